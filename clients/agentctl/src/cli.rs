@@ -1,0 +1,158 @@
+//! The command line. Doc comments here are the help text.
+
+use std::num::NonZeroU32;
+
+use agentd_protocol::ThinkingLevel;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped at a limit, \
+                           4 verification still failing, 130 interrupted.";
+
+const RUN_EXAMPLES: &str = "Examples:
+  agentctl run \"make the failing test pass\"
+  git diff | agentctl run \"review this\"
+  agentctl run @screenshot.png @src/page.css \"why is the header cut off?\"
+  agentctl run -c \"now add a test for it\"
+  agentctl run --base-url http://127.0.0.1:8080/v1 --model qwen \"list the TODOs\"";
+
+/// Runs a coding agent through the agentd daemon, which starts when it is needed.
+#[derive(Parser)]
+#[command(name = "agentctl", version, after_help = EXIT_STATUS)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Use a private daemon that ends with this command
+    #[arg(long, global = true)]
+    pub standalone: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run one prompt: the final text goes to stdout, and progress to stderr
+    #[command(after_help = format!("{RUN_EXAMPLES}\n\n{EXIT_STATUS}"))]
+    Run(Box<RunArguments>),
+    /// Watch a session, steer it by typing, and answer its dialogs
+    Attach(AttachArguments),
+    /// Work with stored sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
+    /// Show the daemon and what each loaded session is doing
+    Status(StatusArguments),
+    /// Start or stop the shared daemon, or show its log
+    #[command(subcommand)]
+    Daemon(DaemonCommand),
+    /// Call a protocol method and print its result; `call rpc.discover` lists them
+    Call {
+        method: String,
+        /// A JSON object
+        #[arg(default_value = "{}", value_name = "JSON")]
+        params: String,
+    },
+    /// Watch the agent fix a failing test in a scratch project
+    Demo(DemoArguments),
+}
+
+#[derive(Args, Default)]
+pub struct RunArguments {
+    /// The prompt. `@FILE` adds a text file or an image, and piped input goes first
+    pub prompt: Vec<String>,
+    /// Continue this folder's latest session
+    #[arg(short = 'c', long = "continue", conflicts_with = "session")]
+    pub latest: bool,
+    /// Continue a session: a path, an id, the start of an id, or a name
+    #[arg(long)]
+    pub session: Option<String>,
+    /// Name the session
+    #[arg(long)]
+    pub name: Option<String>,
+    /// PROVIDER/ID or ID from models.json, or the model's name at --base-url
+    #[arg(long)]
+    pub model: Option<String>,
+    /// A chat-completions server. Its key, if it needs one, is $AGENTD_API_KEY
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// off, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    pub thinking: Option<ThinkingLevel>,
+    /// The tools to offer, such as read,bash; "" offers none
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    pub tools: Option<Vec<String>>,
+    /// Stop after this many replies of the model
+    #[arg(long, value_name = "N")]
+    pub max_turns: Option<NonZeroU32>,
+    /// How to answer dialogs [default: ask on a terminal, else deny]
+    #[arg(long, value_name = "POLICY")]
+    pub on_ask: Option<OnAsk>,
+    /// Print every event as a line of JSON, in place of text and progress
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum OnAsk {
+    /// Refuse at once
+    Deny,
+    /// Grant each permission once
+    Allow,
+    /// Leave dialogs to another frontend
+    Wait,
+}
+
+#[derive(Args)]
+pub struct AttachArguments {
+    /// A path, an id, the start of an id, or a name [default: this folder's latest]
+    pub session: Option<String>,
+    /// Print the snapshot and every event as lines of JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum SessionCommand {
+    /// List this folder's sessions, the latest first
+    List(ListArguments),
+}
+
+#[derive(Args)]
+pub struct ListArguments {
+    /// List those of every folder
+    #[arg(long)]
+    pub all: bool,
+    /// Print a JSON list
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct StatusArguments {
+    /// Go on to print each change
+    #[arg(long)]
+    pub watch: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum DaemonCommand {
+    /// Start the shared daemon unless it is running
+    Start,
+    /// Abort its runs, save its sessions and wait for it to end
+    Stop,
+    /// Print the end of its log
+    Logs {
+        /// How many lines
+        #[arg(short = 'n', long, default_value_t = 200)]
+        lines: usize,
+    },
+}
+
+#[derive(Args)]
+pub struct DemoArguments {
+    /// Play scripted replies even if a model is configured
+    #[arg(long)]
+    pub scripted: bool,
+    /// How to answer the confirmation [default: ask on a terminal, else allow]
+    #[arg(long, value_name = "POLICY")]
+    pub on_ask: Option<OnAsk>,
+}

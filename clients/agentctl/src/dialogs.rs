@@ -1,0 +1,158 @@
+//! Answering dialogs: by a policy, or from lines that a person types.
+
+use std::{collections::VecDeque, io};
+
+use agentd_client::Responder;
+use agentd_protocol::{Answer, Dialog, DialogKind, Question, Resolution};
+
+use crate::{
+    cli::OnAsk,
+    render::{Renderer, Style},
+};
+
+pub struct Dialogs {
+    /// With none, a person answers.
+    policy: Option<OnAsk>,
+    /// The first is the one on the screen.
+    open: VecDeque<(Dialog, Responder)>,
+    /// The lines typed so far for an `editor` dialog.
+    draft: Vec<String>,
+}
+
+impl Dialogs {
+    pub fn new(policy: Option<OnAsk>) -> Self {
+        Self { policy, open: VecDeque::new(), draft: Vec::new() }
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.policy.is_none() && !self.open.is_empty()
+    }
+
+    /// For a new connection, on which the daemon asks again.
+    pub fn forget(&mut self) {
+        self.open.clear();
+    }
+
+    pub fn asked(
+        &mut self,
+        dialog: Dialog,
+        responder: Responder,
+        screen: &mut Renderer,
+    ) -> io::Result<()> {
+        let Some(policy) = self.policy else {
+            self.open.push_back((dialog, responder));
+            return if self.open.len() == 1 { self.show(screen) } else { Ok(()) };
+        };
+        let Dialog { session_id, question, .. } = &dialog;
+        present(question, screen)?;
+        let (wanted, report) = match policy {
+            OnAsk::Allow => ("allow", "answered by policy (--on-ask allow)".into()),
+            OnAsk::Deny => ("deny", "denied, as nobody is here to ask; see --on-ask".into()),
+            OnAsk::Wait => ("", format!("waiting for an answer: agentctl attach {session_id}")),
+        };
+        if policy != OnAsk::Wait {
+            let option_id = question.options.iter().find(|o| o.id == wanted).map(|o| o.id.clone());
+            let cancelled = option_id.is_none();
+            responder.answer(Answer { option_id, cancelled, automatic: true, text: None });
+        }
+        screen.line(Style::Yellow, &format!("  {report}"))
+    }
+
+    pub fn closed(
+        &mut self,
+        id: &str,
+        resolution: &Resolution,
+        screen: &mut Renderer,
+    ) -> io::Result<()> {
+        let Some(at) = self.open.iter().position(|(dialog, _)| dialog.dialog_id == id) else {
+            return Ok(());
+        };
+        self.open.remove(at);
+        if at > 0 {
+            return Ok(());
+        }
+        let how = match resolution {
+            Resolution::Answered { answer } => {
+                format!("answered elsewhere: {}", answer.option_id.as_deref().unwrap_or("done"))
+            }
+            Resolution::TimedOut => "timed out".into(),
+            Resolution::Withdrawn => "withdrawn".into(),
+        };
+        screen.line(Style::Yellow, &format!("  {how}"))?;
+        self.show(screen)
+    }
+
+    /// Takes a line as the answer to the dialog on the screen.
+    pub fn typed(&mut self, line: &str, screen: &mut Renderer) -> io::Result<()> {
+        let Some((Dialog { question, .. }, _)) = self.open.front() else { return Ok(()) };
+        let with_text = |text: String| {
+            let text = question.prefill.clone().filter(|_| text.is_empty()).unwrap_or(text);
+            Answer { text: Some(text), ..Answer::default() }
+        };
+        let answer = match question.kind {
+            DialogKind::Input => with_text(line.into()),
+            DialogKind::Editor if line == "." => with_text(self.draft.join("\n")),
+            DialogKind::Editor => {
+                self.draft.push(line.into());
+                return Ok(());
+            }
+            DialogKind::Confirm | DialogKind::Select => match chosen(question, line) {
+                Some(answer) => answer,
+                None => return screen.line(Style::Yellow, &instructions(question)),
+            },
+        };
+        if let Some((_, responder)) = self.open.pop_front() {
+            responder.answer(answer);
+        }
+        self.show(screen)
+    }
+
+    fn show(&mut self, screen: &mut Renderer) -> io::Result<()> {
+        self.draft.clear();
+        let Some((Dialog { question, .. }, _)) = self.open.front() else { return Ok(()) };
+        present(question, screen)?;
+        screen.line(Style::Yellow, &instructions(question))
+    }
+}
+
+fn present(question: &Question, screen: &mut Renderer) -> io::Result<()> {
+    screen.line(Style::Yellow, &format!("? {}", question.title))?;
+    let texts = question.message.iter().chain(&question.prefill);
+    texts
+        .flat_map(|text| text.split('\n'))
+        .try_for_each(|line| screen.line(Style::Normal, &format!("    {line}")))
+}
+
+fn instructions(question: &Question) -> String {
+    match question.kind {
+        DialogKind::Input => "  Type one line.".into(),
+        DialogKind::Editor => {
+            "  Type the text, and end it with a line that holds only a dot.".into()
+        }
+        DialogKind::Confirm | DialogKind::Select => {
+            let options =
+                (1..).zip(&question.options).map(|(n, option)| format!("  [{n}] {}", option.label));
+            format!("{}  (type a number)", options.collect::<String>())
+        }
+    }
+}
+
+/// A number, an option's id, `y` or `n`. Only a refusal may have words after it, for the model,
+/// so that a sentence which was meant as steering can never grant anything.
+fn chosen(question: &Question, line: &str) -> Option<Answer> {
+    let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+    let ids: &[&str] = match word {
+        "y" | "yes" => &["allow", "yes"],
+        "n" | "no" => &["deny", "no"],
+        _ => &[word],
+    };
+    let numbered = word.parse::<usize>().ok().and_then(|n| question.options.get(n.checked_sub(1)?));
+    let option =
+        numbered.or_else(|| question.options.iter().find(|o| ids.contains(&o.id.as_str())))?;
+    let text = (!rest.is_empty()).then(|| rest.trim().to_owned());
+    (text.is_none() || option.id == "deny").then(|| Answer {
+        option_id: Some(option.id.clone()),
+        text,
+        ..Answer::default()
+    })
+}

@@ -1,0 +1,96 @@
+//! Gathers a prompt from piped input, `@FILE` arguments and words.
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Read},
+    path::Path,
+    sync::mpsc,
+    time::Duration,
+};
+
+use agentd_protocol::{Image, PromptParams};
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::{Usage, terminal::note};
+
+/// For all input together. It keeps the request under the daemon's limit on a message.
+const MAX_BYTES: u64 = 20 << 20;
+/// After this long on an open pipe, the user is told what the wait is for.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub fn gather(arguments: &[String]) -> Result<PromptParams> {
+    let (mut parts, mut words, mut images, mut room) =
+        (Vec::new(), Vec::new(), Vec::new(), MAX_BYTES);
+    for argument in arguments {
+        // `@alice said so` is a sentence, unless a file has that very name.
+        let is_file = |path: &&str| !path.contains(char::is_whitespace) || Path::new(path).exists();
+        let Some(path) = argument.strip_prefix('@').filter(|path| !path.is_empty()).filter(is_file)
+        else {
+            words.push(argument.as_str());
+            continue;
+        };
+        let bytes = read(File::open(path), path, &mut room)?;
+        match image_type(&bytes) {
+            Some(kind) => {
+                images.push(Image { data: BASE64_STANDARD.encode(bytes), mime_type: kind.into() })
+            }
+            None => parts.push(format!("<file path={path:?}>\n{}\n</file>", decode(&bytes, path)?)),
+        }
+    }
+    if !io::stdin().is_terminal() {
+        parts.insert(0, decode(&piped(&mut room)?, "the piped input")?);
+    }
+    parts.push(words.join(" "));
+    parts.retain(|part| !part.trim().is_empty());
+    if parts.is_empty() && images.is_empty() {
+        return Err(
+            Usage("there is no prompt; give one as an argument, or pipe it in".into()).into()
+        );
+    }
+    Ok(PromptParams { text: parts.join("\n\n"), images, ..PromptParams::default() })
+}
+
+fn piped(room: &mut u64) -> Result<Vec<u8>, Usage> {
+    let (_reading, finished) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        if finished.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            note("waiting for the end of the piped input; if there is none, add </dev/null");
+        }
+    });
+    read(Ok(io::stdin()), "the piped input", room)
+}
+
+fn read(source: io::Result<impl Read>, name: &str, room: &mut u64) -> Result<Vec<u8>, Usage> {
+    let mut bytes = Vec::new();
+    let length = source.and_then(|source| source.take(*room + 1).read_to_end(&mut bytes));
+    let length = length.map_err(|error| Usage(format!("cannot read {name}: {error}")))?;
+    let too_much = format!(
+        "{name} takes the prompt over {} MiB; let the agent read it instead",
+        MAX_BYTES >> 20
+    );
+    *room = room.checked_sub(length as u64).ok_or(Usage(too_much))?;
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8], name: &str) -> Result<String, Usage> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.contains('\0') {
+        return Err(Usage(format!(
+            "{name} is not text; an image goes in as @FILE (PNG, JPEG, GIF, WebP or BMP)"
+        )));
+    }
+    Ok(text.trim_end_matches(['\r', '\n']).into())
+}
+
+/// By content, since a screenshot's name often has no extension or a wrong one.
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', _, b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => Some("image/bmp"),
+        _ => None,
+    }
+}

@@ -1,0 +1,133 @@
+//! The command-line frontend. It is a thin client of the public protocol: all state is the daemon's.
+
+mod attach;
+mod cli;
+mod daemon;
+mod demo;
+mod dialogs;
+mod follow;
+mod input;
+mod render;
+mod run;
+mod sessions;
+mod terminal;
+
+use std::process::ExitCode;
+
+use agentd_client::{Client, version_warning};
+use agentd_protocol::{ErrorKind, Outcome};
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use self::{
+    cli::{Cli, Command, DaemonCommand, SessionCommand},
+    terminal::{note, print},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Limit = 3,
+    Unverified = 4,
+    Interrupted = 130,
+}
+
+/// A mistake on the command line that the parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Which daemon to talk to.
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Shared,
+    Standalone,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let exit = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));
+    ExitCode::from(exit.unwrap_or_else(report) as u8)
+}
+
+async fn dispatch(Cli { command, standalone }: Cli) -> Result<Exit> {
+    let target = if standalone { Target::Standalone } else { Target::Shared };
+    match command {
+        Command::Run(arguments) => return run::run(target, *arguments).await,
+        Command::Attach(arguments) => return attach::attach(target, arguments).await,
+        Command::Demo(arguments) => return demo::demo(arguments).await,
+        Command::Session(SessionCommand::List(arguments)) => {
+            sessions::list(target, arguments).await
+        }
+        Command::Status(arguments) => sessions::status(target, arguments).await,
+        Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
+        Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
+        Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),
+        Command::Call { method, params } => call(target, &method, &params).await,
+    }
+    .map(|()| Exit::Done)
+}
+
+async fn call(target: Target, method: &str, params: &str) -> Result<()> {
+    let params = serde_json::from_str(params).map_err(|error| {
+        Usage(format!("the params are not JSON ({error}); put them in single quotes"))
+    })?;
+    let result = target.with(async |client| Ok(client.call_raw(method, &params).await?)).await?;
+    print(&terminal::json(&result))
+}
+
+impl Target {
+    /// Connects, does the work, and lets a private daemon shut down in order whatever happened.
+    async fn with<T>(self, work: impl AsyncFnOnce(&mut Client) -> Result<T>) -> Result<T> {
+        let client = match self {
+            Self::Shared => Client::shared().await?,
+            Self::Standalone => Client::standalone(|_| {})?,
+        };
+        using(client, work).await
+    }
+}
+
+async fn using<T>(
+    mut client: Client,
+    work: impl AsyncFnOnce(&mut Client) -> Result<T>,
+) -> Result<T> {
+    let outcome = async {
+        let daemon = client.initialize().await.context("cannot talk to the daemon")?;
+        version_warning(&daemon).inspect(|warning| note(warning));
+        work(&mut client).await
+    };
+    let outcome = outcome.await;
+    client.close().await;
+    outcome
+}
+
+fn report(error: anyhow::Error) -> Exit {
+    // The reader of our output has seen enough, as `head` does.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return Exit::Failed;
+    }
+    note(&format!("{error:#}"));
+    let refused = error.downcast_ref::<agentd_protocol::Error>();
+    let is_misuse = |e: &agentd_protocol::Error| {
+        e.is(ErrorKind::InvalidParams) || e.is(ErrorKind::MethodNotFound)
+    };
+    if error.is::<Usage>() || refused.is_some_and(is_misuse) { Exit::Usage } else { Exit::Failed }
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Done => Self::Done,
+            Outcome::Failed => Self::Failed,
+            Outcome::Aborted => Self::Interrupted,
+            Outcome::Limit => Self::Limit,
+            Outcome::Unverified => Self::Unverified,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! `agentctl run`: one prompt, followed to the end of its run.
+
+use std::io::{self, IsTerminal};
+
+use agentd_client::Client;
+use agentd_protocol::{
+    method::{QueueList, SessionCreate, SessionOpen, SessionPrompt},
+    socket::environment,
+    *,
+};
+use anyhow::{Context, Result, bail};
+
+use crate::{
+    Exit, Target, Usage,
+    cli::{OnAsk, RunArguments},
+    follow::{Follower, Happening},
+    input,
+    render::Renderer,
+    sessions,
+    terminal::{self, note, print},
+};
+
+pub async fn run(target: Target, arguments: RunArguments) -> Result<Exit> {
+    if (target, arguments.on_ask) == (Target::Standalone, Some(OnAsk::Wait)) {
+        bail!(Usage("no other frontend can reach a --standalone daemon, so --on-ask wait would wait forever".into()));
+    }
+    let prompt =
+        PromptParams { max_turns: arguments.max_turns, ..input::gather(&arguments.prompt)? };
+    let policy = arguments.on_ask.or((!terminal::is_attended()).then_some(OnAsk::Deny));
+    let screen = if arguments.json { Renderer::json() } else { Renderer::text(io::stderr()) };
+    let end = target
+        .with(async |client| {
+            let session_id = open(client, &arguments).await?.session_id;
+            to_the_end(Follower::new(client, target, session_id, screen, policy)?, prompt).await
+        })
+        .await?;
+
+    // On one terminal, the text has just been streamed where the user is looking.
+    let was_shown = io::stdout().is_terminal() && io::stderr().is_terminal();
+    if !arguments.json && !was_shown && !end.text.is_empty() {
+        let text = if io::stdout().is_terminal() { terminal::visible(&end.text) } else { end.text };
+        print(text.strip_suffix('\n').unwrap_or(&text))?;
+    }
+    Ok(end.outcome.into())
+}
+
+/// Sends the prompt, and follows the session until the run that took it ends.
+pub async fn to_the_end(mut follower: Follower<'_>, mut prompt: PromptParams) -> Result<RunEnd> {
+    let end = async {
+        follower.attach(0).await?;
+        prompt.session_id.clone_from(&follower.session.session_id);
+        let accepted = follower.client.call::<SessionPrompt>(&prompt).await?;
+        follower.screen.own_prompt = Some(prompt.text).filter(|_| !accepted.queued);
+        if accepted.queued && prompt.max_turns.is_some() {
+            note(
+                "the session is busy: the prompt joins its run, to which --max-turns does not apply",
+            );
+        }
+        let end = wait_for(&mut follower, &accepted.run_id).await?;
+        if let Some(error) = &end.error {
+            note(error);
+            if let Ok(left) = follower.client.call::<QueueList>(&follower.session).await {
+                follower.show_prompts("still queued for the next run", &left)?;
+            }
+        }
+        Ok(end)
+    };
+    let end = end.await;
+    follower.detach().await;
+    end
+}
+
+async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
+    let mut aborting = false;
+    loop {
+        match follower.next().await? {
+            Happening::RunEnded(end) if end.run_id == run_id => return Ok(*end),
+            Happening::Restarted(snapshot)
+                if snapshot.run.as_ref().is_none_or(|run| run.run_id != run_id) =>
+            {
+                let lost = "the run ended while the connection was down; `agentctl attach` shows the session";
+                return snapshot.last_run.filter(|end| end.run_id == run_id).context(lost);
+            }
+            Happening::Interrupted if aborting => std::process::exit(Exit::Interrupted as i32),
+            Happening::Interrupted => {
+                aborting = true;
+                follower.abort().await?;
+            }
+            Happening::Typed(line) if line == "/abort" => follower.abort().await?,
+            Happening::Typed(line) if !line.trim().is_empty() => {
+                note("that line was not sent; `agentctl attach` in another terminal can steer");
+            }
+            Happening::RunEnded(_)
+            | Happening::Restarted(_)
+            | Happening::Typed(_)
+            | Happening::InputEnded => {}
+        }
+    }
+}
+
+async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
+    let named = |names: &Vec<String>| {
+        names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()
+    };
+    let options = SessionOptions {
+        env: Some(environment()),
+        model: arguments.model.clone(),
+        base_url: arguments.base_url.clone(),
+        thinking: arguments.thinking,
+        tools: arguments.tools.as_ref().map(named),
+        name: arguments.name.clone(),
+        ask: None,
+    };
+    let session =
+        if arguments.latest { sessions::latest(client).await? } else { arguments.session.clone() };
+    if let Some(session) = session {
+        return Ok(client.call::<SessionOpen>(&OpenParams { session, options }).await?);
+    }
+    if arguments.latest {
+        note("this folder has no session yet, so a new one starts");
+    }
+    Ok(client.call::<SessionCreate>(&CreateParams { cwd: sessions::here()?, options }).await?)
+}

@@ -1,0 +1,68 @@
+//! Writing for people and reading their lines. No text from a model or a tool controls the terminal.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+/// Writes a line to standard output.
+pub fn print(line: &str) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+/// Tells the user something on standard error.
+pub fn note(message: &str) {
+    let _ = writeln!(io::stderr(), "agentctl: {}", visible(message));
+}
+
+/// Spells out control characters and text-direction overrides, so that none can hide anything.
+pub fn visible(text: &str) -> String {
+    escaped(&text.replace("\r\n", "\n"), |character| character.escape_default().collect())
+}
+
+/// As [`visible`], on one line of at most `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let mut line: Vec<char> = words.take(width + 1).collect();
+    if line.len() > width {
+        line.splice(width - 1.., ['…']);
+    }
+    visible(&String::from_iter(line))
+}
+
+/// One line of JSON that is safe on a terminal and for any line reader.
+pub fn json(value: &impl serde::Serialize) -> String {
+    escaped(&agentd_protocol::json::encode(value), |character| {
+        format!("\\u{:04x}", character as u32)
+    })
+}
+
+/// Whether a person is there to see a question and to answer it.
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The lines of standard input. A thread of its own reads them, as that cannot be interrupted.
+pub fn lines() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        let typed = io::stdin().lock().split(b'\n').map_while(Result::ok);
+        typed
+            .map(|line| String::from_utf8_lossy(&line).trim_end_matches('\r').to_owned())
+            .try_for_each(|line| sender.blocking_send(line))
+    });
+    lines
+}
+
+fn escaped(text: &str, escape: fn(char) -> String) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match character {
+            '\n' | '\t' => safe.push(character),
+            _ if character.is_control() || reorders => safe.push_str(&escape(character)),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}

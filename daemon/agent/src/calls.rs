@@ -1,0 +1,112 @@
+//! The tool calls of one reply: admitted in order, run together, recorded in order.
+
+use std::{
+    collections::HashMap,
+    panic::AssertUnwindSafe,
+    time::{Duration, Instant},
+};
+
+use agentd_protocol::{AssistantMessage, Denial, EntryBody, Event, StopReason, ToolCall};
+use futures_util::{FutureExt, StreamExt, future, stream::FuturesOrdered};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{Agent, Call, Output, Run, Stop, Tool, Verdict};
+
+/// How long a tool may take to notice an abort before it is dropped.
+const ABORT_GRACE: Duration = Duration::from_secs(5);
+/// How much of unparsable arguments is quoted back to the model.
+const QUOTED_CHARS: usize = 2000;
+const NOT_RUN: &str = "The run was aborted, so this call did not run.";
+
+/// The tool to run, or why none will.
+type Admission<'a> = Result<&'a dyn Tool, String>;
+
+impl Agent {
+    /// Stores a result for every call, even when the run is aborted meanwhile.
+    pub(crate) async fn run_calls(&self, run: &Run, reply: &AssistantMessage) -> Result<(), Stop> {
+        let mut last_on_file = HashMap::new();
+        let mut running = FuturesOrdered::new();
+        for mut call in reply.content.tool_calls().cloned() {
+            let admission = run.unless_aborted(self.admit(run, reply, &mut call)).await;
+            let admission = admission.unwrap_or_else(|_| Err(NOT_RUN.into()));
+            let (finished, signal) = oneshot::channel::<()>();
+            let file = admission.as_ref().ok().and_then(|tool| tool.file(&call.arguments));
+            let earlier = file.and_then(|file| last_on_file.insert(file, signal));
+            running.push_back(async move {
+                let _finished = finished;
+                future::OptionFuture::from(earlier).await;
+                self.execute(run, admission, &call).await
+            });
+        }
+
+        // Storing one result must not stop the other calls from being polled.
+        let (results, mut in_order) = mpsc::unbounded_channel();
+        let produce = running.for_each(move |entry| future::ready(drop(results.send(entry))));
+        let store = async {
+            let mut stored = Ok(());
+            while let Some(entry) = in_order.recv().await {
+                stored = stored.and(run.host.append(vec![entry]).await);
+            }
+            stored
+        };
+        future::join(produce, store).await.1?;
+        run.unless_aborted(future::ready(())).await
+    }
+
+    async fn admit(
+        &self,
+        run: &Run,
+        reply: &AssistantMessage,
+        call: &mut ToolCall,
+    ) -> Admission<'_> {
+        if reply.stop_reason == StopReason::Length {
+            return Err("Your reply was cut off at the output limit, so this call did not run. \
+                        Send less at a time."
+                .into());
+        }
+        let Some(tool) = self.tools.iter().find(|tool| tool.name() == call.name) else {
+            let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
+            return Err(format!("There is no tool {:?}. The tools are: {names:?}.", call.name));
+        };
+        if let Some(sent) = &call.invalid_arguments {
+            let sent: String = sent.chars().take(QUOTED_CHARS).collect();
+            return Err(format!(
+                "The arguments are not a JSON object, so nothing ran. You sent:\n{sent}"
+            ));
+        }
+        call.arguments = (tool.prepare(std::mem::take(&mut call.arguments)))
+            .map_err(|problem| format!("Wrong arguments for {}: {problem}", call.name))?;
+        for hook in &self.hooks {
+            if let Verdict::Deny(reason) = hook.before_tool(run, &**tool, call).await {
+                let (call_id, tool) = (call.id.clone(), call.name.clone());
+                run.tally().denied.push(Denial { call_id, tool, reason: reason.clone() });
+                return Err(reason);
+            }
+        }
+        Ok(&**tool)
+    }
+
+    async fn execute(&self, run: &Run, admission: Admission<'_>, call: &ToolCall) -> EntryBody {
+        let tool = match admission {
+            Ok(tool) if !run.cancel.is_cancelled() => tool,
+            Ok(_) => return Output::error(NOT_RUN).into_entry(call, None),
+            Err(reason) => return Output::error(reason).into_entry(call, None),
+        };
+        let ToolCall { id, name, arguments, .. } = call;
+        let (call_id, name) = (id.clone(), name.clone());
+        run.host.emit(Event::ToolStart { call_id, name, arguments: arguments.clone() });
+        let started = Instant::now();
+        let work = AssertUnwindSafe(tool.run(Call { id, arguments, run })).catch_unwind();
+        let mut output = tokio::select! {
+            output = work => output.unwrap_or_else(|_| Output::error("The tool crashed.")),
+            () = run.cancel.cancelled().then(|()| tokio::time::sleep(ABORT_GRACE)) => {
+                Output::error("The run was aborted during this call. Its outcome is unknown.")
+            }
+        };
+        for hook in &self.hooks {
+            hook.after_tool(run, call, &mut output).await;
+        }
+        run.host.emit(Event::ToolEnd { call_id: id.clone(), is_error: output.is_error });
+        output.into_entry(call, Some(started.elapsed()))
+    }
+}

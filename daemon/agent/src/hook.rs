@@ -1,0 +1,68 @@
+//! The seam through which features enter the loop.
+
+use std::sync::Arc;
+
+use agentd_protocol::{AssistantMessage, Message, ToolCall};
+use async_trait::async_trait;
+
+use crate::{Output, Run, Stop, SystemState, Tool};
+
+/// The methods are listed in the order of a run. Returning a [`Stop`] ends the run, and an abort
+/// drops the future of whichever method is waiting.
+#[async_trait]
+pub trait Hook: Send + Sync {
+    /// Shapes the system prompt and the tool list. Whatever changes is recorded as a diff, and
+    /// costs the provider's cache, so nothing here may depend on the time or on frontends.
+    fn system(&self, _state: &mut SystemState) {}
+
+    async fn before_run(&self, _run: &Run) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    async fn before_turn(&self, _run: &Run) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// Before each attempt. Changes to `messages` hold for this request only.
+    async fn before_request(
+        &self,
+        _run: &Run,
+        _messages: &mut Vec<Arc<Message>>,
+    ) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// After each attempt, failed ones too, before it is stored.
+    fn after_response(&self, _run: &Run, _reply: &mut AssistantMessage) {}
+
+    /// May change the call's arguments, so a hook that judges them goes last.
+    async fn before_tool(&self, _run: &Run, _tool: &dyn Tool, _call: &mut ToolCall) -> Verdict {
+        Verdict::Allow
+    }
+
+    /// Before a result is stored. It runs after an abort too, so it must be quick.
+    async fn after_tool(&self, _run: &Run, _call: &ToolCall, _output: &mut Output) {}
+
+    /// Once the turn's reply and results are stored.
+    async fn after_turn(&self, _run: &Run, _reply: &AssistantMessage) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// When the model has nothing more to do, ahead of any follow-up.
+    async fn before_settle(&self, _run: &Run) -> Result<Settle, Stop> {
+        Ok(Settle::Done)
+    }
+}
+
+pub enum Verdict {
+    Allow,
+    /// The call does not run, and the model is given this reason.
+    Deny(String),
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Settle {
+    Done,
+    /// The hook has appended something for the model to answer.
+    Continue,
+}

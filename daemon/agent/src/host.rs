@@ -1,0 +1,30 @@
+//! What the loop, tools and hooks need from the session above them.
+
+use std::sync::Arc;
+
+use agentd_protocol::{Delivery, EntryBody, Error, Event, Question, Resolution};
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::Context;
+
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Tells the frontends. It never waits for one.
+    fn emit(&self, event: Event);
+
+    /// Writes all of the entries under the leaf or none, and then announces them.
+    async fn append(&self, entries: Vec<EntryBody>) -> Result<(), Error>;
+
+    async fn context(&self) -> Result<Arc<Context>, Error>;
+
+    /// The `data` of the session's `custom` entries of one type, oldest first.
+    async fn custom_data(&self, custom_type: &'static str) -> Result<Vec<Value>, Error>;
+
+    /// Moves prompts from the queue into the conversation, and says whether there were any.
+    /// Once there is no follow-up, the run takes no more prompts and has to end.
+    async fn deliver(&self, delivery: Delivery) -> Result<bool, Error>;
+
+    /// Opens a dialog and waits for its end. Dropping the future withdraws it.
+    async fn ask(&self, question: Question) -> Result<Resolution, Error>;
+}

@@ -1,0 +1,89 @@
+//! The prompts that wait during a run, and the entries that carry them through a crash.
+//!
+//! The queue changes only by applying an entry that is already stored, so memory and file agree.
+
+use agentd_protocol::{
+    Block, Content, Delivery, EntryBody, Error, ErrorKind, Message, Object, QueuedPrompt,
+    UserMessage, json::to_value, now_ms,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const VERSION: u32 = 1;
+const MAX_PROMPTS: usize = 100;
+const MAX_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+pub struct Queue(Vec<QueuedPrompt>);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Change {
+    version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    add: Option<QueuedPrompt>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    remove: Vec<String>,
+}
+
+impl Queue {
+    pub const CUSTOM_TYPE: &str = "agentd.queue";
+
+    pub fn prompts(&self) -> &[QueuedPrompt] {
+        &self.0
+    }
+
+    /// Takes in the `data` of a stored entry of [`Self::CUSTOM_TYPE`].
+    pub fn apply(&mut self, data: &Value) {
+        let change = Change::deserialize(data).unwrap_or_default();
+        self.0.retain(|prompt| !change.remove.contains(&prompt.id));
+        self.0.extend(change.add);
+    }
+
+    pub fn adding(&self, prompt: QueuedPrompt) -> Result<EntryBody, Error> {
+        let size =
+            |p: &QueuedPrompt| p.text.len() + p.images.iter().map(|i| i.data.len()).sum::<usize>();
+        if self.0.len() >= MAX_PROMPTS
+            || self.0.iter().chain([&prompt]).map(size).sum::<usize>() > MAX_BYTES
+        {
+            let limit = format!("{MAX_PROMPTS} prompts or {} MiB", MAX_BYTES >> 20);
+            let problem = format!("the queue is full ({limit}); wait for the run, or clear it");
+            return Err(Error::new(ErrorKind::Limit, problem));
+        }
+        Ok(Change { add: Some(prompt), ..Change::default() }.into_entry())
+    }
+
+    /// The prompts that are due at a point of delivery: the first of them, or `all`.
+    /// Steering goes ahead of follow-ups.
+    pub fn due(&self, point: Delivery, all: impl Fn(Delivery) -> bool) -> Vec<&QueuedPrompt> {
+        let steering = self.0.iter().any(|prompt| prompt.delivery == Delivery::Steer);
+        let kind = if steering { Delivery::Steer } else { point };
+        let count = if all(kind) { usize::MAX } else { 1 };
+        self.0.iter().filter(|prompt| prompt.delivery == kind).take(count).collect()
+    }
+
+    /// The messages go first: a write that is cut short may repeat a prompt, but not lose one.
+    pub fn delivering(prompts: Vec<&QueuedPrompt>) -> Vec<EntryBody> {
+        let messages = prompts.iter().map(|&prompt| Self::message(prompt.clone()));
+        messages.chain(Self::removing(prompts.iter().copied())).collect()
+    }
+
+    pub fn removing<'a>(prompts: impl IntoIterator<Item = &'a QueuedPrompt>) -> Option<EntryBody> {
+        let remove: Vec<_> = prompts.into_iter().map(|prompt| prompt.id.clone()).collect();
+        (!remove.is_empty()).then(|| Change { remove, ..Change::default() }.into_entry())
+    }
+
+    pub fn message(QueuedPrompt { text, images, .. }: QueuedPrompt) -> EntryBody {
+        let text = (!text.is_empty()).then(|| Block::text(text));
+        let content =
+            Content::Blocks(text.into_iter().chain(images.into_iter().map(Block::Image)).collect());
+        Message::User(UserMessage { content, timestamp: now_ms(), other: Object::new() }).into()
+    }
+}
+
+impl Change {
+    fn into_entry(self) -> EntryBody {
+        let data = Some(to_value(&Self { version: VERSION, ..self }));
+        EntryBody::Custom { custom_type: Queue::CUSTOM_TYPE.into(), data }
+    }
+}

@@ -1,0 +1,104 @@
+//! The loop: turns, until no work is left.
+
+use std::sync::Arc;
+
+use agentd_protocol::{Delivery, Error, Outcome, RunEnd, StopReason};
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Agent, Host, Settle};
+
+/// A model that overruns its output limit this many times in a row is not going to stop doing so.
+const MAX_CUT_REPLIES: u32 = 3;
+
+/// One run, as the loop, hooks and tools share it.
+pub struct Run {
+    pub host: Arc<dyn Host>,
+    pub cancel: CancellationToken,
+    tally: Mutex<RunEnd>,
+}
+
+/// Why a run ends before its work is done.
+#[derive(Debug, Clone)]
+pub struct Stop {
+    pub outcome: Outcome,
+    pub reason: String,
+}
+
+impl Agent {
+    /// Answers the conversation as it stands.
+    pub async fn run(&self, run: &Run) -> Result<(), Stop> {
+        for hook in &self.hooks {
+            run.unless_aborted(hook.before_run(run)).await??;
+        }
+        let mut cut_replies = 0;
+        loop {
+            let reply = self.turn(run).await?;
+            cut_replies = if reply.stop_reason == StopReason::Length { cut_replies + 1 } else { 0 };
+            if cut_replies == MAX_CUT_REPLIES || !self.has_work(run, reply.called_tools).await? {
+                break;
+            }
+        }
+        if cut_replies > 0 {
+            let reason = "the reply was cut off at the model's output limit; \
+                          raise maxTokens, or ask it to continue";
+            return Err(Stop { outcome: Outcome::Limit, reason: reason.into() });
+        }
+        Ok(())
+    }
+
+    async fn has_work(&self, run: &Run, called_tools: bool) -> Result<bool, Stop> {
+        if run.host.deliver(Delivery::Steer).await? || called_tools {
+            return Ok(true);
+        }
+        for hook in &self.hooks {
+            if run.unless_aborted(hook.before_settle(run)).await?? == Settle::Continue {
+                return Ok(true);
+            }
+        }
+        Ok(run.host.deliver(Delivery::FollowUp).await?)
+    }
+}
+
+impl Run {
+    pub fn new(id: String, host: Arc<dyn Host>, cancel: CancellationToken) -> Self {
+        Self { host, cancel, tally: Mutex::new(RunEnd { run_id: id, ..RunEnd::default() }) }
+    }
+
+    /// The closing event as it stands so far.
+    pub fn tally(&self) -> MutexGuard<'_, RunEnd> {
+        self.tally.lock()
+    }
+
+    pub fn end(&self, ending: Result<(), Stop>) -> RunEnd {
+        let tally = self.tally().clone();
+        match ending {
+            Ok(()) => tally,
+            Err(Stop { outcome, reason }) => RunEnd { outcome, error: Some(reason), ..tally },
+        }
+    }
+
+    pub async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => Err(Stop::aborted()),
+            done = work => Ok(done),
+        }
+    }
+}
+
+impl Stop {
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Failed, reason: reason.into() }
+    }
+
+    pub fn aborted() -> Self {
+        Self { outcome: Outcome::Aborted, reason: "the run was aborted".into() }
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::failed(error.message)
+    }
+}

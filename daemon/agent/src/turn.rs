@@ -1,0 +1,97 @@
+//! One turn: a reply, asked for as often as it takes, and then its tool calls.
+
+use std::sync::Arc;
+
+use agentd_llm::{Reply, Request};
+use agentd_protocol::{AssistantMessage, EntryBody, Event, Message, Retry, StopReason, Usage};
+
+use crate::{Agent, Run, Stop};
+
+pub(crate) struct Turn {
+    pub stop_reason: StopReason,
+    pub called_tools: bool,
+}
+
+impl Agent {
+    pub(crate) async fn turn(&self, run: &Run) -> Result<Turn, Stop> {
+        for hook in &self.hooks {
+            run.unless_aborted(hook.before_turn(run)).await??;
+        }
+        let turn = run.unless_aborted(async { run.tally().turns + 1 }).await?;
+        run.tally().turns = turn;
+        run.host.emit(Event::TurnStart { turn });
+        let mut usage = Box::default();
+        let reply = async {
+            let reply = self.reply(run, &mut usage).await?;
+            self.run_calls(run, &reply).await.map(|()| reply)
+        };
+        let reply = reply.await;
+        run.host.emit(Event::TurnEnd { turn, usage });
+        let reply = reply?;
+        for hook in &self.hooks {
+            run.unless_aborted(hook.after_turn(run, &reply)).await??;
+        }
+        let called_tools = reply.content.tool_calls().next().is_some();
+        Ok(Turn { stop_reason: reply.stop_reason, called_tools })
+    }
+
+    /// Every attempt is stored. One that is retried is also hidden, as Pi does it.
+    async fn reply(&self, run: &Run, usage: &mut Usage) -> Result<AssistantMessage, Stop> {
+        let mut attempt = 0;
+        loop {
+            let Reply { mut message, failure } = self.attempt(run).await?;
+            self.hooks.iter().for_each(|hook| hook.after_response(run, &mut message));
+            *usage += &message.usage;
+            run.tally().usage += &message.usage;
+            run.tally().text =
+                if message.failed() { "".into() } else { message.content.text().into() };
+            run.host.append(vec![Message::Assistant(Box::new(message.clone())).into()]).await?;
+            let failure = match failure {
+                None if message.failed() => return Err(Stop::aborted()),
+                None => return Ok(message),
+                Some(failure) => failure,
+            };
+
+            attempt += 1;
+            let delay = self.retry.delay(attempt, &failure)?;
+            let context = run.host.context().await?;
+            let hide = context.messages.last().map(|failed| EntryBody::ContextEdit {
+                target_id: failed.entry_id.to_string(),
+                replacement: None,
+            });
+            run.host.append(Vec::from_iter(hide)).await?;
+            run.host.emit(Event::Retry(Retry {
+                attempt,
+                max_attempts: self.retry.max_retries,
+                delay_ms: delay.as_millis() as u64,
+                error: failure.message,
+            }));
+            run.unless_aborted(tokio::time::sleep(delay)).await?;
+        }
+    }
+
+    async fn attempt(&self, run: &Run) -> Result<Reply, Stop> {
+        let mut context = run.host.context().await?;
+        let changes = self.catch_up(&context);
+        if !changes.is_empty() {
+            run.host.append(changes).await?;
+            context = run.host.context().await?;
+        }
+        let system = context.system();
+        let mut messages: Vec<_> = context.messages.iter().map(|m| m.message.clone()).collect();
+        // Holding on to it would make the session copy it at the next append.
+        drop(context);
+        for hook in &self.hooks {
+            run.unless_aborted(hook.before_request(run, &mut messages)).await??;
+        }
+        let request = Request {
+            model: &self.model,
+            system: &system.prompt(),
+            tools: &system.tools,
+            messages: messages.iter().map(Arc::as_ref).collect(),
+            thinking: self.thinking,
+            idle_timeout: self.idle_timeout,
+        };
+        Ok(self.client.stream(&request, &|delta| run.host.emit(delta), &run.cancel).await)
+    }
+}

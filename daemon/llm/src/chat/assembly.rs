@@ -1,0 +1,173 @@
+//! Builds a reply from its chunks. Knows nothing of HTTP.
+
+use agentd_protocol::{
+    AssistantMessage, Block, Content, Event, Object, StopReason,
+    json::{encode, repair_surrogates},
+};
+use serde_json::Value;
+
+use super::{
+    REASONING_FIELDS,
+    calls::Calls,
+    chunk::{Chunk, Delta, counters},
+};
+use crate::{Deltas, Failure, Model, failure::clip};
+
+pub(crate) struct Assembly<'a> {
+    model: &'a Model,
+    deltas: Deltas<'a>,
+    text: String,
+    thinking: String,
+    thinking_field: Option<&'static str>,
+    details: Vec<Object>,
+    calls: Calls,
+    usage: Value,
+    response_id: Option<String>,
+    finish_reason: Option<String>,
+    bytes: usize,
+}
+
+impl<'a> Assembly<'a> {
+    pub fn new(model: &'a Model, deltas: Deltas<'a>) -> Self {
+        Self {
+            model,
+            deltas,
+            text: String::new(),
+            thinking: String::new(),
+            thinking_field: None,
+            details: Vec::new(),
+            calls: Calls::default(),
+            usage: Value::Null,
+            response_id: None,
+            finish_reason: None,
+            bytes: 0,
+        }
+    }
+
+    /// How much content has arrived. It grows exactly when the reply makes progress.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Takes the data of one event.
+    pub fn take(&mut self, data: &str) -> Result<(), Failure> {
+        if data.trim().is_empty() {
+            return Ok(());
+        }
+        let chunk = serde_json::from_slice::<Option<Chunk>>(&repair_surrogates(data.as_bytes()));
+        let undecodable =
+            |e| Failure::transient(format!("undecodable chunk ({e}): {}", clip(data)));
+        let Some(chunk) = chunk.map_err(undecodable)? else { return Ok(()) };
+        let choice = chunk.choices.into_iter().next().unwrap_or_default();
+        self.response_id = self.response_id.take().or(chunk.id);
+        if let Some(usage) = chunk.usage.or(choice.usage) {
+            self.usage = usage;
+        }
+        if let Some(error) = chunk.error.or(choice.error) {
+            return Err(Failure::from_stream(&error));
+        }
+        if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
+            self.finish_reason = Some(reason);
+        }
+        choice.delta.map_or(Ok(()), |delta| self.take_delta(delta))
+    }
+
+    /// How the reply ended, once the stream has. Calls count for more than the server's label.
+    pub fn stop_reason(&self) -> Result<StopReason, Failure> {
+        match self.finish_reason.as_deref() {
+            None if self.model.compat.supports_finish_reason => Err(Failure::transient(
+                "the reply ended with no finish reason. If this server never sends one, \
+                 set compat.supportsFinishReason to false",
+            )),
+            Some("length" | "max_tokens") => Ok(StopReason::Length),
+            Some("content_filter") => {
+                Err(Failure::lasting("the provider's content filter stopped the reply; rephrase"))
+            }
+            Some(
+                reason @ ("error" | "network_error" | "abort" | "insufficient_system_resource"),
+            ) => Err(Failure::transient(format!("the provider ended the reply with {reason:?}"))),
+            _ if self.calls.is_empty() => Ok(StopReason::Stop),
+            _ => Ok(StopReason::ToolUse),
+        }
+    }
+
+    /// The content and usage so far.
+    pub fn into_message(self) -> AssistantMessage {
+        let mut blocks = Vec::new();
+        let details = (!self.details.is_empty()).then(|| encode(&self.details));
+        if let Some(signature) = details.or(self.thinking_field.map(String::from)) {
+            let (thinking, thinking_signature) = (self.thinking, Some(signature));
+            blocks.push(Block::Thinking { thinking, thinking_signature, other: Object::new() });
+        }
+        if !self.text.is_empty() {
+            blocks.push(Block::text(self.text));
+        }
+        blocks.extend(self.calls.finish().into_iter().map(Block::ToolCall));
+        let mut usage = counters(&self.usage);
+        self.model.price(&mut usage, self.usage["cost"].as_f64());
+        AssistantMessage {
+            content: Content::Blocks(blocks),
+            usage,
+            response_id: self.response_id,
+            raw_stop_reason: self.finish_reason,
+            ..AssistantMessage::default()
+        }
+    }
+
+    fn take_delta(&mut self, delta: Delta) -> Result<(), Failure> {
+        let said = |text: Option<String>| text.filter(|text| !text.is_empty());
+        // Some servers send the same thinking under several names.
+        let thoughts = [delta.reasoning_content, delta.reasoning, delta.reasoning_text];
+        let mut thought = thoughts.into_iter().zip(REASONING_FIELDS).find_map(|(text, field)| {
+            let text = said(text)?;
+            self.thinking_field.get_or_insert(field);
+            Some(text)
+        });
+        let details = delta.reasoning_details.unwrap_or_default();
+        if thought.is_none() {
+            let texts = details.iter().filter_map(|d| d.get("text").or(d.get("summary"))?.as_str());
+            thought = said(Some(texts.collect()));
+        }
+        details.into_iter().for_each(|detail| self.take_detail(detail));
+        if let Some(text) = thought {
+            self.thinking.push_str(&text);
+            self.announce(text.len(), Event::ThinkingDelta { text });
+        }
+        if let Some(text) = said(delta.content).or(said(delta.refusal)) {
+            self.text.push_str(&text);
+            self.announce(text.len(), Event::TextDelta { text });
+        }
+        for fragment in delta.tool_calls.into_iter().flatten() {
+            if let Some(event) = self.calls.take(fragment)? {
+                let Event::ToolCallDelta { text, .. } = &event else { continue };
+                self.announce(text.len().max(1), event);
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins the pieces of one `reasoning_details` entry. Encrypted entries are never touched.
+    fn take_detail(&mut self, detail: Object) {
+        self.bytes += detail.values().filter_map(Value::as_str).map(str::len).sum::<usize>();
+        let is_filled = |value: &Value| !value.is_null() && value != "";
+        let is_signed = |entry: &Object| entry.get("signature").is_some_and(is_filled);
+        let continued = self.details.last_mut().filter(|last| {
+            let same = |key| last.get(key) == detail.get(key);
+            same("type") && same("index") && !detail.contains_key("data") && !is_signed(last)
+        });
+        let Some(last) = continued else { return self.details.push(detail) };
+        for (key, value) in detail.into_iter().filter(|(_, value)| is_filled(value)) {
+            match (key.as_str(), last.get_mut(&key), value) {
+                ("text" | "summary", Some(Value::String(text)), Value::String(more)) => {
+                    text.push_str(&more);
+                }
+                (_, _, value) => drop(last.insert(key, value)),
+            }
+        }
+    }
+
+    fn announce(&mut self, bytes: usize, event: Event) {
+        self.bytes += bytes;
+        (self.deltas)(event);
+    }
+}

@@ -1,0 +1,114 @@
+//! Sorts the fragments of a reply's tool calls into whole calls, however a server addresses them.
+
+use agentd_protocol::{Event, Object, ToolCall, json::repair_surrogates};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::chunk::Fragment;
+use crate::Failure;
+
+/// The most calls in one reply.
+const MAX_CALLS: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Calls(Vec<Open>);
+
+#[derive(Default)]
+struct Open {
+    index: Option<i64>,
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl Calls {
+    /// Returns the delta to announce, if the fragment held anything.
+    pub fn take(&mut self, fragment: Fragment) -> Result<Option<Event>, Failure> {
+        let at = self.address(&fragment);
+        let Fragment { index, id, function } = fragment;
+        let text = match function.arguments {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            whole => whole.to_string(),
+        };
+        if id.is_empty() && function.name.is_empty() && text.is_empty() {
+            return Ok(None);
+        }
+        if at == MAX_CALLS {
+            return Err(Failure::lasting(format!("the reply has over {MAX_CALLS} tool calls")));
+        }
+        if at == self.0.len() {
+            self.0.push(Open { index, ..Open::default() });
+        }
+        let call = &mut self.0[at];
+        if call.id.is_empty() {
+            call.id = id;
+        }
+        let is_named_now = call.name.is_empty() && !function.name.is_empty();
+        if is_named_now {
+            call.name = function.name;
+        }
+        call.arguments.push_str(&text);
+        let is_news = is_named_now || !text.is_empty();
+        Ok(is_news.then(|| Event::ToolCallDelta { index: at, name: call.name.clone(), text }))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn finish(self) -> Vec<ToolCall> {
+        let mut calls: Vec<ToolCall> = Vec::new();
+        for Open { mut id, name, arguments: text, .. } in self.0 {
+            if id.is_empty() || calls.iter().any(|earlier| earlier.id == id) {
+                id = format!("call_{}", uuid::Uuid::new_v4().simple());
+            }
+            let parsed = match text.trim() {
+                "" => Ok(None),
+                json => {
+                    serde_json::from_slice::<Option<Object>>(&repair_surrogates(json.as_bytes()))
+                }
+            };
+            calls.push(ToolCall {
+                id,
+                // Strict servers refuse a history in which a call has no name.
+                name: if name.is_empty() { "unnamed".into() } else { name },
+                invalid_arguments: parsed.is_err().then_some(text),
+                arguments: parsed.ok().flatten().unwrap_or_default(),
+                other: Object::new(),
+            });
+        }
+        calls
+    }
+
+    /// The call that a fragment belongs to, or the number of calls if it starts one.
+    fn address(&self, fragment: &Fragment) -> usize {
+        let Fragment { index, id, function } = fragment;
+        let at_index = |call: &Open| index.is_none() || call.index == *index;
+        let same_id =
+            self.0.iter().rposition(|call| !id.is_empty() && call.id == *id && at_index(call));
+        let Some(at) = same_id.or_else(|| self.0.iter().rposition(at_index)) else {
+            return self.0.len();
+        };
+        // Some servers put every call at index 0, and others change the id on every fragment.
+        let open = &self.0[at];
+        let is_named = !function.name.is_empty() && !open.name.is_empty();
+        let starts_anew = is_named
+            && match open.arguments.trim() {
+                "" => {
+                    same_id.is_none()
+                        && !id.is_empty()
+                        && (index.is_none() || open.name != function.name)
+                }
+                json => {
+                    let is_new = same_id.is_none() && !id.is_empty();
+                    let opens_object =
+                        function.arguments.as_str().is_some_and(|t| t.starts_with('{'));
+                    (is_new || opens_object || function.arguments.is_object())
+                        && json.ends_with('}')
+                        && serde_json::from_str::<IgnoredAny>(json).is_ok()
+                }
+            };
+        if starts_anew { self.0.len() } else { at }
+    }
+}

@@ -1,0 +1,77 @@
+//! One event of the stream, in every shape that servers are known to send.
+
+use agentd_protocol::{Object, Usage, json::null_as_default};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Chunk {
+    pub id: Option<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub choices: Vec<Choice>,
+    pub usage: Option<Value>,
+    pub error: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Choice {
+    pub delta: Option<Delta>,
+    pub finish_reason: Option<String>,
+    pub usage: Option<Value>,
+    pub error: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Delta {
+    pub content: Option<String>,
+    pub refusal: Option<String>,
+    pub reasoning_content: Option<String>,
+    pub reasoning: Option<String>,
+    pub reasoning_text: Option<String>,
+    pub reasoning_details: Option<Vec<Object>>,
+    pub tool_calls: Option<Vec<Fragment>>,
+}
+
+/// A piece of a tool call.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Fragment {
+    pub index: Option<i64>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub id: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub function: Function,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Function {
+    #[serde(deserialize_with = "null_as_default")]
+    pub name: String,
+    /// A piece of JSON text, or from some servers the whole object.
+    pub arguments: Value,
+}
+
+/// The counters of a `usage` object. Its `prompt_tokens` includes the cached ones; ours does not.
+pub(super) fn counters(reported: &Value) -> Usage {
+    let count = |pointers: &[&str]| {
+        pointers.iter().filter_map(|pointer| reported.pointer(pointer)?.as_u64()).max()
+    };
+    let cached =
+        ["/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens", "/cached_tokens"];
+    let cache_read = count(&cached).unwrap_or(0);
+    let cache_write = count(&["/prompt_tokens_details/cache_write_tokens"]).unwrap_or(0);
+    let prompt = count(&["/prompt_tokens"]).unwrap_or(0);
+    let usage = Usage {
+        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
+        output: count(&["/completion_tokens"]).unwrap_or(0),
+        cache_read,
+        cache_write,
+        reasoning: count(&["/completion_tokens_details/reasoning_tokens"]),
+        ..Usage::default()
+    };
+    Usage { total_tokens: Some(usage.total()), ..usage }
+}

@@ -1,0 +1,15 @@
+//! OpenAI's chat completions and its look-alikes: the request, and the chunks of the reply.
+
+mod assembly;
+mod calls;
+mod chunk;
+mod request;
+
+pub(crate) use self::{assembly::Assembly, request::body};
+
+/// This API's name in `models.json` and in sessions.
+pub(crate) const API: &str = "openai-completions";
+
+/// The fields that thinking streams in. A thinking block's signature names the one that was used,
+/// unless it holds `reasoning_details` as a JSON list.
+const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];

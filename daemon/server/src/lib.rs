@@ -1,0 +1,93 @@
+//! The daemon: session tasks, dialogs, configuration and transports.
+
+mod assemble;
+mod config;
+mod connection;
+mod feed;
+mod listing;
+pub mod logging;
+mod registry;
+mod session;
+mod transport;
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use agentd_protocol::{
+    DaemonInfo, Error, ErrorKind, PROTOCOL_VERSION, VERSION,
+    socket::{Location, environment},
+};
+use agentd_session::folder::Roots;
+use agentd_tools::Processes;
+use tokio_util::sync::CancellationToken;
+
+pub use self::transport::{serve, standalone};
+use self::{feed::Feed, registry::Registry};
+
+type Env = Arc<BTreeMap<String, String>>;
+
+/// What all connections and sessions share.
+struct Daemon {
+    location: Location,
+    /// For sessions whose frontend sent none.
+    env: Env,
+    sessions: Registry,
+    feed: Feed,
+    models: Arc<agentd_llm::Client>,
+    processes: Processes,
+    shutdown: CancellationToken,
+}
+
+impl Daemon {
+    fn new(location: Location) -> Arc<Self> {
+        Arc::new(Self {
+            location,
+            env: Arc::new(environment()),
+            sessions: Registry::default(),
+            feed: Feed::default(),
+            models: Arc::default(),
+            processes: Processes::default(),
+            shutdown: CancellationToken::new(),
+        })
+    }
+
+    fn info(&self) -> DaemonInfo {
+        let pid = std::process::id();
+        DaemonInfo { protocol_version: PROTOCOL_VERSION, version: VERSION.into(), pid }
+    }
+
+    /// Our home, and then Pi's if it is read.
+    fn homes(&self) -> impl DoubleEndedIterator<Item = &PathBuf> {
+        [&self.location.home].into_iter().chain(&self.location.pi_home)
+    }
+
+    fn roots(&self) -> Roots {
+        Roots(self.homes().map(|home| home.join("sessions")).collect())
+    }
+
+    fn output_folder(&self) -> PathBuf {
+        self.location.home.join("output")
+    }
+}
+
+/// Runs work that waits for the disk off the runtime's threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|crash| Error::new(ErrorKind::Internal, crash))?
+}
+
+fn storage(error: agentd_session::Error) -> Error {
+    use agentd_session::Error::{Io, Locked, NotASession, NotFound};
+    let kind = match error {
+        Locked(_) => ErrorKind::Locked,
+        NotFound(_) => ErrorKind::NotFound,
+        NotASession { .. } | Io { .. } => ErrorKind::Storage,
+    };
+    Error::new(kind, error)
+}
+
+fn shutting_down() -> Error {
+    Error::new(ErrorKind::Closed, "the daemon is shutting down; connect again to start a new one")
+}

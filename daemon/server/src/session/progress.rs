@@ -1,0 +1,52 @@
+//! Folds a run's events into what a frontend that attaches now would have seen of it.
+
+use agentd_protocol::{Event, Message, PartialCall, PartialReply, Progress, RunningTool};
+
+/// How much of a running tool's output a snapshot holds.
+const OUTPUT_BYTES: usize = 8 * 1024;
+
+pub fn observe(progress: &mut Progress, event: &Event) {
+    let Progress { turn, reply, tools, retry, .. } = progress;
+    match event {
+        Event::TurnStart { turn: number } => *turn = *number,
+        Event::TextDelta { text } => reply.text.push_str(text),
+        Event::ThinkingDelta { text } => reply.thinking.push_str(text),
+        Event::ToolCallDelta { index, name, text } => {
+            if reply.tool_calls.len() <= *index {
+                reply.tool_calls.resize_with(index + 1, PartialCall::default);
+            }
+            reply.tool_calls[*index].name.clone_from(name);
+            reply.tool_calls[*index].text.push_str(text);
+        }
+        Event::Entry { entry } if matches!(entry.message(), Some(Message::Assistant(_))) => {
+            (*reply, *retry) = (PartialReply::default(), None);
+        }
+        Event::ToolStart { call_id, name, arguments } => tools.push(RunningTool {
+            call_id: call_id.clone(),
+            name: name.clone(),
+            arguments: arguments.clone(),
+            output: String::new(),
+        }),
+        Event::ToolOutput { call_id, text } => {
+            if let Some(RunningTool { output, .. }) =
+                tools.iter_mut().find(|t| t.call_id == *call_id)
+            {
+                output.push_str(text);
+                output
+                    .drain(..output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES)));
+            }
+        }
+        Event::ToolEnd { call_id, .. } => tools.retain(|tool| tool.call_id != *call_id),
+        Event::Retry(waiting) => *retry = Some(waiting.clone()),
+        Event::RunStart { .. }
+        | Event::Entry { .. }
+        | Event::TurnEnd { .. }
+        | Event::RunEnd(_)
+        | Event::Queue { .. }
+        | Event::DialogOpen { .. }
+        | Event::DialogClose { .. }
+        | Event::Notice { .. }
+        | Event::Status { .. }
+        | Event::Other(_) => {}
+    }
+}

@@ -1,0 +1,170 @@
+//! The daemon's life: listening on the socket or on stdio, and shutting down in order.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::ErrorKind::PermissionDenied,
+    path::Path,
+    sync::Arc,
+    task::Poll,
+    time::Duration,
+};
+
+use agentd_protocol::{
+    VERSION,
+    peer::lines,
+    socket::{Listener, Location},
+};
+use anyhow::{Context, Result, bail};
+use futures_util::{StreamExt, stream};
+use tokio::{
+    io::AsyncWriteExt,
+    signal::unix::{SignalKind, signal},
+    time::{Instant, sleep},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::{info, warn};
+
+use crate::{Daemon, connection};
+
+const MAX_FRAME_BYTES: usize = 32 << 20;
+const MAX_CONNECTIONS: usize = 1024;
+/// How long a daemon that is shutting down may keep its successor waiting.
+const HANDOVER: Duration = Duration::from_secs(15);
+/// How long saved command output is kept.
+const OUTPUT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Serves the user's socket until a signal or `daemon/shutdown`.
+pub async fn serve(location: Location) -> Result<()> {
+    let socket = location.socket.display().to_string();
+    let _lock = lock(&location).await?;
+    let daemon = start(location)?;
+    let listener =
+        daemon.location.listen().with_context(|| format!("cannot listen on {socket}"))?;
+    info!(pid = std::process::id(), version = VERSION, socket, "listening");
+
+    let (connections, hang_up) = (TaskTracker::new(), CancellationToken::new());
+    daemon.shutdown.run_until_cancelled(accept(&daemon, listener, &connections, &hang_up)).await;
+    stop(&daemon, &hang_up).await;
+    connections.close();
+    connections.wait().await;
+    info!("stopped");
+    Ok(())
+}
+
+/// Serves one frontend on stdio, and ends when its input does.
+pub async fn standalone(location: Location) -> Result<()> {
+    let daemon = start(location)?;
+    let hang_up = CancellationToken::new();
+    // The connection outlasts its input, so that the frontend still hears how its runs end.
+    let end_of_input = stream::poll_fn(|_| {
+        daemon.shutdown.cancel();
+        Poll::Pending
+    });
+    let frames = lines::read(tokio::io::stdin(), MAX_FRAME_BYTES).chain(end_of_input);
+    let serving = async {
+        connection::serve(&daemon, frames, lines::write(tokio::io::stdout()), &hang_up).await;
+        daemon.shutdown.cancel();
+    };
+    let stopping = async {
+        daemon.shutdown.cancelled().await;
+        stop(&daemon, &hang_up).await;
+    };
+    tokio::join!(serving, stopping);
+    Ok(())
+}
+
+/// Becomes the one daemon of this socket. The kernel frees the lock of a daemon that died.
+async fn lock(location: &Location) -> Result<File> {
+    let socket = location.socket.display();
+    let file =
+        location.daemon_lock().with_context(|| format!("cannot create files beside {socket}"))?;
+    let deadline = Instant::now() + HANDOVER;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => bail!("cannot lock {socket}: {error}"),
+            Err(TryLockError::WouldBlock) if location.connect().await.is_ok() => {
+                bail!("a daemon is already running on {socket}; `agentctl daemon stop` ends it")
+            }
+            Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
+                bail!("another daemon holds {socket}.lock and does not answer; end that process")
+            }
+            Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(10)).await,
+        }
+    }
+}
+
+/// The first signal starts an orderly shutdown, and a second one exits at once.
+fn start(location: Location) -> Result<Arc<Daemon>> {
+    let daemon = Daemon::new(location);
+    // With a handler, a file size limit is a failed write and not the daemon's death.
+    let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let mut signals = Vec::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let mut signal = signal(kind)?;
+        let number = kind.as_raw_value();
+        signals.push(stream::poll_fn(move |cx| signal.poll_recv(cx)).map(move |()| number));
+    }
+    let (shutdown, processes) = (daemon.shutdown.clone(), daemon.processes.clone());
+    tokio::spawn(async move {
+        let mut signals = stream::select_all(signals);
+        signals.next().await;
+        shutdown.cancel();
+        if let Some(number) = signals.next().await {
+            processes.kill_all();
+            std::process::exit(128 + number);
+        }
+    });
+    let output = daemon.output_folder();
+    tokio::task::spawn_blocking(move || prune(&output));
+    Ok(daemon)
+}
+
+async fn stop(daemon: &Daemon, hang_up: &CancellationToken) {
+    info!("shutting down");
+    daemon.sessions.shut_down().await;
+    daemon.processes.shut_down().await;
+    hang_up.cancel();
+}
+
+async fn accept(
+    daemon: &Arc<Daemon>,
+    listener: Listener,
+    connections: &TaskTracker,
+    hang_up: &CancellationToken,
+) {
+    loop {
+        match listener.accept().await {
+            Ok(mut stream) if connections.len() >= MAX_CONNECTIONS => {
+                let _ = stream.write_all(connection::refusal(MAX_CONNECTIONS).as_bytes()).await;
+            }
+            Ok(stream) => {
+                let (daemon, hang_up, (reader, writer)) =
+                    (daemon.clone(), hang_up.clone(), stream.into_split());
+                connections.spawn(async move {
+                    let frames = lines::read(reader, MAX_FRAME_BYTES);
+                    connection::serve(&daemon, frames, lines::write(writer), &hang_up).await;
+                });
+            }
+            Err(error) if error.kind() == PermissionDenied => {
+                warn!("refused a connection: {error}")
+            }
+            // Out of descriptors, most likely. Trying again at once would spin.
+            Err(error) => {
+                warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_millis(250)).await;
+            }
+        }
+    }
+}
+
+fn prune(output: &Path) {
+    for file in fs::read_dir(output).into_iter().flatten().flatten() {
+        let age =
+            file.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
+        let is_ours = file.file_name().to_string_lossy().starts_with("bash-");
+        if is_ours && age.is_some_and(|age| age > OUTPUT_LIFETIME) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+}

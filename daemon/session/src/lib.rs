@@ -1,0 +1,43 @@
+//! Session files in Pi's version 3 format: an append-only tree of entries, and the context that
+//! its active branch gives. Knows no model and no frontend.
+
+mod context;
+pub mod folder;
+mod header;
+mod index;
+mod log;
+mod store;
+mod system;
+
+use std::{io, path::PathBuf};
+
+pub use self::{
+    context::{Context, Placed},
+    header::Header,
+    log::Log,
+    store::Durability,
+    system::SystemState,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is open in another process. End that process, or attach through its daemon")]
+    Locked(PathBuf),
+    #[error("{path} is not a session file: {problem}. It was left unchanged")]
+    NotASession { path: PathBuf, problem: String },
+    #[error("cannot {action} {path}: {source}. Check the disk's free space and permissions")]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("{0}")]
+    NotFound(String),
+}
+
+impl Error {
+    fn io(action: &'static str, path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.into(), source }
+    }
+}
+
+/// The present as an entry's `timestamp`.
+fn timestamp() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}

@@ -1,0 +1,211 @@
+//! `bash`: one command in a new shell, in the session's folder and environment.
+
+mod capture;
+mod plain;
+
+use std::{
+    io,
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+    sync::Arc,
+    time::Duration,
+};
+
+use agentd_agent::{Call, Output, Tool};
+use agentd_protocol::{Object, ToolDefinition};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe,
+    process::Command,
+    time::{self, Instant},
+};
+
+use self::capture::Capture;
+use crate::{Workspace, arguments, processes::Group};
+
+const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
+const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
+/// Linux takes no longer argument.
+const MAX_COMMAND_BYTES: usize = 128_000;
+/// How long output is still read once the shell is gone, since a child may keep the pipe open.
+const DRAIN: Duration = Duration::from_millis(200);
+const PREVIEW_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Nobody is there to page, edit or type a password.
+const UNATTENDED: [(&str, &str); 9] = [
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("AI_AGENT", "agentd"),
+];
+
+pub(crate) struct Bash(pub Arc<Workspace>);
+
+#[derive(Serialize, Deserialize)]
+struct Arguments {
+    command: String,
+    #[serde(default, deserialize_with = "timeout", skip_serializing_if = "Option::is_none")]
+    timeout: Option<f64>,
+}
+
+enum Ending {
+    Exited(io::Result<ExitStatus>),
+    TimedOut(Duration),
+    Aborted,
+}
+
+#[async_trait]
+impl Tool for Bash {
+    fn name(&self) -> &str {
+        "bash"
+    }
+
+    fn definition(&self) -> ToolDefinition {
+        arguments::definition(
+            self.name(),
+            "Run a command in a new bash shell in the working folder, with no input or terminal. \
+             Returns the last 2000 lines or 50 KB of its output.",
+            &["command"],
+            json!({
+                "command": { "type": "string" },
+                "timeout": { "type": "number", "description": "Seconds, default 600" },
+            }),
+        )
+    }
+
+    fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        if arguments::text(&arguments, "command").len() > MAX_COMMAND_BYTES {
+            return Err(format!(
+                "command: over {MAX_COMMAND_BYTES} bytes. Write a script and run that"
+            ));
+        }
+        arguments::normalise::<Arguments>(&arguments)
+    }
+
+    fn preview(&self, arguments: &Object) -> String {
+        arguments::text(arguments, "command").into()
+    }
+
+    async fn run(&self, call: Call<'_>) -> Output {
+        self.execute(call).await.unwrap_or_else(Output::error)
+    }
+}
+
+impl Bash {
+    async fn execute(&self, call: Call<'_>) -> Result<Output, String> {
+        let Arguments { command, timeout } = arguments::parse(call.arguments)?;
+        let timeout = Duration::from_secs_f64(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        let (mut group, mut pipe) = self.spawn(&command)?;
+        let mut capture = Capture::new(&self.0.output_folder);
+        let ending = tokio::select! {
+            status = group.wait() => Ending::Exited(status),
+            () = time::sleep(timeout) => Ending::TimedOut(timeout),
+            () = call.run.cancel.cancelled() => Ending::Aborted,
+            () = async {
+                follow(&mut pipe, &mut capture, &call).await;
+                std::future::pending().await
+            } => unreachable!("it waits forever"),
+        };
+        let survivors = match ending {
+            Ending::Exited(_) => Some(group),
+            Ending::TimedOut(_) | Ending::Aborted => {
+                group.end().await;
+                None
+            }
+        };
+        let _ = time::timeout(DRAIN, follow(&mut pipe, &mut capture, &call)).await;
+        if let Some(group) = survivors {
+            group.leave(pipe);
+        }
+
+        let (mut text, saved) = capture.finish();
+        let failure = ending.failure();
+        if let Some(failure) = &failure {
+            text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            text.push_str(&format!("[{failure}]"));
+        }
+        let details = saved.map(|path| json!({ "fullOutputPath": path.to_string_lossy() }));
+        Ok(Output { details, is_error: failure.is_some(), ..Output::text(text) })
+    }
+
+    fn spawn(&self, line: &str) -> Result<(Group, pipe::Receiver), String> {
+        let Workspace { cwd, env, shell_prefix, processes, .. } = &*self.0;
+        let shell = self.shell();
+        let mut command = Command::new(&shell);
+        let line = shell_prefix.as_ref().map_or(line.into(), |prefix| format!("{prefix}\n{line}"));
+        command.arg("-c").arg(line).current_dir(cwd);
+        command.env_clear().envs(env.iter()).envs(UNATTENDED).env("PWD", cwd);
+        processes.spawn(command).map_err(|error| match cwd.is_dir() {
+            true => format!("Cannot start the shell {}: {error}", shell.display()),
+            false => format!("The working folder {} is gone.", cwd.display()),
+        })
+    }
+
+    /// A frontend may send an environment with no `PATH`, so the usual places count too.
+    fn shell(&self) -> PathBuf {
+        let Workspace { shell, env, .. } = &*self.0;
+        let folders = env.get("PATH").into_iter().flat_map(|path| path.split(':'));
+        let folders =
+            folders.chain(["/bin", "/usr/bin"]).map(Path::new).filter(|f| f.is_absolute());
+        let found = || folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file());
+        shell.as_ref().map(PathBuf::from).or_else(found).unwrap_or("bash".into())
+    }
+}
+
+/// Reads until every writer has closed the pipe, showing frontends the output now and then.
+async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, call: &Call<'_>) {
+    let mut chunk = Vec::with_capacity(64 * 1024);
+    let mut preview_at = None;
+    loop {
+        tokio::select! {
+            biased;
+            () = time::sleep_until(preview_at.unwrap_or_else(Instant::now)), if preview_at.is_some() => {
+                preview_at = None;
+                capture.preview().into_iter().for_each(|text| call.show(text));
+            }
+            read = pipe.read_buf(&mut chunk) => {
+                if read.unwrap_or(0) == 0 {
+                    return;
+                }
+                capture.push(&chunk);
+                chunk.clear();
+                preview_at.get_or_insert_with(|| Instant::now() + PREVIEW_INTERVAL);
+            }
+        }
+    }
+}
+
+impl Ending {
+    fn failure(&self) -> Option<String> {
+        match self {
+            Self::Exited(Ok(status)) => match status.code() {
+                Some(0) => None,
+                Some(code) => Some(format!("Exit status {code}")),
+                None => Some(format!("Killed by signal {}", status.signal().unwrap_or_default())),
+            },
+            Self::Exited(Err(error)) => Some(format!("Lost track of the command: {error}")),
+            Self::TimedOut(limit) => Some(format!("Timed out after {limit:?} and was ended")),
+            Self::Aborted => Some("The run was aborted, and the command was ended".into()),
+        }
+    }
+}
+
+fn timeout<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<f64>, D::Error> {
+    match arguments::number(value)? {
+        Some(seconds) if seconds <= 0.0 || seconds > MAX_TIMEOUT_SECONDS => {
+            Err(serde::de::Error::custom(format!(
+                "must be seconds, above 0 and at most {MAX_TIMEOUT_SECONDS}"
+            )))
+        }
+        seconds => Ok(seconds),
+    }
+}

@@ -1,0 +1,183 @@
+//! Finds each edit's place in a file's bytes, and changes nothing outside it. Touches no disk.
+
+use std::{cell::LazyCell, ops::Range, time::Instant};
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+/// How many places an ambiguous edit is told of.
+const LISTED_MATCHES: usize = 5;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Replacement {
+    pub old_text: String,
+    pub new_text: String,
+}
+
+pub(super) fn apply(file: &[u8], edits: &[Replacement]) -> Result<Vec<u8>, String> {
+    let body = file.strip_prefix(BOM).unwrap_or(file);
+    let (exact, loose) = (View::new(body, false), LazyCell::new(|| View::new(body, true)));
+    let mut places = Vec::new();
+    for (number, edit) in (1..).zip(edits) {
+        let old = without_bom(&edit.old_text);
+        if old.is_empty() {
+            return Err(format!("edit {number} has an empty oldText. Quote the text to replace."));
+        }
+        let mut found = exact.find(old);
+        if found.is_empty() {
+            found = loose.find(old);
+        }
+        match &found[..] {
+            [place] => places.push((place.clone(), number, edit)),
+            [] => {
+                return Err(format!(
+                    "edit {number}: oldText was not found. Read the file again and copy the text \
+                     exactly, whitespace and indentation included."
+                ));
+            }
+            several => {
+                let line = |place: &Range<usize>| {
+                    memchr::memchr_iter(b'\n', &body[..place.start]).count() + 1
+                };
+                let lines: Vec<_> = several.iter().map(|place| line(place).to_string()).collect();
+                return Err(format!(
+                    "edit {number}: oldText matches more than once (lines {}). Add surrounding text.",
+                    lines.join(", ")
+                ));
+            }
+        }
+    }
+    places.sort_by_key(|(place, ..)| place.start);
+
+    let mut result = file[..file.len() - body.len()].to_vec();
+    let (mut copied, mut previous) = (0, 0);
+    for (place, number, edit) in places {
+        if place.start < copied {
+            return Err(format!("edits {previous} and {number} overlap. Merge them into one."));
+        }
+        result.extend(&body[copied..place.start]);
+        rewrite(body, place.clone(), edit, &mut result);
+        (copied, previous) = (place.end, number);
+    }
+    result.extend(&body[copied..]);
+    if result == file {
+        return Err("the edits change nothing: each newText equals its oldText.".into());
+    }
+    Ok(result)
+}
+
+/// Lines that the edit only quotes keep their bytes. New lines take the local line ending.
+fn rewrite(body: &[u8], place: Range<usize>, edit: &Replacement, result: &mut Vec<u8>) {
+    let [old, new] =
+        [&edit.old_text, &edit.new_text].map(|text| without_bom(text).replace("\r\n", "\n"));
+    let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let original: Vec<_> = body[place.clone()].split_inclusive(|&byte| byte == b'\n').collect();
+    let deadline = Instant::now() + super::DIFF_PATIENCE;
+    let mut at = place.start;
+    for op in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
+        let (tag, old_lines, new_lines) = op.as_tag_tuple();
+        let replaced = original.iter().skip(old_lines.start).take(old_lines.len());
+        if tag == DiffTag::Equal {
+            replaced.clone().for_each(|line| result.extend(*line));
+        } else {
+            let ending = ending_near(body, at);
+            new[new_lines]
+                .iter()
+                .for_each(|line| result.extend(line.replace('\n', ending).bytes()));
+        }
+        at += replaced.map(|line| line.len()).sum::<usize>();
+    }
+}
+
+fn ending_near(body: &[u8], at: usize) -> &'static str {
+    let next = memchr::memchr(b'\n', &body[at..]).map(|found| at + found);
+    match next.or_else(|| memchr::memrchr(b'\n', body)) {
+        Some(feed) if body[..feed].ends_with(b"\r") => "\r\n",
+        _ => "\n",
+    }
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Text with the differences that do not count taken out, and the way back to the original.
+struct View {
+    loose: bool,
+    bytes: Vec<u8>,
+    /// From each of these offsets in the view on, the original is this many bytes ahead.
+    shifts: Vec<(usize, usize)>,
+}
+
+impl View {
+    /// CRLF always reads as LF. A loose view also drops trailing blanks, and reads typographic
+    /// quotes, dashes and spaces as ASCII.
+    fn new(original: &[u8], loose: bool) -> Self {
+        let mut view =
+            Self { loose, bytes: Vec::with_capacity(original.len()), shifts: vec![(0, 0)] };
+        for line in original.split_inclusive(|&byte| byte == b'\n') {
+            let Some(text) = line.strip_suffix(b"\n") else {
+                view.push_text(line);
+                break;
+            };
+            let text = if loose {
+                text.trim_ascii_end()
+            } else {
+                text.strip_suffix(b"\r").unwrap_or(text)
+            };
+            view.push_text(text);
+            view.push_for(b'\n', line.len() - text.len());
+        }
+        view
+    }
+
+    /// Where `text` lies in the original. Matches may overlap, as `aa` does in `aaa`.
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let needle = Self::new(text.as_bytes(), self.loose).bytes;
+        let finder = Finder::new(&needle);
+        let from = |at: usize| Some(at + finder.find(self.bytes.get(at..)?)?);
+        let starts = std::iter::successors(from(0), |&start| from(start + 1)).take(LISTED_MATCHES);
+        starts.map(|start| self.original(start)..self.original(start + needle.len())).collect()
+    }
+
+    fn original(&self, offset: usize) -> usize {
+        offset + self.shifts[self.shifts.partition_point(|&(from, _)| from <= offset) - 1].1
+    }
+
+    fn push_text(&mut self, text: &[u8]) {
+        if !self.loose || text.is_ascii() {
+            return self.bytes.extend_from_slice(text);
+        }
+        for chunk in text.utf8_chunks() {
+            for character in chunk.valid().chars() {
+                match plain(character) {
+                    Some(byte) => self.push_for(byte, character.len_utf8()),
+                    None => self.bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                }
+            }
+            self.bytes.extend(chunk.invalid());
+        }
+    }
+
+    /// Adds one byte that stands for `width` bytes of the original.
+    fn push_for(&mut self, byte: u8, width: usize) {
+        self.bytes.push(byte);
+        if width > 1 {
+            let ahead = self.shifts.last().map_or(0, |&(_, ahead)| ahead);
+            self.shifts.push((self.bytes.len(), ahead + width - 1));
+        }
+    }
+}
+
+fn plain(character: char) -> Option<u8> {
+    match character {
+        '\u{2018}'..='\u{201b}' => Some(b'\''),
+        '\u{201c}'..='\u{201f}' => Some(b'"'),
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some(b'-'),
+        '\u{a0}' | '\u{2002}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}' => Some(b' '),
+        _ => None,
+    }
+}

@@ -1,0 +1,131 @@
+//! Finding the real file behind a model's path, and replacing it without harm.
+
+use std::{
+    fs::{self, File},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    io::{self, Write},
+    os::unix::fs::{MetadataExt, fchown},
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use agentd_agent::{Call, Output};
+use agentd_protocol::Object;
+use parking_lot::{Mutex, MutexGuard};
+use serde::de::DeserializeOwned;
+
+use crate::{Workspace, arguments};
+
+/// As many links as the kernel follows.
+const MAX_LINKS: usize = 40;
+
+impl Workspace {
+    /// The real path of a call's `path` argument, which need not exist yet.
+    pub(crate) fn real_path(&self, arguments: &Object) -> PathBuf {
+        let given = arguments::text(arguments, "path");
+        // Models copy the `@` of a mention, but `@types/` is a real folder too.
+        let is_literal =
+            || Path::new(given).iter().next().is_some_and(|first| self.cwd.join(first).exists());
+        let given = given.strip_prefix('@').filter(|_| !is_literal()).unwrap_or(given);
+        let path = match (Path::new(given).strip_prefix("~"), self.env.get("HOME")) {
+            (Ok(below), Some(home)) => Path::new(home).join(below),
+            _ => given.into(),
+        };
+        resolve(&self.cwd.join(path), &mut { MAX_LINKS })
+    }
+
+    /// Runs a file tool's work off the runtime's threads.
+    pub(crate) async fn with_file<A: DeserializeOwned + 'static>(
+        self: &Arc<Self>,
+        call: Call<'_>,
+        work: fn(&Path, A) -> Result<Output, String>,
+    ) -> Output {
+        let (workspace, arguments) = (self.clone(), call.arguments.clone());
+        let done = tokio::task::spawn_blocking(move || {
+            // Writing would otherwise bring a deleted project back as an empty one.
+            if !workspace.cwd.is_dir() {
+                return Err(format!("The working folder {} is gone.", workspace.cwd.display()));
+            }
+            work(&workspace.real_path(&arguments), arguments::parse(&arguments)?)
+                .map_err(|problem| format!("{}: {problem}", arguments::text(&arguments, "path")))
+        });
+        done.await.unwrap_or_else(|crash| Err(crash.to_string())).unwrap_or_else(Output::error)
+    }
+}
+
+/// Opens a regular file. A pipe or a device might never end.
+pub(crate) fn open(path: &Path) -> Result<File, String> {
+    ensure_regular(&fs::metadata(path).map_err(describe)?)?;
+    File::open(path).map_err(describe)
+}
+
+/// Keeps two sessions from changing one file at the same instant.
+pub(crate) fn lock(path: &Path) -> MutexGuard<'static, ()> {
+    static STRIPES: [Mutex<()>; 32] = [const { Mutex::new(()) }; 32];
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(path);
+    STRIPES[hash as usize % STRIPES.len()].lock()
+}
+
+/// Gives a real path new content, whole or not at all where the file allows that.
+pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<(), String> {
+    let folder = path.parent().unwrap_or(path);
+    let Ok(old) = fs::metadata(path) else {
+        fs::create_dir_all(folder).map_err(describe)?;
+        let mut file = File::create_new(path).map_err(describe)?;
+        return file
+            .write_all(content)
+            .inspect_err(|_| drop(fs::remove_file(path)))
+            .map_err(describe);
+    };
+    ensure_regular(&old)?;
+    // A rename would ignore that the file is read-only.
+    File::options().write(true).open(path).map_err(describe)?;
+    let twin = tempfile::Builder::new().prefix(".agentd-").tempfile_in(folder).and_then(|twin| {
+        fchown(twin.as_file(), Some(old.uid()), Some(old.gid()))?;
+        twin.as_file().set_permissions(old.permissions())?;
+        Ok(twin)
+    });
+    match twin {
+        Ok(mut twin) if old.nlink() == 1 => {
+            twin.write_all(content).map_err(describe)?;
+            // A file that is a mount point cannot be renamed over.
+            twin.persist(path).map(drop).or_else(|_| fs::write(path, content)).map_err(describe)
+        }
+        Err(error) if error.kind() != io::ErrorKind::PermissionDenied => Err(describe(error)),
+        // Only writing in place keeps hard links, and an owner that we cannot give a new file.
+        _ => fs::write(path, content).map_err(describe),
+    }
+}
+
+pub(crate) fn describe(error: io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "no such file. Check the path, or list its folder.".into(),
+        _ => error.to_string(),
+    }
+}
+
+fn ensure_regular(metadata: &fs::Metadata) -> Result<(), String> {
+    match (metadata.is_file(), metadata.is_dir()) {
+        (true, _) => Ok(()),
+        (_, true) => Err("this is a folder. List it with `ls` in bash.".into()),
+        _ => Err("this is not a regular file.".into()),
+    }
+}
+
+/// Follows every link, dangling ones too, which `canonicalize` does not.
+fn resolve(path: &Path, links_left: &mut usize) -> PathBuf {
+    let mut real = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(component);
+        if let (1.., Ok(target)) = (*links_left, fs::read_link(&real)) {
+            *links_left -= 1;
+            real.pop();
+            real = resolve(&real.join(target), links_left);
+        }
+    }
+    real
+}

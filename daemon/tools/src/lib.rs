@@ -1,0 +1,45 @@
+//! The built-in tools. They take Pi's parameters, and each has bounded output that says how to get
+//! more. A tool knows its session only as a [`Workspace`].
+
+mod arguments;
+mod bash;
+mod edit;
+mod files;
+pub mod images;
+mod processes;
+mod read;
+mod write;
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use agentd_agent::Tool;
+
+pub use self::processes::Processes;
+
+/// The most that one result shows the model.
+const MAX_LINES: usize = 2000;
+const MAX_BYTES: usize = 50 * 1024;
+
+/// Where a session's tools work. Nothing here comes from the daemon's own folder.
+pub struct Workspace {
+    pub cwd: PathBuf,
+    pub env: Arc<BTreeMap<String, String>>,
+    /// `bash` from the session's `PATH` unless set.
+    pub shell: Option<String>,
+    /// A line that runs before each command.
+    pub shell_prefix: Option<String>,
+    /// Where output that is too long to show is saved.
+    pub output_folder: PathBuf,
+    pub processes: Processes,
+}
+
+/// Every built-in tool, in the order in which the model is told of them.
+pub fn all(workspace: Workspace) -> Vec<Box<dyn Tool>> {
+    let workspace = Arc::new(workspace);
+    vec![
+        Box::new(read::Read(workspace.clone())),
+        Box::new(bash::Bash(workspace.clone())),
+        Box::new(edit::Edit(workspace.clone())),
+        Box::new(write::Write(workspace)),
+    ]
+}

@@ -1,0 +1,132 @@
+//! Questions that a session puts to its frontends, and their answers.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Level, json::is_default};
+
+/// An open question. It belongs to the session: any frontend may answer, and the first one wins.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Dialog {
+    pub session_id: String,
+    pub dialog_id: String,
+    #[serde(flatten)]
+    pub question: Question,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    pub kind: DialogKind,
+    pub title: String,
+    /// What the question is about, such as the command that would run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// For `confirm` and `select`. A `confirm` that is opened with none gets `yes` and `no`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<DialogOption>,
+    /// For `input` and `editor`: the text to start from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefill: Option<String>,
+    /// Counted from the opening. With none, the dialog waits for as long as it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+    /// The tool call that waits for this permission.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DialogKind {
+    #[default]
+    Confirm,
+    Select,
+    /// One line of text.
+    Input,
+    /// Any number of lines.
+    Editor,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DialogOption {
+    pub id: String,
+    pub label: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Answer {
+    /// For `confirm` and `select`: the `id` of one of the options.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub option_id: Option<String>,
+    /// For `input` and `editor`. Beside a refused permission, a message for the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Closes the dialog with no answer, which grants nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cancelled: bool,
+    /// A policy answered, not a person. Such an answer is never remembered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub automatic: bool,
+}
+
+/// How a dialog ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum Resolution {
+    Answered {
+        answer: Answer,
+    },
+    TimedOut,
+    /// Whoever asked no longer needs to know, as after an abort.
+    Withdrawn,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenDialogParams {
+    pub session_id: String,
+    #[serde(flatten)]
+    pub question: Question,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AnswerParams {
+    pub session_id: String,
+    pub dialog_id: String,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rejection {
+    pub session_id: String,
+    pub dialog_id: String,
+    pub error: Error,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NotifyParams {
+    pub session_id: String,
+    pub message: String,
+    #[serde(default)]
+    pub level: Level,
+}
+
+impl DialogKind {
+    /// Whether the answer is an option's id, and not text.
+    pub fn has_options(self) -> bool {
+        matches!(self, Self::Confirm | Self::Select)
+    }
+}
+
+impl DialogOption {
+    pub fn new(id: &str, label: &str) -> Self {
+        Self { id: id.into(), label: label.into() }
+    }
+}

@@ -1,0 +1,203 @@
+//! What a session tells its frontends.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Dialog, Entry, Object, QueuedPrompt, Resolution, Usage};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionEvent {
+    pub session_id: Arc<str>,
+    /// One more than the event before. A merged delta has the last number that it covers.
+    pub seq: u64,
+    /// On a merged delta, the first number that it covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_seq: Option<u64>,
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Event {
+    RunStart {
+        run_id: String,
+    },
+    /// A turn is one reply of the model with its tool calls. They count from 1 in each run.
+    TurnStart {
+        turn: u32,
+    },
+    TextDelta {
+        text: String,
+    },
+    ThinkingDelta {
+        text: String,
+    },
+    /// A piece of the arguments of the reply's call number `index`.
+    ToolCallDelta {
+        index: usize,
+        name: String,
+        text: String,
+    },
+    /// The entry is in the session file. An assistant message ends the deltas before it.
+    Entry {
+        entry: Arc<Entry>,
+    },
+    ToolStart {
+        call_id: String,
+        name: String,
+        arguments: Object,
+    },
+    /// A preview of what a running tool prints. It may skip; the result's entry is what counts.
+    ToolOutput {
+        call_id: String,
+        text: String,
+    },
+    ToolEnd {
+        call_id: String,
+        is_error: bool,
+    },
+    /// The reply failed, and is asked for again after a wait.
+    Retry(Retry),
+    /// `usage` includes the turn's failed attempts.
+    TurnEnd {
+        turn: u32,
+        usage: Box<Usage>,
+    },
+    /// Comes exactly once for each `run_start`, whatever went wrong.
+    RunEnd(Box<RunEnd>),
+    /// The whole queue, after any change.
+    Queue {
+        prompts: Vec<QueuedPrompt>,
+    },
+    DialogOpen {
+        dialog: Box<Dialog>,
+    },
+    DialogClose {
+        dialog_id: String,
+        #[serde(flatten)]
+        resolution: Resolution,
+    },
+    Notice {
+        level: Level,
+        message: String,
+    },
+    Status {
+        status: Status,
+    },
+    /// An event of a later release. Frontends pass over what they do not know.
+    #[serde(untagged)]
+    #[schemars(skip)]
+    Other(Object),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Retry {
+    /// Which retry this is, from 1.
+    pub attempt: u32,
+    pub max_attempts: u32,
+    pub delay_ms: u64,
+    pub error: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunEnd {
+    pub run_id: String,
+    pub outcome: Outcome,
+    /// Whether a check ran and passed.
+    pub verified: bool,
+    /// The text of the run's last reply, if that was not a failed one.
+    pub text: String,
+    /// Why the outcome is not `done`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub turns: u32,
+    pub usage: Usage,
+    /// The calls that were not allowed to run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<Denial>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Done,
+    Failed,
+    Aborted,
+    Limit,
+    Unverified,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Denial {
+    pub call_id: String,
+    pub tool: String,
+    pub reason: String,
+}
+
+/// `blocked` exactly while a dialog is open; otherwise `working` exactly during a run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Idle,
+    Working,
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    #[default]
+    Info,
+    Warning,
+    Error,
+}
+
+impl Event {
+    /// The text of an event that is one piece of a stream.
+    pub(crate) fn piece(&self) -> Option<&str> {
+        match self {
+            Self::TextDelta { text }
+            | Self::ThinkingDelta { text }
+            | Self::ToolCallDelta { text, .. }
+            | Self::ToolOutput { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+}
+
+impl SessionEvent {
+    /// Takes in `next` if it is the very next piece of the same stream.
+    pub(crate) fn absorb(&mut self, next: &Self) -> bool {
+        use Event::{TextDelta, ThinkingDelta, ToolCallDelta, ToolOutput};
+        if next.seq != self.seq + 1 || next.session_id != self.session_id {
+            return false;
+        }
+        match (&mut self.event, &next.event) {
+            (TextDelta { text }, TextDelta { text: more })
+            | (ThinkingDelta { text }, ThinkingDelta { text: more }) => text.push_str(more),
+            (
+                ToolCallDelta { index, name, text },
+                ToolCallDelta { index: i, name: n, text: more },
+            ) if index == i && name == n => {
+                text.push_str(more);
+            }
+            (ToolOutput { call_id, text }, ToolOutput { call_id: id, text: more })
+                if call_id == id =>
+            {
+                text.push_str(more);
+            }
+            _ => return false,
+        }
+        self.first_seq.get_or_insert(self.seq);
+        self.seq = next.seq;
+        true
+    }
+}

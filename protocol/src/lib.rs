@@ -1,0 +1,36 @@
+//! What travels between the daemon and its frontends, and the peer that carries it.
+//!
+//! This crate holds no agent logic, and knows neither models nor session files.
+
+mod daemon;
+mod dialog;
+mod entry;
+mod error;
+mod event;
+mod message;
+pub mod method;
+mod session;
+mod usage;
+
+// Shared by the daemon and the client library, and free to change between releases.
+#[doc(hidden)]
+pub mod json;
+#[doc(hidden)]
+pub mod peer;
+#[doc(hidden)]
+pub mod schema;
+#[doc(hidden)]
+pub mod socket;
+
+pub use self::{
+    daemon::*, dialog::*, entry::*, error::*, event::*, message::*, session::*, usage::*,
+};
+
+/// Raised only for a change that would break a frontend.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// The release that this crate belongs to.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A JSON object, in the order in which its keys were written.
+pub type Object = serde_json::Map<String, serde_json::Value>;

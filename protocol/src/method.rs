@@ -1,0 +1,87 @@
+//! The method table. Dispatch, the Rust client and the schemas all come from it.
+
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{schema::Document, *};
+
+pub trait Method: 'static {
+    const NAME: &'static str;
+    type Params: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
+    type Result: Serialize + DeserializeOwned + JsonSchema + Clone + Send + 'static;
+}
+
+macro_rules! methods {
+    ($($side:literal {
+        $($(#[doc = $doc:literal])+ $method:ident = $name:literal ($params:ty) -> $result:ty;)+
+    })+) => {
+        $($(
+            $(#[doc = $doc])+
+            pub struct $method;
+
+            impl Method for $method {
+                const NAME: &'static str = $name;
+                type Params = $params;
+                type Result = $result;
+            }
+        )+)+
+
+        pub(crate) fn describe(document: &mut Document) {
+            $($(document.add::<$method>($side, concat!($($doc),+).trim());)+)+
+        }
+    };
+}
+
+methods! {
+    "daemon" {
+        /// Checks the protocol version and names the daemon. Optional.
+        Initialize = "initialize" (InitializeParams) -> DaemonInfo;
+        /// Returns the OpenRPC document of this protocol.
+        Discover = "rpc.discover" (Empty) -> Object;
+        /// Reports the daemon and its loaded sessions.
+        DaemonStatus = "daemon/status" (Empty) -> DaemonState;
+        /// As `daemon/status`, and then sends `session/status` on every change.
+        DaemonWatch = "daemon/watch" (Empty) -> DaemonState;
+        /// Shuts the daemon down in order, as SIGTERM does.
+        DaemonShutdown = "daemon/shutdown" (Empty) -> DaemonInfo;
+
+        /// Starts a session in a folder. Does not attach.
+        SessionCreate = "session/create" (CreateParams) -> Opened;
+        /// Loads a stored session, or finds it loaded. Does not attach.
+        SessionOpen = "session/open" (OpenParams) -> Opened;
+        /// Lists stored sessions.
+        SessionList = "session/list" (ListParams) -> Listing;
+        /// Returns a snapshot, and then sends every later event.
+        SessionAttach = "session/attach" (AttachParams) -> Snapshot;
+        /// Stops the session's events and dialogs on this connection. A run goes on.
+        SessionDetach = "session/detach" (SessionParams) -> Empty;
+        /// Pages back through the active branch.
+        SessionEntries = "session/entries" (EntriesParams) -> History;
+        /// Starts a run, or joins the queue of the one going on. Replies once the prompt is on disk.
+        SessionPrompt = "session/prompt" (PromptParams) -> Accepted;
+        /// Stops the run without waiting for it, and hands back the queued prompts.
+        SessionAbort = "session/abort" (SessionParams) -> Prompts;
+        /// Shows a notice in the session's frontends.
+        SessionNotify = "session/notify" (NotifyParams) -> Empty;
+
+        /// Lists the prompts that wait.
+        QueueList = "queue/list" (SessionParams) -> Prompts;
+        /// Empties the queue and hands back what it held.
+        QueueClear = "queue/clear" (SessionParams) -> Prompts;
+
+        /// Puts a question to the session's frontends, and replies when it is resolved.
+        DialogOpen = "dialog/open" (OpenDialogParams) -> Resolution;
+        /// Answers an open dialog, as a response to `dialog/ask` does.
+        DialogAnswer = "dialog/answer" (AnswerParams) -> Empty;
+    }
+    "frontend" {
+        /// Asks a frontend that attached with `dialogs`. An error leaves the dialog to the others.
+        DialogAsk = "dialog/ask" (Dialog) -> Answer;
+        /// This frontend's response to `dialog/ask` came too late or does not fit the question.
+        DialogRejected = "dialog/rejected" (Rejection) -> ();
+        /// An event of an attached session.
+        EventSent = "session/event" (SessionEvent) -> ();
+        /// The feed that `daemon/watch` starts.
+        StatusChanged = "session/status" (SessionState) -> ();
+    }
+}

@@ -1,0 +1,266 @@
+//! One end of a JSON-RPC 2.0 connection. Both ends call and both serve, over any stream and sink
+//! of frames. Knows no method's meaning.
+
+mod envelope;
+pub mod lines;
+mod outbox;
+mod router;
+
+use std::{collections::BTreeMap, io, pin::pin, sync::Arc, task::Poll, time::Duration};
+
+use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt, future};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use tokio::{sync::oneshot, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use self::{envelope::Incoming, lines::Frame, outbox::Outbox};
+pub use self::{outbox::Outgoing, router::Router};
+use crate::{Error, ErrorKind, json::repair_surrogates, method::Method};
+
+/// The most slow requests that are served at once.
+const MAX_SLOW_REQUESTS: usize = 256;
+/// The most requests of ours that wait for a response. Past it the oldest is given up.
+const MAX_PENDING: usize = 4096;
+/// How long a connection that is being closed may take to write what is queued.
+const CLOSE_GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Peer(Arc<Shared>);
+
+struct Shared {
+    outbox: Outbox,
+    pending: Mutex<Pending>,
+    closing: CancellationToken,
+    input_ended: CancellationToken,
+}
+
+#[derive(Default)]
+struct Pending {
+    last_id: u64,
+    callbacks: BTreeMap<u64, Callback>,
+}
+
+type Callback = Box<dyn FnOnce(Result<&RawValue, Error>) + Send>;
+
+impl Peer {
+    /// The connection is dropped when more than `backlog_limit` bytes wait to be written.
+    pub fn new(backlog_limit: usize) -> Self {
+        let closing = CancellationToken::new();
+        let (outbox, input_ended) = (Outbox::new(backlog_limit), closing.child_token());
+        Self(Arc::new(Shared { outbox, pending: Mutex::default(), closing, input_ended }))
+    }
+
+    /// Serves until the input ends or [`Self::close`] is called, then writes what is still owed.
+    pub async fn run<C: Send + Sync + 'static>(
+        &self,
+        router: Router<C>,
+        frames: impl Stream<Item = io::Result<Frame>>,
+        sink: impl Sink<Arc<str>, Error = io::Error>,
+    ) {
+        let reading = async {
+            let slow = self.read(&router, frames).await;
+            self.0.input_ended.cancel();
+            let unanswered = std::mem::take(&mut self.0.pending.lock().callbacks);
+            unanswered.into_values().for_each(|callback| callback(Err(closed())));
+            slow.join_all().await;
+            self.0.outbox.close(None);
+        };
+        let writing = async {
+            // Requests that arrived before the other end left are still carried out.
+            if self.write(sink).await.is_err() {
+                self.0.outbox.close(None);
+            }
+        };
+        tokio::select! {
+            _ = future::join(reading, writing) => {}
+            () = self.0.closing.cancelled().then(|()| tokio::time::sleep(CLOSE_GRACE)) => {}
+        }
+    }
+
+    /// Stops reading.
+    pub fn close(&self) {
+        self.0.closing.cancel();
+    }
+
+    /// Resolves when nothing more will be read.
+    pub async fn input_ended(&self) {
+        self.0.input_ended.cancelled().await;
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub fn send(&self, message: &Outgoing) {
+        self.drop_if_behind(self.0.outbox.push(message));
+    }
+
+    /// For a handler: what was sent before this call is older than its reply, and goes first.
+    pub fn send_ahead_of_reply(&self) {
+        self.0.outbox.let_pass();
+    }
+
+    pub fn notify<M: Method<Result = ()>>(&self, params: &M::Params) {
+        self.send(&envelope::request::<M>(None, params).into());
+    }
+
+    /// Sends a request. `callback` runs before the message after the response is read.
+    pub fn request<R: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: &impl Serialize,
+        callback: impl FnOnce(Result<R, Error>) + Send + 'static,
+    ) {
+        let mut pending = self.0.pending.lock();
+        if self.0.input_ended.is_cancelled() {
+            drop(pending);
+            return callback(Err(closed()));
+        }
+        let decode = |result: &RawValue| {
+            serde_json::from_str(result.get())
+                .map_err(|e| Error::new(ErrorKind::Parse, format!("unreadable result: {e}")))
+        };
+        pending.last_id += 1;
+        let id = pending.last_id;
+        pending.callbacks.insert(id, Box::new(move |outcome| callback(outcome.and_then(decode))));
+        let crowded = pending.callbacks.len() > MAX_PENDING;
+        let oldest = crowded.then(|| pending.callbacks.pop_first()).flatten();
+        drop(pending);
+        if let Some((_, callback)) = oldest {
+            callback(Err(Error::new(ErrorKind::Limit, "too many requests are unanswered")));
+        }
+        self.send(&envelope::named_request(Some(id), method, params).into());
+    }
+
+    pub async fn call<R: DeserializeOwned + Send + 'static>(
+        &self,
+        method: &str,
+        params: &impl Serialize,
+    ) -> Result<R, Error> {
+        let (sender, receiver) = oneshot::channel();
+        self.request(method, params, move |outcome| drop(sender.send(outcome)));
+        receiver.await.unwrap_or_else(|_| Err(closed()))
+    }
+
+    /// Returns the slow requests that are still being served.
+    async fn read<C: Send + Sync + 'static>(
+        &self,
+        router: &Router<C>,
+        frames: impl Stream<Item = io::Result<Frame>>,
+    ) -> JoinSet<()> {
+        let mut frames = pin!(frames.take_until(self.0.closing.cancelled()));
+        let mut slow = JoinSet::new();
+        while let Some(Ok(frame)) = frames.next().await {
+            while slow.try_join_next().is_some() {}
+            let served = match frame {
+                Frame::Message(frame) => self.serve(router, &frame, &mut slow).await,
+                Frame::TooLarge(limit) => Err(Error::new(
+                    ErrorKind::Limit,
+                    format!("a message over {} MiB was skipped; send less", limit >> 20),
+                )),
+            };
+            if let Err(error) = served {
+                self.send(&envelope::response("null", Err(&error)).into());
+            }
+            // A burst that is already buffered must not keep the writer from its turn.
+            tokio::task::consume_budget().await;
+        }
+        slow
+    }
+
+    async fn serve<C: Send + Sync + 'static>(
+        &self,
+        router: &Router<C>,
+        frame: &[u8],
+        slow: &mut JoinSet<()>,
+    ) -> Result<(), Error> {
+        let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii();
+        if frame.is_empty() {
+            return Ok(());
+        }
+        let frame = repair_surrogates(frame);
+        let (messages, is_batch) = envelope::parse(&frame)?;
+        let (mut replies, mut unfinished) = (Vec::new(), Vec::new());
+        self.0.outbox.hold();
+        for message in messages {
+            match message {
+                Incoming::Response { id, outcome } => self.resolve(id, outcome),
+                Incoming::Invalid { id, error } => {
+                    replies.push(envelope::response(id.map_or("null", RawValue::get), Err(&error)));
+                }
+                Incoming::Request { id, method, params } if !router.is_slow(&method) => {
+                    replies.extend(router.call(id, &method, params).await);
+                }
+                Incoming::Request { id, .. }
+                    if slow.len() + unfinished.len() >= MAX_SLOW_REQUESTS =>
+                {
+                    let error =
+                        Error::new(ErrorKind::Limit, "too many requests at once; wait for some");
+                    replies.extend(id.map(|id| envelope::response(id.get(), Err(&error))));
+                }
+                Incoming::Request { id, method, params } => {
+                    let mut call = router.call(id, &method, params);
+                    match future::poll_fn(|cx| Poll::Ready(call.poll_unpin(cx))).await {
+                        Poll::Ready(reply) => replies.extend(reply),
+                        Poll::Pending => unfinished.push(call),
+                    }
+                }
+            }
+        }
+        let mut reply = None;
+        if unfinished.is_empty() {
+            reply = join(replies, is_batch);
+        } else {
+            let peer = self.clone();
+            slow.spawn(async move {
+                replies.extend(future::join_all(unfinished).await.into_iter().flatten());
+                join(replies, is_batch).inspect(|reply| peer.send(reply));
+            });
+        }
+        self.drop_if_behind(self.0.outbox.release(reply));
+        Ok(())
+    }
+
+    fn resolve(&self, id: &RawValue, outcome: Result<&RawValue, Error>) {
+        // Some libraries hand a number back as a string.
+        let id = id.get().trim_matches('"').parse::<u64>().ok();
+        let callback = id.and_then(|id| self.0.pending.lock().callbacks.remove(&id));
+        if let Some(callback) = callback {
+            callback(outcome);
+        }
+    }
+
+    async fn write(&self, sink: impl Sink<Arc<str>, Error = io::Error>) -> io::Result<()> {
+        let mut sink = pin!(sink);
+        while let Some(batch) = self.0.outbox.take().await {
+            for message in batch {
+                sink.feed(message.encode()).await?;
+            }
+            sink.flush().await?;
+        }
+        sink.close().await
+    }
+
+    fn drop_if_behind(&self, pushed: Result<(), outbox::Overflow>) {
+        if pushed.is_err() {
+            let advice =
+                "this connection fell too far behind; reconnect and attach with `afterSeq`";
+            let farewell = envelope::response("null", Err(&Error::new(ErrorKind::Limit, advice)));
+            self.0.outbox.close(Some(farewell.into()));
+            self.close();
+        }
+    }
+}
+
+fn join(mut replies: Vec<String>, is_batch: bool) -> Option<Outgoing> {
+    if is_batch && !replies.is_empty() {
+        return Some(format!("[{}]", replies.join(",")).into());
+    }
+    replies.pop().map(Outgoing::from)
+}
+
+fn closed() -> Error {
+    Error::new(ErrorKind::Closed, "the connection closed before the reply came")
+}

@@ -1,0 +1,88 @@
+//! The methods that one end of a connection serves. Knows no transport.
+
+use std::{panic::AssertUnwindSafe, sync::Arc};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use jsonrpsee::{ConnectionId, MethodCallback, RpcModule};
+use jsonrpsee_types::{ErrorObjectOwned, Id, Params};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::envelope::{self, Incoming};
+use crate::{Error, ErrorKind, method::Method};
+
+/// Handlers that share a context `C`.
+pub struct Router<C> {
+    module: RpcModule<C>,
+    slow: Vec<&'static str>,
+}
+
+impl<C: Send + Sync + 'static> Router<C> {
+    pub fn new(context: Arc<C>) -> Self {
+        Self { module: RpcModule::from_arc(context), slow: Vec::new() }
+    }
+
+    /// Serves `M` in turn: the next message is read once it is done, and its reply goes out ahead
+    /// of every event that it causes. The handler must not wait for the other end.
+    pub fn on<M: Method, F>(mut self, handler: fn(Arc<C>, M::Params) -> F) -> Self
+    where
+        F: Future<Output = Result<M::Result, Error>> + Send + 'static,
+    {
+        let call = move |params: Params<'static>, context, _| async move {
+            let outcome = async { handler(context, decode(params.as_str())?).await };
+            outcome.await.map_err(|e| ErrorObjectOwned::owned(e.code, e.message, e.data))
+        };
+        self.module.register_async_method(M::NAME, call).expect("each method is routed once");
+        self
+    }
+
+    /// Starts `M` in turn, and lets it finish beside the messages after it.
+    pub fn on_slow<M: Method, F>(mut self, handler: fn(Arc<C>, M::Params) -> F) -> Self
+    where
+        F: Future<Output = Result<M::Result, Error>> + Send + 'static,
+    {
+        self.slow.push(M::NAME);
+        self.on::<M, F>(handler)
+    }
+
+    pub(super) fn is_slow(&self, method: &str) -> bool {
+        self.slow.contains(&method)
+    }
+
+    /// Resolves to the response, or to nothing for a notification.
+    pub(super) fn call(
+        &self,
+        id: Option<&RawValue>,
+        method: &str,
+        params: Option<&RawValue>,
+    ) -> BoxFuture<'static, Option<String>> {
+        let id = id.map(|id| id.get().to_owned());
+        let Some(MethodCallback::Async(callback)) = self.module.method(method) else {
+            let name: String = method.chars().take(100).collect();
+            let problem = format!("no method {name:?}; `rpc.discover` lists them");
+            let error = Error::new(ErrorKind::MethodNotFound, problem);
+            return std::future::ready(id.map(|id| envelope::response(&id, Err(&error)))).boxed();
+        };
+        // jsonrpsee's `Id` cannot hold every legal id, so the real one goes on afterwards.
+        let params = Params::new(params.map(RawValue::get)).into_owned();
+        let served = callback(Id::Null, params, ConnectionId(0), usize::MAX, Default::default());
+        Box::pin(async move {
+            let served = AssertUnwindSafe(served).catch_unwind().await.ok();
+            let outcome = match served.as_ref().map(|r| envelope::classify(r.as_json().get())) {
+                Some(Incoming::Response { outcome, .. }) => outcome,
+                _ => Err(Error::new(ErrorKind::Internal, "the request hit a bug; see the log")),
+            };
+            Some(envelope::response(&id?, outcome.as_deref()))
+        })
+    }
+}
+
+fn decode<P: DeserializeOwned>(params: Option<&str>) -> Result<P, Error> {
+    let invalid = |problem| Error::new(ErrorKind::InvalidParams, problem);
+    let params = params.filter(|&params| params != "[]").unwrap_or("{}");
+    if !params.starts_with('{') {
+        return Err(invalid("`params` must be an object with named members".into()));
+    }
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(params))
+        .map_err(|error| invalid(format!("wrong params: {error}")))
+}

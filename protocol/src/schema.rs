@@ -1,0 +1,82 @@
+//! Turns the method table into an OpenRPC document and a JSON Schema.
+
+use schemars::{SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Value, json};
+
+use crate::{
+    ErrorKind, Object, PROTOCOL_VERSION,
+    json::to_value,
+    method::{self, Method},
+};
+
+/// What `rpc.discover` returns.
+pub fn openrpc() -> Object {
+    let mut document = Document::describe("/components/schemas");
+    let errors = ErrorKind::ALL.iter().map(|&(kind, meaning)| {
+        let name = to_value(&kind).as_str().unwrap_or_default().to_owned();
+        (name, json!({ "code": kind as i32, "message": meaning.trim() }))
+    });
+    let components = json!({
+        "schemas": document.generator.take_definitions(true),
+        "errors": errors.collect::<Object>(),
+    });
+    Object::from_iter([
+        ("openrpc".into(), "1.3.2".into()),
+        ("info".into(), json!({ "title": "agentd", "version": PROTOCOL_VERSION.to_string() })),
+        ("methods".into(), document.methods.into()),
+        ("components".into(), components),
+    ])
+}
+
+/// Every params and result type as a named definition, for code generators.
+pub fn json_schema() -> Value {
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "agentd",
+        "definitions": Document::describe("/definitions").generator.take_definitions(true),
+    })
+}
+
+pub(crate) struct Document {
+    generator: SchemaGenerator,
+    methods: Vec<Value>,
+}
+
+impl Document {
+    fn describe(definitions: &'static str) -> Self {
+        let settings = SchemaSettings::draft07().with(|s| s.definitions_path = definitions.into());
+        let mut document = Self { generator: settings.into_generator(), methods: Vec::new() };
+        method::describe(&mut document);
+        document
+    }
+
+    pub(crate) fn add<M: Method>(&mut self, served_by: &str, description: &str) {
+        let whole = self.generator.subschema_for::<M::Params>();
+        let fields = <M::Params as schemars::JsonSchema>::json_schema(&mut self.generator);
+        let fields = fields.to_value();
+        let required = fields["required"].as_array().cloned().unwrap_or_default();
+        let mut params: Vec<Value> = (fields["properties"].as_object().into_iter().flatten())
+            .map(|(name, schema)| {
+                let required = required.iter().any(|field| field == name);
+                json!({ "name": name, "required": required, "schema": schema })
+            })
+            .collect();
+        // OpenRPC wants the required parameters first.
+        params.sort_by_key(|param| param["required"] == false);
+
+        let mut method = json!({
+            "name": M::NAME,
+            "description": description,
+            "x-servedBy": served_by,
+            "x-params": whole,
+            "paramStructure": "by-name",
+            "params": params,
+        });
+        // A method with no result is a notification.
+        let result = self.generator.subschema_for::<M::Result>();
+        if result.get("type").is_none_or(|kind| kind != "null") {
+            method["result"] = json!({ "name": "result", "schema": result });
+        }
+        self.methods.push(method);
+    }
+}

@@ -1,0 +1,255 @@
+//! Params and results of the `session/…` and `queue/…` methods.
+
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Dialog, Entry, Image, Object, Retry, RunEnd, Status, ThinkingLevel};
+
+/// What a session works with. On `session/open`, what is left out stays as it was.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SessionOptions {
+    /// The whole environment of the session's tools, in place of the daemon's. Never stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<BTreeMap<String, String>>,
+    /// `PROVIDER/ID` or `ID`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// A chat-completions server that has the model, such as `http://127.0.0.1:8080/v1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<ThinkingLevel>,
+    /// The active tools, in place of the default ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
+    /// Tools that ask before they run, beside those of the `permissions` setting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ask: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CreateParams {
+    /// The folder to work in.
+    pub cwd: PathBuf,
+    #[serde(flatten)]
+    pub options: SessionOptions,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenParams {
+    /// A path, an id, the start of an id, or a name.
+    pub session: String,
+    #[serde(flatten)]
+    pub options: SessionOptions,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Opened {
+    pub session_id: String,
+    pub cwd: PathBuf,
+    /// The session file. It exists from the first prompt on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    /// What was wrong with the file, such as a line that a crash cut short.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionParams {
+    pub session_id: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AttachParams {
+    pub session_id: String,
+    /// The last event that this frontend saw, to get the ones after it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_seq: Option<u64>,
+    /// Whether to be sent `dialog/ask` requests.
+    #[serde(default)]
+    pub dialogs: bool,
+    /// The most entries in the snapshot: 200 unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+}
+
+/// The session as of event `seq`. Every later event follows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    #[serde(flatten)]
+    pub session: Opened,
+    pub seq: u64,
+    pub status: Status,
+    /// True: the events after `afterSeq` follow, the frontend keeps what it has, and the fields
+    /// below are empty. False: the frontend starts over from them.
+    pub resumed: bool,
+    #[serde(flatten)]
+    pub history: History,
+    /// The run that is going on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Progress>,
+    /// How the latest run since the session was loaded ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<RunEnd>,
+    pub queue: Vec<QueuedPrompt>,
+    pub dialogs: Vec<Dialog>,
+}
+
+/// What a run has streamed and not yet stored.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub run_id: String,
+    pub turn: u32,
+    pub reply: PartialReply,
+    pub tools: Vec<RunningTool>,
+    /// The retry that is being waited for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PartialReply {
+    pub thinking: String,
+    pub text: String,
+    pub tool_calls: Vec<PartialCall>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PartialCall {
+    pub name: String,
+    /// The arguments so far, as JSON text.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunningTool {
+    pub call_id: String,
+    pub name: String,
+    pub arguments: Object,
+    /// The end of what it has printed.
+    pub output: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EntriesParams {
+    pub session_id: String,
+    /// Ends the page just before this entry, and not at the leaf.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    /// 200 unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+}
+
+/// The end of a branch, oldest entry first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub entries: Vec<Arc<Entry>>,
+    /// Whether `session/entries` has older ones.
+    pub has_older: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptParams {
+    pub session_id: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    #[serde(default)]
+    pub delivery: Delivery,
+    /// Ends the run with outcome `limit` after this many turns. It applies only to a run that
+    /// this prompt starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_turns: Option<NonZeroU32>,
+}
+
+/// When a prompt reaches the model, if a run is going on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Delivery {
+    /// After the current turn.
+    Steer,
+    /// When the run would otherwise end.
+    #[default]
+    FollowUp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Accepted {
+    /// The run that the prompt started or joined.
+    pub run_id: String,
+    /// Whether the prompt waits in the queue.
+    pub queued: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct QueuedPrompt {
+    pub id: String,
+    pub delivery: Delivery,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prompts {
+    pub prompts: Vec<QueuedPrompt>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ListParams {
+    /// Only the sessions of this folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
+    /// 100 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+    /// The `nextCursor` of the page before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+/// Stored sessions, the latest first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    pub sessions: Vec<Listed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed {
+    pub session_id: String,
+    pub cwd: PathBuf,
+    pub path: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The start of the first prompt.
+    pub preview: String,
+    /// Unix milliseconds.
+    pub modified: u64,
+    pub status: Status,
+}

@@ -1,0 +1,69 @@
+//! `agentd`: the daemon, and the bridge from stdio to it.
+
+mod bridge;
+
+use std::{num::NonZero, process::ExitCode, time::Duration};
+
+use agentd_protocol::socket::Location;
+use agentd_server::logging;
+use anyhow::Result;
+use clap::Parser;
+
+/// The work is mostly waiting, so more threads would only cost memory.
+const MAX_THREADS: usize = 4;
+
+/// A headless coding-agent daemon. `agentctl` starts it when it is needed.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Run the shared daemon in the foreground, on its socket
+    Serve {
+        /// Leave the terminal and the current folder, and log to daemon.log
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// Speak JSON-RPC on standard input and output, bridged to the shared daemon
+    Stdio {
+        /// Be a private daemon instead, which ends with its input
+        #[arg(long)]
+        standalone: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("agentd: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    let location = Location::from_env()?;
+    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_keep_alive(Duration::from_secs(1))
+        .enable_all()
+        .build()?;
+    let outcome = match command {
+        Command::Serve { detached } => {
+            if detached {
+                rustix::process::setsid()?;
+                std::env::set_current_dir("/")?;
+            }
+            logging::init(detached.then(|| location.log()), false);
+            runtime.block_on(agentd_server::serve(location))
+        }
+        Command::Stdio { standalone: true } => {
+            logging::init(None, true);
+            runtime.block_on(agentd_server::standalone(location))
+        }
+        Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
+    };
+    // A thread may be blocked on standard input, which cannot be interrupted.
+    runtime.shutdown_background();
+    outcome
+}
