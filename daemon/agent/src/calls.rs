@@ -41,7 +41,7 @@ impl Agent {
 
         // Storing one result must not stop the other calls from being polled.
         let (results, mut in_order) = mpsc::unbounded_channel();
-        let produce = running.for_each(move |entry| future::ready(drop(results.send(entry))));
+        let produce = running.map(move |entry| drop(results.send(entry))).collect::<()>();
         let store = async {
             let mut stored = Ok(());
             while let Some(entry) = in_order.recv().await {

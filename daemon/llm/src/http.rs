@@ -1,6 +1,7 @@
 //! One attempt over HTTP: send the request, follow the event stream, notice a stall.
 
 use std::{
+    collections::HashSet,
     error::Error,
     io,
     sync::{Arc, OnceLock},
@@ -11,13 +12,17 @@ use agentd_protocol::{AssistantMessage, Block, Content, StopReason, VERSION, now
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use reqwest::{Response, Url, header::CONTENT_TYPE, redirect};
+use reqwest::{
+    Response, Url,
+    header::{CONNECTION, CONTENT_TYPE},
+    redirect,
+};
 use sse_stream::SseByteStream;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Deltas, Failure, Reply, Request,
+    Deltas, Failure, Model, Reply, Request,
     chat::{self, Assembly},
     failure::clip,
 };
@@ -37,6 +42,8 @@ const LINGER: Duration = Duration::from_secs(1);
 pub struct Client {
     local: OnceLock<Result<reqwest::Client, String>>,
     remote: OnceLock<Result<reqwest::Client, String>>,
+    /// The servers to which a connection may be waiting in the pool.
+    pooled: Mutex<HashSet<String>>,
 }
 
 impl Client {
@@ -88,13 +95,7 @@ impl Client {
         assembly: &mut Assembly<'_>,
         progress: &Mutex<Instant>,
     ) -> Result<StopReason, Failure> {
-        let model = request.model;
-        let post = self.for_url(&model.url)?.post(model.url.clone());
-        let post = post.header(CONTENT_TYPE, "application/json").headers(model.headers.clone());
-        let response = post.body(chat::body(request)).send().await.map_err(|error| {
-            let (server, cause) = (model.url.origin().ascii_serialization(), root_cause(&error));
-            Failure::transient(format!("cannot reach {server}: {cause}. Check that it is running"))
-        })?;
+        let response = self.send(request.model, chat::body(request).into()).await?;
         if !response.status().is_success() {
             return Err(refusal(response).await);
         }
@@ -126,6 +127,29 @@ impl Client {
         if heard { assembly.stop_reason() } else { Err(no_events(&opening.lock())) }
     }
 
+    /// llama.cpp, for one, closes a connection that it had offered to keep. A request that runs
+    /// into that is sent once more, as no attempt has failed.
+    async fn send(&self, model: &Model, body: Bytes) -> Result<Response, Failure> {
+        let server = model.url.origin().ascii_serialization();
+        let client = self.for_url(&model.url)?;
+        let post = || {
+            let post = client.post(model.url.clone()).header(CONTENT_TYPE, "application/json");
+            post.headers(model.headers.clone()).body(body.clone()).send()
+        };
+        let mut sent = post().await;
+        if sent.as_ref().is_err_and(|e| !e.is_connect()) && self.pooled.lock().remove(&server) {
+            sent = post().await;
+        }
+        let response = sent.map_err(|error| {
+            let cause = root_cause(&error);
+            Failure::transient(format!("cannot reach {server}: {cause}. Check that it is running"))
+        })?;
+        if response.headers().get(CONNECTION).is_none_or(|value| value != "close") {
+            self.pooled.lock().insert(server);
+        }
+        Ok(response)
+    }
+
     fn for_url(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
         let is_local = url.scheme() == "http"
             && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
@@ -151,7 +175,9 @@ async fn stalled(limit: Option<Duration>, progress: &Mutex<Instant>) -> Failure 
         match limit.checked_sub(idle) {
             Some(left) if !left.is_zero() => tokio::time::sleep(left).await,
             _ => {
-                return Failure::transient(format!("no progress for {limit:?} (httpIdleTimeoutMs)"));
+                return Failure::transient(format!(
+                    "no progress for {limit:?} (httpIdleTimeoutMs)"
+                ));
             }
         }
     }

@@ -2,7 +2,14 @@
 //!
 //! This is the Unix-specific part of running commands.
 
-use std::{collections::HashSet, io, process::ExitStatus, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    fs::File,
+    io,
+    process::ExitStatus,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
@@ -49,8 +56,15 @@ impl Processes {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         command.stdin(std::process::Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        // The bare child, because the wrapper's `wait` would also wait for the rest of the group.
-        let leader = CommandWrap::from(command).wrap(ProcessSession).spawn()?.into_inner();
+        // A new session keeps our terminal from the command, but costs a `fork`, which can take as
+        // long as the command. With no terminal to keep from it, a new group is enough.
+        static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
+        let leader = if *HAS_TERMINAL {
+            // The bare child, because the wrapper would also wait for the rest of the group.
+            CommandWrap::from(command).wrap(ProcessSession).spawn()?.into_inner()
+        } else {
+            Box::new(command.process_group(0).spawn()?)
+        };
         let id = leader.id().and_then(|id| Pid::from_raw(id as i32));
         let id = id.ok_or_else(|| io::Error::other("the process has no id"))?;
         self.groups.lock().insert(id);

@@ -1,0 +1,112 @@
+#!/usr/bin/env python3
+"""Measure what agentd itself costs, against a scripted model on loopback that answers at once."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import itertools
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from frontend import Frontend
+from mock_model import MODEL_ID, Message, MockModel, Reply, ToolCall, compact
+
+TURNS = 200
+WINDOW = 20
+DELTAS = 20_000
+
+Sample = dict[str, float]
+
+
+@contextlib.contextmanager
+def session(
+    agentd: Path, script: Sequence[Reply]
+) -> Iterator[tuple[Frontend, str, MockModel, float]]:
+    """A fresh daemon with one attached session, and the time at which it was spawned."""
+    # /var/tmp is a real disk on most systems, as a home is, so fsync costs what it would there.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch, MockModel(script) as model:
+        home = Path(scratch, "home")
+        home.mkdir()
+        listed = [{"id": MODEL_ID, "contextWindow": 10_000_000}]
+        providers = {"mock": {"baseUrl": model.base_url, "models": listed}}
+        (home / "models.json").write_text(compact({"providers": providers}))
+        spawned = time.monotonic()
+        with Frontend(agentd, home) as frontend:
+            session_id = frontend.call("session/create", cwd=scratch)["sessionId"]
+            frontend.call("session/attach", sessionId=session_id)
+            yield frontend, session_id, model, spawned
+
+
+def start(agentd: Path) -> Sample:
+    with session(agentd, [Message("pong")]) as (frontend, session_id, model, spawned):
+        assert frontend.run(session_id, "ping")["text"] == "pong"
+        answered = time.monotonic()
+        time.sleep(1)
+        rollup = Path(f"/proc/{frontend.process.pid}/smaps_rollup").read_text().splitlines()
+    kib = {line.split()[0]: int(line.split()[1]) for line in rollup[1:]}
+    request = model.requests[0].json
+    fixed = request["messages"][0]["content"] + compact(request["tools"])
+    return {
+        "Spawn to finished answer (ms)": (answered - spawned) * 1000,
+        "Idle after an answer, RSS (MiB)": kib["Rss:"] / 1024,
+        "Idle after an answer, PSS (MiB)": kib["Pss:"] / 1024,
+        "System prompt and tools (bytes / 4)": len(fixed.encode()) / 4,
+    }
+
+
+def bare_shell_ms(command: str) -> float:
+    started = time.monotonic()
+    subprocess.run(
+        ["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True
+    )
+    return (time.monotonic() - started) * 1000
+
+
+def loop(agentd: Path) -> Sample:
+    line = "turn {:03} line %02d the quick brown fox jumps over."
+    commands = [f"printf '{line.format(turn)}\\n' {{1..40}}" for turn in range(TURNS)]
+    calls = [Message(tool_calls=[ToolCall("bash", {"command": each})]) for each in commands]
+    with session(agentd, [*calls, Message("pong")]) as (frontend, session_id, model, _):
+        assert frontend.run(session_id, "go")["text"] == "pong"
+    sent = model.requests[-1].json["messages"]
+    assert [len(m["content"]) for m in sent if m["role"] == "tool"] == [1960] * TURNS
+    gaps = [(b.received - a.replied) * 1000 for a, b in itertools.pairwise(model.requests)]
+    gap, floor = median(gaps[-WINDOW:]), median(map(bare_shell_ms, commands))
+    return {
+        f"Tool turn at turn {TURNS} (ms)": gap,
+        "A bare `bash -c` of the same command (ms)": floor,
+        f"Our own share of a tool turn at turn {TURNS} (ms)": gap - floor,
+    }
+
+
+def relay(agentd: Path) -> Sample:
+    deltas = [f"w{number % 1000:03} " for number in range(DELTAS)]
+    with session(agentd, [Message("pong"), Message(deltas)]) as (frontend, session_id, _, _):
+        frontend.run(session_id, "ping")
+        started = time.monotonic()
+        frontend.call("session/prompt", sessionId=session_id, text="go")
+        events = [message["params"]["event"] for message in frontend.until_run_end()]
+        elapsed = time.monotonic() - started
+    assert "".join(e["text"] for e in events if e["type"] == "text_delta") == "".join(deltas)
+    return {f"Relay {DELTAS:,} deltas (ms)": elapsed * 1000}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agentd", type=Path, help="a release build of agentd")
+    parser.add_argument("--repeats", type=int, default=5)
+    args = parser.parse_args()
+    print(f"| Median of {args.repeats} | |\n|---|---:|")
+    for workload in (start, loop, relay):
+        samples = [workload(args.agentd.resolve()) for _ in range(args.repeats)]
+        for label in samples[0]:
+            print(f"| {label} | {median(sample[label] for sample in samples):.1f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""agentctl against a real llama-server.
+
+The model is too small to finish a task, so this checks the protocol and never the work.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+import unittest
+import urllib.request
+from pathlib import Path
+
+CACHE = Path(os.environ["INTEROP_CACHE"])
+AGENTCTL = Path(os.environ["AGENTD_BIN"], "agentctl")
+TEMPLATE = Path(__file__).with_name("smollm2-tools.jinja")
+PATIENCE_S = 400
+
+
+def wait_for(what, holds):
+    deadline = time.monotonic() + PATIENCE_S
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError(what)
+        time.sleep(0.1)
+
+
+def is_healthy(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with contextlib.suppress(OSError), direct.open(f"{url}/health", timeout=5):
+        return True
+    return False
+
+
+def by_number(lines):
+    """Events with each run of text deltas joined, since frontends may get them merged."""
+    events = []
+    for line in map(json.loads, lines):
+        event = line["event"]
+        if event["type"].endswith("_delta") and events and events[-1][1]["type"] == event["type"]:
+            event["text"] = events.pop()[1]["text"] + event["text"]
+        events.append((line["seq"], event))
+    return events
+
+
+class Llama(unittest.TestCase):
+    def start(self, *command, **options):
+        process = self.enterContext(subprocess.Popen(command, stdin=subprocess.DEVNULL, **options))
+        self.addCleanup(process.terminate)
+        return process
+
+    def ctl(self, *arguments):
+        options = {"cwd": self.project, "env": self.env, "stdin": subprocess.DEVNULL}
+        done = subprocess.run(
+            [AGENTCTL, *arguments], stdout=subprocess.PIPE, timeout=PATIENCE_S, **options
+        )
+        return done.returncode, done.stdout.decode().splitlines()
+
+    def setUp(self):
+        self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.project = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.env = {**os.environ, "AGENTD_HOME": str(self.home)}
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        flags = f"--alias smollm2 --host 127.0.0.1 --port {port} -c 8192 -np 1 -t 2 -n 60 --temp 0"
+        self.start(
+            CACHE / "llama/bin/llama-server",
+            *("-m", CACHE / "model.gguf", "--chat-template-file", TEMPLATE),
+            *flags.split(),
+            *("--offline", "--no-webui", "--log-disable"),
+        )
+        self.url = f"http://127.0.0.1:{port}"
+        wait_for("llama-server starts", lambda: is_healthy(self.url))
+        self.addCleanup(self.ctl, "daemon", "stop")
+
+    def test_a_tool_round_trip_looks_the_same_from_a_second_frontend(self):
+        (self.project / "notes.txt").write_text("The door code is 4721.\n")
+        _, [created] = self.ctl("call", "session/create", '{"cwd": "."}')
+        session = json.loads(created)["sessionId"]
+        watched = self.home / "watched"
+        with watched.open("wb") as output:
+            self.start(AGENTCTL, "attach", "--json", session, env=self.env, stdout=output)
+        wait_for("attach gets its snapshot", watched.read_text)
+
+        server = ("--base-url", f"{self.url}/v1", "--model", "smollm2")
+        prompt = "Call the read function with path notes.txt."
+        limits = ("--tools", "read", "--max-turns", "2")
+        code, lines = self.ctl("run", "--json", "--session", session, *server, *limits, prompt)
+        wait_for("attach sees the end", lambda: "run_end" in watched.read_text())
+
+        events = by_number(lines)
+        self.assertEqual(by_number(watched.read_text().splitlines()[1:]), events)
+        stored = [e["entry"].get("message", {}) for _, e in events if e["type"] == "entry"]
+        replies = [message for message in stored if message.get("role") == "assistant"]
+        results = [message for message in stored if message.get("role") == "toolResult"]
+        self.assertIn(code, (0, 3))
+        self.assertEqual(results[0]["content"][0]["text"], "The door code is 4721.\n")
+        self.assertEqual([reply.get("errorMessage") for reply in replies], [None, None])
+        self.assertGreater(replies[1]["usage"]["cacheRead"], replies[0]["usage"]["input"] // 2)
+        self.assertGreater(sum("_delta" in line for line in lines), 4)
+        totals = [reply["usage"]["totalTokens"] for reply in replies]
+        self.assertEqual(events[-1][1]["usage"]["totalTokens"], sum(totals))

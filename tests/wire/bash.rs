@@ -1,0 +1,176 @@
+//! The `bash` tool.
+
+use std::fs;
+
+use crate::support::*;
+
+fn bash(command: &str) -> Ran {
+    run_calls(&[("bash", json!({ "command": command }))], |world| world)
+}
+
+fn saved(ran: &Ran) -> String {
+    text(&messages(&ran.events, "toolResult")[0]["details"]["fullOutputPath"])
+}
+
+#[test]
+fn a_background_child_neither_holds_the_result_nor_outlives_the_daemon() {
+    for child in ["sleep 300", "(sleep 0.05; exec yes >&2)", "(trap '' TERM; exec sleep 300)"] {
+        let ran = bash(&format!("{child} & echo $! > pid; echo up"));
+        let (output, is_error) = &ran.results()[0];
+        let whole = if output.contains("truncated") {
+            fs::read_to_string(saved(&ran)).unwrap()
+        } else {
+            output.clone()
+        };
+        assert!(whole.starts_with("up\n") && !is_error, "{output:.100}");
+        let pid = ran.world.read("pid");
+        assert!(is_running(&pid));
+        drop(ran.daemon);
+        eventually("the child ends", || !is_running(&pid));
+    }
+}
+
+#[test]
+fn a_timeout_or_an_abort_ends_the_whole_group_and_keeps_the_output() {
+    let command = "trap '' TERM; sleep 300 & echo $! > pid; echo a; wait; touch after";
+    for (timeout, why) in [(json!(1), "Timed out after 1s"), (json!(null), "aborted")] {
+        let call = ("bash", json!({ "command": command, "timeout": timeout }));
+        let world = World::new([Reply::calls(&[call]), Reply::text("done")]);
+        let _daemon = world.serve();
+        let mut frontend = world.session();
+        frontend.prompt("go");
+        assert_eq!(frontend.next("tool_output")["text"], "a\n");
+        if timeout.is_null() {
+            frontend.call("session/abort", json!({}));
+        }
+        let (output, is_error) = &results(&frontend.until("run_end"))[0];
+        assert!(*is_error && output.starts_with("a\n") && output.contains(why), "{output}");
+        eventually("the group ends", || !is_running(&world.read("pid")));
+        assert!(!world.has("after"));
+    }
+}
+
+#[test]
+fn odd_timeouts_are_refused_before_anything_runs() {
+    let odd = [json!(0), json!(-1), json!(1e18), json!("soon"), json!("NaN")];
+    let ran = run_calls(
+        &odd.map(|timeout| ("bash", json!({ "command": "touch x", "timeout": timeout }))),
+        |w| w,
+    );
+    assert_eq!(ran.results().len(), 5);
+    for (output, is_error) in ran.results() {
+        assert!(is_error && output.contains("timeout: must be"), "{output}");
+    }
+    assert!(!ran.world.has("x"));
+}
+
+#[test]
+fn death_by_signal_and_a_failed_exit_are_errors() {
+    assert_eq!(
+        bash("echo part; kill -9 $$").results(),
+        [("part\n[Killed by signal 9]".into(), true)]
+    );
+    assert_eq!(
+        bash("printf a; printf b >&2; exit 3").results(),
+        [("ab\n[Exit status 3]".into(), true)]
+    );
+}
+
+#[test]
+fn a_missing_shell_gives_the_systems_reason() {
+    let call = ("bash", json!({ "command": "true" }));
+    let ran = run_calls(&[call], |world| world.settings(json!({ "shellPath": "/no/shell" })));
+    assert_has(&ran.results()[0].0, &["/no/shell", "No such file"]);
+}
+
+#[test]
+fn long_output_shows_its_end_and_names_a_file_with_all_of_it() {
+    let numbers = |from: u32, to: u32| (from..=to).map(|n| format!("{n}\n")).collect::<String>();
+    let ran = bash("seq 1 3000");
+    let notice = format!(
+        "[Output truncated to the last 2000 of 3000 lines. All of it is in {}]",
+        saved(&ran)
+    );
+    assert_eq!(ran.results(), [(format!("{notice}\n{}", numbers(1001, 3000)), false)]);
+    assert_eq!(fs::read_to_string(saved(&ran)).unwrap(), numbers(1, 3000));
+
+    assert_eq!(bash("seq 1 2000").results(), [(numbers(1, 2000), false)]);
+    let ran = bash("seq 1 200000");
+    assert_eq!(fs::read_to_string(saved(&ran)).unwrap(), numbers(1, 200_000));
+}
+
+#[test]
+fn a_gigabyte_of_output_takes_flat_memory_and_a_capped_file() {
+    let ran = bash("head -c 1000000000 /dev/zero; echo; echo end");
+    assert!(ran.results()[0].0.ends_with("\nend\n") && ran.results()[0].0.len() < 52_000);
+    assert_eq!(fs::metadata(saved(&ran)).unwrap().len(), 64 << 20);
+    assert!(ran.daemon.peak_memory() < 64, "{} MiB", ran.daemon.peak_memory());
+}
+
+#[test]
+fn characters_and_colour_codes_split_across_reads_come_out_clean() {
+    let ran = bash(
+        r"printf 'a\xc3'; sleep 0.3; printf '\xa9\e[3'; sleep 0.3; printf '1mred\e[0m\e]0;title\a \0\xff\xfe\r\n\e]x\nz\xc3'",
+    );
+    assert_eq!(ran.results(), [("aéred \u{fffd}\u{fffd}\u{fffd}\n\nz\u{fffd}".into(), false)]);
+    let previews: String =
+        of_type(&ran.events, "tool_output").iter().map(|event| text(&event["text"])).collect();
+    assert!(previews.starts_with('a') && ran.results()[0].0.starts_with(&previews), "{previews:?}");
+}
+
+#[test]
+fn the_cut_falls_between_characters() {
+    let ran = bash("for i in $(seq 13000); do printf '😀'; done; printf x");
+    assert_eq!(ran.results()[0].0.split_once('\n').unwrap().1, "😀".repeat(12_799) + "x");
+    let lines = fs::read_to_string(&ran.frontend.path).unwrap().lines().count();
+    assert_eq!(stored(&ran.frontend.path).len(), lines);
+}
+
+#[test]
+fn commands_get_no_input_terminal_pager_or_editor() {
+    let conflict = "git init -q -b main . && git config user.email a@b.c && git config user.name n && \
+                    git config core.editor 'sleep 300;:' && git config core.pager 'sleep 300' && \
+                    c() { echo $1 > f; git add f; git commit -qm $1; } && c a && git checkout -qb side && c b && \
+                    git checkout -q main && c c && ! git rebase side && git add f";
+    let commands =
+        ["cat", conflict, "git rebase --continue", "git --paginate log", "! true < /dev/tty"];
+    let world = World::new(commands.map(Reply::bash).into_iter().chain([Reply::text("done")]));
+    let (mut frontend, _daemon) = world.stdio(&mut world.agentd(&["stdio", "--standalone"]));
+    frontend.create(json!({ "cwd": world.project }));
+    let results = results(&frontend.run("go"));
+    assert!(results.len() == 5 && results.iter().all(|(_, is_error)| !is_error), "{results:?}");
+    assert_has(&world.model.body(0)["tools"][1].to_string(), &["default 600"]);
+}
+
+#[test]
+fn folder_and_environment_belong_to_the_session() {
+    let show = || [Reply::bash("pwd; echo [$FOO] [$DAEMONS]"), Reply::text("done")];
+    let world = World::new([show(), show(), show()].into_iter().flatten());
+    let _daemon = world.serve_as(world.agentd(&["serve"]).env("DAEMONS", "d"));
+    let (mut first, mut second) = (world.connect(), world.connect());
+    first.create(json!({ "cwd": world.project, "env": { "FOO": "1" } }));
+    second.create(json!({ "cwd": world.home }));
+    let own = format!("{}\n[1] []\n", world.project.display());
+    assert_eq!(results(&first.run("go"))[0].0, own);
+    assert_eq!(results(&second.run("go"))[0].0, format!("{}\n[] [d]\n", world.home.display()));
+
+    // The environment outlasts an unloading, and is not in the file.
+    first.call("daemon/watch", json!({}));
+    first.call("session/detach", json!({}));
+    first.take(|message| message["params"]["loaded"] == false);
+    first.attach(&first.id.clone(), json!({}));
+    assert_eq!(results(&first.run("again"))[0].0, own);
+    assert!(!fs::read_to_string(&first.path).unwrap().contains("\"FOO\""));
+}
+
+#[test]
+fn calls_of_one_reply_run_at_the_same_time() {
+    let meet = |mine: &str, theirs: &str| {
+        (
+            "bash",
+            json!({ "command": format!("touch {mine}; until [ -e {theirs} ]; do sleep 0.01; done; echo {mine}") }),
+        )
+    };
+    let ran = run_calls(&[meet("a", "b"), meet("b", "a")], |world| world);
+    assert_eq!(ran.results(), [("a\n".into(), false), ("b\n".into(), false)]);
+}

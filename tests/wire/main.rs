@@ -1,0 +1,18 @@
+//! Behaviour as seen from outside: the real binaries, a scripted model server, and raw JSON.
+//!
+//! It is one test binary, because linking is what takes the time.
+
+mod agentctl;
+mod bash;
+mod config;
+mod daemon;
+mod dialogs;
+mod files;
+mod framing;
+mod frontends;
+mod queue;
+mod requests;
+mod retry;
+mod sessions;
+mod streams;
+mod support;

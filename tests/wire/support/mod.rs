@@ -1,0 +1,217 @@
+//! A scratch home and project, with a daemon, a scripted model and frontends.
+
+mod frontend;
+mod model;
+mod process;
+
+use std::{
+    fs,
+    os::unix::net::UnixStream,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub use self::{frontend::*, model::*, process::*};
+
+/// Nothing is timed against this. It only turns a hang into a failure.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct World {
+    pub model: Model,
+    pub home: PathBuf,
+    pub project: PathBuf,
+    pub root: PathBuf,
+    _scratch: TempDir,
+}
+
+/// A finished run, and what is left to look at.
+pub struct Ran {
+    pub events: Vec<Value>,
+    pub frontend: Frontend,
+    pub daemon: Process,
+    pub world: World,
+}
+
+impl World {
+    pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        let (home, project) = (root.join("home"), root.join("project"));
+        [&home, &project].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let world = Self { model: Model::serve(script), home, project, root, _scratch: scratch };
+        world.provider(json!({})).settings(json!({}))
+    }
+
+    /// Writes `models.json`, with these fields laid over the provider `mock`.
+    pub fn provider(self, fields: Value) -> Self {
+        let mut provider = json!({
+            "baseUrl": self.model.url,
+            "api": "openai-completions",
+            "models": [{ "id": "small" }, { "id": "other" }],
+        });
+        agentd_protocol::json::merge(&mut provider, fields);
+        write(
+            self.home.join("models.json"),
+            json!({ "providers": { "mock": provider } }).to_string(),
+        );
+        self
+    }
+
+    /// Writes `settings.json`. Retries wait for next to no time unless these say otherwise.
+    pub fn settings(self, fields: Value) -> Self {
+        let mut settings = json!({ "retry": { "baseDelayMs": 1 } });
+        agentd_protocol::json::merge(&mut settings, fields);
+        write(self.home.join("settings.json"), settings.to_string());
+        self
+    }
+
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        write(self.project.join(name), content);
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.project.join(name)).unwrap()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.project.join(name).exists()
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.home.join("agentd.sock")
+    }
+
+    pub fn agentd(&self, arguments: &[&str]) -> Command {
+        self.command(env!("CARGO_BIN_EXE_agentd"), arguments)
+    }
+
+    pub fn agentctl(&self, arguments: &[&str]) -> Command {
+        self.command(env!("CARGO_BIN_EXE_agentctl"), arguments)
+    }
+
+    /// Runs `agentctl` to its end.
+    pub fn ctl(&self, arguments: &[&str]) -> Finished {
+        Process::spawn(&mut self.agentctl(arguments)).finish()
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(arguments).current_dir(&self.project).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &self.root);
+        command.env("AGENTD_HOME", &self.home);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn serve(&self) -> Process {
+        self.serve_as(&mut self.agentd(&["serve"]))
+    }
+
+    pub fn serve_as(&self, command: &mut Command) -> Process {
+        let daemon = Process::spawn(command.current_dir(&self.root));
+        daemon.wait_for("listening");
+        daemon
+    }
+
+    pub fn connect(&self) -> Frontend {
+        Frontend::new(UnixStream::connect(self.socket()).unwrap())
+    }
+
+    /// A frontend that is attached to a new session, and takes dialogs.
+    pub fn session(&self) -> Frontend {
+        let mut frontend = self.connect();
+        frontend.create(json!({ "cwd": self.project }));
+        frontend
+    }
+
+    /// A frontend on the standard input and output of `command`.
+    pub fn stdio(&self, command: &mut Command) -> (Frontend, Process) {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let end = || std::os::fd::OwnedFd::from(theirs.try_clone().unwrap());
+        let process = Process::spawn(command.stdin(end()).stdout(end()));
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        (Frontend::new(ours), process)
+    }
+
+    /// Prompts a new session once.
+    pub fn run(self) -> Ran {
+        let daemon = self.serve();
+        let mut frontend = self.session();
+        Ran { events: frontend.run("go"), frontend, daemon, world: self }
+    }
+}
+
+impl Drop for World {
+    /// Ends a daemon that `agentctl` started on demand in this world's home.
+    fn drop(&mut self) {
+        if self.home.join("daemon.log").exists() {
+            let _ = self.agentctl(&["daemon", "stop"]).current_dir(&self.root).output();
+        }
+    }
+}
+
+impl Ran {
+    pub fn end(&self) -> &Value {
+        self.events.last().unwrap()
+    }
+
+    pub fn results(&self) -> Vec<(String, bool)> {
+        results(&self.events)
+    }
+
+    /// The `messages` of a request to the model, counted from 0.
+    pub fn sent(&self, request: usize) -> Vec<Value> {
+        self.world.model.messages(request)
+    }
+}
+
+/// Runs these calls as one reply, in a world that `prepare` has set up.
+pub fn run_calls(calls: &[(&str, Value)], prepare: impl FnOnce(World) -> World) -> Ran {
+    prepare(World::new([Reply::calls(calls), Reply::text("done")])).run()
+}
+
+pub fn write(path: PathBuf, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// The lines of a session file that are JSON.
+pub fn stored(path: &Path) -> Vec<Value> {
+    let text = fs::read_to_string(path).unwrap();
+    text.split('\n').filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+pub fn png(width: u32, height: u32) -> Vec<u8> {
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image::GrayImage::new(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
+    bytes.into_inner()
+}
+
+/// For what sends no event, such as a file appearing.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Asserts that a string, or a JSON string, holds each of `parts`.
+#[track_caller]
+pub fn assert_has(text: &(impl ToString + ?Sized), parts: &[&str]) {
+    let text = text.to_string();
+    let text = serde_json::from_str::<String>(&text).unwrap_or(text);
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in {text:?}");
+    }
+}

@@ -1,0 +1,114 @@
+//! A child process whose output is collected, and which does not outlive its test.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    process::{Child, Command},
+    sync::{Arc, Mutex},
+    thread::{self, JoinHandle},
+};
+
+pub use rustix::process::{Pid, Signal};
+
+use super::eventually;
+
+pub struct Process {
+    child: Child,
+    /// Standard output, and standard error.
+    output: [Arc<Mutex<Vec<u8>>>; 2],
+    readers: Vec<JoinHandle<()>>,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let mut process = Self { child, output: Default::default(), readers: Vec::new() };
+        stdout.into_iter().for_each(|pipe| process.collect(0, pipe));
+        stderr.into_iter().for_each(|pipe| process.collect(1, pipe));
+        process
+    }
+
+    pub fn collect(&mut self, stream: usize, mut pipe: impl Read + Send + 'static) {
+        let output = self.output[stream].clone();
+        self.readers.push(thread::spawn(move || {
+            let mut chunk = [0; 8192];
+            while let Ok(length @ 1..) = pipe.read(&mut chunk) {
+                output.lock().unwrap().extend(&chunk[..length]);
+            }
+        }));
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Ends it with no warning, as a crash would.
+    pub fn crash(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    pub fn feed(&mut self, input: impl AsRef<[u8]>) {
+        self.child.stdin.as_mut().unwrap().write_all(input.as_ref()).unwrap();
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, text: &str) {
+        eventually(&format!("the process prints {text:?}"), || {
+            (self.text(0) + &self.text(1)).contains(text)
+        });
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Finished {
+        drop(self.child.stdin.take());
+        eventually("the process ends", || self.child.try_wait().unwrap().is_some());
+        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
+        Finished {
+            code: self.child.wait().unwrap().code(),
+            stdout: self.text(0),
+            stderr: self.text(1),
+        }
+    }
+
+    /// The most memory that it has had, in MiB.
+    pub fn peak_memory(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    }
+
+    fn text(&self, stream: usize) -> String {
+        String::from_utf8_lossy(&self.output[stream].lock().unwrap()).into()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.child.try_wait().unwrap().is_none() {
+            self.signal(Signal::TERM);
+            let _ = self.child.wait();
+        }
+        if thread::panicking() {
+            eprintln!("--- stdout\n{:.3000}\n--- stderr\n{:.3000}", self.text(0), self.text(1));
+        }
+    }
+}
+
+/// A zombie does not count: in a container nobody may collect it.
+pub fn is_running(pid: &str) -> bool {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
+    stat.is_ok_and(|stat| !stat.contains(") Z "))
+}
