@@ -19,6 +19,9 @@ pub struct InitializeParams {
     /// The folder that relative paths on this connection start from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
+    /// A folder to keep and find sessions in, in place of the `sessionDir` setting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_dir: Option<PathBuf>,
     /// The `env` of each `session/create` and `session/open` on this connection that gives none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<BTreeMap<String, String>>,

@@ -73,6 +73,15 @@ pub enum EntryBody {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         details: Option<Value>,
     },
+    /// Tokens that were spent outside any message, such as on a summary that was not used.
+    Usage {
+        kind: String,
+        provider: String,
+        model: String,
+        usage: Box<Usage>,
+        #[serde(flatten)]
+        other: Object,
+    },
     Label {
         target_id: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -104,6 +113,14 @@ pub struct Replacement {
 }
 
 impl Entry {
+    /// The `data`, if this is a `custom` entry of that type.
+    pub fn custom_data(&self, wanted: &str) -> Option<&Value> {
+        match &self.body {
+            EntryBody::Custom { custom_type, data } if custom_type == wanted => data.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn message(&self) -> Option<&Message> {
         if let EntryBody::Message { message } = &self.body { Some(message) } else { None }
     }

@@ -58,6 +58,12 @@ kinds! {
     Version = -32008,
     /// The connection is closed, or the daemon is shutting down.
     Closed = -32009,
+    /// The session, or another in its folder, is working. Try again when it is idle.
+    Busy = -32010,
+    /// The work was started and did not succeed.
+    Failed = -32011,
+    /// The work was aborted.
+    Aborted = -32012,
 }
 
 impl Error {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dialog, Entry, Object, QueuedPrompt, Resolution, Usage};
+use crate::{Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -68,6 +68,21 @@ pub enum Event {
     },
     /// Comes exactly once for each `run_start`, whatever went wrong.
     RunEnd(Box<RunEnd>),
+    CompactionStart {
+        reason: CompactionReason,
+    },
+    /// With an `error`, the context is as it was.
+    CompactionEnd {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        outcome: Option<Box<Compacted>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+    /// The active branch now ends at `leafId`, after a move or another program's writing.
+    /// `session/entries` gives the new branch.
+    BranchChanged {
+        leaf_id: Option<String>,
+    },
     /// The whole queue, after any change.
     Queue {
         prompts: Vec<QueuedPrompt>,
@@ -141,7 +156,7 @@ pub struct Denial {
     pub reason: String,
 }
 
-/// `blocked` exactly while a dialog is open; otherwise `working` exactly during a run.
+/// `blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a move.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {

@@ -2,6 +2,7 @@
 //!
 //! This crate holds no agent logic, and knows neither models nor session files.
 
+mod context;
 mod daemon;
 mod dialog;
 mod entry;
@@ -10,6 +11,7 @@ mod event;
 mod message;
 pub mod method;
 mod session;
+mod tree;
 mod usage;
 
 // Shared by the daemon and the client library, and free to change between releases.
@@ -23,7 +25,8 @@ pub mod schema;
 pub mod socket;
 
 pub use self::{
-    daemon::*, dialog::*, entry::*, error::*, event::*, message::*, session::*, usage::*,
+    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, message::*, session::*,
+    tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

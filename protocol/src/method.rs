@@ -53,7 +53,8 @@ methods! {
         SessionList = "session/list" (ListParams) -> Listing;
         /// Returns a snapshot, and then sends every later event.
         SessionAttach = "session/attach" (AttachParams) -> Snapshot;
-        /// Stops the session's events and dialogs on this connection. A run goes on.
+        /// Stops the session's events and dialogs on this connection. A run goes on. An idle
+        /// session with no other frontend is unloaded.
         SessionDetach = "session/detach" (SessionParams) -> Empty;
         /// Pages back through the active branch.
         SessionEntries = "session/entries" (EntriesParams) -> History;
@@ -63,6 +64,40 @@ methods! {
         SessionAbort = "session/abort" (SessionParams) -> Prompts;
         /// Shows a notice in the session's frontends.
         SessionNotify = "session/notify" (NotifyParams) -> Empty;
+        /// Runs a shell command of the user's, and records it in the session.
+        SessionShell = "session/shell" (ShellParams) -> ShellRan;
+        /// Replaces old history in the model's context with a summary. No entry is deleted.
+        SessionCompact = "session/compact" (CompactParams) -> Compacted;
+
+        /// Shows the session's tree.
+        SessionTree = "session/tree" (TreeParams) -> Tree;
+        /// Sets or clears an entry's label.
+        SessionLabel = "session/label" (LabelParams) -> Empty;
+        /// Continues after another entry, or just before it if it is a user message.
+        SessionGoto = "session/goto" (GotoParams) -> Moved;
+        /// Takes back the latest move or run of the active branch, files included.
+        SessionUndo = "session/undo" (SessionParams) -> Moved;
+        /// Takes back the latest undo.
+        SessionRedo = "session/redo" (SessionParams) -> Moved;
+        /// Shows how the workspace differs between two points.
+        SessionDiff = "session/diff" (DiffParams) -> Diff;
+        /// Copies the way to a user message into a new session.
+        SessionFork = "session/fork" (ForkParams) -> Forked;
+        /// Copies the active branch into a new session.
+        SessionClone = "session/clone" (CloneParams) -> Opened;
+
+        /// Returns the messages that the active branch gives.
+        SessionContext = "session/context" (Selector) -> Messages;
+        /// Counts messages, tokens and cost.
+        SessionStats = "session/stats" (Selector) -> Stats;
+        /// Returns the whole session as a file's content, without the daemon's keys.
+        SessionExport = "session/export" (ExportParams) -> Exported;
+        /// Sets or clears the session's name.
+        SessionRename = "session/rename" (RenameParams) -> Empty;
+        /// Moves an idle session to the trash.
+        SessionDelete = "session/delete" (Selector) -> Opened;
+        /// Brings a session back from the trash.
+        SessionRestore = "session/restore" (Selector) -> Opened;
 
         /// Lists the prompts that wait.
         QueueList = "queue/list" (SessionParams) -> Prompts;

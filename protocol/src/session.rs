@@ -37,6 +37,12 @@ pub struct SessionOptions {
 pub struct CreateParams {
     /// The folder to work in.
     pub cwd: PathBuf,
+    /// Start as a copy of this session, with all its branches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<String>,
+    /// Write no file and take no checkpoints. The session ends when it is unloaded.
+    #[serde(default)]
+    pub no_session: bool,
     #[serde(flatten)]
     pub options: SessionOptions,
 }
@@ -46,6 +52,9 @@ pub struct CreateParams {
 pub struct OpenParams {
     /// A path, an id, the start of an id, or a name.
     pub session: String,
+    /// Give the session this frontend's environment only if it has none, as after a restart.
+    #[serde(default)]
+    pub keep_env: bool,
     #[serde(flatten)]
     pub options: SessionOptions,
 }
@@ -55,7 +64,7 @@ pub struct OpenParams {
 pub struct Opened {
     pub session_id: String,
     pub cwd: PathBuf,
-    /// The session file. It exists from the first prompt on.
+    /// The session file. It exists from the first prompt on, and never with `noSession`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
     /// What was wrong with the file, such as a line that a crash cut short.
@@ -222,6 +231,10 @@ pub struct ListParams {
     /// Only the sessions of this folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
+    /// Only those with a name.
+    pub named: bool,
+    /// Those in the trash instead.
+    pub trash: bool,
     /// 100 unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<usize>,

@@ -138,7 +138,7 @@ fn user() -> u32 {
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every release and language.
-fn digest(path: &Path) -> u64 {
+pub fn digest(path: &Path) -> u64 {
     let bytes = path.components().flat_map(|part| part.as_os_str().as_bytes().iter().chain(b"/"));
     bytes
         .fold(0xcbf2_9ce4_8422_2325, |hash, &b| (hash ^ u64::from(b)).wrapping_mul(0x100_0000_01b3))

@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import itertools
+import os
 import subprocess
 import tempfile
 import time
@@ -19,6 +20,7 @@ from mock_model import MODEL_ID, Message, MockModel, Reply, ToolCall, compact
 TURNS = 200
 WINDOW = 20
 DELTAS = 20_000
+FILES = 50_000
 
 Sample = dict[str, float]
 
@@ -30,14 +32,15 @@ def session(
     """A fresh daemon with one attached session, and the time at which it was spawned."""
     # /var/tmp is a real disk on most systems, as a home is, so fsync costs what it would there.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch, MockModel(script) as model:
-        home = Path(scratch, "home")
+        home, project = Path(scratch, "home"), Path(scratch, "project")
         home.mkdir()
+        project.mkdir()
         listed = [{"id": MODEL_ID, "contextWindow": 10_000_000}]
         providers = {"mock": {"baseUrl": model.base_url, "models": listed}}
         (home / "models.json").write_text(compact({"providers": providers}))
         spawned = time.monotonic()
         with Frontend(agentd, home) as frontend:
-            session_id = frontend.call("session/create", cwd=scratch)["sessionId"]
+            session_id = frontend.call("session/create", cwd=str(project))["sessionId"]
             frontend.call("session/attach", sessionId=session_id)
             yield frontend, session_id, model, spawned
 
@@ -96,13 +99,43 @@ def relay(agentd: Path) -> Sample:
     return {f"Relay {DELTAS:,} deltas (ms)": elapsed * 1000}
 
 
+def checkpoint(agentd: Path) -> Sample:
+    """From a reply with a tool call to the tool's start, which is spent on a checkpoint."""
+    runs = 6
+    script = [Message(tool_calls=[ToolCall("bash", {"command": "true"})]), Message("pong")] * runs
+    waits = []
+    with session(agentd, script) as (frontend, session_id, model, _):
+        project = Path(frontend.call("session/attach", sessionId=session_id)["cwd"])
+        (project / ".gitignore").write_text("*.log\n/target\nnode_modules/\n*.py[co]\n")
+        for number in range(FILES):
+            file = project / f"p{number // 1000}/m{number // 20 % 50}/f{number % 20}.txt"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(f"file {number}\n" * 100)
+        os.sync()
+        for run in range(runs):
+            for number in range(10):
+                (project / f"p{number}/m0/f0.txt").write_text(f"run {run}\n")
+            frontend.call("session/prompt", sessionId=session_id, text="go")
+            times, saved = {}, 0
+            for message in frontend.until_run_end():
+                event = message["params"]["event"]
+                times[event["type"]] = time.monotonic()
+                saved += event.get("entry", {}).get("customType") == "agentd.checkpoint"
+            assert saved == 2
+            waits.append((times["tool_start"] - model.requests[-2].replied) * 1000)
+    return {
+        f"First checkpoint of {FILES:,} files (ms)": waits[0],
+        "A later one, with 10 files changed (ms)": median(waits[1:]),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agentd", type=Path, help="a release build of agentd")
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
     print(f"| Median of {args.repeats} | |\n|---|---:|")
-    for workload in (start, loop, relay):
+    for workload in (start, loop, relay, checkpoint):
         samples = [workload(args.agentd.resolve()) for _ in range(args.repeats)]
         for label in samples[0]:
             print(f"| {label} | {median(sample[label] for sample in samples):.1f} |")

@@ -1,30 +1,11 @@
 //! The command line, as people and scripts use it.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    process::{Command, Stdio},
-};
-
-use rustix::pty;
+use std::{fs, io::Write, process::Stdio};
 
 use crate::support::*;
 
 fn asking(script: impl IntoIterator<Item = Reply>) -> World {
     World::new(script).settings(json!({ "permissions": { "ask": ["bash"] } }))
-}
-
-/// Runs a command on a pseudo-terminal, and returns the keyboard too.
-fn on_terminal(mut command: Command) -> (Process, File) {
-    let master =
-        pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
-            .unwrap();
-    pty::unlockpt(&master).unwrap();
-    let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-    let side = || File::options().read(true).write(true).open(&name).unwrap();
-    let mut process = Process::spawn(command.stdin(side()).stdout(side()).stderr(side()));
-    process.collect(0, File::from(master.try_clone().unwrap()));
-    (process, master.into())
 }
 
 fn lines(output: &str) -> Vec<Value> {
@@ -227,4 +208,43 @@ fn the_demo_uses_a_configured_model_and_does_not_take_its_word() {
     let finished = world.ctl(&["demo"]);
     assert!(finished.code == Some(1) && !finished.stdout.contains("SCRIPTED"));
     assert_has(&finished.stdout, &["Fixed it.", "still fails"]);
+}
+
+#[test]
+fn runs_that_share_a_session_each_answer_and_print_only_their_own_part() {
+    let world = asking([
+        Reply::bash("touch a"),
+        Reply::text("for a"),
+        Reply::bash("touch b"),
+        Reply::text("for b"),
+    ]);
+    let first =
+        Process::spawn(&mut world.agentctl(&["run", "--name", "s", "--on-ask", "wait", "a"]));
+    first.wait_for("waiting for an answer");
+    let second = Process::spawn(&mut world.agentctl(&["run", "-c", "b"]));
+    second.wait_for("1 queued");
+    let mut person = world.connect();
+    person.open("s");
+    let ask = person.asked();
+    person.respond(&ask, json!({ "optionId": "allow" }));
+    assert_eq!([first.finish().stdout, second.finish().stdout], ["for a\n", "for b\n"]);
+    assert_eq!((world.has("a"), world.has("b")), (true, false));
+}
+
+#[test]
+fn a_yes_that_was_typed_for_one_dialog_does_not_approve_the_next() {
+    let calls = ["a", "b"].map(|name| ("bash", json!({ "command": format!("touch {name}") })));
+    let world = asking([Reply::calls(&calls), Reply::text("done")]);
+    let _daemon = world.serve();
+    let mut other = world.session();
+    other.prompt("go");
+    let (attach, mut keyboard) = on_terminal(world.agentctl(&["attach", &other.id]));
+    attach.wait_for("type a number");
+    keyboard.write_all(b"yes").unwrap();
+    attach.wait_for("yes");
+    let ask = other.asked();
+    other.respond(&ask, json!({ "optionId": "allow" }));
+    attach.wait_for("touch b\r\n\x1b[33m  [1]");
+    keyboard.write_all(b"\n/abort\n").unwrap();
+    assert_eq!((&other.next("run_end")["outcome"], world.has("b")), (&json!("aborted"), false));
 }

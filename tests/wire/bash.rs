@@ -174,3 +174,17 @@ fn calls_of_one_reply_run_at_the_same_time() {
     let ran = run_calls(&[meet("a", "b"), meet("b", "a")], |world| world);
     assert_eq!(ran.results(), [("a\n".into(), false), ("b\n".into(), false)]);
 }
+
+#[test]
+fn a_process_that_left_the_group_still_ends_at_a_timeout_and_at_shutdown() {
+    // Job control puts each job in a group of its own, as `timeout` does for itself.
+    let command = |then: &str| format!("set -m; sleep 300 & echo $! > pid; {then}");
+    let ran =
+        run_calls(&[("bash", json!({ "command": command("wait"), "timeout": 1 }))], |world| world);
+    eventually("the job ends", || !is_running(&ran.world.read("pid")));
+
+    let ran = bash(&command("true"));
+    assert!(is_running(&ran.world.read("pid")));
+    drop(ran.daemon);
+    eventually("the job ends", || !is_running(&ran.world.read("pid")));
+}

@@ -75,7 +75,7 @@ fn a_model_that_cannot_be_used_says_why() {
 #[test]
 fn the_key_is_sent_and_reaches_no_file_or_log() {
     let echo = Reply::status(401, &format!("bad key {KEY}"), &[]);
-    let world = World::new([Reply::bash("echo $MY_KEY"), echo])
+    let world = World::new([Reply::bash("echo $MY_KEY; seq 3000; echo $MY_KEY"), echo])
         .provider(json!({ "apiKey": "${MY_KEY}", "headers": { "x-team": "a$$b" } }));
     let mut command = world.agentctl(&["run", "go"]);
     let finished = Process::spawn(command.env("MY_KEY", KEY).env("AGENTD_LOG", "trace")).finish();
@@ -156,4 +156,42 @@ fn pis_folder_is_a_lower_layer_that_is_not_written() {
         (fs::read_dir(pi).unwrap().count(), world.root.join(".agentd/sessions").exists()),
         (2, true)
     );
+}
+
+#[test]
+fn a_refused_choice_is_not_kept_and_an_onlooker_does_not_replace_the_environment() {
+    let world = World::new(texts(&["a", "b", "c"]));
+    let server = ["run", "--base-url", &world.model.url, "--model", "m", "go"];
+    Process::spawn(world.agentctl(&server).env("AGENTD_API_KEY", KEY)).finish();
+    let mut attach =
+        Process::spawn(world.agentctl(&["attach"]).stdin(std::process::Stdio::piped()));
+    attach.feed("from an onlooker\n");
+    assert_eq!(world.model.request(1).headers["authorization"], format!("Bearer {KEY}"));
+    attach.wait_for("done");
+
+    assert_eq!(world.ctl(&["run", "-c", "--tools", "raed", "go"]).code, Some(2));
+    assert_eq!(world.ctl(&["run", "-c", "--model", "typo", "go"]).code, Some(1));
+    assert_eq!(
+        (world.ctl(&["run", "-c", "go"]).stdout, &world.model.body(2)["model"]),
+        ("c\n".into(), &json!("m"))
+    );
+}
+
+#[test]
+fn a_conversation_with_a_named_server_does_not_drift_to_the_default_one() {
+    let world = World::new(texts(&["a"]));
+    run(&world, &["--base-url", &world.model.url, "--model", "private", "--thinking", "high"]);
+    assert_eq!(world.model.body(0)["reasoning_effort"], "high");
+    assert_has(&run(&world, &["-c"]).stderr, &["private", "--base-url", "give it again"]);
+    assert_eq!(world.model.count(), 1);
+}
+
+#[test]
+fn an_unlisted_model_that_refuses_images_gets_the_request_without_them() {
+    let world =
+        World::new([Reply::status(500, "image input is not supported", &[]), Reply::text("ok")])
+            .file("shot", png(2, 2));
+    let finished = run(&world, &["--base-url", &world.model.url, "--model", "m", "@shot"]);
+    assert_has(&finished.stderr, &["takes no images"]);
+    assert_has(&world.model.transcript(1)[0], &["go", "text only"]);
 }

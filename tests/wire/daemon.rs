@@ -151,7 +151,13 @@ fn end_of_input_and_sigterm_together_are_one_orderly_shutdown() {
     );
     assert_eq!((frontend.line(), daemon.finish().code), ("".into(), Some(0)));
     assert!(!is_running(&world.read("pid")));
-    assert_eq!(stored(&frontend.path).last().unwrap()["message"]["role"], "toolResult");
+    assert_eq!(
+        stored(&frontend.path)
+            .iter()
+            .filter(|entry| entry["message"]["role"] == "toolResult")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -162,4 +168,14 @@ fn a_second_signal_exits_at_once_and_still_kills_tools() {
     daemon.signal(Signal::TERM);
     assert_eq!(daemon.finish().code, Some(143));
     eventually("the tool ends", || !is_running(&world.read("pid")));
+}
+
+#[test]
+fn a_daemon_started_on_demand_holds_nothing_that_its_starter_had_open() {
+    let world = World::new([]);
+    let script = format!("exec 7> held; exec {} daemon start", env!("CARGO_BIN_EXE_agentctl"));
+    Process::spawn(&mut world.command("bash", &["-c", &script])).finish();
+    let open = fs::read_dir(format!("/proc/{}/fd", pid(world.ctl(&["status", "--json"])))).unwrap();
+    let targets: Vec<_> = open.filter_map(|fd| fs::read_link(fd.unwrap().path()).ok()).collect();
+    assert!(targets.len() > 3 && !targets.contains(&world.project.join("held")), "{targets:?}");
 }

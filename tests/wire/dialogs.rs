@@ -179,3 +179,14 @@ fn every_kind_of_dialog_reaches_other_frontends_and_returns_its_answer() {
         json!({ "type": "notice", "level": "warning", "message": "hello" })
     );
 }
+
+#[test]
+fn a_dialog_is_withdrawn_when_the_frontend_that_opened_it_leaves() {
+    let world = World::new([]);
+    let _daemon = world.serve();
+    let (mut person, mut script) = (world.session(), world.connect());
+    script.send("dialog/open", json!({ "sessionId": person.id, "kind": "confirm", "title": "t" }));
+    person.asked();
+    drop(script);
+    assert_eq!(person.next("dialog_close")["reason"], "withdrawn");
+}

@@ -4,15 +4,22 @@
 
 mod agentctl;
 mod bash;
+mod checkpoints;
+mod compaction;
 mod config;
+mod copies;
 mod daemon;
 mod dialogs;
+mod export;
 mod files;
 mod framing;
 mod frontends;
+mod overflow;
 mod queue;
 mod requests;
 mod retry;
 mod sessions;
 mod streams;
+mod summaries;
 mod support;
+mod tree;

@@ -175,3 +175,16 @@ fn aborting_an_idle_session_does_nothing_and_an_empty_prompt_is_refused() {
     frontend.assert_quiet();
     assert!(!frontend.path.exists());
 }
+
+#[test]
+fn a_turn_limit_leaves_waiting_prompts_in_the_queue() {
+    let (held, gate) = Reply::stream().say("first").gate();
+    let world = World::new([held.finish("stop")]);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.call("session/prompt", json!({ "text": "go", "maxTurns": 1 }));
+    frontend.prompt("later");
+    drop(gate);
+    assert_eq!(frontend.next("run_end")["outcome"], "limit");
+    assert_eq!(texts(&frontend.call("queue/list", json!({}))), ["later"]);
+}

@@ -178,3 +178,17 @@ fn the_fixed_prompt_stays_under_a_thousand_tokens() {
     let bytes = text(&body["messages"][0]["content"]).len() + body["tools"].to_string().len();
     assert!(bytes / 4 < 1000, "{bytes} bytes");
 }
+
+#[test]
+fn a_garbled_name_and_a_long_id_go_back_in_a_form_that_strict_servers_take() {
+    let call = json!({ "id": "x".repeat(84), "function": { "name": "functions.bash<|x|>", "arguments": "{}" } });
+    let ran =
+        World::new([Reply::stream().fragment(call).finish("tool_calls"), Reply::text("done")])
+            .run();
+    let (call, result) = (&ran.sent(1)[2]["tool_calls"][0], &ran.sent(1)[3]);
+    assert_eq!(
+        (&call["function"]["name"], &call["id"]),
+        (&json!("functions_bash__x__"), &result["tool_call_id"])
+    );
+    assert!(text(&call["id"]).len() <= 40);
+}

@@ -3,31 +3,11 @@
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
-    path::PathBuf,
 };
 
 use rustix::process::{Resource, Rlimit, prlimit};
 
 use crate::support::*;
-
-fn texts(replies: &[&str]) -> Vec<Reply> {
-    replies.iter().map(|text| Reply::text(text)).collect()
-}
-
-/// A copy of a fixture that belongs to the world's project.
-pub fn adopt(world: &World, name: &str) -> PathBuf {
-    let path = world.root.join("adopted.jsonl");
-    let text = fs::read_to_string(fixture(name)).unwrap();
-    write(path.clone(), text.replacen("/srv/shop", world.project.to_str().unwrap(), 1));
-    path
-}
-
-#[track_caller]
-fn assert_one_chain(entries: &[Value]) {
-    let parents: Vec<_> = entries[1..].iter().map(|entry| &entry["parentId"]).collect();
-    let ids = entries[1..entries.len() - 1].iter().map(|entry| &entry["id"]);
-    assert_eq!(parents, [&Value::Null].into_iter().chain(ids).collect::<Vec<_>>());
-}
 
 #[test]
 fn a_new_session_is_a_private_file_in_pis_layout() {

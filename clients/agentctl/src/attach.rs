@@ -3,42 +3,42 @@
 use std::io;
 
 use agentd_protocol::{
-    method::{QueueClear, QueueList, SessionOpen, SessionPrompt},
-    socket::environment,
+    method::{QueueClear, QueueList, SessionOpen, SessionPrompt, SessionShell},
     *,
 };
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
 use crate::{
     Exit, Target,
     cli::AttachArguments,
     follow::{Follower, Happening},
     render::{Renderer, Style},
-    sessions,
+    session,
     terminal::{self, note},
 };
 
 const SHOWN_ENTRIES: usize = 50;
-const HELP: &str = "type to steer or prompt; /follow TEXT, /queue, /clear, /abort; Ctrl-D leaves";
+const HELP: &str =
+    "type to steer or prompt; !COMMAND, /follow TEXT, /queue, /clear, /abort; Ctrl-D leaves";
 
 pub async fn attach(
-    target: Target,
+    target: &Target,
     AttachArguments { session, json }: AttachArguments,
 ) -> Result<Exit> {
     let screen = if json { Renderer::json() } else { Renderer::text(io::stdout()) };
     target
         .with(async |client| {
-            let none = "this folder has no session; `agentctl session list --all` shows the others";
-            let session = match session {
-                Some(session) => session,
-                None => sessions::latest(client).await?.context(none)?,
+            let open = OpenParams {
+                session: session::named(client, session).await?,
+                keep_env: true,
+                ..Default::default()
             };
-            let opened =
-                client.call::<SessionOpen>(&OpenParams { session, ..Default::default() }).await?;
+            let opened = client.call::<SessionOpen>(&open).await?;
             let mut follower = Follower::new(client, target, opened.session_id, screen, None)?;
             let snapshot = follower.attach(SHOWN_ENTRIES).await?;
             note(&format!("attached to {}; {HELP}", snapshot.session.session_id));
             follower.screen.snapshot(&snapshot)?;
+            follower.read_keyboard();
             let exit = watch(&mut follower).await;
             follower.detach().await;
             exit
@@ -52,6 +52,7 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
             Happening::Interrupted => return Ok(Exit::Interrupted),
             // With no terminal the input may be empty from the start, and watching is the point.
             Happening::InputEnded if terminal::is_attended() => return Ok(Exit::Done),
+            Happening::Typed(line) if line.trim() == "/quit" => return Ok(Exit::Done),
             Happening::Typed(line) => {
                 if let Err(error) = obey(follower, line.trim()).await {
                     note(&format!("{error:#}"));
@@ -67,6 +68,17 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
 
 async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
     let (client, session) = (&*follower.client, &follower.session);
+    if let Some(command) = line.strip_prefix('!') {
+        let (command, hidden) =
+            command.strip_prefix('!').map_or((command, false), |rest| (rest, true));
+        let params =
+            ShellParams { session_id: session.session_id.clone(), command: command.into(), hidden };
+        // Its output and its entry come as events, which must be shown meanwhile.
+        client.start::<SessionShell>(&params, |ran| {
+            drop(ran.inspect_err(|error| note(&error.message)))
+        });
+        return Ok(());
+    }
     let (text, delivery) = match line.split_once(' ').unwrap_or((line, "")) {
         ("", _) => return Ok(()),
         ("/abort", "") => return follower.abort().await,
@@ -80,14 +92,16 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
         }
         ("/help", "") => return Ok(follower.screen.line(Style::Dim, HELP)?),
         ("/follow", text) => (text, Delivery::FollowUp),
+        (word, _)
+            if word
+                .strip_prefix('/')
+                .is_some_and(|name| name.bytes().all(|b| b.is_ascii_lowercase())) =>
+        {
+            bail!("there is no command {word}; {HELP}")
+        }
         _ => (line, Delivery::Steer),
     };
     let session_id = session.session_id.clone();
-    // Watching leaves the session's environment alone. A run that we start gets ours.
-    if follower.status == Status::Idle {
-        let options = SessionOptions { env: Some(environment()), ..Default::default() };
-        client.call::<SessionOpen>(&OpenParams { session: session_id.clone(), options }).await?;
-    }
     let prompt = PromptParams { session_id, text: text.into(), delivery, ..Default::default() };
     Ok(client.call::<SessionPrompt>(&prompt).await.map(drop)?)
 }

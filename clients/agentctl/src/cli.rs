@@ -1,9 +1,11 @@
 //! The command line. Doc comments here are the help text.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, path::PathBuf};
 
 use agentd_protocol::ThinkingLevel;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::session::cli::SessionArguments;
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped at a limit, \
                            4 verification still failing, 130 interrupted.";
@@ -24,6 +26,9 @@ pub struct Cli {
     /// Use a private daemon that ends with this command
     #[arg(long, global = true)]
     pub standalone: bool,
+    /// Keep and find sessions in this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    pub session_dir: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -33,9 +38,11 @@ pub enum Command {
     Run(Box<RunArguments>),
     /// Watch a session, steer it by typing, and answer its dialogs
     Attach(AttachArguments),
-    /// Work with stored sessions
-    #[command(subcommand)]
-    Session(SessionCommand),
+    /// List sessions, and go back in, compact, copy or export one
+    ///
+    /// SESSION is a path, an id, the start of an id, a name, or `.` for this folder's latest.
+    /// ENTRY is an id or a label.
+    Session(SessionArguments),
     /// Show the daemon and what each loaded session is doing
     Status(StatusArguments),
     /// Start or stop the shared daemon, or show its log
@@ -57,11 +64,17 @@ pub struct RunArguments {
     /// The prompt. `@FILE` adds a text file or an image, and piped input goes first
     pub prompt: Vec<String>,
     /// Continue this folder's latest session
-    #[arg(short = 'c', long = "continue", conflicts_with = "session")]
+    #[arg(short = 'c', long = "continue", group = "start")]
     pub latest: bool,
     /// Continue a session: a path, an id, the start of an id, or a name
-    #[arg(long)]
+    #[arg(long, group = "start")]
     pub session: Option<String>,
+    /// Start from a copy of a session, in this folder
+    #[arg(long, group = "start", value_name = "SESSION")]
+    pub fork: Option<String>,
+    /// Store nothing
+    #[arg(long, conflicts_with_all = ["latest", "session"])]
+    pub no_session: bool,
     /// Name the session
     #[arg(long)]
     pub name: Option<String>,
@@ -100,25 +113,10 @@ pub enum OnAsk {
 
 #[derive(Args)]
 pub struct AttachArguments {
-    /// A path, an id, the start of an id, or a name [default: this folder's latest]
-    pub session: Option<String>,
+    /// A path, an id, the start of an id, a name, or `.` for this folder's latest
+    #[arg(default_value = ".")]
+    pub session: String,
     /// Print the snapshot and every event as lines of JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Subcommand)]
-pub enum SessionCommand {
-    /// List this folder's sessions, the latest first
-    List(ListArguments),
-}
-
-#[derive(Args)]
-pub struct ListArguments {
-    /// List those of every folder
-    #[arg(long)]
-    pub all: bool,
-    /// Print a JSON list
     #[arg(long)]
     pub json: bool,
 }

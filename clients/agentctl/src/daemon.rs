@@ -17,18 +17,18 @@ use crate::{
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub async fn start(target: Target) -> Result<()> {
+pub async fn start(target: &Target) -> Result<()> {
     let state =
         target.with(async |client| Ok(client.call::<DaemonStatus>(&Empty {}).await?)).await?;
-    print(&match target {
-        Target::Shared => format!("agentd is running (pid {})", state.daemon.pid),
-        Target::Standalone => "a private agentd started, and has ended with this command".into(),
+    print(&match target.standalone {
+        false => format!("agentd is running (pid {})", state.daemon.pid),
+        true => "a private agentd started, and has ended with this command".into(),
     })
 }
 
 /// Skips `initialize`, because stopping is the cure for a daemon of another version.
-pub async fn stop(target: Target) -> Result<()> {
-    if target == Target::Standalone {
+pub async fn stop(target: &Target) -> Result<()> {
+    if target.standalone {
         return print("a private agentd ends with its command; the shared one was left alone");
     }
     let Some(mut client) = Client::running().await? else { return print("agentd is not running") };

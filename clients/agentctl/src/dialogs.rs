@@ -1,6 +1,10 @@
 //! Answering dialogs: by a policy, or from lines that a person types.
 
-use std::{collections::VecDeque, io};
+use std::{
+    collections::VecDeque,
+    io,
+    time::{Duration, Instant},
+};
 
 use agentd_client::Responder;
 use agentd_protocol::{Answer, Dialog, DialogKind, Question, Resolution};
@@ -8,7 +12,11 @@ use agentd_protocol::{Answer, Dialog, DialogKind, Question, Resolution};
 use crate::{
     cli::OnAsk,
     render::{Renderer, Style},
+    terminal,
 };
+
+/// For this long after a dialog was closed elsewhere, a line was probably still meant for it.
+const STALE: Duration = Duration::from_millis(750);
 
 pub struct Dialogs {
     /// With none, a person answers.
@@ -17,15 +25,19 @@ pub struct Dialogs {
     open: VecDeque<(Dialog, Responder)>,
     /// The lines typed so far for an `editor` dialog.
     draft: Vec<String>,
+    closed_elsewhere: Option<Instant>,
 }
 
 impl Dialogs {
     pub fn new(policy: Option<OnAsk>) -> Self {
-        Self { policy, open: VecDeque::new(), draft: Vec::new() }
+        Self { policy, open: VecDeque::new(), draft: Vec::new(), closed_elsewhere: None }
     }
 
-    pub fn is_asking(&self) -> bool {
-        self.policy.is_none() && !self.open.is_empty()
+    /// Whether a line is for [`Self::typed`]. A bare `y` is an answer even with no dialog open.
+    pub fn wants(&self, line: &str) -> bool {
+        let is_late =
+            self.closed_elsewhere.is_some() && matches!(line.trim(), "y" | "n" | "1" | "2" | "3");
+        is_late || !self.open.is_empty() && line != "/abort"
     }
 
     /// For a new connection, on which the daemon asks again.
@@ -33,16 +45,19 @@ impl Dialogs {
         self.open.clear();
     }
 
+    /// A policy answers only what `is_ours`: someone else's question is theirs to decide.
     pub fn asked(
         &mut self,
         dialog: Dialog,
         responder: Responder,
+        is_ours: bool,
         screen: &mut Renderer,
     ) -> io::Result<()> {
         let Some(policy) = self.policy else {
             self.open.push_back((dialog, responder));
             return if self.open.len() == 1 { self.show(screen) } else { Ok(()) };
         };
+        let policy = if is_ours { policy } else { OnAsk::Wait };
         let Dialog { session_id, question, .. } = &dialog;
         present(question, screen)?;
         let (wanted, report) = match policy {
@@ -71,6 +86,8 @@ impl Dialogs {
         if at > 0 {
             return Ok(());
         }
+        terminal::discard_typing();
+        self.closed_elsewhere = Some(Instant::now());
         let how = match resolution {
             Resolution::Answered { answer } => {
                 format!("answered elsewhere: {}", answer.option_id.as_deref().unwrap_or("done"))
@@ -84,7 +101,11 @@ impl Dialogs {
 
     /// Takes a line as the answer to the dialog on the screen.
     pub fn typed(&mut self, line: &str, screen: &mut Renderer) -> io::Result<()> {
-        let Some((Dialog { question, .. }, _)) = self.open.front() else { return Ok(()) };
+        let is_stale = self.closed_elsewhere.take().is_some_and(|closed| closed.elapsed() < STALE);
+        let Some((Dialog { question, .. }, _)) = self.open.front().filter(|_| !is_stale) else {
+            return screen
+                .line(Style::Yellow, "  that came after its dialog had closed, and was not used");
+        };
         let with_text = |text: String| {
             let text = question.prefill.clone().filter(|_| text.is_empty()).unwrap_or(text);
             Answer { text: Some(text), ..Answer::default() }

@@ -1,7 +1,5 @@
 //! Stays attached to a session: shows its events, handles its dialogs, and resumes after a drop.
 
-use std::cell::LazyCell;
-
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
     method::{SessionAbort, SessionAttach, SessionDetach},
@@ -17,6 +15,7 @@ use crate::{
     Target,
     cli::OnAsk,
     dialogs::Dialogs,
+    ownership::Ownership,
     render::{Renderer, Style},
     terminal,
 };
@@ -25,12 +24,14 @@ pub struct Follower<'a> {
     pub client: &'a mut Client,
     pub screen: Renderer,
     pub session: SessionParams,
-    pub status: Status,
-    target: Target,
+    /// Set once we have prompted.
+    pub ownership: Option<Ownership>,
+    target: &'a Target,
+    policy: Option<OnAsk>,
     seq: u64,
     dialogs: Dialogs,
-    /// Read from the first wait on, so that a follower which fails early leaves the input alone.
-    keyboard: Option<LazyCell<mpsc::Receiver<String>>>,
+    /// Not read until it is needed, so that what is typed ahead is left for the shell.
+    keyboard: Option<mpsc::Receiver<String>>,
     interrupts: Signal,
 }
 
@@ -46,10 +47,10 @@ pub enum Happening {
 }
 
 impl<'a> Follower<'a> {
-    /// With no `policy`, a person answers the dialogs and standard input is read.
+    /// With no `policy`, a person answers the dialogs.
     pub fn new(
         client: &'a mut Client,
-        target: Target,
+        target: &'a Target,
         session_id: String,
         screen: Renderer,
         policy: Option<OnAsk>,
@@ -58,11 +59,12 @@ impl<'a> Follower<'a> {
             client,
             screen,
             session: SessionParams { session_id },
-            status: Status::Idle,
+            ownership: None,
+            policy,
             target,
             seq: 0,
             dialogs: Dialogs::new(policy),
-            keyboard: policy.is_none().then(|| LazyCell::new(terminal::lines as _)),
+            keyboard: None,
             interrupts: signal(SignalKind::interrupt())?,
         })
     }
@@ -73,9 +75,13 @@ impl<'a> Follower<'a> {
         let after_seq = (self.seq > 0).then_some(self.seq);
         let params = AttachParams { session_id, after_seq, dialogs: true, limit: Some(limit) };
         let snapshot = self.client.call::<SessionAttach>(&params).await?;
-        (self.seq, self.status) = (snapshot.seq, snapshot.status);
+        self.seq = snapshot.seq;
         snapshot.session.warnings.iter().for_each(|warning| terminal::note(warning));
         Ok(snapshot)
+    }
+
+    pub fn read_keyboard(&mut self) {
+        self.keyboard = Some(terminal::lines());
     }
 
     /// Lets the daemon unload the session at once if nobody else needs it.
@@ -117,10 +123,11 @@ impl<'a> Follower<'a> {
         match incoming {
             Incoming::Event(event) => {
                 self.seq = event.seq;
-                self.screen.event(&event)?;
+                let is_own_prompt =
+                    self.ownership.as_mut().is_some_and(|own| own.observe(&event.event));
+                self.screen.event(&event, is_own_prompt)?;
                 match event.event {
                     Event::RunEnd(end) => return Ok(Some(Happening::RunEnded(end))),
-                    Event::Status { status } => self.status = status,
                     Event::DialogClose { dialog_id, resolution } => {
                         self.dialogs.closed(&dialog_id, &resolution, &mut self.screen)?;
                     }
@@ -128,7 +135,12 @@ impl<'a> Follower<'a> {
                 }
             }
             Incoming::Dialog(dialog, responder) => {
-                self.dialogs.asked(dialog, responder, &mut self.screen)?
+                if self.policy.is_none() && self.keyboard.is_none() {
+                    terminal::discard_typing();
+                    self.read_keyboard();
+                }
+                let is_ours = self.ownership.as_ref().is_some_and(Ownership::is_ours);
+                self.dialogs.asked(dialog, responder, is_ours, &mut self.screen)?;
             }
             Incoming::Rejected(rejection) => {
                 self.screen.line(Style::Yellow, &rejection.error.message)?
@@ -144,7 +156,7 @@ impl<'a> Follower<'a> {
                 self.keyboard = None;
                 Ok(Some(Happening::InputEnded))
             }
-            Some(line) if self.dialogs.is_asking() && line != "/abort" => {
+            Some(line) if self.dialogs.wants(&line) => {
                 Ok(self.dialogs.typed(&line, &mut self.screen).map(|()| None)?)
             }
             Some(line) => Ok(Some(Happening::Typed(line))),
@@ -157,8 +169,9 @@ impl<'a> Follower<'a> {
         let gone = format!(
             "the daemon is gone. The session is saved: continue with `agentctl run --session {id}`"
         );
-        let client = if self.target == Target::Shared { Client::running().await? } else { None };
+        let client = if self.target.standalone { None } else { Client::running().await? };
         *self.client = client.context(gone.clone())?;
+        self.target.greet(self.client).await.context(gone.clone())?;
         self.dialogs.forget();
         let snapshot = self.attach(0).await.context(gone)?;
         if snapshot.resumed {
@@ -166,6 +179,7 @@ impl<'a> Follower<'a> {
         }
         self.screen.line(Style::Yellow, "reconnected; some events were missed")?;
         self.screen.snapshot(&snapshot)?;
+        self.ownership.iter_mut().for_each(Ownership::assume);
         Ok(Some(Happening::Restarted(Box::new(snapshot))))
     }
 }

@@ -7,20 +7,22 @@ mod demo;
 mod dialogs;
 mod follow;
 mod input;
+mod ownership;
 mod render;
 mod run;
-mod sessions;
+mod session;
+mod status;
 mod terminal;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use agentd_client::{Client, version_warning};
-use agentd_protocol::{ErrorKind, Outcome};
+use agentd_protocol::{ErrorKind, InitializeParams, Outcome, socket::environment};
 use anyhow::{Context, Result};
 use clap::Parser;
 
 use self::{
-    cli::{Cli, Command, DaemonCommand, SessionCommand},
+    cli::{Cli, Command, DaemonCommand},
     terminal::{note, print},
 };
 
@@ -39,11 +41,10 @@ enum Exit {
 #[error("{0}")]
 struct Usage(String);
 
-/// Which daemon to talk to.
-#[derive(Clone, Copy, PartialEq)]
-enum Target {
-    Shared,
-    Standalone,
+/// Which daemon to talk to, and where it is to keep our sessions.
+struct Target {
+    standalone: bool,
+    session_dir: Option<PathBuf>,
 }
 
 pub fn main() -> ExitCode {
@@ -53,16 +54,14 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit.unwrap_or_else(report) as u8)
 }
 
-async fn dispatch(Cli { command, standalone }: Cli) -> Result<Exit> {
-    let target = if standalone { Target::Standalone } else { Target::Shared };
+async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit> {
+    let target = &Target { standalone, session_dir };
     match command {
         Command::Run(arguments) => return run::run(target, *arguments).await,
         Command::Attach(arguments) => return attach::attach(target, arguments).await,
         Command::Demo(arguments) => return demo::demo(arguments).await,
-        Command::Session(SessionCommand::List(arguments)) => {
-            sessions::list(target, arguments).await
-        }
-        Command::Status(arguments) => sessions::status(target, arguments).await,
+        Command::Session(arguments) => return session::session(target, arguments).await,
+        Command::Status(arguments) => status::status(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
         Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),
@@ -71,7 +70,7 @@ async fn dispatch(Cli { command, standalone }: Cli) -> Result<Exit> {
     .map(|()| Exit::Done)
 }
 
-async fn call(target: Target, method: &str, params: &str) -> Result<()> {
+async fn call(target: &Target, method: &str, params: &str) -> Result<()> {
     let params = serde_json::from_str(params).map_err(|error| {
         Usage(format!("the params are not JSON ({error}); put them in single quotes"))
     })?;
@@ -81,27 +80,36 @@ async fn call(target: Target, method: &str, params: &str) -> Result<()> {
 
 impl Target {
     /// Connects, does the work, and lets a private daemon shut down in order whatever happened.
-    async fn with<T>(self, work: impl AsyncFnOnce(&mut Client) -> Result<T>) -> Result<T> {
-        let client = match self {
-            Self::Shared => Client::shared().await?,
-            Self::Standalone => Client::standalone(|_| {})?,
-        };
-        using(client, work).await
+    async fn with<T>(&self, work: impl AsyncFnOnce(&mut Client) -> Result<T>) -> Result<T> {
+        let client =
+            if self.standalone { Client::standalone(|_| {})? } else { Client::shared().await? };
+        self.using(client, work).await
     }
-}
 
-async fn using<T>(
-    mut client: Client,
-    work: impl AsyncFnOnce(&mut Client) -> Result<T>,
-) -> Result<T> {
-    let outcome = async {
-        let daemon = client.initialize().await.context("cannot talk to the daemon")?;
+    async fn using<T>(
+        &self,
+        mut client: Client,
+        work: impl AsyncFnOnce(&mut Client) -> Result<T>,
+    ) -> Result<T> {
+        let outcome = async {
+            self.greet(&client).await?;
+            work(&mut client).await
+        };
+        let outcome = outcome.await;
+        client.close().await;
+        outcome
+    }
+
+    async fn greet(&self, client: &Client) -> Result<()> {
+        let params = InitializeParams {
+            env: Some(environment()),
+            session_dir: self.session_dir.clone(),
+            ..Default::default()
+        };
+        let daemon = client.initialize(params).await.context("cannot talk to the daemon")?;
         version_warning(&daemon).inspect(|warning| note(warning));
-        work(&mut client).await
-    };
-    let outcome = outcome.await;
-    client.close().await;
-    outcome
+        Ok(())
+    }
 }
 
 fn report(error: anyhow::Error) -> Exit {
@@ -117,6 +125,9 @@ fn report(error: anyhow::Error) -> Exit {
     let is_misuse = |e: &agentd_protocol::Error| {
         e.is(ErrorKind::InvalidParams) || e.is(ErrorKind::MethodNotFound)
     };
+    if refused.is_some_and(|refusal| refusal.is(ErrorKind::Aborted)) {
+        return Exit::Interrupted;
+    }
     if error.is::<Usage>() || refused.is_some_and(is_misuse) { Exit::Usage } else { Exit::Failed }
 }
 

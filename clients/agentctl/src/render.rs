@@ -1,6 +1,9 @@
 //! Shows a session's events to a person, or as lines of JSON to a program.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::{Duration, Instant},
+};
 
 use agentd_protocol::{json::to_value, *};
 use serde_json::json;
@@ -10,14 +13,20 @@ use crate::terminal::{self, one_line, visible};
 const WIDTH: usize = 160;
 /// How many lines of a tool's result are shown.
 const RESULT_LINES: usize = 6;
+const DIFF_LINES: usize = 30;
+/// How often a running command shows its latest line.
+const PREVIEW_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Renderer {
     out: Box<dyn Write>,
     form: Form,
     /// The style of the streamed text on the unfinished last line.
     open_line: Option<Style>,
-    /// A prompt of our own, which need not be shown again when it is stored.
-    pub own_prompt: Option<String>,
+    /// The heading of each call that has no result yet, by its id.
+    calls: Vec<(String, String)>,
+    /// The call whose heading or output is the last thing shown.
+    last_call: String,
+    last_preview: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,13 +42,21 @@ pub enum Style {
     Bold = 1,
     Dim = 2,
     Red = 31,
+    Green = 32,
     Yellow = 33,
     Cyan = 36,
 }
 
 impl Renderer {
     pub fn json() -> Self {
-        Self { out: Box::new(io::stdout()), form: Form::Json, open_line: None, own_prompt: None }
+        Self {
+            out: Box::new(io::stdout()),
+            form: Form::Json,
+            open_line: None,
+            calls: Vec::new(),
+            last_call: String::new(),
+            last_preview: Instant::now(),
+        }
     }
 
     pub fn text(out: impl Write + IsTerminal + 'static) -> Self {
@@ -70,7 +87,7 @@ impl Renderer {
                 reply
                     .content
                     .tool_calls()
-                    .try_for_each(|call| self.call(&call.name, &call.arguments))?;
+                    .try_for_each(|call| self.call(&call.id, &call.name, &call.arguments))?;
             }
             self.message(message)?;
         }
@@ -82,14 +99,29 @@ impl Renderer {
         Ok(())
     }
 
-    pub fn event(&mut self, event: &SessionEvent) -> io::Result<()> {
+    /// A person need not be shown their own prompt again.
+    pub fn event(&mut self, event: &SessionEvent, is_own_prompt: bool) -> io::Result<()> {
         if self.form == Form::Json {
             return writeln!(self.out, "{}", terminal::json(event));
         }
         match &event.event {
             Event::TextDelta { text } => self.stream(Style::Normal, text),
             Event::ThinkingDelta { text } => self.stream(Style::Dim, text),
-            Event::ToolStart { name, arguments, .. } => self.call(name, arguments),
+            Event::ToolStart { call_id, name, arguments } => self.call(call_id, name, arguments),
+            Event::ToolOutput { call_id, text } => self.preview(call_id, text),
+            Event::Entry { .. } if is_own_prompt => Ok(()),
+            Event::CompactionStart { .. } => self.line(Style::Dim, "compacting…"),
+            Event::CompactionEnd { outcome: Some(outcome), .. } => {
+                self.line(Style::Cyan, &compaction_line(outcome))
+            }
+            Event::CompactionEnd { error, .. } => self.line(
+                Style::Red,
+                &format!("not compacted: {}", error.as_deref().unwrap_or_default()),
+            ),
+            Event::BranchChanged { leaf_id } => self.line(
+                Style::Cyan,
+                &format!("moved to {}", leaf_id.as_deref().unwrap_or("the start")),
+            ),
             Event::Entry { entry } => {
                 entry.message().map_or(Ok(()), |message| self.message(message))
             }
@@ -104,11 +136,12 @@ impl Renderer {
             Event::Notice { level: Level::Info, message } => self.line(Style::Cyan, message),
             Event::Notice { level: Level::Warning, message } => self.line(Style::Yellow, message),
             Event::Notice { level: Level::Error, message } => self.line(Style::Red, message),
-            Event::RunEnd(end) => self.line(Style::Dim, &summary(end)),
+            Event::RunEnd(end) => {
+                self.line(Style::Dim, &format!("{} · session {}", summary(end), event.session_id))
+            }
             Event::RunStart { .. }
             | Event::TurnStart { .. }
             | Event::ToolCallDelta { .. }
-            | Event::ToolOutput { .. }
             | Event::ToolEnd { .. }
             | Event::TurnEnd { .. }
             | Event::DialogOpen { .. }
@@ -131,36 +164,84 @@ impl Renderer {
     fn message(&mut self, message: &Message) -> io::Result<()> {
         match message {
             Message::User(UserMessage { content, .. }) => {
-                if self.own_prompt.take_if(|own| *own == content.text()).is_some() {
-                    return Ok(());
-                }
                 self.line(Style::Bold, &format!("> {}", one_line(&content.text(), 4 * WIDTH)))
             }
             Message::ToolResult(result) => self.result(result),
+            Message::BashExecution(run) => {
+                self.line(Style::Bold, &format!("! {}", one_line(&run.command, WIDTH)))?;
+                self.tail(
+                    if run.exit_code == Some(0) { Style::Normal } else { Style::Red },
+                    &run.output,
+                    usize::MAX,
+                )
+            }
             _ => self.end_line(),
         }
     }
 
-    fn call(&mut self, name: &str, arguments: &Object) -> io::Result<()> {
+    fn call(&mut self, id: &str, name: &str, arguments: &Object) -> io::Result<()> {
         let main = ["command", "path"].iter().find_map(|key| arguments.get(*key)?.as_str());
         let about = main.map_or_else(|| json!(arguments).to_string(), Into::into);
-        self.line(Style::Cyan, &format!("● {name} {}", one_line(&about, WIDTH)))
+        let heading = format!("{name} {}", one_line(&about, WIDTH));
+        (self.last_call, self.last_preview) = (id.into(), Instant::now());
+        self.line(Style::Cyan, &format!("● {heading}"))?;
+        self.calls.push((id.into(), heading));
+        Ok(())
+    }
+
+    /// Where calls run side by side, says whose output follows.
+    fn turn_to(&mut self, id: &str) -> io::Result<()> {
+        let heading = self.calls.iter().find(|(call, _)| call == id && *call != self.last_call);
+        let heading = heading.map(|(_, heading)| format!("  {heading}"));
+        self.last_call = id.into();
+        heading.map_or(Ok(()), |heading| self.line(Style::Dim, &heading))
+    }
+
+    fn preview(&mut self, id: &str, text: &str) -> io::Result<()> {
+        if self.last_preview.elapsed() < PREVIEW_INTERVAL || text.trim().is_empty() {
+            return Ok(());
+        }
+        self.last_preview = Instant::now();
+        self.turn_to(id)?;
+        self.line(
+            Style::Dim,
+            &format!("  ┆ {}", settled(text.trim_end().lines().last().unwrap_or_default())),
+        )
     }
 
     fn result(&mut self, result: &ToolResult) -> io::Result<()> {
+        self.turn_to(&result.tool_call_id)?;
+        self.calls.retain(|(id, _)| *id != result.tool_call_id);
         let text = result.content.text();
-        let count = text.lines().count();
-        let style = if result.is_error { Style::Red } else { Style::Dim };
-        if result.tool_name == "read" && !result.is_error {
-            return self.line(style, &format!("  │ {count} line(s)"));
+        match (
+            result.is_error,
+            result.details.as_ref().and_then(|details| details["diff"].as_str()),
+        ) {
+            (true, _) => self.tail(Style::Red, &text, RESULT_LINES),
+            (_, Some(diff)) => diff.lines().take(DIFF_LINES).try_for_each(|line| {
+                let style = [('+', Style::Green), ('-', Style::Red)]
+                    .into_iter()
+                    .find(|(sign, _)| line.starts_with(*sign));
+                self.line(
+                    style.map_or(Style::Dim, |(_, style)| style),
+                    &format!("  │ {}", settled(line)),
+                )
+            }),
+            _ if result.tool_name == "read" => {
+                self.line(Style::Dim, &format!("  │ {} line(s)", text.lines().count()))
+            }
+            _ => self.tail(Style::Dim, &text, RESULT_LINES),
         }
-        if count > RESULT_LINES {
-            self.line(style, &format!("  │ … {} earlier line(s)", count - RESULT_LINES))?;
+    }
+
+    fn tail(&mut self, style: Style, text: &str, lines: usize) -> io::Result<()> {
+        let earlier = text.lines().count().saturating_sub(lines);
+        if earlier > 0 {
+            self.line(style, &format!("  │ … {earlier} earlier line(s)"))?;
         }
-        let mut last = text.lines().skip(count.saturating_sub(RESULT_LINES));
-        last.try_for_each(|line| {
-            self.line(style, &format!("  │ {}", line.chars().take(WIDTH).collect::<String>()))
-        })
+        text.lines()
+            .skip(earlier)
+            .try_for_each(|line| self.line(style, &format!("  │ {}", settled(line))))
     }
 
     fn queue(&mut self, prompts: &[QueuedPrompt]) -> io::Result<()> {
@@ -200,23 +281,52 @@ pub fn word(value: &impl serde::Serialize) -> String {
     to_value(value).as_str().unwrap_or_default().into()
 }
 
+pub fn usage_line(usage: &Usage) -> String {
+    let cached = usage.cache_read as f64 * 100.0 / usage.prompt().max(1) as f64;
+    let cost = if usage.cost.unknown {
+        "cost unknown".into()
+    } else {
+        format!("${:.4}", usage.cost.total)
+    };
+    format!("{} tokens in ({cached:.0}% cached), {} out · {cost}", usage.prompt(), usage.output)
+}
+
+pub fn compaction_line(outcome: &Compacted) -> String {
+    let (verb, draft) = match outcome {
+        Compacted::Nothing => return "nothing to compact".into(),
+        Compacted::Masked { results, tokens_before, tokens_after } => {
+            return format!(
+                "hid {results} old tool result(s): {tokens_before} tokens to about {tokens_after}"
+            );
+        }
+        Compacted::Preview(draft) => ("would compact", draft),
+        Compacted::Summarized(draft) => ("compacted", draft),
+    };
+    let doubts = (!draft.unverified.is_empty()).then(|| {
+        format!("\nin the summary and not in its source: {}", draft.unverified.join(", "))
+    });
+    format!(
+        "{verb} {} tokens to about {}{}",
+        draft.tokens_before,
+        draft.tokens_after,
+        doubts.unwrap_or_default()
+    )
+}
+
+/// A line of output as a terminal would have left it after a progress bar, and no wider than fits.
+fn settled(line: &str) -> String {
+    line.trim_end_matches('\r')
+        .rsplit('\r')
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .take(WIDTH)
+        .collect()
+}
+
 fn summary(RunEnd { outcome, turns, usage, denied, .. }: &RunEnd) -> String {
     let mut parts = vec![word(outcome), format!("{turns} turn(s)")];
-    if usage.total() > 0 {
-        let cached = usage.cache_read as f64 * 100.0 / usage.prompt().max(1) as f64;
-        parts.push(format!(
-            "{} tokens in ({cached:.0}% cached), {} out",
-            usage.prompt(),
-            usage.output
-        ));
-        parts.push(if usage.cost.unknown {
-            "cost unknown".into()
-        } else {
-            format!("${:.4}", usage.cost.total)
-        });
-    }
-    if !denied.is_empty() {
-        parts.push(format!("{} call(s) denied", denied.len()));
-    }
+    parts.extend((usage.total() > 0).then(|| usage_line(usage)));
+    parts.extend((!denied.is_empty()).then(|| format!("{} call(s) denied", denied.len())));
     parts.join(" · ")
 }

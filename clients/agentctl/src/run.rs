@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal};
 use agentd_client::Client;
 use agentd_protocol::{
     method::{QueueList, SessionCreate, SessionOpen, SessionPrompt},
-    socket::environment,
     *,
 };
 use anyhow::{Context, Result, bail};
@@ -15,13 +14,14 @@ use crate::{
     cli::{OnAsk, RunArguments},
     follow::{Follower, Happening},
     input,
+    ownership::Ownership,
     render::Renderer,
-    sessions,
-    terminal::{self, note, print},
+    session,
+    terminal::{self, note},
 };
 
-pub async fn run(target: Target, arguments: RunArguments) -> Result<Exit> {
-    if (target, arguments.on_ask) == (Target::Standalone, Some(OnAsk::Wait)) {
+pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
+    if target.standalone && arguments.on_ask == Some(OnAsk::Wait) {
         bail!(Usage("no other frontend can reach a --standalone daemon, so --on-ask wait would wait forever".into()));
     }
     let prompt =
@@ -37,9 +37,8 @@ pub async fn run(target: Target, arguments: RunArguments) -> Result<Exit> {
 
     // On one terminal, the text has just been streamed where the user is looking.
     let was_shown = io::stdout().is_terminal() && io::stderr().is_terminal();
-    if !arguments.json && !was_shown && !end.text.is_empty() {
-        let text = if io::stdout().is_terminal() { terminal::visible(&end.text) } else { end.text };
-        print(text.strip_suffix('\n').unwrap_or(&text))?;
+    if !arguments.json && !was_shown {
+        terminal::content(&end.text)?;
     }
     Ok(end.outcome.into())
 }
@@ -50,13 +49,14 @@ pub async fn to_the_end(mut follower: Follower<'_>, mut prompt: PromptParams) ->
         follower.attach(0).await?;
         prompt.session_id.clone_from(&follower.session.session_id);
         let accepted = follower.client.call::<SessionPrompt>(&prompt).await?;
-        follower.screen.own_prompt = Some(prompt.text).filter(|_| !accepted.queued);
+        follower.ownership = Some(Ownership::new(prompt.text));
         if accepted.queued && prompt.max_turns.is_some() {
             note(
                 "the session is busy: the prompt joins its run, to which --max-turns does not apply",
             );
         }
         let end = wait_for(&mut follower, &accepted.run_id).await?;
+        let end = follower.ownership.take().into_iter().fold(end, |end, own| own.ending(end));
         if let Some(error) = &end.error {
             note(error);
             if let Ok(left) = follower.client.call::<QueueList>(&follower.session).await {
@@ -103,7 +103,7 @@ async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
         names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()
     };
     let options = SessionOptions {
-        env: Some(environment()),
+        env: None,
         model: arguments.model.clone(),
         base_url: arguments.base_url.clone(),
         thinking: arguments.thinking,
@@ -112,12 +112,27 @@ async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
         ask: None,
     };
     let session =
-        if arguments.latest { sessions::latest(client).await? } else { arguments.session.clone() };
+        if arguments.latest { session::latest(client).await? } else { arguments.session.clone() };
     if let Some(session) = session {
-        return Ok(client.call::<SessionOpen>(&OpenParams { session, options }).await?);
+        return Ok(client
+            .call::<SessionOpen>(&OpenParams {
+                session: session::named(client, session).await?,
+                keep_env: false,
+                options,
+            })
+            .await?);
     }
     if arguments.latest {
         note("this folder has no session yet, so a new one starts");
     }
-    Ok(client.call::<SessionCreate>(&CreateParams { cwd: sessions::here()?, options }).await?)
+    let mut params = CreateParams {
+        cwd: session::here()?,
+        fork: None,
+        no_session: arguments.no_session,
+        options,
+    };
+    if let Some(source) = &arguments.fork {
+        params.fork = Some(session::named(client, source.clone()).await?);
+    }
+    Ok(client.call::<SessionCreate>(&params).await?)
 }

@@ -2,12 +2,20 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 
+use agentd_protocol::json::{encode, to_value};
 use anyhow::Result;
+use rustix::termios;
 use tokio::sync::mpsc;
 
 /// Writes a line to standard output.
 pub fn print(line: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+/// Writes text that a script may want exactly as it is, ending in a line feed.
+pub fn content(text: &str) -> Result<()> {
+    let text = if io::stdout().is_terminal() { visible(text) } else { text.into() };
+    if text.is_empty() { Ok(()) } else { print(text.strip_suffix('\n').unwrap_or(&text)) }
 }
 
 /// Tells the user something on standard error.
@@ -32,14 +40,24 @@ pub fn one_line(text: &str, width: usize) -> String {
 
 /// One line of JSON that is safe on a terminal and for any line reader.
 pub fn json(value: &impl serde::Serialize) -> String {
-    escaped(&agentd_protocol::json::encode(value), |character| {
-        format!("\\u{:04x}", character as u32)
-    })
+    escaped(&encode(value), as_json_escape)
+}
+
+pub fn pretty_json(value: &impl serde::Serialize) -> String {
+    escaped(&format!("{:#}", to_value(value)), as_json_escape)
 }
 
 /// Whether a person is there to see a question and to answer it.
 pub fn is_attended() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
+    // A job in the background would be stopped if it read from the terminal.
+    let is_background =
+        termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != rustix::process::getpgrp());
+    io::stdin().is_terminal() && io::stderr().is_terminal() && !is_background
+}
+
+/// Throws away what has been typed and not yet read.
+pub fn discard_typing() {
+    let _ = termios::tcflush(io::stdin(), termios::QueueSelector::IFlush);
 }
 
 /// The lines of standard input. A thread of its own reads them, as that cannot be interrupted.
@@ -52,6 +70,10 @@ pub fn lines() -> mpsc::Receiver<String> {
             .try_for_each(|line| sender.blocking_send(line))
     });
     lines
+}
+
+fn as_json_escape(character: char) -> String {
+    format!("\\u{:04x}", character as u32)
 }
 
 fn escaped(text: &str, escape: fn(char) -> String) -> String {

@@ -74,14 +74,28 @@ impl Client {
     }
 
     /// Fails if the daemon speaks another protocol, and otherwise says which release it is.
-    pub async fn initialize(&self) -> Result<DaemonInfo, Error> {
+    /// Relative paths then start from this process's folder.
+    pub async fn initialize(&self, params: InitializeParams) -> Result<DaemonInfo, Error> {
         let cwd = std::env::current_dir().ok().filter(|cwd| cwd.to_str().is_some());
-        let params = InitializeParams { protocol_version: Some(PROTOCOL_VERSION), cwd, env: None };
+        let params = InitializeParams {
+            protocol_version: Some(PROTOCOL_VERSION),
+            cwd: params.cwd.or(cwd),
+            ..params
+        };
         self.call::<Initialize>(&params).await
     }
 
     pub async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result, Error> {
         self.peer.call(M::NAME, params).await
+    }
+
+    /// As [`Self::call`], for a caller that goes on reading messages meanwhile.
+    pub fn start<M: Method>(
+        &self,
+        params: &M::Params,
+        done: impl FnOnce(Result<M::Result, Error>) + Send + 'static,
+    ) {
+        self.peer.request(M::NAME, params, done);
     }
 
     /// Calls a method that this library may not know.

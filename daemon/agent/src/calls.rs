@@ -65,7 +65,9 @@ impl Agent {
                 .into());
         }
         let Some(tool) = self.tools.iter().find(|tool| tool.name() == call.name) else {
-            let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
+            let context = run.host.context().await.unwrap_or_default();
+            let offered = self.tools.iter().filter(|tool| tool.is_offered(&context));
+            let names: Vec<_> = offered.map(|tool| tool.name()).collect();
             return Err(format!("There is no tool {:?}. The tools are: {names:?}.", call.name));
         };
         if let Some(sent) = &call.invalid_arguments {

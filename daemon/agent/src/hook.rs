@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use agentd_llm::Reply;
 use agentd_protocol::{AssistantMessage, Message, ToolCall};
 use async_trait::async_trait;
 
@@ -35,6 +36,12 @@ pub trait Hook: Send + Sync {
     /// After each attempt, failed ones too, before it is stored.
     fn after_response(&self, _run: &Run, _reply: &mut AssistantMessage) {}
 
+    /// After an attempt is stored. Returning true says that the hook has removed what made it fall
+    /// short, and has hidden it: the turn asks again at once. It must heed an abort itself.
+    async fn recover(&self, _run: &Run, _reply: &Reply) -> Result<bool, Stop> {
+        Ok(false)
+    }
+
     /// May change the call's arguments, so a hook that judges them goes last.
     async fn before_tool(&self, _run: &Run, _tool: &dyn Tool, _call: &mut ToolCall) -> Verdict {
         Verdict::Allow
@@ -52,6 +59,9 @@ pub trait Hook: Send + Sync {
     async fn before_settle(&self, _run: &Run) -> Result<Settle, Stop> {
         Ok(Settle::Done)
     }
+
+    /// However the run ended. An abort does not cut it short.
+    async fn after_run(&self, _run: &Run) {}
 }
 
 pub enum Verdict {

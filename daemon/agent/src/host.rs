@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use agentd_protocol::{Delivery, EntryBody, Error, Event, Question, Resolution};
 use async_trait::async_trait;
-use serde_json::Value;
 
-use crate::Context;
+use crate::{Context, Log};
 
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -18,8 +17,10 @@ pub trait Host: Send + Sync {
 
     async fn context(&self) -> Result<Arc<Context>, Error>;
 
-    /// The `data` of the session's `custom` entries of one type, oldest first.
-    async fn custom_data(&self, custom_type: &'static str) -> Result<Vec<Value>, Error>;
+    /// The whole session as it stands, for reading. Drop it soon: an append meanwhile must copy it.
+    async fn log(&self) -> Result<Log, Error>;
+
+    async fn has_queued(&self) -> Result<bool, Error>;
 
     /// Moves prompts from the queue into the conversation, and says whether there were any.
     /// Once there is no follow-up, the run takes no more prompts and has to end.

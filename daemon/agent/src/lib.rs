@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 use agentd_llm::{Client, Model};
 use agentd_protocol::{EntryBody, Message, ThinkingLevel};
-pub use agentd_session::{Context, SystemState};
+pub use agentd_session::{Context, Log, SystemState};
 
 pub use self::{
     hook::{Hook, Settle, Verdict},
@@ -49,7 +49,12 @@ impl Agent {
             entries.push(EntryBody::ThinkingLevelChange { thinking_level: self.thinking });
         }
         let mut wanted = SystemState::default();
-        wanted.tools = self.tools.iter().map(|tool| tool.definition()).collect();
+        wanted.tools = self
+            .tools
+            .iter()
+            .filter(|tool| tool.is_offered(context))
+            .map(|tool| tool.definition())
+            .collect();
         self.hooks.iter().for_each(|hook| hook.system(&mut wanted));
         entries.extend(context.system().diff(&wanted).map(|diff| Message::System(diff).into()));
         entries

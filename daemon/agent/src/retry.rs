@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use agentd_llm::{Failure, Remedy};
+use agentd_protocol::{Event, Retry};
 
-use crate::Stop;
+use crate::{Run, Stop};
 
 #[derive(Debug, Clone, Copy)]
 pub struct RetryPolicy {
@@ -17,9 +18,9 @@ pub struct RetryPolicy {
 }
 
 impl RetryPolicy {
-    /// The wait before retry number `retry`, counted from 1.
-    pub(crate) fn delay(&self, retry: u32, failure: &Failure) -> Result<Duration, Stop> {
-        let Failure { message, remedy } = failure;
+    /// Retry number `retry`, counted from 1, or why there will be none.
+    pub fn plan(&self, retry: u32, failure: &Failure) -> Result<Retry, Stop> {
+        let Failure { message, remedy, .. } = failure;
         let requested = match remedy {
             Remedy::None => return Err(Stop::failed(message)),
             Remedy::Retry(requested) => requested.unwrap_or_default(),
@@ -36,8 +37,23 @@ impl RetryPolicy {
             (true, _) => Err(Stop::failed(format!("{message} (gave up after {retry} attempts)"))),
             (false, _) => {
                 let backoff = self.base_delay.saturating_mul(2u32.saturating_pow(retry - 1));
-                Ok(backoff.min(self.max_delay).max(requested))
+                let delay_ms = backoff.min(self.max_delay).max(requested).as_millis() as u64;
+                Ok(Retry {
+                    attempt: retry,
+                    max_attempts: self.max_retries,
+                    delay_ms,
+                    error: message.clone(),
+                })
             }
         }
+    }
+}
+
+impl Run {
+    /// Waits in the frontends' view.
+    pub async fn wait_to_retry(&self, retry: Retry) -> Result<(), Stop> {
+        let delay = Duration::from_millis(retry.delay_ms);
+        self.host.emit(Event::Retry(retry));
+        self.unless_aborted(tokio::time::sleep(delay)).await
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use agentd_protocol::{Delivery, Error, Outcome, RunEnd, StopReason};
+use agentd_protocol::{
+    Delivery, EntryBody, Error, ErrorKind, Event, Level, Outcome, RunEnd, StopReason,
+};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +30,14 @@ pub struct Stop {
 impl Agent {
     /// Answers the conversation as it stands.
     pub async fn run(&self, run: &Run) -> Result<(), Stop> {
+        let ending = self.turns(run).await;
+        for hook in &self.hooks {
+            hook.after_run(run).await;
+        }
+        ending
+    }
+
+    async fn turns(&self, run: &Run) -> Result<(), Stop> {
         for hook in &self.hooks {
             run.unless_aborted(hook.before_run(run)).await??;
         }
@@ -78,6 +88,17 @@ impl Run {
         }
     }
 
+    pub fn notice(&self, level: Level, message: String) {
+        self.host.emit(Event::Notice { level, message });
+    }
+
+    /// Takes the latest message out of the model's sight. It stays in the file.
+    pub async fn hide_last(&self) -> Result<(), Error> {
+        let last = self.host.context().await?.messages.last().map(|last| last.entry_id.to_string());
+        let hide = last.map(|target_id| EntryBody::ContextEdit { target_id, replacement: None });
+        self.host.append(Vec::from_iter(hide)).await
+    }
+
     pub async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         tokio::select! {
             biased;
@@ -100,5 +121,14 @@ impl Stop {
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         Self::failed(error.message)
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(Stop { outcome, reason }: Stop) -> Self {
+        Self::new(
+            if outcome == Outcome::Aborted { ErrorKind::Aborted } else { ErrorKind::Failed },
+            reason,
+        )
     }
 }

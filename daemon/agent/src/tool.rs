@@ -8,13 +8,18 @@ use agentd_protocol::{
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::Run;
+use crate::{Context, Run};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
 
     fn definition(&self) -> ToolDefinition;
+
+    /// A tool that is of no use yet costs no tokens.
+    fn is_offered(&self, _context: &Context) -> bool {
+        true
+    }
 
     /// Validates arguments, and brings the odd shapes that models send into the declared one.
     /// Hooks and the other methods see the result.

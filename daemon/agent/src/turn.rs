@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agentd_llm::{Reply, Request};
-use agentd_protocol::{AssistantMessage, EntryBody, Event, Message, Retry, StopReason, Usage};
+use agentd_protocol::{AssistantMessage, Event, Message, StopReason, Usage};
 
 use crate::{Agent, Run, Stop};
 
@@ -37,36 +37,30 @@ impl Agent {
 
     /// Every attempt is stored. One that is retried is also hidden, as Pi does it.
     async fn reply(&self, run: &Run, usage: &mut Usage) -> Result<AssistantMessage, Stop> {
-        let mut attempt = 0;
-        loop {
-            let Reply { mut message, failure } = self.attempt(run).await?;
-            self.hooks.iter().for_each(|hook| hook.after_response(run, &mut message));
+        let mut retries = 0;
+        'attempts: loop {
+            let mut reply = self.attempt(run).await?;
+            self.hooks.iter().for_each(|hook| hook.after_response(run, &mut reply.message));
+            let message = &reply.message;
             *usage += &message.usage;
             run.tally().usage += &message.usage;
             run.tally().text =
                 if message.failed() { "".into() } else { message.content.text().into() };
             run.host.append(vec![Message::Assistant(Box::new(message.clone())).into()]).await?;
-            let failure = match failure {
+            for hook in &self.hooks {
+                if hook.recover(run, &reply).await? {
+                    continue 'attempts;
+                }
+            }
+            let failure = match reply.failure {
                 None if message.failed() => return Err(Stop::aborted()),
-                None => return Ok(message),
+                None => return Ok(reply.message),
                 Some(failure) => failure,
             };
-
-            attempt += 1;
-            let delay = self.retry.delay(attempt, &failure)?;
-            let context = run.host.context().await?;
-            let hide = context.messages.last().map(|failed| EntryBody::ContextEdit {
-                target_id: failed.entry_id.to_string(),
-                replacement: None,
-            });
-            run.host.append(Vec::from_iter(hide)).await?;
-            run.host.emit(Event::Retry(Retry {
-                attempt,
-                max_attempts: self.retry.max_retries,
-                delay_ms: delay.as_millis() as u64,
-                error: failure.message,
-            }));
-            run.unless_aborted(tokio::time::sleep(delay)).await?;
+            retries += 1;
+            let retry = self.retry.plan(retries, &failure)?;
+            run.hide_last().await?;
+            run.wait_to_retry(retry).await?;
         }
     }
 
@@ -77,7 +71,7 @@ impl Agent {
             run.host.append(changes).await?;
             context = run.host.context().await?;
         }
-        let system = context.system();
+        let (system, input_tokens) = (context.system(), context.size().at_most());
         let mut messages: Vec<_> = context.messages.iter().map(|m| m.message.clone()).collect();
         // Holding on to it would make the session copy it at the next append.
         drop(context);
@@ -90,6 +84,7 @@ impl Agent {
             tools: &system.tools,
             messages: messages.iter().map(Arc::as_ref).collect(),
             thinking: self.thinking,
+            input_tokens,
             idle_timeout: self.idle_timeout,
         };
         Ok(self.client.stream(&request, &|delta| run.host.emit(delta), &run.cancel).await)

@@ -2,10 +2,14 @@
 //!
 //! A hook reaches its session only through the run's `Host`, and knows no other hook.
 
+pub mod checkpoints;
+pub mod compaction;
 mod instructions;
 mod masking;
 mod permissions;
 mod turn_limit;
+
+use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
     instructions::{ContextFile, Instructions},
@@ -13,3 +17,12 @@ pub use self::{
     permissions::{Permissions, Rules},
     turn_limit::TurnLimit,
 };
+
+/// Runs work that waits for the disk off the runtime's threads.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|crash| Error::new(ErrorKind::Internal, crash))?
+}

@@ -8,8 +8,6 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Records an `allow_always`, which holds for the rest of the session.
-const CUSTOM_TYPE: &str = "agentd.permission";
 const VERSION: u32 = 1;
 const EVERY_TOOL: &str = "*";
 
@@ -34,6 +32,9 @@ enum Action {
 }
 
 impl Permissions {
+    /// Records an `allow_always`, which holds for the rest of the session.
+    pub const CUSTOM_TYPE: &str = "agentd.permission";
+
     /// Refuses a rule that could never match, for the same reason.
     pub fn new(rules: Rules, tools: &[&str]) -> Result<Self, String> {
         let mut names = rules.deny.iter().chain(&rules.ask).chain(&rules.allow);
@@ -61,7 +62,7 @@ impl Permissions {
         let subject =
             file.map_or_else(|| tool.preview(&call.arguments), |f| f.display().to_string());
         let grant = json!({ "version": VERSION, "tool": call.name, "subject": subject });
-        if run.host.custom_data(CUSTOM_TYPE).await?.contains(&grant) {
+        if run.host.log().await?.custom_data(Self::CUSTOM_TYPE)?.contains(&grant) {
             return Ok(Verdict::Allow);
         }
         let question = Question {
@@ -99,7 +100,10 @@ impl Hook for Permissions {
 async fn decide(run: &Run, answer: Answer, grant: Value) -> Result<Verdict, Error> {
     Ok(match (answer.option_id.as_deref(), answer.automatic, answer.text) {
         (Some("allow_always"), false, _) => {
-            let entry = EntryBody::Custom { custom_type: CUSTOM_TYPE.into(), data: Some(grant) };
+            let entry = EntryBody::Custom {
+                custom_type: Permissions::CUSTOM_TYPE.into(),
+                data: Some(grant),
+            };
             run.host.append(vec![entry]).await?;
             Verdict::Allow
         }

@@ -21,8 +21,8 @@ use crate::{
 
 /// The key for a server that is named by its URL alone.
 const KEY_VARIABLE: &str = "AGENTD_API_KEY";
-/// The provider's name for such a server.
-const CUSTOM: &str = "custom";
+/// The provider's name for such a server. It takes nothing from `models.json`.
+const BY_URL: &str = "base-url";
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
 
 #[derive(Default, Deserialize)]
@@ -65,6 +65,8 @@ pub struct Choice<'a> {
     /// `ID`, or with no `provider` also `PROVIDER/ID`.
     pub model: Option<&'a str>,
     pub base_url: Option<&'a str>,
+    /// Whether a model that is not listed is to be asked to think.
+    pub thinks: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +79,10 @@ pub enum ModelError {
     None,
     #[error("there is no model {wanted:?}. Add it to models.json or give --base-url{known}")]
     Unknown { wanted: String, known: String },
+    #[error(
+        "this session used {0} at a --base-url, which is never stored; give it again, or choose another --model"
+    )]
+    NeedsUrl(String),
     #[error("cannot use the model {model}: {problem}")]
     Unusable { model: String, problem: String },
 }
@@ -89,7 +95,7 @@ impl Catalog {
     ) -> Result<Model, ModelError> {
         let resolve = |provider: &str, id: &str| {
             let model = format!("{provider}/{id}");
-            let resolved = self.resolve(provider, id, choice.base_url, env);
+            let resolved = self.resolve(provider, id, choice, env);
             resolved.map_err(|problem| ModelError::Unusable { model, problem })
         };
         let in_provider = |provider: &str| choice.provider.is_none_or(|wanted| wanted == provider);
@@ -109,7 +115,8 @@ impl Catalog {
         let found = found.filter(|&model| choice.base_url.is_none() || Some(model) == qualified);
         match (found, choice.base_url, qualified) {
             (Some((provider, id)), ..) => resolve(provider, id),
-            (None, Some(_), _) => resolve(CUSTOM, wanted),
+            (None, Some(_), _) => resolve(BY_URL, wanted),
+            (None, None, Some((BY_URL, id))) => Err(ModelError::NeedsUrl(id.into())),
             (None, None, Some((provider, id))) if is_known(provider) => resolve(provider, id),
             (None, None, _) => {
                 let names = self.listed().take(20).map(|(provider, id)| format!("{provider}/{id}"));
@@ -120,13 +127,18 @@ impl Catalog {
         }
     }
 
-    /// Every key that this configuration and environment hold, whichever model is in use.
-    fn secrets(&self, env: &BTreeMap<String, String>) -> Secrets {
+    /// Every key that this configuration and these environments hold, whichever model is in use.
+    pub fn secrets<'a>(
+        &self,
+        envs: impl IntoIterator<Item = &'a BTreeMap<String, String>>,
+    ) -> Secrets {
         let mut secrets = Secrets::default();
-        let variables = VENDORS.iter().map(|vendor| vendor.key_variable).chain([KEY_VARIABLE]);
-        variables.filter_map(|name| env.get(name)).for_each(|key| secrets.add(key));
-        let keys = self.providers.values().filter_map(|p| p.shared.get("apiKey")?.as_str());
-        keys.filter_map(|key| expand(key, env).ok()).for_each(|key| secrets.add(&key));
+        for env in envs {
+            let variables = VENDORS.iter().map(|vendor| vendor.key_variable).chain([KEY_VARIABLE]);
+            variables.filter_map(|name| env.get(name)).for_each(|key| secrets.add(key));
+            let keys = self.providers.values().filter_map(|p| p.shared.get("apiKey")?.as_str());
+            keys.filter_map(|key| expand(key, env).ok()).for_each(|key| secrets.add(&key));
+        }
         secrets
     }
 
@@ -136,14 +148,14 @@ impl Catalog {
     }
 
     /// The provider's fields, then the model's, then its overrides.
-    fn layered(&self, provider: &str, id: &str) -> Value {
-        let provider = self.providers.get(provider);
+    fn layered(&self, provider: &str, id: &str, thinks: bool) -> Value {
+        let provider = self.providers.get(provider).filter(|_| provider != BY_URL);
         let own =
             provider.and_then(|provider| provider.models.iter().rfind(|model| model.id == id));
         let mut fields = match own {
             Some(_) => json!({ "maxTokens": DEFAULT_MAX_TOKENS }),
             // Nothing is known of it, so the server decides what it takes.
-            None => json!({ "input": ["text", "image"] }),
+            None => json!({ "input": ["text", "image"], "reasoning": thinks, "unlisted": true }),
         };
         let layers = [
             provider.map(|provider| &provider.shared),
@@ -158,10 +170,10 @@ impl Catalog {
         &self,
         provider: &str,
         id: &str,
-        base_url: Option<&str>,
+        Choice { base_url, thinks, .. }: Choice,
         env: &BTreeMap<String, String>,
     ) -> Result<Model, String> {
-        let fields = self.layered(provider, id);
+        let fields = self.layered(provider, id, thinks);
         let (endpoint, traits): (Endpoint, Traits) = (read(&fields)?, read(&fields)?);
         if let Some(api) = endpoint.api.as_ref().filter(|&api| api != API) {
             return Err(format!("its api {api:?} is not supported; use a model with {API:?}"));
@@ -179,10 +191,10 @@ impl Catalog {
         let variable = |name: &str| env.get(name).filter(|key| !key.is_empty()).cloned();
         let key = match &endpoint.api_key {
             Some(key) => Some(expand(key, env).map_err(|problem| format!("its apiKey {problem}"))?),
-            None => (variable(KEY_VARIABLE).filter(|_| provider == CUSTOM))
+            None => (variable(KEY_VARIABLE).filter(|_| provider == BY_URL))
                 .or_else(|| variable(vendor?.key_variable)),
         };
-        let mut secrets = self.secrets(env);
+        let mut secrets = self.secrets([env]);
         let headers = headers(key.as_deref(), &endpoint.headers, env, &mut secrets)?;
         if let Some(vendor) = at_host.filter(|_| headers.is_empty()) {
             return Err(format!("it has no key; export {}", vendor.key_variable));

@@ -15,6 +15,8 @@ pub(crate) struct Compat {
     pub supports_strict_mode: bool,
     pub requires_tool_result_name: bool,
     pub requires_reasoning_content_on_assistant_messages: bool,
+    /// The server reports an overflow as a 400 with no body, as Cerebras does.
+    pub empty_error_is_overflow: bool,
     pub max_tokens_field: String,
     pub thinking_format: String,
 }
@@ -30,6 +32,7 @@ impl Default for Compat {
             supports_strict_mode: false,
             requires_tool_result_name: false,
             requires_reasoning_content_on_assistant_messages: false,
+            empty_error_is_overflow: false,
             max_tokens_field: "max_tokens".into(),
             thinking_format: "openai".into(),
         }

@@ -20,10 +20,13 @@ const EXHAUSTED: &[&str] = &[
     "billing_not_active",
 ];
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Failure {
     pub message: String,
     pub remedy: Remedy,
+    pub(crate) status: Option<u16>,
+    /// All that the provider said, in lower case. It may hold a key, so it is never shown.
+    pub(crate) said: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,11 +39,11 @@ pub enum Remedy {
 
 impl Failure {
     pub(crate) fn transient(message: impl Into<String>) -> Self {
-        Self { message: message.into(), remedy: Remedy::Retry(None) }
+        Self { remedy: Remedy::Retry(None), ..Self::lasting(message) }
     }
 
     pub(crate) fn lasting(message: impl Into<String>) -> Self {
-        Self { message: message.into(), remedy: Remedy::None }
+        Self { message: message.into(), remedy: Remedy::None, status: None, said: String::new() }
     }
 
     /// The status decides, and never digits that happen to be in the body.
@@ -53,7 +56,7 @@ impl Failure {
             _ => "",
         };
         let message = format!("HTTP {status}: {said}{advice}");
-        Self { message, remedy: remedy(Some(status), body, retry_after(headers)) }
+        Self::reported(message, Some(status), body, retry_after(headers))
     }
 
     /// An error inside a response that began well.
@@ -63,18 +66,16 @@ impl Failure {
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let status = status.or((error["type"] == "invalid_request_error").then_some(400));
         let message = format!("the provider reported: {}", describe(error));
-        Self { message, remedy: remedy(status, &error.to_string(), None) }
+        Self::reported(message, status, &error.to_string(), None)
     }
-}
 
-fn remedy(status: Option<u16>, body: &str, wait: Option<Duration>) -> Remedy {
-    let body = body.to_lowercase();
-    let passes =
-        status.is_none_or(|status| matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 520..));
-    if passes && !EXHAUSTED.iter().any(|wording| body.contains(wording)) {
-        Remedy::Retry(wait)
-    } else {
-        Remedy::None
+    fn reported(message: String, status: Option<u16>, body: &str, wait: Option<Duration>) -> Self {
+        let said = body.trim().to_lowercase();
+        let passes =
+            status.is_none_or(|status| matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 520..));
+        let is_exhausted = EXHAUSTED.iter().any(|wording| said.contains(wording));
+        let remedy = if passes && !is_exhausted { Remedy::Retry(wait) } else { Remedy::None };
+        Self { message, remedy, status, said }
     }
 }
 

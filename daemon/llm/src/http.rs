@@ -8,7 +8,9 @@ use std::{
     time::Duration,
 };
 
-use agentd_protocol::{AssistantMessage, Block, Content, StopReason, VERSION, now_ms};
+use agentd_protocol::{
+    AssistantMessage, Block, Content, Event, Level, StopReason, VERSION, now_ms,
+};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -95,10 +97,17 @@ impl Client {
         assembly: &mut Assembly<'_>,
         progress: &Mutex<Instant>,
     ) -> Result<StopReason, Failure> {
-        let response = self.send(request.model, chat::body(request).into()).await?;
-        if !response.status().is_success() {
-            return Err(refusal(response).await);
-        }
+        let response = match self.send(request.model, chat::body(request).into()).await {
+            Ok(response) => response,
+            // One image would otherwise fail every later request of the session.
+            Err(refusal) => {
+                let model = &request.model.without_images(&refusal).ok_or(refusal)?;
+                let message = "the server takes no images, so they were left out".into();
+                (assembly.deltas)(Event::Notice { level: Level::Warning, message });
+                let request = Request { model, messages: request.messages.clone(), ..*request };
+                self.send(model, chat::body(&request).into()).await?
+            }
+        };
 
         let opening = Arc::new(Mutex::new(Vec::new()));
         let mut events = Box::pin(SseByteStream::new(bounded(response, opening.clone())));
@@ -147,7 +156,7 @@ impl Client {
         if response.headers().get(CONNECTION).is_none_or(|value| value != "close") {
             self.pooled.lock().insert(server);
         }
-        Ok(response)
+        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }
 
     fn for_url(&self, url: &Url) -> Result<&reqwest::Client, Failure> {

@@ -10,6 +10,7 @@ mod failure;
 mod history;
 mod http;
 mod model;
+mod overflow;
 mod secret;
 
 use std::time::Duration;
@@ -30,6 +31,8 @@ pub struct Request<'a> {
     pub tools: &'a [ToolDefinition],
     pub messages: Vec<&'a Message>,
     pub thinking: ThinkingLevel,
+    /// The most that the provider is likely to count for all of the above.
+    pub input_tokens: u64,
     /// How long the stream may go without new content.
     pub idle_timeout: Option<Duration>,
 }

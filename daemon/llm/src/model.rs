@@ -6,7 +6,11 @@ use agentd_protocol::{Object, ThinkingLevel, Usage};
 use reqwest::{Url, header::HeaderMap};
 use serde::Deserialize;
 
-use crate::{Secrets, compat::Compat};
+use crate::{Failure, Secrets, compat::Compat};
+
+const DEFAULT_WINDOW: u64 = 128_000;
+/// With less room than this a reply is useless, and it is better to be refused and compact.
+const MIN_OUTPUT_ROOM: u64 = 256;
 
 /// Has no `Debug`, because it holds credentials.
 #[derive(Clone)]
@@ -27,10 +31,13 @@ pub(crate) struct Traits {
     pub reasoning: bool,
     pub input: Vec<String>,
     pub max_tokens: Option<u64>,
+    pub context_window: Option<u64>,
     pub cost: Option<Prices>,
     /// The provider's word for a level. `null` says that the model lacks the level.
     pub thinking_level_map: HashMap<ThinkingLevel, Option<String>>,
     pub sampling_params: Object,
+    /// These are guesses, as `models.json` does not have the model.
+    pub unlisted: bool,
 }
 
 /// US dollars for a million tokens.
@@ -59,8 +66,33 @@ impl Model {
         levels().find(|&level| level >= wanted).or(levels().next_back()).unwrap_or(Off)
     }
 
+    pub fn context_window(&self) -> u64 {
+        self.traits.context_window.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_WINDOW)
+    }
+
+    /// The model's own limit on a reply, if it is known.
+    pub fn max_tokens(&self) -> Option<u64> {
+        self.traits.max_tokens
+    }
+
+    /// Some servers refuse a request whose input and output limit together pass the window.
+    pub(crate) fn output_limit(&self, input_tokens: u64) -> Option<u64> {
+        let room = self.context_window().saturating_sub(input_tokens).max(MIN_OUTPUT_ROOM);
+        self.traits.max_tokens.map(|limit| limit.min(room))
+    }
+
     pub(crate) fn sees_images(&self) -> bool {
         self.traits.input.iter().any(|kind| kind == "image")
+    }
+
+    /// The same model as one that reads text only, if a refusal shows that we guessed wrong.
+    pub(crate) fn without_images(&self, refusal: &Failure) -> Option<Self> {
+        let is_about_images =
+            ["image", "multimodal", "vision"].iter().any(|word| refusal.said.contains(word));
+        (self.traits.unlisted && self.sees_images() && is_about_images).then(|| Self {
+            traits: Traits { input: Vec::new(), ..self.traits.clone() },
+            ..self.clone()
+        })
     }
 
     /// Fills in the cost. `charged` is the provider's own total, which wins over our sum.

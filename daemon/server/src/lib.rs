@@ -4,19 +4,19 @@ mod assemble;
 mod config;
 mod connection;
 mod feed;
-mod listing;
 pub mod logging;
 mod registry;
+mod search;
 mod session;
 mod transport;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+use agentd_harness::blocking;
 use agentd_protocol::{
     DaemonInfo, Error, ErrorKind, PROTOCOL_VERSION, VERSION,
     socket::{Location, environment},
 };
-use agentd_session::folder::Roots;
 use agentd_tools::Processes;
 use tokio_util::sync::CancellationToken;
 
@@ -60,32 +60,9 @@ impl Daemon {
         [&self.location.home].into_iter().chain(&self.location.pi_home)
     }
 
-    fn roots(&self) -> Roots {
-        Roots(self.homes().map(|home| home.join("sessions")).collect())
-    }
-
     fn output_folder(&self) -> PathBuf {
         self.location.home.join("output")
     }
-}
-
-/// Runs work that waits for the disk off the runtime's threads.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|crash| Error::new(ErrorKind::Internal, crash))?
-}
-
-fn storage(error: agentd_session::Error) -> Error {
-    use agentd_session::Error::{Io, Locked, NotASession, NotFound};
-    let kind = match error {
-        Locked(_) => ErrorKind::Locked,
-        NotFound(_) => ErrorKind::NotFound,
-        NotASession { .. } | Io { .. } => ErrorKind::Storage,
-    };
-    Error::new(kind, error)
 }
 
 fn shutting_down() -> Error {

@@ -16,8 +16,9 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     Daemon, blocking,
+    search::Search,
     session::{Handle, Options, Session},
-    shutting_down, storage,
+    shutting_down,
 };
 
 const MAX_LOADED: usize = 10_000;
@@ -34,52 +35,41 @@ pub struct Registry {
 
 #[derive(Default)]
 struct State {
-    loaded: HashMap<String, (Handle, PathBuf)>,
-    parked: IndexMap<String, (Options, PathBuf)>,
+    loaded: HashMap<String, (Handle, Known)>,
+    parked: IndexMap<String, Known>,
 }
 
-impl Daemon {
-    pub(crate) fn create(self: &Arc<Self>, cwd: &Path) -> Result<Handle, Error> {
-        let real = cwd.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
-        let missing = format!("{} is not a folder with a UTF-8 path; check `cwd`", cwd.display());
-        let cwd = real.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))?;
-        self.start(Log::create(&self.roots().folder_for(&cwd), cwd))
-    }
+struct Known {
+    path: PathBuf,
+    options: Options,
+}
 
+impl Search {
     /// The session with this id, which is loaded if need be.
-    pub(crate) async fn session(self: &Arc<Self>, id: &str) -> Result<Handle, Error> {
-        let parked = {
-            let state = self.sessions.state.lock();
-            if let Some((handle, _)) = state.loaded.get(id) {
-                return Ok(handle.clone());
-            }
-            state.parked.get(id).map(|(_, path)| path.clone())
-        };
-        let (roots, id) = (self.roots(), id.to_owned());
-        let path = blocking(move || parked.map_or_else(|| roots.by_id(&id).map_err(storage), Ok));
-        self.load(path.await?).await
+    pub async fn session(self, id: &str) -> Result<Handle, Error> {
+        self.load(id, |search, id| Ok(search.roots()?.by_id(id)?)).await
     }
 
-    /// The session that an absolute path, an id, the start of an id or a name stands for.
-    pub(crate) async fn open(self: &Arc<Self>, wanted: String) -> Result<Handle, Error> {
-        let is_known = {
-            let state = self.sessions.state.lock();
-            state.loaded.contains_key(&wanted) || state.parked.contains_key(&wanted)
-        };
-        if is_known {
-            return self.session(&wanted).await;
+    /// The session that a path, an id, the start of an id or a name stands for.
+    pub async fn open(self, wanted: &str) -> Result<Handle, Error> {
+        self.load(wanted, |search, wanted| search.resolve(wanted, false)).await
+    }
+
+    async fn load(
+        self,
+        wanted: &str,
+        find: fn(&Self, &str) -> Result<PathBuf, Error>,
+    ) -> Result<Handle, Error> {
+        let (daemon, wanted) = (self.daemon.clone(), wanted.to_owned());
+        if let Some(handle) = daemon.sessions.loaded(&wanted) {
+            return Ok(handle);
         }
-        let roots = self.roots();
-        self.load(blocking(move || roots.resolve(&wanted).map_err(storage)).await?).await
-    }
-
-    async fn load(self: &Arc<Self>, path: PathBuf) -> Result<Handle, Error> {
-        let _only_loader = self.sessions.loading.lock().await;
-        let daemon = self.clone();
+        let _only_loader = daemon.sessions.loading.lock().await;
         blocking(move || {
-            let id = Header::of_file(&path).map_err(storage)?.id;
-            let loaded = daemon.sessions.state.lock().loaded.get(&id).cloned();
-            match loaded {
+            let sessions = &self.daemon.sessions;
+            let path = sessions.path_of(&wanted).map_or_else(|| find(&self, &wanted), Ok)?;
+            let id = Header::of_file(&path)?.id;
+            match sessions.loaded(&id).zip(sessions.path_of(&id)) {
                 Some((handle, live)) if is_same_file(&live, &path) => Ok(handle),
                 Some((_, live)) => Err(Error::new(
                     ErrorKind::Locked,
@@ -89,16 +79,22 @@ impl Daemon {
                     ),
                 )),
                 None => {
-                    daemon.start(Log::open(&path.canonicalize().unwrap_or(path)).map_err(storage)?)
+                    let is_parked =
+                        sessions.path_of(&id).is_some_and(|parked| is_same_file(&parked, &path));
+                    let options =
+                        if is_parked { sessions.options_of(&id) } else { Options::default() };
+                    self.daemon.start(Log::open(&path.canonicalize().unwrap_or(path))?, options)
                 }
             }
         })
         .await
     }
+}
 
-    fn start(self: &Arc<Self>, log: Log) -> Result<Handle, Error> {
+impl Daemon {
+    pub(crate) fn start(self: &Arc<Self>, log: Log, options: Options) -> Result<Handle, Error> {
         let (id, path) = (log.header().id.clone(), log.path().to_owned());
-        let (mut session, handle, commands) = Session::new(self.clone(), log)?;
+        let (session, handle, commands) = Session::new(self.clone(), log, options.clone())?;
         let mut state = self.sessions.state.lock();
         if self.sessions.tasks.is_closed() {
             return Err(shutting_down());
@@ -107,27 +103,48 @@ impl Daemon {
             let problem = format!("{MAX_LOADED} sessions are loaded; detach from some");
             return Err(Error::new(ErrorKind::Limit, problem));
         }
-        if let Some((options, _)) = state.parked.shift_remove(&id).filter(|(_, was)| *was == path) {
-            session.options = options;
-        }
-        state.loaded.insert(id, (handle.clone(), path));
+        state.parked.shift_remove(&id);
+        state.loaded.insert(id, (handle.clone(), Known { path, options }));
         self.sessions.tasks.spawn(session.serve(commands));
         Ok(handle)
     }
 }
 
 impl Registry {
-    /// Forgets a session, unless somebody has just taken a handle to it.
-    pub fn retire(&self, id: &str, keep: Option<&Options>) -> bool {
+    pub fn loaded(&self, id: &str) -> Option<Handle> {
+        self.state.lock().loaded.get(id).map(|(handle, _)| handle.clone())
+    }
+
+    /// Where a session that has been loaded is, unless its file has gone from there.
+    pub fn path_of(&self, id: &str) -> Option<PathBuf> {
+        self.known(id, |known| known.path.clone()).filter(|path| path.exists())
+    }
+
+    pub fn options_of(&self, id: &str) -> Options {
+        self.known(id, |known| known.options.clone()).unwrap_or_default()
+    }
+
+    pub fn note_options(&self, id: &str, options: &Options) {
+        if let Some((_, known)) = self.state.lock().loaded.get_mut(id) {
+            known.options = options.clone();
+        }
+    }
+
+    /// Remembers a session that is not loaded.
+    pub fn park(&self, id: &str, path: PathBuf, options: Options) {
+        self.state.lock().park(id, Known { path, options });
+    }
+
+    /// Takes a session off the list, unless somebody has just taken a handle to it.
+    pub fn retire(&self, id: &str, even_if_held: bool) -> bool {
         let mut state = self.state.lock();
-        if state.loaded.get(id).is_some_and(|(handle, _)| handle.is_shared()) {
+        if !even_if_held && state.loaded.get(id).is_some_and(|(handle, _)| handle.is_shared()) {
             return false;
         }
-        if let (Some((_, path)), Some(options)) = (state.loaded.remove(id), keep) {
-            state.parked.insert(id.into(), (options.clone(), path));
-        }
-        if state.parked.len() > MAX_PARKED {
-            state.parked.shift_remove_index(0);
+        if let Some((_, known)) =
+            state.loaded.remove(id).filter(|(_, known)| known.path.is_absolute())
+        {
+            state.park(id, known);
         }
         true
     }
@@ -137,6 +154,20 @@ impl Registry {
         self.tasks.close();
         self.state.lock().loaded.values().for_each(|(handle, _)| handle.send(Session::stop));
         self.tasks.wait().await;
+    }
+
+    fn known<T>(&self, id: &str, read: impl FnOnce(&Known) -> T) -> Option<T> {
+        let state = self.state.lock();
+        state.loaded.get(id).map(|(_, known)| known).or(state.parked.get(id)).map(read)
+    }
+}
+
+impl State {
+    fn park(&mut self, id: &str, known: Known) {
+        self.parked.insert(id.into(), known);
+        if self.parked.len() > MAX_PARKED {
+            self.parked.shift_remove_index(0);
+        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use agentd_protocol::{
     Content, CustomMessage, Entry, EntryBody, Message, Object, Replacement, Summary, ThinkingLevel,
-    ToolCall,
+    ToolCall, json::to_value,
 };
+use serde_json::Value;
 
 use crate::{
     Error, Log, SystemState,
@@ -19,6 +20,10 @@ pub struct Context {
     /// The provider and id of the model last chosen or used.
     pub model: Option<(String, String)>,
     pub thinking: Option<ThinkingLevel>,
+    /// The latest compaction, which the first messages come from.
+    pub compaction: Option<Arc<Entry>>,
+    /// The usage of replies before this one counted a context that has changed since.
+    pub(crate) fresh_from: usize,
 }
 
 /// A message, and the entry that it comes from.
@@ -65,7 +70,7 @@ impl Context {
     pub(crate) fn rebuild(log: &Log) -> Result<Self, Error> {
         let mut path: Vec<Slot> = log.index.ancestry(log.index.leaf).collect();
         path.reverse();
-        let selected = select(log, &path)?;
+        let (selected, later) = select(log, &path)?;
         let edits: HashMap<&str, &Option<Replacement>> = (selected.iter())
             .filter_map(|entry| match &entry.body {
                 EntryBody::ContextEdit { target_id, replacement } => {
@@ -76,7 +81,8 @@ impl Context {
             .collect();
 
         let mut context = Self::default();
-        for entry in &selected {
+        let first_later = selected.len() - later;
+        for (at, entry) in selected.iter().enumerate() {
             for message in messages_of(entry) {
                 match edits.get(&*entry.id) {
                     None => context.push(entry, message),
@@ -84,7 +90,11 @@ impl Context {
                     Some(None) => {}
                 }
             }
+            if at < first_later || matches!(entry.body, EntryBody::ContextEdit { .. }) {
+                context.fresh_from = context.messages.len();
+            }
         }
+        context.compaction = selected.first().filter(|_| first_later > 0).cloned().map(Arc::new);
         for kinds in [&[Kind::ThinkingChange][..], &[Kind::ModelChange, Kind::Assistant]] {
             if let Some(&slot) = path.iter().rfind(|&&s| kinds.contains(&log.index.node(s).kind)) {
                 context.note_settings(&log.entry(slot)?);
@@ -123,8 +133,33 @@ impl Context {
     }
 }
 
+impl Log {
+    /// The context's messages with every member as it is stored, but for edited content.
+    pub fn stored_context(&mut self) -> Result<Vec<Value>, Error> {
+        let mut messages = Vec::new();
+        for Placed { entry_id, message } in &self.context()?.messages {
+            let mut decoded = to_value(message);
+            let mut stored = self.json(self.slot(entry_id)?)?;
+            if let (true, Some(stored)) =
+                (stored["type"] == "message", stored["message"].as_object_mut())
+            {
+                if let Some(content) = decoded.get_mut("content").map(Value::take) {
+                    stored.insert(
+                        "content".into(),
+                        if content.is_null() { "".into() } else { content },
+                    );
+                }
+                decoded = std::mem::take(stored).into();
+            }
+            messages.push(decoded);
+        }
+        Ok(messages)
+    }
+}
+
 /// The last compaction, then what it kept, then what follows it. With none, the whole path.
-fn select(log: &Log, path: &[Slot]) -> Result<Vec<Entry>, Error> {
+/// Also returns how many entries follow it.
+fn select(log: &Log, path: &[Slot]) -> Result<(Vec<Entry>, usize), Error> {
     let kind = |slot: Slot| log.index.node(slot).kind;
     let (mut selected, mut kept, mut later) = (Vec::new(), &path[..0], path);
     if let Some(at) = path.iter().rposition(|&slot| kind(slot) == Kind::Compaction) {
@@ -137,13 +172,15 @@ fn select(log: &Log, path: &[Slot]) -> Result<Vec<Entry>, Error> {
         later = &path[at + 1..];
     }
     let kept = kept.iter().filter(|&&slot| !matches!(kind(slot), Kind::System | Kind::Compaction));
-    for &slot in kept.chain(later).filter(|&&slot| kind(slot) != Kind::Custom) {
+    let later = later.iter().filter(|&&slot| kind(slot) != Kind::Custom);
+    for &slot in kept.chain(later.clone()) {
         selected.push(log.entry(slot)?);
     }
-    Ok(selected)
+    Ok((selected, later.count()))
 }
 
-fn messages_of(entry: &Entry) -> Vec<Arc<Message>> {
+/// What an entry gives the model.
+pub fn messages_of(entry: &Entry) -> Vec<Arc<Message>> {
     let timestamp = || {
         let parsed = entry.timestamp.parse::<jiff::Timestamp>();
         parsed.map_or(0, |time| time.as_millisecond().max(0) as u64)
@@ -181,6 +218,7 @@ fn messages_of(entry: &Entry) -> Vec<Arc<Message>> {
         | EntryBody::Custom { .. }
         | EntryBody::Label { .. }
         | EntryBody::SessionInfo { .. }
+        | EntryBody::Usage { .. }
         | EntryBody::Other(_) => Vec::new(),
     }
 }

@@ -11,9 +11,24 @@ use crate::{Error, Header, Log};
 /// Leaves room for the dashes within the 255 bytes of a file name.
 const MAX_FOLDER_NAME: usize = 250;
 
-/// The `sessions` folders to search. New sessions go in the first.
+/// Beside the sessions that it comes from, so that deleting is a rename that cannot half fail.
+const TRASH: &str = ".trash";
+
+/// Where to search for sessions.
 #[derive(Clone)]
-pub struct Roots(pub Vec<PathBuf>);
+pub struct Roots {
+    pub layout: Layout,
+    /// Search the trash instead.
+    pub trash: bool,
+}
+
+#[derive(Clone)]
+pub enum Layout {
+    /// `sessions` folders with a subfolder for each project. New sessions go in the first.
+    ByProject(Vec<PathBuf>),
+    /// One folder that the user chose.
+    Flat(PathBuf),
+}
 
 pub struct Stored {
     /// Unix nanoseconds.
@@ -23,17 +38,27 @@ pub struct Stored {
 
 impl Roots {
     pub fn folder_for(&self, cwd: &Path) -> PathBuf {
-        self.0[0].join(folder_name(cwd))
+        match &self.layout {
+            Layout::ByProject(roots) => roots[0].join(folder_name(cwd)),
+            Layout::Flat(folder) => folder.clone(),
+        }
     }
 
     /// The session files that may belong to `cwd`, or all of them, the latest first. Folder names
     /// are lossy, so only a file's header says whose it is.
     pub fn files(&self, cwd: Option<&Path>) -> Vec<Stored> {
         let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-        let folders = self.0.iter().flat_map(|root| match cwd {
-            Some(cwd) => vec![root.join(folder_name(cwd))],
-            None => children(root.clone()).map(|child| child.path()).collect(),
-        });
+        let folders: Vec<_> = match (&self.layout, cwd) {
+            (Layout::Flat(folder), _) => vec![folder.clone()],
+            (Layout::ByProject(roots), Some(cwd)) => {
+                roots.iter().map(|root| root.join(folder_name(cwd))).collect()
+            }
+            (Layout::ByProject(roots), None) => {
+                roots.iter().cloned().flat_map(children).map(|child| child.path()).collect()
+            }
+        };
+        let folders =
+            folders.into_iter().map(|folder| if self.trash { folder.join(TRASH) } else { folder });
         let mut files: Vec<Stored> = (folders.flat_map(children).map(|child| child.path()))
             .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
             .filter_map(|path| {
@@ -54,11 +79,8 @@ impl Roots {
         found.map(|file| file.path).ok_or_else(|| no_match(id))
     }
 
-    /// The file that a path, an id, the start of an id or a name stands for.
+    /// The file that an id, the start of an id or a name stands for.
     pub fn resolve(&self, wanted: &str) -> Result<PathBuf, Error> {
-        if Path::new(wanted).is_absolute() {
-            return Ok(wanted.into());
-        }
         let mut matches = Vec::new();
         let files = self.files(None);
         for Stored { path, .. } in files.iter().filter(|_| !wanted.is_empty()) {
@@ -83,6 +105,35 @@ impl Roots {
             ))),
         }
     }
+}
+
+/// Moves a session file to the trash, and returns where it is now.
+pub fn trash(path: &Path) -> Result<PathBuf, Error> {
+    relocate(path, &path.with_file_name(TRASH))
+}
+
+/// Undoes [`trash`].
+pub fn untrash(path: &Path) -> Result<PathBuf, Error> {
+    let folder = path.parent().filter(|folder| folder.ends_with(TRASH)).and_then(Path::parent);
+    relocate(
+        path,
+        folder.ok_or_else(|| Error::NotFound(format!("{} is not in the trash", path.display())))?,
+    )
+}
+
+/// Whether a file has the name that sessions are given: `2026-12-25T11-20-19-663Z_ID.jsonl`.
+pub fn is_session_name(name: &[u8]) -> bool {
+    name.ends_with(b".jsonl") && name.get(10) == Some(&b'T') && name.get(23..25) == Some(b"Z_")
+}
+
+fn relocate(path: &Path, folder: &Path) -> Result<PathBuf, Error> {
+    let to = folder.join(path.file_name().unwrap_or_default());
+    if to.exists() {
+        return Err(Error::NotFound(format!("{} is in the way; move it first", to.display())));
+    }
+    let moved =
+        agentd_protocol::socket::create_private_folder(folder).and_then(|()| fs::rename(path, &to));
+    moved.map(|()| to).map_err(Error::io("move", path))
 }
 
 fn folder_name(cwd: &Path) -> String {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::json::repair_surrogates;
+use agentd_protocol::{Object, json::repair_surrogates};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -26,6 +26,11 @@ pub struct Header {
     pub timestamp: String,
     #[serde(default)]
     pub cwd: PathBuf,
+    /// The file that this one was copied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_session: Option<PathBuf>,
+    #[serde(flatten)]
+    other: Object,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,7 +42,15 @@ enum Marker {
 impl Header {
     pub fn new(cwd: PathBuf) -> Self {
         let id = uuid::Uuid::now_v7().to_string();
-        Self { r#type: Marker::Session, version: VERSION, id, timestamp: crate::timestamp(), cwd }
+        Self {
+            r#type: Marker::Session,
+            version: VERSION,
+            id,
+            timestamp: crate::timestamp(),
+            cwd,
+            parent_session: None,
+            other: Object::new(),
+        }
     }
 
     /// Reads the header and nothing after it.

@@ -14,7 +14,7 @@ const MAX_LINE_BYTES: u64 = 256 << 20;
 /// An entry's number in the order of the file.
 pub(crate) type Slot = usize;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Index {
     nodes: IndexMap<Box<str>, Node>,
     customs: IndexMap<Box<str>, Vec<Slot>>,
@@ -36,6 +36,11 @@ pub(crate) enum Kind {
     System,
     User,
     Assistant,
+    ToolResult,
+    /// Anything else that the model may see.
+    Message,
+    Label,
+    ContextEdit,
     Compaction,
     ModelChange,
     ThinkingChange,
@@ -98,6 +103,14 @@ impl Index {
         self.nodes.get_index(slot).map_or("", |(id, _)| id)
     }
 
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn parent(&self, slot: Slot) -> Option<Slot> {
+        self.nodes[slot].parent.map(|parent| parent as Slot)
+    }
+
     pub fn node(&self, slot: Slot) -> Node {
         self.nodes[slot]
     }
@@ -114,7 +127,7 @@ impl Index {
     /// `from` and its ancestors, the root last. A damaged file's cycle is walked once.
     pub fn ancestry(&self, from: Option<Slot>) -> impl Iterator<Item = Slot> {
         let mut seen = vec![false; self.nodes.len()];
-        std::iter::successors(from, |&slot| self.nodes[slot].parent.map(|parent| parent as Slot))
+        std::iter::successors(from, |&slot| self.parent(slot))
             .take_while(move |&slot| !std::mem::replace(&mut seen[slot], true))
     }
 
@@ -125,6 +138,10 @@ impl Index {
             ("message", Some("system")) => Kind::System,
             ("message", Some("user")) => Kind::User,
             ("message", Some("assistant")) => Kind::Assistant,
+            ("message", Some("toolResult")) => Kind::ToolResult,
+            ("message" | "custom_message" | "branch_summary", _) => Kind::Message,
+            ("context_edit", _) => Kind::ContextEdit,
+            ("label", _) => Kind::Label,
             ("compaction", _) => Kind::Compaction,
             ("model_change", _) => Kind::ModelChange,
             ("thinking_level_change", _) => Kind::ThinkingChange,

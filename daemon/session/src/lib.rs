@@ -2,21 +2,28 @@
 //! its active branch gives. Knows no model and no frontend.
 
 mod context;
+mod copy;
 pub mod folder;
 mod header;
 mod index;
 mod log;
+mod migrate;
+pub mod size;
+mod stats;
 mod store;
 mod system;
+mod tree;
 
 use std::{io, path::PathBuf};
 
 pub use self::{
-    context::{Context, Placed},
+    context::{Context, Placed, messages_of},
+    copy::Extent,
     header::Header,
     log::Log,
     store::Durability,
     system::SystemState,
+    tree::{kind_of, text_of},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +36,18 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0}")]
     NotFound(String),
+}
+
+impl From<Error> for agentd_protocol::Error {
+    fn from(error: Error) -> Self {
+        use agentd_protocol::ErrorKind;
+        let kind = match error {
+            Error::Locked(_) => ErrorKind::Locked,
+            Error::NotFound(_) => ErrorKind::NotFound,
+            Error::NotASession { .. } | Error::Io { .. } => ErrorKind::Storage,
+        };
+        Self::new(kind, error)
+    }
 }
 
 impl Error {

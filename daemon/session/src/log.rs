@@ -1,31 +1,32 @@
 //! One open session: appending to its tree and reading from it.
 
 use std::{
-    io::BufReader,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use agentd_protocol::{
-    Entry, EntryBody, History, Object,
+    Entry, EntryBody, History, Object, Opened,
     json::{encode, repair_surrogates},
 };
 use serde_json::Value;
 
 use crate::{
     Context, Durability, Error, Header,
-    header::VERSION,
     index::{Index, Kind, Slot},
+    migrate,
     store::Store,
 };
 
 /// A page of history ends early at this size, though it always holds one entry.
 const MAX_PAGE_BYTES: usize = 4 << 20;
 
+/// A clone is a cheap view of the session as it stands, for reading on another thread.
+#[derive(Clone)]
 pub struct Log {
     header: Header,
     store: Store,
-    pub(crate) index: Index,
+    pub(crate) index: Arc<Index>,
     /// Built on first use, and then kept up with each append.
     context: Option<Arc<Context>>,
     name: Option<String>,
@@ -33,21 +34,44 @@ pub struct Log {
 }
 
 impl Log {
-    /// A new session. Its file appears in `folder` with the first message.
-    pub fn create(folder: &Path, cwd: PathBuf) -> Self {
+    /// A new session. Its file appears in `folder` with the first message, or with none, never.
+    pub fn create(folder: Option<&Path>, cwd: PathBuf) -> Result<Self, Error> {
         let header = Header::new(cwd);
-        let store = Store::unsaved(folder.join(header.file_name()), encode(&header));
-        Self { header, store, index: Index::default(), context: None, name: None, warnings: vec![] }
+        let path = folder.unwrap_or("".as_ref()).join(header.file_name());
+        Self::load(Store::in_memory(path, (encode(&header) + "\n").into(), folder.is_none()))
     }
 
-    /// Opens a session as its only writer. Opening itself writes nothing.
+    /// Opens a session as its only writer. It writes only to bring an older version up to date.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        Self::load(path, true)
+        Self::load(migrate::in_place(Store::open(path, true)?)?)
     }
 
-    /// Opens a session only to look at it, whoever else has it open.
+    /// Opens a session only to look at it, whoever else has it open. It writes nothing.
     pub fn peek(path: &Path) -> Result<Self, Error> {
-        Self::load(path, false)
+        let path = path.canonicalize().unwrap_or(path.into());
+        Self::load(migrate::in_memory(Store::open(&path, false)?)?)
+    }
+
+    /// Reads the file again if another program has written to it, and says whether one had.
+    /// The leaf becomes the file's last entry, unless we `stay` on ours.
+    pub fn refresh(&mut self, stay: bool) -> Result<bool, Error> {
+        let Some(store) = self.store.changed()? else { return Ok(false) };
+        let mut fresh = Self::load(migrate::in_place(store)?)?;
+        if let Some(ours) = self.leaf().filter(|_| stay).and_then(|id| fresh.index.find(id)) {
+            Arc::make_mut(&mut fresh.index).leaf = Some(ours);
+        }
+        // The session is known by its id, whatever the file now says.
+        *self = Self { header: self.header.clone(), ..fresh };
+        Ok(true)
+    }
+
+    pub fn leaf(&self) -> Option<&str> {
+        self.index.leaf.map(|leaf| self.index.id(leaf))
+    }
+
+    /// A session that exists only in memory, from the text of a session file.
+    pub fn parse(text: String) -> Result<Self, Error> {
+        Self::load(Store::in_memory(PathBuf::new(), text.into(), true))
     }
 
     pub fn header(&self) -> &Header {
@@ -66,15 +90,30 @@ impl Log {
         self.name.as_deref()
     }
 
-    /// What was wrong with the file when it was opened.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
+    pub fn describe(&self) -> Opened {
+        Opened {
+            session_id: self.header.id.clone(),
+            cwd: self.header.cwd.clone(),
+            path: self.path().is_absolute().then(|| self.path().into()),
+            warnings: self.warnings.clone(),
+        }
     }
 
     /// Appends a chain of entries under the leaf, in one write. On failure nothing has changed.
     pub fn append(&mut self, bodies: Vec<EntryBody>) -> Result<Vec<Arc<Entry>>, Error> {
+        self.append_under(self.leaf().map(Into::into), bodies)
+    }
+
+    /// The same under any entry, or with none as a new root. That moves the active branch.
+    pub fn append_under(
+        &mut self,
+        mut parent_id: Option<String>,
+        bodies: Vec<EntryBody>,
+    ) -> Result<Vec<Arc<Entry>>, Error> {
+        if parent_id.as_deref() != self.leaf() {
+            self.context = None;
+        }
         let mut entries: Vec<Arc<Entry>> = Vec::with_capacity(bodies.len());
-        let mut parent_id = self.index.leaf.map(|leaf| self.index.id(leaf).to_owned());
         let mut lines = String::new();
         for body in bodies {
             let id = self.unused_id(&entries);
@@ -88,7 +127,8 @@ impl Log {
         }
         let save = entries.iter().any(|entry| entry.message().is_some());
         let offset = self.store.append(lines.as_bytes(), save)?;
-        self.index.scan(lines.as_bytes(), offset).map_err(Error::io("read", &self.store.path))?;
+        let index = Arc::make_mut(&mut self.index);
+        index.scan(lines.as_bytes(), offset).map_err(Error::io("read", &self.store.path))?;
         for entry in &entries {
             self.note_name(entry);
             if self.context.as_mut().is_some_and(|context| !Arc::make_mut(context).extend(entry)) {
@@ -150,33 +190,49 @@ impl Log {
 
     /// An entry that is JSON but beyond decoding still holds its place in the tree.
     pub(crate) fn entry(&self, slot: Slot) -> Result<Entry, Error> {
-        let node = self.index.node(slot);
-        let line = self.store.read(node.offset, node.length)?;
-        let line = repair_surrogates(&line);
-        Ok(serde_json::from_str(&String::from_utf8_lossy(&line)).unwrap_or_else(|_| Entry {
+        Ok(serde_json::from_str(&self.line(slot)?).unwrap_or_else(|_| Entry {
             id: self.index.id(slot).into(),
-            parent_id: self.index.ancestry(Some(slot)).nth(1).map(|p| self.index.id(p).into()),
+            parent_id: self.index.parent(slot).map(|p| self.index.id(p).into()),
             timestamp: String::new(),
             body: EntryBody::Other(Object::from_iter([("type".into(), "unreadable".into())])),
         }))
     }
 
-    fn slot(&self, id: &str) -> Result<Slot, Error> {
-        let missing = || Error::NotFound(format!("the session has no entry {id:?}; check the id"));
+    /// An entry with every member as it is stored.
+    pub(crate) fn json(&self, slot: Slot) -> Result<Value, Error> {
+        match serde_json::from_str(&self.line(slot)?) {
+            Ok(entry) => Ok(entry),
+            Err(_) => Ok(agentd_protocol::json::to_value(&self.entry(slot)?)),
+        }
+    }
+
+    /// Every entry of every branch as it is stored, the leaf last.
+    pub fn all_json(&self) -> impl Iterator<Item = Result<Value, Error>> {
+        let others = (0..self.index.len()).filter(|&slot| Some(slot) != self.index.leaf);
+        others.chain(self.index.leaf).map(|slot| self.json(slot))
+    }
+
+    fn line(&self, slot: Slot) -> Result<String, Error> {
+        let node = self.index.node(slot);
+        let line = self.store.read(node.offset, node.length)?;
+        Ok(String::from_utf8_lossy(&repair_surrogates(&line)).into_owned())
+    }
+
+    pub(crate) fn slot(&self, id: &str) -> Result<Slot, Error> {
+        let missing = || {
+            Error::NotFound(format!(
+                "the session has no entry {id:?}; `agentctl session tree` shows them"
+            ))
+        };
         self.index.find(id).ok_or_else(missing)
     }
 
-    fn load(path: &Path, writer: bool) -> Result<Self, Error> {
-        let (store, file) = Store::open(path, writer)?;
-        let mut reader = BufReader::with_capacity(64 * 1024, &*file);
+    pub(crate) fn load(store: Store) -> Result<Self, Error> {
+        let (path, mut reader) = (&store.path, store.reader()?);
         let (header, offset) = Header::read(&mut reader, path)?;
-        if header.version < VERSION {
-            let problem =
-                format!("it has version {}; open it once in Pi to update it", header.version);
-            return Err(Error::NotASession { path: path.into(), problem });
-        }
         let mut index = Index::default();
         let damaged = index.scan(reader, offset).map_err(Error::io("read", path))?;
+        let index = Arc::new(index);
         let warnings = Vec::from_iter(damaged.first().map(|first| {
             let (count, path) = (damaged.len(), path.display());
             format!("skipped {count} incomplete or damaged line(s) of {path}, the first at byte {first}; every whole entry was kept")
@@ -195,7 +251,7 @@ impl Log {
         }
     }
 
-    fn unused_id(&self, also_taken: &[Arc<Entry>]) -> String {
+    pub(crate) fn unused_id(&self, also_taken: &[Arc<Entry>]) -> String {
         loop {
             let id = format!("{:08x}", uuid::Uuid::new_v4().as_fields().0);
             if self.index.find(&id).is_none() && also_taken.iter().all(|entry| entry.id != id) {

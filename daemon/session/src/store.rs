@@ -2,8 +2,8 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, Write},
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    io::{self, BufRead, BufReader, Read, Seek, Write},
+    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
@@ -16,14 +16,25 @@ use crate::{Error, header::open_regular};
 /// An owner that is just letting go, or a child between fork and exec, holds the lock this briefly.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
+/// A clone reads the same bytes, from any thread.
+#[derive(Clone)]
 pub(crate) struct Store {
     pub path: PathBuf,
     bytes: Bytes,
 }
 
+#[derive(Clone)]
 enum Bytes {
-    Unsaved(Vec<u8>),
-    Saved { file: Arc<File>, is_new: bool },
+    Memory {
+        held: Arc<Vec<u8>>,
+        is_ephemeral: bool,
+    },
+    /// `end` is the length up to which the file is known to us.
+    Saved {
+        file: Arc<File>,
+        end: u64,
+        is_new: bool,
+    },
 }
 
 /// The right to make what has been appended so far survive a power cut.
@@ -35,18 +46,51 @@ pub struct Durability {
 }
 
 impl Store {
-    pub fn unsaved(path: PathBuf, header: String) -> Self {
-        Self { path, bytes: Bytes::Unsaved((header + "\n").into_bytes()) }
+    /// An ephemeral store never becomes a file.
+    pub fn in_memory(path: PathBuf, held: Vec<u8>, is_ephemeral: bool) -> Self {
+        Self { path, bytes: Bytes::Memory { held: Arc::new(held), is_ephemeral } }
     }
 
     /// The kernel drops a writer's lock when its owner dies, so none is ever stale.
-    pub fn open(path: &Path, writer: bool) -> Result<(Self, Arc<File>), Error> {
-        let file = Arc::new(open_regular(path, writer)?);
+    pub fn open(path: &Path, writer: bool) -> Result<Self, Error> {
+        let file = open_regular(path, writer)?;
         if writer {
             lock(&file, path)?;
         }
-        let bytes = Bytes::Saved { file: file.clone(), is_new: false };
-        Ok((Self { path: path.into(), bytes }, file))
+        let end = file.metadata().map_err(Error::io("read", path))?.len();
+        Ok(Self {
+            path: path.into(),
+            bytes: Bytes::Saved { file: Arc::new(file), end, is_new: false },
+        })
+    }
+
+    /// Puts `bytes` at `path` whole or not at all, as its locked writer.
+    pub fn replace(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let draft = path.with_added_extension(format!("{}.tmp", std::process::id()));
+        let _ = fs::remove_file(&draft);
+        let file = Arc::new(create(&draft, bytes)?);
+        let placed = file.sync_data().and_then(|()| fs::rename(&draft, path));
+        placed.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::io("write", path))?;
+        let bytes = Bytes::Saved { file, end: bytes.len() as u64, is_new: true };
+        let mut store = Self { path: path.into(), bytes };
+        store.durability().sync().map(|()| store)
+    }
+
+    /// The store to read afresh, if another program has appended to the file or replaced it.
+    pub fn changed(&self) -> Result<Option<Self>, Error> {
+        let Bytes::Saved { file, end, is_new } = &self.bytes else { return Ok(None) };
+        let gone = |_| {
+            Error::NotFound(format!(
+                "{} was moved or deleted; put it back, or start a new session",
+                self.path.display()
+            ))
+        };
+        let (ours, now) = (file.metadata().map_err(gone)?, self.path.metadata().map_err(gone)?);
+        if (ours.dev(), ours.ino()) != (now.dev(), now.ino()) {
+            return Self::open(&self.path, true).map(Some);
+        }
+        let bytes = Bytes::Saved { file: file.clone(), end: now.len(), is_new: *is_new };
+        Ok((now.len() != *end).then(|| Self { path: self.path.clone(), bytes }))
     }
 
     pub fn is_saved(&self) -> bool {
@@ -56,39 +100,54 @@ impl Store {
     /// Appends all of `lines` or none, creating the file if `save`. Returns where they start.
     pub fn append(&mut self, lines: &[u8], save: bool) -> Result<u64, Error> {
         match &mut self.bytes {
-            Bytes::Saved { file, .. } => {
-                append(file, lines).map_err(Error::io("write", &self.path))
+            Bytes::Saved { file, end, .. } => {
+                let offset = append(file, lines).map_err(Error::io("write", &self.path))?;
+                // A gap is another program's entry, and `changed` must still find it.
+                if offset <= *end + 1 {
+                    *end = offset + lines.len() as u64;
+                }
+                Ok(offset)
             }
-            Bytes::Unsaved(held) => {
+            Bytes::Memory { held, is_ephemeral } => {
                 let offset = held.len() as u64;
-                if save {
-                    let file = create(&self.path, &[held, lines].concat())?;
-                    self.bytes = Bytes::Saved { file: Arc::new(file), is_new: true };
+                if save && !*is_ephemeral {
+                    let file = Arc::new(create(&self.path, &[held, lines].concat())?);
+                    self.bytes =
+                        Bytes::Saved { file, end: offset + lines.len() as u64, is_new: true };
                 } else {
-                    held.extend_from_slice(lines);
+                    Arc::make_mut(held).extend_from_slice(lines);
                 }
                 Ok(offset)
             }
         }
     }
 
-    pub fn read(&self, offset: u64, length: u32) -> Result<Vec<u8>, Error> {
-        let mut line = vec![0; length as usize];
-        match &self.bytes {
-            Bytes::Unsaved(held) => {
-                line.copy_from_slice(&held[offset as usize..][..length as usize])
+    /// Everything, from the start. Only one may be in use at a time.
+    pub fn reader(&self) -> Result<Box<dyn BufRead + '_>, Error> {
+        Ok(match &self.bytes {
+            Bytes::Memory { held, .. } => Box::new(&held[..]),
+            Bytes::Saved { file, end, .. } => {
+                (&**file).rewind().map_err(Error::io("read", &self.path))?;
+                Box::new(BufReader::with_capacity(64 * 1024, (&**file).take(*end)))
             }
+        })
+    }
+
+    pub fn read(&self, offset: u64, length: u32) -> Result<Vec<u8>, Error> {
+        match &self.bytes {
+            Bytes::Memory { held, .. } => Ok(held[offset as usize..][..length as usize].into()),
             Bytes::Saved { file, .. } => {
+                let mut line = vec![0; length as usize];
                 file.read_exact_at(&mut line, offset).map_err(Error::io("read", &self.path))?;
+                Ok(line)
             }
         }
-        Ok(line)
     }
 
     pub fn durability(&mut self) -> Durability {
         let (file, is_new) = match &mut self.bytes {
-            Bytes::Unsaved(_) => (None, false),
-            Bytes::Saved { file, is_new } => (Some(file.clone()), std::mem::take(is_new)),
+            Bytes::Memory { .. } => (None, false),
+            Bytes::Saved { file, is_new, .. } => (Some(file.clone()), std::mem::take(is_new)),
         };
         Durability { path: self.path.clone(), file, is_new }
     }

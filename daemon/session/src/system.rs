@@ -41,6 +41,13 @@ impl SystemState {
         })
     }
 
+    /// The whole state as one message, for a compaction to start from.
+    pub fn to_message(&self) -> Option<SystemMessage> {
+        let texts: Vec<_> = self.content.iter().filter(|text| !text.is_empty()).cloned().collect();
+        let content = Some(Content::Plain(texts.join("\n\n")));
+        Self::default().diff(self).map(|whole| SystemMessage { content, ..whole })
+    }
+
     pub fn apply(&mut self, change: &SystemMessage) {
         self.content.extend(change.content.iter().map(|content| content.text().into_owned()));
         for (name, text) in change.sections.iter().flatten() {

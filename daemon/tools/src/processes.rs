@@ -1,38 +1,53 @@
-//! The process groups that tools start. None outlives the daemon's orderly shutdown.
+//! The processes that commands start. None outlives the daemon's orderly shutdown, unless it has
+//! made itself a daemon with `setsid`.
 //!
-//! This is the Unix-specific part of running commands.
+//! This is the Unix-specific part of running commands. A command is its process group, plus on Linux
+//! whatever left the group (as `timeout` does) and is known by a mark in its environment.
 
 use std::{
     collections::HashSet,
-    fs::File,
+    fs::{self, File},
     io,
-    process::ExitStatus,
+    process::{ExitStatus, Stdio},
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use parking_lot::Mutex;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, getpgid, kill_process, kill_process_group, test_kill_process_group,
+};
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, time};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-/// The time between asking a group to end and killing it.
+/// Its value is `DAEMON.COMMAND.`, so a prefix stands for one command or for all.
+const MARK: &str = "AGENTD_COMMAND";
+/// The time between asking processes to end and killing them.
 const TERM_GRACE: Duration = Duration::from_millis(500);
 /// How often a group that outlived its shell is looked at, and its output thrown away.
 const LEFTOVER_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Default)]
 pub struct Processes {
-    groups: Arc<Mutex<HashSet<Pid>>>,
+    state: Arc<Mutex<State>>,
     leftovers: TaskTracker,
     shutdown: CancellationToken,
 }
 
-/// A command and all that it starts. Dropping it kills them.
+#[derive(Default)]
+struct State {
+    groups: HashSet<Pid>,
+    /// The process sessions that commands were started in.
+    sessions: HashSet<i32>,
+    started: u64,
+}
+
+/// A command and all that it starts. Dropping it kills its group.
 pub(crate) struct Group {
     leader: Box<dyn ChildWrapper>,
     id: Pid,
+    mark: String,
     processes: Processes,
 }
 
@@ -41,21 +56,27 @@ impl Processes {
     pub async fn shut_down(&self) {
         self.shutdown.cancel();
         self.leftovers.close();
-        self.leftovers.wait().await;
+        tokio::join!(self.leftovers.wait(), self.end_marked(own_mark()));
     }
 
     /// For an exit that cannot wait.
     pub fn kill_all(&self) {
-        for &id in self.groups.lock().iter() {
+        for &id in &self.state.lock().groups {
             let _ = kill_process_group(id, Signal::KILL);
         }
+        self.signal_marked(&own_mark(), Some(Signal::KILL));
     }
 
     /// Starts a command with no input and no terminal. Its output and errors share the one pipe.
     pub(crate) fn spawn(&self, mut command: Command) -> io::Result<(Group, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
-        command.stdin(std::process::Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let mark = {
+            let mut state = self.state.lock();
+            state.started += 1;
+            format!("{}{}.", own_mark(), state.started)
+        };
+        command.env(MARK, &mark).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         // A new session keeps our terminal from the command, but costs a `fork`, which can take as
         // long as the command. With no terminal to keep from it, a new group is enough.
         static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
@@ -67,8 +88,51 @@ impl Processes {
         };
         let id = leader.id().and_then(|id| Pid::from_raw(id as i32));
         let id = id.ok_or_else(|| io::Error::other("the process has no id"))?;
-        self.groups.lock().insert(id);
-        Ok((Group { leader, id, processes: self.clone() }, output))
+        let mut state = self.state.lock();
+        state.groups.insert(id);
+        static OWN_SESSION: LazyLock<Option<i32>> = LazyLock::new(|| session_of("self"));
+        state.sessions.extend(if *HAS_TERMINAL { Some(id.as_raw_pid()) } else { *OWN_SESSION });
+        Ok((Group { leader, id, mark, processes: self.clone() }, output))
+    }
+
+    async fn end_marked(&self, mark: String) {
+        let processes = self.clone();
+        let _ = tokio::task::spawn_blocking(move || {
+            let deadline = std::time::Instant::now() + TERM_GRACE;
+            let mut any = processes.signal_marked(&mark, Some(Signal::TERM));
+            while any && std::time::Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(20));
+                any = processes.signal_marked(&mark, None);
+            }
+            any && processes.signal_marked(&mark, Some(Signal::KILL))
+        })
+        .await;
+    }
+
+    /// Signals the marked processes that are in no group of ours, and says whether there are any.
+    fn signal_marked(&self, mark: &str, signal: Option<Signal>) -> bool {
+        let (groups, sessions) = {
+            let state = self.state.lock();
+            (state.groups.clone(), state.sessions.clone())
+        };
+        let wanted = format!("{MARK}={mark}");
+        let all =
+            fs::read_dir("/proc").into_iter().filter(|_| !sessions.is_empty()).flatten().flatten();
+        let marked = all.filter_map(|process| {
+            let name = process.file_name().into_string().ok()?;
+            let pid = Pid::from_raw(name.parse().ok()?)?;
+            session_of(&name).filter(|session| sessions.contains(session))?;
+            let environment = fs::read(process.path().join("environ")).ok()?;
+            let is_marked = environment
+                .split(|&byte| byte == 0)
+                .any(|variable| variable.starts_with(wanted.as_bytes()));
+            (is_marked && !groups.contains(&getpgid(Some(pid)).ok()?)).then_some(pid)
+        });
+        let marked: Vec<_> = marked.collect();
+        for (&pid, signal) in marked.iter().filter_map(|pid| Some((pid, signal?))) {
+            let _ = kill_process(pid, signal);
+        }
+        !marked.is_empty()
     }
 }
 
@@ -79,6 +143,7 @@ impl Group {
 
     /// Asks every process to end, and kills those that do not.
     pub async fn end(mut self) {
+        let (processes, mark) = (self.processes.clone(), self.mark.clone());
         let _ = kill_process_group(self.id, Signal::TERM);
         let gone = async {
             let _ = self.wait().await;
@@ -86,24 +151,32 @@ impl Group {
                 time::sleep(Duration::from_millis(10)).await;
             }
         };
-        let _ = time::timeout(TERM_GRACE, gone).await;
+        let _ = tokio::join!(time::timeout(TERM_GRACE, gone), processes.end_marked(mark));
     }
 
     /// Lets what the leader left behind, such as a server, run on until shutdown.
-    pub fn leave(self, mut output: pipe::Receiver) {
-        if !self.is_alive() {
+    pub fn leave(self, mut output: Option<pipe::Receiver>) {
+        if !self.is_alive() && output.is_none() {
             return;
         }
+        let shutdown = self.processes.shutdown.clone();
         self.processes.leftovers.clone().spawn(async move {
-            let mut discarded = vec![0; 64 * 1024];
-            while self.is_alive() && !self.processes.shutdown.is_cancelled() {
+            let (mut group, mut discarded) = (Some(self), vec![0; 64 * 1024]);
+            while (group.is_some() || output.is_some()) && !shutdown.is_cancelled() {
                 // A closed pipe would kill them and a full one would block them. Reading slowly
                 // keeps one that never stops printing from using up a core.
-                let _ = time::timeout(Duration::ZERO, output.read(&mut discarded)).await;
+                if let Some(pipe) = &mut output
+                    && let Ok(Ok(0) | Err(_)) =
+                        time::timeout(Duration::ZERO, pipe.read(&mut discarded)).await
+                {
+                    output = None;
+                }
+                // An empty group's id may soon be someone else's.
+                group.take_if(|group| !group.is_alive());
                 time::sleep(LEFTOVER_POLL).await;
             }
-            if self.is_alive() {
-                self.end().await;
+            if let Some(group) = group {
+                group.end().await;
             }
         });
     }
@@ -116,6 +189,16 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         let _ = kill_process_group(self.id, Signal::KILL);
-        self.processes.groups.lock().remove(&self.id);
+        self.processes.state.lock().groups.remove(&self.id);
     }
+}
+
+fn own_mark() -> String {
+    format!("{}.", std::process::id())
+}
+
+/// The sixth field of `stat`. It is 0 for a session that began outside our namespace.
+fn session_of(process: &str) -> Option<i32> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.split(' ').nth(3)?.parse().ok()
 }

@@ -165,8 +165,8 @@ impl Outbox {
         }
     }
 
-    /// No message counts for over a quarter, so one huge prompt does not drop a healthy reader.
+    /// No message counts for over a sixteenth, so a few huge prompts do not drop a healthy reader.
     fn weight(&self, message: &Outgoing) -> usize {
-        message.bytes().min(self.limit / 4)
+        message.bytes().min(self.limit / 16)
     }
 }

@@ -18,6 +18,7 @@ pub async fn run(location: &Location) -> Result<()> {
         protocol_version: Some(PROTOCOL_VERSION),
         cwd: std::env::current_dir().ok().filter(|cwd| cwd.to_str().is_some()),
         env: Some(environment()),
+        session_dir: None,
     };
     let greeting = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
     writer.write_all(format!("{greeting}\n").as_bytes()).await?;

@@ -42,6 +42,9 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     let location = Location::from_env()?;
+    if matches!(command, Command::Serve { detached: true }) {
+        detach()?;
+    }
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
@@ -50,10 +53,6 @@ fn run(command: Command) -> Result<()> {
         .build()?;
     let outcome = match command {
         Command::Serve { detached } => {
-            if detached {
-                rustix::process::setsid()?;
-                std::env::set_current_dir("/")?;
-            }
             logging::init(detached.then(|| location.log()), false);
             runtime.block_on(agentd_server::serve(location))
         }
@@ -66,4 +65,27 @@ fn run(command: Command) -> Result<()> {
     // A thread may be blocked on standard input, which cannot be interrupted.
     runtime.shutdown_background();
     outcome
+}
+
+/// Lets go of all that came from the frontend which happened to start us. A lock or a pipe that it
+/// had open would otherwise be held for as long as we live.
+fn detach() -> Result<()> {
+    use rustix::{fs::Mode, process};
+    process::setsid()?;
+    std::env::set_current_dir("/")?;
+    process::umask(process::umask(Mode::empty()) | Mode::WGRP | Mode::WOTH);
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = open.filter_map(|file| file.file_name().to_str()?.parse().ok()).collect();
+    // The listing's own descriptor is among them, and is closed by now.
+    let is_inherited =
+        |fd: &i32| *fd > 2 && std::fs::symlink_metadata(format!("/dev/fd/{fd}")).is_ok();
+    for fd in open.into_iter().filter(is_inherited) {
+        // SAFETY: it is open, and nothing in this process owns it: there is no runtime, thread or
+        // file of ours yet.
+        #[expect(unsafe_code)]
+        unsafe {
+            rustix::io::close(fd);
+        }
+    }
+    Ok(())
 }

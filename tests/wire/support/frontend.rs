@@ -66,7 +66,7 @@ impl Frontend {
 
     /// Sends a request about this frontend's session, and returns its id.
     pub fn send(&mut self, method: &str, mut params: Value) -> u64 {
-        if params.get("sessionId").is_none() && !self.id.is_empty() {
+        if params.get("sessionId").or(params.get("session")).is_none() && !self.id.is_empty() {
             params["sessionId"] = self.id.as_str().into();
         }
         self.last_id += 1;
@@ -156,6 +156,29 @@ impl Frontend {
     pub fn run(&mut self, text: &str) -> Vec<Value> {
         self.prompt(text);
         self.until("run_end")
+    }
+
+    /// Calls a method that is no run, and returns its result with the events that it caused.
+    #[track_caller]
+    pub fn operate(&mut self, method: &str, params: Value) -> (Value, Vec<Value>) {
+        let result = self.call(method, params);
+        self.call("session/notify", json!({ "message": "so far" }));
+        let mut events = vec![self.event()];
+        while events.last().unwrap()["message"] != "so far" {
+            events.push(self.event());
+        }
+        events.pop();
+        (result, events)
+    }
+
+    /// The id of the latest message that starts with this text.
+    #[track_caller]
+    pub fn entry(&self, said: &str) -> String {
+        let has = |entry: &&Value| {
+            entry["message"]["role"] != "system"
+                && entry["message"]["content"].to_string().contains(&format!("\"{said}"))
+        };
+        text(&super::stored(&self.path).iter().rfind(has).expect("an entry says that")["id"])
     }
 
     /// The next `dialog/ask` request.

@@ -61,9 +61,11 @@ impl World {
         self
     }
 
-    /// Writes `settings.json`. Retries wait for next to no time unless these say otherwise.
+    /// Adds to `settings.json`. Retries wait for next to no time unless these say otherwise.
     pub fn settings(self, fields: Value) -> Self {
-        let mut settings = json!({ "retry": { "baseDelayMs": 1 } });
+        let earlier = fs::read(self.home.join("settings.json"))
+            .map(|json| serde_json::from_slice(&json).unwrap());
+        let mut settings = earlier.unwrap_or(json!({ "retry": { "baseDelayMs": 1 } }));
         agentd_protocol::json::merge(&mut settings, fields);
         write(self.home.join("settings.json"), settings.to_string());
         self
@@ -214,4 +216,56 @@ pub fn assert_has(text: &(impl ToString + ?Sized), parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in {text:?}");
     }
+}
+
+#[track_caller]
+pub fn assert_one_chain(entries: &[Value]) {
+    let parents: Vec<_> = entries[1..].iter().map(|entry| &entry["parentId"]).collect();
+    let ids = entries[1..entries.len() - 1].iter().map(|entry| &entry["id"]);
+    assert_eq!(parents, [&Value::Null].into_iter().chain(ids).collect::<Vec<_>>());
+}
+
+pub fn texts(replies: &[&str]) -> Vec<Reply> {
+    replies.iter().map(|text| Reply::text(text)).collect()
+}
+
+/// A copy of a fixture that belongs to the world's project.
+pub fn adopt(world: &World, name: &str) -> PathBuf {
+    let path = world.root.join("adopted.jsonl");
+    let text = fs::read_to_string(fixture(name)).unwrap();
+    write(path.clone(), text.replacen("/srv/shop", world.project.to_str().unwrap(), 1));
+    path
+}
+
+/// A session file in the project with these entries as one chain, numbered `e0`, `e1` and so on.
+pub fn craft(world: &World, entries: impl IntoIterator<Item = Value>) -> PathBuf {
+    let header = json!({ "type": "session", "version": 3, "id": "crafted", "timestamp": "2026-01-01T00:00:00.000Z", "cwd": world.project });
+    let lines = entries.into_iter().enumerate().map(|(number, fields)| {
+        let parent = number.checked_sub(1).map(|parent| format!("e{parent}"));
+        let mut entry = json!({ "id": format!("e{number}"), "parentId": parent, "timestamp": header["timestamp"] });
+        agentd_protocol::json::merge(&mut entry, fields);
+        format!("{entry}\n")
+    });
+    let path = world.home.join("sessions/any/crafted.jsonl");
+    write(path.clone(), format!("{header}\n{}", lines.collect::<String>()));
+    path
+}
+
+/// A message entry for [`craft`].
+pub fn said(role: &str, text: &str) -> Value {
+    json!({ "type": "message", "message": { "role": role, "content": [{ "type": "text", "text": text }], "provider": "mock", "model": "small" } })
+}
+
+/// Text of about this many tokens, which starts with `name`.
+pub fn sized(name: &str, tokens: usize) -> String {
+    format!("{name} {}", "word".repeat(tokens))
+}
+
+/// A world whose model has this window, and keeps this many tokens when it compacts.
+pub fn cramped(window: u64, keep: u64, script: impl IntoIterator<Item = Reply>) -> World {
+    let models =
+        json!({ "models": [{ "id": "small", "contextWindow": window }, { "id": "other" }] });
+    World::new(script)
+        .provider(models)
+        .settings(json!({ "compaction": { "keepRecentTokens": keep } }))
 }

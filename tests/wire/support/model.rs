@@ -83,6 +83,14 @@ impl Model {
         self.body(number)["messages"].as_array().unwrap().clone()
     }
 
+    /// The prompt of a request that must be one for a summary.
+    #[track_caller]
+    pub fn summary_request(&self, number: usize) -> String {
+        let body = self.body(number);
+        assert_eq!((&body["tools"], body["messages"].as_array().unwrap().len()), (&Value::Null, 2));
+        text(&body["messages"][1]["content"])
+    }
+
     /// A request after its system prompt, as `role: content` lines.
     #[track_caller]
     pub fn transcript(&self, number: usize) -> Vec<String> {

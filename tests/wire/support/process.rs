@@ -10,6 +10,8 @@ use std::{
 
 pub use rustix::process::{Pid, Signal};
 
+use rustix::pty;
+
 use super::eventually;
 
 pub struct Process {
@@ -111,4 +113,17 @@ impl Drop for Process {
 pub fn is_running(pid: &str) -> bool {
     let stat = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
     stat.is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// Runs a command on a pseudo-terminal, and returns the keyboard too.
+pub fn on_terminal(mut command: Command) -> (Process, fs::File) {
+    let master =
+        pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
+            .unwrap();
+    pty::unlockpt(&master).unwrap();
+    let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+    let side = || fs::File::options().read(true).write(true).open(&name).unwrap();
+    let mut process = Process::spawn(command.stdin(side()).stdout(side()).stderr(side()));
+    process.collect(0, fs::File::from(master.try_clone().unwrap()));
+    (process, master.into())
 }

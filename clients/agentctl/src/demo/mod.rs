@@ -15,7 +15,6 @@ use crate::{
     render::Renderer,
     run::to_the_end,
     terminal::{self, print},
-    using,
 };
 
 const PROMPT: &str = "`bash test.sh` fails. Find out why, fix the code and run the test again.";
@@ -93,15 +92,20 @@ async fn fix(
 ) -> Result<RunEnd> {
     let options = SessionOptions { ask: Some(vec!["edit".into(), "write".into()]), ..options };
     let prompt = PromptParams { text: PROMPT.into(), max_turns: MAX_TURNS, ..Default::default() };
-    using(client, async |client| {
-        let opened =
-            client.call::<SessionCreate>(&CreateParams { cwd: project.into(), options }).await?;
-        let screen = Renderer::text(io::stdout());
-        to_the_end(
-            Follower::new(client, Target::Standalone, opened.session_id, screen, policy)?,
-            prompt,
-        )
+    let target = Target { standalone: true, session_dir: None };
+    target
+        .using(client, async |client| {
+            let opened = client
+                .call::<SessionCreate>(&CreateParams {
+                    cwd: project.into(),
+                    no_session: true,
+                    options,
+                    fork: None,
+                })
+                .await?;
+            let screen = Renderer::text(io::stdout());
+            to_the_end(Follower::new(client, &target, opened.session_id, screen, policy)?, prompt)
+                .await
+        })
         .await
-    })
-    .await
 }

@@ -15,7 +15,7 @@ use crate::{Deltas, Failure, Model, failure::clip};
 
 pub(crate) struct Assembly<'a> {
     model: &'a Model,
-    deltas: Deltas<'a>,
+    pub deltas: Deltas<'a>,
     text: String,
     thinking: String,
     thinking_field: Option<&'static str>,
@@ -80,6 +80,10 @@ impl<'a> Assembly<'a> {
                  set compat.supportsFinishReason to false",
             )),
             Some("length" | "max_tokens") => Ok(StopReason::Length),
+            Some(reason @ "model_context_window_exceeded") => Err(Failure {
+                said: reason.into(),
+                ..Failure::lasting("the reply ran into the end of the model's context window")
+            }),
             Some("content_filter") => {
                 Err(Failure::lasting("the provider's content filter stopped the reply; rephrase"))
             }

@@ -6,6 +6,7 @@ use agentd_protocol::{
     AssistantMessage, Block, Content, Image, Object, ThinkingLevel, ToolCall, ToolDefinition,
     ToolResult,
     json::{encode, to_value},
+    socket::digest,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,6 +17,9 @@ use crate::{
     history::{Item, NO_RESULT, conversation},
 };
 
+/// OpenAI takes no longer ones.
+const MAX_ID_BYTES: usize = 40;
+const MAX_NAME_CHARS: usize = 64;
 const IMAGE_LEFT_OUT: &str = "[An image was left out: this model reads text only.]";
 
 #[derive(Serialize)]
@@ -34,9 +38,9 @@ struct Body<'a> {
 struct Sent<'a> {
     role: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_call_id: Option<&'a str>,
+    tool_call_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<&'a str>,
+    name: Option<Cow<'a, str>>,
     content: Option<SentContent<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<SentCall<'a>>,
@@ -53,14 +57,14 @@ enum SentContent<'a> {
 
 #[derive(Serialize)]
 struct SentCall<'a> {
-    id: &'a str,
+    id: Cow<'a, str>,
     r#type: &'a str,
     function: Function<'a>,
 }
 
 #[derive(Serialize)]
 struct Function<'a> {
-    name: &'a str,
+    name: Cow<'a, str>,
     arguments: String,
 }
 
@@ -101,7 +105,7 @@ fn settings(request: &Request) -> Object {
     if compat.supports_store {
         set("store", false.into());
     }
-    if let Some(limit) = traits.max_tokens {
+    if let Some(limit) = request.model.output_limit(request.input_tokens) {
         set(&compat.max_tokens_field, limit.into());
     }
     if traits.reasoning {
@@ -165,9 +169,9 @@ fn user<'a>(
 
 fn assistant<'a>(model: &Model, reply: &'a AssistantMessage) -> Option<Sent<'a>> {
     let calls = reply.content.tool_calls().map(|call| SentCall {
-        id: &call.id,
+        id: call_id(call),
         r#type: "function",
-        function: Function { name: &call.name, arguments: encode(&call.arguments) },
+        function: Function { name: call_name(call), arguments: encode(&call.arguments) },
     });
     let mut sent =
         Sent { tool_calls: calls.collect(), ..text_from("assistant", reply.content.text()) };
@@ -206,6 +210,23 @@ fn tool<'a>(model: &Model, call: &'a ToolCall, result: Option<&'a ToolResult>) -
     if text.trim().is_empty() {
         text = "(no output)".into();
     }
-    let name = model.compat.requires_tool_result_name.then_some(&*call.name);
-    Sent { tool_call_id: Some(&call.id), name, ..text_from("tool", text) }
+    let name = model.compat.requires_tool_result_name.then(|| call_name(call));
+    Sent { tool_call_id: Some(call_id(call)), name, ..text_from("tool", text) }
+}
+
+/// Another API's long id becomes a short one, the same every time.
+fn call_id(call: &ToolCall) -> Cow<'_, str> {
+    match call.id.len() {
+        ..=MAX_ID_BYTES => call.id.as_str().into(),
+        _ => format!("call_{:016x}", digest(call.id.as_ref())).into(),
+    }
+}
+
+/// A name that a model garbled would make a strict server refuse the session for good.
+fn call_name(call: &ToolCall) -> Cow<'_, str> {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-".contains(character);
+    if call.name.len() <= MAX_NAME_CHARS && call.name.chars().all(is_plain) {
+        return call.name.as_str().into();
+    }
+    call.name.chars().take(MAX_NAME_CHARS).map(|c| if is_plain(c) { c } else { '_' }).collect()
 }

@@ -1,9 +1,9 @@
 //! `settings.json`, with Pi's keys and defaults. Keys that are not listed here are passed over.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use agentd_agent::RetryPolicy;
-use agentd_harness::Rules;
+use agentd_harness::{Rules, checkpoints, compaction};
 use agentd_protocol::{Delivery, ThinkingLevel};
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,6 +24,9 @@ pub struct Settings {
     pub shell_path: Option<String>,
     pub shell_command_prefix: Option<String>,
     pub permissions: Rules,
+    pub session_dir: Option<PathBuf>,
+    pub compaction: compaction::Settings,
+    pub checkpoints: checkpoints::Settings,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

@@ -4,7 +4,6 @@ use agentd_protocol::{Error, ErrorKind};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Session;
-use crate::shutting_down;
 
 type Command = Box<dyn FnOnce(&mut Session) + Send>;
 
@@ -36,7 +35,10 @@ impl Handle {
         let (reply, replied) = oneshot::channel();
         self.send(move |session| drop(reply.send(command(session))));
         replied.await.map_err(|_| match self.0.is_closed() {
-            true => shutting_down(),
+            true => Error::new(
+                ErrorKind::Closed,
+                "the session was deleted, or the daemon is shutting down",
+            ),
             false => Error::new(ErrorKind::Internal, "the session hit a bug; see the daemon's log"),
         })?
     }

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Context, Host};
+use agentd_agent::{Context, Host, Log};
 use agentd_protocol::{Delivery, EntryBody, Error, Event, Question, Resolution};
 use async_trait::async_trait;
-use serde_json::Value;
 
 use super::Handle;
-use crate::storage;
 
 #[async_trait]
 impl Host for Handle {
@@ -21,11 +19,15 @@ impl Host for Handle {
     }
 
     async fn context(&self) -> Result<Arc<Context>, Error> {
-        self.call(|session| session.log.context().map_err(storage)).await
+        self.call(|session| Ok(session.log.context()?)).await
     }
 
-    async fn custom_data(&self, custom_type: &'static str) -> Result<Vec<Value>, Error> {
-        self.call(|session| session.log.custom_data(custom_type).map_err(storage)).await
+    async fn log(&self) -> Result<Log, Error> {
+        self.call(|session| Ok(session.log.clone())).await
+    }
+
+    async fn has_queued(&self) -> Result<bool, Error> {
+        self.call(|session| Ok(!session.queue.prompts().is_empty())).await
     }
 
     async fn deliver(&self, delivery: Delivery) -> Result<bool, Error> {

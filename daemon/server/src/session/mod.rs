@@ -6,6 +6,9 @@ mod dialogs;
 mod frontends;
 mod handle;
 mod host;
+mod moves;
+mod operations;
+mod options;
 mod progress;
 mod runs;
 
@@ -16,16 +19,22 @@ use std::{
 };
 
 use agentd_agent::{Queue, interrupted_results};
+use agentd_harness::Permissions;
 use agentd_protocol::{peer::Peer, *};
 use agentd_session::Log;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-pub use self::handle::Handle;
 use self::{
     frontends::Frontends,
     handle::{Commands, WeakHandle},
 };
-use crate::{Daemon, Env, storage};
+pub use self::{handle::Handle, moves::handed_back, options::Options};
+use crate::{Daemon, assemble::Basis};
+
+/// The `custom` entries that are about this very session, and stay out of its copies.
+pub const PRIVATE_TYPES: [&str; 3] =
+    [Queue::CUSTOM_TYPE, Permissions::CUSTOM_TYPE, moves::CUSTOM_TYPE];
 
 /// How long an idle session stays loaded, so that a frontend whose connection dropped can resume.
 const LINGER: Duration = Duration::from_secs(60);
@@ -41,37 +50,33 @@ pub struct Session {
     daemon: Arc<Daemon>,
     me: WeakHandle,
     log: Log,
-    pub options: Options,
+    options: Options,
     queue: Queue,
     frontends: Frontends,
     dialogs: Vec<dialogs::Open>,
     runs: runs::Runs,
+    /// Cancels the user's own shell commands.
+    shells: CancellationToken,
+    /// Those that finished in mid-turn.
+    held: Vec<EntryBody>,
+    /// Whether a session with no file is worth keeping for a first prompt.
+    awaits_prompt: bool,
     /// As last announced.
     status: Status,
     linger: Duration,
     stopping: bool,
 }
 
-/// What frontends chose for the session. It is held in memory only.
-#[derive(Clone, Default)]
-pub struct Options {
-    pub env: Option<Env>,
-    pub model: Option<String>,
-    pub base_url: Option<String>,
-    pub thinking: Option<ThinkingLevel>,
-    pub tools: Option<Vec<String>>,
-    pub ask: Vec<String>,
-}
-
 impl Session {
     /// Picks up where the file ends: restores the queue, and closes calls that a crash left open.
-    pub fn new(daemon: Arc<Daemon>, mut log: Log) -> Result<(Self, Handle, Commands), Error> {
+    pub fn new(
+        daemon: Arc<Daemon>,
+        mut log: Log,
+        options: Options,
+    ) -> Result<(Self, Handle, Commands), Error> {
         let mut queue = Queue::default();
-        log.custom_data(Queue::CUSTOM_TYPE)
-            .map_err(storage)?
-            .iter()
-            .for_each(|data| queue.apply(data));
-        let results = interrupted_results(&*log.context().map_err(storage)?);
+        log.custom_data(Queue::CUSTOM_TYPE)?.iter().for_each(|data| queue.apply(data));
+        let results = interrupted_results(&*log.context()?);
         // On a full disk the session can still be read. The next prompt tries again.
         if let Err(error) = log.append(results) {
             tracing::warn!("{error}");
@@ -81,8 +86,11 @@ impl Session {
             daemon,
             me: handle.downgrade(),
             frontends: Frontends::new(&log.header().id),
+            awaits_prompt: log.path().is_absolute(),
             log,
-            options: Options::default(),
+            options,
+            shells: CancellationToken::new(),
+            held: Vec::new(),
             queue,
             dialogs: Vec::new(),
             runs: runs::Runs::default(),
@@ -98,7 +106,11 @@ impl Session {
         self.refresh_status();
         while !self.stopping || self.runs.is_active() {
             let is_needed = self.status != Status::Idle || !self.frontends.is_empty();
-            let linger = if self.log.is_saved() { self.linger } else { LINGER_UNSAVED };
+            let linger = if self.awaits_prompt && !self.log.is_saved() {
+                LINGER_UNSAVED
+            } else {
+                self.linger
+            };
             let next = if is_needed {
                 Ok(commands.recv().await)
             } else {
@@ -108,12 +120,7 @@ impl Session {
                 // A bug costs the one request that hit it, whose caller is told.
                 Ok(Some(command)) => drop(catch_unwind(AssertUnwindSafe(|| command(&mut self)))),
                 Ok(None) => break,
-                Err(_)
-                    if self
-                        .daemon
-                        .sessions
-                        .retire(self.id(), self.log.is_saved().then_some(&self.options)) =>
-                {
+                Err(_) if self.daemon.sessions.retire(self.id(), false) => {
                     break;
                 }
                 Err(_) => {}
@@ -122,27 +129,11 @@ impl Session {
         self.daemon.feed.publish(SessionState { loaded: false, ..self.state() });
     }
 
-    pub fn configure(&mut self, new: SessionOptions) -> Result<Opened, Error> {
-        let SessionOptions { env, model, base_url, thinking, tools, ask, name } = new;
-        if let Some(name) = name {
-            self.rename(&name)?;
-        }
-        let options = &mut self.options;
-        options.env = env.map(Arc::new).or(options.env.take());
-        // A server belongs to the model that it was named with.
-        options.base_url = base_url.or(options.base_url.take().filter(|_| model.is_none()));
-        options.model = model.or(options.model.take());
-        options.thinking = thinking.or(options.thinking);
-        options.tools = tools.or(options.tools.take());
-        options.ask = ask.unwrap_or(std::mem::take(&mut options.ask));
-        self.linger = LINGER;
-        Ok(self.opened())
-    }
-
     pub fn attach(&mut self, peer: Peer, params: &AttachParams) -> Result<Snapshot, Error> {
+        let _ = self.refresh();
         let resume = params.after_seq.filter(|&seq| self.frontends.can_replay(seq));
         let mut snapshot = Snapshot {
-            session: self.opened(),
+            session: self.log.describe(),
             seq: resume.unwrap_or(self.frontends.seq()),
             status: self.status,
             resumed: resume.is_some(),
@@ -179,7 +170,7 @@ impl Session {
     }
 
     pub fn history(&self, before: Option<String>, limit: Option<usize>) -> Result<History, Error> {
-        self.log.history(before.as_deref(), limit.unwrap_or(DEFAULT_PAGE)).map_err(storage)
+        Ok(self.log.history(before.as_deref(), limit.unwrap_or(DEFAULT_PAGE))?)
     }
 
     pub fn notify(&mut self, level: Level, message: String) -> Result<Empty, Error> {
@@ -191,9 +182,46 @@ impl Session {
         Ok(Empty {})
     }
 
+    pub fn rename(&mut self, name: &str) -> Result<Empty, Error> {
+        if self.log.name().unwrap_or_default() != name {
+            self.append(vec![name_entry(name)?])?;
+            self.refresh_status();
+        }
+        Ok(Empty {})
+    }
+
+    /// Returns where the file is now. The session's task ends.
+    pub fn delete(&mut self) -> Result<Opened, Error> {
+        self.ensure_idle()?;
+        let path = self
+            .log
+            .is_saved()
+            .then(|| agentd_session::folder::trash(self.log.path()))
+            .transpose()?;
+        self.emit(Event::Notice {
+            level: Level::Warning,
+            message: "the session was deleted".into(),
+        });
+        self.daemon.sessions.retire(self.id(), true);
+        self.stop();
+        Ok(Opened { path, ..self.log.describe() })
+    }
+
+    /// The session for another thread to read.
+    pub fn view(&mut self) -> (Log, Options) {
+        let _ = self.refresh();
+        (self.log.clone(), self.options.clone())
+    }
+
     /// For shutdown. Unlike an abort, it leaves the queue in the file.
     pub fn stop(&mut self) {
         self.stopping = true;
+        if self.runs.is_active() {
+            self.emit(Event::Notice {
+                level: Level::Warning,
+                message: "the daemon is shutting down".into(),
+            });
+        }
         self.interrupt();
     }
 
@@ -201,34 +229,50 @@ impl Session {
         &self.log.header().id
     }
 
-    fn rename(&mut self, name: &str) -> Result<(), Error> {
-        let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        if name.chars().count() > MAX_NAME_CHARS {
-            let problem = format!("a name has at most {MAX_NAME_CHARS} characters; shorten it");
-            return Err(Error::new(ErrorKind::Limit, problem));
+    /// For a session whose first request was refused, and which nobody is likely to use.
+    fn abandon_if_unused(&mut self) {
+        self.awaits_prompt = false;
+    }
+
+    fn basis(&mut self) -> Result<Basis, Error> {
+        self.refresh()?;
+        Basis::new(self.daemon.clone(), &mut self.log, self.options.clone())
+    }
+
+    /// Takes in what another program has written. A run cannot change branches under way, so then
+    /// the file does fork, and the frontends are told.
+    fn refresh(&mut self) -> Result<(), Error> {
+        let stay = self.runs.is_active();
+        if !self.log.refresh(stay)? {
+            return Ok(());
         }
-        if self.log.name().unwrap_or_default() != name {
-            self.append(vec![EntryBody::SessionInfo { name: Some(name) }])?;
-            self.refresh_status();
+        let what = if stay {
+            "Its entries are now another branch"
+        } else {
+            "The session continues from its last entry"
+        };
+        self.emit(Event::Notice {
+            level: Level::Warning,
+            message: format!("another program wrote to the session's file. {what}"),
+        });
+        if !stay {
+            self.emit(Event::BranchChanged { leaf_id: self.log.leaf().map(Into::into) });
         }
         Ok(())
     }
 
     fn append(&mut self, bodies: Vec<EntryBody>) -> Result<(), Error> {
-        let entries = self.log.append(bodies).map_err(storage)?;
-        self.announce(entries);
+        if !bodies.is_empty() {
+            self.refresh()?;
+            let entries = self.log.append(bodies)?;
+            self.announce(entries);
+        }
         Ok(())
     }
 
     fn announce(&mut self, entries: Vec<Arc<Entry>>) {
         for entry in entries {
-            let change = match &entry.body {
-                EntryBody::Custom { custom_type, data } if custom_type == Queue::CUSTOM_TYPE => {
-                    data.as_ref()
-                }
-                _ => None,
-            };
-            let changed = change.map(|data| self.queue.apply(data));
+            let changed = entry.custom_data(Queue::CUSTOM_TYPE).map(|data| self.queue.apply(data));
             self.emit(Event::Entry { entry });
             if changed.is_some() {
                 self.emit(Event::Queue { prompts: self.queue.prompts().to_vec() });
@@ -266,13 +310,18 @@ impl Session {
             loaded: true,
         }
     }
+}
 
-    fn opened(&self) -> Opened {
-        Opened {
-            session_id: self.id().into(),
-            cwd: self.log.header().cwd.clone(),
-            path: Some(self.log.path().into()),
-            warnings: self.log.warnings().to_vec(),
-        }
+pub fn name_entry(name: &str) -> Result<EntryBody, Error> {
+    Ok(EntryBody::SessionInfo { name: Some(one_line(name, MAX_NAME_CHARS)?) })
+}
+
+fn one_line(text: &str, max_chars: usize) -> Result<String, Error> {
+    if text.chars().nth(max_chars).is_some() {
+        return Err(Error::new(
+            ErrorKind::Limit,
+            format!("that is over {max_chars} characters; shorten it"),
+        ));
     }
+    Ok(text.split_whitespace().collect::<Vec<_>>().join(" "))
 }

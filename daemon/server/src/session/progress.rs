@@ -42,6 +42,9 @@ pub fn observe(progress: &mut Progress, event: &Event) {
         | Event::Entry { .. }
         | Event::TurnEnd { .. }
         | Event::RunEnd(_)
+        | Event::CompactionStart { .. }
+        | Event::CompactionEnd { .. }
+        | Event::BranchChanged { .. }
         | Event::Queue { .. }
         | Event::DialogOpen { .. }
         | Event::DialogClose { .. }

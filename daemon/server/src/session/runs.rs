@@ -9,19 +9,16 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::{Handle, Session, progress};
-use crate::{
-    assemble::{Assembled, Basis},
-    blocking,
-    config::Settings,
-    shutting_down, storage,
-};
+use crate::{assemble::Assembled, blocking, config::Settings, shutting_down};
 
 const MAX_IMAGES: usize = 20;
 
 #[derive(Default)]
 pub struct Runs {
     active: Option<Active>,
-    /// For prompts that came when the active run was past taking them.
+    /// Cancels the compaction or move that has the session in place of a run.
+    pub(super) operation: Option<CancellationToken>,
+    /// For prompts that came during an operation, or when the active run was past taking them.
     next: Option<(String, Assembled)>,
     last: Option<RunEnd>,
     /// The configuration warnings already given, which every run would otherwise repeat.
@@ -37,7 +34,7 @@ struct Active {
 
 impl Runs {
     pub fn is_active(&self) -> bool {
-        self.active.is_some()
+        self.active.is_some() || self.operation.is_some()
     }
 
     pub fn snapshot(&self) -> (Option<Progress>, Option<RunEnd>) {
@@ -62,9 +59,9 @@ impl Handle {
         self.sync().await.map(|()| accepted)
     }
 
-    async fn sync(&self) -> Result<(), Error> {
+    pub(super) async fn sync(&self) -> Result<(), Error> {
         let durability = self.call(|session| Ok(session.log.durability())).await?;
-        blocking(|| durability.sync().map_err(storage)).await
+        blocking(|| Ok(durability.sync()?)).await
     }
 
     /// A run's task. Whatever happens in it, the session is told of the end exactly once.
@@ -100,11 +97,14 @@ impl Session {
 
     pub(super) fn interrupt(&mut self) {
         self.runs.active.iter().for_each(|run| run.cancel.cancel());
+        self.runs.operation.iter().for_each(CancellationToken::cancel);
+        std::mem::take(&mut self.shells).cancel();
         self.refuse_prompts();
         self.withdraw_dialogs();
     }
 
     pub(super) fn deliver(&mut self, point: Delivery) -> Result<bool, Error> {
+        self.store_held()?;
         let Some(run) = self.runs.active.as_mut().filter(|run| run.takes_prompts) else {
             return Ok(false);
         };
@@ -118,15 +118,6 @@ impl Session {
         self.runs.active.iter_mut().for_each(|run| run.takes_prompts = false);
     }
 
-    fn basis(&mut self) -> Result<Basis, Error> {
-        Ok(Basis {
-            daemon: self.daemon.clone(),
-            cwd: self.log.header().cwd.clone(),
-            options: self.options.clone(),
-            context: self.log.context().map_err(storage)?,
-        })
-    }
-
     /// Broken configuration stops a new run, but not a prompt for one that is going on.
     fn accept(
         &mut self,
@@ -137,15 +128,16 @@ impl Session {
             return Err(shutting_down());
         }
         let (run_id, next) = match (&self.runs.active, &self.runs.next) {
-            (None, _) => {
-                let (run_id, assembled) = (new_id(), assembled?);
+            (None, _) if !self.runs.is_active() => {
+                let (run_id, assembled) =
+                    (new_id(), assembled.inspect_err(|_| self.abandon_if_unused())?);
                 let entries = self.store_opening(&assembled.agent, Some(prompt))?;
                 self.start(run_id.clone(), assembled, Ok(entries));
                 return Ok(Accepted { run_id, queued: false });
             }
             (Some(run), _) if run.takes_prompts => (run.progress.run_id.clone(), None),
-            (Some(_), Some((run_id, _))) => (run_id.clone(), None),
-            (Some(_), None) => (new_id(), Some(assembled?)),
+            (_, Some((run_id, _))) => (run_id.clone(), None),
+            (_, None) => (new_id(), Some(assembled?)),
         };
         self.append(vec![self.queue.adding(prompt)?])?;
         if let Some(assembled) = next {
@@ -160,10 +152,11 @@ impl Session {
         agent: &Agent,
         prompt: Option<QueuedPrompt>,
     ) -> Result<Vec<Arc<Entry>>, Error> {
-        let mut bodies = agent.catch_up(&*self.log.context().map_err(storage)?);
+        self.refresh()?;
+        let mut bodies = agent.catch_up(&*self.log.context()?);
         bodies.extend(Queue::delivering(self.queue.prompts().iter().collect()));
         bodies.extend(prompt.map(Queue::message));
-        self.log.append(bodies).map_err(storage)
+        Ok(self.log.append(bodies)?)
     }
 
     fn start(
@@ -194,11 +187,19 @@ impl Session {
         info!(session = self.id(), run = end.run_id, outcome = ?end.outcome, turns = end.turns, "run ended");
         self.runs.active = None;
         self.runs.last = Some(end.clone());
+        self.move_on(Some(end));
+    }
+
+    /// After a run, which has an `end` to announce, or after an operation.
+    pub(super) fn move_on(&mut self, end: Option<RunEnd>) {
+        if let Err(error) = self.store_held() {
+            self.emit(Event::Notice { level: Level::Error, message: error.message });
+        }
         let next = self.runs.next.take();
         if next.is_none() {
             self.refresh_status();
         }
-        self.emit(Event::RunEnd(Box::new(end)));
+        end.into_iter().for_each(|end| self.emit(Event::RunEnd(Box::new(end))));
         // A frontend was promised this run, so it starts and ends even if it has nothing to do.
         if let Some((run_id, assembled)) = next {
             let opening = match self.stopping || self.queue.prompts().is_empty() {

@@ -13,7 +13,7 @@ use std::{
 };
 
 use agentd_agent::{Call, Output, Tool};
-use agentd_protocol::{Object, ToolDefinition};
+use agentd_protocol::{BashExecution, Object, ToolDefinition, now_ms};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -23,6 +23,7 @@ use tokio::{
     process::Command,
     time::{self, Instant},
 };
+use tokio_util::sync::CancellationToken;
 
 use self::capture::Capture;
 use crate::{Workspace, arguments, processes::Group};
@@ -56,6 +57,9 @@ struct Arguments {
     #[serde(default, deserialize_with = "timeout", skip_serializing_if = "Option::is_none")]
     timeout: Option<f64>,
 }
+
+/// Receives a preview of the output now and then.
+type Show<'a> = &'a (dyn Fn(String) + Send + Sync);
 
 enum Ending {
     Exited(io::Result<ExitStatus>),
@@ -104,16 +108,67 @@ impl Bash {
     async fn execute(&self, call: Call<'_>) -> Result<Output, String> {
         let Arguments { command, timeout } = arguments::parse(call.arguments)?;
         let timeout = Duration::from_secs_f64(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
-        let (mut group, mut pipe) = self.spawn(&command)?;
-        let mut capture = Capture::new(&self.0.output_folder);
+        let show = |text| call.show(text);
+        let (mut text, saved, ending) =
+            self.0.execute(&command, timeout, &call.run.cancel, &show).await?;
+        let failure = ending.failure();
+        if let Some(failure) = &failure {
+            text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            text.push_str(&format!("[{failure}]"));
+        }
+        let details = saved.map(|path| json!({ "fullOutputPath": path }));
+        Ok(Output { details, is_error: failure.is_some(), ..Output::text(text) })
+    }
+}
+
+impl Workspace {
+    /// Runs a command that the user typed, under the same rules as the model's.
+    pub async fn user_command(
+        &self,
+        command: String,
+        cancel: &CancellationToken,
+        show: Show<'_>,
+    ) -> Result<BashExecution, String> {
+        let timeout = Duration::from_secs_f64(MAX_TIMEOUT_SECONDS);
+        let (output, full_output_path, ending) =
+            self.execute(&command, timeout, cancel, show).await?;
+        let exit_code = match ending {
+            Ending::Exited(status) => status
+                .ok()
+                .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal))),
+            Ending::TimedOut(_) | Ending::Aborted => None,
+        };
+        Ok(BashExecution {
+            command,
+            output,
+            exit_code,
+            cancelled: exit_code.is_none(),
+            truncated: full_output_path.is_some(),
+            full_output_path,
+            timestamp: now_ms(),
+            ..BashExecution::default()
+        })
+    }
+
+    /// The end of the output, the file with all of it, and how the command ended.
+    async fn execute(
+        &self,
+        command: &str,
+        timeout: Duration,
+        cancel: &CancellationToken,
+        show: Show<'_>,
+    ) -> Result<(String, Option<String>, Ending), String> {
+        let (mut group, mut pipe) = self.spawn(command)?;
+        let mut capture = Capture::new(&self.output_folder);
+        let reading = async {
+            follow(&mut pipe, &mut capture, show).await;
+            std::future::pending().await
+        };
         let ending = tokio::select! {
             status = group.wait() => Ending::Exited(status),
             () = time::sleep(timeout) => Ending::TimedOut(timeout),
-            () = call.run.cancel.cancelled() => Ending::Aborted,
-            () = async {
-                follow(&mut pipe, &mut capture, &call).await;
-                std::future::pending().await
-            } => unreachable!("it waits forever"),
+            () = cancel.cancelled() => Ending::Aborted,
+            never = reading => never,
         };
         let survivors = match ending {
             Ending::Exited(_) => Some(group),
@@ -122,23 +177,16 @@ impl Bash {
                 None
             }
         };
-        let _ = time::timeout(DRAIN, follow(&mut pipe, &mut capture, &call)).await;
+        let is_closed = time::timeout(DRAIN, follow(&mut pipe, &mut capture, show)).await.is_ok();
         if let Some(group) = survivors {
-            group.leave(pipe);
+            group.leave((!is_closed).then_some(pipe));
         }
-
-        let (mut text, saved) = capture.finish();
-        let failure = ending.failure();
-        if let Some(failure) = &failure {
-            text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
-            text.push_str(&format!("[{failure}]"));
-        }
-        let details = saved.map(|path| json!({ "fullOutputPath": path.to_string_lossy() }));
-        Ok(Output { details, is_error: failure.is_some(), ..Output::text(text) })
+        let (text, saved) = capture.finish();
+        Ok((text, saved.map(|path| path.to_string_lossy().into()), ending))
     }
 
     fn spawn(&self, line: &str) -> Result<(Group, pipe::Receiver), String> {
-        let Workspace { cwd, env, shell_prefix, processes, .. } = &*self.0;
+        let Workspace { cwd, env, shell_prefix, processes, .. } = self;
         let shell = self.shell();
         let mut command = Command::new(&shell);
         let line = shell_prefix.as_ref().map_or(line.into(), |prefix| format!("{prefix}\n{line}"));
@@ -152,7 +200,7 @@ impl Bash {
 
     /// A frontend may send an environment with no `PATH`, so the usual places count too.
     fn shell(&self) -> PathBuf {
-        let Workspace { shell, env, .. } = &*self.0;
+        let Workspace { shell, env, .. } = self;
         let folders = env.get("PATH").into_iter().flat_map(|path| path.split(':'));
         let folders =
             folders.chain(["/bin", "/usr/bin"]).map(Path::new).filter(|f| f.is_absolute());
@@ -162,7 +210,7 @@ impl Bash {
 }
 
 /// Reads until every writer has closed the pipe, showing frontends the output now and then.
-async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, call: &Call<'_>) {
+async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show<'_>) {
     let mut chunk = Vec::with_capacity(64 * 1024);
     let mut preview_at = None;
     loop {
@@ -170,7 +218,7 @@ async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, call: &Cal
             biased;
             () = time::sleep_until(preview_at.unwrap_or_else(Instant::now)), if preview_at.is_some() => {
                 preview_at = None;
-                capture.preview().into_iter().for_each(|text| call.show(text));
+                capture.preview().into_iter().for_each(show);
             }
             read = pipe.read_buf(&mut chunk) => {
                 if read.unwrap_or(0) == 0 {

@@ -2,25 +2,25 @@
 //!
 //! Knows no transport, and holds no state that would be missed if the connection dropped.
 
-use std::{
-    collections::HashMap,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+mod listing;
+mod stored;
+
+use std::{collections::HashMap, io, sync::Arc};
 
 use agentd_protocol::{
     method::*,
     peer::{Peer, Router, lines::Frame},
     *,
 };
+use agentd_session::{Extent, Log};
 use futures_util::{Sink, Stream};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Daemon, blocking, listing,
-    session::{Handle, Session},
+    Daemon, blocking,
+    search::Search,
+    session::{Handle, Options, PRIVATE_TYPES, Session},
 };
 
 /// A frontend that is this far behind is dropped.
@@ -84,9 +84,39 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<SessionAttach, _>(Connection::attach)
         .on::<SessionDetach, _>(Connection::detach)
         .on::<SessionEntries, _>(|c, p| c.tell(p.session_id, move |s| s.history(p.before, p.limit)))
-        .on::<SessionPrompt, _>(Connection::prompt)
+        .on::<SessionPrompt, _>(
+            |c, p| async move { c.session(&p.session_id).await?.prompt(p).await },
+        )
         .on::<SessionAbort, _>(|c, p| c.tell(p.session_id, Session::abort))
         .on::<SessionNotify, _>(|c, p| c.tell(p.session_id, move |s| s.notify(p.level, p.message)))
+        .on_slow::<SessionShell, _>(
+            |c, p| async move { c.session(&p.session_id).await?.shell(p).await },
+        )
+        .on_slow::<SessionCompact, _>(|c, p| async move {
+            c.session(&p.session_id).await?.compact(p).await
+        })
+        .on_slow::<SessionTree, _>(Connection::tree)
+        .on::<SessionLabel, _>(|c, p| c.tell(p.session_id.clone(), |s| s.label(p)))
+        .on_slow::<SessionGoto, _>(
+            |c, p| async move { c.session(&p.session_id).await?.goto(p).await },
+        )
+        .on_slow::<SessionUndo, _>(
+            |c, p| async move { c.session(&p.session_id).await?.undo().await },
+        )
+        .on_slow::<SessionRedo, _>(
+            |c, p| async move { c.session(&p.session_id).await?.redo().await },
+        )
+        .on_slow::<SessionDiff, _>(Connection::diff)
+        .on::<SessionFork, _>(Connection::fork)
+        .on::<SessionClone, _>(Connection::clone_branch)
+        .on_slow::<SessionContext, _>(Connection::context)
+        .on_slow::<SessionStats, _>(Connection::stats)
+        .on_slow::<SessionExport, _>(Connection::export)
+        .on::<SessionRename, _>(|c, p| c.tell(p.session_id, move |s| s.rename(&p.name)))
+        .on::<SessionDelete, _>(|c, p| async move {
+            c.search().open(&p.session).await?.call(Session::delete).await
+        })
+        .on::<SessionRestore, _>(Connection::restore)
         .on::<QueueList, _>(|c, p| c.tell(p.session_id, |s| Ok(s.queued())))
         .on::<QueueClear, _>(|c, p| c.tell(p.session_id, Session::clear_queue))
         .on_slow::<DialogOpen, _>(Connection::open_dialog)
@@ -108,6 +138,7 @@ impl Connection {
         }
         let mut defaults = self.defaults.lock();
         defaults.cwd = params.cwd.or(defaults.cwd.take());
+        defaults.session_dir = params.session_dir.or(defaults.session_dir.take());
         defaults.env = params.env.or(defaults.env.take());
         Ok(self.daemon.info())
     }
@@ -117,50 +148,70 @@ impl Connection {
         Ok(self.daemon.info())
     }
 
-    async fn create(self: Arc<Self>, CreateParams { cwd, options }: CreateParams) -> Reply<Opened> {
-        let session = self.daemon.create(&self.absolute(&cwd)?)?;
-        self.configure(&session, options).await
+    async fn create(self: Arc<Self>, params: CreateParams) -> Reply<Opened> {
+        let CreateParams { cwd, fork, no_session, options } = params;
+        let given = self.search().absolute(&cwd)?;
+        let real =
+            given.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
+        let missing = format!("{} is not a folder with a UTF-8 path; check `cwd`", given.display());
+        let cwd = real.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))?;
+        let here = self.search().from(&cwd);
+        let start = move |source: Option<Log>, options| {
+            let folder = (!no_session)
+                .then(|| here.roots())
+                .transpose()?
+                .map(|roots| roots.folder_for(&cwd));
+            let log = match source {
+                Some(source) => {
+                    source.copy(Extent::EveryBranch, &PRIVATE_TYPES, cwd, folder.as_deref())?
+                }
+                None => Log::create(folder.as_deref(), cwd)?,
+            };
+            here.daemon.start(log, options)
+        };
+        let session = match fork {
+            Some(source) => {
+                self.search().read(source, |_, log, options| start(Some(log), options)).await?
+            }
+            None => blocking(|| start(None, Options::default())).await?,
+        };
+        self.configure(&session, options, false).await
     }
 
     async fn open(
         self: Arc<Self>,
-        OpenParams { mut session, options }: OpenParams,
+        OpenParams { session, keep_env, options }: OpenParams,
     ) -> Reply<Opened> {
-        let as_path = self.absolute(session.as_ref());
-        // A name may have a slash in it too, so only a file that exists or `.jsonl` makes a path.
-        if session.ends_with(".jsonl")
-            || session.contains('/') && as_path.as_ref().is_ok_and(|p| p.exists())
-        {
-            session = as_path?.to_string_lossy().into_owned();
-        }
-        self.configure(&self.daemon.open(session).await?, options).await
+        self.configure(&self.search().open(&session).await?, options, keep_env).await
     }
 
     async fn list(self: Arc<Self>, params: ListParams) -> Reply<Listing> {
-        let cwd = params.cwd.map(|cwd| self.absolute(&cwd)).transpose()?;
-        blocking(move || listing::list(&self.daemon, ListParams { cwd, ..params })).await
+        let search = self.search();
+        blocking(move || listing::list(search, params)).await
     }
 
     async fn attach(self: Arc<Self>, params: AttachParams) -> Reply<Snapshot> {
-        let (session, peer) = (self.daemon.session(&params.session_id).await?, self.peer.clone());
+        let (session, peer) = (self.session(&params.session_id).await?, self.peer.clone());
         self.attached.lock().insert(params.session_id.clone(), session.clone());
         session.call(move |session| session.attach(peer, &params)).await
     }
 
     async fn detach(self: Arc<Self>, params: SessionParams) -> Reply<Empty> {
         let (attached, peer) = (self.attached.lock().remove(&params.session_id), self.peer.clone());
-        match attached {
+        match attached.or_else(|| self.daemon.sessions.loaded(&params.session_id)) {
             Some(session) => session.call(move |session| session.detach(&peer)).await,
             None => Ok(Empty {}),
         }
     }
 
-    async fn prompt(self: Arc<Self>, params: PromptParams) -> Reply<Accepted> {
-        self.daemon.session(&params.session_id).await?.prompt(params).await
-    }
-
+    /// A caller that has gone must not leave the session blocked.
     async fn open_dialog(self: Arc<Self>, params: OpenDialogParams) -> Reply<Resolution> {
-        self.daemon.session(&params.session_id).await?.ask(params.question).await
+        let session = self.session(&params.session_id).await?;
+        tokio::select! {
+            biased;
+            resolution = session.ask(params.question) => resolution,
+            () = self.peer.input_ended() => Ok(Resolution::Withdrawn),
+        }
     }
 
     /// Runs `command` in the session's task.
@@ -169,26 +220,34 @@ impl Connection {
         session_id: String,
         command: impl FnOnce(&mut Session) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
-        self.daemon.session(&session_id).await?.call(command).await
+        self.session(&session_id).await?.call(command).await
     }
 
-    async fn configure(&self, session: &Handle, mut options: SessionOptions) -> Reply<Opened> {
+    async fn configure(
+        &self,
+        session: &Handle,
+        mut options: SessionOptions,
+        keep_env: bool,
+    ) -> Reply<Opened> {
         options.env = options.env.or_else(|| self.defaults.lock().env.clone());
-        session.call(move |session| session.configure(options)).await
+        session.configure(options, keep_env).await
     }
 
     fn state(&self, watcher: Option<&Peer>) -> DaemonState {
         DaemonState { daemon: self.daemon.info(), sessions: self.daemon.feed.sessions(watcher) }
     }
 
-    /// The daemon's own folder means nothing to a frontend, so it is never the base.
-    fn absolute(&self, path: &Path) -> Reply<PathBuf> {
-        let path = self.defaults.lock().cwd.as_ref().map_or(path.into(), |cwd| cwd.join(path));
-        if path.is_absolute() {
-            return Ok(path);
+    async fn session(&self, id: &str) -> Reply<Handle> {
+        match self.daemon.sessions.loaded(id) {
+            Some(session) => Ok(session),
+            None => self.search().session(id).await,
         }
-        let problem =
-            format!("{path:?} is relative; give an absolute path, or `cwd` in `initialize`");
-        Err(Error::new(ErrorKind::InvalidParams, problem))
+    }
+
+    fn search(&self) -> Search {
+        let InitializeParams { cwd, session_dir, .. } = &*self.defaults.lock();
+        let session_dir =
+            session_dir.as_ref().map(|dir| cwd.as_ref().map_or(dir.clone(), |cwd| cwd.join(dir)));
+        Search { daemon: self.daemon.clone(), cwd: cwd.clone(), session_dir }
     }
 }

@@ -1,0 +1,92 @@
+//! Which part of a run answers our own prompt, when other frontends' prompts share the run.
+
+use agentd_protocol::{Delivery, Event, Message, Outcome, RunEnd, StopReason};
+
+pub struct Ownership {
+    prompt: String,
+    stage: Stage,
+    /// The texts that have waited as follow-ups. Steering, unlike them, is part of our answer.
+    follow_ups: Vec<String>,
+    /// The latest reply to our prompt, and whether it was cut off.
+    answer: (String, bool),
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Waiting,
+    Ours,
+    Answered,
+}
+
+impl Ownership {
+    pub fn new(prompt: String) -> Self {
+        Self {
+            prompt,
+            stage: Stage::Waiting,
+            follow_ups: Vec::new(),
+            answer: (String::new(), false),
+        }
+    }
+
+    /// Whether the work going on is ours, and so the dialogs are ours to answer by policy.
+    pub fn is_ours(&self) -> bool {
+        self.stage == Stage::Ours
+    }
+
+    /// Returns whether the event is the delivery of our own prompt.
+    pub fn observe(&mut self, event: &Event) -> bool {
+        let message = match event {
+            Event::Entry { entry } => entry.message(),
+            Event::Queue { prompts } => {
+                let waiting = prompts.iter().filter(|prompt| prompt.delivery == Delivery::FollowUp);
+                self.follow_ups = waiting.map(|prompt| prompt.text.clone()).collect();
+                None
+            }
+            _ => None,
+        };
+        match (message, &self.stage) {
+            (Some(Message::User(user)), Stage::Waiting) if user.content.text() == self.prompt => {
+                self.stage = Stage::Ours;
+                return true;
+            }
+            // Prompts that are delivered together get one answer.
+            (Some(Message::User(user)), Stage::Ours)
+                if !self.answer.0.is_empty()
+                    && self.follow_ups.iter().any(|text| *text == user.content.text()) =>
+            {
+                self.stage = Stage::Answered;
+            }
+            (Some(Message::Assistant(reply)), Stage::Ours) if !reply.failed() => {
+                self.answer =
+                    (reply.content.text().into(), reply.stop_reason == StopReason::Length);
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// For when events were missed: the rest of the run is taken to be ours.
+    pub fn assume(&mut self) {
+        if self.stage == Stage::Waiting {
+            self.stage = Stage::Ours;
+        }
+    }
+
+    /// The run's end as it concerns our prompt.
+    pub fn ending(self, end: RunEnd) -> RunEnd {
+        let (outcome, error, text) = match (self.stage, self.answer, end.outcome) {
+            (Stage::Ours, ..) => return end,
+            (Stage::Answered, (text, false), _) => (Outcome::Done, None, text),
+            (Stage::Answered, (text, true), _) => (
+                Outcome::Limit,
+                Some("the reply was cut off at the model's output limit".into()),
+                text,
+            ),
+            (Stage::Waiting, _, Outcome::Done) => {
+                (Outcome::Aborted, Some("the prompt was taken off the queue".into()), String::new())
+            }
+            (Stage::Waiting, _, outcome) => (outcome, end.error, String::new()),
+        };
+        RunEnd { outcome, error, text, ..end }
+    }
+}

@@ -1,0 +1,153 @@
+//! The command line of `agentctl session`. Doc comments here are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+#[derive(Args)]
+pub struct SessionArguments {
+    #[command(subcommand)]
+    pub command: SessionCommand,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum SessionCommand {
+    /// List this folder's sessions, the latest first
+    List(ListArguments),
+    /// Show every branch; `*` marks the active one
+    Tree {
+        #[command(flatten)]
+        on: Chosen,
+        #[arg(long, default_value = "default")]
+        filter: Filter,
+        /// Show only entries that have all of these words
+        #[arg(long, value_name = "WORDS")]
+        search: Option<String>,
+    },
+    /// Continue after an entry, or just before it if it is a prompt, whose text is printed
+    Goto {
+        session: String,
+        entry: String,
+        /// Also put the files back as they were there
+        #[arg(long)]
+        files: bool,
+        /// Give the model a summary of the branch that is left
+        #[arg(long, visible_alias = "summary")]
+        summarize: bool,
+        /// What that summary should attend to
+        #[arg(long, value_name = "TEXT")]
+        instructions: Option<String>,
+    },
+    /// Take back the latest run or move, files included
+    Undo(Chosen),
+    /// Take back the latest undo
+    Redo(Chosen),
+    /// Show how the files differ between two entries, or between one and now
+    Diff { session: String, from: String, to: Option<String> },
+    /// Label an entry, or with no LABEL clear its label
+    Label { session: String, entry: String, label: Option<String> },
+    /// Name a session, or with no NAME clear its name
+    Rename { session: String, name: Option<String> },
+    /// Start a new session from just before a prompt, and print its id
+    Fork {
+        session: String,
+        entry: String,
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Copy the active branch into a new session, and print its id
+    Clone {
+        #[command(flatten)]
+        on: Chosen,
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Move a session to the trash
+    Delete { session: String },
+    /// Bring a session back from the trash
+    Restore { session: String },
+    /// Count messages, tokens and cost
+    Stats(Chosen),
+    /// Print the active branch's messages as a JSON list
+    Context(Chosen),
+    /// Replace old history in the model's context with a summary
+    Compact(CompactArguments),
+    /// Run a shell command in the session's folder, and show the model its output
+    Shell {
+        session: String,
+        command: String,
+        /// Record it, and keep it from the model
+        #[arg(long)]
+        hidden: bool,
+    },
+    /// Write a session to OUT: a page if that ends in .html, else JSONL; `-` is stdout
+    Export {
+        session: String,
+        out: PathBuf,
+        /// Remove what looks like secrets, home paths, your name and images
+        #[arg(long)]
+        redact: bool,
+    },
+    /// Upload a redacted page as a secret gist, through `gh`, after asking
+    Share {
+        #[command(flatten)]
+        on: Chosen,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Chosen {
+    #[arg(default_value = ".")]
+    pub session: String,
+}
+
+#[derive(Args)]
+pub struct ListArguments {
+    /// List those of every folder
+    #[arg(long)]
+    pub all: bool,
+    /// Only those with a name
+    #[arg(long)]
+    pub named: bool,
+    /// List the deleted ones instead
+    #[arg(long)]
+    pub trash: bool,
+}
+
+#[derive(Args)]
+pub struct CompactArguments {
+    #[command(flatten)]
+    pub on: Chosen,
+    /// What the summary should attend to
+    #[arg(long, value_name = "TEXT")]
+    pub instructions: Option<String>,
+    /// Print the summary, and change nothing
+    #[arg(long, group = "how")]
+    pub preview: bool,
+    /// Open the summary in $VISUAL or $EDITOR before it takes effect
+    #[arg(long, group = "how")]
+    pub edit: bool,
+    /// Use this file's text as the summary
+    #[arg(long, group = "how", value_name = "FILE", conflicts_with = "instructions")]
+    pub summary_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Filter {
+    /// Messages and summaries
+    Default,
+    /// The same without tool results
+    NoTools,
+    /// Prompts
+    User,
+    #[value(alias = "labeled")]
+    Labelled,
+    /// Bookkeeping too
+    All,
+}

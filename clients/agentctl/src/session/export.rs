@@ -1,0 +1,94 @@
+//! Handing a session to someone else: as a file, or as a gist.
+
+use std::{fs, io::Write, path::Path, process};
+
+use agentd_protocol::{ExportFormat, ExportParams, Exported, method::SessionExport};
+use anyhow::{Context, Result, ensure};
+
+use super::Command;
+use crate::{
+    Exit, Usage,
+    terminal::{self, note},
+};
+
+impl Command<'_> {
+    pub(super) async fn export(&self, session: String, out: &Path, redact: bool) -> Result<()> {
+        let is_page = out
+            .extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
+        let format = if is_page { ExportFormat::Html } else { ExportFormat::Jsonl };
+        let session = super::named(self.client, session).await?;
+        let is_source = |path: &str| {
+            Path::new(path)
+                .canonicalize()
+                .is_ok_and(|path| out.canonicalize().is_ok_and(|out| out == path))
+        };
+        let is_stored = out.exists()
+            && out.file_name().is_some_and(|name| name.to_string_lossy().contains("Z_"));
+        ensure!(
+            !is_source(&session) && !is_stored,
+            Usage("that would overwrite a session's own file; choose another name".into())
+        );
+        let exported = self
+            .read::<SessionExport>(session, |selector| ExportParams { selector, format, redact })
+            .await?;
+        if redact || !exported.removed.is_empty() {
+            note(&removed(&exported));
+        }
+        if out == Path::new("-") {
+            return terminal::content(&exported.content);
+        }
+        fs::write(out, &exported.content)
+            .with_context(|| format!("cannot write {}", out.display()))?;
+        self.show(&serde_json::json!({ "removed": exported.removed }), |_| Ok(()))
+    }
+
+    /// The file that is offered for inspection is the very one that is uploaded.
+    pub(super) async fn share(&self, session: String, yes: bool) -> Result<Exit> {
+        let params = |selector| ExportParams { selector, format: ExportFormat::Html, redact: true };
+        let exported = self.read::<SessionExport>(session, params).await?;
+        let mut page =
+            tempfile::Builder::new().prefix("agentd-session-").suffix(".html").tempfile()?;
+        page.write_all(exported.content.as_bytes())?;
+        note(&format!(
+            "this file would leave the machine, and anyone with its link could read it:\n  {} ({} KiB)\n\
+             It has every branch: prompts, replies, thinking, commands, their output and file contents.\n\
+             {}. Patterns can miss things, so open it and look.",
+            page.path().display(),
+            exported.content.len().div_ceil(1024),
+            removed(&exported),
+        ));
+        if !yes {
+            ensure!(
+                terminal::is_attended(),
+                Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
+            );
+            note("upload it as a secret gist? [y/N]");
+            if !matches!(
+                terminal::lines().recv().await.as_deref().map(str::trim),
+                Some("y" | "Y" | "yes")
+            ) {
+                note("nothing was sent");
+                return Ok(Exit::Failed);
+            }
+        }
+        let mut gh = process::Command::new("gh");
+        let created = gh
+            .args(["gist", "create", "--desc", "An agentd session"])
+            .arg(page.path())
+            .stderr(process::Stdio::inherit())
+            .output();
+        let created =
+            created.context("cannot run `gh`; install GitHub's CLI and run `gh auth login`")?;
+        ensure!(created.status.success(), "`gh gist create` failed; check `gh auth status`");
+        let url = String::from_utf8_lossy(&created.stdout);
+        self.show(&serde_json::json!({ "url": url.trim() }), |_| terminal::content(&url))
+            .map(|()| Exit::Done)
+    }
+}
+
+fn removed(exported: &Exported) -> String {
+    let counts: Vec<_> =
+        exported.removed.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
+    format!("Removed: {}", if counts.is_empty() { "nothing".into() } else { counts.join(", ") })
+}

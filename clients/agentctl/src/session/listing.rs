@@ -1,0 +1,154 @@
+//! Showing the stored sessions, and the tree of one.
+
+use std::path::PathBuf;
+
+use agentd_client::Client;
+use agentd_protocol::{
+    method::{SessionList, SessionTree},
+    *,
+};
+use anyhow::{Context, Result};
+
+use super::{
+    Command,
+    cli::{Filter, ListArguments},
+    named,
+};
+use crate::{
+    render::word,
+    terminal::{note, one_line, print, visible},
+};
+
+const WIDTH: usize = 100;
+/// Deeper branches are drawn at this depth, to leave room for their text.
+const MAX_INDENT: usize = 16;
+
+pub fn here() -> Result<PathBuf> {
+    let cwd = std::env::current_dir().context("the current folder is gone; change to another")?;
+    cwd.to_str().map(Into::into).context("the current folder's path is not UTF-8; rename it")
+}
+
+/// The path of this folder's latest session.
+pub async fn latest(client: &Client) -> Result<Option<String>> {
+    let params = ListParams { cwd: Some(here()?), limit: Some(1), ..Default::default() };
+    let listing = client.call::<SessionList>(&params).await?;
+    Ok(listing.sessions.first().map(|session| session.path.display().to_string()))
+}
+
+impl Command<'_> {
+    pub(super) async fn list(
+        &self,
+        ListArguments { all, named, trash }: ListArguments,
+    ) -> Result<()> {
+        let mut params = ListParams {
+            cwd: (!all).then(here).transpose()?,
+            named,
+            trash,
+            limit: Some(1000),
+            cursor: None,
+        };
+        let mut sessions = Vec::new();
+        loop {
+            let page = self.client.call::<SessionList>(&params).await?;
+            sessions.extend(page.sessions);
+            let Some(cursor) = page.next_cursor else { break };
+            params.cursor = Some(cursor);
+        }
+        self.show(&sessions, |sessions| {
+            if sessions.is_empty() {
+                note(if all {
+                    "there is no such session"
+                } else {
+                    "this folder has no such session; try --all"
+                });
+            }
+            sessions.iter().try_for_each(
+                |Listed { session_id, cwd, name, preview, modified, status, .. }| {
+                    let folder = if all { format!("{}  ", cwd.display()) } else { String::new() };
+                    let title = one_line(name.as_ref().unwrap_or(preview), 60);
+                    print(&visible(&format!(
+                        "{session_id}  {:>8}  {:<7}  {folder}{title}",
+                        age(*modified),
+                        word(status)
+                    )))
+                },
+            )
+        })
+    }
+
+    pub(super) async fn tree(
+        &self,
+        session: String,
+        filter: Filter,
+        search: Option<String>,
+    ) -> Result<()> {
+        let filter = match filter {
+            Filter::Default => TreeFilter::Default,
+            Filter::NoTools => TreeFilter::NoTools,
+            Filter::User => TreeFilter::User,
+            Filter::Labelled => TreeFilter::Labelled,
+            Filter::All => TreeFilter::All,
+        };
+        let selector = Selector { session: named(self.client, session).await? };
+        let mut params = TreeParams { selector, filter, search, limit: Some(10_000), cursor: None };
+        let mut nodes = Vec::new();
+        loop {
+            let page = self.client.call::<SessionTree>(&params).await?;
+            nodes.extend(page.nodes);
+            let Some(cursor) = page.next_cursor else { break };
+            params.cursor = Some(cursor);
+        }
+        self.show(&nodes, |nodes| {
+            if nodes.is_empty() {
+                note("no entry matches");
+            }
+            draw(nodes).iter().try_for_each(|line| print(line))
+        })
+    }
+}
+
+/// Drawn from the bottom up, as a line's rails depend on whether later branches need them.
+fn draw(nodes: &[TreeNode]) -> Vec<String> {
+    let mut has_later_branch = Vec::new();
+    let mut lines = Vec::new();
+    for TreeNode { id, depth, starts_branch, kind, preview, label, active, .. } in
+        nodes.iter().rev()
+    {
+        has_later_branch.resize(*depth, false);
+        let rail = |(level, &goes_on): (usize, &bool)| match (
+            *starts_branch && level + 1 == *depth,
+            goes_on,
+        ) {
+            (true, true) => "├─ ",
+            (true, false) => "└─ ",
+            (false, true) => "│  ",
+            (false, false) => "   ",
+        };
+        let rails: String = has_later_branch
+            .iter()
+            .enumerate()
+            .skip(depth.saturating_sub(MAX_INDENT))
+            .map(rail)
+            .collect();
+        let label = label.as_ref().map_or(String::new(), |label| format!("[{label}] "));
+        let mark = if *active { '*' } else { ' ' };
+        lines.push(visible(&format!(
+            "{mark} {id}  {rails}{label}{kind}: {}",
+            one_line(preview, WIDTH)
+        )));
+        if let Some(own) = has_later_branch.last_mut().filter(|_| *starts_branch) {
+            *own = true;
+        }
+    }
+    lines.reverse();
+    lines
+}
+
+fn age(modified: u64) -> String {
+    match now_ms().saturating_sub(modified) / 60_000 {
+        0 => "just now".into(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..1440 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}

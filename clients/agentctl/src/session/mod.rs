@@ -1,0 +1,184 @@
+//! `agentctl session`: each subcommand is one protocol method, and the way its result is shown.
+
+pub mod cli;
+mod compact;
+mod export;
+mod listing;
+mod moves;
+
+use agentd_client::Client;
+use agentd_protocol::{method::*, *};
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use self::cli::{Chosen, SessionArguments, SessionCommand};
+pub use self::listing::{here, latest};
+use crate::{
+    Exit, Target,
+    render::usage_line,
+    terminal::{self, note, print},
+};
+
+/// A connection, and how to show results.
+struct Command<'a> {
+    client: &'a mut Client,
+    json: bool,
+}
+
+pub async fn session(
+    target: &Target,
+    SessionArguments { command, json }: SessionArguments,
+) -> Result<Exit> {
+    target.with(async |client| Command { client, json }.carry_out(command).await).await
+}
+
+/// What the daemon is to look for: `.` is ours to resolve.
+pub async fn named(client: &Client, session: String) -> Result<String> {
+    let none = "this folder has no session; `agentctl session list --all` shows the others";
+    if session == "." { latest(client).await?.context(none) } else { Ok(session) }
+}
+
+impl Command<'_> {
+    async fn carry_out(&mut self, command: SessionCommand) -> Result<Exit> {
+        use SessionCommand::*;
+        match command {
+            List(arguments) => self.list(arguments).await,
+            Tree { on, filter, search } => self.tree(on.session, filter, search).await,
+            Goto { session, entry, files, summarize, instructions } => {
+                let params =
+                    |session_id| GotoParams { session_id, entry, files, summarize, instructions };
+                self.travel::<SessionGoto>(session, params).await
+            }
+            Undo(on) => {
+                self.travel::<SessionUndo>(on.session, |session_id| SessionParams { session_id })
+                    .await
+            }
+            Redo(on) => {
+                self.travel::<SessionRedo>(on.session, |session_id| SessionParams { session_id })
+                    .await
+            }
+            Diff { session, from, to } => self.diff(session, from, to).await,
+            Label { session, entry, label } => {
+                let params = |session_id| LabelParams {
+                    session_id,
+                    entry,
+                    label: label.unwrap_or_default(),
+                };
+                self.change::<SessionLabel>(session, params).await.map(drop)
+            }
+            Rename { session, name } => {
+                let params =
+                    |session_id| RenameParams { session_id, name: name.unwrap_or_default() };
+                self.change::<SessionRename>(session, params).await.map(drop)
+            }
+            Fork { session, entry, name } => self.fork(session, entry, name).await,
+            Clone { on, name } => {
+                let copy = self
+                    .read::<SessionClone>(on.session, |selector| CloneParams { selector, name })
+                    .await?;
+                self.show(&copy, |copy| print(&copy.session_id))
+            }
+            Delete { session } => {
+                let deleted = self.read::<SessionDelete>(session, |selector| selector).await?;
+                self.show(&deleted, |gone| {
+                    print(&format!(
+                        "deleted; to undo: agentctl session restore {}",
+                        gone.session_id
+                    ))
+                })
+            }
+            Restore { session } => {
+                let restored = self.read::<SessionRestore>(session, |selector| selector).await?;
+                self.show(&restored, |back| print(&back.session_id))
+            }
+            Stats(on) => self.stats(on).await,
+            Context(on) => {
+                let context = self.read::<SessionContext>(on.session, |selector| selector).await?;
+                print(&terminal::pretty_json(&context.messages))
+            }
+            Compact(arguments) => self.compact(arguments).await,
+            Shell { session, command, hidden } => {
+                return self.shell(session, command, hidden).await;
+            }
+            Export { session, out, redact } => self.export(session, &out, redact).await,
+            Share { on, yes } => return self.share(on.session, yes).await,
+        }
+        .map(|()| Exit::Done)
+    }
+
+    /// Calls a method that does not load the session.
+    async fn read<M: Method>(
+        &self,
+        session: String,
+        params: impl FnOnce(Selector) -> M::Params,
+    ) -> Result<M::Result> {
+        let selector = Selector { session: named(self.client, session).await? };
+        Ok(self.client.call::<M>(&params(selector)).await?)
+    }
+
+    /// Calls a method that does. Ctrl-C aborts it, and afterwards the session may be unloaded.
+    async fn change<M: Method>(
+        &self,
+        session: String,
+        params: impl FnOnce(String) -> M::Params,
+    ) -> Result<M::Result> {
+        let client = &*self.client;
+        let open = OpenParams {
+            session: named(client, session).await?,
+            keep_env: true,
+            options: Default::default(),
+        };
+        let session =
+            SessionParams { session_id: client.call::<SessionOpen>(&open).await?.session_id };
+        let params = params(session.session_id.clone());
+        let abort = async {
+            tokio::signal::ctrl_c().await?;
+            for prompt in client.call::<SessionAbort>(&session).await?.prompts {
+                note(&format!("not sent: {}", prompt.text));
+            }
+            std::future::pending().await
+        };
+        let result = tokio::select! {
+            result = client.call::<M>(&params) => result.map_err(Into::into),
+            failed = abort => failed,
+        };
+        let _ = client.call::<SessionDetach>(&session).await;
+        result
+    }
+
+    fn show<T: Serialize>(
+        &self,
+        result: &T,
+        for_people: impl FnOnce(&T) -> Result<()>,
+    ) -> Result<()> {
+        if self.json { print(&terminal::json(result)) } else { for_people(result) }
+    }
+
+    async fn stats(&self, on: Chosen) -> Result<()> {
+        let stats = self.read::<SessionStats>(on.session, |selector| selector).await?;
+        self.show(&stats, |stats| {
+            let Stats { user_messages, assistant_messages, tool_calls, compactions, context_tokens, .. } = stats;
+            let share = stats.context_window.map(|window| format!(" of {window} ({}%)", context_tokens.saturating_mul(100) / window));
+            print(&format!("session   {}", terminal::visible(&stats.session_id)))?;
+            print(&format!("messages  {user_messages} prompts · {assistant_messages} replies · {tool_calls} tool calls · {compactions} compactions"))?;
+            print(&format!("usage     {}", usage_line(&stats.usage)))?;
+            print(&format!("context   {context_tokens}{} tokens", share.unwrap_or_default()))
+        })
+    }
+
+    async fn shell(&self, session: String, command: String, hidden: bool) -> Result<Exit> {
+        let ran = self
+            .change::<SessionShell>(session, |session_id| ShellParams {
+                session_id,
+                command,
+                hidden,
+            })
+            .await?;
+        self.show(&ran, |ran| terminal::content(&ran.execution.output))?;
+        Ok(match ran.execution.exit_code {
+            Some(0) => Exit::Done,
+            Some(_) => Exit::Failed,
+            None => Exit::Interrupted,
+        })
+    }
+}

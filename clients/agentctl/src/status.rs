@@ -1,0 +1,68 @@
+//! `agentctl status`: the daemon, and what each loaded session is doing.
+
+use agentd_client::{Client, Incoming};
+use agentd_protocol::{
+    method::{DaemonStatus, DaemonWatch},
+    *,
+};
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use crate::{
+    Target,
+    cli::StatusArguments,
+    render::word,
+    terminal::{self, one_line, print},
+};
+
+/// Looking does not start a daemon, unless it is to go on watching.
+pub async fn status(
+    target: &Target,
+    StatusArguments { watch, json }: StatusArguments,
+) -> Result<()> {
+    let show =
+        |session: &SessionState| print(&if json { terminal::json(session) } else { row(session) });
+    let report = async |client: &mut Client| {
+        let state = match watch {
+            true => client.call::<DaemonWatch>(&Empty {}).await?,
+            false => client.call::<DaemonStatus>(&Empty {}).await?,
+        };
+        if json && !watch {
+            return print(&terminal::json(&state));
+        }
+        if !json {
+            let (DaemonInfo { version, pid, .. }, count) = (&state.daemon, state.sessions.len());
+            print(&format!(
+                "agentd {} is running (pid {pid}), {count} session(s) loaded",
+                one_line(version, 40)
+            ))?;
+        }
+        state.sessions.iter().try_for_each(show)?;
+        while watch && let Some(incoming) = client.next().await {
+            if let Incoming::Status(session) = incoming {
+                show(&session)?;
+            }
+        }
+        if watch { bail!("the daemon has stopped") } else { Ok(()) }
+    };
+    if watch || target.standalone {
+        return target.with(report).await;
+    }
+    match Client::running().await? {
+        Some(client) => target.using(client, report).await,
+        None if json => print(&json!({ "pid": null, "sessions": [] }).to_string()),
+        None => print("agentd is not running; it starts when it is needed"),
+    }
+}
+
+fn row(
+    SessionState { session_id, cwd, name, status, waiting_for, loaded }: &SessionState,
+) -> String {
+    let status = if *loaded { word(status) } else { "unloaded".into() };
+    let notes = name.iter().chain(waiting_for).map(|text| format!("  {}", one_line(text, 60)));
+    terminal::visible(&format!(
+        "{session_id}  {status:<8}  {}{}",
+        cwd.display(),
+        notes.collect::<String>()
+    ))
+}

@@ -1,0 +1,193 @@
+//! Has a model write a summary, in as many requests as its window makes necessary.
+
+use std::{sync::Arc, time::Duration};
+
+use agentd_agent::{RetryPolicy, Run, Stop};
+use agentd_llm::{Client, Model, Reply, Request};
+use agentd_protocol::{
+    EntryBody, Message, Object, StopReason, Summarised, ThinkingLevel, Usage, UserMessage,
+    json::to_value,
+};
+use agentd_session::{Placed, size};
+
+use super::{
+    appendix::{self, Details},
+    transcript::{self, clip},
+};
+
+const SYSTEM: &str = include_str!("summariser.txt");
+/// Bytes of input for each token of the window. At four bytes to a token, that leaves over a third
+/// of the window for thinking and for the summary.
+const INPUT_BYTES_PER_TOKEN: f64 = 2.5;
+/// However small a window seems, a request carries this much of the transcript.
+const MIN_PART_BYTES: usize = 4000;
+const MAX_INSTRUCTION_BYTES: usize = 8000;
+
+#[derive(Clone)]
+pub struct Summariser {
+    pub client: Arc<Client>,
+    pub model: Model,
+    pub thinking: ThinkingLevel,
+    pub retry: RetryPolicy,
+    pub idle_timeout: Option<Duration>,
+}
+
+pub(super) struct Material<'a> {
+    pub earlier: Option<&'a str>,
+    pub history: &'a [Placed],
+    /// What stays in the model's view.
+    pub kept: &'a [Placed],
+    /// What is special about this summary.
+    pub note: Option<&'a str>,
+    pub instructions: Option<&'a str>,
+    /// May be below the model's, after an overflow.
+    pub window: u64,
+}
+
+impl Summariser {
+    /// The entry that tells the model of a branch it is leaving, unless nothing was said there.
+    pub async fn branch(
+        &self,
+        run: &Run,
+        left: &[Placed],
+        from_id: String,
+        instructions: Option<&str>,
+    ) -> Result<Option<EntryBody>, Stop> {
+        if transcript::paragraphs(left).is_empty() {
+            return Ok(None);
+        }
+        let note = "The user is leaving this branch of the conversation to try another way. \
+                    Say what was attempted, what was learnt and how it ended.";
+        let earlier = left.iter().find_map(|placed| match &*placed.message {
+            Message::CompactionSummary(earlier) => Some(earlier.summary.as_str()),
+            _ => None,
+        });
+        let material = Material {
+            earlier,
+            history: left,
+            kept: &[],
+            note: Some(note),
+            instructions,
+            window: u64::MAX,
+        };
+        let (text, usage) = self.write(run, &material).await?;
+        let details = Details::new(&text, &material, Details::default());
+        let summary = appendix::complete(&text, &details, &[], 0);
+        let summarised = Box::new(Summarised {
+            details: Some(to_value(&details)),
+            usage: Some(usage),
+            from_hook: None,
+        });
+        Ok(Some(EntryBody::BranchSummary { from_id, summary, summarised }))
+    }
+
+    /// What a failure has cost is recorded before it is returned.
+    pub(super) async fn write(
+        &self,
+        run: &Run,
+        material: &Material<'_>,
+    ) -> Result<(String, Usage), Stop> {
+        let mut usage = Usage::default();
+        let written = self.fold(run, material, &mut usage).await;
+        run.tally().usage += &usage;
+        if written.is_err() {
+            self.record_unused(run, usage.clone()).await?;
+        }
+        written.map(|text| (text, usage))
+    }
+
+    pub(super) async fn record_unused(&self, run: &Run, usage: Usage) -> Result<(), Stop> {
+        let entry = (usage.total() > 0).then(|| EntryBody::Usage {
+            kind: "agentd.summary".into(),
+            provider: self.model.provider.clone(),
+            model: self.model.id.clone(),
+            usage: Box::new(usage),
+            other: Object::new(),
+        });
+        Ok(run.host.append(Vec::from_iter(entry)).await?)
+    }
+
+    /// Each request takes the summary so far and the next part of the transcript.
+    async fn fold(
+        &self,
+        run: &Run,
+        material: &Material<'_>,
+        usage: &mut Usage,
+    ) -> Result<String, Stop> {
+        let room = (material.window.min(self.model.context_window()) as f64 * INPUT_BYTES_PER_TOKEN)
+            as usize;
+        let closing: String = [
+            (
+                "still-in-view",
+                Some(transcript::outline(material.kept, (room / 8).max(MIN_PART_BYTES / 2))),
+            ),
+            ("note", material.note.map(Into::into)),
+            (
+                "instructions",
+                material.instructions.map(|text| clip(text, MAX_INSTRUCTION_BYTES).into()),
+            ),
+        ]
+        .iter()
+        .map(|(tag, text)| tagged(tag, text.as_deref().unwrap_or_default()))
+        .collect();
+
+        let mut summary = material.earlier.unwrap_or_default().to_owned();
+        let mut paragraphs = transcript::paragraphs(material.history).into_iter().peekable();
+        while paragraphs.peek().is_some() {
+            let limit = room
+                .saturating_sub(SYSTEM.len() + summary.len() + closing.len())
+                .max(MIN_PART_BYTES);
+            let mut part = String::new();
+            while let Some(next) = paragraphs
+                .next_if(|next| part.is_empty() || part.len() + next.len().min(limit / 2) <= limit)
+            {
+                part.extend([&clip(&next, limit / 2), "\n\n"]);
+            }
+            let prompt =
+                tagged("earlier-summary", &summary) + &tagged("transcript", &part) + &closing;
+            summary = self.ask(run, prompt + "Write the summary.", usage).await?;
+        }
+        Ok(summary)
+    }
+
+    async fn ask(&self, run: &Run, prompt: String, usage: &mut Usage) -> Result<String, Stop> {
+        let input =
+            size::Size { counted: 0, estimated: size::of_text(SYSTEM) + size::of_text(&prompt) };
+        let message =
+            Message::User(UserMessage { content: prompt.into(), ..UserMessage::default() });
+        let request = Request {
+            model: &self.model,
+            system: SYSTEM,
+            tools: &[],
+            messages: vec![&message],
+            thinking: self.thinking,
+            input_tokens: input.at_most(),
+            idle_timeout: self.idle_timeout,
+        };
+        let mut retries = 0;
+        let reply = loop {
+            let Reply { message, failure } = self.client.stream(&request, &drop, &run.cancel).await;
+            *usage += &message.usage;
+            let Some(failure) = failure else { break message };
+            retries += 1;
+            run.wait_to_retry(self.retry.plan(retries, &failure)?).await?;
+        };
+        match (reply.stop_reason, reply.content.text().trim()) {
+            (StopReason::Aborted, _) => Err(Stop::aborted()),
+            (StopReason::Length, _) => Err(Stop::failed(
+                "the summary was cut off at the output limit; raise maxTokens, or set compaction.model",
+            )),
+            (StopReason::ToolUse, _) | (_, "") => {
+                Err(Stop::failed("the model wrote no summary; try again, or set compaction.model"))
+            }
+            (_, text) => Ok(text.into()),
+        }
+    }
+}
+
+fn tagged(tag: &str, text: &str) -> String {
+    match text.trim() {
+        "" => String::new(),
+        text => format!("<{tag}>\n{text}\n</{tag}>\n\n"),
+    }
+}

@@ -1,0 +1,102 @@
+//! Where a frontend's sessions are kept, and reading one without becoming its writer.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use agentd_protocol::{Error, ErrorKind};
+use agentd_session::{
+    Log,
+    folder::{Layout, Roots},
+};
+
+use crate::{
+    Daemon, blocking,
+    config::{self, Settings},
+    session::Options,
+};
+
+/// A connection's standpoint.
+#[derive(Clone)]
+pub struct Search {
+    pub daemon: Arc<Daemon>,
+    pub cwd: Option<PathBuf>,
+    pub session_dir: Option<PathBuf>,
+}
+
+impl Search {
+    /// The daemon's own folder means nothing to a frontend, so it is never the base.
+    pub fn absolute(&self, path: &Path) -> Result<PathBuf, Error> {
+        let home = std::env::home_dir()
+            .zip(path.strip_prefix("~").ok())
+            .map(|(home, below)| home.join(below));
+        let path =
+            home.unwrap_or_else(|| self.cwd.as_ref().map_or(path.into(), |cwd| cwd.join(path)));
+        if path.is_absolute() {
+            return Ok(path);
+        }
+        let problem =
+            format!("{path:?} is relative; give an absolute path, or `cwd` in `initialize`");
+        Err(Error::new(ErrorKind::InvalidParams, problem))
+    }
+
+    /// The same, for a request that names its own folder.
+    pub fn from(&self, cwd: &Path) -> Self {
+        Self { cwd: Some(cwd.into()), ..self.clone() }
+    }
+
+    /// Reads the settings, so it belongs on a blocking thread.
+    pub fn roots(&self) -> Result<Roots, Error> {
+        let configured =
+            || config::load::<Settings>(&self.daemon, "settings.json").map(|s| s.session_dir);
+        let layout =
+            match self.session_dir.clone().map_or_else(configured, |chosen| Ok(Some(chosen)))? {
+                Some(folder) => Layout::Flat(self.absolute(&folder)?),
+                None => Layout::ByProject(
+                    self.daemon.homes().map(|home| home.join("sessions")).collect(),
+                ),
+            };
+        Ok(Roots { layout, trash: false })
+    }
+
+    /// The file that a path, an id, the start of an id or a name stands for.
+    pub fn resolve(&self, wanted: &str, trash: bool) -> Result<PathBuf, Error> {
+        let as_path = self.absolute(wanted.as_ref());
+        // A name may have a slash in it too, so only a file that exists or `.jsonl` makes a path.
+        if wanted.ends_with(".jsonl")
+            || wanted.contains('/') && as_path.as_ref().is_ok_and(|path| path.exists())
+        {
+            return as_path;
+        }
+        Ok(Roots { trash, ..self.roots()? }.resolve(wanted)?)
+    }
+
+    /// Runs `work` on a blocking thread, with the session as it stands and its options.
+    pub async fn read<T: Send + 'static>(
+        self,
+        wanted: String,
+        work: impl FnOnce(Self, Log, Options) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let live = match self.daemon.sessions.loaded(&wanted) {
+            Some(session) => session.call(|session| Ok(session.view())).await.ok(),
+            None => None,
+        };
+        blocking(move || {
+            let sessions = &self.daemon.sessions;
+            let (log, options) = match live {
+                Some(live) => live,
+                None => {
+                    let path = sessions
+                        .path_of(&wanted)
+                        .map_or_else(|| self.resolve(&wanted, false), Ok)?;
+                    let log = Log::peek(&path)?;
+                    let options = sessions.options_of(&log.header().id);
+                    (log, options)
+                }
+            };
+            work(self, log, options)
+        })
+        .await
+    }
+}

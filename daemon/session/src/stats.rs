@@ -1,0 +1,45 @@
+//! What a session has used, over all its branches.
+
+use agentd_protocol::{EntryBody, Message, Stats, Usage};
+use serde::Deserialize;
+
+use crate::{Error, Log};
+
+impl Log {
+    /// All but the window, which only the model's configuration knows.
+    pub fn stats(&mut self) -> Result<Stats, Error> {
+        let mut stats = Stats {
+            session_id: self.header().id.clone(),
+            entries: self.index.len(),
+            context_tokens: self.context()?.size().total(),
+            ..Stats::default()
+        };
+        for slot in 0..self.index.len() {
+            let entry = self.entry(slot)?;
+            let loose =
+                |fields: &agentd_protocol::Object| Usage::deserialize(fields.get("usage")?).ok();
+            let usage = match (&entry.body, entry.message()) {
+                (_, Some(Message::User(_))) => {
+                    stats.user_messages += 1;
+                    None
+                }
+                (_, Some(Message::Assistant(reply))) => {
+                    stats.assistant_messages += 1;
+                    stats.tool_calls += reply.content.tool_calls().count();
+                    Some(reply.usage.clone())
+                }
+                (_, Some(Message::ToolResult(result))) => loose(&result.other),
+                (EntryBody::Compaction { summarised, .. }, _) => {
+                    stats.compactions += 1;
+                    summarised.usage.clone()
+                }
+                (EntryBody::BranchSummary { summarised, .. }, _) => summarised.usage.clone(),
+                (EntryBody::Usage { usage, .. }, _) => Some(Usage::clone(usage)),
+                _ => None,
+            };
+            usage.inspect(|usage| stats.usage += usage);
+        }
+        stats.cached_share = stats.usage.cache_read as f64 / stats.usage.prompt().max(1) as f64;
+        Ok(stats)
+    }
+}
