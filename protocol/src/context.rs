@@ -128,6 +128,9 @@ pub enum ExportFormat {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Exported {
     pub content: String,
+    /// The session's own file, which a frontend must not write the content over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<std::path::PathBuf>,
     /// How many of each kind of thing were removed.
     pub removed: std::collections::BTreeMap<String, usize>,
 }

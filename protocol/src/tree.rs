@@ -138,6 +138,8 @@ pub struct HandedBack {
 #[serde(rename_all = "camelCase")]
 pub struct Restored {
     pub checkpoint: Checkpoint,
+    /// The entry that holds the files as they were just before. Going there restores them.
+    pub saved_as: String,
     pub written: Vec<String>,
     pub deleted: Vec<String>,
     /// Paths that differ and were left alone, each with the reason.
@@ -152,7 +154,7 @@ pub struct Checkpoint {
     pub entry_id: String,
     pub timestamp: String,
     pub moment: Moment,
-    /// False if a tool or a shell command ran between it and the entry that was asked for.
+    /// False if a tool, a shell command or a prompt lies between it and the entry asked for.
     pub exact: bool,
 }
 

@@ -336,3 +336,94 @@ fn the_stored_fixture_of_a_checkpoint_store_restores() {
     session(&world, &["redo", path.to_str().unwrap()]);
     assert_eq!(listing(&world), ".gitignore=ignored f=after ignored=mine");
 }
+
+#[test]
+fn what_is_written_by_hand_between_undo_and_redo_comes_back_with_the_next_undo() {
+    let world = commands(&["echo 1 > f"]);
+    world.ctl(&["run", "go"]);
+    session(&world, &["undo"]);
+    write(world.project.join("notes"), "precious");
+    assert_has(&session(&world, &["redo"]).stderr, &["deleted  notes", "saved as entry"]);
+    session(&world, &["undo"]);
+    assert_eq!(listing(&world), "notes=precious");
+}
+
+#[test]
+fn a_restore_that_broke_off_is_what_undo_takes_back() {
+    let world = commands(&["echo 1 > f"]);
+    world.ctl(&["run", "--standalone", "go"]);
+    write(world.project.join("notes"), "precious");
+    session(&world, &["undo", "--standalone"]);
+    // The file as a crash leaves it: the present is saved, and the move is not.
+    let listed: Vec<Value> =
+        serde_json::from_str(&session(&world, &["list", "--json"]).stdout).unwrap();
+    let path = std::path::PathBuf::from(text(&listed[0]["path"]));
+    let lines = stored(&path);
+    write(
+        path,
+        lines[..lines.len() - 2].iter().map(|line| format!("{line}\n")).collect::<String>(),
+    );
+    session(&world, &["undo"]);
+    assert_eq!(listing(&world), "f=1 notes=precious");
+}
+
+#[test]
+fn a_file_saved_while_a_restore_runs_is_not_overwritten() {
+    // This git saves the file just as the restore begins to read from the store.
+    let real = String::from_utf8(
+        std::process::Command::new("sh").args(["-c", "command -v git"]).output().unwrap().stdout,
+    )
+    .unwrap();
+    let world = commands(&["echo 1 | tee f g"]).file("f", "0").file("g", "0");
+    let (git, saved) = (world.root.join("bin/git"), world.project.join("g"));
+    write(
+        git.clone(),
+        format!(
+            "#!/bin/sh\ncase \"$*\" in *--batch) echo editor > {saved:?};; esac\nexec {} \"$@\"\n",
+            real.trim()
+        ),
+    );
+    fs::set_permissions(git, fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}/bin:{}", world.root.display(), std::env::var("PATH").unwrap());
+    Process::spawn(world.agentctl(&["run", "go"]).env("PATH", path)).finish();
+    assert_has(&session(&world, &["undo"]).stderr, &["g: changed during the restore"]);
+    assert_eq!(listing(&world), "f=0 g=editor");
+}
+
+#[test]
+fn private_files_come_back_private_and_what_is_about_to_be_ignored_is_kept() {
+    let world = commands(&["rm -r secret .gitignore; mkdir data; echo 1 > data/notes"])
+        .file("secret/key", "k")
+        .file(".gitignore", "data/");
+    let modes = [("secret", 0o700), ("secret/key", 0o600)]
+        .map(|(name, mode)| (world.project.join(name), mode));
+    modes.iter().for_each(|(path, mode)| {
+        fs::set_permissions(path, fs::Permissions::from_mode(*mode)).unwrap()
+    });
+    world.ctl(&["run", "go"]);
+    session(&world, &["undo"]);
+    assert_eq!(listing(&world), ".gitignore=data/ data/notes=1 secret/key=k");
+    modes.iter().for_each(|(path, mode)| {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, *mode)
+    });
+}
+
+#[test]
+fn a_repository_above_that_ignores_everything_does_not_hide_the_project() {
+    let world = commands(&["echo 1 > f"]);
+    write(world.root.join(".git/info/exclude"), "*\n");
+    world.ctl(&["run", "go"]);
+    session(&world, &["undo"]);
+    assert_eq!(listing(&world), "");
+}
+
+#[test]
+fn a_restore_is_refused_while_a_command_of_the_users_runs() {
+    let Ran { mut frontend, daemon: _daemon, world, .. } = commands(&["echo 1 > f"]).run();
+    frontend.send("session/shell", json!({ "command": "echo up; sleep 300" }));
+    frontend.next("tool_output");
+    assert_eq!(
+        (frontend.refused("session/undo", json!({})).0, world.has("f")),
+        ("busy".into(), true)
+    );
+}

@@ -27,7 +27,7 @@ fn a_jsonl_export_is_the_whole_session_but_for_the_daemons_keys() {
     assert_has(&report, &["provider keys (1)"]);
     let name = path.to_str().unwrap();
     assert_has(
-        &world.ctl(&["session", "export", "--standalone", name, name]).stderr,
+        &world.ctl(&["session", "export", "--standalone", "crafted", name]).stderr,
         &["overwrite"],
     );
 }
@@ -50,6 +50,11 @@ fn redacting_removes_secrets_paths_and_names_and_leaves_a_valid_session() {
         ("DB_PASSWORD=hunter-two".into(), "DB_PASSWORD=[redacted]"),
         ("{\"apiKey\": \"hunter-two\"}".into(), "{\"apiKey\": \"[redacted]\"}"),
         ("password: hunter2".into(), "password: [redacted]"),
+        ("password: correcthorse".into(), "password: [redacted]"),
+        ("STRIPE_KEY='ab[cd8888'".into(), "STRIPE_KEY='[redacted]'"),
+        ("AWS_SECRET_ACCESS_KEY = hunter/two".into(), "AWS_SECRET_ACCESS_KEY = [redacted]"),
+        ("Server=x;Password=hunter2;".into(), "Server=x;Password=[redacted];"),
+        ("postgres://app:p@ss77@db/x".into(), "postgres://app:[redacted]@db/x"),
         (format!("{}/a and /home/bo/b", world.root.display()), "~/a and ~/b"),
         ("text text, Ada Byron <ada@example.com>".into(), "[user] [user], [user] <[user]>"),
         (
@@ -79,7 +84,7 @@ fn redacting_removes_secrets_paths_and_names_and_leaves_a_valid_session() {
             "home paths (3)",
             "images (1)",
             "private keys (1)",
-            "secret values (3)",
+            "secret values (7)",
             "tokens (3)",
             "user names (4)",
         ],

@@ -175,3 +175,26 @@ fn the_output_limit_leaves_room_for_the_input_counted_generously() {
     );
     assert!(input * 112 / 100 + limit <= 128_000 && limit > 95_000, "{input} + {limit}");
 }
+
+#[test]
+fn one_oversized_prompt_does_not_block_the_prompts_after_it() {
+    let world = cramped(
+        16_000,
+        4000,
+        [refusal("prompt is too long"), Reply::text("S"), Reply::text("done")],
+    );
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    assert_eq!(frontend.run(&sized("huge", 25_000)).last().unwrap()["outcome"], "failed");
+    assert_eq!(frontend.run("hi").last().unwrap()["text"], "done");
+    assert!(world.model.request(2).body.len() < 16_000);
+}
+
+#[test]
+fn a_refused_summary_request_is_made_again_in_smaller_parts() {
+    let script = [refusal("prompt is too long")].into_iter().chain(texts(&["S"; 9]));
+    let (mut frontend, _daemon, world) = long_session(100, script);
+    assert_eq!(frontend.operate("session/compact", json!({})).0["summary"], "S");
+    let [first, second] = [0, 1].map(|number| world.model.summary_request(number));
+    assert!(second.len() <= first.len() / 2 && second.contains("] m1 "));
+}

@@ -185,3 +185,16 @@ fn the_hybrid_strategy_masks_old_output_and_summarises_only_if_that_frees_too_li
     let events = ran.frontend.run(&sized("long", 4500));
     assert_eq!(of_type(&events, "compaction_end")[0]["outcome"]["result"], "summarized");
 }
+
+#[test]
+fn a_repeated_instruction_is_carried_in_its_last_place() {
+    let world = cramped(100_000, 50, texts(&["S"]));
+    let prompts = ["use tabs", "use spaces", "use tabs"].map(|prompt| said("user", prompt));
+    craft(&world, prompts.into_iter().chain([said("assistant", &sized("ok", 100))]));
+    world.ctl(&["session", "compact", "crafted"]);
+    let context = world.ctl(&["session", "context", "crafted"]).stdout;
+    assert_has(
+        &context,
+        &[r":\n<message>use spaces</message>\n<message>use tabs</message>\n</user"],
+    );
+}

@@ -56,7 +56,7 @@ fn the_tree_is_drawn_with_its_branches_labels_filters_and_search() {
     };
     let whole = [
         "* user: go",
-        "* assistant: bash {\"command\":\"echo out\"}",
+        "* assistant: ● bash echo out",
         "* toolResult: out",
         "* assistant: a",
         "  ├─ user: first try",

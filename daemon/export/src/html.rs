@@ -49,7 +49,7 @@ pub(crate) fn page(log: &mut Log) -> Result<String, Error> {
     let facts = context! {
         title => log.name().unwrap_or(&first_prompt),
         header => log.header(),
-        cost => if stats.usage.cost.unknown { "cost unknown".into() } else { format!("${:.2}", stats.usage.cost.total) },
+        cost => if stats.usage.cost.unknown { "cost unknown".into() } else { format!("${:.4}", stats.usage.cost.total) },
         tokens => stats.usage.total(),
         stats,
         outline,

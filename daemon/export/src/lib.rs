@@ -23,5 +23,5 @@ pub fn export(log: &Log, format: ExportFormat, mut redactor: Redactor) -> Result
         ExportFormat::Jsonl => lines,
         ExportFormat::Html => html::page(&mut Log::parse(lines)?)?,
     };
-    Ok(Exported { content, removed: redactor.removed })
+    Ok(Exported { content, source: log.describe().path, removed: redactor.removed })
 }

@@ -20,20 +20,24 @@ const SECRETS: &[(&str, &str)] = &[
     ),
     ("tokens", r"\b((AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
     ("tokens", r"(?i)(?P<keep>\bbearer +|authorization: *(basic|token) +)[\w.~+/=-]{12,}"),
-    ("passwords in URLs", r"(?P<keep>://[^\s:/@]*:)[^\s@/\[]+(?P<then>@)"),
+    ("passwords in URLs", r"(?P<keep>://[^\s:/@]*:)[^\s/\[][^\s/]*(?P<then>@)"),
+    // In quotes, anything. Without them, what does not look like code: a call, a variable, a word.
+    ("secret values", r#"(?i)(?P<keep>NAME\\?["']? *[:=] *\\?["'])[^"'\n\[\\][^"'\n\\]{5,}"#),
     (
         "secret values",
-        r#"(?i)(?P<keep>(secret|passw(or)?d|token|api[_-]?key|(access|private|secret)[_-]?key)\\?["']? *[:=] *\\?["'])[^"'\n\[\\]{6,}"#,
+        r#"(?P<keep>(SECRET|PASSW(OR)?D|TOKEN|_KEY)\w* *[:=] *)[^\s"'$\[:=][^\s"'(]{5,}(?P<then>$|[\s"'])"#,
     ),
     (
         "secret values",
-        r"(?P<keep>(SECRET|PASSW(OR)?D|TOKEN|_KEY)\w*(=|: ))[^\s\x22'$\[][^\s\x22']{5,}",
+        r#"(?i)(?P<keep>NAME *[:=] *)[\w+/!@#%^*.-]{3,}\d[\w+/=!@#%^*.-]*(?P<then>$|[\s&;"'])"#,
     ),
     (
         "secret values",
-        r"(?m)(?P<keep>(secret|passw(or)?d|token|api[_-]?key|access_key)(=|: | = ))[\w+/=!@#%^*-]*\d[\w+/=!@#%^*-]*(?P<then>$|[\s&])",
+        r#"(?im)(?P<keep>passw(or)?d *[:=] *)[^\s"'$\[(;,:=][^\s"'(;,]{7,}(?P<then>\r?$)"#,
     ),
 ];
+/// What `NAME` stands for above. A member with such a key is a secret too.
+const SECRET_NAME: &str = r"(secret|passw(or)?d|token|apikey|[_-]key)\w*";
 /// Members that hold the session together. A user named `user` or `text` must not change them.
 const STRUCTURE: &[&str] = &[
     "type",
@@ -68,6 +72,7 @@ pub struct Redactor {
     keys: Secrets,
     /// The kind, what to find, and what to put in its place. Empty unless redacting was asked for.
     rules: Vec<(&'static str, Regex, &'static str)>,
+    secret_key: Regex,
     pub(crate) removed: BTreeMap<String, usize>,
 }
 
@@ -76,9 +81,9 @@ impl Redactor {
     pub fn new(keys: Secrets, identity: Option<Identity>) -> Self {
         let mut rules = Vec::new();
         if let Some(Identity { home, mut names }) = identity {
-            rules.extend(
-                SECRETS.iter().map(|&(kind, pattern)| (kind, pattern.to_owned(), "[redacted]")),
-            );
+            rules.extend(SECRETS.iter().map(|&(kind, pattern)| {
+                (kind, pattern.replace("NAME", SECRET_NAME), "[redacted]")
+            }));
             let home = home
                 .as_deref()
                 .map(|home| home.trim_end_matches('/'))
@@ -95,7 +100,13 @@ impl Redactor {
         let compile = |(kind, pattern, with): (_, String, _)| {
             (kind, Regex::new(&pattern).expect("the pattern is valid"), with)
         };
-        Self { keys, rules: rules.into_iter().map(compile).collect(), removed: BTreeMap::new() }
+        let secret_key = Regex::new(&format!("(?i){SECRET_NAME}")).expect("the pattern is valid");
+        Self {
+            keys,
+            secret_key,
+            rules: rules.into_iter().map(compile).collect(),
+            removed: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn clean(&mut self, entry: &mut Value) {
@@ -109,6 +120,15 @@ impl Redactor {
                 Value::String(text) => self.clean_text(text),
                 Value::Array(items) => open.extend(items.iter_mut().map(|item| (item, is_free))),
                 Value::Object(members) => {
+                    for (key, member) in members.iter_mut().filter(|_| is_free) {
+                        if member.is_string()
+                            && !self.rules.is_empty()
+                            && self.secret_key.is_match(key)
+                        {
+                            *member = "[redacted]".into();
+                            self.count("secret values", 1);
+                        }
+                    }
                     let is_call =
                         members.contains_key("arguments") || members.contains_key("parameters");
                     let is_structure = |key: &str| {

@@ -119,7 +119,7 @@ impl Log {
                     depth: depths[number],
                     starts_branch,
                     kind: kind_of(&entry),
-                    preview: preview(&text_of(&entry)),
+                    preview: preview(&entry),
                     label: labels.get(&slot).cloned(),
                     active: active[slot],
                     id: entry.id,
@@ -242,10 +242,18 @@ pub fn text_of(entry: &Entry) -> String {
     }
 }
 
-fn preview(text: &str) -> String {
-    text.split_whitespace()
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1)
-        .take(PREVIEW_CHARS)
-        .collect()
+/// A call is named by its command or its path.
+fn preview(entry: &Entry) -> String {
+    let text = match entry.message() {
+        Some(Message::Assistant(reply)) if !reply.failed() => {
+            reply.content.tool_calls().fold(reply.content.text().into_owned(), |text, call| {
+                let subject =
+                    ["command", "path"].iter().find_map(|key| call.arguments.get(*key)?.as_str());
+                format!("{text} ● {} {}", call.name, subject.unwrap_or_default())
+            })
+        }
+        _ => text_of(entry),
+    };
+    let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
+    words.skip(1).take(PREVIEW_CHARS).collect()
 }

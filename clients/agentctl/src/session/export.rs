@@ -1,6 +1,12 @@
 //! Handing a session to someone else: as a file, or as a gist.
 
-use std::{fs, io::Write, path::Path, process};
+use std::{
+    fs::File,
+    io::Write,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::Path,
+    process,
+};
 
 use agentd_protocol::{ExportFormat, ExportParams, Exported, method::SessionExport};
 use anyhow::{Context, Result, ensure};
@@ -17,18 +23,6 @@ impl Command<'_> {
             .extension()
             .is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
         let format = if is_page { ExportFormat::Html } else { ExportFormat::Jsonl };
-        let session = super::named(self.client, session).await?;
-        let is_source = |path: &str| {
-            Path::new(path)
-                .canonicalize()
-                .is_ok_and(|path| out.canonicalize().is_ok_and(|out| out == path))
-        };
-        let is_stored = out.exists()
-            && out.file_name().is_some_and(|name| name.to_string_lossy().contains("Z_"));
-        ensure!(
-            !is_source(&session) && !is_stored,
-            Usage("that would overwrite a session's own file; choose another name".into())
-        );
         let exported = self
             .read::<SessionExport>(session, |selector| ExportParams { selector, format, redact })
             .await?;
@@ -38,8 +32,19 @@ impl Command<'_> {
         if out == Path::new("-") {
             return terminal::content(&exported.content);
         }
-        fs::write(out, &exported.content)
-            .with_context(|| format!("cannot write {}", out.display()))?;
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let is_source = identity(out).is_some()
+            && identity(out) == exported.source.as_deref().and_then(identity);
+        let is_stored = out.canonicalize().is_ok_and(|real| {
+            real.file_name().is_some_and(|name| name.to_string_lossy().contains("Z_"))
+        });
+        ensure!(
+            !is_source && !is_stored,
+            Usage("that would overwrite a session's own file; choose another name".into())
+        );
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(out);
+        let written = file.and_then(|mut file| file.write_all(exported.content.as_bytes()));
+        written.with_context(|| format!("cannot write {}", out.display()))?;
         self.show(&serde_json::json!({ "removed": exported.removed }), |_| Ok(()))
     }
 

@@ -75,7 +75,7 @@ impl Command<'_> {
     }
 }
 
-fn report(Restored { checkpoint, written, deleted, skipped }: &Restored) {
+fn report(Restored { checkpoint, saved_as, written, deleted, skipped }: &Restored) {
     let mut lines = vec![format!(
         "{}: {} written, {} deleted",
         describe(checkpoint),
@@ -89,6 +89,7 @@ fn report(Restored { checkpoint, written, deleted, skipped }: &Restored) {
                 .then(|| format!("  and {} more; --json lists all", paths.len() - LISTED)),
         );
     }
+    lines.push(format!("what was there is saved as entry {saved_as}"));
     note(&lines.join("\n"));
 }
 

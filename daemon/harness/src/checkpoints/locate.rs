@@ -52,8 +52,10 @@ pub fn locate(log: &Log, entry: &Entry) -> Result<(String, Checkpoint), Error> {
     let best =
         if is_itself || later.as_ref().is_none_or(is_apart) { earlier.or(later) } else { later };
     let none = "no checkpoint stands for that entry; they are taken around runs that use a tool";
-    best.map(|found| (found.tree, found.checkpoint))
-        .ok_or_else(|| Error::new(ErrorKind::NotFound, none))
+    let judged = |Found { tree, checkpoint, passes_a_prompt }| {
+        (tree, Checkpoint { exact: checkpoint.exact && !passes_a_prompt, ..checkpoint })
+    };
+    best.map(judged).ok_or_else(|| Error::new(ErrorKind::NotFound, none))
 }
 
 fn nearest(

@@ -3,6 +3,7 @@
 
 mod git;
 mod locate;
+mod manifest;
 mod restore;
 mod store;
 mod walk;

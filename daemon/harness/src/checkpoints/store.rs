@@ -1,17 +1,12 @@
 //! One folder's checkpoints: a bare git repository that the user's own never hears of.
 //!
-//! A checkpoint is a tree with the workspace under `files/`, and a blob `skipped` that lists what
-//! was passed over. Only files that changed since the last one are read, and no index is involved.
+//! A checkpoint is a tree with the workspace under `files/`, and blobs that list the `skipped`
+//! and the `private` paths. Only files that changed since the last one are read, and no index is involved.
 
 use std::{
-    collections::HashMap,
-    ffi::OsStr,
     fs::{self, File},
     io::{self, Read, Write},
-    os::unix::{
-        ffi::{OsStrExt, OsStringExt},
-        fs::MetadataExt,
-    },
+    os::unix::{ffi::OsStringExt, fs::MetadataExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -24,13 +19,14 @@ use serde::Deserialize;
 
 use super::{
     git::Git,
-    walk::{self, Listing},
+    manifest::{self, Known},
+    walk::{self, Listing, as_path},
 };
 
 /// Names the format of everything below it.
 const VERSION: &str = "v1";
 const REFS: &str = "refs/checkpoints/";
-/// The tree last saved, and then each of its files' stamps and paths. It is only a cache.
+/// Only a cache.
 const MANIFEST: &str = "manifest";
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -69,7 +65,7 @@ impl Store {
     }
 
     /// Held while a run may change files. It waits for a restore to end.
-    pub(super) fn share(&self) -> Result<File, Error> {
+    pub fn share(&self) -> Result<File, Error> {
         let lock = self.lock_file("working").map_err(failed)?;
         lock.lock_shared().map(|()| lock).map_err(failed)
     }
@@ -77,12 +73,27 @@ impl Store {
     /// Held while files are restored.
     pub fn exclude_others(&self) -> Result<File, Error> {
         let lock = self.lock_file("working").map_err(failed)?;
-        let busy = "another session is working in this folder; wait for it, or abort it";
+        let busy =
+            "a session or a shell command is working in this folder; wait for it, or abort it";
         lock.try_lock().map(|()| lock).map_err(|_| Error::new(ErrorKind::Busy, busy))
     }
 
     /// Saves the workspace as it is, and returns its tree.
     pub fn take(&self) -> Result<String, Error> {
+        self.save(&format!("{REFS}{:015}", now_ms()))
+    }
+
+    /// The same for a mere look, which must not push real checkpoints out of the store.
+    pub fn glance(&self) -> Result<String, Error> {
+        self.save("refs/glance")
+    }
+
+    /// `None` if the folder has too many files.
+    pub(super) fn list(&self) -> Option<Listing> {
+        walk::list(&self.root, &self.ours, &self.settings)
+    }
+
+    fn save(&self, name: &str) -> Result<String, Error> {
         let Settings { max_files, max_total_bytes, .. } = self.settings;
         let too_large = |limit: String, key: &str| {
             let problem = format!(
@@ -96,22 +107,24 @@ impl Store {
             failed(io::Error::other(format!("{}: {error}", self.root.display())))
         })?;
         let _lock = self.lock().map_err(failed)?;
-        let listing = walk::list(&self.root, &self.ours, &self.settings);
+        let listing = self.list();
         let mut listing =
             listing.ok_or_else(|| too_large(format!("{max_files} files"), "maxFiles"))?;
-        if listing.files.iter().map(|file| file.bytes).sum::<u64>() > max_total_bytes {
+        if listing.bytes > max_total_bytes {
             return Err(too_large(format!("{max_total_bytes} bytes"), "maxTotalBytes"));
         }
         let manifest = fs::read(self.git.directory.join(MANIFEST)).unwrap_or_default();
         // The cache may name a tree that is gone, or the repository may not exist yet.
-        let tree = parse(&manifest).and_then(|known| self.import(&mut listing, Some(known)).ok());
+        let tree =
+            Known::parse(&manifest).and_then(|known| self.import(name, &mut listing, known).ok());
         let afresh = || {
             self.git
                 .run(&["init", "--quiet", "--bare", "--template="])
-                .and_then(|_| self.import(&mut listing, None))
+                .and_then(|_| self.import(name, &mut listing, Known::default()))
         };
         let tree = tree.map_or_else(afresh, Ok).map_err(failed)?;
-        self.remember(&tree, &listing).map(|()| tree).map_err(failed)
+        let manifest = manifest::encode(&tree, &listing.folders);
+        fs::write(self.git.directory.join(MANIFEST), manifest).map(|()| tree).map_err(failed)
     }
 
     /// Once a day: drops this folder's old checkpoints, and the stores of folders long unused.
@@ -159,48 +172,38 @@ impl Store {
         append_privately(&self.git.directory.join(format!("agentd.{extension}")))
     }
 
-    fn import(&self, listing: &mut Listing, known: Option<Known>) -> io::Result<String> {
-        let (base, mut stamps) =
-            known.map_or((None, HashMap::new()), |(tree, stamps)| (Some(tree), stamps));
-        let Listing { files, skipped } = listing;
-        let mut changed: Vec<_> = files
-            .iter_mut()
-            .filter(|file| {
-                stamps
-                    .remove(&file.path[..])
-                    .is_none_or(|known| Some(known) != file.stamp.map(Into::into))
-            })
-            .collect();
+    fn import(&self, name: &str, listing: &mut Listing, known: Known) -> io::Result<String> {
+        let Listing { folders, skipped, private, .. } = listing;
+        let (base, changes) = (known.tree, known.changes(folders));
         let answer = self.git.feed(&["fast-import", "--quiet", "--done", "--force"], |input| {
-            writeln!(
-                input,
-                "commit {REFS}{:015}\nmark :1\ncommitter agentd <> 0 +0000\ndata 0",
-                now_ms()
-            )?;
+            writeln!(input, "commit {name}\nmark :1\ncommitter agentd <> 0 +0000\ndata 0")?;
             base.iter().try_for_each(|tree| writeln!(input, "M 040000 {tree} \"\""))?;
-            stamps.keys().try_for_each(|deleted| writeln!(input, "D {}", quoted(deleted)))?;
-            for file in &mut changed {
-                let Ok((mode, content)) = self.content(&file.path) else {
-                    skipped.push(file.path.clone());
-                    file.stamp = None;
-                    writeln!(input, "D {}", quoted(&file.path))?;
-                    continue;
-                };
-                writeln!(input, "M {mode} inline {}\ndata {}", quoted(&file.path), content.len())?;
-                input.write_all(&content)?;
+            changes.deleted.iter().try_for_each(|path| writeln!(input, "D {}", quoted(path)))?;
+            for path in changes.changed {
+                if let Ok((mode, content)) = self.content(as_path(&path)) {
+                    writeln!(input, "M {mode} inline {}\ndata {}", quoted(&path), content.len())?;
+                    input.write_all(&content)?;
+                } else {
+                    writeln!(input, "D {}", quoted(&path))?;
+                    folders.iter_mut().for_each(|folder| folder.doubt(&path));
+                    skipped.push(path);
+                }
             }
-            skipped.sort_unstable();
-            let list = skipped.join(&0);
-            writeln!(input, "M 100644 inline skipped\ndata {}", list.len())?;
-            input.write_all(&list)?;
+            for (blob, paths) in [("skipped", skipped), ("private", private)] {
+                paths.sort_unstable();
+                let list = paths.join(&0);
+                writeln!(input, "M 100644 inline {blob}\ndata {}", list.len())?;
+                input.write_all(&list)?;
+            }
             writeln!(input, "\n\nls :1 \"\"\ndone")
         })?;
         let tree = String::from_utf8_lossy(&answer).split_whitespace().nth(2).map(String::from);
         tree.ok_or_else(|| io::Error::other("git fast-import named no tree"))
     }
 
-    fn content(&self, path: &[u8]) -> io::Result<(&'static str, Vec<u8>)> {
-        let path = self.root.join(OsStr::from_bytes(path));
+    /// A file's mode as git names it, and its bytes.
+    pub(super) fn content(&self, path: &Path) -> io::Result<(&'static str, Vec<u8>)> {
+        let path = self.root.join(path);
         let (metadata, mut content) = (path.symlink_metadata()?, Vec::new());
         if metadata.is_symlink() {
             return Ok(("120000", fs::read_link(path)?.into_os_string().into_vec()));
@@ -215,33 +218,6 @@ impl Store {
         }
         Ok((if metadata.mode() & 0o100 == 0 { "100644" } else { "100755" }, content))
     }
-
-    fn remember(&self, tree: &str, listing: &Listing) -> io::Result<()> {
-        let mut manifest = tree.as_bytes().to_vec();
-        for file in &listing.files {
-            manifest.extend(file.stamp.map_or(0, u64::from).to_le_bytes());
-            manifest.extend(&file.path);
-            manifest.push(0);
-        }
-        // A manifest that a power cut shortened would keep deleted files in every later tree.
-        manifest.extend((listing.files.len() as u64).to_le_bytes());
-        fs::write(self.git.directory.join(MANIFEST), manifest)
-    }
-}
-
-type Known<'a> = (&'a str, HashMap<&'a [u8], u64>);
-
-fn parse(manifest: &[u8]) -> Option<Known<'_>> {
-    let (tree, rest) = manifest.split_at_checked(40)?;
-    let (mut rest, count) = rest.split_last_chunk()?;
-    let mut stamps = HashMap::with_capacity(rest.len() / 32);
-    while let Some((stamp, after)) = rest.split_first_chunk() {
-        let end = after.iter().position(|&byte| byte == 0)?;
-        stamps.insert(&after[..end], u64::from_le_bytes(*stamp));
-        rest = &after[end + 1..];
-    }
-    (stamps.len() as u64 == u64::from_le_bytes(*count))
-        .then_some((std::str::from_utf8(tree).ok()?, stamps))
 }
 
 /// The path in a checkpoint's tree, in the quoting that carries any byte.

@@ -2,10 +2,10 @@
 //! know that. It reads no file but the ignore rules.
 
 use std::{
-    fs::{self, DirEntry, Metadata},
+    ffi::OsStr,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     num::NonZero,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -17,33 +17,35 @@ use std::{
 
 use agentd_session::folder::is_session_name;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
 
-use super::Settings;
+use super::{
+    Settings,
+    manifest::{Folder, UNSURE},
+};
 
 const MAX_THREADS: usize = 4;
 
+/// Paths are from the workspace's root.
 #[derive(Default)]
 pub(super) struct Listing {
-    pub files: Vec<Seen>,
+    pub folders: Vec<Folder>,
+    pub bytes: u64,
     /// A folder here stands for all that is in it.
     pub skipped: Vec<Vec<u8>>,
-}
-
-pub(super) struct Seen {
-    /// From the workspace's root.
-    pub path: Vec<u8>,
-    pub bytes: u64,
-    /// Changes whenever the file does. `None` for one so new that it could change unnoticed.
-    pub stamp: Option<NonZero<u64>>,
+    /// Files and folders that only their owner may read. Git would forget that.
+    pub private: Vec<Vec<u8>>,
 }
 
 /// The rules of one ignore file, and those that it overrides.
 struct Rules(Gitignore, Option<Arc<Rules>>);
 
-type Folder = (PathBuf, Option<Arc<Rules>>);
+/// A folder to read, ending in a slash.
+type Visit = (Vec<u8>, Option<Arc<Rules>>);
 
 struct Walk<'a> {
-    root: &'a Path,
+    /// The length of the root's path, with its slash.
+    root: usize,
     ours: &'a [PathBuf],
     settings: &'a Settings,
     seen: AtomicUsize,
@@ -55,15 +57,18 @@ struct Walk<'a> {
 pub(super) fn list(root: &Path, ours: &[PathBuf], settings: &Settings) -> Option<Listing> {
     let started =
         SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128);
-    let walk = Walk { root, ours, settings, seen: 0.into(), started };
+    let top = root.join("").into_os_string().into_encoded_bytes();
+    let walk = Walk { root: top.len(), ours, settings, seen: 0.into(), started };
     let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
-    let (mut all, mut level) = (Listing::default(), vec![(root.to_owned(), inherited(root))]);
+    let (mut all, mut level) = (Listing::default(), vec![(top, inherited(root))]);
     while !level.is_empty() {
         let next = AtomicUsize::new(0);
         let work = || {
             let (mut listing, mut below) = (Listing::default(), Vec::new());
-            while let Some(folder) = level.get(next.fetch_add(1, Relaxed)) {
-                walk.read(folder, &mut listing, &mut below);
+            while let Some(visit) = level.get(next.fetch_add(1, Relaxed)) {
+                if walk.read(visit, &mut listing, &mut below).is_err() {
+                    listing.skipped.push(visit.0[walk.root..].into());
+                }
             }
             (listing, below)
         };
@@ -79,7 +84,9 @@ pub(super) fn list(root: &Path, ours: &[PathBuf], settings: &Settings) -> Option
         })?;
         level.clear();
         for (listing, below) in parts {
-            all.files.extend(listing.files);
+            all.folders.extend(listing.folders);
+            all.bytes += listing.bytes;
+            all.private.extend(listing.private);
             all.skipped.extend(listing.skipped);
             level.extend(below);
         }
@@ -88,70 +95,109 @@ pub(super) fn list(root: &Path, ours: &[PathBuf], settings: &Settings) -> Option
 }
 
 impl Walk<'_> {
-    fn read(&self, (folder, rules): &Folder, listing: &mut Listing, below: &mut Vec<Folder>) {
-        let room = (self.settings.max_files + 1).saturating_sub(self.seen.load(Relaxed));
-        let children = fs::read_dir(folder)
-            .and_then(|all| all.take(room).collect::<Result<Vec<DirEntry>, _>>());
-        let Ok(children) = children else { return listing.skipped.push(self.relative(folder)) };
+    /// This runs for every file of every checkpoint, so it asks the kernel once about each.
+    fn read(
+        &self,
+        (at, rules): &Visit,
+        listing: &mut Listing,
+        below: &mut Vec<Visit>,
+    ) -> rustix::io::Result<()> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let mut directory = Dir::new(rustix::fs::open(as_path(at), flags, Mode::empty())?)?;
+        let room =
+            self.settings.max_files.saturating_add(1).saturating_sub(self.seen.load(Relaxed));
+        let children = directory.by_ref().filter(|child| {
+            !child.as_ref().is_ok_and(|c| matches!(c.file_name().to_bytes(), b"." | b".."))
+        });
+        let children = children.take(room).collect::<Result<Vec<_>, _>>()?;
         self.seen.fetch_add(children.len(), Relaxed);
-        let rules = with_file(rules.clone(), folder, &folder.join(".gitignore"));
-        for child in children {
-            let (path, name) = (child.path(), child.file_name());
-            let is_folder = child.file_type().is_ok_and(|kind| kind.is_dir());
-            let is_ours = name.eq_ignore_ascii_case(".git")
-                || is_session_name(name.as_bytes())
-                || self.ours.iter().any(|ours| ours.as_os_str() == path.as_os_str());
-            if is_ours || is_ignored(rules.as_deref(), &path, is_folder) {
-                listing.skipped.push(self.relative(&path));
-            } else if is_folder {
-                below.push((path, rules.clone()));
-            } else {
-                let fits = |file: &Metadata| {
-                    (file.is_file() || file.is_symlink())
-                        && file.len() <= self.settings.max_file_bytes
-                };
-                let path = self.relative(&path);
-                match child.metadata().ok().filter(fits) {
-                    Some(file) => listing.files.push(Seen {
-                        path,
-                        bytes: file.len(),
-                        stamp: self.stamp(&file),
-                    }),
-                    None => listing.skipped.push(path),
-                }
+        let mut rules = rules.clone();
+        for (name, file) in [(c".git", ".git/info/exclude"), (c".gitignore", ".gitignore")] {
+            if children.iter().any(|child| child.file_name() == name) {
+                rules = with_file(rules, as_path(at), &as_path(at).join(file));
             }
         }
+
+        let (mut folder, mut path) = (Folder::new(at[self.root..].into()), at.clone());
+        for child in &children {
+            let name = child.file_name().to_bytes();
+            path.truncate(at.len());
+            path.extend(name);
+            let file =
+                rustix::fs::statat(directory.fd()?, child.file_name(), AtFlags::SYMLINK_NOFOLLOW)
+                    .ok();
+            let Some((file, is_folder)) = file
+                .and_then(|file| Some((file, self.admit(&path, name, &file, rules.as_deref())?)))
+            else {
+                listing.skipped.push(path[self.root..].into());
+                continue;
+            };
+            if file.st_mode & 0o077 == 0 {
+                listing.private.push(path[self.root..].into());
+            }
+            if is_folder {
+                below.push(([&path[..], b"/"].concat(), rules.clone()));
+            } else {
+                listing.bytes += file.st_size as u64;
+                folder.add(name, self.stamp(&file));
+            }
+        }
+        listing.folders.push(folder);
+        Ok(())
     }
 
-    fn stamp(&self, file: &Metadata) -> Option<NonZero<u64>> {
+    /// Whether it is a folder, unless it is left out.
+    fn admit(&self, path: &[u8], name: &[u8], file: &Stat, rules: Option<&Rules>) -> Option<bool> {
+        let is_folder = match FileType::from_raw_mode(file.st_mode) {
+            FileType::Directory => true,
+            FileType::RegularFile | FileType::Symlink
+                if file.st_size as u64 <= self.settings.max_file_bytes =>
+            {
+                false
+            }
+            _ => return None,
+        };
+        let is_ours = is_session_name(name)
+            || self.ours.iter().any(|ours| ours.as_os_str().as_bytes() == path);
+        (!is_ours
+            && !name.eq_ignore_ascii_case(b".git")
+            && !is_ignored(rules, as_path(path), is_folder))
+        .then_some(is_folder)
+    }
+
+    /// Changes whenever the file does, unless it is so new that it could change unnoticed.
+    fn stamp(&self, file: &Stat) -> u64 {
         // A file system's clock moves in steps: of milliseconds, or on old ones of two seconds.
-        let step = if file.ctime_nsec() == 0 { 2_000_000_000 } else { 20_000_000 };
-        let changed = i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec());
-        let identity =
-            (changed, file.mtime(), file.mtime_nsec(), file.len(), file.ino(), file.mode());
-        NonZero::new(BuildHasherDefault::<DefaultHasher>::default().hash_one(identity))
-            .filter(|_| changed + step < self.started)
-    }
-
-    fn relative(&self, path: &Path) -> Vec<u8> {
-        let below = &path.as_os_str().as_bytes()[self.root.as_os_str().len()..];
-        below.strip_prefix(b"/").unwrap_or(below).into()
+        let step = if file.st_ctime_nsec == 0 { 2_000_000_000 } else { 20_000_000 };
+        let changed = i128::from(file.st_ctime) * 1_000_000_000 + i128::from(file.st_ctime_nsec);
+        let identity = (changed, file.st_mtime, file.st_size, file.st_ino, file.st_mode);
+        if changed + step < self.started {
+            BuildHasherDefault::<DefaultHasher>::default().hash_one(identity)
+        } else {
+            UNSURE
+        }
     }
 }
 
-/// The user's global rules, and those of the repository above the workspace's own.
+pub(super) fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
+}
+
+/// The user's global rules, and those of a repository above the workspace.
 fn inherited(root: &Path) -> Option<Arc<Rules>> {
-    let mut rules = Some(Arc::new(Rules(GitignoreBuilder::new(root).build_global().0, None)));
-    if let Some(top) = root.ancestors().find(|folder| folder.join(".git").exists()) {
-        rules = with_file(rules, top, &top.join(".git/info/exclude"));
-        let above: Vec<_> =
-            root.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).collect();
-        rules = above
-            .iter()
-            .rev()
-            .fold(rules, |rules, folder| with_file(rules, folder, &folder.join(".gitignore")));
-    }
-    rules
+    let global = Some(Arc::new(Rules(GitignoreBuilder::new(root).build_global().0, None)));
+    let Some(top) = root.ancestors().find(|folder| folder.join(".git").exists()) else {
+        return global;
+    };
+    let above: Vec<_> =
+        root.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).collect();
+    let rules = with_file(global.clone(), top, &top.join(".git/info/exclude"));
+    let rules = above
+        .iter()
+        .rev()
+        .fold(rules, |rules, folder| with_file(rules, folder, &folder.join(".gitignore")));
+    // A repository that ignores everything, as one for a home's dotfiles does, is not this project's.
+    if is_ignored(rules.as_deref(), &root.join("any-name-at-all"), false) { global } else { rules }
 }
 
 fn with_file(outer: Option<Arc<Rules>>, folder: &Path, file: &Path) -> Option<Arc<Rules>> {

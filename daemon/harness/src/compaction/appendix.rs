@@ -96,8 +96,14 @@ pub(super) fn complete(
 /// outlives any pasted log. If there are still too many, those in the middle go.
 fn verbatim(prompts: &[String], bytes: usize) -> String {
     let mut seen = BTreeSet::new();
-    let mut prompts: Vec<&str> =
-        prompts.iter().map(|p| p.trim()).filter(|p| !p.is_empty() && seen.insert(*p)).collect();
+    let mut prompts: Vec<&str> = prompts
+        .iter()
+        .rev()
+        .map(|p| p.trim())
+        .filter(|p| !p.is_empty() && seen.insert(*p))
+        .collect();
+    // Of a message that was repeated the last stays, as it may overrule one in between.
+    prompts.reverse();
     let cost = |prompt: &str, cap: usize| prompt.len().min(cap) + "<message></message>\n".len();
     let total =
         |prompts: &[&str], cap| prompts.iter().map(|prompt| cost(prompt, cap)).sum::<usize>();

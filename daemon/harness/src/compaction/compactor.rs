@@ -53,7 +53,7 @@ impl Compactor {
                 cut::at(&context, id)
                     .ok_or(invalid("the context cannot be cut at that entry; preview again"))?,
             ),
-            None => cut::find(&context, self.budget.keep),
+            None => cut::find(&context, self.budget.keep, self.budget.window),
         };
         let Some(cut) = cut else { return Ok(Compacted::Nothing) };
         let job = Job {

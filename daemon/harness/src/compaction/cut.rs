@@ -5,7 +5,7 @@ use agentd_protocol::Message;
 use agentd_session::{Placed, size};
 
 /// The index of the first message to keep, unless nothing before it needs summarising.
-pub(super) fn find(context: &Context, keep_tokens: u64) -> Option<usize> {
+pub(super) fn find(context: &Context, keep_tokens: u64, window: u64) -> Option<usize> {
     // Where the provider counts more than we estimate, as in Chinese, less text fills the budget.
     let (estimate, actual) = (context.estimate(), context.size().total());
     let budget = (keep_tokens as f64 * (estimate as f64 / actual.max(1) as f64).min(1.0)) as u64;
@@ -16,7 +16,9 @@ pub(super) fn find(context: &Context, keep_tokens: u64) -> Option<usize> {
         kept += if is_history(placed) { size::of_message(&placed.message) } else { 0 };
         kept >= budget
     })?;
-    let later = (reached..messages.len()).find(|&at| can_be_first(&messages[at]));
+    // One huge message must not be kept for ever, or no later prompt would fit beside it.
+    let first = reached + usize::from(kept > window / 2);
+    let later = (first..messages.len()).find(|&at| can_be_first(&messages[at]));
     let cut = later.or_else(|| messages.iter().rposition(can_be_first))?;
     is_useful(context, cut).then_some(cut)
 }

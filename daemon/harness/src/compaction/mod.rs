@@ -63,7 +63,7 @@ impl Compaction {
         if self.gave_up.load(Relaxed) && fits {
             return Ok(());
         }
-        let Some(cut) = cut::find(&context, budget.keep) else { return Ok(()) };
+        let Some(cut) = cut::find(&context, budget.keep, budget.window) else { return Ok(()) };
         match self
             .compactor
             .automatically(run, CompactionReason::Threshold, &context, cut, budget.window)
@@ -126,7 +126,7 @@ impl Hook for Compaction {
         // A refusal shows that the real window is below what was sent, whatever is configured.
         let window = refusal.map_or(budget.window, |_| budget.window.min(context.size().total()));
         let is_second = self.recovering.swap(true, Relaxed);
-        let cut = cut::find(&context, budget.keep.min(window / 3))
+        let cut = cut::find(&context, budget.keep.min(window / 3), window)
             .filter(|_| settings.enabled && !is_second);
         let Some(cut) = cut else {
             let why = match (settings.enabled, is_second) {

@@ -107,50 +107,50 @@ impl Summariser {
         Ok(run.host.append(Vec::from_iter(entry)).await?)
     }
 
-    /// Each request takes the summary so far and the next part of the transcript.
+    /// Each request takes the summary so far and the next part of the transcript. A server whose
+    /// window is smaller than configured gets ever smaller parts until it takes one.
     async fn fold(
         &self,
         run: &Run,
         material: &Material<'_>,
         usage: &mut Usage,
     ) -> Result<String, Stop> {
-        let room = (material.window.min(self.model.context_window()) as f64 * INPUT_BYTES_PER_TOKEN)
-            as usize;
-        let closing: String = [
-            (
-                "still-in-view",
-                Some(transcript::outline(material.kept, (room / 8).max(MIN_PART_BYTES / 2))),
-            ),
-            ("note", material.note.map(Into::into)),
-            (
-                "instructions",
-                material.instructions.map(|text| clip(text, MAX_INSTRUCTION_BYTES).into()),
-            ),
-        ]
-        .iter()
-        .map(|(tag, text)| tagged(tag, text.as_deref().unwrap_or_default()))
-        .collect();
-
+        let mut room = (material.window.min(self.model.context_window()) as f64
+            * INPUT_BYTES_PER_TOKEN) as usize;
         let mut summary = material.earlier.unwrap_or_default().to_owned();
-        let mut paragraphs = transcript::paragraphs(material.history).into_iter().peekable();
-        while paragraphs.peek().is_some() {
+        let paragraphs = transcript::paragraphs(material.history);
+        let mut rest = &paragraphs[..];
+        while !rest.is_empty() {
+            let closing = material.closing((room / 8).max(MIN_PART_BYTES / 2));
             let limit = room
                 .saturating_sub(SYSTEM.len() + summary.len() + closing.len())
                 .max(MIN_PART_BYTES);
-            let mut part = String::new();
-            while let Some(next) = paragraphs
-                .next_if(|next| part.is_empty() || part.len() + next.len().min(limit / 2) <= limit)
+            let (mut part, mut taken) = (String::new(), 0);
+            while let Some(next) = rest.get(taken).map(|next| clip(next, limit / 2))
+                && part.len() + next.len() <= limit
             {
-                part.extend([&clip(&next, limit / 2), "\n\n"]);
+                part.extend([&next, "\n\n"]);
+                taken += 1;
             }
             let prompt =
                 tagged("earlier-summary", &summary) + &tagged("transcript", &part) + &closing;
-            summary = self.ask(run, prompt + "Write the summary.", usage).await?;
+            let (bytes, can_shrink) = (prompt.len(), part.len() > MIN_PART_BYTES + 2);
+            match self.ask(run, prompt, can_shrink, usage).await? {
+                Some(written) => (summary, rest) = (written, &rest[taken..]),
+                None => room = bytes.min(room) / 2,
+            }
         }
         Ok(summary)
     }
 
-    async fn ask(&self, run: &Run, prompt: String, usage: &mut Usage) -> Result<String, Stop> {
+    /// `None` if the prompt was too long and `can_shrink`.
+    async fn ask(
+        &self,
+        run: &Run,
+        prompt: String,
+        can_shrink: bool,
+        usage: &mut Usage,
+    ) -> Result<Option<String>, Stop> {
         let input =
             size::Size { counted: 0, estimated: size::of_text(SYSTEM) + size::of_text(&prompt) };
         let message =
@@ -169,6 +169,9 @@ impl Summariser {
             let Reply { message, failure } = self.client.stream(&request, &drop, &run.cancel).await;
             *usage += &message.usage;
             let Some(failure) = failure else { break message };
+            if can_shrink && failure.is_overflow(&self.model, &[]) {
+                return Ok(None);
+            }
             retries += 1;
             run.wait_to_retry(self.retry.plan(retries, &failure)?).await?;
         };
@@ -180,8 +183,19 @@ impl Summariser {
             (StopReason::ToolUse, _) | (_, "") => {
                 Err(Stop::failed("the model wrote no summary; try again, or set compaction.model"))
             }
-            (_, text) => Ok(text.into()),
+            (_, text) => Ok(Some(text.into())),
         }
+    }
+}
+
+impl Material<'_> {
+    /// What follows the transcript in a request.
+    fn closing(&self, outline_bytes: usize) -> String {
+        let instructions = clip(self.instructions.unwrap_or_default(), MAX_INSTRUCTION_BYTES);
+        tagged("still-in-view", &transcript::outline(self.kept, outline_bytes))
+            + &tagged("note", self.note.unwrap_or_default())
+            + &tagged("instructions", &instructions)
+            + "Write the summary."
     }
 }
 

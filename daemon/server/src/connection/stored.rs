@@ -57,7 +57,7 @@ impl Connection {
             let store = basis.checkpoints()?;
             let (old, from) = locate(log, &log.find(&from)?)?;
             let (new, to) = to.map(|to| locate(log, &log.find(&to)?)).transpose()?.unzip();
-            let (patch, truncated) = store.diff(&old, &new.map_or_else(|| store.take(), Ok)?)?;
+            let (patch, truncated) = store.diff(&old, &new.map_or_else(|| store.glance(), Ok)?)?;
             Ok(Diff { from, to, patch, truncated })
         })
         .await

@@ -79,7 +79,7 @@ impl Handle {
             let from = log.leaf().unwrap_or("root").to_owned();
             let plan = blocking(move || plan(&mut log)).await?;
             let store = match plan.files.clone() {
-                Some((tree, _)) => Some(claim(basis.clone(), tree).await?),
+                Some((tree, _)) => Some(claim(basis.clone(), tree).await.map_err(without_files)?),
                 None => None,
             };
             let mut entries = Vec::new();
@@ -121,11 +121,15 @@ impl Handle {
         checkpoint: Checkpoint,
     ) -> Result<(Restored, String), Error> {
         let taker = store.clone();
-        let present = blocking(move || taker.take()).await?;
+        let present = blocking(move || taker.take()).await.map_err(without_files)?;
         run.host.append(vec![Record::entry(present.clone(), Moment::BeforeRestore)]).await?;
         self.sync().await?;
+        let saved_as = run.host.log().await?.leaf().unwrap_or_default().into();
+        let mut report =
+            Restored { checkpoint, saved_as, written: vec![], deleted: vec![], skipped: vec![] };
         blocking(move || {
-            Ok((store.restore(&present, &tree, checkpoint)?, store.take().unwrap_or(tree)))
+            store.restore(&present, &tree, &mut report)?;
+            Ok((report, store.take().unwrap_or(tree)))
         })
         .await
     }
@@ -208,12 +212,15 @@ pub fn handed_back(entry: &Entry) -> Option<HandedBack> {
 /// Earlier undos are passed over, so that each goes one step further back. Steering belongs to the
 /// run that it steered, which began before the run's first checkpoint.
 fn plan_undo(log: &Log) -> Result<Plan, Error> {
-    let (mut in_run, mut start) = (false, None);
+    let (mut in_run, mut start, mut has_undone) = (false, None, false);
     for entry in log.ancestry(log.leaf()) {
         let entry = entry?;
         match (move_of(&entry), Record::of(&entry).map(|record| record.moment)) {
-            (Some(done), _) if done.kind == Kind::Goto => {
-                return Plan::reversing(Kind::Undo, log, done);
+            (Some(done), _) if done.kind == Kind::Undo => has_undone = true,
+            (Some(done), _) => return Plan::reversing(Kind::Undo, log, done),
+            // No move follows, so the restore broke off and the files are a mixture.
+            (_, Some(Moment::BeforeRestore)) if !has_undone => {
+                return Ok(Plan::to(Kind::Undo, &entry, Some(locate(log, &entry)?)));
             }
             (_, Some(Moment::AfterRun)) => in_run = true,
             (_, Some(Moment::BeforeRun)) => (in_run, start) = (false, Some(locate(log, &entry)?)),
@@ -240,6 +247,11 @@ fn plan_redo(log: &Log) -> Result<Plan, Error> {
         ErrorKind::NotFound,
         "there is nothing to redo; `session tree` shows every branch",
     ))
+}
+
+fn without_files(error: Error) -> Error {
+    let message = format!("{error}. `session goto` without --files moves the conversation alone");
+    Error { message, ..error }
 }
 
 fn move_of(entry: &Entry) -> Option<Move> {

@@ -57,9 +57,12 @@ impl Handle {
         if command.trim().is_empty() {
             return Err(Error::new(ErrorKind::InvalidParams, "the command is empty"));
         }
-        let (basis, cancel) =
-            self.call(|session| Ok((session.basis()?, session.shells.clone()))).await?;
-        let (workspace, secrets) = blocking(move || basis.for_shell()).await?;
+        let begin = |session: &mut Session| Ok((session.basis()?, session.shells.clone()));
+        let (basis, cancel) = self.call(begin).await?;
+        // While the lock is held, no session's restore can change the files under the command.
+        let lock = |basis: &Basis| basis.checkpoints().and_then(|store| store.share()).ok();
+        let ((workspace, secrets), _lock) =
+            blocking(move || Ok((basis.for_shell()?, lock(&basis)))).await?;
         let show = |text| {
             self.send(|session| {
                 session.emit(Event::ToolOutput { call_id: SHELL_CALL.into(), text })
