@@ -427,3 +427,10 @@ fn a_restore_is_refused_while_a_command_of_the_users_runs() {
         ("busy".into(), true)
     );
 }
+
+#[test]
+fn a_whole_home_folder_is_not_saved() {
+    let mut world = commands(&["true"]);
+    world.project = world.root.clone();
+    assert_has(&world.ctl(&["run", "go"]).stderr, &["cannot be undone", "home folder"]);
+}

@@ -8,18 +8,21 @@ mod restore;
 mod store;
 mod walk;
 
-use std::{fs::File, sync::Arc};
+use std::{fs::File, pin::pin, sync::Arc, time::Duration};
 
 use agentd_agent::{Hook, Run, Tool, Verdict};
 use agentd_protocol::{Error, Level, Moment, ToolCall};
 use async_trait::async_trait;
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::timeout};
 
 pub use self::{
     locate::{Record, locate},
     store::{Settings, Store},
 };
 use crate::blocking;
+
+/// After this long, frontends are told what the wait is for.
+const SLOW: Duration = Duration::from_secs(2);
 
 pub struct Checkpoints {
     store: Arc<Store>,
@@ -48,7 +51,17 @@ impl Checkpoints {
 
     async fn save(&self, run: &Run, moment: Moment) -> Result<(), Error> {
         let store = self.store.clone();
-        let tree = blocking(move || store.take()).await?;
+        let mut taking = pin!(blocking(move || store.take()));
+        let tree = match timeout(SLOW, &mut taking).await {
+            Ok(taken) => taken?,
+            Err(_) => {
+                run.notice(
+                    Level::Info,
+                    "saving a checkpoint of the folder; the first one reads every file".into(),
+                );
+                taking.await?
+            }
+        };
         run.host.append(vec![Record::entry(tree, moment)]).await
     }
 }

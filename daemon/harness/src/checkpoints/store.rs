@@ -102,6 +102,10 @@ impl Store {
             );
             Error::new(ErrorKind::Limit, problem)
         };
+        if std::env::home_dir().is_some_and(|home| home.starts_with(&self.root)) {
+            let problem = "a whole home folder is not saved, as every other program writes there too; work in a project's folder";
+            return Err(Error::new(ErrorKind::Limit, problem));
+        }
         // An unreadable root would look like an empty one, and restoring that deletes everything.
         fs::read_dir(&self.root).map_err(|error| {
             failed(io::Error::other(format!("{}: {error}", self.root.display())))
