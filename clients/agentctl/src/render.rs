@@ -180,8 +180,7 @@ impl Renderer {
     }
 
     fn call(&mut self, id: &str, name: &str, arguments: &Object) -> io::Result<()> {
-        let main = ["command", "path"].iter().find_map(|key| arguments.get(*key)?.as_str());
-        let about = main.map_or_else(|| json!(arguments).to_string(), Into::into);
+        let about = subject_of(arguments).map_or_else(|| json!(arguments).to_string(), Into::into);
         let heading = format!("{name} {}", one_line(&about, WIDTH));
         (self.last_call, self.last_preview) = (id.into(), Instant::now());
         self.line(Style::Cyan, &format!("● {heading}"))?;

@@ -4,7 +4,7 @@
 
 use agentd_protocol::{
     Block, Content, Entry, EntryBody, Error, ErrorKind, Message, ToolCall, ToolResult, TreeFilter,
-    TreeNode,
+    TreeNode, subject_of,
 };
 use agentd_session::{Log, text_of};
 use minijinja::{Environment, Value, context};
@@ -113,8 +113,7 @@ fn parts(entry: &Entry) -> Vec<Part> {
 
 fn call(ToolCall { name, arguments, .. }: &ToolCall) -> Part {
     let text = |key: &str| arguments.get(key).and_then(|value| value.as_str());
-    let about: String =
-        text("command").or(text("path")).unwrap_or_default().chars().take(200).collect();
+    let about: String = subject_of(arguments).unwrap_or_default().chars().take(200).collect();
     let body = text("content")
         .or(text("command"))
         .map_or_else(|| format!("{:#}", serde_json::json!(arguments)), Into::into);

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use agentd_protocol::{
     Entry, EntryBody, Message, Tree, TreeFilter, TreeNode,
     json::{encode, to_value},
+    subject_of,
 };
 
 use crate::{
@@ -247,9 +248,11 @@ fn preview(entry: &Entry) -> String {
     let text = match entry.message() {
         Some(Message::Assistant(reply)) if !reply.failed() => {
             reply.content.tool_calls().fold(reply.content.text().into_owned(), |text, call| {
-                let subject =
-                    ["command", "path"].iter().find_map(|key| call.arguments.get(*key)?.as_str());
-                format!("{text} ● {} {}", call.name, subject.unwrap_or_default())
+                format!(
+                    "{text} ● {} {}",
+                    call.name,
+                    subject_of(&call.arguments).unwrap_or_default()
+                )
             })
         }
         _ => text_of(entry),

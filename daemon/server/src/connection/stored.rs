@@ -20,7 +20,7 @@ use crate::{
 const DEFAULT_NODES: usize = 1000;
 const MAX_NODES: usize = 10_000;
 /// Leaves room for escaping within a client's limit on a message.
-const MAX_EXPORT_BYTES: usize = 128 << 20;
+const MAX_EXPORT_BYTES: u64 = 128 << 20;
 
 impl Connection {
     pub(super) async fn tree(self: Arc<Self>, params: TreeParams) -> Reply<Tree> {
@@ -67,17 +67,11 @@ impl Connection {
         let ExportParams { selector, format, redact } = params;
         let asker = self.defaults.lock().env.clone().map(Arc::new);
         self.with_basis(selector, move |log, basis| {
-            let too_large = || {
-                Error::new(
-                    ErrorKind::Limit,
-                    format!(
-                        "an export has at most {} MiB; clone the branch you need, or copy the file",
-                        MAX_EXPORT_BYTES >> 20
-                    ),
-                )
-            };
-            if log.path().metadata().is_ok_and(|file| file.len() > MAX_EXPORT_BYTES as u64) {
-                return Err(too_large());
+            if log.path().metadata().is_ok_and(|file| file.len() > MAX_EXPORT_BYTES) {
+                let limit = MAX_EXPORT_BYTES >> 20;
+                let advice = "clone the branch you need, or copy the file";
+                let problem = format!("an export has at most {limit} MiB; {advice}");
+                return Err(Error::new(ErrorKind::Limit, problem));
             }
             let identity =
                 redact.then(|| identity(&asker.clone().unwrap_or(basis.env()), &basis.cwd));
