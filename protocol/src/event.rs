@@ -61,6 +61,12 @@ pub enum Event {
     },
     /// The reply failed, and is asked for again after a wait.
     Retry(Retry),
+    /// The model is down or out of quota, and another takes over for the rest of the run.
+    Fallback {
+        from: String,
+        to: String,
+        error: String,
+    },
     /// `usage` includes the turn's failed attempts.
     TurnEnd {
         turn: u32,

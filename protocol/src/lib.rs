@@ -10,7 +10,9 @@ mod error;
 mod event;
 mod message;
 pub mod method;
+mod models;
 mod session;
+mod setup;
 mod tree;
 mod usage;
 
@@ -25,8 +27,8 @@ pub mod schema;
 pub mod socket;
 
 pub use self::{
-    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, message::*, session::*,
-    tree::*, usage::*,
+    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, message::*, models::*,
+    session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -69,6 +69,9 @@ pub struct ToolName {
 pub struct UserMessage {
     #[serde(deserialize_with = "null_as_default")]
     pub content: Content,
+    /// The template or skill command that the content comes from, as it was typed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     pub timestamp: u64,
     #[serde(flatten)]
     pub other: Object,
@@ -252,6 +255,12 @@ impl FromStr for ThinkingLevel {
     }
 }
 
+impl std::fmt::Display for ThinkingLevel {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
 impl AssistantMessage {
     /// Whether the reply broke off. The model is never shown such a reply again.
     pub fn failed(&self) -> bool {
@@ -277,7 +286,7 @@ impl Content {
         match self {
             Self::Plain(text) => text.into(),
             Self::Blocks(blocks) => {
-                let mut texts = blocks.iter().filter_map(Block::as_text);
+                let mut texts = blocks.iter().filter_map(Block::as_text).filter(|t| !t.is_empty());
                 let first = texts.next().unwrap_or_default().into();
                 texts.fold(first, |joined, text| joined + "\n" + text)
             }

@@ -49,6 +49,9 @@ methods! {
         SessionCreate = "session/create" (CreateParams) -> Opened;
         /// Loads a stored session, or finds it loaded. Does not attach.
         SessionOpen = "session/open" (OpenParams) -> Opened;
+        /// Changes the model, thinking level, tools or profile. A new model or level takes effect
+        /// at the next request, even in mid-run, and the rest at the next run.
+        SessionConfigure = "session/configure" (ConfigureParams) -> Setup;
         /// Lists stored sessions.
         SessionList = "session/list" (ListParams) -> Listing;
         /// Returns a snapshot, and then sends every later event.
@@ -59,6 +62,7 @@ methods! {
         /// Pages back through the active branch.
         SessionEntries = "session/entries" (EntriesParams) -> History;
         /// Starts a run, or joins the queue of the one going on. Replies once the prompt is on disk.
+        /// A text that starts with `/NAME` is a command; `commands/list` has them.
         SessionPrompt = "session/prompt" (PromptParams) -> Accepted;
         /// Stops the run without waiting for it, and hands back the queued prompts.
         SessionAbort = "session/abort" (SessionParams) -> Prompts;
@@ -103,6 +107,34 @@ methods! {
         QueueList = "queue/list" (SessionParams) -> Prompts;
         /// Empties the queue and hands back what it held.
         QueueClear = "queue/clear" (SessionParams) -> Prompts;
+
+        /// Lists every known model, and how its provider has been answering.
+        ModelsList = "models/list" (Scope) -> Models;
+        /// Says where each provider's key comes from.
+        AuthList = "auth/list" (Scope) -> Credentials;
+        /// Stores a provider's key in `auth.json`.
+        AuthSet = "auth/set" (SetKeyParams) -> Changed;
+        /// Takes a provider's key out of `auth.json`.
+        AuthRemove = "auth/remove" (ProviderParams) -> Changed;
+        /// Sums tokens and cost over the session files.
+        UsageReport = "usage/report" (ReportParams) -> Report;
+
+        /// Shows each effective setting and the file that it comes from.
+        ConfigShow = "config/show" (Scope) -> EffectiveConfig;
+        /// Reports what was loaded, what was left out and what is wrong.
+        ConfigCheck = "config/check" (CheckParams) -> Findings;
+        /// Shows the next request by what each part of it costs.
+        ContextShow = "context/show" (Scope) -> Breakdown;
+        /// Lists the slash commands that `session/prompt` takes.
+        CommandsList = "commands/list" (Scope) -> Commands;
+        /// Lists the skills that are in force.
+        SkillsList = "skills/list" (Scope) -> Skills;
+        /// Names a skill's path in the settings, or switches a removed skill on again.
+        SkillsAdd = "skills/add" (SkillParams) -> Changed;
+        /// Switches a skill off in the settings. Its files stay.
+        SkillsRemove = "skills/remove" (SkillParams) -> Changed;
+        /// Remembers whether a folder's own configuration may be loaded.
+        ProjectTrust = "project/trust" (TrustParams) -> Changed;
 
         /// Puts a question to the session's frontends, and replies when it is resolved.
         DialogOpen = "dialog/open" (OpenDialogParams) -> Resolution;

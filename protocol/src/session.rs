@@ -14,12 +14,15 @@ pub struct SessionOptions {
     /// The whole environment of the session's tools, in place of the daemon's. Never stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<BTreeMap<String, String>>,
-    /// `PROVIDER/ID` or `ID`.
+    /// `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// A chat-completions server that has the model, such as `http://127.0.0.1:8080/v1`.
+    /// A server that has the model, such as `http://127.0.0.1:8080/v1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
+    /// The API that `baseUrl` speaks: `openai-completions` unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<ThinkingLevel>,
     /// The active tools, in place of the default ones.
@@ -28,6 +31,12 @@ pub struct SessionOptions {
     /// Tools that ask before they run, beside those of the `permissions` setting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask: Option<Vec<String>>,
+    /// One of the `profiles` setting, or `none`. The session keeps it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    /// Whether to load the project's own configuration, whatever `trust.json` says. Never stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trust: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
@@ -180,6 +189,9 @@ pub struct History {
 pub struct PromptParams {
     pub session_id: String,
     pub text: String,
+    /// Texts that go ahead of `text`, such as files. None of them is read as a command.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     #[serde(default)]
@@ -188,6 +200,20 @@ pub struct PromptParams {
     /// this prompt starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_turns: Option<NonZeroU32>,
+    /// The same for US dollars, in place of the setting `budget.run.cost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
+    /// The same for tokens, cached ones included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+}
+
+impl PromptParams {
+    /// The attachments and the text, as the model is given them.
+    pub fn joined(&self) -> String {
+        let parts = self.attachments.iter().chain([&self.text]).map(String::as_str);
+        parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
 }
 
 /// When a prompt reaches the model, if a run is going on.
@@ -204,10 +230,13 @@ pub enum Delivery {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Accepted {
-    /// The run that the prompt started or joined.
+    /// The run that the prompt started or joined. Empty for a command that was carried out beside one.
     pub run_id: String,
     /// Whether the prompt waits in the queue.
     pub queued: bool,
+    /// The answer of a command that was carried out at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -216,6 +245,9 @@ pub struct QueuedPrompt {
     pub id: String,
     pub delivery: Delivery,
     pub text: String,
+    /// The template or skill command that `text` comes from, as it was typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
 }

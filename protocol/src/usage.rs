@@ -1,6 +1,6 @@
-//! Token counts and what they cost. Knows no prices.
+//! Token counts, what they cost, and reports of both. Knows no prices.
 
-use std::ops::AddAssign;
+use std::{ops::AddAssign, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,66 @@ pub struct Cost {
     pub unknown: bool,
     #[serde(flatten)]
     pub other: Object,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ReportParams {
+    /// One row for each combination of these. With none, by day.
+    pub by: Vec<Dimension>,
+    /// The first day, as `2026-01-31`. Days are those of the frontend's time zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    /// The last day.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// Only the sessions of this folder and those below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Dimension {
+    Day,
+    Project,
+    Model,
+    Session,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub rows: Vec<ReportRow>,
+    pub total: ReportRow,
+    /// The files that could not be read.
+    pub warnings: Vec<String>,
+}
+
+/// It has the dimensions that were asked for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ReportRow {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub day: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// Replies and summaries that used any tokens.
+    pub requests: u64,
+    /// Prompt tokens that were neither read from the cache nor written to it.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// The part of all prompt tokens that came from the cache, from 0 to 1.
+    pub cache_hit_rate: f64,
+    /// US dollars. `null` if any of the tokens have no known price.
+    pub cost: Option<f64>,
+    /// The cost of those that have one.
+    pub known_cost: f64,
 }
 
 impl Usage {

@@ -32,9 +32,9 @@ fn files_with_a_bom_crlf_comments_or_utf16_read_like_clean_ones() {
 #[test]
 fn a_broken_file_is_named_with_its_fault_and_nothing_is_sent() {
     for (name, content, fault) in [
-        ("settings.json", "{\n  \"retry\": {,}\n}", "line 2"),
+        ("settings.json", "{\n  \"retry\": {,}\n}", "json:2: "),
         ("settings.json", "[]", "one JSON object"),
-        ("settings.json", &"[".repeat(100_000), "line 1"),
+        ("settings.json", &"[".repeat(100_000), "json:1: "),
         ("settings.json", r#"{"retry":{"maxRetries":"3"}}"#, "retry.maxRetries"),
         ("settings.json", r#"{"permissions":{"dney":["bash"]}}"#, "unknown field `dney`"),
         ("models.json", r#"{"providers":{"p":{"models":[{}]}}}"#, "missing field `id`"),

@@ -165,7 +165,7 @@ fn a_working_session_cannot_be_deleted() {
 fn statistics_add_up_messages_tokens_and_cost() {
     let cached =
         json!({ "usage": { "prompt_tokens": 300, "completion_tokens": 20, "cached_tokens": 100 } });
-    let prices = json!({ "input": 1000, "output": 10_000 });
+    let prices = json!({ "input": 1000, "output": 10_000, "cacheRead": 0 });
     let world = World::new([Reply::bash("true").usage(100, 10), Reply::text("done").chunk(cached)])
         .provider(json!({ "models": [{ "id": "small", "contextWindow": 3200, "cost": prices }] }));
     world.ctl(&["run", "go"]);

@@ -174,10 +174,10 @@ fn the_published_schemas_are_current_and_every_listed_method_is_served() {
     let _daemon = world.serve();
     let mut frontend = world.connect();
     let discovered = frontend.call("rpc.discover", json!({}));
-    for (name, current) in [
-        ("openrpc.json", &discovered),
-        ("protocol.schema.json", &agentd_protocol::schema::json_schema()),
-    ] {
+    let protocol = ("protocol", agentd_protocol::schema::json_schema());
+    let schemas = agentd_server::schemas().into_iter().chain([protocol]);
+    let schemas = schemas.map(|(name, schema)| (format!("{name}.schema.json"), schema));
+    for (name, current) in schemas.chain([("openrpc.json".into(), discovered.clone())]) {
         let (path, current) = (
             Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas").join(name),
             format!("{current:#}\n"),

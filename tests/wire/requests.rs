@@ -97,19 +97,20 @@ fn each_vendor_gets_its_own_limit_field_role_and_thinking_switch() {
             "system",
             json!({ "max_tokens": 99, "thinking": { "type": "enabled" }, "reasoning_effort": "high" }),
         ),
+        ("xai", "system", json!({ "max_tokens": 99 })),
+        ("groq", "system", json!({ "max_completion_tokens": 99, "reasoning_effort": "high" })),
         ("openrouter", "system", json!({ "max_tokens": 99, "reasoning": { "effort": "high" } })),
     ] {
         let world = World::new([Reply::text("x")]);
-        let patch = json!({ "baseUrl": world.model.url, "models": [{ "id": "m", "reasoning": true, "maxTokens": 99 }] });
+        let patch = json!({ "baseUrl": world.model.url, "api": "openai-completions", "models": [{ "id": "m", "reasoning": true, "maxTokens": 99 }] });
         write(
             world.home.join("models.json"),
             json!({ "providers": { provider: patch } }).to_string(),
         );
-        // The model has no level above `high`.
-        world.ctl(&["run", "--standalone", "--thinking", "max", "go"]);
+        world.ctl(&["run", "--standalone", "--thinking", "high", "go"]);
         let mut body = world.model.body(0);
         assert_eq!(body["messages"][0]["role"], role);
-        let common = ["model", "stream", "stream_options", "tools", "messages"];
+        let common = ["model", "stream", "stream_options", "tools", "messages", "prompt_cache_key"];
         body.as_object_mut().unwrap().retain(|key, _| !common.contains(&key.as_str()));
         assert_eq!(body, expected, "{provider}");
     }

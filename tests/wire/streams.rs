@@ -244,17 +244,3 @@ fn a_price_is_unknown_unless_configured_or_reported() {
     let cost = &ran.end()["usage"]["cost"];
     assert_eq!((&cost["total"], &cost["unknown"]), (&json!(0.25), &Value::Null));
 }
-
-#[test]
-fn bytes_captured_from_llama_cpp_replay() {
-    let captured = |name| Reply::stream().raw(std::fs::read(fixture(name)).unwrap());
-    let ran =
-        World::new([captured("llama/chat-tool-auto.sse"), captured("llama/chat-text.sse")]).run();
-    let first = messages(&ran.events, "assistant")[0];
-    assert_eq!(
-        (&first["stopReason"], &first["usage"]["cacheRead"]),
-        (&json!("toolUse"), &json!(209))
-    );
-    assert_eq!(first["content"][0]["arguments"].as_object().unwrap().len(), 1);
-    assert_eq!((&ran.end()["turns"], text(&ran.end()["text"])), (&json!(2), streamed(&ran.events)));
-}

@@ -6,7 +6,7 @@ use agentd_protocol::{
     method::{QueueClear, QueueList, SessionOpen, SessionPrompt, SessionShell},
     *,
 };
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::{
     Exit, Target,
@@ -19,7 +19,7 @@ use crate::{
 
 const SHOWN_ENTRIES: usize = 50;
 const HELP: &str =
-    "type to steer or prompt; !COMMAND, /follow TEXT, /queue, /clear, /abort; Ctrl-D leaves";
+    "type to steer or prompt; !COMMAND, /follow TEXT, /queue, /clear, /abort, /help; Ctrl-D leaves";
 
 pub async fn attach(
     target: &Target,
@@ -54,7 +54,7 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
             Happening::InputEnded if terminal::is_attended() => return Ok(Exit::Done),
             Happening::Typed(line) if line.trim() == "/quit" => return Ok(Exit::Done),
             Happening::Typed(line) => {
-                if let Err(error) = obey(follower, line.trim()).await {
+                if let Err(error) = obey(follower, line.trim_end()).await {
                     note(&format!("{error:#}"));
                 }
             }
@@ -80,7 +80,7 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
         return Ok(());
     }
     let (text, delivery) = match line.split_once(' ').unwrap_or((line, "")) {
-        ("", _) => return Ok(()),
+        ("", "") => return Ok(()),
         ("/abort", "") => return follower.abort().await,
         ("/queue", "") => {
             let waiting = client.call::<QueueList>(session).await?;
@@ -90,15 +90,11 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
             let cleared = client.call::<QueueClear>(session).await?;
             return follower.show_prompts("not sent", &cleared);
         }
-        ("/help", "") => return Ok(follower.screen.line(Style::Dim, HELP)?),
-        ("/follow", text) => (text, Delivery::FollowUp),
-        (word, _)
-            if word
-                .strip_prefix('/')
-                .is_some_and(|name| name.bytes().all(|b| b.is_ascii_lowercase())) =>
-        {
-            bail!("there is no command {word}; {HELP}")
+        ("/help", "") => {
+            follower.screen.line(Style::Dim, HELP)?;
+            (line, Delivery::Steer)
         }
+        ("/follow", text) => (text, Delivery::FollowUp),
         _ => (line, Delivery::Steer),
     };
     let session_id = session.session_id.clone();

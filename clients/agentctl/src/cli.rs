@@ -2,10 +2,13 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
-use agentd_protocol::ThinkingLevel;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::session::cli::SessionArguments;
+use crate::{
+    session::cli::SessionArguments,
+    setup::cli::{Choices, SetupCommand},
+    usage::UsageArguments,
+};
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped at a limit, \
                            4 verification still failing, 130 interrupted.";
@@ -15,6 +18,7 @@ const RUN_EXAMPLES: &str = "Examples:
   git diff | agentctl run \"review this\"
   agentctl run @screenshot.png @src/page.css \"why is the header cut off?\"
   agentctl run -c \"now add a test for it\"
+  agentctl run --model anthropic/opus:high --max-cost 2 \"/review src/auth\"
   agentctl run --base-url http://127.0.0.1:8080/v1 --model qwen \"list the TODOs\"";
 
 /// Runs a coding agent through the agentd daemon, which starts when it is needed.
@@ -43,6 +47,10 @@ pub enum Command {
     /// SESSION is a path, an id, the start of an id, a name, or `.` for this folder's latest.
     /// ENTRY is an id or a label.
     Session(SessionArguments),
+    #[command(flatten)]
+    Setup(Box<SetupCommand>),
+    /// Show tokens and cost by day, project, model or session
+    Usage(UsageArguments),
     /// Show the daemon and what each loaded session is doing
     Status(StatusArguments),
     /// Start or stop the shared daemon, or show its log
@@ -61,7 +69,7 @@ pub enum Command {
 
 #[derive(Args, Default)]
 pub struct RunArguments {
-    /// The prompt. `@FILE` adds a text file or an image, and piped input goes first
+    /// The prompt, or a /COMMAND. `@FILE` adds a text file or an image, and piped input goes first
     pub prompt: Vec<String>,
     /// Continue this folder's latest session
     #[arg(short = 'c', long = "continue", group = "start")]
@@ -78,21 +86,17 @@ pub struct RunArguments {
     /// Name the session
     #[arg(long)]
     pub name: Option<String>,
-    /// PROVIDER/ID or ID from models.json, or the model's name at --base-url
-    #[arg(long)]
-    pub model: Option<String>,
-    /// A chat-completions server. Its key, if it needs one, is $AGENTD_API_KEY
-    #[arg(long, value_name = "URL")]
-    pub base_url: Option<String>,
-    /// off, minimal, low, medium, high, xhigh or max
-    #[arg(long, value_name = "LEVEL")]
-    pub thinking: Option<ThinkingLevel>,
-    /// The tools to offer, such as read,bash; "" offers none
-    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
-    pub tools: Option<Vec<String>>,
+    #[command(flatten)]
+    pub choices: Choices,
     /// Stop after this many replies of the model
     #[arg(long, value_name = "N")]
     pub max_turns: Option<NonZeroU32>,
+    /// Stop once the run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub max_cost: Option<f64>,
+    /// Stop once the run has used this many tokens, cached ones included
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<u64>,
     /// How to answer dialogs [default: ask on a terminal, else deny]
     #[arg(long, value_name = "POLICY")]
     pub on_ask: Option<OnAsk>,
@@ -153,4 +157,9 @@ pub struct DemoArguments {
     /// How to answer the confirmation [default: ask on a terminal, else allow]
     #[arg(long, value_name = "POLICY")]
     pub on_ask: Option<OnAsk>,
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse::<f64>().ok();
+    amount.filter(|amount| amount.is_finite() && *amount >= 0.0).ok_or("give dollars, such as 2.50")
 }

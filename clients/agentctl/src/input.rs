@@ -41,14 +41,18 @@ pub fn gather(arguments: &[String]) -> Result<PromptParams> {
     if !io::stdin().is_terminal() {
         parts.insert(0, decode(&piped(&mut room)?, "the piped input")?);
     }
-    parts.push(words.join(" "));
-    parts.retain(|part| !part.trim().is_empty());
-    if parts.is_empty() && images.is_empty() {
+    let prompt = PromptParams {
+        text: words.join(" "),
+        attachments: parts,
+        images,
+        ..PromptParams::default()
+    };
+    if prompt.joined().is_empty() && prompt.images.is_empty() {
         return Err(
             Usage("there is no prompt; give one as an argument, or pipe it in".into()).into()
         );
     }
-    Ok(PromptParams { text: parts.join("\n\n"), images, ..PromptParams::default() })
+    Ok(prompt)
 }
 
 fn piped(room: &mut u64) -> Result<Vec<u8>, Usage> {

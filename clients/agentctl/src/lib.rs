@@ -11,8 +11,11 @@ mod ownership;
 mod render;
 mod run;
 mod session;
+mod setup;
 mod status;
+mod table;
 mod terminal;
+mod usage;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -61,6 +64,8 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Attach(arguments) => return attach::attach(target, arguments).await,
         Command::Demo(arguments) => return demo::demo(arguments).await,
         Command::Session(arguments) => return session::session(target, arguments).await,
+        Command::Setup(command) => return setup::setup(target, *command).await,
+        Command::Usage(arguments) => usage::usage(target, arguments).await,
         Command::Status(arguments) => status::status(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,

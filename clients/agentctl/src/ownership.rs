@@ -1,9 +1,13 @@
 //! Which part of a run answers our own prompt, when other frontends' prompts share the run.
 
-use agentd_protocol::{Delivery, Event, Message, Outcome, RunEnd, StopReason};
+use agentd_protocol::{Delivery, Event, Message, Outcome, PromptParams, RunEnd, StopReason};
 
 pub struct Ownership {
     prompt: String,
+    /// The prompt's own text, should that be a command.
+    command: String,
+    /// Whether the prompt started the run, so that all before its delivery is for its sake too.
+    started_run: bool,
     stage: Stage,
     /// The texts that have waited as follow-ups. Steering, unlike them, is part of our answer.
     follow_ups: Vec<String>,
@@ -19,9 +23,11 @@ enum Stage {
 }
 
 impl Ownership {
-    pub fn new(prompt: String) -> Self {
+    pub fn new(prompt: &PromptParams, started_run: bool) -> Self {
         Self {
-            prompt,
+            prompt: prompt.joined(),
+            command: prompt.text.clone(),
+            started_run,
             stage: Stage::Waiting,
             follow_ups: Vec::new(),
             answer: (String::new(), false),
@@ -30,7 +36,7 @@ impl Ownership {
 
     /// Whether the work going on is ours, and so the dialogs are ours to answer by policy.
     pub fn is_ours(&self) -> bool {
-        self.stage == Stage::Ours
+        self.stage == Stage::Ours || self.stage == Stage::Waiting && self.started_run
     }
 
     /// Returns whether the event is the delivery of our own prompt.
@@ -45,7 +51,10 @@ impl Ownership {
             _ => None,
         };
         match (message, &self.stage) {
-            (Some(Message::User(user)), Stage::Waiting) if user.content.text() == self.prompt => {
+            (Some(Message::User(user)), Stage::Waiting)
+                if user.content.text() == self.prompt
+                    || user.command.as_ref() == Some(&self.command) =>
+            {
                 self.stage = Stage::Ours;
                 return true;
             }
@@ -76,6 +85,7 @@ impl Ownership {
     pub fn ending(self, end: RunEnd) -> RunEnd {
         let (outcome, error, text) = match (self.stage, self.answer, end.outcome) {
             (Stage::Ours, ..) => return end,
+            (Stage::Waiting, ..) if self.started_run => return end,
             (Stage::Answered, (text, false), _) => (Outcome::Done, None, text),
             (Stage::Answered, (text, true), _) => (
                 Outcome::Limit,

@@ -132,10 +132,19 @@ impl Renderer {
                     &format!("{error}\nretrying {attempt}/{max_attempts} in {wait} s"),
                 )
             }
+            Event::Fallback { from, to, error } => {
+                self.line(Style::Yellow, &format!("{error}\n{to} takes over from {from}"))
+            }
             Event::Queue { prompts } => self.queue(prompts),
             Event::Notice { level: Level::Info, message } => self.line(Style::Cyan, message),
             Event::Notice { level: Level::Warning, message } => self.line(Style::Yellow, message),
             Event::Notice { level: Level::Error, message } => self.line(Style::Red, message),
+            // A command has said all that there is to say.
+            Event::RunEnd(end)
+                if end.turns == 0 && end.outcome == Outcome::Done && end.usage.total() == 0 =>
+            {
+                Ok(())
+            }
             Event::RunEnd(end) => {
                 self.line(Style::Dim, &format!("{} · session {}", summary(end), event.session_id))
             }
@@ -163,8 +172,9 @@ impl Renderer {
 
     fn message(&mut self, message: &Message) -> io::Result<()> {
         match message {
-            Message::User(UserMessage { content, .. }) => {
-                self.line(Style::Bold, &format!("> {}", one_line(&content.text(), 4 * WIDTH)))
+            Message::User(UserMessage { content, command, .. }) => {
+                let text = command.as_deref().map_or_else(|| content.text(), Into::into);
+                self.line(Style::Bold, &format!("> {}", one_line(&text, 4 * WIDTH)))
             }
             Message::ToolResult(result) => self.result(result),
             Message::BashExecution(run) => {
@@ -247,7 +257,11 @@ impl Renderer {
         let Some(last) = prompts.last() else { return Ok(()) };
         self.line(
             Style::Dim,
-            &format!("{} queued, last: {}", prompts.len(), one_line(&last.text, WIDTH)),
+            &format!(
+                "{} queued, last: {}",
+                prompts.len(),
+                one_line(last.command.as_ref().unwrap_or(&last.text), WIDTH)
+            ),
         )
     }
 

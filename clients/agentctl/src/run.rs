@@ -15,7 +15,7 @@ use crate::{
     follow::{Follower, Happening},
     input,
     ownership::Ownership,
-    render::Renderer,
+    render::{Renderer, Style},
     session,
     terminal::{self, note},
 };
@@ -24,8 +24,9 @@ pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
     if target.standalone && arguments.on_ask == Some(OnAsk::Wait) {
         bail!(Usage("no other frontend can reach a --standalone daemon, so --on-ask wait would wait forever".into()));
     }
+    let RunArguments { max_turns, max_cost, max_tokens, .. } = arguments;
     let prompt =
-        PromptParams { max_turns: arguments.max_turns, ..input::gather(&arguments.prompt)? };
+        PromptParams { max_turns, max_cost, max_tokens, ..input::gather(&arguments.prompt)? };
     let policy = arguments.on_ask.or((!terminal::is_attended()).then_some(OnAsk::Deny));
     let screen = if arguments.json { Renderer::json() } else { Renderer::text(io::stderr()) };
     let end = target
@@ -49,10 +50,17 @@ pub async fn to_the_end(mut follower: Follower<'_>, mut prompt: PromptParams) ->
         follower.attach(0).await?;
         prompt.session_id.clone_from(&follower.session.session_id);
         let accepted = follower.client.call::<SessionPrompt>(&prompt).await?;
-        follower.ownership = Some(Ownership::new(prompt.text));
-        if accepted.queued && prompt.max_turns.is_some() {
+        // A command that was carried out beside someone else's run has no end to wait for.
+        if let Some(text) = accepted.output.filter(|_| accepted.run_id.is_empty()) {
+            follower.screen.line(Style::Cyan, &text)?;
+            return Ok(RunEnd { text, ..RunEnd::default() });
+        }
+        follower.ownership = Some(Ownership::new(&prompt, !accepted.queued));
+        let has_limit =
+            prompt.max_turns.is_some() || prompt.max_cost.is_some() || prompt.max_tokens.is_some();
+        if accepted.queued && has_limit {
             note(
-                "the session is busy: the prompt joins its run, to which --max-turns does not apply",
+                "the session is busy: the prompt joins its run, to which the --max-… limits do not apply",
             );
         }
         let end = wait_for(&mut follower, &accepted.run_id).await?;
@@ -99,18 +107,7 @@ async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
 }
 
 async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
-    let named = |names: &Vec<String>| {
-        names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()
-    };
-    let options = SessionOptions {
-        env: None,
-        model: arguments.model.clone(),
-        base_url: arguments.base_url.clone(),
-        thinking: arguments.thinking,
-        tools: arguments.tools.as_ref().map(named),
-        name: arguments.name.clone(),
-        ask: None,
-    };
+    let options = SessionOptions { name: arguments.name.clone(), ..arguments.choices.options() };
     let session =
         if arguments.latest { session::latest(client).await? } else { arguments.session.clone() };
     if let Some(session) = session {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_llm::Reply;
+use agentd_llm::{Failure, Reply};
 use agentd_protocol::{AssistantMessage, Message, ToolCall};
 use async_trait::async_trait;
 
@@ -36,10 +36,16 @@ pub trait Hook: Send + Sync {
     /// After each attempt, failed ones too, before it is stored.
     fn after_response(&self, _run: &Run, _reply: &mut AssistantMessage) {}
 
-    /// After an attempt is stored. Returning true says that the hook has removed what made it fall
-    /// short, and has hidden it: the turn asks again at once. It must heed an abort itself.
+    /// After an attempt is stored. Returning true says that it fell short and that the hook has
+    /// seen to it: the turn asks again at once. It must heed an abort itself.
     async fn recover(&self, _run: &Run, _reply: &Reply) -> Result<bool, Stop> {
         Ok(false)
+    }
+
+    /// When no retry is left for a failure. Returning true says that the hook has changed
+    /// something, and the retries start over.
+    fn rescue(&self, _run: &Run, _failure: &Failure) -> bool {
+        false
     }
 
     /// May change the call's arguments, so a hook that judges them goes last.

@@ -7,13 +7,14 @@ mod host;
 mod queue;
 mod retry;
 mod run;
+mod selection;
 mod tool;
 mod turn;
 
 use std::{sync::Arc, time::Duration};
 
-use agentd_llm::{Client, Model};
-use agentd_protocol::{EntryBody, Message, ThinkingLevel};
+use agentd_llm::Client;
+use agentd_protocol::{EntryBody, Message};
 pub use agentd_session::{Context, Log, SystemState};
 
 pub use self::{
@@ -22,14 +23,16 @@ pub use self::{
     queue::Queue,
     retry::RetryPolicy,
     run::{Run, Stop},
+    selection::{Selected, Selection},
     tool::{Call, Output, Tool},
 };
 
 /// Everything that one run is made of.
 pub struct Agent {
     pub client: Arc<Client>,
-    pub model: Model,
-    pub thinking: ThinkingLevel,
+    pub selection: Selection,
+    /// Names the conversation to the provider's cache.
+    pub cache_key: String,
     pub tools: Vec<Box<dyn Tool>>,
     /// Called in this order.
     pub hooks: Vec<Box<dyn Hook>>,
@@ -41,24 +44,24 @@ impl Agent {
     /// The entries that make `context` whole, and make it say what this agent works with.
     pub fn catch_up(&self, context: &Context) -> Vec<EntryBody> {
         let mut entries = interrupted_results(context);
-        let (provider, model_id) = (self.model.provider.clone(), self.model.id.clone());
-        if context.model.as_ref().is_none_or(|(p, id)| (p, id) != (&provider, &model_id)) {
-            entries.push(EntryBody::ModelChange { provider, model_id });
-        }
-        if context.thinking != Some(self.thinking) {
-            entries.push(EntryBody::ThinkingLevelChange { thinking_level: self.thinking });
-        }
-        let mut wanted = SystemState::default();
-        wanted.tools = self
-            .tools
-            .iter()
-            .filter(|tool| tool.is_offered(context))
-            .map(|tool| tool.definition())
-            .collect();
-        self.hooks.iter().for_each(|hook| hook.system(&mut wanted));
+        entries.extend(self.selection.get().changes(context));
+        let wanted = system(&self.tools, self.hooks.iter().map(|hook| &**hook), context);
         entries.extend(context.system().diff(&wanted).map(|diff| Message::System(diff).into()));
         entries
     }
+}
+
+/// The prompt and the tools of the next request.
+pub fn system<'a>(
+    tools: &[Box<dyn Tool>],
+    hooks: impl IntoIterator<Item = &'a dyn Hook>,
+    context: &Context,
+) -> SystemState {
+    let mut state = SystemState::default();
+    let offered = tools.iter().filter(|tool| tool.is_offered(context));
+    state.tools = offered.map(|tool| tool.definition()).collect();
+    hooks.into_iter().for_each(|hook| hook.system(&mut state));
+    state
 }
 
 /// Results for the calls that a crash left without one. They are never run again.

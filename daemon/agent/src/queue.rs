@@ -73,11 +73,12 @@ impl Queue {
         (!remove.is_empty()).then(|| Change { remove, ..Change::default() }.into_entry())
     }
 
-    pub fn message(QueuedPrompt { text, images, .. }: QueuedPrompt) -> EntryBody {
+    pub fn message(QueuedPrompt { text, images, command, .. }: QueuedPrompt) -> EntryBody {
         let text = (!text.is_empty()).then(|| Block::text(text));
         let content =
             Content::Blocks(text.into_iter().chain(images.into_iter().map(Block::Image)).collect());
-        Message::User(UserMessage { content, timestamp: now_ms(), other: Object::new() }).into()
+        Message::User(UserMessage { content, command, timestamp: now_ms(), other: Object::new() })
+            .into()
     }
 }
 

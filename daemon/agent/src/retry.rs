@@ -22,7 +22,7 @@ impl RetryPolicy {
     pub fn plan(&self, retry: u32, failure: &Failure) -> Result<Retry, Stop> {
         let Failure { message, remedy, .. } = failure;
         let requested = match remedy {
-            Remedy::None => return Err(Stop::failed(message)),
+            Remedy::None | Remedy::Exhausted => return Err(Stop::failed(message)),
             Remedy::Retry(requested) => requested.unwrap_or_default(),
         };
         if self.max_requested_delay.is_some_and(|limit| requested > limit) {

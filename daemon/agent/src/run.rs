@@ -120,7 +120,8 @@ impl Stop {
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        Self::failed(error.message)
+        let outcome = if error.is(ErrorKind::Aborted) { Outcome::Aborted } else { Outcome::Failed };
+        Self { outcome, reason: error.message }
     }
 }
 

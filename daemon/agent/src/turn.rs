@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agentd_llm::{Reply, Request};
 use agentd_protocol::{AssistantMessage, Event, Message, StopReason, Usage};
 
-use crate::{Agent, Run, Stop};
+use crate::{Agent, Run, Selected, Stop};
 
 pub(crate) struct Turn {
     pub stop_reason: StopReason,
@@ -58,9 +58,15 @@ impl Agent {
                 Some(failure) => failure,
             };
             retries += 1;
-            let retry = self.retry.plan(retries, &failure)?;
+            let retry = match self.retry.plan(retries, &failure) {
+                Err(_) if self.hooks.iter().any(|hook| hook.rescue(run, &failure)) => None,
+                planned => Some(planned?),
+            };
             run.hide_last().await?;
-            run.wait_to_retry(retry).await?;
+            match retry {
+                Some(retry) => run.wait_to_retry(retry).await?,
+                None => retries = 0,
+            }
         }
     }
 
@@ -78,12 +84,14 @@ impl Agent {
         for hook in &self.hooks {
             run.unless_aborted(hook.before_request(run, &mut messages)).await??;
         }
+        let Selected { model, wanted, .. } = self.selection.get();
         let request = Request {
-            model: &self.model,
+            model: &model,
             system: &system.prompt(),
             tools: &system.tools,
             messages: messages.iter().map(Arc::as_ref).collect(),
-            thinking: self.thinking,
+            thinking: model.clamp(wanted),
+            cache_key: Some(&self.cache_key),
             input_tokens,
             idle_timeout: self.idle_timeout,
         };

@@ -2,18 +2,23 @@
 //!
 //! A hook reaches its session only through the run's `Host`, and knows no other hook.
 
+pub mod budget;
 pub mod checkpoints;
 pub mod compaction;
+mod fallback;
 mod instructions;
 mod masking;
+mod pauses;
 mod permissions;
 mod turn_limit;
 
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
+    fallback::Fallback,
     instructions::{ContextFile, Instructions},
     masking::Masking,
+    pauses::Pauses,
     permissions::{Permissions, Rules},
     turn_limit::TurnLimit,
 };

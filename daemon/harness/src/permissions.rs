@@ -5,14 +5,15 @@ use agentd_protocol::{
     Answer, DialogKind, DialogOption, EntryBody, Error, Question, Resolution, ToolCall,
 };
 use async_trait::async_trait;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const VERSION: u32 = 1;
 const EVERY_TOOL: &str = "*";
 
 /// Unknown keys are refused, because a misspelt `deny` would allow everything.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Rules {
     allow: Vec<String>,

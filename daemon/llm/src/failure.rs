@@ -20,6 +20,21 @@ const EXHAUSTED: &[&str] = &[
     "billing_not_active",
 ];
 
+/// What errors inside a stream are called, where they carry no status.
+const STATUS_NAMES: &[(&str, u16)] = &[
+    ("invalid_request_error", 400),
+    ("invalid_prompt", 400),
+    ("context_length_exceeded", 400),
+    ("authentication_error", 401),
+    ("billing_error", 402),
+    ("permission_error", 403),
+    ("not_found_error", 404),
+    ("request_too_large", 413),
+    ("rate_limit_error", 429),
+    ("rate_limit_exceeded", 429),
+    ("server_is_overloaded", 503),
+];
+
 #[derive(Clone)]
 pub struct Failure {
     pub message: String,
@@ -33,6 +48,8 @@ pub struct Failure {
 pub enum Remedy {
     /// Ask again, and not sooner than the provider said.
     Retry(Option<Duration>),
+    /// The account is out of money or allowance. Only another provider can help.
+    Exhausted,
     /// The same request would fail the same way.
     None,
 }
@@ -44,6 +61,29 @@ impl Failure {
 
     pub(crate) fn lasting(message: impl Into<String>) -> Self {
         Self { message: message.into(), remedy: Remedy::None, status: None, said: String::new() }
+    }
+
+    pub(crate) fn cut_short() -> Self {
+        Self::transient("the reply ended before its last event")
+    }
+
+    /// For an ending that is the model's or the server's slip.
+    pub(crate) fn ended_with(reason: &str) -> Self {
+        Self::transient(format!("the provider ended the reply with {:?}", clip(reason)))
+    }
+
+    pub(crate) fn out_of_window() -> Self {
+        Self {
+            said: "model_context_window_exceeded".into(),
+            ..Self::lasting("the reply ran into the end of the model's context window")
+        }
+    }
+
+    pub(crate) fn filtered(why: &str) -> Self {
+        Self::lasting(format!(
+            "the provider's content filter stopped the reply ({}); rephrase",
+            clip(why)
+        ))
     }
 
     /// The status decides, and never digits that happen to be in the body.
@@ -64,17 +104,38 @@ impl Failure {
         let code = &error["code"];
         let code = code.as_u64().or_else(|| code.as_str()?.parse().ok());
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
-        let status = status.or((error["type"] == "invalid_request_error").then_some(400));
+        let named =
+            STATUS_NAMES.iter().find(|(name, _)| error["type"] == *name || error["code"] == *name);
+        let status = status.or(named.map(|&(_, status)| status));
         let message = format!("the provider reported: {}", describe(error));
         Self::reported(message, status, &error.to_string(), None)
+    }
+
+    /// The Responses API says by a code whether the fault is its own.
+    pub(crate) fn from_failed_response(error: &Value) -> Self {
+        let failure = Self::from_stream(error);
+        let is_ours = error["code"].as_str().is_some_and(|code| code != "server_error");
+        match failure.remedy {
+            Remedy::Retry(_) if is_ours && failure.status.is_none() => {
+                Self { remedy: Remedy::None, ..failure }
+            }
+            _ => failure,
+        }
     }
 
     fn reported(message: String, status: Option<u16>, body: &str, wait: Option<Duration>) -> Self {
         let said = body.trim().to_lowercase();
         let passes =
             status.is_none_or(|status| matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 520..));
-        let is_exhausted = EXHAUSTED.iter().any(|wording| said.contains(wording));
-        let remedy = if passes && !is_exhausted { Remedy::Retry(wait) } else { Remedy::None };
+        // Gemini words a limit for the minute as it does a spent quota, but names a wait for it.
+        let named_wait = delay_in(&said).filter(|_| !said.contains("perday"));
+        let is_exhausted = status == Some(402)
+            || named_wait.is_none() && EXHAUSTED.iter().any(|wording| said.contains(wording));
+        let remedy = match (is_exhausted, passes) {
+            (true, _) => Remedy::Exhausted,
+            (false, true) => Remedy::Retry(wait.or(named_wait)),
+            (false, false) => Remedy::None,
+        };
         Self { message, remedy, status, said }
     }
 }
@@ -96,6 +157,12 @@ pub(crate) fn clip(text: &str) -> String {
         "" => "(no details)".into(),
         text => text.chars().take(MAX_MESSAGE_CHARS).collect(),
     }
+}
+
+/// From `"retryDelay": "37s"`.
+fn delay_in(said: &str) -> Option<Duration> {
+    let seconds = said.split_once("\"retrydelay\"")?.1.split('"').nth(1)?.strip_suffix('s')?;
+    Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -1,60 +1,188 @@
 //! The one point where a session's messages become a conversation that any provider accepts.
 //!
-//! Knows no wire format. The result has three roles, no failed reply, and exactly one result for
-//! each call, straight after it.
+//! Knows no wire format. The result has no failed reply, no image that the model cannot see, and
+//! exactly one result for each call. The session itself is never changed.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
-use agentd_protocol::{AssistantMessage, BashExecution, Content, Message, ToolCall, ToolResult};
+use agentd_protocol::{
+    AssistantMessage, BashExecution, Content, Image, Message, ToolCall, ToolResult, socket::digest,
+};
+
+use crate::{Model, Request};
+
+const MAX_NAME_CHARS: usize = 64;
+const NO_RESULT: &str = "No result was recorded for this call.";
+const IMAGE_LEFT_OUT: &str = "[An image was left out: this model reads text only.]";
+/// Goes ahead of tools' images where a result cannot hold them.
+pub(crate) const RESULT_IMAGES: &str = "The images from those results:";
 
 pub(crate) enum Item<'a> {
-    User(Cow<'a, Content>),
-    /// A reply, and its calls in order with their results.
-    Reply(&'a AssistantMessage, Vec<(&'a ToolCall, Option<&'a ToolResult>)>),
+    /// Never empty.
+    User(Said<'a>),
+    Reply(Reply<'a>),
 }
 
-/// Stands in for a result that the session lacks.
-pub(crate) const NO_RESULT: &str = "No result was recorded for this call.";
+#[derive(Default)]
+pub(crate) struct Said<'a> {
+    pub text: Cow<'a, str>,
+    pub images: Vec<&'a Image>,
+}
 
-pub(crate) fn conversation<'a>(messages: &[&'a Message]) -> Vec<Item<'a>> {
-    let mut items = Vec::with_capacity(messages.len());
-    let mut last_reply = None;
-    let made_up = |text: String| Item::User(Cow::Owned(Content::Plain(text)));
-    for &message in messages {
-        match message {
-            Message::User(user) => items.push(Item::User(Cow::Borrowed(&user.content))),
-            Message::Custom(custom) => items.push(Item::User(Cow::Borrowed(&custom.content))),
-            Message::Assistant(reply) if !reply.failed() => {
-                last_reply = Some(items.len());
-                let calls = reply.content.tool_calls().map(|call| (call, None));
-                items.push(Item::Reply(reply, calls.collect()));
-            }
-            Message::ToolResult(result) => {
-                if let Some(Item::Reply(_, calls)) = last_reply.map(|at| &mut items[at]) {
-                    let mut open = calls.iter_mut().filter(|(_, slot)| slot.is_none());
-                    if let Some((_, slot)) = open.find(|(call, _)| call.id == result.tool_call_id) {
-                        *slot = Some(result);
-                    }
+pub(crate) struct Reply<'a> {
+    pub content: &'a Content,
+    /// Thinking and signatures mean something only to the model that wrote them.
+    pub is_own: bool,
+    /// In the order of the content's calls.
+    pub calls: Vec<Call<'a>>,
+}
+
+pub(crate) struct Call<'a> {
+    pub stored: &'a ToolCall,
+    pub id: Cow<'a, str>,
+    pub name: Cow<'a, str>,
+    /// Its text is never empty.
+    pub result: Said<'a>,
+    pub is_error: bool,
+}
+
+/// What an API takes as a call's id.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ids {
+    /// Up to 40 characters, and distinct within a reply.
+    Loose,
+    /// Up to 64 of `[A-Za-z0-9_-]`, and distinct within the conversation.
+    Strict,
+    /// Exactly nine letters and digits, and distinct within the conversation.
+    Short,
+}
+
+pub(crate) fn conversation<'a>(request: &Request<'a>, ids: Ids) -> Vec<Item<'a>> {
+    let model = request.model;
+    let mut items = Vec::with_capacity(request.messages.len());
+    let mut taken = HashSet::new();
+    let made_up = |text: String| Said { text: text.into(), images: Vec::new() };
+    for (at, &message) in request.messages.iter().enumerate() {
+        let said = match message {
+            Message::User(user) => said(model, &user.content),
+            Message::Custom(custom) => said(model, &custom.content),
+            Message::Assistant(stored) if !stored.failed() => {
+                if ids == Ids::Loose {
+                    taken.clear();
                 }
+                let later = &request.messages[at + 1..];
+                items.push(Item::Reply(reply(model, stored, later, |id| ids.fit(id, &mut taken))));
+                continue;
             }
             Message::BashExecution(run) if run.exclude_from_context != Some(true) => {
-                items.push(made_up(shell_run(run)));
+                made_up(shell_run(run))
             }
-            Message::CompactionSummary(earlier) => items.push(made_up(format!(
+            Message::CompactionSummary(earlier) => made_up(format!(
                 "The start of this conversation was replaced by a summary:\n\n<summary>\n{}\n</summary>",
                 earlier.summary
-            ))),
-            Message::BranchSummary(left) => items.push(made_up(format!(
+            )),
+            Message::BranchSummary(left) => made_up(format!(
                 "Another approach was tried from here and then left. In short:\n\n<summary>\n{}\n</summary>",
                 left.summary
-            ))),
+            )),
             Message::Assistant(_)
+            | Message::ToolResult(_)
             | Message::BashExecution(_)
             | Message::System(_)
-            | Message::Other(_) => {}
+            | Message::Other(_) => continue,
+        };
+        if !said.text.trim().is_empty() || !said.images.is_empty() {
+            items.push(Item::User(said));
         }
     }
     items
+}
+
+impl<'a> Reply<'a> {
+    /// Whether there is anything beside thinking. Providers refuse a reply that has nothing else.
+    pub fn has_substance(&self) -> bool {
+        !self.calls.is_empty() || !self.content.text().trim().is_empty()
+    }
+
+    pub fn result_images(&self) -> Vec<&'a Image> {
+        self.calls.iter().flat_map(|call| call.result.images.iter().copied()).collect()
+    }
+}
+
+impl Ids {
+    /// An id that does not fit becomes one that does, the same every time. The Responses API's ids
+    /// are stored as `CALL|ITEM`.
+    fn fit<'a>(self, stored: &'a str, taken: &mut HashSet<Cow<'a, str>>) -> Cow<'a, str> {
+        let id = stored.split('|').next().unwrap_or(stored);
+        let fits = match self {
+            Self::Loose => (1..=40).contains(&id.len()),
+            Self::Strict => (1..=64).contains(&id.len()) && id.chars().all(is_plain),
+            Self::Short => id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+        };
+        let mut id = Cow::Borrowed(id);
+        let mut is_usable = fits && !taken.contains(&id);
+        while !is_usable {
+            let hash = digest(format!("{}{id}{stored}", taken.len()).as_ref());
+            id = match self {
+                Self::Short => format!("{:09x}", hash & 0xf_ffff_ffff).into(),
+                Self::Loose | Self::Strict => format!("call_{hash:016x}").into(),
+            };
+            is_usable = !taken.contains(&id);
+        }
+        taken.insert(id.clone());
+        id
+    }
+}
+
+pub(crate) fn data_url(Image { data, mime_type }: &Image) -> String {
+    format!("data:{mime_type};base64,{data}")
+}
+
+pub(crate) fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "_-".contains(character)
+}
+
+fn reply<'a>(
+    model: &Model,
+    stored: &'a AssistantMessage,
+    later: &[&'a Message],
+    mut fit: impl FnMut(&'a str) -> Cow<'a, str>,
+) -> Reply<'a> {
+    let until_next_reply =
+        later.iter().take_while(|later| !matches!(later, Message::Assistant(r) if !r.failed()));
+    let mut results: Vec<&ToolResult> = until_next_reply
+        .filter_map(|&later| if let Message::ToolResult(r) = later { Some(r) } else { None })
+        .collect();
+    let calls = stored.content.tool_calls().map(|call| {
+        let found = results.iter().position(|result| result.tool_call_id == call.id);
+        let found = found.map(|at| results.remove(at));
+        let mut result = found.map(|found| said(model, &found.content)).unwrap_or_default();
+        if result.text.trim().is_empty() {
+            result.text = if found.is_some() { "(no output)" } else { NO_RESULT }.into();
+        }
+        let is_error = found.is_none_or(|found| found.is_error);
+        Call { stored: call, id: fit(&call.id), name: name(call), result, is_error }
+    });
+    let writer = (&*stored.api, &stored.provider, &stored.model);
+    let is_own =
+        writer == (model.api.name(), &model.provider, &model.id) && model.takes_thinking_back;
+    Reply { content: &stored.content, is_own, calls: calls.collect() }
+}
+
+fn said<'a>(model: &Model, content: &'a Content) -> Said<'a> {
+    let (text, images) = (content.text(), content.images().collect::<Vec<_>>());
+    if images.is_empty() || model.sees_images() {
+        return Said { text, images };
+    }
+    Said { text: format!("{text}\n{IMAGE_LEFT_OUT}").into(), images: Vec::new() }
+}
+
+/// A name that a model garbled would make a strict server refuse the session for good.
+fn name(call: &ToolCall) -> Cow<'_, str> {
+    if call.name.len() <= MAX_NAME_CHARS && call.name.chars().all(is_plain) {
+        return call.name.as_str().into();
+    }
+    call.name.chars().take(MAX_NAME_CHARS).map(|c| if is_plain(c) { c } else { '_' }).collect()
 }
 
 fn shell_run(run: &BashExecution) -> String {

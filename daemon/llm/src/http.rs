@@ -1,32 +1,26 @@
 //! One attempt over HTTP: send the request, follow the event stream, notice a stall.
 
-use std::{
-    collections::HashSet,
-    error::Error,
-    io,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{collections::HashSet, io, sync::Arc, time::Duration};
 
-use agentd_protocol::{
-    AssistantMessage, Block, Content, Event, Level, StopReason, VERSION, now_ms,
-};
+use agentd_protocol::{AssistantMessage, Block, Content, Event, Health, Level, StopReason, now_ms};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use reqwest::{
-    Response, Url,
-    header::{CONNECTION, CONTENT_TYPE},
-    redirect,
+    Response,
+    header::{CONNECTION, CONTENT_TYPE, HeaderMap},
 };
 use sse_stream::SseByteStream;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Deltas, Failure, Model, Reply, Request,
-    chat::{self, Assembly},
+    Deltas, Failure, Reply, Request,
+    api::Decoder,
+    credentials::Printed,
     failure::clip,
+    health::Record,
+    network::{Pools, root_cause},
 };
 
 /// The most bytes of one response, framing included.
@@ -35,17 +29,24 @@ const MAX_STREAM_BYTES: usize = 256 << 20;
 const MAX_REPLY_BYTES: usize = 16 << 20;
 /// How much is kept of a body that may turn out to be an error.
 const MAX_ERROR_BYTES: usize = 16 * 1024;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a body is followed past its last event, so that its connection can be used again.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Pools connections. Building it costs nothing, and a local server never loads certificates.
+/// Pools connections. Building it costs nothing.
 #[derive(Default)]
 pub struct Client {
-    local: OnceLock<Result<reqwest::Client, String>>,
-    remote: OnceLock<Result<reqwest::Client, String>>,
-    /// The servers to which a connection may be waiting in the pool.
+    pools: Pools,
+    /// The servers to which a connection may be waiting in a pool.
     pooled: Mutex<HashSet<String>>,
+    printed: Printed,
+    health: Record,
+}
+
+/// When content first and last arrived.
+#[derive(Clone, Copy)]
+struct Progress {
+    first: Option<Instant>,
+    last: Instant,
 }
 
 impl Client {
@@ -56,23 +57,27 @@ impl Client {
         cancel: &CancellationToken,
     ) -> Reply {
         let (model, started, timestamp) = (request.model, Instant::now(), now_ms());
-        let progress = Mutex::new(started);
-        let mut assembly = Assembly::new(model, deltas);
+        let progress = Mutex::new(Progress { first: None, last: started });
+        let mut decoder = model.api.decoder(model, deltas);
+        let attempt =
+            async { follow(self.open(request, deltas).await?, &mut *decoder, &progress).await };
         let ending = tokio::select! {
             biased;
             () = cancel.cancelled() => None,
-            ending = self.attempt(request, &mut assembly, &progress) => Some(ending),
+            ending = attempt => Some(ending),
             stall = stalled(request.idle_timeout, &progress) => Some(Err(stall)),
         };
+        let is_paused = decoder.is_paused() && matches!(ending, Some(Ok(StopReason::Stop)));
         let mut message = AssistantMessage {
-            api: chat::API.into(),
+            api: model.api.name().into(),
             provider: model.provider.clone(),
             model: model.id.clone(),
             thinking_level: Some(request.thinking),
             duration_ms: Some(started.elapsed().as_millis() as u64),
             timestamp,
-            ..assembly.into_message()
+            ..decoder.into_message()
         };
+        model.price(&mut message.usage);
         let mut failure = None;
         match ending {
             Some(Ok(stop_reason)) => message.stop_reason = stop_reason,
@@ -88,62 +93,42 @@ impl Client {
         if let (true, Content::Blocks(blocks)) = (message.failed(), &mut message.content) {
             blocks.retain(|block| !matches!(block, Block::ToolCall(_)));
         }
-        Reply { message, failure }
+        let first_token = progress.lock().first.map(|first| first - started);
+        let reply = Reply { message, failure, is_paused, first_token };
+        self.health.note(&reply);
+        reply
     }
 
-    async fn attempt(
-        &self,
-        request: &Request<'_>,
-        assembly: &mut Assembly<'_>,
-        progress: &Mutex<Instant>,
-    ) -> Result<StopReason, Failure> {
-        let response = match self.send(request.model, chat::body(request).into()).await {
-            Ok(response) => response,
-            // One image would otherwise fail every later request of the session.
-            Err(refusal) => {
-                let model = &request.model.without_images(&refusal).ok_or(refusal)?;
-                let message = "the server takes no images, so they were left out".into();
-                (assembly.deltas)(Event::Notice { level: Level::Warning, message });
-                let request = Request { model, messages: request.messages.clone(), ..*request };
-                self.send(model, chat::body(&request).into()).await?
-            }
-        };
+    pub fn health(&self) -> Vec<Health> {
+        self.health.report()
+    }
 
-        let opening = Arc::new(Mutex::new(Vec::new()));
-        let mut events = Box::pin(SseByteStream::new(bounded(response, opening.clone())));
-        let mut heard = false;
-        while let Some(event) = events.next().await {
-            let broke =
-                |error| Failure::transient(format!("the reply broke off: {}", root_cause(&error)));
-            let Some(data) = event.map_err(broke)?.data else { continue };
-            heard = true;
-            if data.trim() == "[DONE]" {
-                tokio::spawn(tokio::time::timeout(LINGER, events.count()));
-                break;
-            }
-            let before = assembly.bytes();
-            assembly.take(&data)?;
-            if assembly.bytes() > MAX_REPLY_BYTES {
-                let limit = MAX_REPLY_BYTES >> 20;
-                return Err(Failure::lasting(format!(
-                    "the reply is over {limit} MiB; set maxTokens"
-                )));
-            }
-            if assembly.bytes() > before {
-                *progress.lock() = Instant::now();
-            }
+    /// Sends the request once more if the refusal shows what to change.
+    async fn open(&self, request: &Request<'_>, deltas: Deltas<'_>) -> Result<Response, Failure> {
+        let refusal = match self.send(request).await {
+            Ok(response) => return Ok(response),
+            Err(refusal) => refusal,
+        };
+        if refusal.status == Some(401) && request.model.credentials.forget(&self.printed) {
+            return self.send(request).await;
         }
-        if heard { assembly.stop_reason() } else { Err(no_events(&opening.lock())) }
+        let (model, change) = &request.model.adapted_to(&refusal).ok_or(refusal)?;
+        let response =
+            self.send(&Request { model, messages: request.messages.clone(), ..*request }).await?;
+        deltas(Event::Notice { level: Level::Warning, message: (*change).into() });
+        Ok(response)
     }
 
     /// llama.cpp, for one, closes a connection that it had offered to keep. A request that runs
     /// into that is sent once more, as no attempt has failed.
-    async fn send(&self, model: &Model, body: Bytes) -> Result<Response, Failure> {
+    async fn send(&self, request: &Request<'_>) -> Result<Response, Failure> {
+        let model = request.model;
         let server = model.url.origin().ascii_serialization();
-        let client = self.for_url(&model.url)?;
+        let client = self.pools.client(&model.route).map_err(Failure::lasting)?;
+        let (headers, body) = (self.headers(request).await?, Bytes::from(model.api.body(request)));
         let post = || {
             let post = client.post(model.url.clone()).header(CONTENT_TYPE, "application/json");
-            post.headers(model.headers.clone()).body(body.clone()).send()
+            post.headers(headers.clone()).body(body.clone()).send()
         };
         let mut sent = post().await;
         if sent.as_ref().is_err_and(|e| !e.is_connect()) && self.pooled.lock().remove(&server) {
@@ -151,7 +136,12 @@ impl Client {
         }
         let response = sent.map_err(|error| {
             let cause = root_cause(&error);
-            Failure::transient(format!("cannot reach {server}: {cause}. Check that it is running"))
+            let message = format!("cannot reach {server}: {cause}. {}", model.route.advice(&cause));
+            if cause.contains("certificate") {
+                Failure::lasting(message)
+            } else {
+                Failure::transient(message)
+            }
         })?;
         if response.headers().get(CONNECTION).is_none_or(|value| value != "close") {
             self.pooled.lock().insert(server);
@@ -159,28 +149,62 @@ impl Client {
         if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }
 
-    fn for_url(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
-        let is_local = url.scheme() == "http"
-            && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        let build = || {
-            let builder = reqwest::Client::builder()
-                .user_agent(format!("agentd/{VERSION}"))
-                .connect_timeout(CONNECT_TIMEOUT)
-                // A redirect could carry a key in a custom header to another host.
-                .redirect(redirect::Policy::none());
-            let builder = if is_local { builder.no_proxy().tls_certs_only([]) } else { builder };
-            builder.build().map_err(|error| format!("cannot set up TLS: {}", root_cause(&error)))
-        };
-        let client = if is_local { &self.local } else { &self.remote };
-        client.get_or_init(build).as_ref().map_err(Failure::lasting)
+    /// The user's headers win over the API's, but betas add up.
+    async fn headers(&self, request: &Request<'_>) -> Result<HeaderMap, Failure> {
+        let mut headers = request.model.credentials.headers(&self.printed).await?;
+        for (name, value) in request.model.api.headers(request) {
+            let value = match headers.get(name).and_then(|given| given.to_str().ok()) {
+                Some(given) if name.ends_with("-beta") => format!("{given},{value}"),
+                Some(_) => continue,
+                None => value,
+            };
+            headers.insert(
+                name,
+                value.parse().map_err(|_| Failure::lasting(format!("bad {name} header")))?,
+            );
+        }
+        Ok(headers)
     }
 }
 
+async fn follow(
+    response: Response,
+    decoder: &mut dyn Decoder,
+    progress: &Mutex<Progress>,
+) -> Result<StopReason, Failure> {
+    let opening = Arc::new(Mutex::new(Vec::new()));
+    let mut events = Box::pin(SseByteStream::new(bounded(response, opening.clone())));
+    let mut heard = false;
+    while let Some(event) = events.next().await {
+        let broke =
+            |error| Failure::transient(format!("the reply broke off: {}", root_cause(&error)));
+        let Some(data) = event.map_err(broke)?.data else { continue };
+        heard = true;
+        let (before, data) = (decoder.bytes(), data.trim());
+        if !matches!(data, "" | "[DONE]") {
+            decoder.take(data)?;
+        }
+        if decoder.bytes() > MAX_REPLY_BYTES {
+            let limit = MAX_REPLY_BYTES >> 20;
+            return Err(Failure::lasting(format!("the reply is over {limit} MiB; set maxTokens")));
+        }
+        if decoder.bytes() > before {
+            let (mut progress, now) = (progress.lock(), Instant::now());
+            *progress = Progress { first: progress.first.or(Some(now)), last: now };
+        }
+        if data == "[DONE]" || decoder.is_over() {
+            tokio::spawn(tokio::time::timeout(LINGER, events.count()));
+            break;
+        }
+    }
+    if heard { decoder.stop_reason() } else { Err(no_events(&opening.lock())) }
+}
+
 /// Keep-alive comments and empty deltas are not progress.
-async fn stalled(limit: Option<Duration>, progress: &Mutex<Instant>) -> Failure {
+async fn stalled(limit: Option<Duration>, progress: &Mutex<Progress>) -> Failure {
     let Some(limit) = limit else { return std::future::pending().await };
     loop {
-        let idle = progress.lock().elapsed();
+        let idle = progress.lock().last.elapsed();
         match limit.checked_sub(idle) {
             Some(left) if !left.is_zero() => tokio::time::sleep(left).await,
             _ => {
@@ -234,10 +258,4 @@ fn no_events(body: &[u8]) -> Failure {
         )),
         (None, _) => Failure::transient("the reply ended before it began"),
     }
-}
-
-/// The innermost error, which unlike the outer ones does not quote the URL and its secrets.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |&error| error.source()).last();
-    innermost.unwrap_or(error).to_string()
 }

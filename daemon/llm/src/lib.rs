@@ -3,27 +3,39 @@
 //! Knows no session. It makes one attempt and says whether another could help; retrying is the
 //! loop's business.
 
+mod anthropic;
+mod api;
 mod catalog;
 mod chat;
 mod compat;
+mod credentials;
+mod draft;
 mod failure;
+mod gemini;
+mod health;
 mod history;
 mod http;
 mod model;
+mod network;
 mod overflow;
+mod responses;
+mod schema;
 mod secret;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use agentd_protocol::{AssistantMessage, Event, Message, ThinkingLevel, ToolDefinition};
 
 pub use self::{
-    catalog::{Catalog, Choice, ModelError},
+    catalog::{AuthFile, Catalog, Choice, ModelError, ModelsFile, Preferences, wildcard},
+    compat::UNSUPPORTED_FLAGS,
     failure::{Failure, Remedy},
     http::Client,
     model::Model,
     secret::Secrets,
 };
+
+type Env = Arc<BTreeMap<String, String>>;
 
 pub struct Request<'a> {
     pub model: &'a Model,
@@ -33,6 +45,9 @@ pub struct Request<'a> {
     pub thinking: ThinkingLevel,
     /// The most that the provider is likely to count for all of the above.
     pub input_tokens: u64,
+    /// Names the conversation to the provider's cache. A request that stands alone has none, as
+    /// writing to a cache can cost extra.
+    pub cache_key: Option<&'a str>,
     /// How long the stream may go without new content.
     pub idle_timeout: Option<Duration>,
 }
@@ -41,6 +56,9 @@ pub struct Request<'a> {
 pub struct Reply {
     pub message: AssistantMessage,
     pub failure: Option<Failure>,
+    /// The model has not finished, and goes on if it is sent the conversation as it now stands.
+    pub is_paused: bool,
+    pub first_token: Option<Duration>,
 }
 
 /// Receives the deltas of a reply.

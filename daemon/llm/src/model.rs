@@ -1,78 +1,96 @@
 //! A model with everything resolved that a request to it needs.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use agentd_protocol::{Object, ThinkingLevel, Usage};
-use reqwest::{Url, header::HeaderMap};
-use serde::Deserialize;
+use agentd_protocol::{ModelInfo, Object, ThinkingLevel, Usage, json::merge};
+use reqwest::Url;
+use serde_json::Value;
 
-use crate::{Failure, Secrets, compat::Compat};
+use crate::{
+    Failure, Request, Secrets, api::Api, catalog::Traits, credentials::Credentials, network::Route,
+};
 
 const DEFAULT_WINDOW: u64 = 128_000;
 /// With less room than this a reply is useless, and it is better to be refused and compact.
 const MIN_OUTPUT_ROOM: u64 = 256;
+const MAX_CACHE_KEY_BYTES: usize = 64;
 
 /// Has no `Debug`, because it holds credentials.
 #[derive(Clone)]
 pub struct Model {
     pub provider: String,
     pub id: String,
+    /// The level that was named with it, as in `MODEL:high`.
+    pub level: Option<ThinkingLevel>,
+    /// If not, its traits are guesses.
+    pub is_listed: bool,
     pub secrets: Secrets,
+    pub(crate) api: Api,
     pub(crate) url: Url,
-    pub(crate) headers: HeaderMap,
-    pub(crate) compat: Compat,
+    pub(crate) route: Route,
+    pub(crate) credentials: Credentials,
     pub(crate) traits: Traits,
-}
-
-/// The part of a `models.json` model that needs no resolving.
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Traits {
-    pub reasoning: bool,
-    pub input: Vec<String>,
-    pub max_tokens: Option<u64>,
-    pub context_window: Option<u64>,
-    pub cost: Option<Prices>,
-    /// The provider's word for a level. `null` says that the model lacks the level.
-    pub thinking_level_map: HashMap<ThinkingLevel, Option<String>>,
-    pub sampling_params: Object,
-    /// These are guesses, as `models.json` does not have the model.
-    pub unlisted: bool,
-}
-
-/// US dollars for a million tokens.
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Prices {
-    input: f64,
-    output: f64,
-    cache_read: f64,
-    cache_write: f64,
-    /// On a tier: it prices the whole request once the prompt is longer than this.
-    input_tokens_above: u64,
-    tiers: Vec<Prices>,
+    pub(crate) thinking_budgets: BTreeMap<ThinkingLevel, u64>,
+    /// False for a request that is sent again because the model refused its own signatures.
+    pub(crate) takes_thinking_back: bool,
 }
 
 impl Model {
+    /// `PROVIDER/ID`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.provider, self.id)
+    }
+
+    /// The API and the server, without any part of the address that could be secret.
+    pub fn endpoint(&self) -> String {
+        format!("{} at {}", self.api.name(), self.url.origin().ascii_serialization())
+    }
+
     /// The level nearest to `wanted` that this model has, looking upward first.
     pub fn clamp(&self, wanted: ThinkingLevel) -> ThinkingLevel {
-        use ThinkingLevel::{High, Low, Max, Medium, Minimal, Off, Xhigh};
-        let has = |level: &ThinkingLevel| match self.traits.thinking_level_map.get(level) {
-            Some(word) => word.is_some(),
-            None => *level <= High,
-        };
-        let levels = [Off, Minimal, Low, Medium, High, Xhigh, Max];
-        let levels = || levels.into_iter().filter(has).filter(|_| self.traits.reasoning);
-        levels().find(|&level| level >= wanted).or(levels().next_back()).unwrap_or(Off)
+        let levels = self.traits.levels();
+        *levels
+            .iter()
+            .find(|&&level| level >= wanted)
+            .or(levels.last())
+            .unwrap_or(&ThinkingLevel::Off)
     }
 
     pub fn context_window(&self) -> u64 {
-        self.traits.context_window.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_WINDOW)
+        self.traits.window()
     }
 
     /// The model's own limit on a reply, if it is known.
     pub fn max_tokens(&self) -> Option<u64> {
         self.traits.max_tokens
+    }
+
+    pub fn has_price(&self) -> bool {
+        self.traits.cost.is_some()
+    }
+
+    pub fn system_role(&self) -> &'static str {
+        let is_developer = matches!(self.api, Api::Chat | Api::Responses)
+            && self.traits.compat.supports_developer_role.unwrap_or(self.api == Api::Responses);
+        if is_developer && self.traits.reasoning { "developer" } else { "system" }
+    }
+
+    /// The provider's word for a level. It has none for `off` unless one is mapped.
+    pub(crate) fn effort(&self, level: ThinkingLevel) -> Option<String> {
+        let mapped = self.traits.thinking_level_map.get(&level).cloned().flatten();
+        mapped.or((level != ThinkingLevel::Off).then(|| level.to_string()))
+    }
+
+    /// For models that take a number of tokens in place of a level.
+    pub(crate) fn thinking_budget(&self, level: ThinkingLevel) -> u64 {
+        self.thinking_budgets.get(&level).copied().unwrap_or(match level {
+            ThinkingLevel::Off => 0,
+            ThinkingLevel::Minimal => 1024,
+            ThinkingLevel::Low => 2048,
+            ThinkingLevel::Medium => 8192,
+            ThinkingLevel::High => 16_384,
+            ThinkingLevel::Xhigh | ThinkingLevel::Max => 24_576,
+        })
     }
 
     /// Some servers refuse a request whose input and output limit together pass the window.
@@ -82,35 +100,106 @@ impl Model {
     }
 
     pub(crate) fn sees_images(&self) -> bool {
-        self.traits.input.iter().any(|kind| kind == "image")
+        self.traits.sees_images()
     }
 
-    /// The same model as one that reads text only, if a refusal shows that we guessed wrong.
-    pub(crate) fn without_images(&self, refusal: &Failure) -> Option<Self> {
-        let is_about_images =
-            ["image", "multimodal", "vision"].iter().any(|word| refusal.said.contains(word));
-        (self.traits.unlisted && self.sees_images() && is_about_images).then(|| Self {
-            traits: Traits { input: Vec::new(), ..self.traits.clone() },
-            ..self.clone()
-        })
+    /// The same model as it has to be asked, if a refusal shows that something in the history would
+    /// fail every later request of the session. Also says what changes.
+    pub(crate) fn adapted_to(&self, refusal: &Failure) -> Option<(Self, &'static str)> {
+        let mentions = |words: &[&str]| words.iter().any(|word| refusal.said.contains(word));
+        let mut model = self.clone();
+        if !self.is_listed && self.sees_images() && mentions(&["image", "multimodal", "vision"]) {
+            model.traits.input.clear();
+            return Some((model, "the server takes no images, so they were left out"));
+        }
+        let is_about_thinking = mentions(&["signature", "encrypted_content", "encrypted content"]);
+        model.takes_thinking_back = false;
+        (self.takes_thinking_back && refusal.status == Some(400) && is_about_thinking).then_some((
+            model,
+            "the provider refused the model's earlier thinking, so it was left out",
+        ))
     }
 
-    /// Fills in the cost. `charged` is the provider's own total, which wins over our sum.
-    pub(crate) fn price(&self, usage: &mut Usage, charged: Option<f64>) {
-        if let Some(base) = &self.traits.cost {
-            let reached = base.tiers.iter().filter(|tier| usage.prompt() > tier.input_tokens_above);
-            let prices = reached.max_by_key(|tier| tier.input_tokens_above).unwrap_or(base);
-            let dollars = |tokens: u64, price: f64| tokens as f64 * price / 1e6;
-            let cost = &mut usage.cost;
-            cost.input = dollars(usage.input, prices.input);
-            cost.output = dollars(usage.output, prices.output);
-            cost.cache_read = dollars(usage.cache_read, prices.cache_read);
-            cost.cache_write = dollars(usage.cache_write, prices.cache_write);
+    /// Fills in the cost. The provider's own total wins over our sum.
+    pub(crate) fn price(&self, usage: &mut Usage) {
+        usage.total_tokens = Some(usage.total());
+        let is_charged = usage.cost.total_from_provider.is_some();
+        let Some(prices) = self.traits.cost.as_ref().map(|cost| cost.for_prompt(usage.prompt()))
+        else {
+            usage.cost.unknown = !is_charged && usage.total() > 0;
+            return;
+        };
+        let dollars = |tokens: u64, price: f64| tokens as f64 * price / 1e6;
+        let cost = &mut usage.cost;
+        cost.input = dollars(usage.input, prices.input);
+        cost.output = dollars(usage.output, prices.output);
+        cost.cache_read = dollars(usage.cache_read, prices.cache_read);
+        cost.cache_write = dollars(usage.cache_write, prices.cache_write);
+        if !is_charged {
             cost.total = cost.input + cost.output + cost.cache_read + cost.cache_write;
         }
-        match charged {
-            Some(total) => (usage.cost.total, usage.cost.total_from_provider) = (total, Some(true)),
-            None => usage.cost.unknown = self.traits.cost.is_none() && usage.total() > 0,
+    }
+}
+
+impl Traits {
+    pub(crate) fn describe(&self) -> ModelInfo {
+        ModelInfo {
+            api: self.api.as_deref().unwrap_or(Api::Chat.name()).into(),
+            context_window: self.window(),
+            max_tokens: self.max_tokens,
+            images: self.sees_images(),
+            thinking_levels: self.levels(),
+            prices: self.cost.as_ref().map(|cost| cost.for_prompt(0)),
+            ..ModelInfo::default()
         }
+    }
+
+    fn levels(&self) -> Vec<ThinkingLevel> {
+        use ThinkingLevel::{High, Low, Max, Medium, Minimal, Off, Xhigh};
+        let has = |level: &ThinkingLevel| match self.thinking_level_map.get(level) {
+            _ if !self.reasoning => *level == Off,
+            Some(word) => word.is_some(),
+            None => *level <= High,
+        };
+        [Off, Minimal, Low, Medium, High, Xhigh, Max].into_iter().filter(has).collect()
+    }
+
+    fn window(&self) -> u64 {
+        self.context_window.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_WINDOW)
+    }
+
+    fn sees_images(&self) -> bool {
+        self.input.iter().any(|kind| kind == "image")
+    }
+}
+
+impl Request<'_> {
+    pub(crate) fn prompt_cache_key(&self) -> Option<&str> {
+        let Model { traits, api, .. } = self.model;
+        let key = self.cache_key?;
+        let is_taken = traits.compat.supports_prompt_cache_key.unwrap_or(*api == Api::Responses);
+        is_taken.then(|| &key[..key.floor_char_boundary(MAX_CACHE_KEY_BYTES)])
+    }
+
+    /// Lays the user's sampling parameters over `ours`, but for the `reserved` names. A `null`
+    /// takes one of ours out.
+    pub(crate) fn sampled(&self, ours: Object, reserved: &[&str]) -> Object {
+        let traits = &self.model.traits;
+        let layers = [
+            Some(&traits.sampling_params),
+            traits.sampling_params_by_thinking_level.get(&self.thinking),
+        ];
+        let mut settings = ours;
+        for (name, value) in layers.into_iter().flatten().flatten() {
+            merge(settings.entry(name).or_insert(Value::Null), value.clone());
+        }
+        let is_sampling =
+            |name: &str| matches!(name, "temperature" | "top_p" | "top_k" | "topP" | "topK");
+        settings.retain(|name, value| {
+            !value.is_null()
+                && !reserved.contains(&name.as_str())
+                && (traits.compat.supports_temperature || !is_sampling(name))
+        });
+        settings
     }
 }

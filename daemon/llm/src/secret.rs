@@ -1,12 +1,13 @@
-//! Credentials: reading them from configuration values, and keeping them out of text.
+//! Keeps credentials out of text.
 
 use std::{
-    collections::BTreeMap,
     fs::{self, File},
     io,
     os::unix::fs::FileExt,
     path::Path,
 };
+
+use parking_lot::RwLock;
 
 /// Shorter values are placeholders such as `ollama` or `not-needed`, and masking them would
 /// garble ordinary text.
@@ -14,6 +15,12 @@ const MIN_SECRET_BYTES: usize = 12;
 /// And so are values with these in them, such as `sk-no-key-required`.
 const PLACEHOLDERS: [&str; 4] = ["no-key", "not-needed", "dummy", "placeholder"];
 const CHUNK_BYTES: usize = 1 << 20;
+
+const MAX_LEARNT: usize = 256;
+
+/// What `!command` values have printed lately. They run only when a request needs them, so every
+/// set of secrets includes these, whenever it was made.
+static LEARNT: RwLock<Secrets> = RwLock::new(Secrets(Vec::new()));
 
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
@@ -28,13 +35,28 @@ impl Secrets {
             }
             found
         };
-        self.0.iter().map(mask).sum()
+        self.0.iter().chain(&LEARNT.read().0).map(mask).sum()
     }
 
     /// Overwrites them with stars where they stand. A file that cannot be cleaned is removed.
     pub fn mask_file(&self, path: &Path) {
-        if self.0.iter().try_for_each(|secret| overwrite(path, secret.as_bytes())).is_err() {
+        let learnt = LEARNT.read().0.clone();
+        if self
+            .0
+            .iter()
+            .chain(&learnt)
+            .try_for_each(|secret| overwrite(path, secret.as_bytes()))
+            .is_err()
+        {
             let _ = fs::remove_file(path);
+        }
+    }
+
+    pub(crate) fn learn(value: &str) {
+        let mut learnt = LEARNT.write();
+        learnt.add(value);
+        if learnt.0.len() > MAX_LEARNT {
+            learnt.0.remove(0);
         }
     }
 
@@ -59,31 +81,4 @@ fn overwrite(path: &Path, secret: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Expands `$NAME` and `${NAME}`. `$$` and `$!` stand for `$` and `!`.
-pub(crate) fn expand(value: &str, env: &BTreeMap<String, String>) -> Result<String, String> {
-    if value.starts_with('!') {
-        return Err("is a `!command`, which is not supported; use `$VARIABLE`".into());
-    }
-    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let (mut expanded, mut rest) = (String::new(), value);
-    while let Some((before, after)) = rest.split_once('$') {
-        expanded.push_str(before);
-        let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-        let bare = || after.split_at(after.find(|c| !is_name(c)).unwrap_or(after.len()));
-        let (name, tail) = braced.unwrap_or_else(bare);
-        rest = tail;
-        if after.starts_with(['$', '!']) {
-            expanded.push_str(&after[..1]);
-            rest = &after[1..];
-        } else if name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
-            expanded.push('$');
-            rest = after;
-        } else {
-            let set = env.get(name).filter(|value| !value.is_empty());
-            expanded.push_str(set.ok_or(format!("needs ${name}, which is not set; export it"))?);
-        }
-    }
-    Ok(expanded + rest)
 }

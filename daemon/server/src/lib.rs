@@ -6,6 +6,7 @@ mod connection;
 mod feed;
 pub mod logging;
 mod registry;
+mod reports;
 mod search;
 mod session;
 mod transport;
@@ -17,11 +18,15 @@ use agentd_protocol::{
     DaemonInfo, Error, ErrorKind, PROTOCOL_VERSION, VERSION,
     socket::{Location, environment},
 };
+use agentd_session::spending::Ledger;
 use agentd_tools::Processes;
 use tokio_util::sync::CancellationToken;
 
-pub use self::transport::{serve, standalone};
-use self::{feed::Feed, registry::Registry};
+use self::{config::LastGood, feed::Feed, registry::Registry};
+pub use self::{
+    config::schemas,
+    transport::{serve, standalone},
+};
 
 type Env = Arc<BTreeMap<String, String>>;
 
@@ -33,6 +38,8 @@ struct Daemon {
     sessions: Registry,
     feed: Feed,
     models: Arc<agentd_llm::Client>,
+    last_good: LastGood,
+    ledger: Arc<Ledger>,
     processes: Processes,
     shutdown: CancellationToken,
 }
@@ -45,6 +52,8 @@ impl Daemon {
             sessions: Registry::default(),
             feed: Feed::default(),
             models: Arc::default(),
+            last_good: LastGood::default(),
+            ledger: Arc::default(),
             processes: Processes::default(),
             shutdown: CancellationToken::new(),
         })

@@ -6,14 +6,11 @@ use std::{
 };
 
 use agentd_protocol::{Error, ErrorKind};
-use agentd_session::{
-    Log,
-    folder::{Layout, Roots},
-};
+use agentd_session::{Log, folder::Roots};
 
 use crate::{
     Daemon, blocking,
-    config::{self, Settings},
+    config::{Config, expand_home},
     session::Options,
 };
 
@@ -41,23 +38,40 @@ impl Search {
         Err(Error::new(ErrorKind::InvalidParams, problem))
     }
 
-    /// The same, for a request that names its own folder.
+    /// The real path of a folder that a session can work in.
+    pub fn folder(&self, path: &Path) -> Result<PathBuf, Error> {
+        let given = self.absolute(path)?;
+        let real =
+            given.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
+        let missing = format!("{} is not a folder with a UTF-8 path; check it", given.display());
+        real.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))
+    }
+
+    /// This standpoint, for a request that names its own folder.
     pub fn from(&self, cwd: &Path) -> Self {
         Self { cwd: Some(cwd.into()), ..self.clone() }
     }
 
     /// Reads the settings, so it belongs on a blocking thread.
     pub fn roots(&self) -> Result<Roots, Error> {
-        let configured =
-            || config::load::<Settings>(&self.daemon, "settings.json").map(|s| s.session_dir);
-        let layout =
-            match self.session_dir.clone().map_or_else(configured, |chosen| Ok(Some(chosen)))? {
-                Some(folder) => Layout::Flat(self.absolute(&folder)?),
-                None => Layout::ByProject(
-                    self.daemon.homes().map(|home| home.join("sessions")).collect(),
-                ),
-            };
-        Ok(Roots { layout, trash: false })
+        let only = |folder| Roots { flat: Some(folder), by_project: Vec::new(), trash: false };
+        if let Some(chosen) = &self.session_dir {
+            return self.absolute(chosen).map(only);
+        }
+        let config = Config::load(&self.daemon, self.cwd.as_deref(), None);
+        let usual = Roots { flat: None, by_project: self.usual_roots(), trash: false };
+        let Some(folder) = &config.usable()?.settings.session_dir else { return Ok(usual) };
+        let source = config.source_of("/sessionDir").and_then(Path::parent);
+        let project = source.filter(|&source| config.project.folders().any(|own| own == source));
+        match project.and_then(Path::parent) {
+            // The sessions from before the project was trusted are in the usual place.
+            Some(project) => Ok(Roots { flat: Some(expand_home(project, folder)), ..usual }),
+            None => self.absolute(folder).map(only),
+        }
+    }
+
+    pub fn usual_roots(&self) -> Vec<PathBuf> {
+        self.daemon.homes().map(|home| home.join("sessions")).collect()
     }
 
     /// The file that a path, an id, the start of an id or a name stands for.

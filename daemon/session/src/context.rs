@@ -19,6 +19,8 @@ pub struct Context {
     pub messages: Vec<Placed>,
     /// The provider and id of the model last chosen or used.
     pub model: Option<(String, String)>,
+    /// Those of the model last chosen.
+    pub chosen: Option<(String, String)>,
     pub thinking: Option<ThinkingLevel>,
     /// The latest compaction, which the first messages come from.
     pub compaction: Option<Arc<Entry>>,
@@ -95,7 +97,11 @@ impl Context {
             }
         }
         context.compaction = selected.first().filter(|_| first_later > 0).cloned().map(Arc::new);
-        for kinds in [&[Kind::ThinkingChange][..], &[Kind::ModelChange, Kind::Assistant]] {
+        for kinds in [
+            &[Kind::ThinkingChange][..],
+            &[Kind::ModelChange],
+            &[Kind::ModelChange, Kind::Assistant],
+        ] {
             if let Some(&slot) = path.iter().rfind(|&&s| kinds.contains(&log.index.node(s).kind)) {
                 context.note_settings(&log.entry(slot)?);
             }
@@ -124,6 +130,7 @@ impl Context {
             }
             (EntryBody::ModelChange { provider, model_id }, _) => {
                 self.model = Some((provider.clone(), model_id.clone()));
+                self.chosen.clone_from(&self.model);
             }
             (_, Some(Message::Assistant(reply))) => {
                 self.model = Some((reply.provider.clone(), reply.model.clone()));

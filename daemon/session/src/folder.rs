@@ -17,17 +17,12 @@ const TRASH: &str = ".trash";
 /// Where to search for sessions.
 #[derive(Clone)]
 pub struct Roots {
-    pub layout: Layout,
+    /// One folder for all sessions, which the user chose. New sessions go there.
+    pub flat: Option<PathBuf>,
+    /// `sessions` folders with a subfolder for each project. Otherwise they go in the first.
+    pub by_project: Vec<PathBuf>,
     /// Search the trash instead.
     pub trash: bool,
-}
-
-#[derive(Clone)]
-pub enum Layout {
-    /// `sessions` folders with a subfolder for each project. New sessions go in the first.
-    ByProject(Vec<PathBuf>),
-    /// One folder that the user chose.
-    Flat(PathBuf),
 }
 
 pub struct Stored {
@@ -38,25 +33,19 @@ pub struct Stored {
 
 impl Roots {
     pub fn folder_for(&self, cwd: &Path) -> PathBuf {
-        match &self.layout {
-            Layout::ByProject(roots) => roots[0].join(folder_name(cwd)),
-            Layout::Flat(folder) => folder.clone(),
-        }
+        self.flat.clone().unwrap_or_else(|| self.by_project[0].join(folder_name(cwd)))
     }
 
     /// The session files that may belong to `cwd`, or all of them, the latest first. Folder names
     /// are lossy, so only a file's header says whose it is.
     pub fn files(&self, cwd: Option<&Path>) -> Vec<Stored> {
         let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-        let folders: Vec<_> = match (&self.layout, cwd) {
-            (Layout::Flat(folder), _) => vec![folder.clone()],
-            (Layout::ByProject(roots), Some(cwd)) => {
-                roots.iter().map(|root| root.join(folder_name(cwd))).collect()
-            }
-            (Layout::ByProject(roots), None) => {
-                roots.iter().cloned().flat_map(children).map(|child| child.path()).collect()
-            }
+        let roots = self.by_project.iter();
+        let mut folders: Vec<_> = match cwd {
+            Some(cwd) => roots.map(|root| root.join(folder_name(cwd))).collect(),
+            None => roots.cloned().flat_map(children).map(|child| child.path()).collect(),
         };
+        folders.extend(self.flat.clone().filter(|flat| !folders.contains(flat)));
         let folders =
             folders.into_iter().map(|folder| if self.trash { folder.join(TRASH) } else { folder });
         let mut files: Vec<Stored> = (folders.flat_map(children).map(|child| child.path()))
@@ -68,6 +57,18 @@ impl Roots {
             .collect();
         files.sort_unstable_by(|a, b| (b.modified, &b.path).cmp(&(a.modified, &a.path)));
         files
+    }
+
+    /// The files that may have entries from `start` on, those in the trash too.
+    pub fn written_since(&self, start: jiff::Timestamp) -> impl Iterator<Item = PathBuf> + use<> {
+        // A file's time comes from a coarser clock than an entry's.
+        let earliest = start.as_nanosecond() - 2_000_000_000;
+        let files = [false, true].map(|trash| Self { trash, ..self.clone() }.files(None));
+        files
+            .into_iter()
+            .flatten()
+            .filter(move |file| file.modified as i128 >= earliest)
+            .map(|file| file.path)
     }
 
     /// The file with exactly this id. Only headers are read.

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 /// A longer line is passed over as damaged.
-const MAX_LINE_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
 
 /// An entry's number in the order of the file.
 pub(crate) type Slot = usize;

@@ -9,6 +9,7 @@ mod index;
 mod log;
 mod migrate;
 pub mod size;
+pub mod spending;
 mod stats;
 mod store;
 mod system;

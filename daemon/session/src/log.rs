@@ -138,6 +138,11 @@ impl Log {
         Ok(entries)
     }
 
+    /// Gives a new session its file now, and not only with its first message.
+    pub fn save(&mut self) -> Result<(), Error> {
+        if self.is_saved() { Ok(()) } else { self.store.append(&[], true).map(drop) }
+    }
+
     pub fn durability(&mut self) -> Durability {
         self.store.durability()
     }
@@ -212,7 +217,7 @@ impl Log {
         others.chain(self.index.leaf).map(|slot| self.json(slot))
     }
 
-    fn line(&self, slot: Slot) -> Result<String, Error> {
+    pub(crate) fn line(&self, slot: Slot) -> Result<String, Error> {
         let node = self.index.node(slot);
         let line = self.store.read(node.offset, node.length)?;
         Ok(String::from_utf8_lossy(&repair_surrogates(&line)).into_owned())

@@ -17,6 +17,12 @@ impl SystemState {
         parts.filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("\n\n")
     }
 
+    /// The part of the prompt that is in no section.
+    pub fn loose(&self) -> String {
+        let texts: Vec<_> = self.content.iter().filter(|text| !text.is_empty()).cloned().collect();
+        texts.join("\n\n")
+    }
+
     /// The message that turns this state into `wanted`, if they differ.
     pub fn diff(&self, wanted: &Self) -> Option<SystemMessage> {
         let changed =
@@ -43,8 +49,7 @@ impl SystemState {
 
     /// The whole state as one message, for a compaction to start from.
     pub fn to_message(&self) -> Option<SystemMessage> {
-        let texts: Vec<_> = self.content.iter().filter(|text| !text.is_empty()).cloned().collect();
-        let content = Some(Content::Plain(texts.join("\n\n")));
+        let content = Some(Content::Plain(self.loose()));
         Self::default().diff(self).map(|whole| SystemMessage { content, ..whole })
     }
 

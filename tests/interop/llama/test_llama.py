@@ -76,7 +76,17 @@ class Llama(unittest.TestCase):
         wait_for("llama-server starts", lambda: is_healthy(self.url))
         self.addCleanup(self.ctl, "daemon", "stop")
 
-    def test_a_tool_round_trip_looks_the_same_from_a_second_frontend(self):
+    def test_chat_completions(self):
+        self.round_trip("openai-completions")
+
+    def test_responses(self):
+        self.round_trip("openai-responses")
+
+    def test_messages(self):
+        self.round_trip("anthropic-messages")
+
+    def round_trip(self, api):
+        """A call runs and its result is accepted, and a second frontend sees the same events."""
         (self.project / "notes.txt").write_text("The door code is 4721.\n")
         _, [created] = self.ctl("call", "session/create", '{"cwd": "."}')
         session = json.loads(created)["sessionId"]
@@ -85,7 +95,7 @@ class Llama(unittest.TestCase):
             self.start(AGENTCTL, "attach", "--json", session, env=self.env, stdout=output)
         wait_for("attach gets its snapshot", watched.read_text)
 
-        server = ("--base-url", f"{self.url}/v1", "--model", "smollm2")
+        server = ("--base-url", f"{self.url}/v1", "--api", api, "--model", "smollm2")
         prompt = "Call the read function with path notes.txt."
         limits = ("--tools", "read", "--max-turns", "2")
         code, lines = self.ctl("run", "--json", "--session", session, *server, *limits, prompt)

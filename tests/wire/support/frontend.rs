@@ -225,3 +225,7 @@ pub fn results(events: &[Value]) -> Vec<(String, bool)> {
 pub fn streamed(events: &[Value]) -> String {
     of_type(events, "text_delta").iter().map(|event| text(&event["text"])).collect()
 }
+
+pub fn notices(events: &[Value]) -> Vec<String> {
+    of_type(events, "notice").iter().map(|event| text(&event["message"])).collect()
+}

@@ -1,5 +1,6 @@
 //! A scratch home and project, with a daemon, a scripted model and frontends.
 
+pub mod apis;
 mod frontend;
 mod model;
 mod process;
@@ -71,6 +72,19 @@ impl World {
         self
     }
 
+    /// As [`Self::provider`], with one model that speaks this API, thinks and sees images.
+    pub fn speaking(self, api: &str, mut model: Value) -> Self {
+        model["id"] = "small".into();
+        self.provider(
+            json!({ "api": api, "reasoning": true, "input": ["text", "image"], "models": [model] }),
+        )
+    }
+
+    pub fn home_file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        write(self.home.join(name), content);
+        self
+    }
+
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         write(self.project.join(name), content);
         self
@@ -99,6 +113,19 @@ impl World {
     /// Runs `agentctl` to its end.
     pub fn ctl(&self, arguments: &[&str]) -> Finished {
         Process::spawn(&mut self.agentctl(arguments)).finish()
+    }
+
+    /// The same with a private daemon and these variables.
+    pub fn ctl_with(&self, variables: &[(&str, &str)], arguments: &[&str]) -> Finished {
+        let mut command = self.agentctl(arguments);
+        Process::spawn(command.arg("--standalone").envs(variables.iter().copied())).finish()
+    }
+
+    /// What a command prints with `--json`.
+    #[track_caller]
+    pub fn report(&self, arguments: &[&str]) -> Value {
+        let finished = self.ctl_with(&[], &[arguments, &["--json"]].concat());
+        serde_json::from_str(&finished.stdout).unwrap_or_else(|_| panic!("{finished:?}"))
     }
 
     pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {

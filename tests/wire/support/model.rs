@@ -1,4 +1,4 @@
-//! A chat-completions server on loopback that plays a script and records what it is sent.
+//! A model server on loopback that plays a script and records what it is sent.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -19,6 +19,8 @@ pub struct Model {
 
 #[derive(Clone)]
 pub struct Request {
+    /// As in the request line, query included.
+    pub target: String,
     pub headers: HashMap<String, String>,
     pub body: String,
     pub at: Instant,
@@ -32,6 +34,8 @@ enum Step {
     Wait(mpsc::Receiver<()>),
     /// Sends these bytes again and again until the client hangs up.
     Repeat(&'static str),
+    /// Stands for a whole reply, which is made from the request's body.
+    Depend(fn(&Value) -> Reply),
 }
 
 /// Holds a reply back until it is dropped.
@@ -50,10 +54,10 @@ impl Model {
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let Ok(request) = read(&stream) else { continue };
-                requests.lock().unwrap().push(request);
+                requests.lock().unwrap().push(request.clone());
                 let reply = script.lock().unwrap().pop_front();
                 let reply = reply.unwrap_or_else(|| Reply::status(400, "the script is over", &[]));
-                thread::spawn(move || reply.play(stream));
+                thread::spawn(move || reply.play(&request.body, stream));
             }
         });
         model
@@ -118,6 +122,10 @@ impl Reply {
         Self(vec![]).raw(format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n{body}"))
     }
 
+    pub fn depending(make: fn(&Value) -> Self) -> Self {
+        Self(vec![Step::Depend(make)])
+    }
+
     pub fn text(text: &str) -> Self {
         Self::stream().say(text).finish("stop")
     }
@@ -165,6 +173,10 @@ impl Reply {
         self.raw(format!("data: {chunk}\n\n"))
     }
 
+    pub fn chunks(chunks: impl IntoIterator<Item = Value>) -> Self {
+        chunks.into_iter().fold(Self::stream(), Self::chunk)
+    }
+
     pub fn delta(self, delta: Value) -> Self {
         self.chunk(json!({ "choices": [{ "index": 0, "delta": delta }] }))
     }
@@ -185,7 +197,10 @@ impl Reply {
         self.chunk(json!({ "choices": [], "usage": { "prompt_tokens": prompt, "completion_tokens": completion } }))
     }
 
-    fn play(self, mut stream: TcpStream) -> io::Result<()> {
+    fn play(self, request: &str, mut stream: TcpStream) -> io::Result<()> {
+        if let [Step::Depend(make)] = self.0[..] {
+            return make(&serde_json::from_str(request)?).play(request, stream);
+        }
         stream.set_nodelay(true)?;
         let mut slowly = |bytes: &[u8]| {
             thread::sleep(Duration::from_millis(1));
@@ -195,6 +210,7 @@ impl Reply {
             match step {
                 Step::Send(bytes) => slowly(&bytes)?,
                 Step::Trickle(bytes) => bytes.chunks(1).try_for_each(&mut slowly)?,
+                Step::Depend(_) => unreachable!("it is a whole reply"),
                 Step::Wait(gate) => drop(gate.recv()),
                 Step::Repeat(bytes) => (0..60_000).try_for_each(|_| slowly(bytes.as_bytes()))?,
             }
@@ -205,7 +221,9 @@ impl Reply {
 
 fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
-    let head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let mut head =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let target = head.next().unwrap_or_default().split(' ').nth(1).unwrap_or_default().into();
     let split = |line: String| {
         line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
     };
@@ -213,5 +231,5 @@ fn read(stream: &TcpStream) -> io::Result<Request> {
     let length = headers.get("content-length").ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut body = vec![0; length.parse().unwrap()];
     reader.read_exact(&mut body)?;
-    Ok(Request { headers, body: String::from_utf8(body).unwrap(), at: Instant::now() })
+    Ok(Request { target, headers, body: String::from_utf8(body).unwrap(), at: Instant::now() })
 }

@@ -15,7 +15,8 @@ use agentd_protocol::{
     Error, ErrorKind, now_ms,
     socket::{append_privately, create_private_folder, digest},
 };
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
     git::Git,
@@ -30,8 +31,9 @@ const REFS: &str = "refs/checkpoints/";
 const MANIFEST: &str = "manifest";
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(rename = "Checkpoints")]
 pub struct Settings {
     pub enabled: bool,
     pub(super) max_file_bytes: u64,

@@ -28,6 +28,9 @@ pub(super) struct Details {
     modified_files: BTreeSet<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unverified: Vec<String>,
+    /// The model that wrote the summary, if that is not the session's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
 }
 
 impl Details {

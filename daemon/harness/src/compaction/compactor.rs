@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use agentd_agent::{Context, Run, Stop};
-use agentd_llm::Model;
 use agentd_protocol::{json::to_value, *};
 use agentd_session::size;
 
 use super::{
-    Budget, Settings, Summariser,
+    Settings, Summariser,
     appendix::{self, Details},
     cut, recall,
-    settings::Strategy,
+    settings::{Budget, Strategy},
     summariser::Material,
 };
 use crate::blocking;
@@ -24,9 +23,6 @@ const MIN_MASKED_TOKENS: u64 = 100;
 #[derive(Clone)]
 pub struct Compactor {
     pub settings: Settings,
-    pub budget: Budget,
-    /// The session's model.
-    pub model: Model,
     pub summariser: Summariser,
 }
 
@@ -42,6 +38,11 @@ struct Job<'a> {
 struct Announcement<'a>(&'a Run, Result<Compacted, Stop>);
 
 impl Compactor {
+    /// For the session's model as it is now.
+    pub(super) fn budget(&self) -> Budget {
+        self.settings.budget(&self.summariser.selection.model())
+    }
+
     pub async fn manually(&self, run: &Run, asked: &CompactParams) -> Result<Compacted, Error> {
         let context = run.host.context().await?;
         let invalid = |problem| Error::new(ErrorKind::InvalidParams, problem);
@@ -53,14 +54,14 @@ impl Compactor {
                 cut::at(&context, id)
                     .ok_or(invalid("the context cannot be cut at that entry; preview again"))?,
             ),
-            None => cut::find(&context, self.budget.keep, self.budget.window),
+            None => cut::find(&context, self.budget().keep, self.budget().window),
         };
         let Some(cut) = cut else { return Ok(Compacted::Nothing) };
         let job = Job {
             reason: CompactionReason::Manual,
             context: &context,
             cut,
-            window: self.budget.window,
+            window: self.budget().window,
             asked,
         };
         Ok(self.announced(run, job).await?)
@@ -119,7 +120,7 @@ impl Compactor {
         let tokens_before = context.size().total();
         let tokens_after = tokens_before.saturating_sub(freed);
         let masked = Compacted::Masked { results: edits.len(), tokens_before, tokens_after };
-        (freed > 0 && tokens_after <= self.budget.threshold().min(window) * MASKED_PERCENT / 100)
+        (freed > 0 && tokens_after <= self.budget().threshold().min(window) * MASKED_PERCENT / 100)
             .then_some((edits, masked))
     }
 
@@ -133,8 +134,8 @@ impl Compactor {
             .unzip();
         let split = "The transcript stops in the middle of the work on the user's latest request. \
                      State that request in full, and all that is needed to follow the rest of the work.";
-        let is_own_window = (&self.summariser.model.provider, &self.summariser.model.id)
-            == (&self.model.provider, &self.model.id);
+        let is_own_window =
+            self.summariser.model().name() == self.summariser.selection.model().name();
         let material = Material {
             earlier,
             history,
@@ -154,7 +155,7 @@ impl Compactor {
                 Err(stop) => return self.summariser.record_unused(run, usage).await.and(Err(stop)),
             }
         }
-        let details = Details::new(&text, &material, details.unwrap_or_default());
+        let details = self.summariser.details(&text, &material, details.unwrap_or_default());
         let (entry, draft) = self.entry(run, job, text, details, &usage).await?;
         if job.asked.preview {
             return self
@@ -179,7 +180,7 @@ impl Compactor {
         let (log, first) = (run.host.log().await?, kept[0].entry_id.clone());
         // From the original entries each time, so that no number of compactions can blur them.
         let prompts = blocking(move || Ok(log.prompts_before(&first)?)).await?;
-        let prompt_bytes = self.budget.verbatim.min((job.window / 10).max(250)) as usize * 4;
+        let prompt_bytes = self.budget().verbatim.min((job.window / 10).max(250)) as usize * 4;
         let summary = appendix::complete(&text, &details, &prompts, prompt_bytes);
         let system = context.system().to_message().map(Message::System);
         let in_view =

@@ -14,16 +14,11 @@ use std::sync::{
 };
 
 use agentd_agent::{Context, Hook, Run, Settle, Stop};
-use agentd_llm::Reply;
+use agentd_llm::{Failure, Reply};
 use agentd_protocol::{AssistantMessage, CompactionReason, Level, Message, Outcome, StopReason};
 use async_trait::async_trait;
 
-pub use self::{
-    compactor::Compactor,
-    recall::Recall,
-    settings::{Budget, Settings},
-    summariser::Summariser,
-};
+pub use self::{compactor::Compactor, recall::Recall, settings::Settings, summariser::Summariser};
 
 /// A count below this share of our estimate is no difference between tokenisers.
 const CUT_PROMPT_PERCENT: u64 = 40;
@@ -53,7 +48,7 @@ impl Compaction {
 
     /// Frontends have been told of a failure. It ends the run only if no request could fit.
     async fn at_threshold(&self, run: &Run, request_follows: bool) -> Result<(), Stop> {
-        let Compactor { settings, budget, .. } = &self.compactor;
+        let (settings, budget) = (&self.compactor.settings, self.compactor.budget());
         let context = run.host.context().await?;
         let tokens = context.size().total();
         if !settings.enabled || tokens <= budget.threshold() {
@@ -79,8 +74,9 @@ impl Compaction {
 
     /// A reply that stopped short of the model's own limit was stopped by the window.
     fn ran_out_of_room(&self, reply: &AssistantMessage) -> bool {
-        let (usage, window) = (&reply.usage, self.compactor.budget.window);
-        let is_short = self.compactor.model.max_tokens().is_some_and(|limit| usage.output < limit);
+        let (usage, window) = (&reply.usage, self.compactor.budget().window);
+        let model = self.compactor.summariser.selection.model();
+        let is_short = model.max_tokens().is_some_and(|limit| usage.output < limit);
         reply.stop_reason == StopReason::Length
             && usage.total() > 0
             && (is_short || usage.total() >= window / 100 * 99)
@@ -94,7 +90,9 @@ impl Hook for Compaction {
     }
 
     async fn before_request(&self, _: &Run, messages: &mut Vec<Arc<Message>>) -> Result<(), Stop> {
-        self.estimate_sent.store(transcript::surely_sent(messages), Relaxed);
+        if !self.warned_of_cutting.load(Relaxed) {
+            self.estimate_sent.store(transcript::surely_sent(messages), Relaxed);
+        }
         Ok(())
     }
 
@@ -112,8 +110,13 @@ impl Hook for Compaction {
         }
     }
 
-    async fn recover(&self, run: &Run, Reply { message, failure }: &Reply) -> Result<bool, Stop> {
-        let Compactor { settings, budget, model, .. } = &self.compactor;
+    async fn recover(
+        &self,
+        run: &Run,
+        Reply { message, failure, .. }: &Reply,
+    ) -> Result<bool, Stop> {
+        let (settings, budget) = (&self.compactor.settings, self.compactor.budget());
+        let model = &self.compactor.summariser.selection.model();
         let refusal = failure
             .as_ref()
             .filter(|failure| failure.is_overflow(model, &settings.overflow_patterns));
@@ -146,6 +149,12 @@ impl Hook for Compaction {
         let compacting =
             self.compactor.automatically(run, CompactionReason::Overflow, &context, cut, window);
         compacting.await.map(|()| true)
+    }
+
+    /// A summary that failed with this model may succeed with the one that takes over.
+    fn rescue(&self, _: &Run, _: &Failure) -> bool {
+        self.gave_up.store(false, Relaxed);
+        false
     }
 
     async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {

@@ -1,21 +1,23 @@
 //! The `compaction` setting, and the token budget that it gives a model.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use agentd_llm::Model;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 const DEFAULT_RESERVE: u64 = 16_384;
 const DEFAULT_KEEP: u64 = 20_000;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(rename = "Compaction")]
 pub struct Settings {
     pub(super) enabled: bool,
     reserve_tokens: Option<u64>,
     keep_recent_tokens: Option<u64>,
     /// By `PROVIDER/ID`.
-    model_overrides: HashMap<String, Override>,
+    model_overrides: BTreeMap<String, Override>,
     /// The model that writes summaries, in place of the session's.
     pub model: Option<String>,
     pub(super) strategy: Strategy,
@@ -25,14 +27,14 @@ pub struct Settings {
     pub(super) overflow_patterns: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 struct Override {
     reserve_tokens: Option<u64>,
     keep_recent_tokens: Option<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Strategy {
     Summary,
@@ -40,7 +42,7 @@ pub(super) enum Strategy {
 }
 
 #[derive(Clone, Copy)]
-pub struct Budget {
+pub(super) struct Budget {
     pub(super) window: u64,
     reserve: u64,
     pub(super) keep: u64,
@@ -50,13 +52,9 @@ pub struct Budget {
 
 impl Settings {
     /// A small window scales the numbers down, so that compacting always frees a good part of it.
-    pub fn budget(&self, model: &Model) -> Budget {
+    pub(super) fn budget(&self, model: &Model) -> Budget {
         let window = model.context_window();
-        let own = self
-            .model_overrides
-            .get(&format!("{}/{}", model.provider, model.id))
-            .copied()
-            .unwrap_or_default();
+        let own = self.model_overrides.get(&model.name()).copied().unwrap_or_default();
         let reserve =
             own.reserve_tokens.or(self.reserve_tokens).filter(|&reserve| reserve < window);
         let reserve = reserve.unwrap_or(DEFAULT_RESERVE.min(window / 4));
@@ -78,7 +76,7 @@ impl Default for Settings {
             enabled: true,
             reserve_tokens: None,
             keep_recent_tokens: None,
-            model_overrides: HashMap::new(),
+            model_overrides: BTreeMap::new(),
             model: None,
             strategy: Strategy::Summary,
             review: false,

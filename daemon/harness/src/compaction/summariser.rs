@@ -2,11 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use agentd_agent::{RetryPolicy, Run, Stop};
+use agentd_agent::{RetryPolicy, Run, Selection, Stop};
 use agentd_llm::{Client, Model, Reply, Request};
 use agentd_protocol::{
-    EntryBody, Message, Object, StopReason, Summarised, ThinkingLevel, Usage, UserMessage,
-    json::to_value,
+    EntryBody, Message, Object, StopReason, Summarised, Usage, UserMessage, json::to_value,
 };
 use agentd_session::{Placed, size};
 
@@ -26,8 +25,10 @@ const MAX_INSTRUCTION_BYTES: usize = 8000;
 #[derive(Clone)]
 pub struct Summariser {
     pub client: Arc<Client>,
-    pub model: Model,
-    pub thinking: ThinkingLevel,
+    /// The session's model.
+    pub selection: Selection,
+    /// The model that writes summaries in its place.
+    pub writer: Option<Arc<Model>>,
     pub retry: RetryPolicy,
     pub idle_timeout: Option<Duration>,
 }
@@ -45,6 +46,16 @@ pub(super) struct Material<'a> {
 }
 
 impl Summariser {
+    pub(super) fn model(&self) -> Arc<Model> {
+        self.writer.clone().unwrap_or_else(|| self.selection.model())
+    }
+
+    pub(super) fn details(&self, text: &str, material: &Material, earlier: Details) -> Details {
+        let mut details = Details::new(text, material, earlier);
+        details.model = self.writer.as_deref().map(Model::name);
+        details
+    }
+
     /// The entry that tells the model of a branch it is leaving, unless nothing was said there.
     pub async fn branch(
         &self,
@@ -71,7 +82,7 @@ impl Summariser {
             window: u64::MAX,
         };
         let (text, usage) = self.write(run, &material).await?;
-        let details = Details::new(&text, &material, Details::default());
+        let details = self.details(&text, &material, Details::default());
         let summary = appendix::complete(&text, &details, &[], 0);
         let summarised = Box::new(Summarised {
             details: Some(to_value(&details)),
@@ -99,8 +110,8 @@ impl Summariser {
     pub(super) async fn record_unused(&self, run: &Run, usage: Usage) -> Result<(), Stop> {
         let entry = (usage.total() > 0).then(|| EntryBody::Usage {
             kind: "agentd.summary".into(),
-            provider: self.model.provider.clone(),
-            model: self.model.id.clone(),
+            provider: self.model().provider.clone(),
+            model: self.model().id.clone(),
             usage: Box::new(usage),
             other: Object::new(),
         });
@@ -115,7 +126,7 @@ impl Summariser {
         material: &Material<'_>,
         usage: &mut Usage,
     ) -> Result<String, Stop> {
-        let mut room = (material.window.min(self.model.context_window()) as f64
+        let mut room = (material.window.min(self.model().context_window()) as f64
             * INPUT_BYTES_PER_TOKEN) as usize;
         let mut summary = material.earlier.unwrap_or_default().to_owned();
         let paragraphs = transcript::paragraphs(material.history);
@@ -155,21 +166,24 @@ impl Summariser {
             size::Size { counted: 0, estimated: size::of_text(SYSTEM) + size::of_text(&prompt) };
         let message =
             Message::User(UserMessage { content: prompt.into(), ..UserMessage::default() });
+        let model = self.model();
         let request = Request {
-            model: &self.model,
+            model: &model,
             system: SYSTEM,
             tools: &[],
             messages: vec![&message],
-            thinking: self.thinking,
+            thinking: model.clamp(model.level.unwrap_or(self.selection.get().wanted)),
+            cache_key: None,
             input_tokens: input.at_most(),
             idle_timeout: self.idle_timeout,
         };
         let mut retries = 0;
         let reply = loop {
-            let Reply { message, failure } = self.client.stream(&request, &drop, &run.cancel).await;
+            let Reply { message, failure, .. } =
+                self.client.stream(&request, &drop, &run.cancel).await;
             *usage += &message.usage;
             let Some(failure) = failure else { break message };
-            if can_shrink && failure.is_overflow(&self.model, &[]) {
+            if can_shrink && failure.is_overflow(&model, &[]) {
                 return Ok(None);
             }
             retries += 1;

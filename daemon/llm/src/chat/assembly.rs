@@ -1,9 +1,6 @@
 //! Builds a reply from its chunks. Knows nothing of HTTP.
 
-use agentd_protocol::{
-    AssistantMessage, Block, Content, Event, Object, StopReason,
-    json::{encode, repair_surrogates},
-};
+use agentd_protocol::{AssistantMessage, Block, Content, Event, Object, StopReason, json::encode};
 use serde_json::Value;
 
 use super::{
@@ -11,11 +8,14 @@ use super::{
     calls::Calls,
     chunk::{Chunk, Delta, counters},
 };
-use crate::{Deltas, Failure, Model, failure::clip};
+use crate::{
+    Deltas, Failure, Model,
+    api::{Decoder, decode},
+};
 
 pub(crate) struct Assembly<'a> {
     model: &'a Model,
-    pub deltas: Deltas<'a>,
+    deltas: Deltas<'a>,
     text: String,
     thinking: String,
     thinking_field: Option<&'static str>,
@@ -43,21 +43,15 @@ impl<'a> Assembly<'a> {
             bytes: 0,
         }
     }
+}
 
-    /// How much content has arrived. It grows exactly when the reply makes progress.
-    pub fn bytes(&self) -> usize {
+impl Decoder for Assembly<'_> {
+    fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// Takes the data of one event.
-    pub fn take(&mut self, data: &str) -> Result<(), Failure> {
-        if data.trim().is_empty() {
-            return Ok(());
-        }
-        let chunk = serde_json::from_slice::<Option<Chunk>>(&repair_surrogates(data.as_bytes()));
-        let undecodable =
-            |e| Failure::transient(format!("undecodable chunk ({e}): {}", clip(data)));
-        let Some(chunk) = chunk.map_err(undecodable)? else { return Ok(()) };
+    fn take(&mut self, data: &str) -> Result<(), Failure> {
+        let Some(chunk) = decode::<Option<Chunk>>(data)? else { return Ok(()) };
         let choice = chunk.choices.into_iter().next().unwrap_or_default();
         self.response_id = self.response_id.take().or(chunk.id);
         if let Some(usage) = chunk.usage.or(choice.usage) {
@@ -72,52 +66,47 @@ impl<'a> Assembly<'a> {
         choice.delta.map_or(Ok(()), |delta| self.take_delta(delta))
     }
 
-    /// How the reply ended, once the stream has. Calls count for more than the server's label.
-    pub fn stop_reason(&self) -> Result<StopReason, Failure> {
+    /// Calls count for more than the server's label.
+    fn stop_reason(&self) -> Result<StopReason, Failure> {
         match self.finish_reason.as_deref() {
-            None if self.model.compat.supports_finish_reason => Err(Failure::transient(
+            None if self.model.traits.compat.supports_finish_reason => Err(Failure::transient(
                 "the reply ended with no finish reason. If this server never sends one, \
                  set compat.supportsFinishReason to false",
             )),
-            Some("length" | "max_tokens") => Ok(StopReason::Length),
-            Some(reason @ "model_context_window_exceeded") => Err(Failure {
-                said: reason.into(),
-                ..Failure::lasting("the reply ran into the end of the model's context window")
-            }),
-            Some("content_filter") => {
-                Err(Failure::lasting("the provider's content filter stopped the reply; rephrase"))
-            }
+            Some("length" | "max_tokens" | "model_length") => Ok(StopReason::Length),
+            Some("model_context_window_exceeded") => Err(Failure::out_of_window()),
+            Some(reason @ "content_filter") => Err(Failure::filtered(reason)),
             Some(
                 reason @ ("error" | "network_error" | "abort" | "insufficient_system_resource"),
-            ) => Err(Failure::transient(format!("the provider ended the reply with {reason:?}"))),
+            ) => Err(Failure::ended_with(reason)),
             _ if self.calls.is_empty() => Ok(StopReason::Stop),
             _ => Ok(StopReason::ToolUse),
         }
     }
 
-    /// The content and usage so far.
-    pub fn into_message(self) -> AssistantMessage {
+    fn into_message(self: Box<Self>) -> AssistantMessage {
         let mut blocks = Vec::new();
         let details = (!self.details.is_empty()).then(|| encode(&self.details));
-        if let Some(signature) = details.or(self.thinking_field.map(String::from)) {
-            let (thinking, thinking_signature) = (self.thinking, Some(signature));
+        let thinking_signature = details.or(self.thinking_field.map(String::from));
+        if thinking_signature.is_some() || !self.thinking.is_empty() {
+            let thinking = self.thinking;
             blocks.push(Block::Thinking { thinking, thinking_signature, other: Object::new() });
         }
         if !self.text.is_empty() {
             blocks.push(Block::text(self.text));
         }
         blocks.extend(self.calls.finish().into_iter().map(Block::ToolCall));
-        let mut usage = counters(&self.usage);
-        self.model.price(&mut usage, self.usage["cost"].as_f64());
         AssistantMessage {
             content: Content::Blocks(blocks),
-            usage,
+            usage: counters(&self.usage),
             response_id: self.response_id,
             raw_stop_reason: self.finish_reason,
             ..AssistantMessage::default()
         }
     }
+}
 
+impl Assembly<'_> {
     fn take_delta(&mut self, delta: Delta) -> Result<(), Failure> {
         let said = |text: Option<String>| text.filter(|text| !text.is_empty());
         // Some servers send the same thinking under several names.
@@ -133,11 +122,12 @@ impl<'a> Assembly<'a> {
             thought = said(Some(texts.collect()));
         }
         details.into_iter().for_each(|detail| self.take_detail(detail));
-        if let Some(text) = thought {
+        let (content, listed_thought) = text_and_thinking(delta.content);
+        if let Some(text) = thought.or(said(Some(listed_thought))) {
             self.thinking.push_str(&text);
             self.announce(text.len(), Event::ThinkingDelta { text });
         }
-        if let Some(text) = said(delta.content).or(said(delta.refusal)) {
+        if let Some(text) = said(Some(content)).or(said(delta.refusal)) {
             self.text.push_str(&text);
             self.announce(text.len(), Event::TextDelta { text });
         }
@@ -174,4 +164,17 @@ impl<'a> Assembly<'a> {
         self.bytes += bytes;
         (self.deltas)(event);
     }
+}
+
+fn text_and_thinking(content: Value) -> (String, String) {
+    let parts = match content {
+        Value::String(text) => return (text, String::new()),
+        Value::Array(parts) => parts,
+        _ => Vec::new(),
+    };
+    let thoughts = parts.iter().filter_map(|part| part["thinking"].as_array()).flatten();
+    (
+        parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        thoughts.filter_map(|part| part["text"].as_str()).collect(),
+    )
 }

@@ -1,14 +1,14 @@
 //! Sorts the fragments of a reply's tool calls into whole calls, however a server addresses them.
 
-use agentd_protocol::{Event, Object, ToolCall, json::repair_surrogates};
+use agentd_protocol::{Event, ToolCall};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::chunk::Fragment;
-use crate::Failure;
-
-/// The most calls in one reply.
-const MAX_CALLS: usize = 128;
+use crate::{
+    Failure,
+    draft::{MAX_CALLS, too_many_calls, whole_call},
+};
 
 #[derive(Default)]
 pub(super) struct Calls(Vec<Open>);
@@ -35,7 +35,7 @@ impl Calls {
             return Ok(None);
         }
         if at == MAX_CALLS {
-            return Err(Failure::lasting(format!("the reply has over {MAX_CALLS} tool calls")));
+            return Err(too_many_calls());
         }
         if at == self.0.len() {
             self.0.push(Open { index, ..Open::default() });
@@ -58,27 +58,9 @@ impl Calls {
     }
 
     pub fn finish(self) -> Vec<ToolCall> {
-        let mut calls: Vec<ToolCall> = Vec::new();
-        for Open { mut id, name, arguments: text, .. } in self.0 {
-            if id.is_empty() || calls.iter().any(|earlier| earlier.id == id) {
-                id = format!("call_{}", uuid::Uuid::new_v4().simple());
-            }
-            let parsed = match text.trim() {
-                "" => Ok(None),
-                json => {
-                    serde_json::from_slice::<Option<Object>>(&repair_surrogates(json.as_bytes()))
-                }
-            };
-            calls.push(ToolCall {
-                id,
-                // Strict servers refuse a history in which a call has no name.
-                name: if name.is_empty() { "unnamed".into() } else { name },
-                invalid_arguments: parsed.is_err().then_some(text),
-                arguments: parsed.ok().flatten().unwrap_or_default(),
-                other: Object::new(),
-            });
-        }
-        calls
+        let mut ids = Vec::new();
+        let whole = |call: Open| whole_call(call.id, call.name, call.arguments, &mut ids);
+        self.0.into_iter().map(whole).collect()
     }
 
     /// The call that a fragment belongs to, or the number of calls if it starts one.

@@ -1,6 +1,6 @@
 //! One event of the stream, in every shape that servers are known to send.
 
-use agentd_protocol::{Object, Usage, json::null_as_default};
+use agentd_protocol::{Cost, Object, Usage, json::null_as_default};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,7 +26,8 @@ pub(super) struct Choice {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Delta {
-    pub content: Option<String>,
+    /// Text, or from Mistral a list of text and thinking parts.
+    pub content: Value,
     pub refusal: Option<String>,
     pub reasoning_content: Option<String>,
     pub reasoning: Option<String>,
@@ -65,13 +66,20 @@ pub(super) fn counters(reported: &Value) -> Usage {
     let cache_read = count(&cached).unwrap_or(0);
     let cache_write = count(&["/prompt_tokens_details/cache_write_tokens"]).unwrap_or(0);
     let prompt = count(&["/prompt_tokens"]).unwrap_or(0);
-    let usage = Usage {
+    // xAI leaves thinking out of `completion_tokens`, but not out of the total.
+    let beyond_prompt = count(&["/total_tokens"]).unwrap_or(0).saturating_sub(prompt);
+    let charged = reported["cost"].as_f64();
+    Usage {
         input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
-        output: count(&["/completion_tokens"]).unwrap_or(0),
+        output: count(&["/completion_tokens"]).unwrap_or(0).max(beyond_prompt),
         cache_read,
         cache_write,
         reasoning: count(&["/completion_tokens_details/reasoning_tokens"]),
+        cost: Cost {
+            total: charged.unwrap_or(0.0),
+            total_from_provider: charged.map(|_| true),
+            ..Cost::default()
+        },
         ..Usage::default()
-    };
-    Usage { total_tokens: Some(usage.total()), ..usage }
+    }
 }

@@ -7,9 +7,6 @@ mod request;
 
 pub(crate) use self::{assembly::Assembly, request::body};
 
-/// This API's name in `models.json` and in sessions.
-pub(crate) const API: &str = "openai-completions";
-
 /// The fields that thinking streams in. A thinking block's signature names the one that was used,
 /// unless it holds `reasoning_details` as a JSON list.
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];

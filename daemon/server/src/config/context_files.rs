@@ -1,49 +1,91 @@
-//! Finds the `AGENTS.md` files that apply to a folder.
+//! Finds the files whose text goes into the system prompt.
 
 use std::path::{Path, PathBuf};
 
 use agentd_harness::ContextFile;
+use agentd_protocol::{Finding, FindingStatus};
 
-use super::read_text;
-use crate::Daemon;
+use super::{
+    Config, expand_home,
+    text::{read_text, without_comments},
+};
 
+const KIND: &str = "instructions";
 /// A folder contributes the first of these that it has.
 const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
-const MAX_FILE_BYTES: u64 = 256 * 1024;
 
-/// The home's file, and then one from each folder from the root down to `cwd`.
-pub fn context_files(daemon: &Daemon, cwd: &Path, warnings: &mut Vec<String>) -> Vec<ContextFile> {
-    let mut found: Vec<_> =
-        cwd.ancestors().filter_map(|folder| Some((folder, file_in(folder)?))).collect();
-    // A worktree inside its main checkout has its own copy of the same file.
-    let hidden: Vec<_> = found.iter().filter_map(|(folder, _)| main_checkout(folder)).collect();
-    found.retain(|(folder, _)| !hidden.iter().any(|checkout| checkout == folder));
-    let from_home = daemon.homes().find_map(|home| file_in(home));
+impl Config {
+    /// The home's `AGENTS.md`, one from each folder from the root down to `cwd`, and the profile's
+    /// files. None of the former needs trust.
+    pub fn context_files(&mut self, cwd: &Path) -> Vec<ContextFile> {
+        // A worktree inside its main checkout has its own copy of the same file.
+        let has_file = |folder: &&Path| NAMES.iter().any(|name| folder.join(name).is_file());
+        let hidden: Vec<_> = cwd.ancestors().filter(has_file).filter_map(main_checkout).collect();
+        let folders: Vec<_> =
+            cwd.ancestors().filter(|&folder| !hidden.iter().any(|main| main == folder)).collect();
 
-    let (mut files, mut seen) = (Vec::new(), Vec::new());
-    for path in from_home.into_iter().chain(found.into_iter().rev().map(|(_, path)| path)) {
-        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-        if seen.contains(&real) {
-            continue;
+        let in_homes: Vec<_> =
+            self.daemon.homes().flat_map(|home| NAMES.map(|name| home.join(name))).collect();
+        let mut paths = Vec::from_iter(self.first_of(in_homes));
+        for folder in folders.into_iter().rev() {
+            paths.extend(self.first_of(NAMES.map(|name| folder.join(name))));
         }
-        seen.push(real);
-        match read_text(&path, MAX_FILE_BYTES) {
-            Ok((text, is_whole)) => {
-                if !is_whole {
-                    let (path, limit) = (path.display(), MAX_FILE_BYTES >> 10);
-                    warnings
-                        .push(format!("only the first {limit} KiB of {path} are used; shorten it"));
-                }
-                files.extend((!text.trim().is_empty()).then_some(ContextFile { path, text }));
-            }
-            Err(error) => warnings.push(format!("{} is left out: {error}", path.display())),
-        }
+        paths.extend(self.profile_files());
+        let mut seen = Vec::new();
+        paths.retain(|path| {
+            seen.push(path.canonicalize().ok());
+            !seen[..seen.len() - 1].contains(&seen[seen.len() - 1])
+        });
+        paths.into_iter().filter_map(|path| self.context_file(path)).collect()
     }
-    files
-}
 
-fn file_in(folder: &Path) -> Option<PathBuf> {
-    NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+    /// `SYSTEM.md` or `APPEND_SYSTEM.md`. A project's hides the home's.
+    pub fn system_file(&mut self, name: &str) -> Option<ContextFile> {
+        let path = self.first_of(self.folders().iter().map(|folder| folder.join(name)))?;
+        self.context_file(path)
+    }
+
+    /// A profile without its context would be another agent, so a missing file stops the run.
+    fn profile_files(&mut self) -> Vec<PathBuf> {
+        let Some((name, profile)) = self.profile.clone() else { return Vec::new() };
+        let source =
+            self.layers.iter().rfind(|layer| layer.value["profiles"][&name]["context"].is_array());
+        let Some(source) = source.map(|layer| layer.path.clone()) else { return Vec::new() };
+        let found = profile.context.iter().filter_map(|listed| {
+            let path = expand_home(source.parent()?, listed);
+            let missing = |error| format!("the profile {name} needs {}: {error}", path.display());
+            let fault =
+                |error| Finding::new(FindingStatus::Error, "profile", missing(error)).at(&source);
+            path.canonicalize().map_err(|error| self.fail(fault(error))).ok()
+        });
+        found.collect()
+    }
+
+    /// The first that exists shadows the others.
+    fn first_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+        let mut found = paths.into_iter().filter(|path| path.is_file());
+        let first = found.next()?;
+        for other in found.filter(|other| other.canonicalize().ok() != first.canonicalize().ok()) {
+            self.note(
+                FindingStatus::Skipped,
+                KIND,
+                &other,
+                format!("shadowed by {}", first.display()),
+            );
+        }
+        Some(first)
+    }
+
+    fn context_file(&mut self, path: PathBuf) -> Option<ContextFile> {
+        let text = without_comments(&self.markdown(KIND, &path)?);
+        let (status, what) = if text.is_empty() {
+            (FindingStatus::Skipped, "empty")
+        } else {
+            (FindingStatus::Ok, "loaded")
+        };
+        self.note(status, KIND, &path, what);
+        (!text.is_empty()).then_some(ContextFile { path, text })
+    }
 }
 
 /// A linked worktree's `.git` is a file that reads `gitdir: CHECKOUT/.git/worktrees/NAME`.

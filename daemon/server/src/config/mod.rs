@@ -1,70 +1,179 @@
-//! Reading the user's files as people really save them. Nothing here writes.
+//! The configuration that holds in one folder, read afresh each time that it is needed.
+//!
+//! Loading never fails and never passes over anything in silence: all that happens is a finding.
+//! It reads files, so it belongs on a blocking thread.
 
+pub mod commands;
 mod context_files;
+pub mod edit;
+mod keys;
+mod layers;
+mod project;
+mod resources;
 mod settings;
+mod skills;
+mod templates;
+mod text;
 
 use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use agentd_protocol::{Error, ErrorKind, json::merge};
-use serde::de::DeserializeOwned;
+use agentd_llm::{AuthFile, Catalog, ModelsFile};
+use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, json::nearest};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::{context_files::context_files, settings::Settings};
-use crate::Daemon;
+pub use self::{
+    keys::schemas,
+    layers::{LastGood, Layer, merged},
+    project::{Project, Undecided},
+    settings::{Profile, Settings},
+    skills::Skill,
+    text::expand_home,
+};
+use crate::{Daemon, Env};
 
-const MAX_CONFIG_BYTES: u64 = 4 << 20;
+/// As a profile's name, it says that none is wanted.
+pub const NO_PROFILE: &str = "none";
 
-/// The file of this name in our home, laid over the one in Pi's. Either may be missing.
-pub fn load<T: DeserializeOwned>(daemon: &Daemon, name: &str) -> Result<T, Error> {
-    let broken = |path: &Path, problem: String| {
-        Error::new(
-            ErrorKind::Config,
-            format!("{}: {problem}. Fix the file and try again", path.display()),
-        )
-    };
-    let decode = |value: &Value| serde_path_to_error::deserialize(value).map_err(|e| e.to_string());
-    let mut merged = json!({});
-    let mut loaded = None;
-    for path in daemon.homes().rev().map(|home| home.join(name)).filter(|path| path.exists()) {
-        merge(&mut merged, read_json(&path).map_err(|problem| broken(&path, problem))?);
-        loaded = Some(decode(&merged).map_err(|problem| broken(&path, problem))?);
-    }
-    loaded.map_or_else(|| decode(&merged).map_err(|problem| broken(name.as_ref(), problem)), Ok)
+pub struct Config {
+    daemon: Arc<Daemon>,
+    pub settings: Settings,
+    /// The settings files, the lowest first.
+    pub layers: Vec<Arc<Layer>>,
+    pub project: Project,
+    pub profile: Option<(String, Profile)>,
+    pub findings: Vec<Finding>,
+    /// The first fault that leaves nothing to work with.
+    fatal: Option<Finding>,
 }
 
-/// A project's own settings are not read, and someone who wrote permissions there must hear so.
-pub fn unread_project_settings(daemon: &Daemon, cwd: &Path) -> Option<String> {
-    let folder = cwd.join(".agentd");
-    let (theirs, ours) = (folder.join("settings.json"), daemon.location.home.join("settings.json"));
-    (theirs.exists() && theirs.canonicalize().ok() != ours.canonicalize().ok())
-        .then(|| format!("{} is not read; settings belong in {}", theirs.display(), ours.display()))
-}
+impl Config {
+    /// `trust` is the session's own word on the project. With no `cwd`, only the homes are read.
+    pub fn load(daemon: &Arc<Daemon>, cwd: Option<&Path>, trust: Option<bool>) -> Self {
+        let mut config = Self {
+            daemon: daemon.clone(),
+            settings: Settings::default(),
+            layers: Vec::new(),
+            project: Project::default(),
+            profile: None,
+            findings: Vec::new(),
+            fatal: None,
+        };
+        config.layers = config.in_homes::<Settings>("settings");
+        config.settle();
+        if let Some(cwd) = cwd {
+            config.project = config.find_project(cwd, trust);
+            for folder in config.project.folders().rev().collect::<Vec<_>>() {
+                let layer = config.read::<Settings>("settings", &folder.join("settings.json"));
+                let layer = layer.map(|layer| config.without_home_keys(layer));
+                config.layers.extend(layer);
+            }
+            config.settle();
+        }
+        config
+    }
 
-fn read_json(path: &Path) -> Result<Value, String> {
-    let (text, is_whole) = read_text(path, MAX_CONFIG_BYTES).map_err(|error| error.to_string())?;
-    if !is_whole {
-        return Err(format!("it is over {} MiB", MAX_CONFIG_BYTES >> 20));
+    pub fn usable(&self) -> Result<&Self, Error> {
+        let refuse = |fault| Err(Error::new(ErrorKind::Config, fault));
+        self.fatal.as_ref().map_or(Ok(self), refuse)
     }
-    match jsonc_parser::parse_to_serde_value(&text, &Default::default()) {
-        Ok(Value::Null) => Ok(json!({})),
-        Ok(object @ Value::Object(_)) => Ok(object),
-        Ok(_) => Err("it must hold one JSON object".into()),
-        Err(error) => Err(error.to_string()),
-    }
-}
 
-/// Up to `limit` bytes as text with LF endings, and whether that was the whole file.
-fn read_text(path: &Path, limit: u64) -> io::Result<(String, bool)> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+    /// Lays a profile over the settings: the one named, or else the default one.
+    pub fn apply_profile(&mut self, name: Option<&str>) {
+        let name = name.map(String::from).or(self.settings.default_profile.clone());
+        let Some(name) = name.filter(|name| name != NO_PROFILE) else { return };
+        let source = self.layers.iter().rfind(|layer| layer.value["profiles"][&name].is_object());
+        let Some((profile, source)) = self.settings.profiles.get(&name).cloned().zip(source) else {
+            let known: Vec<_> =
+                self.settings.profiles.keys().map(String::as_str).chain([NO_PROFILE]).collect();
+            let known = nearest(&name, known.clone()).map_or_else(|| known.join(", "), Into::into);
+            let problem = format!(
+                "there is no profile {name:?}; add it to the `profiles` setting, or use: {known}"
+            );
+            return self.fail(Finding::new(FindingStatus::Error, "profile", problem));
+        };
+        let (path, merged) = (source.path.clone(), layers::merged(&self.layers));
+        self.findings.push(Finding::new(FindingStatus::Ok, "profile", &name).at(&path));
+        self.layers
+            .push(Arc::new(Layer::new(path, Profile::as_settings(&merged["profiles"][&name]))));
+        self.profile = Some((name, profile));
+        self.settle();
     }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    Ok((text.replace("\r\n", "\n"), metadata.len() <= limit))
+
+    pub fn catalog(&mut self, env: Env) -> Catalog {
+        let models = layers::merged(&self.model_layers());
+        let mut auth = json!({});
+        for layer in self.in_homes::<AuthFile>("auth") {
+            // A login is taken whole, from one file.
+            for (provider, login) in layer.value.as_object().into_iter().flatten() {
+                auth[provider] = login.clone();
+            }
+        }
+        Catalog { models, auth, env, preferences: self.settings.preferences() }
+    }
+
+    pub fn model_layers(&mut self) -> Vec<Arc<Layer>> {
+        self.in_homes::<ModelsFile>("models")
+    }
+
+    /// The folders that have the layout of a home, the most specific first.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.project.folders().chain(self.daemon.homes().cloned()).collect()
+    }
+
+    /// The topmost settings file that has a value at this JSON pointer.
+    pub fn source_of(&self, pointer: &str) -> Option<&Path> {
+        self.layers
+            .iter()
+            .rfind(|layer| layer.value.pointer(pointer).is_some())
+            .map(|layer| &*layer.path)
+    }
+
+    /// Each once, though a file may have been read several times.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        let mut seen = HashSet::new();
+        self.findings.drain(..).filter(|finding| seen.insert(finding.to_string())).collect()
+    }
+
+    pub fn note(
+        &mut self,
+        status: FindingStatus,
+        kind: &str,
+        path: &Path,
+        message: impl Into<String>,
+    ) {
+        self.findings.push(Finding::new(status, kind, message).at(path));
+    }
+
+    pub fn fail(&mut self, fault: Finding) {
+        self.fatal.get_or_insert(fault.clone());
+        self.findings.push(fault);
+    }
+
+    /// Each file has been checked alone, so together they fit as well.
+    fn settle(&mut self) {
+        match Settings::deserialize(&layers::merged(&self.layers)) {
+            Ok(settings) => self.settings = settings,
+            Err(error) => {
+                self.fail(Finding::new(FindingStatus::Error, "settings", error.to_string()))
+            }
+        }
+    }
+
+    /// A project has no say in whether projects are trusted, or in where requests pass through.
+    fn without_home_keys(&mut self, layer: Arc<Layer>) -> Arc<Layer> {
+        let mut value: Value = layer.value.clone();
+        for key in ["defaultProjectTrust", "httpProxy"] {
+            if value.as_object_mut().and_then(|fields| fields.shift_remove(key)).is_some() {
+                let problem =
+                    format!("`{key}` is not used; it belongs in the home's settings.json");
+                self.note(FindingStatus::Warning, "settings", &layer.path, problem);
+            }
+        }
+        Arc::new(Layer::new(layer.path.clone(), value))
+    }
 }

@@ -1,46 +1,129 @@
-//! `settings.json`, with Pi's keys and defaults. Keys that are not listed here are passed over.
+//! `settings.json`, with Pi's keys and defaults. Doc comments here are the schema's descriptions.
 
-use std::{path::PathBuf, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, time::Duration};
 
 use agentd_agent::RetryPolicy;
-use agentd_harness::{Rules, checkpoints, compaction};
+use agentd_harness::{Rules, budget::Limits, checkpoints, compaction};
+use agentd_llm::Preferences;
 use agentd_protocol::{Delivery, ThinkingLevel};
-use serde::Deserialize;
-use serde_json::Value;
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-#[derive(Default, Deserialize)]
+/// The settings of agentd, in its home or in a project's `.agentd` folder.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Settings {
     pub default_provider: Option<String>,
+    /// An id of `defaultProvider`, or without that whatever `--model` takes.
     pub default_model: Option<String>,
     pub default_thinking_level: Option<ThinkingLevel>,
-    default_tools: Option<Vec<String>>,
+    /// By `PROVIDER/ID`, in place of `defaultThinkingLevel`.
+    pub model_thinking_levels: BTreeMap<String, ThinkingLevel>,
+    /// Tokens for each level, for models that take a number.
+    thinking_budgets: BTreeMap<ThinkingLevel, u64>,
+    /// They take over in this order, when a model is down or out of quota.
+    pub fallback_models: Vec<String>,
+    /// Names replace the usual set. `+name` and `-name` adjust it.
+    pub default_tools: Option<Vec<String>>,
+    pub default_profile: Option<String>,
+    pub profiles: IndexMap<String, Profile>,
+    pub budget: Limits,
+    /// Paths from this file's folder. `!pattern` and `-path` take some out.
+    skills: Paths,
+    /// Skills that are switched off, by name.
+    pub disabled_skills: Vec<String>,
+    /// Whether `/skill:NAME` works.
+    pub enable_skill_commands: Enabled,
+    /// Paths of prompt templates, as for `skills`.
+    prompts: Paths,
+    /// For a project that `trust.json` does not decide. Read from the home only.
+    pub default_project_trust: DefaultTrust,
     steering_mode: Option<QueueMode>,
     /// The older name of `steeringMode`.
     queue_mode: Option<QueueMode>,
     follow_up_mode: Option<QueueMode>,
     pub retry: Retry,
+    /// A reply with no new content for this long is a failed attempt.
     pub http_idle_timeout_ms: Timeout<300_000>,
+    /// For when the environment names no proxy. Read from the home only.
+    http_proxy: Option<String>,
+    images: Images,
     pub shell_path: Option<String>,
+    /// A line to run before each command.
     pub shell_command_prefix: Option<String>,
     pub permissions: Rules,
+    /// One folder for all sessions.
     pub session_dir: Option<PathBuf>,
     pub compaction: compaction::Settings,
     pub checkpoints: checkpoints::Settings,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+/// What `--profile NAME` lays over the settings. Unknown keys are refused, because a misspelt
+/// `tools` or `budget` would allow too much.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    /// Who the agent is to be. It is added to the system prompt.
+    pub persona: Option<String>,
+    /// Files for the system prompt, from this file's folder.
+    pub context: Vec<PathBuf>,
+    /// Whatever `--model` takes.
+    pub model: Option<String>,
+    pub thinking: Option<ThinkingLevel>,
+    /// As `defaultTools`.
+    pub tools: Option<Vec<String>>,
+    /// The only skills to use, by name.
+    pub skills: Option<Vec<String>>,
+    budget: Limits,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "must be a list of paths")]
+pub(super) enum Paths {
+    List(Vec<String>),
+    /// Pi's older form.
+    Nested {
+        #[serde(default, rename = "customDirectories")]
+        folders: Vec<String>,
+    },
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DefaultTrust {
+    #[default]
+    Ask,
+    Always,
+    Never,
+}
+
+/// A switch that is on by default.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Enabled(pub bool);
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum QueueMode {
     OneAtATime,
     All,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct Images {
+    /// Send no image to any model.
+    block_images: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Retry {
     enabled: bool,
     max_retries: u32,
+    /// The first wait, which then doubles up to `maxAgentDelayMs`.
     base_delay_ms: u64,
     max_agent_delay_ms: u64,
     /// The older name of `provider.maxRetryDelayMs`.
@@ -48,18 +131,27 @@ pub struct Retry {
     provider: ProviderRetry,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 struct ProviderRetry {
+    /// The longest wait that a provider may ask for.
     max_retry_delay_ms: Option<Timeout<0>>,
 }
 
 /// Milliseconds. 0 or `"disabled"` means no limit.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "u64")]
 pub struct Timeout<const DEFAULT_MS: u64>(pub Option<Duration>);
 
 impl Settings {
+    pub(super) fn preferences(&self) -> Preferences {
+        Preferences {
+            proxy: self.http_proxy.clone().filter(|proxy| !proxy.is_empty()),
+            thinking_budgets: self.thinking_budgets.clone(),
+            blocks_images: self.images.block_images,
+        }
+    }
+
     /// Whether all waiting prompts of a kind enter together, and not one for each turn.
     pub fn delivers_all(&self, kind: Delivery) -> bool {
         let mode = match kind {
@@ -83,6 +175,45 @@ impl Settings {
             }
         }
         tools
+    }
+}
+
+impl Profile {
+    /// The settings that a profile, as it is written, stands for.
+    pub(super) fn as_settings(written: &Value) -> Value {
+        let mut settings = json!({});
+        if written["model"].is_string() {
+            settings["defaultProvider"] = Value::Null;
+        }
+        let keys = [
+            ("model", "defaultModel"),
+            ("thinking", "defaultThinkingLevel"),
+            ("tools", "defaultTools"),
+            ("budget", "budget"),
+        ];
+        for (own, key) in keys.into_iter().filter(|(own, _)| !written[own].is_null()) {
+            settings[key] = written[own].clone();
+        }
+        settings
+    }
+}
+
+impl Paths {
+    pub fn entries(&self) -> &[String] {
+        let (Self::List(entries) | Self::Nested { folders: entries }) = self;
+        entries
+    }
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Default for Enabled {
+    fn default() -> Self {
+        Self(true)
     }
 }
 
@@ -126,5 +257,24 @@ impl<const DEFAULT_MS: u64> TryFrom<Value> for Timeout<DEFAULT_MS> {
             None if value == "disabled" => Ok(Self(None)),
             None => Err("must be whole milliseconds, or \"disabled\""),
         }
+    }
+}
+
+impl<const DEFAULT_MS: u64> From<Timeout<DEFAULT_MS>> for u64 {
+    fn from(timeout: Timeout<DEFAULT_MS>) -> Self {
+        timeout.0.map_or(0, |limit| limit.as_millis() as u64)
+    }
+}
+
+impl<const DEFAULT_MS: u64> JsonSchema for Timeout<DEFAULT_MS> {
+    fn schema_name() -> Cow<'static, str> {
+        "Timeout".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "Milliseconds. 0 or `disabled` means no limit.",
+            "anyOf": [{ "type": "integer", "minimum": 0 }, { "const": "disabled" }],
+        })
     }
 }

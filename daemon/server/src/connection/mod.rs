@@ -3,6 +3,7 @@
 //! Knows no transport, and holds no state that would be missed if the connection dropped.
 
 mod listing;
+mod setup;
 mod stored;
 
 use std::{collections::HashMap, io, sync::Arc};
@@ -18,7 +19,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Daemon, blocking,
+    Daemon, blocking, reports,
     search::Search,
     session::{Handle, Options, PRIVATE_TYPES, Session},
 };
@@ -80,6 +81,9 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<DaemonShutdown, _>(Connection::shut_down)
         .on::<SessionCreate, _>(Connection::create)
         .on::<SessionOpen, _>(Connection::open)
+        .on::<SessionConfigure, _>(|c, p| async move {
+            c.session(&p.session_id).await?.configure(p.options).await
+        })
         .on_slow::<SessionList, _>(Connection::list)
         .on::<SessionAttach, _>(Connection::attach)
         .on::<SessionDetach, _>(Connection::detach)
@@ -119,6 +123,19 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<SessionRestore, _>(Connection::restore)
         .on::<QueueList, _>(|c, p| c.tell(p.session_id, |s| Ok(s.queued())))
         .on::<QueueClear, _>(|c, p| c.tell(p.session_id, Session::clear_queue))
+        .on_slow::<ModelsList, _>(|c, p| c.in_scope(p, reports::models))
+        .on_slow::<AuthList, _>(|c, p| c.in_scope(p, reports::credentials))
+        .on::<AuthSet, _>(Connection::set_key)
+        .on::<AuthRemove, _>(Connection::remove_key)
+        .on_slow::<UsageReport, _>(Connection::usage)
+        .on_slow::<ConfigShow, _>(|c, p| c.in_scope(p, reports::config))
+        .on_slow::<ConfigCheck, _>(Connection::check)
+        .on_slow::<ContextShow, _>(|c, p| c.in_scope(p, reports::context))
+        .on_slow::<CommandsList, _>(|c, p| c.in_scope(p, reports::commands))
+        .on_slow::<SkillsList, _>(|c, p| c.in_scope(p, reports::skills))
+        .on::<SkillsAdd, _>(Connection::add_skill)
+        .on::<SkillsRemove, _>(Connection::remove_skill)
+        .on::<ProjectTrust, _>(Connection::trust)
         .on_slow::<DialogOpen, _>(Connection::open_dialog)
         .on::<DialogAnswer, _>(|c, p| {
             c.tell(p.session_id, move |s| s.answer(&p.dialog_id, p.answer))
@@ -150,11 +167,7 @@ impl Connection {
 
     async fn create(self: Arc<Self>, params: CreateParams) -> Reply<Opened> {
         let CreateParams { cwd, fork, no_session, options } = params;
-        let given = self.search().absolute(&cwd)?;
-        let real =
-            given.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
-        let missing = format!("{} is not a folder with a UTF-8 path; check `cwd`", given.display());
-        let cwd = real.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))?;
+        let cwd = self.search().folder(&cwd)?;
         let here = self.search().from(&cwd);
         let start = move |source: Option<Log>, options| {
             let folder = (!no_session)
@@ -230,7 +243,7 @@ impl Connection {
         keep_env: bool,
     ) -> Reply<Opened> {
         options.env = options.env.or_else(|| self.defaults.lock().env.clone());
-        session.configure(options, keep_env).await
+        session.adopt(options, keep_env).await
     }
 
     fn state(&self, watcher: Option<&Peer>) -> DaemonState {

@@ -122,7 +122,7 @@ impl Connection {
         .await
     }
 
-    async fn with_basis<T: Send + 'static>(
+    pub(super) async fn with_basis<T: Send + 'static>(
         &self,
         selector: Selector,
         work: impl FnOnce(&mut Log, Basis) -> Reply<T> + Send + 'static,

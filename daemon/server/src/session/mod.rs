@@ -2,6 +2,7 @@
 //!
 //! The task writes an entry before it announces it, and never waits for a frontend or for fsync.
 
+mod commands;
 mod dialogs;
 mod frontends;
 mod handle;
@@ -10,6 +11,7 @@ mod moves;
 mod operations;
 mod options;
 mod progress;
+mod prompts;
 mod runs;
 
 use std::{
@@ -29,7 +31,11 @@ use self::{
     frontends::Frontends,
     handle::{Commands, WeakHandle},
 };
-pub use self::{handle::Handle, moves::handed_back, options::Options};
+pub use self::{
+    handle::Handle,
+    moves::handed_back,
+    options::{Options, recorded_profile},
+};
 use crate::{Daemon, assemble::Basis};
 
 /// The `custom` entries that are about this very session, and stay out of its copies.

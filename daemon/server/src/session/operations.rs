@@ -6,9 +6,10 @@ use agentd_agent::Run;
 use agentd_harness::Masking;
 use agentd_protocol::*;
 use futures_util::FutureExt;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Handle, Session};
+use super::{Handle, Session, runs::new_id};
 use crate::{assemble::Basis, blocking, shutting_down};
 
 /// The `callId` of the live output of a command of the user's.
@@ -19,28 +20,60 @@ impl Handle {
     /// cancels. It runs in a task of its own, so it ends in order even if its caller has gone.
     pub(super) async fn operate<T, F>(
         &self,
-        work: impl FnOnce(Basis, Run) -> F + Send + 'static,
+        work: impl FnOnce(Basis, Arc<Run>) -> F + Send + 'static,
     ) -> Result<T, Error>
     where
         T: Send + 'static,
         F: Future<Output = Result<T, Error>> + Send,
     {
-        let handle = self.clone();
-        let spawn = move |session: &mut Session| {
-            let (basis, cancel) = (session.basis()?, session.begin_operation()?);
-            Ok(tokio::spawn(async move {
-                let run = Run::new(String::new(), Arc::new(handle.clone()), cancel);
-                let outcome =
-                    AssertUnwindSafe(async { work(basis, run).await }).catch_unwind().await;
-                let synced = handle.sync().await;
-                let _ = handle.call(Session::finish_operation).await;
-                outcome.ok().map(|outcome| synced.and(outcome))
-            }))
-        };
-        let outcome = self.call(spawn).await?.await.ok().flatten();
-        outcome.unwrap_or_else(|| {
-            Err(Error::new(ErrorKind::Internal, "that hit a bug; see the daemon's log"))
+        self.spawn_operation(None, work).await?.await.unwrap_or_else(|_| Err(hit_a_bug()))
+    }
+
+    /// An operation that frontends see as a run. Returns once it has started.
+    pub(super) async fn errand<F>(
+        &self,
+        work: impl FnOnce(Basis, Arc<Run>) -> F + Send + 'static,
+    ) -> Result<Accepted, Error>
+    where
+        F: Future<Output = Result<(), Error>> + Send,
+    {
+        let run_id = new_id();
+        self.spawn_operation(Some(run_id.clone()), work).await.map(|_| Accepted {
+            run_id,
+            queued: false,
+            output: None,
         })
+    }
+
+    async fn spawn_operation<T, F>(
+        &self,
+        run_id: Option<String>,
+        work: impl FnOnce(Basis, Arc<Run>) -> F + Send + 'static,
+    ) -> Result<JoinHandle<Result<T, Error>>, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send,
+    {
+        let handle = self.clone();
+        self.call(move |session| {
+            let (basis, cancel) = (session.basis()?, session.begin_operation(run_id.clone())?);
+            Ok(tokio::spawn(async move {
+                let run = Arc::new(Run::new(
+                    run_id.clone().unwrap_or_default(),
+                    Arc::new(handle.clone()),
+                    cancel,
+                ));
+                let outcome =
+                    AssertUnwindSafe(async { work(basis, run.clone()).await }).catch_unwind().await;
+                let outcome = handle.sync().await.and(outcome.unwrap_or_else(|_| Err(hit_a_bug())));
+                let end = run_id.map(|_| {
+                    run.end(outcome.as_ref().map(drop).map_err(|error| error.clone().into()))
+                });
+                let _ = handle.call(|session| session.finish_operation(end)).await;
+                outcome
+            }))
+        })
+        .await
     }
 
     pub async fn compact(&self, params: CompactParams) -> Result<Compacted, Error> {
@@ -89,16 +122,17 @@ impl Session {
         }
     }
 
-    fn begin_operation(&mut self) -> Result<CancellationToken, Error> {
+    fn begin_operation(&mut self, run_id: Option<String>) -> Result<CancellationToken, Error> {
         self.ensure_idle()?;
         let cancel = self.runs.operation.insert(CancellationToken::new()).clone();
+        run_id.into_iter().for_each(|run_id| self.emit(Event::RunStart { run_id }));
         self.refresh_status();
         Ok(cancel)
     }
 
-    fn finish_operation(&mut self) -> Result<(), Error> {
+    fn finish_operation(&mut self, end: Option<RunEnd>) -> Result<(), Error> {
         self.runs.operation = None;
-        self.move_on(None);
+        self.move_on(end);
         Ok(())
     }
 
@@ -116,4 +150,8 @@ impl Session {
         self.held.clear();
         Ok(())
     }
+}
+
+fn hit_a_bug() -> Error {
+    Error::new(ErrorKind::Internal, "that hit a bug; see the daemon's log")
 }

@@ -40,6 +40,7 @@ pub fn observe(progress: &mut Progress, event: &Event) {
         Event::Retry(waiting) => *retry = Some(waiting.clone()),
         Event::RunStart { .. }
         | Event::Entry { .. }
+        | Event::Fallback { .. }
         | Event::TurnEnd { .. }
         | Event::RunEnd(_)
         | Event::CompactionStart { .. }

@@ -2,16 +2,19 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use agentd_agent::{Agent, Queue, Run, Stop};
+use agentd_agent::{Agent, Queue, Run, Selection, Stop};
 use agentd_protocol::*;
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use super::{Handle, Session, progress};
-use crate::{assemble::Assembled, blocking, config::Settings, shutting_down};
-
-const MAX_IMAGES: usize = 20;
+use super::{Handle, Session, progress, prompts::Offer};
+use crate::{
+    assemble::{Assembled, Caps},
+    blocking,
+    config::{Settings, Undecided, commands::Commands},
+    shutting_down,
+};
 
 #[derive(Default)]
 pub struct Runs {
@@ -19,22 +22,38 @@ pub struct Runs {
     /// Cancels the compaction or move that has the session in place of a run.
     pub(super) operation: Option<CancellationToken>,
     /// For prompts that came during an operation, or when the active run was past taking them.
-    next: Option<(String, Assembled)>,
+    next: Option<(String, Preparation)>,
     last: Option<RunEnd>,
     /// The configuration warnings already given, which every run would otherwise repeat.
-    warned: Vec<String>,
+    warned: Vec<Finding>,
 }
 
 struct Active {
     progress: Progress,
-    settings: Settings,
+    /// `None` until the project's trust is settled.
+    outfit: Option<(Settings, Selection)>,
     cancel: CancellationToken,
     takes_prompts: bool,
+}
+
+pub(super) enum Preparation {
+    Ready(Box<Assembled>),
+    /// What the agent is made of depends on the answer.
+    AfterTrust(Undecided, Caps),
 }
 
 impl Runs {
     pub fn is_active(&self) -> bool {
         self.active.is_some() || self.operation.is_some()
+    }
+
+    /// From the next request on, in this run and in one that is waiting.
+    pub fn switch(&self, to: &Selection) {
+        let active = self.active.as_ref().and_then(|run| run.outfit.as_ref());
+        active.inspect(|(_, selection)| selection.set(to.get()));
+        if let Some((_, Preparation::Ready(next))) = &self.next {
+            next.agent.selection.set(to.get());
+        }
     }
 
     pub fn snapshot(&self) -> (Option<Progress>, Option<RunEnd>) {
@@ -49,27 +68,14 @@ impl Runs {
 }
 
 impl Handle {
-    /// Returns once the prompt would survive a power cut. The run does not wait for that.
-    pub async fn prompt(&self, params: PromptParams) -> Result<Accepted, Error> {
-        let basis = self.call(Session::basis).await?;
-        let max_turns = params.max_turns;
-        let prepare = move || Ok((checked(params)?, basis.assemble(max_turns)));
-        let (prompt, assembled) = blocking(prepare).await?;
-        let accepted = self.call(|session| session.accept(prompt, assembled)).await?;
-        self.sync().await.map(|()| accepted)
-    }
-
     pub(super) async fn sync(&self) -> Result<(), Error> {
         let durability = self.call(|session| Ok(session.log.durability())).await?;
         blocking(|| Ok(durability.sync()?)).await
     }
 
     /// A run's task. Whatever happens in it, the session is told of the end exactly once.
-    async fn drive(self, agent: Agent, run: Run, opening: Result<(), Stop>) {
-        let work = async {
-            opening?;
-            agent.run(&run).await
-        };
+    async fn drive(self, run: Arc<Run>, agent: impl Future<Output = Result<Agent, Stop>>) {
+        let work = async { agent.await?.run(&run).await };
         let crashed = |_| Err(Stop::failed("the run hit a bug; see the daemon's log"));
         let ending = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(crashed);
         self.send(Session::refuse_prompts);
@@ -86,7 +92,7 @@ impl Session {
     }
 
     pub fn queued(&self) -> Prompts {
-        Prompts { prompts: self.queue.prompts().to_vec() }
+        Prompts { prompts: self.waiting() }
     }
 
     pub fn clear_queue(&mut self) -> Result<Prompts, Error> {
@@ -108,7 +114,9 @@ impl Session {
         let Some(run) = self.runs.active.as_mut().filter(|run| run.takes_prompts) else {
             return Ok(false);
         };
-        let due = self.queue.due(point, |kind| run.settings.delivers_all(kind));
+        let due = self.queue.due(point, |kind| {
+            run.outfit.as_ref().is_some_and(|(settings, _)| settings.delivers_all(kind))
+        });
         let any = !due.is_empty();
         run.takes_prompts = any || point == Delivery::Steer;
         self.append(Queue::delivering(due)).map(|()| any)
@@ -119,42 +127,81 @@ impl Session {
     }
 
     /// Broken configuration stops a new run, but not a prompt for one that is going on.
-    fn accept(
+    pub(super) fn accept(
         &mut self,
-        prompt: QueuedPrompt,
-        assembled: Result<Assembled, Error>,
+        Offer { typed, expanded, preparation }: Offer,
     ) -> Result<Accepted, Error> {
         if self.stopping {
             return Err(shutting_down());
         }
-        let (run_id, next) = match (&self.runs.active, &self.runs.next) {
-            (None, _) if !self.runs.is_active() => {
-                let (run_id, assembled) =
-                    (new_id(), assembled.inspect_err(|_| self.abandon_if_unused())?);
-                let entries = self.store_opening(&assembled.agent, Some(prompt))?;
-                self.start(run_id.clone(), assembled, Ok(entries));
-                return Ok(Accepted { run_id, queued: false });
+        let (run_id, knows_commands, preparation) = match (&self.runs.active, &self.runs.next) {
+            (Some(run), _) if run.takes_prompts => {
+                (run.progress.run_id.clone(), run.outfit.is_some(), None)
             }
-            (Some(run), _) if run.takes_prompts => (run.progress.run_id.clone(), None),
-            (_, Some((run_id, _))) => (run_id.clone(), None),
-            (_, None) => (new_id(), Some(assembled?)),
+            (_, Some((run_id, next))) => {
+                (run_id.clone(), matches!(next, Preparation::Ready(_)), None)
+            }
+            (_, None) => {
+                let preparation = preparation.inspect_err(|_| self.abandon_if_unused())?;
+                (new_id(), matches!(preparation, Preparation::Ready(_)), Some(preparation))
+            }
         };
-        self.append(vec![self.queue.adding(prompt)?])?;
-        if let Some(assembled) = next {
-            self.runs.next = Some((run_id.clone(), assembled));
+        let prompt = expanded.filter(|_| knows_commands).unwrap_or(Ok(typed))?;
+        let queued = self.runs.is_active();
+        let stored = match preparation.as_ref().filter(|_| !queued) {
+            Some(Preparation::Ready(ready)) => {
+                self.store_opening(&ready.agent, self.waiting(), Some(prompt))?
+            }
+            Some(Preparation::AfterTrust(..)) | None => {
+                self.log.save()?;
+                self.append(vec![self.queue.adding(prompt)?]).map(|()| Vec::new())?
+            }
+        };
+        match preparation {
+            Some(preparation) if queued => self.runs.next = Some((run_id.clone(), preparation)),
+            Some(preparation) => self.start(run_id.clone(), preparation, Ok(stored)),
+            None => {}
         }
-        Ok(Accepted { run_id, queued: true })
+        Ok(Accepted { run_id, queued, output: None })
+    }
+
+    /// The opening of a run that had to wait for the project's trust. A prompt whose command turns
+    /// out not to exist is refused now, as it would have been at once.
+    pub(super) fn open_late(
+        &mut self,
+        assembled: Assembled,
+        commands: &Commands,
+    ) -> Result<Agent, Error> {
+        let agent = self.equip(assembled);
+        let mut prompts = Vec::new();
+        for prompt in self.waiting() {
+            let refusal = Vec::from_iter(Queue::removing([&prompt]));
+            prompts.push(
+                commands.expand(prompt).or_else(|error| self.append(refusal).and(Err(error)))?,
+            );
+        }
+        if prompts.is_empty() {
+            return Err(Error::new(ErrorKind::Aborted, "the prompt was taken off the queue"));
+        }
+        let entries = self.store_opening(&agent, prompts, None)?;
+        self.announce(entries);
+        Ok(agent)
+    }
+
+    fn waiting(&self) -> Vec<QueuedPrompt> {
+        self.queue.prompts().to_vec()
     }
 
     /// Stores what a run begins with: prompts that were left waiting go ahead of the new one.
     fn store_opening(
         &mut self,
         agent: &Agent,
+        waiting: Vec<QueuedPrompt>,
         prompt: Option<QueuedPrompt>,
     ) -> Result<Vec<Arc<Entry>>, Error> {
         self.refresh()?;
         let mut bodies = agent.catch_up(&*self.log.context()?);
-        bodies.extend(Queue::delivering(self.queue.prompts().iter().collect()));
+        bodies.extend(Queue::delivering(waiting.iter().collect()));
         bodies.extend(prompt.map(Queue::message));
         Ok(self.log.append(bodies)?)
     }
@@ -162,31 +209,52 @@ impl Session {
     fn start(
         &mut self,
         run_id: String,
-        assembled: Assembled,
+        preparation: Preparation,
         opening: Result<Vec<Arc<Entry>>, Stop>,
     ) {
         let Some(handle) = self.me.upgrade() else { return };
-        let Assembled { agent, settings, warnings } = assembled;
         let cancel = CancellationToken::new();
-        let run = Run::new(run_id.clone(), Arc::new(handle.clone()), cancel.clone());
-        info!(session = self.id(), run = run_id, model = agent.model.id, "run started");
+        let run = Arc::new(Run::new(run_id.clone(), Arc::new(handle.clone()), cancel.clone()));
+        info!(session = self.id(), run = run_id, "run started");
         let progress = Progress { run_id: run_id.clone(), ..Progress::default() };
         self.runs.active =
-            Some(Active { progress, settings, cancel, takes_prompts: opening.is_ok() });
+            Some(Active { progress, outfit: None, cancel, takes_prompts: opening.is_ok() });
         self.emit(Event::RunStart { run_id });
         self.refresh_status();
-        let warned = std::mem::replace(&mut self.runs.warned, warnings.clone());
-        for message in warnings.into_iter().filter(|warning| !warned.contains(warning)) {
-            self.emit(Event::Notice { level: Level::Warning, message });
+        match preparation {
+            Preparation::Ready(assembled) => {
+                let agent = self.equip(*assembled);
+                let agent = opening.map(|entries| self.announce(entries)).map(|()| agent);
+                tokio::spawn(handle.drive(run, std::future::ready(agent)));
+            }
+            Preparation::AfterTrust(undecided, caps) => {
+                tokio::spawn(handle.clone().drive(run.clone(), async move {
+                    opening?;
+                    handle.after_trust(&run, undecided, caps).await
+                }));
+            }
         }
-        let opening = opening.map(|entries| self.announce(entries));
-        tokio::spawn(handle.drive(agent, run, opening));
+    }
+
+    fn equip(&mut self, Assembled { agent, settings, problems, .. }: Assembled) -> Agent {
+        if let Some(run) = &mut self.runs.active {
+            run.outfit = Some((settings, agent.selection.clone()));
+        }
+        let warned = std::mem::replace(&mut self.runs.warned, problems.clone());
+        for problem in problems {
+            let level =
+                if problem.status == FindingStatus::Error { Level::Error } else { Level::Warning };
+            // A file that is out of force is worth a word at every run.
+            if level == Level::Error || !warned.contains(&problem) {
+                self.emit(Event::Notice { level, message: problem.to_string() });
+            }
+        }
+        agent
     }
 
     fn finish(&mut self, end: RunEnd) {
         info!(session = self.id(), run = end.run_id, outcome = ?end.outcome, turns = end.turns, "run ended");
         self.runs.active = None;
-        self.runs.last = Some(end.clone());
         self.move_on(Some(end));
     }
 
@@ -195,43 +263,26 @@ impl Session {
         if let Err(error) = self.store_held() {
             self.emit(Event::Notice { level: Level::Error, message: error.message });
         }
+        self.runs.last = end.clone().or(self.runs.last.take());
         let next = self.runs.next.take();
         if next.is_none() {
             self.refresh_status();
         }
         end.into_iter().for_each(|end| self.emit(Event::RunEnd(Box::new(end))));
         // A frontend was promised this run, so it starts and ends even if it has nothing to do.
-        if let Some((run_id, assembled)) = next {
-            let opening = match self.stopping || self.queue.prompts().is_empty() {
-                true => Err(Stop::aborted()),
-                false => self.store_opening(&assembled.agent, None).map_err(Stop::from),
+        if let Some((run_id, preparation)) = next {
+            let opening = match &preparation {
+                _ if self.stopping || self.queue.prompts().is_empty() => Err(Stop::aborted()),
+                Preparation::Ready(ready) => {
+                    self.store_opening(&ready.agent, self.waiting(), None).map_err(Stop::from)
+                }
+                Preparation::AfterTrust(..) => Ok(Vec::new()),
             };
-            self.start(run_id, assembled, opening);
+            self.start(run_id, preparation, opening);
         }
     }
 }
 
-fn checked(
-    PromptParams { text, images, delivery, .. }: PromptParams,
-) -> Result<QueuedPrompt, Error> {
-    let invalid = |problem: String| Error::new(ErrorKind::InvalidParams, problem);
-    if text.trim().is_empty() && images.is_empty() {
-        return Err(invalid("the prompt is empty; give `text` or `images`".into()));
-    }
-    if images.len() > MAX_IMAGES {
-        return Err(Error::new(
-            ErrorKind::Limit,
-            format!("a prompt has at most {MAX_IMAGES} images"),
-        ));
-    }
-    let check = |(number, image)| {
-        agentd_tools::images::check(image)
-            .map_err(|problem| invalid(format!("image {number}: {problem}")))
-    };
-    let images = (1..).zip(&images).map(check).collect::<Result<_, _>>()?;
-    Ok(QueuedPrompt { id: new_id(), delivery, text, images })
-}
-
-fn new_id() -> String {
+pub(super) fn new_id() -> String {
     uuid::Uuid::now_v7().to_string()
 }

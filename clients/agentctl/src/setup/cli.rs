@@ -1,0 +1,163 @@
+//! The command line of the commands that show or change configuration.
+
+use std::path::PathBuf;
+
+use agentd_protocol::{SessionOptions, ThinkingLevel};
+use clap::{Args, Subcommand};
+
+#[derive(Subcommand)]
+pub enum SetupCommand {
+    /// List the models that can be used, with their windows and prices
+    Models {
+        /// Only those whose PROVIDER/ID has this in it
+        filter: Option<String>,
+        /// Also those that lack a key
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
+    /// Store, list or remove providers' keys
+    #[command(subcommand)]
+    Auth(AuthCommand),
+    /// List, add or remove this project's skills
+    #[command(subcommand)]
+    Skills(SkillsCommand),
+    /// Let a project's own configuration be loaded
+    Trust {
+        /// The project, or a folder in it
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        /// Never load it, and do not ask
+        #[arg(long, conflicts_with = "forget")]
+        deny: bool,
+        /// Take back the decision
+        #[arg(long)]
+        forget: bool,
+    },
+    /// Show the next request by what each part of it costs
+    Context {
+        /// The same as --session
+        #[arg(id = "SESSION", group = "of")]
+        session: Option<String>,
+        /// Print the text of each part too
+        #[arg(long)]
+        full: bool,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
+    /// Show each effective setting and the file that it comes from
+    Config {
+        /// Only the keys that start with this
+        key: Option<String>,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
+    /// Report what was loaded, what was left out and what is wrong
+    Doctor {
+        /// Also send the model two small requests, which are paid for
+        #[arg(long)]
+        probe: bool,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum AuthCommand {
+    /// Store a key, which is typed unseen or piped in
+    Set {
+        provider: String,
+        /// In place of the key: '$VARIABLE', or '!command' that prints it
+        #[arg(allow_hyphen_values = true)]
+        reference: Option<String>,
+    },
+    /// Say where each provider's key comes from
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove a stored key
+    Remove { provider: String },
+}
+
+#[derive(Subcommand)]
+pub enum SkillsCommand {
+    /// List the skills in force, and those that were left out
+    List(Box<ScopeArguments>),
+    /// Use the skill or the folder of skills at a path, or switch a removed one on again by name
+    Add(SkillArguments),
+    /// Stop using a skill. Its files stay
+    Remove(SkillArguments),
+}
+
+#[derive(Args)]
+pub struct SkillArguments {
+    pub skill: String,
+    /// For every project
+    #[arg(long)]
+    pub global: bool,
+}
+
+/// Whose configuration to show: a session's, or by default that of a new one in this folder.
+#[derive(Args, Default)]
+pub struct ScopeArguments {
+    /// For this folder's latest session
+    #[arg(short = 'c', long = "continue", group = "of")]
+    pub latest: bool,
+    /// For a session: a path, an id, the start of an id, or a name
+    #[arg(long, group = "of")]
+    pub session: Option<String>,
+    #[command(flatten)]
+    pub choices: Choices,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Choices {
+    /// [PROVIDER/]PATTERN[:LEVEL], such as anthropic/opus:high, or the model's name at --base-url
+    #[arg(long)]
+    model: Option<String>,
+    /// A server to use. Its key, if it needs one, is $AGENTD_API_KEY
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// What that server speaks [default: openai-completions]
+    #[arg(long, requires = "base_url", value_parser = ["openai-completions", "openai-responses", "anthropic-messages", "google-generative-ai"])]
+    api: Option<String>,
+    /// off, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    thinking: Option<ThinkingLevel>,
+    /// The tools to offer, such as read,bash; "" offers none
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    tools: Option<Vec<String>>,
+    /// One of the `profiles` setting, or none
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Load the project's own configuration for this session, without asking
+    #[arg(long)]
+    trust: bool,
+    /// Leave it out for this session, even if it is trusted
+    #[arg(long, conflicts_with = "trust")]
+    no_trust: bool,
+}
+
+impl Choices {
+    pub fn options(&self) -> SessionOptions {
+        let named = |names: &Vec<String>| {
+            names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()
+        };
+        SessionOptions {
+            model: self.model.clone(),
+            base_url: self.base_url.clone(),
+            api: self.api.clone(),
+            thinking: self.thinking,
+            tools: self.tools.as_ref().map(named),
+            profile: self.profile.clone(),
+            trust: (self.trust || self.no_trust).then_some(self.trust),
+            ..SessionOptions::default()
+        }
+    }
+}

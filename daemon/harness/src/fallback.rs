@@ -1,0 +1,38 @@
+//! Hands the rest of a run to the next model of a list, when one is down or out of quota.
+//!
+//! The session's own model stays as it was, so the next run tries that first again.
+
+use std::sync::Arc;
+
+use agentd_agent::{Hook, Run, Selected, Selection};
+use agentd_llm::{Failure, Model, Remedy};
+use agentd_protocol::Event;
+use parking_lot::Mutex;
+
+pub struct Fallback {
+    selection: Selection,
+    /// In order.
+    untried: Mutex<Vec<Model>>,
+}
+
+impl Fallback {
+    pub fn new(selection: Selection, models: Vec<Model>) -> Self {
+        Self { selection, untried: Mutex::new(models) }
+    }
+}
+
+impl Hook for Fallback {
+    /// A wrong key or a wrong request is for the user to see, and not to be worked around.
+    fn rescue(&self, run: &Run, failure: &Failure) -> bool {
+        let selected = self.selection.get();
+        let (from, mut untried) = (selected.model.name(), self.untried.lock());
+        untried.retain(|model| model.name() != from);
+        if failure.remedy == Remedy::None || untried.is_empty() {
+            return false;
+        }
+        let model = Arc::new(untried.remove(0));
+        run.host.emit(Event::Fallback { from, to: model.name(), error: failure.message.clone() });
+        self.selection.set(Selected { model, ..selected });
+        true
+    }
+}

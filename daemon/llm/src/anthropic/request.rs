@@ -1,0 +1,256 @@
+//! The headers and the body of a request.
+
+use std::borrow::Cow;
+
+use agentd_protocol::{Block, Image, Object, ThinkingLevel, ToolDefinition, json::encode};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Request,
+    compat::Compat,
+    history::{Call, Ids, Item, RESULT_IMAGES, Reply, conversation},
+    schema::plain_object,
+};
+
+/// The API insists on a limit. This one is for a model of which nothing is known.
+const DEFAULT_MAX_TOKENS: u64 = 16_384;
+/// The least budget that the API takes, and the least that a budget leaves for the answer.
+const MIN_BUDGET: u64 = 1024;
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    #[serde(flatten)]
+    settings: Object,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    system: Vec<Marked<'a>>,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'a str,
+    content: Vec<Marked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Marked<'a> {
+    #[serde(flatten)]
+    part: Part<'a>,
+    /// Says that the cache is to hold everything up to here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'a> {
+    Text {
+        text: Cow<'a, str>,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Thinking {
+        thinking: &'a str,
+        signature: &'a str,
+    },
+    RedactedThinking {
+        data: &'a str,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: &'a Object,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Vec<Part<'a>>,
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Opaque(&'a Object),
+}
+
+#[derive(Serialize)]
+struct Source<'a> {
+    r#type: &'a str,
+    media_type: &'a str,
+    data: &'a str,
+}
+
+enum Thinking {
+    Off,
+    Adaptive,
+    Budget(u64),
+}
+
+pub(crate) fn headers(request: &Request) -> Vec<(&'static str, String)> {
+    let beta = match thinking(request) {
+        Thinking::Off => None,
+        Thinking::Budget(_) => Some("interleaved-thinking-2025-05-14"),
+        Thinking::Adaptive => request
+            .model
+            .traits
+            .compat
+            .binds_thinking
+            .then_some("thinking-binding-controls-2026-08-01"),
+    };
+    let beta = beta.map(|beta| ("anthropic-beta", beta.into()));
+    [("anthropic-version", "2023-06-01".into())].into_iter().chain(beta).collect()
+}
+
+pub(crate) fn body(request: &Request) -> String {
+    let compat = &request.model.traits.compat;
+    let items = conversation(request, Ids::Strict);
+    let mut messages = Vec::with_capacity(items.len() * 2);
+    for item in &items {
+        match item {
+            Item::User(said) => add(&mut messages, "user", parts(&said.text, &said.images)),
+            Item::Reply(reply) => {
+                add(&mut messages, "assistant", assistant(compat, reply));
+                add(&mut messages, "user", reply.calls.iter().map(result));
+                // A failed result holds text only, and nothing may come between the results.
+                let failed = reply.calls.iter().filter(|call| call.is_error);
+                let images: Vec<_> = failed.flat_map(|call| call.result.images.clone()).collect();
+                if !images.is_empty() {
+                    add(&mut messages, "user", parts(RESULT_IMAGES, &images));
+                }
+            }
+        }
+    }
+    let mut system: Vec<_> = parts(request.system, &[]).into_iter().map(Marked::from).collect();
+    if request.cache_key.is_some() {
+        let newest = messages.iter_mut().rfind(|turn| turn.role == "user");
+        for end in system.last_mut().into_iter().chain(newest.and_then(|t| t.content.last_mut())) {
+            end.cache_control = Some(json!({ "type": "ephemeral" }));
+        }
+    }
+    let tools = request.tools.iter().map(|tool| definition(compat, tool)).collect();
+    encode(&Body { model: &request.model.id, settings: settings(request), tools, system, messages })
+}
+
+fn max_tokens(request: &Request) -> u64 {
+    request.model.output_limit(request.input_tokens).unwrap_or(DEFAULT_MAX_TOKENS)
+}
+
+fn thinking(request: &Request) -> Thinking {
+    let room = max_tokens(request).saturating_sub(MIN_BUDGET);
+    match request.thinking {
+        ThinkingLevel::Off => Thinking::Off,
+        _ if request.model.traits.compat.force_adaptive_thinking => Thinking::Adaptive,
+        _ if room < MIN_BUDGET => Thinking::Off,
+        level => Thinking::Budget(request.model.thinking_budget(level).clamp(MIN_BUDGET, room)),
+    }
+}
+
+fn settings(request: &Request) -> Object {
+    let (model, thinking) = (request.model, thinking(request));
+    let mut settings = Object::from_iter([("max_tokens".into(), max_tokens(request).into())]);
+    let mut set = |name: &str, value: Value| drop(settings.insert(name.into(), value));
+    match thinking {
+        Thinking::Off if !model.traits.reasoning => {}
+        Thinking::Off => set("thinking", json!({ "type": "disabled" })),
+        Thinking::Budget(tokens) => {
+            set("thinking", json!({ "type": "enabled", "budget_tokens": tokens }))
+        }
+        Thinking::Adaptive => {
+            let mut config = json!({ "type": "adaptive", "display": "summarized" });
+            // A compaction or a new prompt changes what came before the thinking that is kept.
+            if model.traits.compat.binds_thinking {
+                config["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });
+            }
+            set("thinking", config);
+            let effort = model.effort(request.thinking).filter(|effort| effort != "minimal");
+            set("output_config", json!({ "effort": effort.as_deref().unwrap_or("low") }));
+        }
+    }
+    let mut settings = request.sampled(settings, &["model", "tools", "system", "messages"]);
+    if !matches!(thinking, Thinking::Off) {
+        settings.retain(|name, _| !matches!(name.as_str(), "temperature" | "top_k"));
+    }
+    settings.insert("stream".into(), true.into());
+    settings
+}
+
+fn definition(compat: &Compat, tool: &ToolDefinition) -> Value {
+    let ToolDefinition { name, description, parameters, .. } = tool;
+    let mut definition = json!({ "name": name, "description": description, "input_schema": plain_object(parameters) });
+    // Otherwise a long file is held back until it is whole, which looks like a stalled reply.
+    if compat.supports_eager_tool_input_streaming {
+        definition["eager_input_streaming"] = true.into();
+    }
+    definition
+}
+
+/// Joins the last turn if that has the same role, so that results always open their turn.
+fn add<'a>(messages: &mut Vec<Turn<'a>>, role: &'a str, parts: impl IntoIterator<Item = Part<'a>>) {
+    let content: Vec<_> = parts.into_iter().map(Marked::from).collect();
+    match messages.last_mut() {
+        Some(last) if last.role == role => last.content.extend(content),
+        _ if content.is_empty() => {}
+        _ => messages.push(Turn { role, content }),
+    }
+}
+
+/// The API refuses a text that is blank.
+fn text<'a>(text: impl Into<Cow<'a, str>>) -> Option<Part<'a>> {
+    Some(text.into()).filter(|text| !text.trim().is_empty()).map(|text| Part::Text { text })
+}
+
+fn parts<'a>(said: &'a str, images: &[&'a Image]) -> Vec<Part<'a>> {
+    let image = |image: &&'a Image| Part::Image {
+        source: Source { r#type: "base64", media_type: &image.mime_type, data: &image.data },
+    };
+    text(said).into_iter().chain(images.iter().map(image)).collect()
+}
+
+fn assistant<'a>(compat: &Compat, reply: &'a Reply) -> Vec<Part<'a>> {
+    let tool_use = |call: &'a Call| Part::ToolUse {
+        id: &call.id,
+        name: &call.name,
+        input: &call.stored.arguments,
+    };
+    if !reply.is_own || reply.content.blocks().is_empty() {
+        return text(reply.content.text())
+            .into_iter()
+            .chain(reply.calls.iter().map(tool_use))
+            .collect();
+    }
+    let mut calls = reply.calls.iter();
+    let parts = reply.content.blocks().iter().filter_map(|block| match block {
+        Block::Text { text: said, .. } => text(said),
+        Block::Thinking { thinking, thinking_signature, other } => {
+            match thinking_signature.as_deref().unwrap_or_default() {
+                "" if !compat.allow_empty_signature => None,
+                data if other.get("redacted").is_some_and(|is| is == true) => {
+                    Some(Part::RedactedThinking { data })
+                }
+                signature => Some(Part::Thinking { thinking, signature }),
+            }
+        }
+        Block::ToolCall(_) => calls.next().map(tool_use),
+        Block::Other(block) => Some(Part::Opaque(block)),
+        Block::Image(_) => None,
+    });
+    let mut parts: Vec<_> = parts.collect();
+    // A turn may not end in thinking.
+    while let Some(Part::Thinking { .. } | Part::RedactedThinking { .. }) = parts.last() {
+        parts.pop();
+    }
+    parts
+}
+
+fn result<'a>(Call { id, result, is_error, .. }: &'a Call) -> Part<'a> {
+    let content = parts(&result.text, if *is_error { &[] } else { &result.images });
+    Part::ToolResult { tool_use_id: id, content, is_error: *is_error }
+}
+
+impl<'a> From<Part<'a>> for Marked<'a> {
+    fn from(part: Part<'a>) -> Self {
+        Self { part, cache_control: None }
+    }
+}

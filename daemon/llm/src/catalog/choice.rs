@@ -1,0 +1,192 @@
+//! From what a user typed, or from nothing at all, to one model.
+
+use agentd_protocol::{ThinkingLevel, json::nearest};
+
+use super::{BY_URL, Catalog, builtin::VENDORS};
+use crate::Model;
+
+/// How many models an error names.
+const MAX_SUGGESTED: usize = 12;
+
+/// Which model is wanted. With nothing set, the first that can be used.
+#[derive(Clone, Copy, Default)]
+pub struct Choice<'a> {
+    pub provider: Option<&'a str>,
+    /// With a `provider`, an exact id. Otherwise `[PROVIDER/]PATTERN[:LEVEL]`.
+    pub model: Option<&'a str>,
+    pub base_url: Option<&'a str>,
+    pub api: Option<&'a str>,
+    /// Whether a model that is not listed is to be asked to think.
+    pub thinks: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ModelError {
+    #[error(
+        "no model is configured. Export a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, store \
+         one with\n`agentctl auth set PROVIDER`, add a provider to models.json, or name a server:\n  \
+         agentctl run --base-url http://127.0.0.1:8080/v1 --model NAME \"…\""
+    )]
+    None,
+    #[error("there is no model {wanted:?}; `agentctl models` lists them{hint}")]
+    Unknown { wanted: String, hint: String },
+    #[error(
+        "there is no provider {0:?}. Add it to models.json, or choose a --model from `agentctl models`"
+    )]
+    NoProvider(String),
+    #[error(
+        "this session used {0} at a --base-url, which is never stored; give it again, or choose another --model"
+    )]
+    NeedsUrl(String),
+    #[error("cannot use the model {model}: {problem}")]
+    Unusable { model: String, problem: String },
+}
+
+type Name<'a> = (&'a str, &'a str);
+
+impl<'a> Choice<'a> {
+    pub fn named(model: &'a str) -> Self {
+        Self { model: Some(model), ..Self::default() }
+    }
+
+    /// Parts `MODEL:LEVEL`. Other suffixes, such as Ollama's `:8b`, belong to the id.
+    pub fn level_of(model: &str) -> Option<(&str, ThinkingLevel)> {
+        let (model, level) = model.rsplit_once(':')?;
+        Some((model, level.parse().ok()?))
+    }
+}
+
+impl Catalog {
+    pub fn choose(&self, choice: Choice) -> Result<Model, ModelError> {
+        let Some(wanted) = choice.model else { return self.first_usable(choice) };
+        if let Some(provider) = choice.provider.filter(|_| choice.base_url.is_none()) {
+            return self.exactly((provider, wanted), choice);
+        }
+        let is_an_id =
+            || self.listed().any(|(p, id)| id == wanted || wanted.split_once('/') == Some((p, id)));
+        let (wanted, level) = match Choice::level_of(wanted) {
+            Some((wanted, level)) if !is_an_id() => (wanted, Some(level)),
+            _ => (wanted, None),
+        };
+        let thinks = level.map_or(choice.thinks, |level| level != ThinkingLevel::Off);
+        Ok(Model { level, ..self.find(wanted, Choice { thinks, ..choice })? })
+    }
+
+    fn find(&self, wanted: &str, choice: Choice) -> Result<Model, ModelError> {
+        let is_provider =
+            |name: &str| name == BY_URL || self.providers().any(|known| known == name);
+        let qualified = wanted.split_once('/').filter(|(provider, _)| is_provider(provider));
+        if choice.base_url.is_some() {
+            // Many servers have ids like `openai/…`, so that alone must not send them a vendor's key.
+            let is_own =
+                |(provider, id): &Name| self.own_models(provider).any(|(own, _)| own == *id);
+            return self.usable(qualified.filter(is_own).unwrap_or((BY_URL, wanted)), choice);
+        }
+        let exact = self.listed().filter(|&name| Some(name) == qualified);
+        let mut candidates: Vec<_> =
+            exact.chain(self.listed().filter(|&(_, id)| id == wanted)).collect();
+        if candidates.is_empty() {
+            candidates = self
+                .matching(qualified.map(|name| name.0), qualified.map_or(wanted, |name| name.1));
+        }
+        match (self.first_of(candidates, choice), qualified) {
+            (Some(model), _) => model,
+            (None, Some(name)) if !name.1.is_empty() && !name.1.contains('*') => {
+                self.exactly(name, choice)
+            }
+            (None, None) if is_provider(wanted) => {
+                self.first_usable(Choice { provider: Some(wanted), ..choice })
+            }
+            (None, _) => {
+                Err(ModelError::Unknown { wanted: wanted.into(), hint: self.hint(wanted) })
+            }
+        }
+    }
+
+    /// The ids that have the pattern as whole words, or that fit its `*`s. The newest comes first.
+    fn matching(&self, provider: Option<&str>, pattern: &str) -> Vec<Name<'_>> {
+        let words = |text: &str| format!("-{}-", text.to_lowercase().replace('/', "-"));
+        let fits = |id: &str| match pattern.contains('*') {
+            true => wildcard(&pattern.to_lowercase(), &id.to_lowercase()),
+            false => words(id).contains(&words(pattern)),
+        };
+        let mut found: Vec<_> = self
+            .listed()
+            .filter(|&(name, id)| {
+                provider.is_none_or(|wanted| wanted == name) && self.is_set_up(name) && fits(id)
+            })
+            .collect();
+        let providers: Vec<_> = self.providers().collect();
+        found.sort_by_cached_key(|&(provider, id)| {
+            let numbers =
+                id.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u32>().ok());
+            let rank = providers.iter().position(|&name| name == provider);
+            (rank, std::cmp::Reverse(numbers.collect::<Vec<_>>()), id.len())
+        });
+        found
+    }
+
+    /// The user's own models in their order, and then the default one of each vendor with a key.
+    fn first_usable(&self, choice: Choice) -> Result<Model, ModelError> {
+        let providers =
+            || self.providers().filter(|&name| choice.provider.is_none_or(|wanted| wanted == name));
+        let own = providers().flat_map(|name| self.own_models(name).map(move |(id, _)| (name, id)));
+        let defaults = providers()
+            .filter(|name| choice.provider.is_some() || self.key_source(name).is_some())
+            .filter_map(|name| Some((name, VENDORS.get(name)?.default_model?)));
+        self.first_of(own.chain(defaults), choice).unwrap_or(Err(match choice.provider {
+            Some(name) if providers().next().is_none() => ModelError::NoProvider(name.into()),
+            Some(_) | None => ModelError::None,
+        }))
+    }
+
+    /// If none is usable, why the first is not.
+    fn first_of<'a>(
+        &self,
+        names: impl IntoIterator<Item = Name<'a>>,
+        choice: Choice,
+    ) -> Option<Result<Model, ModelError>> {
+        let mut tried = names.into_iter().map(|name| self.usable(name, choice));
+        Some(tried.next()?.or_else(|error| tried.find_map(Result::ok).ok_or(error)))
+    }
+
+    /// A known provider also takes an id that is not listed.
+    fn exactly(&self, (provider, id): Name, choice: Choice) -> Result<Model, ModelError> {
+        match provider {
+            BY_URL => Err(ModelError::NeedsUrl(id.into())),
+            _ if self.providers().any(|known| known == provider) => {
+                self.usable((provider, id), choice)
+            }
+            _ => Err(ModelError::NoProvider(provider.into())),
+        }
+    }
+
+    fn usable(&self, (provider, id): Name, choice: Choice) -> Result<Model, ModelError> {
+        let unusable =
+            |problem| ModelError::Unusable { model: format!("{provider}/{id}"), problem };
+        self.resolve(provider, id, choice).map_err(unusable)
+    }
+
+    fn hint(&self, wanted: &str) -> String {
+        let ready = self
+            .listed()
+            .filter(|(name, _)| !self.own(name).is_null() || self.key_source(name).is_some());
+        let names: Vec<_> = ready.map(|(provider, id)| format!("{provider}/{id}")).collect();
+        let spellings =
+            names.iter().flat_map(|name| [&**name, name.split_once('/').map_or("", |n| n.1)]);
+        match nearest(wanted, spellings) {
+            Some(meant) => format!(". Did you mean {meant}?"),
+            None if (1..=MAX_SUGGESTED).contains(&names.len()) => format!(": {}", names.join(", ")),
+            None => String::new(),
+        }
+    }
+}
+
+/// Whether all of `text` fits a pattern in which `*` stands for anything.
+pub fn wildcard(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = parts.next().and_then(|first| text.strip_prefix(first)) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    let rest = parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, after)| after));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}

@@ -1,0 +1,124 @@
+//! The way to a server: through which proxy, and trusting which certificates.
+//!
+//! Both come from the session's environment, as one daemon serves shells with different ones.
+
+use std::{collections::HashMap, error::Error, time::Duration};
+
+use agentd_protocol::VERSION;
+use parking_lot::Mutex;
+use reqwest::{Certificate, NoProxy, Proxy, Url, redirect};
+
+use crate::Env;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ROUTES: usize = 32;
+/// Each names a PEM file, whose certificates are trusted beside the system's.
+const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Route {
+    proxy: Option<String>,
+    /// The hosts that are reached directly all the same.
+    no_proxy: Option<String>,
+    /// `None` where no TLS is spoken, so that the system's certificates are never loaded.
+    certificates: Option<Vec<(&'static str, String)>>,
+}
+
+/// One pool of connections for each route.
+#[derive(Default)]
+pub(crate) struct Pools(Mutex<HashMap<Route, reqwest::Client>>);
+
+impl Route {
+    /// Loopback is never reached through a proxy.
+    pub fn to(url: &Url, env: &Env, configured: Option<&str>) -> Self {
+        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let named =
+            variable(env, &format!("{}_proxy", url.scheme())).or(variable(env, "all_proxy"));
+        let proxy = named.or(configured).filter(|_| !is_local);
+        let speaks_tls = url.scheme() == "https" || proxy.is_some_and(|p| p.starts_with("https"));
+        let files = CERTIFICATE_VARIABLES
+            .iter()
+            .filter_map(|&name| Some((name, variable(env, name)?.into())));
+        Self {
+            proxy: proxy.map(Into::into),
+            no_proxy: proxy.and(variable(env, "no_proxy")).map(Into::into),
+            certificates: speaks_tls.then(|| files.collect()),
+        }
+    }
+
+    /// What to look at when a connection fails.
+    pub fn advice(&self, cause: &str) -> &'static str {
+        match &self.proxy {
+            _ if cause.contains("certificate") => {
+                "If it has a private CA, name that in SSL_CERT_FILE"
+            }
+            Some(_) => "Check the proxy, or list the host in NO_PROXY",
+            None => "Check that it is running",
+        }
+    }
+
+    fn client(&self) -> Result<reqwest::Client, String> {
+        let mut builder = reqwest::Client::builder()
+            .user_agent(format!("agentd/{VERSION}"))
+            .connect_timeout(CONNECT_TIMEOUT)
+            // A redirect could carry a key in a custom header to another host.
+            .redirect(redirect::Policy::none())
+            .no_proxy();
+        if let Some(address) = &self.proxy {
+            let is_http =
+                address.split_once("://").is_none_or(|(scheme, _)| scheme.starts_with("http"));
+            let proxy = Proxy::all(address).ok().filter(|_| is_http);
+            let proxy = proxy.ok_or(
+                "the proxy is not one like http://proxy.example.com:3128; check HTTPS_PROXY",
+            )?;
+            builder = builder
+                .proxy(proxy.no_proxy(self.no_proxy.as_deref().and_then(NoProxy::from_string)));
+        }
+        let Some(files) = &self.certificates else { return built(builder.tls_certs_only([])) };
+        for (name, path) in files {
+            let pem = std::fs::read(path)
+                .map_err(|error| format!("cannot read {name} ({path}): {error}"))?;
+            let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+            builder = builder
+                .tls_certs_merge(found.ok_or(format!("{name} ({path}) holds no PEM certificate"))?);
+        }
+        built(builder)
+    }
+}
+
+impl Pools {
+    pub fn client(&self, route: &Route) -> Result<reqwest::Client, String> {
+        let mut pools = self.0.lock();
+        if let Some(client) = pools.get(route) {
+            return Ok(client.clone());
+        }
+        if pools.len() == MAX_ROUTES {
+            pools.clear();
+        }
+        let client = route.client()?;
+        pools.insert(route.clone(), client.clone());
+        Ok(client)
+    }
+}
+
+pub(crate) fn proxy_passwords(env: &Env, configured: Option<&str>) -> Vec<String> {
+    let named = ["https_proxy", "http_proxy", "all_proxy"].map(|name| variable(env, name));
+    let addresses = named.into_iter().chain([configured]).flatten();
+    addresses.filter_map(|address| Some(Url::parse(address).ok()?.password()?.to_owned())).collect()
+}
+
+/// The innermost error, which unlike the outer ones does not quote the URL and its secrets.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |&error| error.source()).last();
+    innermost.unwrap_or(error).to_string()
+}
+
+fn built(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, String> {
+    builder.build().map_err(|error| format!("cannot set up TLS: {}", root_cause(&error)))
+}
+
+fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
+    let set =
+        |name: &str| env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
+    set(name).or_else(|| set(&name.to_uppercase()))
+}

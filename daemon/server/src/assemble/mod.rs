@@ -1,0 +1,207 @@
+//! Puts together the agent for one run: model, tools and hooks, from configuration read afresh.
+//!
+//! This is the only place that knows which tools and hooks exist, and their order. All of it reads
+//! files, so it belongs on a blocking thread.
+
+mod kit;
+mod models;
+
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
+
+use agentd_agent::{Agent, Context, Hook, Log};
+use agentd_harness::{
+    Fallback, Masking, Pauses, TurnLimit,
+    budget::{Budget, Day, Limits},
+    checkpoints::{Checkpoints, Store},
+    compaction::{Compaction, Compactor},
+};
+use agentd_llm::{Model, Secrets};
+use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, PromptParams, Setup};
+use agentd_session::folder::Roots;
+use agentd_tools::Workspace;
+
+pub use self::kit::Kit;
+use crate::{
+    Daemon, Env,
+    config::{Config, Settings},
+    search::Search,
+    session::{Options, recorded_profile},
+};
+
+/// What the session contributes.
+#[derive(Clone)]
+pub struct Basis {
+    pub daemon: Arc<Daemon>,
+    pub id: String,
+    pub cwd: PathBuf,
+    pub options: Options,
+    pub context: Arc<Context>,
+    /// The profile that the session was last given.
+    profile: Option<String>,
+    /// `None` for a session that is never saved.
+    file: Option<PathBuf>,
+}
+
+/// The limits that a prompt sets on the run that it starts.
+#[derive(Clone, Copy, Default)]
+pub struct Caps {
+    turns: Option<NonZeroU32>,
+    cost: Option<f64>,
+    tokens: Option<u64>,
+}
+
+pub struct Assembled {
+    pub agent: Agent,
+    pub settings: Settings,
+    pub setup: Setup,
+    /// What frontends have to be told.
+    pub problems: Vec<Finding>,
+}
+
+impl Basis {
+    pub fn new(daemon: Arc<Daemon>, log: &mut Log, options: Options) -> Result<Self, Error> {
+        let agentd_protocol::Opened { session_id: id, cwd, path: file, .. } = log.describe();
+        Ok(Self {
+            daemon,
+            id,
+            cwd,
+            options,
+            file,
+            profile: recorded_profile(log)?,
+            context: log.context()?,
+        })
+    }
+
+    /// With the session's profile laid over it.
+    pub fn config(&self) -> Config {
+        let mut config = self.plain_config();
+        config.apply_profile(self.options.profile.as_deref().or(self.profile.as_deref()));
+        config
+    }
+
+    pub fn assemble(&self, mut config: Config, caps: Caps) -> Result<Assembled, Error> {
+        let (agent, setup) = self.agent(&mut config, caps)?;
+        let provider = format!("`providers.{}.", agent.selection.model().provider);
+        let mut problems = config.take_findings();
+        // Other providers' flags are left to the doctor.
+        problems.retain(|Finding { status, message, .. }| match status {
+            FindingStatus::Warning => {
+                !message.starts_with("`providers.") || message.starts_with(&provider)
+            }
+            status => *status == FindingStatus::Error,
+        });
+        Ok(Assembled { agent, settings: config.settings, setup, problems })
+    }
+
+    pub fn agent(&self, config: &mut Config, caps: Caps) -> Result<(Agent, Setup), Error> {
+        let catalog = config.catalog(self.env());
+        let Kit { tools, instructions, permissions } = self.kit(config)?;
+        let selection = self.selection(config, &catalog)?;
+        let compactor = self.compactor_for(&config.settings, &catalog, &selection)?;
+        let (model, fallbacks) = (selection.model(), self.fallbacks(config, &catalog));
+        let settings = &config.settings;
+
+        let mut limits = settings.budget;
+        (limits.run.cost, limits.run.tokens) =
+            (caps.cost.or(limits.run.cost), caps.tokens.or(limits.run.tokens));
+        let payers =
+            [&*model].into_iter().chain(&fallbacks).chain(compactor.summariser.writer.as_deref());
+        let budget = self.budget(limits, payers)?;
+
+        let mut hooks: Vec<Box<dyn Hook>> =
+            vec![Box::new(instructions), Box::new(Masking(model.secrets.clone()))];
+        hooks.extend(caps.turns.map(|limit| Box::new(TurnLimit(limit)) as _));
+        hooks.extend(budget.map(|day| Box::new(Budget::new(limits, selection.clone(), day)) as _));
+        hooks.push(Box::new(Compaction::new(compactor)));
+        hooks.push(Box::new(Pauses::default()));
+        hooks.push(Box::new(Fallback::new(selection.clone(), fallbacks)));
+        hooks.extend(self.store(settings).map(|store| Box::new(Checkpoints::new(store)) as _));
+        // Last, so that it judges a call as it will run.
+        hooks.push(Box::new(permissions));
+
+        let offered = tools.iter().filter(|tool| tool.is_offered(&self.context));
+        let setup = Setup {
+            model: model.name(),
+            thinking: selection.get().thinking(),
+            profile: config.profile.as_ref().map(|(name, _)| name.clone()),
+            tools: offered.map(|tool| tool.name().into()).collect(),
+        };
+        let (client, cache_key) = (self.daemon.models.clone(), self.id.clone());
+        let (retry, idle_timeout) = (settings.retry.policy(), settings.http_idle_timeout_ms.0);
+        Ok((Agent { client, selection, cache_key, tools, hooks, retry, idle_timeout }, setup))
+    }
+
+    pub fn compactor(&self) -> Result<Compactor, Error> {
+        let mut config = self.config();
+        let catalog = config.catalog(self.env());
+        let selection = self.selection(&mut config, &catalog)?;
+        self.compactor_for(&config.settings, &catalog, &selection)
+    }
+
+    pub fn checkpoints(&self) -> Result<Arc<Store>, Error> {
+        let off =
+            "this session takes no checkpoints: it has no file, or checkpoints.enabled is false";
+        self.store(&self.plain_config().usable()?.settings)
+            .ok_or(Error::new(ErrorKind::NotFound, off))
+    }
+
+    pub fn for_shell(&self) -> Result<(Workspace, Secrets), Error> {
+        Ok((self.workspace(&self.plain_config().usable()?.settings)?, self.secrets(None)?))
+    }
+
+    /// The keys in the session's environment, in the daemon's and in `another`.
+    pub fn secrets(&self, another: Option<&Env>) -> Result<Secrets, Error> {
+        let mut config = Config::load(&self.daemon, None, None);
+        let catalog = config.catalog(self.env());
+        config.usable()?;
+        Ok(catalog.secrets(&Vec::from_iter([&self.daemon.env].into_iter().chain(another))))
+    }
+
+    pub fn env(&self) -> Env {
+        self.options.env.clone().unwrap_or_else(|| self.daemon.env.clone())
+    }
+
+    fn plain_config(&self) -> Config {
+        Config::load(&self.daemon, Some(&self.cwd), self.options.trust)
+    }
+
+    fn store(&self, settings: &Settings) -> Option<Arc<Store>> {
+        let file = self.file.as_ref().filter(|_| settings.checkpoints.enabled)?;
+        let path = self.env().get("PATH").or(self.daemon.env.get("PATH")).cloned();
+        Some(Arc::new(Store::new(
+            &self.daemon.location.home,
+            self.cwd.clone(),
+            file,
+            path,
+            settings.checkpoints.clone(),
+        )))
+    }
+
+    /// `None` if there is no limit. The day covers the usual folders, the configured one and this
+    /// session's own.
+    fn budget<'a>(
+        &self,
+        limits: Limits,
+        mut payers: impl Iterator<Item = &'a Model>,
+    ) -> Result<Option<Day>, Error> {
+        if limits.is_empty() {
+            return Ok(None);
+        }
+        payers
+            .try_for_each(|model| limits.admit(model))
+            .map_err(|why| Error::new(ErrorKind::Config, why))?;
+        let search =
+            Search { daemon: self.daemon.clone(), cwd: Some(self.cwd.clone()), session_dir: None };
+        let flat = self.file.as_ref().and_then(|file| file.parent()).map(Into::into);
+        let own = Roots { flat, by_project: search.usual_roots(), trash: false };
+        let configured = Roots { by_project: Vec::new(), ..search.roots()? };
+        let zone = self.env().get("TZ").cloned();
+        Ok(Some(Day { ledger: self.daemon.ledger.clone(), roots: vec![own, configured], zone }))
+    }
+}
+
+impl From<&PromptParams> for Caps {
+    fn from(prompt: &PromptParams) -> Self {
+        Self { turns: prompt.max_turns, cost: prompt.max_cost, tokens: prompt.max_tokens }
+    }
+}

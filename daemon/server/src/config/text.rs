@@ -1,0 +1,121 @@
+//! Text files as people really save them.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use agentd_protocol::FindingStatus;
+use serde::de::DeserializeOwned;
+
+use super::Config;
+
+const MAX_MARKDOWN_BYTES: u64 = 256 * 1024;
+
+impl Config {
+    /// A file that cannot be read, or is too long, is a finding.
+    pub(super) fn markdown(&mut self, kind: &str, path: &Path) -> Option<String> {
+        let mut warn = |problem| self.note(FindingStatus::Warning, kind, path, problem);
+        let read = read_text(path, MAX_MARKDOWN_BYTES);
+        let (text, is_whole) = read.map_err(|error| warn(format!("left out: {error}"))).ok()?;
+        if !is_whole {
+            warn(format!("only the first {} KiB are used; shorten it", MAX_MARKDOWN_BYTES >> 10));
+        }
+        Some(text)
+    }
+
+    /// The YAML between two `---` lines at the top, if there is any, and the text after it.
+    pub(super) fn with_front_matter<T: DeserializeOwned + Default>(
+        &mut self,
+        kind: &str,
+        path: &Path,
+    ) -> Option<(T, String)> {
+        let text = self.markdown(kind, path)?;
+        match split_front_matter(&text) {
+            Ok((matter, body)) => Some((matter, without_comments(body))),
+            Err((line, problem)) => {
+                self.note(
+                    FindingStatus::Warning,
+                    kind,
+                    path,
+                    format!("left out, as it is malformed: {problem}"),
+                );
+                self.findings.last_mut()?.line = Some(line);
+                None
+            }
+        }
+    }
+}
+
+/// Up to `limit` bytes as text with LF endings, and whether that was the whole file.
+pub(super) fn read_text(path: &Path, limit: u64) -> io::Result<(String, bool)> {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok((text.replace("\r\n", "\n"), metadata.len() <= limit))
+}
+
+/// Takes out the HTML comments that stand on lines of their own, outside code blocks. They are
+/// notes for people, which Markdown does not show either.
+pub(super) fn without_comments(text: &str) -> String {
+    let (mut kept, mut rest, mut fence) = (String::new(), text, None);
+    while let Some(line) = rest.split_inclusive('\n').next() {
+        let after = after_comment(rest).filter(|_| fence.is_none());
+        if let Some(after) = after {
+            let follows_blank = kept.is_empty() || kept.ends_with("\n\n");
+            rest = after.strip_prefix('\n').filter(|_| follows_blank).unwrap_or(after);
+            continue;
+        }
+        let mark = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark));
+        fence = if fence == mark { None } else { fence.or(mark) };
+        kept.push_str(line);
+        rest = &rest[line.len()..];
+    }
+    kept.trim().into()
+}
+
+/// A path from a settings file, where `~` is the user's home.
+pub fn expand_home(base: &Path, path: &Path) -> PathBuf {
+    match std::env::home_dir().zip(path.strip_prefix("~").ok()) {
+        Some((home, below)) => home.join(below),
+        None => base.join(path),
+    }
+}
+
+fn after_comment(text: &str) -> Option<&str> {
+    let (_, after) = text.strip_prefix("<!--")?.split_once("-->")?;
+    let (rest_of_line, later) = after.split_once('\n').unwrap_or((after, ""));
+    rest_of_line.trim().is_empty().then_some(later)
+}
+
+/// An error has its line.
+fn split_front_matter<T: DeserializeOwned + Default>(
+    text: &str,
+) -> Result<(T, &str), (usize, String)> {
+    let mut start = text.trim_start();
+    while let Some(after) = after_comment(start) {
+        start = after.trim_start();
+    }
+    let opening = text[..text.len() - start.len()].matches('\n').count() + 1;
+    let mut lines = start.split_inclusive('\n');
+    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else {
+        return Ok((T::default(), text));
+    };
+    let length: usize = lines.take_while(|line| line.trim_end() != "---").map(str::len).sum();
+    let (yaml, rest) = start[first.len()..].split_at(length);
+    let body = rest
+        .strip_prefix("---")
+        .ok_or((opening, "its front matter has no closing `---`".into()))?;
+    let matter = serde_saphyr::from_str::<Option<T>>(yaml).map_err(|error| {
+        let line = opening + error.location().map_or(0, |at| at.line() as usize);
+        let said = error.without_snippet().to_string();
+        let said = said.split(" at line ").next().unwrap_or_default();
+        (line, format!("{said}. Put a value that has `: ` in it in quotes"))
+    })?;
+    Ok((matter.unwrap_or_default(), body))
+}

@@ -1,0 +1,121 @@
+//! The methods that show or change configuration, and the report of what was spent.
+
+use std::sync::Arc;
+
+use agentd_protocol::{json::nearest, *};
+use agentd_session::Log;
+
+use super::{Connection, Reply};
+use crate::{assemble::Basis, blocking, config::Config, reports, session::Options};
+
+impl Connection {
+    /// Runs `work` on a blocking thread, for a session as it stands or for one that would start.
+    pub(super) async fn in_scope<T: Send + 'static>(
+        self: Arc<Self>,
+        Scope { session, cwd, options }: Scope,
+        work: impl FnOnce(Basis) -> Reply<T> + Send + 'static,
+    ) -> Reply<T> {
+        let tried_on = |mut basis: Basis| {
+            basis.options = basis.options.with(options);
+            work(basis)
+        };
+        if let Some(session) = session {
+            return self.with_basis(Selector { session }, |_, basis| tried_on(basis)).await;
+        }
+        let search = self.search();
+        let cwd =
+            search.folder(cwd.as_ref().or(search.cwd.as_ref()).map_or("/".as_ref(), |cwd| cwd))?;
+        let options =
+            Options { env: self.defaults.lock().env.clone().map(Arc::new), ..Options::default() };
+        blocking(|| tried_on(Basis::new(search.daemon, &mut Log::create(None, cwd)?, options)?))
+            .await
+    }
+
+    pub(super) async fn check(
+        self: Arc<Self>,
+        CheckParams { scope, probe }: CheckParams,
+    ) -> Reply<Findings> {
+        let (mut findings, subject) =
+            self.in_scope(scope, |basis| Ok(reports::examine(&basis))).await?;
+        if let Some(subject) = subject.filter(|_| probe) {
+            findings.extend(subject.probe().await);
+        }
+        Ok(Findings { findings })
+    }
+
+    pub(super) async fn usage(self: Arc<Self>, params: ReportParams) -> Reply<Report> {
+        let search = self.search();
+        let zone = self.defaults.lock().env.as_ref().and_then(|env| env.get("TZ").cloned());
+        blocking(move || reports::usage(&search, zone.as_deref(), params)).await
+    }
+
+    pub(super) async fn set_key(
+        self: Arc<Self>,
+        SetKeyParams { provider, key }: SetKeyParams,
+    ) -> Reply<Changed> {
+        let daemon = self.daemon.clone();
+        blocking(move || {
+            let catalog = Config::load(&daemon, None, None).catalog(daemon.env.clone());
+            let known: Vec<_> = catalog.providers().collect();
+            if known.contains(&provider.as_str()) {
+                return daemon.set_key(&provider, &key);
+            }
+            // It is not quoted, as it may be a key that was put in the wrong place.
+            let known =
+                nearest(&provider, known.clone()).map_or_else(|| known.join(", "), Into::into);
+            let problem =
+                format!("there is no such provider; add it to models.json, or use: {known}");
+            Err(Error::new(ErrorKind::InvalidParams, problem))
+        })
+        .await
+    }
+
+    pub(super) async fn remove_key(self: Arc<Self>, params: ProviderParams) -> Reply<Changed> {
+        blocking(move || self.daemon.remove_key(&params.provider)).await
+    }
+
+    pub(super) async fn trust(
+        self: Arc<Self>,
+        TrustParams { folder, trusted }: TrustParams,
+    ) -> Reply<Changed> {
+        let search = self.search();
+        blocking(move || {
+            let cwd = search.folder(&folder)?;
+            // From a subfolder, it is the project around it that is meant.
+            let project = Config::load(&search.daemon, Some(&cwd), Some(true)).project;
+            search.daemon.set_trust(project.outermost().unwrap_or(&cwd), trusted)
+        })
+        .await
+    }
+
+    pub(super) async fn add_skill(
+        self: Arc<Self>,
+        SkillParams { scope, skill, global }: SkillParams,
+    ) -> Reply<Changed> {
+        self.in_scope(scope, move |basis| {
+            edit_skills(&basis, |config| config.add_skill(&basis.cwd, &skill, global))
+        })
+        .await
+    }
+
+    pub(super) async fn remove_skill(
+        self: Arc<Self>,
+        SkillParams { scope, skill, global }: SkillParams,
+    ) -> Reply<Changed> {
+        self.in_scope(scope, move |basis| {
+            edit_skills(&basis, |config| config.remove_skill(&skill, global))
+        })
+        .await
+    }
+}
+
+/// Editing a project's settings neither needs trust nor gives it.
+fn edit_skills(basis: &Basis, edit: impl FnOnce(&mut Config) -> Reply<Changed>) -> Reply<Changed> {
+    let mut changed = edit(&mut Config::load(&basis.daemon, Some(&basis.cwd), Some(true)))?;
+    if !basis.config().folders().iter().any(|folder| changed.path.starts_with(folder)) {
+        changed
+            .message
+            .push_str(". That takes effect once the project is trusted: run `agentctl trust`");
+    }
+    Ok(changed)
+}

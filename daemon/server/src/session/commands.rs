@@ -1,0 +1,113 @@
+//! Carries out the built-in slash commands.
+//!
+//! In an idle session each is a run with no turns, so a frontend needs to know nothing of them.
+
+use agentd_protocol::*;
+
+use super::{Handle, Session, runs::new_id};
+use crate::{blocking, config::commands};
+
+impl Handle {
+    /// `None` if the prompt is no built-in command.
+    pub(super) async fn built_in(&self, prompt: &PromptParams) -> Option<Result<Accepted, Error>> {
+        let (name, argument) = commands::parse(&prompt.text)?;
+        commands::built_in().find(|command| command.name == name)?;
+        if prompt.joined() != prompt.text || !prompt.images.is_empty() {
+            return Some(Err(Error::new(
+                ErrorKind::InvalidParams,
+                format!("/{name} takes no files or images"),
+            )));
+        }
+        let argument = (!argument.is_empty()).then(|| argument.to_owned());
+        Some(match name {
+            "compact" => self.compact_as_run(argument).await,
+            _ => match self.at_once(name, argument).await {
+                Ok(output) => self.call(|session| Ok(session.answer_command(output))).await,
+                Err(error) => Err(error),
+            },
+        })
+    }
+
+    async fn at_once(&self, name: &str, argument: Option<String>) -> Result<String, Error> {
+        let invalid =
+            |problem: String| Error::new(ErrorKind::InvalidParams, format!("/{name}: {problem}"));
+        let mut options = SessionOptions::default();
+        match name {
+            "help" => return self.help().await,
+            "reload" => return self.reload().await,
+            "name" => {
+                let new = argument.ok_or_else(|| invalid("give the new name".into()))?;
+                return self
+                    .call(move |session| {
+                        session.rename(&new).map(|_| format!("the session is named {new}"))
+                    })
+                    .await;
+            }
+            "model" => options.model = argument,
+            "profile" => options.profile = argument,
+            _ => {
+                let level = argument.map(|level| level.parse::<ThinkingLevel>()).transpose();
+                options.thinking = level.map_err(|error| invalid(error.to_string()))?;
+            }
+        }
+        let Setup { model, thinking, profile, .. } = self.configure(options).await?;
+        let profile = profile.map(|name| format!(", profile {name}")).unwrap_or_default();
+        Ok(format!("model {model}, thinking {thinking}{profile}"))
+    }
+
+    async fn help(&self) -> Result<String, Error> {
+        let basis = self.call(Session::basis).await?;
+        let all = blocking(move || Ok(basis.config().commands().list())).await?;
+        let line = |SlashCommand { name, description, argument_hint, .. }| {
+            format!(
+                "{:<28} {description}",
+                format!("/{name} {}", Option::unwrap_or_default(argument_hint))
+            )
+        };
+        Ok(all.into_iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// Every run reads the files anyway. This shows the outcome without one.
+    async fn reload(&self) -> Result<String, Error> {
+        let basis = self.call(Session::basis).await?;
+        let assembled = blocking(move || {
+            let mut config = basis.config();
+            config.commands();
+            basis.assemble(config, Default::default())
+        });
+        let problems = assembled.await?.problems.into_iter().map(|problem| format!("\n{problem}"));
+        Ok(["the configuration is read, and holds from the next run on".into()]
+            .into_iter()
+            .chain(problems)
+            .collect())
+    }
+
+    async fn compact_as_run(&self, instructions: Option<String>) -> Result<Accepted, Error> {
+        let params = CompactParams { instructions, ..CompactParams::default() };
+        self.errand(|basis, run| async move {
+            let compacted =
+                blocking(move || basis.compactor()).await?.manually(&run, &params).await?;
+            if compacted == Compacted::Nothing {
+                run.notice(Level::Info, "nothing is old enough to compact".into());
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Session {
+    fn answer_command(&mut self, output: String) -> Accepted {
+        let notice = Event::Notice { level: Level::Info, message: output.clone() };
+        let run_id = if self.runs.is_active() { String::new() } else { new_id() };
+        if self.runs.is_active() {
+            self.emit(notice);
+        } else {
+            let end = RunEnd { run_id: run_id.clone(), text: output.clone(), ..RunEnd::default() };
+            let events =
+                [Event::RunStart { run_id: run_id.clone() }, notice, Event::RunEnd(Box::new(end))];
+            events.into_iter().for_each(|event| self.emit(event));
+        }
+        Accepted { run_id, queued: false, output: Some(output) }
+    }
+}

@@ -1,0 +1,147 @@
+//! What was spent and when, read from session files, which are the only record of it.
+
+use std::{
+    collections::HashMap,
+    io::{BufRead, BufReader, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use agentd_protocol::{Usage, json::repair_surrogates};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Error, Header, Log, folder::Roots, header::open_regular, index::MAX_LINE_BYTES};
+
+/// One reply or summary.
+pub struct Spent<'a> {
+    pub at: Timestamp,
+    /// `PROVIDER/ID`.
+    pub model: &'a str,
+    pub usage: Usage,
+}
+
+/// Reads a file's spending, and later what has been added to it.
+pub struct Reader {
+    pub header: Header,
+    offset: u64,
+    /// A summary does not name its model unless that is another than the session's.
+    model: String,
+}
+
+/// Keeps up with all sessions' spending since one moment, without reading any line twice.
+#[derive(Default)]
+pub struct Ledger(Mutex<Sums>);
+
+#[derive(Default)]
+struct Sums {
+    start: Timestamp,
+    files: HashMap<PathBuf, (Reader, Usage)>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    timestamp: String,
+    message: Option<Payer>,
+    details: Option<Value>,
+    provider: Option<String>,
+    model: Option<String>,
+    usage: Option<Usage>,
+}
+
+#[derive(Deserialize)]
+struct Payer {
+    provider: Option<String>,
+    model: Option<String>,
+    usage: Option<Usage>,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        Ok(Self::after(Header::of_file(path)?))
+    }
+
+    pub fn read(&mut self, path: &Path, mut each: impl FnMut(Spent)) -> Result<(), Error> {
+        let (mut file, mut line) = (BufReader::new(open_regular(path, false)?), Vec::new());
+        file.seek(SeekFrom::Start(self.offset)).map_err(Error::io("read", path))?;
+        loop {
+            line.clear();
+            let read = file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+            let length = read.map_err(Error::io("read", path))? as u64;
+            let was_spent = self.take(&line).map(&mut each).is_some();
+            // A line that is still being written is read again next time.
+            if !was_spent && !line.ends_with(b"\n") && length < MAX_LINE_BYTES {
+                return Ok(());
+            }
+            self.offset += length;
+        }
+    }
+
+    fn after(header: Header) -> Self {
+        Self { header, offset: 0, model: "unknown".into() }
+    }
+
+    fn take(&mut self, line: &[u8]) -> Option<Spent<'_>> {
+        memchr::memmem::find(line, b"\"usage\"")?;
+        let Line { timestamp, message, details, provider, model, usage } =
+            serde_json::from_slice(&repair_surrogates(line)).ok()?;
+        let Payer { provider, model, usage } = message.unwrap_or(Payer { provider, model, usage });
+        let writer = details.and_then(|details| Some(details["model"].as_str()?.to_owned()));
+        if let Some(named) =
+            provider.zip(model).map(|(provider, id)| format!("{provider}/{id}")).or(writer)
+        {
+            self.model = named;
+        }
+        let at: Timestamp = timestamp.parse().ok()?;
+        // What a copy took over was paid for in the original.
+        let is_copied = self.header.parent_session.is_some()
+            && self.header.timestamp.parse().is_ok_and(|copied: Timestamp| at <= copied);
+        let usage = usage.filter(|usage| usage.total() > 0 && !is_copied)?;
+        Some(Spent { at, model: &self.model, usage })
+    }
+}
+
+impl Ledger {
+    /// Deleted sessions count too. A file that cannot be read does not.
+    pub fn since(&self, start: Timestamp, roots: &[Roots]) -> Usage {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = std::mem::replace(&mut *state, Sums { start, ..Sums::default() });
+        known.files.retain(|_, _| known.start == start);
+        let mut total = Usage::default();
+        for path in roots.iter().flat_map(|roots| roots.written_since(start)) {
+            let Ok(path) = path.canonicalize() else { continue };
+            let has_only_grown =
+                |reader: &Reader| path.metadata().is_ok_and(|m| m.len() >= reader.offset);
+            let found = known.files.remove(&path).filter(|(reader, _)| has_only_grown(reader));
+            let found = found.or_else(|| Some((Reader::open(&path).ok()?, Usage::default())));
+            let Some((mut reader, mut sum)) = found.filter(|_| !state.files.contains_key(&path))
+            else {
+                continue;
+            };
+            let _ = reader.read(&path, |spent| add_since(start, &mut sum, &spent));
+            total += &sum;
+            state.files.insert(path, (reader, sum));
+        }
+        total
+    }
+}
+
+impl Log {
+    /// On every branch.
+    pub fn spent_since(&self, start: Timestamp) -> Result<Usage, Error> {
+        let (mut reader, mut sum) = (Reader::after(self.header().clone()), Usage::default());
+        for slot in 0..self.index.len() {
+            reader
+                .take(self.line(slot)?.as_bytes())
+                .inspect(|spent| add_since(start, &mut sum, spent));
+        }
+        Ok(sum)
+    }
+}
+
+fn add_since(start: Timestamp, sum: &mut Usage, spent: &Spent) {
+    if spent.at >= start {
+        *sum += &spent.usage;
+    }
+}

@@ -1,0 +1,108 @@
+//! Slash commands: prompt templates, and the built-in ones.
+
+use std::process::Stdio;
+
+use crate::support::*;
+
+#[test]
+fn a_template_takes_its_arguments_in_one_pass() {
+    let cases = [
+        ("$1|$2|$3", "a 'b c'", "a|b c|"),
+        ("$@ / $ARGUMENTS", "\"x  y\"  z", "x  y z / x  y z"),
+        ("$1 $2", "don't 'open", "don't 'open"),
+        ("${1:-one} ${2:-two} ${@:-all}", "a", "a two a"),
+        ("${@:-all} ${ARGUMENTS:-x}", "", "all x"),
+        ("${@:2} | ${@:2:1} | ${@:9}.", "a b c", "b c | b | ."),
+        ("$1 $2", "$2 $@", "$2 $@"),
+        ("$HOME ${x} $ ${ $0 $1", "é", "$HOME ${x} $ ${ $0 é"),
+        ("No placeholder.", "kept  too", "No placeholder.\n\nkept  too"),
+    ];
+    let world = World::new(cases.map(|_| Reply::text("ok")));
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    for (template, arguments, expected) in cases {
+        write(world.home.join("prompts/t.md"), format!("---\ndescription: d\n---\n{template}\n"));
+        let typed = format!("/t {arguments}");
+        let events = frontend.run(&typed);
+        let prompt = messages(&events, "user")[0];
+        assert_eq!(
+            (&prompt["content"][0]["text"], &prompt["command"]),
+            (&json!(expected), &json!(typed))
+        );
+    }
+}
+
+#[test]
+fn piped_text_goes_ahead_of_a_command_and_is_never_one_itself() {
+    let world = World::new(texts(&["a", "b"])).home_file("prompts/review.md", "Review for $1.");
+    for arguments in [&["run", "/review", "speed"][..], &["run"]] {
+        let mut run = Process::spawn(world.agentctl(arguments).stdin(Stdio::piped()));
+        run.feed("/model nope\n");
+        assert_eq!(run.finish().code, Some(0));
+    }
+    assert_eq!(
+        [world.model.transcript(0), world.model.transcript(1)],
+        [["user: /model nope\n\nReview for speed."], ["user: /model nope"]]
+    );
+}
+
+#[test]
+fn a_misspelt_or_broken_command_is_refused_and_a_path_is_plain_text() {
+    let world = World::new(texts(&["a", "b", "c"]))
+        .home_file("prompts/review.md", "x")
+        .home_file("prompts/broken.md", "---\ndescription: x\n");
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    assert_has(
+        &frontend.refused("session/prompt", json!({ "text": "/reveiw it" })).1,
+        &["Did you mean /review?"],
+    );
+    assert_has(
+        &frontend.refused("session/prompt", json!({ "text": "/broken" })).1,
+        &["broken.md:1", "no closing"],
+    );
+    assert_has(
+        &frontend.refused("session/prompt", json!({ "text": "/thinking hard" })).1,
+        &["xhigh"],
+    );
+    for plain in ["/usr/bin/env is odd", "/tmp is full", " /login fails"] {
+        assert_eq!(messages(&frontend.run(plain), "user")[0]["content"][0]["text"], plain);
+    }
+}
+
+#[test]
+fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no_turns() {
+    let world = World::new([Reply::text("the summary")])
+        .settings(json!({ "compaction": { "keepRecentTokens": 1 } }))
+        .home_file("prompts/fix.md", "---\nargument-hint: [file]\n---\nFix it well.")
+        .home_file("prompts/model.md", "never used");
+    let _daemon = world.serve();
+    let mut frontend = world.connect();
+    frontend.open(
+        craft(
+            &world,
+            [said("user", "a"), said("assistant", "b"), said("user", "c"), said("assistant", "d")],
+        )
+        .to_str(),
+    );
+    let listed = frontend.call("commands/list", json!({}))["commands"].as_array().unwrap().clone();
+    let names: Vec<_> = listed.iter().map(|command| text(&command["name"])).collect();
+    assert_eq!(names, ["help", "model", "thinking", "profile", "compact", "name", "reload", "fix"]);
+    assert_eq!(
+        (&listed[7]["argumentHint"], &listed[7]["description"]),
+        (&json!("[file]"), &json!("Fix it well."))
+    );
+    assert_has(&world.ctl(&["run", "/help"]).stdout, &["/fix [file]", "/compact"]);
+
+    let mut answer = |command: &str| {
+        let end = frontend.run(command).pop().unwrap();
+        assert_eq!((&end["outcome"], &end["turns"]), (&json!("done"), &json!(0)));
+        text(&end["text"])
+    };
+    assert_eq!(answer("/model other"), "model mock/other, thinking off");
+    assert_has(&answer("/reload"), &["/model is shadowed by the built-in command"]);
+    answer("/name the name");
+    answer("/compact keep the port");
+    assert_has(&world.model.summary_request(0), &["keep the port"]);
+    assert_eq!(world.report(&["session", "stats", "the name"])["compactions"], 1);
+}
