@@ -50,7 +50,7 @@ methods! {
         /// Loads a stored session, or finds it loaded. Does not attach.
         SessionOpen = "session/open" (OpenParams) -> Opened;
         /// Changes the model, thinking level, tools or profile. A new model or level takes effect
-        /// at the next request, even in mid-run, and the rest at the next run.
+        /// at the next request, even in mid-run, and tools at the next run. A profile needs an idle session.
         SessionConfigure = "session/configure" (ConfigureParams) -> Setup;
         /// Lists stored sessions.
         SessionList = "session/list" (ListParams) -> Listing;

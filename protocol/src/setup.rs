@@ -46,6 +46,9 @@ pub struct Setup {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EffectiveConfig {
     pub values: Vec<EffectiveValue>,
+    /// What comes of them with the session's own choices. Absent if no run could start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
     /// What is wrong with the files.
     pub findings: Vec<Finding>,
 }
@@ -196,6 +199,13 @@ impl Finding {
 
     pub fn at(self, path: impl Into<PathBuf>) -> Self {
         Self { path: Some(path.into()), ..self }
+    }
+}
+
+impl std::fmt::Display for Setup {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "model {}, thinking {}", self.model, self.thinking)?;
+        self.profile.iter().try_for_each(|name| write!(out, ", profile {name}"))
     }
 }
 

@@ -179,7 +179,7 @@ fn a_paused_reply_is_sent_back_as_it_is_and_goes_on_up_to_a_limit() {
     ];
     let mut ran = claude([message(&blocks, "pause_turn"), message_text("Found.")]).run();
     assert_eq!(ran.sent(1).last().unwrap(), &json!({ "role": "assistant", "content": blocks }));
-    assert_eq!((&ran.end()["text"], &ran.end()["turns"]), (&json!("Found."), &json!(1)));
+    assert_eq!((&ran.end()["text"], &ran.end()["turns"]), (&json!("Searching.Found."), &json!(1)));
 
     ran.world.model.push((0..20).map(|_| message(&blocks, "pause_turn")));
     assert_eq!(

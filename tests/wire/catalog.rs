@@ -54,7 +54,19 @@ fn every_model_of_the_catalog_is_read() {
 
 #[test]
 fn a_pattern_takes_the_newest_match_and_an_exact_id_wins() {
-    let ids = ["big-4-9", "big-4-10", "big-4-10-lite", "bigger-9", "q:8b", "odd:high", "org/x"];
+    let ids = [
+        "big-4-9",
+        "big-4-10",
+        "big-4-10-lite",
+        "bigger-9",
+        "q:8b",
+        "odd:high",
+        "org/x",
+        "big-2512",
+        "g-2-flash-lite",
+        "g-2-pro-preview",
+        "via/groq-1",
+    ];
     let world = World::new([]).provider(json!({ "models": ids.map(|id| json!({ "id": id })) }));
     for (wanted, chosen) in [
         ("mock/big", "mock/big-4-10"),
@@ -66,10 +78,13 @@ fn a_pattern_takes_the_newest_match_and_an_exact_id_wins() {
         ("org/x:low", "mock/org/x"),
         ("mock/big-5", "mock/big-5"),
         ("mock", "mock/big-4-9"),
+        ("mock/g-2-flash", "mock/g-2-flash"),
+        ("mock/g-2-pro", "mock/g-2-pro-preview"),
         ("ollama/mistral", "ollama/mistral"),
     ] {
         assert_eq!(current(&world, &[], &["--model", wanted]), chosen);
     }
+    assert_has(&current(&world, &[("GROQ_API_KEY", "k")], &["--model", "groq"]), &["groq/openai/"]);
     assert_has(
         &world.ctl_with(&[], &["run", "--model", "biger-9", "go"]).stderr,
         &["Did you mean bigger-9?"],
@@ -89,7 +104,8 @@ fn a_built_in_provider_that_is_patched_keeps_its_api_key_and_prices() {
         (&body["output_config"]["effort"], &*world.model.request(0).headers["x-api-key"]),
         (&json!("high"), "k")
     );
-    assert_has(&finished.stderr, &["· $0.000"]);
+    assert_has(&finished.stderr, &["anthropic/opus:high is anthropic/claude-opus-", "· $0.000"]);
+    assert_eq!(body["thinking"]["block_binding"]["prefix_mismatch_behavior"], "drop_block");
 
     let unlisted = world.ctl_with(&key, &["run", "--model", "anthropic/claude-new", "go"]);
     assert_has(&unlisted.stderr, &["not in the catalog", "cost unknown"]);

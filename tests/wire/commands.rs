@@ -15,6 +15,8 @@ fn a_template_takes_its_arguments_in_one_pass() {
         ("${@:2} | ${@:2:1} | ${@:9}.", "a b c", "b c | b | ."),
         ("$1 $2", "$2 $@", "$2 $@"),
         ("$HOME ${x} $ ${ $0 $1", "é", "$HOME ${x} $ ${ $0 é"),
+        ("Under $5.00:", "the bug", "Under .00:\n\nthe bug"),
+        (r"\$5.00 \$HOME $1", "a", r"$5.00 \$HOME a"),
         ("No placeholder.", "kept  too", "No placeholder.\n\nkept  too"),
     ];
     let world = World::new(cases.map(|_| Reply::text("ok")));
@@ -74,7 +76,7 @@ fn a_misspelt_or_broken_command_is_refused_and_a_path_is_plain_text() {
 fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no_turns() {
     let world = World::new([Reply::text("the summary")])
         .settings(json!({ "compaction": { "keepRecentTokens": 1 } }))
-        .home_file("prompts/fix.md", "---\nargument-hint: [file]\n---\nFix it well.")
+        .home_file("prompts/fix.md", "---\nargument-hint: [file] [why]\n---\nFix it well.")
         .home_file("prompts/model.md", "never used");
     let _daemon = world.serve();
     let mut frontend = world.connect();
@@ -90,7 +92,7 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
     assert_eq!(names, ["help", "model", "thinking", "profile", "compact", "name", "reload", "fix"]);
     assert_eq!(
         (&listed[7]["argumentHint"], &listed[7]["description"]),
-        (&json!("[file]"), &json!("Fix it well."))
+        (&json!("[file] [why]"), &json!("Fix it well."))
     );
     assert_has(&world.ctl(&["run", "/help"]).stdout, &["/fix [file]", "/compact"]);
 

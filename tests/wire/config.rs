@@ -33,6 +33,8 @@ fn files_with_a_bom_crlf_comments_or_utf16_read_like_clean_ones() {
 fn a_broken_file_is_named_with_its_fault_and_nothing_is_sent() {
     for (name, content, fault) in [
         ("settings.json", "{\n  \"retry\": {,}\n}", "json:2: "),
+        ("settings.json", "{\"retry\":{},\n\"retry\":{}}", "json:2: `retry` is there twice"),
+        ("settings.json", r#"{"permission":{"deny":["bash"]}}"#, "a slip for `permissions`"),
         ("settings.json", "[]", "one JSON object"),
         ("settings.json", &"[".repeat(100_000), "json:1: "),
         ("settings.json", r#"{"retry":{"maxRetries":"3"}}"#, "retry.maxRetries"),

@@ -66,6 +66,7 @@ fn config_names_the_files_that_each_value_comes_from() {
     for (key, value, sources) in [
         ("retry.maxRetries", json!(7), json!([home])),
         ("retry.baseDelayMs", json!(9), json!([project])),
+        ("defaultThinkingLevel", json!("medium"), json!([])),
         ("retry.enabled", json!(true), json!([])),
         ("defaultTools", json!(["read", "+bash"]), json!([home, project])),
         ("budget.run.tokens", json!(5), json!([home])),

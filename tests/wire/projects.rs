@@ -147,6 +147,8 @@ fn a_file_that_breaks_leaves_its_last_good_version_in_force_until_it_is_fixed() 
         assert_has(&world.ctl(&["run", "go"]).stderr, &[fault, "last good version stays in force"]);
         assert_eq!(world.ctl(&["doctor"]).code, Some(1));
     }
+    write(world.home.join("settings.json"), "");
+    assert_has(&world.ctl(&["config"]).stderr, &["it is empty", "last good version"]);
     write(world.home.join("settings.json"), "{}");
     assert!(!world.ctl(&["run", "go"]).stderr.contains("settings.json"));
     assert_eq!(models(&world), ["other", "other", "other", "small"]);
@@ -218,7 +220,7 @@ fn an_untouched_pi_folder_is_a_whole_configuration() {
             .finish()
     };
     let finished = ctl(&["run", "/fix it"]);
-    assert_eq!((&*finished.stdout, finished.stderr.lines().count()), ("a\n", 2), "{finished:?}");
+    assert_eq!((&*finished.stdout, finished.stderr.lines().count()), ("a\n", 3), "{finished:?}");
     assert_has(&system(&world, 0), &["From the project.", "From the home.", "Lints"]);
     assert_eq!(
         (world.model.transcript(0), &world.model.body(0)["reasoning_effort"]),
@@ -227,4 +229,65 @@ fn an_untouched_pi_folder_is_a_whole_configuration() {
     assert_eq!(world.model.request(0).headers["authorization"], "Bearer pis-key");
     assert_has(&ctl(&["doctor"]).stdout, &["packages are not supported", "`theme` is Pi's"]);
     assert_eq!(listing(), before);
+}
+
+#[test]
+fn a_profiles_tools_hold_after_a_restart_and_a_profile_without_tools_widens_nothing() {
+    let profiles = json!({ "reader": { "tools": ["read"] }, "polite": { "persona": "Be kind." } });
+    let world = World::new(texts(&["a", "b", "c"])).settings(json!({ "profiles": profiles }));
+    for arguments in [
+        &["--tools", "read,bash", "go"][..],
+        &["-c", "--profile", "polite", "go"],
+        &["-c", "/profile reader"],
+        &["-c", "go"],
+    ] {
+        world.ctl_with(&[], &[&["run"], arguments].concat());
+    }
+    assert_eq!(
+        [1, 2].map(|request| world.model.body(request)["tools"].as_array().unwrap().len()),
+        [2, 1]
+    );
+}
+
+#[test]
+fn an_open_question_of_trust_ends_when_it_is_decided_elsewhere_and_a_refusal_revokes() {
+    for decide in [&["trust"][..], &["run", "-c", "--trust", "two"]] {
+        let world = configured(texts(&["a", "b", "c"]));
+        let _daemon = world.serve();
+        let mut frontend = world.session();
+        frontend.prompt("one");
+        frontend.asked();
+        frontend.prompt("/typo");
+        assert_eq!(world.ctl(decide).code, Some(0));
+        assert_has(&notices(&frontend.until("run_end")).concat(), &["cannot use /typo"]);
+        world.ctl(&["trust", "--deny"]);
+        assert_has(&frontend.refused("session/prompt", json!({ "text": "/hi" })).1, &["untrusted"]);
+        assert_eq!(models(&world)[0], "other");
+    }
+}
+
+#[test]
+fn a_misspelt_profile_is_not_kept_even_while_trust_is_undecided() {
+    let world = configured(texts(&["a", "b"]));
+    world.ctl(&["run", "go"]);
+    assert_has(
+        &world.ctl(&["run", "-c", "--profile", "typo", "go"]).stderr,
+        &["no profile", "untrusted"],
+    );
+    assert_eq!(world.ctl(&["run", "-c", "go"]).stdout, "b\n");
+}
+
+#[test]
+fn links_out_of_an_untrusted_project_are_neither_sent_nor_written() {
+    let world = World::new(texts(&["a", "b"]))
+        .home_file("skills/s/SKILL.md", "---\ndescription: d\n---")
+        .file(".agentd/x", "");
+    write(world.root.join("private"), "{ /* my diary */ }");
+    for link in ["AGENTS.md", ".agentd/settings.json"] {
+        std::os::unix::fs::symlink(world.root.join("private"), world.project.join(link)).unwrap();
+    }
+    assert_has(&world.ctl(&["run", "go"]).stderr, &["AGENTS.md: left out, as it links out"]);
+    world.ctl(&["run", "--trust", "go"]);
+    assert_eq!([0, 1].map(|request| system(&world, request).contains("my diary")), [false, true]);
+    assert_has(&world.ctl(&["skills", "remove", "s"]).stderr, &["links out of the project"]);
 }

@@ -97,7 +97,6 @@ fn each_vendor_gets_its_own_limit_field_role_and_thinking_switch() {
             "system",
             json!({ "max_tokens": 99, "thinking": { "type": "enabled" }, "reasoning_effort": "high" }),
         ),
-        ("xai", "system", json!({ "max_tokens": 99 })),
         ("groq", "system", json!({ "max_completion_tokens": 99, "reasoning_effort": "high" })),
         ("openrouter", "system", json!({ "max_tokens": 99, "reasoning": { "effort": "high" } })),
     ] {

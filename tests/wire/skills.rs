@@ -18,7 +18,7 @@ fn names(world: &World) -> Vec<String> {
 #[test]
 fn only_descriptions_travel_until_a_skill_is_used() {
     let world = World::new(texts(&["a", "b", "c"]))
-        .home_file("skills/lint/SKILL.md", skill("Lints the code"))
+        .home_file("skills/lint/SKILL.md", skill("Lints: see #12 # a comment"))
         .home_file(
             "skills/drop/SKILL.md",
             "---\ndescription: Drops it\ndisable-model-invocation: true\n---\nDrop $1.",
@@ -26,7 +26,7 @@ fn only_descriptions_travel_until_a_skill_is_used() {
     let mut ran = world.run();
     let system = text(&ran.sent(0)[0]["content"]);
     let path = |name| ran.world.home.join(format!("skills/{name}/SKILL.md"));
-    assert_has(&system, &[&format!("- lint ({}): Lints the code\n", path("lint").display())]);
+    assert_has(&system, &[&format!("- lint ({}): Lints: see #12\n", path("lint").display())]);
     assert!(!system.contains("The body") && !system.contains("Drops"));
 
     ran.frontend.run("/skill:drop the table");
@@ -50,14 +50,14 @@ fn skills_and_instructions_with_a_bom_crlf_or_comments_read_like_clean_ones() {
         world.ctl_with(&[], &["run", "/skill:tidy"]);
         world.model.request(0).body.replace(world.root.to_str().unwrap(), "")
     };
-    let code = "```html\n<!-- stays -->\n```";
+    let code = "````md\n```\n<!-- stays -->\n```\n````";
     let clean = seen(
         "---\nname: tidy\ndescription: Tidies up\n---\nOne.\nTwo.\n",
         &format!("Be brief.\n\n{code}\n"),
     );
     assert_has(&clean, &["Tidies up", "<!-- stays -->"]);
     let messy = seen(
-        "\u{feff}<!-- licence -->\r\n\r\n--- \r\n# a comment\r\nname: Tidy # here too\r\n\r\ndescription: >\r\n  Tidies\r\n  up\r\n---\r\n\r\nOne.\r\n<!-- why -->\r\nTwo.",
+        "\u{feff}<!-- licence -->\r\n\r\n--- \r\n# a comment\r\nname:\u{a0}Tidy # here too\r\n\r\ndescription: >\r\n  Tidies\r\n  up\r\n---\r\n\r\nOne.\r\n  <!-- why -->\r\nTwo.",
         &format!("\u{feff}Be brief.\n\n<!--\nfor people\n-->\n\n{code}\n\n").replace('\n', "\r\n"),
     );
     assert_eq!(messy, clean);
@@ -75,7 +75,7 @@ fn skills_are_found_where_pi_finds_them_and_the_nearest_of_a_name_counts() {
         .home_file("skills/group/nested/SKILL.md", skill("x"))
         .home_file("skills/group/nested/inner/SKILL.md", skill("part of another"))
         .home_file("skills/.gitignore", "ignored\n")
-        .home_file("skills/bad/SKILL.md", "---\nname: bad\ndescription: Use when: always\n---\n");
+        .home_file("skills/bad/SKILL.md", "---\ndescription: Use when: always\nname: a: b\n---\n");
     let world = ["same", "old-gone", "old-kept", "never", "ignored", ".hidden", "node_modules/p"]
         .iter()
         .fold(world, |world, name| world.home_file(&format!("skills/{name}/SKILL.md"), skill("x")));
@@ -120,5 +120,14 @@ fn adding_and_removing_changes_only_this_projects_settings_and_keeps_their_comme
         &["did you mean everywhere?"],
     );
     assert_has(&world.ctl(&["skills", "add", ".agentd"]).stderr, &["no skill to add"]);
+    world.ctl(&["skills", "remove", "everywhere", "--global"]);
+    assert_has(
+        &world.ctl(&["skills", "add", "everywhere"]).stderr,
+        &["switched off in", "--global"],
+    );
+    write(world.project.join(".agentd/skills/own/SKILL.md"), skill("x"));
+    world.ctl(&["skills", "add", ".agentd/skills/own"]);
+    world.ctl(&["skills", "remove", "own"]);
+    assert_eq!(names(&world), [""; 0]);
     assert_has(&world.ctl(&["skills", "add", "nothing"]).stderr, &["is no path"]);
 }

@@ -244,3 +244,36 @@ fn strict_servers_get_alternating_roles_short_ids_and_thinking_as_text() {
         (9, &json!({ "only": ["x"] }))
     );
 }
+
+#[test]
+fn every_vendors_way_of_saying_that_the_allowance_is_spent_falls_back_at_once() {
+    for (status, body) in [
+        (403, "reached its monthly spending limit"),
+        (413, r#"{"error":{"code":"rate_limit_exceeded"}}"#),
+        (400, "Your credit balance is too low"),
+    ] {
+        let ran = World::new([Reply::status(status, body, &[]), Reply::text("ok")])
+            .settings(json!({ "fallbackModels": ["other"] }))
+            .run();
+        assert_eq!(
+            (&ran.end()["text"], &ran.world.model.body(1)["model"]),
+            (&json!("ok"), &json!("other"))
+        );
+    }
+}
+
+#[test]
+fn thinking_that_came_as_a_part_of_the_content_goes_back_as_one() {
+    let piece = |text: &str, signature: Value| json!({ "content": [{ "type": "thinking", "thinking": [text_block(text)], "signature": signature }] });
+    let reply = Reply::stream()
+        .delta(piece("H", Value::Null))
+        .delta(piece("m.", "sig".into()))
+        .say("So.")
+        .finish("stop");
+    let mut ran = World::new([reply, Reply::text("b")]).run();
+    ran.frontend.run("again");
+    assert_eq!(
+        ran.sent(1)[2]["content"],
+        json!([{ "type": "thinking", "signature": "sig", "thinking": [text_block("Hm.")] }, text_block("So.")])
+    );
+}

@@ -92,3 +92,12 @@ fn a_file_that_is_no_session_is_named_and_pis_sessions_agree_with_their_stats() 
         ["input", "output"].map(|name| &stats["usage"][name])
     );
 }
+
+#[test]
+fn what_an_upstream_provider_charges_for_the_users_own_key_counts_once() {
+    for (is_own_key, cost) in [(true, 1.75), (false, 0.25)] {
+        let usage = json!({ "prompt_tokens": 9, "cost": 0.25, "is_byok": is_own_key, "cost_details": { "upstream_inference_cost": 1.5 } });
+        let ran = World::new([Reply::text("a").chunk(json!({ "usage": usage }))]).run();
+        assert_eq!(ran.end()["usage"]["cost"]["total"], cost);
+    }
+}

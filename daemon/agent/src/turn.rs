@@ -37,15 +37,16 @@ impl Agent {
 
     /// Every attempt is stored. One that is retried is also hidden, as Pi does it.
     async fn reply(&self, run: &Run, usage: &mut Usage) -> Result<AssistantMessage, Stop> {
-        let mut retries = 0;
+        let (mut retries, mut before_pause) = (0, String::new());
         'attempts: loop {
             let mut reply = self.attempt(run).await?;
             self.hooks.iter().for_each(|hook| hook.after_response(run, &mut reply.message));
             let message = &reply.message;
             *usage += &message.usage;
             run.tally().usage += &message.usage;
-            run.tally().text =
-                if message.failed() { "".into() } else { message.content.text().into() };
+            let text = if message.failed() { "".into() } else { message.content.text() };
+            run.tally().text = format!("{before_pause}{text}");
+            before_pause.extend(reply.is_paused.then_some(text));
             run.host.append(vec![Message::Assistant(Box::new(message.clone())).into()]).await?;
             for hook in &self.hooks {
                 if hook.recover(run, &reply).await? {

@@ -69,6 +69,10 @@ impl Limits {
         [self.run, self.session, self.day] == [Limit::default(); 3]
     }
 
+    pub fn warn_at(&self) -> f64 {
+        self.warn_at.unwrap_or(DEFAULT_WARN_AT)
+    }
+
     /// Refuses a limit that could not be kept on this model.
     pub fn admit(&self, model: &Model) -> Result<(), String> {
         let costs =
@@ -97,7 +101,7 @@ impl Budget {
 
     /// Warns of each limit that is near, and names the first that is reached.
     async fn check(&self, run: &Run) -> Result<(), Stop> {
-        let Limits { day: day_limit, warn_at, .. } = self.limits;
+        let day_limit = self.limits.day;
         let Day { ledger, roots, zone } = self.day.clone();
         let mut today = match day_limit == Limit::default() {
             true => Usage::default(),
@@ -127,7 +131,7 @@ impl Budget {
                     (true, true) => format!("${used:.4} of ${limit}, and more at unknown prices"),
                     (false, _) => format!("{used} of {limit} tokens"),
                 };
-                let is_near = used >= limit * warn_at.unwrap_or(DEFAULT_WARN_AT);
+                let is_near = used >= limit * self.limits.warn_at();
                 if is_near && !state.warned.contains(&(span, is_money)) {
                     state.warned.push((span, is_money));
                     run.notice(Level::Warning, format!("budget: the {span} has used {standing}"));

@@ -20,10 +20,11 @@ HERE = Path(__file__).parent
 LIST = "litellm/model_prices_and_context_window_backup.json"
 # Our name for each provider whose name differs there.
 RENAMED = {"gemini": "google"}
-# Snapshots with a date, and models that are of no use for coding.
+# Snapshots with a date, models that are of no use for coding, and ids that their vendor refuses.
 LEFT_OUT = re.compile(
     r"^ft:|-20\d\d-?\d\d-?\d\d$|audio|search|robotics|live|realtime|voxtral|learnlm|safeguard"
     r"|-fim-|beta|-exp|multi-agent|healthcare|-law$|cloud$"
+    r"|^deepseek-(r1|v3|coder)|instruct|Instruct|internlm"
 )
 LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 

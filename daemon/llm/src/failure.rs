@@ -13,6 +13,7 @@ const EXHAUSTED: &[&str] = &[
     "insufficient_quota",
     "exceeded your current quota",
     "usage limit",
+    "spending limit",
     "insufficient balance",
     "insufficient credits",
     "credit balance",
@@ -95,8 +96,14 @@ impl Failure {
             404 => " (check the base URL and the model's name)",
             _ => "",
         };
-        let message = format!("HTTP {status}: {said}{advice}");
-        Self::reported(message, Some(status), body, retry_after(headers))
+        let mut failure = Self::reported(
+            format!("HTTP {status}: {said}"),
+            Some(status),
+            body,
+            retry_after(headers),
+        );
+        failure.message.extend((failure.remedy != Remedy::Exhausted).then_some(advice));
+        failure
     }
 
     /// An error inside a response that began well.
@@ -129,7 +136,9 @@ impl Failure {
             status.is_none_or(|status| matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 520..));
         // Gemini words a limit for the minute as it does a spent quota, but names a wait for it.
         let named_wait = delay_in(&said).filter(|_| !said.contains("perday"));
+        // Groq refuses a request that is over the account's allowance for a whole minute.
         let is_exhausted = status == Some(402)
+            || status == Some(413) && said.contains("rate_limit_exceeded")
             || named_wait.is_none() && EXHAUSTED.iter().any(|wording| said.contains(wording));
         let remedy = match (is_exhausted, passes) {
             (true, _) => Remedy::Exhausted,

@@ -1,6 +1,6 @@
 //! Tells a request that was too long for the model from every other failure.
 
-use crate::{Failure, Model, wildcard};
+use crate::{Failure, Model, Remedy, wildcard};
 
 /// Providers' wording, one pattern to a line. `*` stands for any text.
 const PATTERNS: &str = include_str!("overflow.txt");
@@ -14,6 +14,7 @@ impl Failure {
         };
         match self.status {
             Some(429) => false,
+            _ if self.remedy == Remedy::Exhausted => false,
             Some(413) => true,
             Some(400) if self.said.is_empty() => model.traits.compat.empty_error_is_overflow,
             _ => PATTERNS.lines().chain(more_patterns.iter().map(String::as_str)).any(is_said),

@@ -130,6 +130,19 @@ impl Registry {
         }
     }
 
+    /// A refusal also takes back what sessions were given for themselves. The folders of those that
+    /// are not loaded are not known, so all of them ask again.
+    pub fn trust_changed(&self, folder: &Path, trusted: Option<bool>) {
+        let mut state = self.state.lock();
+        for known in state.parked.values_mut().filter(|_| trusted == Some(false)) {
+            known.options.trust.take_if(|trust| *trust);
+        }
+        for (handle, _) in state.loaded.values() {
+            let folder = folder.to_owned();
+            handle.send(move |session| session.trust_changed(&folder, trusted));
+        }
+    }
+
     /// Remembers a session that is not loaded.
     pub fn park(&self, id: &str, path: PathBuf, options: Options) {
         self.state.lock().park(id, Known { path, options });

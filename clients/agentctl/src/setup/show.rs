@@ -102,7 +102,7 @@ pub fn context(breakdown: &Breakdown, full: bool) -> Result<()> {
     warn(findings)
 }
 
-pub fn config(EffectiveConfig { values, findings }: &EffectiveConfig) -> Result<()> {
+pub fn config(EffectiveConfig { values, setup, findings }: &EffectiveConfig) -> Result<()> {
     let row = |EffectiveValue { key, value, sources }: &EffectiveValue| {
         let sources: Vec<_> = sources.iter().map(|path| path.display().to_string()).collect();
         let width = if values.len() == 1 { usize::MAX - 1 } else { VALUE_CHARS };
@@ -114,6 +114,9 @@ pub fn config(EffectiveConfig { values, findings }: &EffectiveConfig) -> Result<
         ]
     };
     table(&["KEY", "VALUE", "FROM"], values.iter().map(row))?;
+    setup.iter().try_for_each(|setup| {
+        print(&visible(&format!("\nIn force: {setup}, tools [{}]", setup.tools.join(", "))))
+    })?;
     warn(findings)
 }
 

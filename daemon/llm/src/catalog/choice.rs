@@ -1,5 +1,7 @@
 //! From what a user typed, or from nothing at all, to one model.
 
+use std::cmp::Reverse;
+
 use agentd_protocol::{ThinkingLevel, json::nearest};
 
 use super::{BY_URL, Catalog, builtin::VENDORS};
@@ -7,6 +9,8 @@ use crate::Model;
 
 /// How many models an error names.
 const MAX_SUGGESTED: usize = 12;
+/// A number of this length in an id is a date, and no version.
+const DATE_DIGITS: usize = 4;
 
 /// Which model is wanted. With nothing set, the first that can be used.
 #[derive(Clone, Copy, Default)]
@@ -34,6 +38,8 @@ pub enum ModelError {
         "there is no provider {0:?}. Add it to models.json, or choose a --model from `agentctl models`"
     )]
     NoProvider(String),
+    #[error("the provider {0} has no default model; name one, as in {0}/NAME")]
+    NoDefault(String),
     #[error(
         "this session used {0} at a --base-url, which is never stored; give it again, or choose another --model"
     )]
@@ -85,6 +91,9 @@ impl Catalog {
         let exact = self.listed().filter(|&name| Some(name) == qualified);
         let mut candidates: Vec<_> =
             exact.chain(self.listed().filter(|&(_, id)| id == wanted)).collect();
+        if candidates.is_empty() && is_provider(wanted) {
+            return self.first_usable(Choice { provider: Some(wanted), ..choice });
+        }
         if candidates.is_empty() {
             candidates = self
                 .matching(qualified.map(|name| name.0), qualified.map_or(wanted, |name| name.1));
@@ -94,34 +103,32 @@ impl Catalog {
             (None, Some(name)) if !name.1.is_empty() && !name.1.contains('*') => {
                 self.exactly(name, choice)
             }
-            (None, None) if is_provider(wanted) => {
-                self.first_usable(Choice { provider: Some(wanted), ..choice })
-            }
             (None, _) => {
                 Err(ModelError::Unknown { wanted: wanted.into(), hint: self.hint(wanted) })
             }
         }
     }
 
-    /// The ids that have the pattern as whole words, or that fit its `*`s. The newest comes first.
+    /// The ids that a pattern stands for: a vendor's default first, and then the highest version.
     fn matching(&self, provider: Option<&str>, pattern: &str) -> Vec<Name<'_>> {
-        let words = |text: &str| format!("-{}-", text.to_lowercase().replace('/', "-"));
-        let fits = |id: &str| match pattern.contains('*') {
-            true => wildcard(&pattern.to_lowercase(), &id.to_lowercase()),
-            false => words(id).contains(&words(pattern)),
+        let is_wanted = |&(name, id): &Name| {
+            provider.is_none_or(|wanted| wanted == name)
+                && self.is_set_up(name)
+                && fits(pattern, id)
         };
-        let mut found: Vec<_> = self
-            .listed()
-            .filter(|&(name, id)| {
-                provider.is_none_or(|wanted| wanted == name) && self.is_set_up(name) && fits(id)
-            })
-            .collect();
+        let mut found: Vec<_> = self.listed().filter(is_wanted).collect();
         let providers: Vec<_> = self.providers().collect();
         found.sort_by_cached_key(|&(provider, id)| {
+            let is_default =
+                VENDORS.get(provider).is_some_and(|vendor| vendor.default_model == Some(id));
             let numbers =
-                id.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u32>().ok());
-            let rank = providers.iter().position(|&name| name == provider);
-            (rank, std::cmp::Reverse(numbers.collect::<Vec<_>>()), id.len())
+                id.split(|c: char| !c.is_ascii_digit()).filter(|digits| digits.len() < DATE_DIGITS);
+            let version: Vec<u32> = numbers.filter_map(|digits| digits.parse().ok()).collect();
+            (
+                providers.iter().position(|&name| name == provider),
+                Reverse((is_default, version)),
+                id.len(),
+            )
         });
         found
     }
@@ -136,7 +143,8 @@ impl Catalog {
             .filter_map(|name| Some((name, VENDORS.get(name)?.default_model?)));
         self.first_of(own.chain(defaults), choice).unwrap_or(Err(match choice.provider {
             Some(name) if providers().next().is_none() => ModelError::NoProvider(name.into()),
-            Some(_) | None => ModelError::None,
+            Some(name) => ModelError::NoDefault(name.into()),
+            None => ModelError::None,
         }))
     }
 
@@ -180,6 +188,23 @@ impl Catalog {
             None => String::new(),
         }
     }
+}
+
+/// With no `*`, the id must have the pattern as whole words.
+fn fits(pattern: &str, id: &str) -> bool {
+    let (pattern, id) = (pattern.to_lowercase(), id.to_lowercase());
+    if pattern.contains('*') {
+        return wildcard(&pattern, &id);
+    }
+    // `gemini-2.5-flash` reads as a whole id, which `gemini-2.5-flash-lite` must not stand in for.
+    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    let is_whole_id =
+        has_digit(&pattern) && pattern.rsplit('-').next().is_some_and(|last| !has_digit(last));
+    let is_same_model = |word: &str| has_digit(word) || matches!(word, "" | "preview" | "latest");
+    let words = |text: &str| format!("-{}-", text.replace('/', "-"));
+    let id = words(&id);
+    id.split_once(&words(&pattern))
+        .is_some_and(|(_, rest)| !is_whole_id || rest.split('-').all(is_same_model))
 }
 
 /// Whether all of `text` fits a pattern in which `*` stands for anything.

@@ -20,6 +20,8 @@ pub(crate) struct Assembly<'a> {
     thinking: String,
     thinking_field: Option<&'static str>,
     details: Vec<Object>,
+    /// The part of `content` that thinking came in, without its text.
+    thinking_part: Option<Object>,
     calls: Calls,
     usage: Value,
     response_id: Option<String>,
@@ -36,6 +38,7 @@ impl<'a> Assembly<'a> {
             thinking: String::new(),
             thinking_field: None,
             details: Vec::new(),
+            thinking_part: None,
             calls: Calls::default(),
             usage: Value::Null,
             response_id: None,
@@ -87,7 +90,9 @@ impl Decoder for Assembly<'_> {
     fn into_message(self: Box<Self>) -> AssistantMessage {
         let mut blocks = Vec::new();
         let details = (!self.details.is_empty()).then(|| encode(&self.details));
-        let thinking_signature = details.or(self.thinking_field.map(String::from));
+        let thinking_signature = details
+            .or(self.thinking_part.as_ref().map(encode))
+            .or(self.thinking_field.map(String::from));
         if thinking_signature.is_some() || !self.thinking.is_empty() {
             let thinking = self.thinking;
             blocks.push(Block::Thinking { thinking, thinking_signature, other: Object::new() });
@@ -122,7 +127,7 @@ impl Assembly<'_> {
             thought = said(Some(texts.collect()));
         }
         details.into_iter().for_each(|detail| self.take_detail(detail));
-        let (content, listed_thought) = text_and_thinking(delta.content);
+        let (content, listed_thought) = self.text_and_thinking(delta.content);
         if let Some(text) = thought.or(said(Some(listed_thought))) {
             self.thinking.push_str(&text);
             self.announce(text.len(), Event::ThinkingDelta { text });
@@ -138,6 +143,28 @@ impl Assembly<'_> {
             }
         }
         Ok(())
+    }
+
+    fn text_and_thinking(&mut self, content: Value) -> (String, String) {
+        let parts = match content {
+            Value::String(text) => return (text, String::new()),
+            Value::Array(parts) => parts,
+            _ => Vec::new(),
+        };
+        let mut thinking = String::new();
+        for (part, thoughts) in
+            parts.iter().filter_map(|part| Some((part, part["thinking"].as_array()?)))
+        {
+            thinking.extend(thoughts.iter().filter_map(|thought| thought["text"].as_str()));
+            let kept = self.thinking_part.get_or_insert_default();
+            kept.extend(
+                ["type", "signature"]
+                    .into_iter()
+                    .filter(|name| part[name].is_string())
+                    .map(|name| (name.into(), part[name].clone())),
+            );
+        }
+        (parts.iter().filter_map(|part| part["text"].as_str()).collect(), thinking)
     }
 
     /// Joins the pieces of one `reasoning_details` entry. Encrypted entries are never touched.
@@ -164,17 +191,4 @@ impl Assembly<'_> {
         self.bytes += bytes;
         (self.deltas)(event);
     }
-}
-
-fn text_and_thinking(content: Value) -> (String, String) {
-    let parts = match content {
-        Value::String(text) => return (text, String::new()),
-        Value::Array(parts) => parts,
-        _ => Vec::new(),
-    };
-    let thoughts = parts.iter().filter_map(|part| part["thinking"].as_array()).flatten();
-    (
-        parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-        thoughts.filter_map(|part| part["text"].as_str()).collect(),
-    )
 }

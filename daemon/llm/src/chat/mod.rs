@@ -8,5 +8,5 @@ mod request;
 pub(crate) use self::{assembly::Assembly, request::body};
 
 /// The fields that thinking streams in. A thinking block's signature names the one that was used,
-/// unless it holds `reasoning_details` as a JSON list.
+/// unless it holds `reasoning_details` as a JSON list, or a part of `content` as a JSON object.
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];

@@ -210,6 +210,15 @@ fn assistant<'a>(compat: &Compat, reply: &'a Reply) -> Sent<'a> {
         sent.content = SentContent::Text(texts.collect::<Vec<_>>().join("\n\n").into());
     } else if reply.is_own {
         sent.reasoning.extend(thoughts(reply.content).filter_map(reasoning));
+        let mut parts: Vec<_> = thoughts(reply.content).filter_map(thinking_part).collect();
+        if !parts.is_empty() {
+            parts.extend(
+                Some(reply.content.text())
+                    .filter(|text| !text.is_empty())
+                    .map(|text| text_part(&text)),
+            );
+            sent.content = SentContent::Parts(parts);
+        }
     }
     if compat.requires_reasoning_content_on_assistant_messages {
         sent.reasoning.entry(REASONING_FIELDS[0]).or_insert("".into());
@@ -234,6 +243,12 @@ fn reasoning<'a>((thought, signature): (&str, Option<&'a str>)) -> Option<(&'a s
         return Some((signature, thought.into()));
     }
     Some(("reasoning_details", serde_json::from_str(signature).ok().filter(Value::is_array)?))
+}
+
+fn thinking_part((thought, signature): (&str, Option<&str>)) -> Option<Value> {
+    let mut part: Object = serde_json::from_str(signature?).ok()?;
+    part.insert("thinking".into(), json!([text_part(thought)]));
+    Some(part.into())
 }
 
 fn tool<'a>(compat: &Compat, call: &'a Call) -> Sent<'a> {

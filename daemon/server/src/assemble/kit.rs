@@ -38,8 +38,13 @@ impl Basis {
         known.push(Recall.name());
         let mut rules = config.settings.permissions.clone();
         rules.ask.extend(self.options.ask.iter().cloned());
-        let permissions =
-            Permissions::new(rules, &known).map_err(|e| Error::new(ErrorKind::Config, e))?;
+        let permissions = Permissions::new(rules, &known).map_err(|problem| {
+            let path = config.source_of("/permissions").map(Into::into);
+            Error::new(
+                ErrorKind::Config,
+                Finding { path, ..Finding::new(FindingStatus::Error, "settings", problem) },
+            )
+        })?;
         tools.retain(|tool| active.iter().any(|name| name == tool.name()));
         tools.extend((!tools.is_empty()).then(|| Box::new(Recall) as _));
         Ok(Kit { tools, instructions, permissions })
@@ -81,7 +86,9 @@ impl Basis {
         }
         let has_had_tools =
             self.context.iter().any(|message| matches!(message, Message::System(_)));
-        if has_had_tools && self.options.profile.is_none() {
+        let of_profile =
+            config.profile.as_ref().is_some_and(|(_, profile)| profile.tools.is_some());
+        if has_had_tools && !of_profile && !self.options.leaves_tools {
             return Ok(self.context.system().tools.into_iter().map(|tool| tool.name).collect());
         }
         let listed = config.settings.default_tools.iter().flatten();

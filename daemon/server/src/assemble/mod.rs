@@ -16,7 +16,9 @@ use agentd_harness::{
     compaction::{Compaction, Compactor},
 };
 use agentd_llm::{Model, Secrets};
-use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, PromptParams, Setup};
+use agentd_protocol::{
+    Error, ErrorKind, Finding, FindingStatus, PromptParams, SessionOptions, Setup,
+};
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
 
@@ -72,6 +74,24 @@ impl Basis {
         })
     }
 
+    /// Earlier choices give way to a new profile wherever it makes one of its own.
+    pub fn with(mut self, new: SessionOptions) -> Self {
+        if let Some(name) = &new.profile {
+            self.options.trust = new.trust.or(self.options.trust);
+            let had_tools = self.config().profile.is_some_and(|(_, old)| old.tools.is_some());
+            let settings = self.plain_config().settings;
+            let (profile, options) =
+                (settings.profiles.get(name).cloned().unwrap_or_default(), &mut self.options);
+            if profile.model.is_some() {
+                (options.model, options.base_url, options.api) = (None, None, None);
+            }
+            options.thinking.take_if(|_| profile.thinking.is_some());
+            options.tools.take_if(|_| profile.tools.is_some());
+            options.leaves_tools = had_tools;
+        }
+        Self { options: self.options.clone().with(new), ..self }
+    }
+
     /// With the session's profile laid over it.
     pub fn config(&self) -> Config {
         let mut config = self.plain_config();
@@ -81,10 +101,12 @@ impl Basis {
 
     pub fn assemble(&self, mut config: Config, caps: Caps) -> Result<Assembled, Error> {
         let (agent, setup) = self.agent(&mut config, caps)?;
+        config.note_unsupported();
         let provider = format!("`providers.{}.", agent.selection.model().provider);
         let mut problems = config.take_findings();
         // Other providers' flags are left to the doctor.
-        problems.retain(|Finding { status, message, .. }| match status {
+        problems.retain(|Finding { status, kind, message, .. }| match status {
+            FindingStatus::Ok => kind == "model",
             FindingStatus::Warning => {
                 !message.starts_with("`providers.") || message.starts_with(&provider)
             }

@@ -26,6 +26,10 @@ impl Basis {
                 ),
             );
         }
+        let asked = self.options.model.as_deref().filter(|asked| !asked.contains(&model.id));
+        config.findings.extend(asked.map(|asked| {
+            Finding::new(FindingStatus::Ok, "model", format!("{asked} is {}", model.name()))
+        }));
         if !model.is_listed && Catalog::is_built_in(&model.provider) {
             warn(
                 config,
@@ -150,7 +154,7 @@ impl Basis {
             settings.model_thinking_levels.get(&model.name()).copied(),
             settings.default_thinking_level,
         ];
-        levels.into_iter().flatten().next().unwrap_or(ThinkingLevel::Medium)
+        levels.into_iter().flatten().next().unwrap_or(Settings::USUAL_THINKING)
     }
 }
 

@@ -28,7 +28,8 @@ impl Config {
             self.daemon.homes().flat_map(|home| NAMES.map(|name| home.join(name))).collect();
         let mut paths = Vec::from_iter(self.first_of(in_homes));
         for folder in folders.into_iter().rev() {
-            paths.extend(self.first_of(NAMES.map(|name| folder.join(name))));
+            let path = self.first_of(NAMES.map(|name| folder.join(name)));
+            paths.extend(path.filter(|path| self.may_follow(folder, path)));
         }
         paths.extend(self.profile_files());
         let mut seen = Vec::new();
@@ -61,9 +62,23 @@ impl Config {
         found.collect()
     }
 
+    /// A link in a repository that was just cloned could otherwise send any file to the provider.
+    fn may_follow(&mut self, folder: &Path, path: &Path) -> bool {
+        let project =
+            folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+        let stays = path.canonicalize().map_or(true, |real| real.starts_with(project));
+        let may = stays || self.decision(folder) == Some(true);
+        if !may {
+            let problem = "left out, as it links out of a project that is untrusted. Run `agentctl trust`, or give --trust";
+            self.note(FindingStatus::Warning, KIND, path, problem);
+        }
+        may
+    }
+
     /// The first that exists shadows the others.
     fn first_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
-        let mut found = paths.into_iter().filter(|path| path.is_file());
+        let mut found =
+            paths.into_iter().filter(|path| path.symlink_metadata().is_ok() && !path.is_dir());
         let first = found.next()?;
         for other in found.filter(|other| other.canonicalize().ok() != first.canonicalize().ok()) {
             self.note(

@@ -9,6 +9,8 @@ use super::{Settings, project::TrustFile};
 
 /// Pi's keys for its own screen, transports and accounts, one to a line. They are no mistake.
 const PI_ONLY: &str = include_str!("pi_only.txt");
+/// Passing over a slip in one of these would allow more than was meant.
+const GUARDS: [&str; 2] = ["permissions", "budget"];
 const MAX_REPORTED: usize = 100;
 
 /// By the name of the file that each describes.
@@ -42,6 +44,10 @@ pub(super) fn unused<T: JsonSchema>(kind: &str, file: &Value) -> Vec<(Vec<String
             {
                 (FindingStatus::Skipped, format!("`{key}` is Pi's, and has no effect here"))
             }
+            Some(meant) if GUARDS.contains(&meant) => (
+                FindingStatus::Error,
+                format!("`{key}` is not known, and looks like a slip for `{meant}`"),
+            ),
             Some(meant) => {
                 (FindingStatus::Warning, format!("`{key}` is not known; did you mean `{meant}`?"))
             }

@@ -1,6 +1,7 @@
 //! JSON files that are laid over each other. Each is checked alone, so a fault has a file and a line.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -128,11 +129,21 @@ impl Layer {
             return Ok(known.clone());
         }
         let value = match jsonc_parser::parse_to_serde_value(&text, &Default::default()) {
+            // An editor that is saving may leave it so for a moment.
+            Ok(Value::Null) if known.is_some_and(|known| known.value != json!({})) => {
+                return Err((None, "it is empty; write {} if that is meant".into()));
+            }
             Ok(Value::Null) => json!({}),
             Ok(object @ Value::Object(_)) => object,
             Ok(_) => return Err((Some(1), "it must hold one JSON object".into())),
             Err(error) => return Err((Some(error.line_display()), error.kind().to_string())),
         };
+        if let Some((line, key)) = repeated_key(&text) {
+            return Err((
+                Some(line),
+                format!("`{key}` is there twice, and one would be lost; join them"),
+            ));
+        }
         if let Err(error) = serde_path_to_error::deserialize::<_, T>(&value) {
             let steps = error.path().iter().map(|segment| match segment {
                 Segment::Seq { index } => index.to_string(),
@@ -147,7 +158,11 @@ impl Layer {
         let unused = keys::unused::<T>(kind, &value).into_iter();
         let findings = unused
             .map(|(steps, finding)| Finding { line: line_of(&text, &steps), ..finding.at(path) });
-        Ok(Arc::new(Self { path: path.into(), findings: findings.collect(), value, text }))
+        let findings: Vec<_> = findings.collect();
+        match findings.iter().find(|finding| finding.status == FindingStatus::Error) {
+            Some(fault) => Err((fault.line, fault.message.clone())),
+            None => Ok(Arc::new(Self { path: path.into(), findings, value, text })),
+        }
     }
 }
 
@@ -174,10 +189,34 @@ pub fn merged(layers: &[Arc<Layer>]) -> Value {
     merged
 }
 
+/// With the line of its second use.
+fn repeated_key(text: &str) -> Option<(usize, String)> {
+    let root = tree(text)?;
+    let mut pending = vec![&root];
+    while let Some(node) = pending.pop() {
+        pending.extend(node.as_array().into_iter().flat_map(|array| &array.elements));
+        let mut seen = HashSet::new();
+        for field in node.as_object().into_iter().flat_map(|object| &object.properties) {
+            if !seen.insert(field.name.as_str()) {
+                return Some((line_at(text, field.start()), field.name.as_str().into()));
+            }
+            pending.push(&field.value);
+        }
+    }
+    None
+}
+
+fn tree(text: &str) -> Option<ast::Value<'_>> {
+    jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text[..offset].matches('\n').count() + 1
+}
+
 /// The line of a key, or of the nearest thing above it that is there.
 fn line_of(text: &str, steps: &[String]) -> Option<usize> {
-    let root =
-        jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value?;
+    let root = tree(text)?;
     let (mut node, mut start) = (&root, root.start());
     for step in steps {
         let next = match node {
@@ -194,7 +233,7 @@ fn line_of(text: &str, steps: &[String]) -> Option<usize> {
         let Some(next) = next else { break };
         (node, start) = next;
     }
-    Some(text[..start].matches('\n').count() + 1)
+    Some(line_at(text, start))
 }
 
 /// A text in the wrong place may be a key, so it is never quoted.

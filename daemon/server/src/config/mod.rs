@@ -5,12 +5,13 @@
 
 pub mod commands;
 mod context_files;
-pub mod edit;
+mod edit;
 mod keys;
 mod layers;
 mod project;
 mod resources;
 mod settings;
+mod skill_edits;
 mod skills;
 mod templates;
 mod text;
@@ -41,6 +42,8 @@ pub const NO_PROFILE: &str = "none";
 
 pub struct Config {
     daemon: Arc<Daemon>,
+    /// The session's own word on the project.
+    trust: Option<bool>,
     pub settings: Settings,
     /// The settings files, the lowest first.
     pub layers: Vec<Arc<Layer>>,
@@ -52,10 +55,11 @@ pub struct Config {
 }
 
 impl Config {
-    /// `trust` is the session's own word on the project. With no `cwd`, only the homes are read.
+    /// With no `cwd`, only the homes are read.
     pub fn load(daemon: &Arc<Daemon>, cwd: Option<&Path>, trust: Option<bool>) -> Self {
         let mut config = Self {
             daemon: daemon.clone(),
+            trust,
             settings: Settings::default(),
             layers: Vec::new(),
             project: Project::default(),
@@ -66,7 +70,7 @@ impl Config {
         config.layers = config.in_homes::<Settings>("settings");
         config.settle();
         if let Some(cwd) = cwd {
-            config.project = config.find_project(cwd, trust);
+            config.project = config.find_project(cwd);
             for folder in config.project.folders().rev().collect::<Vec<_>>() {
                 let layer = config.read::<Settings>("settings", &folder.join("settings.json"));
                 let layer = layer.map(|layer| config.without_home_keys(layer));
@@ -94,6 +98,12 @@ impl Config {
             let problem = format!(
                 "there is no profile {name:?}; add it to the `profiles` setting, or use: {known}"
             );
+            let untrusted = self
+                .findings
+                .iter()
+                .find(|finding| finding.kind == "trust" && finding.status != FindingStatus::Ok);
+            let problem =
+                problem + &untrusted.map(|finding| format!(". {finding}")).unwrap_or_default();
             return self.fail(Finding::new(FindingStatus::Error, "profile", problem));
         };
         let (path, merged) = (source.path.clone(), layers::merged(&self.layers));

@@ -48,9 +48,9 @@ pub struct Undecided {
 }
 
 impl Project {
-    /// The folder that holds all the trusted configuration.
-    pub fn outermost(&self) -> Option<&Path> {
-        self.trusted.last()?.parent()
+    /// The nearest folder that holds trusted configuration.
+    pub fn nearest(&self) -> Option<&Path> {
+        self.trusted.first()?.parent()
     }
 
     /// The trusted folders that have the layout of a home, the nearest first.
@@ -60,7 +60,7 @@ impl Project {
 }
 
 impl Config {
-    pub(super) fn find_project(&mut self, cwd: &Path, trust: Option<bool>) -> Project {
+    pub(super) fn find_project(&mut self, cwd: &Path) -> Project {
         let repository = cwd.ancestors().find(|folder| folder.join(".git").exists());
         let (mut project, mut nearest) = (Project::default(), None);
         for place in places(cwd, repository) {
@@ -70,7 +70,7 @@ impl Config {
                     continue;
                 }
                 nearest = nearest.or(Some(place).filter(|_| !folder.ends_with(SHARED)));
-                match trust.or_else(|| self.decision(place)) {
+                match self.decision(place) {
                     Some(true) => project.trusted.push(folder),
                     Some(false) => self.note(
                         FindingStatus::Skipped,
@@ -117,7 +117,35 @@ impl Config {
         names.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect()
     }
 
-    fn decision(&mut self, place: &Path) -> Option<bool> {
+    /// What a Pi user has set up, and would otherwise take to be at work.
+    pub fn note_unsupported(&mut self) {
+        let kinds = [("extensions", "extensions"), ("mcp.json", "MCP servers")];
+        let folders = self.folders();
+        let on_disk =
+            folders.iter().flat_map(|folder| kinds.map(|(name, what)| (folder.join(name), what)));
+        let is_there = |path: &Path| {
+            path.is_file() || path.read_dir().is_ok_and(|mut all| all.next().is_some())
+        };
+        let mut found: Vec<_> = on_disk.filter(|(path, _)| is_there(path)).collect();
+        for key in ["extensions", "packages"] {
+            let listing = self.layers.iter().filter(|layer| layer.value[key].get(0).is_some());
+            found.extend(listing.map(|layer| (layer.path.clone(), key)));
+        }
+        for (path, what) in found {
+            self.note(
+                FindingStatus::Warning,
+                "extension",
+                &path,
+                format!("not loaded, as {what} are not supported"),
+            );
+        }
+    }
+
+    /// Whether a folder is trusted, if that has been decided.
+    pub(super) fn decision(&mut self, place: &Path) -> Option<bool> {
+        if self.trust.is_some() {
+            return self.trust;
+        }
         let decided = super::layers::merged(&self.in_homes::<TrustFile>("trust"));
         let remembered = place.ancestors().find_map(|folder| decided[folder.to_str()?].as_bool());
         remembered.or(match self.settings.default_project_trust {

@@ -5,7 +5,10 @@ use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, time::Duration};
 use agentd_agent::RetryPolicy;
 use agentd_harness::{Rules, budget::Limits, checkpoints, compaction};
 use agentd_llm::Preferences;
-use agentd_protocol::{Delivery, ThinkingLevel};
+use agentd_protocol::{
+    Delivery, ThinkingLevel,
+    json::{merge, to_value},
+};
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -144,6 +147,27 @@ struct ProviderRetry {
 pub struct Timeout<const DEFAULT_MS: u64>(pub Option<Duration>);
 
 impl Settings {
+    pub const USUAL_THINKING: ThinkingLevel = ThinkingLevel::Medium;
+
+    /// With the defaults that are applied only where a value is used.
+    pub fn effective(&self) -> Value {
+        let mut values = to_value(self);
+        let mode =
+            |kind| if self.delivers_all(kind) { QueueMode::All } else { QueueMode::OneAtATime };
+        let level = self.default_thinking_level.unwrap_or(Self::USUAL_THINKING);
+        merge(
+            &mut values,
+            json!({
+                "defaultThinkingLevel": level,
+                "steeringMode": mode(Delivery::Steer),
+                "followUpMode": mode(Delivery::FollowUp),
+                "budget": { "warnAt": self.budget.warn_at() },
+                "shellPath": self.shell_path.as_deref().unwrap_or("bash"),
+            }),
+        );
+        values
+    }
+
     pub(super) fn preferences(&self) -> Preferences {
         Preferences {
             proxy: self.http_proxy.clone().filter(|proxy| !proxy.is_empty()),

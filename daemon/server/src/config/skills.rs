@@ -29,6 +29,7 @@ pub struct Skill {
 struct FrontMatter {
     name: Option<String>,
     description: Option<String>,
+    #[serde(alias = "disable_model_invocation", alias = "disableModelInvocation")]
     disable_model_invocation: bool,
 }
 
@@ -148,6 +149,15 @@ impl Config {
                     continue;
                 }
             };
+            if entry.file_name() != FILE && entry.file_name().eq_ignore_ascii_case(FILE) {
+                self.note(
+                    FindingStatus::Warning,
+                    "skill",
+                    entry.path(),
+                    format!("left out; rename it to {FILE}"),
+                );
+                continue;
+            }
             let is_loose = entry.path().extension().is_some_and(|ending| ending == "md")
                 && (entry.depth() <= 1) != is_shared;
             files.extend((entry.file_name() == FILE || is_loose).then(|| entry.into_path()));

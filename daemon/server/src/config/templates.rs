@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use agentd_protocol::{FindingStatus, SlashCommand};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Config, commands::built_in};
 
@@ -22,14 +21,26 @@ pub(super) struct Template {
 #[serde(rename_all = "kebab-case", default)]
 struct FrontMatter {
     description: Option<String>,
-    /// People write `[file]`, which YAML reads as a list.
-    argument_hint: Value,
+    argument_hint: Option<String>,
 }
 
 impl Config {
     pub(super) fn templates(&mut self) -> Vec<Template> {
         let places = self.places("prompt", "prompts");
         let mut templates = Vec::<Template>::new();
+        let below =
+            places.roots.iter().flat_map(|root| root.read_dir().into_iter().flatten().flatten());
+        for folder in below
+            .map(|child| child.path())
+            .filter(|path| path.is_dir() && !places.roots.contains(path))
+        {
+            self.note(
+                FindingStatus::Skipped,
+                "prompt",
+                &folder,
+                "not searched; list it in the `prompts` setting",
+            );
+        }
         for path in places.roots.iter().flat_map(|root| markdown_files(root)) {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let first = templates.iter().find(|first| first.command.name == name);
@@ -68,11 +79,7 @@ impl Config {
         let (matter, body): (FrontMatter, String) = self.with_front_matter("prompt", path)?;
         let opening =
             || body.lines().next().unwrap_or_default().chars().take(DESCRIPTION_CHARS).collect();
-        let argument_hint = match matter.argument_hint {
-            Value::Null => None,
-            Value::String(hint) => Some(hint),
-            other => Some(other.to_string().replace('"', "")),
-        };
+        let argument_hint = matter.argument_hint;
         let description = matter.description.unwrap_or_else(opening);
         Some(Template {
             command: SlashCommand {
@@ -87,14 +94,19 @@ impl Config {
 }
 
 impl Template {
-    /// In one pass, so that nothing in an argument is read as a placeholder. A template that has no
-    /// placeholder gets the arguments at its end, as they would otherwise be lost.
+    /// In one pass, so that nothing in an argument is read as a placeholder. If no placeholder
+    /// takes any argument, they go at the end, as they would otherwise be lost.
     pub fn fill(&self, typed: &str) -> Result<String, String> {
         let arguments = split(typed);
         let (mut filled, mut rest, mut took_any) = (String::new(), &*self.body, false);
         while let Some((before, after)) = rest.split_once('$') {
             let found = placeholder(after, &arguments);
-            took_any |= found.is_some();
+            if let Some(before) = before.strip_suffix('\\').filter(|_| found.is_some()) {
+                filled.extend([before, "$"]);
+                rest = after;
+                continue;
+            }
+            took_any |= found != placeholder(after, &[]);
             let (text, tail) = found.unwrap_or(("$".into(), after));
             filled.extend([before, &text]);
             rest = tail;

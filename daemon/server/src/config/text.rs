@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::FindingStatus;
+use agentd_protocol::{FindingStatus, json::encode};
 use serde::de::DeserializeOwned;
 
 use super::Config;
@@ -57,13 +57,13 @@ pub(super) fn read_text(path: &Path, limit: u64) -> io::Result<(String, bool)> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    Ok((text.replace("\r\n", "\n"), metadata.len() <= limit))
+    Ok((text.replace("\r\n", "\n").replace('\r', "\n"), metadata.len() <= limit))
 }
 
 /// Takes out the HTML comments that stand on lines of their own, outside code blocks. They are
 /// notes for people, which Markdown does not show either.
 pub(super) fn without_comments(text: &str) -> String {
-    let (mut kept, mut rest, mut fence) = (String::new(), text, None);
+    let (mut kept, mut rest, mut fence) = (String::new(), text, None::<&str>);
     while let Some(line) = rest.split_inclusive('\n').next() {
         let after = after_comment(rest).filter(|_| fence.is_none());
         if let Some(after) = after {
@@ -71,8 +71,11 @@ pub(super) fn without_comments(text: &str) -> String {
             rest = after.strip_prefix('\n').filter(|_| follows_blank).unwrap_or(after);
             continue;
         }
-        let mark = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark));
-        fence = if fence == mark { None } else { fence.or(mark) };
+        let mark = fence_in(line);
+        fence = match fence {
+            Some(open) if mark.is_some_and(|mark| mark.starts_with(open)) => None,
+            _ => fence.or(mark),
+        };
         kept.push_str(line);
         rest = &rest[line.len()..];
     }
@@ -87,7 +90,16 @@ pub fn expand_home(base: &Path, path: &Path) -> PathBuf {
     }
 }
 
+/// The run of backticks or tildes that opens or closes a code block.
+fn fence_in(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let mark = line.chars().next().filter(|mark| "`~".contains(*mark))?;
+    Some(&line[..line.len() - line.trim_start_matches(mark).len()]).filter(|run| run.len() >= 3)
+}
+
+/// Four spaces would make it code.
 fn after_comment(text: &str) -> Option<&str> {
+    let text = Some(text.trim_start_matches(' ')).filter(|rest| text.len() - rest.len() < 4)?;
     let (_, after) = text.strip_prefix("<!--")?.split_once("-->")?;
     let (rest_of_line, later) = after.split_once('\n').unwrap_or((after, ""));
     rest_of_line.trim().is_empty().then_some(later)
@@ -111,11 +123,35 @@ fn split_front_matter<T: DeserializeOwned + Default>(
     let body = rest
         .strip_prefix("---")
         .ok_or((opening, "its front matter has no closing `---`".into()))?;
-    let matter = serde_saphyr::from_str::<Option<T>>(yaml).map_err(|error| {
-        let line = opening + error.location().map_or(0, |at| at.line() as usize);
-        let said = error.without_snippet().to_string();
-        let said = said.split(" at line ").next().unwrap_or_default();
-        (line, format!("{said}. Put a value that has `: ` in it in quotes"))
-    })?;
+    let matter =
+        serde_saphyr::from_str::<Option<T>>(&with_prose_quoted(yaml)).map_err(|error| {
+            let line = opening + error.location().map_or(0, |at| at.line() as usize);
+            let said = error.without_snippet().to_string();
+            let said = said.split(" at line ").next().unwrap_or_default();
+            (line, said.to_owned())
+        })?;
     Ok((matter.unwrap_or_default(), body))
+}
+
+/// People write these values as prose, where YAML would stumble on `: ` or `[` and cut at `#12`.
+/// Text that is pasted from a web page also has no-break spaces.
+fn with_prose_quoted(yaml: &str) -> String {
+    let yaml = yaml.replace('\u{a0}', " ");
+    let (mut lines, mut quoted) = (yaml.lines().peekable(), String::new());
+    while let Some(line) = lines.next() {
+        let goes_on =
+            lines.peek().is_some_and(|next| next.starts_with(' ') && !next.trim().is_empty());
+        let prose = line.split_once(": ").filter(|(key, value)| {
+            matches!(*key, "description" | "argument-hint")
+                && !goes_on
+                && !value.trim().starts_with(['"', '\'', '>', '|', '#'])
+        });
+        match prose.map(|(key, value)| (key, value.split(" # ").next().unwrap_or(value).trim())) {
+            Some((key, value)) if !value.is_empty() => {
+                quoted.push_str(&format!("{key}: {}\n", encode(&value)))
+            }
+            _ => quoted.extend([line, "\n"]),
+        }
+    }
+    quoted
 }

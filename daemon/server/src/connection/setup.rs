@@ -15,10 +15,7 @@ impl Connection {
         Scope { session, cwd, options }: Scope,
         work: impl FnOnce(Basis) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
-        let tried_on = |mut basis: Basis| {
-            basis.options = basis.options.with(options);
-            work(basis)
-        };
+        let tried_on = |basis: Basis| work(basis.with(options));
         if let Some(session) = session {
             return self.with_basis(Selector { session }, |_, basis| tried_on(basis)).await;
         }
@@ -83,7 +80,10 @@ impl Connection {
             let cwd = search.folder(&folder)?;
             // From a subfolder, it is the project around it that is meant.
             let project = Config::load(&search.daemon, Some(&cwd), Some(true)).project;
-            search.daemon.set_trust(project.outermost().unwrap_or(&cwd), trusted)
+            let folder = project.nearest().unwrap_or(&cwd);
+            let changed = search.daemon.set_trust(folder, trusted)?;
+            search.daemon.sessions.trust_changed(folder, trusted);
+            Ok(changed)
         })
         .await
     }
@@ -103,7 +103,7 @@ impl Connection {
         SkillParams { scope, skill, global }: SkillParams,
     ) -> Reply<Changed> {
         self.in_scope(scope, move |basis| {
-            edit_skills(&basis, |config| config.remove_skill(&skill, global))
+            edit_skills(&basis, |config| config.remove_skill(&basis.cwd, &skill, global))
         })
         .await
     }

@@ -27,7 +27,7 @@ pub fn examine(basis: &Basis) -> (Vec<Finding>, Option<Subject>) {
         });
     }
     exposed_keys(basis, &mut config);
-    unsupported(&mut config);
+    config.note_unsupported();
     if let Ok(kit) = basis.kit(&mut config) {
         let found = mentions::inactive_tools(basis, &mut config, &kit);
         config.findings.extend(found);
@@ -95,32 +95,6 @@ fn exposed_keys(basis: &Basis, config: &mut Config) {
         if path.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
             config.note(Warning, "auth", &path, "other users may read it; run chmod 600 on it");
         }
-    }
-}
-
-/// What a Pi user has set up, and would otherwise take to be at work.
-fn unsupported(config: &mut Config) {
-    let folders = config.folders();
-    let on_disk = folders.iter().flat_map(|folder| {
-        [("extensions", "extensions"), ("mcp.json", "MCP servers")]
-            .map(|(name, what)| (folder.join(name), what))
-    });
-    let mut found: Vec<_> = on_disk
-        .filter(|(path, _)| {
-            path.is_file() || path.read_dir().is_ok_and(|mut all| all.next().is_some())
-        })
-        .collect();
-    for key in ["extensions", "packages"] {
-        let listing = config.layers.iter().filter(|layer| layer.value[key].get(0).is_some());
-        found.extend(listing.map(|layer| (layer.path.clone(), key)));
-    }
-    for (path, what) in found {
-        config.note(
-            Warning,
-            "extension",
-            &path,
-            format!("not loaded, as {what} are not supported"),
-        );
     }
 }
 

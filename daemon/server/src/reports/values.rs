@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use agentd_protocol::{EffectiveConfig, EffectiveValue, Error, json::to_value};
+use agentd_protocol::{EffectiveConfig, EffectiveValue, Error, Finding, FindingStatus};
 use serde_json::Value;
 
 use super::problems;
 use crate::{
-    assemble::Basis,
+    assemble::{Basis, Caps},
     config::{Layer, merged},
 };
 
@@ -17,7 +17,7 @@ pub fn config(basis: Basis) -> Result<EffectiveConfig, Error> {
     let secrets = config.catalog(basis.env()).secrets(&[]);
     config.usable()?;
     let mut values = Vec::new();
-    leaves(&to_value(&config.settings), &config.layers, &mut Vec::new(), &mut values);
+    leaves(&config.settings.effective(), &config.layers, &mut Vec::new(), &mut values);
     leaves(&merged(&model_layers), &model_layers, &mut Vec::new(), &mut values);
     for EffectiveValue { key, value, .. } in &mut values {
         if let Value::String(text) = value {
@@ -25,7 +25,13 @@ pub fn config(basis: Basis) -> Result<EffectiveConfig, Error> {
             secrets.mask(text);
         }
     }
-    Ok(EffectiveConfig { values, findings: problems(&mut config) })
+    let setup = basis.agent(&mut config, Caps::default()).map(|(_, setup)| setup);
+    let setup = setup
+        .map_err(|error| {
+            config.findings.push(Finding::new(FindingStatus::Warning, "run", error.message))
+        })
+        .ok();
+    Ok(EffectiveConfig { values, setup, findings: problems(&mut config) })
 }
 
 fn leaves(

@@ -50,9 +50,7 @@ impl Handle {
                 options.thinking = level.map_err(|error| invalid(error.to_string()))?;
             }
         }
-        let Setup { model, thinking, profile, .. } = self.configure(options).await?;
-        let profile = profile.map(|name| format!(", profile {name}")).unwrap_or_default();
-        Ok(format!("model {model}, thinking {thinking}{profile}"))
+        Ok(self.configure(options).await?.to_string())
     }
 
     async fn help(&self) -> Result<String, Error> {
@@ -75,7 +73,12 @@ impl Handle {
             config.commands();
             basis.assemble(config, Default::default())
         });
-        let problems = assembled.await?.problems.into_iter().map(|problem| format!("\n{problem}"));
+        let problems = assembled
+            .await?
+            .problems
+            .into_iter()
+            .filter(|problem| problem.status != FindingStatus::Ok)
+            .map(|problem| format!("\n{problem}"));
         Ok(["the configuration is read, and holds from the next run on".into()]
             .into_iter()
             .chain(problems)

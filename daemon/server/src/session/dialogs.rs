@@ -61,8 +61,9 @@ impl Session {
         Ok(Empty {})
     }
 
-    pub(super) fn withdraw_dialogs(&mut self) {
-        while let Some(id) = self.dialogs.first().map(|open| open.dialog.dialog_id.clone()) {
+    pub(super) fn withdraw_if(&mut self, is_moot: impl Fn(&Question) -> bool) {
+        let moot = self.dialogs.iter().filter(|open| is_moot(&open.dialog.question));
+        for id in moot.map(|open| open.dialog.dialog_id.clone()).collect::<Vec<_>>() {
             self.close_dialog(&id, Resolution::Withdrawn);
         }
     }

@@ -12,7 +12,7 @@ use super::{Handle, LINGER, Session};
 use crate::{
     Env,
     assemble::{Assembled, Caps},
-    blocking,
+    blocking, shutting_down,
 };
 
 const PROFILE_TYPE: &str = "agentd.profile";
@@ -26,17 +26,20 @@ pub struct Options {
     pub api: Option<String>,
     pub thinking: Option<ThinkingLevel>,
     pub tools: Option<Vec<String>>,
+    /// The tools that the session last had were those of a profile that it has left.
+    pub leaves_tools: bool,
     pub ask: Vec<String>,
     pub profile: Option<String>,
     pub trust: Option<bool>,
 }
 
+struct Tried {
+    assembled: Assembled,
+    options: Options,
+}
+
 impl Options {
     pub fn with(mut self, new: SessionOptions) -> Self {
-        // A profile speaks for all that it can hold, so earlier choices give way to it.
-        if new.profile.is_some() {
-            self = Self { env: self.env, ask: self.ask, trust: self.trust, ..Self::default() };
-        }
         // A server belongs to the model that it was named with, and a level in the name counts.
         if let Some(model) = &new.model {
             (self.base_url, self.api) = (None, None);
@@ -49,6 +52,7 @@ impl Options {
             model: new.model.or(self.model),
             thinking: new.thinking.or(self.thinking),
             tools: new.tools.or(self.tools),
+            leaves_tools: self.leaves_tools,
             ask: new.ask.unwrap_or(self.ask),
             profile: new.profile.or(self.profile),
             trust: new.trust.or(self.trust),
@@ -59,72 +63,108 @@ impl Options {
 impl Handle {
     /// For a frontend that creates or opens the session. What it chose is recorded with the next prompt.
     pub async fn adopt(&self, mut new: SessionOptions, keep_env: bool) -> Result<Opened, Error> {
-        let has_env = self.call(|session| Ok(session.options.env.is_some())).await?;
+        let look =
+            |session: &mut Session| Ok((session.options.env.is_some(), session.runs.is_active()));
+        let (has_env, is_active) = self.call(look).await?;
         new.env.take_if(|_| keep_env && has_env);
         let SessionOptions { model, base_url, api, thinking, tools, ask, profile, .. } = &new;
         let chooses = [model, base_url, api, profile].iter().any(|choice| choice.is_some())
             || tools.is_some()
-            || ask.is_some();
-        let switches =
-            thinking.is_some() && self.call(|session| Ok(session.runs.is_active())).await?;
-        let tried = if chooses || switches { self.try_on(&new).await? } else { None };
-        self.call(move |session| {
-            session.take_on(new, tried.as_ref()).map(|()| session.log.describe())
-        })
-        .await
+            || ask.is_some()
+            || thinking.is_some() && is_active;
+        let tried = if chooses { self.try_on(&new, true).await? } else { None };
+        self.call(move |session| session.take_on(new, tried).map(|_| session.log.describe())).await
     }
 
     /// Records the model and the level at once, so that they hold after a restart.
     pub async fn configure(&self, new: SessionOptions) -> Result<Setup, Error> {
-        let mut basis = self.call(Session::basis).await?;
-        basis.options = basis.options.with(new.clone());
-        let tried = blocking(move || basis.assemble(basis.config(), Caps::default())).await?;
+        let tried = self.try_on(&new, false).await?;
         self.call(move |session| {
-            let is_change = new.model.is_some() || new.thinking.is_some() || new.profile.is_some();
-            session.take_on(new, Some(&tried).filter(|_| is_change))?;
-            if is_change && !session.runs.is_active() {
-                let changes = tried.agent.selection.get().changes(&*session.log.context()?);
+            let records = switches(&new) && !session.runs.is_active();
+            let Assembled { agent, setup, .. } =
+                session.take_on(new, tried)?.ok_or_else(shutting_down)?;
+            if records {
+                let changes = agent.selection.get().changes(&*session.log.context()?);
                 session.append(changes)?;
             }
-            Ok(tried.setup)
+            Ok(setup)
         })
         .await
     }
 
-    /// A choice is tried before it is kept, so that a typo cannot break the session for others.
-    /// A profile may be in a project's settings that are still to be trusted, and then it cannot be.
-    async fn try_on(&self, new: &SessionOptions) -> Result<Option<Assembled>, Error> {
-        let mut basis = self.call(Session::basis).await?;
-        basis.options = basis.options.with(new.clone());
+    /// A choice is tried before it is kept, so that a typo cannot break the session for others. If
+    /// it `may_wait`, a profile that could be in a project which is yet to be trusted is not tried.
+    async fn try_on(&self, new: &SessionOptions, may_wait: bool) -> Result<Option<Tried>, Error> {
+        let (basis, new) = (self.call(Session::basis).await?, new.clone());
         let tried = blocking(move || {
+            let names_profile = new.profile.is_some();
+            let basis = basis.with(new);
             let config = basis.config();
-            let may_come = config.project.undecided.is_some()
+            if may_wait
+                && names_profile
+                && config.project.undecided.is_some()
                 && config.profile.is_none()
-                && basis.options.profile.is_some();
-            (!may_come).then(|| basis.assemble(config, Caps::default())).transpose()
+            {
+                return Ok(None);
+            }
+            Ok(Some(Tried {
+                assembled: basis.assemble(config, Caps::default())?,
+                options: basis.options,
+            }))
         });
         tried.await.inspect_err(|_| self.send(Session::abandon_if_unused))
     }
 }
 
 impl Session {
-    pub(super) fn set_options(&mut self, new: SessionOptions) {
-        self.options = self.options.clone().with(new);
+    pub(super) fn set_options(&mut self, options: Options) {
+        self.options = options;
         self.daemon.sessions.note_options(self.id(), &self.options);
     }
 
-    fn take_on(&mut self, mut new: SessionOptions, tried: Option<&Assembled>) -> Result<(), Error> {
-        new.name.take().map(|name| self.rename(&name)).transpose()?;
-        if new.profile.is_some() && new.profile != recorded_profile(&self.log)? {
-            let data = Some(json!({ "version": PROFILE_VERSION, "name": new.profile }));
-            self.append(vec![EntryBody::Custom { custom_type: PROFILE_TYPE.into(), data }])?;
+    /// For a profile that is known to work.
+    pub(super) fn record_profile(&mut self) -> Result<(), Error> {
+        let name = &self.options.profile;
+        if name.is_none() || *name == recorded_profile(&self.log)? {
+            return Ok(());
         }
-        let switches = new.model.is_some() || new.thinking.is_some() || new.profile.is_some();
-        tried.filter(|_| switches).inspect(|tried| self.runs.switch(&tried.agent.selection));
-        self.set_options(new);
-        self.linger = LINGER;
-        Ok(())
+        let data = Some(json!({ "version": PROFILE_VERSION, "name": name }));
+        self.append(vec![EntryBody::Custom { custom_type: PROFILE_TYPE.into(), data }])
     }
+
+    fn take_on(
+        &mut self,
+        mut new: SessionOptions,
+        tried: Option<Tried>,
+    ) -> Result<Option<Assembled>, Error> {
+        let is_new_profile = new.profile.is_some() && new.profile != recorded_profile(&self.log)?;
+        // A run keeps its tools and its budget, so it would be only partly under the new profile.
+        if is_new_profile {
+            self.ensure_idle()?;
+        }
+        new.name.take().map(|name| self.rename(&name)).transpose()?;
+        if new.trust.is_some() {
+            self.withdraw_trust_question();
+        }
+        self.linger = LINGER;
+        let Some(Tried { assembled, options }) = tried else {
+            self.set_options(self.options.clone().with(new));
+            return Ok(None);
+        };
+        if switches(&new) {
+            self.runs.switch(&assembled.agent.selection);
+        }
+        self.set_options(if new.profile.is_some() {
+            options
+        } else {
+            self.options.clone().with(new)
+        });
+        self.record_profile().map(|()| Some(assembled))
+    }
+}
+
+fn switches(new: &SessionOptions) -> bool {
+    new.model.is_some() || new.thinking.is_some() || new.profile.is_some()
 }
 
 pub fn recorded_profile(log: &Log) -> Result<Option<String>, Error> {

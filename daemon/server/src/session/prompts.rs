@@ -1,11 +1,13 @@
 //! From `session/prompt` to something that a run can start with: checking the prompt, filling in
 //! its command, and asking whether the project may be trusted.
 
+use std::path::Path;
+
 use agentd_agent::{Agent, Run, Stop};
 use agentd_protocol::*;
 
 use super::{
-    Handle, Session,
+    Handle, Options, Session,
     runs::{Preparation, new_id},
 };
 use crate::{
@@ -68,24 +70,48 @@ impl Handle {
         let trust = option.as_deref().map(|option| option != "distrust");
         let is_once = option.as_deref() == Some("trust_once");
         let basis = self.call(move |session| {
-            session.set_options(SessionOptions {
-                trust: trust.filter(|_| is_once),
-                ..SessionOptions::default()
-            });
+            let trust = trust.filter(|_| is_once).or(session.options.trust);
+            session.set_options(Options { trust, ..session.options.clone() });
             session.basis()
         });
         let basis = basis.await?;
-        let (commands, assembled) = blocking(move || {
+        let prepared = blocking(move || {
             if trust.is_some() && !is_once {
                 basis.daemon.set_trust(&undecided.folder, trust)?;
+                basis.daemon.sessions.trust_changed(&undecided.folder, trust);
             }
             let mut config = basis.config();
             Ok((config.commands(), basis.assemble(config, caps)?))
-        })
-        .await?;
-        run.unless_aborted(self.call(move |session| session.open_late(assembled, &commands)))
-            .await?
-            .map_err(Into::into)
+        });
+        let prepared = prepared.await;
+        let open = move |session: &mut Session| match prepared {
+            Ok((commands, assembled)) => {
+                session.record_profile().and_then(|()| session.open_late(assembled, &commands))
+            }
+            // A profile that could not be tried when it was chosen may be the cause.
+            Err(error) => {
+                session.set_options(Options { profile: None, ..session.options.clone() });
+                Err(error)
+            }
+        };
+        Ok(run.unless_aborted(self.call(open)).await??)
+    }
+}
+
+impl Session {
+    pub fn trust_changed(&mut self, folder: &Path, trusted: Option<bool>) {
+        if trusted.is_some() && self.log.header().cwd.starts_with(folder) {
+            let trust = self.options.trust.filter(|&own| !own || trusted == Some(true));
+            self.set_options(Options { trust, ..self.options.clone() });
+            self.withdraw_trust_question();
+        }
+    }
+
+    /// The run then reads the configuration, and finds the decision there.
+    pub(super) fn withdraw_trust_question(&mut self) {
+        self.withdraw_if(|question| {
+            question.options.iter().any(|option| option.id == "trust_once")
+        });
     }
 }
 

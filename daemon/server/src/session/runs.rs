@@ -106,7 +106,7 @@ impl Session {
         self.runs.operation.iter().for_each(CancellationToken::cancel);
         std::mem::take(&mut self.shells).cancel();
         self.refuse_prompts();
-        self.withdraw_dialogs();
+        self.withdraw_if(|_| true);
     }
 
     pub(super) fn deliver(&mut self, point: Delivery) -> Result<bool, Error> {
@@ -150,6 +150,7 @@ impl Session {
         let queued = self.runs.is_active();
         let stored = match preparation.as_ref().filter(|_| !queued) {
             Some(Preparation::Ready(ready)) => {
+                self.record_profile()?;
                 self.store_opening(&ready.agent, self.waiting(), Some(prompt))?
             }
             Some(Preparation::AfterTrust(..)) | None => {
@@ -173,16 +174,22 @@ impl Session {
         commands: &Commands,
     ) -> Result<Agent, Error> {
         let agent = self.equip(assembled);
-        let mut prompts = Vec::new();
+        let (mut prompts, mut refusals) = (Vec::new(), Vec::new());
         for prompt in self.waiting() {
-            let refusal = Vec::from_iter(Queue::removing([&prompt]));
-            prompts.push(
-                commands.expand(prompt).or_else(|error| self.append(refusal).and(Err(error)))?,
-            );
+            let removal = Vec::from_iter(Queue::removing([&prompt]));
+            match commands.expand(prompt) {
+                Ok(prompt) => prompts.push(prompt),
+                Err(refusal) => self.append(removal).map(|()| refusals.push(refusal))?,
+            }
         }
         if prompts.is_empty() {
-            return Err(Error::new(ErrorKind::Aborted, "the prompt was taken off the queue"));
+            return Err(refusals
+                .pop()
+                .unwrap_or(Error::new(ErrorKind::Aborted, "the prompt was taken off the queue")));
         }
+        refusals.into_iter().for_each(|error| {
+            self.emit(Event::Notice { level: Level::Error, message: error.message })
+        });
         let entries = self.store_opening(&agent, prompts, None)?;
         self.announce(entries);
         Ok(agent)
@@ -242,8 +249,11 @@ impl Session {
         }
         let warned = std::mem::replace(&mut self.runs.warned, problems.clone());
         for problem in problems {
-            let level =
-                if problem.status == FindingStatus::Error { Level::Error } else { Level::Warning };
+            let level = match problem.status {
+                FindingStatus::Ok | FindingStatus::Skipped => Level::Info,
+                FindingStatus::Warning => Level::Warning,
+                FindingStatus::Error => Level::Error,
+            };
             // A file that is out of force is worth a word at every run.
             if level == Level::Error || !warned.contains(&problem) {
                 self.emit(Event::Notice { level, message: problem.to_string() });
