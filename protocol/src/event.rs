@@ -5,7 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage};
+use crate::{
+    Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage,
+    Verification,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -72,6 +75,12 @@ pub enum Event {
         turn: u32,
         usage: Box<Usage>,
     },
+    /// The project's check has begun. Its output comes as that of the call `verify`.
+    VerifyStart {
+        command: String,
+    },
+    /// Files were changed, and this is what came of checking them. It also comes with no start.
+    VerifyEnd(Verification),
     /// Comes exactly once for each `run_start`, whatever went wrong.
     RunEnd(Box<RunEnd>),
     CompactionStart {

@@ -51,16 +51,6 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The one of `known` that `word` is most likely a slip for.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |name: &str| strsim::osa_distance(&word.to_lowercase(), &name.to_lowercase());
-    let near = known.into_iter().filter(|name| name.len().abs_diff(word.len()) <= 3);
-    let scored = near.map(|name| (distance(name), name)).min();
-    scored
-        .filter(|&(distance, name)| distance <= (name.len() / 4).clamp(1, 3))
-        .map(|(_, name)| name)
-}
-
 /// Lays `upper` over `lower`: objects merge key by key, and anything else is replaced.
 pub fn merge(lower: &mut serde_json::Value, upper: serde_json::Value) {
     use serde_json::Value::{Null, Object};

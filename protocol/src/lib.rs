@@ -8,6 +8,7 @@ mod dialog;
 mod entry;
 mod error;
 mod event;
+mod guard;
 mod message;
 pub mod method;
 mod models;
@@ -25,10 +26,12 @@ pub mod peer;
 pub mod schema;
 #[doc(hidden)]
 pub mod socket;
+#[doc(hidden)]
+pub mod text;
 
 pub use self::{
-    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, message::*, models::*,
-    session::*, setup::*, tree::*, usage::*,
+    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, guard::*, message::*,
+    models::*, session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

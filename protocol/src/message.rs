@@ -3,10 +3,7 @@
 //! Fields and variants that we do not know are kept in `other`, so a message survives being read
 //! and written again.
 
-use std::{
-    str::FromStr,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -245,20 +242,6 @@ pub enum ThinkingLevel {
     High,
     Xhigh,
     Max,
-}
-
-impl FromStr for ThinkingLevel {
-    type Err = serde_json::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        serde_json::from_value(name.into())
-    }
-}
-
-impl std::fmt::Display for ThinkingLevel {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(out)
-    }
 }
 
 impl AssistantMessage {

@@ -49,8 +49,8 @@ methods! {
         SessionCreate = "session/create" (CreateParams) -> Opened;
         /// Loads a stored session, or finds it loaded. Does not attach.
         SessionOpen = "session/open" (OpenParams) -> Opened;
-        /// Changes the model, thinking level, tools or profile. A new model or level takes effect
-        /// at the next request, even in mid-run, and tools at the next run. A profile needs an idle session.
+        /// Changes what a session works with. A new model, level or mode takes effect
+        /// at the next request, even in mid-run, and tools at the next run. A profile or a sandbox needs an idle session.
         SessionConfigure = "session/configure" (ConfigureParams) -> Setup;
         /// Lists stored sessions.
         SessionList = "session/list" (ListParams) -> Listing;
@@ -125,6 +125,8 @@ methods! {
         ConfigCheck = "config/check" (CheckParams) -> Findings;
         /// Shows the next request by what each part of it costs.
         ContextShow = "context/show" (Scope) -> Breakdown;
+        /// Says what the gate would make of a command or a file, and why. Nothing runs.
+        PermissionsCheck = "permissions/check" (RulingParams) -> Ruling;
         /// Lists the slash commands that `session/prompt` takes.
         CommandsList = "commands/list" (Scope) -> Commands;
         /// Lists the skills that are in force.

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dialog, Entry, Image, Object, Retry, RunEnd, Status, ThinkingLevel};
+use crate::{
+    Dialog, Entry, Image, Mode, Object, Retry, RunEnd, Sandbox, Status, ThinkingLevel,
+    json::is_default,
+};
 
 /// What a session works with. On `session/open`, what is left out stays as it was.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -28,9 +31,18 @@ pub struct SessionOptions {
     /// The active tools, in place of the default ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
-    /// Tools that ask before they run, beside those of the `permissions` setting.
+    /// Rules that ask, beside those of the `permissions` setting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask: Option<Vec<String>>,
+    /// The session keeps it. It holds at once, even in mid-run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// The session keeps it. Where it cannot be enforced, it is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
+    /// Says that a person starts the session, so that the model is given `ask_user`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interactive: bool,
     /// One of the `profiles` setting, or `none`. The session keeps it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,

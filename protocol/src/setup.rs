@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{SessionOptions, ThinkingLevel};
+use crate::{Mode, Sandbox, SessionOptions, ThinkingLevel};
 
 /// Whose configuration is meant: a session's, or that of one which would start in a folder.
 /// The options are tried on, and change nothing.
@@ -40,6 +40,8 @@ pub struct Setup {
     pub thinking: ThinkingLevel,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    pub mode: Mode,
+    pub sandbox: Sandbox,
     pub tools: Vec<String>,
 }
 
@@ -205,7 +207,8 @@ impl Finding {
 impl std::fmt::Display for Setup {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "model {}, thinking {}", self.model, self.thinking)?;
-        self.profile.iter().try_for_each(|name| write!(out, ", profile {name}"))
+        self.profile.iter().try_for_each(|name| write!(out, ", profile {name}"))?;
+        write!(out, ", mode {}, sandbox {}", self.mode, self.sandbox)
     }
 }
 

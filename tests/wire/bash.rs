@@ -136,7 +136,7 @@ fn commands_get_no_input_terminal_pager_or_editor() {
         ["cat", conflict, "git rebase --continue", "git --paginate log", "! true < /dev/tty"];
     let world = World::new(commands.map(Reply::bash).into_iter().chain([Reply::text("done")]));
     let (mut frontend, _daemon) = world.stdio(&mut world.agentd(&["stdio", "--standalone"]));
-    frontend.create(json!({ "cwd": world.project }));
+    frontend.create(json!({ "cwd": world.project, "mode": "auto" }));
     let results = results(&frontend.run("go"));
     assert!(results.len() == 5 && results.iter().all(|(_, is_error)| !is_error), "{results:?}");
     assert_has(&world.model.body(0)["tools"][1].to_string(), &["default 600"]);

@@ -400,7 +400,7 @@ fn private_files_come_back_private_and_what_is_about_to_be_ignored_is_kept() {
     modes.iter().for_each(|(path, mode)| {
         fs::set_permissions(path, fs::Permissions::from_mode(*mode)).unwrap()
     });
-    world.ctl(&["run", "go"]);
+    world.ctl(&["run", "--on-ask", "allow", "go"]);
     session(&world, &["undo"]);
     assert_eq!(listing(&world), ".gitignore=data/ data/notes=1 secret/key=k");
     modes.iter().for_each(|(path, mode)| {

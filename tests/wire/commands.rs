@@ -89,9 +89,15 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
     );
     let listed = frontend.call("commands/list", json!({}))["commands"].as_array().unwrap().clone();
     let names: Vec<_> = listed.iter().map(|command| text(&command["name"])).collect();
-    assert_eq!(names, ["help", "model", "thinking", "profile", "compact", "name", "reload", "fix"]);
     assert_eq!(
-        (&listed[7]["argumentHint"], &listed[7]["description"]),
+        names,
+        [
+            "help", "model", "thinking", "profile", "mode", "verify", "compact", "name", "reload",
+            "fix"
+        ]
+    );
+    assert_eq!(
+        (&listed[9]["argumentHint"], &listed[9]["description"]),
         (&json!("[file] [why]"), &json!("Fix it well."))
     );
     assert_has(&world.ctl(&["run", "/help"]).stdout, &["/fix [file]", "/compact"]);
@@ -101,7 +107,7 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
         assert_eq!((&end["outcome"], &end["turns"]), (&json!("done"), &json!(0)));
         text(&end["text"])
     };
-    assert_eq!(answer("/model other"), "model mock/other, thinking off");
+    assert_eq!(answer("/model other"), "model mock/other, thinking off, mode default, sandbox off");
     assert_has(&answer("/reload"), &["/model is shadowed by the built-in command"]);
     answer("/name the name");
     answer("/compact keep the port");

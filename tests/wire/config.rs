@@ -78,7 +78,8 @@ fn a_model_that_cannot_be_used_says_why() {
 fn the_key_is_sent_and_reaches_no_file_or_log() {
     let echo = Reply::status(401, &format!("bad key {KEY}"), &[]);
     let world = World::new([Reply::bash("echo $MY_KEY; seq 3000; echo $MY_KEY"), echo])
-        .provider(json!({ "apiKey": "${MY_KEY}", "headers": { "x-team": "a$$b" } }));
+        .provider(json!({ "apiKey": "${MY_KEY}", "headers": { "x-team": "a$$b" } }))
+        .settings(json!({ "passKeys": ["MY_KEY"] }));
     let mut command = world.agentctl(&["run", "go"]);
     let finished = Process::spawn(command.env("MY_KEY", KEY).env("AGENTD_LOG", "trace")).finish();
     let headers = world.model.request(0).headers;

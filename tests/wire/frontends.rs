@@ -168,7 +168,7 @@ fn sessions_work_side_by_side_and_the_feed_reports_each() {
     let expected = [
         (true, "idle"),
         (true, "working"),
-        (true, "blockedAllow bash?"),
+        (true, "blockedAllow bash? `true` needs approval by the rule bash"),
         (true, "working"),
         (true, "idle"),
         (false, "idle"),

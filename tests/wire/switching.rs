@@ -149,7 +149,10 @@ fn a_change_in_mid_run_holds_from_the_next_request_and_one_when_idle_survives_a_
     let mut frontend = world.session();
     frontend.prompt("go");
     world.model.request(0);
-    assert_eq!(frontend.prompt("/model claude:low")["output"], "model mock/claude, thinking low");
+    assert_eq!(
+        frontend.prompt("/model claude:low")["output"],
+        "model mock/claude, thinking low, mode default, sandbox off"
+    );
     drop(gate);
     assert_eq!(frontend.next("run_end")["text"], "a");
     assert_eq!(world.model.body(1)["thinking"]["budget_tokens"], 2048);
@@ -158,7 +161,7 @@ fn a_change_in_mid_run_holds_from_the_next_request_and_one_when_idle_survives_a_
     let setup = frontend.call("session/configure", json!({ "model": "gpt", "thinking": "max" }));
     assert_eq!(
         setup,
-        json!({ "model": "mock/gpt", "thinking": "high", "tools": ["read", "bash", "edit", "write"] })
+        json!({ "model": "mock/gpt", "thinking": "high", "mode": "default", "sandbox": "off", "tools": ["read", "bash", "edit", "write"] })
     );
     daemon.crash();
     world.ctl_with(&[], &["run", "-c", "go"]);

@@ -158,8 +158,8 @@ fn instructions(question: &Question) -> String {
     }
 }
 
-/// A number, an option's id, `y` or `n`. Only a refusal may have words after it, for the model,
-/// so that a sentence which was meant as steering can never grant anything.
+/// A number, an option's id, `y` or `n`. Only an option that grants nothing may have words after
+/// it, for the model, so that a sentence which was meant as steering can never grant anything.
 fn chosen(question: &Question, line: &str) -> Option<Answer> {
     let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
     let ids: &[&str] = match word {
@@ -171,7 +171,7 @@ fn chosen(question: &Question, line: &str) -> Option<Answer> {
     let option =
         numbered.or_else(|| question.options.iter().find(|o| ids.contains(&o.id.as_str())))?;
     let text = (!rest.is_empty()).then(|| rest.trim().to_owned());
-    (text.is_none() || option.id == "deny").then(|| Answer {
+    (text.is_none() || matches!(&*option.id, "deny" | "revise" | "other")).then(|| Answer {
         option_id: Some(option.id.clone()),
         text,
         ..Answer::default()

@@ -1,6 +1,8 @@
 //! Which part of a run answers our own prompt, when other frontends' prompts share the run.
 
-use agentd_protocol::{Delivery, Event, Message, Outcome, PromptParams, RunEnd, StopReason};
+use agentd_protocol::{
+    CheckResult, Delivery, Event, Message, Outcome, PromptParams, RunEnd, StopReason,
+};
 
 pub struct Ownership {
     prompt: String,
@@ -13,6 +15,8 @@ pub struct Ownership {
     follow_ups: Vec<String>,
     /// The latest reply to our prompt, and whether it was cut off.
     answer: (String, bool),
+    /// What came of the latest check of our work.
+    check: Option<CheckResult>,
 }
 
 #[derive(PartialEq)]
@@ -31,6 +35,7 @@ impl Ownership {
             stage: Stage::Waiting,
             follow_ups: Vec::new(),
             answer: (String::new(), false),
+            check: None,
         }
     }
 
@@ -43,6 +48,10 @@ impl Ownership {
     pub fn observe(&mut self, event: &Event) -> bool {
         let message = match event {
             Event::Entry { entry } => entry.message(),
+            Event::VerifyEnd(verification) if self.stage == Stage::Ours => {
+                self.check = Some(verification.result);
+                None
+            }
             Event::Queue { prompts } => {
                 let waiting = prompts.iter().filter(|prompt| prompt.delivery == Delivery::FollowUp);
                 self.follow_ups = waiting.map(|prompt| prompt.text.clone()).collect();
@@ -86,6 +95,9 @@ impl Ownership {
         let (outcome, error, text) = match (self.stage, self.answer, end.outcome) {
             (Stage::Ours, ..) => return end,
             (Stage::Waiting, ..) if self.started_run => return end,
+            (Stage::Answered, (text, _), _) if self.check == Some(CheckResult::Failed) => {
+                (Outcome::Unverified, Some("the project's check fails".into()), text)
+            }
             (Stage::Answered, (text, false), _) => (Outcome::Done, None, text),
             (Stage::Answered, (text, true), _) => (
                 Outcome::Limit,

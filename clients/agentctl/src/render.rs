@@ -132,6 +132,11 @@ impl Renderer {
                     &format!("{error}\nretrying {attempt}/{max_attempts} in {wait} s"),
                 )
             }
+            Event::VerifyStart { .. } => {
+                self.last_preview = Instant::now();
+                Ok(())
+            }
+            Event::VerifyEnd(verification) => self.verification(verification),
             Event::Fallback { from, to, error } => {
                 self.line(Style::Yellow, &format!("{error}\n{to} takes over from {from}"))
             }
@@ -168,6 +173,26 @@ impl Renderer {
         self.end_line()?;
         self.write(style, text)?;
         writeln!(self.out)
+    }
+
+    fn verification(
+        &mut self,
+        Verification { result, command, detail }: &Verification,
+    ) -> io::Result<()> {
+        let (command, detail) =
+            (command.as_deref().unwrap_or("no check"), detail.as_deref().unwrap_or_default());
+        match result {
+            CheckResult::Passed => {
+                self.line(Style::Green, &format!("✓ {}", one_line(command, WIDTH)))
+            }
+            CheckResult::Failed => {
+                self.line(Style::Red, &format!("✗ {}", one_line(command, WIDTH)))?;
+                self.tail(Style::Red, detail, RESULT_LINES)
+            }
+            CheckResult::NotRun => {
+                self.line(Style::Yellow, &format!("no check ran: {}", one_line(detail, 2 * WIDTH)))
+            }
+        }
     }
 
     fn message(&mut self, message: &Message) -> io::Result<()> {
@@ -337,8 +362,12 @@ fn settled(line: &str) -> String {
         .collect()
 }
 
-fn summary(RunEnd { outcome, turns, usage, denied, .. }: &RunEnd) -> String {
+fn summary(RunEnd { outcome, verified, turns, usage, denied, .. }: &RunEnd) -> String {
     let mut parts = vec![word(outcome), format!("{turns} turn(s)")];
+    parts.extend(
+        (*outcome == Outcome::Done)
+            .then(|| if *verified { "verified" } else { "not checked" }.into()),
+    );
     parts.extend((usage.total() > 0).then(|| usage_line(usage)));
     parts.extend((!denied.is_empty()).then(|| format!("{} call(s) denied", denied.len())));
     parts.join(" · ")

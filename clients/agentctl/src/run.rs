@@ -107,7 +107,9 @@ async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
 }
 
 async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
-    let options = SessionOptions { name: arguments.name.clone(), ..arguments.choices.options() };
+    let interactive = arguments.on_ask.is_none() && terminal::is_attended();
+    let options =
+        SessionOptions { name: arguments.name.clone(), interactive, ..arguments.choices.options() };
     let session =
         if arguments.latest { session::latest(client).await? } else { arguments.session.clone() };
     if let Some(session) = session {

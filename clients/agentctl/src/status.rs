@@ -59,7 +59,7 @@ fn row(
     SessionState { session_id, cwd, name, status, waiting_for, loaded }: &SessionState,
 ) -> String {
     let status = if *loaded { word(status) } else { "unloaded".into() };
-    let notes = name.iter().chain(waiting_for).map(|text| format!("  {}", one_line(text, 60)));
+    let notes = name.iter().chain(waiting_for).map(|text| format!("  {}", one_line(text, 120)));
     terminal::visible(&format!(
         "{session_id}  {status:<8}  {}{}",
         cwd.display(),

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,7 +11,7 @@ use agentd_protocol::{AssistantMessage, Denial, EntryBody, Event, StopReason, To
 use futures_util::{FutureExt, StreamExt, future, stream::FuturesOrdered};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Agent, Call, Output, Run, Stop, Tool, Verdict};
+use crate::{Agent, Call, Hook, Output, Run, Stop, Tool, Verdict};
 
 /// How long a tool may take to notice an abort before it is dropped.
 const ABORT_GRACE: Duration = Duration::from_secs(5);
@@ -78,14 +79,7 @@ impl Agent {
         }
         call.arguments = (tool.prepare(std::mem::take(&mut call.arguments)))
             .map_err(|problem| format!("Wrong arguments for {}: {problem}", call.name))?;
-        for hook in &self.hooks {
-            if let Verdict::Deny(reason) = hook.before_tool(run, &**tool, call).await {
-                let (call_id, tool) = (call.id.clone(), call.name.clone());
-                run.tally().denied.push(Denial { call_id, tool, reason: reason.clone() });
-                return Err(reason);
-            }
-        }
-        Ok(&**tool)
+        admit(run, &self.hooks, &**tool, call).await.map(|()| &**tool)
     }
 
     async fn execute(&self, run: &Run, admission: Admission<'_>, call: &ToolCall) -> EntryBody {
@@ -98,17 +92,46 @@ impl Agent {
         let (call_id, name) = (id.clone(), name.clone());
         run.host.emit(Event::ToolStart { call_id, name, arguments: arguments.clone() });
         let started = Instant::now();
-        let work = AssertUnwindSafe(tool.run(Call { id, arguments, run })).catch_unwind();
-        let mut output = tokio::select! {
-            output = work => output.unwrap_or_else(|_| Output::error("The tool crashed.")),
-            () = run.cancel.cancelled().then(|()| tokio::time::sleep(ABORT_GRACE)) => {
-                Output::error("The run was aborted during this call. Its outcome is unknown.")
-            }
-        };
-        for hook in &self.hooks {
-            hook.after_tool(run, call, &mut output).await;
-        }
+        let output = perform(run, &self.hooks, tool, call).await;
         run.host.emit(Event::ToolEnd { call_id: id.clone(), is_error: output.is_error });
         output.into_entry(call, Some(started.elapsed()))
     }
+}
+
+/// Puts a call to the hooks. A hook that makes a call of its own does it through this and [`perform`].
+pub async fn admit(
+    run: &Run,
+    hooks: &[Arc<dyn Hook>],
+    tool: &dyn Tool,
+    call: &mut ToolCall,
+) -> Result<(), String> {
+    for hook in hooks {
+        if let Verdict::Deny(reason) = hook.before_tool(run, tool, call).await {
+            let (call_id, tool) = (call.id.clone(), call.name.clone());
+            run.tally().denied.push(Denial { call_id, tool, reason: reason.clone() });
+            return Err(reason);
+        }
+    }
+    Ok(())
+}
+
+/// Runs a call, and has the hooks see its output.
+pub async fn perform(
+    run: &Run,
+    hooks: &[Arc<dyn Hook>],
+    tool: &dyn Tool,
+    call: &ToolCall,
+) -> Output {
+    let ToolCall { id, arguments, .. } = call;
+    let work = AssertUnwindSafe(tool.run(Call { id, arguments, run, hooks })).catch_unwind();
+    let mut output = tokio::select! {
+        output = work => output.unwrap_or_else(|_| Output::error("The tool crashed.")),
+        () = run.cancel.cancelled().then(|()| tokio::time::sleep(ABORT_GRACE)) => {
+            Output::error("The run was aborted during this call. Its outcome is unknown.")
+        }
+    };
+    for hook in hooks {
+        hook.after_tool(run, call, &mut output).await;
+    }
+    output
 }

@@ -53,6 +53,9 @@ pub trait Hook: Send + Sync {
         Verdict::Allow
     }
 
+    /// Before frontends are shown a piece of what a running call prints.
+    fn before_output(&self, _text: &mut String) {}
+
     /// Before a result is stored. It runs after an abort too, so it must be quick.
     async fn after_tool(&self, _run: &Run, _call: &ToolCall, _output: &mut Output) {}
 

@@ -26,6 +26,9 @@ pub trait Host: Send + Sync {
     /// Once there is no follow-up, the run takes no more prompts and has to end.
     async fn deliver(&self, delivery: Delivery) -> Result<bool, Error>;
 
+    /// Whether any frontend takes dialogs at the moment.
+    async fn can_ask(&self) -> Result<bool, Error>;
+
     /// Opens a dialog and waits for its end. Dropping the future withdraws it.
     async fn ask(&self, question: Question) -> Result<Resolution, Error>;
 }

@@ -18,13 +18,14 @@ use agentd_protocol::{EntryBody, Message};
 pub use agentd_session::{Context, Log, SystemState};
 
 pub use self::{
+    calls::{admit, perform},
     hook::{Hook, Settle, Verdict},
     host::Host,
     queue::Queue,
     retry::RetryPolicy,
     run::{Run, Stop},
     selection::{Selected, Selection},
-    tool::{Call, Output, Tool},
+    tool::{Call, Effect, Output, Tool},
 };
 
 /// Everything that one run is made of.
@@ -35,7 +36,7 @@ pub struct Agent {
     pub cache_key: String,
     pub tools: Vec<Box<dyn Tool>>,
     /// Called in this order.
-    pub hooks: Vec<Box<dyn Hook>>,
+    pub hooks: Vec<Arc<dyn Hook>>,
     pub retry: RetryPolicy,
     pub idle_timeout: Option<Duration>,
 }

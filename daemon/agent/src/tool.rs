@@ -1,6 +1,6 @@
 //! What the loop knows of a tool.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use agentd_protocol::{
     Block, Content, EntryBody, Event, Message, Object, ToolCall, ToolDefinition, ToolResult, now_ms,
@@ -8,13 +8,15 @@ use agentd_protocol::{
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Context, Run};
+use crate::{Context, Hook, Run};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
 
     fn definition(&self) -> ToolDefinition;
+
+    fn effect(&self) -> Effect;
 
     /// A tool that is of no use yet costs no tokens.
     fn is_offered(&self, _context: &Context) -> bool {
@@ -37,10 +39,22 @@ pub trait Tool: Send + Sync {
     async fn run(&self, call: Call<'_>) -> Output;
 }
 
+/// What a tool's calls can do, for the hooks that hold them back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    Writes,
+    /// Whatever its `command` does.
+    Runs,
+    /// It only talks to the user.
+    Asks,
+}
+
 pub struct Call<'a> {
     pub id: &'a str,
     pub arguments: &'a Object,
     pub run: &'a Run,
+    pub(crate) hooks: &'a [Arc<dyn Hook>],
 }
 
 #[derive(Debug, Default)]
@@ -53,7 +67,8 @@ pub struct Output {
 
 impl Call<'_> {
     /// Shows frontends some of the output while the call runs.
-    pub fn show(&self, text: String) {
+    pub fn show(&self, mut text: String) {
+        self.hooks.iter().for_each(|hook| hook.before_output(&mut text));
         self.run.host.emit(Event::ToolOutput { call_id: self.id.into(), text });
     }
 }

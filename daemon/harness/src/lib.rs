@@ -2,24 +2,27 @@
 //!
 //! A hook reaches its session only through the run's `Host`, and knows no other hook.
 
+mod ask_user;
 pub mod budget;
 pub mod checkpoints;
 pub mod compaction;
 mod fallback;
+pub mod gate;
 mod instructions;
 mod masking;
+pub mod modes;
 mod pauses;
-mod permissions;
 mod turn_limit;
+pub mod verify;
 
-use agentd_protocol::{Error, ErrorKind};
+use agentd_protocol::{EntryBody, Error, ErrorKind};
 
 pub use self::{
+    ask_user::AskUser,
     fallback::Fallback,
     instructions::{ContextFile, Instructions},
     masking::Masking,
     pauses::Pauses,
-    permissions::{Permissions, Rules},
     turn_limit::TurnLimit,
 };
 
@@ -30,4 +33,14 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|crash| Error::new(ErrorKind::Internal, crash))?
+}
+
+/// Text of ours, which the model reads as the user's.
+fn message(custom_type: &str, text: String) -> EntryBody {
+    EntryBody::CustomMessage {
+        custom_type: custom_type.into(),
+        content: text.into(),
+        display: true,
+        details: None,
+    }
 }

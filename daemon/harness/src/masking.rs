@@ -1,4 +1,4 @@
-//! Keeps provider keys out of the session file and the saved output when a tool prints one, as `env` does.
+//! Keeps provider keys out of events, the session file and saved output when a tool prints one, as `env` does.
 
 use std::path::PathBuf;
 
@@ -28,6 +28,10 @@ impl Masking {
 
 #[async_trait]
 impl Hook for Masking {
+    fn before_output(&self, text: &mut String) {
+        self.0.mask_piece(text);
+    }
+
     async fn after_tool(&self, _: &Run, _: &ToolCall, output: &mut Output) {
         for block in &mut output.content {
             if let Block::Text { text, .. } = block

@@ -27,7 +27,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use agentd_protocol::{AssistantMessage, Event, Message, ThinkingLevel, ToolDefinition};
 
 pub use self::{
-    catalog::{AuthFile, Catalog, Choice, ModelError, ModelsFile, Preferences, wildcard},
+    catalog::{AuthFile, Catalog, Choice, ModelError, ModelsFile, Preferences},
     compat::UNSUPPORTED_FLAGS,
     failure::{Failure, Remedy},
     http::Client,

@@ -1,6 +1,8 @@
 //! Tells a request that was too long for the model from every other failure.
 
-use crate::{Failure, Model, Remedy, wildcard};
+use agentd_protocol::text::wildcard;
+
+use crate::{Failure, Model, Remedy};
 
 /// Providers' wording, one pattern to a line. `*` stands for any text.
 const PATTERNS: &str = include_str!("overflow.txt");

@@ -14,6 +14,8 @@ use parking_lot::RwLock;
 const MIN_SECRET_BYTES: usize = 12;
 /// And so are values with these in them, such as `sk-no-key-required`.
 const PLACEHOLDERS: [&str; 4] = ["no-key", "not-needed", "dummy", "placeholder"];
+/// So little of a key could as well be ordinary text.
+const MIN_PIECE_BYTES: usize = 6;
 const CHUNK_BYTES: usize = 1 << 20;
 
 const MAX_LEARNT: usize = 256;
@@ -36,6 +38,30 @@ impl Secrets {
             found
         };
         self.0.iter().chain(&LEARNT.read().0).map(mask).sum()
+    }
+
+    /// For a piece of a stream, which may begin or end inside one.
+    pub fn mask_piece(&self, text: &mut String) {
+        self.mask(text);
+        for secret in self.0.iter().chain(&LEARNT.read().0) {
+            let cuts = || (MIN_PIECE_BYTES..secret.len()).rev();
+            if let Some(length) =
+                cuts().find(|&n| secret.get(..n).is_some_and(|start| text.ends_with(start)))
+            {
+                text.replace_range(text.len() - length.., "[redacted]");
+            }
+            if let Some(length) = cuts()
+                .find(|&n| secret.get(secret.len() - n..).is_some_and(|end| text.starts_with(end)))
+            {
+                text.replace_range(..length, "[redacted]");
+            }
+        }
+    }
+
+    /// Whether the whole of a value is one of them.
+    pub fn has(&self, value: &str) -> bool {
+        let value = value.split_whitespace().last().unwrap_or_default();
+        self.0.iter().chain(&LEARNT.read().0).any(|secret| secret == value)
     }
 
     /// Overwrites them with stars where they stand. A file that cannot be cleaned is removed.

@@ -5,6 +5,7 @@ mod config;
 mod connection;
 mod feed;
 pub mod logging;
+mod notifier;
 mod registry;
 mod reports;
 mod search;
@@ -22,7 +23,7 @@ use agentd_session::spending::Ledger;
 use agentd_tools::Processes;
 use tokio_util::sync::CancellationToken;
 
-use self::{config::LastGood, feed::Feed, registry::Registry};
+use self::{config::LastGood, feed::Feed, notifier::Notifier, registry::Registry};
 pub use self::{
     config::schemas,
     transport::{serve, standalone},
@@ -37,6 +38,7 @@ struct Daemon {
     env: Env,
     sessions: Registry,
     feed: Feed,
+    notifier: Notifier,
     models: Arc<agentd_llm::Client>,
     last_good: LastGood,
     ledger: Arc<Ledger>,
@@ -51,6 +53,7 @@ impl Daemon {
             env: Arc::new(environment()),
             sessions: Registry::default(),
             feed: Feed::default(),
+            notifier: Notifier::default(),
             models: Arc::default(),
             last_good: LastGood::default(),
             ledger: Arc::default(),

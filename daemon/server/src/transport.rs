@@ -123,7 +123,7 @@ fn start(location: Location) -> Result<Arc<Daemon>> {
 async fn stop(daemon: &Daemon, hang_up: &CancellationToken) {
     info!("shutting down");
     daemon.sessions.shut_down().await;
-    daemon.processes.shut_down().await;
+    tokio::join!(daemon.processes.shut_down(), daemon.notifier.finish());
     hang_up.cancel();
 }
 

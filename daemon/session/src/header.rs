@@ -78,6 +78,12 @@ impl Header {
         }
     }
 
+    /// A header that does not say counts as new.
+    pub fn started(&self) -> std::time::SystemTime {
+        let time = self.timestamp.parse().unwrap_or_else(|_| jiff::Timestamp::now());
+        std::time::UNIX_EPOCH + time.as_duration().unsigned_abs()
+    }
+
     pub(crate) fn file_name(&self) -> String {
         format!("{}_{}.jsonl", self.timestamp.replace([':', '.'], "-"), self.id)
     }

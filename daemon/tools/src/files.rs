@@ -31,7 +31,7 @@ impl Workspace {
             (Ok(below), Some(home)) => Path::new(home).join(below),
             _ => given.into(),
         };
-        resolve(&self.cwd.join(path), &mut { MAX_LINKS })
+        resolve(&self.cwd.join(path))
     }
 
     /// Runs a file tool's work off the runtime's threads.
@@ -113,7 +113,11 @@ fn ensure_regular(metadata: &fs::Metadata) -> Result<(), String> {
 }
 
 /// Follows every link, dangling ones too, which `canonicalize` does not.
-fn resolve(path: &Path, links_left: &mut usize) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
+    follow(path, &mut { MAX_LINKS })
+}
+
+fn follow(path: &Path, links_left: &mut usize) -> PathBuf {
     let mut real = PathBuf::new();
     for component in path.components() {
         if component == Component::ParentDir {
@@ -124,7 +128,7 @@ fn resolve(path: &Path, links_left: &mut usize) -> PathBuf {
         if let (1.., Ok(target)) = (*links_left, fs::read_link(&real)) {
             *links_left -= 1;
             real.pop();
-            real = resolve(&real.join(target), links_left);
+            real = follow(&real.join(target), links_left);
         }
     }
     real

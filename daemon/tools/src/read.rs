@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use agentd_agent::{Call, Output, Tool};
+use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{Block, Object, ToolDefinition};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,10 @@ impl Tool for Read {
                 "limit": { "type": "number", "description": "Number of lines" },
             }),
         )
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {

@@ -1,21 +1,27 @@
 //! `write`: a whole file.
 
 use std::{
+    io::Read,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use agentd_agent::{Call, Output, Tool};
+use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{Object, ToolDefinition};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use similar::TextDiff;
 
 use crate::{
     Workspace,
     arguments::{self, text},
+    edit::DIFF_PATIENCE,
     files,
 };
+
+/// Of the file that a write would replace.
+const MAX_COMPARED_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Write(pub Arc<Workspace>);
 
@@ -41,13 +47,26 @@ impl Tool for Write {
         )
     }
 
+    fn effect(&self) -> Effect {
+        Effect::Writes
+    }
+
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
         arguments::normalise::<Arguments>(&arguments)
     }
 
     fn preview(&self, arguments: &Object) -> String {
-        let lines = text(arguments, "content").lines().map(|line| format!("\n+ {line}"));
-        self.0.real_path(arguments).display().to_string() + &lines.collect::<String>()
+        let (path, mut old) = (self.0.real_path(arguments), Vec::new());
+        let _ = files::open(&path).map(|file| file.take(MAX_COMPARED_BYTES).read_to_end(&mut old));
+        let old = String::from_utf8_lossy(&old);
+        let lines = TextDiff::configure()
+            .timeout(DIFF_PATIENCE)
+            .diff_lines(&*old, text(arguments, "content"));
+        format!(
+            "{}\n{}",
+            path.display(),
+            lines.unified_diff().missing_newline_hint(false).to_string().trim_end()
+        )
     }
 
     fn file(&self, arguments: &Object) -> Option<PathBuf> {

@@ -187,6 +187,14 @@ impl Frontend {
         self.take(|message| message["method"] == "dialog/ask")
     }
 
+    /// Answers the next dialog with this option, and returns the dialog.
+    #[track_caller]
+    pub fn choose(&mut self, option: &str) -> Value {
+        let mut ask = self.asked();
+        self.respond(&ask, json!({ "optionId": option }));
+        ask["params"].take()
+    }
+
     pub fn respond(&mut self, request: &Value, result: Value) {
         self.write(format!(
             "{}\n",

@@ -7,7 +7,7 @@ mod process;
 
 use std::{
     fs,
-    os::unix::net::UnixStream,
+    os::unix::{fs::PermissionsExt, net::UnixStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::{Duration, Instant},
@@ -90,6 +90,14 @@ impl World {
         self
     }
 
+    /// A program that commands find ahead of any other of its name.
+    pub fn program(self, name: &str, script: &str) -> Self {
+        let path = self.root.join("bin").join(name);
+        write(path.clone(), format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.project.join(name)).unwrap()
     }
@@ -131,7 +139,8 @@ impl World {
     pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(arguments).current_dir(&self.project).env_clear();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &self.root);
+        let path = format!("{}/bin:{}", self.root.display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("HOME", &self.root);
         command.env("AGENTD_HOME", &self.home);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -153,8 +162,13 @@ impl World {
 
     /// A frontend that is attached to a new session, and takes dialogs.
     pub fn session(&self) -> Frontend {
+        self.session_with(json!({}))
+    }
+
+    pub fn session_with(&self, mut options: Value) -> Frontend {
         let mut frontend = self.connect();
-        frontend.create(json!({ "cwd": self.project }));
+        options["cwd"] = json!(self.project);
+        frontend.create(options);
         frontend
     }
 

@@ -87,6 +87,13 @@ impl Model {
         self.body(number)["messages"].as_array().unwrap().clone()
     }
 
+    /// The names of the tools that a request offers.
+    #[track_caller]
+    pub fn tools(&self, number: usize) -> Vec<String> {
+        let tools = self.body(number)["tools"].as_array().cloned().unwrap_or_default();
+        tools.iter().map(|tool| text(&tool["function"]["name"])).collect()
+    }
+
     /// The prompt of a request that must be one for a summary.
     #[track_caller]
     pub fn summary_request(&self, number: usize) -> String {
@@ -132,6 +139,10 @@ impl Reply {
 
     pub fn bash(command: &str) -> Self {
         Self::calls(&[("bash", json!({ "command": command }))])
+    }
+
+    pub fn write(path: &str, content: &str) -> Self {
+        Self::calls(&[("write", json!({ "path": path, "content": content }))])
     }
 
     /// The calls get the ids `c0`, `c1` and so on.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use agentd_protocol::{SessionOptions, ThinkingLevel};
+use agentd_protocol::{Mode, Sandbox, SessionOptions, ThinkingLevel};
 use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
@@ -23,6 +23,9 @@ pub enum SetupCommand {
     /// List, add or remove this project's skills
     #[command(subcommand)]
     Skills(SkillsCommand),
+    /// Explain what the permission gate makes of a command or a file
+    #[command(subcommand)]
+    Permissions(PermissionsCommand),
     /// Let a project's own configuration be loaded
     Trust {
         /// The project, or a folder in it
@@ -83,6 +86,25 @@ pub enum AuthCommand {
 }
 
 #[derive(Subcommand)]
+pub enum PermissionsCommand {
+    /// Say whether it would run, ask or be denied, and why. Nothing runs
+    #[command(group = clap::ArgGroup::new("subject").required(true))]
+    Check {
+        /// A shell command line, in quotes
+        #[arg(group = "subject")]
+        command: Option<String>,
+        /// A file to read instead
+        #[arg(long, group = "subject", value_name = "PATH")]
+        read: Option<PathBuf>,
+        /// A file to write instead
+        #[arg(long, group = "subject", value_name = "PATH")]
+        write: Option<PathBuf>,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
+}
+
+#[derive(Subcommand)]
 pub enum SkillsCommand {
     /// List the skills in force, and those that were left out
     List(Box<ScopeArguments>),
@@ -133,6 +155,12 @@ pub struct Choices {
     /// The tools to offer, such as read,bash; "" offers none
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     tools: Option<Vec<String>>,
+    /// default, ask (confirm every change), plan, teacher, or auto (no dialogs)
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Confine commands: off, workspace (write only in the project), or offline (and no TCP)
+    #[arg(long, value_name = "LEVEL")]
+    sandbox: Option<Sandbox>,
     /// One of the `profiles` setting, or none
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
@@ -155,6 +183,8 @@ impl Choices {
             api: self.api.clone(),
             thinking: self.thinking,
             tools: self.tools.as_ref().map(named),
+            mode: self.mode,
+            sandbox: self.sandbox,
             profile: self.profile.clone(),
             trust: (self.trust || self.no_trust).then_some(self.trust),
             ..SessionOptions::default()

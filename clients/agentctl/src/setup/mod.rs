@@ -8,7 +8,7 @@ use agentd_protocol::{method::*, *};
 use anyhow::Result;
 use serde::Serialize;
 
-use self::cli::{ScopeArguments, SetupCommand, SkillArguments, SkillsCommand};
+use self::cli::{PermissionsCommand, ScopeArguments, SetupCommand, SkillArguments, SkillsCommand};
 use crate::{
     Exit, Target, session,
     terminal::{self, print, visible},
@@ -35,6 +35,10 @@ pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
         }
         SetupCommand::Skills(SkillsCommand::Remove(skill)) => {
             change::<SkillsRemove>(target, skill.params()?).await
+        }
+        SetupCommand::Permissions(PermissionsCommand::Check { command, read, write, scope }) => {
+            let params = |scope| RulingParams { scope, command, read, write };
+            output(&scope, &ask::<PermissionsCheck>(target, &scope, params).await?, show::ruling)
         }
         SetupCommand::Trust { folder, deny, forget } => {
             change::<ProjectTrust>(

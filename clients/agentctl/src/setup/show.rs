@@ -120,6 +120,14 @@ pub fn config(EffectiveConfig { values, setup, findings }: &EffectiveConfig) -> 
     warn(findings)
 }
 
+/// The first line is the verdict alone, for scripts.
+pub fn ruling(Ruling { verdict, points }: &Ruling) -> Result<()> {
+    print(&word(verdict))?;
+    points
+        .iter()
+        .try_for_each(|point| print(&visible(&format!("  {:<6} {point}", word(&point.verdict)))))
+}
+
 /// What is wrong comes last, where it is seen.
 pub fn doctor(Findings { findings }: &Findings) -> Result<()> {
     let mut findings: Vec<_> = findings.iter().collect();

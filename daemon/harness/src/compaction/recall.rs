@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use agentd_agent::{Call, Context, Log, Output, Tool};
+use agentd_agent::{Call, Context, Effect, Log, Output, Tool};
 use agentd_protocol::{Entry, EntryBody, Error, Message, Object, ToolDefinition};
 use agentd_session::{Placed, kind_of, messages_of, text_of};
 use async_trait::async_trait;
@@ -56,6 +56,10 @@ impl Tool for Recall {
     fn is_offered(&self, context: &Context) -> bool {
         let is_masked = |message: &Message| matches!(message, Message::ToolResult(r) if r.content.text().starts_with(MASKED));
         context.compaction.is_some() || context.iter().any(is_masked)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
     }
 
     fn prepare(&self, mut arguments: Object) -> Result<Object, String> {

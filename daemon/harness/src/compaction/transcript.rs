@@ -48,7 +48,7 @@ pub(super) fn surely_sent(messages: &[Arc<Message>]) -> u64 {
 }
 
 /// Keeps about `bytes` from the start and the end, where commands put their verdict.
-pub(super) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
+use agentd_protocol::text::wildcard;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-
-use super::wildcard;
 
 /// In the order in which they are tried when no model is chosen.
 pub(super) static VENDORS: LazyLock<IndexMap<&str, Vendor>> =

@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use agentd_protocol::{ThinkingLevel, json::nearest};
+use agentd_protocol::{
+    ThinkingLevel,
+    text::{nearest, wildcard},
+};
 
 use super::{BY_URL, Catalog, builtin::VENDORS};
 use crate::Model;
@@ -205,13 +208,4 @@ fn fits(pattern: &str, id: &str) -> bool {
     let id = words(&id);
     id.split_once(&words(&pattern))
         .is_some_and(|(_, rest)| !is_whole_id || rest.split('-').all(is_same_model))
-}
-
-/// Whether all of `text` fits a pattern in which `*` stands for anything.
-pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let Some(rest) = parts.next().and_then(|first| text.strip_prefix(first)) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    let rest = parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, after)| after));
-    rest.is_some_and(|rest| rest.ends_with(last))
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use self::builtin::{FIGURES, VENDORS, Vendor};
 pub(crate) use self::files::Traits;
 pub use self::{
-    choice::{Choice, ModelError, wildcard},
+    choice::{Choice, ModelError},
     files::{AuthFile, ModelsFile},
 };
 use crate::{Env, Model, api::Api, compat::ThinkingFormat, network::Route};

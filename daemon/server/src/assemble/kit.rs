@@ -1,24 +1,35 @@
-//! The part of an agent that needs no model: its tools, its prompt and its permissions.
+//! The part of an agent that needs no model: its tools, its prompt and its guards.
+
+use std::sync::Arc;
 
 use agentd_agent::{Context, Hook, SystemState, Tool};
-use agentd_harness::{Instructions, Permissions, compaction::Recall};
+use agentd_harness::{AskUser, Instructions, compaction::Recall, modes::Modes, verify::Checker};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Message};
-use agentd_tools::Workspace;
+use agentd_tools::{NAMES, Workspace};
 
-use super::Basis;
+use super::{Basis, guards::Guards};
 use crate::config::{Config, Settings};
 
+const ASK_USER: &str = "ask_user";
+
 pub struct Kit {
-    /// The active ones.
+    /// The active ones, though the mode may keep some from the model.
     pub tools: Vec<Box<dyn Tool>>,
     pub instructions: Instructions,
-    pub permissions: Permissions,
+    pub modes: Modes,
+    pub guards: Guards,
+    pub checker: Arc<Checker>,
 }
 
 impl Kit {
+    /// Every tool that a session can choose.
+    pub fn known_tools() -> Vec<&'static str> {
+        NAMES.into_iter().chain([ASK_USER]).collect()
+    }
+
     /// The prompt and the tools of the next request.
     pub fn system(&self, context: &Context) -> SystemState {
-        agentd_agent::system(&self.tools, [&self.instructions as &dyn Hook], context)
+        agentd_agent::system(&self.tools, [&self.instructions as &dyn Hook, &self.modes], context)
     }
 }
 
@@ -32,29 +43,25 @@ impl Basis {
             files: config.context_files(&self.cwd),
             skills: config.skills().into_iter().map(|skill| skill.info).collect(),
         };
-        let mut tools = self.all_tools(&config.usable()?.settings)?;
-        let mut known: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-        let active = self.active_tools(config, &known)?;
-        known.push(Recall.name());
-        let mut rules = config.settings.permissions.clone();
-        rules.ask.extend(self.options.ask.iter().cloned());
-        let permissions = Permissions::new(rules, &known).map_err(|problem| {
-            let path = config.source_of("/permissions").map(Into::into);
-            Error::new(
-                ErrorKind::Config,
-                Finding { path, ..Finding::new(FindingStatus::Error, "settings", problem) },
-            )
-        })?;
+        let secrets = config.catalog(self.env()).secrets(&[]);
+        let guards =
+            self.guards(config, &secrets, &[&Kit::known_tools()[..], &[Recall.name()]].concat())?;
+        let active = self.active_tools(config)?;
+        let mut tools = agentd_tools::all(&guards.workspace);
+        tools.push(Box::new(AskUser(guards.mode.clone())));
         tools.retain(|tool| active.iter().any(|name| name == tool.name()));
         tools.extend((!tools.is_empty()).then(|| Box::new(Recall) as _));
-        Ok(Kit { tools, instructions, permissions })
+        let modes = Modes {
+            switch: guards.mode.clone(),
+            effects: tools.iter().map(|tool| (tool.name().into(), tool.effect())).collect(),
+            usual: config.settings.default_mode,
+        };
+        let checker = self.checker(config, &guards, &tools, secrets);
+        config.usable()?;
+        Ok(Kit { tools, instructions, modes, guards, checker })
     }
 
-    /// Whether they are active or not.
-    pub fn all_tools(&self, settings: &Settings) -> Result<Vec<Box<dyn Tool>>, Error> {
-        Ok(agentd_tools::all(self.workspace(settings)?))
-    }
-
+    /// As the user's own commands have it.
     pub(super) fn workspace(&self, settings: &Settings) -> Result<Workspace, Error> {
         if !self.cwd.is_dir() {
             let problem = format!(
@@ -70,12 +77,14 @@ impl Basis {
             shell_prefix: settings.shell_command_prefix.clone(),
             output_folder: self.daemon.output_folder(),
             processes: self.daemon.processes.clone(),
+            confinement: Box::new(|| None),
         })
     }
 
     /// The tools asked for, else a profile's, else those that the session last had, else the
     /// default ones.
-    fn active_tools(&self, config: &mut Config, known: &[&str]) -> Result<Vec<String>, Error> {
+    fn active_tools(&self, config: &mut Config) -> Result<Vec<String>, Error> {
+        let known = Kit::known_tools();
         let unknown = |names: &[String]| {
             let name = names.iter().find(|name| !known.contains(&name.as_str()))?;
             Some(format!("there is no tool {name:?}; choose from {known:?}"))
@@ -89,7 +98,8 @@ impl Basis {
         let of_profile =
             config.profile.as_ref().is_some_and(|(_, profile)| profile.tools.is_some());
         if has_had_tools && !of_profile && !self.options.leaves_tools {
-            return Ok(self.context.system().tools.into_iter().map(|tool| tool.name).collect());
+            let offered = self.context.system().tools.into_iter().map(|tool| tool.name);
+            return Ok(offered.chain(Modes::withheld(&self.context)).collect());
         }
         let listed = config.settings.default_tools.iter().flatten();
         let named: Vec<_> =
@@ -100,6 +110,6 @@ impl Basis {
                 .findings
                 .push(Finding { path, ..Finding::new(FindingStatus::Warning, "tool", problem) });
         }
-        Ok(config.settings.tools(known))
+        Ok(config.settings.tools(if self.options.interactive { &known } else { &NAMES }))
     }
 }

@@ -3,10 +3,11 @@
 //! This is the only place that knows which tools and hooks exist, and their order. All of it reads
 //! files, so it belongs on a blocking thread.
 
+mod guards;
 mod kit;
 mod models;
 
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::SystemTime};
 
 use agentd_agent::{Agent, Context, Hook, Log};
 use agentd_harness::{
@@ -14,6 +15,9 @@ use agentd_harness::{
     budget::{Budget, Day, Limits},
     checkpoints::{Checkpoints, Store},
     compaction::{Compaction, Compactor},
+    gate::Gate,
+    modes::{Definition, Record, Switch},
+    verify::Verify,
 };
 use agentd_llm::{Model, Secrets};
 use agentd_protocol::{
@@ -21,6 +25,7 @@ use agentd_protocol::{
 };
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
+use serde_json::Value;
 
 pub use self::kit::Kit;
 use crate::{
@@ -38,6 +43,10 @@ pub struct Basis {
     pub cwd: PathBuf,
     pub options: Options,
     pub context: Arc<Context>,
+    /// What was allowed for good. Only a report has it read.
+    pub grants: Vec<Value>,
+    record: Record,
+    started: SystemTime,
     /// The profile that the session was last given.
     profile: Option<String>,
     /// `None` for a session that is never saved.
@@ -56,6 +65,7 @@ pub struct Assembled {
     pub agent: Agent,
     pub settings: Settings,
     pub setup: Setup,
+    pub mode: Switch,
     /// What frontends have to be told.
     pub problems: Vec<Finding>,
 }
@@ -69,9 +79,16 @@ impl Basis {
             cwd,
             options,
             file,
+            grants: Vec::new(),
+            record: Record::of(log)?,
+            started: log.header().started(),
             profile: recorded_profile(log)?,
             context: log.context()?,
         })
+    }
+
+    pub fn with_grants(self, log: &Log) -> Result<Self, Error> {
+        Ok(Self { grants: log.custom_data(Gate::GRANT_TYPE)?, ..self })
     }
 
     /// Earlier choices give way to a new profile wherever it makes one of its own.
@@ -89,7 +106,8 @@ impl Basis {
             options.tools.take_if(|_| profile.tools.is_some());
             options.leaves_tools = had_tools;
         }
-        Self { options: self.options.clone().with(new), ..self }
+        let record = Record { mode: new.mode, sandbox: new.sandbox }.over(self.record);
+        Self { options: self.options.clone().with(new), record, ..self }
     }
 
     /// With the session's profile laid over it.
@@ -100,7 +118,7 @@ impl Basis {
     }
 
     pub fn assemble(&self, mut config: Config, caps: Caps) -> Result<Assembled, Error> {
-        let (agent, setup) = self.agent(&mut config, caps)?;
+        let (agent, setup, mode) = self.agent(&mut config, caps)?;
         config.note_unsupported();
         let provider = format!("`providers.{}.", agent.selection.model().provider);
         let mut problems = config.take_findings();
@@ -112,12 +130,14 @@ impl Basis {
             }
             status => *status == FindingStatus::Error,
         });
-        Ok(Assembled { agent, settings: config.settings, setup, problems })
+        Ok(Assembled { agent, settings: config.settings, setup, mode, problems })
     }
 
-    pub fn agent(&self, config: &mut Config, caps: Caps) -> Result<(Agent, Setup), Error> {
+    pub fn agent(&self, config: &mut Config, caps: Caps) -> Result<(Agent, Setup, Switch), Error> {
         let catalog = config.catalog(self.env());
-        let Kit { tools, instructions, permissions } = self.kit(config)?;
+        let kit = self.kit(config)?;
+        let offered = kit.system(&self.context).tools.into_iter().map(|tool| tool.name).collect();
+        let Kit { tools, instructions, modes, guards, checker } = kit;
         let selection = self.selection(config, &catalog)?;
         let compactor = self.compactor_for(&config.settings, &catalog, &selection)?;
         let (model, fallbacks) = (selection.model(), self.fallbacks(config, &catalog));
@@ -130,27 +150,41 @@ impl Basis {
             [&*model].into_iter().chain(&fallbacks).chain(compactor.summariser.writer.as_deref());
         let budget = self.budget(limits, payers)?;
 
-        let mut hooks: Vec<Box<dyn Hook>> =
-            vec![Box::new(instructions), Box::new(Masking(model.secrets.clone()))];
-        hooks.extend(caps.turns.map(|limit| Box::new(TurnLimit(limit)) as _));
-        hooks.extend(budget.map(|day| Box::new(Budget::new(limits, selection.clone(), day)) as _));
-        hooks.push(Box::new(Compaction::new(compactor)));
-        hooks.push(Box::new(Pauses::default()));
-        hooks.push(Box::new(Fallback::new(selection.clone(), fallbacks)));
-        hooks.extend(self.store(settings).map(|store| Box::new(Checkpoints::new(store)) as _));
+        let mut hooks: Vec<Arc<dyn Hook>> =
+            vec![Arc::new(instructions), Arc::new(Masking(model.secrets.clone()))];
+        hooks.extend(caps.turns.map(|limit| Arc::new(TurnLimit(limit)) as _));
+        hooks.extend(budget.map(|day| Arc::new(Budget::new(limits, selection.clone(), day)) as _));
+        hooks.extend(
+            (checker.file.enabled != Some(false)).then(|| Arc::new(Verify::new(checker)) as _),
+        );
+        hooks.push(Arc::new(modes));
+        hooks.push(Arc::new(Compaction::new(compactor)));
+        hooks.push(Arc::new(Pauses::default()));
+        hooks.push(Arc::new(Fallback::new(selection.clone(), fallbacks)));
+        hooks.extend(self.store(settings).map(|store| Arc::new(Checkpoints::new(store)) as _));
         // Last, so that it judges a call as it will run.
-        hooks.push(Box::new(permissions));
+        hooks.push(guards.gate);
 
-        let offered = tools.iter().filter(|tool| tool.is_offered(&self.context));
         let setup = Setup {
             model: model.name(),
             thinking: selection.get().thinking(),
             profile: config.profile.as_ref().map(|(name, _)| name.clone()),
-            tools: offered.map(|tool| tool.name().into()).collect(),
+            mode: guards.mode.get(),
+            sandbox: guards.sandbox,
+            tools: offered,
         };
         let (client, cache_key) = (self.daemon.models.clone(), self.id.clone());
         let (retry, idle_timeout) = (settings.retry.policy(), settings.http_idle_timeout_ms.0);
-        Ok((Agent { client, selection, cache_key, tools, hooks, retry, idle_timeout }, setup))
+        Ok((
+            Agent { client, selection, cache_key, tools, hooks, retry, idle_timeout },
+            setup,
+            guards.mode,
+        ))
+    }
+
+    /// Whether dialogs may open at all.
+    pub fn asks(&self, config: &Config) -> bool {
+        Definition::of(self.record.mode.unwrap_or(config.settings.default_mode)).asks
     }
 
     pub fn compactor(&self) -> Result<Compactor, Error> {

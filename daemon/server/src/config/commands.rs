@@ -3,17 +3,19 @@
 use std::path::Path;
 
 use agentd_protocol::{
-    Error, ErrorKind, Finding, FindingStatus, QueuedPrompt, SlashCommand, json::nearest,
+    Error, ErrorKind, Finding, FindingStatus, QueuedPrompt, SlashCommand, text::nearest,
 };
 
 use super::{Config, Skill, templates::Template};
 
 /// Name, arguments and description. `session::commands` carries them out.
-const BUILT_IN: [(&str, &str, &str); 7] = [
+const BUILT_IN: [(&str, &str, &str); 9] = [
     ("help", "", "List the commands"),
     ("model", "[MODEL[:LEVEL]]", "Show or change the model"),
     ("thinking", "[LEVEL]", "Show or change the thinking level"),
     ("profile", "[NAME]", "Show or change the profile"),
+    ("mode", "[MODE]", "Show or change the mode: default, ask, plan, teacher or auto"),
+    ("verify", "", "Run the project's check"),
     ("compact", "[INSTRUCTIONS]", "Replace old history with a summary"),
     ("name", "NAME", "Name the session"),
     ("reload", "", "Read the configuration, and say what is wrong with it"),

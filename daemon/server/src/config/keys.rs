@@ -1,7 +1,8 @@
 //! The schemas of our files, and by them the keys in a file that nothing reads.
 
+use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, ModelsFile, UNSUPPORTED_FLAGS};
-use agentd_protocol::{Finding, FindingStatus, json::nearest};
+use agentd_protocol::{Finding, FindingStatus, text::nearest};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
@@ -10,15 +11,16 @@ use super::{Settings, project::TrustFile};
 /// Pi's keys for its own screen, transports and accounts, one to a line. They are no mistake.
 const PI_ONLY: &str = include_str!("pi_only.txt");
 /// Passing over a slip in one of these would allow more than was meant.
-const GUARDS: [&str; 2] = ["permissions", "budget"];
+const GUARDS: [&str; 4] = ["permissions", "budget", "sandbox", "command"];
 const MAX_REPORTED: usize = 100;
 
 /// By the name of the file that each describes.
-pub fn schemas() -> [(&'static str, Value); 4] {
+pub fn schemas() -> [(&'static str, Value); 5] {
     [
         ("settings", schema::<Settings>()),
         ("models", schema::<ModelsFile>()),
         ("auth", schema::<AuthFile>()),
+        ("verify", schema::<VerifyFile>()),
         ("trust", schema::<TrustFile>()),
     ]
 }

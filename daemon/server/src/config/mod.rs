@@ -22,8 +22,9 @@ use std::{
     sync::Arc,
 };
 
+use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
-use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, json::nearest};
+use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, text::nearest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -69,6 +70,7 @@ impl Config {
         };
         config.layers = config.in_homes::<Settings>("settings");
         config.settle();
+        daemon.notifier.command.lock().clone_from(&config.settings.status_command);
         if let Some(cwd) = cwd {
             config.project = config.find_project(cwd);
             for folder in config.project.folders().rev().collect::<Vec<_>>() {
@@ -126,6 +128,20 @@ impl Config {
         Catalog { models, auth, env, preferences: self.settings.preferences() }
     }
 
+    /// The nearest one, with the folder that its command runs in. The home's is for any project.
+    pub fn verify_file(&mut self) -> (VerifyFile, Option<PathBuf>) {
+        let found = self.folders().into_iter().find_map(|folder| {
+            Some((self.read::<VerifyFile>("verify", &folder.join("verify.json"))?, folder))
+        });
+        let Some((layer, folder)) = found else { return Default::default() };
+        let holder = self
+            .project
+            .folders()
+            .any(|own| own == folder)
+            .then(|| folder.parent().map(Into::into));
+        (VerifyFile::deserialize(&layer.value).unwrap_or_default(), holder.flatten())
+    }
+
     pub fn model_layers(&mut self) -> Vec<Arc<Layer>> {
         self.in_homes::<ModelsFile>("models")
     }
@@ -174,10 +190,11 @@ impl Config {
         }
     }
 
-    /// A project has no say in whether projects are trusted, or in where requests pass through.
+    /// A project has no say in trust, in where requests pass through, or in what runs outside the
+    /// sandbox, since a command inside it can write the project's settings.
     fn without_home_keys(&mut self, layer: Arc<Layer>) -> Arc<Layer> {
         let mut value: Value = layer.value.clone();
-        for key in ["defaultProjectTrust", "httpProxy"] {
+        for key in ["defaultProjectTrust", "httpProxy", "sandbox", "statusCommand"] {
             if value.as_object_mut().and_then(|fields| fields.shift_remove(key)).is_some() {
                 let problem =
                     format!("`{key}` is not used; it belongs in the home's settings.json");

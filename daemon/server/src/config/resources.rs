@@ -3,8 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agentd_llm::wildcard;
-use agentd_protocol::FindingStatus;
+use agentd_protocol::{FindingStatus, text::wildcard};
 use serde::Deserialize;
 
 use super::{Config, expand_home, project::SHARED, settings::Paths};

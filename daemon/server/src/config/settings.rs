@@ -3,10 +3,10 @@
 use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, time::Duration};
 
 use agentd_agent::RetryPolicy;
-use agentd_harness::{Rules, budget::Limits, checkpoints, compaction};
+use agentd_harness::{budget::Limits, checkpoints, compaction, gate::Rules};
 use agentd_llm::Preferences;
 use agentd_protocol::{
-    Delivery, ThinkingLevel,
+    Delivery, Mode, Sandbox, ThinkingLevel,
     json::{merge, to_value},
 };
 use indexmap::IndexMap;
@@ -57,6 +57,13 @@ pub struct Settings {
     /// A line to run before each command.
     pub shell_command_prefix: Option<String>,
     pub permissions: Rules,
+    pub default_mode: Mode,
+    /// Read from the home only.
+    pub sandbox: SandboxSettings,
+    /// Variables that commands keep although they hold a provider's key.
+    pub pass_keys: Vec<String>,
+    /// Runs on each change of a session's status. Read from the home only.
+    pub status_command: Option<String>,
     /// One folder for all sessions.
     pub session_dir: Option<PathBuf>,
     pub compaction: compaction::Settings,
@@ -100,6 +107,16 @@ pub enum DefaultTrust {
     Ask,
     Always,
     Never,
+}
+
+/// Unknown keys are refused, because a misspelt `default` would be no sandbox.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    /// For a session that has chosen none.
+    pub default: Sandbox,
+    /// More paths that commands may write, such as `~/.cargo`.
+    pub writable: Vec<PathBuf>,
 }
 
 /// A switch that is on by default.

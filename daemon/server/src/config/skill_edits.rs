@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agentd_protocol::{Changed, Error, ErrorKind, json::nearest};
+use agentd_protocol::{Changed, Error, ErrorKind, text::nearest};
 use jsonc_parser::cst::CstObject;
 
 use super::{Config, Skill, edit::edit, expand_home};

@@ -131,6 +131,7 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on_slow::<ConfigShow, _>(|c, p| c.in_scope(p, reports::config))
         .on_slow::<ConfigCheck, _>(Connection::check)
         .on_slow::<ContextShow, _>(|c, p| c.in_scope(p, reports::context))
+        .on_slow::<PermissionsCheck, _>(Connection::ruling)
         .on_slow::<CommandsList, _>(|c, p| c.in_scope(p, reports::commands))
         .on_slow::<SkillsList, _>(|c, p| c.in_scope(p, reports::skills))
         .on::<SkillsAdd, _>(Connection::add_skill)

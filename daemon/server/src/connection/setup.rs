@@ -1,12 +1,19 @@
 //! The methods that show or change configuration, and the report of what was spent.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
-use agentd_protocol::{json::nearest, *};
+use agentd_harness::gate::Subject;
+use agentd_protocol::{text::nearest, *};
 use agentd_session::Log;
 
 use super::{Connection, Reply};
-use crate::{assemble::Basis, blocking, config::Config, reports, session::Options};
+use crate::{
+    assemble::Basis,
+    blocking,
+    config::{Config, expand_home},
+    reports,
+    session::Options,
+};
 
 impl Connection {
     /// Runs `work` on a blocking thread, for a session as it stands or for one that would start.
@@ -17,7 +24,8 @@ impl Connection {
     ) -> Reply<T> {
         let tried_on = |basis: Basis| work(basis.with(options));
         if let Some(session) = session {
-            return self.with_basis(Selector { session }, |_, basis| tried_on(basis)).await;
+            let read = |log: &mut Log, basis| tried_on(Basis::with_grants(basis, log)?);
+            return self.with_basis(Selector { session }, read).await;
         }
         let search = self.search();
         let cwd =
@@ -38,6 +46,42 @@ impl Connection {
             findings.extend(subject.probe().await);
         }
         Ok(Findings { findings })
+    }
+
+    pub(super) async fn ruling(
+        self: Arc<Self>,
+        RulingParams { scope, command, read, write }: RulingParams,
+    ) -> Reply<Ruling> {
+        let (gate, cwd, grants) = self
+            .in_scope(scope, |basis| {
+                Ok((basis.kit(&mut basis.config())?.guards.gate, basis.cwd, basis.grants))
+            })
+            .await?;
+        let file = |named: PathBuf, is_written| Subject::File {
+            real: agentd_tools::resolve(&expand_home(&cwd, &named)),
+            named,
+            is_written,
+        };
+        let (tool, subject) = match (command, read, write) {
+            (Some(line), None, None) if line.len() <= agentd_tools::MAX_COMMAND_BYTES => {
+                ("bash", Subject::Command(line))
+            }
+            (Some(_), None, None) => {
+                return Err(Error::new(
+                    ErrorKind::Limit,
+                    "the command is too long for `bash` to take",
+                ));
+            }
+            (None, Some(path), None) => ("read", file(path, false)),
+            (None, None, Some(path)) => ("write", file(path, true)),
+            _ => {
+                return Err(Error::new(
+                    ErrorKind::InvalidParams,
+                    "give one of `command`, `read` and `write`",
+                ));
+            }
+        };
+        Ok(gate.ruling(tool, subject, &grants).await)
     }
 
     pub(super) async fn usage(self: Arc<Self>, params: ReportParams) -> Reply<Report> {

@@ -11,7 +11,7 @@ use agentd_protocol::{
 
 use super::{mentions, probe::Subject};
 use crate::{
-    assemble::{Basis, Caps},
+    assemble::{Basis, Caps, Kit},
     config::Config,
 };
 
@@ -31,11 +31,12 @@ pub fn examine(basis: &Basis) -> (Vec<Finding>, Option<Subject>) {
     if let Ok(kit) = basis.kit(&mut config) {
         let found = mentions::inactive_tools(basis, &mut config, &kit);
         config.findings.extend(found);
+        config.findings.extend(guards(&kit));
     }
 
     let is_broken = config.usable().is_err();
     let subject = match basis.agent(&mut config, Caps::default()) {
-        Ok((agent, setup)) => {
+        Ok((agent, setup, _)) => {
             let model = agent.selection.model();
             let about =
                 format!("{}, thinking {}, by {}", setup.model, setup.thinking, model.endpoint());
@@ -88,6 +89,36 @@ fn versions(basis: &Basis, config: &Config) -> Vec<Finding> {
         .into_iter()
         .chain(programs)
         .collect()
+}
+
+fn guards(Kit { guards, checker, .. }: &Kit) -> [Finding; 2] {
+    let kernel = if guards.gate.judge.can_confine {
+        "Landlock works here"
+    } else {
+        "this kernel cannot confine plan and teacher mode"
+    };
+    let check = match checker.command() {
+        _ if checker.file.enabled == Some(false) => Finding::new(Skipped, "verify", "switched off"),
+        Some((command, true)) => {
+            Finding::new(FindingStatus::Ok, "verify", format!("`{command}`, from verify.json"))
+        }
+        Some((command, false)) => {
+            Finding::new(FindingStatus::Ok, "verify", format!("`{command}`, as detected"))
+        }
+        None => Finding::new(
+            Skipped,
+            "verify",
+            "no check was found; name a `command` in .agentd/verify.json",
+        ),
+    };
+    [
+        Finding::new(
+            FindingStatus::Ok,
+            "guard",
+            format!("mode {}, sandbox {}; {kernel}", guards.mode.get(), guards.sandbox),
+        ),
+        check,
+    ]
 }
 
 fn exposed_keys(basis: &Basis, config: &mut Config) {

@@ -17,7 +17,7 @@ const MENTION: &str = concat!(
 );
 
 pub fn inactive_tools(basis: &Basis, config: &mut Config, kit: &Kit) -> Vec<Finding> {
-    let all = basis.all_tools(&config.settings).unwrap_or_default();
+    let (known, offered) = (Kit::known_tools(), kit.system(&basis.context).tools);
     let (instructions, skills) = (&kit.instructions, config.skills());
     let files =
         instructions.preamble.iter().chain(&instructions.addendum).chain(&instructions.files);
@@ -37,10 +37,9 @@ pub fn inactive_tools(basis: &Basis, config: &mut Config, kit: &Kit) -> Vec<Find
             let group =
                 |names: &[&str]| names.iter().find_map(|name| Some(found.name(name)?.as_str()));
             // An ordinary word or a piece of code counts only if one of our tools has that name.
-            let ours = group(&["bare", "quoted"])
-                .filter(|&name| all.iter().any(|tool| tool.name() == name));
+            let ours = group(&["bare", "quoted"]).filter(|name| known.contains(name));
             let Some(name) = group(&["before", "after", "snake", "mcp"]).or(ours) else { continue };
-            if !kit.tools.iter().any(|tool| tool.name().eq_ignore_ascii_case(name))
+            if !offered.iter().any(|tool| tool.name.eq_ignore_ascii_case(name))
                 && !reported.contains(&name)
             {
                 reported.push(name);

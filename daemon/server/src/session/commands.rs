@@ -20,6 +20,7 @@ impl Handle {
         }
         let argument = (!argument.is_empty()).then(|| argument.to_owned());
         Some(match name {
+            "verify" => self.verify().await,
             "compact" => self.compact_as_run(argument).await,
             _ => match self.at_once(name, argument).await {
                 Ok(output) => self.call(|session| Ok(session.answer_command(output))).await,
@@ -45,6 +46,10 @@ impl Handle {
             }
             "model" => options.model = argument,
             "profile" => options.profile = argument,
+            "mode" => {
+                let mode = argument.map(|mode| mode.parse::<Mode>()).transpose();
+                options.mode = mode.map_err(|error| invalid(error.to_string()))?;
+            }
             _ => {
                 let level = argument.map(|level| level.parse::<ThinkingLevel>()).transpose();
                 options.thinking = level.map_err(|error| invalid(error.to_string()))?;
@@ -83,6 +88,14 @@ impl Handle {
             .into_iter()
             .chain(problems)
             .collect())
+    }
+
+    async fn verify(&self) -> Result<Accepted, Error> {
+        self.errand(|basis, run| async move {
+            let checker = blocking(move || Ok(basis.kit(&mut basis.config())?.checker)).await?;
+            Ok(checker.on_demand(&run).await?)
+        })
+        .await
     }
 
     async fn compact_as_run(&self, instructions: Option<String>) -> Result<Accepted, Error> {

@@ -61,6 +61,10 @@ impl Session {
         Ok(Empty {})
     }
 
+    pub(super) fn can_ask(&self) -> bool {
+        self.frontends.taking_dialogs().next().is_some()
+    }
+
     pub(super) fn withdraw_if(&mut self, is_moot: impl Fn(&Question) -> bool) {
         let moot = self.dialogs.iter().filter(|open| is_moot(&open.dialog.question));
         for id in moot.map(|open| open.dialog.dialog_id.clone()).collect::<Vec<_>>() {

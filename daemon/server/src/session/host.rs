@@ -34,6 +34,10 @@ impl Host for Handle {
         self.call(move |session| session.deliver(delivery)).await
     }
 
+    async fn can_ask(&self) -> Result<bool, Error> {
+        self.call(|session| Ok(session.can_ask())).await
+    }
+
     async fn ask(&self, question: Question) -> Result<Resolution, Error> {
         Handle::ask(self, question).await
     }

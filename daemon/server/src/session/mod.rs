@@ -21,7 +21,7 @@ use std::{
 };
 
 use agentd_agent::{Queue, interrupted_results};
-use agentd_harness::Permissions;
+use agentd_harness::gate::Gate;
 use agentd_protocol::{peer::Peer, *};
 use agentd_session::Log;
 use tokio::time::timeout;
@@ -36,11 +36,10 @@ pub use self::{
     moves::handed_back,
     options::{Options, recorded_profile},
 };
-use crate::{Daemon, assemble::Basis};
+use crate::{Daemon, assemble::Basis, notifier::Notifier};
 
 /// The `custom` entries that are about this very session, and stay out of its copies.
-pub const PRIVATE_TYPES: [&str; 3] =
-    [Queue::CUSTOM_TYPE, Permissions::CUSTOM_TYPE, moves::CUSTOM_TYPE];
+pub const PRIVATE_TYPES: [&str; 3] = [Queue::CUSTOM_TYPE, Gate::GRANT_TYPE, moves::CUSTOM_TYPE];
 
 /// How long an idle session stays loaded, so that a frontend whose connection dropped can resume.
 const LINGER: Duration = Duration::from_secs(60);
@@ -295,8 +294,13 @@ impl Session {
     fn refresh_status(&mut self) {
         let state = self.state();
         let status = state.status;
-        self.daemon.feed.publish(state);
+        self.daemon.feed.publish(state.clone());
         if std::mem::replace(&mut self.status, status) != status {
+            Notifier::changed(
+                &self.daemon,
+                state,
+                self.options.env.clone().unwrap_or(self.daemon.env.clone()),
+            );
             self.emit(Event::Status { status });
         }
     }

@@ -96,7 +96,8 @@ impl Handle {
         let lock = |basis: &Basis| basis.checkpoints().and_then(|store| store.share()).ok();
         let ((workspace, secrets), _lock) =
             blocking(move || Ok((basis.for_shell()?, lock(&basis)))).await?;
-        let show = |text| {
+        let show = |mut text| {
+            secrets.mask_piece(&mut text);
             self.send(|session| {
                 session.emit(Event::ToolOutput { call_id: SHELL_CALL.into(), text })
             })
@@ -104,7 +105,7 @@ impl Handle {
         let ran = workspace.user_command(command, &cancel, &show).await;
         let mut execution = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
         execution.exclude_from_context = hidden.then_some(true);
-        Masking(secrets).mask_execution(&mut execution).await;
+        Masking(secrets.clone()).mask_execution(&mut execution).await;
         let entry = Message::BashExecution(execution.clone()).into();
         let held = self.call(|session| session.record_shell(entry)).await?;
         Ok(ShellRan { execution, held })

@@ -1,9 +1,10 @@
 //! What frontends chose for a session. It is held in memory only, as it may carry secrets, but for
-//! the profile, which the session records.
+//! the profile, the mode and the sandbox, which the session records.
 
 use std::sync::Arc;
 
 use agentd_agent::Log;
+use agentd_harness::modes::Record;
 use agentd_llm::Choice;
 use agentd_protocol::{EntryBody, Error, Opened, SessionOptions, Setup, ThinkingLevel};
 use serde_json::json;
@@ -31,6 +32,7 @@ pub struct Options {
     pub ask: Vec<String>,
     pub profile: Option<String>,
     pub trust: Option<bool>,
+    pub interactive: bool,
 }
 
 struct Tried {
@@ -56,6 +58,7 @@ impl Options {
             ask: new.ask.unwrap_or(self.ask),
             profile: new.profile.or(self.profile),
             trust: new.trust.or(self.trust),
+            interactive: new.interactive || self.interactive,
         }
     }
 }
@@ -71,6 +74,8 @@ impl Handle {
         let chooses = [model, base_url, api, profile].iter().any(|choice| choice.is_some())
             || tools.is_some()
             || ask.is_some()
+            || new.mode.is_some()
+            || new.sandbox.is_some()
             || thinking.is_some() && is_active;
         let tried = if chooses { self.try_on(&new, true).await? } else { None };
         self.call(move |session| session.take_on(new, tried).map(|_| session.log.describe())).await
@@ -138,9 +143,15 @@ impl Session {
         tried: Option<Tried>,
     ) -> Result<Option<Assembled>, Error> {
         let is_new_profile = new.profile.is_some() && new.profile != recorded_profile(&self.log)?;
-        // A run keeps its tools and its budget, so it would be only partly under the new profile.
-        if is_new_profile {
+        let recorded = Record::of(&self.log)?;
+        let record = Record { mode: new.mode, sandbox: new.sandbox };
+        // A run keeps its tools, its budget and its sandbox.
+        if is_new_profile || record.over(recorded).sandbox != recorded.sandbox {
             self.ensure_idle()?;
+        }
+        if record.over(recorded) != recorded {
+            self.append(vec![record.entry()])?;
+            record.mode.inspect(|&mode| self.runs.set_mode(mode));
         }
         new.name.take().map(|name| self.rename(&name)).transpose()?;
         if new.trust.is_some() {

@@ -40,6 +40,8 @@ pub fn observe(progress: &mut Progress, event: &Event) {
         Event::Retry(waiting) => *retry = Some(waiting.clone()),
         Event::RunStart { .. }
         | Event::Entry { .. }
+        | Event::VerifyStart { .. }
+        | Event::VerifyEnd(_)
         | Event::Fallback { .. }
         | Event::TurnEnd { .. }
         | Event::RunEnd(_)

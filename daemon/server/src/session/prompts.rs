@@ -33,13 +33,12 @@ impl Handle {
         if let Some(done) = self.built_in(&params).await {
             return done;
         }
-        let look = |session: &mut Session| {
-            Ok((session.basis()?, session.frontends.taking_dialogs().next().is_some()))
-        };
+        let look = |session: &mut Session| Ok((session.basis()?, session.can_ask()));
         let (basis, can_ask) = self.call(look).await?;
         let offer = blocking(move || {
             let (caps, typed, mut config) = (Caps::from(&params), checked(params)?, basis.config());
             let expanded = typed.command.is_some().then(|| config.commands().expand(typed.clone()));
+            let can_ask = can_ask && basis.asks(&config);
             let preparation = match config.project.undecided.take_if(|_| can_ask) {
                 Some(undecided) => Ok(Preparation::AfterTrust(undecided, caps)),
                 None => {

@@ -3,6 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use agentd_agent::{Agent, Queue, Run, Selection, Stop};
+use agentd_harness::modes::Switch;
 use agentd_protocol::*;
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -31,9 +32,16 @@ pub struct Runs {
 struct Active {
     progress: Progress,
     /// `None` until the project's trust is settled.
-    outfit: Option<(Settings, Selection)>,
+    outfit: Option<Outfit>,
     cancel: CancellationToken,
     takes_prompts: bool,
+}
+
+/// What the session needs of a run's agent.
+struct Outfit {
+    settings: Settings,
+    selection: Selection,
+    mode: Switch,
 }
 
 pub(super) enum Preparation {
@@ -50,9 +58,17 @@ impl Runs {
     /// From the next request on, in this run and in one that is waiting.
     pub fn switch(&self, to: &Selection) {
         let active = self.active.as_ref().and_then(|run| run.outfit.as_ref());
-        active.inspect(|(_, selection)| selection.set(to.get()));
+        active.inspect(|outfit| outfit.selection.set(to.get()));
         if let Some((_, Preparation::Ready(next))) = &self.next {
             next.agent.selection.set(to.get());
+        }
+    }
+
+    /// At once, in this run and in one that is waiting.
+    pub fn set_mode(&self, mode: Mode) {
+        self.active.iter().flat_map(|run| &run.outfit).for_each(|outfit| outfit.mode.set(mode));
+        if let Some((_, Preparation::Ready(next))) = &self.next {
+            next.mode.set(mode);
         }
     }
 
@@ -115,7 +131,7 @@ impl Session {
             return Ok(false);
         };
         let due = self.queue.due(point, |kind| {
-            run.outfit.as_ref().is_some_and(|(settings, _)| settings.delivers_all(kind))
+            run.outfit.as_ref().is_some_and(|outfit| outfit.settings.delivers_all(kind))
         });
         let any = !due.is_empty();
         run.takes_prompts = any || point == Delivery::Steer;
@@ -243,9 +259,9 @@ impl Session {
         }
     }
 
-    fn equip(&mut self, Assembled { agent, settings, problems, .. }: Assembled) -> Agent {
+    fn equip(&mut self, Assembled { agent, settings, mode, problems, .. }: Assembled) -> Agent {
         if let Some(run) = &mut self.runs.active {
-            run.outfit = Some((settings, agent.selection.clone()));
+            run.outfit = Some(Outfit { settings, selection: agent.selection.clone(), mode });
         }
         let warned = std::mem::replace(&mut self.runs.warned, problems.clone());
         for problem in problems {

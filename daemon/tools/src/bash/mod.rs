@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use agentd_agent::{Call, Output, Tool};
+use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{BashExecution, Object, ToolDefinition, now_ms};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ use crate::{Workspace, arguments, processes::Group};
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 /// Linux takes no longer argument.
-const MAX_COMMAND_BYTES: usize = 128_000;
+pub const MAX_COMMAND_BYTES: usize = 128_000;
 /// How long output is still read once the shell is gone, since a child may keep the pipe open.
 const DRAIN: Duration = Duration::from_millis(200);
 const PREVIEW_INTERVAL: Duration = Duration::from_millis(100);
@@ -86,6 +86,10 @@ impl Tool for Bash {
         )
     }
 
+    fn effect(&self) -> Effect {
+        Effect::Runs
+    }
+
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
         if arguments::text(&arguments, "command").len() > MAX_COMMAND_BYTES {
             return Err(format!(
@@ -113,7 +117,11 @@ impl Bash {
             self.0.execute(&command, timeout, &call.run.cancel, &show).await?;
         let failure = ending.failure();
         if let Some(failure) = &failure {
+            let is_refused =
+                ["Permission denied", "EACCES"].iter().any(|words| text.contains(words));
+            let confinement = is_refused.then(&self.0.confinement).flatten();
             text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            text.extend(confinement.map(|confinement| confinement.explanation()));
             text.push_str(&format!("[{failure}]"));
         }
         let details = saved.map(|path| json!({ "fullOutputPath": path }));
@@ -192,7 +200,14 @@ impl Workspace {
         let line = shell_prefix.as_ref().map_or(line.into(), |prefix| format!("{prefix}\n{line}"));
         command.arg("-c").arg(line).current_dir(cwd);
         command.env_clear().envs(env.iter()).envs(UNATTENDED).env("PWD", cwd);
-        processes.spawn(command).map_err(|error| match cwd.is_dir() {
+        let started = match (self.confinement)() {
+            Some(confinement) => {
+                command.env("TMPDIR", &confinement.temp);
+                confinement.around(|| processes.spawn(command))
+            }
+            None => processes.spawn(command),
+        };
+        started.map_err(|error| match cwd.is_dir() {
             true => format!("Cannot start the shell {}: {error}", shell.display()),
             false => format!("The working folder {} is gone.", cwd.display()),
         })

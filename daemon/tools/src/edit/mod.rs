@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use agentd_agent::{Call, Output, Tool};
+use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{Object, ToolDefinition};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use crate::{MAX_BYTES, Workspace, arguments, files};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_EDITS: usize = 256;
 /// After this, a diff is still right but no longer the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+pub(crate) const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
 pub(crate) struct Edit(pub Arc<Workspace>);
 
@@ -51,6 +51,10 @@ impl Tool for Edit {
             &["path", "edits"],
             json!({ "path": { "type": "string" }, "edits": { "type": "array", "items": replacement } }),
         )
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Writes
     }
 
     fn prepare(&self, mut arguments: Object) -> Result<Object, String> {

@@ -1,0 +1,343 @@
+//! Gives each command and each file of a call its verdict. Opens no dialog, and knows no session.
+
+use std::path::{Path, PathBuf};
+
+use agentd_protocol::{
+    Mode,
+    Permission::{self, Allow, Ask, Deny},
+    Point,
+};
+use agentd_shell::{Fit, How, Nature, Place, Step, Touch};
+use agentd_tools::resolve;
+
+use super::{
+    Places, Rules, brief,
+    places::{self, OUTSIDE},
+    rules::About,
+};
+use crate::modes::{Changes, Definition};
+
+const OUR_CONFIGURATION: &str = "is this agent's own configuration";
+
+pub struct Judge {
+    pub rules: Rules,
+    pub places: Places,
+    /// Whether commands can be kept from writing, in a mode that changes nothing.
+    pub can_confine: bool,
+}
+
+#[derive(Clone)]
+pub enum Subject {
+    Command(String),
+    File { named: PathBuf, real: PathBuf, is_written: bool },
+    Other { changes: bool },
+}
+
+pub(super) struct Judged {
+    pub point: Point,
+    pub grant: Grant,
+    /// Whether a rule, a risk or the mode had a say.
+    pub is_notable: bool,
+}
+
+/// What "always" remembers: one command with these very arguments, or one file.
+#[derive(PartialEq)]
+pub(super) struct Grant {
+    pub tool: String,
+    pub subject: String,
+}
+
+/// A verdict with its reason. `None` where nothing speaks for or against.
+type Opinion = Option<(Permission, String)>;
+
+/// One call being judged.
+struct Hearing<'a> {
+    judge: &'a Judge,
+    tool: &'a str,
+    mode: Definition,
+    judged: Vec<Judged>,
+}
+
+impl Judge {
+    pub(super) fn judge(&self, tool: &str, subject: &Subject, mode: Mode) -> Vec<Judged> {
+        let mut hearing =
+            Hearing { judge: self, tool, mode: Definition::of(mode), judged: Vec::new() };
+        match subject {
+            _ if self
+                .rules
+                .for_tool(tool)
+                .is_some_and(|(verdict, rule)| verdict == Deny && rule.text == tool) =>
+            {
+                hearing.add(tool, tool, hearing.baseline(tool), false);
+            }
+            Subject::Command(line) => {
+                let Places { cwd, project, home, temp, .. } = &self.places;
+                let steps = agentd_shell::examine(
+                    line,
+                    &Place { cwd, project, home: home.as_deref(), temp },
+                );
+                steps.iter().for_each(|step| hearing.step(line, step));
+            }
+            Subject::File { named, real, is_written } => {
+                let how = if *is_written { How::Writes } else { How::Reads };
+                let named =
+                    if named.starts_with("~") { real.clone() } else { self.places.cwd.join(named) };
+                hearing.file(&named, real, how, hearing.baseline(tool));
+            }
+            Subject::Other { changes } => {
+                let opinion = hearing.on_change().filter(|_| *changes);
+                hearing.add(tool, tool, strictest([opinion, hearing.baseline(tool)]), false);
+            }
+        }
+        hearing.judged
+    }
+
+    /// For a call that took too long to judge.
+    pub(super) fn give_up(&self, tool: &str, subject: &Subject, mode: Mode) -> Vec<Judged> {
+        let mut hearing =
+            Hearing { judge: self, tool, mode: Definition::of(mode), judged: Vec::new() };
+        let text = match subject {
+            Subject::Command(line) => line.clone(),
+            Subject::File { real, .. } => real.display().to_string(),
+            Subject::Other { .. } => tool.into(),
+        };
+        let opinion = strictest([
+            Some((Ask, "could not be checked in time".into())),
+            hearing.on_change(),
+            hearing.baseline(tool),
+        ]);
+        hearing.add(tool, &text, opinion, self.rules.may_deny(|_| true));
+        hearing.judged
+    }
+}
+
+impl Hearing<'_> {
+    fn step(&mut self, line: &str, step: &Step) {
+        let Judge { rules, places, .. } = self.judge;
+        let is_whole =
+            !step.words.is_empty() && step.words.iter().all(|word| word.known().is_some());
+        let elsewhere = step
+            .cwd
+            .as_ref()
+            .filter(|&cwd| *cwd != places.cwd)
+            .map(|cwd| format!(" (in {})", cwd.display()));
+        // What is not known in full can be recognised again only by the whole line.
+        let subject = if is_whole && step.cwd.is_some() && !step.is_disguised {
+            step.text() + &elsewhere.unwrap_or_default()
+        } else {
+            line.into()
+        };
+        if !step.words.is_empty() || step.doubt.is_some() {
+            let (opinion, could_be_denied) = self.command(step);
+            self.add("bash", &subject, opinion, could_be_denied);
+        }
+        // Where commands need a rule, a redirect needs what the `write` tool needs.
+        let is_guarded = step.words.is_empty()
+            && rules.for_tool(self.tool).is_some_and(|(verdict, _)| verdict != Allow);
+        for Touch { path, is_glob, how } in &step.touches {
+            let Some(path) = path else {
+                let could_be_denied = rules
+                    .may_deny(|about| matches!(about, About::Files { writes: true, .. }))
+                    || step.doubt.is_some();
+                let is_free = rules.strictest_first().any(|(verdict, rule)| {
+                    verdict == Allow && rule.covers("/".as_ref(), true, places)
+                });
+                let doubt = (!is_free || could_be_denied)
+                    .then(|| (Ask, "writes to a place that is known only when it runs".into()));
+                self.add("bash", line, strictest([self.on_change(), doubt]), could_be_denied);
+                continue;
+            };
+            let found = if *is_glob { places::matches(path) } else { Vec::new() };
+            for named in found.iter().chain([path]).filter(|named| !Places::is_device(named)) {
+                let real = match (how, named.parent().zip(named.file_name())) {
+                    (How::Replaces, Some((folder, name)))
+                        if !named.as_os_str().as_encoded_bytes().ends_with(b"/") =>
+                    {
+                        resolve(folder).join(name)
+                    }
+                    _ => resolve(named),
+                };
+                let baseline = self.baseline("write").filter(|_| is_guarded && *how == How::Writes);
+                if !Places::is_device(&real) {
+                    self.file(named, &real, *how, baseline);
+                }
+            }
+        }
+    }
+
+    /// Also says whether it might be what a deny rule names.
+    fn command(&self, step: &Step) -> (Opinion, bool) {
+        let rules = &self.judge.rules;
+        let patterns = || {
+            rules.strictest_first().filter_map(|(verdict, rule)| match &rule.about {
+                About::Command(pattern) => Some((verdict, rule, pattern)),
+                About::Tool | About::Files { .. } => None,
+            })
+        };
+        let caught = |fit| {
+            patterns()
+                .find(|(verdict, _, pattern)| *verdict != Allow && pattern.catches(step) == fit)
+        };
+        let (certain, possible) = (caught(Fit::Yes), caught(Fit::Perhaps));
+        let permit =
+            patterns().find(|(verdict, _, pattern)| *verdict == Allow && pattern.permits(step));
+        let risk = step.risks.first().or(step.doubt.as_ref()).map(|risk| (Ask, (*risk).to_owned()));
+        let otherwise = match permit {
+            Some((_, rule, _)) => Some(by_rule(Allow, &rule.text)),
+            None => strictest([
+                risk,
+                self.baseline(self.tool)
+                    .filter(|_| step.nature != Nature::Transparent || step.doubt.is_some()),
+            ]),
+        };
+        let changes = match (self.mode.changes, step.nature) {
+            (_, Nature::Transparent | Nature::Reads)
+                if step.risks.is_empty() && step.doubt.is_none() =>
+            {
+                false
+            }
+            (Changes::Never, Nature::Unknown) => {
+                !self.judge.can_confine || !step.risks.is_empty() || step.doubt.is_some()
+            }
+            _ => true,
+        };
+        let opinions = [
+            certain.map(|(verdict, rule, _)| by_rule(verdict, &rule.text)),
+            possible
+                .map(|(_, rule, _)| (Ask, format!("may turn out to fit the rule {}", rule.text))),
+            otherwise,
+            self.on_change().filter(|_| changes),
+        ];
+        let is_unreadable = step.doubt.is_some()
+            && step.words.first().is_none_or(|name| {
+                name.known().is_none() || step.nature == Nature::Unknown && permit.is_none()
+            });
+        let could_be_denied = possible.is_some_and(|(verdict, ..)| verdict == Deny)
+            || is_unreadable && rules.may_deny(|about| !matches!(about, About::Tool));
+        (strictest(opinions), could_be_denied)
+    }
+
+    /// `named` is the path as it was written, which may say more than where it leads.
+    fn file(&mut self, named: &Path, real: &Path, how: How, baseline: Opinion) {
+        let Judge { rules, places, .. } = self.judge;
+        let is_written = matches!(how, How::Writes | How::Replaces);
+        let is_file_tool = self.tool != "bash";
+        if how == How::Names && real.symlink_metadata().is_err() {
+            return;
+        }
+        let as_named = named
+            .parent()
+            .zip(named.file_name())
+            .map_or(real.into(), |(folder, name)| resolve(folder).join(name));
+        let either = |holds: &dyn Fn(&Path) -> bool| holds(real) || holds(&as_named);
+        // An edit shows what it replaces, and so reads the file too.
+        let is_shown = !is_written || self.tool == "edit";
+        let rule = rules.strictest_first().find(|(verdict, rule)| match verdict {
+            Allow => rule.covers(real, is_written, places),
+            Ask | Deny => either(&|path| {
+                rule.covers(path, is_written, places)
+                    || is_shown && rule.covers(path, false, places)
+            }),
+        });
+        let is_ours = is_written && either(&|path| places.is_our_configuration(path));
+        let is_secret = || {
+            (is_shown || is_file_tool && real.exists()) && either(&|path| places.is_secret(path))
+        };
+        let objection = match is_ours {
+            true => Some(OUR_CONFIGURATION),
+            false => places
+                .objection(named, real)
+                .filter(|_| is_written)
+                .or_else(|| is_secret().then_some("may hold secrets")),
+        };
+        let own = objection.map(|why| (Ask, why.to_owned()));
+        let is_out = is_written
+            && is_file_tool
+            && places
+                .confined_to
+                .as_ref()
+                .is_some_and(|inside| !inside.iter().any(|place| real.starts_with(place)));
+        let opinion = strictest([
+            is_out.then(|| (Deny, "is outside the sandbox".into())),
+            match rule {
+                // A rule for a whole folder is not meant to open the secrets and the settings in it.
+                Some((Allow, rule))
+                    if !rule.names(real) && objection.is_some_and(|why| why != OUTSIDE) =>
+                {
+                    own
+                }
+                Some((verdict, rule)) => Some(by_rule(verdict, &rule.text)),
+                None => strictest([own, baseline]),
+            },
+            self.on_change().filter(|_| is_written),
+        ]);
+        if opinion.is_some() || is_file_tool {
+            self.add(
+                if is_written { "write" } else { "read" },
+                &real.display().to_string(),
+                opinion,
+                is_ours,
+            );
+        }
+    }
+
+    fn baseline(&self, tool: &str) -> Opinion {
+        self.judge
+            .rules
+            .for_tool(tool)
+            .filter(|(verdict, _)| *verdict != Allow)
+            .map(|(verdict, rule)| by_rule(verdict, &rule.text))
+    }
+
+    fn on_change(&self) -> Opinion {
+        let mode = self.mode.mode;
+        match self.mode.changes {
+            Changes::Gated => None,
+            Changes::Confirmed => {
+                Some((Ask, format!("may be a change, which {mode} mode confirms")))
+            }
+            Changes::Never => Some((Deny, format!("may be a change, and {mode} mode only reads"))),
+        }
+    }
+
+    /// Where nobody is asked, a question lets the call through, unless that could get round a deny rule.
+    fn add(&mut self, tool: &str, subject: &str, opinion: Opinion, could_be_denied: bool) {
+        let is_notable = opinion.is_some();
+        let (verdict, reason) = match opinion.unwrap_or((Allow, "is ordinary work".into())) {
+            (Ask, why) if !self.mode.asks && could_be_denied => {
+                (Deny, format!("{why}, and {} mode cannot ask", self.mode.mode))
+            }
+            (Ask, why) if !self.mode.asks => {
+                (Allow, format!("{why}, but {} mode does not ask", self.mode.mode))
+            }
+            opinion => opinion,
+        };
+        let grant = Grant { tool: tool.into(), subject: subject.into() };
+        let shown =
+            Path::new(subject).strip_prefix(&self.judge.places.cwd).ok().and_then(Path::to_str);
+        let point = Point {
+            verdict,
+            subject: brief(
+                shown.filter(|shown| tool != "bash" && !shown.is_empty()).unwrap_or(subject),
+            ),
+            reason,
+        };
+        if !self.judged.iter().any(|known| known.grant == grant && known.point.verdict >= verdict) {
+            self.judged.push(Judged { point, grant, is_notable });
+        }
+    }
+}
+
+fn by_rule(verdict: Permission, rule: &str) -> (Permission, String) {
+    let does = match verdict {
+        Allow => "is allowed",
+        Ask => "needs approval",
+        Deny => "is forbidden",
+    };
+    (verdict, format!("{does} by the rule {rule}"))
+}
+
+/// Of equals, the first.
+fn strictest<const N: usize>(opinions: [Opinion; N]) -> Opinion {
+    opinions.into_iter().flatten().rev().max_by_key(|(verdict, _)| *verdict)
+}

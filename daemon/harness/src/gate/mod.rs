@@ -1,0 +1,217 @@
+//! A second look at each call before it runs: it runs, it asks first, or it is denied.
+//!
+//! It judges what a call says. Only the sandbox bounds what a program does once it runs.
+
+mod judge;
+mod places;
+mod rules;
+mod secrets;
+
+use std::{sync::Arc, time::Duration};
+
+use agentd_agent::{Effect, Hook, Run, Tool, Verdict};
+use agentd_protocol::{
+    Answer, DialogKind, DialogOption, EntryBody, Error, Permission, Question, Resolution, Ruling,
+    ToolCall, json::to_value, subject_of,
+};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::{sync::oneshot, time::timeout};
+
+use self::judge::{Grant, Judged};
+pub use self::{
+    judge::{Judge, Subject},
+    places::{Places, project_of},
+    rules::Rules,
+};
+use crate::modes::Switch;
+
+const VERSION: u32 = 1;
+/// For judging one call. It is the last resort against input that the parser's limits let through.
+const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_SUBJECT_CHARS: usize = 200;
+/// How many points a dialog, a refusal and a record name.
+const MAX_SHOWN: usize = 10;
+
+pub struct Gate {
+    pub judge: Arc<Judge>,
+    pub mode: Switch,
+}
+
+impl Gate {
+    /// Records an `allow_always`, which holds for the rest of the session.
+    pub const GRANT_TYPE: &str = "agentd.permission";
+    const DECISION_TYPE: &str = "agentd.decision";
+
+    /// `grants` is the data of the session's entries of [`Self::GRANT_TYPE`].
+    pub async fn ruling(&self, tool: &str, subject: Subject, grants: &[Value]) -> Ruling {
+        let mut judged = self.judged(tool, subject).await;
+        apply(grants, &mut judged);
+        Ruling {
+            verdict: strictest(&judged),
+            points: judged.into_iter().map(|judged| judged.point).collect(),
+        }
+    }
+
+    /// On a thread of its own, as the parser needs a deep stack and the paths need the disk.
+    async fn judged(&self, tool: &str, subject: Subject) -> Vec<Judged> {
+        let (judge, mode, (sender, judged)) =
+            (self.judge.clone(), self.mode.get(), oneshot::channel());
+        let (name, asked) = (tool.to_owned(), subject.clone());
+        let thread = std::thread::Builder::new().stack_size(agentd_shell::STACK_BYTES);
+        let _ = thread.spawn(move || sender.send(judge.judge(&name, &asked, mode)));
+        let judged = timeout(PATIENCE, judged).await.ok().and_then(Result::ok);
+        judged.unwrap_or_else(|| self.judge.give_up(tool, &subject, mode))
+    }
+
+    async fn decide(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Result<Verdict, Error> {
+        let named = subject_of(&call.arguments).unwrap_or_default();
+        let subject = match (tool.effect(), tool.file(&call.arguments)) {
+            (Effect::Asks, _) => return Ok(Verdict::Allow),
+            (Effect::Runs, _) => Subject::Command(named.into()),
+            (effect, Some(real)) => {
+                Subject::File { named: named.into(), real, is_written: effect == Effect::Writes }
+            }
+            (effect, None) => Subject::Other { changes: effect == Effect::Writes },
+        };
+        let mut judged = self.judged(&call.name, subject).await;
+        if strictest(&judged) == Permission::Ask {
+            apply(&run.host.log().await?.custom_data(Self::GRANT_TYPE)?, &mut judged);
+        }
+        let verdict = strictest(&judged);
+        judged.retain(|judged| judged.point.verdict == verdict && judged.is_notable);
+        let (by, refusal, mut entries) = match verdict {
+            Permission::Allow if judged.is_empty() => return Ok(Verdict::Allow),
+            Permission::Allow => ("gate", None, Vec::new()),
+            Permission::Deny => ("gate", Some(sentences(&judged, "; ")), Vec::new()),
+            Permission::Ask => {
+                outcome(run.host.ask(self.question(tool, call, &judged)).await?, &judged)
+            }
+        };
+        let points: Vec<_> =
+            judged.iter().take(MAX_SHOWN).map(|judged| to_value(&judged.point)).collect();
+        let data = json!({ "version": VERSION, "callId": call.id, "tool": call.name, "allowed": refusal.is_none(), "by": by, "points": points });
+        entries
+            .push(EntryBody::Custom { custom_type: Self::DECISION_TYPE.into(), data: Some(data) });
+        run.host.append(entries).await?;
+        Ok(refusal.map_or(Verdict::Allow, |why| denied(&why)))
+    }
+
+    fn question(&self, tool: &dyn Tool, call: &ToolCall, judged: &[Judged]) -> Question {
+        let more = (judged.len() > 1)
+            .then(|| format!("\n\nIt asks because:\n{}", sentences(judged, "\n")));
+        let always = match judged {
+            [only] if only.grant.tool == "bash" => "this command",
+            [_] => "this file",
+            _ => "just these",
+        };
+        let mut preview = tool.preview(&call.arguments);
+        // A dialog may end up in a CI log, so it shows what is written, and not what was there.
+        if tool.file(&call.arguments).is_some_and(|file| self.judge.places.is_secret(&file)) {
+            let added = preview.lines().filter(|line| !line.starts_with([' ', '-']));
+            preview = added.collect::<Vec<_>>().join("\n");
+        }
+        Question {
+            kind: DialogKind::Confirm,
+            title: format!("Allow {}? {}", call.name, sentences(&judged[..1], "")),
+            message: Some(preview + &more.unwrap_or_default()),
+            options: vec![
+                DialogOption::new("allow", "Allow"),
+                DialogOption::new("allow_always", &format!("Always for {always}")),
+                DialogOption::new("deny", "Deny"),
+            ],
+            prefill: None,
+            timeout_ms: self.judge.rules.timeout_ms,
+            call_id: Some(call.id.clone()),
+        }
+    }
+}
+
+#[async_trait]
+impl Hook for Gate {
+    async fn before_tool(&self, run: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
+        self.decide(run, tool, call).await.unwrap_or_else(|error| denied(&error.message))
+    }
+}
+
+impl Grant {
+    fn data(&self) -> Value {
+        json!({ "version": VERSION, "tool": self.tool, "subject": self.subject })
+    }
+}
+
+/// Who decided, why the call does not run, and the grants to remember.
+fn outcome(
+    resolution: Resolution,
+    judged: &[Judged],
+) -> (&'static str, Option<String>, Vec<EntryBody>) {
+    let refused = |by, why: String| (by, Some(why), Vec::new());
+    let Answer { option_id, automatic, text, .. } = match resolution {
+        Resolution::Answered { answer } => answer,
+        Resolution::TimedOut => return refused("silence", "nobody answered in time".into()),
+        Resolution::Withdrawn => return refused("silence", "the question was withdrawn".into()),
+    };
+    let by = if automatic { "policy" } else { "user" };
+    match (option_id.as_deref(), automatic, text) {
+        (Some("allow_always"), false, _) => {
+            let entry = |judged: &Judged| EntryBody::Custom {
+                custom_type: Gate::GRANT_TYPE.into(),
+                data: Some(judged.grant.data()),
+            };
+            (by, None, judged.iter().map(entry).collect())
+        }
+        (Some("allow" | "allow_always"), ..) => (by, None, Vec::new()),
+        (_, true, _) => refused(
+            by,
+            format!(
+                "{}. That needs approval, and nobody is there to give it",
+                sentences(judged, "; ")
+            ),
+        ),
+        (_, false, Some(message)) => {
+            refused(by, format!("the user refused it and said {message:?}"))
+        }
+        (_, false, None) => refused(by, "the user refused it".into()),
+    }
+}
+
+fn apply(grants: &[Value], judged: &mut [Judged]) {
+    for judged in judged.iter_mut().filter(|judged| judged.point.verdict == Permission::Ask) {
+        if grants.contains(&judged.grant.data()) {
+            (judged.point.verdict, judged.point.reason) =
+                (Permission::Allow, "was allowed for this session".into());
+        }
+    }
+}
+
+fn strictest(judged: &[Judged]) -> Permission {
+    judged.iter().map(|judged| judged.point.verdict).max().unwrap_or(Permission::Allow)
+}
+
+fn sentences(judged: &[Judged], between: &str) -> String {
+    judged
+        .iter()
+        .take(MAX_SHOWN)
+        .map(|judged| judged.point.to_string())
+        .collect::<Vec<_>>()
+        .join(between)
+}
+
+/// On one line, and short enough for a title. The dialog's message has the whole of it.
+fn brief(text: &str) -> String {
+    let mut short: String = text
+        .split_whitespace()
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1)
+        .take(MAX_SUBJECT_CHARS + 1)
+        .collect();
+    if short.chars().count() > MAX_SUBJECT_CHARS {
+        short.pop();
+        short.push('…');
+    }
+    short
+}
+
+fn denied(why: &str) -> Verdict {
+    Verdict::Deny(format!("This call was denied: {why}."))
+}

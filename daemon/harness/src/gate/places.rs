@@ -1,0 +1,122 @@
+//! Where a session may write without asking.
+
+use std::{
+    path::{Component, Path, PathBuf},
+    time::SystemTime,
+};
+
+use agentd_protocol::text::wildcard;
+
+pub(super) const OUTSIDE: &str = "is outside the project";
+/// The folders of a project that hold configuration for agents.
+const CONFIGURATION: [&str; 3] = [".agentd", ".pi", ".agents"];
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/fd"];
+/// How many files one pattern is followed to.
+const MAX_MATCHES: usize = 2000;
+
+/// All of them are real paths.
+pub struct Places {
+    pub cwd: PathBuf,
+    pub project: PathBuf,
+    pub home: Option<PathBuf>,
+    /// The commands' `TMPDIR`.
+    pub temp: PathBuf,
+    /// The daemon's homes.
+    pub ours: Vec<PathBuf>,
+    /// When the session began.
+    pub since: SystemTime,
+    /// Under a sandbox, all that may be written.
+    pub confined_to: Option<Vec<PathBuf>>,
+}
+
+/// The repository that a folder is in, or else that folder. A home that is kept in git is no project.
+pub fn project_of<'a>(cwd: &'a Path, home: Option<&Path>) -> &'a Path {
+    let mut below_home =
+        cwd.ancestors().take_while(|&folder| Some(folder) != home && folder.parent().is_some());
+    below_home.find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+}
+
+impl Places {
+    pub(super) fn is_device(path: &Path) -> bool {
+        DEVICES.iter().any(|device| path.starts_with(device)) && !climbs(path)
+    }
+
+    pub(super) fn is_our_configuration(&self, path: &Path) -> bool {
+        // A project may well lie inside such a folder, as a skill that is being written does.
+        let within = path.strip_prefix(&self.project).unwrap_or(path);
+        let is_ours = |home: &PathBuf| {
+            path.starts_with(home)
+                && !(self.project.starts_with(home) && self.project != *home && within != path)
+        };
+        self.ours.iter().any(is_ours)
+            || within.iter().any(|name| CONFIGURATION.iter().any(|ours| name == *ours))
+    }
+
+    /// Why writing there needs approval, if it does.
+    pub(super) fn objection(&self, named: &Path, real: &Path) -> Option<&'static str> {
+        let mut in_git = real.iter().skip_while(|&name| name != ".git").skip(1);
+        let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok());
+        let is_dotfile =
+            in_home.is_some_and(|below| below.as_os_str().as_encoded_bytes().starts_with(b"."));
+        let holds_home = self.home.as_ref().is_some_and(|home| home.starts_with(&self.project));
+        if in_git.next().is_some_and(|name| name == "hooks" || name == "config") {
+            return Some("tells git what to run");
+        }
+        match real.starts_with(&self.project) {
+            true if holds_home && is_dotfile => Some("is configuration of your account"),
+            true => None,
+            false if in_home.is_none() && self.is_scratch(named, real) => None,
+            false => Some(OUTSIDE),
+        }
+    }
+
+    /// The temporary folder is shared, so the folders that were there before are other people's work.
+    fn is_scratch(&self, named: &Path, real: &Path) -> bool {
+        let is_others = |top: PathBuf| {
+            top.symlink_metadata().is_ok_and(|top| {
+                top.is_dir() && top.created().map_or(true, |born| born < self.since)
+            })
+        };
+        let mut temps = [&*self.temp, "/tmp".as_ref()]
+            .into_iter()
+            .filter_map(|temp| Some((temp, real.strip_prefix(temp).ok()?)));
+        let is_own = self.confined_to.is_some() && real.starts_with(&self.temp);
+        is_own
+            || !climbs(named)
+                && temps.any(|(temp, below)| {
+                    below.iter().next().is_none_or(|top| !is_others(temp.join(top)))
+                })
+    }
+}
+
+/// The files that a shell's pattern may stand for, and perhaps more.
+pub(super) fn matches(pattern: &Path) -> Vec<PathBuf> {
+    pattern.iter().fold(vec![PathBuf::new()], |found, part| {
+        let part = part.to_string_lossy();
+        let Some(start) = part.find(['*', '?', '[', '(']) else {
+            return found.into_iter().map(|folder| folder.join(&*part)).collect();
+        };
+        let loose = match part.rfind([']', ')']) {
+            Some(end) if end > start => {
+                format!("{}*{}", part[..start].trim_end_matches(['@', '!', '+']), &part[end + 1..])
+            }
+            _ => part.to_string(),
+        };
+        let loose = loose.replace('?', "*");
+        let fits = |name: &str| {
+            wildcard(&loose, name) && (!name.starts_with('.') || part.starts_with('.'))
+        };
+        let children =
+            found.iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        children
+            .filter(|child| fits(&child.file_name().to_string_lossy()))
+            .map(|child| child.path())
+            .take(MAX_MATCHES)
+            .collect()
+    })
+}
+
+fn climbs(path: &Path) -> bool {
+    path.components().any(|part| part == Component::ParentDir)
+}

@@ -1,0 +1,160 @@
+//! The `permissions` setting.
+
+use std::path::{Path, PathBuf};
+
+use agentd_protocol::{Permission, text::wildcard};
+use agentd_shell::Pattern;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Places;
+
+const EVERY_TOOL: &str = "*";
+
+/// Unknown keys are refused, because a misspelt `deny` would allow everything.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Rules {
+    allow: Vec<Rule>,
+    ask: Vec<Rule>,
+    deny: Vec<Rule>,
+    /// How long a dialog waits before the call is denied.
+    pub(super) timeout_ms: Option<u64>,
+}
+
+/// A tool's name, `*`, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, or `path(PATH)` for both.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct Rule {
+    pub text: String,
+    pub about: About,
+}
+
+#[derive(Clone)]
+pub(super) enum About {
+    Tool,
+    Command(Pattern),
+    /// Whichever tool or command it is that reads or writes.
+    Files {
+        pattern: String,
+        reads: bool,
+        writes: bool,
+    },
+}
+
+impl Rules {
+    /// Adds rules that ask, and refuses any rule for a tool that is not there, which could never match.
+    pub fn completed(mut self, ask: &[String], tools: &[&str]) -> Result<Self, String> {
+        for text in ask {
+            self.ask.push(text.clone().try_into()?);
+        }
+        let is_stray = |rule: &&Rule| {
+            matches!(rule.about, About::Tool)
+                && rule.text != EVERY_TOOL
+                && !tools.contains(&&*rule.text)
+        };
+        let stray = self.strictest_first().map(|(_, rule)| rule).find(is_stray);
+        match stray {
+            Some(Rule { text, .. }) => Err(format!(
+                "the permission rule {text:?} names no tool; use {EVERY_TOOL:?}, one of {tools:?}, or a form like \"bash(git push)\""
+            )),
+            None => Ok(self),
+        }
+    }
+
+    pub(super) fn strictest_first(&self) -> impl Iterator<Item = (Permission, &Rule)> {
+        let lists = [
+            (Permission::Deny, &self.deny),
+            (Permission::Ask, &self.ask),
+            (Permission::Allow, &self.allow),
+        ];
+        lists.into_iter().flat_map(|(verdict, list)| list.iter().map(move |rule| (verdict, rule)))
+    }
+
+    /// The rule for a whole tool. Its own name beats `*`.
+    pub(super) fn for_tool(&self, tool: &str) -> Option<(Permission, &Rule)> {
+        let named = |name: &str| self.strictest_first().find(|(_, rule)| rule.text == name);
+        named(tool).or(named(EVERY_TOOL))
+    }
+
+    /// Whether something that cannot be made out might be what a deny rule is there to stop.
+    pub(super) fn may_deny(&self, is_about: impl Fn(&About) -> bool) -> bool {
+        self.deny.iter().any(|rule| is_about(&rule.about))
+    }
+}
+
+impl Rule {
+    /// Whether its pattern spells out a name in the path that starts with a dot, or the file's own.
+    pub fn names(&self, path: &Path) -> bool {
+        let About::Files { pattern, .. } = &self.about else { return false };
+        let telling = path.iter().filter(|&name| {
+            name.as_encoded_bytes().starts_with(b".") || Some(name) == path.file_name()
+        });
+        let mut spelt = pattern.split('/').filter(|part| !part.trim_matches(['*', '.']).is_empty());
+        spelt.any(|part| telling.clone().any(|name| wildcard(part, &name.to_string_lossy())))
+    }
+
+    /// A pattern covers all that is below what it matches. With no `/`, it matches a name anywhere.
+    pub fn covers(&self, path: &Path, is_written: bool, places: &Places) -> bool {
+        let About::Files { pattern, reads, writes } = &self.about else { return false };
+        let whole = match (
+            pattern.trim_end_matches('/').contains('/'),
+            Path::new(pattern).strip_prefix("~"),
+            &places.home,
+        ) {
+            (_, Ok(below), Some(home)) => home.join(below),
+            (false, ..) if !matches!(&**pattern, "/" | "." | "..") => {
+                Path::new("/**").join(pattern)
+            }
+            _ => places.project.join(pattern),
+        };
+        let names = |path: PathBuf| -> Vec<String> {
+            path.iter().map(|name| name.to_string_lossy().into()).collect()
+        };
+        let applies = if is_written { *writes } else { *reads };
+        applies && starts_with(&names(path.into()), &names(agentd_tools::resolve(&whole)))
+    }
+}
+
+impl TryFrom<String> for Rule {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let Some((kind, inner)) = text.trim().split_once('(') else {
+            return Ok(Self { text, about: About::Tool });
+        };
+        let files = |pattern: &str, reads, writes| {
+            Ok(About::Files { pattern: pattern.into(), reads, writes })
+        };
+        let about = match (&*kind.to_lowercase(), inner.strip_suffix(')').map(str::trim)) {
+            (_, None | Some("")) => Err("write it as KIND(PATTERN)"),
+            ("bash", Some(command)) => Pattern::parse(command).map(About::Command),
+            ("read", Some(pattern)) => files(pattern, true, false),
+            ("write" | "edit", Some(pattern)) => files(pattern, false, true),
+            ("path", Some(pattern)) => files(pattern, true, true),
+            _ => Err("it must start with bash, read, write or path"),
+        };
+        let about =
+            about.map_err(|problem| format!("the rule {text:?} cannot be used: {problem}"))?;
+        Ok(Self { text, about })
+    }
+}
+
+impl From<Rule> for String {
+    fn from(rule: Rule) -> Self {
+        rule.text
+    }
+}
+
+fn starts_with(path: &[String], pattern: &[String]) -> bool {
+    // The places in the path that the pattern so far can end at.
+    let ends = pattern.iter().fold(vec![0], |ends, part| match (&**part, ends.first()) {
+        ("**", Some(&first)) => (first..=path.len()).collect(),
+        _ => ends
+            .into_iter()
+            .filter(|&at| path.get(at).is_some_and(|name| wildcard(part, name)))
+            .map(|at| at + 1)
+            .collect(),
+    });
+    !ends.is_empty()
+}

@@ -1,0 +1,174 @@
+//! What holds a session's agent back: its mode, its sandbox, the gate and the project's check.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use agentd_agent::{Hook, Tool};
+use agentd_harness::{
+    Masking,
+    gate::{Gate, Judge, Places, project_of},
+    modes::{Changes, Definition, Switch},
+    verify::Checker,
+};
+use agentd_llm::{Catalog, Secrets};
+use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Sandbox, socket::digest};
+use agentd_tools::{Confinement, Workspace, resolve};
+
+use super::Basis;
+use crate::config::{Config, expand_home};
+
+pub struct Guards {
+    pub mode: Switch,
+    pub sandbox: Sandbox,
+    pub gate: Arc<Gate>,
+    /// For the model's tools. It has no provider's key, and its commands are confined.
+    pub workspace: Arc<Workspace>,
+}
+
+impl Basis {
+    pub fn guards(
+        &self,
+        config: &mut Config,
+        secrets: &Secrets,
+        tools: &[&str],
+    ) -> Result<Guards, Error> {
+        let settings = &config.usable()?.settings;
+        let mode = Switch::new(self.record.mode.unwrap_or(settings.default_mode));
+        let sandbox = self.record.sandbox.unwrap_or(settings.sandbox.default);
+        let rules = settings.permissions.clone().completed(&self.options.ask, tools).map_err(
+            |problem| {
+                let path = config.source_of("/permissions").map(Into::into);
+                Error::new(
+                    ErrorKind::Config,
+                    Finding { path, ..Finding::new(FindingStatus::Error, "settings", problem) },
+                )
+            },
+        )?;
+        let mut places = self.places();
+        let reading = Confinement { writable: Vec::new(), temp: own_temp(&places), has_tcp: false };
+        let working = match sandbox {
+            Sandbox::Off => None,
+            _ => Some(Confinement {
+                writable: self.writable(config, &places),
+                has_tcp: sandbox == Sandbox::Workspace,
+                ..reading.clone()
+            }),
+        };
+        if let Some(working) = &working {
+            if let Some(obstacle) = working.obstacle() {
+                let problem = format!(
+                    "the sandbox `{sandbox}` cannot be enforced here: {obstacle}. --sandbox off goes without it"
+                );
+                return Err(Error::new(ErrorKind::Config, problem));
+            }
+            places.temp.clone_from(&working.temp);
+            places.confined_to =
+                Some([&working.writable[..], std::slice::from_ref(&working.temp)].concat());
+        }
+        let reading = Some(reading).filter(|reading| reading.obstacle().is_none());
+        let judge = Arc::new(Judge { rules, places, can_confine: reading.is_some() });
+
+        let current = mode.clone();
+        let confinement = move || {
+            let only_reads = Definition::of(current.get()).changes == Changes::Never;
+            reading.clone().filter(|_| only_reads).or(working.clone())
+        };
+        let env = Arc::new(self.env_without_keys(secrets, &config.settings.pass_keys));
+        let workspace = Workspace {
+            env,
+            confinement: Box::new(confinement),
+            ..self.workspace(&config.settings)?
+        };
+        Ok(Guards {
+            gate: Arc::new(Gate { judge, mode: mode.clone() }),
+            mode,
+            sandbox,
+            workspace: Arc::new(workspace),
+        })
+    }
+
+    pub fn checker(
+        &self,
+        config: &mut Config,
+        guards: &Guards,
+        tools: &[Box<dyn Tool>],
+        secrets: Secrets,
+    ) -> Arc<Checker> {
+        let Places { cwd, project, ours, .. } = &guards.gate.judge.places;
+        let (file, folder) = config.verify_file();
+        let shell = agentd_tools::shell(&guards.workspace);
+        Arc::new(Checker {
+            file,
+            folder: folder.unwrap_or(cwd.clone()),
+            cwd: cwd.clone(),
+            project: project.clone(),
+            ours: ours.clone(),
+            has_shell: tools.iter().any(|tool| tool.name() == shell.name()),
+            shell,
+            gate: guards.gate.clone(),
+            filters: vec![Arc::new(Masking(secrets)) as Arc<dyn Hook>],
+        })
+    }
+
+    fn places(&self) -> Places {
+        let env = self.env();
+        let folder = |name: &str| {
+            env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(resolve)
+        };
+        let (cwd, home) = (resolve(&self.cwd), folder("HOME"));
+        Places {
+            project: project_of(&cwd, home.as_deref()).into(),
+            temp: folder("TMPDIR").unwrap_or_else(|| resolve("/tmp".as_ref())),
+            ours: self.daemon.homes().map(|home| resolve(home)).collect(),
+            since: self.started,
+            confined_to: None,
+            cwd,
+            home,
+        }
+    }
+
+    fn writable(&self, config: &Config, places: &Places) -> Vec<PathBuf> {
+        let listed = config
+            .settings
+            .sandbox
+            .writable
+            .iter()
+            .map(|path| resolve(&expand_home(&self.daemon.location.home, path)));
+        [places.project.clone()]
+            .into_iter()
+            .chain(shared_git_folder(&places.project))
+            .chain(listed)
+            .collect()
+    }
+
+    /// A variable counts as a key by its name, or by holding one.
+    fn env_without_keys(&self, secrets: &Secrets, passed: &[String]) -> BTreeMap<String, String> {
+        let mut env = BTreeMap::clone(&self.env());
+        env.retain(|name, value| {
+            passed.contains(name)
+                || !(Catalog::key_variables().any(|key| key == name) || secrets.has(value))
+        });
+        env
+    }
+}
+
+/// The same for every session of a project, so that what tools cache there is found again.
+fn own_temp(places: &Places) -> PathBuf {
+    let user = rustix::process::geteuid().as_raw();
+    places.temp.join(format!("agentd-{user}-{:016x}", digest(&places.project)))
+}
+
+/// A linked worktree commits into its main checkout's `.git`. The project can write its own `.git`
+/// file, so that counts only if the folder which it names points back.
+fn shared_git_folder(project: &Path) -> Option<PathBuf> {
+    let link = project.join(".git");
+    let read = |path: &Path| fs::read_to_string(path.is_file().then_some(path)?).ok();
+    let own = resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim()));
+    let points_back =
+        !own.starts_with(project) && resolve(&own.join(read(&own.join("gitdir"))?.trim())) == link;
+    Some(own.parent()?.parent()?.into()).filter(|_| points_back)
+}

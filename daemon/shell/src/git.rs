@@ -1,0 +1,121 @@
+//! git, which has options of its own ahead of each subcommand's.
+
+use crate::{
+    How, Nature, Step, Word,
+    arguments::{Arguments, listed},
+    walk::Walk,
+};
+
+const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree show-branch version help";
+/// They show or store what is in the files that they are given.
+const SHOWING: &str = "add diff show log blame annotate grep cat-file hash-object";
+/// A setting with one of these in its name says what git is to run.
+const RUNS: [&str; 12] = [
+    "alias.",
+    "sshcommand",
+    "hookspath",
+    "fsmonitor",
+    "pager",
+    "editor",
+    "helper",
+    "filter.",
+    "external",
+    "textconv",
+    "include",
+    "askpass",
+];
+
+/// The subcommand as the first operand, without git's own options.
+pub(crate) fn arguments(rest: &[Word]) -> Arguments {
+    let own = Arguments::leading("git", rest);
+    let subcommand = own.operands().first().map_or("", |word| &word.text);
+    Arguments::parse(&format!("git {subcommand}"), own.operands())
+}
+
+impl Walk<'_> {
+    pub(crate) fn git(&mut self, rest: &[Word], step: &mut Step) {
+        let (own, arguments) = (Arguments::leading("git", rest), arguments(rest));
+        let Some((subcommand, operands)) = arguments.operands().split_first() else {
+            step.nature = Nature::Reads;
+            return;
+        };
+        let subcommand = &*subcommand.text;
+        let reads = only_reads(subcommand, &arguments);
+        let stored = operands.iter().take(2).filter(|_| subcommand == "config" && !reads).cloned();
+        let settings = own
+            .values("-c --config-env")
+            .into_iter()
+            .chain(arguments.values("-c --config").into_iter().filter(|_| subcommand == "clone"));
+        if settings
+            .chain(stored.filter(|word| word.is_open() || word.text.contains('.')).take(1))
+            .any(|setting| sets_a_command(&setting))
+        {
+            step.doubt = Some("tells git to run a command of its choice");
+        }
+        step.nature = if reads { Nature::Reads } else { Nature::Unknown };
+
+        self.apart(|walk| {
+            own.values("-C").iter().for_each(|folder| walk.change_folder(Some(folder)));
+            walk.marked_options(&arguments, step);
+            let mut written = own.values("--git-dir --work-tree");
+            written.retain(|_| !reads);
+            match (subcommand, operands) {
+                _ if reads => {}
+                ("config", _) if arguments.has("--global") => {
+                    written.push(walk.expand_whole("~/.gitconfig"))
+                }
+                ("config", _) if arguments.has("--system") => written.push("/etc/gitconfig".into()),
+                ("config", _) if arguments.has("-f --file") => {
+                    written.extend(arguments.values("-f --file"))
+                }
+                ("clone", [_, folder])
+                | ("init", [folder])
+                | ("worktree" | "bundle", [_, folder, ..]) => written.push(folder.clone()),
+                ("submodule", [action, line @ ..]) if action.text == "foreach" => {
+                    walk.script(&crate::programs::joined(line))
+                }
+                ("bisect", [action, ..]) if action.text == "run" => {
+                    walk.inner(&own.operands()[2..])
+                }
+                _ => written.push(".".into()),
+            }
+            step.touches.extend(written.iter().flat_map(|word| walk.touches(word, How::Writes)));
+            // `HEAD:.env` names a file too.
+            let files = operands
+                .iter()
+                .filter(|_| listed(SHOWING, subcommand))
+                .map(|word| word.with_text(word.text.rsplit(':').next().unwrap_or_default()));
+            step.touches.extend(files.flat_map(|file| walk.touches(&file, How::Names)));
+        });
+    }
+}
+
+fn sets_a_command(setting: &Word) -> bool {
+    let (name, value) = setting.text.split_once('=').unwrap_or((&setting.text, ""));
+    !listed("cat true false :", value)
+        && (setting.is_open() || RUNS.iter().any(|part| name.to_lowercase().contains(part)))
+}
+
+fn only_reads(subcommand: &str, arguments: &Arguments) -> bool {
+    let action = arguments.operands().get(1).map(|word| &*word.text);
+    let is_plain =
+        |allowed: &str| arguments.options().iter().all(|(option, _)| listed(allowed, option));
+    match subcommand {
+        "branch" | "tag" => {
+            is_plain(
+                "-a -r -v -l -n --all --remotes --verbose --list --show-current --contains --merged --no-merged --points-at --sort --format",
+            ) && (action.is_none() || arguments.has("-l --list"))
+        }
+        "remote" => action.is_none_or(|action| action == "get-url"),
+        "stash" | "worktree" => action.is_some_and(|action| listed("list show", action)),
+        "reflog" => action.is_none_or(|action| action == "show"),
+        "submodule" => action == Some("status"),
+        "config" => {
+            arguments.has("--get --get-all --get-regexp -l --list")
+                || action.is_some_and(|action| listed("get list", action))
+                || arguments.operands().len() == 2 && is_plain("--global --local --system")
+        }
+        "grep" => !arguments.has("-O"),
+        _ => listed(READING, subcommand),
+    }
+}

@@ -1,0 +1,91 @@
+//! What a shell command line would do, found by parsing it and never by running it.
+//!
+//! Knows no rule and no session. It sees what is written in the line: what a script or a build does
+//! once it runs is beyond it. Whatever it cannot work out, it says so.
+
+mod arguments;
+mod code;
+mod effects;
+mod git;
+mod parse;
+mod pattern;
+mod programs;
+mod reading;
+mod simple;
+mod walk;
+mod words;
+mod wrappers;
+
+use std::path::{Path, PathBuf};
+
+pub use self::{
+    parse::STACK_BYTES,
+    pattern::{Fit, Pattern, Risk},
+    words::Word,
+};
+
+/// Where a line would run.
+pub struct Place<'a> {
+    pub cwd: &'a Path,
+    pub project: &'a Path,
+    pub home: Option<&'a Path>,
+    pub temp: &'a Path,
+}
+
+/// One command of a line. A wrapper, such as `nice`, and the command in it are a step each.
+#[derive(Default)]
+pub struct Step {
+    /// Its name and arguments. With none, it is only redirects, or it could not be read.
+    pub words: Vec<Word>,
+    /// Where it runs, if that is one known folder.
+    pub cwd: Option<PathBuf>,
+    pub nature: Nature,
+    /// Whether its name may not mean the usual program, as after `PATH=.`.
+    pub is_disguised: bool,
+    pub risks: Vec<Risk>,
+    /// Why it cannot be told what this would run.
+    pub doubt: Option<&'static str>,
+    pub touches: Vec<Touch>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Nature {
+    /// It only runs other steps, or only changes the shell itself.
+    Transparent,
+    /// It changes nothing but the files that are listed as written.
+    Reads,
+    #[default]
+    Unknown,
+    /// It has a service do its work, so confining it would confine nothing.
+    Remote,
+}
+
+/// A file that a step names.
+pub struct Touch {
+    /// Absolute, with any `..` and links still in it. `None` if it is known only when the line runs.
+    pub path: Option<PathBuf>,
+    pub is_glob: bool,
+    pub how: How,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum How {
+    /// It is an argument, which may be a file that is read, or no file at all.
+    Names,
+    Reads,
+    Writes,
+    /// It writes the name itself, and not what a link of that name leads to.
+    Replaces,
+}
+
+/// Must run on a thread with [`STACK_BYTES`] of stack.
+pub fn examine(line: &str, place: &Place) -> Vec<Step> {
+    walk::Walk::new(place).finish(line)
+}
+
+impl Step {
+    /// For a person, and to know the same command again.
+    pub fn text(&self) -> String {
+        self.words.iter().map(Word::to_string).collect::<Vec<_>>().join(" ")
+    }
+}

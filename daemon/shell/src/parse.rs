@@ -1,0 +1,111 @@
+//! The parser, behind limits. It recurses and backtracks, so deep nesting would otherwise overflow
+//! its stack or keep it busy for hours.
+
+use brush_parser::{
+    ParserOptions, Token,
+    ast::Program,
+    parse_tokens, uncached_tokenize_str,
+    word::{self, BraceExpressionOrText, WordPieceWithSource},
+};
+
+/// Only what is used of it is ever memory.
+pub const STACK_BYTES: usize = 256 << 20;
+const MAX_TOKENS: usize = 10_000;
+const MAX_EXPANSIONS: usize = 1000;
+const MAX_NESTING: usize = 12;
+/// Of brackets within one word.
+const MAX_WORD_NESTING: usize = 6;
+
+pub(crate) type Parsed<T> = Result<T, &'static str>;
+
+const UNREADABLE: &str = "cannot be parsed";
+pub(crate) const TOO_COMPLEX: &str = "is too long or too deeply nested to check";
+
+pub(crate) fn program(text: &str) -> Parsed<Program> {
+    if ["$(", "${", "$["].iter().map(|opener| text.matches(opener).count()).sum::<usize>()
+        > MAX_EXPANSIONS
+    {
+        return Err(TOO_COMPLEX);
+    }
+    let options = options();
+    let tokens =
+        uncached_tokenize_str(text, &options.tokenizer_options()).map_err(|_| UNREADABLE)?;
+    if tokens.len() > MAX_TOKENS || nesting(&tokens) > MAX_NESTING {
+        return Err(TOO_COMPLEX);
+    }
+    parse_tokens(&tokens, &options).map_err(|_| UNREADABLE)
+}
+
+pub(crate) fn pieces(word: &str) -> Parsed<Vec<WordPieceWithSource>> {
+    word::parse(shallow(word)?, &options()).map_err(|_| UNREADABLE)
+}
+
+/// For text in which quotes are ordinary characters, and expansions still work.
+pub(crate) fn expansions(text: &str) -> Parsed<Vec<WordPieceWithSource>> {
+    word::parse_heredoc(shallow(text)?, &options()).map_err(|_| UNREADABLE)
+}
+
+pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
+    let is_all_quoted = |quote: char| {
+        word.len() > 1 && word.starts_with(quote) && word[1..].find(quote) == Some(word.len() - 2)
+    };
+    if !word.contains('{')
+        || !word.contains(',') && !word.contains("..")
+        || is_all_quoted('\'')
+        || is_all_quoted('"')
+    {
+        return Ok(None);
+    }
+    if depth(word) > MAX_WORD_NESTING {
+        return Err(TOO_COMPLEX);
+    }
+    word::parse_brace_expansions(word, &options()).map_err(|_| UNREADABLE)
+}
+
+fn options() -> ParserOptions {
+    ParserOptions::default()
+}
+
+/// Brackets cost the parser nothing before the first expansion.
+fn shallow(word: &str) -> Parsed<&str> {
+    let first = ["$(", "${", "$["].iter().filter_map(|opener| word.find(opener)).min();
+    let is_all_literal =
+        word.starts_with('\'') && word[1..].find('\'') == Some(word.len().saturating_sub(2));
+    match first {
+        Some(at) if !is_all_literal && depth(&word[at..]) > MAX_WORD_NESTING => Err(TOO_COMPLEX),
+        _ => Ok(word),
+    }
+}
+
+fn depth(text: &str) -> usize {
+    deepest(text.bytes().map(|byte| (b"({[".contains(&byte), b")}]".contains(&byte))))
+}
+
+/// Only a word where a command could start is a keyword, so `echo done` closes nothing.
+fn nesting(tokens: &[Token]) -> usize {
+    let mut at_start = true;
+    deepest(tokens.iter().map(|token| {
+        let (text, is_operator) = (token.to_str(), matches!(token, Token::Operator(..)));
+        let opens = matches!(
+            text,
+            "(" | "{" | "if" | "while" | "until" | "for" | "select" | "case" | "coproc"
+        );
+        let closes = text == ")" || matches!(text, "}" | "fi" | "done" | "esac") && at_start;
+        let counts = is_operator || at_start || text == "{";
+        at_start = is_operator
+            || at_start
+                && (opens
+                    || closes
+                    || matches!(text, "then" | "do" | "else" | "elif" | "!" | "time"));
+        (opens && counts, closes)
+    }))
+}
+
+/// From whether each thing opens a level, and whether it closes one.
+fn deepest(steps: impl Iterator<Item = (bool, bool)>) -> usize {
+    let levels = steps.scan(0usize, |level, (opens, closes)| {
+        *level = (*level + usize::from(opens)).saturating_sub(closes.into());
+        Some(*level)
+    });
+    levels.max().unwrap_or(0)
+}

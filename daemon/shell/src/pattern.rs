@@ -1,0 +1,160 @@
+//! Patterns for commands: those in users' rules, and our own for the commands that are risky.
+
+use agentd_protocol::text::wildcard;
+
+use crate::{Step, Word, arguments::Arguments, git, programs::program_of};
+
+/// Under each `= REASON`, lines of `NAME [SUBCOMMAND…] [!OPTION…][: ANY OF THESE]`. `|` parts
+/// alternatives, and an option after `!` makes the command harmless.
+const RISKS: &str = include_str!("risks.txt");
+
+/// What a command would do that is hard to take back, as the rest of a sentence about it.
+pub type Risk = &'static str;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    No,
+    /// It depends on something that is known only when the line runs.
+    Perhaps,
+    Yes,
+}
+
+/// The start of a command, in which `*` stands for any text.
+#[derive(Clone)]
+pub struct Pattern(Vec<Word>);
+
+/// A command as patterns see it: the program's plain name, and its arguments in order.
+struct Command<'a> {
+    program: &'a str,
+    arguments: Arguments,
+}
+
+impl Pattern {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let text = text.strip_suffix(":*").unwrap_or(text);
+        let (mut words, mut rest) = (Vec::new(), text.trim());
+        while let Some(first) = rest.chars().next() {
+            let quoted = rest.strip_prefix(['"', '\'']).and_then(|inner| inner.split_once(first));
+            let (word, tail) =
+                quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+            if quoted.is_none() && word.contains(['|', '&', ';', '<', '>', '`', '$']) {
+                return Err("each command of a line is judged alone, so a rule names one command");
+            }
+            words.push(word.into());
+            rest = tail.trim_start();
+        }
+        if words.is_empty() { Err("it names no command") } else { Ok(Self(words)) }
+    }
+
+    /// For a rule that allows: the command must start with exactly these words. It covers a risk
+    /// only by being the whole command, or by ending in a `*` of its own.
+    pub fn permits(&self, step: &Step) -> bool {
+        let is_open = self.0.last().is_some_and(|last| last.text == "*");
+        let fixed = &self.0[..self.0.len() - usize::from(is_open)];
+        let fits = |(wanted, word): (&Word, &Word)| {
+            wanted.text == "*" || word.known().is_some_and(|text| wildcard(&wanted.text, text))
+        };
+        let named = if fixed.len() == step.words.len() { risks(fixed).0 } else { Vec::new() };
+        let covers =
+            is_open || step.doubt.is_none() && step.risks.iter().all(|risk| named.contains(risk));
+        let is_for_all = fixed.is_empty();
+        is_for_all
+            || !step.is_disguised
+                && covers
+                && step.words.len() >= fixed.len()
+                && fixed.iter().zip(&step.words).all(fits)
+    }
+
+    /// For a rule that restricts: the options may stand anywhere and be spelt in any way.
+    pub fn catches(&self, step: &Step) -> Fit {
+        let (Some(rule), Some(given)) = (Command::of(&self.0), Command::of(&step.words)) else {
+            return Fit::No;
+        };
+        if !wildcard(rule.program, given.program) {
+            return Fit::No;
+        }
+        let operands =
+            rule.arguments.operands().iter().map(|word| &*word.text).filter(|&text| text != "*");
+        let mut options = rule.arguments.options().iter();
+        let (named, _) = risks(&self.0);
+        let has_same_risks =
+            !named.is_empty() && named.iter().all(|risk| step.risks.contains(risk));
+        let has_options = has_same_risks || options.all(|(name, _)| given.arguments.has(name));
+        given.starts_with(operands.collect(), wildcard).min(given.unless_open(has_options))
+    }
+}
+
+impl<'a> Command<'a> {
+    fn of(words: &'a [Word]) -> Option<Self> {
+        let (name, rest) = words.split_first()?;
+        let program = program_of(name.known()?);
+        let arguments =
+            if program == "git" { git::arguments(rest) } else { Arguments::parse(program, rest) };
+        Some(Self { program, arguments })
+    }
+
+    /// What may be an unknown option's value is passed over.
+    fn starts_with(&self, wanted: Vec<&str>, fits: impl Fn(&str, &str) -> bool) -> Fit {
+        let mut operands = self.arguments.operands().iter().enumerate();
+        for wanted in wanted {
+            loop {
+                match operands
+                    .next()
+                    .map(|(at, word)| (word.known(), self.arguments.may_be_value(at)))
+                {
+                    Some((Some(text), _)) if fits(wanted, text) => break,
+                    Some((None, _)) => return Fit::Perhaps,
+                    Some((_, true)) => {}
+                    _ => return Fit::No,
+                }
+            }
+        }
+        Fit::Yes
+    }
+
+    fn unless_open(&self, has_it: bool) -> Fit {
+        match (has_it, self.arguments.operands().iter().any(Word::is_open)) {
+            (true, _) => Fit::Yes,
+            (false, true) => Fit::Perhaps,
+            (false, false) => Fit::No,
+        }
+    }
+
+    fn fit(&self, row: &str) -> Fit {
+        let one_of = |names: &str, text: &str| names.split('|').any(|name| wildcard(name, text));
+        if !one_of(row.split([' ', ':']).next().unwrap_or_default(), self.program) {
+            return Fit::No;
+        }
+        let (head, signs) = row.split_once(": ").unwrap_or((row, ""));
+        let mut harmless = row.split(' ').filter_map(|word| word.strip_prefix('!'));
+        if harmless.any(|option| self.arguments.has(option)) || self.arguments.has("--help") {
+            return Fit::No;
+        }
+        let subcommands: Vec<_> =
+            head.split(' ').skip(1).filter(|word| !word.starts_with('!')).collect();
+        let has = |sign: &str| match sign.starts_with('-') {
+            true => self.arguments.has(sign),
+            false => self.arguments.operands().iter().any(|word| wildcard(sign, &word.text)),
+        };
+        self.starts_with(subcommands, one_of)
+            .min(self.unless_open(signs.is_empty() || signs.split(' ').any(has)))
+    }
+}
+
+/// Also says whether an argument that is not known yet could add another.
+pub(crate) fn risks(words: &[Word]) -> (Vec<Risk>, bool) {
+    let (mut found, mut may_have_more, mut reason) = (Vec::new(), false, "");
+    let Some(command) = Command::of(words) else { return (found, false) };
+    for line in RISKS.lines() {
+        match line
+            .strip_prefix("= ")
+            .inspect(|heading| reason = heading)
+            .map_or_else(|| command.fit(line), |_| Fit::No)
+        {
+            Fit::Yes if !found.contains(&reason) => found.push(reason),
+            Fit::Perhaps => may_have_more = true,
+            Fit::Yes | Fit::No => {}
+        }
+    }
+    (found, may_have_more)
+}

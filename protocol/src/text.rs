@@ -1,0 +1,20 @@
+//! Matching what people type against what there is.
+
+/// The one of `known` that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let distance = |name: &str| strsim::osa_distance(&word.to_lowercase(), &name.to_lowercase());
+    let near = known.into_iter().filter(|name| name.len().abs_diff(word.len()) <= 3);
+    let scored = near.map(|name| (distance(name), name)).min();
+    scored
+        .filter(|&(distance, name)| distance <= (name.len() / 4).clamp(1, 3))
+        .map(|(_, name)| name)
+}
+
+/// Whether all of `text` fits a pattern in which `*` stands for anything.
+pub fn wildcard(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = parts.next().and_then(|first| text.strip_prefix(first)) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    let rest = parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, after)| after));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}

@@ -1,0 +1,92 @@
+//! Landlock, for real: these commands run, and it is the kernel that stops them.
+
+use std::net::TcpListener;
+
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+use crate::support::*;
+
+/// The gate cannot see into a script, so only the sandbox stands in its way.
+fn scripted(script: &str) -> World {
+    World::new([Reply::bash("bash script"), Reply::text("done")]).file("script", script)
+}
+
+fn output(world: &World, flags: &[&str]) -> String {
+    let finished = world.ctl_with(&[], &[&["run", "go"], flags].concat());
+    assert_eq!(finished.code, Some(0), "{finished:?}");
+    world.model.transcript(1).remove(2)
+}
+
+#[test]
+fn a_command_writes_in_the_project_and_its_temporary_folder_and_nowhere_else() {
+    let world = scripted(
+        "echo a > inside; mkdir d; mv inside d; echo b > $(mktemp) && echo temp works; echo c > /dev/null
+         echo d > ../listed/f; cat ../old
+         ln -s .. up; echo e > up/new; truncate -s 0 ../old; mv ../old .; rm ../old; echo f > ../new",
+    );
+    let world = world.file("../old", "readable").file("../listed/f", "");
+    let world = world.settings(json!({ "sandbox": { "writable": ["~/listed"] } }));
+    let output = output(&world, &["--sandbox", "workspace"]);
+    assert_has(&output, &["temp works", "readable", "Permission denied", "ran in a sandbox"]);
+    assert_eq!(
+        ["d/inside", "../listed/f", "../old"].map(|name| world.read(name)),
+        ["a\n", "d\n", "readable"]
+    );
+    assert!(!world.has("../new"));
+}
+
+#[test]
+fn the_file_tools_keep_to_the_sandbox_too_and_a_session_keeps_it_when_continued() {
+    let world = World::new([Reply::text("a"), Reply::write("../new", "x"), Reply::text("b")]);
+    world.ctl_with(&[], &["run", "--sandbox", "workspace", "go"]);
+    world.ctl_with(&[], &["run", "-c", "--on-ask", "allow", "go"]);
+    assert_has(world.model.transcript(2).last().unwrap(), &["is outside the sandbox"]);
+    assert!(!world.has("../new"));
+}
+
+#[test]
+fn offline_has_no_tcp() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let connects = |level| {
+        let world = scripted(&format!(": < /dev/tcp/127.0.0.1/{port} && echo connected"));
+        output(&world, &["--sandbox", level]).contains("connected")
+    };
+    assert_eq!([connects("workspace"), connects("offline")], [true, false]);
+}
+
+#[test]
+fn in_plan_mode_a_program_runs_but_cannot_write_the_project() {
+    let world = scripted("echo ran; echo x > a");
+    assert_has(&output(&world, &["--mode", "plan"]), &["ran", "Permission denied"]);
+    assert!(!world.has("a"));
+}
+
+#[test]
+fn a_project_cannot_widen_its_own_sandbox() {
+    let world =
+        scripted("echo x > ../new").settings(json!({ "sandbox": { "default": "workspace" } }));
+    let wider = json!({ "sandbox": { "default": "off", "writable": ["~"] } });
+    let world = world.file(".agentd/settings.json", wider.to_string());
+    assert_has(&output(&world, &["--trust"]), &["Permission denied"]);
+}
+
+#[test]
+fn without_landlock_the_sandbox_is_refused_and_a_plan_runs_only_what_is_known_to_read() {
+    const CREATE_RULESET: i64 = 444;
+    const NO_SUCH_CALL: u32 = 38;
+    let world = scripted("echo x > a");
+    let filter = SeccompFilter::new(
+        [(CREATE_RULESET, vec![])].into(),
+        SeccompAction::Allow,
+        SeccompAction::Errno(NO_SUCH_CALL),
+        std::env::consts::ARCH.try_into().unwrap(),
+    );
+    // It binds this thread, which is the test's own, and what that starts.
+    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+    let refused = world.ctl_with(&[], &["run", "--sandbox", "workspace", "go"]);
+    assert_has(&refused.stderr, &["cannot be enforced", "Landlock", "--sandbox off"]);
+    assert_eq!((refused.code, world.model.count()), (Some(1), 0));
+    assert_has(&output(&world, &["--mode", "plan"]), &["plan mode only reads"]);
+    assert!(!world.has("a"));
+}
