@@ -55,6 +55,9 @@ pub struct SessionState {
     /// The title of the oldest open dialog.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
+    /// The session that it is a subagent of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_id: Option<String>,
     /// False in the feed's last word on a session that was unloaded.
     pub loaded: bool,
 }

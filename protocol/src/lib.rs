@@ -9,6 +9,8 @@ mod entry;
 mod error;
 mod event;
 mod guard;
+mod mcp;
+mod memory;
 mod message;
 pub mod method;
 mod models;
@@ -30,8 +32,8 @@ pub mod socket;
 pub mod text;
 
 pub use self::{
-    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, guard::*, message::*,
-    models::*, session::*, setup::*, tree::*, usage::*,
+    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, guard::*, mcp::*, memory::*,
+    message::*, models::*, session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -138,6 +138,17 @@ methods! {
         /// Remembers whether a folder's own configuration may be loaded.
         ProjectTrust = "project/trust" (TrustParams) -> Changed;
 
+        /// Lists the MCP servers that are in force. For a loaded session, each has its present state.
+        McpList = "mcp/list" (McpListParams) -> McpServers;
+        /// Adds a server to `mcp.json`.
+        McpAdd = "mcp/add" (McpEditParams) -> Changed;
+        /// Takes a server out of `mcp.json`.
+        McpRemove = "mcp/remove" (McpEditParams) -> Changed;
+        /// Lists or searches what a project's sessions have remembered.
+        MemorySearch = "memory/search" (FactsParams) -> Facts;
+        /// Deletes a fact for good, and returns it.
+        MemoryForget = "memory/forget" (ForgetParams) -> Fact;
+
         /// Puts a question to the session's frontends, and replies when it is resolved.
         DialogOpen = "dialog/open" (OpenDialogParams) -> Resolution;
         /// Answers an open dialog, as a response to `dialog/ask` does.

@@ -28,7 +28,7 @@ pub struct SessionOptions {
     pub api: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<ThinkingLevel>,
-    /// The active tools, in place of the default ones.
+    /// The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
     /// Rules that ask, beside those of the `permissions` setting.

@@ -43,6 +43,15 @@ pub struct Setup {
     pub mode: Mode,
     pub sandbox: Sandbox,
     pub tools: Vec<String>,
+    pub groups: Vec<ToolGroup>,
+}
+
+/// Tools that are switched on together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolGroup {
+    pub name: String,
+    pub summary: String,
+    pub active: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

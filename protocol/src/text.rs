@@ -18,3 +18,15 @@ pub fn wildcard(pattern: &str, text: &str) -> bool {
     let rest = parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, after)| after));
     rest.is_some_and(|rest| rest.ends_with(last))
 }
+
+/// Keeps about `bytes` from the start and the end, where commands put their verdict.
+pub fn clip(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (head, tail) = (
+        text.floor_char_boundary(bytes - bytes / 3),
+        text.ceil_char_boundary(text.len() - bytes / 3),
+    );
+    format!("{} […] {}", &text[..head], &text[tail..]).into()
+}

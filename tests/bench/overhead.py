@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import itertools
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -129,13 +130,48 @@ def checkpoint(agentd: Path) -> Sample:
     }
 
 
+def search(agentd: Path) -> Sample:
+    """The tool's own time against ripgrep's, in turn on the same tree, which is in the page cache."""
+    patterns, pairs = [r"needle_\d+", r"\w+_missing"], 7
+    calls = [ToolCall("search_content", {"pattern": pattern}) for pattern in patterns]
+    script = [
+        reply for call in calls * pairs for reply in (Message(tool_calls=[call]), Message("pong"))
+    ]
+    ours: dict[str, list[float]] = {pattern: [] for pattern in patterns}
+    theirs: dict[str, list[float]] = {pattern: [] for pattern in patterns}
+    with session(agentd, script) as (frontend, session_id, model, _):
+        project = Path(frontend.call("session/attach", sessionId=session_id)["cwd"])
+        (project.parent / "home/settings.json").write_text('{"checkpoints": {"enabled": false}}')
+        frontend.call("session/configure", sessionId=session_id, tools=["search"])
+        for number in range(FILES):
+            file = project / f"p{number // 1000}/m{number // 20 % 50}/f{number % 20}.txt"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            rare = f"needle_{number}\n" if number % 1000 == 0 else ""
+            file.write_text(f"let value_{number} = compute(input, {number});\n" * 200 + rare)
+        os.sync()
+        for pattern in patterns * pairs:
+            frontend.run(session_id, "go")
+            ours[pattern].append(model.requests[-1].received - model.requests[-2].replied)
+            started = time.monotonic()
+            found = subprocess.run(
+                ["rg", "-n", "--hidden", pattern, "."], cwd=project, capture_output=True
+            )
+            theirs[pattern].append(time.monotonic() - started)
+            sent = model.requests[-1].json["messages"][-1]["content"]
+            assert sent.count("needle") == found.stdout.count(b"needle")
+    total = [sum(map(median, times.values())) * 1000 / len(patterns) for times in (ours, theirs)]
+    return {f"Search {FILES:,} files (ms)": total[0], "The same with ripgrep (ms)": total[1]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agentd", type=Path, help="a release build of agentd")
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
+    if not shutil.which("rg"):
+        parser.error("install ripgrep, which the search is compared with")
     print(f"| Median of {args.repeats} | |\n|---|---:|")
-    for workload in (start, loop, relay, checkpoint):
+    for workload in (start, loop, relay, checkpoint, search):
         samples = [workload(args.agentd.resolve()) for _ in range(args.repeats)]
         for label in samples[0]:
             print(f"| {label} | {median(sample[label] for sample in samples):.1f} |")

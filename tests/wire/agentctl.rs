@@ -61,7 +61,7 @@ fn the_exit_status_says_how_the_run_ended() {
         (vec![Reply::status(401, "no", &[])], &["go"][..], 1, "", "HTTP 401"),
         (vec![], &[], 2, "", "no prompt"),
         (vec![], &["@missing.txt"], 2, "", "cannot read missing.txt"),
-        (vec![], &["--tools", "nope", "go"], 2, "", "no tool \"nope\""),
+        (vec![], &["--tools", "nope", "go"], 2, "", "no tool or group \"nope\""),
         (vec![], &["--max-turns", "0", "go"], 2, "", "--max-turns"),
         (vec![], &["--on-ask", "wait", "go"], 2, "", "wait forever"),
         (
@@ -247,4 +247,24 @@ fn a_yes_that_was_typed_for_one_dialog_does_not_approve_the_next() {
     attach.wait_for("touch b\r\n\x1b[33m  [1]");
     keyboard.write_all(b"\n/abort\n").unwrap();
     assert_eq!((&other.next("run_end")["outcome"], world.has("b")), (&json!("aborted"), false));
+}
+
+#[test]
+fn a_terminal_takes_natural_answers_and_denies_once_its_input_has_ended() {
+    let world = asking([
+        Reply::bash("touch a"),
+        Reply::bash("touch b"),
+        Reply::bash("touch c"),
+        Reply::text("done"),
+    ]);
+    let (run, mut keyboard) = on_terminal(world.agentctl(&["run", "--standalone", "go"]));
+    for (file, keys) in [("a", "Always\n"), ("b", "no, keep it\n"), ("c", "\x04")] {
+        run.wait_for(&format!("touch {file}\r\n\x1b[33m  [1]"));
+        keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+    assert_eq!(
+        (run.finish().code, ["a", "b", "c"].map(|file| world.has(file))),
+        (Some(0), [true, false, false])
+    );
+    assert_has(&world.model.transcript(2)[4], &["said \"keep it\""]);
 }

@@ -92,12 +92,12 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
     assert_eq!(
         names,
         [
-            "help", "model", "thinking", "profile", "mode", "verify", "compact", "name", "reload",
-            "fix"
+            "help", "model", "thinking", "profile", "mode", "tools", "verify", "compact", "name",
+            "reload", "fix"
         ]
     );
     assert_eq!(
-        (&listed[9]["argumentHint"], &listed[9]["description"]),
+        (&listed[10]["argumentHint"], &listed[10]["description"]),
         (&json!("[file] [why]"), &json!("Fix it well."))
     );
     assert_has(&world.ctl(&["run", "/help"]).stdout, &["/fix [file]", "/compact"]);

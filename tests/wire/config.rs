@@ -115,7 +115,7 @@ fn a_continued_session_keeps_its_model_and_tools() {
     let chosen = [1, 2]
         .map(|n| world.model.body(n))
         .map(|b| (text(&b["model"]), b["tools"].as_array().unwrap().len()));
-    assert_eq!(chosen, [("other".into(), 1), ("small".into(), 2)]);
+    assert_eq!(chosen, [("other".into(), 1), ("small".into(), 3)]);
 }
 
 #[test]

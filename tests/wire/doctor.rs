@@ -27,7 +27,8 @@ fn context_shows_the_very_request_that_is_sent_next_and_what_each_part_costs() {
             "tool read",
             "tool bash",
             "tool edit",
-            "tool write"
+            "tool write",
+            "tool enable_tools"
         ]
     );
     assert!((2000..2050).contains(&parts[2]["tokens"].as_u64().unwrap()));
@@ -81,7 +82,7 @@ fn config_names_the_files_that_each_value_comes_from() {
 fn doctor_says_what_was_left_out_and_why_and_which_named_tools_are_not_active() {
     let rules = "<!-- note -->\nUse the right tool.\nUse `read`, then `write`.\nFinish with the run_tests tool, or `cargo`.\n";
     let world = World::new([])
-        .home_file("settings.json", "{\n  \"defaultTools\": [\"read\", \"grep\"],\n  \"compaction\": { \"reserveToken\": 1 }\n}")
+        .home_file("settings.json", "{\n  \"defaultTools\": [\"read\", \"fetch\"],\n  \"compaction\": { \"reserveToken\": 1 }\n}")
         .home_file("extensions/mine.ts", "")
         .home_file("auth.json", "{}")
         .home_file("skills/x/SKILL.md", "no front matter")
@@ -97,7 +98,7 @@ fn doctor_says_what_was_left_out_and_why_and_which_named_tools_are_not_active() 
             "git version",
             "mock/small, thinking off, by openai-completions",
             "settings.json:3: `compaction.reserveToken` is not known; did you mean `reserveTokens`?",
-            "there is no tool \"grep\"",
+            "there is no tool or group \"fetch\"",
             "extensions are not supported",
             "chmod 600",
             "x/SKILL.md: left out, as it is malformed",

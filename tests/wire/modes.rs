@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const ALL: [&str; 4] = ["read", "bash", "edit", "write"];
+const ALL: [&str; 5] = ["read", "bash", "edit", "write", "enable_tools"];
 
 fn system(world: &World, request: usize) -> String {
     let messages = world.model.messages(request).into_iter();
@@ -35,8 +35,8 @@ fn a_plan_changes_nothing_until_it_is_executed_with_the_tools_back() {
     );
 
     assert_eq!(
-        (world.model.tools(0), world.model.tools(3)),
-        (vec!["read".into(), "bash".into()], ALL.map(String::from).into())
+        [world.model.tools(0).join(" "), world.model.tools(3).join(" ")],
+        ["read bash enable_tools", "read bash enable_tools edit write"]
     );
     assert_has(&system(&world, 0), &["Change nothing"]);
     assert!(!system(&world, 3).contains("Change nothing"));
@@ -134,7 +134,7 @@ fn ask_user_takes_an_option_or_free_text_and_says_when_nobody_is_there() {
     assert_has(&results(&frontend.run("again"))[0].0, &["Nobody is available"]);
     world.ctl(&["run", "a script"]);
     assert_eq!(
-        (world.model.tools(4).last().unwrap(), world.model.tools(6)),
+        (&world.model.tools(4)[4], world.model.tools(6)),
         (&"ask_user".into(), ALL.map(String::from).into())
     );
 }

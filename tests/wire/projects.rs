@@ -178,7 +178,7 @@ fn a_profile_brings_all_that_it_bundles_and_the_session_keeps_it() {
     run(&["-c", "--profile", "none"]);
     assert!(
         !system(&world, 3).contains("tutor")
-            && world.model.body(3)["tools"].as_array().unwrap().len() == 4
+            && world.model.body(3)["tools"].as_array().unwrap().len() == 5
     );
     assert_eq!(models(&world)[..3], ["small", "other", "other"]);
 

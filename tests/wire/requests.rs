@@ -154,10 +154,7 @@ fn each_request_is_a_prefix_of_the_next_across_a_restart_a_new_day_and_a_new_fro
 fn a_change_of_instructions_or_tools_is_recorded_as_a_diff() {
     let mut ran = World::new([Reply::text("a"), Reply::text("b")]).run();
     write(ran.world.project.join("AGENTS.md"), "New rule.");
-    ran.frontend.call(
-        "session/open",
-        json!({ "session": ran.frontend.id, "tools": ["read", "bash", "edit"] }),
-    );
+    ran.frontend.call("session/open", json!({ "session": ran.frontend.id, "tools": ["-write"] }));
     let events = ran.frontend.run("again");
     let diff = messages(&events, "system")[0];
     assert_eq!(
@@ -169,7 +166,7 @@ fn a_change_of_instructions_or_tools_is_recorded_as_a_diff() {
         (&Value::Null, &json!([{ "name": "write" }]))
     );
     assert_has(&ran.sent(1)[0]["content"], &["You are a coding agent", "New rule."]);
-    assert_eq!(ran.world.model.body(1)["tools"].as_array().unwrap().len(), 3);
+    assert_eq!(ran.world.model.body(1)["tools"].as_array().unwrap().len(), 4);
 }
 
 #[test]

@@ -202,3 +202,50 @@ fn a_rule_that_could_never_match_is_refused_with_its_file() {
         assert_eq!(world.model.count(), 0);
     }
 }
+
+#[test]
+fn a_deny_rule_heeds_its_stars_and_its_options_values() {
+    let rules =
+        ["git push * main", "psql *DROP*", "*prod-db*", "kubectl -n prod", "python3 -m pip"]
+            .map(|rule| format!("bash({rule})"));
+    let mut court = Court::new(
+        json!({ "deny": rules, "allow": ["bash(rm -rf build/*)", "bash(rm -rf dist)"] }),
+    );
+    court.expect(
+        "deny",
+        &[
+            "git -C sub push -u origin main",
+            "psql db -c 'DROP TABLE x'",
+            "./deploy prod-db",
+            "kubectl get pods -n prod",
+            "python3 -m pip list",
+        ],
+    );
+    court.expect(
+        "allow",
+        &[
+            "git push origin maintenance",
+            "kubectl -n dev get pods",
+            "python3 -m pytest",
+            "rm -rf build/x",
+            "rm -rf dist/",
+        ],
+    );
+    court.expect("ask", &["rm -rf build/../src"]);
+}
+
+#[test]
+fn a_path_rule_sees_what_find_git_and_cp_would_write() {
+    let mut court = Court::new(json!({ "deny": ["write(migrations)"] }));
+    write(court.world.project.join("db/migrations/1.sql"), "");
+    court.expect(
+        "deny",
+        &[
+            "find . -name '*.sql' -exec sed -i s/a/b/ {} +",
+            "git mv db/migrations m",
+            "git rm db/migrations/1.sql",
+            "git checkout HEAD~1 db/migrations",
+            "cp -r /opt/migrations sub",
+        ],
+    );
+}

@@ -90,3 +90,17 @@ fn without_landlock_the_sandbox_is_refused_and_a_plan_runs_only_what_is_known_to
     assert_has(&output(&world, &["--mode", "plan"]), &["plan mode only reads"]);
     assert!(!world.has("a"));
 }
+
+#[test]
+fn a_submodule_can_commit_and_a_listed_folder_is_made_and_needs_no_dialog() {
+    let mut world = World::new([
+        Reply::bash("touch ~/cache/a && git commit -q --allow-empty -m second && echo committed"),
+        Reply::text("done"),
+    ]);
+    let setup = "git config --global user.email a@b.c; git config --global user.name n; git init -q; git init -q ../lib
+        git -C ../lib commit -q --allow-empty -m first; git -c protocol.file.allow=always submodule -q add ../lib";
+    assert!(world.command("bash", &["-ec", setup]).status().unwrap().success());
+    world.project.push("lib");
+    let world = world.settings(json!({ "sandbox": { "writable": ["~/cache"] } }));
+    assert_eq!(output(&world, &["--sandbox", "workspace"]), "tool: committed");
+}

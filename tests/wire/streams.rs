@@ -129,8 +129,8 @@ fn broken_arguments_are_not_repaired_and_never_sent_back() {
 
 #[test]
 fn an_unknown_tool_gets_an_error_that_lists_the_real_ones() {
-    let ran = run_calls(&[("grep", json!({}))], |world| world);
-    assert_has(&ran.results()[0].0, &["no tool \"grep\"", "\"bash\""]);
+    let ran = run_calls(&[("fetch", json!({}))], |world| world);
+    assert_has(&ran.results()[0].0, &["no tool \"fetch\"", "\"bash\""]);
     assert_eq!(ran.end()["outcome"], "done");
 }
 

@@ -144,7 +144,10 @@ fn recall_is_offered_after_a_compaction_and_finds_only_what_the_model_could_once
             .collect::<Vec<_>>()
             .join(" ")
     };
-    assert_eq!([names(0), names(2)], ["read bash edit write", "read bash edit write recall"]);
+    assert_eq!(
+        [names(0), names(2)],
+        ["read bash edit write enable_tools", "read bash edit write enable_tools recall"]
+    );
     assert!(
         results[0].0.starts_with("e0 user: the needle") && results[0].0.lines().count() == 2,
         "{results:?}"

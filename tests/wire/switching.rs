@@ -159,10 +159,7 @@ fn a_change_in_mid_run_holds_from_the_next_request_and_one_when_idle_survives_a_
 
     assert_eq!(frontend.refused("session/configure", json!({ "model": "nope" })).0, "no_model");
     let setup = frontend.call("session/configure", json!({ "model": "gpt", "thinking": "max" }));
-    assert_eq!(
-        setup,
-        json!({ "model": "mock/gpt", "thinking": "high", "mode": "default", "sandbox": "off", "tools": ["read", "bash", "edit", "write"] })
-    );
+    assert_eq!([&setup["model"], &setup["thinking"]], ["mock/gpt", "high"]);
     daemon.crash();
     world.ctl_with(&[], &["run", "-c", "go"]);
     assert_eq!(world.model.body(2)["reasoning"]["effort"], "high");

@@ -137,7 +137,7 @@ fn the_model_cannot_swap_the_check_and_an_untrusted_project_cannot_name_one() {
     let world = checked("true", editing()).settings(json!({ "defaultProjectTrust": "ask" }));
     let finished = world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]);
     assert_eq!((finished.code, checks(&world)), (Some(0), 0));
-    assert_has(&finished.stderr, &["no check ran", "not checked"]);
+    assert_has(&finished.stderr, &["no check ran", "needs trust", "not checked"]);
 }
 
 #[test]
@@ -182,8 +182,11 @@ fn a_detected_check_passes_the_gate_and_the_sandbox() {
 
 #[test]
 fn a_detected_program_that_is_not_installed_is_no_failure_of_the_code() {
-    let ran = World::new(editing()).file("go.mod", "").program("go", "exit 127").run();
-    assert_eq!(of_type(&ran.events, "verify_end")[0]["result"], "not_run");
+    let ran = World::new(editing())
+        .file("go.mod", "")
+        .program("go", "echo 'sh: 1: go: not found'; exit 127")
+        .run();
+    assert_eq!(of_type(&ran.events, "verify_end")[0]["detail"], "`go` is not installed");
     assert_eq!((verdict(ran.end()), ran.world.model.count()), (("done", false), 2));
 }
 
@@ -198,4 +201,63 @@ fn verify_runs_on_demand_and_leaves_a_failure_for_the_next_prompt() {
     write(world.project.join("fixed"), "");
     assert_eq!(verdict(frontend.run("/verify").last().unwrap()), ("done", true));
     assert_eq!(world.model.count(), 1);
+}
+
+#[test]
+fn a_run_cannot_get_rid_of_a_detected_check_or_pass_its_own_slip_off_as_a_missing_program() {
+    for (manifest, npm) in
+        [("{,", "false"), (r#"{"scripts":{"lint":"true"}}"#, "test $2 = lint"), ("{}", "ech hi")]
+    {
+        let world = World::new(
+            [Reply::write("package.json", manifest)].into_iter().chain(texts(&["a"; 4])),
+        );
+        let ran =
+            world.file("package.json", r#"{"scripts":{"test":"t"}}"#).program("npm", npm).run();
+        assert_eq!(verdict(ran.end()), ("unverified", false), "{manifest}");
+    }
+}
+
+#[test]
+fn each_changed_file_gets_its_nearest_check_and_an_ignored_one_none() {
+    let script = [
+        Reply::write("it's py/a.py", "x"),
+        Reply::bash("touch rs/one/src/target/a"),
+        Reply::write("web/dist/a", "x"),
+        Reply::text("done"),
+    ];
+    let files = [
+        (".git/HEAD", ""),
+        (".gitignore", "dist"),
+        ("it's py/ruff.toml", ""),
+        ("rs/Cargo.toml", "[workspace]"),
+        ("rs/one/Cargo.toml", ""),
+        ("rs/one/src/target/a", ""),
+        ("web/go.mod", ""),
+    ];
+    let world = files.iter().fold(World::new(script), |world, (name, text)| world.file(name, text));
+    let ran = ["ruff", "cargo", "go"]
+        .iter()
+        .fold(world, |world, name| {
+            world.program(name, &format!("echo {name} ${{PWD##*/}} >> ~/ran"))
+        })
+        .run();
+    assert_eq!(
+        (verdict(ran.end()), &*ran.world.read("../ran")),
+        (("done", true), "ruff it's py\ncargo rs\n")
+    );
+}
+
+#[test]
+fn what_a_run_that_hit_a_limit_left_unchecked_is_checked_by_the_next() {
+    let world = checked("true", editing().into_iter().chain([Reply::text("later")]));
+    assert_eq!(world.ctl_with(&[], &["run", "--max-turns", "1", "go"]).code, Some(3));
+    assert_has(&world.ctl_with(&[], &["run", "-c", "go on"]).stderr, &["· verified"]);
+    world.ctl_with(&[], &["run", "-c", "a question"]);
+    assert_eq!(checks(&world), 1);
+}
+
+#[test]
+fn a_learner_can_run_a_check_that_builds_things() {
+    let world = checked("touch built", []);
+    assert_eq!(world.ctl_with(&[], &["run", "--mode", "teacher", "/verify"]).code, Some(0));
 }

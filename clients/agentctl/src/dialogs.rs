@@ -40,6 +40,14 @@ impl Dialogs {
         is_late || !self.open.is_empty() && line != "/abort"
     }
 
+    /// For when nobody can type any more.
+    pub fn deny_from_now_on(&mut self, screen: &mut Renderer) -> io::Result<()> {
+        self.policy.get_or_insert(OnAsk::Deny);
+        std::mem::take(&mut self.open)
+            .into_iter()
+            .try_for_each(|(dialog, responder)| self.asked(dialog, responder, true, screen))
+    }
+
     /// For a new connection, on which the daemon asks again.
     pub fn forget(&mut self) {
         self.open.clear();
@@ -60,7 +68,11 @@ impl Dialogs {
         let policy = if is_ours { policy } else { OnAsk::Wait };
         let Dialog { session_id, question, .. } = &dialog;
         present(question, screen)?;
+        let is_permission = question.options.iter().any(|option| option.id == "allow");
         let (wanted, report) = match policy {
+            OnAsk::Allow | OnAsk::Deny if !is_permission => {
+                ("", "left unanswered, as only a person can answer it".into())
+            }
             OnAsk::Allow => ("allow", "answered by policy (--on-ask allow)".into()),
             OnAsk::Deny => ("deny", "denied, as nobody is here to ask; see --on-ask".into()),
             OnAsk::Wait => ("", format!("waiting for an answer: agentctl attach {session_id}")),
@@ -119,7 +131,15 @@ impl Dialogs {
             }
             DialogKind::Confirm | DialogKind::Select => match chosen(question, line) {
                 Some(answer) => answer,
-                None => return screen.line(Style::Yellow, &instructions(question)),
+                None => {
+                    return screen.line(
+                        Style::Yellow,
+                        &format!(
+                            "  that is no answer; /abort stops the run\n{}",
+                            instructions(question)
+                        ),
+                    );
+                }
             },
         };
         if let Some((_, responder)) = self.open.pop_front() {
@@ -158,18 +178,23 @@ fn instructions(question: &Question) -> String {
     }
 }
 
-/// A number, an option's id, `y` or `n`. Only an option that grants nothing may have words after
+/// A number, an option's label or id, `y` or `n`. Only an option that grants nothing may have words after
 /// it, for the model, so that a sentence which was meant as steering can never grant anything.
 fn chosen(question: &Question, line: &str) -> Option<Answer> {
-    let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
-    let ids: &[&str] = match word {
-        "y" | "yes" => &["allow", "yes"],
-        "n" | "no" => &["deny", "no"],
+    let (word, rest) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
+    let ids: &[&str] = match &*word.to_lowercase() {
+        "y" | "yes" => &["allow", "yes", "execute"],
+        "n" | "no" => &["deny", "no", "cancel"],
+        "always" => &["allow_always"],
         _ => &[word],
     };
     let numbered = word.parse::<usize>().ok().and_then(|n| question.options.get(n.checked_sub(1)?));
-    let option =
-        numbered.or_else(|| question.options.iter().find(|o| ids.contains(&o.id.as_str())))?;
+    let labelled =
+        question.options.iter().find(|option| option.label.eq_ignore_ascii_case(line.trim()));
+    let rest = if labelled.is_some() { "" } else { rest };
+    let option = numbered
+        .or(labelled)
+        .or_else(|| question.options.iter().find(|o| ids.contains(&o.id.as_str())))?;
     let text = (!rest.is_empty()).then(|| rest.trim().to_owned());
     (text.is_none() || matches!(&*option.id, "deny" | "revise" | "other")).then(|| Answer {
         option_id: Some(option.id.clone()),

@@ -150,6 +150,10 @@ impl<'a> Follower<'a> {
         Ok(None)
     }
 
+    pub fn deny_from_now_on(&mut self) -> Result<()> {
+        Ok(self.dialogs.deny_from_now_on(&mut self.screen)?)
+    }
+
     fn take_line(&mut self, line: Option<String>) -> Result<Option<Happening>> {
         match line {
             None => {

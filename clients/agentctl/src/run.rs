@@ -98,10 +98,8 @@ async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
             Happening::Typed(line) if !line.trim().is_empty() => {
                 note("that line was not sent; `agentctl attach` in another terminal can steer");
             }
-            Happening::RunEnded(_)
-            | Happening::Restarted(_)
-            | Happening::Typed(_)
-            | Happening::InputEnded => {}
+            Happening::InputEnded => follower.deny_from_now_on()?,
+            Happening::RunEnded(_) | Happening::Restarted(_) | Happening::Typed(_) => {}
         }
     }
 }

@@ -56,7 +56,7 @@ pub async fn status(
 }
 
 fn row(
-    SessionState { session_id, cwd, name, status, waiting_for, loaded }: &SessionState,
+    SessionState { session_id, cwd, name, status, waiting_for, loaded, .. }: &SessionState,
 ) -> String {
     let status = if *loaded { word(status) } else { "unloaded".into() };
     let notes = name.iter().chain(waiting_for).map(|text| format!("  {}", one_line(text, 120)));

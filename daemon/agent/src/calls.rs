@@ -11,7 +11,7 @@ use agentd_protocol::{AssistantMessage, Denial, EntryBody, Event, StopReason, To
 use futures_util::{FutureExt, StreamExt, future, stream::FuturesOrdered};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Agent, Call, Hook, Output, Run, Stop, Tool, Verdict};
+use crate::{Agent, Call, Hook, Output, Run, Stop, Tool, Verdict, tools};
 
 /// How long a tool may take to notice an abort before it is dropped.
 const ABORT_GRACE: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ const QUOTED_CHARS: usize = 2000;
 const NOT_RUN: &str = "The run was aborted, so this call did not run.";
 
 /// The tool to run, or why none will.
-type Admission<'a> = Result<&'a dyn Tool, String>;
+type Admission = Result<Arc<dyn Tool>, String>;
 
 impl Agent {
     /// Stores a result for every call, even when the run is aborted meanwhile.
@@ -54,22 +54,21 @@ impl Agent {
         run.unless_aborted(future::ready(())).await
     }
 
-    async fn admit(
-        &self,
-        run: &Run,
-        reply: &AssistantMessage,
-        call: &mut ToolCall,
-    ) -> Admission<'_> {
+    async fn admit(&self, run: &Run, reply: &AssistantMessage, call: &mut ToolCall) -> Admission {
         if reply.stop_reason == StopReason::Length {
             return Err("Your reply was cut off at the output limit, so this call did not run. \
                         Send less at a time."
                 .into());
         }
-        let Some(tool) = self.tools.iter().find(|tool| tool.name() == call.name) else {
-            let context = run.host.context().await.unwrap_or_default();
-            let offered = self.tools.iter().filter(|tool| tool.is_offered(&context));
-            let names: Vec<_> = offered.map(|tool| tool.name()).collect();
-            return Err(format!("There is no tool {:?}. The tools are: {names:?}.", call.name));
+        let Some(tool) = tools(&self.hooks).into_iter().find(|tool| tool.name() == call.name)
+        else {
+            let offered = run.host.context().await.unwrap_or_default().system().tools;
+            let names: Vec<_> = offered.iter().map(|tool| &tool.name).collect();
+            let advice = self.hooks.iter().find_map(|hook| hook.missing_tool(&call.name));
+            return Err(advice.unwrap_or(format!(
+                "There is no tool {:?}. The tools are: {names:?}.",
+                call.name
+            )));
         };
         if let Some(sent) = &call.invalid_arguments {
             let sent: String = sent.chars().take(QUOTED_CHARS).collect();
@@ -79,10 +78,10 @@ impl Agent {
         }
         call.arguments = (tool.prepare(std::mem::take(&mut call.arguments)))
             .map_err(|problem| format!("Wrong arguments for {}: {problem}", call.name))?;
-        admit(run, &self.hooks, &**tool, call).await.map(|()| &**tool)
+        admit(run, &self.hooks, &*tool, call).await.map(|()| tool)
     }
 
-    async fn execute(&self, run: &Run, admission: Admission<'_>, call: &ToolCall) -> EntryBody {
+    async fn execute(&self, run: &Run, admission: Admission, call: &ToolCall) -> EntryBody {
         let tool = match admission {
             Ok(tool) if !run.cancel.is_cancelled() => tool,
             Ok(_) => return Output::error(NOT_RUN).into_entry(call, None),
@@ -92,7 +91,7 @@ impl Agent {
         let (call_id, name) = (id.clone(), name.clone());
         run.host.emit(Event::ToolStart { call_id, name, arguments: arguments.clone() });
         let started = Instant::now();
-        let output = perform(run, &self.hooks, tool, call).await;
+        let output = perform(run, &self.hooks, &*tool, call).await;
         run.host.emit(Event::ToolEnd { call_id: id.clone(), is_error: output.is_error });
         output.into_entry(call, Some(started.elapsed()))
     }

@@ -12,9 +12,19 @@ use crate::{Output, Run, Stop, SystemState, Tool};
 /// drops the future of whichever method is waiting.
 #[async_trait]
 pub trait Hook: Send + Sync {
+    /// The tools that it gives the model. They may change between two requests.
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        Vec::new()
+    }
+
+    /// What to tell a model that calls a tool which no hook gives.
+    fn missing_tool(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// Shapes the system prompt and the tool list. Whatever changes is recorded as a diff, and
     /// costs the provider's cache, so nothing here may depend on the time or on frontends.
-    fn system(&self, _state: &mut SystemState) {}
+    fn system(&self, _state: &mut SystemState, _tools: &[Arc<dyn Tool>]) {}
 
     async fn before_run(&self, _run: &Run) -> Result<(), Stop> {
         Ok(())

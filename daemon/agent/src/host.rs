@@ -22,6 +22,9 @@ pub trait Host: Send + Sync {
 
     async fn has_queued(&self) -> Result<bool, Error>;
 
+    /// Returns once a prompt is waiting.
+    async fn until_queued(&self) -> Result<(), Error>;
+
     /// Moves prompts from the queue into the conversation, and says whether there were any.
     /// Once there is no follow-up, the run takes no more prompts and has to end.
     async fn deliver(&self, delivery: Delivery) -> Result<bool, Error>;

@@ -34,7 +34,6 @@ pub struct Agent {
     pub selection: Selection,
     /// Names the conversation to the provider's cache.
     pub cache_key: String,
-    pub tools: Vec<Box<dyn Tool>>,
     /// Called in this order.
     pub hooks: Vec<Arc<dyn Hook>>,
     pub retry: RetryPolicy,
@@ -46,23 +45,23 @@ impl Agent {
     pub fn catch_up(&self, context: &Context) -> Vec<EntryBody> {
         let mut entries = interrupted_results(context);
         entries.extend(self.selection.get().changes(context));
-        let wanted = system(&self.tools, self.hooks.iter().map(|hook| &**hook), context);
+        let wanted = system(&self.hooks, context);
         entries.extend(context.system().diff(&wanted).map(|diff| Message::System(diff).into()));
         entries
     }
 }
 
 /// The prompt and the tools of the next request.
-pub fn system<'a>(
-    tools: &[Box<dyn Tool>],
-    hooks: impl IntoIterator<Item = &'a dyn Hook>,
-    context: &Context,
-) -> SystemState {
-    let mut state = SystemState::default();
-    let offered = tools.iter().filter(|tool| tool.is_offered(context));
-    state.tools = offered.map(|tool| tool.definition()).collect();
-    hooks.into_iter().for_each(|hook| hook.system(&mut state));
+pub fn system(hooks: &[Arc<dyn Hook>], context: &Context) -> SystemState {
+    let (mut state, mut tools) = (SystemState::default(), tools(hooks));
+    tools.retain(|tool| tool.is_offered(context));
+    state.tools = tools.iter().map(|tool| tool.definition()).collect();
+    hooks.iter().for_each(|hook| hook.system(&mut state, &tools));
     state
+}
+
+fn tools(hooks: &[Arc<dyn Hook>]) -> Vec<Arc<dyn Tool>> {
+    hooks.iter().flat_map(|hook| hook.tools()).collect()
 }
 
 /// Results for the calls that a crash left without one. They are never run again.

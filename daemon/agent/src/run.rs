@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agentd_protocol::{
-    Delivery, EntryBody, Error, ErrorKind, Event, Level, Outcome, RunEnd, StopReason,
+    Delivery, EntryBody, Error, ErrorKind, Event, Level, Outcome, RunEnd, StopReason, Usage,
 };
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
@@ -14,10 +14,13 @@ use crate::{Agent, Host, Settle};
 const MAX_CUT_REPLIES: u32 = 3;
 
 /// One run, as the loop, hooks and tools share it.
+#[derive(Clone)]
 pub struct Run {
     pub host: Arc<dyn Host>,
     pub cancel: CancellationToken,
-    tally: Mutex<RunEnd>,
+    /// The run that this one is a subagent of.
+    pub parent: Option<Arc<Run>>,
+    tally: Arc<Mutex<RunEnd>>,
 }
 
 /// Why a run ends before its work is done.
@@ -72,7 +75,19 @@ impl Agent {
 
 impl Run {
     pub fn new(id: String, host: Arc<dyn Host>, cancel: CancellationToken) -> Self {
-        Self { host, cancel, tally: Mutex::new(RunEnd { run_id: id, ..RunEnd::default() }) }
+        let tally = Arc::new(Mutex::new(RunEnd { run_id: id, ..RunEnd::default() }));
+        Self { host, cancel, parent: None, tally }
+    }
+
+    /// The run that the user started.
+    pub fn root(&self) -> &Self {
+        self.parent.as_deref().map_or(self, Self::root)
+    }
+
+    /// It counts for every run above too.
+    pub fn spend(&self, usage: &Usage) {
+        self.tally().usage += usage;
+        self.parent.iter().for_each(|parent| parent.spend(usage));
     }
 
     /// The closing event as it stands so far.

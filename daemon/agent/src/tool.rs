@@ -28,7 +28,9 @@ pub trait Tool: Send + Sync {
     fn prepare(&self, arguments: Object) -> Result<Object, String>;
 
     /// What the call would do, for a person who is asked to allow it.
-    fn preview(&self, arguments: &Object) -> String;
+    fn preview(&self, arguments: &Object) -> String {
+        format!("{:#}", Value::Object(arguments.clone()))
+    }
 
     /// The real file that the call touches. Calls on one file run in the order asked.
     fn file(&self, _arguments: &Object) -> Option<PathBuf> {
@@ -46,6 +48,10 @@ pub enum Effect {
     Writes,
     /// Whatever its `command` does.
     Runs,
+    /// The same, and it goes on after the call.
+    Starts,
+    /// Whatever the calls of other agents do, each of which is held back where it is made.
+    Delegates,
     /// It only talks to the user.
     Asks,
 }

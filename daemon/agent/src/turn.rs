@@ -43,7 +43,7 @@ impl Agent {
             self.hooks.iter().for_each(|hook| hook.after_response(run, &mut reply.message));
             let message = &reply.message;
             *usage += &message.usage;
-            run.tally().usage += &message.usage;
+            run.spend(&message.usage);
             let text = if message.failed() { "".into() } else { message.content.text() };
             run.tally().text = format!("{before_pause}{text}");
             before_pause.extend(reply.is_paused.then_some(text));

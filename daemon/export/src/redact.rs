@@ -109,6 +109,13 @@ impl Redactor {
         }
     }
 
+    /// The kind of secret that a text seems to hold.
+    pub fn secret_in(keys: Secrets, text: &str) -> Option<String> {
+        let mut redactor = Self::new(keys, Some(Identity::default()));
+        redactor.clean_text(&mut text.into());
+        redactor.removed.into_keys().find(|kind| kind != "home paths")
+    }
+
     pub(crate) fn clean(&mut self, entry: &mut Value) {
         let mut open = vec![(entry, false)];
         while let Some((value, is_free)) = open.pop() {

@@ -1,9 +1,9 @@
 //! The system prompt: who the agent is, the project's rules, the skills at hand, and where it
 //! works. Reads no file.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use agentd_agent::{Hook, SystemState};
+use agentd_agent::{Hook, SystemState, Tool};
 use agentd_protocol::SkillInfo;
 
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl Instructions {
 
 impl Hook for Instructions {
     // The sections have Pi's names, so that each program replaces the other's and adds no second.
-    fn system(&self, state: &mut SystemState) {
+    fn system(&self, state: &mut SystemState, _: &[Arc<dyn Tool>]) {
         let preamble =
             self.preamble.as_ref().map_or(include_str!("preamble.txt"), |file| &file.text);
         state.sections.insert("preamble".into(), preamble.trim().into());

@@ -3,15 +3,19 @@
 //! A hook reaches its session only through the run's `Host`, and knows no other hook.
 
 mod ask_user;
+mod background;
 pub mod budget;
 pub mod checkpoints;
 pub mod compaction;
 mod fallback;
 pub mod gate;
 mod instructions;
+pub mod loadout;
 mod masking;
+pub mod memory;
 pub mod modes;
 mod pauses;
+pub mod subagents;
 mod turn_limit;
 pub mod verify;
 
@@ -19,6 +23,7 @@ use agentd_protocol::{EntryBody, Error, ErrorKind};
 
 pub use self::{
     ask_user::AskUser,
+    background::Background,
     fallback::Fallback,
     instructions::{ContextFile, Instructions},
     masking::Masking,

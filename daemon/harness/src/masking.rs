@@ -20,7 +20,7 @@ impl Masking {
         }
     }
 
-    async fn mask_file(&self, path: PathBuf) {
+    pub(crate) async fn mask_file(&self, path: PathBuf) {
         let secrets = self.0.clone();
         let _ = tokio::task::spawn_blocking(move || secrets.mask_file(&path)).await;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Context, Effect, Hook, Log, Run, Settle, Stop, SystemState};
+use agentd_agent::{Context, Effect, Hook, Log, Run, Settle, Stop, SystemState, Tool};
 use agentd_protocol::{
     Answer, DialogKind, DialogOption, EntryBody, Error, Level, Mode, Question, Resolution, Sandbox,
     json::to_value,
@@ -54,8 +54,6 @@ pub struct Record {
 
 pub struct Modes {
     pub switch: Switch,
-    /// Of the active tools.
-    pub effects: Vec<(String, Effect)>,
     /// The mode of a session that has chosen none.
     pub usual: Mode,
 }
@@ -79,7 +77,7 @@ impl Definition {
         match effect {
             Effect::Writes => self.changes != Changes::Never,
             Effect::Asks => self.asks,
-            Effect::Reads | Effect::Runs => true,
+            Effect::Reads | Effect::Runs | Effect::Starts | Effect::Delegates => true,
         }
     }
 }
@@ -125,12 +123,16 @@ impl Record {
 }
 
 impl Modes {
-    /// The tools that the session has, and that its last mode kept from the model. They are read
+    /// The tools that the model last had, and those that the mode kept from it. The latter are read
     /// from the prompt, which unlike any other entry follows compactions, forks and moves.
-    pub fn withheld(context: &Context) -> Vec<String> {
-        let section = context.system().sections.get(SECTION).cloned().unwrap_or_default();
-        let names = section.split("without=\"").nth(1).and_then(|rest| rest.split('"').next());
-        names.into_iter().flat_map(str::split_whitespace).map(Into::into).collect()
+    pub fn all_tools(context: &Context) -> Vec<String> {
+        let state = context.system();
+        let names = state
+            .sections
+            .get(SECTION)
+            .and_then(|text| text.split("without=\"").nth(1)?.split('"').next());
+        let withheld = names.into_iter().flat_map(str::split_whitespace).map(Into::into);
+        state.tools.into_iter().map(|tool| tool.name).chain(withheld).collect()
     }
 
     /// Goes back to the mode from before the planning.
@@ -150,10 +152,10 @@ impl Modes {
 
 #[async_trait]
 impl Hook for Modes {
-    fn system(&self, state: &mut SystemState) {
+    fn system(&self, state: &mut SystemState, tools: &[Arc<dyn Tool>]) {
         let definition = Definition::of(self.switch.get());
-        let withheld = self.effects.iter().filter(|(_, effect)| !definition.offers(*effect));
-        let withheld: Vec<_> = withheld.map(|(name, _)| name.as_str()).collect();
+        let withheld = tools.iter().filter(|tool| !definition.offers(tool.effect()));
+        let withheld: Vec<_> = withheld.map(|tool| tool.name()).collect();
         state.tools.retain(|tool| !withheld.contains(&tool.name.as_str()));
         if let Some(prompt) = definition.prompt {
             let (name, without) = (definition.mode, withheld.join(" "));
@@ -168,7 +170,11 @@ impl Hook for Modes {
     async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
         let is_due =
             Definition::of(self.switch.get()).ends_in_plan && !run.tally().text.trim().is_empty();
-        if !is_due || run.host.has_queued().await? || !run.host.can_ask().await? {
+        if !is_due
+            || run.parent.is_some()
+            || run.host.has_queued().await?
+            || !run.host.can_ask().await?
+        {
             return Ok(Settle::Done);
         }
         let options = [("execute", "Execute"), ("revise", "Revise"), ("cancel", "Cancel")];

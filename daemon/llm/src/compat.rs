@@ -12,7 +12,6 @@ pub const UNSUPPORTED_FLAGS: &[&str] = &[
     "promptCacheKeyMode",
     "sendSessionAffinityHeaders",
     "sessionAffinityFormat",
-    "supportsAdditionalTools",
     "supportsCacheControlOnTools",
     "supportsExplicitPromptCacheMode",
     "supportsLongCacheRetention",
@@ -20,7 +19,6 @@ pub const UNSUPPORTED_FLAGS: &[&str] = &[
     "supportsMidConvoEffort",
     "supportsMidConvoSystemMessages",
     "supportsMidConvoToolAdditions",
-    "supportsMidConvoToolChanges",
     "supportsOpenAIGrammarTools",
     "supportsReasoningReplay",
     "supportsStrictTools",
@@ -71,6 +69,8 @@ pub(crate) struct Compat {
 
     /// Responses: send `max_output_tokens`.
     pub supports_max_output_tokens: bool,
+    /// Responses: declare a tool at the point where it was enabled, which keeps the cached prefix.
+    pub supports_additional_tools: bool,
 
     /// Messages: ask for thinking by effort, and not by a budget of tokens.
     pub force_adaptive_thinking: bool,
@@ -80,6 +80,8 @@ pub(crate) struct Compat {
     /// Messages: send back thinking that has no signature.
     pub allow_empty_signature: bool,
     pub supports_eager_tool_input_streaming: bool,
+    /// Messages: declare a tool at the point where it was enabled, which keeps the cached prefix.
+    pub supports_mid_convo_tool_changes: bool,
 
     /// Gemini: ask for thinking by a budget of tokens, and not by level.
     pub uses_thinking_budget: bool,
@@ -134,6 +136,8 @@ impl Default for Compat {
             cache_control_format: None,
             open_router_routing: None,
             supports_max_output_tokens: true,
+            supports_additional_tools: false,
+            supports_mid_convo_tool_changes: false,
             force_adaptive_thinking: false,
             binds_thinking: false,
             allow_empty_signature: false,

@@ -125,6 +125,18 @@ impl Credentials {
 }
 
 impl Printed {
+    pub async fn resolve(&self, name: &str, written: &str, env: &Env) -> Result<String, String> {
+        match Source::read(written, env, false)? {
+            Source::Command { line, is_kept } => self.by(&line, env, is_kept).await,
+            Source::Text(text) => {
+                if is_secret_header(name) || name.to_lowercase().contains("passw") {
+                    Secrets::learn(&text);
+                }
+                Ok(text)
+            }
+        }
+    }
+
     async fn by(&self, line: &str, env: &Env, is_kept: bool) -> Result<String, String> {
         let key = (line.to_owned(), env.clone());
         if let Some(known) = self.0.lock().get(&key).filter(|_| is_kept) {

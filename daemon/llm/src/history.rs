@@ -3,10 +3,14 @@
 //! Knows no wire format. The result has no failed reply, no image that the model cannot see, and
 //! exactly one result for each call. The session itself is never changed.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
 use agentd_protocol::{
-    AssistantMessage, BashExecution, Content, Image, Message, ToolCall, ToolResult, socket::digest,
+    AssistantMessage, BashExecution, Content, Image, Message, ToolCall, ToolDefinition, ToolResult,
+    socket::digest,
 };
 
 use crate::{Model, Request};
@@ -96,6 +100,32 @@ pub(crate) fn conversation<'a>(request: &Request<'a>, ids: Ids) -> Vec<Item<'a>>
         }
     }
     items
+}
+
+/// For each number of replies from 0 to all, the tools to declare after that many. Unless the API
+/// `takes_them_late`, all are declared at the start.
+pub(crate) fn declarations<'a>(
+    request: &Request<'a>,
+    takes_them_late: bool,
+) -> Vec<Vec<&'a ToolDefinition>> {
+    let (mut replies, mut added_after) = (0, HashMap::new());
+    for message in &request.messages {
+        match message {
+            Message::Assistant(stored) if !stored.failed() => replies += 1,
+            Message::System(change) if takes_them_late => added_after
+                .extend(change.tools_added.iter().flatten().map(|tool| (&tool.name, replies))),
+            _ => {}
+        }
+    }
+    let point = |tool: &ToolDefinition| added_after.get(&tool.name).copied().unwrap_or(0);
+    // Late tools need an early one to stand on.
+    let has_early = request.tools.iter().any(|tool| point(tool) == 0);
+    let mut points = vec![Vec::new(); replies + 1];
+    request
+        .tools
+        .iter()
+        .for_each(|tool| points[if has_early { point(tool) } else { 0 }].push(tool));
+    points
 }
 
 impl<'a> Reply<'a> {

@@ -50,6 +50,29 @@ struct Progress {
 }
 
 impl Client {
+    /// For another kind of server, with the same proxies and certificates as a provider.
+    pub fn http(
+        &self,
+        url: &reqwest::Url,
+        env: &crate::Env,
+        proxy: Option<&str>,
+    ) -> Result<reqwest::Client, String> {
+        self.pools.client(&crate::network::Route::to(url, env, proxy))
+    }
+
+    /// A header or a variable that is written as a key is. If it is a secret, it is masked from now on.
+    pub async fn resolve(
+        &self,
+        name: &str,
+        written: &str,
+        env: &crate::Env,
+    ) -> Result<String, String> {
+        self.printed
+            .resolve(name, written, env)
+            .await
+            .map_err(|problem| format!("its {name} {problem}"))
+    }
+
     pub async fn stream(
         &self,
         request: &Request<'_>,

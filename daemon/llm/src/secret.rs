@@ -61,7 +61,7 @@ impl Secrets {
     /// Whether the whole of a value is one of them.
     pub fn has(&self, value: &str) -> bool {
         let value = value.split_whitespace().last().unwrap_or_default();
-        self.0.iter().chain(&LEARNT.read().0).any(|secret| secret == value)
+        self.0.iter().any(|secret| secret == value)
     }
 
     /// Overwrites them with stars where they stand. A file that cannot be cleaned is removed.

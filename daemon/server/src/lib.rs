@@ -21,6 +21,7 @@ use agentd_protocol::{
 };
 use agentd_session::spending::Ledger;
 use agentd_tools::Processes;
+pub use agentd_tools::data::answer as answer_query;
 use tokio_util::sync::CancellationToken;
 
 use self::{config::LastGood, feed::Feed, notifier::Notifier, registry::Registry};

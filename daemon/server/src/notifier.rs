@@ -26,7 +26,11 @@ impl Notifier {
     /// The session's values go in as variables, and never into the command's text.
     pub fn changed(daemon: &Arc<Daemon>, state: SessionState, env: Env) {
         let notifier = &daemon.notifier;
-        let line = notifier.command.lock().clone().filter(|_| notifier.waiting.len() < MAX_WAITING);
+        let line = notifier
+            .command
+            .lock()
+            .clone()
+            .filter(|_| state.parent_id.is_none() && notifier.waiting.len() < MAX_WAITING);
         let Some(line) = line else { return };
         let SessionState { session_id, cwd, name, status, waiting_for, .. } = state;
         let mut command = Command::new("/bin/sh");

@@ -29,6 +29,9 @@ pub struct Header {
     /// The file that this one was copied from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_session: Option<PathBuf>,
+    /// The id of the session that started this one as a subagent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent_of: Option<String>,
     #[serde(flatten)]
     other: Object,
 }
@@ -49,6 +52,7 @@ impl Header {
             timestamp: crate::timestamp(),
             cwd,
             parent_session: None,
+            subagent_of: None,
             other: Object::new(),
         }
     }

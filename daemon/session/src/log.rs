@@ -36,7 +36,10 @@ pub struct Log {
 impl Log {
     /// A new session. Its file appears in `folder` with the first message, or with none, never.
     pub fn create(folder: Option<&Path>, cwd: PathBuf) -> Result<Self, Error> {
-        let header = Header::new(cwd);
+        Self::begin(folder, Header::new(cwd))
+    }
+
+    pub fn begin(folder: Option<&Path>, header: Header) -> Result<Self, Error> {
         let path = folder.unwrap_or("".as_ref()).join(header.file_name());
         Self::load(Store::in_memory(path, (encode(&header) + "\n").into(), folder.is_none()))
     }

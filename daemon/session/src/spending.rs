@@ -14,6 +14,9 @@ use serde_json::Value;
 
 use crate::{Error, Header, Log, folder::Roots, header::open_regular, index::MAX_LINE_BYTES};
 
+/// The `kind` of a `usage` entry that repeats what a subagent's own file has.
+pub const SUBAGENT_KIND: &str = "agentd.subagent";
+
 /// One reply or summary.
 pub struct Spent<'a> {
     pub at: Timestamp,
@@ -28,6 +31,8 @@ pub struct Reader {
     offset: u64,
     /// A summary does not name its model unless that is another than the session's.
     model: String,
+    /// Not in a sum over several files, where they would count twice.
+    counts_subagents: bool,
 }
 
 /// Keeps up with all sessions' spending since one moment, without reading any line twice.
@@ -43,6 +48,7 @@ struct Sums {
 #[derive(Deserialize)]
 struct Line {
     timestamp: String,
+    kind: Option<String>,
     message: Option<Payer>,
     details: Option<Value>,
     provider: Option<String>,
@@ -79,13 +85,16 @@ impl Reader {
     }
 
     fn after(header: Header) -> Self {
-        Self { header, offset: 0, model: "unknown".into() }
+        Self { header, offset: 0, model: "unknown".into(), counts_subagents: false }
     }
 
     fn take(&mut self, line: &[u8]) -> Option<Spent<'_>> {
         memchr::memmem::find(line, b"\"usage\"")?;
-        let Line { timestamp, message, details, provider, model, usage } =
+        let Line { timestamp, kind, message, details, provider, model, usage } =
             serde_json::from_slice(&repair_surrogates(line)).ok()?;
+        if kind.is_some_and(|kind| kind == SUBAGENT_KIND) && !self.counts_subagents {
+            return None;
+        }
         let Payer { provider, model, usage } = message.unwrap_or(Payer { provider, model, usage });
         let writer = details.and_then(|details| Some(details["model"].as_str()?.to_owned()));
         if let Some(named) =
@@ -128,9 +137,10 @@ impl Ledger {
 }
 
 impl Log {
-    /// On every branch.
+    /// On every branch, and by its subagents.
     pub fn spent_since(&self, start: Timestamp) -> Result<Usage, Error> {
         let (mut reader, mut sum) = (Reader::after(self.header().clone()), Usage::default());
+        reader.counts_subagents = true;
         for slot in 0..self.index.len() {
             reader
                 .take(self.line(slot)?.as_bytes())

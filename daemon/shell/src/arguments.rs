@@ -82,8 +82,8 @@ impl Arguments {
                 }
                 continue;
             }
-            // `find` has long options with one dash.
-            if text.starts_with("--") || program == "find" || is_valued(text) {
+            // These have long options with one dash.
+            if text.starts_with("--") || listed("find terraform tofu", program) || is_valued(text) {
                 let (name, value) = text
                     .split_once('=')
                     .map_or((text, None), |(name, value)| (name, Some(word.with_text(value))));

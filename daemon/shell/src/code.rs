@@ -99,7 +99,10 @@ impl Walk<'_> {
             .chain(arguments.values("-r").into_iter().filter(|_| step.words[0].text == "php"));
         let source = match (given.last(), arguments.operands().first()) {
             (Some(code), _) => Input::Text(code),
-            _ if arguments.has("-m --version") => return,
+            _ if arguments.has("-m --version") => {
+                let module = [&arguments.values("-m"), arguments.operands()].concat();
+                return step.risks.extend(crate::pattern::risks(&module).0);
+            }
             (None, Some(file)) if file.text.starts_with("/dev/fd/6") => Input::Piped,
             (None, Some(file)) if !is_stream(file) => Input::File(file.clone()),
             (None, _) => self.input.clone(),

@@ -3,7 +3,7 @@
 use crate::{
     How, Step, Word,
     arguments::{Arguments, listed},
-    programs::without_dots,
+    programs::{program_of, without_dots},
     walk::Walk,
 };
 
@@ -28,6 +28,35 @@ impl Walk<'_> {
         step.touches.extend(
             read(program, &arguments).iter().flat_map(|(word, how)| self.touches(word, *how)),
         );
+        // What is copied or moved into a folder keeps its name there.
+        if let ("cp" | "mv", [sources @ .., folder]) = (program, arguments.operands()) {
+            let inside = sources.iter().map(|source| {
+                Word::from(format!(
+                    "{}/{}",
+                    folder.text,
+                    program_of(source.text.trim_end_matches('/'))
+                ))
+            });
+            let is_folder =
+                self.paths(folder).is_some_and(|paths| paths.iter().any(|path| path.is_dir()));
+            step.touches.extend(
+                inside
+                    .filter(|word| is_folder && word.known().is_some())
+                    .flat_map(|word| self.touches(&word, How::Writes)),
+            );
+        }
+        if program == "rm"
+            && written.iter().any(|word| word.is_glob && program_of(&word.text) == "*")
+        {
+            step.risks.push("deletes every file in a folder");
+        }
+        if listed("psql mysql mariadb sqlite3", program)
+            && rest.iter().any(|word| {
+                ["DROP ", "TRUNCATE "].iter().any(|verb| word.text.to_uppercase().contains(verb))
+            })
+        {
+            step.risks.push("deletes data that is kept elsewhere");
+        }
         if program == "mkdir" {
             let made: Vec<_> =
                 written.iter().filter_map(|word| self.paths(word)).flatten().collect();

@@ -6,7 +6,7 @@ use crate::{
     walk::Walk,
 };
 
-const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree show-branch version help";
+const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree diff-index diff-files show-branch version help";
 /// They show or store what is in the files that they are given.
 const SHOWING: &str = "add diff show log blame annotate grep cat-file hash-object";
 /// A setting with one of these in its name says what git is to run.
@@ -77,12 +77,33 @@ impl Walk<'_> {
                 ("bisect", [action, ..]) if action.text == "run" => {
                     walk.inner(&own.operands()[2..])
                 }
+                ("rm" | "mv" | "restore", _) if !arguments.has("--cached -S --staged") => {
+                    written.extend(operands.iter().cloned().chain([".".into()]))
+                }
+                ("checkout", _) => {
+                    let is_file = |word: &&Word| {
+                        word.is_glob
+                            || walk
+                                .paths(word)
+                                .is_some_and(|paths| paths.iter().any(|path| path.exists()))
+                    };
+                    let files: Vec<_> = operands
+                        .iter()
+                        .filter(is_file)
+                        .filter(|_| !arguments.has("-b -B"))
+                        .cloned()
+                        .collect();
+                    step.risks
+                        .extend((!files.is_empty()).then_some("throws away uncommitted changes"));
+                    written.extend(files.into_iter().chain([".".into()]));
+                }
                 _ => written.push(".".into()),
             }
             step.touches.extend(written.iter().flat_map(|word| walk.touches(word, How::Writes)));
             // `HEAD:.env` names a file too.
             let files = operands
                 .iter()
+                .skip(usize::from(subcommand == "grep" && !arguments.has("-e -f")))
                 .filter(|_| listed(SHOWING, subcommand))
                 .map(|word| word.with_text(word.text.rsplit(':').next().unwrap_or_default()));
             step.touches.extend(files.flat_map(|file| walk.touches(&file, How::Names)));
@@ -103,17 +124,19 @@ fn only_reads(subcommand: &str, arguments: &Arguments) -> bool {
     match subcommand {
         "branch" | "tag" => {
             is_plain(
-                "-a -r -v -l -n --all --remotes --verbose --list --show-current --contains --merged --no-merged --points-at --sort --format",
+                "-a -r -v -l -n --all --remotes --verbose --list --show-current --contains --merged --no-merged --points-at --sort --format --no-color --color",
             ) && (action.is_none() || arguments.has("-l --list"))
         }
         "remote" => action.is_none_or(|action| action == "get-url"),
         "stash" | "worktree" => action.is_some_and(|action| listed("list show", action)),
         "reflog" => action.is_none_or(|action| action == "show"),
+        "symbolic-ref" => arguments.operands().len() == 2 && is_plain("--short -q"),
         "submodule" => action == Some("status"),
         "config" => {
             arguments.has("--get --get-all --get-regexp -l --list")
                 || action.is_some_and(|action| listed("get list", action))
-                || arguments.operands().len() == 2 && is_plain("--global --local --system")
+                || arguments.operands().len() == 2
+                    && is_plain("--global --local --system --show-origin")
         }
         "grep" => !arguments.has("-O"),
         _ => listed(READING, subcommand),

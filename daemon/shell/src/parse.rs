@@ -12,6 +12,7 @@ use brush_parser::{
 pub const STACK_BYTES: usize = 256 << 20;
 const MAX_TOKENS: usize = 10_000;
 const MAX_EXPANSIONS: usize = 1000;
+const MAX_MESSAGES: usize = 8;
 const MAX_NESTING: usize = 12;
 /// Of brackets within one word.
 const MAX_WORD_NESTING: usize = 6;
@@ -27,7 +28,7 @@ pub(crate) fn program(text: &str) -> Parsed<Program> {
     {
         return Err(TOO_COMPLEX);
     }
-    let options = options();
+    let (options, text) = (options(), &without_messages(text));
     let tokens =
         uncached_tokenize_str(text, &options.tokenizer_options()).map_err(|_| UNREADABLE)?;
     if tokens.len() > MAX_TOKENS || nesting(&tokens) > MAX_NESTING {
@@ -60,6 +61,32 @@ pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
         return Err(TOO_COMPLEX);
     }
     word::parse_brace_expansions(word, &options()).map_err(|_| UNREADABLE)
+}
+
+/// The parser counts the brackets and quotes in the text of `"$(cat <<'EOF' … EOF)"`, which is how
+/// commit messages are usually given. That text is data, so it is taken out.
+fn without_messages(text: &str) -> String {
+    let (mut kept, mut rest) = (String::new(), text);
+    for _ in 0..MAX_MESSAGES {
+        let Some((before, after)) = rest.split_once("\"$(cat <<'") else { break };
+        let is_outside_quotes =
+            uncached_tokenize_str(&format!("{kept}{before}x"), &options().tokenizer_options())
+                .is_ok_and(|tokens| {
+                    tokens.last().is_some_and(|last| last.to_str().ends_with('x'))
+                        && !before
+                            .rsplit('\n')
+                            .next()
+                            .is_some_and(|line| line.contains(['#', '\\']))
+                });
+        let end = after.split_once("'\n").and_then(|(tag, body)| {
+            body.split_once(&format!("\n{tag}\n"))
+                .filter(|(body, _)| body.lines().all(|line| line != tag))
+        });
+        let Some((_, tail)) = end.filter(|_| is_outside_quotes) else { break };
+        kept.extend([before, "\"$(cat <<'EOF'\ntext\nEOF\n"]);
+        rest = tail;
+    }
+    kept + rest
 }
 
 fn options() -> ParserOptions {

@@ -2,7 +2,12 @@
 
 use agentd_protocol::text::wildcard;
 
-use crate::{Step, Word, arguments::Arguments, git, programs::program_of};
+use crate::{
+    Step, Word,
+    arguments::Arguments,
+    git,
+    programs::{joined, program_of},
+};
 
 /// Under each `= REASON`, lines of `NAME [SUBCOMMAND…] [!OPTION…][: ANY OF THESE]`. `|` parts
 /// alternatives, and an option after `!` makes the command harmless.
@@ -52,7 +57,14 @@ impl Pattern {
         let is_open = self.0.last().is_some_and(|last| last.text == "*");
         let fixed = &self.0[..self.0.len() - usize::from(is_open)];
         let fits = |(wanted, word): (&Word, &Word)| {
-            wanted.text == "*" || word.known().is_some_and(|text| wildcard(&wanted.text, text))
+            let stays = |text: &&str| {
+                wanted.text.contains("..") || text.split('/').all(|part| part != "..")
+            };
+            wanted.text == "*"
+                || word
+                    .known()
+                    .filter(stays)
+                    .is_some_and(|text| wildcard(plain(&wanted.text), plain(text)))
         };
         let named = if fixed.len() == step.words.len() { risks(fixed).0 } else { Vec::new() };
         let covers =
@@ -70,6 +82,12 @@ impl Pattern {
         let (Some(rule), Some(given)) = (Command::of(&self.0), Command::of(&step.words)) else {
             return Fit::No;
         };
+        let text = joined(&self.0).text;
+        let lines = [&step.words[1..], given.arguments.operands()]
+            .map(|rest| format!("{} {} ", given.program, joined(rest).text));
+        if text.contains('*') && lines.iter().any(|line| wildcard(&format!("{text} *"), line)) {
+            return Fit::Yes;
+        }
         if !wildcard(rule.program, given.program) {
             return Fit::No;
         }
@@ -79,7 +97,15 @@ impl Pattern {
         let (named, _) = risks(&self.0);
         let has_same_risks =
             !named.is_empty() && named.iter().all(|risk| step.risks.contains(risk));
-        let has_options = has_same_risks || options.all(|(name, _)| given.arguments.has(name));
+        let has_options = has_same_risks
+            || options.all(|(name, wanted)| {
+                let fits = |wanted: &Word| {
+                    given.arguments.values(name).iter().any(|value| {
+                        value.known().is_none_or(|value| wildcard(&wanted.text, value))
+                    })
+                };
+                wanted.as_ref().map_or(given.arguments.has(name), fits)
+            });
         given.starts_with(operands.collect(), wildcard).min(given.unless_open(has_options))
     }
 }
@@ -139,6 +165,11 @@ impl<'a> Command<'a> {
         self.starts_with(subcommands, one_of)
             .min(self.unless_open(signs.is_empty() || signs.split(' ').any(has)))
     }
+}
+
+/// `build/` is `build`.
+fn plain(word: &str) -> &str {
+    Some(word.trim_end_matches('/')).filter(|word| !word.is_empty()).unwrap_or(word)
 }
 
 /// Also says whether an argument that is not known yet could add another.

@@ -120,8 +120,25 @@ impl Walk<'_> {
         let arguments = Arguments::leading(program, rest);
         let operands = arguments.operands();
         match program {
-            "cd" | "pushd" => self.change_folder(operands.first()),
-            "popd" => self.state.folders = None,
+            "cd" | "pushd" | "popd" => {
+                // Only the top of the shell's stack of folders is kept.
+                let (here, kept) = (
+                    self.expand_whole("$PWD"),
+                    if program == "cd" { "OLDPWD" } else { "DIRSTACK" },
+                );
+                let goes_back =
+                    program == "popd" || operands.first().is_some_and(|word| word.text == "-");
+                let back = self
+                    .state
+                    .variables
+                    .get(kept)
+                    .cloned()
+                    .filter(|_| program == "cd" || rest.is_empty())
+                    .unwrap_or_else(Word::hole);
+                self.change_folder(if goes_back { Some(&back) } else { operands.first() });
+                self.assign(kept, if program == "popd" { Word::hole() } else { here.clone() });
+                self.assign("OLDPWD", here);
+            }
             "eval" => self.evaluate(&joined(operands)),
             "trap" => operands
                 .first()

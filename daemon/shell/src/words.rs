@@ -8,7 +8,7 @@ use brush_parser::word::{
 };
 
 use crate::{
-    arguments::Arguments,
+    arguments::{Arguments, listed},
     parse::{self, TOO_COMPLEX},
     walk::Walk,
 };
@@ -252,6 +252,20 @@ impl Walk<'_> {
                 }) =>
             {
                 Some(HARMLESS.into())
+            }
+            ["nproc" | "seq" | "id", ..] => Some(HARMLESS.into()),
+            // It is not known, but it is no option.
+            ["git", "branch", "--show-current"]
+            | ["git", "rev-parse" | "describe" | "merge-base" | "symbolic-ref", ..]
+                if words[2..].iter().all(|word| {
+                    !word.starts_with('-')
+                        || listed(
+                            "--abbrev-ref --short --tags --always --verify --show-current",
+                            word,
+                        )
+                }) =>
+            {
+                Some(format!("ref{HOLE}").into())
             }
             ["mktemp", ..] => {
                 let arguments = Arguments::parse("mktemp", &step.words[1..]);

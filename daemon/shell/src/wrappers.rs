@@ -44,6 +44,12 @@ impl Walk<'_> {
             "env" if operands.is_empty() && !arguments.has("-S --split-string") => return false,
             "command" | "builtin" => self.run_program(operands),
             "env" | "sudo" | "doas" => self.with_variables(&arguments),
+            // They run a package's program under its own name too.
+            "pnpm" | "yarn"
+                if rest.first().is_some_and(|word| listed("rimraf npm prisma", &word.text)) =>
+            {
+                self.inner(rest)
+            }
             "watch" => self.script(&joined(operands)),
             "xargs" | "parallel" => self.for_each_input(name, &arguments),
             "find" => self.find(rest, step),
@@ -143,7 +149,7 @@ impl Walk<'_> {
             let command = action.iter().take_while(|word| !listed("; +", &word.text));
             let before = self.steps.len();
             for start in starts {
-                let found = format!("{}/{name}", start.text);
+                let found = format!("{}/**/{name}", start.text);
                 let filled = |word: &Word| Word {
                     text: word.text.replace("{}", &found),
                     is_glob: word.is_glob || word.text.contains("{}"),

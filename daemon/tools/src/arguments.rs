@@ -4,7 +4,7 @@ use agentd_protocol::{Object, ToolDefinition, json::to_value};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned, de::Error};
 use serde_json::{Value, json};
 
-pub(crate) fn definition(
+pub fn definition(
     name: &str,
     description: &str,
     required: &[&str],
@@ -18,22 +18,24 @@ pub(crate) fn definition(
     }
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(arguments: &Object) -> Result<T, String> {
+pub fn parse<T: DeserializeOwned>(arguments: &Object) -> Result<T, String> {
     serde_path_to_error::deserialize(arguments).map_err(|error| error.to_string())
 }
 
 /// The arguments as `T` writes them.
-pub(crate) fn normalise<T: DeserializeOwned + Serialize>(
-    arguments: &Object,
-) -> Result<Object, String> {
-    match to_value(&parse::<T>(arguments)?) {
-        Value::Object(normal) => Ok(normal),
-        _ => Ok(arguments.clone()),
+pub fn normalise<T: DeserializeOwned + Serialize>(arguments: &Object) -> Result<Object, String> {
+    parse::<T>(arguments).map(|parsed| object(&parsed))
+}
+
+pub(crate) fn object(arguments: &impl Serialize) -> Object {
+    match to_value(arguments) {
+        Value::Object(fields) => fields.into_iter().filter(|(_, value)| !value.is_null()).collect(),
+        _ => Object::new(),
     }
 }
 
 /// A string argument that has been validated.
-pub(crate) fn text<'a>(arguments: &'a Object, name: &str) -> &'a str {
+pub fn text<'a>(arguments: &'a Object, name: &str) -> &'a str {
     arguments.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 
@@ -48,11 +50,35 @@ pub(crate) fn number<'de, D: Deserializer<'de>>(value: D) -> Result<Option<f64>,
 }
 
 /// As [`number`], for a whole number that is not negative.
-pub(crate) fn count<'de, D: Deserializer<'de>>(value: D) -> Result<Option<usize>, D::Error> {
+pub fn count<'de, D: Deserializer<'de>>(value: D) -> Result<Option<usize>, D::Error> {
     match number(value)? {
         Some(n) if n < 0.0 || n.fract() != 0.0 => {
             Err(D::Error::custom("must be a whole number from 1"))
         }
         whole => Ok(whole.map(|n| n as usize)),
     }
+}
+
+/// For `deserialize_with`: a boolean, or a string that holds one.
+pub fn flag<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    match Value::deserialize(value)? {
+        Value::Null => Ok(false),
+        Value::String(text) => text.to_lowercase().parse().map_err(D::Error::custom),
+        other => bool::deserialize(other).map_err(D::Error::custom),
+    }
+}
+
+/// For `deserialize_with`: a text, where a blank one is none.
+pub fn optional<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(value)?.filter(|text| !text.trim().is_empty()))
+}
+
+/// For `deserialize_with`: a list, its JSON in a string, or one item alone.
+pub fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(value: D) -> Result<Vec<T>, D::Error> {
+    let items = match Value::deserialize(value)? {
+        Value::String(json) if json.starts_with('[') => serde_json::from_str(&json),
+        items @ Value::Array(_) => serde_json::from_value(items),
+        single => serde_json::from_value(single).map(|item| vec![item]),
+    };
+    items.map_err(D::Error::custom)
 }

@@ -1,22 +1,37 @@
 //! The built-in tools. They take Pi's parameters, and each has bounded output that says how to get
 //! more. A tool knows its session only as a [`Workspace`].
 
-mod arguments;
+pub mod arguments;
+mod background;
 mod bash;
+pub mod data;
 mod edit;
 mod files;
+mod git;
 pub mod images;
+mod output;
+pub mod package;
 mod processes;
 mod read;
 mod sandbox;
+mod search;
+mod testing;
 mod write;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use agentd_agent::Tool;
 
 pub use self::{
-    bash::MAX_COMMAND_BYTES, files::resolve, processes::Processes, sandbox::Confinement,
+    background::{Ended, Tasks},
+    bash::MAX_COMMAND_BYTES,
+    files::resolve,
+    processes::{Processes, Service},
+    sandbox::Confinement,
 };
 
 /// The most that one result shows the model.
@@ -24,6 +39,7 @@ const MAX_LINES: usize = 2000;
 const MAX_BYTES: usize = 50 * 1024;
 
 /// Where a session's tools work. Nothing here comes from the daemon's own folder.
+#[derive(Clone)]
 pub struct Workspace {
     pub cwd: PathBuf,
     pub env: Arc<BTreeMap<String, String>>,
@@ -35,22 +51,54 @@ pub struct Workspace {
     pub output_folder: PathBuf,
     pub processes: Processes,
     /// Asked for each command, as it may change in mid-run.
-    pub confinement: Box<dyn Fn() -> Option<Confinement> + Send + Sync>,
+    pub confinement: Arc<dyn Fn() -> Option<Confinement> + Send + Sync>,
+    /// Whether a file that a call came upon, and did not name, may be shown.
+    pub may_show: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 
-/// The names of [`all`] the tools.
-pub const NAMES: [&str; 4] = ["read", "bash", "edit", "write"];
+/// Tools that are switched on together.
+pub struct Group {
+    pub name: &'static str,
+    /// The few words that the model decides by.
+    pub summary: &'static str,
+    pub tools: Vec<Arc<dyn Tool>>,
+}
 
-/// Every built-in tool, in the order in which the model is told of them.
-pub fn all(workspace: &Arc<Workspace>) -> Vec<Box<dyn Tool>> {
+/// The tools that a session starts with, in the order in which the model is told of them.
+pub fn basic(workspace: &Arc<Workspace>) -> Vec<Arc<dyn Tool>> {
     vec![
-        Box::new(read::Read(workspace.clone())),
+        Arc::new(read::Read(workspace.clone())),
         shell(workspace),
-        Box::new(edit::Edit(workspace.clone())),
-        Box::new(write::Write(workspace.clone())),
+        Arc::new(edit::Edit(workspace.clone())),
+        Arc::new(write::Write(workspace.clone())),
     ]
 }
 
-pub fn shell(workspace: &Arc<Workspace>) -> Box<dyn Tool> {
-    Box::new(bash::Bash(workspace.clone()))
+pub fn groups(workspace: &Arc<Workspace>, tasks: &Arc<Tasks>) -> Vec<Group> {
+    let (here, group) =
+        (|| workspace.clone(), |name, summary, tools| Group { name, summary, tools });
+    let start = Arc::new(background::Start(here(), tasks.clone()));
+    vec![
+        group(
+            "search",
+            "find files by name or content",
+            vec![Arc::new(search::Files(here())), Arc::new(search::Content(here()))],
+        ),
+        group("git", "status, diff, log, show, blame", vec![Arc::new(git::Git(here()))]),
+        group(
+            "tests",
+            "run tests, get counts and failures",
+            vec![Arc::new(testing::RunTests(here()))],
+        ),
+        group("data", "jq on large JSON, JSONL or YAML", vec![Arc::new(data::Query(here()))]),
+        group(
+            "background",
+            "dev servers and long commands",
+            vec![start, Arc::new(background::Check(tasks.clone()))],
+        ),
+    ]
+}
+
+pub fn shell(workspace: &Arc<Workspace>) -> Arc<dyn Tool> {
+    Arc::new(bash::Bash(workspace.clone()))
 }

@@ -19,7 +19,10 @@ use rustix::process::{
     Pid, Signal, getpgid, kill_process, kill_process_group, test_kill_process_group,
 };
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, time};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
 
 /// Its value is `DAEMON.COMMAND.`, so a prefix stands for one command or for all.
 const MARK: &str = "AGENTD_COMMAND";
@@ -51,6 +54,14 @@ pub(crate) struct Group {
     processes: Processes,
 }
 
+pub struct Service {
+    pub input: pipe::Sender,
+    pub output: pipe::Receiver,
+    pub errors: pipe::Receiver,
+    /// Dropping it ends the program, and all that it started.
+    pub life: DropGuard,
+}
+
 impl Processes {
     /// Ends what finished commands left running in the background.
     pub async fn shut_down(&self) {
@@ -71,12 +82,37 @@ impl Processes {
     pub(crate) fn spawn(&self, mut command: Command) -> io::Result<(Group, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        Ok((self.start(command)?, output))
+    }
+
+    /// Starts a program to talk to.
+    pub fn serve(&self, mut command: Command) -> io::Result<Service> {
+        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
+        let (mut group, unwanted) = (self.start(command)?, self.shutdown.child_token());
+        let life = unwanted.clone().drop_guard();
+        self.leftovers.spawn(async move {
+            unwanted.cancelled().await;
+            // Its input is closing, which is how such a program is asked to end.
+            let _ = time::timeout(TERM_GRACE, group.wait()).await;
+            group.end().await;
+        });
+        Ok(Service {
+            input: pipe::Sender::from_owned_fd(stdin.1.into())?,
+            output: pipe::Receiver::from_owned_fd(stdout.0.into())?,
+            errors: pipe::Receiver::from_owned_fd(stderr.0.into())?,
+            life,
+        })
+    }
+
+    fn start(&self, mut command: Command) -> io::Result<Group> {
         let mark = {
             let mut state = self.state.lock();
             state.started += 1;
             format!("{}{}.", own_mark(), state.started)
         };
-        command.env(MARK, &mark).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        command.env(MARK, &mark);
         // A new session keeps our terminal from the command, but costs a `fork`, which can take as
         // long as the command. With no terminal to keep from it, a new group is enough.
         static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
@@ -92,7 +128,7 @@ impl Processes {
         state.groups.insert(id);
         static OWN_SESSION: LazyLock<Option<i32>> = LazyLock::new(|| session_of("self"));
         state.sessions.extend(if *HAS_TERMINAL { Some(id.as_raw_pid()) } else { *OWN_SESSION });
-        Ok((Group { leader, id, mark, processes: self.clone() }, output))
+        Ok(Group { leader, id, mark, processes: self.clone() })
     }
 
     async fn end_marked(&self, mark: String) {

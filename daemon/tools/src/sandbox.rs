@@ -16,7 +16,7 @@ const DEVICES: [&str; 7] =
 
 #[derive(Clone)]
 pub struct Confinement {
-    /// Beside the temporary folder.
+    /// Beside the temporary folder. The project comes first.
     pub writable: Vec<PathBuf>,
     /// The command's `TMPDIR`. It is made if need be.
     pub temp: PathBuf,
@@ -40,7 +40,9 @@ impl Confinement {
         let places: String =
             self.writable.iter().map(|place| format!("{} and ", place.display())).collect();
         let network = if self.has_tcp { "" } else { ", and has no TCP" };
-        format!("[The command ran in a sandbox: it can write only in {places}$TMPDIR{network}.]\n")
+        format!(
+            "[The command ran in a sandbox: it can write only in {places}$TMPDIR{network}. Only the user can add to that, in sandbox.writable.]\n"
+        )
     }
 
     /// Runs `start` where all that it starts is confined.
@@ -49,6 +51,8 @@ impl Confinement {
         start: impl FnOnce() -> io::Result<T> + Send,
     ) -> io::Result<T> {
         self.make_temp()?;
+        // A rule can be given only for what exists.
+        self.writable.iter().skip(1).for_each(|place| drop(std::fs::create_dir_all(place)));
         let runtime = tokio::runtime::Handle::current();
         let confined = || {
             let _runtime = runtime.enter();

@@ -28,10 +28,20 @@ enum Command {
         #[arg(long)]
         standalone: bool,
     },
+    /// Answer one call of the `data_query` tool
+    #[command(hide = true)]
+    Query { request: String },
 }
 
 fn main() -> ExitCode {
-    match run(Command::parse()) {
+    let command = Command::parse();
+    if let Command::Query { request } = &command {
+        let answer = agentd_server::answer_query(request);
+        let (Ok(text) | Err(text)) = &answer;
+        print!("{text}");
+        return ExitCode::from(u8::from(answer.is_err()));
+    }
+    match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("agentd: {error:#}");
@@ -61,6 +71,7 @@ fn run(command: Command) -> Result<()> {
             runtime.block_on(agentd_server::standalone(location))
         }
         Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
+        Command::Query { .. } => unreachable!("it needs no runtime"),
     };
     // A thread may be blocked on standard input, which cannot be interrupted.
     runtime.shutdown_background();

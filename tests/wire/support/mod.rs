@@ -2,6 +2,7 @@
 
 pub mod apis;
 mod frontend;
+mod mcp;
 mod model;
 mod process;
 
@@ -16,7 +17,7 @@ use std::{
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub use self::{frontend::*, model::*, process::*};
+pub use self::{frontend::*, mcp::*, model::*, process::*};
 
 /// Nothing is timed against this. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);

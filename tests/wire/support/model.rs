@@ -141,6 +141,10 @@ impl Reply {
         Self::calls(&[("bash", json!({ "command": command }))])
     }
 
+    pub fn enable(group: &str) -> Self {
+        Self::calls(&[("enable_tools", json!({ "groups": [group] }))])
+    }
+
     pub fn write(path: &str, content: &str) -> Self {
         Self::calls(&[("write", json!({ "path": path, "content": content }))])
     }

@@ -23,6 +23,12 @@ pub enum SetupCommand {
     /// List, add or remove this project's skills
     #[command(subcommand)]
     Skills(SkillsCommand),
+    /// List, add or remove MCP servers
+    #[command(subcommand)]
+    Mcp(super::mcp::McpCommand),
+    /// List, search, forget or export what this project's sessions have remembered
+    #[command(subcommand)]
+    Memory(super::memory::MemoryCommand),
     /// Explain what the permission gate makes of a command or a file
     #[command(subcommand)]
     Permissions(PermissionsCommand),
@@ -152,8 +158,8 @@ pub struct Choices {
     /// off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]
     thinking: Option<ThinkingLevel>,
-    /// The tools to offer, such as read,bash; "" offers none
-    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    /// The tools and groups to offer, as in read,search; +git,-bash adjusts them; "" offers none
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", allow_hyphen_values = true)]
     tools: Option<Vec<String>>,
     /// default, ask (confirm every change), plan, teacher, or auto (no dialogs)
     #[arg(long)]

@@ -2,6 +2,8 @@
 
 mod auth;
 pub mod cli;
+mod mcp;
+mod memory;
 mod show;
 
 use agentd_protocol::{method::*, *};
@@ -27,6 +29,8 @@ pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
             output(&scope, &found, |found| show::models(found, matching - found.models.len()))
         }
         SetupCommand::Auth(command) => auth::auth(target, command).await,
+        SetupCommand::Mcp(command) => mcp::mcp(target, command).await,
+        SetupCommand::Memory(command) => memory::memory(target, command).await,
         SetupCommand::Skills(SkillsCommand::List(scope)) => {
             output(&scope, &ask::<SkillsList>(target, &scope, |scope| scope).await?, show::skills)
         }

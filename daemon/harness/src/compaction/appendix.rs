@@ -3,14 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use agentd_protocol::{EntryBody, Message};
+use agentd_protocol::{EntryBody, Message, text::clip};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    summariser::Material,
-    transcript::{clip, whole},
-};
+use super::{summariser::Material, transcript::whole};
 
 /// The added parts, in their order.
 const TAGS: [&str; 4] = ["unverified", "user-messages", "read-files", "modified-files"];

@@ -18,7 +18,6 @@ use agentd_llm::{Failure, Reply};
 use agentd_protocol::{AssistantMessage, CompactionReason, Level, Message, Outcome, StopReason};
 use async_trait::async_trait;
 
-pub(crate) use self::transcript::clip;
 pub use self::{compactor::Compactor, recall::Recall, settings::Settings, summariser::Summariser};
 
 /// A count below this share of our estimate is no difference between tokenisers.

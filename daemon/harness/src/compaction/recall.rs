@@ -71,10 +71,6 @@ impl Tool for Recall {
         if has_subject { Ok(arguments) } else { Err("give `query` or `id`, as a string".into()) }
     }
 
-    fn preview(&self, arguments: &Object) -> String {
-        json!(arguments).to_string()
-    }
-
     async fn run(&self, call: Call<'_>) -> Output {
         let arguments = json!(call.arguments);
         let recalled = async {

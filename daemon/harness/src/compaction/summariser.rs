@@ -6,12 +6,13 @@ use agentd_agent::{RetryPolicy, Run, Selection, Stop};
 use agentd_llm::{Client, Model, Reply, Request};
 use agentd_protocol::{
     EntryBody, Message, Object, StopReason, Summarised, Usage, UserMessage, json::to_value,
+    text::clip,
 };
 use agentd_session::{Placed, size};
 
 use super::{
     appendix::{self, Details},
-    transcript::{self, clip},
+    transcript,
 };
 
 const SYSTEM: &str = include_str!("summariser.txt");
@@ -100,7 +101,7 @@ impl Summariser {
     ) -> Result<(String, Usage), Stop> {
         let mut usage = Usage::default();
         let written = self.fold(run, material, &mut usage).await;
-        run.tally().usage += &usage;
+        run.spend(&usage);
         if written.is_err() {
             self.record_unused(run, usage.clone()).await?;
         }

@@ -1,8 +1,8 @@
 //! Messages as text for a summariser to read.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
-use agentd_protocol::{Message, json::encode};
+use agentd_protocol::{Message, json::encode, text::clip};
 use agentd_session::{Placed, size};
 
 use super::cut::is_history;
@@ -45,18 +45,6 @@ pub(super) fn surely_sent(messages: &[Arc<Message>]) -> u64 {
         _ => None,
     });
     content.map(|content| size::of_text(&content.text())).sum()
-}
-
-/// Keeps about `bytes` from the start and the end, where commands put their verdict.
-pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
-    if text.len() <= bytes {
-        return text.into();
-    }
-    let (head, tail) = (
-        text.floor_char_boundary(bytes - bytes / 3),
-        text.ceil_char_boundary(text.len() - bytes / 3),
-    );
-    format!("{} […] {}", &text[..head], &text[tail..]).into()
 }
 
 fn labelled(message: &Message, limit: usize) -> Vec<String> {

@@ -30,7 +30,7 @@ pub struct Judge {
 pub enum Subject {
     Command(String),
     File { named: PathBuf, real: PathBuf, is_written: bool },
-    Other { changes: bool },
+    Other { changes: bool, names: Vec<PathBuf> },
 }
 
 pub(super) struct Judged {
@@ -54,21 +54,23 @@ type Opinion = Option<(Permission, String)>;
 struct Hearing<'a> {
     judge: &'a Judge,
     tool: &'a str,
+    /// Whether the call is about one file, which it names.
+    is_file_tool: bool,
     mode: Definition,
     judged: Vec<Judged>,
 }
 
 impl Judge {
     pub(super) fn judge(&self, tool: &str, subject: &Subject, mode: Mode) -> Vec<Judged> {
-        let mut hearing =
-            Hearing { judge: self, tool, mode: Definition::of(mode), judged: Vec::new() };
+        let mut hearing = self.hearing(tool, mode);
+        hearing.is_file_tool = matches!(subject, Subject::File { .. });
         match subject {
-            _ if self
-                .rules
-                .for_tool(tool)
-                .is_some_and(|(verdict, rule)| verdict == Deny && rule.text == tool) =>
-            {
+            _ if self.rules.bans(tool) => {
                 hearing.add(tool, tool, hearing.baseline(tool), false);
+            }
+            // Any tool that runs a command would otherwise be a way round the rules for `bash`.
+            Subject::Command(_) if self.rules.bans("bash") => {
+                hearing.add(tool, tool, hearing.baseline("bash"), false);
             }
             Subject::Command(line) => {
                 let Places { cwd, project, home, temp, .. } = &self.places;
@@ -84,18 +86,27 @@ impl Judge {
                     if named.starts_with("~") { real.clone() } else { self.places.cwd.join(named) };
                 hearing.file(&named, real, how, hearing.baseline(tool));
             }
-            Subject::Other { changes } => {
+            Subject::Other { changes, names } => {
                 let opinion = hearing.on_change().filter(|_| *changes);
                 hearing.add(tool, tool, strictest([opinion, hearing.baseline(tool)]), false);
+                for named in names.iter().map(|name| self.places.cwd.join(name)) {
+                    hearing.file(&named, &resolve(&named), How::Names, None);
+                }
             }
         }
         hearing.judged
     }
 
+    /// Whether a tool may show a file that it came upon, and that its call did not name.
+    pub fn may_show(&self, path: &Path, mode: Mode) -> bool {
+        let mut hearing = self.hearing("read", mode);
+        hearing.file(path, &resolve(path), How::Reads, None);
+        hearing.judged.iter().all(|judged| judged.point.verdict == Allow)
+    }
+
     /// For a call that took too long to judge.
     pub(super) fn give_up(&self, tool: &str, subject: &Subject, mode: Mode) -> Vec<Judged> {
-        let mut hearing =
-            Hearing { judge: self, tool, mode: Definition::of(mode), judged: Vec::new() };
+        let mut hearing = self.hearing(tool, mode);
         let text = match subject {
             Subject::Command(line) => line.clone(),
             Subject::File { real, .. } => real.display().to_string(),
@@ -108,6 +119,16 @@ impl Judge {
         ]);
         hearing.add(tool, &text, opinion, self.rules.may_deny(|_| true));
         hearing.judged
+    }
+
+    fn hearing<'a>(&'a self, tool: &'a str, mode: Mode) -> Hearing<'a> {
+        Hearing {
+            judge: self,
+            tool,
+            is_file_tool: false,
+            mode: Definition::of(mode),
+            judged: Vec::new(),
+        }
     }
 }
 
@@ -158,8 +179,15 @@ impl Hearing<'_> {
                     _ => resolve(named),
                 };
                 let baseline = self.baseline("write").filter(|_| is_guarded && *how == How::Writes);
+                let before = self.judged.len();
                 if !Places::is_device(&real) {
                     self.file(named, &real, *how, baseline);
+                }
+                // The folder's name would not say which command of the line is meant.
+                if real == places.cwd && !step.words.is_empty() {
+                    self.judged[before..]
+                        .iter_mut()
+                        .for_each(|judged| judged.point.subject = brief(&step.text()));
                 }
             }
         }
@@ -186,7 +214,7 @@ impl Hearing<'_> {
             Some((_, rule, _)) => Some(by_rule(Allow, &rule.text)),
             None => strictest([
                 risk,
-                self.baseline(self.tool)
+                strictest([self.baseline(self.tool), self.baseline("bash")])
                     .filter(|_| step.nature != Nature::Transparent || step.doubt.is_some()),
             ]),
         };
@@ -221,7 +249,7 @@ impl Hearing<'_> {
     fn file(&mut self, named: &Path, real: &Path, how: How, baseline: Opinion) {
         let Judge { rules, places, .. } = self.judge;
         let is_written = matches!(how, How::Writes | How::Replaces);
-        let is_file_tool = self.tool != "bash";
+        let is_file_tool = self.is_file_tool;
         if how == How::Names && real.symlink_metadata().is_err() {
             return;
         }
@@ -240,9 +268,7 @@ impl Hearing<'_> {
             }),
         });
         let is_ours = is_written && either(&|path| places.is_our_configuration(path));
-        let is_secret = || {
-            (is_shown || is_file_tool && real.exists()) && either(&|path| places.is_secret(path))
-        };
+        let is_secret = || (is_shown || real.exists()) && either(&|path| places.is_secret(path));
         let objection = match is_ours {
             true => Some(OUR_CONFIGURATION),
             false => places
@@ -252,13 +278,19 @@ impl Hearing<'_> {
         };
         let own = objection.map(|why| (Ask, why.to_owned()));
         let is_out = is_written
-            && is_file_tool
             && places
                 .confined_to
                 .as_ref()
                 .is_some_and(|inside| !inside.iter().any(|place| real.starts_with(place)));
+        let is_left_to_sandbox = !is_file_tool
+            && self.mode.changes == Changes::Never
+            && self.judge.can_confine
+            && real.starts_with(&places.temp)
+            && !real.starts_with(&places.project);
         let opinion = strictest([
-            is_out.then(|| (Deny, "is outside the sandbox".into())),
+            is_out.then(|| {
+                (Deny, "is outside the sandbox, which has only the project and $TMPDIR".into())
+            }),
             match rule {
                 // A rule for a whole folder is not meant to open the secrets and the settings in it.
                 Some((Allow, rule))
@@ -269,7 +301,7 @@ impl Hearing<'_> {
                 Some((verdict, rule)) => Some(by_rule(verdict, &rule.text)),
                 None => strictest([own, baseline]),
             },
-            self.on_change().filter(|_| is_written),
+            self.on_change().filter(|_| is_written && !is_left_to_sandbox),
         ]);
         if opinion.is_some() || is_file_tool {
             self.add(

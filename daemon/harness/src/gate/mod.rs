@@ -7,12 +7,12 @@ mod places;
 mod rules;
 mod secrets;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use agentd_agent::{Effect, Hook, Run, Tool, Verdict};
 use agentd_protocol::{
-    Answer, DialogKind, DialogOption, EntryBody, Error, Permission, Question, Resolution, Ruling,
-    ToolCall, json::to_value, subject_of,
+    Answer, DialogKind, DialogOption, EntryBody, Error, Object, Permission, Question, Resolution,
+    Ruling, ToolCall, json::to_value, subject_of,
 };
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -68,19 +68,22 @@ impl Gate {
         let named = subject_of(&call.arguments).unwrap_or_default();
         let subject = match (tool.effect(), tool.file(&call.arguments)) {
             (Effect::Asks, _) => return Ok(Verdict::Allow),
-            (Effect::Runs, _) => Subject::Command(named.into()),
+            (Effect::Runs | Effect::Starts, _) => Subject::Command(named.into()),
             (effect, Some(real)) => {
                 Subject::File { named: named.into(), real, is_written: effect == Effect::Writes }
             }
-            (effect, None) => Subject::Other { changes: effect == Effect::Writes },
+            (effect, None) => Subject::Other {
+                changes: effect == Effect::Writes,
+                names: paths_in(&call.arguments),
+            },
         };
         let mut judged = self.judged(&call.name, subject).await;
         if strictest(&judged) == Permission::Ask {
-            apply(&run.host.log().await?.custom_data(Self::GRANT_TYPE)?, &mut judged);
+            apply(&run.root().host.log().await?.custom_data(Self::GRANT_TYPE)?, &mut judged);
         }
         let verdict = strictest(&judged);
         judged.retain(|judged| judged.point.verdict == verdict && judged.is_notable);
-        let (by, refusal, mut entries) = match verdict {
+        let (by, refusal, grants) = match verdict {
             Permission::Allow if judged.is_empty() => return Ok(Verdict::Allow),
             Permission::Allow => ("gate", None, Vec::new()),
             Permission::Deny => ("gate", Some(sentences(&judged, "; ")), Vec::new()),
@@ -91,9 +94,9 @@ impl Gate {
         let points: Vec<_> =
             judged.iter().take(MAX_SHOWN).map(|judged| to_value(&judged.point)).collect();
         let data = json!({ "version": VERSION, "callId": call.id, "tool": call.name, "allowed": refusal.is_none(), "by": by, "points": points });
-        entries
-            .push(EntryBody::Custom { custom_type: Self::DECISION_TYPE.into(), data: Some(data) });
-        run.host.append(entries).await?;
+        let entry = EntryBody::Custom { custom_type: Self::DECISION_TYPE.into(), data: Some(data) };
+        run.root().host.append(grants).await?;
+        run.host.append(vec![entry]).await?;
         Ok(refusal.map_or(Verdict::Allow, |why| denied(&why)))
     }
 
@@ -102,6 +105,7 @@ impl Gate {
             .then(|| format!("\n\nIt asks because:\n{}", sentences(judged, "\n")));
         let always = match judged {
             [only] if only.grant.tool == "bash" => "this command",
+            [only] if only.grant.subject == call.name => "this tool",
             [_] => "this file",
             _ => "just these",
         };
@@ -173,6 +177,16 @@ fn outcome(
         }
         (_, false, None) => refused(by, "the user refused it".into()),
     }
+}
+
+/// The arguments of a tool that we do not know, as far as their names say that they are files.
+fn paths_in(arguments: &Object) -> Vec<PathBuf> {
+    let is_path =
+        |name: &str| ["path", "file"].iter().any(|word| name.to_lowercase().contains(word));
+    let values = arguments.iter().filter(|(name, _)| is_path(name)).map(|(_, value)| value);
+    let texts =
+        values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), |all| all));
+    texts.filter_map(Value::as_str).map(Into::into).collect()
 }
 
 fn apply(grants: &[Value], judged: &mut [Judged]) {

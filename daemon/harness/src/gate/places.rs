@@ -55,17 +55,17 @@ impl Places {
 
     /// Why writing there needs approval, if it does.
     pub(super) fn objection(&self, named: &Path, real: &Path) -> Option<&'static str> {
-        let mut in_git = real.iter().skip_while(|&name| name != ".git").skip(1);
         let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok());
         let is_dotfile =
             in_home.is_some_and(|below| below.as_os_str().as_encoded_bytes().starts_with(b"."));
         let holds_home = self.home.as_ref().is_some_and(|home| home.starts_with(&self.project));
-        if in_git.next().is_some_and(|name| name == "hooks" || name == "config") {
-            return Some("tells git what to run");
+        if real.iter().any(|name| name == ".git") && !real.ends_with(".git/info/exclude") {
+            return Some("is git's own, and holds the history or says what git runs");
         }
         match real.starts_with(&self.project) {
             true if holds_home && is_dotfile => Some("is configuration of your account"),
             true => None,
+            false if self.confined_to.iter().flatten().any(|place| real.starts_with(place)) => None,
             false if in_home.is_none() && self.is_scratch(named, real) => None,
             false => Some(OUTSIDE),
         }
@@ -81,12 +81,10 @@ impl Places {
         let mut temps = [&*self.temp, "/tmp".as_ref()]
             .into_iter()
             .filter_map(|temp| Some((temp, real.strip_prefix(temp).ok()?)));
-        let is_own = self.confined_to.is_some() && real.starts_with(&self.temp);
-        is_own
-            || !climbs(named)
-                && temps.any(|(temp, below)| {
-                    below.iter().next().is_none_or(|top| !is_others(temp.join(top)))
-                })
+        !climbs(named)
+            && temps.any(|(temp, below)| {
+                below.iter().next().is_none_or(|top| !is_others(temp.join(top)))
+            })
     }
 }
 
@@ -94,6 +92,9 @@ impl Places {
 pub(super) fn matches(pattern: &Path) -> Vec<PathBuf> {
     pattern.iter().fold(vec![PathBuf::new()], |found, part| {
         let part = part.to_string_lossy();
+        if part == "**" {
+            return with_subfolders(found);
+        }
         let Some(start) = part.find(['*', '?', '[', '(']) else {
             return found.into_iter().map(|folder| folder.join(&*part)).collect();
         };
@@ -115,6 +116,27 @@ pub(super) fn matches(pattern: &Path) -> Vec<PathBuf> {
             .take(MAX_MATCHES)
             .collect()
     })
+}
+
+/// The nearest first.
+fn with_subfolders(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    for at in 0..MAX_MATCHES {
+        let Some(children) =
+            folders.get(at).map(|folder| folder.read_dir().into_iter().flatten().flatten())
+        else {
+            break;
+        };
+        let is_plain = |name: &std::ffi::OsStr| {
+            !name.as_encoded_bytes().starts_with(b".") && name != "node_modules"
+        };
+        let children = children.filter(|child| {
+            child.file_type().is_ok_and(|kind| kind.is_dir()) && is_plain(&child.file_name())
+        });
+        folders.extend(
+            children.map(|child| child.path()).take(MAX_MATCHES.saturating_sub(folders.len())),
+        );
+    }
+    folders
 }
 
 fn climbs(path: &Path) -> bool {

@@ -22,7 +22,7 @@ pub struct Rules {
     pub(super) timeout_ms: Option<u64>,
 }
 
-/// A tool's name, `*`, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, or `path(PATH)` for both.
+/// A tool's name, in which `*` is any text, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, or `path(PATH)` for both.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct Rule {
@@ -43,23 +43,26 @@ pub(super) enum About {
 }
 
 impl Rules {
-    /// Adds rules that ask, and refuses any rule for a tool that is not there, which could never match.
-    pub fn completed(mut self, ask: &[String], tools: &[&str]) -> Result<Self, String> {
+    pub fn asking(mut self, ask: &[String]) -> Result<Self, String> {
         for text in ask {
             self.ask.push(text.clone().try_into()?);
         }
+        Ok(self)
+    }
+
+    /// Refuses a rule for a tool that is not there, which could never match. A server's tools are
+    /// not known until it is connected.
+    pub fn check(&self, tools: &[&str]) -> Result<(), String> {
         let is_stray = |rule: &&Rule| {
             matches!(rule.about, About::Tool)
-                && rule.text != EVERY_TOOL
-                && !tools.contains(&&*rule.text)
+                && !rule.text.starts_with("mcp__")
+                && !tools.iter().any(|tool| wildcard(&rule.text, tool))
         };
-        let stray = self.strictest_first().map(|(_, rule)| rule).find(is_stray);
-        match stray {
-            Some(Rule { text, .. }) => Err(format!(
+        self.strictest_first().map(|(_, rule)| rule).find(is_stray).map_or(Ok(()), |Rule { text, .. }| {
+            Err(format!(
                 "the permission rule {text:?} names no tool; use {EVERY_TOOL:?}, one of {tools:?}, or a form like \"bash(git push)\""
-            )),
-            None => Ok(self),
-        }
+            ))
+        })
     }
 
     pub(super) fn strictest_first(&self) -> impl Iterator<Item = (Permission, &Rule)> {
@@ -71,10 +74,20 @@ impl Rules {
         lists.into_iter().flat_map(|(verdict, list)| list.iter().map(move |rule| (verdict, rule)))
     }
 
-    /// The rule for a whole tool. Its own name beats `*`.
+    /// The rule for a whole tool. Its own name beats a pattern, and that beats `*`.
     pub(super) fn for_tool(&self, tool: &str) -> Option<(Permission, &Rule)> {
         let named = |name: &str| self.strictest_first().find(|(_, rule)| rule.text == name);
-        named(tool).or(named(EVERY_TOOL))
+        let fits = |(_, rule): &(_, &Rule)| {
+            matches!(rule.about, About::Tool)
+                && rule.text != EVERY_TOOL
+                && wildcard(&rule.text, tool)
+        };
+        named(tool).or_else(|| self.strictest_first().find(fits)).or(named(EVERY_TOOL))
+    }
+
+    /// Whether a tool is denied by name, which no narrower rule can lift.
+    pub(super) fn bans(&self, tool: &str) -> bool {
+        self.deny.iter().any(|rule| rule.text == tool)
     }
 
     /// Whether something that cannot be made out might be what a deny rule is there to stop.

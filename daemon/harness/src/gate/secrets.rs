@@ -39,6 +39,7 @@ const IN_HOME: [&str; 10] = [
     ".pi/agent/auth.json",
     ".agentd/auth.json",
 ];
+const IN_OURS: [&str; 3] = ["auth.json", "mcp.json", "mcp-auth.json"];
 const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
 const SNIFFED_BYTES: u64 = 100;
 
@@ -51,7 +52,7 @@ impl Places {
             return false;
         }
         let in_home = self.home.iter().flat_map(|home| IN_HOME.map(|below| home.join(below)));
-        let ours = self.ours.iter().map(|home| home.join("auth.json"));
+        let ours = self.ours.iter().flat_map(|home| IN_OURS.map(|name| home.join(name)));
         // `.env` is also a usual name for a Python environment.
         NAMES.iter().any(|pattern| wildcard(pattern, &name)) && !path.is_dir()
             || in_home.chain(ours).any(|secret| path.starts_with(secret))

@@ -1,75 +1,126 @@
 //! Works out a project's check from the files in it.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
+use agentd_tools::package;
+use parking_lot::Mutex;
 
 /// In this order, the first that `package.json` has.
 const SCRIPTS: [&str; 4] = ["typecheck", "type-check", "lint", "test"];
-const LOCK_FILES: [(&str, &str); 5] = [
-    ("pnpm-lock.yaml", "pnpm"),
-    ("yarn.lock", "yarn"),
-    ("bun.lock", "bun"),
-    ("bun.lockb", "bun"),
-    ("package-lock.json", "npm"),
-];
+const CARGO: &str = "cargo check";
 const PYTHON: [&str; 5] =
     ["pyproject.toml", "ruff.toml", ".ruff.toml", "setup.py", "requirements.txt"];
-const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
-/// The command and its folder, for the nearest folder from `cwd` up to `project` that has one.
-pub(super) fn detect(cwd: &Path, project: &Path) -> Option<(String, PathBuf)> {
-    let folders: Vec<_> =
-        cwd.ancestors().take_while(|folder| folder.starts_with(project)).collect();
-    (0..folders.len()).find_map(|at| Some((check_in(&folders[at..])?, folders[at].into())))
+/// It keeps each check that it has found, so a run cannot trade a failing one for another.
+#[derive(Default)]
+pub struct Detector {
+    pub(super) cwd: PathBuf,
+    pub(super) project: PathBuf,
+    found: Mutex<BTreeMap<PathBuf, Check>>,
+}
+
+#[derive(Clone)]
+struct Check {
+    command: String,
+    /// What that runs in turn.
+    script: Option<String>,
+}
+
+impl Detector {
+    pub fn new(cwd: PathBuf, project: PathBuf) -> Self {
+        Self { cwd, project, ..Self::default() }
+    }
+
+    /// One line with the nearest check of each folder. If none has any, that of the session's folder.
+    pub(super) fn command(&self, changed: &[PathBuf]) -> Option<String> {
+        let mut checks: BTreeMap<_, _> =
+            changed.iter().filter_map(|folder| self.nearest(folder)).collect();
+        checks.extend(checks.is_empty().then(|| self.nearest(&self.cwd)).flatten());
+        let lines: Vec<_> =
+            checks.iter().map(|(folder, command)| self.in_folder(command, folder)).collect();
+        match &lines[..] {
+            [] | [_] => lines.into_iter().next(),
+            _ => Some(format!("({})", lines.join(") && ("))),
+        }
+    }
+
+    pub(super) fn in_folder(&self, command: &str, folder: &Path) -> String {
+        let shared = self.cwd.iter().zip(folder).take_while(|(one, other)| one == other).count();
+        let way: PathBuf = self
+            .cwd
+            .iter()
+            .skip(shared)
+            .map(|_| "..".as_ref())
+            .chain(folder.iter().skip(shared))
+            .collect();
+        match way.to_string_lossy() {
+            way if way.is_empty() => command.into(),
+            way => format!("cd './{}' || exit; {command}", way.replace('\'', r"'\''")),
+        }
+    }
+
+    /// The program that a check could not find, if the check itself names it. One that the
+    /// project's code names may be the model's own slip.
+    pub(super) fn missing_program(&self, output: &str) -> Option<String> {
+        let lines = output.strip_suffix("[Exit status 127]")?.lines();
+        let mut missing = lines.filter_map(|line| {
+            line.strip_suffix("not found")?
+                .trim_end_matches("command ")
+                .strip_suffix(": ")?
+                .rsplit(' ')
+                .next()
+        });
+        let found = self.found.lock();
+        let named = found
+            .values()
+            .flat_map(|check| check.script.iter().chain([&check.command]))
+            .flat_map(|line| line.split(' '));
+        missing.find(|&program| named.clone().any(|word| word == program)).map(Into::into)
+    }
+
+    fn nearest(&self, folder: &Path) -> Option<(PathBuf, String)> {
+        let folders: Vec<_> =
+            folder.ancestors().take_while(|folder| folder.starts_with(&self.project)).collect();
+        let mut found = self.found.lock();
+        let (at, check) = (0..folders.len()).find_map(|at| {
+            Some((at, found.get(folders[at]).cloned().or_else(|| check_in(&folders[at..]))?))
+        })?;
+        // A change to one crate can break the others.
+        let is_workspace = |folder: &&&Path| {
+            fs::read_to_string(folder.join("Cargo.toml"))
+                .is_ok_and(|text| text.contains("[workspace"))
+        };
+        let root = folders[at..].iter().filter(|_| check.command == CARGO).find(is_workspace);
+        found.insert(folders[at].into(), check.clone());
+        Some((root.unwrap_or(&folders[at]).into(), check.command))
+    }
 }
 
 /// For the first of the folders. A workspace keeps its lock file in one of those above.
-fn check_in(folders: &[&Path]) -> Option<String> {
+fn check_in(folders: &[&Path]) -> Option<Check> {
     let has = |name: &&str| folders[0].join(name).is_file();
     let ruff = [".venv/bin/ruff", "venv/bin/ruff"].into_iter().find(has).unwrap_or("ruff");
     let others = [
-        (&["Cargo.toml"][..], "cargo check".into()),
+        (&["Cargo.toml"][..], CARGO.into()),
         (&["go.mod"], "go vet ./...".into()),
         (&PYTHON, format!("{ruff} check .")),
     ];
-    script(folders).or_else(|| {
-        others.into_iter().find(|(markers, _)| markers.iter().any(has)).map(|(_, command)| command)
-    })
+    let other = || others.into_iter().find(|(markers, _)| markers.iter().any(has));
+    script(folders).or_else(|| other().map(|(_, command)| Check { command, script: None }))
 }
 
-fn script(folders: &[&Path]) -> Option<String> {
-    let scripts = manifest(folders[0])?["scripts"].take();
-    // `npm init` writes a test script that only fails.
-    let is_real = |name: &&str| {
-        scripts[name]
-            .as_str()
-            .is_some_and(|line| !line.trim().is_empty() && !line.contains("no test specified"))
-    };
-    let script = SCRIPTS.into_iter().find(is_real)?;
-    let manager = folders.iter().find_map(|folder| {
-        let declared = manifest(folder)
-            .and_then(|manifest| Some(manifest["packageManager"].as_str()?.to_owned()));
-        let named = LOCK_FILES.iter().find(|(_, manager)| {
-            declared.as_ref().is_some_and(|declared| declared.starts_with(manager))
-        });
-        named.or_else(|| LOCK_FILES.iter().find(|(file, _)| folder.join(file).is_file()))
-    });
+fn script(folders: &[&Path]) -> Option<Check> {
+    let (name, script) =
+        SCRIPTS.into_iter().find_map(|name| Some((name, package::script(folders[0], name)?)))?;
     // Test runners watch for changes unless they take themselves to be in CI.
-    Some(format!(
-        "{}{} run {script}",
-        if script == "test" { "CI=true " } else { "" },
-        manager.map_or("npm", |(_, manager)| manager)
-    ))
-}
-
-fn manifest(folder: &Path) -> Option<Value> {
-    let path = folder.join("package.json");
-    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_MANIFEST_BYTES)?;
-    serde_json::from_str(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}'))
-        .ok()
-        .filter(Value::is_object)
+    let command = format!(
+        "{}{} run {name}",
+        if name == "test" { "CI=true " } else { "" },
+        package::manager(folders)
+    );
+    Some(Check { command, script: Some(script) })
 }

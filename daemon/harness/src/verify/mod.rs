@@ -1,64 +1,35 @@
 //! Runs the project's check before a run that changed files may end, and hands failures back.
 
+mod checker;
 mod detect;
 mod survey;
 
 use std::{
+    collections::{BTreeSet, HashMap},
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
-use agentd_agent::{Effect, Hook, Output, Run, Settle, Stop, Tool, Verdict, admit, perform};
-use agentd_protocol::{
-    CheckResult, Content, EntryBody, Event, Message, Object, Outcome, ToolCall, Verification,
-    json::to_value,
-};
+use agentd_agent::{Effect, Hook, Output, Run, Settle, Stop, Tool, Verdict};
+use agentd_protocol::{CheckResult, EntryBody, Message, ToolCall};
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::json;
 
-use self::survey::Survey;
-use crate::{blocking, compaction::clip};
+use self::{checker::report, survey::Survey};
+pub use self::{
+    checker::{Checker, VerifyFile},
+    detect::Detector,
+};
+use crate::blocking;
 
 const VERSION: u32 = 1;
 const CUSTOM_TYPE: &str = "agentd.verify";
-/// The `callId` of a check's dialog and of its live output.
-const CALL_ID: &str = "verify";
 const MAX_REPAIRS: u32 = 3;
-const MAX_SHOWN_BYTES: usize = 6000;
-
-/// `verify.json`: the check that a run has to pass once it has changed files.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct VerifyFile {
-    /// It runs in the folder that holds `.agentd`. Without it, the check is detected.
-    pub command: Option<String>,
-    /// 600000 unless given. A check that takes longer has failed.
-    pub timeout_ms: Option<std::num::NonZeroU32>,
-    /// With `false`, no check runs but by `/verify`.
-    pub enabled: Option<bool>,
-}
-
-/// What a check needs. It holds for a whole run, so the model cannot change what `verify.json` says.
-pub struct Checker {
-    pub file: VerifyFile,
-    /// The folder that the file's command runs in.
-    pub folder: PathBuf,
-    pub cwd: PathBuf,
-    pub project: PathBuf,
-    /// The daemon's own folders, should they lie in the project.
-    pub ours: Vec<PathBuf>,
-    pub shell: Box<dyn Tool>,
-    /// Whether the session may run commands at all.
-    pub has_shell: bool,
-    /// What a detected command has to pass, as any call of the model's does.
-    pub gate: Arc<dyn Hook>,
-    /// What sees the output of any check.
-    pub filters: Vec<Arc<dyn Hook>>,
-}
+const LONGEST_COMMAND: Duration = Duration::from_hours(24);
 
 pub struct Verify {
     checker: Arc<Checker>,
@@ -68,123 +39,32 @@ pub struct Verify {
 #[derive(Default)]
 struct State {
     /// The calls that may change files and have no result yet.
-    open: Vec<(String, Effect, SystemTime)>,
-    has_edited: bool,
-    /// When the commands since the last check ran.
-    commands: Vec<Range<SystemTime>>,
-    /// From before the first of them, if the project had a check then.
-    before: Option<Arc<Survey>>,
-    /// The model has been given a failure, and the check has to run again whatever it does.
-    is_repairing: bool,
+    open: HashMap<String, (Change, SystemTime)>,
+    recent: Recent,
+    /// Where the run has changed anything.
+    folders: BTreeSet<PathBuf>,
+    /// The check has to run whatever the model does, as it has failed or is owed from the last run.
+    is_due: bool,
     /// For the prompt that has this entry id.
     repairs: (Option<Arc<str>>, u32),
 }
 
-impl Checker {
-    /// For `/verify`. A failure is put in the conversation, so that "fix that" means something.
-    pub async fn on_demand(self: Arc<Self>, run: &Run) -> Result<(), Stop> {
-        let verification = self.check(run).await?;
-        match verification.result {
-            CheckResult::Passed => Ok(()),
-            CheckResult::Failed => {
-                run.host.append(vec![report(&verification)]).await.map_err(Into::into)
-            }
-            CheckResult::NotRun => Err(Stop::failed(format!(
-                "no check ran: {}",
-                verification.detail.unwrap_or_default()
-            ))),
-        }
-    }
+/// Since the last check.
+#[derive(Default)]
+struct Recent {
+    edited: Vec<PathBuf>,
+    /// When commands ran.
+    commands: Vec<Range<SystemTime>>,
+    /// From before the first of them.
+    before: Option<Survey>,
+}
 
-    /// The command line, and whether the user wrote it. Reads files.
-    pub fn command(&self) -> Option<(String, bool)> {
-        let configured = self.file.command.clone().filter(|command| !command.trim().is_empty());
-        let is_configured = configured.is_some();
-        let (command, folder) = configured
-            .map(|command| (command, self.folder.clone()))
-            .or_else(|| detect::detect(&self.cwd, &self.project))?;
-        Some((in_folder(&command, &folder, &self.cwd), is_configured))
-    }
-
-    /// Tells the frontends and the session, and makes the run's outcome say what came of it.
-    async fn check(self: &Arc<Self>, run: &Run) -> Result<Verification, Stop> {
-        let checker = self.clone();
-        let found = blocking(move || Ok(checker.command())).await?;
-        let (result, detail) = match &found {
-            Some((command, is_configured)) => self.attempt(run, command, *is_configured).await?,
-            None => (
-                CheckResult::NotRun,
-                Some("the project has none; name a `command` in .agentd/verify.json".into()),
-            ),
-        };
-        let verification =
-            Verification { result, command: found.map(|(command, _)| command), detail };
-        let mut data = to_value(&verification);
-        data["version"] = VERSION.into();
-        run.host
-            .append(vec![EntryBody::Custom { custom_type: CUSTOM_TYPE.into(), data: Some(data) }])
-            .await?;
-        run.host.emit(Event::VerifyEnd(verification.clone()));
-
-        let mut tally = run.tally();
-        tally.verified = result == CheckResult::Passed;
-        // A check that no longer runs has not stopped failing.
-        if result != CheckResult::NotRun {
-            let failing = verification.command.as_ref().filter(|_| !tally.verified);
-            tally.error = failing.map(|command| format!("the check `{command}` fails"));
-            tally.outcome = if tally.verified { Outcome::Done } else { Outcome::Unverified };
-        }
-        Ok(verification)
-    }
-
-    async fn attempt(
-        &self,
-        run: &Run,
-        command: &str,
-        is_configured: bool,
-    ) -> Result<(CheckResult, Option<String>), Stop> {
-        let mut arguments = Object::from_iter([("command".into(), command.into())]);
-        arguments.extend(
-            self.file
-                .timeout_ms
-                .map(|ms| ("timeout".into(), (f64::from(ms.get()) / 1000.0).into())),
-        );
-        let mut call = ToolCall {
-            id: CALL_ID.into(),
-            name: self.shell.name().into(),
-            arguments,
-            ..ToolCall::default()
-        };
-        if !is_configured {
-            if !self.has_shell {
-                return Ok((CheckResult::NotRun, Some("the session has no `bash` tool".into())));
-            }
-            if let Err(refusal) = run
-                .unless_aborted(admit(
-                    run,
-                    std::slice::from_ref(&self.gate),
-                    &*self.shell,
-                    &mut call,
-                ))
-                .await?
-            {
-                return Ok((CheckResult::NotRun, Some(refusal)));
-            }
-        }
-        run.host.emit(Event::VerifyStart { command: command.into() });
-        let output = perform(run, &self.filters, &*self.shell, &call).await;
-        run.unless_aborted(async {}).await?;
-        let content = Content::Blocks(output.content);
-        let text = clip(content.text().trim(), MAX_SHOWN_BYTES).into_owned();
-        Ok(match output.is_error {
-            false => (CheckResult::Passed, None),
-            // A program that is not installed says nothing about the code.
-            true if !is_configured && text.ends_with("[Exit status 127]") => {
-                (CheckResult::NotRun, Some(text))
-            }
-            true => (CheckResult::Failed, Some(text)),
-        })
-    }
+/// What a call does to the project.
+enum Change {
+    Certain(PathBuf),
+    Possible,
+    /// Possible, and also after the call has returned.
+    Lasting,
 }
 
 impl Verify {
@@ -192,75 +72,109 @@ impl Verify {
         Self { checker, state: Mutex::default() }
     }
 
-    /// Looks at the project only if it has a check, as that can take a while.
-    async fn survey(&self) -> Option<Arc<Survey>> {
-        let checker = self.checker.clone();
-        blocking(move || {
-            Ok(checker.command().map(|_| Arc::new(Survey::of(&checker.project, &checker.ours))))
-        })
-        .await
-        .ok()?
-    }
-
-    /// Since the last check.
-    async fn has_changed(&self) -> bool {
-        let (has_edited, commands, before) = {
-            let mut state = self.state.lock();
-            (
-                std::mem::take(&mut state.has_edited),
-                std::mem::take(&mut state.commands),
-                state.before.take(),
-            )
-        };
-        if has_edited || commands.is_empty() {
-            return has_edited;
+    /// The folders in which anything has changed since the last time.
+    async fn take_changes(&self) -> Vec<PathBuf> {
+        let (checker, Recent { edited, commands, before }) =
+            (self.checker.clone(), std::mem::take(&mut self.state.lock().recent));
+        if edited.is_empty() && commands.is_empty() {
+            return Vec::new();
         }
-        // With no earlier survey, the commands have made the project.
-        self.survey()
-            .await
-            .is_some_and(|now| before.is_none_or(|before| now.differs(&before, &commands)))
+        let look = move || {
+            let Checker { detector: Detector { project, .. }, ours, .. } = &*checker;
+            let mut folders = survey::folders_of(edited, project, ours);
+            // With no earlier survey, the commands have made the project.
+            let before = before.or_else(|| checker.command(&[]).map(|_| Survey::default()));
+            folders.extend(
+                before
+                    .filter(|_| !commands.is_empty())
+                    .into_iter()
+                    .flat_map(|before| before.changes(project, ours, &commands)),
+            );
+            Ok(folders)
+        };
+        blocking(look).await.unwrap_or_default()
     }
 }
 
 #[async_trait]
 impl Hook for Verify {
+    async fn before_run(&self, run: &Run) -> Result<(), Stop> {
+        let last = run
+            .host
+            .log()
+            .await?
+            .custom_data(CUSTOM_TYPE)
+            .map_err(agentd_protocol::Error::from)?
+            .pop()
+            .unwrap_or_default();
+        let folders = BTreeSet::deserialize(&last["unchecked"]).unwrap_or_default();
+        *self.state.lock() = State { is_due: !folders.is_empty(), folders, ..State::default() };
+        Ok(())
+    }
+
     async fn before_tool(&self, _: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
-        let is_elsewhere =
-            tool.file(&call.arguments).is_some_and(|file| !file.starts_with(&self.checker.project));
-        let is_first_command = {
-            let state = self.state.lock();
-            !state.has_edited && state.before.is_none() && state.commands.is_empty()
+        let (checker, file) = (self.checker.clone(), tool.file(&call.arguments));
+        let change = match (tool.effect(), file.clone()) {
+            (Effect::Writes, Some(file)) if file.starts_with(&checker.detector.project) => {
+                Change::Certain(file)
+            }
+            (Effect::Reads | Effect::Asks, _) | (Effect::Writes, Some(_)) => return Verdict::Allow,
+            (Effect::Writes | Effect::Runs | Effect::Delegates, _) => Change::Possible,
+            (Effect::Starts, _) => Change::Lasting,
         };
-        if tool.effect() == Effect::Runs && is_first_command {
-            self.state.lock().before = self.survey().await;
+        let is_first_command = {
+            let Recent { before, commands, .. } = &self.state.lock().recent;
+            file.is_none() && before.is_none() && commands.is_empty()
+        };
+        if is_first_command || file.is_some() {
+            // Detecting the check now keeps the call from changing which it is.
+            let look = move || {
+                let has_check = checker
+                    .command(&Vec::from_iter(
+                        file.as_deref().and_then(Path::parent).map(Into::into),
+                    ))
+                    .is_some();
+                let project = &checker.detector.project;
+                // A folder that is no project may be huge.
+                let is_worth_it = is_first_command && (has_check || project.join(".git").exists());
+                Ok(is_worth_it.then(|| Survey::of(project, &checker.ours)))
+            };
+            if let Ok(survey @ Some(_)) = blocking(look).await {
+                self.state.lock().recent.before = survey;
+            }
         }
-        let mut state = self.state.lock();
-        state.open.retain(|(id, ..)| *id != call.id);
-        state
-            .open
-            .extend((!is_elsewhere).then(|| (call.id.clone(), tool.effect(), SystemTime::now())));
+        self.state.lock().open.insert(call.id.clone(), (change, SystemTime::now()));
         Verdict::Allow
     }
 
     async fn after_tool(&self, _: &Run, call: &ToolCall, output: &mut Output) {
-        let mut state = self.state.lock();
-        let found = state.open.iter().position(|(id, ..)| *id == call.id);
-        match found.map(|at| state.open.swap_remove(at)) {
-            Some((_, Effect::Runs, started)) => state.commands.push(started..SystemTime::now()),
-            Some((_, Effect::Writes, _)) => state.has_edited |= !output.is_error,
-            Some((_, Effect::Reads | Effect::Asks, _)) | None => {}
+        let (State { open, recent, .. }, now) = (&mut *self.state.lock(), SystemTime::now());
+        match open.remove(&call.id) {
+            Some((Change::Certain(file), _)) => {
+                recent.edited.extend((!output.is_error).then_some(file))
+            }
+            Some((Change::Possible, started)) => recent.commands.push(started..now),
+            Some((Change::Lasting, started)) => {
+                recent.commands.push(started..now + LONGEST_COMMAND)
+            }
+            None => {}
         }
     }
 
     /// Once the repairs are used up, follow-ups are still answered. The outcome stays `unverified`
     /// unless a later check passes.
     async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
-        let has_changed = self.has_changed().await;
-        if !(std::mem::take(&mut self.state.lock().is_repairing) || has_changed) {
-            return Ok(Settle::Done);
-        }
+        let changed = self.take_changes().await;
+        let folders = {
+            let mut state = self.state.lock();
+            if !std::mem::take(&mut state.is_due) && changed.is_empty() {
+                return Ok(Settle::Done);
+            }
+            state.folders.extend(changed);
+            Vec::from_iter(state.folders.clone())
+        };
         run.tally().verified = false;
-        let verification = self.checker.check(run).await?;
+        let verification = self.checker.check(run, folders).await?;
         let context = run.host.context().await?;
         let prompt =
             context.messages.iter().rfind(|placed| matches!(*placed.message, Message::User(_)));
@@ -272,10 +186,10 @@ impl Hook for Verify {
             if prompt.is_some() && state.repairs.0 != prompt {
                 state.repairs = (prompt, 0);
             }
-            state.is_repairing =
+            state.is_due =
                 verification.result == CheckResult::Failed && state.repairs.1 < MAX_REPAIRS;
-            state.repairs.1 += u32::from(state.is_repairing);
-            state.is_repairing
+            state.repairs.1 += u32::from(state.is_due);
+            state.is_due
         };
         if goes_on {
             run.host.append(vec![report(&verification)]).await?;
@@ -283,29 +197,27 @@ impl Hook for Verify {
         Ok(if goes_on { Settle::Continue } else { Settle::Done })
     }
 
-    /// A pass says nothing about what a run that was cut short did after it.
+    /// What a run that was cut short has left unchecked is checked by the next, unless the user
+    /// aborted it: they may not want that work finished.
     async fn after_run(&self, run: &Run) {
-        let state = self.state.lock();
-        run.tally().verified &= !state.has_edited && state.commands.is_empty();
-    }
-}
-
-fn report(Verification { command, detail, .. }: &Verification) -> EntryBody {
-    let (command, output) =
-        (command.as_deref().unwrap_or_default(), detail.as_deref().unwrap_or_default());
-    crate::message(
-        CUSTOM_TYPE,
-        format!(
-            "The project's check `{command}` failed:\n\n<output>\n{output}\n</output>\n\n\
-         Fix the cause, and do not weaken the check. If it has nothing to do with your changes, say so."
-        ),
-    )
-}
-
-/// The folder is `cwd` or one above it, so the way there needs no quoting.
-fn in_folder(command: &str, folder: &Path, cwd: &Path) -> String {
-    match cwd.strip_prefix(folder).map_or(0, |below| below.iter().count()) {
-        0 => command.into(),
-        levels => format!("cd {}; {command}", vec![".."; levels].join("/")),
+        let is_settled = {
+            let Recent { edited, commands, .. } = &self.state.lock().recent;
+            edited.is_empty() && commands.is_empty()
+        };
+        run.tally().verified &= is_settled;
+        let changed = if run.cancel.is_cancelled() { return } else { self.take_changes().await };
+        let State { mut folders, is_due, .. } = std::mem::take(&mut *self.state.lock());
+        if is_due || !changed.is_empty() {
+            folders.extend(changed);
+            let unchecked: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
+            let data = json!({ "version": VERSION, "result": CheckResult::NotRun, "unchecked": unchecked });
+            let _ = run
+                .host
+                .append(vec![EntryBody::Custom {
+                    custom_type: CUSTOM_TYPE.into(),
+                    data: Some(data),
+                }])
+                .await;
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     Request,
     compat::Compat,
-    history::{Call, Ids, Item, RESULT_IMAGES, Reply, conversation},
+    history::{Call, Ids, Item, RESULT_IMAGES, Reply, conversation, declarations},
     schema::plain_object,
 };
 
@@ -71,6 +71,9 @@ enum Part<'a> {
         content: Vec<Part<'a>>,
         is_error: bool,
     },
+    ToolAddition {
+        tool: Value,
+    },
     #[serde(untagged)]
     Opaque(&'a Object),
 }
@@ -99,7 +102,9 @@ pub(crate) fn headers(request: &Request) -> Vec<(&'static str, String)> {
             .binds_thinking
             .then_some("thinking-binding-controls-2026-08-01"),
     };
-    let beta = beta.map(|beta| ("anthropic-beta", beta.into()));
+    let betas: Vec<_> =
+        beta.into_iter().chain(adds_tools(request).then_some("inline-tools-2026-09-15")).collect();
+    let beta = (!betas.is_empty()).then(|| ("anthropic-beta", betas.join(",")));
     [("anthropic-version", "2023-06-01".into())].into_iter().chain(beta).collect()
 }
 
@@ -107,11 +112,28 @@ pub(crate) fn body(request: &Request) -> String {
     let compat = &request.model.traits.compat;
     let items = conversation(request, Ids::Strict);
     let mut messages = Vec::with_capacity(items.len() * 2);
+    let mut declared = declarations(request, adds_tools(request)).into_iter();
+    let mut tools: Vec<_> =
+        declared.next().into_iter().flatten().map(|tool| definition(compat, tool)).collect();
+    // The API adds to its own prompt once any tool is deferred, so one is from the first request on.
+    tools.extend(adds_tools(request).then(|| {
+        json!({ "name": "reserved", "description": "Not for use.", "input_schema": { "type": "object", "properties": {} }, "defer_loading": true })
+    }));
+    let addition = |tool| Part::ToolAddition {
+        tool: json!({ "type": "tool_definition", "definition": definition(compat, tool) }),
+    };
+    // They go directly ahead of a reply, or last.
+    let mut additions = Vec::new();
     for item in &items {
         match item {
             Item::User(said) => add(&mut messages, "user", parts(&said.text, &said.images)),
             Item::Reply(reply) => {
-                add(&mut messages, "assistant", assistant(compat, reply));
+                let said = assistant(compat, reply);
+                if !said.is_empty() {
+                    add(&mut messages, "system", additions.drain(..));
+                }
+                additions.extend(declared.next().into_iter().flatten().map(addition));
+                add(&mut messages, "assistant", said);
                 add(&mut messages, "user", reply.calls.iter().map(result));
                 // A failed result holds text only, and nothing may come between the results.
                 let failed = reply.calls.iter().filter(|call| call.is_error);
@@ -122,6 +144,7 @@ pub(crate) fn body(request: &Request) -> String {
             }
         }
     }
+    add(&mut messages, "system", additions);
     let mut system: Vec<_> = parts(request.system, &[]).into_iter().map(Marked::from).collect();
     if request.cache_key.is_some() {
         let newest = messages.iter_mut().rfind(|turn| turn.role == "user");
@@ -129,8 +152,11 @@ pub(crate) fn body(request: &Request) -> String {
             end.cache_control = Some(json!({ "type": "ephemeral" }));
         }
     }
-    let tools = request.tools.iter().map(|tool| definition(compat, tool)).collect();
     encode(&Body { model: &request.model.id, settings: settings(request), tools, system, messages })
+}
+
+fn adds_tools(request: &Request) -> bool {
+    request.model.traits.compat.supports_mid_convo_tool_changes && !request.tools.is_empty()
 }
 
 fn max_tokens(request: &Request) -> u64 {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Request,
-    history::{Call, Ids, Item, Reply, Said, conversation, data_url, is_plain},
+    history::{Call, Ids, Item, Reply, Said, conversation, data_url, declarations, is_plain},
     schema::plain_object,
 };
 
@@ -45,6 +45,10 @@ enum Sent<'a> {
         call_id: &'a str,
         output: Output<'a>,
     },
+    AdditionalTools {
+        role: &'a str,
+        tools: Vec<Value>,
+    },
     #[serde(untagged)]
     Reasoning(Object),
 }
@@ -80,16 +84,21 @@ pub(crate) fn body(request: &Request) -> String {
         let text = request.system;
         input.push(message(request.model.system_role(), vec![Part::InputText { text }]));
     }
+    let declared = declarations(request, request.model.traits.compat.supports_additional_tools);
+    let mut declared =
+        declared.into_iter().map(|tools| tools.into_iter().map(definition).collect::<Vec<_>>());
+    let tools = declared.next().unwrap_or_default();
     for item in &items {
         match item {
             Item::User(said) => input.push(message("user", parts(said))),
             Item::Reply(reply) => {
                 input.extend(assistant(reply));
                 input.extend(reply.calls.iter().map(result));
+                let added = declared.next().filter(|tools| !tools.is_empty());
+                input.extend(added.map(|tools| Sent::AdditionalTools { role: "developer", tools }));
             }
         }
     }
-    let tools = request.tools.iter().map(definition).collect();
     encode(&Body { model: &request.model.id, settings: settings(request), tools, input })
 }
 

@@ -7,12 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use agentd_agent::{Hook, Tool};
+use agentd_agent::Hook;
 use agentd_harness::{
     Masking,
     gate::{Gate, Judge, Places, project_of},
     modes::{Changes, Definition, Switch},
-    verify::Checker,
+    verify::{Checker, Detector},
 };
 use agentd_llm::{Catalog, Secrets};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Sandbox, socket::digest};
@@ -27,27 +27,20 @@ pub struct Guards {
     pub gate: Arc<Gate>,
     /// For the model's tools. It has no provider's key, and its commands are confined.
     pub workspace: Arc<Workspace>,
+    working: Option<Confinement>,
 }
 
 impl Basis {
-    pub fn guards(
-        &self,
-        config: &mut Config,
-        secrets: &Secrets,
-        tools: &[&str],
-    ) -> Result<Guards, Error> {
+    pub fn guards(&self, config: &mut Config, secrets: &Secrets) -> Result<Guards, Error> {
         let settings = &config.usable()?.settings;
-        let mode = Switch::new(self.record.mode.unwrap_or(settings.default_mode));
+        let own = || Switch::new(self.record.mode.unwrap_or(settings.default_mode));
+        let mode = self.lineage.as_ref().map_or_else(own, |lineage| lineage.mode.clone());
         let sandbox = self.record.sandbox.unwrap_or(settings.sandbox.default);
-        let rules = settings.permissions.clone().completed(&self.options.ask, tools).map_err(
-            |problem| {
-                let path = config.source_of("/permissions").map(Into::into);
-                Error::new(
-                    ErrorKind::Config,
-                    Finding { path, ..Finding::new(FindingStatus::Error, "settings", problem) },
-                )
-            },
-        )?;
+        let rules = settings
+            .permissions
+            .clone()
+            .asking(&self.options.ask)
+            .map_err(|problem| bad_rule(config, problem))?;
         let mut places = self.places();
         let reading = Confinement { writable: Vec::new(), temp: own_temp(&places), has_tcp: false };
         let working = match sandbox {
@@ -72,21 +65,24 @@ impl Basis {
         let reading = Some(reading).filter(|reading| reading.obstacle().is_none());
         let judge = Arc::new(Judge { rules, places, can_confine: reading.is_some() });
 
-        let current = mode.clone();
+        let (current, usual) = (mode.clone(), working.clone());
         let confinement = move || {
             let only_reads = Definition::of(current.get()).changes == Changes::Never;
-            reading.clone().filter(|_| only_reads).or(working.clone())
+            reading.clone().filter(|_| only_reads).or(usual.clone())
         };
         let env = Arc::new(self.env_without_keys(secrets, &config.settings.pass_keys));
+        let (current, judging) = (mode.clone(), judge.clone());
         let workspace = Workspace {
+            may_show: Arc::new(move |path| judging.may_show(path, current.get())),
             env,
-            confinement: Box::new(confinement),
+            confinement: Arc::new(confinement),
             ..self.workspace(&config.settings)?
         };
         Ok(Guards {
             gate: Arc::new(Gate { judge, mode: mode.clone() }),
             mode,
             sandbox,
+            working,
             workspace: Arc::new(workspace),
         })
     }
@@ -95,26 +91,37 @@ impl Basis {
         &self,
         config: &mut Config,
         guards: &Guards,
-        tools: &[Box<dyn Tool>],
+        has_shell: bool,
         secrets: Secrets,
     ) -> Arc<Checker> {
         let Places { cwd, project, ours, .. } = &guards.gate.judge.places;
         let (file, folder) = config.verify_file();
-        let shell = agentd_tools::shell(&guards.workspace);
+        // A check builds things, so it is not held to a mode that only reads.
+        let working = guards.working.clone();
+        let shell = agentd_tools::shell(&Arc::new(Workspace {
+            confinement: Arc::new(move || working.clone()),
+            ..Workspace::clone(&guards.workspace)
+        }));
         Arc::new(Checker {
             file,
             folder: folder.unwrap_or(cwd.clone()),
-            cwd: cwd.clone(),
-            project: project.clone(),
+            detector: Detector::new(cwd.clone(), project.clone()),
+            is_untrusted: config.findings.iter().any(|finding| {
+                finding.kind == "trust"
+                    && finding
+                        .path
+                        .as_ref()
+                        .is_some_and(|folder| folder.join("verify.json").exists())
+            }),
             ours: ours.clone(),
-            has_shell: tools.iter().any(|tool| tool.name() == shell.name()),
+            has_shell,
             shell,
             gate: guards.gate.clone(),
             filters: vec![Arc::new(Masking(secrets)) as Arc<dyn Hook>],
         })
     }
 
-    fn places(&self) -> Places {
+    pub(super) fn places(&self) -> Places {
         let env = self.env();
         let folder = |name: &str| {
             env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(resolve)
@@ -156,19 +163,32 @@ impl Basis {
     }
 }
 
+pub(super) fn bad_rule(config: &Config, problem: String) -> Error {
+    let path = config.source_of("/permissions").map(Into::into);
+    Error::new(
+        ErrorKind::Config,
+        Finding { path, ..Finding::new(FindingStatus::Error, "settings", problem) },
+    )
+}
+
 /// The same for every session of a project, so that what tools cache there is found again.
 fn own_temp(places: &Places) -> PathBuf {
     let user = rustix::process::geteuid().as_raw();
     places.temp.join(format!("agentd-{user}-{:016x}", digest(&places.project)))
 }
 
-/// A linked worktree commits into its main checkout's `.git`. The project can write its own `.git`
-/// file, so that counts only if the folder which it names points back.
-fn shared_git_folder(project: &Path) -> Option<PathBuf> {
+/// A linked worktree or a submodule commits into another checkout's `.git`. The project can write
+/// its own `.git` file, so that counts only if the folder which it names points back.
+pub(super) fn shared_git_folder(project: &Path) -> Option<PathBuf> {
     let link = project.join(".git");
     let read = |path: &Path| fs::read_to_string(path.is_file().then_some(path)?).ok();
-    let own = resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim()));
-    let points_back =
-        !own.starts_with(project) && resolve(&own.join(read(&own.join("gitdir"))?.trim())) == link;
-    Some(own.parent()?.parent()?.into()).filter(|_| points_back)
+    let own = Some(resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim())))
+        .filter(|own| !own.starts_with(project))?;
+    if let Some(back) = read(&own.join("gitdir")) {
+        return Some(own.parent()?.parent()?.into())
+            .filter(|_| resolve(&own.join(back.trim())) == link);
+    }
+    let settings = read(&own.join("config"))?;
+    let back = settings.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+    (resolve(&own.join(back)) == project).then_some(own)
 }

@@ -2,34 +2,35 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Context, Hook, SystemState, Tool};
-use agentd_harness::{AskUser, Instructions, compaction::Recall, modes::Modes, verify::Checker};
-use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Message};
-use agentd_tools::{NAMES, Workspace};
+use agentd_agent::{Context, Hook, SystemState};
+use agentd_harness::{
+    Instructions, loadout::Loadout, modes::Modes, subagents::Tree, verify::Checker,
+};
+use agentd_protocol::{Error, ErrorKind};
+use agentd_tools::Workspace;
 
-use super::{Basis, guards::Guards};
+use super::{
+    Basis,
+    guards::{Guards, bad_rule},
+};
 use crate::config::{Config, Settings};
 
-const ASK_USER: &str = "ask_user";
-
 pub struct Kit {
-    /// The active ones, though the mode may keep some from the model.
-    pub tools: Vec<Box<dyn Tool>>,
-    pub instructions: Instructions,
-    pub modes: Modes,
+    pub loadout: Arc<Loadout>,
+    pub instructions: Arc<Instructions>,
+    pub modes: Arc<Modes>,
     pub guards: Guards,
     pub checker: Arc<Checker>,
+    pub tree: Arc<Tree>,
 }
 
 impl Kit {
-    /// Every tool that a session can choose.
-    pub fn known_tools() -> Vec<&'static str> {
-        NAMES.into_iter().chain([ASK_USER]).collect()
-    }
-
     /// The prompt and the tools of the next request.
     pub fn system(&self, context: &Context) -> SystemState {
-        agentd_agent::system(&self.tools, [&self.instructions as &dyn Hook, &self.modes], context)
+        agentd_agent::system(
+            &[self.loadout.clone() as Arc<dyn Hook>, self.instructions.clone(), self.modes.clone()],
+            context,
+        )
     }
 }
 
@@ -39,26 +40,27 @@ impl Basis {
             cwd: self.cwd.clone(),
             preamble: config.system_file("SYSTEM.md"),
             addendum: config.system_file("APPEND_SYSTEM.md"),
-            persona: config.profile.as_ref().and_then(|(_, profile)| profile.persona.clone()),
+            persona: match &self.lineage {
+                Some(lineage) => Some(lineage.agent.persona()),
+                None => config.profile.as_ref().and_then(|(_, profile)| profile.persona.clone()),
+            },
             files: config.context_files(&self.cwd),
             skills: config.skills().into_iter().map(|skill| skill.info).collect(),
         };
         let secrets = config.catalog(self.env()).secrets(&[]);
-        let guards =
-            self.guards(config, &secrets, &[&Kit::known_tools()[..], &[Recall.name()]].concat())?;
-        let active = self.active_tools(config)?;
-        let mut tools = agentd_tools::all(&guards.workspace);
-        tools.push(Box::new(AskUser(guards.mode.clone())));
-        tools.retain(|tool| active.iter().any(|name| name == tool.name()));
-        tools.extend((!tools.is_empty()).then(|| Box::new(Recall) as _));
-        let modes = Modes {
-            switch: guards.mode.clone(),
-            effects: tools.iter().map(|tool| (tool.name().into(), tool.effect())).collect(),
-            usual: config.settings.default_mode,
-        };
-        let checker = self.checker(config, &guards, &tools, secrets);
+        let guards = self.guards(config, &secrets)?;
+        let tree = self.lineage.as_ref().map_or_else(
+            || Arc::new(Tree::new(config.settings.subagents)),
+            |lineage| lineage.tree.clone(),
+        );
+        let loadout = Arc::new(self.loadout(config, &guards, &tree, &secrets)?);
+        let rules = &guards.gate.judge.rules;
+        rules.check(&loadout.armoury.tool_names()).map_err(|problem| bad_rule(config, problem))?;
+        let modes =
+            Arc::new(Modes { switch: guards.mode.clone(), usual: config.settings.default_mode });
+        let checker = self.checker(config, &guards, loadout.has("bash"), secrets);
         config.usable()?;
-        Ok(Kit { tools, instructions, modes, guards, checker })
+        Ok(Kit { loadout, instructions: Arc::new(instructions), modes, guards, checker, tree })
     }
 
     /// As the user's own commands have it.
@@ -77,39 +79,8 @@ impl Basis {
             shell_prefix: settings.shell_command_prefix.clone(),
             output_folder: self.daemon.output_folder(),
             processes: self.daemon.processes.clone(),
-            confinement: Box::new(|| None),
+            confinement: Arc::new(|| None),
+            may_show: Arc::new(|_| true),
         })
-    }
-
-    /// The tools asked for, else a profile's, else those that the session last had, else the
-    /// default ones.
-    fn active_tools(&self, config: &mut Config) -> Result<Vec<String>, Error> {
-        let known = Kit::known_tools();
-        let unknown = |names: &[String]| {
-            let name = names.iter().find(|name| !known.contains(&name.as_str()))?;
-            Some(format!("there is no tool {name:?}; choose from {known:?}"))
-        };
-        if let Some(asked) = &self.options.tools {
-            return unknown(asked)
-                .map_or(Ok(asked.clone()), |p| Err(Error::new(ErrorKind::InvalidParams, p)));
-        }
-        let has_had_tools =
-            self.context.iter().any(|message| matches!(message, Message::System(_)));
-        let of_profile =
-            config.profile.as_ref().is_some_and(|(_, profile)| profile.tools.is_some());
-        if has_had_tools && !of_profile && !self.options.leaves_tools {
-            let offered = self.context.system().tools.into_iter().map(|tool| tool.name);
-            return Ok(offered.chain(Modes::withheld(&self.context)).collect());
-        }
-        let listed = config.settings.default_tools.iter().flatten();
-        let named: Vec<_> =
-            listed.map(|name| name.trim_start_matches(['+', '-']).to_owned()).collect();
-        if let Some(problem) = unknown(&named) {
-            let path = config.source_of("/defaultTools").map(Into::into);
-            config
-                .findings
-                .push(Finding { path, ..Finding::new(FindingStatus::Warning, "tool", problem) });
-        }
-        Ok(config.settings.tools(if self.options.interactive { &known } else { &NAMES }))
     }
 }

@@ -5,13 +5,14 @@
 
 mod guards;
 mod kit;
+mod loadout;
 mod models;
 
 use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::SystemTime};
 
 use agentd_agent::{Agent, Context, Hook, Log};
 use agentd_harness::{
-    Fallback, Masking, Pauses, TurnLimit,
+    Background, Fallback, Masking, Pauses, TurnLimit,
     budget::{Budget, Day, Limits},
     checkpoints::{Checkpoints, Store},
     compaction::{Compaction, Compactor},
@@ -27,12 +28,12 @@ use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
 use serde_json::Value;
 
-pub use self::kit::Kit;
+pub use self::{guards::Guards, kit::Kit, loadout::only_adjusts};
 use crate::{
     Daemon, Env,
     config::{Config, Settings},
     search::Search,
-    session::{Options, recorded_profile},
+    session::{Lineage, Live, Options, recorded_profile},
 };
 
 /// What the session contributes.
@@ -45,12 +46,15 @@ pub struct Basis {
     pub context: Arc<Context>,
     /// What was allowed for good. Only a report has it read.
     pub grants: Vec<Value>,
+    /// A report has none of the session's own, so it can disturb nothing.
+    pub live: Live,
+    pub lineage: Option<Arc<Lineage>>,
     record: Record,
     started: SystemTime,
     /// The profile that the session was last given.
     profile: Option<String>,
     /// `None` for a session that is never saved.
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
 }
 
 /// The limits that a prompt sets on the run that it starts.
@@ -66,6 +70,9 @@ pub struct Assembled {
     pub settings: Settings,
     pub setup: Setup,
     pub mode: Switch,
+    pub caps: Caps,
+    /// How many of the options' adjustments its tools have taken in.
+    pub adjusted: usize,
     /// What frontends have to be told.
     pub problems: Vec<Finding>,
 }
@@ -80,6 +87,8 @@ impl Basis {
             options,
             file,
             grants: Vec::new(),
+            live: Live::default(),
+            lineage: None,
             record: Record::of(log)?,
             started: log.header().started(),
             profile: recorded_profile(log)?,
@@ -130,14 +139,22 @@ impl Basis {
             }
             status => *status == FindingStatus::Error,
         });
-        Ok(Assembled { agent, settings: config.settings, setup, mode, problems })
+        Ok(Assembled {
+            agent,
+            settings: config.settings,
+            setup,
+            mode,
+            caps,
+            adjusted: self.options.adjustments.len(),
+            problems,
+        })
     }
 
     pub fn agent(&self, config: &mut Config, caps: Caps) -> Result<(Agent, Setup, Switch), Error> {
         let catalog = config.catalog(self.env());
         let kit = self.kit(config)?;
         let offered = kit.system(&self.context).tools.into_iter().map(|tool| tool.name).collect();
-        let Kit { tools, instructions, modes, guards, checker } = kit;
+        let Kit { loadout, instructions, modes, guards, checker, tree } = kit;
         let selection = self.selection(config, &catalog)?;
         let compactor = self.compactor_for(&config.settings, &catalog, &selection)?;
         let (model, fallbacks) = (selection.model(), self.fallbacks(config, &catalog));
@@ -150,18 +167,33 @@ impl Basis {
             [&*model].into_iter().chain(&fallbacks).chain(compactor.summariser.writer.as_deref());
         let budget = self.budget(limits, payers)?;
 
+        let masking = || Masking(model.secrets.clone());
         let mut hooks: Vec<Arc<dyn Hook>> =
-            vec![Arc::new(instructions), Arc::new(Masking(model.secrets.clone()))];
-        hooks.extend(caps.turns.map(|limit| Arc::new(TurnLimit(limit)) as _));
-        hooks.extend(budget.map(|day| Arc::new(Budget::new(limits, selection.clone(), day)) as _));
-        hooks.extend(
-            (checker.file.enabled != Some(false)).then(|| Arc::new(Verify::new(checker)) as _),
-        );
-        hooks.push(Arc::new(modes));
+            vec![loadout.clone(), instructions, Arc::new(masking())];
+        // A subagent is held to its root's limits, and the root checks and saves what it changes.
+        let is_root = self.lineage.is_none();
+        if is_root {
+            let turns = caps.turns.map(|limit| Arc::new(TurnLimit::new(limit)) as _);
+            let budget =
+                budget.map(|day| Arc::new(Budget::new(limits, selection.clone(), day)) as _);
+            hooks.extend(
+                tree.limits.get_or_init(|| turns.into_iter().chain(budget).collect()).clone(),
+            );
+        } else {
+            hooks.push(tree);
+        }
+        hooks.push(Arc::new(Background(self.live.tasks.clone(), masking())));
+        let verifies = is_root && checker.file.enabled != Some(false);
+        hooks.extend(verifies.then(|| Arc::new(Verify::new(checker)) as _));
+        hooks.push(modes);
         hooks.push(Arc::new(Compaction::new(compactor)));
         hooks.push(Arc::new(Pauses::default()));
         hooks.push(Arc::new(Fallback::new(selection.clone(), fallbacks)));
-        hooks.extend(self.store(settings).map(|store| Arc::new(Checkpoints::new(store)) as _));
+        hooks.extend(
+            self.store(settings)
+                .filter(|_| is_root)
+                .map(|store| Arc::new(Checkpoints::new(store)) as _),
+        );
         // Last, so that it judges a call as it will run.
         hooks.push(guards.gate);
 
@@ -172,14 +204,11 @@ impl Basis {
             mode: guards.mode.get(),
             sandbox: guards.sandbox,
             tools: offered,
+            groups: loadout.groups(),
         };
         let (client, cache_key) = (self.daemon.models.clone(), self.id.clone());
         let (retry, idle_timeout) = (settings.retry.policy(), settings.http_idle_timeout_ms.0);
-        Ok((
-            Agent { client, selection, cache_key, tools, hooks, retry, idle_timeout },
-            setup,
-            guards.mode,
-        ))
+        Ok((Agent { client, selection, cache_key, hooks, retry, idle_timeout }, setup, guards.mode))
     }
 
     /// Whether dialogs may open at all.

@@ -9,12 +9,13 @@ use agentd_protocol::{
 use super::{Config, Skill, templates::Template};
 
 /// Name, arguments and description. `session::commands` carries them out.
-const BUILT_IN: [(&str, &str, &str); 9] = [
+const BUILT_IN: [(&str, &str, &str); 10] = [
     ("help", "", "List the commands"),
     ("model", "[MODEL[:LEVEL]]", "Show or change the model"),
     ("thinking", "[LEVEL]", "Show or change the thinking level"),
     ("profile", "[NAME]", "Show or change the profile"),
     ("mode", "[MODE]", "Show or change the mode: default, ask, plan, teacher or auto"),
+    ("tools", "[+GROUP|-GROUP]…", "Show the tools, or switch some on or off"),
     ("verify", "", "Run the project's check"),
     ("compact", "[INSTRUCTIONS]", "Replace old history with a summary"),
     ("name", "NAME", "Name the session"),

@@ -15,12 +15,13 @@ const GUARDS: [&str; 4] = ["permissions", "budget", "sandbox", "command"];
 const MAX_REPORTED: usize = 100;
 
 /// By the name of the file that each describes.
-pub fn schemas() -> [(&'static str, Value); 5] {
+pub fn schemas() -> [(&'static str, Value); 6] {
     [
         ("settings", schema::<Settings>()),
         ("models", schema::<ModelsFile>()),
         ("auth", schema::<AuthFile>()),
         ("verify", schema::<VerifyFile>()),
+        ("mcp", schema::<agentd_mcp::File>()),
         ("trust", schema::<TrustFile>()),
     ]
 }

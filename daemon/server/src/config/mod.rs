@@ -3,11 +3,13 @@
 //! Loading never fails and never passes over anything in silence: all that happens is a finding.
 //! It reads files, so it belongs on a blocking thread.
 
+mod agents;
 pub mod commands;
 mod context_files;
 mod edit;
 mod keys;
 mod layers;
+mod mcp;
 mod project;
 mod resources;
 mod settings;
@@ -34,6 +36,7 @@ pub use self::{
     project::{Project, Undecided},
     settings::{Profile, Settings},
     skills::Skill,
+    templates::split,
     text::expand_home,
 };
 use crate::{Daemon, Env};

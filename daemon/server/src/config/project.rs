@@ -16,12 +16,13 @@ use super::{Config, settings::DefaultTrust};
 pub(super) const SHARED: &str = ".agents";
 /// In one place, the first of these wins.
 const NAMES: [&str; 3] = [".agentd", ".pi", SHARED];
-const CONTENTS: [&str; 8] = [
+const CONTENTS: [&str; 9] = [
     "skills",
     "settings.json",
     "SYSTEM.md",
     "APPEND_SYSTEM.md",
     "prompts",
+    "agents",
     "mcp.json",
     "verify.json",
     "extensions",
@@ -119,10 +120,8 @@ impl Config {
 
     /// What a Pi user has set up, and would otherwise take to be at work.
     pub fn note_unsupported(&mut self) {
-        let kinds = [("extensions", "extensions"), ("mcp.json", "MCP servers")];
         let folders = self.folders();
-        let on_disk =
-            folders.iter().flat_map(|folder| kinds.map(|(name, what)| (folder.join(name), what)));
+        let on_disk = folders.iter().map(|folder| (folder.join("extensions"), "extensions"));
         let is_there = |path: &Path| {
             path.is_file() || path.read_dir().is_ok_and(|mut all| all.next().is_some())
         };

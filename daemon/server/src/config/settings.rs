@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, time::Duration};
 
 use agentd_agent::RetryPolicy;
-use agentd_harness::{budget::Limits, checkpoints, compaction, gate::Rules};
+use agentd_harness::{budget::Limits, checkpoints, compaction, gate::Rules, subagents};
 use agentd_llm::Preferences;
 use agentd_protocol::{
     Delivery, Mode, Sandbox, ThinkingLevel,
@@ -28,7 +28,7 @@ pub struct Settings {
     thinking_budgets: BTreeMap<ThinkingLevel, u64>,
     /// They take over in this order, when a model is down or out of quota.
     pub fallback_models: Vec<String>,
-    /// Names replace the usual set. `+name` and `-name` adjust it.
+    /// Names of tools and groups replace the usual set. `+name` and `-name` adjust it.
     pub default_tools: Option<Vec<String>>,
     pub default_profile: Option<String>,
     pub profiles: IndexMap<String, Profile>,
@@ -68,6 +68,7 @@ pub struct Settings {
     pub session_dir: Option<PathBuf>,
     pub compaction: compaction::Settings,
     pub checkpoints: checkpoints::Settings,
+    pub subagents: subagents::Settings,
 }
 
 /// What `--profile NAME` lays over the settings. Unknown keys are refused, because a misspelt
@@ -185,7 +186,7 @@ impl Settings {
         values
     }
 
-    pub(super) fn preferences(&self) -> Preferences {
+    pub fn preferences(&self) -> Preferences {
         Preferences {
             proxy: self.http_proxy.clone().filter(|proxy| !proxy.is_empty()),
             thinking_budgets: self.thinking_budgets.clone(),
@@ -200,22 +201,6 @@ impl Settings {
             Delivery::FollowUp => self.follow_up_mode,
         };
         mode == Some(QueueMode::All)
-    }
-
-    /// Plain names in `defaultTools` replace the `usual` ones; `+name` and `-name` adjust them.
-    pub fn tools(&self, usual: &[&str]) -> Vec<String> {
-        let mut tools: Vec<_> = usual.iter().map(|&name| name.to_owned()).collect();
-        let Some(listed) = &self.default_tools else { return tools };
-        if listed.is_empty() || listed.iter().any(|name| !name.starts_with(['+', '-'])) {
-            tools.clear();
-        }
-        for name in listed {
-            match name.strip_prefix('-') {
-                Some(removed) => tools.retain(|tool| tool != removed),
-                None => tools.push(name.trim_start_matches('+').into()),
-            }
-        }
-        tools
     }
 }
 

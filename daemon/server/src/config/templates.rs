@@ -119,7 +119,7 @@ impl Template {
     }
 }
 
-fn markdown_files(root: &Path) -> Vec<PathBuf> {
+pub(super) fn markdown_files(root: &Path) -> Vec<PathBuf> {
     let children = root.read_dir().into_iter().flatten().flatten().map(|child| child.path());
     let mut files: Vec<_> = children.chain([root.into()]).collect();
     let is_hidden = |path: &PathBuf| {
@@ -133,7 +133,7 @@ fn markdown_files(root: &Path) -> Vec<PathBuf> {
 }
 
 /// A quote groups only if it opens an argument and is closed, so `don't` is one plain word.
-fn split(typed: &str) -> Vec<&str> {
+pub fn split(typed: &str) -> Vec<&str> {
     let (mut arguments, mut rest) = (Vec::new(), typed.trim());
     while let Some(first) = rest.chars().next() {
         let quoted = rest.strip_prefix(['"', '\'']).and_then(|inner| inner.split_once(first));

@@ -1,4 +1,6 @@
 //! `session/list`: a page of the stored sessions. It reads no further than that page.
+//!
+//! Subagents are left out, so that none is ever taken for a folder's latest session.
 
 use agentd_protocol::{Error, ErrorKind, ListParams, Listed, Listing};
 use agentd_session::{
@@ -22,7 +24,9 @@ pub fn list(search: Search, params: ListParams) -> Result<Listing, Error> {
     let after = cursor.as_deref().map(parse_cursor).transpose()?;
     let mut files = Roots { trash, ..roots }.files(cwd.as_deref());
     files.retain(|file| after.is_none_or(|after| (file.modified, &*file.path) < after));
-    let is_wanted = |header: Header| cwd.as_ref().is_none_or(|cwd| header.cwd == *cwd);
+    let is_wanted = |header: Header| {
+        (header.subagent_of.is_none() || trash) && cwd.as_ref().is_none_or(|cwd| header.cwd == *cwd)
+    };
     let mut files = files.iter().filter(|file| Header::of_file(&file.path).is_ok_and(is_wanted));
 
     let described = files.by_ref().filter_map(|file| Some((describe(&search.daemon, file)?, file)));

@@ -2,6 +2,7 @@
 //!
 //! Knows no transport, and holds no state that would be missed if the connection dropped.
 
+mod extras;
 mod listing;
 mod setup;
 mod stored;
@@ -137,6 +138,11 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<SkillsAdd, _>(Connection::add_skill)
         .on::<SkillsRemove, _>(Connection::remove_skill)
         .on::<ProjectTrust, _>(Connection::trust)
+        .on_slow::<McpList, _>(Connection::mcp_servers)
+        .on::<McpAdd, _>(Connection::add_mcp_server)
+        .on::<McpRemove, _>(Connection::remove_mcp_server)
+        .on_slow::<MemorySearch, _>(Connection::facts)
+        .on::<MemoryForget, _>(Connection::forget)
         .on_slow::<DialogOpen, _>(Connection::open_dialog)
         .on::<DialogAnswer, _>(|c, p| {
             c.tell(p.session_id, move |s| s.answer(&p.dialog_id, p.answer))

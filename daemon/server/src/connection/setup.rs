@@ -137,7 +137,7 @@ impl Connection {
         SkillParams { scope, skill, global }: SkillParams,
     ) -> Reply<Changed> {
         self.in_scope(scope, move |basis| {
-            edit_skills(&basis, |config| config.add_skill(&basis.cwd, &skill, global))
+            edit_project(&basis, |config| config.add_skill(&basis.cwd, &skill, global))
         })
         .await
     }
@@ -147,14 +147,17 @@ impl Connection {
         SkillParams { scope, skill, global }: SkillParams,
     ) -> Reply<Changed> {
         self.in_scope(scope, move |basis| {
-            edit_skills(&basis, |config| config.remove_skill(&basis.cwd, &skill, global))
+            edit_project(&basis, |config| config.remove_skill(&basis.cwd, &skill, global))
         })
         .await
     }
 }
 
 /// Editing a project's settings neither needs trust nor gives it.
-fn edit_skills(basis: &Basis, edit: impl FnOnce(&mut Config) -> Reply<Changed>) -> Reply<Changed> {
+pub(super) fn edit_project(
+    basis: &Basis,
+    edit: impl FnOnce(&mut Config) -> Reply<Changed>,
+) -> Reply<Changed> {
     let mut changed = edit(&mut Config::load(&basis.daemon, Some(&basis.cwd), Some(true)))?;
     if !basis.config().folders().iter().any(|folder| changed.path.starts_with(folder)) {
         changed

@@ -97,7 +97,7 @@ fn guards(Kit { guards, checker, .. }: &Kit) -> [Finding; 2] {
     } else {
         "this kernel cannot confine plan and teacher mode"
     };
-    let check = match checker.command() {
+    let check = match checker.command(&[]) {
         _ if checker.file.enabled == Some(false) => Finding::new(Skipped, "verify", "switched off"),
         Some((command, true)) => {
             Finding::new(FindingStatus::Ok, "verify", format!("`{command}`, from verify.json"))

@@ -17,7 +17,7 @@ const MENTION: &str = concat!(
 );
 
 pub fn inactive_tools(basis: &Basis, config: &mut Config, kit: &Kit) -> Vec<Finding> {
-    let (known, offered) = (Kit::known_tools(), kit.system(&basis.context).tools);
+    let (known, offered) = (kit.loadout.armoury.tool_names(), kit.system(&basis.context).tools);
     let (instructions, skills) = (&kit.instructions, config.skills());
     let files =
         instructions.preamble.iter().chain(&instructions.addendum).chain(&instructions.files);

@@ -19,9 +19,7 @@ pub struct Subject {
 
 impl Subject {
     pub fn new(agent: Agent, context: &Context) -> Self {
-        let system =
-            agentd_agent::system(&agent.tools, agent.hooks.iter().map(|hook| &**hook), context)
-                .prompt();
+        let system = agentd_agent::system(&agent.hooks, context).prompt();
         Self { agent, system }
     }
 

@@ -2,16 +2,24 @@
 //!
 //! In an idle session each is a run with no turns, so a frontend needs to know nothing of them.
 
+use std::sync::Arc;
+
 use agentd_protocol::*;
 
 use super::{Handle, Session, runs::new_id};
-use crate::{blocking, config::commands};
+use crate::{
+    blocking,
+    config::{commands, split},
+};
 
 impl Handle {
     /// `None` if the prompt is no built-in command.
     pub(super) async fn built_in(&self, prompt: &PromptParams) -> Option<Result<Accepted, Error>> {
         let (name, argument) = commands::parse(&prompt.text)?;
-        commands::built_in().find(|command| command.name == name)?;
+        let server = name.strip_prefix("mcp:").filter(|server| !server.contains(':'));
+        server
+            .map(drop)
+            .or_else(|| commands::built_in().find(|command| command.name == name).map(drop))?;
         if prompt.joined() != prompt.text || !prompt.images.is_empty() {
             return Some(Err(Error::new(
                 ErrorKind::InvalidParams,
@@ -44,6 +52,15 @@ impl Handle {
                     })
                     .await;
             }
+            "tools" => return self.tools(argument).await,
+            _ if name.starts_with("mcp:") => {
+                let listed = self.mcp_server(name).await?.prompts().await.map_err(invalid)?;
+                return Ok(if listed.is_empty() {
+                    "it has no prompts".into()
+                } else {
+                    listed.join("\n")
+                });
+            }
             "model" => options.model = argument,
             "profile" => options.profile = argument,
             "mode" => {
@@ -56,6 +73,60 @@ impl Handle {
             }
         }
         Ok(self.configure(options).await?.to_string())
+    }
+
+    /// The text of an MCP server's prompt, if the command is `/mcp:SERVER:PROMPT`.
+    pub(super) async fn mcp_prompt(&self, text: &str) -> Result<Option<String>, Error> {
+        let Some((name, arguments)) = commands::parse(text) else { return Ok(None) };
+        let Some((_, prompt)) = name.strip_prefix("mcp:").and_then(|rest| rest.split_once(':'))
+        else {
+            return Ok(None);
+        };
+        let arguments = split(arguments).into_iter().map(Into::into).collect();
+        let text = self.mcp_server(name).await?.prompt(prompt, arguments).await;
+        let text = text.and_then(|text| {
+            if text.trim().is_empty() { Err("its text is empty".into()) } else { Ok(text) }
+        });
+        text.map(Some).map_err(|problem| {
+            Error::new(ErrorKind::InvalidParams, format!("cannot use /{name}: {problem}"))
+        })
+    }
+
+    async fn mcp_server(&self, command: &str) -> Result<Arc<agentd_mcp::Server>, Error> {
+        let (basis, name) = (
+            self.call(Session::basis).await?,
+            command.split(':').nth(1).unwrap_or_default().to_owned(),
+        );
+        blocking(move || {
+            basis.kit(&mut basis.config())?;
+            let missing =
+                format!("there is no MCP server {name:?}; `agentctl mcp list` shows them");
+            basis.live.servers.find(&name).ok_or(Error::new(ErrorKind::NotFound, missing))
+        })
+        .await
+    }
+
+    async fn tools(&self, changes: Option<String>) -> Result<String, Error> {
+        let signed = |name: &str| {
+            if name.starts_with(['+', '-']) { name.into() } else { format!("+{name}") }
+        };
+        let tools = changes.map(|changes| {
+            changes.replace(',', " ").split_whitespace().map(signed).collect::<Vec<_>>()
+        });
+        let Setup { tools, groups, .. } = self
+            .configure(SessionOptions {
+                tools: tools.filter(|all| !all.is_empty()),
+                ..SessionOptions::default()
+            })
+            .await?;
+        let line = |ToolGroup { name, summary, active }| {
+            format!("\n{} {name:<16} {summary}", if active { "on " } else { "off" })
+        };
+        Ok(format!(
+            "tools: {}{}",
+            tools.join(", "),
+            groups.into_iter().map(line).collect::<String>()
+        ))
     }
 
     async fn help(&self) -> Result<String, Error> {

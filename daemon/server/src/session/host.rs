@@ -30,15 +30,23 @@ impl Host for Handle {
         self.call(|session| Ok(!session.queue.prompts().is_empty())).await
     }
 
+    async fn until_queued(&self) -> Result<(), Error> {
+        let mut has_queued = self.call(|session| Ok(session.has_queued.subscribe())).await?;
+        has_queued.wait_for(|&any| any).await.map(drop).map_err(|_| crate::shutting_down())
+    }
+
     async fn deliver(&self, delivery: Delivery) -> Result<bool, Error> {
         self.call(move |session| session.deliver(delivery)).await
     }
 
     async fn can_ask(&self) -> Result<bool, Error> {
-        self.call(|session| Ok(session.can_ask())).await
+        match self.call(|session| Ok((session.can_ask(), session.lineage.clone()))).await? {
+            (false, Some(lineage)) => lineage.parent.host.can_ask().await,
+            (can_ask, _) => Ok(can_ask),
+        }
     }
 
     async fn ask(&self, question: Question) -> Result<Resolution, Error> {
-        Handle::ask(self, question).await
+        self.ask_upwards(question).await
     }
 }

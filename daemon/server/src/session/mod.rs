@@ -2,6 +2,7 @@
 //!
 //! The task writes an entry before it announces it, and never waits for a frontend or for fsync.
 
+mod children;
 mod commands;
 mod dialogs;
 mod frontends;
@@ -13,6 +14,7 @@ mod options;
 mod progress;
 mod prompts;
 mod runs;
+mod waking;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -24,17 +26,18 @@ use agentd_agent::{Queue, interrupted_results};
 use agentd_harness::gate::Gate;
 use agentd_protocol::{peer::Peer, *};
 use agentd_session::Log;
-use tokio::time::timeout;
+use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::{
-    frontends::Frontends,
-    handle::{Commands, WeakHandle},
-};
 pub use self::{
+    children::{Lineage, Nursery},
     handle::Handle,
     moves::handed_back,
     options::{Options, recorded_profile},
+};
+use self::{
+    frontends::Frontends,
+    handle::{Commands, WeakHandle},
 };
 use crate::{Daemon, assemble::Basis, notifier::Notifier};
 
@@ -51,7 +54,19 @@ const DEFAULT_PAGE: usize = 200;
 const MAX_NAME_CHARS: usize = 200;
 const MAX_NOTICE_BYTES: usize = 64 * 1024;
 
+/// What a session keeps running between its runs.
+#[derive(Clone, Default)]
+pub struct Live {
+    pub tasks: Arc<agentd_tools::Tasks>,
+    pub servers: Arc<agentd_mcp::Pool>,
+}
+
 pub struct Session {
+    pub live: Live,
+    /// While it runs as a subagent.
+    lineage: Option<Arc<Lineage>>,
+    /// Whether a prompt is waiting.
+    has_queued: watch::Sender<bool>,
     daemon: Arc<Daemon>,
     me: WeakHandle,
     log: Log,
@@ -87,7 +102,15 @@ impl Session {
             tracing::warn!("{error}");
         }
         let (handle, commands) = Handle::new();
+        let (live, me) = (Live::default(), handle.downgrade());
+        let _ = live
+            .tasks
+            .on_end
+            .set(Box::new(move || me.upgrade().into_iter().for_each(|me| me.send(Self::wake))));
         let session = Self {
+            live,
+            lineage: None,
+            has_queued: watch::Sender::new(!queue.prompts().is_empty()),
             daemon,
             me: handle.downgrade(),
             frontends: Frontends::new(&log.header().id),
@@ -110,7 +133,9 @@ impl Session {
     pub async fn serve(mut self, mut commands: Commands) {
         self.refresh_status();
         while !self.stopping || self.runs.is_active() {
-            let is_needed = self.status != Status::Idle || !self.frontends.is_empty();
+            let is_needed = self.status != Status::Idle
+                || !self.frontends.is_empty()
+                || self.live.tasks.any_running();
             let linger = if self.awaits_prompt && !self.log.is_saved() {
                 LINGER_UNSAVED
             } else {
@@ -131,6 +156,8 @@ impl Session {
                 Err(_) => {}
             }
         }
+        self.live.tasks.stop_all(true);
+        self.live.tasks.until(|tasks| !tasks.any_running()).await;
         self.daemon.feed.publish(SessionState { loaded: false, ..self.state() });
     }
 
@@ -241,7 +268,9 @@ impl Session {
 
     fn basis(&mut self) -> Result<Basis, Error> {
         self.refresh()?;
-        Basis::new(self.daemon.clone(), &mut self.log, self.options.clone())
+        let mut basis = Basis::new(self.daemon.clone(), &mut self.log, self.options.clone())?;
+        (basis.live, basis.lineage) = (self.live.clone(), self.lineage.clone());
+        Ok(basis)
     }
 
     /// Takes in what another program has written. A run cannot change branches under way, so then
@@ -280,6 +309,7 @@ impl Session {
             let changed = entry.custom_data(Queue::CUSTOM_TYPE).map(|data| self.queue.apply(data));
             self.emit(Event::Entry { entry });
             if changed.is_some() {
+                self.has_queued.send_replace(!self.queue.prompts().is_empty());
                 self.emit(Event::Queue { prompts: self.queue.prompts().to_vec() });
             }
         }
@@ -317,6 +347,7 @@ impl Session {
                 (None, false) => Status::Idle,
             },
             waiting_for,
+            parent_id: self.log.header().subagent_of.clone(),
             loaded: true,
         }
     }

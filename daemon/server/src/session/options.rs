@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Handle, LINGER, Session};
 use crate::{
     Env,
-    assemble::{Assembled, Caps},
+    assemble::{Assembled, Caps, only_adjusts},
     blocking, shutting_down,
 };
 
@@ -29,6 +29,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     /// The tools that the session last had were those of a profile that it has left.
     pub leaves_tools: bool,
+    /// `+name` and `-name`, until a run has taken them in.
+    pub adjustments: Vec<String>,
     pub ask: Vec<String>,
     pub profile: Option<String>,
     pub trust: Option<bool>,
@@ -41,7 +43,16 @@ struct Tried {
 }
 
 impl Options {
-    pub fn with(mut self, new: SessionOptions) -> Self {
+    pub fn with(mut self, mut new: SessionOptions) -> Self {
+        for change in new.tools.take_if(|names| only_adjusts(names)).into_iter().flatten() {
+            if let Some(asked) = &mut self.tools {
+                asked.retain(|name| *name != change[1..]);
+                asked.extend(change.strip_prefix('+').map(Into::into));
+            }
+            self.adjustments.retain(|earlier| earlier[1..] != change[1..]);
+            self.adjustments.push(change);
+        }
+        self.adjustments.retain(|_| new.tools.is_none());
         // A server belongs to the model that it was named with, and a level in the name counts.
         if let Some(model) = &new.model {
             (self.base_url, self.api) = (None, None);
@@ -55,6 +66,7 @@ impl Options {
             thinking: new.thinking.or(self.thinking),
             tools: new.tools.or(self.tools),
             leaves_tools: self.leaves_tools,
+            adjustments: self.adjustments,
             ask: new.ask.unwrap_or(self.ask),
             profile: new.profile.or(self.profile),
             trust: new.trust.or(self.trust),
@@ -145,8 +157,11 @@ impl Session {
         let is_new_profile = new.profile.is_some() && new.profile != recorded_profile(&self.log)?;
         let recorded = Record::of(&self.log)?;
         let record = Record { mode: new.mode, sandbox: new.sandbox };
-        // A run keeps its tools, its budget and its sandbox.
-        if is_new_profile || record.over(recorded).sandbox != recorded.sandbox {
+        // A run keeps its profile and its sandbox, and a subagent has its root's mode.
+        if is_new_profile
+            || self.lineage.is_some() && new.mode.is_some()
+            || record.over(recorded).sandbox != recorded.sandbox
+        {
             self.ensure_idle()?;
         }
         if record.over(recorded) != recorded {

@@ -33,10 +33,16 @@ impl Handle {
         if let Some(done) = self.built_in(&params).await {
             return done;
         }
+        let fetched = self.mcp_prompt(&params.text).await?;
         let look = |session: &mut Session| Ok((session.basis()?, session.can_ask()));
         let (basis, can_ask) = self.call(look).await?;
         let offer = blocking(move || {
-            let (caps, typed, mut config) = (Caps::from(&params), checked(params)?, basis.config());
+            let (caps, mut typed, mut config) =
+                (Caps::from(&params), checked(params)?, basis.config());
+            if let Some((text, command)) = fetched.zip(typed.command.as_ref()) {
+                typed.text =
+                    format!("{}{text}", typed.text.strip_suffix(command).unwrap_or_default());
+            }
             let expanded = typed.command.is_some().then(|| config.commands().expand(typed.clone()));
             let can_ask = can_ask && basis.asks(&config);
             let preparation = match config.project.undecided.take_if(|_| can_ask) {

@@ -24,7 +24,9 @@ pub struct Runs {
     pub(super) operation: Option<CancellationToken>,
     /// For prompts that came during an operation, or when the active run was past taking them.
     next: Option<(String, Preparation)>,
-    last: Option<RunEnd>,
+    pub(super) last: Option<RunEnd>,
+    /// Those of the latest run.
+    pub(super) caps: Caps,
     /// The configuration warnings already given, which every run would otherwise repeat.
     warned: Vec<Finding>,
 }
@@ -229,15 +231,18 @@ impl Session {
         Ok(self.log.append(bodies)?)
     }
 
-    fn start(
+    pub(super) fn start(
         &mut self,
         run_id: String,
         preparation: Preparation,
         opening: Result<Vec<Arc<Entry>>, Stop>,
     ) {
         let Some(handle) = self.me.upgrade() else { return };
-        let cancel = CancellationToken::new();
-        let run = Arc::new(Run::new(run_id.clone(), Arc::new(handle.clone()), cancel.clone()));
+        let cancel =
+            self.lineage.as_ref().map(|lineage| lineage.cancel.clone()).unwrap_or_default();
+        let mut run = Run::new(run_id.clone(), Arc::new(handle.clone()), cancel.clone());
+        run.parent = self.lineage.as_ref().map(|lineage| lineage.parent.clone());
+        let run = Arc::new(run);
         info!(session = self.id(), run = run_id, "run started");
         let progress = Progress { run_id: run_id.clone(), ..Progress::default() };
         self.runs.active =
@@ -259,7 +264,14 @@ impl Session {
         }
     }
 
-    fn equip(&mut self, Assembled { agent, settings, mode, problems, .. }: Assembled) -> Agent {
+    fn equip(
+        &mut self,
+        Assembled { agent, settings, mode, caps, adjusted, problems, .. }: Assembled,
+    ) -> Agent {
+        self.runs.caps = caps;
+        // From here on the branch records them.
+        let adjustments = self.options.adjustments.get(adjusted..).unwrap_or_default().to_vec();
+        self.set_options(super::Options { adjustments, ..self.options.clone() });
         if let Some(run) = &mut self.runs.active {
             run.outfit = Some(Outfit { settings, selection: agent.selection.clone(), mode });
         }
@@ -281,6 +293,7 @@ impl Session {
     fn finish(&mut self, end: RunEnd) {
         info!(session = self.id(), run = end.run_id, outcome = ?end.outcome, turns = end.turns, "run ended");
         self.runs.active = None;
+        self.report_to_parent(&end);
         self.move_on(Some(end));
     }
 
@@ -306,6 +319,7 @@ impl Session {
             };
             self.start(run_id, preparation, opening);
         }
+        self.wake();
     }
 }
 

@@ -26,10 +26,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use self::capture::Capture;
+pub(crate) use self::plain::plain;
 use crate::{Workspace, arguments, processes::Group};
 
-const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
-const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
+pub(crate) const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
+pub(crate) const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 /// Linux takes no longer argument.
 pub const MAX_COMMAND_BYTES: usize = 128_000;
 /// How long output is still read once the shell is gone, since a child may keep the pipe open.
@@ -37,7 +38,7 @@ const DRAIN: Duration = Duration::from_millis(200);
 const PREVIEW_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Nobody is there to page, edit or type a password.
-const UNATTENDED: [(&str, &str); 9] = [
+pub(crate) const UNATTENDED: [(&str, &str); 9] = [
     ("TERM", "dumb"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -61,7 +62,7 @@ struct Arguments {
 /// Receives a preview of the output now and then.
 type Show<'a> = &'a (dyn Fn(String) + Send + Sync);
 
-enum Ending {
+pub(crate) enum Ending {
     Exited(io::Result<ExitStatus>),
     TimedOut(Duration),
     Aborted,
@@ -91,11 +92,7 @@ impl Tool for Bash {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        if arguments::text(&arguments, "command").len() > MAX_COMMAND_BYTES {
-            return Err(format!(
-                "command: over {MAX_COMMAND_BYTES} bytes. Write a script and run that"
-            ));
-        }
+        fits(&arguments)?;
         arguments::normalise::<Arguments>(&arguments)
     }
 
@@ -119,7 +116,7 @@ impl Bash {
         if let Some(failure) = &failure {
             let is_refused =
                 ["Permission denied", "EACCES"].iter().any(|words| text.contains(words));
-            let confinement = is_refused.then(&self.0.confinement).flatten();
+            let confinement = is_refused.then(&*self.0.confinement).flatten();
             text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
             text.extend(confinement.map(|confinement| confinement.explanation()));
             text.push_str(&format!("[{failure}]"));
@@ -159,7 +156,7 @@ impl Workspace {
     }
 
     /// The end of the output, the file with all of it, and how the command ended.
-    async fn execute(
+    pub(crate) async fn execute(
         &self,
         command: &str,
         timeout: Duration,
@@ -224,6 +221,13 @@ impl Workspace {
     }
 }
 
+pub(crate) fn fits(arguments: &Object) -> Result<(), String> {
+    match arguments::text(arguments, "command").len() {
+        ..=MAX_COMMAND_BYTES => Ok(()),
+        _ => Err(format!("command: over {MAX_COMMAND_BYTES} bytes. Write a script and run that")),
+    }
+}
+
 /// Reads until every writer has closed the pipe, showing frontends the output now and then.
 async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show<'_>) {
     let mut chunk = Vec::with_capacity(64 * 1024);
@@ -248,7 +252,7 @@ async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show
 }
 
 impl Ending {
-    fn failure(&self) -> Option<String> {
+    pub(crate) fn failure(&self) -> Option<String> {
         match self {
             Self::Exited(Ok(status)) => match status.code() {
                 Some(0) => None,
@@ -262,7 +266,7 @@ impl Ending {
     }
 }
 
-fn timeout<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<f64>, D::Error> {
+pub(crate) fn timeout<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<f64>, D::Error> {
     match arguments::number(value)? {
         Some(seconds) if seconds <= 0.0 || seconds > MAX_TIMEOUT_SECONDS => {
             Err(serde::de::Error::custom(format!(

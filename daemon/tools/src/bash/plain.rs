@@ -14,7 +14,7 @@ enum State {
 }
 
 /// The text, and how many bytes at the end belong to an unfinished character or sequence.
-pub(super) fn plain(raw: &[u8]) -> (String, usize) {
+pub(crate) fn plain(raw: &[u8]) -> (String, usize) {
     let mut kept = Vec::with_capacity(raw.len());
     let (mut state, mut finished) = (State::Text, 0);
     for (at, &byte) in raw.iter().enumerate() {

@@ -1,0 +1,125 @@
+//! `agentctl mcp`.
+
+use agentd_protocol::{method::*, *};
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::{Value, json};
+
+use super::{ask, change, cli::ScopeArguments, output};
+use crate::{
+    Target, Usage,
+    render::word,
+    session::here,
+    table::table,
+    terminal::{note, one_line, print, visible},
+};
+
+#[derive(Subcommand)]
+pub enum McpCommand {
+    /// List the servers in force, and those that were left out
+    List {
+        /// Also try each, and count its tools
+        #[arg(long)]
+        connect: bool,
+        #[command(flatten)]
+        scope: Box<ScopeArguments>,
+    },
+    /// Add a server to this project: `add NAME URL`, or `add NAME -- COMMAND ARGUMENT…`
+    Add {
+        name: String,
+        #[arg(required = true, value_name = "URL | COMMAND")]
+        target: Vec<String>,
+        /// A variable for the command. The value may be '$VARIABLE' or '!command'
+        #[arg(long, value_name = "NAME=VALUE")]
+        env: Vec<String>,
+        /// A header for the URL, such as 'Authorization: Bearer $TOKEN'
+        #[arg(long, value_name = "NAME: VALUE")]
+        header: Vec<String>,
+        /// A few words by which the model decides to enable it
+        #[arg(long)]
+        description: Option<String>,
+        /// Have it on from the first request
+        #[arg(long)]
+        direct: bool,
+        /// For every project
+        #[arg(long)]
+        global: bool,
+    },
+    /// Remove a server from this project
+    Remove {
+        name: String,
+        /// From the home
+        #[arg(long)]
+        global: bool,
+    },
+}
+
+pub async fn mcp(target: &Target, command: McpCommand) -> Result<()> {
+    let scope = Scope { cwd: Some(here()?), ..Scope::default() };
+    match command {
+        McpCommand::List { connect, scope } => output(
+            &scope,
+            &ask::<McpList>(target, &scope, |scope| McpListParams { scope, connect }).await?,
+            show,
+        ),
+        McpCommand::Add { name, target: words, env, header, description, direct, global } => {
+            let is_url = words[0].contains("://");
+            anyhow::ensure!(
+                if is_url { words.len() == 1 && env.is_empty() } else { header.is_empty() },
+                Usage("a URL takes only --header, and a command only arguments and --env".into())
+            );
+            let fields = [
+                (if is_url { "url" } else { "command" }, json!(words[0])),
+                ("args", json!(words[1..])),
+                ("env", pairs(&env, '=')?),
+                ("headers", pairs(&header, ':')?),
+                ("description", json!(description)),
+                ("exposure", json!(direct.then_some("direct"))),
+            ];
+            let given = fields
+                .into_iter()
+                .filter(|(_, value)| ![json!(null), json!([]), json!({})].contains(value));
+            let entry = given.map(|(name, value)| (name.into(), value)).collect();
+            change::<McpAdd>(target, McpEditParams { scope, name, entry, global }).await
+        }
+        McpCommand::Remove { name, global } => {
+            change::<McpRemove>(target, McpEditParams { scope, name, entry: Object::new(), global })
+                .await
+        }
+    }
+}
+
+fn pairs(given: &[String], between: char) -> Result<Value> {
+    let pair = |text: &String| {
+        let (name, value) =
+            text.split_once(between).ok_or(Usage(format!("write it as NAME{between}VALUE")))?;
+        Ok((name.trim().to_owned(), value.trim().to_owned()))
+    };
+    given.iter().map(pair).collect()
+}
+
+fn show(McpServers { servers, findings }: &McpServers) -> Result<()> {
+    let row = |McpServer { name, target, path, direct, state, tools, .. }: &McpServer| {
+        let on = if *direct { "always" } else { "on demand" };
+        let tools = tools.map(|count| count.to_string()).unwrap_or_default();
+        vec![
+            name.clone(),
+            on.into(),
+            word(state),
+            tools,
+            one_line(target, 40),
+            path.display().to_string(),
+        ]
+    };
+    match servers.is_empty() {
+        true => print("No MCP server is in force. `agentctl mcp add` adds one.")?,
+        false => {
+            table(&["SERVER", "ON", "STATE", ">TOOLS", "TARGET", "FILE"], servers.iter().map(row))?
+        }
+    }
+    let errors = servers
+        .iter()
+        .filter_map(|server| Some(format!("{}: {}", server.name, server.error.as_ref()?)));
+    errors.chain(findings.iter().map(ToString::to_string)).for_each(|line| note(&visible(&line)));
+    Ok(())
+}

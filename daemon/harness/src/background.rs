@@ -1,0 +1,46 @@
+//! Tells the model of background commands that have ended, and keeps a run open for those that will.
+
+use std::sync::Arc;
+
+use agentd_agent::{Hook, Run, Settle, Stop};
+use agentd_protocol::Level;
+use agentd_tools::{Ended, Tasks};
+use async_trait::async_trait;
+
+use crate::Masking;
+
+pub struct Background(pub Arc<Tasks>, pub Masking);
+
+#[async_trait]
+impl Hook for Background {
+    async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
+        for Ended { mut report, saved } in self.0.take_news() {
+            self.1.0.mask(&mut report);
+            if let Some(path) = saved {
+                self.1.mask_file(path.into()).await;
+            }
+            run.host.append(vec![crate::message("agentd.background", report)]).await?;
+        }
+        Ok(())
+    }
+
+    /// A prompt ends the wait, and is answered while the command goes on.
+    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
+        let is_over = |tasks: &Tasks| tasks.has_news() || !tasks.any_awaited();
+        if !is_over(&self.0) {
+            run.notice(Level::Info, "waiting for a background command".into());
+            tokio::select! {
+                () = self.0.until(is_over) => {}
+                queued = run.host.until_queued() => queued?,
+            }
+        }
+        Ok(if self.0.has_news() { Settle::Continue } else { Settle::Done })
+    }
+
+    /// Nothing would wake a subagent, and the user who aborts wants the work to stop.
+    async fn after_run(&self, run: &Run) {
+        if run.parent.is_some() || run.cancel.is_cancelled() {
+            self.0.stop_all(run.parent.is_some());
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! `subagent`: tasks that child sessions carry out, and the limits on the whole tree of them.
+//!
+//! It knows nothing of how a session is made. That is given to it as [`Start`].
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use agentd_agent::{Call, Effect, Hook, Output, Run, Stop, Tool};
+use agentd_protocol::{
+    AssistantMessage, EntryBody, Error, Message, Object, Outcome, RunEnd, ToolDefinition, Usage,
+    text::clip,
+};
+use agentd_session::spending::SUBAGENT_KIND;
+use agentd_tools::{Group, arguments};
+use async_trait::async_trait;
+use futures_util::future::{BoxFuture, join_all};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+const MAX_TASKS: usize = 8;
+const MAX_RESULT_BYTES: usize = 6000;
+const BRIEF: &str = "Another agent has handed you one task. It sees nothing but your last message, so make that a \
+                     short, complete answer: the findings or changes, with paths and line numbers, and what is uncertain.";
+
+/// They hold for all the subagents of one run together.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[schemars(rename = "SubagentSettings")]
+pub struct Settings {
+    /// How many levels there may be below the user's session.
+    max_depth: u32,
+    max_started: u32,
+    max_turns: u32,
+    /// For one task, with all that it starts.
+    timeout_ms: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Definition {
+    pub name: String,
+    pub description: String,
+    pub prompt: String,
+    pub model: Option<String>,
+    /// The parent's, unless given.
+    pub tools: Option<Vec<String>>,
+}
+
+/// What a run and all its subagents share. As a hook of theirs, it holds them to its limits.
+#[derive(Default)]
+pub struct Tree {
+    settings: Settings,
+    started: AtomicU32,
+    turns: AtomicU32,
+    /// The root's own budget and turn limit.
+    pub limits: OnceLock<Vec<Arc<dyn Hook>>>,
+}
+
+pub struct Assignment {
+    pub agent: Definition,
+    pub task: String,
+    pub parent: Run,
+    pub cancel: CancellationToken,
+}
+
+/// Starts a child session, and returns its id and its end to come.
+pub type Start = Box<
+    dyn Fn(Assignment) -> BoxFuture<'static, Result<(String, BoxFuture<'static, RunEnd>), Error>>
+        + Send
+        + Sync,
+>;
+
+struct Subagent {
+    agents: Vec<Definition>,
+    tree: Arc<Tree>,
+    start: Start,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Arguments {
+    #[serde(alias = "task", deserialize_with = "arguments::list")]
+    tasks: Vec<String>,
+    #[serde(default, deserialize_with = "arguments::optional")]
+    agent: Option<String>,
+}
+
+/// `defined` agents replace the built-in ones of their names.
+pub fn group(mut defined: Vec<Definition>, tree: Arc<Tree>, start: Start) -> Group {
+    let explorer = Definition {
+        name: "explorer".into(),
+        description: "finds things out, and cannot change anything".into(),
+        prompt: "Search widely, read only what matters, and report what you found.".into(),
+        model: None,
+        tools: Some(["read", "search", "git"].map(Into::into).into()),
+    };
+    let worker = Definition {
+        name: "worker".into(),
+        description: "has your tools".into(),
+        ..Definition::default()
+    };
+    for (at, built_in) in [explorer, worker].into_iter().enumerate() {
+        let own = defined
+            .iter()
+            .position(|agent| agent.name == built_in.name)
+            .map(|found| defined.remove(found));
+        defined.insert(at, own.unwrap_or(built_in));
+    }
+    let tools: Vec<Arc<dyn Tool>> = vec![Arc::new(Subagent { agents: defined, tree, start })];
+    Group { name: "subagents", summary: "delegate tasks to agents with a clean context", tools }
+}
+
+impl Definition {
+    pub fn persona(&self) -> String {
+        format!("{}\n\n{BRIEF}", self.prompt).trim().into()
+    }
+}
+
+impl Tree {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    fn limits(&self) -> impl Iterator<Item = &Arc<dyn Hook>> {
+        self.limits.get().into_iter().flatten()
+    }
+
+    fn admit(&self, run: &Run, count: u32) -> Result<(), String> {
+        let Settings { max_depth, max_started, max_turns, .. } = self.settings;
+        if std::iter::successors(Some(run), |run| run.parent.as_deref()).count()
+            > max_depth as usize
+        {
+            return Err(format!(
+                "Subagents can be only {max_depth} level(s) deep. Do this yourself."
+            ));
+        }
+        let has_turns = self.turns.load(Relaxed) < max_turns;
+        let taken = self.started.try_update(Relaxed, Relaxed, |started| {
+            Some(started + count).filter(|&sum| has_turns && sum <= max_started)
+        });
+        taken.map(drop).map_err(|_| format!("One run may have {max_started} subagents, with {max_turns} turns in all. Do this yourself."))
+    }
+}
+
+#[async_trait]
+impl Hook for Tree {
+    async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
+        let limit = self.settings.max_turns;
+        if self.turns.fetch_add(1, Relaxed) >= limit {
+            return Err(Stop {
+                outcome: Outcome::Limit,
+                reason: format!("the subagents have had their {limit} turns (subagents.maxTurns)"),
+            });
+        }
+        for hook in self.limits() {
+            hook.before_turn(run.root()).await?;
+        }
+        Ok(())
+    }
+
+    async fn before_request(
+        &self,
+        run: &Run,
+        messages: &mut Vec<Arc<Message>>,
+    ) -> Result<(), Stop> {
+        for hook in self.limits() {
+            hook.before_request(run.root(), messages).await?;
+        }
+        Ok(())
+    }
+
+    fn after_response(&self, run: &Run, reply: &mut AssistantMessage) {
+        self.limits().for_each(|hook| hook.after_response(run.root(), reply));
+    }
+}
+
+#[async_trait]
+impl Tool for Subagent {
+    fn name(&self) -> &str {
+        "subagent"
+    }
+
+    fn definition(&self) -> ToolDefinition {
+        let agents: String = self
+            .agents
+            .iter()
+            .map(|agent| format!("\n{}: {}", agent.name, agent.description))
+            .collect();
+        arguments::definition(
+            self.name(),
+            &format!(
+                "Have each task done by a new agent, all at once, and get their answers. They share \
+                 your files but see nothing of this conversation, so say all that each needs. Agents:{agents}"
+            ),
+            &["tasks"],
+            json!({
+                "tasks": { "type": "array", "items": { "type": "string" } },
+                "agent": { "type": "string", "description": "Default explorer" },
+            }),
+        )
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Delegates
+    }
+
+    fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        let Arguments { tasks, agent } = arguments::parse(&arguments)?;
+        if !(1..=MAX_TASKS).contains(&tasks.len())
+            || tasks.iter().any(|task| task.trim().is_empty())
+        {
+            return Err(format!("tasks: must be from 1 to {MAX_TASKS} texts"));
+        }
+        self.agent(agent.as_deref()).and_then(|_| arguments::normalise::<Arguments>(&arguments))
+    }
+
+    async fn run(&self, call: Call<'_>) -> Output {
+        self.delegate(&call).await.unwrap_or_else(Output::error)
+    }
+}
+
+impl Subagent {
+    fn agent(&self, name: Option<&str>) -> Result<&Definition, String> {
+        let names = || self.agents.iter().map(|agent| &agent.name).collect::<Vec<_>>();
+        let found = self.agents.iter().find(|agent| name.is_none_or(|name| name == agent.name));
+        found.ok_or_else(|| format!("agent: must be one of {:?}", names()))
+    }
+
+    async fn delegate(&self, call: &Call<'_>) -> Result<Output, String> {
+        let Arguments { tasks, agent } = arguments::parse(call.arguments)?;
+        let agent = self.agent(agent.as_deref())?;
+        self.tree.admit(call.run, tasks.len() as u32)?;
+        let ends = join_all(tasks.into_iter().map(|task| self.follow(call, agent, task))).await;
+
+        let (mut usage, mut answers, mut sessions, mut is_error) =
+            (Usage::default(), Vec::new(), Vec::new(), false);
+        for (number, (session, RunEnd { outcome, text, error, usage: own, denied, .. })) in
+            (1..).zip(ends)
+        {
+            usage += &own;
+            sessions.push(json!({ "sessionId": session, "agent": agent.name, "outcome": outcome }));
+            let (text, refused) = (clip(text.trim(), MAX_RESULT_BYTES), denied.len());
+            let problem = error.or(text.is_empty().then(|| "it ended without an answer".into()));
+            is_error |= problem.is_some();
+            let problem = problem
+                .map(|problem| format!("[Failed: {}]\n", clip(&problem, 1000)))
+                .unwrap_or_default();
+            let refused = if refused > 0 {
+                format!("\n[{refused} of its calls were denied.]")
+            } else {
+                String::new()
+            };
+            answers.push(format!(
+                "<task number=\"{number}\">\n{}\n</task>",
+                format!("{problem}{text}{refused}").trim()
+            ));
+            call.run.tally().denied.extend(denied);
+        }
+        let spent = (usage.total() > 0).then(|| EntryBody::Usage {
+            kind: SUBAGENT_KIND.into(),
+            provider: "agentd".into(),
+            model: agent.name.clone(),
+            usage: Box::new(usage),
+            other: Object::new(),
+        });
+        call.run.host.append(Vec::from_iter(spent)).await.map_err(|error| error.message)?;
+        Ok(Output {
+            is_error,
+            details: Some(json!({ "subagents": sessions })),
+            ..Output::text(answers.join("\n"))
+        })
+    }
+
+    async fn follow(
+        &self,
+        call: &Call<'_>,
+        agent: &Definition,
+        task: String,
+    ) -> (Option<String>, RunEnd) {
+        let cancel = call.run.cancel.child_token();
+        let assignment = Assignment {
+            agent: agent.clone(),
+            task,
+            parent: call.run.clone(),
+            cancel: cancel.clone(),
+        };
+        let (session, mut end) = match (self.start)(assignment).await {
+            Ok(started) => started,
+            Err(error) => {
+                return (
+                    None,
+                    RunEnd {
+                        outcome: Outcome::Failed,
+                        error: Some(error.message),
+                        ..RunEnd::default()
+                    },
+                );
+            }
+        };
+        call.show(format!("{} works in session {session}\n", agent.name));
+        let limit = Duration::from_millis(self.tree.settings.timeout_ms);
+        let end = match tokio::time::timeout(limit, &mut end).await {
+            Ok(end) => end,
+            Err(_) => {
+                cancel.cancel();
+                let error = Some(format!("it took over {limit:?} (subagents.timeoutMs)"));
+                RunEnd { outcome: Outcome::Limit, error, ..end.await }
+            }
+        };
+        (Some(session), end)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { max_depth: 2, max_started: 32, max_turns: 300, timeout_ms: 3_600_000 }
+    }
+}

@@ -1,0 +1,282 @@
+//! One handshake with a server, and the requests that follow it. Messages are plain JSON here.
+
+use std::{
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use agentd_agent::Host;
+use agentd_llm::Secrets;
+use agentd_protocol::{VERSION, json::to_value, text::clip};
+use parking_lot::Mutex;
+use rmcp::{
+    ClientHandler, ErrorData, RoleClient, ServiceError,
+    model::*,
+    service::{
+        NotificationContext, PeerRequestOptions, RequestContext, RunningService, serve_client,
+    },
+};
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, time::sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    Entry, Surroundings, elicit,
+    transport::{self, LastWords},
+};
+
+const MAX_PAGES: usize = 100;
+const MAX_LISTED: usize = 1000;
+/// However much progress it reports.
+const LONGEST_CALL: Duration = Duration::from_hours(1);
+/// For a process that has ended to have its standard error read.
+const LAST_WORDS_DELAY: Duration = Duration::from_millis(50);
+
+pub(crate) struct Connection {
+    service: RunningService<RoleClient, Handler>,
+    /// The result of `initialize`.
+    pub info: Value,
+    pub tools: Mutex<Arc<[Value]>>,
+    timeout: Duration,
+    last_words: LastWords,
+    _process: Option<DropGuard>,
+}
+
+/// Whoever a request is made for.
+#[derive(Default)]
+pub(crate) struct Caller<'a> {
+    /// Where the server's questions go.
+    pub host: Option<Arc<dyn Host>>,
+    pub cancel: CancellationToken,
+    pub show: Option<&'a (dyn Fn(String) + Sync)>,
+}
+
+struct Handler {
+    name: String,
+    is_stale: AtomicBool,
+    /// Weak, as a host would keep its session loaded.
+    waiting: Mutex<Vec<Weak<Waiting>>>,
+    /// Held while the user is being asked, which is time that does not count against a call.
+    asking: tokio::sync::Mutex<()>,
+}
+
+struct Waiting {
+    token: OnceLock<ProgressToken>,
+    progress: mpsc::Sender<Option<String>>,
+    host: Option<Arc<dyn Host>>,
+    done: CancellationToken,
+}
+
+impl Connection {
+    pub async fn open(
+        name: String,
+        entry: Entry,
+        surroundings: Surroundings,
+    ) -> Result<Self, String> {
+        let (last_words, timeout) = (LastWords::default(), entry.timeout());
+        let handler = Handler {
+            name: name.clone(),
+            is_stale: true.into(),
+            waiting: Mutex::default(),
+            asking: Default::default(),
+        };
+        let handshake = async {
+            let (service, process) = if entry.url.is_some() {
+                (serve_client(handler, transport::http(&entry, &surroundings).await?).await, None)
+            } else {
+                let (pipes, process) =
+                    transport::stdio(name, &entry, &surroundings, last_words.clone()).await?;
+                (serve_client(handler, pipes).await, Some(process))
+            };
+            let service = service.map_err(|error| match error.is_authorization_required() {
+                true => {
+                    "it wants a login; OAuth is not supported, so give a token in `headers`".into()
+                }
+                false if process.is_some() => "it ended during its handshake".into(),
+                false => cause(&error),
+            })?;
+            Ok((service, process))
+        };
+        let silent = |_| Err(format!("it did not finish its handshake in {timeout:?}"));
+        let (service, process) =
+            match tokio::time::timeout(timeout, handshake).await.unwrap_or_else(silent) {
+                Ok(opened) => opened,
+                Err(problem) => return Err(explained(problem, &last_words).await),
+            };
+        let info = to_value(&service.peer_info());
+        let connection =
+            Self { service, info, tools: Mutex::default(), timeout, last_words, _process: process };
+        connection.refresh().await.map(|()| connection)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.service.is_transport_closed()
+    }
+
+    pub fn offers(&self, capability: &str) -> bool {
+        self.info["capabilities"][capability].is_object()
+    }
+
+    /// Reads the list of tools, if the server has said that it changed.
+    pub async fn refresh(&self) -> Result<(), String> {
+        if self.service.service().is_stale.swap(false, Relaxed) && self.offers("tools") {
+            let mut tools = self.list("tools/list", "tools").await?;
+            tools.sort_by(|one, other| one["name"].as_str().cmp(&other["name"].as_str()));
+            tools.dedup_by(|one, other| one["name"] == other["name"]);
+            *self.tools.lock() = tools.into();
+        }
+        Ok(())
+    }
+
+    /// Every page of it.
+    pub async fn list(&self, method: &str, member: &str) -> Result<Vec<Value>, String> {
+        let (mut all, mut params) = (Vec::new(), json!({}));
+        for _ in 0..MAX_PAGES {
+            let mut page = self.request(method, params, Caller::default()).await?;
+            all.extend(page[member].as_array_mut().map(std::mem::take).unwrap_or_default());
+            match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
+                _ if all.len() > MAX_LISTED => break,
+                Some(cursor) => params = json!({ "cursor": cursor }),
+                None => return Ok(all),
+            }
+        }
+        Err(format!("it lists over {MAX_LISTED} {member}, or over {MAX_PAGES} pages of them"))
+    }
+
+    /// It is sent once, whatever happens.
+    pub async fn request(
+        &self,
+        method: &str,
+        params: Value,
+        caller: Caller<'_>,
+    ) -> Result<Value, String> {
+        let (handler, (progress, mut reports)) = (self.service.service(), mpsc::channel(16));
+        let done = CancellationToken::new();
+        let _ends_questions = done.clone().drop_guard();
+        let waiting =
+            Arc::new(Waiting { token: OnceLock::new(), progress, host: caller.host, done });
+        handler.waiting.lock().retain(|waiting| waiting.strong_count() > 0);
+        handler.waiting.lock().push(Arc::downgrade(&waiting));
+
+        let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
+        let mut sent = match self
+            .service
+            .send_cancellable_request(request, PeerRequestOptions::no_options())
+            .await
+        {
+            Ok(sent) => sent,
+            Err(error) => return Err(self.failure(error).await),
+        };
+        let _ = waiting.token.set(sent.progress_token.clone());
+        let mut overall = std::pin::pin!(sleep(LONGEST_CALL));
+        let problem = loop {
+            let silence = async {
+                sleep(self.timeout).await;
+                while handler.asking.try_lock().is_err() {
+                    drop(handler.asking.lock().await);
+                    sleep(self.timeout).await;
+                }
+            };
+            tokio::select! {
+                response = &mut sent.rx => return match response.unwrap_or(Err(ServiceError::TransportClosed)) {
+                    Ok(result) => Ok(to_value(&result)),
+                    Err(error) => Err(self.failure(error).await),
+                },
+                Some(report) = reports.recv() => {
+                    report.zip(caller.show).into_iter().for_each(|(text, show)| show(format!("{}\n", clip(&text, 500))));
+                }
+                () = silence => break format!("it said nothing for {:?}, so the call's outcome is unknown", self.timeout),
+                () = &mut overall => break format!("it took over {LONGEST_CALL:?}, so the call's outcome is unknown"),
+                () = caller.cancel.cancelled() => break "the run was aborted, so the call's outcome is unknown".into(),
+            }
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(1), sent.cancel(None)).await;
+        Err(problem)
+    }
+
+    async fn failure(&self, error: ServiceError) -> String {
+        let problem = match error {
+            ServiceError::McpError(error) => return clip(&error.message, 4000).into_owned(),
+            ServiceError::TransportClosed => "the connection ended".into(),
+            other => cause(&other),
+        };
+        explained(format!("{problem}, so the call's outcome is unknown"), &self.last_words).await
+    }
+}
+
+impl ClientHandler for Handler {
+    fn get_info(&self) -> ClientConfig {
+        let info = json!({
+            "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
+            "capabilities": { "elicitation": { "form": {} } },
+            "clientInfo": { "name": "agentd", "version": VERSION },
+        });
+        serde_json::from_value(info).unwrap_or_default()
+    }
+
+    /// A question does not say which call it is for, so it goes to the latest.
+    async fn create_elicitation(
+        &self,
+        form: ElicitRequestParams,
+        context: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, ErrorData> {
+        let caller = self.waiting.lock().iter().rev().find_map(Weak::upgrade);
+        let asking = async {
+            let (caller, _alone) = (caller?, self.asking.lock().await);
+            let form = to_value(&form);
+            caller
+                .done
+                .run_until_cancelled(elicit::ask(&**caller.host.as_ref()?, &self.name, &form))
+                .await?
+        };
+        let answer = context
+            .ct
+            .run_until_cancelled(asking)
+            .await
+            .flatten()
+            .unwrap_or(json!({ "action": "cancel" }));
+        serde_json::from_value(answer)
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    async fn on_progress(
+        &self,
+        report: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        let waiting = self.waiting.lock();
+        let found = waiting
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find(|waiting| waiting.token.get() == Some(&report.progress_token));
+        found.inspect(|waiting| drop(waiting.progress.try_send(report.message)));
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.is_stale.store(true, Relaxed);
+    }
+}
+
+/// The innermost error, without the address, which may hold a secret.
+fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string();
+    let own = innermost.rsplit("] error: ").next().unwrap_or_default();
+    let words: Vec<_> =
+        own.split(' ').map(|word| if word.contains("://") { "…" } else { word }).collect();
+    clip(&words.join(" "), 500).into_owned()
+}
+
+async fn explained(mut problem: String, last_words: &LastWords) -> String {
+    sleep(LAST_WORDS_DELAY).await;
+    let mut said = last_words.text();
+    Secrets::default().mask_piece(&mut said);
+    problem.extend((!said.is_empty()).then(|| format!(". It last wrote: {said}")));
+    Secrets::default().mask(&mut problem);
+    problem
+}

@@ -1,0 +1,128 @@
+//! `mcp.json`, with Pi's keys. Doc comments here are the schema's descriptions.
+
+use std::{path::PathBuf, time::Duration};
+
+use agentd_protocol::text::wildcard;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
+const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
+
+/// The MCP servers of agentd, in its home or in a project's `.agentd` folder.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct File {
+    pub mcp_servers: IndexMap<String, Entry>,
+}
+
+/// With neither `command` nor `url`, it adjusts the entry of that name in the home.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Entry {
+    /// `stdio`, `http` or `streamable-http`. It can be left out.
+    r#type: Option<String>,
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    /// Values may be `$NAME` or `!command`, as keys are.
+    pub env: IndexMap<String, String>,
+    /// From the session's folder.
+    pub cwd: Option<PathBuf>,
+    pub url: Option<String>,
+    /// Values may be `$NAME` or `!command`, as keys are.
+    pub headers: IndexMap<String, String>,
+    enabled: Option<bool>,
+    /// Seconds for the handshake, and for a call that reports no progress: 60 unless given.
+    timeout: Option<f64>,
+    /// A few words by which the model decides to enable it.
+    pub description: Option<String>,
+    exposure: Option<Exposure>,
+    /// By a tool's own name, in which `*` is any text.
+    tool_exposure: IndexMap<String, Exposure>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Exposure {
+    /// On from the first request.
+    Direct,
+    /// On once it is enabled.
+    Deferred,
+    /// The same as `deferred`.
+    Codemode,
+    Hidden,
+}
+
+impl Entry {
+    pub fn is_whole(&self) -> bool {
+        self.command.is_some() || self.url.is_some() || self.r#type.is_some()
+    }
+
+    pub fn adjusted(self, by: Self) -> Self {
+        let tool_exposure = self.tool_exposure.into_iter().chain(by.tool_exposure).collect();
+        Self {
+            enabled: by.enabled.or(self.enabled),
+            exposure: by.exposure.or(self.exposure),
+            tool_exposure,
+            ..self
+        }
+    }
+
+    pub fn check(&self) -> Result<(), &'static str> {
+        match (self.r#type.as_deref(), &self.command, &self.url) {
+            _ if self
+                .timeout
+                .is_some_and(|seconds| seconds <= 0.0 || seconds > MAX_TIMEOUT_SECONDS) =>
+            {
+                Err("its `timeout` must be seconds, above 0 and at most 86400")
+            }
+            (Some("sse"), ..) => {
+                Err("SSE is not supported; use the server's streamable HTTP address, often /mcp")
+            }
+            (None | Some("stdio"), Some(_), None) => Ok(()),
+            (None | Some("http" | "streamable-http"), None, Some(url))
+                if url.starts_with("http") =>
+            {
+                Ok(())
+            }
+            _ => Err("it needs either a `command` or an http(s) `url`, and a `type` that fits"),
+        }
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        let mut exposures = self.tool_exposure.values().copied().map(Some).chain([self.exposure]);
+        self.enabled != Some(false) && exposures.any(|exposure| exposure != Some(Exposure::Hidden))
+    }
+
+    /// One tool that is direct makes its whole server so.
+    pub fn is_direct(&self) -> bool {
+        self.tool_exposure
+            .values()
+            .chain(&self.exposure)
+            .any(|&exposure| exposure == Exposure::Direct)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
+    }
+
+    /// The program or the host, without what may be a secret.
+    pub fn target(&self) -> String {
+        let url = self.url.as_deref().and_then(|url| reqwest::Url::parse(url).ok());
+        url.map(|url| url.origin().ascii_serialization())
+            .or(self.command.clone())
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn shows(&self, tool: &str) -> bool {
+        let by_pattern = || {
+            self.tool_exposure
+                .iter()
+                .find(|(pattern, _)| wildcard(pattern, tool))
+                .map(|(_, own)| own)
+        };
+        self.tool_exposure.get(tool).or_else(by_pattern).or(self.exposure.as_ref())
+            != Some(&Exposure::Hidden)
+    }
+}

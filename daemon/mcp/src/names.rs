@@ -1,0 +1,45 @@
+//! The names that the model sees. They are distinct, stay the same, and suit every provider.
+
+use agentd_protocol::socket::digest;
+
+const MAX_NAME: usize = 64;
+const MAX_SERVER_PART: usize = 30;
+
+pub fn check_name(server: &str) -> Result<(), &'static str> {
+    let is_plain = server.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    let fits = is_plain && (1..=MAX_NAME).contains(&server.len());
+    fits.then_some(()).ok_or("a server's name is up to 64 letters, digits, `_`, `-` and `.`")
+}
+
+/// What all of a server's tools start with, and no other server's do.
+pub fn prefix(server: &str) -> String {
+    let part = plain(server);
+    match part.len() <= MAX_SERVER_PART && !part.contains("__") && !part.ends_with('_') {
+        true => format!("mcp__{part}__"),
+        false => {
+            let words: Vec<_> = part.split('_').filter(|word| !word.is_empty()).collect();
+            format!("mcp__{}__", hashed(&words.join("_"), server, MAX_SERVER_PART))
+        }
+    }
+}
+
+/// Of two that would read alike, the one that needed no change keeps its name.
+pub(crate) fn of_tool<'a>(
+    prefix: &str,
+    tool: &str,
+    mut all: impl Iterator<Item = &'a str>,
+) -> String {
+    let part = plain(tool);
+    let name = format!("{prefix}{part}");
+    let collides = part != tool && all.any(|other| other != tool && plain(other) == part);
+    if collides || name.len() > MAX_NAME { hashed(&name, tool, MAX_NAME) } else { name }
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+fn hashed(name: &str, original: &str, limit: usize) -> String {
+    let start = name[..name.len().min(limit - 9)].trim_end_matches('_');
+    format!("{start}_{:08x}", digest(original.as_ref()) as u32)
+}

@@ -1,0 +1,116 @@
+//! Reaching a server: as a process of ours, or over streamable HTTP.
+
+use std::{future::ready, io, sync::Arc};
+
+use agentd_protocol::{
+    json::encode,
+    peer::lines::{self, Frame},
+};
+use agentd_tools::Service;
+use futures_util::{SinkExt, StreamExt};
+use parking_lot::Mutex;
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::{
+    RoleClient,
+    model::ClientJsonRpcMessage,
+    transport::{
+        IntoTransport, StreamableHttpClientTransport, Transport,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use tokio::{io::AsyncReadExt, process::Command};
+use tokio_util::sync::DropGuard;
+
+use crate::{Entry, Surroundings};
+
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
+const MAX_ERROR_BYTES: usize = 1000;
+const MAX_LOGGED_LINES: usize = 20;
+
+/// The end of what a server wrote to its standard error.
+#[derive(Clone, Default)]
+pub(crate) struct LastWords(Arc<Mutex<Vec<u8>>>);
+
+impl LastWords {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0.lock()).trim().into()
+    }
+}
+
+pub(crate) async fn stdio(
+    name: String,
+    entry: &Entry,
+    Surroundings { cwd, env, inherited, processes, client, .. }: &Surroundings,
+    last_words: LastWords,
+) -> Result<(impl Transport<RoleClient, Error = io::Error> + use<>, DropGuard), String> {
+    let home = |text: &str| match text.strip_prefix("~/").zip(env.get("HOME")) {
+        Some((below, home)) => format!("{home}/{below}"),
+        None => text.into(),
+    };
+    let program = home(entry.command.as_deref().unwrap_or_default());
+    let mut command = Command::new(&program);
+    command
+        .args(entry.args.iter().map(|argument| home(argument)))
+        .env_clear()
+        .envs(inherited.iter());
+    command.current_dir(cwd.join(home(&entry.cwd.clone().unwrap_or_default().to_string_lossy())));
+    for (name, written) in &entry.env {
+        command.env(name, client.resolve(name, written, env).await?);
+    }
+    let Service { input, output, mut errors, life } =
+        processes.serve(command).map_err(|error| format!("cannot start {program}: {error}"))?;
+
+    tokio::spawn(async move {
+        let mut chunk = vec![0; 16 * 1024];
+        while let Ok(length @ 1..) = errors.read(&mut chunk).await {
+            let mut kept = last_words.0.lock();
+            kept.extend(&chunk[..length]);
+            let excess = kept.len().saturating_sub(MAX_ERROR_BYTES);
+            kept.drain(..excess);
+        }
+    });
+    let sink = lines::write(input)
+        .with(|message: ClientJsonRpcMessage| ready(Ok(Arc::<str>::from(encode(&message)))));
+    let mut skipped = 0;
+    // A message that is too long may be an answer, which its call would wait for in vain.
+    let stream = lines::read(output, MAX_MESSAGE_BYTES)
+        .scan((), |(), frame| {
+            ready(if let Ok(Frame::Message(line)) = frame { Some(line) } else { None })
+        })
+        .filter_map(move |line| {
+            let message = serde_json::from_slice(&line).ok();
+            skipped += usize::from(message.is_none());
+            if message.is_none() && skipped <= MAX_LOGGED_LINES {
+                tracing::info!(
+                    server = name,
+                    bytes = line.len(),
+                    "skipped a line that is no MCP message"
+                );
+            }
+            ready(message)
+        });
+    Ok(((sink, stream).into_transport(), life))
+}
+
+pub(crate) async fn http(
+    entry: &Entry,
+    Surroundings { env, proxy, client, .. }: &Surroundings,
+) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+    let url = client.resolve("url", entry.url.as_deref().unwrap_or_default(), env).await?;
+    let parsed = url.parse().map_err(|error| format!("its url is not valid: {error}"))?;
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url)
+        .max_sse_event_size(MAX_MESSAGE_BYTES)
+        .max_json_response_size(MAX_MESSAGE_BYTES);
+    for (name, written) in &entry.headers {
+        let value = HeaderValue::try_from(client.resolve(name, written, env).await?).ok();
+        let header = HeaderName::try_from(name).ok().zip(value);
+        let (name, mut value) = header
+            .ok_or(format!("its header {name:?} has a character that HTTP does not allow"))?;
+        value.set_sensitive(true);
+        config.custom_headers.insert(name, value);
+    }
+    Ok(StreamableHttpClientTransport::with_client(
+        client.http(&parsed, env, proxy.as_deref())?,
+        config,
+    ))
+}

@@ -1,0 +1,48 @@
+//! Starts a run when a background command ends in an idle session.
+
+use agentd_protocol::{Event, Level, Outcome};
+
+use super::{
+    Session,
+    runs::{Preparation, new_id},
+};
+use crate::blocking;
+
+impl Session {
+    /// The run has the limits of the one before it.
+    pub(super) fn wake(&mut self) {
+        if !self.should_wake() {
+            return;
+        }
+        let (Some(handle), basis, caps) = (self.me.upgrade(), self.basis(), self.runs.caps) else {
+            return;
+        };
+        tokio::spawn(async move {
+            let assembled =
+                blocking(move || basis.and_then(|basis| basis.assemble(basis.config(), caps)))
+                    .await;
+            handle.send(|session| match assembled {
+                _ if !session.should_wake() => {}
+                Ok(ready) => {
+                    session.start(new_id(), Preparation::Ready(Box::new(ready)), Ok(Vec::new()))
+                }
+                Err(error) => {
+                    session.emit(Event::Notice { level: Level::Error, message: error.message })
+                }
+            });
+        });
+    }
+
+    /// After a run that was stopped, it is for the user to go on. The news then goes with their prompt.
+    fn should_wake(&self) -> bool {
+        let was_finished = self
+            .runs
+            .last
+            .as_ref()
+            .is_some_and(|end| matches!(end.outcome, Outcome::Done | Outcome::Unverified));
+        self.live.tasks.has_news()
+            && was_finished
+            && self.ensure_idle().is_ok()
+            && self.queue.prompts().is_empty()
+    }
+}

@@ -1,0 +1,100 @@
+//! Which test runner a project has, and the line that runs it once.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::package;
+
+const PYTHON: [&str; 7] = [
+    "pytest.ini",
+    "pyproject.toml",
+    "conftest.py",
+    "setup.cfg",
+    "setup.py",
+    "tox.ini",
+    "requirements.txt",
+];
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Runner {
+    Cargo,
+    Script,
+    Pytest,
+    Go,
+}
+
+/// For the nearest project from `start` up to the repository's root.
+pub(super) fn detect(
+    start: &Path,
+    cwd: &Path,
+    filter: Option<&str>,
+) -> Result<(Runner, String), String> {
+    if !start.is_dir() {
+        return Err("path: must be a folder. Give a test file as filter".into());
+    }
+    let repository = start.ancestors().find(|folder| folder.join(".git").exists());
+    let top = repository.unwrap_or(if start.starts_with(cwd) { cwd } else { start });
+    let folders: Vec<_> = start.ancestors().take_while(|folder| folder.starts_with(top)).collect();
+    let found =
+        (0..folders.len()).find_map(|at| Some((line_in(&folders[at..], filter)?, folders[at])));
+    match found {
+        Some((found, folder)) if folder == cwd => Ok(found),
+        Some(((runner, line), folder)) => Ok((runner, format!("cd {} && {line}", quoted(&folder.to_string_lossy())))),
+        None => Err("path: there is no Cargo.toml, go.mod, Python project or package.json with a test script \
+                     there. Name a subproject, or use bash".into()),
+    }
+}
+
+fn line_in(folders: &[&Path], filter: Option<&str>) -> Option<(Runner, String)> {
+    let has = |name: &&str| folders[0].join(name).is_file();
+    let with =
+        |lead: &str| filter.map(|filter| format!("{lead}{}", quoted(filter))).unwrap_or_default();
+    let is_file = filter.is_some_and(|filter| filter.contains(['/', '.']));
+    if let Some(script) = package::script(folders[0], "test") {
+        let by_name = match &script {
+            _ if is_file => " ",
+            script if script.contains("mocha") => " --grep ",
+            script if script.contains("node --test") => " --test-name-pattern ",
+            script if ["jest", "vitest", "bun test"].iter().any(|name| script.contains(name)) => {
+                " -t "
+            }
+            _ => " ",
+        };
+        // Most runners watch unless they take themselves to be in CI, and some are told to outright.
+        let once: Vec<_> = script
+            .split(' ')
+            .filter(|word| !word.starts_with("--watch") && *word != "-w")
+            .collect();
+        let once = once
+            .join(" ")
+            .replace("vitest watch", "vitest run")
+            .replace("vitest dev", "vitest run");
+        let line = match package::manager(folders) {
+            _ if once != script => format!(
+                "export CI=true PATH=\"$PWD/node_modules/.bin:$PATH\"; {once}{}",
+                with(by_name)
+            ),
+            "npm" => format!("CI=true npm run test{}", with(&format!(" --{by_name}"))),
+            manager => format!("CI=true {manager} run test{}", with(by_name)),
+        };
+        return Some((Runner::Script, line));
+    }
+    if has(&"Cargo.toml") {
+        return Some((Runner::Cargo, format!("cargo test --no-fail-fast{}", with(" "))));
+    }
+    if has(&"go.mod") {
+        let wanted = if is_file { with(" ") } else { with(" -run ") + " ./..." };
+        return Some((Runner::Go, format!("go test -v{wanted}")));
+    }
+    let pytest = [".venv/bin/pytest", "venv/bin/pytest"].into_iter().find(has);
+    let pytest =
+        pytest.unwrap_or(if has(&"uv.lock") { "uv run pytest" } else { "python3 -m pytest" });
+    let line = format!("{pytest} --tb=short{}", with(if is_file { " " } else { " -k " }));
+    PYTHON.iter().any(has).then_some((Runner::Pytest, line))
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

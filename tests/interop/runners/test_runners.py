@@ -1,0 +1,82 @@
+"""`run_tests` on real runners. Each project has two tests that pass, one that fails and one skipped."""
+
+import json
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+from scripted import CACHE, run_calls
+
+JAVASCRIPT = """
+it("good one", () => {});
+it("good two", () => {});
+it("bad", () => { throw new Error("the cause"); });
+it.skip("later", () => {});
+"""
+PYTHON = """
+import pytest
+def test_good_one(): pass
+def test_good_two(): pass
+def test_bad(): raise ValueError("the cause")
+def test_later(): pytest.skip()
+"""
+GO = """package p
+import "testing"
+func Test_good_one(t *testing.T) {}
+func Test_good_two(t *testing.T) {}
+func Test_bad(t *testing.T) { t.Fatal("the cause") }
+func Test_later(t *testing.T) { t.Skip() }
+"""
+
+
+class Runners(unittest.TestCase):
+    def check(self, files, links=None):
+        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (root / "project").mkdir()
+        for name, text in files.items():
+            (root / "project" / name).write_text(text)
+        for name, target in (links or {}).items():
+            (root / "project" / name).symlink_to(target)
+        (root / "go/telemetry").mkdir(parents=True)
+        (root / "go/telemetry/mode").write_text("off")
+        env = os.environ | {
+            "PATH": f"{CACHE}/go/bin:{os.environ['PATH']}",
+            "XDG_CONFIG_HOME": str(root),
+            "GOCACHE": str(CACHE / "go-cache"),
+            "GOTOOLCHAIN": "local",
+            "CGO_ENABLED": "0",
+            "npm_config_update_notifier": "false",
+        }
+        calls = [("run_tests", {}), ("run_tests", {"filter": "good"})]
+        (whole, some), _, _ = run_calls(root, calls, tools=["tests"], env=env, mode="auto")
+        report = whole["content"][0]["text"]
+        self.assertEqual(
+            whole["details"]["tests"], {"passed": 2, "failed": 1, "skipped": 1}, report
+        )
+        self.assertIn("the cause", report)
+        self.assertLess(len(report), 2000, report)
+        self.assertEqual((some["isError"], some["details"]["tests"]["passed"]), (False, 2), some)
+
+    def javascript(self, script, imports=""):
+        manifest = json.dumps({"scripts": {"test": script}})
+        files = {"package.json": manifest, "a.test.js": imports + JAVASCRIPT}
+        self.check(files, {"node_modules": CACHE / "runners/node_modules"})
+
+    def test_jest_told_to_watch(self):
+        self.javascript("jest --watchAll")
+
+    def test_vitest_which_watches_by_default(self):
+        self.javascript("vitest --globals")
+
+    def test_mocha(self):
+        self.javascript("mocha a.test.js")
+
+    def test_node(self):
+        self.javascript("node --test", 'const { it } = require("node:test");')
+
+    def test_pytest(self):
+        self.check({"pyproject.toml": "", "test_a.py": PYTHON}, {".venv": CACHE / "pytest"})
+
+    def test_go(self):
+        self.check({"go.mod": "module p\n", "a_test.go": GO})

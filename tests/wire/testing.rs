@@ -1,0 +1,53 @@
+//! `run_tests`. Only cargo is real here; `tests/interop` runs the others.
+
+use crate::support::*;
+
+fn report(arguments: Value, prepare: impl FnOnce(World) -> World) -> (String, bool) {
+    let settings =
+        json!({ "defaultTools": ["run_tests"], "permissions": { "deny": ["bash(go test)"] } });
+    run_calls(&[("run_tests", arguments)], |world| prepare(world.settings(settings)))
+        .results()
+        .remove(0)
+}
+
+#[test]
+fn cargo_gives_counts_and_only_the_failures() {
+    let source = "#[test] fn good() {}\n#[test] fn bad() { assert_eq!(1, 2) }\n#[test] #[ignore] fn later() {}";
+    let manifest =
+        "[package]\nname = \"p\"\nedition = \"2021\"\n[lib]\ndoctest = false\n[workspace]";
+    let cargo = format!(
+        "PATH={}:$PATH exec {0}/cargo \"$@\"",
+        std::path::Path::new(env!("CARGO")).parent().unwrap().display()
+    );
+    let project = |world: World| {
+        world.file("p/Cargo.toml", manifest).file("p/src/lib.rs", source).program("cargo", &cargo)
+    };
+    let (text, is_error) = report(json!({ "path": "p/src" }), project);
+    assert_has(&text, &["1 passed, 1 failed, 1 skipped", "left: 1", "Exit status 101"]);
+    assert!(is_error && !text.contains("good") && !text.contains("Compiling"), "{text}");
+    let (text, is_error) = report(json!({ "path": "p", "filter": "good" }), project);
+    assert!(!is_error && text.ends_with("'good'\n1 passed, 0 failed, 0 skipped"), "{text}");
+}
+
+#[test]
+fn a_script_never_watches_and_a_filter_stays_one_word() {
+    let project = |world: World| {
+        world.file("package.json", r#"{"scripts":{"test":"jest --watchAll --silent"}}"#).program(
+            "jest",
+            r#"printf '[%s]' "$CI" "$@"; echo; echo 'Tests: 1 failed, 2 passed, 3 total'; exit 1"#,
+        )
+    };
+    assert_has(
+        &report(json!({ "filter": "it's $(touch x)" }), project).0,
+        &["[true][--silent][-t][it's $(touch x)]", "2 passed, 1 failed"],
+    );
+}
+
+#[test]
+fn the_gate_judges_the_detected_command_and_not_one_that_the_model_sends() {
+    assert_has(
+        &report(json!({ "command": "true" }), |world| world.file("go.mod", "")).0,
+        &["`go test -v ./...` is forbidden"],
+    );
+    assert_has(&report(json!({}), |world| world).0, &["there is no Cargo.toml"]);
+}
