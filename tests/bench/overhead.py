@@ -131,7 +131,7 @@ def checkpoint(agentd: Path) -> Sample:
 
 
 def search(agentd: Path) -> Sample:
-    """The tool's own time against ripgrep's, in turn on the same tree, which is in the page cache."""
+    """A whole tool turn against ripgrep, in turn on one tree that is in the page cache."""
     patterns, pairs = [r"needle_\d+", r"\w+_missing"], 7
     calls = [ToolCall("search_content", {"pattern": pattern}) for pattern in patterns]
     script = [

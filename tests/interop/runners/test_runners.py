@@ -1,4 +1,4 @@
-"""`run_tests` on real runners. Each project has two tests that pass, one that fails and one skipped."""
+"""`run_tests` on real runners. In each project two tests pass, one fails and one is skipped."""
 
 import json
 import os
