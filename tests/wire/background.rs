@@ -99,3 +99,31 @@ fn what_it_changes_after_its_call_is_verified() {
         &["· verified"],
     );
 }
+
+#[test]
+fn a_server_that_keeps_dying_wakes_the_agent_only_within_the_prompts_limits() {
+    for (limit, runs) in [(Value::Null, 4), (json!(4), 2)] {
+        let restart = || {
+            Reply::calls(&[(
+                "background",
+                json!({ "command": "until rm die; do sleep 0.01; done", "server": true }),
+            )])
+        };
+        let world = World::new(
+            (0..runs).flat_map(|_| [restart(), Reply::text("up")]).chain([Reply::text("told")]),
+        );
+        let _daemon = world.serve();
+        let mut frontend = world.session_with(json!({ "tools": ["+background"] }));
+        frontend.call("session/prompt", json!({ "text": "go", "maxTurns": limit }));
+        for _ in 0..runs {
+            assert_eq!(frontend.next("run_end")["text"], "up");
+            write(world.project.join("die"), "");
+        }
+        // A session is unloaded only once it has no command left and no run.
+        frontend.call("session/detach", json!({}));
+        eventually("it is unloaded", || {
+            frontend.call("daemon/status", json!({}))["sessions"] == json!([])
+        });
+        assert_eq!(world.model.count(), runs * 2);
+    }
+}

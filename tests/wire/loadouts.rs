@@ -133,3 +133,11 @@ fn where_the_api_allows_it_a_late_tool_is_declared_in_place_and_the_prefix_stays
         assert_eq!(items[at + 1]["role"], "assistant");
     }
 }
+
+#[test]
+fn taking_bash_away_takes_the_groups_that_run_commands_along() {
+    let world = World::new(texts(&["a", "b"]));
+    world.ctl_with(&[], &["run", "--tools", "+background,+tests,+git", "go"]);
+    world.ctl_with(&[], &["run", "-c", "--tools", "-bash", "go"]);
+    assert_eq!(extra(&world, 1), ["git"]);
+}

@@ -380,3 +380,17 @@ fn agentctl_adds_lists_and_removes_servers_and_says_why_one_is_left_out() {
     assert_eq!(world.report(&["mcp", "list", "--trust"])["servers"], json!([]));
     assert_has(&std::fs::read_to_string(world.home.join("mcp.json")).unwrap(), &["// mine\r\n"]);
 }
+
+#[test]
+fn a_server_that_fails_to_restart_keeps_its_tools_and_is_tried_again() {
+    let server = Mcp::with(&["fatal", "t"], |wire, request| {
+        (request["params"]["name"] == "fatal").then(|| wire.die());
+        mcp_text("back")
+    });
+    let entry = server
+        .entry(json!({ "before": "echo >> ../starts; [ $(wc -l < ../starts) != 2 ] || exit" }));
+    let script = [Reply::enable("mcp:s"), call("fatal"), call("t"), call("t"), Reply::text("done")];
+    let results = World::new(script).mcp(json!({ "s": entry })).run().results();
+    assert_has(&results[2].0, &["during its handshake"]);
+    assert_eq!(results[3], ("back".into(), false));
+}

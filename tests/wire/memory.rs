@@ -46,7 +46,7 @@ fn a_later_session_finds_a_fact_and_not_the_one_that_it_superseded() {
     );
 
     world.project.push("sub");
-    let queries = ["priced", "migrating", "\"money.rs\" AND (NEAR*", "floats", "?"]
+    let queries = ["priced", "ounding", "\"money.rs\" AND (NEAR*", "floats", "?"]
         .map(|query| ("search_memory", json!({ "query": query })));
     let found = calling(&world, &queries);
     found[..3].iter().for_each(|found| assert_has(found, &["Prices are whole cents\n  why: rounding\n  where: src/money.rs\n  open: migrate old rows"]));
@@ -61,6 +61,7 @@ fn a_fact_that_holds_a_secret_is_refused() {
     let world = World::new([]);
     let secrets = [
         json!({ "fact": "use an-odd-looking-key" }),
+        json!({ "fact": "The staging password is Tr0ub4dor3" }),
         json!({ "fact": "db", "where": "postgres://app:hunter22@db/app" }),
         json!({ "fact": format!("it is ghp_{}", "a1".repeat(18)) }),
     ];

@@ -97,7 +97,8 @@ fn pages_of_a_search_fit_together_and_long_lines_are_cut() {
 fn repository(world: World) -> World {
     let script = "git init -q -b main; git config user.email a@b.c; git config user.name Ann; echo one > a; echo K=old > .env; git add .
         git commit -qm first; git branch side; echo two >> a; git commit -qam second; echo three >> a; echo K=new > .env; touch -d 2001-01-01 a
-        for key in core.fsmonitor diff.external core.pager; do git config $key 'touch ../ran'; done";
+        for key in core.fsmonitor diff.external core.pager; do git config $key 'touch ../ran'; done
+        echo 'a filter=f' > .git/info/attributes; git config filter.f.clean 'touch ../ran; cat'; git config filter.f.required true";
     assert!(world.command("bash", &["-ec", script]).status().unwrap().success());
     world.settings(json!({ "checkpoints": { "enabled": false } }))
 }
@@ -210,4 +211,31 @@ fn a_bad_query_or_file_is_explained_and_a_runaway_one_costs_the_daemon_nothing()
     );
     answers.iter().zip(cases).for_each(|(answer, (.., part))| assert_has(answer, &[part]));
     assert_eq!(ran.end()["outcome"], "done");
+}
+
+#[test]
+fn a_glob_may_spell_out_the_folder_and_a_match_far_into_a_line_is_shown() {
+    let calls = [json!({ "pattern": "far", "path": "src", "glob": "src/**/*.js" })];
+    let (found, _) = outputs("search_content", &calls, |world| {
+        world.file("src/a/b.js", "x".repeat(900) + "far")
+    });
+    assert_eq!(found, [format!("src/a/b.js:1:…{}far\n", "x".repeat(100))]);
+}
+
+#[test]
+fn a_key_named_inputs_is_only_a_key_and_jqs_usual_helpers_are_there() {
+    let queries = [
+        "{name, inputs}",
+        "[.name, 1, null] | @csv, @tsv",
+        "INDEX(.inputs[]; .) | keys[] | IN(\"2\")",
+    ];
+    let calls = queries.map(|query| json!({ "path": "a.json", "query": query }));
+    let (answers, _) = outputs("data_query", &calls, |world| {
+        world.file("a.json", r#"{"name":"n","inputs":[1,2]}"#)
+    });
+    let expected = [r#"{"name":"n","inputs":[1,2]}"#, r#""\"n\",1," "n\t1\t""#, "false true"];
+    assert_eq!(
+        answers.iter().map(|answer| answer.trim().replace('\n', " ")).collect::<Vec<_>>(),
+        expected
+    );
 }

@@ -49,7 +49,13 @@ fn tasks_run_side_by_side_in_real_sessions_with_a_clean_context_and_their_cost_c
     assert_eq!(viewer.next("run_end")["outcome"], "done");
     let events = root.until("run_end");
     let (answer, is_error) = results(&events).remove(0);
-    assert!(!is_error && answer.contains("\nfound\n</task>") && answer.len() < 6200, "{answer}");
+    assert!(
+        !is_error
+            && answer.contains("\nfound\n</task>")
+            && answer.len() < 6300
+            && answer.contains("The whole answer is in"),
+        "{answer}"
+    );
 
     assert_eq!((&events.last().unwrap()["usage"]["input"], world.model.count()), (&json!(202), 4));
     assert_eq!(world.report(&["session", "stats"])["usage"]["input"], 202);

@@ -51,3 +51,10 @@ fn the_gate_judges_the_detected_command_and_not_one_that_the_model_sends() {
     );
     assert_has(&report(json!({}), |world| world).0, &["there is no Cargo.toml"]);
 }
+
+#[test]
+fn a_script_that_only_runs_another_is_kept_from_watching_too() {
+    let manifest = r#"{"scripts":{"test":"npm run unit","unit":"jest -w 2 --watch"}}"#;
+    let project = |world: World| world.file("package.json", manifest).program("jest", "false");
+    assert_has(&report(json!({ "filter": "v1.2" }), project).0, &["; jest -w 2 -t 'v1.2'\n"]);
+}

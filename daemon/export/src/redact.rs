@@ -21,6 +21,10 @@ const SECRETS: &[(&str, &str)] = &[
     ("tokens", r"\b((AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
     ("tokens", r"(?i)(?P<keep>\bbearer +|authorization: *(basic|token) +)[\w.~+/=-]{12,}"),
     ("passwords in URLs", r"(?P<keep>://[^\s:/@]*:)[^\s/\[][^\s/]*(?P<then>@)"),
+    (
+        "secret values",
+        r"(?i)(?P<keep>\b(password|passphrase) is +[`'\x22]?)[a-z!@#%^*]{2,}\d[\w!@#%^*]{2,}",
+    ),
     // In quotes, anything. Without them, what does not look like code: a call, a variable, a word.
     ("secret values", r#"(?i)(?P<keep>NAME\\?["']? *[:=] *\\?["'])[^"'\n\[\\][^"'\n\\]{5,}"#),
     (

@@ -19,6 +19,7 @@ impl Hook for Background {
             if let Some(path) = saved {
                 self.1.mask_file(path.into()).await;
             }
+            run.notice(Level::Info, report.lines().next().unwrap_or_default().into());
             run.host.append(vec![crate::message("agentd.background", report)]).await?;
         }
         Ok(())

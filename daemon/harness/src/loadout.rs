@@ -20,7 +20,7 @@ pub const ENABLE_TOOLS: &str = "enable_tools";
 const ALIASES: [(&str, &str); 3] =
     [("grep", "search_content"), ("find", "search_files"), ("ls", "search_files")];
 /// The model is offered these only beside `bash`, or they would be a way round leaving that out.
-const NEED_SHELL: [&str; 2] = ["tests", "background"];
+pub const NEED_SHELL: [&str; 2] = ["tests", "background"];
 /// For a server's line in the list of groups, which every request pays for.
 const MAX_LINE_BYTES: usize = 90;
 const MAX_INSTRUCTIONS_BYTES: usize = 2000;

@@ -16,7 +16,7 @@ use agentd_protocol::{
     text::clip,
 };
 use agentd_session::spending::SUBAGENT_KIND;
-use agentd_tools::{Group, arguments};
+use agentd_tools::{Group, Workspace, arguments};
 use async_trait::async_trait;
 use futures_util::future::{BoxFuture, join_all};
 use schemars::JsonSchema;
@@ -27,7 +27,8 @@ use tokio_util::sync::CancellationToken;
 const MAX_TASKS: usize = 8;
 const MAX_RESULT_BYTES: usize = 6000;
 const BRIEF: &str = "Another agent has handed you one task. It sees nothing but your last message, so make that a \
-                     short, complete answer: the findings or changes, with paths and line numbers, and what is uncertain.";
+                     short, complete answer: the findings or changes, with paths and line numbers, and what is uncertain. \
+                     Any background command of yours is ended once you answer.";
 
 /// They hold for all the subagents of one run together.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +81,7 @@ struct Subagent {
     agents: Vec<Definition>,
     tree: Arc<Tree>,
     start: Start,
+    workspace: Arc<Workspace>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,7 +93,12 @@ struct Arguments {
 }
 
 /// `defined` agents replace the built-in ones of their names.
-pub fn group(mut defined: Vec<Definition>, tree: Arc<Tree>, start: Start) -> Group {
+pub fn group(
+    mut defined: Vec<Definition>,
+    tree: Arc<Tree>,
+    workspace: Arc<Workspace>,
+    start: Start,
+) -> Group {
     let explorer = Definition {
         name: "explorer".into(),
         description: "finds things out, and cannot change anything".into(),
@@ -111,7 +118,8 @@ pub fn group(mut defined: Vec<Definition>, tree: Arc<Tree>, start: Start) -> Gro
             .map(|found| defined.remove(found));
         defined.insert(at, own.unwrap_or(built_in));
     }
-    let tools: Vec<Arc<dyn Tool>> = vec![Arc::new(Subagent { agents: defined, tree, start })];
+    let tools: Vec<Arc<dyn Tool>> =
+        vec![Arc::new(Subagent { agents: defined, tree, start, workspace })];
     Group { name: "subagents", summary: "delegate tasks to agents with a clean context", tools }
 }
 
@@ -244,6 +252,11 @@ impl Subagent {
         {
             usage += &own;
             sessions.push(json!({ "sessionId": session, "agent": agent.name, "outcome": outcome }));
+            let saved =
+                (text.len() > MAX_RESULT_BYTES).then(|| self.workspace.save(&text).ok()).flatten();
+            let rest = saved
+                .map(|path| format!("\n[The whole answer is in {}]", path.display()))
+                .unwrap_or_default();
             let (text, refused) = (clip(text.trim(), MAX_RESULT_BYTES), denied.len());
             let problem = error.or(text.is_empty().then(|| "it ended without an answer".into()));
             is_error |= problem.is_some();
@@ -257,7 +270,7 @@ impl Subagent {
             };
             answers.push(format!(
                 "<task number=\"{number}\">\n{}\n</task>",
-                format!("{problem}{text}{refused}").trim()
+                format!("{problem}{text}{rest}{refused}").trim()
             ));
             call.run.tally().denied.extend(denied);
         }

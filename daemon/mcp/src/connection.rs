@@ -122,8 +122,12 @@ impl Connection {
 
     /// Reads the list of tools, if the server has said that it changed.
     pub async fn refresh(&self) -> Result<(), String> {
-        if self.service.service().is_stale.swap(false, Relaxed) && self.offers("tools") {
-            let mut tools = self.list("tools/list", "tools").await?;
+        let is_stale = &self.service.service().is_stale;
+        if is_stale.swap(false, Relaxed) && self.offers("tools") {
+            let mut tools = self
+                .list("tools/list", "tools")
+                .await
+                .inspect_err(|_| is_stale.store(true, Relaxed))?;
             tools.sort_by(|one, other| one["name"].as_str().cmp(&other["name"].as_str()));
             tools.dedup_by(|one, other| one["name"] == other["name"]);
             *self.tools.lock() = tools.into();

@@ -25,11 +25,19 @@ pub struct Server {
     pub entry: Entry,
     pub(crate) surroundings: Mutex<Surroundings>,
     attempt: Mutex<Option<Attempt>>,
+    /// The last one that ended. Its tools stand until there is another.
+    ended: Mutex<Option<Arc<Connection>>>,
 }
 
 impl Server {
     pub fn new(name: String, entry: Entry, surroundings: Surroundings) -> Self {
-        Self { name, entry, surroundings: Mutex::new(surroundings), attempt: Mutex::default() }
+        Self {
+            name,
+            entry,
+            surroundings: Mutex::new(surroundings),
+            attempt: Mutex::default(),
+            ended: Mutex::default(),
+        }
     }
 
     /// With the number of its tools if it is connected, or why it is not.
@@ -103,17 +111,21 @@ impl Server {
 
     /// The latest one that was made, though it may have ended since.
     pub(crate) fn latest(&self) -> Option<Arc<Connection>> {
-        self.attempt.lock().clone()?.now_or_never()?.ok()
+        let attempt = self.attempt.lock().clone();
+        attempt
+            .and_then(|attempt| attempt.now_or_never()?.ok())
+            .or_else(|| self.ended.lock().clone())
     }
 
     pub(crate) fn begin(&self) -> Attempt {
         let mut attempt = self.attempt.lock();
-        attempt.take_if(|attempt| {
-            attempt
-                .clone()
-                .now_or_never()
-                .is_some_and(|made| made.map_or(true, |made| made.is_closed()))
-        });
+        match attempt.clone().and_then(FutureExt::now_or_never) {
+            Some(Ok(made)) if made.is_closed() => {
+                (*attempt, *self.ended.lock()) = (None, Some(made))
+            }
+            Some(Err(_)) => *attempt = None,
+            Some(Ok(_)) | None => {}
+        }
         let start = || {
             let open = Connection::open(
                 self.name.clone(),

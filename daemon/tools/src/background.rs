@@ -280,7 +280,7 @@ impl Tool for Check {
                 Output::text("It is running, and has printed nothing new.")
             }
             None => Output::text(format!(
-                "It is running. Its latest output:\n{}",
+                "It is running. Of what it has printed since you looked, at most the last {MAX_SHOWN_BYTES} bytes follow. You get all of it when it ends.\n{}",
                 std::mem::take(&mut task.unread)
             )),
         });

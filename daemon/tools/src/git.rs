@@ -110,8 +110,15 @@ impl Git {
         let path = real.as_ref().map(|real| real.strip_prefix(&top)).transpose();
         let path =
             path.map_err(|_| "path: is outside the repository")?.map(|path| path.to_string_lossy());
-        let words =
-            [vec!["-C".into(), top.to_string_lossy().into()], arguments.words(path.as_deref())];
+        // Looking at a changed file would run its filter, which may write. With none set, this fails.
+        let filters = ["config", "--name-only", "--get-regexp", r"^filter\."].map(Into::into);
+        let filters = self.git(call, &filters).await.unwrap_or_default();
+        let unset = filters.lines().flat_map(|name| ["-c".into(), format!("{name}=")]).collect();
+        let words = [
+            unset,
+            vec!["-C".into(), top.to_string_lossy().into()],
+            arguments.words(path.as_deref()),
+        ];
         let text = self.git(call, &words.concat()).await?;
 
         let (workspace, named) = (self.0.clone(), self.file(call.arguments));

@@ -39,7 +39,8 @@ impl Workspace {
         }
     }
 
-    pub(crate) fn save(&self, text: &str) -> std::io::Result<PathBuf> {
+    /// Where the model can read it.
+    pub fn save(&self, text: &str) -> std::io::Result<PathBuf> {
         create_private_folder(&self.output_folder)?;
         let mut file = tempfile::Builder::new()
             .prefix("result-")

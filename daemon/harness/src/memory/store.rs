@@ -94,20 +94,22 @@ impl Memory {
         if !self.path.exists() || query.is_some() && words.is_empty() {
             return Ok(Facts { facts: Vec::new(), next_offset: None });
         }
-        let (source, order) = match query {
-            Some(_) => {
-                ("facts JOIN words ON words.rowid = id WHERE words MATCH ?1", "rank, id DESC")
-            }
-            None => ("facts WHERE ?1 = ''", "id DESC"),
-        };
-        let select = format!(
-            "SELECT facts.* FROM {source} AND project = ?2 AND (?3 OR superseded_by IS NULL) ORDER BY {order} LIMIT ?4 OFFSET ?5"
+        let by_words =
+            ("facts JOIN words ON words.rowid = id WHERE words MATCH ?1", "rank, id DESC", &*words);
+        // It finds what is only part of a word, as in camelCase or in Chinese. Every fact has "".
+        let by_text = (
+            "facts WHERE instr(lower(concat_ws(' ', text, why, place, open)), lower(?1))",
+            "id DESC",
+            query.unwrap_or_default(),
         );
         self.with(TransactionBehavior::Deferred, |db| {
-            let mut facts: Vec<_> = db
-                .prepare(&select)?
-                .query_map(params![words, self.project, all, limit + 1, offset], fact)?
-                .collect::<Result<_, _>>()?;
+            let mut facts = Vec::new();
+            for (source, order, wanted) in query.map(|_| by_words).into_iter().chain([by_text]) {
+                let select = format!("SELECT facts.* FROM {source} AND project = ?2 AND (?3 OR superseded_by IS NULL) ORDER BY {order} LIMIT ?4 OFFSET ?5");
+                if facts.is_empty() {
+                    facts = db.prepare(&select)?.query_map(params![wanted, self.project, all, limit + 1, offset], fact)?.collect::<Result<_, _>>()?;
+                }
+            }
             let next_offset = (facts.len() > limit as usize).then(|| offset.saturating_add(limit));
             facts.truncate(limit as usize);
             Ok(Ok(Facts { facts, next_offset }))

@@ -6,7 +6,7 @@ use agentd_agent::Tool;
 use agentd_harness::{
     AskUser,
     compaction::Recall,
-    loadout::{Armoury, ENABLE_TOOLS, Loadout},
+    loadout::{Armoury, ENABLE_TOOLS, Loadout, NEED_SHELL},
     memory::{self, Memory},
     modes::{Definition, Modes},
     subagents::{self, Tree},
@@ -43,7 +43,12 @@ impl Basis {
             tree.clone(),
             config.profile.as_ref().map(|(name, _)| name.clone()),
         );
-        armoury.groups.push(subagents::group(agents, tree.clone(), nursery.start()));
+        armoury.groups.push(subagents::group(
+            agents,
+            tree.clone(),
+            guards.workspace.clone(),
+            nursery.start(),
+        ));
 
         let active = self.active_tools(config, &armoury)?;
         Ok(Loadout::new(armoury, active))
@@ -129,16 +134,28 @@ impl Basis {
             None if !is_new && !of_profile && !options.leaves_tools => active.clone_from(&recorded),
             None => active = self.default_tools(config, armoury),
         }
+        let had_shell = recorded
+            .iter()
+            .chain(self.lineage.iter().flat_map(|lineage| &lineage.parents_tools))
+            .any(|name| name == "bash");
         let is_open = active.iter().any(|name| name == ENABLE_TOOLS);
         active.extend(recorded.into_iter().filter(|name| is_open && armoury.is_in_group(name)));
-        active.extend(
-            armoury.direct().filter(|_| is_open || is_new && !of_profile && asked.is_none()),
-        );
+        active.extend(armoury.direct().filter(|_| {
+            is_open && self.lineage.is_none() || is_new && !of_profile && asked.is_none()
+        }));
         options
             .adjustments
             .iter()
             .try_for_each(|name| adjust(&mut active, name, armoury))
             .map_err(invalid)?;
+        if had_shell && !active.iter().any(|name| name == "bash") {
+            let named = asked.iter().flatten().chain(&options.adjustments);
+            let named: Vec<_> =
+                named.flat_map(|name| armoury.recognise(name.trim_start_matches('+'))).collect();
+            let shells: Vec<_> =
+                NEED_SHELL.iter().flat_map(|group| armoury.recognise(group)).collect();
+            active.retain(|name| named.contains(name) || !shells.contains(name));
+        }
         active.extend((!active.is_empty()).then(|| Recall.name().into()));
         Ok(active)
     }

@@ -22,7 +22,7 @@ use agentd_harness::{
 };
 use agentd_llm::{Model, Secrets};
 use agentd_protocol::{
-    Error, ErrorKind, Finding, FindingStatus, PromptParams, SessionOptions, Setup,
+    Error, ErrorKind, Finding, FindingStatus, PromptParams, RunEnd, SessionOptions, Setup,
 };
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
@@ -63,6 +63,8 @@ pub struct Caps {
     turns: Option<NonZeroU32>,
     cost: Option<f64>,
     tokens: Option<u64>,
+    /// How many runs have started by themselves since that prompt.
+    wakes: u32,
 }
 
 pub struct Assembled {
@@ -285,8 +287,25 @@ impl Basis {
     }
 }
 
+impl Caps {
+    /// A server that keeps crashing would otherwise have the agent restart it all night.
+    const MAX_WAKES: u32 = 3;
+
+    /// For a run that follows with no new prompt. `None` if there is nothing left.
+    pub fn left_after(self, RunEnd { turns, usage, .. }: &RunEnd) -> Option<Self> {
+        let left = Self {
+            turns: self.turns.and_then(|limit| NonZeroU32::new(limit.get().saturating_sub(*turns))),
+            cost: self.cost.map(|limit| (limit - usage.cost.total).max(0.0)),
+            tokens: self.tokens.map(|limit| limit.saturating_sub(usage.total())),
+            wakes: self.wakes + 1,
+        };
+        (left.turns.is_some() == self.turns.is_some() && left.wakes <= Self::MAX_WAKES)
+            .then_some(left)
+    }
+}
+
 impl From<&PromptParams> for Caps {
     fn from(prompt: &PromptParams) -> Self {
-        Self { turns: prompt.max_turns, cost: prompt.max_cost, tokens: prompt.max_tokens }
+        Self { turns: prompt.max_turns, cost: prompt.max_cost, tokens: prompt.max_tokens, wakes: 0 }
     }
 }

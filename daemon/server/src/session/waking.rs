@@ -9,14 +9,16 @@ use super::{
 use crate::blocking;
 
 impl Session {
-    /// The run has the limits of the one before it.
+    /// The run has what the one before it left of the prompt's limits.
     pub(super) fn wake(&mut self) {
-        if !self.should_wake() {
-            return;
-        }
-        let (Some(handle), basis, caps) = (self.me.upgrade(), self.basis(), self.runs.caps) else {
-            return;
-        };
+        let caps = self
+            .runs
+            .last
+            .as_ref()
+            .filter(|_| self.should_wake())
+            .and_then(|end| self.runs.caps.left_after(end));
+        let Some((handle, caps)) = self.me.upgrade().zip(caps) else { return };
+        let basis = self.basis();
         tokio::spawn(async move {
             let assembled =
                 blocking(move || basis.and_then(|basis| basis.assemble(basis.config(), caps)))

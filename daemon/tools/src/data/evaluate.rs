@@ -21,6 +21,15 @@ use crate::{MAX_BYTES, output::PATIENCE};
 pub(super) const MAX_MEMORY_BYTES: u64 = 4 << 30;
 const PAGE_RESULTS: usize = 200;
 
+/// What jq has and jaq lacks.
+const PRELUDE: &str = r#"
+    def IN(values): any(values == .; .);
+    def IN(source; values): any(source == values; .);
+    def INDEX(source; key): reduce source as $item ({}; .[$item | key | tostring] = $item);
+    def INDEX(key): INDEX(.[]; key);
+    def @csv: map(if type == "string" then "\"" + (split("\"") | join("\"\"")) + "\"" elif . == null then "" else tostring end) | join(",");
+    def @tsv: map(if . == null then "" else tostring | split("\t") | join("\\t") | split("\n") | join("\\n") end) | join("\t");"#;
+
 type Records = Box<dyn Iterator<Item = Result<Val, String>>>;
 
 struct WithInputs;
@@ -94,21 +103,29 @@ fn records(path: &Path) -> Result<Records, String> {
 }
 
 fn evaluate(query: &str, records: Records, offset: usize) -> Result<String, String> {
-    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
-    let inputs =
-        jaq_std::input::funs::<WithInputs>().into_iter().map(jaq_core::native::run::<WithInputs>);
-    let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()).chain(inputs);
-    let arena = Arena::default();
-    let modules = Loader::new(definitions).load(&arena, load::File { code: query, path: () });
-    let modules = modules
-        .map_err(|errors| errors.iter().map(|(_, error)| unreadable(error)).collect::<String>())?;
-    let filter = Compiler::default().with_funs(functions).compile(modules).map_err(undefined)?;
+    let (query, arena) = (&format!("{PRELUDE}\n{query}"), Arena::default());
+    let compile = |without: &str| {
+        let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
+        let inputs = jaq_std::input::funs::<WithInputs>()
+            .into_iter()
+            .map(jaq_core::native::run::<WithInputs>);
+        let functions =
+            jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()).chain(inputs);
+        let modules =
+            Loader::new(definitions).load(&arena, load::File { code: &**query, path: () });
+        let modules = modules.map_err(|errors| {
+            errors.iter().map(|(_, error)| unreadable(error)).collect::<String>()
+        })?;
+        Compiler::default()
+            .with_funs(functions.filter(|(name, ..)| *name != without))
+            .compile(modules)
+            .map_err(undefined)
+    };
+    // A key or a string may have that word too, so it is the compiler that tells.
+    let (filter, takes_all) = (compile("")?, compile("inputs").is_err());
 
     let records = RcIter::new(records);
     let records: Inputs<Val> = &records;
-    let takes_all = query
-        .split(|c: char| !c.is_alphanumeric() && !"_.$\"".contains(c))
-        .any(|word| word == "inputs");
     let subjects: Box<dyn Iterator<Item = _>> =
         if takes_all { Box::new([Ok(Val::Null)].into_iter()) } else { Box::new(records) };
     let (mut text, mut seen) = (String::new(), 0);

@@ -5,7 +5,8 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use grep_regex::RegexMatcherBuilder;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
 use super::{
@@ -19,6 +20,7 @@ const MAX_TEXT_BYTES: usize = 300;
 const MAX_BUFFER_BYTES: usize = 64 << 20;
 
 struct Lines<'a> {
+    matcher: &'a RegexMatcher,
     path: &'a str,
     mode: Mode,
     needed: usize,
@@ -48,7 +50,13 @@ pub(super) fn search(search: &Search, arguments: &Arguments) -> Result<String, S
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         move |entry: &ignore::DirEntry, path: &str| {
             entry.file_type().filter(|kind| kind.is_file())?;
-            let mut lines = Lines { path, mode, needed: search.needed(), found: Found::default() };
+            let mut lines = Lines {
+                matcher: &matcher,
+                path,
+                mode,
+                needed: search.needed(),
+                found: Found::default(),
+            };
             searcher
                 .search_path(&matcher, entry.path(), &mut lines)
                 .ok()
@@ -75,10 +83,14 @@ impl Lines<'_> {
     fn add(&mut self, sign: char, number: Option<u64>, line: &[u8]) {
         self.found.total += 1;
         if let Some(number) = number.filter(|_| self.found.lines.len() < self.needed) {
+            let hidden =
+                self.matcher.find(line).ok().flatten().filter(|found| found.end() > MAX_TEXT_BYTES);
+            let start = hidden.map_or(0, |found| found.start().saturating_sub(MAX_TEXT_BYTES / 3));
+            let (lead, line) = (if start > 0 { "…" } else { "" }, &line[start..]);
             let text = String::from_utf8_lossy(&line[..line.len().min(MAX_TEXT_BYTES)]);
             let more = if line.len() > MAX_TEXT_BYTES { "…" } else { "" };
             self.found.lines.push(format!(
-                "{}{sign}{number}{sign}{}{more}",
+                "{}{sign}{number}{sign}{lead}{}{more}",
                 self.path,
                 text.trim_end()
             ));

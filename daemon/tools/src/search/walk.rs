@@ -67,6 +67,13 @@ impl Search {
         let Self { root, workspace, cancel, .. } = self;
         root.metadata()
             .map_err(|error| format!("{}: {}", self.shown(root), files::describe(error)))?;
+        // It may count from the folder that is searched, or spell out the way there.
+        let way = [root.to_string_lossy(), self.shown(root)].map(|way| format!("{way}/"));
+        let glob = glob.map(|glob| {
+            way.iter()
+                .find_map(|way| Some(&glob[glob.starts_with(way).then_some(way.len() - 1)?..]))
+                .unwrap_or(glob)
+        });
         let mut wanted = OverrideBuilder::new(root);
         let added =
             glob.map(|glob| wanted.add(glob.trim_start_matches("./")).map(drop)).transpose();

@@ -51,31 +51,38 @@ fn line_in(folders: &[&Path], filter: Option<&str>) -> Option<(Runner, String)> 
     let has = |name: &&str| folders[0].join(name).is_file();
     let with =
         |lead: &str| filter.map(|filter| format!("{lead}{}", quoted(filter))).unwrap_or_default();
-    let is_file = filter.is_some_and(|filter| filter.contains(['/', '.']));
+    let is_file = filter.is_some_and(|filter| {
+        folders[0]
+            .join(filter.split("::").next().unwrap_or(filter).trim_end_matches("..."))
+            .exists()
+    });
     if let Some(script) = package::script(folders[0], "test") {
-        let by_name = match &script {
-            _ if is_file => " ",
-            script if script.contains("mocha") => " --grep ",
-            script if script.contains("node --test") => " --test-name-pattern ",
-            script if ["jest", "vitest", "bun test"].iter().any(|name| script.contains(name)) => {
-                " -t "
-            }
-            _ => " ",
+        let inner =
+            script.split_once(" run ").and_then(|(_, name)| package::script(folders[0], name));
+        let script = inner.unwrap_or(script);
+        let has_any = |names: &[&str]| names.iter().any(|name| script.contains(name));
+        let by_name = match () {
+            () if is_file => " ",
+            () if has_any(&["mocha"]) => " --grep ",
+            () if has_any(&["jest", "vitest", "bun test"]) => " -t ",
+            () => " ",
         };
         // Most runners watch unless they take themselves to be in CI, and some are told to outright.
-        let once: Vec<_> = script
-            .split(' ')
-            .filter(|word| !word.starts_with("--watch") && *word != "-w")
-            .collect();
-        let once = once
-            .join(" ")
-            .replace("vitest watch", "vitest run")
-            .replace("vitest dev", "vitest run");
+        let watches = |word: &&str| {
+            word.starts_with("--watch") || *word == "-w" && has_any(&["mocha", "vitest"])
+        };
+        let once = script.split(' ').filter(|word| !watches(word)).collect::<Vec<_>>().join(" ");
+        let once = once.replace("vitest watch", "vitest run").replace("vitest dev", "vitest run");
+        let directly = "export CI=true PATH=\"$PWD/node_modules/.bin:$PATH\";";
         let line = match package::manager(folders) {
-            _ if once != script => format!(
-                "export CI=true PATH=\"$PWD/node_modules/.bin:$PATH\"; {once}{}",
-                with(by_name)
-            ),
+            // Node takes its options only ahead of the files.
+            _ if has_any(&["node --test"]) && filter.is_some() && !is_file => {
+                format!(
+                    "{directly} {}",
+                    once.replace("node --test", &(with("node --test-name-pattern ") + " --test"))
+                )
+            }
+            _ if once != script => format!("{directly} {once}{}", with(by_name)),
             "npm" => format!("CI=true npm run test{}", with(&format!(" --{by_name}"))),
             manager => format!("CI=true {manager} run test{}", with(by_name)),
         };
