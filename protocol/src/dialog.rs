@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Level, json::is_default};
+use crate::{Error, Level, Policy, json::is_default};
 
 /// An open question. It belongs to the session: any frontend may answer, and the first one wins.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +122,24 @@ impl DialogKind {
     /// Whether the answer is an option's id, and not text.
     pub fn has_options(self) -> bool {
         matches!(self, Self::Confirm | Self::Select)
+    }
+}
+
+impl Question {
+    /// Whether it asks if a tool call may run.
+    pub fn is_permission(&self) -> bool {
+        self.options.iter().any(|option| option.id == "allow")
+    }
+
+    /// Unless it is a permission, that is no answer.
+    pub fn answer_by(&self, policy: Policy) -> Answer {
+        let wanted = match policy {
+            Policy::Allow => "allow",
+            Policy::Deny => "deny",
+        };
+        let option = self.options.iter().find(|option| option.id == wanted && self.is_permission());
+        let option_id = option.map(|option| option.id.clone());
+        Answer { cancelled: option_id.is_none(), option_id, automatic: true, text: None }
     }
 }
 

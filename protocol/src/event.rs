@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage,
-    Verification,
+    Verification, json::present,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +41,9 @@ pub enum Event {
     /// A piece of the arguments of the reply's call number `index`.
     ToolCallDelta {
         index: usize,
+        /// As the provider gave it. The stored call has another if this one is empty or repeated.
+        #[serde(default)]
+        call_id: String,
         name: String,
         text: String,
     },
@@ -142,6 +145,9 @@ pub struct RunEnd {
     pub verified: bool,
     /// The text of the run's last reply, if that was not a failed one.
     pub text: String,
+    /// With an `outputSchema`, the JSON that fits it.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub output: Option<serde_json::Value>,
     /// Why the outcome is not `done`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -214,8 +220,8 @@ impl SessionEvent {
             (TextDelta { text }, TextDelta { text: more })
             | (ThinkingDelta { text }, ThinkingDelta { text: more }) => text.push_str(more),
             (
-                ToolCallDelta { index, name, text },
-                ToolCallDelta { index: i, name: n, text: more },
+                ToolCallDelta { index, name, text, .. },
+                ToolCallDelta { index: i, name: n, text: more, .. },
             ) if index == i && name == n => {
                 text.push_str(more);
             }

@@ -63,3 +63,10 @@ pub fn merge(lower: &mut serde_json::Value, upper: serde_json::Value) {
         (lower, upper) => *lower = upper,
     }
 }
+
+/// For `deserialize_with`: tells a member that is `null` from one that is absent.
+pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    value: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(value).map(Some)
+}

@@ -9,6 +9,7 @@ mod entry;
 mod error;
 mod event;
 mod guard;
+mod lending;
 mod mcp;
 mod memory;
 mod message;
@@ -32,8 +33,8 @@ pub mod socket;
 pub mod text;
 
 pub use self::{
-    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, guard::*, mcp::*, memory::*,
-    message::*, models::*, session::*, setup::*, tree::*, usage::*,
+    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, guard::*, lending::*, mcp::*,
+    memory::*, message::*, models::*, session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

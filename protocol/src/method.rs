@@ -65,7 +65,7 @@ methods! {
         /// A text that starts with `/NAME` is a command; `commands/list` has them.
         SessionPrompt = "session/prompt" (PromptParams) -> Accepted;
         /// Stops the run without waiting for it, and hands back the queued prompts.
-        SessionAbort = "session/abort" (SessionParams) -> Prompts;
+        SessionAbort = "session/abort" (AbortParams) -> Prompts;
         /// Shows a notice in the session's frontends.
         SessionNotify = "session/notify" (NotifyParams) -> Empty;
         /// Runs a shell command of the user's, and records it in the session.
@@ -149,6 +149,9 @@ methods! {
         /// Deletes a fact for good, and returns it.
         MemoryForget = "memory/forget" (ForgetParams) -> Fact;
 
+        /// Gives the session tools that this connection serves, until it detaches or closes.
+        ToolsRegister = "tools/register" (RegisterParams) -> Empty;
+
         /// Puts a question to the session's frontends, and replies when it is resolved.
         DialogOpen = "dialog/open" (OpenDialogParams) -> Resolution;
         /// Answers an open dialog, as a response to `dialog/ask` does.
@@ -159,6 +162,14 @@ methods! {
         DialogAsk = "dialog/ask" (Dialog) -> Answer;
         /// This frontend's response to `dialog/ask` came too late or does not fit the question.
         DialogRejected = "dialog/rejected" (Rejection) -> ();
+        /// Calls a tool that this frontend registered. An error is the call's result.
+        ToolInvoke = "tool/call" (Invocation) -> ToolReply;
+        /// The call was aborted or timed out, and nobody waits for its response.
+        ToolCancel = "tool/cancel" (CallParams) -> ();
+        /// Asks a frontend that attached with `buffers` for a file as its user sees it. On an error the disk is read.
+        BufferRead = "buffer/read" (BufferParams) -> BufferText;
+        /// Has it replace a file's text. An error fails the tool call.
+        BufferWrite = "buffer/write" (BufferChange) -> Empty;
         /// An event of an attached session.
         EventSent = "session/event" (SessionEvent) -> ();
         /// The feed that `daemon/watch` starts.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Dialog, Entry, Image, Mode, Object, Retry, RunEnd, Sandbox, Status, ThinkingLevel,
+    Buffers, Dialog, Entry, Image, Mode, Object, Retry, RunEnd, Sandbox, Status, ThinkingLevel,
     json::is_default,
 };
 
@@ -51,6 +51,43 @@ pub struct SessionOptions {
     pub trust: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Laid over the configuration files, and over earlier overrides. Never stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overrides: Option<Box<Overrides>>,
+}
+
+/// Configuration for one session.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Overrides {
+    /// As in `settings.json`. Relative paths start from the session's folder.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub settings: Object,
+    /// As in `mcp.json`. They replace those of earlier overrides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp_servers: Option<Object>,
+    /// Each provider's key, taken literally.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<String, String>,
+    /// In place of `SYSTEM.md`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_prompt: Option<String>,
+    /// In place of `APPEND_SYSTEM.md`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub append_system_prompt: Option<String>,
+    /// What is not looked for in files. What the overrides themselves name still counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without: Vec<Resource>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Resource {
+    Skills,
+    Prompts,
+    ContextFiles,
+    McpServers,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +98,12 @@ pub struct CreateParams {
     /// Start as a copy of this session, with all its branches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fork: Option<String>,
+    /// In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// A session file to name in the header as the one that this follows. Not with `fork`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_session: Option<PathBuf>,
     /// Write no file and take no checkpoints. The session ends when it is unloaded.
     #[serde(default)]
     pub no_session: bool,
@@ -101,6 +144,24 @@ pub struct SessionParams {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+pub struct AbortParams {
+    pub session_id: String,
+    /// Stop only this, and leave the queue as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Work>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Work {
+    /// The run, the compaction or the move.
+    Run,
+    /// The commands of `session/shell`.
+    Shell,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct AttachParams {
     pub session_id: String,
     /// The last event that this frontend saw, to get the ones after it.
@@ -109,6 +170,9 @@ pub struct AttachParams {
     /// Whether to be sent `dialog/ask` requests.
     #[serde(default)]
     pub dialogs: bool,
+    /// For an editor: the file tools go through it. Of several, the latest to attach counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub buffers: Option<Buffers>,
     /// The most entries in the snapshot: 200 unless given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<usize>,
@@ -130,7 +194,7 @@ pub struct Snapshot {
     /// The run that is going on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Progress>,
-    /// How the latest run since the session was loaded ended.
+    /// How the latest run ended, if that was since the session was loaded or it had `keepOutcome`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_run: Option<RunEnd>,
     pub queue: Vec<QueuedPrompt>,
@@ -218,6 +282,26 @@ pub struct PromptParams {
     /// The same for tokens, cached ones included.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
+    /// A JSON Schema. The run has to end in JSON that fits it, or fails. It needs an idle session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Object>,
+    /// Has the daemon answer the dialogs of a run that this prompt starts, so that none opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_ask: Option<Policy>,
+    /// Store how the run ends, so that `lastRun` has it even after a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_outcome: bool,
+    /// Start no run: in an idle session it waits, and goes ahead of the next prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hold: bool,
+}
+
+/// An automatic answer to permissions. Other questions are left unanswered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Policy {
+    Deny,
+    Allow,
 }
 
 impl PromptParams {
@@ -242,7 +326,8 @@ pub enum Delivery {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Accepted {
-    /// The run that the prompt started or joined. Empty for a command that was carried out beside one.
+    /// The run that the prompt started or joined. Empty for a command that was carried out beside one,
+    /// and for a prompt that is held.
     pub run_id: String,
     /// Whether the prompt waits in the queue.
     pub queued: bool,

@@ -37,7 +37,10 @@ pub struct ConfigureParams {
 pub struct Setup {
     /// `PROVIDER/ID`.
     pub model: String,
+    pub context_window: u64,
     pub thinking: ThinkingLevel,
+    /// Those that the model has.
+    pub thinking_levels: Vec<ThinkingLevel>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
     pub mode: Mode,

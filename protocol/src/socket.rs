@@ -36,12 +36,18 @@ pub struct Location {
 
 impl Location {
     pub fn from_env() -> io::Result<Self> {
+        Self::at(None)
+    }
+
+    /// `home` comes ahead of `$AGENTD_HOME`.
+    pub fn at(home: Option<PathBuf>) -> io::Result<Self> {
         let path_in = |name| env::var_os(name).filter(|v| !v.is_empty()).map(std::path::absolute);
-        let (home, pi_home) = match (path_in("AGENTD_HOME"), env::home_dir()) {
-            (Some(home), _) => (home?, None),
-            (None, Some(user)) => (user.join(".agentd"), Some(user.join(".pi/agent"))),
-            (None, None) => return Err(io::Error::other("no home folder: set AGENTD_HOME")),
-        };
+        let (home, pi_home) =
+            match (home.map(std::path::absolute).or(path_in("AGENTD_HOME")), env::home_dir()) {
+                (Some(home), _) => (home?, None),
+                (None, Some(user)) => (user.join(".agentd"), Some(user.join(".pi/agent"))),
+                (None, None) => return Err(io::Error::other("no home folder: set AGENTD_HOME")),
+            };
         let usual = home.join("agentd.sock");
         let fits = |path: &Path| path.as_os_str().len() <= MAX_SOCKET_PATH;
         let (socket, in_tmp) = match path_in("AGENTD_SOCKET").transpose()? {

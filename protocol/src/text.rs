@@ -30,3 +30,9 @@ pub fn clip(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
     );
     format!("{} […] {}", &text[..head], &text[tail..]).into()
 }
+
+/// A value for `mcp.json` or `auth.json` that stands for exactly this text.
+pub fn literal(text: &str) -> String {
+    let escaped = text.replace('$', "$$");
+    if escaped.starts_with('!') { format!("${escaped}") } else { escaped }
+}

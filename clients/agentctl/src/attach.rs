@@ -34,7 +34,7 @@ pub async fn attach(
                 ..Default::default()
             };
             let opened = client.call::<SessionOpen>(&open).await?;
-            let mut follower = Follower::new(client, target, opened.session_id, screen, None)?;
+            let mut follower = Follower::new(client, opened.session_id, screen, None)?;
             let snapshot = follower.attach(SHOWN_ENTRIES).await?;
             note(&format!("attached to {}; {HELP}", snapshot.session.session_id));
             follower.screen.snapshot(&snapshot)?;
@@ -61,13 +61,13 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
             Happening::RunEnded(end) => {
                 end.error.iter().try_for_each(|error| follower.screen.line(Style::Red, error))?;
             }
-            Happening::InputEnded | Happening::Restarted(_) => {}
+            Happening::InputEnded | Happening::Idle | Happening::Restarted(_) => {}
         }
     }
 }
 
 async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
-    let (client, session) = (&*follower.client, &follower.session);
+    let (client, session) = (follower.client, &follower.session);
     if let Some(command) = line.strip_prefix('!') {
         let (command, hidden) =
             command.strip_prefix('!').map_or((command, false), |rest| (rest, true));

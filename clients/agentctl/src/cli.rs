@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
+use agentd_protocol::Policy;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
@@ -40,6 +41,9 @@ pub enum Command {
     /// Run one prompt: the final text goes to stdout, and progress to stderr
     #[command(after_help = format!("{RUN_EXAMPLES}\n\n{EXIT_STATUS}"))]
     Run(Box<RunArguments>),
+    /// Wait for a session's run to end, print its final text, and exit with its outcome
+    #[command(after_help = EXIT_STATUS)]
+    Wait(WaitArguments),
     /// Watch a session, steer it by typing, and answer its dialogs
     Attach(AttachArguments),
     /// List sessions, and go back in, compact, copy or export one
@@ -100,6 +104,12 @@ pub struct RunArguments {
     /// How to answer dialogs [default: ask on a terminal, else deny]
     #[arg(long, value_name = "POLICY")]
     pub on_ask: Option<OnAsk>,
+    /// End in JSON that fits this JSON Schema, or fail. Only that JSON goes to stdout
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<PathBuf>,
+    /// Print the session's id and return at once; `agentctl wait` gives the outcome
+    #[arg(long, conflicts_with_all = ["no_session", "json"])]
+    pub detach: bool,
     /// Print every event as a line of JSON, in place of text and progress
     #[arg(long)]
     pub json: bool,
@@ -113,6 +123,29 @@ pub enum OnAsk {
     Allow,
     /// Leave dialogs to another frontend
     Wait,
+}
+
+impl OnAsk {
+    pub fn automatic(self) -> Option<Policy> {
+        match self {
+            Self::Deny => Some(Policy::Deny),
+            Self::Allow => Some(Policy::Allow),
+            Self::Wait => None,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct WaitArguments {
+    /// A path, an id, the start of an id, a name, or `.` for this folder's latest
+    #[arg(default_value = ".")]
+    pub session: String,
+    /// Give up after this long, with exit status 3. The run goes on
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<u64>,
+    /// Print the run's end as JSON, with its outcome, text and cost
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -31,7 +31,7 @@ pub async fn stop(target: &Target) -> Result<()> {
     if target.standalone {
         return print("a private agentd ends with its command; the shared one was left alone");
     }
-    let Some(mut client) = Client::running().await? else { return print("agentd is not running") };
+    let Some(client) = Client::running().await? else { return print("agentd is not running") };
     let pid = client.call::<DaemonShutdown>(&Empty {}).await?.pid;
     let lock = Location::from_env()?.daemon_lock()?;
     let ended = async {

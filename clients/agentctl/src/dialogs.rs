@@ -48,7 +48,7 @@ impl Dialogs {
             .try_for_each(|(dialog, responder)| self.asked(dialog, responder, true, screen))
     }
 
-    /// For a new connection, on which the daemon asks again.
+    /// For when events were missed. The daemon asks again what is still open.
     pub fn forget(&mut self) {
         self.open.clear();
     }
@@ -62,25 +62,29 @@ impl Dialogs {
         screen: &mut Renderer,
     ) -> io::Result<()> {
         let Some(policy) = self.policy else {
+            // A new connection is asked again.
+            if let Some(known) =
+                self.open.iter_mut().find(|(known, _)| known.dialog_id == dialog.dialog_id)
+            {
+                known.1 = responder;
+                return Ok(());
+            }
             self.open.push_back((dialog, responder));
             return if self.open.len() == 1 { self.show(screen) } else { Ok(()) };
         };
         let policy = if is_ours { policy } else { OnAsk::Wait };
         let Dialog { session_id, question, .. } = &dialog;
         present(question, screen)?;
-        let is_permission = question.options.iter().any(|option| option.id == "allow");
-        let (wanted, report) = match policy {
-            OnAsk::Allow | OnAsk::Deny if !is_permission => {
-                ("", "left unanswered, as only a person can answer it".into())
+        let report = match policy {
+            OnAsk::Allow | OnAsk::Deny if !question.is_permission() => {
+                "left unanswered, as only a person can answer it".into()
             }
-            OnAsk::Allow => ("allow", "answered by policy (--on-ask allow)".into()),
-            OnAsk::Deny => ("deny", "denied, as nobody is here to ask; see --on-ask".into()),
-            OnAsk::Wait => ("", format!("waiting for an answer: agentctl attach {session_id}")),
+            OnAsk::Allow => "answered by policy (--on-ask allow)".into(),
+            OnAsk::Deny => "denied, as nobody is here to ask; see --on-ask".into(),
+            OnAsk::Wait => format!("waiting for an answer: agentctl attach {session_id}"),
         };
-        if policy != OnAsk::Wait {
-            let option_id = question.options.iter().find(|o| o.id == wanted).map(|o| o.id.clone());
-            let cancelled = option_id.is_none();
-            responder.answer(Answer { option_id, cancelled, automatic: true, text: None });
+        if let Some(policy) = policy.automatic() {
+            responder.answer(question.answer_by(policy));
         }
         screen.line(Style::Yellow, &format!("  {report}"))
     }

@@ -1,18 +1,14 @@
-//! Stays attached to a session: shows its events, handles its dialogs, and resumes after a drop.
+//! Stays attached to a session: shows its events, and handles its dialogs.
 
 use agentd_client::{Client, Incoming};
-use agentd_protocol::{
-    method::{SessionAbort, SessionAttach, SessionDetach},
-    *,
-};
-use anyhow::{Context, Result};
+use agentd_protocol::{method::SessionAbort, *};
+use anyhow::{Result, bail};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::mpsc,
 };
 
 use crate::{
-    Target,
     cli::OnAsk,
     dialogs::Dialogs,
     ownership::Ownership,
@@ -21,14 +17,13 @@ use crate::{
 };
 
 pub struct Follower<'a> {
-    pub client: &'a mut Client,
+    pub client: &'a Client,
     pub screen: Renderer,
     pub session: SessionParams,
     /// Set once we have prompted.
     pub ownership: Option<Ownership>,
-    target: &'a Target,
+    pub status: Status,
     policy: Option<OnAsk>,
-    seq: u64,
     dialogs: Dialogs,
     /// Not read until it is needed, so that what is typed ahead is left for the shell.
     keyboard: Option<mpsc::Receiver<String>>,
@@ -38,6 +33,8 @@ pub struct Follower<'a> {
 /// What the command that follows has to decide on.
 pub enum Happening {
     RunEnded(Box<RunEnd>),
+    /// After a run, its end comes next.
+    Idle,
     /// Events were missed, and this is the session now.
     Restarted(Box<Snapshot>),
     /// A line that answers no dialog.
@@ -49,8 +46,7 @@ pub enum Happening {
 impl<'a> Follower<'a> {
     /// With no `policy`, a person answers the dialogs.
     pub fn new(
-        client: &'a mut Client,
-        target: &'a Target,
+        client: &'a Client,
         session_id: String,
         screen: Renderer,
         policy: Option<OnAsk>,
@@ -61,21 +57,20 @@ impl<'a> Follower<'a> {
             session: SessionParams { session_id },
             ownership: None,
             policy,
-            target,
-            seq: 0,
+            status: Status::Idle,
             dialogs: Dialogs::new(policy),
             keyboard: None,
             interrupts: signal(SignalKind::interrupt())?,
         })
     }
 
-    /// Asks for the last `limit` entries, or for the events missed if there has been an attach.
+    /// Asks for the last `limit` entries.
     pub async fn attach(&mut self, limit: usize) -> Result<Snapshot> {
         let session_id = self.session.session_id.clone();
-        let after_seq = (self.seq > 0).then_some(self.seq);
-        let params = AttachParams { session_id, after_seq, dialogs: true, limit: Some(limit) };
-        let snapshot = self.client.call::<SessionAttach>(&params).await?;
-        self.seq = snapshot.seq;
+        let params =
+            AttachParams { session_id, dialogs: true, limit: Some(limit), ..Default::default() };
+        let snapshot = self.client.attach(params).await?;
+        self.status = snapshot.status;
         snapshot.session.warnings.iter().for_each(|warning| terminal::note(warning));
         Ok(snapshot)
     }
@@ -86,11 +81,17 @@ impl<'a> Follower<'a> {
 
     /// Lets the daemon unload the session at once if nobody else needs it.
     pub async fn detach(self) {
-        let _ = self.client.call::<SessionDetach>(&self.session).await;
+        let _ = self.client.detach(&self.session.session_id).await;
     }
 
     pub async fn abort(&mut self) -> Result<()> {
-        let returned = self.client.call::<SessionAbort>(&self.session).await?;
+        let returned = self
+            .client
+            .call::<SessionAbort>(&AbortParams {
+                session_id: self.session.session_id.clone(),
+                only: None,
+            })
+            .await?;
         self.show_prompts("not sent", &returned)
     }
 
@@ -109,7 +110,7 @@ impl<'a> Follower<'a> {
                 _ = self.interrupts.recv() => Some(Happening::Interrupted),
                 incoming = self.client.next() => match incoming {
                     Some(incoming) => self.take(incoming)?,
-                    None => self.resume().await?,
+                    None => bail!("the daemon is gone. The session is saved: continue with `agentctl run --session {}`", self.session.session_id),
                 },
                 Some(line) = typed => self.take_line(line)?,
             };
@@ -122,12 +123,15 @@ impl<'a> Follower<'a> {
     fn take(&mut self, incoming: Incoming) -> Result<Option<Happening>> {
         match incoming {
             Incoming::Event(event) => {
-                self.seq = event.seq;
                 let is_own_prompt =
                     self.ownership.as_mut().is_some_and(|own| own.observe(&event.event));
                 self.screen.event(&event, is_own_prompt)?;
                 match event.event {
                     Event::RunEnd(end) => return Ok(Some(Happening::RunEnded(end))),
+                    Event::Status { status } => {
+                        self.status = status;
+                        return Ok((status == Status::Idle).then_some(Happening::Idle));
+                    }
                     Event::DialogClose { dialog_id, resolution } => {
                         self.dialogs.closed(&dialog_id, &resolution, &mut self.screen)?;
                     }
@@ -142,6 +146,15 @@ impl<'a> Follower<'a> {
                 let is_ours = self.ownership.as_ref().is_some_and(Ownership::is_ours);
                 self.dialogs.asked(dialog, responder, is_ours, &mut self.screen)?;
             }
+            Incoming::Restarted(snapshot) => {
+                self.dialogs.forget();
+                self.status = snapshot.status;
+                self.screen.line(Style::Yellow, "reconnected; some events were missed")?;
+                self.screen.snapshot(&snapshot)?;
+                self.ownership.iter_mut().for_each(Ownership::assume);
+                return Ok(Some(Happening::Restarted(snapshot)));
+            }
+            Incoming::Lost(_, error) => return Err(error.into()),
             Incoming::Rejected(rejection) => {
                 self.screen.line(Style::Yellow, &rejection.error.message)?
             }
@@ -165,25 +178,5 @@ impl<'a> Follower<'a> {
             }
             Some(line) => Ok(Some(Happening::Typed(line))),
         }
-    }
-
-    /// It never starts a daemon: one that was stopped should stay so.
-    async fn resume(&mut self) -> Result<Option<Happening>> {
-        let id = &self.session.session_id;
-        let gone = format!(
-            "the daemon is gone. The session is saved: continue with `agentctl run --session {id}`"
-        );
-        let client = if self.target.standalone { None } else { Client::running().await? };
-        *self.client = client.context(gone.clone())?;
-        self.target.greet(self.client).await.context(gone.clone())?;
-        self.dialogs.forget();
-        let snapshot = self.attach(0).await.context(gone)?;
-        if snapshot.resumed {
-            return Ok(None);
-        }
-        self.screen.line(Style::Yellow, "reconnected; some events were missed")?;
-        self.screen.snapshot(&snapshot)?;
-        self.ownership.iter_mut().for_each(Ownership::assume);
-        Ok(Some(Happening::Restarted(Box::new(snapshot))))
     }
 }

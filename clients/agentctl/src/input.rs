@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use agentd_protocol::{Image, PromptParams};
+use agentd_protocol::{Image, Object, PromptParams};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -53,6 +53,13 @@ pub fn gather(arguments: &[String]) -> Result<PromptParams> {
         );
     }
     Ok(prompt)
+}
+
+pub fn schema(path: &Path) -> Result<Object, Usage> {
+    let name = path.display().to_string();
+    let text = decode(&read(File::open(path), &name, &mut { MAX_BYTES })?, &name)?;
+    let schema = jsonc_parser::parse_to_serde_value(&text, &Default::default());
+    schema.map_err(|error| Usage(format!("{name} must hold a JSON Schema, as one object: {error}")))
 }
 
 fn piped(room: &mut u64) -> Result<Vec<u8>, Usage> {

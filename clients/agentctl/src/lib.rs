@@ -16,11 +16,12 @@ mod status;
 mod table;
 mod terminal;
 mod usage;
+mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use agentd_client::{Client, version_warning};
-use agentd_protocol::{ErrorKind, InitializeParams, Outcome, socket::environment};
+use agentd_protocol::{ErrorKind, InitializeParams, Outcome};
 use anyhow::{Context, Result};
 use clap::Parser;
 
@@ -61,6 +62,7 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
     let target = &Target { standalone, session_dir };
     match command {
         Command::Run(arguments) => return run::run(target, *arguments).await,
+        Command::Wait(arguments) => return wait::wait(target, arguments).await,
         Command::Attach(arguments) => return attach::attach(target, arguments).await,
         Command::Demo(arguments) => return demo::demo(arguments).await,
         Command::Session(arguments) => return session::session(target, arguments).await,
@@ -85,7 +87,7 @@ async fn call(target: &Target, method: &str, params: &str) -> Result<()> {
 
 impl Target {
     /// Connects, does the work, and lets a private daemon shut down in order whatever happened.
-    async fn with<T>(&self, work: impl AsyncFnOnce(&mut Client) -> Result<T>) -> Result<T> {
+    async fn with<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
         let client =
             if self.standalone { Client::standalone(|_| {})? } else { Client::shared().await? };
         self.using(client, work).await
@@ -93,12 +95,12 @@ impl Target {
 
     async fn using<T>(
         &self,
-        mut client: Client,
-        work: impl AsyncFnOnce(&mut Client) -> Result<T>,
+        client: Client,
+        work: impl AsyncFnOnce(&Client) -> Result<T>,
     ) -> Result<T> {
         let outcome = async {
             self.greet(&client).await?;
-            work(&mut client).await
+            work(&client).await
         };
         let outcome = outcome.await;
         client.close().await;
@@ -106,11 +108,8 @@ impl Target {
     }
 
     async fn greet(&self, client: &Client) -> Result<()> {
-        let params = InitializeParams {
-            env: Some(environment()),
-            session_dir: self.session_dir.clone(),
-            ..Default::default()
-        };
+        let params =
+            InitializeParams { session_dir: self.session_dir.clone(), ..Default::default() };
         let daemon = client.initialize(params).await.context("cannot talk to the daemon")?;
         version_warning(&daemon).inspect(|warning| note(warning));
         Ok(())

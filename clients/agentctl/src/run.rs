@@ -24,24 +24,60 @@ pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
     if target.standalone && arguments.on_ask == Some(OnAsk::Wait) {
         bail!(Usage("no other frontend can reach a --standalone daemon, so --on-ask wait would wait forever".into()));
     }
+    if target.standalone && arguments.detach {
+        bail!(Usage(
+            "a --standalone daemon ends with this command, so the run cannot be detached".into()
+        ));
+    }
     let RunArguments { max_turns, max_cost, max_tokens, .. } = arguments;
-    let prompt =
-        PromptParams { max_turns, max_cost, max_tokens, ..input::gather(&arguments.prompt)? };
+    let output_schema = arguments.output_schema.as_deref().map(input::schema).transpose()?;
+    let prompt = PromptParams {
+        max_turns,
+        max_cost,
+        max_tokens,
+        output_schema,
+        ..input::gather(&arguments.prompt)?
+    };
     let policy = arguments.on_ask.or((!terminal::is_attended()).then_some(OnAsk::Deny));
+    if arguments.detach {
+        let prompt = PromptParams {
+            on_ask: policy.and_then(OnAsk::automatic),
+            keep_outcome: true,
+            ..prompt
+        };
+        return target.with(async |client| detach(client, &arguments, prompt).await).await;
+    }
     let screen = if arguments.json { Renderer::json() } else { Renderer::text(io::stderr()) };
     let end = target
         .with(async |client| {
             let session_id = open(client, &arguments).await?.session_id;
-            to_the_end(Follower::new(client, target, session_id, screen, policy)?, prompt).await
+            to_the_end(Follower::new(client, session_id, screen, policy)?, prompt).await
         })
         .await?;
 
     // On one terminal, the text has just been streamed where the user is looking.
     let was_shown = io::stdout().is_terminal() && io::stderr().is_terminal();
-    if !arguments.json && !was_shown {
-        terminal::content(&end.text)?;
+    match &end.output {
+        _ if arguments.json => {}
+        Some(output) => terminal::print(&terminal::json(output))?,
+        None if was_shown || arguments.output_schema.is_some() => {}
+        None => terminal::content(&end.text)?,
+    }
+    if arguments.output_schema.is_some() && end.output.is_none() && end.outcome == Outcome::Done {
+        bail!("that command gives no answer for --output-schema to check");
     }
     Ok(end.outcome.into())
+}
+
+async fn detach(client: &Client, arguments: &RunArguments, prompt: PromptParams) -> Result<Exit> {
+    let session_id = open(client, arguments).await?.session_id;
+    let prompt = PromptParams { session_id, ..prompt };
+    if client.call::<SessionPrompt>(&prompt).await?.queued {
+        note(
+            "the session is busy: the prompt joins its run, to which --on-ask and the --max-… limits do not apply",
+        );
+    }
+    terminal::print(&prompt.session_id).map(|()| Exit::Done)
 }
 
 /// Sends the prompt, and follows the session until the run that took it ends.
@@ -99,7 +135,10 @@ async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
                 note("that line was not sent; `agentctl attach` in another terminal can steer");
             }
             Happening::InputEnded => follower.deny_from_now_on()?,
-            Happening::RunEnded(_) | Happening::Restarted(_) | Happening::Typed(_) => {}
+            Happening::RunEnded(_)
+            | Happening::Idle
+            | Happening::Restarted(_)
+            | Happening::Typed(_) => {}
         }
     }
 }
@@ -124,9 +163,9 @@ async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
     }
     let mut params = CreateParams {
         cwd: session::here()?,
-        fork: None,
         no_session: arguments.no_session,
         options,
+        ..CreateParams::default()
     };
     if let Some(source) = &arguments.fork {
         params.fork = Some(session::named(client, source.clone()).await?);

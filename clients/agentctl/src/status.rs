@@ -22,7 +22,7 @@ pub async fn status(
 ) -> Result<()> {
     let show =
         |session: &SessionState| print(&if json { terminal::json(session) } else { row(session) });
-    let report = async |client: &mut Client| {
+    let report = async |client: &Client| {
         let state = match watch {
             true => client.call::<DaemonWatch>(&Empty {}).await?,
             false => client.call::<DaemonStatus>(&Empty {}).await?,

@@ -78,6 +78,7 @@ fn spawn(location: &Location) -> io::Result<Child> {
     let log = log
         .map_err(|e| io::Error::other(format!("cannot write {}: {e}", location.log().display())))?;
     let mut command = Command::new(agentd_program());
+    command.envs(location.pi_home.is_none().then_some(("AGENTD_HOME", &location.home)));
     command.args(["serve", "--detached"]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
     command.spawn().map_err(not_installed)
 }

@@ -1,14 +1,17 @@
-//! A client of agentd: connect, call methods, and receive events and dialogs.
+//! A client of agentd: connect, call methods, receive events, answer dialogs and serve tools.
 //!
-//! Methods and their types are those of [`agentd_protocol::method`].
+//! Methods and their types are those of [`protocol::method`]. `examples/ask.rs` is a whole frontend.
 
+mod inbox;
 mod launch;
+mod link;
 
 use std::{io, sync::Arc};
 
+#[doc(no_inline)]
+pub use agentd_protocol as protocol;
 use agentd_protocol::{
-    method::{DialogAsk, DialogRejected, EventSent, Initialize, Method, StatusChanged},
-    peer::{Peer, Router, lines},
+    method::{Initialize, Method, SessionAttach, SessionDetach, ToolsRegister},
     socket::Location,
     *,
 };
@@ -16,52 +19,32 @@ use serde_json::Value;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     process::Command,
-    sync::{mpsc, oneshot},
-    task::JoinHandle,
+    sync::{Mutex, mpsc, oneshot},
 };
 
+pub use self::inbox::{Incoming, Responder};
 #[doc(hidden)]
 pub use self::launch::connect_or_start;
+use self::link::Link;
 
-/// A snapshot can hold the largest prompt several times over.
-const MAX_FRAME_BYTES: usize = 256 << 20;
-/// A client that leaves this many messages unread is disconnected, and can resume by number.
-const MAX_UNREAD: usize = 1 << 20;
-
+/// If its socket drops while the daemon lives, it connects again and resumes each attached session
+/// after the last event. Calls that were under way fail, and are not repeated.
 pub struct Client {
-    peer: Peer,
-    incoming: mpsc::Receiver<Incoming>,
-    connection: JoinHandle<()>,
-}
-
-/// What the daemon sends unasked, in the order sent.
-#[non_exhaustive]
-pub enum Incoming {
-    Event(SessionEvent),
-    Dialog(Dialog, Responder),
-    Rejected(Rejection),
-    Status(SessionState),
-}
-
-/// Answers one dialog. Dropping it leaves the dialog to the other frontends.
-pub struct Responder(oneshot::Sender<Answer>);
-
-struct Inbox {
-    peer: Peer,
-    sender: mpsc::Sender<Incoming>,
+    link: Arc<Link>,
+    incoming: Mutex<mpsc::Receiver<Incoming>>,
 }
 
 impl Client {
     /// Connects to the user's shared daemon, and starts it if it is not running.
     pub async fn shared() -> io::Result<Self> {
-        let (reader, writer) = connect_or_start(&Location::from_env()?).await?.into_split();
-        Ok(Self::over(reader, writer, async {}))
+        Self::at(Location::from_env()?).await
     }
 
     /// Connects to the shared daemon only if it is running.
     pub async fn running() -> io::Result<Option<Self>> {
-        let stream = launch::connect(&Location::from_env()?).await?;
-        Ok(stream.map(|stream| stream.into_split()).map(|(r, w)| Self::over(r, w, async {})))
+        let location = Location::from_env()?;
+        let halves = launch::connect(&location).await?.map(|stream| stream.into_split());
+        Ok(halves.map(|(reader, writer)| Self::new(reader, writer, Some(location), async {})))
     }
 
     /// Starts a private daemon that ends with this client. `adjust` may change its command.
@@ -70,101 +53,121 @@ impl Client {
         let pipes = child.stdout.take().zip(child.stdin.take());
         let (reader, writer) =
             pipes.ok_or_else(|| io::Error::other("the daemon's stdio is not piped"))?;
-        Ok(Self::over(reader, writer, async move { drop(child.wait().await) }))
+        Ok(Self::new(reader, writer, None, async move { drop(child.wait().await) }))
     }
 
-    /// Fails if the daemon speaks another protocol, and otherwise says which release it is.
-    /// Relative paths then start from this process's folder.
+    /// Speaks over any byte stream, such as `agentd stdio` through SSH. It cannot reconnect.
+    pub fn over(
+        reader: impl AsyncRead + Send + 'static,
+        writer: impl AsyncWrite + Send + 'static,
+    ) -> Self {
+        Self::new(reader, writer, None, async {})
+    }
+
+    #[doc(hidden)]
+    pub async fn at(location: Location) -> io::Result<Self> {
+        let (reader, writer) = connect_or_start(&location).await?.into_split();
+        Ok(Self::new(reader, writer, Some(location), async {}))
+    }
+
+    /// Fails if the daemon speaks another protocol, and otherwise says which release it is. Unless
+    /// `params` has others, sessions then get this process's folder and environment.
     pub async fn initialize(&self, params: InitializeParams) -> Result<DaemonInfo, Error> {
         let cwd = std::env::current_dir().ok().filter(|cwd| cwd.to_str().is_some());
         let params = InitializeParams {
             protocol_version: Some(PROTOCOL_VERSION),
             cwd: params.cwd.or(cwd),
+            env: params.env.or_else(|| Some(socket::environment())),
             ..params
         };
+        self.link.state().greeting = params.clone();
         self.call::<Initialize>(&params).await
     }
 
-    pub async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result, Error> {
-        self.peer.call(M::NAME, params).await
+    /// As `session/attach`, and again after each reconnection.
+    pub async fn attach(&self, params: AttachParams) -> Result<Snapshot, Error> {
+        let (sender, snapshot) = oneshot::channel();
+        let (link, kept) = (self.link.clone(), params.clone());
+        self.start::<SessionAttach>(&params, move |snapshot| {
+            snapshot.iter().for_each(|snapshot| link.attached(kept.clone(), snapshot));
+            let _ = sender.send(snapshot);
+        });
+        snapshot
+            .await
+            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Closed, "the connection closed")))
     }
 
-    /// As [`Self::call`], for a caller that goes on reading messages meanwhile.
+    /// As `tools/register`, and again after each reconnection. [`Self::on`] serves their calls.
+    pub async fn register(&self, params: RegisterParams) -> Result<(), Error> {
+        self.call::<ToolsRegister>(&params).await?;
+        self.link.state().tools.insert(params.session_id.clone(), params);
+        Ok(())
+    }
+
+    /// Undoes [`Self::attach`] and [`Self::register`].
+    pub async fn detach(&self, session_id: &str) -> Result<(), Error> {
+        self.link.forget(session_id);
+        self.call::<SessionDetach>(&SessionParams { session_id: session_id.into() }).await.map(drop)
+    }
+
+    /// Serves `dialog/ask`, `tool/call`, `buffer/read` or `buffer/write`, several at once. The future
+    /// is dropped if its dialog closes or its call is cancelled.
+    pub fn on<M: Method, F>(&self, callback: impl Fn(M::Params) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<M::Result, Error>> + Send + 'static,
+    {
+        self.link.on::<M>(Arc::new(move |params| Box::pin(callback(params))));
+    }
+
+    pub async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result, Error> {
+        self.link.peer().call(M::NAME, params).await
+    }
+
+    /// As [`Self::call`]. `done` runs before any event that follows the reply is received.
     pub fn start<M: Method>(
         &self,
         params: &M::Params,
         done: impl FnOnce(Result<M::Result, Error>) + Send + 'static,
     ) {
-        self.peer.request(M::NAME, params, done);
+        self.link.peer().request(M::NAME, params, done);
     }
 
     /// Calls a method that this library may not know.
     pub async fn call_raw(&self, method: &str, params: &Value) -> Result<Value, Error> {
-        self.peer.call(method, params).await
+        self.link.peer().call(method, params).await
     }
 
-    /// The next message, or `None` once the connection has closed.
-    pub async fn next(&mut self) -> Option<Incoming> {
-        self.incoming.recv().await
+    /// The next message, or `None` once the daemon is gone. Dropping the future loses nothing.
+    pub async fn next(&self) -> Option<Incoming> {
+        self.incoming.lock().await.recv().await
     }
 
     /// Hangs up, and waits until a private daemon has shut down.
-    pub async fn close(mut self) {
-        self.peer.close();
-        let _ = (&mut self.connection).await;
+    pub async fn close(&self) {
+        self.link.close();
+        self.link.ended.cancelled().await;
     }
 
-    fn over(
+    fn new(
         reader: impl AsyncRead + Send + 'static,
         writer: impl AsyncWrite + Send + 'static,
+        location: Option<Location>,
         afterwards: impl Future<Output = ()> + Send + 'static,
     ) -> Self {
-        let peer = Peer::new(usize::MAX);
-        let (sender, incoming) = mpsc::channel(MAX_UNREAD);
-        let router = Router::new(Arc::new(Inbox { peer: peer.clone(), sender }))
-            .on::<EventSent, _>(|inbox, event| inbox.put(Incoming::Event(event)))
-            .on::<StatusChanged, _>(|inbox, state| inbox.put(Incoming::Status(state)))
-            .on::<DialogRejected, _>(|inbox, rejection| inbox.put(Incoming::Rejected(rejection)))
-            .on_slow::<DialogAsk, _>(Inbox::ask);
-        let running = peer.clone();
-        let connection = tokio::spawn(async move {
-            running.run(router, lines::read(reader, MAX_FRAME_BYTES), lines::write(writer)).await;
+        let (link, incoming) = Link::new();
+        let running = link.clone();
+        tokio::spawn(async move {
+            running.run(reader, writer, location).await;
             afterwards.await;
+            running.ended.cancel();
         });
-        Self { peer, incoming, connection }
+        Self { link, incoming: Mutex::new(incoming) }
     }
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.peer.close();
-    }
-}
-
-impl Responder {
-    pub fn answer(self, answer: Answer) {
-        let _ = self.0.send(answer);
-    }
-}
-
-impl Inbox {
-    async fn put(self: Arc<Self>, message: Incoming) -> Result<(), Error> {
-        if self.sender.try_send(message).is_err() {
-            self.peer.close();
-        }
-        Ok(())
-    }
-
-    async fn ask(self: Arc<Self>, dialog: Dialog) -> Result<Answer, Error> {
-        let (responder, answered) = oneshot::channel();
-        self.clone().put(Incoming::Dialog(dialog, Responder(responder))).await?;
-        let abstention =
-            || Error::new(ErrorKind::Closed, "this frontend leaves the dialog to others");
-        tokio::select! {
-            biased;
-            answer = answered => answer.map_err(|_| abstention()),
-            () = self.peer.input_ended() => Err(abstention()),
-        }
+        self.link.close();
     }
 }
 

@@ -15,6 +15,8 @@ mod masking;
 pub mod memory;
 pub mod modes;
 mod pauses;
+mod schema;
+mod structured;
 pub mod subagents;
 mod turn_limit;
 pub mod verify;
@@ -28,6 +30,8 @@ pub use self::{
     instructions::{ContextFile, Instructions},
     masking::Masking,
     pauses::Pauses,
+    schema::Schema,
+    structured::Structured,
     turn_limit::TurnLimit,
 };
 

@@ -56,12 +56,17 @@ impl<'a> Draft<'a> {
         if at == MAX_PARTS {
             return Err(Failure::lasting(format!("the reply has over {MAX_PARTS} parts")));
         }
-        if let Kind::Call { name, .. } = &kind {
+        if let Kind::Call { id, name } = &kind {
             let index = self.calls_before(at);
             if index == MAX_CALLS {
                 return Err(too_many_calls());
             }
-            (self.deltas)(Event::ToolCallDelta { index, name: name.clone(), text: String::new() });
+            (self.deltas)(Event::ToolCallDelta {
+                index,
+                call_id: id.clone(),
+                name: name.clone(),
+                text: String::new(),
+            });
         }
         self.bytes += 1;
         self.parts.push(Part { kind, text: String::new(), signature: None });
@@ -78,9 +83,12 @@ impl<'a> Draft<'a> {
         (self.deltas)(match &self.parts[at].kind {
             Kind::Text => Event::TextDelta { text },
             Kind::Thinking => Event::ThinkingDelta { text },
-            Kind::Call { name, .. } => {
-                Event::ToolCallDelta { index: self.calls_before(at), name: name.clone(), text }
-            }
+            Kind::Call { id, name } => Event::ToolCallDelta {
+                index: self.calls_before(at),
+                call_id: id.clone(),
+                name: name.clone(),
+                text,
+            },
             Kind::Redacted | Kind::Opaque(_) => return,
         });
     }

@@ -46,6 +46,10 @@ impl Model {
         format!("{} at {}", self.api.name(), self.url.origin().ascii_serialization())
     }
 
+    pub fn levels(&self) -> Vec<ThinkingLevel> {
+        self.traits.levels()
+    }
+
     /// The level nearest to `wanted` that this model has, looking upward first.
     pub fn clamp(&self, wanted: ThinkingLevel) -> ThinkingLevel {
         let levels = self.traits.levels();

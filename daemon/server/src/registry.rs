@@ -21,6 +21,7 @@ use crate::{
     shutting_down,
 };
 
+const MAX_ID_BYTES: usize = 128;
 const MAX_LOADED: usize = 10_000;
 /// How many unloaded sessions keep their environment and options, which no file may hold.
 const MAX_PARKED: usize = 1024;
@@ -53,6 +54,23 @@ impl Search {
     /// The session that a path, an id, the start of an id or a name stands for.
     pub async fn open(self, wanted: &str) -> Result<Handle, Error> {
         self.load(wanted, |search, wanted| search.resolve(wanted, false)).await
+    }
+
+    /// Checks an id that a frontend has chosen for a new session. It becomes part of a file's name.
+    pub fn unused_id(&self, id: String) -> Result<String, Error> {
+        let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        let problem = match id.len() {
+            1..=MAX_ID_BYTES if id.bytes().all(is_fit) && !id.starts_with('.') => {
+                match self.roots()?.by_id(&id) {
+                    Ok(_) => format!("there is a session {id} already; open it"),
+                    Err(_) => return Ok(id),
+                }
+            }
+            _ => format!(
+                "an id has up to {MAX_ID_BYTES} letters, digits, `_`, `-` and `.`, and no dot first"
+            ),
+        };
+        Err(Error::new(ErrorKind::InvalidParams, problem))
     }
 
     async fn load(
@@ -102,6 +120,12 @@ impl Daemon {
         if state.loaded.len() >= MAX_LOADED {
             let problem = format!("{MAX_LOADED} sessions are loaded; detach from some");
             return Err(Error::new(ErrorKind::Limit, problem));
+        }
+        if state.loaded.contains_key(&id) {
+            return Err(Error::new(
+                ErrorKind::InvalidParams,
+                format!("there is a session {id} already; open it"),
+            ));
         }
         state.parked.shift_remove(&id);
         state.loaded.insert(id, (handle.clone(), Known { path, options }));

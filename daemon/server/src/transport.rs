@@ -17,7 +17,7 @@ use agentd_protocol::{
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
 use tokio::{
-    io::AsyncWriteExt,
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     signal::unix::{SignalKind, signal},
     time::{Instant, sleep},
 };
@@ -51,8 +51,12 @@ pub async fn serve(location: Location) -> Result<()> {
     Ok(())
 }
 
-/// Serves one frontend on stdio, and ends when its input does.
-pub async fn standalone(location: Location) -> Result<()> {
+/// Serves one frontend, and ends when its input does.
+pub async fn standalone(
+    location: Location,
+    input: impl AsyncRead,
+    output: impl AsyncWrite,
+) -> Result<()> {
     let daemon = start(location)?;
     let hang_up = CancellationToken::new();
     // The connection outlasts its input, so that the frontend still hears how its runs end.
@@ -60,9 +64,9 @@ pub async fn standalone(location: Location) -> Result<()> {
         daemon.shutdown.cancel();
         Poll::Pending
     });
-    let frames = lines::read(tokio::io::stdin(), MAX_FRAME_BYTES).chain(end_of_input);
+    let frames = lines::read(input, MAX_FRAME_BYTES).chain(end_of_input);
     let serving = async {
-        connection::serve(&daemon, frames, lines::write(tokio::io::stdout()), &hang_up).await;
+        connection::serve(&daemon, frames, lines::write(output), &hang_up).await;
         daemon.shutdown.cancel();
     };
     let stopping = async {

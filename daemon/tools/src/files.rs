@@ -14,7 +14,7 @@ use agentd_protocol::Object;
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
 
-use crate::{Workspace, arguments};
+use crate::{Workspace, arguments, editor::Target};
 
 /// As many links as the kernel follows.
 const MAX_LINKS: usize = 40;
@@ -38,15 +38,17 @@ impl Workspace {
     pub(crate) async fn with_file<A: DeserializeOwned + 'static>(
         self: &Arc<Self>,
         call: Call<'_>,
-        work: fn(&Path, A) -> Result<Output, String>,
+        work: fn(&Target, A) -> Result<Output, String>,
     ) -> Output {
-        let (workspace, arguments) = (self.clone(), call.arguments.clone());
+        let (workspace, arguments, cancel) =
+            (self.clone(), call.arguments.clone(), call.run.cancel.clone());
         let done = tokio::task::spawn_blocking(move || {
             // Writing would otherwise bring a deleted project back as an empty one.
             if !workspace.cwd.is_dir() {
                 return Err(format!("The working folder {} is gone.", workspace.cwd.display()));
             }
-            work(&workspace.real_path(&arguments), arguments::parse(&arguments)?)
+            let target = Target::new(workspace.real_path(&arguments), &workspace, cancel);
+            work(&target, arguments::parse(&arguments)?)
                 .map_err(|problem| format!("{}: {problem}", arguments::text(&arguments, "path")))
         });
         done.await.unwrap_or_else(|crash| Err(crash.to_string())).unwrap_or_else(Output::error)

@@ -6,6 +6,7 @@ mod background;
 mod bash;
 pub mod data;
 mod edit;
+mod editor;
 mod files;
 mod git;
 pub mod images;
@@ -29,6 +30,7 @@ use agentd_agent::Tool;
 pub use self::{
     background::{Ended, Tasks},
     bash::MAX_COMMAND_BYTES,
+    editor::{Editor, EditorSlot},
     files::resolve,
     processes::{Processes, Service},
     sandbox::Confinement,
@@ -54,6 +56,7 @@ pub struct Workspace {
     pub confinement: Arc<dyn Fn() -> Option<Confinement> + Send + Sync>,
     /// Whether a file that a call came upon, and did not name, may be shown.
     pub may_show: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    pub editor: Arc<EditorSlot>,
 }
 
 /// Tools that are switched on together.

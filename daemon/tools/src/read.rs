@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, BufRead, BufReader, Read as _},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{MAX_BYTES, MAX_LINES, Workspace, arguments, files, images};
+use crate::{MAX_BYTES, MAX_LINES, Workspace, arguments, editor::Target, files, images};
 
 pub(crate) struct Read(pub Arc<Workspace>);
 
@@ -73,8 +73,8 @@ impl Tool for Read {
     }
 }
 
-fn read(real: &Path, Arguments { path, offset, limit }: Arguments) -> Result<Output, String> {
-    let mut reader = BufReader::with_capacity(64 * 1024, files::open(real)?);
+fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<Output, String> {
+    let mut reader = BufReader::with_capacity(64 * 1024, file.open()?);
     let head = reader.fill_buf().map_err(files::describe)?;
     let head = &head[..head.len().min(4096)];
     if head.contains(&0) {
@@ -89,7 +89,7 @@ fn read(real: &Path, Arguments { path, offset, limit }: Arguments) -> Result<Out
         return Ok(Output { content, ..Output::default() });
     }
     if head.starts_with("\u{feff}".as_bytes()) {
-        reader.seek_relative(3).map_err(files::describe)?;
+        reader.consume(3);
     }
     let first = offset.unwrap_or(1).max(1);
     let limit = limit.filter(|&limit| limit > 0).unwrap_or(MAX_LINES).min(MAX_LINES);

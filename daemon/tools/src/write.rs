@@ -1,10 +1,6 @@
 //! `write`: a whole file.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io::Read, path::PathBuf, sync::Arc};
 
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{Object, ToolDefinition};
@@ -16,7 +12,8 @@ use similar::TextDiff;
 use crate::{
     Workspace,
     arguments::{self, text},
-    edit::DIFF_PATIENCE,
+    edit::{DIFF_PATIENCE, details},
+    editor::Target,
     files,
 };
 
@@ -78,8 +75,18 @@ impl Tool for Write {
     }
 }
 
-fn write(real: &Path, Arguments { path, content }: Arguments) -> Result<Output, String> {
-    let _lock = files::lock(real);
-    files::replace(real, content.as_bytes())?;
-    Ok(Output::text(format!("Wrote {} bytes to {path}.", content.len())))
+fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output, String> {
+    let _lock = file.lock();
+    let mut old = String::new();
+    let read = file
+        .open()
+        .ok()
+        .and_then(|file| file.take(MAX_COMPARED_BYTES).read_to_string(&mut old).ok());
+    file.replace(content.as_bytes())?;
+    let is_compared =
+        read.is_some_and(|length| (length as u64) < MAX_COMPARED_BYTES) && file.may_show();
+    Ok(Output {
+        details: is_compared.then(|| details(&path, &old, &content)),
+        ..Output::text(format!("Wrote {} bytes to {path}.", content.len()))
+    })
 }

@@ -1,9 +1,13 @@
 //! The JSON-RPC 2.0 envelope. Ids stay raw text, so every id returns exactly as it was sent.
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{Error, ErrorKind, json::encode, method::Method};
+use crate::{
+    Error, ErrorKind,
+    json::{encode, present},
+    method::Method,
+};
 
 /// The most messages in one batch.
 const MAX_BATCH: usize = 256;
@@ -117,9 +121,4 @@ pub(super) fn response(id: &str, outcome: Result<&RawValue, &Error>) -> String {
         Ok(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
         Err(error) => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, encode(error)),
     }
-}
-
-/// Tells a member that is `null` from one that is absent.
-fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
-    Deserialize::deserialize(value).map(Some)
 }

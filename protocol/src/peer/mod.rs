@@ -103,7 +103,11 @@ impl Peer {
     }
 
     pub fn notify<M: Method<Result = ()>>(&self, params: &M::Params) {
-        self.send(&envelope::request::<M>(None, params).into());
+        self.notify_named(M::NAME, params);
+    }
+
+    pub fn notify_named(&self, method: &str, params: &impl Serialize) {
+        self.send(&envelope::named_request(None, method, params).into());
     }
 
     /// Sends a request. `callback` runs before the message after the response is read.

@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 use futures_util::{FutureExt, future::BoxFuture};
 use jsonrpsee::{ConnectionId, MethodCallback, RpcModule};
 use jsonrpsee_types::{ErrorObjectOwned, Id, Params};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::envelope::{self, Incoming};
@@ -24,25 +24,40 @@ impl<C: Send + Sync + 'static> Router<C> {
 
     /// Serves `M` in turn: the next message is read once it is done, and its reply goes out ahead
     /// of every event that it causes. The handler must not wait for the other end.
-    pub fn on<M: Method, F>(mut self, handler: fn(Arc<C>, M::Params) -> F) -> Self
+    pub fn on<M: Method, F>(self, handler: fn(Arc<C>, M::Params) -> F) -> Self
     where
         F: Future<Output = Result<M::Result, Error>> + Send + 'static,
+    {
+        self.named(M::NAME, handler)
+    }
+
+    /// As [`Self::on`], for a method of another protocol.
+    pub fn named<P, R, F>(mut self, name: &'static str, handler: fn(Arc<C>, P) -> F) -> Self
+    where
+        P: DeserializeOwned + Send + 'static,
+        R: Serialize + Clone + 'static,
+        F: Future<Output = Result<R, Error>> + Send + 'static,
     {
         let call = move |params: Params<'static>, context, _| async move {
             let outcome = async { handler(context, decode(params.as_str())?).await };
             outcome.await.map_err(|e| ErrorObjectOwned::owned(e.code, e.message, e.data))
         };
-        self.module.register_async_method(M::NAME, call).expect("each method is routed once");
+        self.module.register_async_method(name, call).expect("each method is routed once");
         self
     }
 
     /// Starts `M` in turn, and lets it finish beside the messages after it.
-    pub fn on_slow<M: Method, F>(mut self, handler: fn(Arc<C>, M::Params) -> F) -> Self
+    pub fn on_slow<M: Method, F>(self, handler: fn(Arc<C>, M::Params) -> F) -> Self
     where
         F: Future<Output = Result<M::Result, Error>> + Send + 'static,
     {
-        self.slow.push(M::NAME);
-        self.on::<M, F>(handler)
+        self.on::<M, F>(handler).slowly(M::NAME)
+    }
+
+    /// Has a routed method served as by [`Self::on_slow`].
+    pub fn slowly(mut self, name: &'static str) -> Self {
+        self.slow.push(name);
+        self
     }
 
     pub(super) fn is_slow(&self, method: &str) -> bool {

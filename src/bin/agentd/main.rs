@@ -68,7 +68,11 @@ fn run(command: Command) -> Result<()> {
         }
         Command::Stdio { standalone: true } => {
             logging::init(None, true);
-            runtime.block_on(agentd_server::standalone(location))
+            runtime.block_on(agentd_server::standalone(
+                location,
+                tokio::io::stdin(),
+                tokio::io::stdout(),
+            ))
         }
         Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
         Command::Query { .. } => unreachable!("it needs no runtime"),

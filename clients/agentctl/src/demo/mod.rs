@@ -100,12 +100,11 @@ async fn fix(
                     cwd: project.into(),
                     no_session: true,
                     options,
-                    fork: None,
+                    ..Default::default()
                 })
                 .await?;
             let screen = Renderer::text(io::stdout());
-            to_the_end(Follower::new(client, &target, opened.session_id, screen, policy)?, prompt)
-                .await
+            to_the_end(Follower::new(client, opened.session_id, screen, policy)?, prompt).await
         })
         .await
 }

@@ -21,7 +21,7 @@ use crate::{
 
 /// A connection, and how to show results.
 struct Command<'a> {
-    client: &'a mut Client,
+    client: &'a Client,
     json: bool,
 }
 
@@ -122,7 +122,7 @@ impl Command<'_> {
         session: String,
         params: impl FnOnce(String) -> M::Params,
     ) -> Result<M::Result> {
-        let client = &*self.client;
+        let client = self.client;
         let open = OpenParams {
             session: named(client, session).await?,
             keep_env: true,
@@ -133,7 +133,14 @@ impl Command<'_> {
         let params = params(session.session_id.clone());
         let abort = async {
             tokio::signal::ctrl_c().await?;
-            for prompt in client.call::<SessionAbort>(&session).await?.prompts {
+            for prompt in client
+                .call::<SessionAbort>(&AbortParams {
+                    session_id: session.session_id.clone(),
+                    only: None,
+                })
+                .await?
+                .prompts
+            {
                 note(&format!("not sent: {}", prompt.text));
             }
             std::future::pending().await

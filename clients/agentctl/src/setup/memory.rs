@@ -52,7 +52,7 @@ pub async fn memory(target: &Target, command: MemoryCommand) -> Result<()> {
             return print(&visible(&format!("forgot {fact}")));
         }
     };
-    let fetch = async |client: &mut agentd_client::Client| {
+    let fetch = async |client: &agentd_client::Client| {
         let (mut facts, mut next) = (Vec::new(), Some(0));
         while let Some(offset) = next {
             let page = client

@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use agentd_protocol::{Permission, text::wildcard};
+use agentd_protocol::{
+    Permission,
+    text::{nearest, wildcard},
+};
 use agentd_shell::Pattern;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,19 +53,23 @@ impl Rules {
         Ok(self)
     }
 
-    /// Refuses a rule for a tool that is not there, which could never match. A server's tools are
-    /// not known until it is connected.
-    pub fn check(&self, tools: &[&str]) -> Result<(), String> {
+    /// Refuses a rule that looks like a slip for a tool's name. Other rules for a tool that is not
+    /// there are returned, as a frontend may yet bring it. A server's tools are not known until it is connected.
+    pub fn check(&self, tools: &[&str]) -> Result<Vec<String>, String> {
         let is_stray = |rule: &&Rule| {
             matches!(rule.about, About::Tool)
                 && !rule.text.starts_with("mcp__")
                 && !tools.iter().any(|tool| wildcard(&rule.text, tool))
         };
-        self.strictest_first().map(|(_, rule)| rule).find(is_stray).map_or(Ok(()), |Rule { text, .. }| {
-            Err(format!(
+        let judge = |Rule { text, .. }: &Rule| {
+            let problem = format!(
                 "the permission rule {text:?} names no tool; use {EVERY_TOOL:?}, one of {tools:?}, or a form like \"bash(git push)\""
-            ))
-        })
+            );
+            let is_slip = text.contains(char::is_whitespace)
+                || nearest(&text.to_lowercase(), tools.iter().copied()).is_some();
+            if is_slip { Err(problem) } else { Ok(problem) }
+        };
+        self.strictest_first().map(|(_, rule)| rule).filter(is_stray).map(judge).collect()
     }
 
     pub(super) fn strictest_first(&self) -> impl Iterator<Item = (Permission, &Rule)> {

@@ -50,7 +50,12 @@ impl Calls {
         }
         call.arguments.push_str(&text);
         let is_news = is_named_now || !text.is_empty();
-        Ok(is_news.then(|| Event::ToolCallDelta { index: at, name: call.name.clone(), text }))
+        Ok(is_news.then(|| Event::ToolCallDelta {
+            index: at,
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            text,
+        }))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,17 +6,22 @@ use agentd_agent::{Context, Hook, SystemState};
 use agentd_harness::{
     Instructions, loadout::Loadout, modes::Modes, subagents::Tree, verify::Checker,
 };
-use agentd_protocol::{Error, ErrorKind};
+use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus};
 use agentd_tools::Workspace;
 
 use super::{
     Basis,
     guards::{Guards, bad_rule},
 };
-use crate::config::{Config, Settings};
+use crate::{
+    config::{Config, Settings},
+    session::LentTools,
+};
 
 pub struct Kit {
     pub loadout: Arc<Loadout>,
+    /// The tools of frontends.
+    pub lent: Arc<dyn Hook>,
     pub instructions: Arc<Instructions>,
     pub modes: Arc<Modes>,
     pub guards: Guards,
@@ -28,7 +33,12 @@ impl Kit {
     /// The prompt and the tools of the next request.
     pub fn system(&self, context: &Context) -> SystemState {
         agentd_agent::system(
-            &[self.loadout.clone() as Arc<dyn Hook>, self.instructions.clone(), self.modes.clone()],
+            &[
+                self.loadout.clone() as Arc<dyn Hook>,
+                self.lent.clone(),
+                self.instructions.clone(),
+                self.modes.clone(),
+            ],
             context,
         )
     }
@@ -36,10 +46,12 @@ impl Kit {
 
 impl Basis {
     pub fn kit(&self, config: &mut Config) -> Result<Kit, Error> {
+        let overrides = &self.options.overrides;
         let instructions = Instructions {
             cwd: self.cwd.clone(),
-            preamble: config.system_file("SYSTEM.md"),
-            addendum: config.system_file("APPEND_SYSTEM.md"),
+            preamble: config.system_file("SYSTEM.md", overrides.system_prompt.as_deref()),
+            addendum: config
+                .system_file("APPEND_SYSTEM.md", overrides.append_system_prompt.as_deref()),
             persona: match &self.lineage {
                 Some(lineage) => Some(lineage.agent.persona()),
                 None => config.profile.as_ref().and_then(|(_, profile)| profile.persona.clone()),
@@ -55,12 +67,29 @@ impl Basis {
         );
         let loadout = Arc::new(self.loadout(config, &guards, &tree, &secrets)?);
         let rules = &guards.gate.judge.rules;
-        rules.check(&loadout.armoury.tool_names()).map_err(|problem| bad_rule(config, problem))?;
+        let lent = Arc::new(LentTools {
+            loans: self.live.loans.clone(),
+            workspace: guards.workspace.clone(),
+        });
+        let (lent_tools, mut names) = (lent.tools(), loadout.armoury.tool_names());
+        names.extend(lent_tools.iter().map(|tool| tool.name()));
+        let strays = rules.check(&names).map_err(|problem| bad_rule(config, problem))?;
+        config.findings.extend(
+            strays.into_iter().map(|stray| Finding::new(FindingStatus::Warning, "settings", stray)),
+        );
         let modes =
             Arc::new(Modes { switch: guards.mode.clone(), usual: config.settings.default_mode });
         let checker = self.checker(config, &guards, loadout.has("bash"), secrets);
         config.usable()?;
-        Ok(Kit { loadout, instructions: Arc::new(instructions), modes, guards, checker, tree })
+        Ok(Kit {
+            loadout,
+            lent,
+            instructions: Arc::new(instructions),
+            modes,
+            guards,
+            checker,
+            tree,
+        })
     }
 
     /// As the user's own commands have it.
@@ -81,6 +110,7 @@ impl Basis {
             processes: self.daemon.processes.clone(),
             confinement: Arc::new(|| None),
             may_show: Arc::new(|_| true),
+            editor: self.live.loans.editor.clone(),
         })
     }
 }

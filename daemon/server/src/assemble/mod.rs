@@ -12,7 +12,7 @@ use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::SystemTime};
 
 use agentd_agent::{Agent, Context, Hook, Log};
 use agentd_harness::{
-    Background, Fallback, Masking, Pauses, TurnLimit,
+    Background, Fallback, Masking, Pauses, Schema, Structured, TurnLimit,
     budget::{Budget, Day, Limits},
     checkpoints::{Checkpoints, Store},
     compaction::{Compaction, Compactor},
@@ -22,7 +22,7 @@ use agentd_harness::{
 };
 use agentd_llm::{Model, Secrets};
 use agentd_protocol::{
-    Error, ErrorKind, Finding, FindingStatus, PromptParams, RunEnd, SessionOptions, Setup,
+    Error, ErrorKind, Finding, FindingStatus, Policy, PromptParams, RunEnd, SessionOptions, Setup,
 };
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
@@ -57,12 +57,14 @@ pub struct Basis {
     pub file: Option<PathBuf>,
 }
 
-/// The limits that a prompt sets on the run that it starts.
-#[derive(Clone, Copy, Default)]
+/// What a prompt sets for the run that it starts.
+#[derive(Clone, Default)]
 pub struct Caps {
     turns: Option<NonZeroU32>,
     cost: Option<f64>,
     tokens: Option<u64>,
+    pub schema: Option<Arc<Schema>>,
+    pub policy: Option<Policy>,
     /// How many runs have started by themselves since that prompt.
     wakes: u32,
 }
@@ -129,7 +131,7 @@ impl Basis {
     }
 
     pub fn assemble(&self, mut config: Config, caps: Caps) -> Result<Assembled, Error> {
-        let (agent, setup, mode) = self.agent(&mut config, caps)?;
+        let (agent, setup, mode) = self.agent(&mut config, &caps)?;
         config.note_unsupported();
         let provider = format!("`providers.{}.", agent.selection.model().provider);
         let mut problems = config.take_findings();
@@ -152,11 +154,11 @@ impl Basis {
         })
     }
 
-    pub fn agent(&self, config: &mut Config, caps: Caps) -> Result<(Agent, Setup, Switch), Error> {
+    pub fn agent(&self, config: &mut Config, caps: &Caps) -> Result<(Agent, Setup, Switch), Error> {
         let catalog = config.catalog(self.env());
         let kit = self.kit(config)?;
         let offered = kit.system(&self.context).tools.into_iter().map(|tool| tool.name).collect();
-        let Kit { loadout, instructions, modes, guards, checker, tree } = kit;
+        let Kit { loadout, lent, instructions, modes, guards, checker, tree } = kit;
         let selection = self.selection(config, &catalog)?;
         let compactor = self.compactor_for(&config.settings, &catalog, &selection)?;
         let (model, fallbacks) = (selection.model(), self.fallbacks(config, &catalog));
@@ -171,7 +173,7 @@ impl Basis {
 
         let masking = || Masking(model.secrets.clone());
         let mut hooks: Vec<Arc<dyn Hook>> =
-            vec![loadout.clone(), instructions, Arc::new(masking())];
+            vec![loadout.clone(), lent, instructions, Arc::new(masking())];
         // A subagent is held to its root's limits, and the root checks and saves what it changes.
         let is_root = self.lineage.is_none();
         if is_root {
@@ -188,6 +190,7 @@ impl Basis {
         let verifies = is_root && checker.file.enabled != Some(false);
         hooks.extend(verifies.then(|| Arc::new(Verify::new(checker)) as _));
         hooks.push(modes);
+        hooks.extend(caps.schema.clone().map(|schema| Arc::new(Structured::new(schema)) as _));
         hooks.push(Arc::new(Compaction::new(compactor)));
         hooks.push(Arc::new(Pauses::default()));
         hooks.push(Arc::new(Fallback::new(selection.clone(), fallbacks)));
@@ -201,7 +204,9 @@ impl Basis {
 
         let setup = Setup {
             model: model.name(),
+            context_window: model.context_window(),
             thinking: selection.get().thinking(),
+            thinking_levels: model.levels(),
             profile: config.profile.as_ref().map(|(name, _)| name.clone()),
             mode: guards.mode.get(),
             sandbox: guards.sandbox,
@@ -238,7 +243,8 @@ impl Basis {
 
     /// The keys in the session's environment, in the daemon's and in `another`.
     pub fn secrets(&self, another: Option<&Env>) -> Result<Secrets, Error> {
-        let mut config = Config::load(&self.daemon, None, None);
+        let mut config =
+            Config::load(&self.daemon, None, None).overridden(&self.options.overrides, &self.cwd);
         let catalog = config.catalog(self.env());
         config.usable()?;
         Ok(catalog.secrets(&Vec::from_iter([&self.daemon.env].into_iter().chain(another))))
@@ -250,6 +256,7 @@ impl Basis {
 
     fn plain_config(&self) -> Config {
         Config::load(&self.daemon, Some(&self.cwd), self.options.trust)
+            .overridden(&self.options.overrides, &self.cwd)
     }
 
     fn store(&self, settings: &Settings) -> Option<Arc<Store>> {
@@ -292,11 +299,13 @@ impl Caps {
     const MAX_WAKES: u32 = 3;
 
     /// For a run that follows with no new prompt. `None` if there is nothing left.
-    pub fn left_after(self, RunEnd { turns, usage, .. }: &RunEnd) -> Option<Self> {
+    pub fn left_after(&self, RunEnd { turns, usage, .. }: &RunEnd) -> Option<Self> {
         let left = Self {
             turns: self.turns.and_then(|limit| NonZeroU32::new(limit.get().saturating_sub(*turns))),
             cost: self.cost.map(|limit| (limit - usage.cost.total).max(0.0)),
             tokens: self.tokens.map(|limit| limit.saturating_sub(usage.total())),
+            schema: None,
+            policy: self.policy,
             wakes: self.wakes + 1,
         };
         (left.turns.is_some() == self.turns.is_some() && left.wakes <= Self::MAX_WAKES)
@@ -304,8 +313,20 @@ impl Caps {
     }
 }
 
-impl From<&PromptParams> for Caps {
-    fn from(prompt: &PromptParams) -> Self {
-        Self { turns: prompt.max_turns, cost: prompt.max_cost, tokens: prompt.max_tokens, wakes: 0 }
+impl TryFrom<&PromptParams> for Caps {
+    type Error = Error;
+
+    fn try_from(prompt: &PromptParams) -> Result<Self, Error> {
+        let schema = prompt.output_schema.as_ref().map(Schema::compile).transpose();
+        let invalid =
+            |problem| Error::new(ErrorKind::InvalidParams, format!("the output schema {problem}"));
+        Ok(Self {
+            turns: prompt.max_turns,
+            cost: prompt.max_cost,
+            tokens: prompt.max_tokens,
+            schema: schema.map_err(invalid)?.map(Arc::new),
+            policy: prompt.on_ask,
+            wakes: 0,
+        })
     }
 }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use agentd_harness::ContextFile;
-use agentd_protocol::{Finding, FindingStatus};
+use agentd_protocol::{Finding, FindingStatus, Resource};
 
 use super::{
     Config, expand_home,
+    overrides::SOURCE,
     text::{read_text, without_comments},
 };
 
@@ -18,6 +19,9 @@ impl Config {
     /// The home's `AGENTS.md`, one from each folder from the root down to `cwd`, and the profile's
     /// files. None of the former needs trust.
     pub fn context_files(&mut self, cwd: &Path) -> Vec<ContextFile> {
+        if !self.looks_for(Resource::ContextFiles) {
+            return Vec::new();
+        }
         // A worktree inside its main checkout has its own copy of the same file.
         let has_file = |folder: &&Path| NAMES.iter().any(|name| folder.join(name).is_file());
         let hidden: Vec<_> = cwd.ancestors().filter(has_file).filter_map(main_checkout).collect();
@@ -41,7 +45,10 @@ impl Config {
     }
 
     /// `SYSTEM.md` or `APPEND_SYSTEM.md`. A project's hides the home's.
-    pub fn system_file(&mut self, name: &str) -> Option<ContextFile> {
+    pub fn system_file(&mut self, name: &str, instead: Option<&str>) -> Option<ContextFile> {
+        if let Some(text) = instead {
+            return Some(ContextFile { path: SOURCE.into(), text: text.into() });
+        }
         let path = self.first_of(self.folders().iter().map(|folder| folder.join(name)))?;
         self.context_file(path)
     }

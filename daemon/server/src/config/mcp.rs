@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use agentd_mcp::{Entry, File, check_name, prefix};
-use agentd_protocol::{Changed, Error, ErrorKind, FindingStatus, Object};
+use agentd_protocol::{Changed, Error, ErrorKind, FindingStatus, Object, Resource};
 use indexmap::IndexMap;
 use jsonc_parser::cst::CstInputValue;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Config, edit::edit};
+use super::{Config, edit::edit, overrides::SOURCE};
 
 const MAX_SERVERS: usize = 100;
 const SERVERS: &str = "mcpServers";
@@ -18,7 +18,9 @@ impl Config {
     /// Each with the file that it is in. A project's entry replaces the home's.
     pub fn mcp_servers(&mut self) -> Vec<(String, Entry, PathBuf)> {
         let mut all = IndexMap::<String, (Entry, PathBuf)>::new();
-        for path in self.folders().into_iter().rev().map(|folder| folder.join("mcp.json")) {
+        let folders =
+            if self.looks_for(Resource::McpServers) { self.folders() } else { Vec::new() };
+        for path in folders.into_iter().rev().map(|folder| folder.join("mcp.json")) {
             let Some(layer) = self.read::<File>("mcp", &path) else { continue };
             for (name, entry) in File::deserialize(&layer.value).unwrap_or_default().mcp_servers {
                 let entry = match all.get(&name).filter(|_| !entry.is_whole()) {
@@ -27,6 +29,12 @@ impl Config {
                 };
                 all.insert(name, (entry, path.clone()));
             }
+        }
+        for (name, entry) in self.overrides.mcp_servers.iter().flatten() {
+            all.insert(
+                name.clone(),
+                (Entry::deserialize(entry).unwrap_or_default(), SOURCE.into()),
+            );
         }
         let mut servers = Vec::<(String, Entry, PathBuf)>::new();
         for (name, (entry, path)) in all {

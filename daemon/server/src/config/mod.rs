@@ -10,6 +10,7 @@ mod edit;
 mod keys;
 mod layers;
 mod mcp;
+mod overrides;
 mod project;
 mod resources;
 mod settings;
@@ -26,13 +27,17 @@ use std::{
 
 use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
-use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, text::nearest};
+use agentd_protocol::{
+    Error, ErrorKind, Finding, FindingStatus, Overrides,
+    text::{literal, nearest},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::{
     keys::schemas,
     layers::{LastGood, Layer, merged},
+    overrides::{check as check_overrides, laid_over},
     project::{Project, Undecided},
     settings::{Profile, Settings},
     skills::Skill,
@@ -48,6 +53,7 @@ pub struct Config {
     daemon: Arc<Daemon>,
     /// The session's own word on the project.
     trust: Option<bool>,
+    pub overrides: Arc<Overrides>,
     pub settings: Settings,
     /// The settings files, the lowest first.
     pub layers: Vec<Arc<Layer>>,
@@ -64,6 +70,7 @@ impl Config {
         let mut config = Self {
             daemon: daemon.clone(),
             trust,
+            overrides: Arc::default(),
             settings: Settings::default(),
             layers: Vec::new(),
             project: Project::default(),
@@ -127,6 +134,9 @@ impl Config {
             for (provider, login) in layer.value.as_object().into_iter().flatten() {
                 auth[provider] = login.clone();
             }
+        }
+        for (provider, key) in &self.overrides.keys {
+            auth[provider] = json!({ "type": "api_key", "key": literal(key) });
         }
         Catalog { models, auth, env, preferences: self.settings.preferences() }
     }

@@ -3,10 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use agentd_protocol::{FindingStatus, text::wildcard};
+use agentd_protocol::{FindingStatus, Resource, text::wildcard};
 use serde::Deserialize;
 
-use super::{Config, expand_home, project::SHARED, settings::Paths};
+use super::{Config, expand_home, overrides::SOURCE, project::SHARED, settings::Paths};
 
 /// An entry of a settings list that takes paths out or forces them in.
 struct Rule {
@@ -27,11 +27,19 @@ impl Config {
     pub(super) fn places(&mut self, kind: &str, key: &str) -> Places {
         let shared = std::env::home_dir().map(|home| home.join(SHARED));
         let folders = self.project.trusted.iter().chain(self.daemon.homes()).chain(&shared);
-        let folders: Vec<_> =
-            folders.filter(|f| key == "skills" || !f.ends_with(SHARED)).cloned().collect();
+        let is_wanted =
+            self.looks_for(if key == "skills" { Resource::Skills } else { Resource::Prompts });
+        let folders = folders.filter(|f| is_wanted && (key == "skills" || !f.ends_with(SHARED)));
+        let overrides = self
+            .layers
+            .iter()
+            .map(|layer| layer.path.clone())
+            .filter(|path| path.ends_with(SOURCE));
+        let files: Vec<_> =
+            overrides.chain(folders.map(|folder| folder.join("settings.json"))).collect();
         let mut places = Places { roots: Vec::new(), rules: Vec::new() };
-        for base in folders {
-            let file = base.join("settings.json");
+        for file in files {
+            let base = file.parent().unwrap_or(&file).to_owned();
             let layer = self.layers.iter().find(|layer| layer.path == file);
             let listed = layer
                 .and_then(|layer| Paths::deserialize(&layer.value[key]).ok())
@@ -56,7 +64,9 @@ impl Config {
                     ),
                 }
             }
-            places.roots.extend(Some(base.join(key)).filter(|folder| folder.is_dir()));
+            places.roots.extend(
+                Some(base.join(key)).filter(|folder| folder.is_dir() && !file.ends_with(SOURCE)),
+            );
         }
         places
     }

@@ -14,7 +14,7 @@ use agentd_protocol::{
     peer::{Peer, Router, lines::Frame},
     *,
 };
-use agentd_session::{Extent, Log};
+use agentd_session::{Extent, Header, Log};
 use futures_util::{Sink, Stream};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -92,7 +92,7 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<SessionPrompt, _>(
             |c, p| async move { c.session(&p.session_id).await?.prompt(p).await },
         )
-        .on::<SessionAbort, _>(|c, p| c.tell(p.session_id, Session::abort))
+        .on::<SessionAbort, _>(|c, p| c.tell(p.session_id, move |s| s.abort(p.only)))
         .on::<SessionNotify, _>(|c, p| c.tell(p.session_id, move |s| s.notify(p.level, p.message)))
         .on_slow::<SessionShell, _>(
             |c, p| async move { c.session(&p.session_id).await?.shell(p).await },
@@ -143,6 +143,7 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<McpRemove, _>(Connection::remove_mcp_server)
         .on_slow::<MemorySearch, _>(Connection::facts)
         .on::<MemoryForget, _>(Connection::forget)
+        .on::<ToolsRegister, _>(Connection::register)
         .on_slow::<DialogOpen, _>(Connection::open_dialog)
         .on::<DialogAnswer, _>(|c, p| {
             c.tell(p.session_id, move |s| s.answer(&p.dialog_id, p.answer))
@@ -173,7 +174,13 @@ impl Connection {
     }
 
     async fn create(self: Arc<Self>, params: CreateParams) -> Reply<Opened> {
-        let CreateParams { cwd, fork, no_session, options } = params;
+        let CreateParams { cwd, fork, id, parent_session, no_session, options } = params;
+        if fork.is_some() && (id.is_some() || parent_session.is_some()) {
+            return Err(Error::new(
+                ErrorKind::InvalidParams,
+                "a fork takes no `id` or `parentSession`",
+            ));
+        }
         let cwd = self.search().folder(&cwd)?;
         let here = self.search().from(&cwd);
         let start = move |source: Option<Log>, options| {
@@ -185,7 +192,12 @@ impl Connection {
                 Some(source) => {
                     source.copy(Extent::EveryBranch, &PRIVATE_TYPES, cwd, folder.as_deref())?
                 }
-                None => Log::create(folder.as_deref(), cwd)?,
+                None => {
+                    let mut header = Header::new(cwd);
+                    header.id = id.map_or(Ok(header.id), |id| here.unused_id(id))?;
+                    header.parent_session = parent_session;
+                    Log::begin(folder.as_deref(), header)?
+                }
             };
             here.daemon.start(log, options)
         };
@@ -222,6 +234,15 @@ impl Connection {
             Some(session) => session.call(move |session| session.detach(&peer)).await,
             None => Ok(Empty {}),
         }
+    }
+
+    async fn register(
+        self: Arc<Self>,
+        RegisterParams { session_id, tools }: RegisterParams,
+    ) -> Reply<Empty> {
+        let (session, peer) = (self.session(&session_id).await?, self.peer.clone());
+        self.attached.lock().insert(session_id, session.clone());
+        session.register(peer, tools).await
     }
 
     /// A caller that has gone must not leave the session blocked.

@@ -10,7 +10,7 @@ use super::{Connection, Reply};
 use crate::{
     assemble::Basis,
     blocking,
-    config::{Config, expand_home},
+    config::{Config, check_overrides, expand_home},
     reports,
     session::Options,
 };
@@ -22,6 +22,7 @@ impl Connection {
         Scope { session, cwd, options }: Scope,
         work: impl FnOnce(Basis) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
+        options.overrides.as_deref().map_or(Ok(()), check_overrides)?;
         let tried_on = |basis: Basis| work(basis.with(options));
         if let Some(session) = session {
             let read = |log: &mut Log, basis| tried_on(Basis::with_grants(basis, log)?);

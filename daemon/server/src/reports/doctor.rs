@@ -35,7 +35,7 @@ pub fn examine(basis: &Basis) -> (Vec<Finding>, Option<Subject>) {
     }
 
     let is_broken = config.usable().is_err();
-    let subject = match basis.agent(&mut config, Caps::default()) {
+    let subject = match basis.agent(&mut config, &Caps::default()) {
         Ok((agent, setup, _)) => {
             let model = agent.selection.model();
             let about =

@@ -25,7 +25,7 @@ pub fn config(basis: Basis) -> Result<EffectiveConfig, Error> {
             secrets.mask(text);
         }
     }
-    let setup = basis.agent(&mut config, Caps::default()).map(|(_, setup, _)| setup);
+    let setup = basis.agent(&mut config, &Caps::default()).map(|(_, setup, _)| setup);
     let setup = setup
         .map_err(|error| {
             config.findings.push(Finding::new(FindingStatus::Warning, "run", error.message))

@@ -13,7 +13,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Handle, LINGER_AFTER_DETACH, Options, Session, name_entry};
+use super::{Handle, LINGER_AFTER_DETACH, Loans, Options, Session, name_entry};
 use crate::{
     Daemon,
     assemble::{Basis, Guards},
@@ -33,6 +33,7 @@ pub struct Nursery {
     mode: Switch,
     tree: Arc<Tree>,
     servers: Arc<agentd_mcp::Pool>,
+    loans: Arc<Loans>,
 }
 
 /// Afterwards it is an ordinary session, with the mode and the sandbox that it has recorded.
@@ -67,6 +68,7 @@ impl Nursery {
             mode: guards.mode.clone(),
             tree,
             servers: basis.live.servers.clone(),
+            loans: Arc::new(basis.live.loans.for_child()),
         }
     }
 
@@ -110,6 +112,7 @@ impl Nursery {
         let adopt = move |session: &mut Session| {
             (session.lineage, session.live.servers) =
                 (Some(Arc::new(lineage)), self.servers.clone());
+            session.live.loans = self.loans.clone();
             (session.linger, session.awaits_prompt) = (LINGER_AFTER_DETACH, false);
             session.append(vec![name, record])
         };
@@ -167,7 +170,7 @@ impl Handle {
 impl Session {
     pub(super) fn report_to_parent(&mut self, end: &RunEnd) {
         if let Some(lineage) = self.lineage.take() {
-            self.live.servers = Arc::default();
+            (self.live.servers, self.live.loans) = Default::default();
             let _ = lineage.end.try_send(end.clone());
         }
     }

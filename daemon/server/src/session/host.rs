@@ -47,6 +47,9 @@ impl Host for Handle {
     }
 
     async fn ask(&self, question: Question) -> Result<Resolution, Error> {
-        self.ask_upwards(question).await
+        match self.call(|session| Ok(session.runs.caps.policy)).await? {
+            Some(policy) => Ok(Resolution::Answered { answer: question.answer_by(policy) }),
+            None => self.ask_upwards(question).await,
+        }
     }
 }

@@ -8,9 +8,11 @@ mod dialogs;
 mod frontends;
 mod handle;
 mod host;
+mod loans;
 mod moves;
 mod operations;
 mod options;
+mod outcomes;
 mod progress;
 mod prompts;
 mod runs;
@@ -32,6 +34,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     children::{Lineage, Nursery},
     handle::Handle,
+    loans::{LentTools, Loans},
     moves::handed_back,
     options::{Options, recorded_profile},
 };
@@ -42,7 +45,8 @@ use self::{
 use crate::{Daemon, assemble::Basis, notifier::Notifier};
 
 /// The `custom` entries that are about this very session, and stay out of its copies.
-pub const PRIVATE_TYPES: [&str; 3] = [Queue::CUSTOM_TYPE, Gate::GRANT_TYPE, moves::CUSTOM_TYPE];
+pub const PRIVATE_TYPES: [&str; 4] =
+    [Queue::CUSTOM_TYPE, Gate::GRANT_TYPE, moves::CUSTOM_TYPE, outcomes::CUSTOM_TYPE];
 
 /// How long an idle session stays loaded, so that a frontend whose connection dropped can resume.
 const LINGER: Duration = Duration::from_secs(60);
@@ -59,6 +63,7 @@ const MAX_NOTICE_BYTES: usize = 64 * 1024;
 pub struct Live {
     pub tasks: Arc<agentd_tools::Tasks>,
     pub servers: Arc<agentd_mcp::Pool>,
+    pub loans: Arc<Loans>,
 }
 
 pub struct Session {
@@ -178,10 +183,12 @@ impl Session {
         if resume.is_none() {
             snapshot.history = self.history(None, params.limit)?;
             (snapshot.run, snapshot.last_run) = self.runs.snapshot();
+            snapshot.last_run = snapshot.last_run.or_else(|| self.recorded_outcome());
             snapshot.queue = self.queue.prompts().to_vec();
             snapshot.dialogs = self.dialogs.iter().map(|open| open.dialog.clone()).collect();
         }
         self.frontends.add(peer.clone(), params.dialogs, snapshot.seq);
+        self.live.loans.lend_buffers(self.id(), &peer, params.buffers);
         if params.dialogs {
             self.dialogs.iter().for_each(|open| self.put_to(&peer, &open.dialog));
         }
@@ -190,7 +197,7 @@ impl Session {
     }
 
     pub fn detach(&mut self, peer: &Peer) -> Result<Empty, Error> {
-        self.frontends.remove(peer);
+        self.lose(peer);
         self.linger = LINGER_AFTER_DETACH;
         Ok(Empty {})
     }
@@ -198,6 +205,7 @@ impl Session {
     /// The frontend's connection ended without a goodbye, so it may come back.
     pub fn lose(&mut self, peer: &Peer) {
         self.frontends.remove(peer);
+        self.live.loans.take_back(peer);
         self.linger = LINGER;
     }
 

@@ -126,6 +126,7 @@ impl Session {
     fn begin_operation(&mut self, run_id: Option<String>) -> Result<CancellationToken, Error> {
         self.ensure_idle()?;
         let cancel = self.runs.operation.insert(CancellationToken::new()).clone();
+        self.runs.caps.policy = None;
         run_id.into_iter().for_each(|run_id| self.emit(Event::RunStart { run_id }));
         self.refresh_status();
         Ok(cancel)

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use agentd_agent::Log;
 use agentd_harness::modes::Record;
 use agentd_llm::Choice;
-use agentd_protocol::{EntryBody, Error, Opened, SessionOptions, Setup, ThinkingLevel};
+use agentd_protocol::{EntryBody, Error, Opened, Overrides, SessionOptions, Setup, ThinkingLevel};
 use serde_json::json;
 
 use super::{Handle, LINGER, Session};
 use crate::{
     Env,
     assemble::{Assembled, Caps, only_adjusts},
-    blocking, shutting_down,
+    blocking,
+    config::{check_overrides, laid_over},
+    shutting_down,
 };
 
 const PROFILE_TYPE: &str = "agentd.profile";
@@ -35,6 +37,7 @@ pub struct Options {
     pub profile: Option<String>,
     pub trust: Option<bool>,
     pub interactive: bool,
+    pub overrides: Arc<Overrides>,
 }
 
 struct Tried {
@@ -71,6 +74,10 @@ impl Options {
             profile: new.profile.or(self.profile),
             trust: new.trust.or(self.trust),
             interactive: new.interactive || self.interactive,
+            overrides: match new.overrides {
+                Some(new) => Arc::new(laid_over(&self.overrides, *new)),
+                None => self.overrides,
+            },
         }
     }
 }
@@ -78,6 +85,10 @@ impl Options {
 impl Handle {
     /// For a frontend that creates or opens the session. What it chose is recorded with the next prompt.
     pub async fn adopt(&self, mut new: SessionOptions, keep_env: bool) -> Result<Opened, Error> {
+        new.overrides
+            .as_deref()
+            .map_or(Ok(()), check_overrides)
+            .inspect_err(|_| self.send(Session::abandon_if_unused))?;
         let look =
             |session: &mut Session| Ok((session.options.env.is_some(), session.runs.is_active()));
         let (has_env, is_active) = self.call(look).await?;
@@ -95,6 +106,7 @@ impl Handle {
 
     /// Records the model and the level at once, so that they hold after a restart.
     pub async fn configure(&self, new: SessionOptions) -> Result<Setup, Error> {
+        new.overrides.as_deref().map_or(Ok(()), check_overrides)?;
         let tried = self.try_on(&new, false).await?;
         self.call(move |session| {
             let records = switches(&new) && !session.runs.is_active();

@@ -11,7 +11,7 @@ pub fn observe(progress: &mut Progress, event: &Event) {
         Event::TurnStart { turn: number } => *turn = *number,
         Event::TextDelta { text } => reply.text.push_str(text),
         Event::ThinkingDelta { text } => reply.thinking.push_str(text),
-        Event::ToolCallDelta { index, name, text } => {
+        Event::ToolCallDelta { index, name, text, .. } => {
             if reply.tool_calls.len() <= *index {
                 reply.tool_calls.resize_with(index + 1, PartialCall::default);
             }

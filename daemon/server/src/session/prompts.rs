@@ -25,6 +25,9 @@ pub(super) struct Offer {
     /// For a run that does, if there is a command.
     pub expanded: Option<Result<QueuedPrompt, Error>>,
     pub preparation: Result<Preparation, Error>,
+    pub hold: bool,
+    pub needs_idle: bool,
+    pub keep_outcome: bool,
 }
 
 impl Handle {
@@ -37,21 +40,23 @@ impl Handle {
         let look = |session: &mut Session| Ok((session.basis()?, session.can_ask()));
         let (basis, can_ask) = self.call(look).await?;
         let offer = blocking(move || {
-            let (caps, mut typed, mut config) =
-                (Caps::from(&params), checked(params)?, basis.config());
+            let (caps, hold, keep_outcome) =
+                (Caps::try_from(&params)?, params.hold, params.keep_outcome);
+            let (needs_idle, mut typed, mut config) =
+                (caps.schema.is_some(), checked(params)?, basis.config());
             if let Some((text, command)) = fetched.zip(typed.command.as_ref()) {
                 typed.text =
                     format!("{}{text}", typed.text.strip_suffix(command).unwrap_or_default());
             }
             let expanded = typed.command.is_some().then(|| config.commands().expand(typed.clone()));
-            let can_ask = can_ask && basis.asks(&config);
+            let can_ask = can_ask && caps.policy.is_none() && basis.asks(&config);
             let preparation = match config.project.undecided.take_if(|_| can_ask) {
                 Some(undecided) => Ok(Preparation::AfterTrust(undecided, caps)),
                 None => {
                     basis.assemble(config, caps).map(|ready| Preparation::Ready(Box::new(ready)))
                 }
             };
-            Ok(Offer { typed, expanded, preparation })
+            Ok(Offer { typed, expanded, preparation, hold, needs_idle, keep_outcome })
         });
         let offer = offer.await?;
         let accepted = self.call(|session| session.accept(offer)).await?;

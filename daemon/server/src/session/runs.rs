@@ -1,6 +1,6 @@
 //! From a prompt to `run_end`: accepting, queueing, starting, aborting and closing runs.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{collections::HashSet, panic::AssertUnwindSafe, sync::Arc};
 
 use agentd_agent::{Agent, Queue, Run, Selection, Stop};
 use agentd_harness::modes::Switch;
@@ -25,6 +25,8 @@ pub struct Runs {
     /// For prompts that came during an operation, or when the active run was past taking them.
     next: Option<(String, Preparation)>,
     pub(super) last: Option<RunEnd>,
+    /// The runs whose end is to be stored.
+    pub(super) to_record: HashSet<String>,
     /// Those of the latest run.
     pub(super) caps: Caps,
     /// The configuration warnings already given, which every run would otherwise repeat.
@@ -97,16 +99,25 @@ impl Handle {
         let crashed = |_| Err(Stop::failed("the run hit a bug; see the daemon's log"));
         let ending = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(crashed);
         self.send(Session::refuse_prompts);
-        let synced = self.sync().await.map_err(Stop::from);
+        let end = run.end(ending.clone());
+        let recorded = self.call(move |session| session.record_outcome(&end)).await;
+        let synced = self.sync().await.and(recorded).map_err(Stop::from);
         let end = run.end(ending.and(synced));
         self.send(|session| session.finish(end));
     }
 }
 
 impl Session {
-    pub fn abort(&mut self) -> Result<Prompts, Error> {
-        self.interrupt();
-        self.clear_queue()
+    pub fn abort(&mut self, only: Option<Work>) -> Result<Prompts, Error> {
+        match only {
+            Some(Work::Run) => self.interrupt_run(),
+            Some(Work::Shell) => std::mem::take(&mut self.shells).cancel(),
+            None => {
+                self.interrupt();
+                return self.clear_queue();
+            }
+        }
+        Ok(Prompts::default())
     }
 
     pub fn queued(&self) -> Prompts {
@@ -120,9 +131,13 @@ impl Session {
     }
 
     pub(super) fn interrupt(&mut self) {
+        std::mem::take(&mut self.shells).cancel();
+        self.interrupt_run();
+    }
+
+    fn interrupt_run(&mut self) {
         self.runs.active.iter().for_each(|run| run.cancel.cancel());
         self.runs.operation.iter().for_each(CancellationToken::cancel);
-        std::mem::take(&mut self.shells).cancel();
         self.refuse_prompts();
         self.withdraw_if(|_| true);
     }
@@ -147,10 +162,22 @@ impl Session {
     /// Broken configuration stops a new run, but not a prompt for one that is going on.
     pub(super) fn accept(
         &mut self,
-        Offer { typed, expanded, preparation }: Offer,
+        Offer { typed, expanded, preparation, hold, needs_idle, keep_outcome }: Offer,
     ) -> Result<Accepted, Error> {
         if self.stopping {
             return Err(shutting_down());
+        }
+        if needs_idle {
+            self.ensure_idle()?;
+        }
+        if hold
+            && self.runs.next.is_none()
+            && self.runs.active.as_ref().is_none_or(|run| !run.takes_prompts)
+        {
+            let prompt = self.queue.adding(expanded.unwrap_or(Ok(typed))?)?;
+            self.log.save()?;
+            self.append(vec![prompt])?;
+            return Ok(Accepted { run_id: String::new(), queued: true, output: None });
         }
         let (run_id, knows_commands, preparation) = match (&self.runs.active, &self.runs.next) {
             (Some(run), _) if run.takes_prompts => {
@@ -176,6 +203,7 @@ impl Session {
                 self.append(vec![self.queue.adding(prompt)?]).map(|()| Vec::new())?
             }
         };
+        self.runs.to_record.extend(keep_outcome.then(|| run_id.clone()));
         match preparation {
             Some(preparation) if queued => self.runs.next = Some((run_id.clone(), preparation)),
             Some(preparation) => self.start(run_id.clone(), preparation, Ok(stored)),
@@ -256,6 +284,7 @@ impl Session {
                 tokio::spawn(handle.drive(run, std::future::ready(agent)));
             }
             Preparation::AfterTrust(undecided, caps) => {
+                self.runs.caps = Caps::default();
                 tokio::spawn(handle.clone().drive(run.clone(), async move {
                     opening?;
                     handle.after_trust(&run, undecided, caps).await

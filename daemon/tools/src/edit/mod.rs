@@ -2,12 +2,7 @@
 
 mod matching;
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io::Read, path::PathBuf, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{Object, ToolDefinition};
@@ -17,7 +12,7 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use self::matching::Replacement;
-use crate::{MAX_BYTES, Workspace, arguments, files};
+use crate::{MAX_BYTES, Workspace, arguments, editor::Target, files};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_EDITS: usize = 256;
@@ -97,19 +92,16 @@ impl Tool for Edit {
     }
 }
 
-fn edit(real: &Path, Arguments { path, edits }: Arguments) -> Result<Output, String> {
-    let _lock = files::lock(real);
+fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, String> {
+    let _lock = file.lock();
     let mut before = Vec::new();
-    files::open(real)?
-        .take(MAX_FILE_BYTES + 1)
-        .read_to_end(&mut before)
-        .map_err(files::describe)?;
+    file.open()?.take(MAX_FILE_BYTES + 1).read_to_end(&mut before).map_err(files::describe)?;
     if before.len() as u64 > MAX_FILE_BYTES {
         return Err(format!("the file is over {} MiB. Change it with bash.", MAX_FILE_BYTES >> 20));
     }
     let after =
         matching::apply(&before, &edits).map_err(|why| format!("{why} The file is unchanged."))?;
-    files::replace(real, &after)?;
+    file.replace(&after)?;
     let details =
         details(&path, &String::from_utf8_lossy(&before), &String::from_utf8_lossy(&after));
     Ok(Output {
@@ -119,7 +111,7 @@ fn edit(real: &Path, Arguments { path, edits }: Arguments) -> Result<Output, Str
 }
 
 /// Pi's `details`: the change with line numbers, and as a patch.
-fn details(path: &str, before: &str, after: &str) -> Value {
+pub(crate) fn details(path: &str, before: &str, after: &str) -> Value {
     let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before, after);
     let mut numbered = Vec::new();
     for change in lines.grouped_ops(3).iter().flatten().flat_map(|op| lines.iter_changes(op)) {

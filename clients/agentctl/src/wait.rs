@@ -1,0 +1,75 @@
+//! `agentctl wait`: the outcome of a session's run, once it has one.
+
+use std::{io, time::Duration};
+
+use agentd_protocol::{method::SessionOpen, *};
+use anyhow::{Context, Result};
+
+use crate::{
+    Exit, Target,
+    cli::{OnAsk, WaitArguments},
+    follow::{Follower, Happening},
+    render::Renderer,
+    session,
+    terminal::{self, note},
+};
+
+const UNKNOWN: &str = "the outcome of the session's last run is not known: it was not started with \
+                       --detach, or the daemon died during it. `agentctl attach` shows how far it got";
+
+pub async fn wait(
+    target: &Target,
+    WaitArguments { session, timeout, json }: WaitArguments,
+) -> Result<Exit> {
+    let policy = (!terminal::is_attended()).then_some(OnAsk::Wait);
+    let limit = timeout.map_or(Duration::MAX, Duration::from_secs);
+    let end = target.with(async |client| {
+        let open = OpenParams {
+            session: session::named(client, session).await?,
+            keep_env: true,
+            ..Default::default()
+        };
+        let session_id = client.call::<SessionOpen>(&open).await?.session_id;
+        let mut follower = Follower::new(client, session_id, Renderer::text(io::stderr()), policy)?;
+        let end = match follower.attach(0).await? {
+            idle if idle.run.is_none() && idle.status == Status::Idle => {
+                Ok(idle.last_run.context(UNKNOWN).map(Ok))
+            }
+            _ => tokio::time::timeout(limit, follow(&mut follower)).await,
+        };
+        follower.detach().await;
+        end.unwrap_or(Ok(Err(Exit::Limit)))
+    });
+    let end = match end.await? {
+        Ok(end) => end,
+        Err(exit) => {
+            note("stopped waiting; the run goes on");
+            return Ok(exit);
+        }
+    };
+    end.error.iter().for_each(|error| note(error));
+    match (&end.output, json) {
+        (_, true) => terminal::print(&terminal::json(&end))?,
+        (Some(output), _) => terminal::print(&terminal::json(output))?,
+        (None, _) if end.outcome == Outcome::Failed => {}
+        (None, _) => terminal::content(&end.text)?,
+    }
+    Ok(end.outcome.into())
+}
+
+/// Goes on to the run after, if that begins at once.
+async fn follow(follower: &mut Follower<'_>) -> Result<Result<RunEnd, Exit>> {
+    loop {
+        match follower.next().await? {
+            Happening::Idle | Happening::Restarted(_) if follower.status == Status::Idle => {
+                return follower.attach(0).await?.last_run.context(UNKNOWN).map(Ok);
+            }
+            Happening::Interrupted => return Ok(Err(Exit::Interrupted)),
+            Happening::RunEnded(_)
+            | Happening::Idle
+            | Happening::Restarted(_)
+            | Happening::Typed(_)
+            | Happening::InputEnded => {}
+        }
+    }
+}

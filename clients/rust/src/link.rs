@@ -1,0 +1,188 @@
+//! One connection after another, and what each new one has to be told.
+
+use std::{any::Any, collections::HashMap, sync::Arc};
+
+use agentd_protocol::{
+    method::{Initialize, Method, SessionAttach, SessionOpen, ToolsRegister},
+    peer::{Peer, lines},
+    socket::Location,
+    *,
+};
+use futures_util::future::BoxFuture;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::mpsc,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Incoming, inbox, launch};
+
+/// A snapshot can hold the largest prompt several times over.
+const MAX_FRAME_BYTES: usize = 256 << 20;
+/// A client that leaves this many messages unread is disconnected.
+const MAX_UNREAD: usize = 1 << 20;
+
+pub(crate) type Callback<M> = Arc<
+    dyn Fn(<M as Method>::Params) -> BoxFuture<'static, Result<<M as Method>::Result, Error>>
+        + Send
+        + Sync,
+>;
+
+pub(crate) struct Link {
+    state: Mutex<State>,
+    pub ended: CancellationToken,
+}
+
+pub(crate) struct State {
+    peer: Peer,
+    /// `None` once no connection is to follow.
+    sender: Option<mpsc::Sender<Incoming>>,
+    /// A daemon that drops us unheard would do so again.
+    was_heard: bool,
+    pub greeting: InitializeParams,
+    /// Each `after_seq` is kept current.
+    pub attached: HashMap<String, AttachParams>,
+    pub tools: HashMap<String, RegisterParams>,
+    callbacks: HashMap<&'static str, Box<dyn Any + Send>>,
+    /// The callbacks at work, by session and by the id of their dialog or call.
+    pub serving: HashMap<(String, String), CancellationToken>,
+}
+
+impl Link {
+    pub fn new() -> (Arc<Self>, mpsc::Receiver<Incoming>) {
+        let (sender, incoming) = mpsc::channel(MAX_UNREAD);
+        let state = State {
+            peer: Peer::new(usize::MAX),
+            sender: Some(sender),
+            was_heard: true,
+            greeting: InitializeParams::default(),
+            attached: HashMap::new(),
+            tools: HashMap::new(),
+            callbacks: HashMap::new(),
+            serving: HashMap::new(),
+        };
+        (Arc::new(Self { state: Mutex::new(state), ended: CancellationToken::new() }), incoming)
+    }
+
+    /// It never starts a daemon: one that was stopped should stay so.
+    pub async fn run(
+        self: &Arc<Self>,
+        reader: impl AsyncRead,
+        writer: impl AsyncWrite,
+        location: Option<Location>,
+    ) {
+        self.serve(reader, writer).await;
+        while let Some(location) = location.as_ref().filter(|_| self.should_resume())
+            && let Ok(Some(stream)) = launch::connect(location).await
+            && self.resume()
+        {
+            let (reader, writer) = stream.into_split();
+            self.serve(reader, writer).await;
+        }
+        self.close();
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn peer(&self) -> Peer {
+        self.state().peer.clone()
+    }
+
+    pub fn close(&self) {
+        let mut state = self.state();
+        state.peer.close();
+        state.sender = None;
+        // A callback may hold the client.
+        let callbacks = std::mem::take(&mut state.callbacks);
+        drop(state);
+        drop(callbacks);
+    }
+
+    pub fn put(&self, message: Incoming) {
+        let is_full =
+            self.state().sender.as_ref().is_some_and(|sender| sender.try_send(message).is_err());
+        if is_full {
+            self.close();
+        }
+    }
+
+    pub fn on<M: Method>(&self, callback: Callback<M>) {
+        self.state().callbacks.insert(M::NAME, Box::new(callback));
+    }
+
+    pub fn callback<M: Method>(&self) -> Option<Callback<M>> {
+        self.state().callbacks.get(M::NAME)?.downcast_ref().cloned()
+    }
+
+    pub fn attached(&self, params: AttachParams, snapshot: &Snapshot) {
+        let params = AttachParams { after_seq: Some(snapshot.seq), ..params };
+        self.state().attached.insert(params.session_id.clone(), params);
+    }
+
+    pub fn forget(&self, session_id: &str) {
+        let mut state = self.state();
+        state.attached.remove(session_id);
+        state.tools.remove(session_id);
+    }
+
+    async fn serve(self: &Arc<Self>, reader: impl AsyncRead, writer: impl AsyncWrite) {
+        let frames = lines::read(reader, MAX_FRAME_BYTES);
+        self.peer().run(inbox::routes(self.clone()), frames, lines::write(writer)).await;
+    }
+
+    fn should_resume(&self) -> bool {
+        let state = self.state();
+        state.sender.is_some()
+            && state.was_heard
+            && !(state.attached.is_empty() && state.tools.is_empty())
+    }
+
+    /// Queues all that the new connection has to say, ahead of any call of the user's.
+    fn resume(self: &Arc<Self>) -> bool {
+        let (mut state, peer) = (self.state(), Peer::new(usize::MAX));
+        let link = self.clone();
+        state.was_heard = false;
+        peer.request(Initialize::NAME, &state.greeting, move |daemon: Result<DaemonInfo, _>| {
+            match daemon {
+                Ok(_) => link.state().was_heard = true,
+                Err(_) => link.close(),
+            }
+        });
+        for session in state.attached.keys().chain(state.tools.keys()) {
+            let open =
+                OpenParams { session: session.clone(), keep_env: true, ..OpenParams::default() };
+            peer.request(SessionOpen::NAME, &open, |_: Result<Opened, _>| {});
+        }
+        for params in state.tools.values() {
+            let (link, session_id) = (self.clone(), params.session_id.clone());
+            peer.request(ToolsRegister::NAME, params, move |done: Result<Empty, _>| {
+                done.err().into_iter().for_each(|error| link.lose(&session_id, error));
+            });
+        }
+        for params in state.attached.values() {
+            let (link, kept) = (self.clone(), params.clone());
+            peer.request(SessionAttach::NAME, params, move |snapshot: Result<Snapshot, _>| {
+                match snapshot {
+                    Ok(snapshot) if snapshot.resumed => {}
+                    Ok(snapshot) => {
+                        link.attached(kept, &snapshot);
+                        link.put(Incoming::Restarted(Box::new(snapshot)));
+                    }
+                    Err(error) => link.lose(&kept.session_id, error),
+                }
+            });
+        }
+        state.peer = peer;
+        state.sender.is_some()
+    }
+
+    fn lose(&self, session_id: &str, error: Error) {
+        if !error.is(ErrorKind::Closed) {
+            self.forget(session_id);
+            self.put(Incoming::Lost(session_id.into(), error));
+        }
+    }
+}

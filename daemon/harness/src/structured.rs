@@ -1,0 +1,81 @@
+//! Holds a run to ending in JSON that fits a schema. It works alike with every model, as it asks
+//! in the conversation and leaves the request's prefix as it is.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+use agentd_agent::{Hook, Run, Settle, Stop};
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::{Schema, blocking, message};
+
+const CUSTOM_TYPE: &str = "agentd.output";
+const MAX_REPAIRS: u32 = 2;
+
+pub struct Structured {
+    schema: Arc<Schema>,
+    repairs: AtomicU32,
+}
+
+impl Structured {
+    pub fn new(schema: Arc<Schema>) -> Self {
+        Self { schema, repairs: AtomicU32::new(0) }
+    }
+}
+
+#[async_trait]
+impl Hook for Structured {
+    async fn before_run(&self, run: &Run) -> Result<(), Stop> {
+        let request = format!(
+            "When the work is done, reply with one JSON value and nothing else. A program reads it, \
+             and it must fit this JSON Schema:\n{}",
+            self.schema.source
+        );
+        Ok(run.host.append(vec![message(CUSTOM_TYPE, request)]).await?)
+    }
+
+    /// A follow-up after the answer is not held to the schema.
+    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
+        if run.tally().output.is_some() {
+            return Ok(Settle::Done);
+        }
+        let (schema, text) = (self.schema.clone(), run.tally().text.clone());
+        let checked = blocking(move || {
+            Ok(parse(&text).and_then(|value| schema.check(&value).map(|()| value)))
+        });
+        match checked.await? {
+            Ok(value) => {
+                run.tally().output = Some(value);
+                Ok(Settle::Done)
+            }
+            Err(problem) if self.repairs.fetch_add(1, Relaxed) < MAX_REPAIRS => {
+                let request = format!(
+                    "That reply does not fit the schema:\n{problem}\nSend the corrected JSON alone."
+                );
+                run.host.append(vec![message(CUSTOM_TYPE, request)]).await?;
+                Ok(Settle::Continue)
+            }
+            Err(problem) => Err(Stop::failed(format!(
+                "after {} tries the answer does not fit the output schema:\n{problem}",
+                MAX_REPAIRS + 1
+            ))),
+        }
+    }
+}
+
+/// The whole reply, or else its one fenced block. Of several, any could be a mere example.
+fn parse(reply: &str) -> Result<Value, String> {
+    let fenced = || match reply.split("\n```").collect::<Vec<_>>()[..] {
+        [block, _] if block.starts_with("```") => block.split_once('\n'),
+        [_, block, _] => block.split_once('\n'),
+        _ => None,
+    };
+    serde_json::from_str(reply)
+        .or_else(|error| {
+            fenced().map_or(Err(error), |(_language, json)| serde_json::from_str(json))
+        })
+        .map_err(|error| format!("- it is not JSON: {error}"))
+}

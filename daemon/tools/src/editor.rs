@@ -1,0 +1,202 @@
+//! An editor's buffers, which stand in for the disk so that unsaved work is seen and kept.
+//!
+//! The disk stays the truth for commands and checks, so a change always ends up there too.
+
+use std::{
+    collections::HashMap,
+    fs,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    io::{Cursor, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use agentd_protocol::{
+    BufferChange, BufferParams, Buffers, Error, ErrorKind,
+    method::{BufferRead, BufferWrite, Method},
+    peer::Peer,
+};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::{runtime::Handle, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Workspace, files};
+
+const MAX_BYTES: u64 = 2 << 20;
+const READ_PATIENCE: Duration = Duration::from_secs(5);
+/// An editor may ask its user first.
+const WRITE_PATIENCE: Duration = Duration::from_secs(600);
+const MAX_REMEMBERED: usize = 4096;
+
+/// A session's editors. The last one counts.
+#[derive(Default)]
+pub struct EditorSlot(Mutex<Vec<Arc<Editor>>>);
+
+pub struct Editor {
+    session_id: String,
+    peer: Peer,
+    buffers: Buffers,
+    /// For each file, the digest of the text that buffer and disk last had in common.
+    saved: Mutex<HashMap<PathBuf, u64>>,
+}
+
+/// The file that a call is about. All its methods block.
+pub(crate) struct Target {
+    real: PathBuf,
+    workspace: Arc<Workspace>,
+    /// The buffer, with the file's own line endings, where it has changes that the disk lacks.
+    unsaved: Option<String>,
+    /// The editor that takes the change, and the file's text before it.
+    writer: Option<(Arc<Editor>, Option<String>)>,
+    cancel: CancellationToken,
+}
+
+impl EditorSlot {
+    pub fn extend(&self, editor: Option<Editor>) {
+        self.0.lock().extend(editor.map(Arc::new));
+    }
+
+    pub fn remove(&self, peer: &Peer) {
+        self.0.lock().retain(|editor| !editor.peer.is(peer));
+    }
+}
+
+impl Editor {
+    pub fn new(session_id: &str, peer: Peer, buffers: Buffers) -> Self {
+        Self { session_id: session_id.into(), peer, buffers, saved: Mutex::default() }
+    }
+
+    /// `None` if no answer came.
+    fn call<M: Method>(
+        &self,
+        params: &M::Params,
+        patience: Duration,
+        cancel: &CancellationToken,
+    ) -> Option<Result<M::Result, Error>> {
+        let reply = async { timeout(patience, self.peer.call(M::NAME, params)).await.ok() };
+        Handle::current().block_on(cancel.run_until_cancelled(reply)).flatten()
+    }
+
+    fn note_saved(&self, path: &Path, text: &str) {
+        let mut saved = self.saved.lock();
+        if saved.len() == MAX_REMEMBERED {
+            saved.clear();
+        }
+        saved.insert(path.into(), digest(text));
+    }
+}
+
+impl Target {
+    /// Editors know only their project's text files, and one that is silent may be suspended. In
+    /// every such case the disk is used.
+    pub fn new(real: PathBuf, workspace: &Arc<Workspace>, cancel: CancellationToken) -> Self {
+        let mut target =
+            Self { workspace: workspace.clone(), real, unsaved: None, writer: None, cancel };
+        let editor = workspace.editor.0.lock().last().cloned();
+        let Some(editor) = editor.filter(|_| target.real.starts_with(&workspace.cwd)) else {
+            return target;
+        };
+        let on_disk = text_of(&target.real);
+        if on_disk.is_none() && target.real.exists() {
+            return target;
+        }
+        let params =
+            BufferParams { session_id: editor.session_id.clone(), path: target.real.clone() };
+        let Some(read) = editor.call::<BufferRead>(&params, READ_PATIENCE, &target.cancel) else {
+            return target;
+        };
+        match (read.ok().map(|buffer| dressed(buffer.text, on_disk.as_deref())), &on_disk) {
+            (Some(buffer), Some(text)) if is_same(&buffer, text) => {
+                editor.note_saved(&target.real, text)
+            }
+            // A command has changed the file since, and the editor has not noticed.
+            (Some(buffer), _)
+                if editor.saved.lock().get(&target.real) == Some(&digest(&buffer)) => {}
+            // Some editors give an empty text for a file that does not exist.
+            (Some(buffer), None) if buffer.is_empty() => {}
+            (buffer, _) => target.unsaved = buffer,
+        }
+        target.writer = (editor.buffers == Buffers::ReadWrite).then_some((editor, on_disk));
+        target
+    }
+
+    /// Whether its text may be shown, where the call did not ask to see it.
+    pub fn may_show(&self) -> bool {
+        (self.workspace.may_show)(&self.real)
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Read + '_>, String> {
+        Ok(match &self.unsaved {
+            Some(text) => Box::new(Cursor::new(text)),
+            None => Box::new(files::open(&self.real)?),
+        })
+    }
+
+    /// An editor orders the changes to its own buffers, and may take long over one.
+    pub fn lock(&self) -> Option<MutexGuard<'static, ()>> {
+        self.writer.is_none().then(|| files::lock(&self.real))
+    }
+
+    pub fn replace(&self, content: &[u8]) -> Result<(), String> {
+        if self.cancel.is_cancelled() {
+            return Err("the run was aborted. The file is unchanged.".into());
+        }
+        let Some((editor, before)) = &self.writer else {
+            return files::replace(&self.real, content);
+        };
+        let text = String::from_utf8_lossy(content);
+        // Not every editor makes a new file's folder.
+        self.real.parent().map_or(Ok(()), fs::create_dir_all).map_err(files::describe)?;
+        let change = BufferChange {
+            session_id: editor.session_id.clone(),
+            path: self.real.clone(),
+            text: text.to_string(),
+        };
+        match editor.call::<BufferWrite>(&change, WRITE_PATIENCE, &self.cancel) {
+            None => {
+                return Err(
+                    "the editor did not confirm the change. Read the file before you repeat it."
+                        .into(),
+                );
+            }
+            Some(Err(error)) if !error.is(ErrorKind::Closed) => {
+                return Err(format!("the editor refused the change: {error}"));
+            }
+            Some(_) => editor.note_saved(&self.real, &text),
+        }
+        // If the editor has saved, its version stands, as it may have formatted the text.
+        if text_of(&self.real) != *before {
+            return Ok(());
+        }
+        let _lock = files::lock(&self.real);
+        files::replace(&self.real, content)
+    }
+}
+
+fn text_of(path: &Path) -> Option<String> {
+    let mut text = String::new();
+    let length = files::open(path).ok()?.take(MAX_BYTES + 1).read_to_string(&mut text).ok()?;
+    (length as u64 <= MAX_BYTES && !text.contains('\0')).then_some(text)
+}
+
+/// Editors take the byte order mark and carriage returns out of a buffer.
+fn dressed(mut buffer: String, like: Option<&str>) -> String {
+    let like = like.unwrap_or_default();
+    if like.contains("\r\n") && !buffer.contains('\r') {
+        buffer = buffer.replace('\n', "\r\n");
+    }
+    if like.starts_with('\u{feff}') && !buffer.starts_with('\u{feff}') {
+        buffer.insert(0, '\u{feff}');
+    }
+    buffer
+}
+
+/// Some also keep a buffer as lines, and so lose the last line feed.
+fn is_same(buffer: &str, file: &str) -> bool {
+    buffer.lines().eq(file.lines())
+}
+
+fn digest(text: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text.lines().collect::<Vec<_>>())
+}
