@@ -1,0 +1,100 @@
+"""What a client keeps for one session, and restores on each new connection."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from ._callbacks import DialogCallback, Tool, ask, call_tool, definition
+from ._inbox import Inbox, Restarted
+from ._link import Link
+from ._peer import Error, Peer, error, log
+from .types import Event, RegisterParams, Snapshot
+
+
+class Attachment:
+    snapshot: Snapshot
+
+    def __init__(self, link: Link, id: str, on_dialog: DialogCallback | None) -> None:
+        self.link, self.id, self._on_dialog = link, id, on_dialog
+        self.inbox = Inbox()
+        # The calls of `run` that wait. Each has an inbox of its own, so `events` misses nothing.
+        self.watchers: set[Inbox] = set()
+        self._tools: dict[str, Tool] = {}
+        self._seq: int | None = None
+        self._serving: dict[str, asyncio.Task[object]] = {}
+
+    async def attach(self, peer: Peer) -> None:
+        params = {"sessionId": self.id, "dialogs": bool(self._on_dialog), "afterSeq": self._seq}
+        await peer.request("session/attach", params, self._attached)
+
+    async def register(self, peer: Peer, tools: list[Tool]) -> None:
+        def registered(_: object) -> None:
+            self._tools = {tool.name: tool for tool in tools}
+
+        params: RegisterParams = {"sessionId": self.id, "tools": list(map(definition, tools))}
+        await peer.request("tools/register", params, registered)
+
+    async def resume(self, peer: Peer) -> None:
+        try:
+            await peer.request("session/open", {"session": self.id, "keepEnv": True})
+            if self._tools:
+                await self.register(peer, list(self._tools.values()))
+            await self.attach(peer)
+        except Error as failure:
+            if failure.kind == "closed":
+                raise
+            self.end(failure)
+
+    def end(self, failure: Error | None) -> None:
+        if self.inbox.has_ended:
+            return
+        del self.link.attachments[self.id]
+        for inbox in self.inbox, *self.watchers:
+            inbox.end(failure)
+        for work in self._serving.values():
+            work.cancel()
+
+    def notified(self, method: str, params: Any) -> None:
+        if method == "session/event" and self._seq is not None:
+            self._seq, event = params["seq"], params["event"]
+            if event["type"] == "dialog_close":
+                self._cancel(f"dialog {event['dialogId']}")
+            self._put(event)
+        elif method == "tool/cancel":
+            self._cancel(f"call {params['callId']}")
+        # To lose the race to another frontend is no fault.
+        elif method == "dialog/rejected" and params["error"]["data"]["kind"] != "dialog_closed":
+            log.warning("an answer to a dialog was rejected: %s", params["error"]["message"])
+
+    def requested(self, method: str, params: Any) -> asyncio.Future[Any]:
+        if method == "dialog/ask" and self._on_dialog:
+            return self._start(f"dialog {params['dialogId']}", ask(self._on_dialog, params))
+        if method == "tool/call" and (tool := self._tools.get(params["name"])):
+            return self._start(f"call {params['callId']}", call_tool(tool, params["arguments"]))
+        raise error("method_not_found", f"this frontend does not serve this {method}")
+
+    def _attached(self, snapshot: Snapshot) -> None:
+        if snapshot["resumed"]:
+            return
+        if self._seq is not None:
+            self._put({"type": "restarted", "snapshot": snapshot})
+        self.snapshot, self._seq = snapshot, snapshot["seq"]
+
+    def _put(self, item: Event | Restarted) -> None:
+        self.inbox.put(item)
+        if item["type"] in ("run_start", "run_end", "status", "restarted"):
+            for watcher in self.watchers:
+                watcher.put(item)
+
+    def _start(self, key: str, callback: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        def forget(work: asyncio.Task[object]) -> None:
+            if self._serving.get(key) is work:
+                del self._serving[key]
+
+        work = self._serving[key] = asyncio.create_task(callback)
+        work.add_done_callback(forget)
+        return work
+
+    def _cancel(self, key: str) -> None:
+        if work := self._serving.get(key):
+            work.cancel()

@@ -1,0 +1,595 @@
+"""The params and the result of each method, as overloads of `call`.
+
+Written by generate.py from schemas/openrpc.json. Do not edit.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal, overload
+
+from . import types
+
+
+class AsyncCalls(ABC):
+    @overload  # type: ignore[performance-limit]
+    async def call(
+        self,
+        method: Literal["initialize"],
+        params: types.InitializeParams = ...,
+    ) -> types.DaemonInfo: ...
+    @overload
+    async def call(self, method: Literal["rpc.discover"], params: types.Empty = ...) -> Any: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["daemon/status"],
+        params: types.Empty = ...,
+    ) -> types.DaemonState: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["daemon/watch"],
+        params: types.Empty = ...,
+    ) -> types.DaemonState: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["daemon/shutdown"],
+        params: types.Empty = ...,
+    ) -> types.DaemonInfo: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/create"],
+        params: types.CreateParams,
+    ) -> types.Opened: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/open"],
+        params: types.OpenParams,
+    ) -> types.Opened: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/configure"],
+        params: types.ConfigureParams,
+    ) -> types.Setup: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/list"],
+        params: types.ListParams = ...,
+    ) -> types.Listing: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/attach"],
+        params: types.AttachParams,
+    ) -> types.Snapshot: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/detach"],
+        params: types.SessionParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/entries"],
+        params: types.EntriesParams,
+    ) -> types.History: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/prompt"],
+        params: types.PromptParams,
+    ) -> types.Accepted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/abort"],
+        params: types.AbortParams,
+    ) -> types.Prompts: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/notify"],
+        params: types.NotifyParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/shell"],
+        params: types.ShellParams,
+    ) -> types.ShellRan: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/compact"],
+        params: types.CompactParams,
+    ) -> types.Compacted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/tree"],
+        params: types.TreeParams,
+    ) -> types.Tree: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/label"],
+        params: types.LabelParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/goto"],
+        params: types.GotoParams,
+    ) -> types.Moved: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/undo"],
+        params: types.SessionParams,
+    ) -> types.Moved: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/redo"],
+        params: types.SessionParams,
+    ) -> types.Moved: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/diff"],
+        params: types.DiffParams,
+    ) -> types.Diff: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/fork"],
+        params: types.ForkParams,
+    ) -> types.Forked: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/clone"],
+        params: types.CloneParams,
+    ) -> types.Opened: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/context"],
+        params: types.Selector,
+    ) -> types.Messages: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/stats"],
+        params: types.Selector,
+    ) -> types.Stats: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/export"],
+        params: types.ExportParams,
+    ) -> types.Exported: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/rename"],
+        params: types.RenameParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/delete"],
+        params: types.Selector,
+    ) -> types.Opened: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/restore"],
+        params: types.Selector,
+    ) -> types.Opened: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["queue/list"],
+        params: types.SessionParams,
+    ) -> types.Prompts: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["queue/clear"],
+        params: types.SessionParams,
+    ) -> types.Prompts: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["models/list"],
+        params: types.Scope = ...,
+    ) -> types.Models: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["auth/list"],
+        params: types.Scope = ...,
+    ) -> types.Credentials: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["auth/set"],
+        params: types.SetKeyParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["auth/remove"],
+        params: types.ProviderParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["usage/report"],
+        params: types.ReportParams = ...,
+    ) -> types.Report: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["config/show"],
+        params: types.Scope = ...,
+    ) -> types.EffectiveConfig: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["config/check"],
+        params: types.CheckParams = ...,
+    ) -> types.Findings: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["context/show"],
+        params: types.Scope = ...,
+    ) -> types.Breakdown: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["permissions/check"],
+        params: types.RulingParams = ...,
+    ) -> types.Ruling: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["commands/list"],
+        params: types.Scope = ...,
+    ) -> types.Commands: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["skills/list"],
+        params: types.Scope = ...,
+    ) -> types.Skills: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["skills/add"],
+        params: types.SkillParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["skills/remove"],
+        params: types.SkillParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["project/trust"],
+        params: types.TrustParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["mcp/list"],
+        params: types.McpListParams = ...,
+    ) -> types.McpServers: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["mcp/add"],
+        params: types.McpEditParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["mcp/remove"],
+        params: types.McpEditParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["memory/search"],
+        params: types.FactsParams = ...,
+    ) -> types.Facts: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["memory/forget"],
+        params: types.ForgetParams,
+    ) -> types.Fact: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["tools/register"],
+        params: types.RegisterParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["dialog/open"],
+        params: types.OpenDialogParams,
+    ) -> types.Resolution: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["dialog/answer"],
+        params: types.AnswerParams,
+    ) -> types.Empty: ...
+    async def call(self, method: str, params: Any = None) -> Any:
+        """Calls a method of the daemon and returns its result, or raises `Error`."""
+        return await self.call_raw(method, params)
+
+    @abstractmethod
+    async def call_raw(self, method: str, params: Any = None) -> Any: ...
+
+
+class Calls(ABC):
+    @overload  # type: ignore[performance-limit]
+    def call(
+        self,
+        method: Literal["initialize"],
+        params: types.InitializeParams = ...,
+    ) -> types.DaemonInfo: ...
+    @overload
+    def call(self, method: Literal["rpc.discover"], params: types.Empty = ...) -> Any: ...
+    @overload
+    def call(
+        self,
+        method: Literal["daemon/status"],
+        params: types.Empty = ...,
+    ) -> types.DaemonState: ...
+    @overload
+    def call(
+        self,
+        method: Literal["daemon/watch"],
+        params: types.Empty = ...,
+    ) -> types.DaemonState: ...
+    @overload
+    def call(
+        self,
+        method: Literal["daemon/shutdown"],
+        params: types.Empty = ...,
+    ) -> types.DaemonInfo: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/create"],
+        params: types.CreateParams,
+    ) -> types.Opened: ...
+    @overload
+    def call(self, method: Literal["session/open"], params: types.OpenParams) -> types.Opened: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/configure"],
+        params: types.ConfigureParams,
+    ) -> types.Setup: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/list"],
+        params: types.ListParams = ...,
+    ) -> types.Listing: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/attach"],
+        params: types.AttachParams,
+    ) -> types.Snapshot: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/detach"],
+        params: types.SessionParams,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/entries"],
+        params: types.EntriesParams,
+    ) -> types.History: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/prompt"],
+        params: types.PromptParams,
+    ) -> types.Accepted: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/abort"],
+        params: types.AbortParams,
+    ) -> types.Prompts: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/notify"],
+        params: types.NotifyParams,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/shell"],
+        params: types.ShellParams,
+    ) -> types.ShellRan: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/compact"],
+        params: types.CompactParams,
+    ) -> types.Compacted: ...
+    @overload
+    def call(self, method: Literal["session/tree"], params: types.TreeParams) -> types.Tree: ...
+    @overload
+    def call(self, method: Literal["session/label"], params: types.LabelParams) -> types.Empty: ...
+    @overload
+    def call(self, method: Literal["session/goto"], params: types.GotoParams) -> types.Moved: ...
+    @overload
+    def call(self, method: Literal["session/undo"], params: types.SessionParams) -> types.Moved: ...
+    @overload
+    def call(self, method: Literal["session/redo"], params: types.SessionParams) -> types.Moved: ...
+    @overload
+    def call(self, method: Literal["session/diff"], params: types.DiffParams) -> types.Diff: ...
+    @overload
+    def call(self, method: Literal["session/fork"], params: types.ForkParams) -> types.Forked: ...
+    @overload
+    def call(self, method: Literal["session/clone"], params: types.CloneParams) -> types.Opened: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/context"],
+        params: types.Selector,
+    ) -> types.Messages: ...
+    @overload
+    def call(self, method: Literal["session/stats"], params: types.Selector) -> types.Stats: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/export"],
+        params: types.ExportParams,
+    ) -> types.Exported: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/rename"],
+        params: types.RenameParams,
+    ) -> types.Empty: ...
+    @overload
+    def call(self, method: Literal["session/delete"], params: types.Selector) -> types.Opened: ...
+    @overload
+    def call(self, method: Literal["session/restore"], params: types.Selector) -> types.Opened: ...
+    @overload
+    def call(self, method: Literal["queue/list"], params: types.SessionParams) -> types.Prompts: ...
+    @overload
+    def call(
+        self,
+        method: Literal["queue/clear"],
+        params: types.SessionParams,
+    ) -> types.Prompts: ...
+    @overload
+    def call(self, method: Literal["models/list"], params: types.Scope = ...) -> types.Models: ...
+    @overload
+    def call(
+        self,
+        method: Literal["auth/list"],
+        params: types.Scope = ...,
+    ) -> types.Credentials: ...
+    @overload
+    def call(self, method: Literal["auth/set"], params: types.SetKeyParams) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["auth/remove"],
+        params: types.ProviderParams,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["usage/report"],
+        params: types.ReportParams = ...,
+    ) -> types.Report: ...
+    @overload
+    def call(
+        self,
+        method: Literal["config/show"],
+        params: types.Scope = ...,
+    ) -> types.EffectiveConfig: ...
+    @overload
+    def call(
+        self,
+        method: Literal["config/check"],
+        params: types.CheckParams = ...,
+    ) -> types.Findings: ...
+    @overload
+    def call(
+        self,
+        method: Literal["context/show"],
+        params: types.Scope = ...,
+    ) -> types.Breakdown: ...
+    @overload
+    def call(
+        self,
+        method: Literal["permissions/check"],
+        params: types.RulingParams = ...,
+    ) -> types.Ruling: ...
+    @overload
+    def call(
+        self,
+        method: Literal["commands/list"],
+        params: types.Scope = ...,
+    ) -> types.Commands: ...
+    @overload
+    def call(self, method: Literal["skills/list"], params: types.Scope = ...) -> types.Skills: ...
+    @overload
+    def call(self, method: Literal["skills/add"], params: types.SkillParams) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["skills/remove"],
+        params: types.SkillParams,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["project/trust"],
+        params: types.TrustParams,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["mcp/list"],
+        params: types.McpListParams = ...,
+    ) -> types.McpServers: ...
+    @overload
+    def call(self, method: Literal["mcp/add"], params: types.McpEditParams) -> types.Changed: ...
+    @overload
+    def call(self, method: Literal["mcp/remove"], params: types.McpEditParams) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["memory/search"],
+        params: types.FactsParams = ...,
+    ) -> types.Facts: ...
+    @overload
+    def call(self, method: Literal["memory/forget"], params: types.ForgetParams) -> types.Fact: ...
+    @overload
+    def call(
+        self,
+        method: Literal["tools/register"],
+        params: types.RegisterParams,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["dialog/open"],
+        params: types.OpenDialogParams,
+    ) -> types.Resolution: ...
+    @overload
+    def call(self, method: Literal["dialog/answer"], params: types.AnswerParams) -> types.Empty: ...
+    def call(self, method: str, params: Any = None) -> Any:
+        """Calls a method of the daemon and returns its result, or raises `Error`."""
+        return self.call_raw(method, params)
+
+    @abstractmethod
+    def call_raw(self, method: str, params: Any = None) -> Any: ...

@@ -1,0 +1,2227 @@
+"""The types of the protocol.
+
+Written by generate.py from schemas/openrpc.json. Do not edit.
+"""
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+PROTOCOL_VERSION = 1
+
+
+class InitializeParams(TypedDict):
+    protocolVersion: NotRequired[int | None]
+    """The version that the frontend speaks. Another one than the daemon's is an error."""
+    cwd: NotRequired[str | None]
+    """The folder that relative paths on this connection start from."""
+    sessionDir: NotRequired[str | None]
+    """A folder to keep and find sessions in, in place of the `sessionDir` setting."""
+    env: NotRequired[dict[str, str] | None]
+    """The `env` of each `session/create` and `session/open` on this connection that gives none."""
+
+
+class DaemonInfo(TypedDict):
+    protocolVersion: int
+    version: str
+    """The daemon's release."""
+    pid: int
+
+
+class Empty(TypedDict):
+    pass
+
+
+Status: TypeAlias = Literal["idle", "working", "blocked"]
+"""`blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a
+move.
+"""
+
+
+class SessionState(TypedDict):
+    sessionId: str
+    cwd: str
+    name: NotRequired[str | None]
+    status: Status
+    waitingFor: NotRequired[str | None]
+    """The title of the oldest open dialog."""
+    parentId: NotRequired[str | None]
+    """The session that it is a subagent of."""
+    loaded: bool
+    """False in the feed's last word on a session that was unloaded."""
+
+
+class DaemonState(TypedDict):
+    protocolVersion: int
+    version: str
+    """The daemon's release."""
+    pid: int
+    sessions: list[SessionState]
+    """The sessions that are loaded."""
+
+
+ThinkingLevel: TypeAlias = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+Mode: TypeAlias = Literal["default", "ask", "plan", "teacher", "auto"]
+
+
+Sandbox: TypeAlias = Literal["off", "workspace", "offline"]
+"""What the kernel lets the agent's shell commands do."""
+
+
+Resource: TypeAlias = Literal["skills", "prompts", "contextFiles", "mcpServers"]
+
+
+class Overrides(TypedDict):
+    """Configuration for one session."""
+
+    settings: NotRequired[dict[str, Any]]
+    """As in `settings.json`. Relative paths start from the session's folder."""
+    mcpServers: NotRequired[dict[str, Any] | None]
+    """As in `mcp.json`. They replace those of earlier overrides."""
+    keys: NotRequired[dict[str, str]]
+    """Each provider's key, taken literally."""
+    systemPrompt: NotRequired[str | None]
+    """In place of `SYSTEM.md`."""
+    appendSystemPrompt: NotRequired[str | None]
+    """In place of `APPEND_SYSTEM.md`."""
+    without: NotRequired[list[Resource]]
+    """What is not looked for in files. What the overrides themselves name still counts."""
+
+
+class CreateParams(TypedDict):
+    """What a session works with. On `session/open`, what is left out stays as it was."""
+
+    cwd: str
+    """The folder to work in."""
+    fork: NotRequired[str | None]
+    """Start as a copy of this session, with all its branches."""
+    id: NotRequired[str | None]
+    """In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`."""
+    parentSession: NotRequired[str | None]
+    """A session file to name in the header as the one that this follows. Not with `fork`."""
+    noSession: NotRequired[bool]
+    """Write no file and take no checkpoints. The session ends when it is unloaded."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class Opened(TypedDict):
+    sessionId: str
+    cwd: str
+    path: NotRequired[str | None]
+    """The session file. It exists from the first prompt on, and never with `noSession`."""
+    warnings: NotRequired[list[str]]
+    """What was wrong with the file, such as a line that a crash cut short."""
+
+
+class OpenParams(TypedDict):
+    """What a session works with. On `session/open`, what is left out stays as it was."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    keepEnv: NotRequired[bool]
+    """Give the session this frontend's environment only if it has none, as after a restart."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class ConfigureParams(TypedDict):
+    """What a session works with. On `session/open`, what is left out stays as it was."""
+
+    sessionId: str
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class ToolGroup(TypedDict):
+    """Tools that are switched on together."""
+
+    name: str
+    summary: str
+    active: bool
+
+
+class Setup(TypedDict):
+    """What a session's next request goes out with."""
+
+    model: str
+    """`PROVIDER/ID`."""
+    contextWindow: int
+    thinking: ThinkingLevel
+    thinkingLevels: list[ThinkingLevel]
+    """Those that the model has."""
+    profile: NotRequired[str | None]
+    mode: Mode
+    sandbox: Sandbox
+    tools: list[str]
+    groups: list[ToolGroup]
+
+
+class ListParams(TypedDict):
+    cwd: NotRequired[str | None]
+    """Only the sessions of this folder."""
+    named: NotRequired[bool]
+    """Only those with a name."""
+    trash: NotRequired[bool]
+    """Those in the trash instead."""
+    limit: NotRequired[int | None]
+    """100 unless given."""
+    cursor: NotRequired[str | None]
+    """The `nextCursor` of the page before."""
+
+
+class Listed(TypedDict):
+    sessionId: str
+    cwd: str
+    path: str
+    name: NotRequired[str | None]
+    preview: str
+    """The start of the first prompt."""
+    modified: int
+    """Unix milliseconds."""
+    status: Status
+
+
+class Listing(TypedDict):
+    """Stored sessions, the latest first."""
+
+    sessions: list[Listed]
+    nextCursor: NotRequired[str | None]
+
+
+Buffers: TypeAlias = Literal["read", "readWrite"]
+"""What an editor can do with the files that `read`, `edit` and `write` touch."""
+
+
+class AttachParams(TypedDict):
+    sessionId: str
+    afterSeq: NotRequired[int | None]
+    """The last event that this frontend saw, to get the ones after it."""
+    dialogs: NotRequired[bool]
+    """Whether to be sent `dialog/ask` requests."""
+    buffers: NotRequired[Buffers | None]
+    """For an editor: the file tools go through it. Of several, the latest to attach counts."""
+    limit: NotRequired[int | None]
+    """The most entries in the snapshot: 200 unless given."""
+
+
+class BlockText(TypedDict):
+    type: Literal["text"]
+    text: str
+
+
+class BlockImage(TypedDict):
+    type: Literal["image"]
+    data: str
+    """Base64."""
+    mimeType: str
+
+
+class BlockThinking(TypedDict):
+    type: Literal["thinking"]
+    thinking: str
+    thinkingSignature: NotRequired[str | None]
+    """What the provider needs in order to take the thinking back."""
+
+
+class BlockToolCall(TypedDict):
+    type: Literal["toolCall"]
+    id: NotRequired[str]
+    name: NotRequired[str]
+    arguments: NotRequired[dict[str, Any]]
+    invalidArguments: NotRequired[str | None]
+    """What the model sent, when that was not a JSON object. `arguments` is then empty."""
+
+
+Block: TypeAlias = BlockText | BlockImage | BlockThinking | BlockToolCall
+
+
+Content: TypeAlias = list[Block] | str
+"""We write blocks; older files also have plain strings."""
+
+
+class ToolDefinition(TypedDict):
+    """A tool as the model is told of it."""
+
+    name: NotRequired[str]
+    description: NotRequired[str]
+    parameters: NotRequired[Any]
+    """A JSON Schema."""
+
+
+class ToolName(TypedDict):
+    name: str
+
+
+class MessageSystem(TypedDict):
+    """A change to the system prompt and the tools. Replaying these in order gives the present
+    state.
+    """
+
+    role: Literal["system"]
+    content: NotRequired[Content | None]
+    sections: NotRequired[dict[str, str | None] | None]
+    """Parts of the prompt by name. `null` deletes one."""
+    toolsAdded: NotRequired[list[ToolDefinition] | None]
+    toolsRemoved: NotRequired[list[ToolName] | None]
+    timestamp: NotRequired[int]
+
+
+class MessageUser(TypedDict):
+    role: Literal["user"]
+    content: NotRequired[Content]
+    command: NotRequired[str | None]
+    """The template or skill command that the content comes from, as it was typed."""
+    timestamp: NotRequired[int]
+
+
+class Cost(TypedDict):
+    """US dollars."""
+
+    input: NotRequired[float]
+    output: NotRequired[float]
+    cacheRead: NotRequired[float]
+    cacheWrite: NotRequired[float]
+    total: NotRequired[float]
+    totalFromProvider: NotRequired[bool | None]
+    """Whether `total` is the provider's own figure."""
+    unknown: NotRequired[bool]
+    """Some of these tokens have no known price, so the amounts leave them out."""
+
+
+class Usage(TypedDict):
+    """The tokens of one reply, or the sum over several."""
+
+    input: NotRequired[int]
+    """Prompt tokens that were neither read from the cache nor written to it."""
+    output: NotRequired[int]
+    cacheRead: NotRequired[int]
+    cacheWrite: NotRequired[int]
+    reasoning: NotRequired[int | None]
+    """The part of `output` that was spent on thinking."""
+    totalTokens: NotRequired[int | None]
+    cost: NotRequired[Cost]
+
+
+StopReason: TypeAlias = Literal["stop", "length", "toolUse", "error", "aborted", "deferred"]
+
+
+class MessageAssistant(TypedDict):
+    """One reply of a model, whether it succeeded or not."""
+
+    role: Literal["assistant"]
+    content: NotRequired[Content]
+    api: NotRequired[str]
+    provider: NotRequired[str]
+    model: NotRequired[str]
+    usage: NotRequired[Usage]
+    stopReason: NotRequired[StopReason]
+    errorMessage: NotRequired[str | None]
+    responseId: NotRequired[str | None]
+    rawStopReason: NotRequired[str | None]
+    """The provider's own word for why the reply ended."""
+    thinkingLevel: NotRequired[ThinkingLevel | None]
+    durationMs: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+class MessageToolResult(TypedDict):
+    role: Literal["toolResult"]
+    toolCallId: NotRequired[str]
+    toolName: NotRequired[str]
+    content: NotRequired[Content]
+    details: NotRequired[Any]
+    """For frontends, such as an edit's patch. The model does not see it."""
+    isError: NotRequired[bool]
+    durationMs: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+class MessageBashExecution(TypedDict):
+    """A shell command that the user ran."""
+
+    role: Literal["bashExecution"]
+    command: NotRequired[str]
+    output: NotRequired[str]
+    exitCode: NotRequired[int | None]
+    cancelled: NotRequired[bool]
+    truncated: NotRequired[bool]
+    fullOutputPath: NotRequired[str | None]
+    excludeFromContext: NotRequired[bool | None]
+    timestamp: NotRequired[int]
+
+
+class MessageCustom(TypedDict):
+    """Text from a hook or an extension, which the model reads as the user's."""
+
+    role: Literal["custom"]
+    customType: NotRequired[str]
+    content: NotRequired[Content]
+    display: NotRequired[bool]
+    details: NotRequired[Any]
+    timestamp: NotRequired[int]
+
+
+class MessageBranchSummary(TypedDict):
+    """Stands in for history that was compacted, or for a branch that was left."""
+
+    role: Literal["branchSummary"]
+    summary: NotRequired[str]
+    fromId: NotRequired[str | None]
+    tokensBefore: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+class MessageCompactionSummary(TypedDict):
+    """Stands in for history that was compacted, or for a branch that was left."""
+
+    role: Literal["compactionSummary"]
+    summary: NotRequired[str]
+    fromId: NotRequired[str | None]
+    tokensBefore: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+Message: TypeAlias = (
+    MessageSystem
+    | MessageUser
+    | MessageAssistant
+    | MessageToolResult
+    | MessageBashExecution
+    | MessageCustom
+    | MessageBranchSummary
+    | MessageCompactionSummary
+)
+
+
+class EntryMessage(TypedDict):
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["message"]
+    message: Message
+
+
+class EntryModelChange(TypedDict):
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["model_change"]
+    provider: str
+    modelId: str
+
+
+class EntryThinkingLevelChange(TypedDict):
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["thinking_level_change"]
+    thinkingLevel: ThinkingLevel
+
+
+class EntryCompaction(TypedDict):
+    """Replaces everything before `firstKeptEntryId` in the model's context."""
+
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["compaction"]
+    summary: str
+    firstKeptEntryId: NotRequired[str]
+    tokensBefore: NotRequired[int]
+    systemMessage: NotRequired[Message | None]
+    details: NotRequired[Any]
+    usage: NotRequired[Usage | None]
+    fromHook: NotRequired[bool | None]
+
+
+class EntryBranchSummary(TypedDict):
+    """How a summary came about."""
+
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["branch_summary"]
+    fromId: str
+    summary: str
+    details: NotRequired[Any]
+    usage: NotRequired[Usage | None]
+    fromHook: NotRequired[bool | None]
+
+
+class Replacement(TypedDict):
+    content: Content
+
+
+class EntryContextEdit(TypedDict):
+    """Changes what the model sees of an earlier entry. A `null` replacement hides it."""
+
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["context_edit"]
+    targetId: str
+    replacement: NotRequired[Replacement | None]
+
+
+class EntryCustom(TypedDict):
+    """Data that the model never sees. The daemon's own types start with `agentd.`."""
+
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["custom"]
+    customType: str
+    data: NotRequired[Any]
+
+
+class EntryCustomMessage(TypedDict):
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["custom_message"]
+    customType: str
+    content: NotRequired[Content]
+    display: NotRequired[bool]
+    details: NotRequired[Any]
+
+
+class EntryUsage(TypedDict):
+    """Tokens that were spent outside any message, such as on a summary that was not used."""
+
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["usage"]
+    kind: str
+    provider: str
+    model: str
+    usage: Usage
+
+
+class EntryLabel(TypedDict):
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["label"]
+    targetId: str
+    label: NotRequired[str | None]
+
+
+class EntrySessionInfo(TypedDict):
+    id: str
+    """Unique in its session."""
+    parentId: NotRequired[str | None]
+    timestamp: NotRequired[str]
+    """ISO 8601, UTC."""
+    type: Literal["session_info"]
+    name: NotRequired[str | None]
+
+
+Entry: TypeAlias = (
+    EntryMessage
+    | EntryModelChange
+    | EntryThinkingLevelChange
+    | EntryCompaction
+    | EntryBranchSummary
+    | EntryContextEdit
+    | EntryCustom
+    | EntryCustomMessage
+    | EntryUsage
+    | EntryLabel
+    | EntrySessionInfo
+)
+
+
+class PartialCall(TypedDict):
+    name: str
+    text: str
+    """The arguments so far, as JSON text."""
+
+
+class PartialReply(TypedDict):
+    thinking: str
+    text: str
+    toolCalls: list[PartialCall]
+
+
+class RunningTool(TypedDict):
+    callId: str
+    name: str
+    arguments: dict[str, Any]
+    output: str
+    """The end of what it has printed."""
+
+
+class Retry(TypedDict):
+    attempt: int
+    """Which retry this is, from 1."""
+    maxAttempts: int
+    delayMs: int
+    error: str
+
+
+class Progress(TypedDict):
+    """What a run has streamed and not yet stored."""
+
+    runId: str
+    turn: int
+    reply: PartialReply
+    tools: list[RunningTool]
+    retry: NotRequired[Retry | None]
+    """The retry that is being waited for."""
+
+
+Outcome: TypeAlias = Literal["done", "failed", "aborted", "limit", "unverified"]
+
+
+class Denial(TypedDict):
+    callId: str
+    tool: str
+    reason: str
+
+
+class RunEnd(TypedDict):
+    runId: str
+    outcome: Outcome
+    verified: bool
+    """Whether a check ran and passed."""
+    text: str
+    """The text of the run's last reply, if that was not a failed one."""
+    output: NotRequired[Any]
+    """With an `outputSchema`, the JSON that fits it."""
+    error: NotRequired[str | None]
+    """Why the outcome is not `done`."""
+    turns: int
+    usage: Usage
+    denied: NotRequired[list[Denial]]
+    """The calls that were not allowed to run."""
+
+
+Delivery: TypeAlias = Literal["steer", "followUp"]
+"""When a prompt reaches the model, if a run is going on."""
+
+
+class Image(TypedDict):
+    data: str
+    """Base64."""
+    mimeType: str
+
+
+class QueuedPrompt(TypedDict):
+    id: str
+    delivery: Delivery
+    text: str
+    command: NotRequired[str | None]
+    """The template or skill command that `text` comes from, as it was typed."""
+    images: NotRequired[list[Image]]
+
+
+DialogKind: TypeAlias = Literal["confirm", "select", "input", "editor"]
+
+
+class DialogOption(TypedDict):
+    id: str
+    label: str
+
+
+class Dialog(TypedDict):
+    """An open question. It belongs to the session: any frontend may answer, and the first one
+    wins.
+    """
+
+    sessionId: str
+    dialogId: str
+    kind: DialogKind
+    title: str
+    message: NotRequired[str | None]
+    """What the question is about, such as the command that would run."""
+    options: NotRequired[list[DialogOption]]
+    """For `confirm` and `select`. A `confirm` that is opened with none gets `yes` and `no`."""
+    prefill: NotRequired[str | None]
+    """For `input` and `editor`: the text to start from."""
+    timeoutMs: NotRequired[int | None]
+    """Counted from the opening. With none, the dialog waits for as long as it takes."""
+    callId: NotRequired[str | None]
+    """The tool call that waits for this permission."""
+
+
+class Snapshot(TypedDict):
+    """The session as of event `seq`. Every later event follows."""
+
+    sessionId: str
+    cwd: str
+    path: NotRequired[str | None]
+    """The session file. It exists from the first prompt on, and never with `noSession`."""
+    warnings: NotRequired[list[str]]
+    """What was wrong with the file, such as a line that a crash cut short."""
+    seq: int
+    status: Status
+    resumed: bool
+    """True: the events after `afterSeq` follow, the frontend keeps what it has, and the fields
+    below are empty. False: the frontend starts over from them.
+    """
+    entries: list[Entry]
+    hasOlder: bool
+    """Whether `session/entries` has older ones."""
+    run: NotRequired[Progress | None]
+    """The run that is going on."""
+    lastRun: NotRequired[RunEnd | None]
+    """How the latest run ended, if that was since the session was loaded or it had
+    `keepOutcome`.
+    """
+    queue: list[QueuedPrompt]
+    dialogs: list[Dialog]
+
+
+class ToolCall(TypedDict):
+    id: NotRequired[str]
+    name: NotRequired[str]
+    arguments: NotRequired[dict[str, Any]]
+    invalidArguments: NotRequired[str | None]
+    """What the model sent, when that was not a JSON object. `arguments` is then empty."""
+
+
+class SystemMessage(TypedDict):
+    """A change to the system prompt and the tools. Replaying these in order gives the present
+    state.
+    """
+
+    content: NotRequired[Content | None]
+    sections: NotRequired[dict[str, str | None] | None]
+    """Parts of the prompt by name. `null` deletes one."""
+    toolsAdded: NotRequired[list[ToolDefinition] | None]
+    toolsRemoved: NotRequired[list[ToolName] | None]
+    timestamp: NotRequired[int]
+
+
+class UserMessage(TypedDict):
+    content: NotRequired[Content]
+    command: NotRequired[str | None]
+    """The template or skill command that the content comes from, as it was typed."""
+    timestamp: NotRequired[int]
+
+
+class AssistantMessage(TypedDict):
+    """One reply of a model, whether it succeeded or not."""
+
+    content: NotRequired[Content]
+    api: NotRequired[str]
+    provider: NotRequired[str]
+    model: NotRequired[str]
+    usage: NotRequired[Usage]
+    stopReason: NotRequired[StopReason]
+    errorMessage: NotRequired[str | None]
+    responseId: NotRequired[str | None]
+    rawStopReason: NotRequired[str | None]
+    """The provider's own word for why the reply ended."""
+    thinkingLevel: NotRequired[ThinkingLevel | None]
+    durationMs: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+class ToolResult(TypedDict):
+    toolCallId: NotRequired[str]
+    toolName: NotRequired[str]
+    content: NotRequired[Content]
+    details: NotRequired[Any]
+    """For frontends, such as an edit's patch. The model does not see it."""
+    isError: NotRequired[bool]
+    durationMs: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+class BashExecution(TypedDict):
+    """A shell command that the user ran."""
+
+    command: NotRequired[str]
+    output: NotRequired[str]
+    exitCode: NotRequired[int | None]
+    cancelled: NotRequired[bool]
+    truncated: NotRequired[bool]
+    fullOutputPath: NotRequired[str | None]
+    excludeFromContext: NotRequired[bool | None]
+    timestamp: NotRequired[int]
+
+
+class CustomMessage(TypedDict):
+    """Text from a hook or an extension, which the model reads as the user's."""
+
+    customType: NotRequired[str]
+    content: NotRequired[Content]
+    display: NotRequired[bool]
+    details: NotRequired[Any]
+    timestamp: NotRequired[int]
+
+
+class Summary(TypedDict):
+    """Stands in for history that was compacted, or for a branch that was left."""
+
+    summary: NotRequired[str]
+    fromId: NotRequired[str | None]
+    tokensBefore: NotRequired[int | None]
+    timestamp: NotRequired[int]
+
+
+class SessionParams(TypedDict):
+    sessionId: str
+
+
+class EntriesParams(TypedDict):
+    sessionId: str
+    before: NotRequired[str | None]
+    """Ends the page just before this entry, and not at the leaf."""
+    limit: NotRequired[int | None]
+    """200 unless given."""
+
+
+class History(TypedDict):
+    """The end of a branch, oldest entry first."""
+
+    entries: list[Entry]
+    hasOlder: bool
+    """Whether `session/entries` has older ones."""
+
+
+Policy: TypeAlias = Literal["deny", "allow"]
+"""An automatic answer to permissions. Other questions are left unanswered."""
+
+
+class PromptParams(TypedDict):
+    sessionId: str
+    text: str
+    attachments: NotRequired[list[str]]
+    """Texts that go ahead of `text`, such as files. None of them is read as a command."""
+    images: NotRequired[list[Image]]
+    delivery: NotRequired[Delivery]
+    maxTurns: NotRequired[int | None]
+    """Ends the run with outcome `limit` after this many turns. It applies only to a run that
+    this prompt starts.
+    """
+    maxCost: NotRequired[float | None]
+    """The same for US dollars, in place of the setting `budget.run.cost`."""
+    maxTokens: NotRequired[int | None]
+    """The same for tokens, cached ones included."""
+    outputSchema: NotRequired[dict[str, Any] | None]
+    """A JSON Schema. The run has to end in JSON that fits it, or fails. It needs an idle
+    session.
+    """
+    onAsk: NotRequired[Policy | None]
+    """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
+    keepOutcome: NotRequired[bool]
+    """Store how the run ends, so that `lastRun` has it even after a restart."""
+    hold: NotRequired[bool]
+    """Start no run: in an idle session it waits, and goes ahead of the next prompt."""
+
+
+class Accepted(TypedDict):
+    runId: str
+    """The run that the prompt started or joined. Empty for a command that was carried out beside
+    one, and for a prompt that is held.
+    """
+    queued: bool
+    """Whether the prompt waits in the queue."""
+    output: NotRequired[str | None]
+    """The answer of a command that was carried out at once."""
+
+
+Work: TypeAlias = Literal["run", "shell"]
+
+
+class AbortParams(TypedDict):
+    sessionId: str
+    only: NotRequired[Work | None]
+    """Stop only this, and leave the queue as it is."""
+
+
+class Prompts(TypedDict):
+    prompts: list[QueuedPrompt]
+
+
+Level: TypeAlias = Literal["info", "warning", "error"]
+
+
+class NotifyParams(TypedDict):
+    sessionId: str
+    message: str
+    level: NotRequired[Level]
+
+
+class ShellParams(TypedDict):
+    sessionId: str
+    command: str
+    hidden: NotRequired[bool]
+    """Keep it from the model, as `!!` does."""
+
+
+class ShellRan(TypedDict):
+    execution: BashExecution
+    held: bool
+    """A run is going on, so it enters the session when the current turn has ended."""
+
+
+class CompactParams(TypedDict):
+    sessionId: str
+    instructions: NotRequired[str | None]
+    """What the summary should attend to."""
+    preview: NotRequired[bool]
+    """Return the summary, and leave the context as it is."""
+    summary: NotRequired[str | None]
+    """Use this text, such as an edited preview, and ask no model."""
+    firstKeptEntryId: NotRequired[str | None]
+    """Cut where a preview did, whatever has been added since."""
+
+
+class CompactedNothing(TypedDict):
+    """Nothing is old enough to summarise."""
+
+    result: Literal["nothing"]
+
+
+class CompactedMasked(TypedDict):
+    """Hiding old tool output freed enough."""
+
+    result: Literal["masked"]
+    results: int
+    tokensBefore: int
+    tokensAfter: int
+
+
+class CompactedPreview(TypedDict):
+    result: Literal["preview"]
+    summary: str
+    """The written part. The user's own messages and the lists of files are added to it."""
+    unverified: list[str]
+    """Paths, identifiers and numbers in it that appear nowhere in what it summarises."""
+    firstKeptEntryId: str
+    tokensBefore: int
+    tokensAfter: int
+    """An estimate."""
+
+
+class CompactedSummarized(TypedDict):
+    result: Literal["summarized"]
+    summary: str
+    """The written part. The user's own messages and the lists of files are added to it."""
+    unverified: list[str]
+    """Paths, identifiers and numbers in it that appear nowhere in what it summarises."""
+    firstKeptEntryId: str
+    tokensBefore: int
+    tokensAfter: int
+    """An estimate."""
+
+
+Compacted: TypeAlias = CompactedNothing | CompactedMasked | CompactedPreview | CompactedSummarized
+
+
+class Draft(TypedDict):
+    summary: str
+    """The written part. The user's own messages and the lists of files are added to it."""
+    unverified: list[str]
+    """Paths, identifiers and numbers in it that appear nowhere in what it summarises."""
+    firstKeptEntryId: str
+    tokensBefore: int
+    tokensAfter: int
+    """An estimate."""
+
+
+TreeFilter: TypeAlias = Literal["user", "labelled", "default", "noTools", "all"]
+
+
+class TreeParams(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    filter: NotRequired[TreeFilter]
+    search: NotRequired[str | None]
+    """Only entries whose text or label has all of these words, in any case."""
+    limit: NotRequired[int | None]
+    """1,000 unless given."""
+    cursor: NotRequired[str | None]
+    """The `nextCursor` of the page before."""
+
+
+class TreeNode(TypedDict):
+    id: str
+    parentId: NotRequired[str | None]
+    """The nearest ancestor that passes the filter."""
+    depth: int
+    """How many forks lie above it."""
+    startsBranch: bool
+    """Whether its parent has other children that pass the filter."""
+    kind: str
+    """A message's role, or else the entry's type."""
+    preview: str
+    """The start of its text, on one line."""
+    label: NotRequired[str | None]
+    timestamp: str
+    active: bool
+    """Whether it is on the active branch."""
+
+
+class Tree(TypedDict):
+    """The entries that pass the filter, each followed by its descendants, older branches first."""
+
+    nodes: list[TreeNode]
+    nextCursor: NotRequired[str | None]
+
+
+class LabelParams(TypedDict):
+    sessionId: str
+    entry: str
+    """An entry's id or label."""
+    label: NotRequired[str]
+    """Empty to clear it."""
+
+
+class GotoParams(TypedDict):
+    sessionId: str
+    entry: str
+    """An entry's id or label."""
+    files: NotRequired[bool]
+    """Also put the workspace back as it was there."""
+    summarize: NotRequired[bool]
+    """Tell the model, in a summary, of the branch that is left."""
+    instructions: NotRequired[str | None]
+    """What that summary should attend to. It implies `summarize`."""
+
+
+Moment: TypeAlias = Literal["beforeRun", "afterRun", "beforeRestore", "afterRestore"]
+
+
+class Checkpoint(TypedDict):
+    """The state of the workspace that stands for an entry."""
+
+    entryId: str
+    """The entry that records it."""
+    timestamp: str
+    moment: Moment
+    exact: bool
+    """False if a tool, a shell command or a prompt lies between it and the entry asked for."""
+
+
+class Restored(TypedDict):
+    checkpoint: Checkpoint
+    savedAs: str
+    """The entry that holds the files as they were just before. Going there restores them."""
+    written: list[str]
+    deleted: list[str]
+    skipped: list[str]
+    """Paths that differ and were left alone, each with the reason."""
+
+
+class Moved(TypedDict):
+    """The user's message that a move or a fork stopped just short of, for editing."""
+
+    entryId: NotRequired[str | None]
+    """The entry that the conversation now continues from, or `null` for the very start."""
+    text: NotRequired[str | None]
+    images: NotRequired[list[Image]]
+    summary: NotRequired[str | None]
+    files: NotRequired[Restored | None]
+
+
+DiffParams = TypedDict(
+    "DiffParams",
+    {
+        "session": str,
+        "from": str,
+        "to": NotRequired[str | None],
+    },
+)
+
+
+Diff = TypedDict(
+    "Diff",
+    {
+        "from": Checkpoint,
+        "to": NotRequired[Checkpoint | None],
+        "patch": str,
+        "truncated": bool,
+    },
+)
+
+
+class ForkParams(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    entry: str
+    """The id or label of a user message. The copy ends just before it."""
+    name: NotRequired[str | None]
+
+
+class Forked(TypedDict):
+    """The user's message that a move or a fork stopped just short of, for editing."""
+
+    sessionId: str
+    cwd: str
+    path: NotRequired[str | None]
+    """The session file. It exists from the first prompt on, and never with `noSession`."""
+    warnings: NotRequired[list[str]]
+    """What was wrong with the file, such as a line that a crash cut short."""
+    text: NotRequired[str | None]
+    images: NotRequired[list[Image]]
+
+
+class CloneParams(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    name: NotRequired[str | None]
+
+
+class Selector(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+
+
+class Messages(TypedDict):
+    messages: list[Message]
+    """As they are stored, failed replies and hidden shell commands included."""
+
+
+class Stats(TypedDict):
+    """Counts and sums cover every branch, as that is what was paid for."""
+
+    sessionId: str
+    entries: int
+    userMessages: int
+    assistantMessages: int
+    toolCalls: int
+    compactions: int
+    usage: Usage
+    cachedShare: float
+    """The part of all prompt tokens that came from the cache, from 0 to 1."""
+    contextTokens: int
+    """The size of the active branch's context."""
+    contextWindow: NotRequired[int | None]
+    """Absent if the session's model is not configured."""
+
+
+ExportFormat: TypeAlias = Literal["jsonl", "html"]
+
+
+class ExportParams(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    format: NotRequired[ExportFormat]
+    redact: NotRequired[bool]
+    """Also remove whatever looks like a secret, home paths, the user's name, and images."""
+
+
+class Exported(TypedDict):
+    content: str
+    source: NotRequired[str | None]
+    """The session's own file, which a frontend must not write the content over."""
+    removed: dict[str, int]
+    """How many of each kind of thing were removed."""
+
+
+class RenameParams(TypedDict):
+    sessionId: str
+    name: str
+    """Empty to clear it."""
+
+
+class Scope(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class Prices(TypedDict):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cacheRead: float
+    cacheWrite: float
+
+
+class ModelInfo(TypedDict):
+    provider: str
+    id: str
+    api: str
+    contextWindow: int
+    maxTokens: NotRequired[int | None]
+    images: bool
+    thinkingLevels: list[ThinkingLevel]
+    prices: NotRequired[Prices | None]
+    """Absent if unknown."""
+    problem: NotRequired[str | None]
+    """Why it cannot be used, such as a missing key."""
+
+
+class Health(TypedDict):
+    """How a provider has answered since the daemon started."""
+
+    provider: str
+    requests: int
+    errors: int
+    errorsInARow: int
+    """0 once a request has succeeded."""
+    lastError: NotRequired[str | None]
+    firstTokenMs: NotRequired[int | None]
+    """The median time to the first token, over the latest 20 replies."""
+
+
+class Models(TypedDict):
+    models: list[ModelInfo]
+    current: NotRequired[str | None]
+    """`PROVIDER/ID` of the model that a prompt would go to."""
+    health: list[Health]
+    """Of the providers that this daemon has sent a request to."""
+    catalog: str
+    """Where the built-in figures come from, and their date."""
+
+
+class CredentialInfo(TypedDict):
+    """Where a provider's key comes from. It never holds the key."""
+
+    provider: str
+    source: str
+    """Such as `auth.json (command)` or `$OPENAI_API_KEY`."""
+    problem: NotRequired[str | None]
+
+
+class Credentials(TypedDict):
+    credentials: list[CredentialInfo]
+
+
+class SetKeyParams(TypedDict):
+    provider: str
+    key: str
+    """The key itself, or `$VARIABLE`, or `!command`."""
+
+
+class Changed(TypedDict):
+    """A file that a method changed."""
+
+    path: str
+    message: str
+    """What was done, for a person."""
+
+
+class ProviderParams(TypedDict):
+    provider: str
+
+
+Dimension: TypeAlias = Literal["day", "project", "model", "session"]
+
+
+class ReportParams(TypedDict):
+    by: NotRequired[list[Dimension]]
+    """One row for each combination of these. With none, by day."""
+    since: NotRequired[str | None]
+    """The first day, as `2026-01-31`. Days are those of the frontend's time zone."""
+    until: NotRequired[str | None]
+    """The last day."""
+    project: NotRequired[str | None]
+    """Only the sessions of this folder and those below it."""
+
+
+class ReportRow(TypedDict):
+    """It has the dimensions that were asked for."""
+
+    day: NotRequired[str | None]
+    project: NotRequired[str | None]
+    model: NotRequired[str | None]
+    session: NotRequired[str | None]
+    requests: NotRequired[int]
+    """Replies and summaries that used any tokens."""
+    input: NotRequired[int]
+    """Prompt tokens that were neither read from the cache nor written to it."""
+    output: NotRequired[int]
+    cacheRead: NotRequired[int]
+    cacheWrite: NotRequired[int]
+    cacheHitRate: NotRequired[float]
+    """The part of all prompt tokens that came from the cache, from 0 to 1."""
+    cost: NotRequired[float | None]
+    """US dollars. `null` if any of the tokens have no known price."""
+    knownCost: NotRequired[float]
+    """The cost of those that have one."""
+
+
+class Report(TypedDict):
+    rows: list[ReportRow]
+    total: ReportRow
+    warnings: list[str]
+    """The files that could not be read."""
+
+
+class EffectiveValue(TypedDict):
+    key: str
+    """Such as `retry.maxRetries`."""
+    value: Any
+    sources: list[str]
+    """The files that it comes from. With none, it is the default."""
+
+
+FindingStatus: TypeAlias = Literal["ok", "warning", "error", "skipped"]
+
+
+class Finding(TypedDict):
+    """One thing that was loaded, was left out or is wrong."""
+
+    status: FindingStatus
+    kind: str
+    """Such as `settings`, `skill` or `probe`. Later releases add more."""
+    message: str
+    path: NotRequired[str | None]
+    line: NotRequired[int | None]
+
+
+class EffectiveConfig(TypedDict):
+    values: list[EffectiveValue]
+    setup: NotRequired[Setup | None]
+    """What comes of them with the session's own choices. Absent if no run could start."""
+    findings: list[Finding]
+    """What is wrong with the files."""
+
+
+class CheckParams(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    probe: NotRequired[bool]
+    """Also send the model two small requests, which are paid for."""
+
+
+class Findings(TypedDict):
+    findings: list[Finding]
+
+
+class Part(TypedDict):
+    kind: str
+    """`section`, `file`, `skill`, `tool` or `history`."""
+    name: str
+    tokens: int
+    text: NotRequired[str | None]
+    """What is sent. For the history, see `session/context`."""
+
+
+class Breakdown(TypedDict):
+    """The next request, by what it costs. Tokens are estimates: a quarter of the characters."""
+
+    model: NotRequired[str | None]
+    """Absent if no model is usable."""
+    contextWindow: NotRequired[int | None]
+    tokens: int
+    """The sum of the parts."""
+    countedTokens: NotRequired[int | None]
+    """The provider's count at the last reply, plus an estimate of what has been added since."""
+    parts: list[Part]
+    findings: list[Finding]
+
+
+class RulingParams(TypedDict):
+    """Give exactly one of `command`, `read` and `write`."""
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    command: NotRequired[str | None]
+    read: NotRequired[str | None]
+    write: NotRequired[str | None]
+
+
+Permission: TypeAlias = Literal["allow", "ask", "deny"]
+"""From the mildest to the strictest."""
+
+
+class Point(TypedDict):
+    """One command or file of a call."""
+
+    verdict: Permission
+    subject: str
+    reason: str
+    """It continues a sentence that starts with the subject."""
+
+
+class Ruling(TypedDict):
+    """What the gate says to a call."""
+
+    verdict: Permission
+    """The strictest of the points'."""
+    points: list[Point]
+
+
+class SlashCommand(TypedDict):
+    name: str
+    """Without the slash."""
+    description: str
+    argumentHint: NotRequired[str | None]
+    path: NotRequired[str | None]
+    """The template or skill. A built-in command has none."""
+
+
+class Commands(TypedDict):
+    commands: list[SlashCommand]
+
+
+class SkillInfo(TypedDict):
+    name: str
+    description: str
+    path: str
+    offered: bool
+    """Whether the model is told of it. If not, only `/skill:NAME` uses it."""
+
+
+class Skills(TypedDict):
+    skills: list[SkillInfo]
+    findings: list[Finding]
+    """What was left out, and why."""
+
+
+SkillParams = TypedDict(
+    "SkillParams",
+    {
+        "session": NotRequired[str | None],
+        "cwd": NotRequired[str | None],
+        "env": NotRequired[dict[str, str] | None],
+        "model": NotRequired[str | None],
+        "baseUrl": NotRequired[str | None],
+        "api": NotRequired[str | None],
+        "thinking": NotRequired[ThinkingLevel | None],
+        "tools": NotRequired[list[str] | None],
+        "ask": NotRequired[list[str] | None],
+        "mode": NotRequired[Mode | None],
+        "sandbox": NotRequired[Sandbox | None],
+        "interactive": NotRequired[bool],
+        "profile": NotRequired[str | None],
+        "trust": NotRequired[bool | None],
+        "name": NotRequired[str | None],
+        "overrides": NotRequired[Overrides | None],
+        "skill": str,
+        "global": NotRequired[bool],
+    },
+)
+
+
+class TrustParams(TypedDict):
+    folder: str
+    """The decision holds for everything below it too."""
+    trusted: NotRequired[bool | None]
+    """`null` forgets the decision."""
+
+
+class McpListParams(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    connect: NotRequired[bool]
+    """Also try each server that is not connected."""
+
+
+McpState: TypeAlias = Literal["unused", "connecting", "connected", "failed"]
+
+
+class McpServer(TypedDict):
+    name: str
+    target: str
+    """Its program, or its host."""
+    path: str
+    """The file that it is in."""
+    direct: bool
+    """Whether it is on from the first request."""
+    state: McpState
+    tools: NotRequired[int | None]
+    """How many it has, if it is connected."""
+    error: NotRequired[str | None]
+
+
+class McpServers(TypedDict):
+    servers: list[McpServer]
+    findings: list[Finding]
+    """Why any were left out."""
+
+
+McpEditParams = TypedDict(
+    "McpEditParams",
+    {
+        "session": NotRequired[str | None],
+        "cwd": NotRequired[str | None],
+        "env": NotRequired[dict[str, str] | None],
+        "model": NotRequired[str | None],
+        "baseUrl": NotRequired[str | None],
+        "api": NotRequired[str | None],
+        "thinking": NotRequired[ThinkingLevel | None],
+        "tools": NotRequired[list[str] | None],
+        "ask": NotRequired[list[str] | None],
+        "mode": NotRequired[Mode | None],
+        "sandbox": NotRequired[Sandbox | None],
+        "interactive": NotRequired[bool],
+        "profile": NotRequired[str | None],
+        "trust": NotRequired[bool | None],
+        "name": str,
+        "overrides": NotRequired[Overrides | None],
+        "entry": NotRequired[dict[str, Any]],
+        "global": NotRequired[bool],
+    },
+)
+
+
+class FactsParams(TypedDict):
+    cwd: NotRequired[str | None]
+    """A folder of the project. The connection's unless given."""
+    query: NotRequired[str | None]
+    """Plain words. The best matches come first, and with none, the latest facts."""
+    all: NotRequired[bool]
+    """Also those that were superseded."""
+    offset: NotRequired[int]
+
+
+class Fact(TypedDict):
+    """Something that a project's sessions are to know."""
+
+    id: int
+    """It is never used again."""
+    text: str
+    why: NotRequired[str | None]
+    where: NotRequired[str | None]
+    """Where it lives in the project."""
+    open: NotRequired[str | None]
+    """What is still to be done or decided."""
+    sessionId: str
+    """The session that it came from."""
+    created: str
+    """As in RFC 3339."""
+    supersededBy: NotRequired[int | None]
+
+
+class Facts(TypedDict):
+    facts: list[Fact]
+    nextOffset: NotRequired[int | None]
+    """The `offset` of the next page, if there is one."""
+
+
+class ForgetParams(TypedDict):
+    cwd: NotRequired[str | None]
+    id: int
+
+
+class FrontendTool(TypedDict):
+    name: str
+    """Up to 64 letters, digits, `_` and `-`."""
+    description: str
+    parameters: NotRequired[dict[str, Any] | None]
+    """A JSON Schema, which each call's arguments are checked against. With none, it takes none."""
+    readOnly: NotRequired[bool]
+    """It changes nothing, so every mode offers it and none confirms it."""
+    timeoutMs: NotRequired[int | None]
+    """How long a call may take: 600,000 unless given."""
+
+
+class RegisterParams(TypedDict):
+    sessionId: str
+    tools: list[FrontendTool]
+    """In place of those that this connection has registered on the session before."""
+
+
+class OpenDialogParams(TypedDict):
+    sessionId: str
+    kind: DialogKind
+    title: str
+    message: NotRequired[str | None]
+    """What the question is about, such as the command that would run."""
+    options: NotRequired[list[DialogOption]]
+    """For `confirm` and `select`. A `confirm` that is opened with none gets `yes` and `no`."""
+    prefill: NotRequired[str | None]
+    """For `input` and `editor`: the text to start from."""
+    timeoutMs: NotRequired[int | None]
+    """Counted from the opening. With none, the dialog waits for as long as it takes."""
+    callId: NotRequired[str | None]
+    """The tool call that waits for this permission."""
+
+
+class Answer(TypedDict):
+    optionId: NotRequired[str | None]
+    """For `confirm` and `select`: the `id` of one of the options."""
+    text: NotRequired[str | None]
+    """For `input` and `editor`. Beside a refused permission, a message for the model."""
+    cancelled: NotRequired[bool]
+    """Closes the dialog with no answer, which grants nothing."""
+    automatic: NotRequired[bool]
+    """A policy answered, not a person. Such an answer is never remembered."""
+
+
+class ResolutionAnswered(TypedDict):
+    """How a dialog ended."""
+
+    reason: Literal["answered"]
+    answer: Answer
+
+
+class ResolutionTimedOut(TypedDict):
+    """How a dialog ended."""
+
+    reason: Literal["timed_out"]
+
+
+class ResolutionWithdrawn(TypedDict):
+    """Whoever asked no longer needs to know, as after an abort."""
+
+    reason: Literal["withdrawn"]
+
+
+Resolution: TypeAlias = ResolutionAnswered | ResolutionTimedOut | ResolutionWithdrawn
+"""How a dialog ended."""
+
+
+class AnswerParams(TypedDict):
+    sessionId: str
+    dialogId: str
+    optionId: NotRequired[str | None]
+    """For `confirm` and `select`: the `id` of one of the options."""
+    text: NotRequired[str | None]
+    """For `input` and `editor`. Beside a refused permission, a message for the model."""
+    cancelled: NotRequired[bool]
+    """Closes the dialog with no answer, which grants nothing."""
+    automatic: NotRequired[bool]
+    """A policy answered, not a person. Such an answer is never remembered."""
+
+
+class Error(TypedDict):
+    """A JSON-RPC error. Its message names the cause and the next step."""
+
+    code: int
+    message: str
+    data: NotRequired[Any]
+    """For the daemon's errors, an object with the error's `kind`."""
+
+
+class Rejection(TypedDict):
+    sessionId: str
+    dialogId: str
+    error: Error
+
+
+class Invocation(TypedDict):
+    sessionId: str
+    """The session that the tool was registered on."""
+    callId: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class ToolReply(TypedDict):
+    text: NotRequired[str]
+    images: NotRequired[list[Image]]
+    details: NotRequired[Any]
+    """For frontends. The model does not see it."""
+    isError: NotRequired[bool]
+
+
+class CallParams(TypedDict):
+    sessionId: str
+    callId: str
+
+
+class BufferParams(TypedDict):
+    sessionId: str
+    path: str
+
+
+class BufferText(TypedDict):
+    text: str
+
+
+class BufferChange(TypedDict):
+    sessionId: str
+    path: str
+    text: str
+
+
+class EventRunStart(TypedDict):
+    type: Literal["run_start"]
+    runId: str
+
+
+class EventTurnStart(TypedDict):
+    """A turn is one reply of the model with its tool calls. They count from 1 in each run."""
+
+    type: Literal["turn_start"]
+    turn: int
+
+
+class EventTextDelta(TypedDict):
+    type: Literal["text_delta"]
+    text: str
+
+
+class EventThinkingDelta(TypedDict):
+    type: Literal["thinking_delta"]
+    text: str
+
+
+class EventToolCallDelta(TypedDict):
+    """A piece of the arguments of the reply's call number `index`."""
+
+    type: Literal["tool_call_delta"]
+    index: int
+    callId: NotRequired[str]
+    """As the provider gave it. The stored call has another if this one is empty or repeated."""
+    name: str
+    text: str
+
+
+class EventEntry(TypedDict):
+    """The entry is in the session file. An assistant message ends the deltas before it."""
+
+    type: Literal["entry"]
+    entry: Entry
+
+
+class EventToolStart(TypedDict):
+    type: Literal["tool_start"]
+    callId: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class EventToolOutput(TypedDict):
+    """A preview of what a running tool prints. It may skip; the result's entry is what counts."""
+
+    type: Literal["tool_output"]
+    callId: str
+    text: str
+
+
+class EventToolEnd(TypedDict):
+    type: Literal["tool_end"]
+    callId: str
+    isError: bool
+
+
+class EventRetry(TypedDict):
+    """The reply failed, and is asked for again after a wait."""
+
+    type: Literal["retry"]
+    attempt: int
+    """Which retry this is, from 1."""
+    maxAttempts: int
+    delayMs: int
+    error: str
+
+
+EventFallback = TypedDict(
+    "EventFallback",
+    {
+        "type": Literal["fallback"],
+        "from": str,
+        "to": str,
+        "error": str,
+    },
+)
+
+
+class EventTurnEnd(TypedDict):
+    """`usage` includes the turn's failed attempts."""
+
+    type: Literal["turn_end"]
+    turn: int
+    usage: Usage
+
+
+class EventVerifyStart(TypedDict):
+    """The project's check has begun. Its output comes as that of the call `verify`."""
+
+    type: Literal["verify_start"]
+    command: str
+
+
+CheckResult: TypeAlias = Literal["passed", "failed", "not_run"]
+
+
+class EventVerifyEnd(TypedDict):
+    """Files were changed, and this is what came of checking them. It also comes with no start."""
+
+    type: Literal["verify_end"]
+    result: CheckResult
+    command: NotRequired[str | None]
+    """Absent if the project has no check."""
+    detail: NotRequired[str | None]
+    """For a failure, the start and the end of the output. For a check that did not run, why."""
+
+
+class EventRunEnd(TypedDict):
+    """Comes exactly once for each `run_start`, whatever went wrong."""
+
+    type: Literal["run_end"]
+    runId: str
+    outcome: Outcome
+    verified: bool
+    """Whether a check ran and passed."""
+    text: str
+    """The text of the run's last reply, if that was not a failed one."""
+    output: NotRequired[Any]
+    """With an `outputSchema`, the JSON that fits it."""
+    error: NotRequired[str | None]
+    """Why the outcome is not `done`."""
+    turns: int
+    usage: Usage
+    denied: NotRequired[list[Denial]]
+    """The calls that were not allowed to run."""
+
+
+CompactionReason: TypeAlias = Literal["manual", "threshold", "overflow"]
+
+
+class EventCompactionStart(TypedDict):
+    type: Literal["compaction_start"]
+    reason: CompactionReason
+
+
+class EventCompactionEnd(TypedDict):
+    """With an `error`, the context is as it was."""
+
+    type: Literal["compaction_end"]
+    outcome: NotRequired[Compacted | None]
+    error: NotRequired[str | None]
+
+
+class EventBranchChanged(TypedDict):
+    """The active branch now ends at `leafId`, after a move or another program's writing.
+    `session/entries` gives the new branch.
+    """
+
+    type: Literal["branch_changed"]
+    leafId: NotRequired[str | None]
+
+
+class EventQueue(TypedDict):
+    """The whole queue, after any change."""
+
+    type: Literal["queue"]
+    prompts: list[QueuedPrompt]
+
+
+class EventDialogOpen(TypedDict):
+    type: Literal["dialog_open"]
+    dialog: Dialog
+
+
+class EventDialogCloseAnswered(TypedDict):
+    """How a dialog ended."""
+
+    type: Literal["dialog_close"]
+    dialogId: str
+    reason: Literal["answered"]
+    answer: Answer
+
+
+class EventDialogCloseTimedOut(TypedDict):
+    """How a dialog ended."""
+
+    type: Literal["dialog_close"]
+    dialogId: str
+    reason: Literal["timed_out"]
+
+
+class EventDialogCloseWithdrawn(TypedDict):
+    """Whoever asked no longer needs to know, as after an abort."""
+
+    type: Literal["dialog_close"]
+    dialogId: str
+    reason: Literal["withdrawn"]
+
+
+class EventNotice(TypedDict):
+    type: Literal["notice"]
+    level: Level
+    message: str
+
+
+class EventStatus(TypedDict):
+    type: Literal["status"]
+    status: Status
+
+
+Event: TypeAlias = (
+    EventRunStart
+    | EventTurnStart
+    | EventTextDelta
+    | EventThinkingDelta
+    | EventToolCallDelta
+    | EventEntry
+    | EventToolStart
+    | EventToolOutput
+    | EventToolEnd
+    | EventRetry
+    | EventFallback
+    | EventTurnEnd
+    | EventVerifyStart
+    | EventVerifyEnd
+    | EventRunEnd
+    | EventCompactionStart
+    | EventCompactionEnd
+    | EventBranchChanged
+    | EventQueue
+    | EventDialogOpen
+    | EventDialogCloseAnswered
+    | EventDialogCloseTimedOut
+    | EventDialogCloseWithdrawn
+    | EventNotice
+    | EventStatus
+)
+
+
+class SessionEvent(TypedDict):
+    sessionId: str
+    seq: int
+    """One more than the event before. A merged delta has the last number that it covers."""
+    firstSeq: NotRequired[int | None]
+    """On a merged delta, the first number that it covers."""
+    event: Event
+
+
+class Verification(TypedDict):
+    result: CheckResult
+    command: NotRequired[str | None]
+    """Absent if the project has no check."""
+    detail: NotRequired[str | None]
+    """For a failure, the start and the end of the output. For a check that did not run, why."""
+
+
+class CreateOptions(TypedDict):
+    """The keyword arguments that stand for `CreateParams`."""
+
+    fork: NotRequired[str | None]
+    """Start as a copy of this session, with all its branches."""
+    id: NotRequired[str | None]
+    """In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`."""
+    parentSession: NotRequired[str | None]
+    """A session file to name in the header as the one that this follows. Not with `fork`."""
+    noSession: NotRequired[bool]
+    """Write no file and take no checkpoints. The session ends when it is unloaded."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class OpenOptions(TypedDict):
+    """The keyword arguments that stand for `OpenParams`."""
+
+    keepEnv: NotRequired[bool]
+    """Give the session this frontend's environment only if it has none, as after a restart."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class PromptOptions(TypedDict):
+    """The keyword arguments that stand for `PromptParams`."""
+
+    attachments: NotRequired[list[str]]
+    """Texts that go ahead of `text`, such as files. None of them is read as a command."""
+    images: NotRequired[list[Image]]
+    delivery: NotRequired[Delivery]
+    maxTurns: NotRequired[int | None]
+    """Ends the run with outcome `limit` after this many turns. It applies only to a run that
+    this prompt starts.
+    """
+    maxCost: NotRequired[float | None]
+    """The same for US dollars, in place of the setting `budget.run.cost`."""
+    maxTokens: NotRequired[int | None]
+    """The same for tokens, cached ones included."""
+    outputSchema: NotRequired[dict[str, Any] | None]
+    """A JSON Schema. The run has to end in JSON that fits it, or fails. It needs an idle
+    session.
+    """
+    onAsk: NotRequired[Policy | None]
+    """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
+    keepOutcome: NotRequired[bool]
+    """Store how the run ends, so that `lastRun` has it even after a restart."""
+    hold: NotRequired[bool]
+    """Start no run: in an idle session it waits, and goes ahead of the next prompt."""
+
+
+class AbortOptions(TypedDict):
+    """The keyword arguments that stand for `AbortParams`."""
+
+    only: NotRequired[Work | None]
+    """Stop only this, and leave the queue as it is."""
