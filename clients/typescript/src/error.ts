@@ -1,0 +1,34 @@
+// The one error that the library throws, whether it comes from the daemon or the connection.
+import { ERROR_CODES, type Error as WireError } from "./protocol.js";
+
+export type ErrorKind = keyof typeof ERROR_CODES;
+
+export class AgentdError extends Error {
+  override readonly name = "AgentdError";
+  /** The JSON-RPC code. */
+  readonly code: number;
+  /** A later daemon may send kinds that this type does not list. */
+  readonly kind: ErrorKind;
+
+  constructor(kind: ErrorKind, message: string, options?: { code?: number; cause?: unknown }) {
+    super(message, options);
+    this.kind = kind;
+    this.code = options?.code ?? ERROR_CODES[kind];
+  }
+}
+
+export function fromWire({ code, message, data }: WireError): AgentdError {
+  const kind = (data as { kind?: ErrorKind } | null | undefined)?.kind;
+  return new AgentdError(kind ?? "failed", message, { code });
+}
+
+export function toWire({ code, message, kind }: AgentdError): WireError {
+  return { code, message, data: { kind } };
+}
+
+/** Whatever was thrown, as an error of `kind` unless it has one already. */
+export function asError(thrown: unknown, kind: ErrorKind): AgentdError {
+  if (thrown instanceof AgentdError) return thrown;
+  const message = thrown instanceof Error ? thrown.message : String(thrown);
+  return new AgentdError(kind, message, { cause: thrown });
+}

@@ -1,0 +1,2155 @@
+// The protocol's types, generated from schemas/openrpc.json by `npm run generate`.
+
+export const PROTOCOL_VERSION = 1;
+
+export const ERROR_CODES = {
+  /** The line is not JSON. */
+  parse: -32700,
+  /** The JSON is not a JSON-RPC 2.0 message. */
+  invalid_request: -32600,
+  /** There is no such method. */
+  method_not_found: -32601,
+  /** A parameter is missing or has a wrong value. */
+  invalid_params: -32602,
+  /** A fault in the daemon. */
+  internal: -32603,
+  /** No session, entry or folder matches. */
+  not_found: -32001,
+  /** Another process has the session open. */
+  locked: -32002,
+  /** No usable model is configured. */
+  no_model: -32003,
+  /** A configuration file is broken. */
+  config: -32004,
+  /** The session file cannot be read or written. */
+  storage: -32005,
+  /** The dialog was already answered, timed out or was withdrawn. */
+  dialog_closed: -32006,
+  /** A size or a count is past its limit. */
+  limit: -32007,
+  /** The daemon speaks another version of the protocol. */
+  version: -32008,
+  /** The connection is closed, or the daemon is shutting down. */
+  closed: -32009,
+  /** The session, or another in its folder, is working. Try again when it is idle. */
+  busy: -32010,
+  /** The work was started and did not succeed. */
+  failed: -32011,
+  /** The work was aborted. */
+  aborted: -32012,
+} as const;
+
+/** The methods that the daemon serves. */
+export interface Methods {
+  /** Checks the protocol version and names the daemon. Optional. */
+  initialize: {
+    params: InitializeParams;
+    result: DaemonInfo;
+  };
+  /** Returns the OpenRPC document of this protocol. */
+  "rpc.discover": {
+    params: Empty;
+    result: {
+      [k: string]: unknown;
+    };
+  };
+  /** Reports the daemon and its loaded sessions. */
+  "daemon/status": {
+    params: Empty;
+    result: DaemonState;
+  };
+  /** As `daemon/status`, and then sends `session/status` on every change. */
+  "daemon/watch": {
+    params: Empty;
+    result: DaemonState;
+  };
+  /** Shuts the daemon down in order, as SIGTERM does. */
+  "daemon/shutdown": {
+    params: Empty;
+    result: DaemonInfo;
+  };
+  /** Starts a session in a folder. Does not attach. */
+  "session/create": {
+    params: CreateParams;
+    result: Opened;
+  };
+  /** Loads a stored session, or finds it loaded. Does not attach. */
+  "session/open": {
+    params: OpenParams;
+    result: Opened;
+  };
+  /** Changes what a session works with. A new model, level or mode takes effect at the next request, even in mid-run, and tools at the next run. A profile or a sandbox needs an idle session. */
+  "session/configure": {
+    params: ConfigureParams;
+    result: Setup;
+  };
+  /** Lists stored sessions. */
+  "session/list": {
+    params: ListParams;
+    result: Listing;
+  };
+  /** Returns a snapshot, and then sends every later event. */
+  "session/attach": {
+    params: AttachParams;
+    result: Snapshot;
+  };
+  /** Stops the session's events and dialogs on this connection. A run goes on. An idle session with no other frontend is unloaded. */
+  "session/detach": {
+    params: SessionParams;
+    result: Empty;
+  };
+  /** Pages back through the active branch. */
+  "session/entries": {
+    params: EntriesParams;
+    result: History;
+  };
+  /** Starts a run, or joins the queue of the one going on. Replies once the prompt is on disk. A text that starts with `/NAME` is a command; `commands/list` has them. */
+  "session/prompt": {
+    params: PromptParams;
+    result: Accepted;
+  };
+  /** Stops the run without waiting for it, and hands back the queued prompts. */
+  "session/abort": {
+    params: AbortParams;
+    result: Prompts;
+  };
+  /** Shows a notice in the session's frontends. */
+  "session/notify": {
+    params: NotifyParams;
+    result: Empty;
+  };
+  /** Runs a shell command of the user's, and records it in the session. */
+  "session/shell": {
+    params: ShellParams;
+    result: ShellRan;
+  };
+  /** Replaces old history in the model's context with a summary. No entry is deleted. */
+  "session/compact": {
+    params: CompactParams;
+    result: Compacted;
+  };
+  /** Shows the session's tree. */
+  "session/tree": {
+    params: TreeParams;
+    result: Tree;
+  };
+  /** Sets or clears an entry's label. */
+  "session/label": {
+    params: LabelParams;
+    result: Empty;
+  };
+  /** Continues after another entry, or just before it if it is a user message. */
+  "session/goto": {
+    params: GotoParams;
+    result: Moved;
+  };
+  /** Takes back the latest move or run of the active branch, files included. */
+  "session/undo": {
+    params: SessionParams;
+    result: Moved;
+  };
+  /** Takes back the latest undo. */
+  "session/redo": {
+    params: SessionParams;
+    result: Moved;
+  };
+  /** Shows how the workspace differs between two points. */
+  "session/diff": {
+    params: DiffParams;
+    result: Diff;
+  };
+  /** Copies the way to a user message into a new session. */
+  "session/fork": {
+    params: ForkParams;
+    result: Forked;
+  };
+  /** Copies the active branch into a new session. */
+  "session/clone": {
+    params: CloneParams;
+    result: Opened;
+  };
+  /** Returns the messages that the active branch gives. */
+  "session/context": {
+    params: Selector;
+    result: Messages;
+  };
+  /** Counts messages, tokens and cost. */
+  "session/stats": {
+    params: Selector;
+    result: Stats;
+  };
+  /** Returns the whole session as a file's content, without the daemon's keys. */
+  "session/export": {
+    params: ExportParams;
+    result: Exported;
+  };
+  /** Sets or clears the session's name. */
+  "session/rename": {
+    params: RenameParams;
+    result: Empty;
+  };
+  /** Moves an idle session to the trash. */
+  "session/delete": {
+    params: Selector;
+    result: Opened;
+  };
+  /** Brings a session back from the trash. */
+  "session/restore": {
+    params: Selector;
+    result: Opened;
+  };
+  /** Lists the prompts that wait. */
+  "queue/list": {
+    params: SessionParams;
+    result: Prompts;
+  };
+  /** Empties the queue and hands back what it held. */
+  "queue/clear": {
+    params: SessionParams;
+    result: Prompts;
+  };
+  /** Lists every known model, and how its provider has been answering. */
+  "models/list": {
+    params: Scope;
+    result: Models;
+  };
+  /** Says where each provider's key comes from. */
+  "auth/list": {
+    params: Scope;
+    result: Credentials;
+  };
+  /** Stores a provider's key in `auth.json`. */
+  "auth/set": {
+    params: SetKeyParams;
+    result: Changed;
+  };
+  /** Takes a provider's key out of `auth.json`. */
+  "auth/remove": {
+    params: ProviderParams;
+    result: Changed;
+  };
+  /** Sums tokens and cost over the session files. */
+  "usage/report": {
+    params: ReportParams;
+    result: Report;
+  };
+  /** Shows each effective setting and the file that it comes from. */
+  "config/show": {
+    params: Scope;
+    result: EffectiveConfig;
+  };
+  /** Reports what was loaded, what was left out and what is wrong. */
+  "config/check": {
+    params: CheckParams;
+    result: Findings;
+  };
+  /** Shows the next request by what each part of it costs. */
+  "context/show": {
+    params: Scope;
+    result: Breakdown;
+  };
+  /** Says what the gate would make of a command or a file, and why. Nothing runs. */
+  "permissions/check": {
+    params: RulingParams;
+    result: Ruling;
+  };
+  /** Lists the slash commands that `session/prompt` takes. */
+  "commands/list": {
+    params: Scope;
+    result: Commands;
+  };
+  /** Lists the skills that are in force. */
+  "skills/list": {
+    params: Scope;
+    result: Skills;
+  };
+  /** Names a skill's path in the settings, or switches a removed skill on again. */
+  "skills/add": {
+    params: SkillParams;
+    result: Changed;
+  };
+  /** Switches a skill off in the settings. Its files stay. */
+  "skills/remove": {
+    params: SkillParams;
+    result: Changed;
+  };
+  /** Remembers whether a folder's own configuration may be loaded. */
+  "project/trust": {
+    params: TrustParams;
+    result: Changed;
+  };
+  /** Lists the MCP servers that are in force. For a loaded session, each has its present state. */
+  "mcp/list": {
+    params: McpListParams;
+    result: McpServers;
+  };
+  /** Adds a server to `mcp.json`. */
+  "mcp/add": {
+    params: McpEditParams;
+    result: Changed;
+  };
+  /** Takes a server out of `mcp.json`. */
+  "mcp/remove": {
+    params: McpEditParams;
+    result: Changed;
+  };
+  /** Lists or searches what a project's sessions have remembered. */
+  "memory/search": {
+    params: FactsParams;
+    result: Facts;
+  };
+  /** Deletes a fact for good, and returns it. */
+  "memory/forget": {
+    params: ForgetParams;
+    result: Fact;
+  };
+  /** Gives the session tools that this connection serves, until it detaches or closes. */
+  "tools/register": {
+    params: RegisterParams;
+    result: Empty;
+  };
+  /** Puts a question to the session's frontends, and replies when it is resolved. */
+  "dialog/open": {
+    params: OpenDialogParams;
+    result: Resolution;
+  };
+  /** Answers an open dialog, as a response to `dialog/ask` does. */
+  "dialog/answer": {
+    params: AnswerParams;
+    result: Empty;
+  };
+}
+
+/** The requests and notifications that the daemon sends. */
+export interface FrontendMethods {
+  /** Asks a frontend that attached with `dialogs`. An error leaves the dialog to the others. */
+  "dialog/ask": {
+    params: Dialog;
+    result: Answer;
+  };
+  /** This frontend's response to `dialog/ask` came too late or does not fit the question. */
+  "dialog/rejected": {
+    params: Rejection;
+  };
+  /** Calls a tool that this frontend registered. An error is the call's result. */
+  "tool/call": {
+    params: Invocation;
+    result: ToolReply;
+  };
+  /** The call was aborted or timed out, and nobody waits for its response. */
+  "tool/cancel": {
+    params: CallParams;
+  };
+  /** Asks a frontend that attached with `buffers` for a file as its user sees it. On an error the disk is read. */
+  "buffer/read": {
+    params: BufferParams;
+    result: BufferText;
+  };
+  /** Has it replace a file's text. An error fails the tool call. */
+  "buffer/write": {
+    params: BufferChange;
+    result: Empty;
+  };
+  /** An event of an attached session. */
+  "session/event": {
+    params: SessionEvent;
+  };
+  /** The feed that `daemon/watch` starts. */
+  "session/status": {
+    params: SessionState;
+  };
+}
+
+export interface InitializeParams {
+  /** The version that the frontend speaks. Another one than the daemon's is an error. */
+  protocolVersion?: number | null;
+  /** The folder that relative paths on this connection start from. */
+  cwd?: string | null;
+  /** A folder to keep and find sessions in, in place of the `sessionDir` setting. */
+  sessionDir?: string | null;
+  /** The `env` of each `session/create` and `session/open` on this connection that gives none. */
+  env?: {
+    [k: string]: string;
+  } | null;
+}
+
+export interface DaemonInfo {
+  protocolVersion: number;
+  /** The daemon's release. */
+  version: string;
+  pid: number;
+}
+
+export type Empty = Record<string, never>;
+
+export interface DaemonState {
+  protocolVersion: number;
+  /** The daemon's release. */
+  version: string;
+  pid: number;
+  /** The sessions that are loaded. */
+  sessions: SessionState[];
+}
+
+export interface SessionState {
+  sessionId: string;
+  cwd: string;
+  name?: string | null;
+  status: Status;
+  /** The title of the oldest open dialog. */
+  waitingFor?: string | null;
+  /** The session that it is a subagent of. */
+  parentId?: string | null;
+  /** False in the feed's last word on a session that was unloaded. */
+  loaded: boolean;
+}
+
+/** `blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a move. */
+export type Status = "idle" | "working" | "blocked";
+
+/** What a session works with. On `session/open`, what is left out stays as it was. */
+export interface CreateParams {
+  /** The folder to work in. */
+  cwd: string;
+  /** Start as a copy of this session, with all its branches. */
+  fork?: string | null;
+  /** In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`. */
+  id?: string | null;
+  /** A session file to name in the header as the one that this follows. Not with `fork`. */
+  parentSession?: string | null;
+  /** Write no file and take no checkpoints. The session ends when it is unloaded. */
+  noSession?: boolean;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+}
+
+export type ThinkingLevel = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+
+export type Mode = "default" | "ask" | "plan" | "teacher" | "auto";
+
+/** What the kernel lets the agent's shell commands do. */
+export type Sandbox = "off" | "workspace" | "offline";
+
+/** Configuration for one session. */
+export interface Overrides {
+  /** As in `settings.json`. Relative paths start from the session's folder. */
+  settings?: {
+    [k: string]: unknown;
+  };
+  /** As in `mcp.json`. They replace those of earlier overrides. */
+  mcpServers?: {
+    [k: string]: unknown;
+  } | null;
+  /** Each provider's key, taken literally. */
+  keys?: {
+    [k: string]: string;
+  };
+  /** In place of `SYSTEM.md`. */
+  systemPrompt?: string | null;
+  /** In place of `APPEND_SYSTEM.md`. */
+  appendSystemPrompt?: string | null;
+  /** What is not looked for in files. What the overrides themselves name still counts. */
+  without?: Resource[];
+}
+
+export type Resource = "skills" | "prompts" | "contextFiles" | "mcpServers";
+
+export interface Opened {
+  sessionId: string;
+  cwd: string;
+  /** The session file. It exists from the first prompt on, and never with `noSession`. */
+  path?: string | null;
+  /** What was wrong with the file, such as a line that a crash cut short. */
+  warnings?: string[];
+}
+
+/** What a session works with. On `session/open`, what is left out stays as it was. */
+export interface OpenParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  /** Give the session this frontend's environment only if it has none, as after a restart. */
+  keepEnv?: boolean;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+}
+
+/** What a session works with. On `session/open`, what is left out stays as it was. */
+export interface ConfigureParams {
+  sessionId: string;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+}
+
+/** What a session's next request goes out with. */
+export interface Setup {
+  /** `PROVIDER/ID`. */
+  model: string;
+  contextWindow: number;
+  thinking: ThinkingLevel;
+  /** Those that the model has. */
+  thinkingLevels: ThinkingLevel[];
+  profile?: string | null;
+  mode: Mode;
+  sandbox: Sandbox;
+  tools: string[];
+  groups: ToolGroup[];
+}
+
+/** Tools that are switched on together. */
+export interface ToolGroup {
+  name: string;
+  summary: string;
+  active: boolean;
+}
+
+export interface ListParams {
+  /** Only the sessions of this folder. */
+  cwd?: string | null;
+  /** Only those with a name. */
+  named?: boolean;
+  /** Those in the trash instead. */
+  trash?: boolean;
+  /** 100 unless given. */
+  limit?: number | null;
+  /** The `nextCursor` of the page before. */
+  cursor?: string | null;
+}
+
+/** Stored sessions, the latest first. */
+export interface Listing {
+  sessions: Listed[];
+  nextCursor?: string | null;
+}
+
+export interface Listed {
+  sessionId: string;
+  cwd: string;
+  path: string;
+  name?: string | null;
+  /** The start of the first prompt. */
+  preview: string;
+  /** Unix milliseconds. */
+  modified: number;
+  status: Status;
+}
+
+export interface AttachParams {
+  sessionId: string;
+  /** The last event that this frontend saw, to get the ones after it. */
+  afterSeq?: number | null;
+  /** Whether to be sent `dialog/ask` requests. */
+  dialogs?: boolean;
+  /** For an editor: the file tools go through it. Of several, the latest to attach counts. */
+  buffers?: Buffers | null;
+  /** The most entries in the snapshot: 200 unless given. */
+  limit?: number | null;
+}
+
+/** What an editor can do with the files that `read`, `edit` and `write` touch. */
+export type Buffers = "read" | "readWrite";
+
+/** The session as of event `seq`. Every later event follows. */
+export interface Snapshot {
+  sessionId: string;
+  cwd: string;
+  /** The session file. It exists from the first prompt on, and never with `noSession`. */
+  path?: string | null;
+  /** What was wrong with the file, such as a line that a crash cut short. */
+  warnings?: string[];
+  seq: number;
+  status: Status;
+  /**
+   * True: the events after `afterSeq` follow, the frontend keeps what it has, and the fields
+   * below are empty. False: the frontend starts over from them.
+   */
+  resumed: boolean;
+  entries: Entry[];
+  /** Whether `session/entries` has older ones. */
+  hasOlder: boolean;
+  /** The run that is going on. */
+  run?: Progress | null;
+  /** How the latest run ended, if that was since the session was loaded or it had `keepOutcome`. */
+  lastRun?: RunEnd | null;
+  queue: QueuedPrompt[];
+  dialogs: Dialog[];
+}
+
+export type Entry = {
+  /** Unique in its session. */
+  id: string;
+  parentId?: string | null;
+  /** ISO 8601, UTC. */
+  timestamp?: string;
+} & (
+  | {
+      type: "message";
+      message: Message;
+    }
+  | {
+      type: "model_change";
+      provider: string;
+      modelId: string;
+    }
+  | {
+      type: "thinking_level_change";
+      thinkingLevel: ThinkingLevel;
+    }
+  | {
+      /** Replaces everything before `firstKeptEntryId` in the model's context. */
+      type: "compaction";
+      summary: string;
+      firstKeptEntryId?: string;
+      tokensBefore?: number;
+      systemMessage?: Message | null;
+      details?: unknown;
+      usage?: Usage | null;
+      fromHook?: boolean | null;
+    }
+  | {
+      /** How a summary came about. */
+      type: "branch_summary";
+      fromId: string;
+      summary: string;
+      details?: unknown;
+      usage?: Usage | null;
+      fromHook?: boolean | null;
+    }
+  | {
+      /** Changes what the model sees of an earlier entry. A `null` replacement hides it. */
+      type: "context_edit";
+      targetId: string;
+      replacement?: Replacement | null;
+    }
+  | {
+      /** Data that the model never sees. The daemon's own types start with `agentd.`. */
+      type: "custom";
+      customType: string;
+      data?: unknown;
+    }
+  | {
+      type: "custom_message";
+      customType: string;
+      content?: Content;
+      display?: boolean;
+      details?: unknown;
+    }
+  | {
+      /** Tokens that were spent outside any message, such as on a summary that was not used. */
+      type: "usage";
+      kind: string;
+      provider: string;
+      model: string;
+      usage: Usage;
+    }
+  | {
+      type: "label";
+      targetId: string;
+      label?: string | null;
+    }
+  | {
+      type: "session_info";
+      name?: string | null;
+    }
+);
+
+export type Message =
+  | ({
+      role: "system";
+    } & SystemMessage)
+  | ({
+      role: "user";
+    } & UserMessage)
+  | ({
+      role: "assistant";
+    } & AssistantMessage)
+  | ({
+      role: "toolResult";
+    } & ToolResult)
+  | ({
+      role: "bashExecution";
+    } & BashExecution)
+  | ({
+      role: "custom";
+    } & CustomMessage)
+  | ({
+      role: "branchSummary";
+    } & Summary)
+  | ({
+      role: "compactionSummary";
+    } & Summary);
+
+/** We write blocks; older files also have plain strings. */
+export type Content = Block[] | string;
+
+export type Block =
+  | {
+      type: "text";
+      text: string;
+    }
+  | ({
+      type: "image";
+    } & Image)
+  | {
+      type: "thinking";
+      thinking: string;
+      /** What the provider needs in order to take the thinking back. */
+      thinkingSignature?: string | null;
+    }
+  | ({
+      type: "toolCall";
+    } & ToolCall);
+
+export interface Image {
+  /** Base64. */
+  data: string;
+  mimeType: string;
+}
+
+export interface ToolCall {
+  id?: string;
+  name?: string;
+  arguments?: {
+    [k: string]: unknown;
+  };
+  /** What the model sent, when that was not a JSON object. `arguments` is then empty. */
+  invalidArguments?: string | null;
+}
+
+/** A tool as the model is told of it. */
+export interface ToolDefinition {
+  name?: string;
+  description?: string;
+  /** A JSON Schema. */
+  parameters?: unknown;
+}
+
+export interface ToolName {
+  name: string;
+}
+
+/** A change to the system prompt and the tools. Replaying these in order gives the present state. */
+export interface SystemMessage {
+  content?: Content | null;
+  /** Parts of the prompt by name. `null` deletes one. */
+  sections?: {
+    [k: string]: string | null;
+  } | null;
+  toolsAdded?: ToolDefinition[] | null;
+  toolsRemoved?: ToolName[] | null;
+  timestamp?: number;
+}
+
+export interface UserMessage {
+  content?: Content;
+  /** The template or skill command that the content comes from, as it was typed. */
+  command?: string | null;
+  timestamp?: number;
+}
+
+/** The tokens of one reply, or the sum over several. */
+export interface Usage {
+  /** Prompt tokens that were neither read from the cache nor written to it. */
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  /** The part of `output` that was spent on thinking. */
+  reasoning?: number | null;
+  totalTokens?: number | null;
+  cost?: Cost;
+}
+
+/** US dollars. */
+export interface Cost {
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  total?: number;
+  /** Whether `total` is the provider's own figure. */
+  totalFromProvider?: boolean | null;
+  /** Some of these tokens have no known price, so the amounts leave them out. */
+  unknown?: boolean;
+}
+
+export type StopReason = "stop" | "length" | "toolUse" | "error" | "aborted" | "deferred";
+
+/** One reply of a model, whether it succeeded or not. */
+export interface AssistantMessage {
+  content?: Content;
+  api?: string;
+  provider?: string;
+  model?: string;
+  usage?: Usage;
+  stopReason?: StopReason;
+  errorMessage?: string | null;
+  responseId?: string | null;
+  /** The provider's own word for why the reply ended. */
+  rawStopReason?: string | null;
+  thinkingLevel?: ThinkingLevel | null;
+  durationMs?: number | null;
+  timestamp?: number;
+}
+
+export interface ToolResult {
+  toolCallId?: string;
+  toolName?: string;
+  content?: Content;
+  /** For frontends, such as an edit's patch. The model does not see it. */
+  details?: unknown;
+  isError?: boolean;
+  durationMs?: number | null;
+  timestamp?: number;
+}
+
+/** A shell command that the user ran. */
+export interface BashExecution {
+  command?: string;
+  output?: string;
+  exitCode?: number | null;
+  cancelled?: boolean;
+  truncated?: boolean;
+  fullOutputPath?: string | null;
+  excludeFromContext?: boolean | null;
+  timestamp?: number;
+}
+
+/** Text from a hook or an extension, which the model reads as the user's. */
+export interface CustomMessage {
+  customType?: string;
+  content?: Content;
+  display?: boolean;
+  details?: unknown;
+  timestamp?: number;
+}
+
+/** Stands in for history that was compacted, or for a branch that was left. */
+export interface Summary {
+  summary?: string;
+  fromId?: string | null;
+  tokensBefore?: number | null;
+  timestamp?: number;
+}
+
+export interface Replacement {
+  content: Content;
+}
+
+/** What a run has streamed and not yet stored. */
+export interface Progress {
+  runId: string;
+  turn: number;
+  reply: PartialReply;
+  tools: RunningTool[];
+  /** The retry that is being waited for. */
+  retry?: Retry | null;
+}
+
+export interface PartialReply {
+  thinking: string;
+  text: string;
+  toolCalls: PartialCall[];
+}
+
+export interface PartialCall {
+  name: string;
+  /** The arguments so far, as JSON text. */
+  text: string;
+}
+
+export interface RunningTool {
+  callId: string;
+  name: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  /** The end of what it has printed. */
+  output: string;
+}
+
+export interface Retry {
+  /** Which retry this is, from 1. */
+  attempt: number;
+  maxAttempts: number;
+  delayMs: number;
+  error: string;
+}
+
+export interface RunEnd {
+  runId: string;
+  outcome: Outcome;
+  /** Whether a check ran and passed. */
+  verified: boolean;
+  /** The text of the run's last reply, if that was not a failed one. */
+  text: string;
+  /** With an `outputSchema`, the JSON that fits it. */
+  output?: unknown;
+  /** Why the outcome is not `done`. */
+  error?: string | null;
+  turns: number;
+  usage: Usage;
+  /** The calls that were not allowed to run. */
+  denied?: Denial[];
+}
+
+export type Outcome = "done" | "failed" | "aborted" | "limit" | "unverified";
+
+export interface Denial {
+  callId: string;
+  tool: string;
+  reason: string;
+}
+
+export interface QueuedPrompt {
+  id: string;
+  delivery: Delivery;
+  text: string;
+  /** The template or skill command that `text` comes from, as it was typed. */
+  command?: string | null;
+  images?: Image[];
+}
+
+/** When a prompt reaches the model, if a run is going on. */
+export type Delivery = "steer" | "followUp";
+
+/** An open question. It belongs to the session: any frontend may answer, and the first one wins. */
+export interface Dialog {
+  sessionId: string;
+  dialogId: string;
+  kind: DialogKind;
+  title: string;
+  /** What the question is about, such as the command that would run. */
+  message?: string | null;
+  /** For `confirm` and `select`. A `confirm` that is opened with none gets `yes` and `no`. */
+  options?: DialogOption[];
+  /** For `input` and `editor`: the text to start from. */
+  prefill?: string | null;
+  /** Counted from the opening. With none, the dialog waits for as long as it takes. */
+  timeoutMs?: number | null;
+  /** The tool call that waits for this permission. */
+  callId?: string | null;
+}
+
+export type DialogKind = ("confirm" | "select") | "input" | "editor";
+
+export interface DialogOption {
+  id: string;
+  label: string;
+}
+
+export interface SessionParams {
+  sessionId: string;
+}
+
+export interface EntriesParams {
+  sessionId: string;
+  /** Ends the page just before this entry, and not at the leaf. */
+  before?: string | null;
+  /** 200 unless given. */
+  limit?: number | null;
+}
+
+/** The end of a branch, oldest entry first. */
+export interface History {
+  entries: Entry[];
+  /** Whether `session/entries` has older ones. */
+  hasOlder: boolean;
+}
+
+export interface PromptParams {
+  sessionId: string;
+  text: string;
+  /** Texts that go ahead of `text`, such as files. None of them is read as a command. */
+  attachments?: string[];
+  images?: Image[];
+  delivery?: Delivery;
+  /**
+   * Ends the run with outcome `limit` after this many turns. It applies only to a run that
+   * this prompt starts.
+   */
+  maxTurns?: number | null;
+  /** The same for US dollars, in place of the setting `budget.run.cost`. */
+  maxCost?: number | null;
+  /** The same for tokens, cached ones included. */
+  maxTokens?: number | null;
+  /** A JSON Schema. The run has to end in JSON that fits it, or fails. It needs an idle session. */
+  outputSchema?: {
+    [k: string]: unknown;
+  } | null;
+  /** Has the daemon answer the dialogs of a run that this prompt starts, so that none opens. */
+  onAsk?: Policy | null;
+  /** Store how the run ends, so that `lastRun` has it even after a restart. */
+  keepOutcome?: boolean;
+  /** Start no run: in an idle session it waits, and goes ahead of the next prompt. */
+  hold?: boolean;
+}
+
+/** An automatic answer to permissions. Other questions are left unanswered. */
+export type Policy = "deny" | "allow";
+
+export interface Accepted {
+  /**
+   * The run that the prompt started or joined. Empty for a command that was carried out beside one,
+   * and for a prompt that is held.
+   */
+  runId: string;
+  /** Whether the prompt waits in the queue. */
+  queued: boolean;
+  /** The answer of a command that was carried out at once. */
+  output?: string | null;
+}
+
+export interface AbortParams {
+  sessionId: string;
+  /** Stop only this, and leave the queue as it is. */
+  only?: Work | null;
+}
+
+export type Work = "run" | "shell";
+
+export interface Prompts {
+  prompts: QueuedPrompt[];
+}
+
+export interface NotifyParams {
+  sessionId: string;
+  message: string;
+  level?: Level;
+}
+
+export type Level = "info" | "warning" | "error";
+
+export interface ShellParams {
+  sessionId: string;
+  command: string;
+  /** Keep it from the model, as `!!` does. */
+  hidden?: boolean;
+}
+
+export interface ShellRan {
+  execution: BashExecution;
+  /** A run is going on, so it enters the session when the current turn has ended. */
+  held: boolean;
+}
+
+export interface CompactParams {
+  sessionId: string;
+  /** What the summary should attend to. */
+  instructions?: string | null;
+  /** Return the summary, and leave the context as it is. */
+  preview?: boolean;
+  /** Use this text, such as an edited preview, and ask no model. */
+  summary?: string | null;
+  /** Cut where a preview did, whatever has been added since. */
+  firstKeptEntryId?: string | null;
+}
+
+export type Compacted =
+  | {
+      /** Nothing is old enough to summarise. */
+      result: "nothing";
+    }
+  | {
+      /** Hiding old tool output freed enough. */
+      result: "masked";
+      results: number;
+      tokensBefore: number;
+      tokensAfter: number;
+    }
+  | ({
+      result: "preview";
+    } & Draft)
+  | ({
+      result: "summarized";
+    } & Draft);
+
+export interface Draft {
+  /** The written part. The user's own messages and the lists of files are added to it. */
+  summary: string;
+  /** Paths, identifiers and numbers in it that appear nowhere in what it summarises. */
+  unverified: string[];
+  firstKeptEntryId: string;
+  tokensBefore: number;
+  /** An estimate. */
+  tokensAfter: number;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface TreeParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  filter?: TreeFilter;
+  /** Only entries whose text or label has all of these words, in any case. */
+  search?: string | null;
+  /** 1,000 unless given. */
+  limit?: number | null;
+  /** The `nextCursor` of the page before. */
+  cursor?: string | null;
+}
+
+export type TreeFilter = ("user" | "labelled") | "default" | "noTools" | "all";
+
+/** The entries that pass the filter, each followed by its descendants, older branches first. */
+export interface Tree {
+  nodes: TreeNode[];
+  nextCursor?: string | null;
+}
+
+export interface TreeNode {
+  id: string;
+  /** The nearest ancestor that passes the filter. */
+  parentId?: string | null;
+  /** How many forks lie above it. */
+  depth: number;
+  /** Whether its parent has other children that pass the filter. */
+  startsBranch: boolean;
+  /** A message's role, or else the entry's type. */
+  kind: string;
+  /** The start of its text, on one line. */
+  preview: string;
+  label?: string | null;
+  timestamp: string;
+  /** Whether it is on the active branch. */
+  active: boolean;
+}
+
+export interface LabelParams {
+  sessionId: string;
+  /** An entry's id or label. */
+  entry: string;
+  /** Empty to clear it. */
+  label?: string;
+}
+
+export interface GotoParams {
+  sessionId: string;
+  /** An entry's id or label. */
+  entry: string;
+  /** Also put the workspace back as it was there. */
+  files?: boolean;
+  /** Tell the model, in a summary, of the branch that is left. */
+  summarize?: boolean;
+  /** What that summary should attend to. It implies `summarize`. */
+  instructions?: string | null;
+}
+
+/** The user's message that a move or a fork stopped just short of, for editing. */
+export interface Moved {
+  /** The entry that the conversation now continues from, or `null` for the very start. */
+  entryId?: string | null;
+  text?: string | null;
+  images?: Image[];
+  summary?: string | null;
+  files?: Restored | null;
+}
+
+export interface Restored {
+  checkpoint: Checkpoint;
+  /** The entry that holds the files as they were just before. Going there restores them. */
+  savedAs: string;
+  written: string[];
+  deleted: string[];
+  /** Paths that differ and were left alone, each with the reason. */
+  skipped: string[];
+}
+
+/** The state of the workspace that stands for an entry. */
+export interface Checkpoint {
+  /** The entry that records it. */
+  entryId: string;
+  timestamp: string;
+  moment: Moment;
+  /** False if a tool, a shell command or a prompt lies between it and the entry asked for. */
+  exact: boolean;
+}
+
+export type Moment = "beforeRun" | "afterRun" | "beforeRestore" | "afterRestore";
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface DiffParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  /** An entry's id or label. */
+  from: string;
+  /** Another, or else the workspace as it is now. */
+  to?: string | null;
+}
+
+export interface Diff {
+  from: Checkpoint;
+  to?: Checkpoint | null;
+  /** In git's format. */
+  patch: string;
+  truncated: boolean;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface ForkParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  /** The id or label of a user message. The copy ends just before it. */
+  entry: string;
+  name?: string | null;
+}
+
+/** The user's message that a move or a fork stopped just short of, for editing. */
+export interface Forked {
+  sessionId: string;
+  cwd: string;
+  /** The session file. It exists from the first prompt on, and never with `noSession`. */
+  path?: string | null;
+  /** What was wrong with the file, such as a line that a crash cut short. */
+  warnings?: string[];
+  text?: string | null;
+  images?: Image[];
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface CloneParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  name?: string | null;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface Selector {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+}
+
+export interface Messages {
+  /** As they are stored, failed replies and hidden shell commands included. */
+  messages: Message[];
+}
+
+/** Counts and sums cover every branch, as that is what was paid for. */
+export interface Stats {
+  sessionId: string;
+  entries: number;
+  userMessages: number;
+  assistantMessages: number;
+  toolCalls: number;
+  compactions: number;
+  usage: Usage;
+  /** The part of all prompt tokens that came from the cache, from 0 to 1. */
+  cachedShare: number;
+  /** The size of the active branch's context. */
+  contextTokens: number;
+  /** Absent if the session's model is not configured. */
+  contextWindow?: number | null;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface ExportParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  format?: ExportFormat;
+  /** Also remove whatever looks like a secret, home paths, the user's name, and images. */
+  redact?: boolean;
+}
+
+export type ExportFormat = "jsonl" | "html";
+
+export interface Exported {
+  content: string;
+  /** The session's own file, which a frontend must not write the content over. */
+  source?: string | null;
+  /** How many of each kind of thing were removed. */
+  removed: {
+    [k: string]: number;
+  };
+}
+
+export interface RenameParams {
+  sessionId: string;
+  /** Empty to clear it. */
+  name: string;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface Scope {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+}
+
+export interface Models {
+  models: ModelInfo[];
+  /** `PROVIDER/ID` of the model that a prompt would go to. */
+  current?: string | null;
+  /** Of the providers that this daemon has sent a request to. */
+  health: Health[];
+  /** Where the built-in figures come from, and their date. */
+  catalog: string;
+}
+
+export interface ModelInfo {
+  provider: string;
+  id: string;
+  api: string;
+  contextWindow: number;
+  maxTokens?: number | null;
+  images: boolean;
+  thinkingLevels: ThinkingLevel[];
+  /** Absent if unknown. */
+  prices?: Prices | null;
+  /** Why it cannot be used, such as a missing key. */
+  problem?: string | null;
+}
+
+/** US dollars for a million tokens. */
+export interface Prices {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+}
+
+/** How a provider has answered since the daemon started. */
+export interface Health {
+  provider: string;
+  requests: number;
+  errors: number;
+  /** 0 once a request has succeeded. */
+  errorsInARow: number;
+  lastError?: string | null;
+  /** The median time to the first token, over the latest 20 replies. */
+  firstTokenMs?: number | null;
+}
+
+export interface Credentials {
+  credentials: CredentialInfo[];
+}
+
+/** Where a provider's key comes from. It never holds the key. */
+export interface CredentialInfo {
+  provider: string;
+  /** Such as `auth.json (command)` or `$OPENAI_API_KEY`. */
+  source: string;
+  problem?: string | null;
+}
+
+export interface SetKeyParams {
+  provider: string;
+  /** The key itself, or `$VARIABLE`, or `!command`. */
+  key: string;
+}
+
+/** A file that a method changed. */
+export interface Changed {
+  path: string;
+  /** What was done, for a person. */
+  message: string;
+}
+
+export interface ProviderParams {
+  provider: string;
+}
+
+export interface ReportParams {
+  /** One row for each combination of these. With none, by day. */
+  by?: Dimension[];
+  /** The first day, as `2026-01-31`. Days are those of the frontend's time zone. */
+  since?: string | null;
+  /** The last day. */
+  until?: string | null;
+  /** Only the sessions of this folder and those below it. */
+  project?: string | null;
+}
+
+export type Dimension = "day" | "project" | "model" | "session";
+
+export interface Report {
+  rows: ReportRow[];
+  total: ReportRow;
+  /** The files that could not be read. */
+  warnings: string[];
+}
+
+/** It has the dimensions that were asked for. */
+export interface ReportRow {
+  day?: string | null;
+  project?: string | null;
+  model?: string | null;
+  session?: string | null;
+  /** Replies and summaries that used any tokens. */
+  requests?: number;
+  /** Prompt tokens that were neither read from the cache nor written to it. */
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  /** The part of all prompt tokens that came from the cache, from 0 to 1. */
+  cacheHitRate?: number;
+  /** US dollars. `null` if any of the tokens have no known price. */
+  cost?: number | null;
+  /** The cost of those that have one. */
+  knownCost?: number;
+}
+
+export interface EffectiveConfig {
+  values: EffectiveValue[];
+  /** What comes of them with the session's own choices. Absent if no run could start. */
+  setup?: Setup | null;
+  /** What is wrong with the files. */
+  findings: Finding[];
+}
+
+export interface EffectiveValue {
+  /** Such as `retry.maxRetries`. */
+  key: string;
+  value: unknown;
+  /** The files that it comes from. With none, it is the default. */
+  sources: string[];
+}
+
+/** One thing that was loaded, was left out or is wrong. */
+export interface Finding {
+  status: FindingStatus;
+  /** Such as `settings`, `skill` or `probe`. Later releases add more. */
+  kind: string;
+  message: string;
+  path?: string | null;
+  line?: number | null;
+}
+
+export type FindingStatus = ("ok" | "warning" | "error") | "skipped";
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface CheckParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** Also send the model two small requests, which are paid for. */
+  probe?: boolean;
+}
+
+export interface Findings {
+  findings: Finding[];
+}
+
+/** The next request, by what it costs. Tokens are estimates: a quarter of the characters. */
+export interface Breakdown {
+  /** Absent if no model is usable. */
+  model?: string | null;
+  contextWindow?: number | null;
+  /** The sum of the parts. */
+  tokens: number;
+  /** The provider's count at the last reply, plus an estimate of what has been added since. */
+  countedTokens?: number | null;
+  parts: Part[];
+  findings: Finding[];
+}
+
+export interface Part {
+  /** `section`, `file`, `skill`, `tool` or `history`. */
+  kind: string;
+  name: string;
+  tokens: number;
+  /** What is sent. For the history, see `session/context`. */
+  text?: string | null;
+}
+
+/** Give exactly one of `command`, `read` and `write`. */
+export interface RulingParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  command?: string | null;
+  read?: string | null;
+  write?: string | null;
+}
+
+/** What the gate says to a call. */
+export interface Ruling {
+  /** The strictest of the points'. */
+  verdict: Permission;
+  points: Point[];
+}
+
+/** From the mildest to the strictest. */
+export type Permission = "allow" | "ask" | "deny";
+
+/** One command or file of a call. */
+export interface Point {
+  verdict: Permission;
+  subject: string;
+  /** It continues a sentence that starts with the subject. */
+  reason: string;
+}
+
+export interface Commands {
+  commands: SlashCommand[];
+}
+
+export interface SlashCommand {
+  /** Without the slash. */
+  name: string;
+  description: string;
+  argumentHint?: string | null;
+  /** The template or skill. A built-in command has none. */
+  path?: string | null;
+}
+
+export interface Skills {
+  skills: SkillInfo[];
+  /** What was left out, and why. */
+  findings: Finding[];
+}
+
+export interface SkillInfo {
+  name: string;
+  description: string;
+  path: string;
+  /** Whether the model is told of it. If not, only `/skill:NAME` uses it. */
+  offered: boolean;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface SkillParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** A skill's name. `skills/add` also takes the path of a skill, or of a folder of them. */
+  skill: string;
+  /** Change the home's settings, and not the project's. */
+  global?: boolean;
+}
+
+export interface TrustParams {
+  /** The decision holds for everything below it too. */
+  folder: string;
+  /** `null` forgets the decision. */
+  trusted?: boolean | null;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface McpListParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** Also try each server that is not connected. */
+  connect?: boolean;
+}
+
+export interface McpServers {
+  servers: McpServer[];
+  /** Why any were left out. */
+  findings: Finding[];
+}
+
+export interface McpServer {
+  name: string;
+  /** Its program, or its host. */
+  target: string;
+  /** The file that it is in. */
+  path: string;
+  /** Whether it is on from the first request. */
+  direct: boolean;
+  state: McpState;
+  /** How many it has, if it is connected. */
+  tools?: number | null;
+  error?: string | null;
+}
+
+export type McpState = "unused" | "connecting" | "connected" | "failed";
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface McpEditParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name: string;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** For `mcp/add`: the server as `mcp.json` has it. */
+  entry?: {
+    [k: string]: unknown;
+  };
+  /** Change the home's file, and not the project's. */
+  global?: boolean;
+}
+
+export interface FactsParams {
+  /** A folder of the project. The connection's unless given. */
+  cwd?: string | null;
+  /** Plain words. The best matches come first, and with none, the latest facts. */
+  query?: string | null;
+  /** Also those that were superseded. */
+  all?: boolean;
+  offset?: number;
+}
+
+export interface Facts {
+  facts: Fact[];
+  /** The `offset` of the next page, if there is one. */
+  nextOffset?: number | null;
+}
+
+/** Something that a project's sessions are to know. */
+export interface Fact {
+  /** It is never used again. */
+  id: number;
+  text: string;
+  why?: string | null;
+  /** Where it lives in the project. */
+  where?: string | null;
+  /** What is still to be done or decided. */
+  open?: string | null;
+  /** The session that it came from. */
+  sessionId: string;
+  /** As in RFC 3339. */
+  created: string;
+  supersededBy?: number | null;
+}
+
+export interface ForgetParams {
+  cwd?: string | null;
+  id: number;
+}
+
+export interface RegisterParams {
+  sessionId: string;
+  /** In place of those that this connection has registered on the session before. */
+  tools: FrontendTool[];
+}
+
+export interface FrontendTool {
+  /** Up to 64 letters, digits, `_` and `-`. */
+  name: string;
+  description: string;
+  /** A JSON Schema, which each call's arguments are checked against. With none, it takes none. */
+  parameters?: {
+    [k: string]: unknown;
+  } | null;
+  /** It changes nothing, so every mode offers it and none confirms it. */
+  readOnly?: boolean;
+  /** How long a call may take: 600,000 unless given. */
+  timeoutMs?: number | null;
+}
+
+export interface OpenDialogParams {
+  sessionId: string;
+  kind: DialogKind;
+  title: string;
+  /** What the question is about, such as the command that would run. */
+  message?: string | null;
+  /** For `confirm` and `select`. A `confirm` that is opened with none gets `yes` and `no`. */
+  options?: DialogOption[];
+  /** For `input` and `editor`: the text to start from. */
+  prefill?: string | null;
+  /** Counted from the opening. With none, the dialog waits for as long as it takes. */
+  timeoutMs?: number | null;
+  /** The tool call that waits for this permission. */
+  callId?: string | null;
+}
+
+/** How a dialog ended. */
+export type Resolution =
+  | {
+      reason: "answered";
+      answer: Answer;
+    }
+  | {
+      reason: "timed_out";
+    }
+  | {
+      /** Whoever asked no longer needs to know, as after an abort. */
+      reason: "withdrawn";
+    };
+
+export interface Answer {
+  /** For `confirm` and `select`: the `id` of one of the options. */
+  optionId?: string | null;
+  /** For `input` and `editor`. Beside a refused permission, a message for the model. */
+  text?: string | null;
+  /** Closes the dialog with no answer, which grants nothing. */
+  cancelled?: boolean;
+  /** A policy answered, not a person. Such an answer is never remembered. */
+  automatic?: boolean;
+}
+
+export interface AnswerParams {
+  sessionId: string;
+  dialogId: string;
+  /** For `confirm` and `select`: the `id` of one of the options. */
+  optionId?: string | null;
+  /** For `input` and `editor`. Beside a refused permission, a message for the model. */
+  text?: string | null;
+  /** Closes the dialog with no answer, which grants nothing. */
+  cancelled?: boolean;
+  /** A policy answered, not a person. Such an answer is never remembered. */
+  automatic?: boolean;
+}
+
+export interface Rejection {
+  sessionId: string;
+  dialogId: string;
+  error: Error;
+}
+
+/** A JSON-RPC error. Its message names the cause and the next step. */
+export interface Error {
+  code: number;
+  message: string;
+  /** For the daemon's errors, an object with the error's `kind`. */
+  data?: unknown;
+}
+
+export interface Invocation {
+  /** The session that the tool was registered on. */
+  sessionId: string;
+  callId: string;
+  name: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+}
+
+export interface ToolReply {
+  text?: string;
+  images?: Image[];
+  /** For frontends. The model does not see it. */
+  details?: unknown;
+  isError?: boolean;
+}
+
+export interface CallParams {
+  sessionId: string;
+  callId: string;
+}
+
+export interface BufferParams {
+  sessionId: string;
+  path: string;
+}
+
+export interface BufferText {
+  text: string;
+}
+
+export interface BufferChange {
+  sessionId: string;
+  path: string;
+  text: string;
+}
+
+export interface SessionEvent {
+  sessionId: string;
+  /** One more than the event before. A merged delta has the last number that it covers. */
+  seq: number;
+  /** On a merged delta, the first number that it covers. */
+  firstSeq?: number | null;
+  event: Event;
+}
+
+export type Event =
+  | {
+      type: "run_start";
+      runId: string;
+    }
+  | {
+      /** A turn is one reply of the model with its tool calls. They count from 1 in each run. */
+      type: "turn_start";
+      turn: number;
+    }
+  | {
+      type: "text_delta";
+      text: string;
+    }
+  | {
+      type: "thinking_delta";
+      text: string;
+    }
+  | {
+      /** A piece of the arguments of the reply's call number `index`. */
+      type: "tool_call_delta";
+      index: number;
+      /** As the provider gave it. The stored call has another if this one is empty or repeated. */
+      callId?: string;
+      name: string;
+      text: string;
+    }
+  | {
+      /** The entry is in the session file. An assistant message ends the deltas before it. */
+      type: "entry";
+      entry: Entry;
+    }
+  | {
+      type: "tool_start";
+      callId: string;
+      name: string;
+      arguments: {
+        [k: string]: unknown;
+      };
+    }
+  | {
+      /** A preview of what a running tool prints. It may skip; the result's entry is what counts. */
+      type: "tool_output";
+      callId: string;
+      text: string;
+    }
+  | {
+      type: "tool_end";
+      callId: string;
+      isError: boolean;
+    }
+  | ({
+      /** The reply failed, and is asked for again after a wait. */
+      type: "retry";
+    } & Retry)
+  | {
+      /** The model is down or out of quota, and another takes over for the rest of the run. */
+      type: "fallback";
+      from: string;
+      to: string;
+      error: string;
+    }
+  | {
+      /** `usage` includes the turn's failed attempts. */
+      type: "turn_end";
+      turn: number;
+      usage: Usage;
+    }
+  | {
+      /** The project's check has begun. Its output comes as that of the call `verify`. */
+      type: "verify_start";
+      command: string;
+    }
+  | ({
+      /** Files were changed, and this is what came of checking them. It also comes with no start. */
+      type: "verify_end";
+    } & Verification)
+  | ({
+      /** Comes exactly once for each `run_start`, whatever went wrong. */
+      type: "run_end";
+    } & RunEnd)
+  | {
+      type: "compaction_start";
+      reason: CompactionReason;
+    }
+  | {
+      /** With an `error`, the context is as it was. */
+      type: "compaction_end";
+      outcome?: Compacted | null;
+      error?: string | null;
+    }
+  | {
+      /**
+       * The active branch now ends at `leafId`, after a move or another program's writing.
+       * `session/entries` gives the new branch.
+       */
+      type: "branch_changed";
+      leafId?: string | null;
+    }
+  | {
+      /** The whole queue, after any change. */
+      type: "queue";
+      prompts: QueuedPrompt[];
+    }
+  | {
+      type: "dialog_open";
+      dialog: Dialog;
+    }
+  | ({
+      /** How a dialog ended. */
+      type: "dialog_close";
+      dialogId: string;
+    } & (
+      | {
+          reason: "answered";
+          answer: Answer;
+        }
+      | {
+          reason: "timed_out";
+        }
+      | {
+          /** Whoever asked no longer needs to know, as after an abort. */
+          reason: "withdrawn";
+        }
+    ))
+  | {
+      type: "notice";
+      level: Level;
+      message: string;
+    }
+  | {
+      type: "status";
+      status: Status;
+    };
+
+export type CheckResult = "passed" | "failed" | "not_run";
+
+export interface Verification {
+  result: CheckResult;
+  /** Absent if the project has no check. */
+  command?: string | null;
+  /** For a failure, the start and the end of the output. For a check that did not run, why. */
+  detail?: string | null;
+}
+
+export type CompactionReason = ("manual" | "threshold") | "overflow";

@@ -1,0 +1,70 @@
+// The handle of an attached session.
+import type { Attachment, Update } from "./attachment.js";
+import type { Tool } from "./callbacks.js";
+import type { Accepted, PromptParams, QueuedPrompt, RunEnd, Snapshot } from "./protocol.js";
+
+export type PromptOptions = Omit<PromptParams, "sessionId" | "text">;
+
+export class Session {
+  readonly id: string;
+  /** The session when it was attached. `events()` follows on from it. */
+  readonly snapshot: Snapshot;
+  readonly #attachment: Attachment;
+
+  /** @internal */
+  constructor(attachment: Attachment, snapshot: Snapshot) {
+    this.id = attachment.sessionId;
+    this.snapshot = snapshot;
+    this.#attachment = attachment;
+  }
+
+  /**
+   * Every event since the attach, once: a second loop goes on where the first one stopped. Past
+   * 100,000 unread events, a `snapshot` takes their place. It ends after `detach()` or `close()`, and
+   * throws if the connection or the session is lost for good.
+   */
+  events(): AsyncGenerator<Update, void> {
+    return this.#attachment.updates.read();
+  }
+
+  /** Resolves once the prompt is on disk. */
+  async prompt(text: string, options?: PromptOptions): Promise<Accepted> {
+    return this.#live().link.call("session/prompt", { ...options, sessionId: this.id, text });
+  }
+
+  /**
+   * Prompts, and resolves with the end of the run that took the prompt, whatever its outcome. It
+   * takes nothing from `events()`. It rejects if that end can no longer be learned.
+   */
+  run(text: string, options?: Omit<PromptOptions, "hold">): Promise<RunEnd> {
+    return new Promise((resolve, reject) => {
+      const { link, runs } = this.#live();
+      const params = { ...options, sessionId: this.id, text };
+      link
+        .call("session/prompt", params, (accepted) => runs.expect(accepted, resolve, reject))
+        // A detach may have come between the request and its reply.
+        .then(() => this.#live())
+        .catch(reject);
+    });
+  }
+
+  /** Stops the run without waiting for it, and hands back the queued prompts. */
+  async abort(): Promise<QueuedPrompt[]> {
+    return (await this.#live().link.call("session/abort", { sessionId: this.id })).prompts;
+  }
+
+  /** Gives the session these tools, in place of those that this client gave it before. */
+  async register(tools: readonly Tool[]): Promise<void> {
+    await this.#live().register(tools);
+  }
+
+  /** Ends the events, dialogs and tools of this handle. A run goes on. */
+  detach(): Promise<void> {
+    return this.#attachment.detach();
+  }
+
+  #live(): Attachment {
+    this.#attachment.ensureLive();
+    return this.#attachment;
+  }
+}
