@@ -90,9 +90,12 @@ pub struct ShellRan {
 pub struct Stats {
     pub session_id: String,
     pub entries: usize,
+    /// Of every role.
+    pub messages: usize,
     pub user_messages: usize,
     pub assistant_messages: usize,
     pub tool_calls: usize,
+    pub tool_results: usize,
     pub compactions: usize,
     pub usage: Usage,
     /// The part of all prompt tokens that came from the cache, from 0 to 1.

@@ -120,6 +120,8 @@ pub enum Event {
     Status {
         status: Status,
     },
+    /// The session is in the trash, and no event follows.
+    Deleted,
     /// An event of a later release. Frontends pass over what they do not know.
     #[serde(untagged)]
     #[schemars(skip)]

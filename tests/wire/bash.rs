@@ -104,7 +104,7 @@ fn a_gigabyte_of_output_takes_flat_memory_and_a_capped_file() {
     let ran = bash("head -c 1000000000 /dev/zero; echo; echo end");
     assert!(ran.results()[0].0.ends_with("\nend\n") && ran.results()[0].0.len() < 52_000);
     assert_eq!(fs::metadata(saved(&ran)).unwrap().len(), 64 << 20);
-    assert!(ran.daemon.peak_memory() < 64, "{} MiB", ran.daemon.peak_memory());
+    assert!(ran.daemon.peak_memory() < 32, "{} MiB", ran.daemon.peak_memory());
 }
 
 #[test]

@@ -156,7 +156,7 @@ fn a_page_of_a_huge_file_takes_flat_memory() {
         ran.results(),
         [("10\n11\n12\n13\n14\n\n[Lines 10-14. Continue with offset=15.]".into(), false)]
     );
-    assert!(ran.daemon.peak_memory() < 64);
+    assert!(ran.daemon.peak_memory() < 32);
 }
 
 #[test]

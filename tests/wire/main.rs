@@ -2,6 +2,7 @@
 //!
 //! It is one test binary, because linking is what takes the time.
 
+mod acp;
 mod agentctl;
 mod anthropic;
 mod background;
@@ -24,12 +25,14 @@ mod frontends;
 mod gate;
 mod gemini;
 mod keys;
+mod lending;
 mod loadouts;
 mod mcp;
 mod memory;
 mod modes;
 mod network;
 mod overflow;
+mod pi_rpc;
 mod projects;
 mod queue;
 mod requests;
@@ -37,6 +40,7 @@ mod responses;
 mod retry;
 mod rulings;
 mod sandbox;
+mod scripting;
 mod searching;
 mod sessions;
 mod skills;

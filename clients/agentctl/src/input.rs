@@ -58,8 +58,12 @@ pub fn gather(arguments: &[String]) -> Result<PromptParams> {
 pub fn schema(path: &Path) -> Result<Object, Usage> {
     let name = path.display().to_string();
     let text = decode(&read(File::open(path), &name, &mut { MAX_BYTES })?, &name)?;
-    let schema = jsonc_parser::parse_to_serde_value(&text, &Default::default());
-    schema.map_err(|error| Usage(format!("{name} must hold a JSON Schema, as one object: {error}")))
+    let problem = match jsonc_parser::parse_to_serde_value(&text, &Default::default()) {
+        Ok(serde_json::Value::Object(schema)) => return Ok(schema),
+        Ok(_) => String::new(),
+        Err(error) => format!(": {error}"),
+    };
+    Err(Usage(format!("{name} must hold a JSON Schema, as one object{problem}")))
 }
 
 fn piped(room: &mut u64) -> Result<Vec<u8>, Usage> {

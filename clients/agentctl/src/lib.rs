@@ -25,6 +25,7 @@ use agentd_protocol::{ErrorKind, InitializeParams, Outcome};
 use anyhow::{Context, Result};
 use clap::Parser;
 
+pub use self::setup::cli::Choices;
 use self::{
     cli::{Cli, Command, DaemonCommand},
     terminal::{note, print},

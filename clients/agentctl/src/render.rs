@@ -161,6 +161,7 @@ impl Renderer {
             | Event::DialogOpen { .. }
             | Event::DialogClose { .. }
             | Event::Status { .. }
+            | Event::Deleted
             | Event::Other(_) => Ok(()),
         }
     }

@@ -91,6 +91,7 @@ export class Attachment {
     if (event.type === "dialog_close") this.callbacks.closeDialog(event.dialogId);
     this.runs.see(event);
     this.updates.push(event);
+    if (event.type === "deleted") this.detach().catch(() => {});
   }
 
   async detach(error?: AgentdError): Promise<void> {

@@ -1304,9 +1304,12 @@ export interface Messages {
 export interface Stats {
   sessionId: string;
   entries: number;
+  /** Of every role. */
+  messages: number;
   userMessages: number;
   assistantMessages: number;
   toolCalls: number;
+  toolResults: number;
   compactions: number;
   usage: Usage;
   /** The part of all prompt tokens that came from the cache, from 0 to 1. */
@@ -2140,6 +2143,10 @@ export type Event =
   | {
       type: "status";
       status: Status;
+    }
+  | {
+      /** The session is in the trash, and no event follows. */
+      type: "deleted";
     };
 
 export type CheckResult = "passed" | "failed" | "not_run";

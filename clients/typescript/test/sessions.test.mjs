@@ -60,6 +60,14 @@ test("a detach ends the events and fails a waiting run, which goes on", async (t
   assert.equal(textOf(await until(again, "run_end")), "two");
 });
 
+test("deleting a session ends its events", async (t) => {
+  const client = await (await setUp(t)).connect();
+  const session = await client.create({ cwd: "." });
+  await client.call("session/delete", { session: session.id });
+  const types = await Array.fromAsync(session.events(), (event) => event.type);
+  assert.deepEqual(types, ["notice", "deleted"]);
+});
+
 test("many sessions share a connection and keep their events apart", async (t) => {
   const client = await (await setUp(t)).connect();
   const sessions = await Promise.all(Array.from({ length: 20 }, () => client.create({ cwd: "." })));

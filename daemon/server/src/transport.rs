@@ -166,7 +166,7 @@ fn prune(output: &Path) {
     for file in fs::read_dir(output).into_iter().flatten().flatten() {
         let age =
             file.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
-        let is_ours = file.file_name().to_string_lossy().starts_with("bash-");
+        let is_ours = ["bash-", "result-"].iter().any(|start| file.file_name().to_string_lossy().starts_with(start));
         if is_ours && age.is_some_and(|age| age > OUTPUT_LIFETIME) {
             let _ = fs::remove_file(file.path());
         }

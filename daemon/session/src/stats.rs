@@ -16,6 +16,7 @@ impl Log {
         };
         for slot in 0..self.index.len() {
             let entry = self.entry(slot)?;
+            stats.messages += usize::from(entry.message().is_some());
             let loose =
                 |fields: &agentd_protocol::Object| Usage::deserialize(fields.get("usage")?).ok();
             let usage = match (&entry.body, entry.message()) {
@@ -28,7 +29,10 @@ impl Log {
                     stats.tool_calls += reply.content.tool_calls().count();
                     Some(reply.usage.clone())
                 }
-                (_, Some(Message::ToolResult(result))) => loose(&result.other),
+                (_, Some(Message::ToolResult(result))) => {
+                    stats.tool_results += 1;
+                    loose(&result.other)
+                }
                 (EntryBody::Compaction { summarised, .. }, _) => {
                     stats.compactions += 1;
                     summarised.usage.clone()

@@ -110,17 +110,18 @@ impl Peer {
         self.send(&envelope::named_request(None, method, params).into());
     }
 
-    /// Sends a request. `callback` runs before the message after the response is read.
+    /// Sends a request, and returns its id. `callback` runs before the message after the response is read.
     pub fn request<R: DeserializeOwned>(
         &self,
         method: &str,
         params: &impl Serialize,
         callback: impl FnOnce(Result<R, Error>) + Send + 'static,
-    ) {
+    ) -> u64 {
         let mut pending = self.0.pending.lock();
         if self.0.input_ended.is_cancelled() {
             drop(pending);
-            return callback(Err(closed()));
+            callback(Err(closed()));
+            return 0;
         }
         let decode = |result: &RawValue| {
             serde_json::from_str(result.get())
@@ -136,6 +137,11 @@ impl Peer {
             callback(Err(Error::new(ErrorKind::Limit, "too many requests are unanswered")));
         }
         self.send(&envelope::named_request(Some(id), method, params).into());
+        id
+    }
+
+    pub fn is_pending(&self, id: u64) -> bool {
+        self.0.pending.lock().callbacks.contains_key(&id)
     }
 
     pub async fn call<R: DeserializeOwned + Send + 'static>(

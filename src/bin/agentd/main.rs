@@ -1,9 +1,11 @@
-//! `agentd`: the daemon, and the bridge from stdio to it.
+//! `agentd`: the daemon, and the bridges from stdio to it.
 
 mod bridge;
 
 use std::{num::NonZero, process::ExitCode, time::Duration};
 
+use agentd_adapters::{acp, pi};
+use agentd_client::Client;
 use agentd_protocol::socket::Location;
 use agentd_server::logging;
 use anyhow::Result;
@@ -11,6 +13,7 @@ use clap::Parser;
 
 /// The work is mostly waiting, so more threads would only cost memory.
 const MAX_THREADS: usize = 4;
+const PIPE_BYTES: usize = 64 * 1024;
 
 /// A headless coding-agent daemon. `agentctl` starts it when it is needed.
 #[derive(Parser)]
@@ -28,13 +31,30 @@ enum Command {
         #[arg(long)]
         standalone: bool,
     },
+    /// Speak the Agent Client Protocol there, for an editor
+    Acp {
+        /// Use a private daemon, which ends with the input
+        #[arg(long)]
+        standalone: bool,
+        #[command(flatten, next_help_heading = "For new sessions")]
+        choices: Box<agentctl::Choices>,
+    },
+    /// Speak Pi's RPC there, for a frontend that was written for Pi. `agentd --mode rpc` is the same
+    #[command(args_override_self = true)]
+    PiRpc {
+        /// Use a private daemon, which ends with the input
+        #[arg(long)]
+        standalone: bool,
+        #[command(flatten)]
+        flags: Box<pi::Flags>,
+    },
     /// Answer one call of the `data_query` tool
     #[command(hide = true)]
     Query { request: String },
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = Command::parse_from(pi::respell(std::env::args_os().collect()));
     if let Command::Query { request } = &command {
         let answer = agentd_server::answer_query(request);
         let (Ok(text) | Err(text)) = &answer;
@@ -51,7 +71,11 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    let location = Location::from_env()?;
+    let location = Location::at(if let Command::PiRpc { flags, .. } = &command {
+        flags.home()
+    } else {
+        None
+    })?;
     if matches!(command, Command::Serve { detached: true }) {
         detach()?;
     }
@@ -75,11 +99,36 @@ fn run(command: Command) -> Result<()> {
             ))
         }
         Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
+        Command::Acp { standalone, choices } => {
+            runtime.block_on(adapt(location, standalone, |daemon| {
+                acp::serve(daemon, choices.options())
+            }))
+        }
+        Command::PiRpc { standalone, flags } => {
+            runtime.block_on(adapt(location, standalone, |daemon| pi::serve(daemon, *flags)))
+        }
         Command::Query { .. } => unreachable!("it needs no runtime"),
     };
     // A thread may be blocked on standard input, which cannot be interrupted.
     runtime.shutdown_background();
     outcome
+}
+
+/// A private daemon runs in this process, and the adapter reaches it through a pipe in memory.
+async fn adapt<F: Future<Output = Result<()>>>(
+    location: Location,
+    standalone: bool,
+    adapter: impl FnOnce(Client) -> F,
+) -> Result<()> {
+    if !standalone {
+        return adapter(Client::at(location).await?).await;
+    }
+    logging::init(None, true);
+    let ((their_input, our_output), (our_input, their_output)) =
+        (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
+    let daemon = tokio::spawn(agentd_server::standalone(location, their_input, their_output));
+    let outcome = adapter(Client::over(our_input, our_output)).await;
+    daemon.await?.and(outcome)
 }
 
 /// Lets go of all that came from the frontend which happened to start us. A lock or a pipe that it

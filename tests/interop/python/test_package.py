@@ -27,7 +27,7 @@ async def use(client: Client, other: AsyncClient) -> None:
     session = client.create_session(on_dialog=lambda dialog: {"optionId": "allow"}, mode="plan")
     session.run("go", maxTurns="many")  # type: ignore
     for event in session.events():
-        if event["type"] == "restarted":
+        if event["type"] == "snapshot":
             assert_type(event["snapshot"], types.Snapshot)
         elif event["type"] == "dialog_close" and event["reason"] == "answered":
             assert_type(event["answer"], types.Answer)

@@ -78,7 +78,7 @@ class Reconnecting(rig.Rig):
         self.stop_daemon()
         self.start_daemon()
         self.proxy.gate.set()
-        snapshot = (await until(session, "restarted"))[-1]["snapshot"]
+        snapshot = (await until(session, "snapshot"))[-1]["snapshot"]
         self.assertEqual((snapshot["lastRun"], snapshot), (await running, session.snapshot))
         self.assertEqual((await session.run("more"))["text"], "again")
         self.assertEqual(streamed(await until(session, "run_end")), "again")
@@ -99,7 +99,7 @@ class Reconnecting(rig.Rig):
         for _ in range(200):  # More than is kept for replay.
             await other.call("session/notify", {"sessionId": session.id, "message": "x" * 60_000})
         self.proxy.gate.set()
-        await until(session, "restarted")
+        await until(session, "snapshot")
         await session.abort()
         self.assertEqual((await running)["outcome"], "aborted")
 

@@ -120,6 +120,11 @@ class Sessions(rig.Rig):
         again = await self.client.open_session(session.id)
         self.assertEqual(again.snapshot["status"], "blocked")
 
+    async def test_deleting_a_session_ends_its_events(self):
+        session = await self.session()
+        await self.client.call("session/delete", {"session": session.id})
+        self.assertEqual([event["type"] async for event in session.events()], ["notice", "deleted"])
+
 
 class BlockingSessions(Sessions):
     clients = Threaded()

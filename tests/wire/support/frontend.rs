@@ -190,9 +190,23 @@ impl Frontend {
     /// Answers the next dialog with this option, and returns the dialog.
     #[track_caller]
     pub fn choose(&mut self, option: &str) -> Value {
-        let mut ask = self.asked();
-        self.respond(&ask, json!({ "optionId": option }));
-        ask["params"].take()
+        self.serve("dialog/ask", json!({ "optionId": option }))
+    }
+
+    /// Answers the next request for this method, and returns its params.
+    #[track_caller]
+    pub fn serve(&mut self, method: &str, result: Value) -> Value {
+        let mut request = self.take(|message| message["method"] == method);
+        self.respond(&request, result);
+        request["params"].take()
+    }
+
+    /// Answers it with an error.
+    #[track_caller]
+    pub fn fail(&mut self, method: &str, message: &str) {
+        let id = self.take(|message| message["method"] == method)["id"].take();
+        let error = json!({ "code": -32000, "message": message });
+        self.write(format!("{}\n", json!({ "jsonrpc": "2.0", "id": id, "error": error })));
     }
 
     pub fn respond(&mut self, request: &Value, result: Value) {

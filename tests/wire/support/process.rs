@@ -85,11 +85,14 @@ impl Process {
         }
     }
 
-    /// The most memory that it has had, in MiB.
+    /// The most memory that it has had, in MiB, without its own code.
     pub fn peak_memory(&self) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+        let kib = |name| {
+            let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+            line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
+        };
+        (kib("VmHWM") - kib("RssFile")) / 1024
     }
 
     fn text(&self, stream: usize) -> String {

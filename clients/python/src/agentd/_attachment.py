@@ -60,6 +60,8 @@ class Attachment:
             if event["type"] == "dialog_close":
                 self._cancel(f"dialog {event['dialogId']}")
             self._put(event)
+            if event["type"] == "deleted":
+                self.end(None)
         elif method == "tool/cancel":
             self._cancel(f"call {params['callId']}")
         # To lose the race to another frontend is no fault.
@@ -77,12 +79,12 @@ class Attachment:
         if snapshot["resumed"]:
             return
         if self._seq is not None:
-            self._put({"type": "restarted", "snapshot": snapshot})
+            self._put({"type": "snapshot", "snapshot": snapshot})
         self.snapshot, self._seq = snapshot, snapshot["seq"]
 
     def _put(self, item: Event | Restarted) -> None:
         self.inbox.put(item)
-        if item["type"] in ("run_start", "run_end", "status", "restarted"):
+        if item["type"] in ("run_start", "run_end", "status", "snapshot"):
             for watcher in self.watchers:
                 watcher.put(item)
 

@@ -15,7 +15,7 @@ MAX_UNREAD = 100_000
 class Restarted(TypedDict):
     """The connection dropped and events were missed. `snapshot` is the session now."""
 
-    type: Literal["restarted"]
+    type: Literal["snapshot"]
     snapshot: Snapshot
 
 

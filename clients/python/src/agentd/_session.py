@@ -115,7 +115,7 @@ async def _end_of(run_id: str, watcher: Inbox) -> RunEnd:
             return item
         if item["type"] == "run_start" and item["runId"] == run_id:
             in_doubt = False
-        elif item["type"] == "restarted":
+        elif item["type"] == "snapshot":
             snapshot = item["snapshot"]
             if (last := snapshot.get("lastRun")) and last["runId"] == run_id:
                 return last

@@ -1189,9 +1189,12 @@ class Stats(TypedDict):
 
     sessionId: str
     entries: int
+    messages: int
+    """Of every role."""
     userMessages: int
     assistantMessages: int
     toolCalls: int
+    toolResults: int
     compactions: int
     usage: Usage
     cachedShare: float
@@ -2071,6 +2074,12 @@ class EventStatus(TypedDict):
     status: Status
 
 
+class EventDeleted(TypedDict):
+    """The session is in the trash, and no event follows."""
+
+    type: Literal["deleted"]
+
+
 Event: TypeAlias = (
     EventRunStart
     | EventTurnStart
@@ -2097,6 +2106,7 @@ Event: TypeAlias = (
     | EventDialogCloseWithdrawn
     | EventNotice
     | EventStatus
+    | EventDeleted
 )
 
 

@@ -242,6 +242,7 @@ impl Session {
             level: Level::Warning,
             message: "the session was deleted".into(),
         });
+        self.emit(Event::Deleted);
         self.daemon.sessions.retire(self.id(), true);
         self.stop();
         Ok(Opened { path, ..self.log.describe() })

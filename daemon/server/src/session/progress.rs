@@ -53,6 +53,7 @@ pub fn observe(progress: &mut Progress, event: &Event) {
         | Event::DialogClose { .. }
         | Event::Notice { .. }
         | Event::Status { .. }
+        | Event::Deleted
         | Event::Other(_) => {}
     }
 }

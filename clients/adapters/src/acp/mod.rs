@@ -1,0 +1,364 @@
+//! The Agent Client Protocol, version 1: the editor's requests, each turned into calls of ours.
+
+mod calls;
+mod dialogs;
+mod input;
+mod options;
+mod transcript;
+mod view;
+
+use std::{collections::HashMap, sync::Arc};
+
+use agent_client_protocol_schema::{ProtocolVersion, v1 as acp};
+use agentd_client::{Client, Incoming};
+use agentd_protocol::{
+    method::*,
+    peer::{Peer, Router, lines},
+    *,
+};
+use anyhow::bail;
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+use tokio::sync::{mpsc, oneshot};
+
+use self::{
+    options::Menu,
+    view::{Note, View},
+};
+use crate::{DAEMON_GONE, MAX_FRAME_BYTES, greet};
+
+/// An editor that is this far behind is dropped. Loading a long session takes much of it.
+const MAX_BACKLOG_BYTES: usize = 256 << 20;
+const MAX_REPLAYED: usize = 10_000;
+const RESOURCE_NOT_FOUND: i32 = -32002;
+
+struct Adapter {
+    daemon: Client,
+    editor: Peer,
+    /// For new sessions.
+    options: SessionOptions,
+    abilities: Mutex<acp::ClientCapabilities>,
+    views: Mutex<HashMap<String, mpsc::UnboundedSender<Note>>>,
+}
+
+type Reply<T> = Result<T, Error>;
+
+/// Serves until the editor's input ends. Its sessions go on without it.
+pub async fn serve(daemon: Client, options: SessionOptions) -> anyhow::Result<()> {
+    greet(&daemon, InitializeParams::default()).await?;
+    let editor = Peer::new(MAX_BACKLOG_BYTES);
+    let adapter = Arc::new(Adapter {
+        daemon,
+        editor: editor.clone(),
+        options,
+        abilities: Mutex::default(),
+        views: Mutex::default(),
+    });
+    adapter.lend_buffers();
+    let (frames, sink) =
+        (lines::read(tokio::io::stdin(), MAX_FRAME_BYTES), lines::write(tokio::io::stdout()));
+    let relaying = async {
+        let is_gone = tokio::select! {
+            biased;
+            () = editor.input_ended() => false,
+            () = adapter.relay() => true,
+        };
+        adapter.views.lock().clear();
+        editor.close();
+        is_gone
+    };
+    let ((), is_gone) = tokio::join!(editor.run(routes(adapter.clone()), frames, sink), relaying);
+    adapter.daemon.close().await;
+    if is_gone {
+        bail!(DAEMON_GONE);
+    }
+    Ok(())
+}
+
+/// All but a prompt are served in turn, so a session is announced before any update of it.
+fn routes(adapter: Arc<Adapter>) -> Router<Adapter> {
+    Router::new(adapter)
+        .named("initialize", Adapter::initialize)
+        .named("session/new", |adapter, request| translated(adapter.create(request)))
+        .named("session/load", |adapter, request| translated(adapter.load(request)))
+        .named("session/resume", |adapter, request| translated(adapter.resume(request)))
+        .named("session/list", |adapter, request| translated(adapter.list(request)))
+        .named("session/close", |adapter, request| translated(adapter.close(request)))
+        .named("session/delete", |adapter, request| translated(adapter.delete(request)))
+        .named("session/set_mode", |adapter, request| translated(adapter.set_mode(request)))
+        .named("session/set_config_option", |adapter, request| {
+            translated(adapter.set_option(request))
+        })
+        .named("session/cancel", |adapter, request| translated(adapter.cancel(request)))
+        .named("session/prompt", |adapter, request| translated(adapter.prompt(request)))
+        .slowly("session/prompt")
+}
+
+/// ACP gives other meanings to the codes that JSON-RPC leaves to servers.
+async fn translated<T>(reply: impl Future<Output = Reply<T>>) -> Reply<T> {
+    reply.await.map_err(|error| match error {
+        _ if error.is(ErrorKind::InvalidParams) => error,
+        _ if error.is(ErrorKind::NotFound) => Error { code: RESOURCE_NOT_FOUND, ..error },
+        _ => Error { code: ErrorKind::Internal as i32, ..error },
+    })
+}
+
+impl Adapter {
+    async fn initialize(
+        self: Arc<Self>,
+        request: acp::InitializeRequest,
+    ) -> Reply<acp::InitializeResponse> {
+        *self.abilities.lock() = request.client_capabilities;
+        let sessions = acp::SessionCapabilities::new()
+            .list(acp::SessionListCapabilities::new())
+            .resume(acp::SessionResumeCapabilities::new())
+            .close(acp::SessionCloseCapabilities::new())
+            .delete(acp::SessionDeleteCapabilities::new());
+        let abilities = acp::AgentCapabilities::new()
+            .load_session(true)
+            .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
+            .mcp_capabilities(acp::McpCapabilities::new().http(true))
+            .session_capabilities(sessions);
+        let response =
+            acp::InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(abilities);
+        Ok(response.agent_info(acp::Implementation::new("agentd", VERSION)))
+    }
+
+    async fn create(
+        self: Arc<Self>,
+        request: acp::NewSessionRequest,
+    ) -> Reply<acp::NewSessionResponse> {
+        let (overrides, warnings) = input::servers(request.mcp_servers);
+        let options =
+            SessionOptions { overrides, interactive: self.takes_forms(), ..self.options.clone() };
+        let params = CreateParams { cwd: request.cwd, options, ..CreateParams::default() };
+        let id = self.daemon.call::<SessionCreate>(&params).await?.session_id;
+        let menu = self.watch(&id, 0, warnings).await?;
+        Ok(acp::NewSessionResponse::new(id).modes(menu.modes()).config_options(menu.options()))
+    }
+
+    async fn load(
+        self: Arc<Self>,
+        request: acp::LoadSessionRequest,
+    ) -> Reply<acp::LoadSessionResponse> {
+        let menu = self.reopen(&request.session_id.0, request.mcp_servers, MAX_REPLAYED).await?;
+        Ok(acp::LoadSessionResponse::new().modes(menu.modes()).config_options(menu.options()))
+    }
+
+    async fn resume(
+        self: Arc<Self>,
+        request: acp::ResumeSessionRequest,
+    ) -> Reply<acp::ResumeSessionResponse> {
+        let menu = self.reopen(&request.session_id.0, request.mcp_servers, 0).await?;
+        Ok(acp::ResumeSessionResponse::new().modes(menu.modes()).config_options(menu.options()))
+    }
+
+    async fn list(
+        self: Arc<Self>,
+        request: acp::ListSessionsRequest,
+    ) -> Reply<acp::ListSessionsResponse> {
+        let params =
+            ListParams { cwd: request.cwd, cursor: request.cursor, ..ListParams::default() };
+        let Listing { sessions, next_cursor } = self.daemon.call::<SessionList>(&params).await?;
+        let describe = |Listed { session_id, cwd, name, preview, modified, .. }| {
+            let modified = jiff::Timestamp::from_millisecond(modified as i64).ok();
+            acp::SessionInfo::new(session_id, cwd)
+                .title(name.unwrap_or_else(|| calls::one_line(&preview)))
+                .updated_at(modified.map(|time| time.to_string()))
+        };
+        Ok(acp::ListSessionsResponse::new(sessions.into_iter().map(describe).collect())
+            .next_cursor(next_cursor))
+    }
+
+    async fn close(self: Arc<Self>, request: acp::CloseSessionRequest) -> Reply<Empty> {
+        let (id, (done, closed)) = (&*request.session_id.0, oneshot::channel());
+        self.tell(id, Note::Close(done))?;
+        let _ = closed.await;
+        self.views.lock().remove(id);
+        self.daemon.detach(id).await.map(|()| Empty {})
+    }
+
+    /// A session that is gone already counts as deleted.
+    async fn delete(self: Arc<Self>, request: acp::DeleteSessionRequest) -> Reply<Empty> {
+        let id = &*request.session_id.0;
+        match self.open(id, SessionOptions::default()).await {
+            Err(error) if error.is(ErrorKind::NotFound) => return Ok(Empty {}),
+            opened => opened?,
+        };
+        self.daemon.call::<SessionDelete>(&Selector { session: id.into() }).await?;
+        self.views.lock().remove(id);
+        let _ = self.daemon.detach(id).await;
+        Ok(Empty {})
+    }
+
+    async fn set_mode(self: Arc<Self>, request: acp::SetSessionModeRequest) -> Reply<Empty> {
+        let options = options::chosen(options::MODE, &request.mode_id.0)?;
+        self.configure(&request.session_id.0, options).await.map(|_| Empty {})
+    }
+
+    async fn set_option(
+        self: Arc<Self>,
+        request: acp::SetSessionConfigOptionRequest,
+    ) -> Reply<acp::SetSessionConfigOptionResponse> {
+        let value = request.value.as_value_id().map_or("", |value| &value.0);
+        let menu = self
+            .configure(&request.session_id.0, options::chosen(&request.config_id.0, value)?)
+            .await?;
+        Ok(acp::SetSessionConfigOptionResponse::new(menu.options()))
+    }
+
+    async fn cancel(self: Arc<Self>, request: acp::CancelNotification) -> Reply<()> {
+        self.tell(&request.session_id.0, Note::Cancel)
+    }
+
+    async fn prompt(self: Arc<Self>, request: acp::PromptRequest) -> Reply<acp::PromptResponse> {
+        let (id, (done, ended)) = (&*request.session_id.0, oneshot::channel());
+        let params = PromptParams { session_id: id.into(), ..input::prompt(request.prompt)? };
+        self.tell(id, Note::Prompt(Box::new(params), done))?;
+        let left = || {
+            Error::new(
+                ErrorKind::Closed,
+                "the connection to the session ended; load it again to see how the run went",
+            )
+        };
+        ended.await.unwrap_or_else(|_| Err(left()))
+    }
+
+    /// It keeps its own model and mode, but a server that is named by its URL is not stored.
+    async fn reopen(
+        self: &Arc<Self>,
+        id: &str,
+        servers: Vec<acp::McpServer>,
+        replayed: usize,
+    ) -> Reply<Menu> {
+        let (overrides, warnings) = input::servers(servers);
+        let SessionOptions { base_url, api, model, trust, sandbox, .. } = self.options.clone();
+        let model = model.filter(|_| base_url.is_some());
+        self.open(
+            id,
+            SessionOptions {
+                base_url,
+                api,
+                model,
+                trust,
+                sandbox,
+                overrides,
+                ..SessionOptions::default()
+            },
+        )
+        .await?;
+        self.watch(id, replayed, warnings).await
+    }
+
+    /// By its whole id, as the editor will go on using what it gave.
+    async fn open(&self, id: &str, options: SessionOptions) -> Reply<()> {
+        self.daemon.call::<QueueList>(&SessionParams { session_id: id.into() }).await?;
+        self.daemon
+            .call::<SessionOpen>(&OpenParams { session: id.into(), keep_env: true, options })
+            .await
+            .map(drop)
+    }
+
+    /// Attaches, shows the last `replayed` entries, and leaves a task that shows all that follows.
+    async fn watch(
+        self: &Arc<Self>,
+        id: &str,
+        replayed: usize,
+        warnings: Vec<String>,
+    ) -> Reply<Menu> {
+        let (sender, notes) = mpsc::unbounded_channel();
+        let acp::FileSystemCapabilities { read_text_file, write_text_file, .. } =
+            self.abilities.lock().fs.clone();
+        let buffers = read_text_file.then_some(if write_text_file {
+            Buffers::ReadWrite
+        } else {
+            Buffers::Read
+        });
+        self.views.lock().insert(id.into(), sender);
+        let attach = AttachParams {
+            session_id: id.into(),
+            dialogs: true,
+            buffers,
+            limit: Some(replayed),
+            after_seq: None,
+        };
+        let (snapshot, menu) = tokio::join!(
+            self.daemon.attach(attach),
+            Menu::fetch(&self.daemon, id, SessionOptions::default())
+        );
+        let (mut snapshot, menu) = (snapshot?, menu.unwrap_or_default());
+        let History { entries, has_older } = &mut snapshot.history;
+        while let Some(first) = entries.first().filter(|_| *has_older && entries.len() < replayed) {
+            let page = EntriesParams {
+                session_id: id.into(),
+                before: Some(first.id.clone()),
+                limit: Some(replayed - entries.len()),
+            };
+            let older = self.daemon.call::<SessionEntries>(&page).await?;
+            entries.splice(..0, older.entries);
+            *has_older = older.has_older;
+        }
+        snapshot.session.warnings.extend(warnings);
+        let mut view = View::new(self.clone(), &snapshot, menu.clone());
+        if replayed > 0 {
+            view.transcript.replay(&snapshot.history);
+            self.editor.send_ahead_of_reply();
+        }
+        tokio::spawn(view.run(snapshot, notes));
+        Ok(menu)
+    }
+
+    async fn configure(&self, id: &str, options: SessionOptions) -> Reply<Menu> {
+        let menu = Menu::fetch(&self.daemon, id, options).await?;
+        self.tell(id, Note::Chosen(Box::new(menu.clone()))).map(|()| menu)
+    }
+
+    fn tell(&self, id: &str, note: Note) -> Reply<()> {
+        let sent = self.views.lock().get(id).and_then(|view| view.send(note).ok());
+        sent.ok_or_else(|| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("the session {id:?} is not open here; load or resume it first"),
+            )
+        })
+    }
+
+    async fn relay(&self) {
+        while let Some(incoming) = self.daemon.next().await {
+            let id = match &incoming {
+                Incoming::Event(event) => event.session_id.to_string(),
+                Incoming::Dialog(dialog, _) => dialog.session_id.clone(),
+                Incoming::Restarted(snapshot) => snapshot.session.session_id.clone(),
+                Incoming::Lost(id, _) => id.clone(),
+                _ => continue,
+            };
+            let _ = self.tell(&id, Note::Daemon(Box::new(incoming)));
+        }
+    }
+
+    fn lend_buffers(&self) {
+        let editor = self.editor.clone();
+        self.daemon.on::<BufferRead, _>(move |BufferParams { session_id, path }| {
+            let (editor, request) =
+                (editor.clone(), acp::ReadTextFileRequest::new(session_id, path));
+            async move {
+                let file: acp::ReadTextFileResponse =
+                    editor.call("fs/read_text_file", &request).await?;
+                Ok(BufferText { text: file.content })
+            }
+        });
+        let editor = self.editor.clone();
+        self.daemon.on::<BufferWrite, _>(move |BufferChange { session_id, path, text }| {
+            let (editor, request) =
+                (editor.clone(), acp::WriteTextFileRequest::new(session_id, path, text));
+            async move {
+                editor.call::<IgnoredAny>("fs/write_text_file", &request).await.map(|_| Empty {})
+            }
+        });
+    }
+
+    /// Whether the editor can ask its user for text.
+    fn takes_forms(&self) -> bool {
+        self.abilities.lock().elicitation.as_ref().is_some_and(|ability| ability.form.is_some())
+    }
+}

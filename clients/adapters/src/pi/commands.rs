@@ -1,0 +1,305 @@
+//! Pi's commands, each as calls of ours.
+
+use std::path::{Path, PathBuf};
+
+use agentd_protocol::{json::to_value, method::*, *};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Adapter, Request, events::queues, invalid};
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Command {
+    Prompt {
+        #[serde(flatten)]
+        words: Words,
+        streaming_behavior: Option<Delivery>,
+    },
+    Steer(Words),
+    FollowUp(Words),
+    Abort,
+    AbortRetry,
+    AbortBash,
+    ClearQueue,
+    GetState,
+    GetMessages,
+    GetEntries {
+        since: Option<String>,
+    },
+    GetTree,
+    GetLastAssistantText,
+    GetSessionStats,
+    SetModel {
+        provider: String,
+        model_id: String,
+    },
+    CycleModel,
+    GetAvailableModels,
+    GetAvailableThinkingLevels,
+    SetThinkingLevel {
+        level: ThinkingLevel,
+    },
+    CycleThinkingLevel,
+    SetSteeringMode {
+        mode: String,
+    },
+    SetFollowUpMode {
+        mode: String,
+    },
+    SetAutoCompaction {
+        enabled: bool,
+    },
+    SetAutoRetry {
+        enabled: bool,
+    },
+    Compact {
+        custom_instructions: Option<String>,
+    },
+    Bash {
+        command: String,
+        exclude_from_context: Option<bool>,
+    },
+    NewSession {
+        parent_session: Option<PathBuf>,
+    },
+    SwitchSession {
+        session_path: String,
+    },
+    Clone,
+    Fork {
+        entry_id: String,
+    },
+    GetForkMessages,
+    SetSessionName {
+        name: String,
+    },
+    ExportHtml {
+        output_path: Option<PathBuf>,
+    },
+    GetCommands,
+}
+
+#[derive(Deserialize)]
+struct Words {
+    message: String,
+    images: Option<Vec<Image>>,
+}
+
+/// The result of a command that others may overtake.
+pub enum Late {
+    Compacted(Result<Compacted, Error>),
+    Shell(Result<ShellRan, Error>),
+}
+
+impl Adapter {
+    /// Returns the response's `data`, or `None` if the response comes later.
+    pub(super) async fn carry_out(
+        &mut self,
+        request: &Request,
+        command: Value,
+    ) -> Result<Option<Option<Value>>, Error> {
+        let session_id = self.session.session_id.clone();
+        let done = |()| Value::Null;
+        let data = match Command::deserialize(command).map_err(invalid)? {
+            Command::Prompt { streaming_behavior: None, .. } if self.is_streaming() => {
+                return Err(Error::new(
+                    ErrorKind::Busy,
+                    "the agent is working; give streamingBehavior as steer or followUp",
+                ));
+            }
+            Command::Prompt { words, streaming_behavior } => {
+                self.prompt(words, streaming_behavior.unwrap_or_default(), false).await?
+            }
+            Command::Steer(words) => self.prompt(words, Delivery::Steer, true).await?,
+            Command::FollowUp(words) => self.prompt(words, Delivery::FollowUp, true).await?,
+            Command::Abort => {
+                return self
+                    .abort(Work::Run)
+                    .await
+                    .map(|()| self.aborts.push(request.clone()))
+                    .map(|()| None);
+            }
+            Command::AbortRetry if self.events.is_waiting_to_retry => {
+                self.abort(Work::Run).await.map(done)?
+            }
+            Command::AbortRetry => Value::Null,
+            Command::AbortBash => self.abort(Work::Shell).await.map(done)?,
+            Command::ClearQueue => queues(
+                &self.daemon.call::<QueueClear>(&SessionParams { session_id }).await?.prompts,
+            ),
+            Command::GetState => self.state().await?,
+            Command::GetMessages => json!({ "messages": self.messages().await? }),
+            Command::GetEntries { since } => self.entries_since(since).await?,
+            Command::GetTree => self.tree().await?,
+            Command::GetLastAssistantText => self.last_text().await?,
+            Command::GetSessionStats => self.stats().await?,
+            Command::SetModel { provider, model_id } => {
+                self.set_model(&provider, &model_id).await?
+            }
+            Command::CycleModel => return Ok(Some(Some(self.cycle_model().await?))),
+            Command::GetAvailableModels => self.available_models().await?,
+            Command::GetAvailableThinkingLevels => {
+                json!({ "levels": self.configure(SessionOptions::default()).await?.thinking_levels })
+            }
+            Command::SetThinkingLevel { level } => self.think(level).await.map(done)?,
+            Command::CycleThinkingLevel => return Ok(Some(Some(self.cycle_thinking().await?))),
+            Command::SetSteeringMode { mode } => {
+                self.set("steeringMode", mode.into()).await.map(done)?
+            }
+            Command::SetFollowUpMode { mode } => {
+                self.set("followUpMode", mode.into()).await.map(done)?
+            }
+            Command::SetAutoCompaction { enabled } => {
+                self.set("compaction", json!({ "enabled": enabled })).await.map(done)?
+            }
+            Command::SetAutoRetry { enabled } => {
+                self.set("retry", json!({ "enabled": enabled })).await.map(done)?
+            }
+            Command::Compact { custom_instructions: instructions } => {
+                self.later::<SessionCompact>(
+                    request,
+                    CompactParams { session_id, instructions, ..CompactParams::default() },
+                    Late::Compacted,
+                );
+                return Ok(None);
+            }
+            Command::Bash { command, exclude_from_context } => {
+                self.events.shells.push(request.id.clone());
+                self.later::<SessionShell>(
+                    request,
+                    ShellParams { session_id, command, hidden: exclude_from_context == Some(true) },
+                    Late::Shell,
+                );
+                return Ok(None);
+            }
+            Command::NewSession { parent_session } => self.new_session(parent_session).await?,
+            Command::SwitchSession { session_path } => self.switch(session_path).await?,
+            Command::Clone => self.copy(None).await?,
+            Command::Fork { entry_id } => self.copy(Some(entry_id)).await?,
+            Command::GetForkMessages => self.fork_messages().await?,
+            Command::SetSessionName { name } if name.trim().is_empty() => {
+                return Err(invalid("the name is blank; give one"));
+            }
+            Command::SetSessionName { name } => self
+                .daemon
+                .call::<SessionRename>(&RenameParams { session_id, name })
+                .await
+                .map(|_| Value::Null)?,
+            Command::ExportHtml { output_path } => self.export(output_path).await?,
+            Command::GetCommands => self.commands().await?,
+        };
+        Ok(Some(Some(data).filter(|data| !data.is_null())))
+    }
+
+    pub(super) fn conclude(&mut self, late: Late) -> Result<Option<Value>, Error> {
+        Ok(Some(match late {
+            Late::Compacted(compacted) => {
+                let nothing = Error::new(ErrorKind::Failed, "nothing is old enough to compact");
+                self.events.compaction_result(&compacted?).ok_or(nothing)?
+            }
+            Late::Shell(ran) => {
+                self.events.shells.pop();
+                let mut data = to_value(&ran?.execution);
+                let ours = ["command", "timestamp", "excludeFromContext"];
+                data.as_object_mut()
+                    .into_iter()
+                    .for_each(|data| data.retain(|key, _| !ours.contains(&&**key)));
+                data
+            }
+        }))
+    }
+
+    pub(super) fn is_streaming(&self) -> bool {
+        self.own_run.is_some() || self.events.is_running
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope { session: Some(self.session.session_id.clone()), ..Scope::default() }
+    }
+
+    /// To Pi, a slash and a word that is no command are just text.
+    async fn prompt(
+        &mut self,
+        Words { message, images }: Words,
+        delivery: Delivery,
+        hold: bool,
+    ) -> Result<Value, Error> {
+        let name = message.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+        let is_text = match name.filter(|name| !name.starts_with("mcp:")) {
+            Some(name) => self
+                .daemon
+                .call::<CommandsList>(&self.scope())
+                .await?
+                .commands
+                .iter()
+                .all(|command| command.name != name),
+            None => false,
+        };
+        let (text, attachments) =
+            if is_text { (String::new(), vec![message]) } else { (message, Vec::new()) };
+        let (session_id, images) = (self.session.session_id.clone(), images.unwrap_or_default());
+        let params = PromptParams {
+            session_id,
+            text,
+            attachments,
+            images,
+            delivery,
+            hold,
+            ..PromptParams::default()
+        };
+        let Accepted { run_id, queued, output } =
+            self.daemon.call::<SessionPrompt>(&params).await?;
+        let disposition = match (output, queued) {
+            (Some(_), _) => {
+                self.events.silent_runs.extend(Some(run_id).filter(|id| !id.is_empty()));
+                "handled"
+            }
+            (None, true) => "queued",
+            (None, false) => {
+                self.own_run = Some(run_id);
+                "started"
+            }
+        };
+        Ok(json!({ "disposition": disposition }))
+    }
+
+    fn later<M: Method>(
+        &mut self,
+        request: &Request,
+        params: M::Params,
+        wrap: fn(Result<M::Result, Error>) -> Late,
+    ) {
+        let (late, request) = (self.late.clone(), request.clone());
+        self.owed += 1;
+        self.daemon.start::<M>(&params, move |result| drop(late.send((request, wrap(result)))));
+    }
+
+    /// To a frontend, our built-in commands are like those of an extension.
+    async fn commands(&self) -> Result<Value, Error> {
+        let describe = |SlashCommand { name, description, path, .. }| {
+            let source = match &path {
+                None => "extension",
+                Some(_) if name.starts_with("skill:") => "skill",
+                Some(_) => "prompt",
+            };
+            let is_projects = path.as_deref().is_some_and(|path| self.is_in_project(path));
+            let scope = if is_projects { "project" } else { "user" };
+            let info = json!({ "path": path.unwrap_or("<agentd>".into()), "source": "local", "scope": scope, "origin": "top-level" });
+            json!({ "name": name, "description": description, "source": source, "sourceInfo": info })
+        };
+        let commands = self.daemon.call::<CommandsList>(&self.scope()).await?.commands;
+        Ok(json!({ "commands": commands.into_iter().map(describe).collect::<Value>() }))
+    }
+
+    fn is_in_project(&self, path: &Path) -> bool {
+        let folders = self
+            .session
+            .cwd
+            .ancestors()
+            .filter(|&folder| Some(folder) != std::env::home_dir().as_deref());
+        folders
+            .flat_map(|folder| [".agentd", ".pi", ".agents"].map(|name| folder.join(name)))
+            .any(|own| path.starts_with(own))
+    }
+}

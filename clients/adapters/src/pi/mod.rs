@@ -1,0 +1,242 @@
+//! Pi's RPC mode: one frontend, one session at a time, and lines of JSON that are not JSON-RPC.
+
+mod commands;
+mod dialogs;
+mod events;
+mod flags;
+mod models;
+mod reply;
+mod sessions;
+
+use agentd_client::{Client, Incoming};
+use agentd_protocol::{
+    json::{encode, repair_surrogates},
+    method::SessionAbort,
+    peer::lines::{self, Frame},
+    *,
+};
+use anyhow::{Result, bail};
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+};
+
+pub use self::flags::{Flags, respell};
+use self::{commands::Late, dialogs::Dialogs, events::Events};
+use crate::{DAEMON_GONE, MAX_FRAME_BYTES, greet};
+
+/// Output is written once this many records wait, even if there is more to translate.
+const BATCH: usize = 256;
+
+struct Adapter {
+    daemon: Client,
+    flags: Flags,
+    /// For every session that it goes on to.
+    options: SessionOptions,
+    session: Opened,
+    events: Events,
+    dialogs: Dialogs,
+    /// The run that this frontend's latest prompt went to, until it ends.
+    own_run: Option<String>,
+    /// The `abort` commands, which are answered once the session is idle.
+    aborts: Vec<Request>,
+    late: mpsc::UnboundedSender<(Request, Late)>,
+    /// How many of those are to come.
+    owed: usize,
+    out: Vec<Value>,
+}
+
+/// What a response repeats of its command.
+#[derive(Clone)]
+struct Request {
+    id: Option<Value>,
+    command: String,
+}
+
+/// Serves until the input ends or a signal comes. As Pi would, it then stops its own run.
+pub async fn serve(daemon: Client, flags: Flags) -> Result<()> {
+    greet(
+        &daemon,
+        InitializeParams { session_dir: flags.session_dir.clone(), ..InitializeParams::default() },
+    )
+    .await?;
+    let (options, (late, lates)) = (flags.options()?, mpsc::unbounded_channel());
+    let session = sessions::first(&daemon, &flags, options.clone()).await?;
+    let (events, dialogs) = Default::default();
+    let mut adapter = Adapter {
+        daemon,
+        flags,
+        options,
+        session,
+        events,
+        dialogs,
+        own_run: None,
+        aborts: Vec::new(),
+        late,
+        owed: 0,
+        out: Vec::new(),
+    };
+    let outcome = adapter.run(lates).await;
+    adapter.leave().await;
+    adapter.daemon.close().await;
+    outcome
+}
+
+impl Adapter {
+    async fn run(&mut self, mut lates: mpsc::UnboundedReceiver<(Request, Late)>) -> Result<()> {
+        self.enter().await?;
+        for path in &self.flags.extension {
+            self.out.push(json!({ "type": "extension_error", "extensionPath": path, "event": "load", "error": "agentd does not load extensions" }));
+        }
+        let (mut input, mut output) =
+            (lines::read(tokio::io::stdin(), MAX_FRAME_BYTES), lines::write(tokio::io::stdout()));
+        let (mut terminate, mut interrupt, mut hang_up) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        );
+        let mut has_input = true;
+        loop {
+            while self.out.len() < BATCH
+                && let Some(Some(incoming)) = self.daemon.next().now_or_never()
+            {
+                self.take(incoming)?;
+            }
+            for record in self.out.drain(..) {
+                output.feed(encode(&record).into()).await?;
+            }
+            output.flush().await?;
+            if !has_input && self.owed == 0 && self.aborts.is_empty() {
+                return Ok(());
+            }
+            tokio::select! {
+                biased;
+                _ = terminate.recv() => return Ok(()),
+                _ = interrupt.recv() => return Ok(()),
+                _ = hang_up.recv() => return Ok(()),
+                frame = input.next(), if has_input => match frame {
+                    Some(Ok(frame)) => self.obey(frame).await,
+                    _ => has_input = false,
+                },
+                incoming = self.daemon.next() => match incoming {
+                    Some(incoming) => self.take(incoming)?,
+                    None => bail!(DAEMON_GONE),
+                },
+                Some((request, late)) = lates.recv() => {
+                    self.owed -= 1;
+                    let data = self.conclude(late);
+                    self.respond(request, data);
+                }
+            }
+        }
+    }
+
+    async fn obey(&mut self, frame: Frame) {
+        let parsed = match &frame {
+            Frame::Message(line) => {
+                let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+                if line.is_empty() {
+                    return;
+                }
+                serde_json::from_slice::<Object>(&repair_surrogates(line)).map_err(|error| {
+                    format!("not a JSON object ({error}); send one command on each line")
+                })
+            }
+            Frame::TooLarge(limit) => {
+                Err(format!("a command over {} MiB was skipped; send less", limit >> 20))
+            }
+        };
+        let command = match parsed {
+            Ok(command) => Value::Object(command),
+            Err(problem) => {
+                return self
+                    .respond(Request { id: None, command: "parse".into() }, Err(invalid(problem)));
+            }
+        };
+        let request = Request {
+            id: command.get("id").cloned(),
+            command: command["type"].as_str().unwrap_or_default().into(),
+        };
+        if request.command == "extension_ui_response" {
+            return self.dialogs.answer(&command);
+        }
+        match self.carry_out(&request, command).await.transpose() {
+            Some(data) => self.respond(request, data),
+            None => self.release_aborts(),
+        }
+    }
+
+    fn take(&mut self, incoming: Incoming) -> Result<()> {
+        match incoming {
+            Incoming::Event(SessionEvent { session_id, event, .. })
+                if *session_id == self.session.session_id =>
+            {
+                match &event {
+                    Event::RunEnd(end) => drop(self.own_run.take_if(|own| *own == end.run_id)),
+                    Event::DialogClose { dialog_id, .. } => {
+                        self.out.extend(self.dialogs.closed(dialog_id))
+                    }
+                    _ => {}
+                }
+                self.events.translate(event, &mut self.out);
+            }
+            Incoming::Dialog(dialog, responder) if dialog.session_id == self.session.session_id => {
+                let is_ours = self.own_run.is_some();
+                self.out.extend(self.dialogs.ask(dialog, responder, is_ours, self.flags.on_ask));
+            }
+            Incoming::Restarted(snapshot) => {
+                self.own_run
+                    .take_if(|own| snapshot.run.as_ref().is_none_or(|run| run.run_id != *own));
+                self.events.restart(&snapshot, &mut self.out);
+            }
+            Incoming::Lost(_, error) => bail!("the session is lost: {error}"),
+            _ => {}
+        }
+        self.release_aborts();
+        Ok(())
+    }
+
+    fn release_aborts(&mut self) {
+        if self.own_run.is_none() && !self.events.is_busy() {
+            std::mem::take(&mut self.aborts)
+                .into_iter()
+                .for_each(|request| self.respond(request, Ok(None)));
+        }
+    }
+
+    fn respond(&mut self, Request { id, command }: Request, data: Result<Option<Value>, Error>) {
+        let mut response = Object::from_iter(id.map(|id| ("id".into(), id)));
+        response.extend([
+            ("type".into(), "response".into()),
+            ("command".into(), command.into()),
+            ("success".into(), data.is_ok().into()),
+        ]);
+        response.extend(data.map_or_else(
+            |error| Some(("error".into(), error.message.into())),
+            |data| Some(("data".into(), data?)),
+        ));
+        self.out.push(response.into());
+    }
+
+    async fn abort(&self, only: Work) -> Result<(), Error> {
+        let params = AbortParams { session_id: self.session.session_id.clone(), only: Some(only) };
+        self.daemon.call::<SessionAbort>(&params).await.map(drop)
+    }
+
+    /// Other frontends' work goes on.
+    async fn leave(&mut self) {
+        if self.own_run.take().is_some() {
+            let _ = self.abort(Work::Run).await;
+        }
+        if !self.events.shells.is_empty() {
+            let _ = self.abort(Work::Shell).await;
+        }
+        let _ = self.daemon.detach(&self.session.session_id).await;
+    }
+}
+
+fn invalid(problem: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidParams, problem)
+}
