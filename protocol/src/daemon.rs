@@ -61,3 +61,22 @@ pub struct SessionState {
     /// False in the feed's last word on a session that was unloaded.
     pub loaded: bool,
 }
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WebParams {
+    /// `PORT` on loopback, or `IP:PORT`. Unless given, port 7433 or else any that is free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// Names beside `localhost` that a browser may use, as behind a proxy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WebLink {
+    /// It holds the token, which gives full control of the daemon.
+    pub url: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}

@@ -44,6 +44,10 @@ methods! {
         DaemonWatch = "daemon/watch" (Empty) -> DaemonState;
         /// Shuts the daemon down in order, as SIGTERM does.
         DaemonShutdown = "daemon/shutdown" (Empty) -> DaemonInfo;
+        /// Switches the web UI on, unless it is on, and returns its link. Its sessions get this connection's `cwd` and `env`.
+        WebStart = "web/start" (WebParams) -> WebLink;
+        /// Switches it off, and closes its connections. The next link has a new token.
+        WebStop = "web/stop" (Empty) -> Empty;
 
         /// Starts a session in a folder. Does not attach.
         SessionCreate = "session/create" (CreateParams) -> Opened;
@@ -129,6 +133,8 @@ methods! {
         PermissionsCheck = "permissions/check" (RulingParams) -> Ruling;
         /// Lists the slash commands that `session/prompt` takes.
         CommandsList = "commands/list" (Scope) -> Commands;
+        /// Completes a path that is being typed.
+        FilesComplete = "files/complete" (CompleteParams) -> Completions;
         /// Lists the skills that are in force.
         SkillsList = "skills/list" (Scope) -> Skills;
         /// Names a skill's path in the settings, or switches a removed skill on again.
@@ -166,7 +172,7 @@ methods! {
         ToolInvoke = "tool/call" (Invocation) -> ToolReply;
         /// The call was aborted or timed out, and nobody waits for its response.
         ToolCancel = "tool/cancel" (CallParams) -> ();
-        /// Asks a frontend that attached with `buffers` for a file as its user sees it. On an error the disk is read.
+        /// Asks a frontend that attached with `buffers` for a file as its user sees it. On an error the disk is used.
         BufferRead = "buffer/read" (BufferParams) -> BufferText;
         /// Has it replace a file's text. An error fails the tool call.
         BufferWrite = "buffer/write" (BufferChange) -> Empty;

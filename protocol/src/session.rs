@@ -101,6 +101,9 @@ pub struct CreateParams {
     /// In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// Its file, which must not exist yet, in place of one in the sessions' folder. Not with `fork`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
     /// A session file to name in the header as the one that this follows. Not with `fork`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_session: Option<PathBuf>,
@@ -170,7 +173,7 @@ pub struct AttachParams {
     /// Whether to be sent `dialog/ask` requests.
     #[serde(default)]
     pub dialogs: bool,
-    /// For an editor: the file tools go through it. Of several, the latest to attach counts.
+    /// For an editor: the file tools go through it. Of several, the latest to attach or prompt counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buffers: Option<Buffers>,
     /// The most entries in the snapshot: 200 unless given.

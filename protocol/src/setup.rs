@@ -162,6 +162,23 @@ pub struct SlashCommand {
     pub path: Option<PathBuf>,
 }
 
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CompleteParams {
+    #[serde(flatten)]
+    pub scope: Scope,
+    /// The start of a name, or some letters of a path. It may begin with `/`, `~/` or `../`.
+    pub query: String,
+    /// Only folders, and only one step further.
+    pub folders: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Completions {
+    /// Up to 50, the best first, each in place of the whole query. A folder ends in `/`.
+    pub paths: Vec<String>,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Skills {
     pub skills: Vec<SkillInfo>,

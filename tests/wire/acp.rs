@@ -312,7 +312,48 @@ fn an_editors_mcp_server_is_on_at_once_with_its_values_taken_literally_and_never
         "completed",
         "{updates:?}"
     );
-    assert_has(&said(&updates, "agent_message_chunk"), &["\"old\" is left out"]);
+    assert_has(&of_kind(&updates, "tool_call")[0]["title"], &["\"old\" is left out"]);
+    assert_eq!(said(&updates, "agent_message_chunk"), "done");
     assert_eq!(world.read("../token"), "!echo $HOME");
     assert!(!world.ctl(&["session", "export", &editor.wire.id, "-"]).stdout.contains("echo $HOME"));
+}
+
+#[test]
+fn trust_is_asked_only_in_a_form_which_no_policy_for_permissions_fills_in() {
+    let world = World::new(texts(&["a", "b"])).file(".agentd/SYSTEM.md", "The project's own");
+    let (updates, _) = Editor::start(&world, json!({})).run("go");
+    assert_has(&of_kind(&updates, "tool_call")[0], &["agentctl trust"]);
+    let mut editor = Editor::start(&world, json!({ "elicitation": { "form": {} } }));
+    let request = editor.prompt("go");
+    editor.wire.serve(
+        "elicitation/create",
+        json!({ "action": "accept", "content": { "text": "trust_once" } }),
+    );
+    editor.until(request);
+    let is_loaded = [0, 1]
+        .map(|request| world.model.messages(request)[0].to_string().contains("The project's own"));
+    assert_eq!(is_loaded, [false, true]);
+}
+
+#[test]
+fn paths_are_spelt_as_the_editor_does_and_a_prompt_outlasts_loading_its_session_again() {
+    let (answer, gate) = Reply::stream().gate();
+    let world = World::new([
+        Reply::calls(&[("read", json!({ "path": "a" }))]),
+        answer.say("done").finish("stop"),
+    ])
+    .file("a", "");
+    let link = world.root.join("link");
+    std::os::unix::fs::symlink(&world.project, &link).unwrap();
+    let mut editor = Editor::connect(&world, json!({ "fs": { "readTextFile": true } }));
+    let place = json!({ "cwd": link, "mcpServers": [] });
+    editor.wire.id = text(&editor.wire.call("session/new", place.clone())["sessionId"]);
+    let request = editor.prompt("go");
+    assert_eq!(
+        editor.wire.serve("fs/read_text_file", json!({ "content": "x" }))["path"],
+        json!(link.join("a"))
+    );
+    editor.wire.call("session/load", place);
+    drop(gate);
+    assert_eq!(editor.until(request).1["result"]["stopReason"], "end_turn");
 }

@@ -161,11 +161,11 @@ fn what_the_editor_saves_stands_and_what_it_refuses_is_not_written() {
     let _daemon = world.serve();
     let mut editor = editor(&world, "readWrite");
     editor.prompt("go");
-    editor.fail("buffer/read", "not open");
+    editor.serve("buffer/read", json!({ "text": "one\n" }));
     let request = editor.take(|message| message["method"] == "buffer/write");
     write(world.project.join("a"), "two // formatted\n");
     editor.respond(&request, json!({}));
-    editor.fail("buffer/read", "not open");
+    editor.serve("buffer/read", json!({ "text": "two // formatted\ntyped\n" }));
     editor.fail("buffer/write", "rejected");
     assert_eq!(
         results(&editor.until("run_end"))[1],
@@ -175,18 +175,77 @@ fn what_the_editor_saves_stands_and_what_it_refuses_is_not_written() {
 }
 
 #[test]
-fn a_buffer_that_missed_a_commands_change_does_not_undo_it() {
-    let read = Reply::calls(&[("read", json!({ "path": "a" }))]);
-    let script = [read, Reply::bash("echo added >> a"), edit("one", "two"), Reply::text("done")];
+fn a_buffer_that_missed_a_commands_change_or_cannot_be_read_is_left_alone() {
+    let script = [
+        Reply::bash("sleep 0.02; echo added >> a"),
+        edit("one", "two"),
+        edit("two", "three"),
+        Reply::text("done"),
+    ];
     let world = World::new(script).file("a", "one\n");
     let _daemon = world.serve();
-    let mut editor = editor(&world, "read");
+    let mut editor = editor(&world, "readWrite");
     editor.prompt("go");
-    for _ in 0..2 {
-        editor.serve("buffer/read", json!({ "text": "one" }));
-    }
+    editor.serve("buffer/read", json!({ "text": "one" }));
+    editor.fail("buffer/read", "busy");
     editor.until("run_end");
-    assert_eq!(world.read("a"), "two\nadded\n");
+    editor.assert_quiet();
+    assert_eq!(world.read("a"), "three\nadded\n");
+}
+
+#[test]
+fn a_write_needs_the_unsaved_text_read_first_and_outlasts_an_autosave_of_it() {
+    let read = Reply::calls(&[("read", json!({ "path": "a" }))]);
+    let world = World::new([
+        Reply::write("a", "new\n"),
+        read,
+        Reply::write("a", "new\n"),
+        Reply::text("done"),
+    ])
+    .file("a", "one\n");
+    let _daemon = world.serve();
+    let (mut editor, mut later) = (editor(&world, "readWrite"), world.connect());
+    later.attach(&editor.id, json!({ "buffers": "readWrite" }));
+    editor.prompt("go");
+    for _ in 0..3 {
+        editor.serve("buffer/read", json!({ "text": "one\ntyped\n" }));
+    }
+    let request = editor.take(|message| message["method"] == "buffer/write");
+    write(world.project.join("a"), "one\ntyped\n");
+    editor.respond(&request, json!({}));
+    assert_has(
+        &results(&editor.until("run_end"))[0].0,
+        &["unsaved changes that you have not seen"],
+    );
+    assert_eq!(world.read("a"), "new\n");
+}
+
+#[test]
+fn a_schema_that_takes_endless_time_or_stack_harms_nothing() {
+    let chain = |length: usize, copies: usize| {
+        let link = |at: usize| {
+            (
+                format!("d{at}"),
+                json!({ "allOf": vec![json!({ "$ref": format!("#/$defs/d{}", at + 1) }); copies] }),
+            )
+        };
+        let links: Value =
+            (0..length).map(link).chain([(format!("d{length}"), json!({}))]).collect();
+        json!({ "$defs": links, "$ref": "#/$defs/d0" })
+    };
+    let world = World::new([Reply::text("{}"), forecast()]);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.call("session/prompt", json!({ "text": "go", "outputSchema": chain(300, 1) }));
+    assert_eq!(frontend.next("run_end")["output"], json!({}));
+    frontend.call(
+        "tools/register",
+        json!({ "tools": [{ "name": "weather", "description": "", "parameters": chain(60, 2) }] }),
+    );
+    frontend.prompt("go");
+    frontend.until("tool_start");
+    frontend.call("session/abort", json!({}));
+    assert_has(&results(&frontend.until("run_end"))[0].0, &["did not run"]);
 }
 
 #[test]

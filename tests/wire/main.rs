@@ -54,3 +54,4 @@ mod testing;
 mod tree;
 mod usage;
 mod verify;
+mod web;

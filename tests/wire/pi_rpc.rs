@@ -210,3 +210,13 @@ fn the_deepest_tree_is_returned_and_a_deeper_one_is_refused() {
     pi.data("set_session_name", json!({ "name": "one more" }));
     assert_has(&pi.ask("get_tree", json!({}))["error"], &["use get_entries"]);
 }
+
+#[test]
+fn a_session_file_that_does_not_exist_yet_is_made_and_then_continued() {
+    let world = World::new(texts(&["a", "b"]));
+    for prompt in ["first", "second"] {
+        Pi::start(&world, &["--session", "kept/mine.jsonl"]).run(prompt);
+    }
+    assert_eq!(world.model.transcript(1), ["user: first", "assistant: a", "user: second"]);
+    assert_has(&world.read("kept/mine.jsonl"), &["second"]);
+}

@@ -44,8 +44,20 @@ fn an_answer_that_never_fits_fails_with_nothing_on_standard_output() {
 }
 
 #[test]
-fn null_is_an_answer_too() {
-    let world = World::new(texts(&["null"])).file("s.json", "{}");
+fn wait_prints_no_unchecked_reply_and_a_later_command_changes_no_outcome() {
+    let world = World::new(texts(&["not json"])).file("s.json", SCHEMA);
+    let id = detach(&world, &["--output-schema", "s.json", "--max-turns", "1"]);
+    for _ in 0..2 {
+        let finished = world.ctl(&["wait", &id]);
+        assert_eq!((finished.code, &*finished.stdout), (Some(3), ""));
+        assert_eq!(world.ctl(&["run", "--session", &id, "/compact"]).code, Some(0));
+    }
+}
+
+#[test]
+fn null_is_an_answer_and_a_value_too_deep_to_pass_on_is_not() {
+    let world =
+        World::new(texts(&[&("[".repeat(126) + &"]".repeat(126)), "null"])).file("s.json", "{}");
     let finished = world.ctl(&["run", "--output-schema", "s.json", "go"]);
     assert_eq!((finished.code, &*finished.stdout), (Some(0), "null\n"));
 }

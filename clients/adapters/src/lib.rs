@@ -6,7 +6,7 @@ pub mod acp;
 pub mod pi;
 
 use agentd_client::{Client, version_warning};
-use agentd_protocol::{Answer, InitializeParams};
+use agentd_protocol::{Answer, InitializeParams, Question};
 use anyhow::{Context, Result};
 
 const MAX_FRAME_BYTES: usize = 32 << 20;
@@ -28,4 +28,8 @@ fn extend_preview(preview: &mut String, more: &str) {
 
 fn no_answer() -> Answer {
     Answer { cancelled: true, ..Answer::default() }
+}
+
+fn is_about_trust(question: &Question) -> bool {
+    question.options.iter().any(|option| option.id == "trust_once")
 }

@@ -57,6 +57,11 @@ pub enum Command {
     Usage(UsageArguments),
     /// Show the daemon and what each loaded session is doing
     Status(StatusArguments),
+    /// Switch the web UI on in the shared daemon, and print its link
+    #[command(
+        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  ssh -L 7433:127.0.0.1:7433 HOST    # the link then works on your own machine"
+    )]
+    Web(WebArguments),
     /// Start or stop the shared daemon, or show its log
     #[command(subcommand)]
     Daemon(DaemonCommand),
@@ -156,6 +161,19 @@ pub struct AttachArguments {
     /// Print the snapshot and every event as lines of JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct WebArguments {
+    /// PORT on loopback, or IP:PORT [default: 7433, or else any free port]
+    #[arg(value_name = "ADDR")]
+    pub address: Option<String>,
+    /// A name beside localhost that a browser may use, as behind a proxy
+    #[arg(long = "host", value_name = "NAME")]
+    pub hosts: Vec<String>,
+    /// Switch it off. Its link stops working for good
+    #[arg(long, conflicts_with_all = ["address", "hosts"])]
+    pub stop: bool,
 }
 
 #[derive(Args)]

@@ -70,6 +70,7 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Setup(command) => return setup::setup(target, *command).await,
         Command::Usage(arguments) => usage::usage(target, arguments).await,
         Command::Status(arguments) => status::status(target, arguments).await,
+        Command::Web(arguments) => daemon::web(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
         Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),

@@ -51,7 +51,6 @@ pub async fn wait(
     match (&end.output, json) {
         (_, true) => terminal::print(&terminal::json(&end))?,
         (Some(output), _) => terminal::print(&terminal::json(output))?,
-        (None, _) if end.outcome == Outcome::Failed => {}
         (None, _) => terminal::content(&end.text)?,
     }
     Ok(end.outcome.into())

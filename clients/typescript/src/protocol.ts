@@ -68,6 +68,16 @@ export interface Methods {
     params: Empty;
     result: DaemonInfo;
   };
+  /** Switches the web UI on, unless it is on, and returns its link. Its sessions get this connection's `cwd` and `env`. */
+  "web/start": {
+    params: WebParams;
+    result: WebLink;
+  };
+  /** Switches it off, and closes its connections. The next link has a new token. */
+  "web/stop": {
+    params: Empty;
+    result: Empty;
+  };
   /** Starts a session in a folder. Does not attach. */
   "session/create": {
     params: CreateParams;
@@ -258,6 +268,11 @@ export interface Methods {
     params: Scope;
     result: Commands;
   };
+  /** Completes a path that is being typed. */
+  "files/complete": {
+    params: CompleteParams;
+    result: Completions;
+  };
   /** Lists the skills that are in force. */
   "skills/list": {
     params: Scope;
@@ -340,7 +355,7 @@ export interface FrontendMethods {
   "tool/cancel": {
     params: CallParams;
   };
-  /** Asks a frontend that attached with `buffers` for a file as its user sees it. On an error the disk is read. */
+  /** Asks a frontend that attached with `buffers` for a file as its user sees it. On an error the disk is used. */
   "buffer/read": {
     params: BufferParams;
     result: BufferText;
@@ -407,6 +422,19 @@ export interface SessionState {
 /** `blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a move. */
 export type Status = "idle" | "working" | "blocked";
 
+export interface WebParams {
+  /** `PORT` on loopback, or `IP:PORT`. Unless given, port 7433 or else any that is free. */
+  address?: string | null;
+  /** Names beside `localhost` that a browser may use, as behind a proxy. */
+  hosts?: string[];
+}
+
+export interface WebLink {
+  /** It holds the token, which gives full control of the daemon. */
+  url: string;
+  warning?: string | null;
+}
+
 /** What a session works with. On `session/open`, what is left out stays as it was. */
 export interface CreateParams {
   /** The folder to work in. */
@@ -415,6 +443,8 @@ export interface CreateParams {
   fork?: string | null;
   /** In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`. */
   id?: string | null;
+  /** Its file, which must not exist yet, in place of one in the sessions' folder. Not with `fork`. */
+  path?: string | null;
   /** A session file to name in the header as the one that this follows. Not with `fork`. */
   parentSession?: string | null;
   /** Write no file and take no checkpoints. The session ends when it is unloaded. */
@@ -617,7 +647,7 @@ export interface AttachParams {
   afterSeq?: number | null;
   /** Whether to be sent `dialog/ask` requests. */
   dialogs?: boolean;
-  /** For an editor: the file tools go through it. Of several, the latest to attach counts. */
+  /** For an editor: the file tools go through it. Of several, the latest to attach or prompt counts. */
   buffers?: Buffers | null;
   /** The most entries in the snapshot: 200 unless given. */
   limit?: number | null;
@@ -1663,6 +1693,54 @@ export interface SlashCommand {
   argumentHint?: string | null;
   /** The template or skill. A built-in command has none. */
   path?: string | null;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface CompleteParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** The start of a name, or some letters of a path. It may begin with `/`, `~/` or `../`. */
+  query?: string;
+  /** Only folders, and only one step further. */
+  folders?: boolean;
+}
+
+export interface Completions {
+  /** Up to 50, the best first, each in place of the whole query. A folder ends in `/`. */
+  paths: string[];
 }
 
 export interface Skills {

@@ -15,7 +15,7 @@ mod masking;
 pub mod memory;
 pub mod modes;
 mod pauses;
-mod schema;
+pub mod schema;
 mod structured;
 pub mod subagents;
 mod turn_limit;
@@ -30,7 +30,6 @@ pub use self::{
     instructions::{ContextFile, Instructions},
     masking::Masking,
     pauses::Pauses,
-    schema::Schema,
     structured::Structured,
     turn_limit::TurnLimit,
 };

@@ -10,7 +10,7 @@ use agentd_agent::{Hook, Run, Settle, Stop};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Schema, blocking, message};
+use crate::{message, schema::Schema};
 
 const CUSTOM_TYPE: &str = "agentd.output";
 const MAX_REPAIRS: u32 = 2;
@@ -32,7 +32,7 @@ impl Hook for Structured {
         let request = format!(
             "When the work is done, reply with one JSON value and nothing else. A program reads it, \
              and it must fit this JSON Schema:\n{}",
-            self.schema.source
+            self.schema.0
         );
         Ok(run.host.append(vec![message(CUSTOM_TYPE, request)]).await?)
     }
@@ -42,11 +42,12 @@ impl Hook for Structured {
         if run.tally().output.is_some() {
             return Ok(Settle::Done);
         }
-        let (schema, text) = (self.schema.clone(), run.tally().text.clone());
-        let checked = blocking(move || {
-            Ok(parse(&text).and_then(|value| schema.check(&value).map(|()| value)))
-        });
-        match checked.await? {
+        let parsed = parse(&run.tally().text);
+        let checked = async {
+            let value = parsed?;
+            self.schema.check(&value).await.map(|()| value)
+        };
+        match checked.await {
             Ok(value) => {
                 run.tally().output = Some(value);
                 Ok(Settle::Done)
@@ -62,6 +63,14 @@ impl Hook for Structured {
                 "after {} tries the answer does not fit the output schema:\n{problem}",
                 MAX_REPAIRS + 1
             ))),
+        }
+    }
+
+    /// No script may take a reply that was not checked for the answer.
+    async fn after_run(&self, run: &Run) {
+        let mut tally = run.tally();
+        if tally.output.is_none() {
+            tally.text.clear();
         }
     }
 }

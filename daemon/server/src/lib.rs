@@ -11,10 +11,12 @@ mod reports;
 mod search;
 mod session;
 mod transport;
+mod web;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use agentd_harness::blocking;
+pub use agentd_harness::schema::answer as answer_validation;
 use agentd_protocol::{
     DaemonInfo, Error, ErrorKind, PROTOCOL_VERSION, VERSION,
     socket::{Location, environment},
@@ -22,7 +24,7 @@ use agentd_protocol::{
 use agentd_session::spending::Ledger;
 use agentd_tools::Processes;
 pub use agentd_tools::data::answer as answer_query;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{config::LastGood, feed::Feed, notifier::Notifier, registry::Registry};
 pub use self::{
@@ -44,7 +46,11 @@ struct Daemon {
     last_good: LastGood,
     ledger: Arc<Ledger>,
     processes: Processes,
+    web: web::Web,
+    connections: TaskTracker,
     shutdown: CancellationToken,
+    /// Follows `shutdown`, once the sessions have had their last word.
+    hang_up: CancellationToken,
 }
 
 impl Daemon {
@@ -59,7 +65,10 @@ impl Daemon {
             last_good: LastGood::default(),
             ledger: Arc::default(),
             processes: Processes::default(),
+            web: web::Web::default(),
+            connections: TaskTracker::new(),
             shutdown: CancellationToken::new(),
+            hang_up: CancellationToken::new(),
         })
     }
 

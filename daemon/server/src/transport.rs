@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::ErrorKind::PermissionDenied,
+    io::{ErrorKind::PermissionDenied, Write},
     path::Path,
     sync::Arc,
     task::Poll,
@@ -10,7 +10,7 @@ use std::{
 };
 
 use agentd_protocol::{
-    VERSION,
+    InitializeParams, VERSION, WebLink, WebParams,
     peer::lines,
     socket::{Listener, Location},
 };
@@ -21,32 +21,36 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     time::{Instant, sleep},
 };
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
 use crate::{Daemon, connection};
 
-const MAX_FRAME_BYTES: usize = 32 << 20;
-const MAX_CONNECTIONS: usize = 1024;
+pub(crate) const MAX_FRAME_BYTES: usize = 32 << 20;
+pub(crate) const MAX_CONNECTIONS: usize = 1024;
 /// How long a daemon that is shutting down may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(15);
 /// How long saved command output is kept.
 const OUTPUT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// Serves the user's socket until a signal or `daemon/shutdown`.
-pub async fn serve(location: Location) -> Result<()> {
+/// Serves the user's socket until a signal or `daemon/shutdown`. The link to the web UI goes to
+/// standard output, and never to the log.
+pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
     let socket = location.socket.display().to_string();
     let _lock = lock(&location).await?;
     let daemon = start(location)?;
     let listener =
         daemon.location.listen().with_context(|| format!("cannot listen on {socket}"))?;
+    if let Some(params) = web {
+        let defaults =
+            InitializeParams { cwd: std::env::current_dir().ok(), ..InitializeParams::default() };
+        let WebLink { url, warning } = daemon.web.start(&daemon, params, defaults).await?;
+        warning.inspect(|warning| warn!("{warning}"));
+        writeln!(std::io::stdout(), "{url}")?;
+    }
     info!(pid = std::process::id(), version = VERSION, socket, "listening");
 
-    let (connections, hang_up) = (TaskTracker::new(), CancellationToken::new());
-    daemon.shutdown.run_until_cancelled(accept(&daemon, listener, &connections, &hang_up)).await;
-    stop(&daemon, &hang_up).await;
-    connections.close();
-    connections.wait().await;
+    daemon.shutdown.run_until_cancelled(accept(&daemon, listener)).await;
+    stop(&daemon).await;
     info!("stopped");
     Ok(())
 }
@@ -58,7 +62,6 @@ pub async fn standalone(
     output: impl AsyncWrite,
 ) -> Result<()> {
     let daemon = start(location)?;
-    let hang_up = CancellationToken::new();
     // The connection outlasts its input, so that the frontend still hears how its runs end.
     let end_of_input = stream::poll_fn(|_| {
         daemon.shutdown.cancel();
@@ -66,12 +69,19 @@ pub async fn standalone(
     });
     let frames = lines::read(input, MAX_FRAME_BYTES).chain(end_of_input);
     let serving = async {
-        connection::serve(&daemon, frames, lines::write(output), &hang_up).await;
+        connection::serve(
+            &daemon,
+            InitializeParams::default(),
+            frames,
+            lines::write(output),
+            &daemon.hang_up,
+        )
+        .await;
         daemon.shutdown.cancel();
     };
     let stopping = async {
         daemon.shutdown.cancelled().await;
-        stop(&daemon, &hang_up).await;
+        stop(&daemon).await;
     };
     tokio::join!(serving, stopping);
     Ok(())
@@ -124,30 +134,34 @@ fn start(location: Location) -> Result<Arc<Daemon>> {
     Ok(daemon)
 }
 
-async fn stop(daemon: &Daemon, hang_up: &CancellationToken) {
+async fn stop(daemon: &Daemon) {
     info!("shutting down");
     daemon.sessions.shut_down().await;
     tokio::join!(daemon.processes.shut_down(), daemon.notifier.finish());
-    hang_up.cancel();
+    daemon.hang_up.cancel();
+    daemon.connections.close();
+    daemon.connections.wait().await;
 }
 
-async fn accept(
-    daemon: &Arc<Daemon>,
-    listener: Listener,
-    connections: &TaskTracker,
-    hang_up: &CancellationToken,
-) {
+async fn accept(daemon: &Arc<Daemon>, listener: Listener) {
+    let connections = &daemon.connections;
     loop {
         match listener.accept().await {
             Ok(mut stream) if connections.len() >= MAX_CONNECTIONS => {
                 let _ = stream.write_all(connection::refusal(MAX_CONNECTIONS).as_bytes()).await;
             }
             Ok(stream) => {
-                let (daemon, hang_up, (reader, writer)) =
-                    (daemon.clone(), hang_up.clone(), stream.into_split());
+                let (daemon, (reader, writer)) = (daemon.clone(), stream.into_split());
                 connections.spawn(async move {
                     let frames = lines::read(reader, MAX_FRAME_BYTES);
-                    connection::serve(&daemon, frames, lines::write(writer), &hang_up).await;
+                    connection::serve(
+                        &daemon,
+                        InitializeParams::default(),
+                        frames,
+                        lines::write(writer),
+                        &daemon.hang_up,
+                    )
+                    .await;
                 });
             }
             Err(error) if error.kind() == PermissionDenied => {
@@ -166,7 +180,9 @@ fn prune(output: &Path) {
     for file in fs::read_dir(output).into_iter().flatten().flatten() {
         let age =
             file.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
-        let is_ours = ["bash-", "result-"].iter().any(|start| file.file_name().to_string_lossy().starts_with(start));
+        let is_ours = ["bash-", "result-"]
+            .iter()
+            .any(|start| file.file_name().to_string_lossy().starts_with(start));
         if is_ours && age.is_some_and(|age| age > OUTPUT_LIFETIME) {
             let _ = fs::remove_file(file.path());
         }

@@ -40,8 +40,13 @@ impl Log {
     }
 
     pub fn begin(folder: Option<&Path>, header: Header) -> Result<Self, Error> {
-        let path = folder.unwrap_or("".as_ref()).join(header.file_name());
-        Self::load(Store::in_memory(path, (encode(&header) + "\n").into(), folder.is_none()))
+        Self::begin_at(folder.unwrap_or("".as_ref()).join(header.file_name()), header)
+    }
+
+    /// With a relative `path`, it is never saved.
+    pub fn begin_at(path: PathBuf, header: Header) -> Result<Self, Error> {
+        let is_ephemeral = path.is_relative();
+        Self::load(Store::in_memory(path, (encode(&header) + "\n").into(), is_ephemeral))
     }
 
     /// Opens a session as its only writer. It writes only to bring an older version up to date.

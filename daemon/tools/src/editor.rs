@@ -29,7 +29,7 @@ const READ_PATIENCE: Duration = Duration::from_secs(5);
 const WRITE_PATIENCE: Duration = Duration::from_secs(600);
 const MAX_REMEMBERED: usize = 4096;
 
-/// A session's editors. The last one counts.
+/// A session's editors. The last to attach or to prompt counts.
 #[derive(Default)]
 pub struct EditorSlot(Mutex<Vec<Arc<Editor>>>);
 
@@ -37,8 +37,16 @@ pub struct Editor {
     session_id: String,
     peer: Peer,
     buffers: Buffers,
-    /// For each file, the digest of the text that buffer and disk last had in common.
-    saved: Mutex<HashMap<PathBuf, u64>>,
+    known: Mutex<HashMap<PathBuf, Known>>,
+}
+
+/// Digests of a file's text.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    /// What was on disk when the editor last was up to date with it.
+    synced: Option<u64>,
+    /// What the model last read.
+    shown: Option<u64>,
 }
 
 /// The file that a call is about. All its methods block.
@@ -47,14 +55,18 @@ pub(crate) struct Target {
     workspace: Arc<Workspace>,
     /// The buffer, with the file's own line endings, where it has changes that the disk lacks.
     unsaved: Option<String>,
-    /// The editor that takes the change, and the file's text before it.
-    writer: Option<(Arc<Editor>, Option<String>)>,
+    /// The editor that is up to date with the file, and what is on disk.
+    editor: Option<(Arc<Editor>, Option<String>)>,
     cancel: CancellationToken,
 }
 
 impl EditorSlot {
     pub fn extend(&self, editor: Option<Editor>) {
         self.0.lock().extend(editor.map(Arc::new));
+    }
+
+    pub fn prefer(&self, peer: &Peer) {
+        self.0.lock().sort_by_key(|editor| editor.peer.is(peer));
     }
 
     pub fn remove(&self, peer: &Peer) {
@@ -64,7 +76,7 @@ impl EditorSlot {
 
 impl Editor {
     pub fn new(session_id: &str, peer: Peer, buffers: Buffers) -> Self {
-        Self { session_id: session_id.into(), peer, buffers, saved: Mutex::default() }
+        Self { session_id: session_id.into(), peer, buffers, known: Mutex::default() }
     }
 
     /// `None` if no answer came.
@@ -78,12 +90,16 @@ impl Editor {
         Handle::current().block_on(cancel.run_until_cancelled(reply)).flatten()
     }
 
-    fn note_saved(&self, path: &Path, text: &str) {
-        let mut saved = self.saved.lock();
-        if saved.len() == MAX_REMEMBERED {
-            saved.clear();
+    fn note(&self, path: &Path, change: impl FnOnce(&mut Known)) {
+        let mut known = self.known.lock();
+        if known.len() == MAX_REMEMBERED {
+            known.clear();
         }
-        saved.insert(path.into(), digest(text));
+        change(known.entry(path.into()).or_default());
+    }
+
+    fn known(&self, path: &Path) -> Known {
+        self.known.lock().get(path).copied().unwrap_or_default()
     }
 }
 
@@ -92,7 +108,7 @@ impl Target {
     /// every such case the disk is used.
     pub fn new(real: PathBuf, workspace: &Arc<Workspace>, cancel: CancellationToken) -> Self {
         let mut target =
-            Self { workspace: workspace.clone(), real, unsaved: None, writer: None, cancel };
+            Self { workspace: workspace.clone(), real, unsaved: None, editor: None, cancel };
         let editor = workspace.editor.0.lock().last().cloned();
         let Some(editor) = editor.filter(|_| target.real.starts_with(&workspace.cwd)) else {
             return target;
@@ -106,19 +122,38 @@ impl Target {
         let Some(read) = editor.call::<BufferRead>(&params, READ_PATIENCE, &target.cancel) else {
             return target;
         };
-        match (read.ok().map(|buffer| dressed(buffer.text, on_disk.as_deref())), &on_disk) {
-            (Some(buffer), Some(text)) if is_same(&buffer, text) => {
-                editor.note_saved(&target.real, text)
+        let buffer = read.ok().map(|buffer| dressed(buffer.text, on_disk.as_deref()));
+        let is_news = |text: &str| {
+            let changed = target.real.metadata().and_then(|file| file.modified());
+            changed.is_ok_and(|at| at >= workspace.since)
+                && editor.known(&target.real).synced != Some(digest(text))
+        };
+        match (buffer, &on_disk) {
+            (Some(buffer), Some(text)) if digest(&buffer) == digest(text) => {
+                editor.note(&target.real, |known| known.synced = Some(digest(text)))
             }
-            // A command has changed the file since, and the editor has not noticed.
-            (Some(buffer), _)
-                if editor.saved.lock().get(&target.real) == Some(&digest(&buffer)) => {}
+            (Some(buffer), Some(text)) if !is_news(text) => target.unsaved = Some(buffer),
+            // What the buffer holds is unknown, or it may have missed a command's change. Leaving it
+            // alone loses neither version, and the editor shows any conflict.
+            (_, Some(_)) => return target,
             // Some editors give an empty text for a file that does not exist.
-            (Some(buffer), None) if buffer.is_empty() => {}
-            (buffer, _) => target.unsaved = buffer,
+            (buffer, None) => target.unsaved = buffer.filter(|buffer| !buffer.is_empty()),
         }
-        target.writer = (editor.buffers == Buffers::ReadWrite).then_some((editor, on_disk));
+        target.editor = Some((editor, on_disk));
         target
+    }
+
+    pub fn note_shown(&self) {
+        if let Some(((editor, _), text)) = self.editor.as_ref().zip(self.unsaved.as_ref()) {
+            editor.note(&self.real, |known| known.shown = Some(digest(text)));
+        }
+    }
+
+    /// Whether the user has typed what exists nowhere else, and the model has not read it.
+    pub fn has_unseen_work(&self) -> bool {
+        let buffer = self.editor.as_ref().zip(self.unsaved.as_ref());
+        buffer
+            .is_some_and(|((editor, _), text)| editor.known(&self.real).shown != Some(digest(text)))
     }
 
     /// Whether its text may be shown, where the call did not ask to see it.
@@ -135,14 +170,14 @@ impl Target {
 
     /// An editor orders the changes to its own buffers, and may take long over one.
     pub fn lock(&self) -> Option<MutexGuard<'static, ()>> {
-        self.writer.is_none().then(|| files::lock(&self.real))
+        self.writer().is_none().then(|| files::lock(&self.real))
     }
 
     pub fn replace(&self, content: &[u8]) -> Result<(), String> {
         if self.cancel.is_cancelled() {
             return Err("the run was aborted. The file is unchanged.".into());
         }
-        let Some((editor, before)) = &self.writer else {
+        let Some((editor, before)) = self.writer() else {
             return files::replace(&self.real, content);
         };
         let text = String::from_utf8_lossy(content);
@@ -163,14 +198,23 @@ impl Target {
             Some(Err(error)) if !error.is(ErrorKind::Closed) => {
                 return Err(format!("the editor refused the change: {error}"));
             }
-            Some(_) => editor.note_saved(&self.real, &text),
+            Some(_) => {}
         }
-        // If the editor has saved, its version stands, as it may have formatted the text.
-        if text_of(&self.real) != *before {
-            return Ok(());
+        // If the editor has saved the change, its version stands, as it may have formatted the text.
+        let now = text_of(&self.real).map(|text| digest(&text));
+        if now.is_none()
+            || [before, &self.unsaved].into_iter().flatten().any(|old| Some(digest(old)) == now)
+        {
+            let _lock = files::lock(&self.real);
+            files::replace(&self.real, content)?;
         }
-        let _lock = files::lock(&self.real);
-        files::replace(&self.real, content)
+        editor
+            .note(&self.real, |known| known.synced = text_of(&self.real).map(|text| digest(&text)));
+        Ok(())
+    }
+
+    fn writer(&self) -> Option<&(Arc<Editor>, Option<String>)> {
+        self.editor.as_ref().filter(|(editor, _)| editor.buffers == Buffers::ReadWrite)
     }
 }
 
@@ -192,11 +236,7 @@ fn dressed(mut buffer: String, like: Option<&str>) -> String {
     buffer
 }
 
-/// Some also keep a buffer as lines, and so lose the last line feed.
-fn is_same(buffer: &str, file: &str) -> bool {
-    buffer.lines().eq(file.lines())
-}
-
+/// Of the lines alone, as some editors keep a buffer so and lose the last line feed.
 fn digest(text: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(text.lines().collect::<Vec<_>>())
 }

@@ -23,6 +23,7 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use agentd_agent::Tool;
@@ -57,6 +58,8 @@ pub struct Workspace {
     /// Whether a file that a call came upon, and did not name, may be shown.
     pub may_show: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     pub editor: Arc<EditorSlot>,
+    /// When the run began.
+    pub since: SystemTime,
 }
 
 /// Tools that are switched on together.

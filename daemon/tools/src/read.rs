@@ -74,6 +74,7 @@ impl Tool for Read {
 }
 
 fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<Output, String> {
+    file.note_shown();
     let mut reader = BufReader::with_capacity(64 * 1024, file.open()?);
     let head = reader.fill_buf().map_err(files::describe)?;
     let head = &head[..head.len().min(4096)];

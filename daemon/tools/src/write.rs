@@ -76,6 +76,12 @@ impl Tool for Write {
 }
 
 fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output, String> {
+    if file.has_unseen_work() {
+        return Err(
+            "the user's editor has unsaved changes that you have not seen. Read the file first."
+                .into(),
+        );
+    }
     let _lock = file.lock();
     let mut old = String::new();
     let read = file

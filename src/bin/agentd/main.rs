@@ -6,7 +6,7 @@ use std::{num::NonZero, process::ExitCode, time::Duration};
 
 use agentd_adapters::{acp, pi};
 use agentd_client::Client;
-use agentd_protocol::socket::Location;
+use agentd_protocol::{WebParams, socket::Location};
 use agentd_server::logging;
 use anyhow::Result;
 use clap::Parser;
@@ -21,6 +21,12 @@ const PIPE_BYTES: usize = 64 * 1024;
 enum Command {
     /// Run the shared daemon in the foreground, on its socket
     Serve {
+        /// Also serve the web UI at PORT or IP:PORT, and print its link
+        #[arg(long, value_name = "ADDR", conflicts_with = "detached")]
+        web: Option<String>,
+        /// A name beside localhost that a browser may use for it
+        #[arg(long, value_name = "NAME", requires = "web")]
+        web_host: Vec<String>,
         /// Leave the terminal and the current folder, and log to daemon.log
         #[arg(long, hide = true)]
         detached: bool,
@@ -51,13 +57,21 @@ enum Command {
     /// Answer one call of the `data_query` tool
     #[command(hide = true)]
     Query { request: String },
+    /// Check a JSON Schema, or a value against it
+    #[command(hide = true)]
+    Validate,
 }
 
 fn main() -> ExitCode {
     let command = Command::parse_from(pi::respell(std::env::args_os().collect()));
-    if let Command::Query { request } = &command {
-        let answer = agentd_server::answer_query(request);
-        let (Ok(text) | Err(text)) = &answer;
+    let answer = match &command {
+        Command::Query { request } => Some(agentd_server::answer_query(request)),
+        Command::Validate => {
+            Some(agentd_server::answer_validation(std::io::stdin()).map(|()| String::new()))
+        }
+        _ => None,
+    };
+    if let Some(answer @ (Ok(text) | Err(text))) = &answer {
         print!("{text}");
         return ExitCode::from(u8::from(answer.is_err()));
     }
@@ -76,7 +90,7 @@ fn run(command: Command) -> Result<()> {
     } else {
         None
     })?;
-    if matches!(command, Command::Serve { detached: true }) {
+    if matches!(command, Command::Serve { detached: true, .. }) {
         detach()?;
     }
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
@@ -86,9 +100,10 @@ fn run(command: Command) -> Result<()> {
         .enable_all()
         .build()?;
     let outcome = match command {
-        Command::Serve { detached } => {
+        Command::Serve { web, web_host: hosts, detached } => {
             logging::init(detached.then(|| location.log()), false);
-            runtime.block_on(agentd_server::serve(location))
+            let web = web.map(|address| WebParams { address: Some(address), hosts });
+            runtime.block_on(agentd_server::serve(location, web))
         }
         Command::Stdio { standalone: true } => {
             logging::init(None, true);
@@ -107,7 +122,7 @@ fn run(command: Command) -> Result<()> {
         Command::PiRpc { standalone, flags } => {
             runtime.block_on(adapt(location, standalone, |daemon| pi::serve(daemon, *flags)))
         }
-        Command::Query { .. } => unreachable!("it needs no runtime"),
+        Command::Query { .. } | Command::Validate => unreachable!("it needs no runtime"),
     };
     // A thread may be blocked on standard input, which cannot be interrupted.
     runtime.shutdown_background();

@@ -11,7 +11,7 @@ use super::{
     calls::{self, fenced},
     transcript::Transcript,
 };
-use crate::no_answer;
+use crate::{is_about_trust, no_answer};
 
 const SKIP: &str = "agentd.skip";
 const PREFILL: &str = "agentd.prefill";
@@ -26,7 +26,10 @@ pub fn ask(
     takes_forms: bool,
     is_awaited: bool,
 ) -> u64 {
-    let (method, request) = match dialog.question.kind.has_options() || !takes_forms {
+    let (method, request) = match dialog.question.kind.has_options()
+        && !is_about_trust(&dialog.question)
+        || !takes_forms
+    {
         true => ("session/request_permission", json::to_value(&permission(transcript, &dialog))),
         false => ("elicitation/create", form(&dialog)),
     };
@@ -78,9 +81,8 @@ fn permission(
 fn options(question: &Question) -> Vec<acp::PermissionOption> {
     let option = |DialogOption { id, label }: &DialogOption| {
         let kind = match &**id {
-            "allow_always" | "trust" => Kind::AllowAlways,
+            "allow_always" => Kind::AllowAlways,
             "deny" | "no" | "cancel" | "revise" | "other" => Kind::RejectOnce,
-            "distrust" => Kind::RejectAlways,
             _ => Kind::AllowOnce,
         };
         acp::PermissionOption::new(id.clone(), label, kind)
@@ -99,6 +101,13 @@ fn options(question: &Question) -> Vec<acp::PermissionOption> {
 fn form(Dialog { session_id, question, .. }: &Dialog) -> Value {
     let mut field = json!({ "type": "string", "title": "Answer" });
     question.prefill.iter().for_each(|text| field["default"] = text.as_str().into());
+    if question.kind.has_options() {
+        field["oneOf"] = question
+            .options
+            .iter()
+            .map(|option| json!({ "const": option.id, "title": option.label }))
+            .collect();
+    }
     let message = [&question.title]
         .into_iter()
         .chain(&question.message)
@@ -116,7 +125,10 @@ fn answer(question: &Question, response: &Value) -> Answer {
         .filter(|_| response["outcome"]["outcome"] == "selected");
     let typed = response["content"]["text"].as_str().filter(|_| response["action"] == "accept");
     let text = typed.or(question.prefill.as_deref().filter(|_| chosen == Some(PREFILL)));
-    match (chosen.filter(|id| question.options.iter().any(|option| option.id == *id)), text) {
+    match (
+        chosen.or(typed).filter(|id| question.options.iter().any(|option| option.id == *id)),
+        text,
+    ) {
         (Some(id), _) => Answer { option_id: Some(id.into()), ..Answer::default() },
         (None, Some(text)) if !question.kind.has_options() => {
             Answer { text: Some(text.into()), ..Answer::default() }

@@ -84,8 +84,12 @@ fn embed(prompt: &mut PromptParams, resource: Embedded) -> Result<String, Error>
             file.uri
         }
         Embedded::BlobResourceContents(file) => {
-            let mime_type = file.mime_type.filter(|kind| kind.starts_with("image/"));
-            prompt.images.extend(mime_type.map(|mime_type| Image { data: file.blob, mime_type }));
+            match file.mime_type.filter(|kind| kind.starts_with("image/")) {
+                Some(mime_type) => prompt.images.push(Image { data: file.blob, mime_type }),
+                // The model's tools can get at it.
+                None if file.uri.starts_with("file:") => {}
+                None => return Err(unsupported()),
+            }
             file.uri
         }
         _ => return Err(unsupported()),
@@ -106,6 +110,6 @@ fn place(uri: &str) -> String {
 fn unsupported() -> Error {
     Error::new(
         ErrorKind::InvalidParams,
-        "a prompt takes text, images and resources; leave the rest out",
+        "a prompt takes text, images, links and text resources; leave the rest out",
     )
 }

@@ -7,7 +7,7 @@ mod options;
 mod transcript;
 mod view;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use agent_client_protocol_schema::{ProtocolVersion, v1 as acp};
 use agentd_client::{Client, Incoming};
@@ -38,7 +38,13 @@ struct Adapter {
     /// For new sessions.
     options: SessionOptions,
     abilities: Mutex<acp::ClientCapabilities>,
-    views: Mutex<HashMap<String, mpsc::UnboundedSender<Note>>>,
+    views: Mutex<HashMap<String, Open>>,
+}
+
+struct Open {
+    view: mpsc::UnboundedSender<Note>,
+    /// The session's folder as the editor spells it, which may be through a link.
+    cwd: PathBuf,
 }
 
 type Reply<T> = Result<T, Error>;
@@ -131,9 +137,9 @@ impl Adapter {
         let (overrides, warnings) = input::servers(request.mcp_servers);
         let options =
             SessionOptions { overrides, interactive: self.takes_forms(), ..self.options.clone() };
-        let params = CreateParams { cwd: request.cwd, options, ..CreateParams::default() };
+        let params = CreateParams { cwd: request.cwd.clone(), options, ..CreateParams::default() };
         let id = self.daemon.call::<SessionCreate>(&params).await?.session_id;
-        let menu = self.watch(&id, 0, warnings).await?;
+        let menu = self.watch(&id, request.cwd, 0, warnings).await?;
         Ok(acp::NewSessionResponse::new(id).modes(menu.modes()).config_options(menu.options()))
     }
 
@@ -141,7 +147,9 @@ impl Adapter {
         self: Arc<Self>,
         request: acp::LoadSessionRequest,
     ) -> Reply<acp::LoadSessionResponse> {
-        let menu = self.reopen(&request.session_id.0, request.mcp_servers, MAX_REPLAYED).await?;
+        let menu = self
+            .reopen(&request.session_id.0, request.cwd, request.mcp_servers, MAX_REPLAYED)
+            .await?;
         Ok(acp::LoadSessionResponse::new().modes(menu.modes()).config_options(menu.options()))
     }
 
@@ -149,7 +157,7 @@ impl Adapter {
         self: Arc<Self>,
         request: acp::ResumeSessionRequest,
     ) -> Reply<acp::ResumeSessionResponse> {
-        let menu = self.reopen(&request.session_id.0, request.mcp_servers, 0).await?;
+        let menu = self.reopen(&request.session_id.0, request.cwd, request.mcp_servers, 0).await?;
         Ok(acp::ResumeSessionResponse::new().modes(menu.modes()).config_options(menu.options()))
     }
 
@@ -228,6 +236,7 @@ impl Adapter {
     async fn reopen(
         self: &Arc<Self>,
         id: &str,
+        cwd: PathBuf,
         servers: Vec<acp::McpServer>,
         replayed: usize,
     ) -> Reply<Menu> {
@@ -247,7 +256,7 @@ impl Adapter {
             },
         )
         .await?;
-        self.watch(id, replayed, warnings).await
+        self.watch(id, cwd, replayed, warnings).await
     }
 
     /// By its whole id, as the editor will go on using what it gave.
@@ -263,6 +272,7 @@ impl Adapter {
     async fn watch(
         self: &Arc<Self>,
         id: &str,
+        cwd: PathBuf,
         replayed: usize,
         warnings: Vec<String>,
     ) -> Reply<Menu> {
@@ -274,7 +284,10 @@ impl Adapter {
         } else {
             Buffers::Read
         });
-        self.views.lock().insert(id.into(), sender);
+        let (heir, waiters) = oneshot::channel();
+        let earlier = self.views.lock().insert(id.into(), Open { view: sender, cwd: cwd.clone() });
+        drop(earlier.map(|earlier| earlier.view.send(Note::Yield(heir))));
+        let waiters = waiters.await.unwrap_or_default();
         let attach = AttachParams {
             session_id: id.into(),
             dialogs: true,
@@ -299,7 +312,14 @@ impl Adapter {
             *has_older = older.has_older;
         }
         snapshot.session.warnings.extend(warnings);
-        let mut view = View::new(self.clone(), &snapshot, menu.clone());
+        let is_same = cwd.canonicalize().is_ok_and(|real| real == snapshot.session.cwd);
+        let mut view = View::new(
+            self.clone(),
+            &snapshot,
+            if is_same { cwd } else { snapshot.session.cwd.clone() },
+            menu.clone(),
+        );
+        view.waiters = waiters;
         if replayed > 0 {
             view.transcript.replay(&snapshot.history);
             self.editor.send_ahead_of_reply();
@@ -314,7 +334,7 @@ impl Adapter {
     }
 
     fn tell(&self, id: &str, note: Note) -> Reply<()> {
-        let sent = self.views.lock().get(id).and_then(|view| view.send(note).ok());
+        let sent = self.views.lock().get(id).and_then(|open| open.view.send(note).ok());
         sent.ok_or_else(|| {
             Error::new(
                 ErrorKind::NotFound,
@@ -336,25 +356,32 @@ impl Adapter {
         }
     }
 
-    fn lend_buffers(&self) {
-        let editor = self.editor.clone();
+    fn lend_buffers(self: &Arc<Self>) {
+        let adapter = self.clone();
         self.daemon.on::<BufferRead, _>(move |BufferParams { session_id, path }| {
-            let (editor, request) =
-                (editor.clone(), acp::ReadTextFileRequest::new(session_id, path));
+            let (editor, path) = (adapter.editor.clone(), adapter.as_spelt(&session_id, path));
             async move {
+                let request = acp::ReadTextFileRequest::new(session_id, path);
                 let file: acp::ReadTextFileResponse =
                     editor.call("fs/read_text_file", &request).await?;
                 Ok(BufferText { text: file.content })
             }
         });
-        let editor = self.editor.clone();
+        let adapter = self.clone();
         self.daemon.on::<BufferWrite, _>(move |BufferChange { session_id, path, text }| {
-            let (editor, request) =
-                (editor.clone(), acp::WriteTextFileRequest::new(session_id, path, text));
+            let (editor, path) = (adapter.editor.clone(), adapter.as_spelt(&session_id, path));
+            let request = acp::WriteTextFileRequest::new(session_id, path, text);
             async move {
                 editor.call::<IgnoredAny>("fs/write_text_file", &request).await.map(|_| Empty {})
             }
         });
+    }
+
+    /// The daemon gives real paths, and an editor finds a buffer only under the name that it opened.
+    fn as_spelt(&self, id: &str, real: PathBuf) -> PathBuf {
+        let cwd = self.views.lock().get(id).map(|open| open.cwd.clone());
+        cwd.and_then(|cwd| Some(cwd.join(real.strip_prefix(cwd.canonicalize().ok()?).ok()?)))
+            .unwrap_or(real)
     }
 
     /// Whether the editor can ask its user for text.

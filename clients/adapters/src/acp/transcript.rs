@@ -16,6 +16,7 @@ use crate::extend_preview;
 
 /// What our own steps go by, beside the ids of calls.
 const VERIFY: &str = "verify";
+const NOTICE: &str = "notice";
 const COMPACTION: &str = "compaction";
 
 pub struct Transcript {
@@ -39,8 +40,7 @@ pub struct Open {
 }
 
 impl Transcript {
-    pub fn new(editor: Peer, session: &Opened, takes_notices: bool) -> Self {
-        let (session_id, cwd) = (session.session_id.clone(), session.cwd.clone());
+    pub fn new(editor: Peer, session_id: String, cwd: PathBuf, takes_notices: bool) -> Self {
         Self {
             editor,
             session_id,
@@ -54,7 +54,7 @@ impl Transcript {
 
     pub fn replay(&mut self, History { entries, has_older }: &History) {
         if *has_older {
-            self.say("Earlier messages are not shown.");
+            self.notice(Level::Info, "earlier messages are not shown");
         }
         entries.iter().for_each(|entry| self.entry(entry));
     }
@@ -141,10 +141,18 @@ impl Transcript {
         }
     }
 
-    /// An editor with no place for notices gets them in the conversation.
-    pub fn notice(&self, level: Level, message: &str) {
+    /// An editor with no place for notices gets each as a step, so that the messages stay the model's own.
+    pub fn notice(&mut self, level: Level, message: &str) {
         let severity = match level {
-            _ if !self.takes_notices => return self.say(message),
+            _ if !self.takes_notices => {
+                self.begin_step(NOTICE, message.into(), ToolKind::Other);
+                let is_long = calls::one_line(message) != message;
+                return self.end_step(
+                    NOTICE,
+                    level != Level::Error,
+                    is_long.then(|| message.into()),
+                );
+            }
             Level::Info => acp::NoticeSeverity::Info,
             Level::Warning => acp::NoticeSeverity::Warning,
             Level::Error => acp::NoticeSeverity::Error,
@@ -155,10 +163,10 @@ impl Transcript {
         self.send(SessionUpdate::Notice(acp::Notice::new(severity, title).description(rest)));
     }
 
-    /// Words of ours, set apart from the model's.
+    /// A command's answer.
     pub fn say(&self, text: &str) {
         self.send(SessionUpdate::AgentMessageChunk(ContentChunk::new(
-            format!("\n\n{}\n\n", fenced(text)).into(),
+            format!("{}\n", fenced(text)).into(),
         )));
     }
 

@@ -1,7 +1,7 @@
 //! The task for one session that the editor has open. It keeps that session's updates in order, and
 //! knows which runs and dialogs the editor is waiting on.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use agent_client_protocol_schema::v1::{self as acp, SessionUpdate};
 use agentd_client::Incoming;
@@ -10,6 +10,7 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Adapter, Reply, dialogs, options::Menu, transcript::Transcript};
+use crate::is_about_trust;
 
 /// Deltas that have piled up are sent as one, up to this size.
 const MERGED_BYTES: usize = 64 * 1024;
@@ -20,6 +21,8 @@ pub enum Note {
     Chosen(Box<Menu>),
     Cancel,
     Close(oneshot::Sender<()>),
+    /// The session is being loaded again, and the next view takes over.
+    Yield(oneshot::Sender<Vec<Waiter>>),
 }
 
 pub struct View {
@@ -28,7 +31,7 @@ pub struct View {
     menu: Menu,
     /// Events up to this one are in the snapshot.
     seq: u64,
-    waiters: Vec<Waiter>,
+    pub waiters: Vec<Waiter>,
     /// The editor's request for each open dialog.
     asked: HashMap<String, u64>,
     /// Whether the model has been asked in this run. If not, the run is a command.
@@ -39,7 +42,7 @@ pub struct View {
     context_tokens: u64,
 }
 
-struct Waiter {
+pub struct Waiter {
     run_id: String,
     /// Until it is delivered. The editor shows its own prompts itself.
     prompt: Option<Box<PromptParams>>,
@@ -48,7 +51,7 @@ struct Waiter {
 }
 
 impl View {
-    pub fn new(adapter: Arc<Adapter>, snapshot: &Snapshot, menu: Menu) -> Self {
+    pub fn new(adapter: Arc<Adapter>, snapshot: &Snapshot, cwd: PathBuf, menu: Menu) -> Self {
         let takes_notices = adapter
             .abilities
             .lock()
@@ -57,7 +60,12 @@ impl View {
             .is_some_and(|session| session.notices.is_some());
         let is_new = snapshot.history.entries.is_empty() && !snapshot.history.has_older;
         Self {
-            transcript: Transcript::new(adapter.editor.clone(), &snapshot.session, takes_notices),
+            transcript: Transcript::new(
+                adapter.editor.clone(),
+                snapshot.session.session_id.clone(),
+                cwd,
+                takes_notices,
+            ),
             adapter,
             menu,
             seq: snapshot.seq,
@@ -76,6 +84,7 @@ impl View {
             .warnings
             .iter()
             .for_each(|warning| self.transcript.notice(Level::Warning, warning));
+        snapshot.last_run.iter().for_each(|end| self.answer(end));
         if let Some(Progress { reply, .. }) = snapshot.run {
             self.transcript.event(Event::ThinkingDelta { text: reply.thinking });
             self.transcript.event(Event::TextDelta { text: reply.text });
@@ -97,6 +106,10 @@ impl View {
                 Note::Prompt(prompt, done) => self.prompt(prompt, done).await,
                 Note::Chosen(menu) => self.show_menu(*menu),
                 Note::Cancel => self.cancel().await,
+                Note::Yield(heir) => {
+                    self.withdraw_all();
+                    return drop(heir.send(self.waiters));
+                }
                 Note::Close(_until_dropped) => return self.close().await,
             }
         }
@@ -150,6 +163,13 @@ impl View {
     async fn take(&mut self, incoming: Incoming) {
         match incoming {
             Incoming::Event(event) if event.seq > self.seq => self.event(event.event).await,
+            // Editors answer permissions by policy too, and only a person may grant trust.
+            Incoming::Dialog(dialog, responder)
+                if is_about_trust(&dialog.question) && !self.adapter.takes_forms() =>
+            {
+                (!self.waiters.is_empty())
+                    .then(|| responder.answer(dialog.question.answer_by(Policy::Deny)));
+            }
             Incoming::Dialog(dialog, responder) => {
                 let (id, Adapter { editor, .. }) = (dialog.dialog_id.clone(), &*self.adapter);
                 let request = dialogs::ask(

@@ -211,7 +211,7 @@ impl Adapter {
     }
 
     pub(super) fn is_streaming(&self) -> bool {
-        self.own_run.is_some() || self.events.is_running
+        self.own_run.is_some() || self.events.run.is_some()
     }
 
     pub(super) fn scope(&self) -> Scope {
@@ -246,6 +246,7 @@ impl Adapter {
             images,
             delivery,
             hold,
+            on_ask: self.flags.on_ask,
             ..PromptParams::default()
         };
         let Accepted { run_id, queued, output } =
@@ -255,10 +256,10 @@ impl Adapter {
                 self.events.silent_runs.extend(Some(run_id).filter(|id| !id.is_empty()));
                 "handled"
             }
-            (None, true) => "queued",
-            (None, false) => {
-                self.own_run = Some(run_id);
-                "started"
+            (None, queued) => {
+                let is_joined = run_id.is_empty() || self.events.run.as_ref() == Some(&run_id);
+                self.own_run = Some(run_id).filter(|_| !is_joined).or(self.own_run.take());
+                if queued { "queued" } else { "started" }
             }
         };
         Ok(json!({ "disposition": disposition }))

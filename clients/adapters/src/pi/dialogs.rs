@@ -10,7 +10,7 @@ use agentd_protocol::*;
 use serde_json::{Value, json};
 
 use super::models::without_nulls;
-use crate::no_answer;
+use crate::{is_about_trust, no_answer};
 
 #[derive(Default)]
 pub struct Dialogs(HashMap<String, (Question, Responder)>);
@@ -24,8 +24,7 @@ impl Dialogs {
         is_ours: bool,
         policy: Option<Policy>,
     ) -> Option<Value> {
-        let is_trust = question.options.iter().any(|option| option.id == "trust_once");
-        if let Some(policy) = policy.or(is_trust.then_some(Policy::Deny)) {
+        if let Some(policy) = policy.or(is_about_trust(&question).then_some(Policy::Deny)) {
             is_ours.then(|| responder.answer(question.answer_by(policy)));
             return None;
         }

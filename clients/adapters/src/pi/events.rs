@@ -14,7 +14,8 @@ use crate::extend_preview;
 
 #[derive(Default)]
 pub struct Events {
-    pub is_running: bool,
+    /// The id of the one going on.
+    pub run: Option<String>,
     pub is_waiting_to_retry: bool,
     pub compacting: Option<CompactionReason>,
     /// Those of commands that were answered as `handled`.
@@ -62,14 +63,14 @@ impl Events {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.is_running || self.compacting.is_some()
+        self.run.is_some() || self.compacting.is_some()
     }
 
     pub fn translate(&mut self, event: Event, out: &mut Vec<Value>) {
         match event {
             Event::RunStart { run_id } if self.silent_runs.remove(&run_id) => {}
-            Event::RunStart { .. } => {
-                self.is_running = true;
+            Event::RunStart { run_id } => {
+                self.run = Some(run_id);
                 self.begin(out);
             }
             Event::TurnStart { .. } => drop(self.turn(out)),
@@ -157,7 +158,9 @@ impl Events {
         self.end(false, out);
         (self.reply, self.calls, self.is_waiting_to_retry) = Default::default();
         out.extend(
-            std::mem::take(&mut self.is_running)
+            self.run
+                .take()
+                .is_some()
                 .then(|| json!({ "type": "agent_settled", "aborted": aborted })),
         );
     }
@@ -175,8 +178,8 @@ impl Events {
 
     fn entry(&mut self, entry: &Entry, out: &mut Vec<Value>) {
         match &entry.body {
-            EntryBody::Message { message } if self.is_running && !matches!(**message, Message::BashExecution(_)) => self.message(message, out),
-            EntryBody::CustomMessage { custom_type, content, display, details } if self.is_running => {
+            EntryBody::Message { message } if self.run.is_some() && !matches!(**message, Message::BashExecution(_)) => self.message(message, out),
+            EntryBody::CustomMessage { custom_type, content, display, details } if self.run.is_some() => {
                 let (custom_type, content, display, details) = (custom_type.clone(), content.clone(), *display, details.clone());
                 self.message(&Message::Custom(CustomMessage { custom_type, content, display, details, timestamp: now_ms(), other: Object::new() }), out);
             }

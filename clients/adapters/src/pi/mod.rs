@@ -38,7 +38,7 @@ struct Adapter {
     session: Opened,
     events: Events,
     dialogs: Dialogs,
-    /// The run that this frontend's latest prompt went to, until it ends.
+    /// The latest run that this frontend started, until it ends.
     own_run: Option<String>,
     /// The `abort` commands, which are answered once the session is idle.
     aborts: Vec<Request>,

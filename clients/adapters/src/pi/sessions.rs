@@ -45,11 +45,30 @@ pub async fn first(
                 fork,
                 no_session,
                 options,
-                parent_session: None,
+                ..CreateParams::default()
             })
             .await;
     };
-    daemon.call::<SessionOpen>(&OpenParams { session, keep_env: false, options }).await
+    open(daemon, session, options).await
+}
+
+/// As in Pi, a file that does not exist yet is where a new session goes.
+async fn open(daemon: &Client, session: String, options: SessionOptions) -> Result<Opened, Error> {
+    let path =
+        Some(PathBuf::from(&session)).filter(|path| session.ends_with(".jsonl") && !path.exists());
+    match path {
+        Some(_) => {
+            daemon
+                .call::<SessionCreate>(&CreateParams {
+                    cwd: ".".into(),
+                    path,
+                    options,
+                    ..CreateParams::default()
+                })
+                .await
+        }
+        None => daemon.call::<SessionOpen>(&OpenParams { session, keep_env: false, options }).await,
+    }
 }
 
 impl Adapter {
@@ -91,10 +110,7 @@ impl Adapter {
     pub(super) async fn switch(&mut self, session: String) -> Result<Value, Error> {
         let options =
             SessionOptions { model: None, thinking: None, mode: None, ..self.options.clone() };
-        let session = self
-            .daemon
-            .call::<SessionOpen>(&OpenParams { session, keep_env: false, options })
-            .await?;
+        let session = open(&self.daemon, session, options).await?;
         self.go_to(session).await
     }
 

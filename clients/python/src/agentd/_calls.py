@@ -39,6 +39,14 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["web/start"],
+        params: types.WebParams = ...,
+    ) -> types.WebLink: ...
+    @overload
+    async def call(self, method: Literal["web/stop"], params: types.Empty = ...) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/create"],
         params: types.CreateParams,
     ) -> types.Opened: ...
@@ -267,6 +275,12 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["files/complete"],
+        params: types.CompleteParams = ...,
+    ) -> types.Completions: ...
+    @overload
+    async def call(
+        self,
         method: Literal["skills/list"],
         params: types.Scope = ...,
     ) -> types.Skills: ...
@@ -371,6 +385,14 @@ class Calls(ABC):
         method: Literal["daemon/shutdown"],
         params: types.Empty = ...,
     ) -> types.DaemonInfo: ...
+    @overload
+    def call(
+        self,
+        method: Literal["web/start"],
+        params: types.WebParams = ...,
+    ) -> types.WebLink: ...
+    @overload
+    def call(self, method: Literal["web/stop"], params: types.Empty = ...) -> types.Empty: ...
     @overload
     def call(
         self,
@@ -539,6 +561,12 @@ class Calls(ABC):
         method: Literal["commands/list"],
         params: types.Scope = ...,
     ) -> types.Commands: ...
+    @overload
+    def call(
+        self,
+        method: Literal["files/complete"],
+        params: types.CompleteParams = ...,
+    ) -> types.Completions: ...
     @overload
     def call(self, method: Literal["skills/list"], params: types.Scope = ...) -> types.Skills: ...
     @overload

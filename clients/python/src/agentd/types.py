@@ -58,6 +58,19 @@ class DaemonState(TypedDict):
     """The sessions that are loaded."""
 
 
+class WebParams(TypedDict):
+    address: NotRequired[str | None]
+    """`PORT` on loopback, or `IP:PORT`. Unless given, port 7433 or else any that is free."""
+    hosts: NotRequired[list[str]]
+    """Names beside `localhost` that a browser may use, as behind a proxy."""
+
+
+class WebLink(TypedDict):
+    url: str
+    """It holds the token, which gives full control of the daemon."""
+    warning: NotRequired[str | None]
+
+
 ThinkingLevel: TypeAlias = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -97,6 +110,10 @@ class CreateParams(TypedDict):
     """Start as a copy of this session, with all its branches."""
     id: NotRequired[str | None]
     """In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`."""
+    path: NotRequired[str | None]
+    """Its file, which must not exist yet, in place of one in the sessions' folder. Not with
+    `fork`.
+    """
     parentSession: NotRequired[str | None]
     """A session file to name in the header as the one that this follows. Not with `fork`."""
     noSession: NotRequired[bool]
@@ -278,7 +295,9 @@ class AttachParams(TypedDict):
     dialogs: NotRequired[bool]
     """Whether to be sent `dialog/ask` requests."""
     buffers: NotRequired[Buffers | None]
-    """For an editor: the file tools go through it. Of several, the latest to attach counts."""
+    """For an editor: the file tools go through it. Of several, the latest to attach or prompt
+    counts.
+    """
     limit: NotRequired[int | None]
     """The most entries in the snapshot: 200 unless given."""
 
@@ -1563,6 +1582,54 @@ class Commands(TypedDict):
     commands: list[SlashCommand]
 
 
+class CompleteParams(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    query: NotRequired[str]
+    """The start of a name, or some letters of a path. It may begin with `/`, `~/` or `../`."""
+    folders: NotRequired[bool]
+    """Only folders, and only one step further."""
+
+
+class Completions(TypedDict):
+    paths: list[str]
+    """Up to 50, the best first, each in place of the whole query. A folder ends in `/`."""
+
+
 class SkillInfo(TypedDict):
     name: str
     description: str
@@ -2134,6 +2201,10 @@ class CreateOptions(TypedDict):
     """Start as a copy of this session, with all its branches."""
     id: NotRequired[str | None]
     """In place of a new id: up to 128 letters, digits, `_`, `-` and `.`. Not with `fork`."""
+    path: NotRequired[str | None]
+    """Its file, which must not exist yet, in place of one in the sessions' folder. Not with
+    `fork`.
+    """
     parentSession: NotRequired[str | None]
     """A session file to name in the header as the one that this follows. Not with `fork`."""
     noSession: NotRequired[bool]

@@ -6,6 +6,21 @@ import { json } from "node:stream/consumers";
 /** A piece of a reply that calls a tool. */
 export const toolCall = (name, args = {}) => ({ name, arguments: JSON.stringify(args) });
 
+/** A piece of a reply that is reasoning. */
+export const thinking = (text) => ({ thinking: text });
+
+/** A piece of a reply that reports its tokens. `cached` is a part of `input`. */
+export const usage = (input, cached, output) => ({
+  usage: {
+    prompt_tokens: input,
+    completion_tokens: output,
+    prompt_tokens_details: { cached_tokens: cached },
+  },
+});
+
+/** In place of a reply, an HTTP error. */
+export const failure = (status, message) => ({ status, message });
+
 /** A piece of a reply at which the stream waits for `open()`. */
 export function gate() {
   const { promise, resolve } = Promise.withResolvers();
@@ -13,7 +28,7 @@ export function gate() {
 }
 
 /**
- * Each reply of `script` is a piece or a list of them: text, a `toolCall` or a `gate`. More may be
+ * Each reply of `script` is a piece or a list of them: text, or one of the above. More may be
  * pushed later. `requests` collects the bodies that the model is sent.
  */
 export async function startModel(script) {
@@ -23,6 +38,7 @@ export async function startModel(script) {
     const reply = body && script[requests.push(body) - 1];
     // A 400 is not retried, so a run that outlasts its script fails at once.
     if (reply === undefined) return response.writeHead(400).end("the script has no replies left");
+    if (reply.status) return response.writeHead(reply.status).end(reply.message);
     await stream([reply].flat(), requests.length, response);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -46,6 +62,10 @@ async function stream(pieces, serial, response) {
       await piece;
     } else if (typeof piece === "string") {
       send({ content: piece });
+    } else if (piece.thinking) {
+      send({ reasoning_content: piece.thinking });
+    } else if (piece.usage) {
+      response.write(`data: ${JSON.stringify({ choices: [], usage: piece.usage })}\n\n`);
     } else {
       const id = `call_${serial}_${index}`;
       send({ tool_calls: [{ index: index++, id, type: "function", function: piece }] });

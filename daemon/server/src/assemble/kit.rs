@@ -110,6 +110,7 @@ impl Basis {
             processes: self.daemon.processes.clone(),
             confinement: Arc::new(|| None),
             may_show: Arc::new(|_| true),
+            since: std::time::SystemTime::now(),
             editor: self.live.loans.editor.clone(),
         })
     }

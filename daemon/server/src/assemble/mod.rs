@@ -12,12 +12,13 @@ use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::SystemTime};
 
 use agentd_agent::{Agent, Context, Hook, Log};
 use agentd_harness::{
-    Background, Fallback, Masking, Pauses, Schema, Structured, TurnLimit,
+    Background, Fallback, Masking, Pauses, Structured, TurnLimit,
     budget::{Budget, Day, Limits},
     checkpoints::{Checkpoints, Store},
     compaction::{Compaction, Compactor},
     gate::Gate,
     modes::{Definition, Record, Switch},
+    schema::Schema,
     verify::Verify,
 };
 use agentd_llm::{Model, Secrets};
@@ -26,6 +27,7 @@ use agentd_protocol::{
 };
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
+use futures_util::future::OptionFuture;
 use serde_json::Value;
 
 pub use self::{guards::Guards, kit::Kit, loadout::only_adjusts};
@@ -65,6 +67,7 @@ pub struct Caps {
     tokens: Option<u64>,
     pub schema: Option<Arc<Schema>>,
     pub policy: Option<Policy>,
+    pub keeps_outcome: bool,
     /// How many runs have started by themselves since that prompt.
     wakes: u32,
 }
@@ -298,26 +301,9 @@ impl Caps {
     /// A server that keeps crashing would otherwise have the agent restart it all night.
     const MAX_WAKES: u32 = 3;
 
-    /// For a run that follows with no new prompt. `None` if there is nothing left.
-    pub fn left_after(&self, RunEnd { turns, usage, .. }: &RunEnd) -> Option<Self> {
-        let left = Self {
-            turns: self.turns.and_then(|limit| NonZeroU32::new(limit.get().saturating_sub(*turns))),
-            cost: self.cost.map(|limit| (limit - usage.cost.total).max(0.0)),
-            tokens: self.tokens.map(|limit| limit.saturating_sub(usage.total())),
-            schema: None,
-            policy: self.policy,
-            wakes: self.wakes + 1,
-        };
-        (left.turns.is_some() == self.turns.is_some() && left.wakes <= Self::MAX_WAKES)
-            .then_some(left)
-    }
-}
-
-impl TryFrom<&PromptParams> for Caps {
-    type Error = Error;
-
-    fn try_from(prompt: &PromptParams) -> Result<Self, Error> {
-        let schema = prompt.output_schema.as_ref().map(Schema::compile).transpose();
+    pub async fn of(prompt: &PromptParams) -> Result<Self, Error> {
+        let schema =
+            OptionFuture::from(prompt.output_schema.clone().map(Schema::new)).await.transpose();
         let invalid =
             |problem| Error::new(ErrorKind::InvalidParams, format!("the output schema {problem}"));
         Ok(Self {
@@ -326,7 +312,21 @@ impl TryFrom<&PromptParams> for Caps {
             tokens: prompt.max_tokens,
             schema: schema.map_err(invalid)?.map(Arc::new),
             policy: prompt.on_ask,
+            keeps_outcome: prompt.keep_outcome,
             wakes: 0,
         })
+    }
+
+    /// For a run that follows with no new prompt. `None` if there is nothing left.
+    pub fn left_after(&self, RunEnd { turns, usage, .. }: &RunEnd) -> Option<Self> {
+        let left = Self {
+            turns: self.turns.and_then(|limit| NonZeroU32::new(limit.get().saturating_sub(*turns))),
+            cost: self.cost.map(|limit| (limit - usage.cost.total).max(0.0)),
+            tokens: self.tokens.map(|limit| limit.saturating_sub(usage.total())),
+            wakes: self.wakes + 1,
+            ..self.clone()
+        };
+        (left.turns.is_some() == self.turns.is_some() && left.wakes <= Self::MAX_WAKES)
+            .then_some(left)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Knows no transport, and holds no state that would be missed if the connection dropped.
 
+mod completion;
 mod extras;
 mod listing;
 mod setup;
@@ -39,6 +40,7 @@ type Reply<T> = Result<T, Error>;
 
 pub async fn serve(
     daemon: &Arc<Daemon>,
+    defaults: InitializeParams,
     frames: impl Stream<Item = io::Result<Frame>>,
     sink: impl Sink<Arc<str>, Error = io::Error>,
     hang_up: &CancellationToken,
@@ -47,7 +49,7 @@ pub async fn serve(
     let connection = Arc::new(Connection {
         daemon: daemon.clone(),
         peer: peer.clone(),
-        defaults: Mutex::default(),
+        defaults: Mutex::new(defaults),
         attached: Mutex::default(),
     });
     let closer = async {
@@ -80,6 +82,14 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<DaemonStatus, _>(|c, _| async move { Ok(c.state(None)) })
         .on::<DaemonWatch, _>(|c, _| async move { Ok(c.state(Some(&c.peer))) })
         .on::<DaemonShutdown, _>(Connection::shut_down)
+        .on::<WebStart, _>(|c, p| async move {
+            let defaults = c.defaults.lock().clone();
+            c.daemon.web.start(&c.daemon, p, defaults).await
+        })
+        .on::<WebStop, _>(|c, _| async move {
+            c.daemon.web.stop().await;
+            Ok(Empty {})
+        })
         .on::<SessionCreate, _>(Connection::create)
         .on::<SessionOpen, _>(Connection::open)
         .on::<SessionConfigure, _>(|c, p| async move {
@@ -89,9 +99,7 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on::<SessionAttach, _>(Connection::attach)
         .on::<SessionDetach, _>(Connection::detach)
         .on::<SessionEntries, _>(|c, p| c.tell(p.session_id, move |s| s.history(p.before, p.limit)))
-        .on::<SessionPrompt, _>(
-            |c, p| async move { c.session(&p.session_id).await?.prompt(p).await },
-        )
+        .on::<SessionPrompt, _>(Connection::prompt)
         .on::<SessionAbort, _>(|c, p| c.tell(p.session_id, move |s| s.abort(p.only)))
         .on::<SessionNotify, _>(|c, p| c.tell(p.session_id, move |s| s.notify(p.level, p.message)))
         .on_slow::<SessionShell, _>(
@@ -134,6 +142,11 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on_slow::<ContextShow, _>(|c, p| c.in_scope(p, reports::context))
         .on_slow::<PermissionsCheck, _>(Connection::ruling)
         .on_slow::<CommandsList, _>(|c, p| c.in_scope(p, reports::commands))
+        .on_slow::<FilesComplete, _>(|c, CompleteParams { scope, query, folders }| {
+            c.in_scope(scope, move |basis| {
+                Ok(Completions { paths: completion::complete(&basis.cwd, &query, folders) })
+            })
+        })
         .on_slow::<SkillsList, _>(|c, p| c.in_scope(p, reports::skills))
         .on::<SkillsAdd, _>(Connection::add_skill)
         .on::<SkillsRemove, _>(Connection::remove_skill)
@@ -174,15 +187,16 @@ impl Connection {
     }
 
     async fn create(self: Arc<Self>, params: CreateParams) -> Reply<Opened> {
-        let CreateParams { cwd, fork, id, parent_session, no_session, options } = params;
-        if fork.is_some() && (id.is_some() || parent_session.is_some()) {
+        let CreateParams { cwd, fork, id, path, parent_session, no_session, options } = params;
+        if fork.is_some() && (id.is_some() || path.is_some() || parent_session.is_some()) {
             return Err(Error::new(
                 ErrorKind::InvalidParams,
-                "a fork takes no `id` or `parentSession`",
+                "a fork takes no `id`, `path` or `parentSession`",
             ));
         }
         let cwd = self.search().folder(&cwd)?;
-        let here = self.search().from(&cwd);
+        let (here, path) =
+            (self.search().from(&cwd), path.map(|path| self.search().absolute(&path)).transpose()?);
         let start = move |source: Option<Log>, options| {
             let folder = (!no_session)
                 .then(|| here.roots())
@@ -196,7 +210,19 @@ impl Connection {
                     let mut header = Header::new(cwd);
                     header.id = id.map_or(Ok(header.id), |id| here.unused_id(id))?;
                     header.parent_session = parent_session;
-                    Log::begin(folder.as_deref(), header)?
+                    match path.filter(|_| !no_session) {
+                        Some(path) if path.symlink_metadata().is_ok() => {
+                            return Err(Error::new(
+                                ErrorKind::InvalidParams,
+                                format!(
+                                    "{} exists; open it, or choose another path",
+                                    path.display()
+                                ),
+                            ));
+                        }
+                        Some(path) => Log::begin_at(path, header)?,
+                        None => Log::begin(folder.as_deref(), header)?,
+                    }
                 }
             };
             here.daemon.start(log, options)
@@ -234,6 +260,12 @@ impl Connection {
             Some(session) => session.call(move |session| session.detach(&peer)).await,
             None => Ok(Empty {}),
         }
+    }
+
+    async fn prompt(self: Arc<Self>, params: PromptParams) -> Reply<Accepted> {
+        let (session, peer) = (self.session(&params.session_id).await?, self.peer.clone());
+        session.send(move |session| session.live.loans.editor.prefer(&peer));
+        session.prompt(params).await
     }
 
     async fn register(

@@ -5,7 +5,7 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Hook, Output, Tool};
-use agentd_harness::Schema;
+use agentd_harness::schema::{Schema, is_too_deep};
 use agentd_protocol::{
     method::{Method, ToolCancel, ToolInvoke},
     peer::Peer,
@@ -55,28 +55,26 @@ struct Lent(Arc<Loan>, Arc<Workspace>);
 
 impl Handle {
     pub async fn register(&self, peer: Peer, tools: Vec<FrontendTool>) -> Result<Empty, Error> {
-        let (basis, lender) = (self.call(Session::basis).await?, peer.clone());
-        let loans = blocking(move || {
-            let own = basis.kit(&mut basis.config())?.loadout.armoury.clone();
-            let mut names: HashSet<_> = own.tool_names().into_iter().map(String::from).collect();
-            let lend = |tool: FrontendTool| {
-                let refuse = |problem| {
-                    Error::new(
-                        ErrorKind::InvalidParams,
-                        format!("the tool {:?}: {problem}", clip(&tool.name, MAX_NAME_BYTES)),
-                    )
-                };
-                let schema = check(&tool, &mut names).map_err(refuse)?;
-                Ok(Arc::new(Loan {
-                    session_id: basis.id.clone(),
-                    peer: lender.clone(),
-                    tool,
-                    schema,
-                }))
+        let basis = self.call(Session::basis).await?;
+        let (session_id, mut loans) = (basis.id.clone(), Vec::new());
+        let own = blocking(move || Ok(basis.kit(&mut basis.config())?.loadout)).await?;
+        let mut names: HashSet<_> =
+            own.armoury.tool_names().into_iter().map(String::from).collect();
+        for tool in tools.into_iter().take(MAX_TOOLS + 1) {
+            let refuse = |problem| {
+                Error::new(
+                    ErrorKind::InvalidParams,
+                    format!("the tool {:?}: {problem}", clip(&tool.name, MAX_NAME_BYTES)),
+                )
             };
-            tools.into_iter().take(MAX_TOOLS + 1).map(lend).collect::<Result<Vec<_>, Error>>()
-        });
-        let loans = loans.await?;
+            let schema = check(&tool, &mut names).await.map_err(refuse)?;
+            loans.push(Arc::new(Loan {
+                session_id: session_id.clone(),
+                peer: peer.clone(),
+                tool,
+                schema,
+            }));
+        }
         self.call(move |session| session.live.loans.replace(&peer, loans)).await
     }
 }
@@ -141,7 +139,7 @@ impl Tool for Lent {
     fn definition(&self) -> ToolDefinition {
         let Loan { tool, schema, .. } = &*self.0;
         ToolDefinition {
-            parameters: schema.source.clone(),
+            parameters: schema.0.clone(),
             ..arguments::definition(&tool.name, &tool.description, &[], Value::Null)
         }
     }
@@ -151,11 +149,18 @@ impl Tool for Lent {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        self.0.schema.check(&Value::Object(arguments.clone())).map(|()| arguments)
+        Ok(arguments)
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        let Loan { session_id, peer, tool, .. } = &*self.0;
+        let Loan { session_id, peer, tool, schema } = &*self.0;
+        match call.run.unless_aborted(schema.check(&call.arguments.clone().into())).await {
+            Ok(Ok(())) => {}
+            Ok(Err(problem)) => {
+                return Output::error(format!("Wrong arguments for {}:\n{problem}", tool.name));
+            }
+            Err(_) => return Output::error("The run was aborted, so this call did not run."),
+        }
         let (session_id, call_id) = (session_id.clone(), call.id.to_owned());
         let about = CallParams { session_id: session_id.clone(), call_id: call_id.clone() };
         let invocation = Invocation {
@@ -184,7 +189,7 @@ impl Tool for Lent {
     }
 }
 
-fn check(tool: &FrontendTool, taken: &mut HashSet<String>) -> Result<Schema, String> {
+async fn check(tool: &FrontendTool, taken: &mut HashSet<String>) -> Result<Schema, String> {
     let FrontendTool { name, description, parameters, timeout_ms, .. } = tool;
     let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
     if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_fit) {
@@ -205,7 +210,7 @@ fn check(tool: &FrontendTool, taken: &mut HashSet<String>) -> Result<Schema, Str
         return Err("its `parameters` must have the type `object`".into());
     }
     parameters.entry("properties").or_insert(json!({}));
-    Schema::compile(&parameters).map_err(|problem| format!("its schema {problem}"))
+    Schema::new(parameters).await.map_err(|problem| format!("its schema {problem}"))
 }
 
 fn output(
@@ -230,6 +235,7 @@ fn output(
             })
             .take(MAX_IMAGES + 1),
     );
-    let details = details.filter(|details| details.to_string().len() <= MAX_DETAILS_BYTES);
+    let details = details
+        .filter(|details| !is_too_deep(details) && details.to_string().len() <= MAX_DETAILS_BYTES);
     Output { details: details.or(output.details), is_error, content: output.content }
 }

@@ -12,7 +12,7 @@ const LOOK_BACK: usize = 50;
 
 impl Session {
     pub(super) fn record_outcome(&mut self, end: &RunEnd) -> Result<(), Error> {
-        if !self.runs.to_record.remove(&end.run_id) {
+        if !(self.runs.to_record.remove(&end.run_id) || self.runs.caps.keeps_outcome) {
             return Ok(());
         }
         let mut data = to_value(end);

@@ -37,11 +37,11 @@ impl Handle {
             return done;
         }
         let fetched = self.mcp_prompt(&params.text).await?;
+        let caps = Caps::of(&params).await?;
         let look = |session: &mut Session| Ok((session.basis()?, session.can_ask()));
         let (basis, can_ask) = self.call(look).await?;
         let offer = blocking(move || {
-            let (caps, hold, keep_outcome) =
-                (Caps::try_from(&params)?, params.hold, params.keep_outcome);
+            let (hold, keep_outcome) = (params.hold, params.keep_outcome);
             let (needs_idle, mut typed, mut config) =
                 (caps.schema.is_some(), checked(params)?, basis.config());
             if let Some((text, command)) = fetched.zip(typed.command.as_ref()) {

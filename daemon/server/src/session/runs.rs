@@ -25,7 +25,7 @@ pub struct Runs {
     /// For prompts that came during an operation, or when the active run was past taking them.
     next: Option<(String, Preparation)>,
     pub(super) last: Option<RunEnd>,
-    /// The runs whose end is to be stored.
+    /// The runs that a prompt with `keepOutcome` has started or joined.
     pub(super) to_record: HashSet<String>,
     /// Those of the latest run.
     pub(super) caps: Caps,
@@ -331,7 +331,9 @@ impl Session {
         if let Err(error) = self.store_held() {
             self.emit(Event::Notice { level: Level::Error, message: error.message });
         }
-        self.runs.last = end.clone().or(self.runs.last.take());
+        // A command that went well says nothing of how the work before it went.
+        let is_news = |end: &RunEnd| end.turns > 0 || end.verified || end.outcome != Outcome::Done;
+        self.runs.last = end.clone().filter(is_news).or(self.runs.last.take());
         let next = self.runs.next.take();
         if next.is_none() {
             self.refresh_status();

@@ -1,0 +1,66 @@
+//! Who may use the web UI. Whoever is let in can run any command as the user.
+
+use std::net::IpAddr;
+
+use hyper::{Request, StatusCode, header, http::uri::Authority};
+use subtle::ConstantTimeEq;
+
+pub struct Admission {
+    pub token: String,
+    is_loopback: bool,
+    hosts: Vec<String>,
+}
+
+impl Admission {
+    pub fn new(bound: IpAddr, hosts: Vec<String>) -> Self {
+        // Each has 122 bits from the system's generator.
+        let token = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat();
+        Self { token, is_loopback: bound.is_loopback(), hosts }
+    }
+
+    /// A stranger's page reaches a private address by having its own name resolve there, so a name
+    /// has to be listed. The port may be any, as a tunnel has its own.
+    pub fn knows(&self, host: &str) -> bool {
+        let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        let mut names = self.hosts.iter().map(String::as_str).chain(["localhost"]);
+        ip.is_ok_and(|ip| ip.is_loopback() || !self.is_loopback)
+            || names.any(|name| name.eq_ignore_ascii_case(host))
+    }
+
+    pub fn check<T>(&self, request: &Request<T>) -> Result<(), (StatusCode, &'static str)> {
+        let text =
+            |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let host = text(header::HOST).unwrap_or_default();
+        if !host
+            .parse::<Authority>()
+            .is_ok_and(|authority| self.knows(authority.host()) && !host.contains('@'))
+        {
+            return Err((
+                StatusCode::FORBIDDEN,
+                "This host name is not served. Use the link's own, or start with `agentctl web --host NAME`.",
+            ));
+        }
+        // Browsers always send it with a WebSocket. Other programs need not.
+        let is_own = |origin: &str| {
+            ["http://", "https://"].iter().any(|scheme| {
+                origin.strip_prefix(scheme).is_some_and(|rest| rest.eq_ignore_ascii_case(host))
+            })
+        };
+        if !text(header::ORIGIN).is_none_or(is_own) {
+            return Err((StatusCode::FORBIDDEN, "Another site's page may not connect."));
+        }
+        let in_query = request
+            .uri()
+            .query()
+            .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("token=")));
+        let given = in_query
+            .or(text(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")));
+        match given.unwrap_or_default().as_bytes().ct_eq(self.token.as_bytes()).into() {
+            true => Ok(()),
+            false => Err((
+                StatusCode::UNAUTHORIZED,
+                "The token is missing or out of date. `agentctl web` prints the link.",
+            )),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! A WebSocket as a connection like any other: one message to a frame.
+
+use std::{io, sync::Arc};
+
+use agentd_protocol::peer::lines::Frame;
+use futures_util::{SinkExt, StreamExt, future::ready};
+use hyper::{Request, StatusCode, body::Incoming, upgrade::Upgraded};
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Error, Message,
+        handshake::server::create_response_with_body,
+        protocol::{Role, WebSocketConfig},
+    },
+};
+
+use super::{Answer, Site, refusal};
+use crate::{
+    connection,
+    transport::{MAX_CONNECTIONS, MAX_FRAME_BYTES},
+};
+
+pub(super) fn upgrade(site: Arc<Site>, request: Request<Incoming>) -> Answer {
+    let Ok(answer) = create_response_with_body(&request, Default::default) else {
+        return refusal(StatusCode::UPGRADE_REQUIRED, "Connect with a WebSocket.");
+    };
+    let connections = site.daemon.connections.clone();
+    if connections.len() >= MAX_CONNECTIONS {
+        return refusal(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "Too many frontends are connected. Close some.",
+        );
+    }
+    connections.spawn(async move {
+        if let Ok(upgraded) = hyper::upgrade::on(request).await {
+            serve(&site, upgraded).await;
+        }
+    });
+    answer
+}
+
+async fn serve(site: &Site, stream: Upgraded) {
+    let limit = Some(MAX_FRAME_BYTES);
+    let config = WebSocketConfig::default()
+        .max_message_size(limit)
+        .max_frame_size(limit)
+        .read_buffer_size(8 * 1024);
+    let (sink, messages) =
+        WebSocketStream::from_raw_socket(TokioIo::new(stream), Role::Server, Some(config))
+            .await
+            .split();
+    let frames = messages.filter_map(|message| {
+        ready(match message {
+            Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
+                Some(Ok(Frame::Message(message.into_data())))
+            }
+            Ok(_) => None,
+            Err(Error::Capacity(_)) => Some(Ok(Frame::TooLarge(MAX_FRAME_BYTES))),
+            Err(error) => Some(Err(io::Error::other(error))),
+        })
+    });
+    let sink = sink
+        .sink_map_err(io::Error::other)
+        .with(|frame: Arc<str>| ready(Ok(Message::text(&*frame))));
+    let defaults = site.defaults.lock().clone();
+    connection::serve(&site.daemon, defaults, frames, sink, &site.stop).await;
+}
