@@ -8,9 +8,11 @@ export default defineConfig(
   globalIgnores(["target/", "clients/*/dist/"]),
   js.configs.recommended,
   { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
-  { files: ["clients/**/*.ts"], extends: [typescript.configs.recommended] },
+  // These hand functions to the browser.
+  { files: ["clients/web/{test,scripts}/**"], languageOptions: { globals: globals.browser } },
+  { files: ["clients/**/*.{ts,tsx}"], extends: [typescript.configs.recommended] },
   {
-    files: ["clients/*/src/**/*.ts"],
+    files: ["clients/*/src/**/*.{ts,tsx}"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: {
       parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname },

@@ -1,0 +1,14 @@
+// The entry: draws the page, connects, and starts what follows the daemon and the keyboard.
+import { render } from "preact";
+import { connect } from "./state/connection";
+import { followRoute } from "./state/open";
+import { followSessions } from "./state/sessions";
+import { App } from "./views/app";
+import { listenForKeys } from "./views/commands";
+
+render(<App />, document.body);
+listenForKeys();
+void connect().then(() => {
+  followRoute();
+  return followSessions();
+});

@@ -1,0 +1,76 @@
+// Small controls that several views share.
+import type { Image, Status } from "agentd-client";
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { attempt } from "../state/toast";
+import { Icon, type IconName } from "./icon";
+
+/** An image of any other type, such as SVG, is not drawn. */
+export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"];
+
+export function IconButton({ icon, label, onClick }: { icon: IconName; label: string; onClick: () => unknown }) {
+  return (
+    <button type="button" class="quiet square" aria-label={label} title={label} onClick={() => attempt(onClick)}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
+export function CopyButton({ text }: { text: string }) {
+  const [isCopied, setCopied] = useState(false);
+  const copy = async () => {
+    await navigator.clipboard.writeText(text);
+    setCopied(true);
+    setTimeout(() => setCopied(false), 1500);
+  };
+  return <IconButton icon={isCopied ? "check" : "copy"} label={isCopied ? "Copied" : "Copy"} onClick={copy} />;
+}
+
+export function StatusDot({ status }: { status: Status }) {
+  return <span class={`dot ${status}`} role="img" aria-label={status} title={status} />;
+}
+
+export function Picture({ image: { mimeType, data } }: { image: Image }) {
+  if (!IMAGE_TYPES.includes(mimeType)) return <span class="dim">[{mimeType}]</span>;
+  return <img class="picture" alt="Attached image" src={`data:${mimeType};base64,${data}`} />;
+}
+
+interface SegmentsProps<T> {
+  label: string;
+  options: [T, string][];
+  value: T;
+  onChange: (value: T) => void;
+}
+
+export function Segments<T>({ label, options, value, onChange }: SegmentsProps<T>) {
+  return (
+    <div class="segments" role="group" aria-label={label}>
+      {options.map(([option, text]) => (
+        <button type="button" aria-pressed={option === value} onClick={() => onChange(option)}>
+          {text}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+export function Figures({ figures }: { figures: Record<string, string> }) {
+  return (
+    <dl class="figures">
+      {Object.entries(figures).map(([name, value]) => (
+        <div>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function Problem({ children }: { children: ComponentChildren }) {
+  return children ? (
+    <p class="problem" role="alert">
+      {children}
+    </p>
+  ) : null;
+}

@@ -1,0 +1,31 @@
+// The page's icons, as strokes on a grid of 16.
+
+const PATHS = {
+  back: "M10 3 5 8l5 5",
+  bell: "M4 11V7a4 4 0 0 1 8 0v4l1 1H3zM7 14h2",
+  chart: "M3 13V8m5 5V3m5 10V6",
+  check: "m3.5 8.5 3 3 6-7",
+  chevron: "m6 4 4 4-4 4",
+  close: "m4 4 8 8m0-8-8 8",
+  copy: "M6 6h7v7H6zM3 10V3h7",
+  down: "M8 3v10M4 9l4 4 4-4",
+  edit: "m3 13 .5-3L11 2.5 13.5 5 6 12.5z",
+  fork: "M5 2v12M5 10c0-3 6-1 6-6V2",
+  image: "M2.5 3h11v10h-11zM3 11l3.5-3.5 3 3L11 9l2.5 2.5",
+  keys: "M1.5 4h13v8h-13zM5.5 9.5h5M4.5 6.5h0m2.3 0h0m2.4 0h0m2.3 0h0",
+  more: "M3 8h.5m4.25 0h.5m4.25 0h.5",
+  plus: "M8 3v10M3 8h10",
+  search: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9m3.3 7.8 3.2 3.2",
+  stop: "M4.5 4.5h7v7h-7z",
+  theme: "M8 2.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11v11M8 6h4.5M8 10h4.5M8 8h5",
+};
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }) {
+  return (
+    <svg class={`icon icon-${name}`} viewBox="0 0 16 16" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}

@@ -1,0 +1,247 @@
+// The open session as its snapshot and events describe it. It draws nothing.
+import { batch, computed, signal } from "@preact/signals";
+import type {
+  Dialog,
+  Entry,
+  History,
+  Level,
+  PartialReply,
+  QueuedPrompt,
+  Retry,
+  RunEnd,
+  Session,
+  Setup,
+  Snapshot,
+  Stats,
+  Status,
+  Update,
+} from "agentd-client";
+import { call, coalesce, persist } from "./connection";
+import { type Note, rowsOf } from "./rows";
+import { messageOf } from "./toast";
+
+/** What has been streamed and not yet stored. */
+export interface Live {
+  reply: PartialReply;
+  /** By call id, for the calls that have started and have no result. */
+  outputs: Record<string, string>;
+  retry?: Retry | null;
+  /** The command of the check that is running. */
+  check?: string;
+  isCompacting?: boolean;
+}
+
+const MAX_OUTPUT_CHARS = 16_000;
+const noReply = (): PartialReply => ({ thinking: "", text: "", toolCalls: [] });
+
+export class Conversation {
+  readonly id: string;
+  readonly cwd: string;
+  readonly status = signal<Status>("idle");
+  readonly history = signal<History>({ entries: [], hasOlder: false });
+  readonly live = signal<Live>({ reply: noReply(), outputs: {} });
+  readonly queue = signal<QueuedPrompt[]>([]);
+  readonly dialogs = signal<Dialog[]>([]);
+  readonly setup = signal<Setup | undefined>(undefined);
+  /** Why there is no setup, such as that no model is configured. */
+  readonly setupProblem = signal("");
+  readonly stats = signal<Stats | undefined>(undefined);
+  /** The user's own command, while it runs. */
+  readonly shell = signal("");
+  /** The key of the first row that is drawn. Unset, the view follows the end. */
+  readonly pinned = signal<string | undefined>(undefined);
+  /** The folds that the user has toggled, since their rows come and go with scrolling. */
+  readonly folds = new Map<string, boolean>();
+  readonly #notes = signal<ReadonlyMap<string, Note[]>>(new Map());
+  readonly rows = computed(() => rowsOf(this.history.value.entries, this.#notes.value));
+
+  /** Deltas gather here, and reach `live` once a frame. */
+  #live = this.live.value;
+  #frame = 0;
+  #noteCount = 0;
+  #isPaging = false;
+
+  constructor(readonly session: Session) {
+    this.id = session.id;
+    this.cwd = session.snapshot.cwd;
+    this.#restart(session.snapshot);
+    session.snapshot.warnings?.forEach((warning) => this.note("warning", warning));
+    if (session.snapshot.lastRun && !session.snapshot.run) this.#noteFailure(session.snapshot.lastRun);
+  }
+
+  /** Ends at a detach, and fails if the session is lost. */
+  async follow(): Promise<void> {
+    for await (const update of this.session.events()) {
+      if (update.type === "deleted") throw new Error("this session is in the trash");
+      if (update.type === "branch_changed") await this.#fetchBranch();
+      else batch(() => this.#apply(update));
+    }
+  }
+
+  async loadOlder(): Promise<void> {
+    const before = this.history.value.entries[0]?.id;
+    if (this.#isPaging || !this.history.value.hasOlder) return;
+    this.#isPaging = true;
+    const page = await persist(() => call("session/entries", { sessionId: this.id, before })).finally(
+      () => (this.#isPaging = false),
+    );
+    const { entries } = this.history.value;
+    if (entries[0]?.id === before) this.history.value = { ...page, entries: [...page.entries, ...entries] };
+  }
+
+  note(level: Level, text: string): void {
+    const after = this.history.value.entries.at(-1)?.id ?? "";
+    const notes = this.#notes.value;
+    const note = { key: `note ${this.#noteCount++}`, level, text };
+    this.#notes.value = new Map(notes).set(after, [...(notes.get(after) ?? []), note]);
+  }
+
+  readonly #fetchSetup = coalesce(
+    async () => {
+      this.setup.value = await call("session/configure", { sessionId: this.id });
+      this.setupProblem.value = "";
+    },
+    (error) => (this.setupProblem.value = messageOf(error)),
+  );
+
+  readonly #fetchStats = coalesce(
+    async () => void (this.stats.value = await call("session/stats", { session: this.id })),
+    () => (this.stats.value = undefined),
+  );
+
+  async #fetchBranch(): Promise<void> {
+    const history = await persist(() => call("session/entries", { sessionId: this.id }));
+    batch(() => {
+      this.history.value = history;
+      this.pinned.value = undefined;
+    });
+    this.#fetchSetup();
+    this.#fetchStats();
+  }
+
+  #restart({ entries, hasOlder, status, queue, dialogs, run }: Snapshot): void {
+    // Older pages that still lead up to the snapshot stay, and with them the reader's place.
+    const old = this.history.value;
+    const joint = old.entries.findIndex(({ id }) => id === entries[0]?.id);
+    this.history.value =
+      joint < 0 ? { entries, hasOlder } : { ...old, entries: [...old.entries.slice(0, joint), ...entries] };
+    this.status.value = status;
+    this.queue.value = queue;
+    this.dialogs.value = dialogs;
+    const outputs = Object.fromEntries(run?.tools.map((tool) => [tool.callId, tool.output]) ?? []);
+    this.#live = { reply: run?.reply ?? noReply(), outputs, retry: run?.retry };
+    this.#publish();
+    this.#fetchSetup();
+    this.#fetchStats();
+  }
+
+  #apply(update: Update): void {
+    const live = this.#live;
+    if (this.#gather(update)) return void (this.#frame ||= requestAnimationFrame(() => this.#publish()));
+    switch (update.type) {
+      case "snapshot":
+        return this.#restart(update.snapshot);
+      case "status":
+        return void (this.status.value = update.status);
+      case "queue":
+        return void (this.queue.value = update.prompts);
+      case "dialog_open":
+        return void (this.dialogs.value = [...this.dialogs.value, update.dialog]);
+      case "dialog_close":
+        if (update.reason === "timed_out") this.note("warning", "A question timed out with no answer.");
+        return void (this.dialogs.value = this.dialogs.value.filter((one) => one.dialogId !== update.dialogId));
+      case "notice":
+        return this.note(update.level, update.message);
+      case "fallback":
+        return this.note("warning", `${update.to} takes over from ${update.from}: ${update.error}`);
+      case "turn_end":
+        return this.#fetchStats();
+      case "entry":
+        this.#add(update.entry);
+        break;
+      case "tool_start":
+        live.outputs[update.callId] = "";
+        break;
+      case "retry":
+        live.retry = update;
+        break;
+      case "verify_start":
+        [live.check, live.outputs.verify] = [update.command, ""];
+        break;
+      case "verify_end":
+        live.check = undefined;
+        delete live.outputs.verify;
+        break;
+      case "compaction_start":
+        live.isCompacting = true;
+        break;
+      case "compaction_end":
+        live.isCompacting = false;
+        if (update.error) this.note("warning", `The context was not compacted: ${update.error}`);
+        if (update.outcome?.result === "masked") this.note("info", "Old tool output is now hidden from the model.");
+        this.#fetchStats();
+        break;
+      case "run_end":
+        this.#live = { reply: noReply(), outputs: {} };
+        this.#noteFailure(update);
+        this.#fetchSetup();
+        this.#fetchStats();
+        break;
+      default:
+        return;
+    }
+    this.#publish();
+  }
+
+  /** Takes in a piece of a stream, and says whether `update` was one. */
+  #gather(update: Update): boolean {
+    const { reply, outputs } = this.#live;
+    if (update.type === "tool_output") {
+      outputs[update.callId] = ((outputs[update.callId] ?? "") + update.text).slice(-MAX_OUTPUT_CHARS);
+      return true;
+    }
+    if (update.type === "text_delta") reply.text += update.text;
+    else if (update.type === "thinking_delta") reply.thinking += update.text;
+    else if (update.type !== "tool_call_delta") return false;
+    else {
+      const text = (reply.toolCalls[update.index]?.text ?? "") + update.text;
+      reply.toolCalls[update.index] = { name: update.name, text };
+    }
+    this.#live.retry = undefined;
+    return true;
+  }
+
+  #add(entry: Entry): void {
+    const history = this.history.value;
+    // A branch that was just fetched may be ahead of the events.
+    if (!history.entries.some(({ id }) => id === entry.id)) {
+      this.history.value = { ...history, entries: [...history.entries, entry] };
+    }
+    if (entry.type === "message") {
+      const { message } = entry;
+      if (message.role === "assistant") [this.#live.reply, this.#live.retry] = [noReply(), undefined];
+      if (message.role === "toolResult") delete this.#live.outputs[message.toolCallId ?? ""];
+      if (message.role === "bashExecution") delete this.#live.outputs.shell;
+    }
+    const isMode = entry.type === "custom" && entry.customType === "agentd.mode";
+    if (isMode || entry.type === "model_change" || entry.type === "thinking_level_change") this.#fetchSetup();
+  }
+
+  #noteFailure({ outcome, error }: RunEnd): void {
+    if (outcome === "done") return;
+    const lead = {
+      aborted: "Stopped",
+      failed: "The run failed",
+      limit: "Stopped at a limit",
+      unverified: "Not verified",
+    }[outcome];
+    if (outcome === "aborted") this.note("info", `${lead}.`);
+    else this.note(outcome === "failed" ? "error" : "warning", error ? `${lead}: ${error}` : `${lead}.`);
+  }
+
+  #publish(): void {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
+    this.live.value = { ...this.#live };
+  }
+}

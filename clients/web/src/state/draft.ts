@@ -1,0 +1,34 @@
+// What has been typed or pasted for each session, and not yet sent.
+import { type Signal, signal } from "@preact/signals";
+import type { Image } from "agentd-client";
+import { stored } from "./storage";
+
+export interface Draft {
+  text: Signal<string>;
+  images: Signal<Image[]>;
+}
+
+interface HandedBack {
+  text?: string | null;
+  command?: string | null;
+  images?: Image[];
+}
+
+const drafts = new Map<string, Draft>();
+
+export function draftOf(id: string): Draft {
+  const draft = drafts.get(id) ?? {
+    text: stored("sessionStorage", `agentd.draft.${id}`),
+    images: signal<Image[]>([]),
+  };
+  drafts.set(id, draft);
+  return draft;
+}
+
+/** Puts prompts ahead of whatever the draft holds, so that nothing typed is lost. */
+export function handBack(id: string, prompts: HandedBack[]): void {
+  const { text, images } = draftOf(id);
+  const texts = [...prompts.map((prompt) => prompt.command ?? prompt.text), text.value];
+  text.value = texts.filter(Boolean).join("\n\n");
+  images.value = [...prompts.flatMap((prompt) => prompt.images ?? []), ...images.value];
+}

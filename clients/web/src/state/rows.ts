@@ -1,0 +1,91 @@
+// Turns a branch's entries into the rows that the conversation shows. It draws nothing.
+import type { Content, Entry, Image, Level, ToolCall, ToolResult, Verification } from "agentd-client";
+
+/** Something that was said in an event, and that the session file does not keep. */
+export interface Note {
+  key: string;
+  level: Level;
+  text: string;
+}
+
+export type Row =
+  | { key: string; entry: Entry }
+  | { key: string; call: ToolCall; result?: ToolResult; resultId?: string }
+  | { key: string; note: Note };
+
+/** `notes` go after the entry whose id they are filed under, or under "" at the start. */
+export function rowsOf(entries: Entry[], notes: ReadonlyMap<string, Note[]>): Row[] {
+  const rows: Row[] = [];
+  const waiting = new Map<string | undefined, { result?: ToolResult; resultId?: string }>();
+  const addNotes = (id: string) => notes.get(id)?.forEach((note) => rows.push({ key: note.key, note }));
+  let hasReply = false;
+  addNotes("");
+  for (const entry of entries) {
+    const message = entry.type === "message" ? entry.message : undefined;
+    if (message?.role === "toolResult") {
+      const row = waiting.get(message.toolCallId);
+      if (row) [row.result, row.resultId] = [message, entry.id];
+      // Its call is on a page that has not been fetched.
+      else rows.push({ key: entry.id, call: { name: message.toolName }, result: message });
+    } else if (isShown(entry, hasReply)) {
+      rows.push({ key: entry.id, entry });
+    }
+    if (message?.role === "assistant") {
+      hasReply = true;
+      const hasFailed = message.stopReason === "error" || message.stopReason === "aborted";
+      blocksOf(hasFailed ? [] : message.content).forEach((call, index) => {
+        if (call.type !== "toolCall") return;
+        const row = { key: `${entry.id}/${index}`, call, result: undefined };
+        waiting.set(call.id, row);
+        rows.push(row);
+      });
+    }
+    addNotes(entry.id);
+  }
+  return rows;
+}
+
+export const blocksOf = (content: Content | undefined) =>
+  typeof content === "string" ? [{ type: "text" as const, text: content }] : (content ?? []);
+
+export const textOf = (content: Content | undefined) =>
+  blocksOf(content)
+    .flatMap((block) => (block.type === "text" && block.text ? [block.text] : []))
+    .join("\n");
+
+export const thinkingOf = (content: Content | undefined) =>
+  blocksOf(content)
+    .flatMap((block) => (block.type === "thinking" && block.thinking ? [block.thinking] : []))
+    .join("\n\n");
+
+export const imagesOf = (content: Content | undefined): Image[] =>
+  blocksOf(content).filter((block) => block.type === "image");
+
+export function checkOf(entry: Entry): Verification | undefined {
+  const isCheck = entry.type === "custom" && entry.customType === "agentd.verify";
+  return isCheck ? (entry.data as Verification | undefined) : undefined;
+}
+
+function isShown(entry: Entry, hasReply: boolean): boolean {
+  switch (entry.type) {
+    case "message": {
+      const { message } = entry;
+      if (message.role === "custom") return message.display === true;
+      if (message.role !== "assistant") return ["user", "bashExecution"].includes(message.role);
+      const isCut = ["error", "aborted", "length"].includes(message.stopReason ?? "");
+      return isCut || Boolean(textOf(message.content).trim() || thinkingOf(message.content));
+    }
+    case "compaction":
+    case "branch_summary":
+      return true;
+    case "custom_message":
+      // The check's own entry has the same output.
+      return entry.display === true && entry.customType !== "agentd.verify";
+    case "custom":
+      return checkOf(entry) !== undefined;
+    case "model_change":
+      return hasReply;
+    default:
+      return false;
+  }
+}

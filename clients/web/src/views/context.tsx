@@ -1,0 +1,104 @@
+// The context meter, and the breakdown of tokens and cost that it opens into.
+import type { Part } from "agentd-client";
+import { Figures, Problem } from "../parts/controls";
+import { Fold } from "../parts/fold";
+import { useFetched } from "../parts/loading";
+import { Modal, show } from "../parts/modal";
+import { call } from "../state/connection";
+import type { Conversation } from "../state/conversation";
+import { costOf, exact, percent, short } from "../text/format";
+import { showCompact } from "./compact";
+import type { InSession } from "./session";
+
+const KINDS: Record<string, string> = {
+  history: "Conversation",
+  tool: "Tools",
+  section: "System prompt",
+  file: "Instruction files",
+  skill: "Skills",
+};
+
+export const showContext = (conversation: Conversation) => show(<Context conversation={conversation} />);
+
+export function Meter({ conversation }: InSession) {
+  const stats = conversation.stats.value;
+  if (!stats) return null;
+  const window = conversation.setup.value?.contextWindow ?? stats.contextWindow;
+  const share = window ? stats.contextTokens / window : 0;
+  const spent = costOf(stats.usage);
+  return (
+    <button class="quiet meter" title="Context and cost" onClick={() => showContext(conversation)}>
+      <span class="unseen">Context </span>
+      <svg class={share > 0.8 ? "ring warn" : "ring"} viewBox="0 0 16 16" aria-hidden="true">
+        <circle cx="8" cy="8" r="6" />
+        <circle cx="8" cy="8" r="6" pathLength={1} stroke-dasharray={`${share} 1`} />
+      </svg>
+      <span>{window ? percent(share) : short(stats.contextTokens)}</span>
+      <span>{spent === "unknown" ? "cost unknown" : spent}</span>
+      {stats.assistantMessages > 0 && <span class="cached">{percent(stats.cachedShare)} cached</span>}
+    </button>
+  );
+}
+
+function Context({ conversation }: InSession) {
+  const stats = conversation.stats.value;
+  const { value, problem } = useFetched(() => call("context/show", { session: conversation.id }), [stats]);
+  const groups = new Map(Object.keys(KINDS).map((kind): [string, Part[]] => [kind, []]));
+  for (const part of value?.parts ?? []) groups.set(part.kind, [...(groups.get(part.kind) ?? []), part]);
+  const filled = [...groups].filter(([, parts]) => parts.length > 0);
+  const sum = (parts: Part[]) => parts.reduce((total, { tokens }) => total + tokens, 0);
+  const { input = 0, cacheRead = 0, cacheWrite = 0, output = 0 } = stats?.usage ?? {};
+  return (
+    <Modal title="Context and cost">
+      <Problem>{problem}</Problem>
+      {value && (
+        <section class="breakdown" aria-label="Context">
+          <p>
+            <strong>{exact(value.countedTokens ?? value.tokens)}</strong>
+            {value.contextWindow ? ` of ${exact(value.contextWindow)}` : ""} tokens
+          </p>
+          <div class="stack" aria-hidden="true">
+            {filled.map(([kind, parts]) => {
+              // Scaled to the provider's count, so that the bar agrees with the meter.
+              const tokens = (sum(parts) / value.tokens) * (value.countedTokens ?? value.tokens);
+              return <span class={`of-${kind}`} style={{ width: `${(100 * tokens) / (value.contextWindow ?? value.tokens)}%` }} />;
+            })}
+          </div>
+          {filled.map(([kind, parts]) => {
+            const heading = (
+              <>
+                <span class={`swatch of-${kind}`} />
+                <span class="name">{KINDS[kind] ?? kind}</span>
+                <span class="amount">{exact(sum(parts))}</span>
+              </>
+            );
+            const line = ({ name, tokens }: Part) => (
+              <p>
+                <span class="gist">{name}</span> <span class="amount">{exact(tokens)}</span>
+              </p>
+            );
+            return (
+              <Fold key={kind} id={kind} kind="part" heading={heading}>
+                {() => parts.toSorted((a, b) => b.tokens - a.tokens).map(line)}
+              </Fold>
+            );
+          })}
+          <p class="dim">The parts are estimates, at four characters to a token.</p>
+        </section>
+      )}
+      {stats && (
+        <Figures
+          figures={{
+            Cost: costOf(stats.usage),
+            "Cache hit rate": percent(stats.cachedShare),
+            "Tokens in": short(input + cacheRead + cacheWrite),
+            "Tokens out": short(output),
+          }}
+        />
+      )}
+      <footer>
+        <button onClick={() => showCompact(conversation)}>Compact…</button>
+      </footer>
+    </Modal>
+  );
+}

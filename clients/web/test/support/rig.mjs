@@ -1,0 +1,95 @@
+// A page in Chromium on a real daemon with a scripted model. It notes whatever the page must not do.
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { chromium } from "playwright-core";
+import { execute, setUp } from "../../../typescript/test/support/daemon.mjs";
+
+export * from "../../../typescript/test/support/model.mjs";
+
+export const PHONE = { viewport: { width: 375, height: 700 }, isMobile: true, hasTouch: true };
+
+const DIST = join(import.meta.dirname, "../../dist");
+const MODELS = [
+  { id: "scripted", reasoning: true, input: ["text", "image"], cost: { input: 3, output: 15, cacheRead: 0.3 } },
+  { id: "unpriced" },
+];
+
+export function launch() {
+  const folders = process.env.PATH.split(delimiter);
+  const found = ["chromium", "chromium-browser"].flatMap((name) => folders.map((folder) => join(folder, name)));
+  const executablePath = process.env.CHROMIUM ?? found.find(existsSync);
+  assert.ok(executablePath, "install chromium, or set CHROMIUM to its path");
+  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  return chromium.launch({ executablePath, args });
+}
+
+/** `t.after` ends it all. `settings` and `files` go in the home and the project; the rest is Playwright's. */
+export async function rig(t, browser, script, { settings, files = {}, models = MODELS, ...device } = {}) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...device });
+  t.after(() => context.close());
+  const daemon = await setUp(t, script);
+  const write = (folder, name, text) => {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), typeof text === "string" ? text : JSON.stringify(text));
+  };
+  write(daemon.home, "models.json", { providers: { mock: { baseUrl: daemon.model.baseUrl, models } } });
+  write(daemon.home, "settings.json", { defaultProvider: "mock", defaultModel: models[0].id, ...settings });
+  for (const [name, text] of Object.entries(files)) write(daemon.cwd, name, text);
+  const agentctl = (...args) => execute("agentctl", args, { env: daemon.env, cwd: daemon.cwd });
+  const url = (await agentctl("web", "127.0.0.1:0")).stdout.trim();
+  const client = await daemon.connect();
+
+  if (process.env.WEB_FROM_DISK === "1") {
+    await context.route(/^http:\/\/127\.0\.0\.1:/, serveFromDisk);
+    // A routed page came from no address, so Chromium does not know that it is on loopback itself.
+    await context.grantPermissions(["local-network-access"]);
+  }
+  const page = await context.newPage();
+  page.setDefaultTimeout(15_000);
+  const faults = [];
+  // A violation of the content security policy is a console error too.
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("dialog", (dialog) => faults.push(`a script opened ${dialog.type()}`));
+  context.on("request", (request) => {
+    const isOurs = /^(blob:|http:\/\/127\.0\.0\.1:\d+\/(app\.js|app\.css)?\?token=)/.test(request.url());
+    if (!isOurs) faults.push(`a request for ${request.url()}`);
+  });
+
+  const composer = page.getByRole("textbox", { name: "Prompt" });
+  return {
+    ...daemon,
+    ...{ url, client, page, faults, agentctl, write, composer },
+    transcript: page.getByRole("region", { name: "Conversation" }),
+    list: page.getByRole("navigation", { name: "Sessions" }),
+    question: page.locator("dialog.question"),
+    modal: page.locator("dialog.modal"),
+    read: (name) => readFileSync(join(daemon.cwd, name), "utf8"),
+    button: (name) => page.getByRole("button", { name, exact: typeof name === "string" }),
+    option: (name) => page.getByRole("option", { name }),
+    idle: () => page.locator(".identity").getByRole("img", { name: "idle" }).waitFor(),
+    /** Makes a session as another frontend would, and opens it in the page. */
+    async open(params = {}, at = url) {
+      const session = await client.create({ cwd: ".", interactive: true, ...params });
+      await page.goto(`${at}#/session/${session.id}`);
+      await page.getByRole("button", { name: /^Mode:/ }).waitFor();
+      return session;
+    },
+    async say(text, key = "Enter") {
+      await composer.fill(text);
+      await composer.press(key);
+    },
+  };
+}
+
+/** For work on the page without rebuilding the daemon, whose headers it keeps. */
+async function serveFromDisk(route) {
+  const { pathname, searchParams } = new URL(route.request().url());
+  const response = await route.fetch();
+  if (!response.ok()) return route.fulfill({ response });
+  const file = readFileSync(join(DIST, pathname === "/" ? "index.html" : pathname), "utf8");
+  const body = file.replaceAll("__TOKEN__", searchParams.get("token"));
+  const headers = { ...response.headers(), "content-length": `${Buffer.byteLength(body)}` };
+  await route.fulfill({ headers, body });
+}

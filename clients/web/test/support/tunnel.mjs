@@ -1,0 +1,34 @@
+// A port on loopback that leads to the daemon's, as an SSH tunnel's does, and that a test can cut.
+import { once } from "node:events";
+import { createConnection, createServer } from "node:net";
+
+/** Returns the page's URL through the tunnel, with its controls. */
+export async function tunnel(t, url) {
+  const through = new URL(url);
+  const target = { host: through.hostname, port: Number(through.port) };
+  const sockets = new Set();
+  let isCut = false;
+  const server = createServer((near) => {
+    if (isCut) return near.destroy();
+    const far = createConnection(target);
+    for (const socket of [near, far]) {
+      sockets.add(socket);
+      socket.on("error", () => {}).on("close", () => (near.destroy(), far.destroy()));
+    }
+    near.pipe(far).pipe(near);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  through.port = server.address().port;
+  const cut = () => {
+    isCut = true;
+    for (const socket of sockets) socket.destroy();
+  };
+  t.after(() => (cut(), server.close()));
+  return {
+    url: through.href,
+    cut,
+    mend: () => (isCut = false),
+    /** The open connections stay open, and carry nothing more. */
+    stall: () => sockets.forEach((socket) => socket.unpipe().pause()),
+  };
+}
