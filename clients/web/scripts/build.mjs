@@ -31,7 +31,9 @@ files["index.html"] = read("src/index.html");
 if (process.argv.includes("--check")) {
   const stale = Object.keys(files).filter((name) => read("dist", name) !== files[name]);
   if (stale.length > 0) {
-    console.error(`clients/web/dist has a stale ${stale.join(", ")}; run \`npm run build\` and commit it`);
+    console.error(
+      `clients/web/dist has a stale ${stale.join(", ")}; run \`npm run build\` and commit it`,
+    );
     process.exit(1);
   }
 } else {
@@ -41,7 +43,9 @@ if (process.argv.includes("--check")) {
 
 /** The licence of each package that has a file in the bundle. */
 function notices(inputs) {
-  const folders = inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
+  const folders = inputs.flatMap(
+    (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
+  );
   const texts = [...new Set(folders)].sort().map((folder) => {
     const { name, version } = JSON.parse(read(folder, "package.json"));
     return `${name} ${version}\n\n${read(folder, "LICENSE").replaceAll("\r", "").trim()}`;

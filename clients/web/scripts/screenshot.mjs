@@ -16,15 +16,41 @@ const SOURCE = `export async function deliver(hook: Webhook, event: Event) {
   throw new DeliveryFailed(hook.id);
 }
 `;
-const edit = (newText) => toolCall("edit", { path: "src/deliver.ts", edits: [{ oldText: "    await sleep(1000);", newText }] });
+const edit = (newText) =>
+  toolCall("edit", {
+    path: "src/deliver.ts",
+    edits: [{ oldText: "    await sleep(1000);", newText }],
+  });
 const script = (pause) => [
-  [thinking("The retries are probably on a fixed delay. I should read the loop first."), toolCall("read", { path: "src/deliver.ts" }), usage(9000, 0, 90)],
+  [
+    thinking("The retries are probably on a fixed delay. I should read the loop first."),
+    toolCall("read", { path: "src/deliver.ts" }),
+    usage(9000, 0, 90),
+  ],
   [edit("    await sleep(5000);"), usage(11_000, 9000, 120)],
   ["I raised the delay to five seconds.", usage(12_000, 11_000, 40)],
-  [thinking("Every worker retries after the same second, so they arrive together."), toolCall("read", { path: "src/deliver.ts" }), toolCall("bash", { command: "grep -rn MAX_ATTEMPTS src" }), usage(21_000, 12_000, 160)],
-  ["Each retry waits exactly one second, so all the workers hit a recovering endpoint at once.", edit("    const ceiling = Math.min(1000 * 2 ** attempt, 60_000);\n    await sleep(retryAfter(response) ?? Math.random() * ceiling);"), usage(26_000, 21_000, 420)],
-  ["Retries now back off **exponentially with full jitter**, up to a minute, and honour `Retry-After`.", usage(29_000, 26_000, 180)],
-  [pause, toolCall("bash", { command: "git push --force-with-lease origin webhook-backoff" }), usage(31_000, 29_000, 60)],
+  [
+    thinking("Every worker retries after the same second, so they arrive together."),
+    toolCall("read", { path: "src/deliver.ts" }),
+    toolCall("bash", { command: "grep -rn MAX_ATTEMPTS src" }),
+    usage(21_000, 12_000, 160),
+  ],
+  [
+    "Each retry waits exactly one second, so all the workers hit a recovering endpoint at once.",
+    edit(
+      "    const ceiling = Math.min(1000 * 2 ** attempt, 60_000);\n    await sleep(retryAfter(response) ?? Math.random() * ceiling);",
+    ),
+    usage(26_000, 21_000, 420),
+  ],
+  [
+    "Retries now back off **exponentially with full jitter**, up to a minute, and honour `Retry-After`.",
+    usage(29_000, 26_000, 180),
+  ],
+  [
+    pause,
+    toolCall("bash", { command: "git push --force-with-lease origin webhook-backoff" }),
+    usage(31_000, 29_000, 60),
+  ],
 ];
 
 const browser = await launch();
@@ -38,8 +64,13 @@ try {
 async function play(device, options) {
   const [endings, pause, other] = [[], gate(), gate()];
   try {
-    const models = [{ id: "qwen3-coder", reasoning: true, cost: { input: 3, output: 15, cacheRead: 0.3 } }];
-    const web = await rig({ after: (ending) => endings.push(ending) }, browser, script(pause), { ...options, models });
+    const models = [
+      { id: "qwen3-coder", reasoning: true, cost: { input: 3, output: 15, cacheRead: 0.3 } },
+    ];
+    const web = await rig({ after: (ending) => endings.push(ending) }, browser, script(pause), {
+      ...options,
+      models,
+    });
     const { page, client, root } = web;
     const cwd = join(root, "billing-api");
     web.write(cwd, "src/deliver.ts", SOURCE);
@@ -48,22 +79,38 @@ async function play(device, options) {
     const session = await web.open({ cwd, name: "Back off webhook retries" });
     await session.run("Webhook retries are too aggressive.");
     await client.call("session/undo", { sessionId: session.id });
-    await session.run("Failed webhooks hammer the receiver as soon as it comes back up. Find out why and fix it.");
+    await session.run(
+      "Failed webhooks hammer the receiver as soon as it comes back up. Find out why and fix it.",
+    );
     await session.prompt("Good. Update the pull request.");
     pause.open();
     await web.question.getByRole("button", { name: "Allow", disabled: false }).waitFor();
     web.model.script.push([other]);
-    await (await client.create({ cwd: join(root, "storefront"), name: "Migrate checkout to the new cart" })).prompt("go");
-    await page.getByRole("img", { name: "working", includeHidden: true }).waitFor({ state: "attached" });
+    await (
+      await client.create({
+        cwd: join(root, "storefront"),
+        name: "Migrate checkout to the new cart",
+      })
+    ).prompt("go");
+    await page
+      .getByRole("img", { name: "working", includeHidden: true })
+      .waitFor({ state: "attached" });
 
     const shoot = async (view) => {
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });
-        await page.screenshot({ path: join(folder, `${device}-${view}-${colorScheme}.png`), animations: "disabled" });
+        await page.screenshot({
+          path: join(folder, `${device}-${view}-${colorScheme}.png`),
+          animations: "disabled",
+        });
       }
     };
     if (folder) await tour(web, shoot);
-    else await page.screenshot({ path: join(import.meta.dirname, "../../../docs/web.png"), animations: "disabled" });
+    else
+      await page.screenshot({
+        path: join(import.meta.dirname, "../../../docs/web.png"),
+        animations: "disabled",
+      });
   } finally {
     for (const ending of endings) await ending();
   }
@@ -76,7 +123,11 @@ async function tour({ page, button, composer, say, model, url }, shoot) {
     await shoot(view);
   };
   await shoot("question");
-  model.script.push([thinking("No push, then."), "## What is left\n\n1. Push it yourself\n2. Watch `webhook_retries_total`\n\n| Attempt | At most |\n|---|--:|\n| 1 | 2 s |\n| 6 | 60 s |\n\n```ts\n// Full jitter\nconst delay = Math.random() * ceiling;\n```\n", gate()]);
+  model.script.push([
+    thinking("No push, then."),
+    "## What is left\n\n1. Push it yourself\n2. Watch `webhook_retries_total`\n\n| Attempt | At most |\n|---|--:|\n| 1 | 2 s |\n| 6 | 60 s |\n\n```ts\n// Full jitter\nconst delay = Math.random() * ceiling;\n```\n",
+    gate(),
+  ]);
   await button("Deny").click();
   await page.getByText("Full jitter", { exact: false }).last().waitFor();
   await composer.fill("Then add a test for the cap");
@@ -118,8 +169,20 @@ function writePast(web, billing) {
   ];
   past.forEach(([cwd, name, days], index) => {
     const timestamp = Date.now() - days * DAY_MS;
-    const spent = { input: 90_000, cacheRead: 700_000, output: 20_000, cost: { total: 0.4 + ((index * 7) % 5) / 3 } };
-    const messages = [prompt(name, timestamp), reply("Done.", { usage: spent, timestamp, model: "qwen3-coder" })];
-    utimesSync(writeSession(web, { id: `past-${index}`, cwd, name, messages }), timestamp / 1000, timestamp / 1000);
+    const spent = {
+      input: 90_000,
+      cacheRead: 700_000,
+      output: 20_000,
+      cost: { total: 0.4 + ((index * 7) % 5) / 3 },
+    };
+    const messages = [
+      prompt(name, timestamp),
+      reply("Done.", { usage: spent, timestamp, model: "qwen3-coder" }),
+    ];
+    utimesSync(
+      writeSession(web, { id: `past-${index}`, cwd, name, messages }),
+      timestamp / 1000,
+      timestamp / 1000,
+    );
   });
 }

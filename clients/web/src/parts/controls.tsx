@@ -8,9 +8,26 @@ import { Icon, type IconName } from "./icon";
 /** An image of any other type, such as SVG, is not drawn. */
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"];
 
-export function IconButton({ icon, label, onClick }: { icon: IconName; label: string; onClick: () => unknown }) {
+/** With a keyboard on the screen, the focus in a text field costs half the page. */
+export const touch = matchMedia("(pointer: coarse)");
+
+export function IconButton({
+  icon,
+  label,
+  onClick,
+}: {
+  icon: IconName;
+  label: string;
+  onClick: () => unknown;
+}) {
   return (
-    <button type="button" class="quiet square" aria-label={label} title={label} onClick={() => attempt(onClick)}>
+    <button
+      type="button"
+      class="quiet square"
+      aria-label={label}
+      title={label}
+      onClick={() => attempt(onClick)}
+    >
       <Icon name={icon} />
     </button>
   );
@@ -23,7 +40,13 @@ export function CopyButton({ text }: { text: string }) {
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   };
-  return <IconButton icon={isCopied ? "check" : "copy"} label={isCopied ? "Copied" : "Copy"} onClick={copy} />;
+  return (
+    <IconButton
+      icon={isCopied ? "check" : "copy"}
+      label={isCopied ? "Copied" : "Copy"}
+      onClick={copy}
+    />
+  );
 }
 
 export function StatusDot({ status }: { status: Status }) {

@@ -4,7 +4,10 @@ import { persist } from "../state/connection";
 import { messageOf } from "../state/toast";
 
 /** The last value stays while the next is on its way. `fetch` must be safe to repeat. */
-export function useFetched<T>(fetch: () => Promise<T>, inputs: unknown[]): { value?: T; problem?: string } {
+export function useFetched<T>(
+  fetch: () => Promise<T>,
+  inputs: unknown[],
+): { value?: T; problem?: string } {
   const [state, setState] = useState({});
   useEffect(() => {
     let isWanted = true;

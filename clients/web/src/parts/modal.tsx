@@ -3,7 +3,7 @@ import { signal } from "@preact/signals";
 import { cloneElement, type ComponentChildren, type VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../state/toast";
-import { IconButton, Problem } from "./controls";
+import { IconButton, Problem, touch } from "./controls";
 
 export const modal = signal<VNode | undefined>(undefined);
 
@@ -31,7 +31,9 @@ export function Modal({ title, kind, children }: ModalProps) {
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog?.showModal();
-    (dialog?.querySelector<HTMLElement>("input, textarea, [type=submit]") ?? dialog)?.focus();
+    const first = dialog?.querySelector<HTMLElement>("input, textarea, [type=submit]");
+    (first && !(kind === "picker" && touch.matches) ? first : dialog)?.focus();
+    if (first instanceof HTMLInputElement && first.name && first.type === "text") first.select();
   }, []);
   const onPointerDown = ({ target }: Event) => target === element.current && dismiss();
   return (

@@ -43,9 +43,20 @@ export function useOptions(id: string, label: string, choices: Choice[], first =
   };
   const list = choices.length > 0 && (
     // The field keeps the focus, and a phone its keyboard.
-    <ul id={id} class="options" role="listbox" aria-label={label} onMouseDown={(event) => event.preventDefault()}>
+    <ul
+      id={id}
+      class="options"
+      role="listbox"
+      aria-label={label}
+      onMouseDown={(event) => event.preventDefault()}
+    >
       {choices.map((choice, at) => (
-        <li id={`${id}-${at}`} role="option" aria-selected={at === index} onClick={() => attempt(choice.choose)}>
+        <li
+          id={`${id}-${at}`}
+          role="option"
+          aria-selected={at === index}
+          onClick={() => attempt(choice.choose)}
+        >
           <span class="label">{choice.label}</span>
           <span class="detail">{choice.detail}</span>
           {choice.keys && <kbd>{choice.keys}</kbd>}
@@ -62,7 +73,9 @@ export function Picker({ title, choices }: { title: string; choices: Choice[] })
   const words = query.toLowerCase().split(/\s+/);
   const has = (text: string) => words.every((word) => text.toLowerCase().includes(word));
   const named = choices.filter(({ label }) => has(label));
-  const described = choices.filter(({ label, detail }) => !has(label) && has(`${label} ${detail ?? ""}`));
+  const described = choices.filter(
+    ({ label, detail }) => !has(label) && has(`${label} ${detail ?? ""}`),
+  );
   const matches = [...named, ...described]
     .slice(0, MAX_SHOWN)
     .map((choice) => ({ ...choice, choose: () => (dismiss(), choice.choose()) }));

@@ -3,7 +3,9 @@ import { effect, signal } from "@preact/signals";
 import { AgentdError, type Client, connectWebSocket } from "agentd-client";
 
 /** `lost` is still trying, but has for so long that the link may have expired. */
-export const connection = signal<"connecting" | "connected" | "reconnecting" | "lost">("connecting");
+export const connection = signal<"connecting" | "connected" | "reconnecting" | "lost">(
+  "connecting",
+);
 
 const LOST_AFTER_MS = 6000;
 const RETRY_MS = 2000;
@@ -31,7 +33,8 @@ export const call: Client["call"] = async (method, ...params) => client().call(m
 /** Resolves at the first connection. The library makes the later ones. */
 export async function connect(): Promise<void> {
   const url = new URL(`/rpc${location.search}`, location.origin.replace(/^http/, "ws"));
-  const onState = (state: string) => current && enter(state === "connected" ? state : "reconnecting");
+  const onState = (state: string) =>
+    current && enter(state === "connected" ? state : "reconnecting");
   enter("connecting");
   while (!current) {
     try {
@@ -77,7 +80,8 @@ export function coalesce(work: () => Promise<void>, onError: (error: unknown) =>
 function enter(state: "connecting" | "connected" | "reconnecting"): void {
   clearTimeout(lostTimer);
   connection.value = state;
-  if (state !== "connected") lostTimer = setTimeout(() => (connection.value = "lost"), LOST_AFTER_MS);
+  if (state !== "connected")
+    lostTimer = setTimeout(() => (connection.value = "lost"), LOST_AFTER_MS);
 }
 
 async function connected(): Promise<void> {

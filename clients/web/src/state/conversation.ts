@@ -66,7 +66,8 @@ export class Conversation {
     this.cwd = session.snapshot.cwd;
     this.#restart(session.snapshot);
     session.snapshot.warnings?.forEach((warning) => this.note("warning", warning));
-    if (session.snapshot.lastRun && !session.snapshot.run) this.#noteFailure(session.snapshot.lastRun);
+    if (session.snapshot.lastRun && !session.snapshot.run)
+      this.#noteFailure(session.snapshot.lastRun);
   }
 
   /** Ends at a detach, and fails if the session is lost. */
@@ -82,11 +83,12 @@ export class Conversation {
     const before = this.history.value.entries[0]?.id;
     if (this.#isPaging || !this.history.value.hasOlder) return;
     this.#isPaging = true;
-    const page = await persist(() => call("session/entries", { sessionId: this.id, before })).finally(
-      () => (this.#isPaging = false),
-    );
+    const page = await persist(() =>
+      call("session/entries", { sessionId: this.id, before }),
+    ).finally(() => (this.#isPaging = false));
     const { entries } = this.history.value;
-    if (entries[0]?.id === before) this.history.value = { ...page, entries: [...page.entries, ...entries] };
+    if (entries[0]?.id === before)
+      this.history.value = { ...page, entries: [...page.entries, ...entries] };
   }
 
   note(level: Level, text: string): void {
@@ -124,7 +126,9 @@ export class Conversation {
     const old = this.history.value;
     const joint = old.entries.findIndex(({ id }) => id === entries[0]?.id);
     this.history.value =
-      joint < 0 ? { entries, hasOlder } : { ...old, entries: [...old.entries.slice(0, joint), ...entries] };
+      joint < 0
+        ? { entries, hasOlder }
+        : { ...old, entries: [...old.entries.slice(0, joint), ...entries] };
     this.status.value = status;
     this.queue.value = queue;
     this.dialogs.value = dialogs;
@@ -137,7 +141,8 @@ export class Conversation {
 
   #apply(update: Update): void {
     const live = this.#live;
-    if (this.#gather(update)) return void (this.#frame ||= requestAnimationFrame(() => this.#publish()));
+    if (this.#gather(update))
+      return void (this.#frame ||= requestAnimationFrame(() => this.#publish()));
     switch (update.type) {
       case "snapshot":
         return this.#restart(update.snapshot);
@@ -148,8 +153,11 @@ export class Conversation {
       case "dialog_open":
         return void (this.dialogs.value = [...this.dialogs.value, update.dialog]);
       case "dialog_close":
-        if (update.reason === "timed_out") this.note("warning", "A question timed out with no answer.");
-        return void (this.dialogs.value = this.dialogs.value.filter((one) => one.dialogId !== update.dialogId));
+        if (update.reason === "timed_out")
+          this.note("warning", "A question timed out with no answer.");
+        return void (this.dialogs.value = this.dialogs.value.filter(
+          (one) => one.dialogId !== update.dialogId,
+        ));
       case "notice":
         return this.note(update.level, update.message);
       case "fallback":
@@ -178,7 +186,8 @@ export class Conversation {
       case "compaction_end":
         live.isCompacting = false;
         if (update.error) this.note("warning", `The context was not compacted: ${update.error}`);
-        if (update.outcome?.result === "masked") this.note("info", "Old tool output is now hidden from the model.");
+        if (update.outcome?.result === "masked")
+          this.note("info", "Old tool output is now hidden from the model.");
         this.#fetchStats();
         break;
       case "run_end":
@@ -197,7 +206,9 @@ export class Conversation {
   #gather(update: Update): boolean {
     const { reply, outputs } = this.#live;
     if (update.type === "tool_output") {
-      outputs[update.callId] = ((outputs[update.callId] ?? "") + update.text).slice(-MAX_OUTPUT_CHARS);
+      outputs[update.callId] = ((outputs[update.callId] ?? "") + update.text).slice(
+        -MAX_OUTPUT_CHARS,
+      );
       return true;
     }
     if (update.type === "text_delta") reply.text += update.text;
@@ -219,16 +230,25 @@ export class Conversation {
     }
     if (entry.type === "message") {
       const { message } = entry;
-      if (message.role === "assistant") [this.#live.reply, this.#live.retry] = [noReply(), undefined];
+      if (message.role === "assistant")
+        [this.#live.reply, this.#live.retry] = [noReply(), undefined];
       if (message.role === "toolResult") delete this.#live.outputs[message.toolCallId ?? ""];
       if (message.role === "bashExecution") delete this.#live.outputs.shell;
     }
     const isMode = entry.type === "custom" && entry.customType === "agentd.mode";
-    if (isMode || entry.type === "model_change" || entry.type === "thinking_level_change") this.#fetchSetup();
+    if (isMode || entry.type === "model_change" || entry.type === "thinking_level_change")
+      this.#fetchSetup();
   }
 
   #noteFailure({ outcome, error }: RunEnd): void {
-    if (outcome === "done") return;
+    const last = this.rows.value.at(-1);
+    const message = last && "entry" in last && last.entry.type === "message" && last.entry.message;
+    // A reply that broke off says so itself.
+    const isTold =
+      message &&
+      message.role === "assistant" &&
+      (message.stopReason === outcome || (!!error && message.errorMessage === error));
+    if (outcome === "done" || isTold) return;
     const lead = {
       aborted: "Stopped",
       failed: "The run failed",
@@ -236,7 +256,11 @@ export class Conversation {
       unverified: "Not verified",
     }[outcome];
     if (outcome === "aborted") this.note("info", `${lead}.`);
-    else this.note(outcome === "failed" ? "error" : "warning", error ? `${lead}: ${error}` : `${lead}.`);
+    else
+      this.note(
+        outcome === "failed" ? "error" : "warning",
+        error ? `${lead}: ${error}` : `${lead}.`,
+      );
   }
 
   #publish(): void {

@@ -2,8 +2,7 @@
 import { signal } from "@preact/signals";
 
 export type Route =
-  | { view: "home" | "usage"; id?: undefined }
-  | { view: "conversation" | "tree"; id: string };
+  { view: "home" | "usage"; id?: undefined } | { view: "conversation" | "tree"; id: string };
 
 export const route = signal(parse());
 addEventListener("hashchange", () => (route.value = parse()));

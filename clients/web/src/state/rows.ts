@@ -1,5 +1,13 @@
 // Turns a branch's entries into the rows that the conversation shows. It draws nothing.
-import type { Content, Entry, Image, Level, ToolCall, ToolResult, Verification } from "agentd-client";
+import type {
+  Content,
+  Entry,
+  Image,
+  Level,
+  ToolCall,
+  ToolResult,
+  Verification,
+} from "agentd-client";
 
 /** Something that was said in an event, and that the session file does not keep. */
 export interface Note {
@@ -8,16 +16,22 @@ export interface Note {
   text: string;
 }
 
-export type Row =
-  | { key: string; entry: Entry }
-  | { key: string; call: ToolCall; result?: ToolResult; resultId?: string }
-  | { key: string; note: Note };
+export interface CallRow {
+  key: string;
+  call: ToolCall;
+  result?: ToolResult;
+  resultId?: string;
+  isDenied?: boolean;
+}
+
+export type Row = { key: string; entry: Entry } | CallRow | { key: string; note: Note };
 
 /** `notes` go after the entry whose id they are filed under, or under "" at the start. */
 export function rowsOf(entries: Entry[], notes: ReadonlyMap<string, Note[]>): Row[] {
   const rows: Row[] = [];
-  const waiting = new Map<string | undefined, { result?: ToolResult; resultId?: string }>();
-  const addNotes = (id: string) => notes.get(id)?.forEach((note) => rows.push({ key: note.key, note }));
+  const waiting = new Map<string | undefined, CallRow>();
+  const addNotes = (id: string) =>
+    notes.get(id)?.forEach((note) => rows.push({ key: note.key, note }));
   let hasReply = false;
   addNotes("");
   for (const entry of entries) {
@@ -27,6 +41,10 @@ export function rowsOf(entries: Entry[], notes: ReadonlyMap<string, Note[]>): Ro
       if (row) [row.result, row.resultId] = [message, entry.id];
       // Its call is on a page that has not been fetched.
       else rows.push({ key: entry.id, call: { name: message.toolName }, result: message });
+    } else if (entry.type === "custom" && entry.customType === "agentd.decision") {
+      const { callId, allowed } = (entry.data ?? {}) as { callId?: string; allowed?: boolean };
+      const row = waiting.get(callId);
+      if (row) row.isDenied = allowed === false;
     } else if (isShown(entry, hasReply)) {
       rows.push({ key: entry.id, entry });
     }
@@ -35,7 +53,7 @@ export function rowsOf(entries: Entry[], notes: ReadonlyMap<string, Note[]>): Ro
       const hasFailed = message.stopReason === "error" || message.stopReason === "aborted";
       blocksOf(hasFailed ? [] : message.content).forEach((call, index) => {
         if (call.type !== "toolCall") return;
-        const row = { key: `${entry.id}/${index}`, call, result: undefined };
+        const row = { key: `${entry.id}/${index}`, call };
         waiting.set(call.id, row);
         rows.push(row);
       });

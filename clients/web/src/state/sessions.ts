@@ -43,7 +43,9 @@ export const known = computed(() => {
 
 const roots = computed(() => {
   const age = ({ modified }: Known) => modified ?? Number.MAX_SAFE_INTEGER;
-  return [...known.value.values()].filter(({ parentId }) => !parentId).sort((a, b) => age(b) - age(a));
+  return [...known.value.values()]
+    .filter(({ parentId }) => !parentId)
+    .sort((a, b) => age(b) - age(a));
 });
 
 export const blocked = computed(() => roots.value.filter(({ status }) => status === "blocked"));
@@ -57,9 +59,13 @@ export const projects = computed(() => {
   return [...groups];
 });
 
-export const ordered = computed(() => [...blocked.value, ...projects.value.flatMap(([, all]) => all)]);
+export const ordered = computed(() => [
+  ...blocked.value,
+  ...projects.value.flatMap(([, all]) => all),
+]);
 
-export const childrenOf = (id: string) => [...known.value.values()].filter((one) => one.parentId === id);
+export const childrenOf = (id: string) =>
+  [...known.value.values()].filter((one) => one.parentId === id);
 
 export const relist = coalesce(async () => {
   const sessions: Listed[] = [];

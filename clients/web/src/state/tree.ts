@@ -36,7 +36,10 @@ export function place(nodes: TreeNode[]): Placed[] {
   return nodes.map((node) => {
     if (node.startsBranch) {
       const siblings = children.get(node.parentId ?? undefined) ?? [];
-      passing = [...passing.slice(0, node.depth - 1), lineTo(siblings.slice(siblings.indexOf(node) + 1))];
+      passing = [
+        ...passing.slice(0, node.depth - 1),
+        lineTo(siblings.slice(siblings.indexOf(node) + 1)),
+      ];
     }
     return { node, passing, below: lineTo(children.get(node.id) ?? []) };
   });

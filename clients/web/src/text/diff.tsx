@@ -29,7 +29,8 @@ export function Counts({ file }: { file: PatchFile }) {
   const [added, removed] = [count("added"), count("removed")];
   return (
     <span class="counts">
-      {added > 0 && <span class="good">+{added}</span>} {removed > 0 && <span class="bad">−{removed}</span>}
+      {added > 0 && <span class="good">+{added}</span>}{" "}
+      {removed > 0 && <span class="bad">−{removed}</span>}
     </span>
   );
 }

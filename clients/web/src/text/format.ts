@@ -6,7 +6,8 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 export const short = (count: number) => compact.format(count).replace("K", "k");
 export const exact = (count: number) => count.toLocaleString("en");
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
-export const plural = (count: number, noun: string) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count: number, noun: string) =>
+  `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const folderName = (path: string) => path.split("/").findLast(Boolean) ?? "/";
 
 export function dollars(amount: number): string {

@@ -22,7 +22,23 @@ type Node = string | { scope?: string; children: Node[] };
 /** Some grammars take quadratic time on a long input. */
 const MAX_CHARS = 20_000;
 
-const grammars = { bash, cpp, css, diff, go, ini, java, json, python, ruby, rust, sql, typescript, xml, yaml };
+const grammars = {
+  bash,
+  cpp,
+  css,
+  diff,
+  go,
+  ini,
+  java,
+  json,
+  python,
+  ruby,
+  rust,
+  sql,
+  typescript,
+  xml,
+  yaml,
+};
 for (const [name, grammar] of Object.entries(grammars)) core.registerLanguage(name, grammar);
 core.registerAliases(["javascript", "js", "jsx", "mjs", "cjs"], { languageName: "typescript" });
 core.registerAliases(["c", "h"], { languageName: "cpp" });

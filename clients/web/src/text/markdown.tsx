@@ -5,7 +5,14 @@ import { useMemo } from "preact/hooks";
 import { CopyButton } from "../parts/controls";
 import { highlight } from "./highlight";
 
-const NAMED: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" };
+const NAMED: Record<string, string> = {
+  amp: "&",
+  lt: "<",
+  gt: ">",
+  quot: '"',
+  apos: "'",
+  nbsp: "\u00a0",
+};
 
 export function Markdown({ text }: { text: string }) {
   const tokens = useMemo(() => lex(text), [text]);
@@ -113,5 +120,8 @@ function link(href: string, children: ComponentChildren) {
 }
 
 function decode(text: string): string {
-  return text.replace(/&(amp|lt|gt|quot|apos|nbsp);/g, (whole, name: string) => NAMED[name] ?? whole);
+  return text.replace(
+    /&(amp|lt|gt|quot|apos|nbsp);/g,
+    (whole, name: string) => NAMED[name] ?? whole,
+  );
 }

@@ -16,7 +16,8 @@ export interface PatchFile {
 
 export function parsePatch(patch: string): PatchFile[] {
   const files: PatchFile[] = [];
-  const start = (path: string) => files[files.push({ path, lines: [], remarks: [] }) - 1] as PatchFile;
+  const start = (path: string) =>
+    files[files.push({ path, lines: [], remarks: [] }) - 1] as PatchFile;
   let file: PatchFile | undefined;
   // The hunk's counts tell a removed line that starts with "-- " from the next file's header.
   let [before, after, oldLeft, newLeft] = [0, 0, 0, 0];
@@ -25,7 +26,10 @@ export function parsePatch(patch: string): PatchFile[] {
     const hunk = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(line);
     if (sign === "\\" || sign === undefined) continue;
     if (file && (oldLeft > 0 || newLeft > 0)) {
-      const row: PatchLine = { kind: sign === "+" ? "added" : sign === "-" ? "removed" : "same", text };
+      const row: PatchLine = {
+        kind: sign === "+" ? "added" : sign === "-" ? "removed" : "same",
+        text,
+      };
       if (sign !== "+") [row.before, oldLeft] = [before++, oldLeft - 1];
       if (sign !== "-") [row.after, newLeft] = [after++, newLeft - 1];
       file.lines.push(row);
@@ -38,7 +42,9 @@ export function parsePatch(patch: string): PatchFile[] {
     } else if (line.startsWith("--- ")) {
       if (!file || file.lines.length > 0) file = start(line.slice(4));
     } else if (/^(new file|deleted file|new mode|rename from|Binary)/.test(line)) {
-      file?.remarks.push(line.startsWith("Binary") ? "binary" : line.replace(/ file mode \d+$/, ""));
+      file?.remarks.push(
+        line.startsWith("Binary") ? "binary" : line.replace(/ file mode \d+$/, ""),
+      );
     }
   }
   return files;

@@ -30,7 +30,9 @@ export async function fork(id: string, entry: string): Promise<void> {
 
 export async function pickFork(id: string): Promise<void> {
   const prompts = (await fetchTree({ session: id, filter: "user" })).filter(({ active }) => active);
-  const choices = prompts.reverse().map((node) => ({ label: node.preview, choose: () => fork(id, node.id) }));
+  const choices = prompts
+    .reverse()
+    .map((node) => ({ label: node.preview, choose: () => fork(id, node.id) }));
   show(<Picker title="Fork before a prompt" choices={choices} />);
 }
 
@@ -49,7 +51,11 @@ export function rename(id: string): void {
 export function exportSession(id: string): void {
   const submit = async (field: (name: string) => string) => {
     const format = field("format") === "html" ? "html" : "jsonl";
-    const { content, removed } = await call("session/export", { session: id, format, redact: !!field("redact") });
+    const { content, removed } = await call("session/export", {
+      session: id,
+      format,
+      redact: !!field("redact"),
+    });
     // Not as HTML, so that the browser saves it and never shows it in this origin.
     const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
     Object.assign(document.createElement("a"), { href, download: `${id}.${format}` }).click();
@@ -78,13 +84,16 @@ export function remove(id: string): void {
     await call("session/delete", { session: id });
     go({ view: "home" });
     relist();
-    tell({ text: "Moved to the trash.", undo: async () => enter(await call("session/restore", { session: id })) });
+    tell({
+      text: "Moved to the trash.",
+      undo: async () => enter(await call("session/restore", { session: id })),
+    });
   };
   show(
     <Form title="Delete session" action="Move to trash" isDangerous onSubmit={submit}>
       <p>
-        <strong>{known.value.get(id)?.title}</strong> goes to the trash, from which <code>agentctl session restore</code>{" "}
-        brings it back. The project's files stay as they are.
+        <strong>{known.value.get(id)?.title}</strong> goes to the trash, from which{" "}
+        <code>agentctl session restore</code> brings it back. The project's files stay as they are.
       </p>
     </Form>,
   );
@@ -98,7 +107,8 @@ function enter({ sessionId }: { sessionId: string }): void {
 function NewSession() {
   const [folder, setFolder] = useState(known.peek().get(route.peek().id ?? "")?.cwd ?? "");
   const { value: paths = [] } = useFetched(async () => {
-    if (/^~?\//.test(folder)) return (await call("files/complete", { query: folder, folders: true })).paths;
+    if (/^~?\//.test(folder))
+      return (await call("files/complete", { query: folder, folders: true })).paths;
     const used = new Set([...known.peek().values()].map(({ cwd }) => cwd));
     return [...used].filter((cwd) => cwd.includes(folder));
   }, [folder]);

@@ -70,7 +70,8 @@ function Banner() {
       {connection.value === "reconnecting" && <p>Reconnecting…</p>}
       {connection.value === "lost" && (
         <p>
-          The daemon does not answer. Still trying; if it was restarted, <code>agentctl web</code> prints a new link.
+          The daemon does not answer. Still trying; if it was restarted, <code>agentctl web</code>{" "}
+          prints a new link.
         </p>
       )}
     </div>

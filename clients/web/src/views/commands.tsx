@@ -32,7 +32,11 @@ const GENERAL: Command<void>[] = [
 
 const IN_SESSION: Command<Conversation>[] = [
   { label: "Write a prompt", keys: "i", run: write },
-  { label: "Conversation or tree", keys: "t", run: ({ id }) => go({ view: isInTree() ? "conversation" : "tree", id }) },
+  {
+    label: "Conversation or tree",
+    keys: "t",
+    run: ({ id }) => go({ view: isInTree() ? "conversation" : "tree", id }),
+  },
   { label: "Model", keys: "m", run: pickModel },
   { label: "Thinking level", keys: "e", run: pickThinking },
   { label: "Mode", keys: "o", run: pickMode },
@@ -45,7 +49,10 @@ const MENU: Command<Conversation>[] = [
   { label: "Fork", run: ({ id }) => pickFork(id) },
   { label: "Clone", run: ({ id }) => clone(id) },
   { label: "Compact", run: showCompact },
-  { label: "Undo the last run or move", run: (conversation) => travel(conversation, "session/undo") },
+  {
+    label: "Undo the last run or move",
+    run: (conversation) => travel(conversation, "session/undo"),
+  },
   { label: "Redo", run: (conversation) => travel(conversation, "session/redo") },
   { label: "Export", run: ({ id }) => exportSession(id) },
   { label: "Delete", run: ({ id }) => remove(id) },
@@ -53,7 +60,11 @@ const MENU: Command<Conversation>[] = [
 
 const OTHER_KEYS = {
   Anywhere: { "Find a session or a command": "Ctrl K", "Leave a text field": "Esc" },
-  "In the composer": { "Send, or steer a run": "Enter", "Follow up after the run": "Alt Enter", "New line": "Shift Enter" },
+  "In the composer": {
+    "Send, or steer a run": "Enter",
+    "Follow up after the run": "Alt Enter",
+    "New line": "Shift Enter",
+  },
   "With a question open": { "Choose that answer": "1…9", "Send an edited text": "Ctrl Enter" },
   "In the tree": {
     "Go here": "Enter",
@@ -70,7 +81,12 @@ export function showPalette(): void {
     detail: status === "idle" ? folderName(cwd) : `${folderName(cwd)} · ${status}`,
     choose: () => go({ view: "conversation", id }),
   }));
-  show(<Picker title="Go to" choices={[...sessions.slice(0, 5), ...available(), ...sessions.slice(5)]} />);
+  show(
+    <Picker
+      title="Go to"
+      choices={[...sessions.slice(0, 5), ...available(), ...sessions.slice(5)]}
+    />,
+  );
 }
 
 export function showMenu(conversation: Conversation): void {
@@ -80,7 +96,11 @@ export function showMenu(conversation: Conversation): void {
 export function showShortcuts(): void {
   const keysOf = (commands: Command<never>[]) =>
     Object.fromEntries(commands.flatMap(({ label, keys }) => (keys ? [[label, keys]] : [])));
-  const groups = { "Outside a text field": keysOf(GENERAL), "In a session": keysOf([...IN_SESSION, ...MENU]), ...OTHER_KEYS };
+  const groups = {
+    "Outside a text field": keysOf(GENERAL),
+    "In a session": keysOf([...IN_SESSION, ...MENU]),
+    ...OTHER_KEYS,
+  };
   show(
     <Modal title="Keyboard shortcuts" kind="wide">
       <div class="shortcuts">
@@ -101,28 +121,40 @@ export function showShortcuts(): void {
 
 export function listenForKeys(): void {
   addEventListener("keydown", (event) => {
-    const action = event.defaultPrevented || event.isComposing || event.altKey ? undefined : actionFor(event);
+    const action =
+      event.defaultPrevented || event.isComposing || event.altKey ? undefined : actionFor(event);
     if (!action) return;
     event.preventDefault();
     attempt(action);
   });
 }
 
-function actionFor({ key, ctrlKey, metaKey, repeat, target }: KeyboardEvent): (() => unknown) | undefined {
+function actionFor({
+  key,
+  ctrlKey,
+  metaKey,
+  repeat,
+  target,
+}: KeyboardEvent): (() => unknown) | undefined {
   const keys = ctrlKey || metaKey ? `Ctrl ${key}` : key;
   if (keys === "Ctrl k") return modal.value ? dismiss : showPalette;
   if (modal.value) return undefined;
-  const isTyping = target instanceof Element && target.matches("textarea, input:not([type=checkbox])");
+  const isTyping =
+    target instanceof Element && target.matches("textarea, input:not([type=checkbox])");
   if (keys === "Escape") return () => (find(".question") ?? find(".transcript, .nodes"))?.focus();
   if (isTyping && keys === key) return undefined;
   // A key that is held down must not answer the next question too.
-  if (/^[1-9]$/.test(keys)) return () => repeat || find(`.question [aria-keyshortcuts="${keys}"]`)?.click();
+  if (/^[1-9]$/.test(keys))
+    return () => repeat || find(`.question [aria-keyshortcuts="${keys}"]`)?.click();
   return available().find((choice) => choice.keys === keys)?.choose;
 }
 
 function available(): Choice[] {
   const conversation = opened.value?.conversation;
-  return [...(conversation ? bind([...IN_SESSION, ...MENU], conversation) : []), ...bind(GENERAL, undefined)];
+  return [
+    ...(conversation ? bind([...IN_SESSION, ...MENU], conversation) : []),
+    ...bind(GENERAL, undefined),
+  ];
 }
 
 function bind<T>(commands: Command<T>[], argument: T): Choice[] {

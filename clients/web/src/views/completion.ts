@@ -20,7 +20,8 @@ export function useCompletions(
     [isCommand],
   );
   const { value: paths = [] } = useFetched(
-    async () => (file === undefined ? [] : (await call("files/complete", { session, query: file })).paths),
+    async () =>
+      file === undefined ? [] : (await call("files/complete", { session, query: file })).paths,
     [file],
   );
   const insert = (typed: string, word: string) => () => {
@@ -39,5 +40,8 @@ export function useCompletions(
       }));
   }
   if (file === undefined) return [];
-  return paths.map((path) => ({ label: path, choose: insert(file, path.endsWith("/") ? path : `${path} `) }));
+  return paths.map((path) => ({
+    label: path,
+    choose: insert(file, path.endsWith("/") ? path : `${path} `),
+  }));
 }

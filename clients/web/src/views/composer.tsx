@@ -1,8 +1,8 @@
 // Where prompts are written, with the queue above and the session's settings below.
 import type { Delivery, Image } from "agentd-client";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { IconButton, IMAGE_TYPES, Picture } from "../parts/controls";
-import { Icon } from "../parts/icon";
+import { IconButton, IMAGE_TYPES, Picture, touch } from "../parts/controls";
+import { Icon, type IconName } from "../parts/icon";
 import { useOptions } from "../parts/options";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
@@ -12,8 +12,6 @@ import { plural } from "../text/format";
 import { useCompletions } from "./completion";
 import { pickMode, pickModel, pickThinking } from "./pickers";
 import type { InSession } from "./session";
-
-const touch = matchMedia("(pointer: coarse)");
 
 export async function stop({ id, session }: Conversation): Promise<void> {
   handBack(id, await session.abort());
@@ -38,7 +36,8 @@ export function Composer({ conversation }: InSession) {
   useLayoutEffect(() => {
     // Only where writing is the likely next step, since the focus here turns shortcuts into letters.
     const isFresh = conversation.rows.peek().length === 0 || text.peek() !== "";
-    if (isFresh && !touch.matches && conversation.dialogs.peek().length === 0) field.current?.focus();
+    if (isFresh && !touch.matches && conversation.dialogs.peek().length === 0)
+      field.current?.focus();
   }, []);
 
   const submit = (delivery: Delivery) => isEmpty || attempt(() => send(conversation, delivery));
@@ -60,13 +59,21 @@ export function Composer({ conversation }: InSession) {
   return (
     <>
       <Queue conversation={conversation} />
-      <div class="composer" onDragOver={(event) => event.preventDefault()} onDrop={(event) => attach(event.dataTransfer?.files, event)}>
+      <div
+        class="composer"
+        onDragOver={(event) => event.preventDefault()}
+        onDrop={(event) => attach(event.dataTransfer?.files, event)}
+      >
         {options.list}
         <div class="attached">
           {images.value.map((image) => (
             <span>
               <Picture image={image} />
-              <IconButton icon="close" label="Remove image" onClick={() => (images.value = images.value.filter((one) => one !== image))} />
+              <IconButton
+                icon="close"
+                label="Remove image"
+                onClick={() => (images.value = images.value.filter((one) => one !== image))}
+              />
             </span>
           ))}
         </div>
@@ -76,26 +83,38 @@ export function Composer({ conversation }: InSession) {
             ref={field}
             rows={1}
             aria-label="Prompt"
-            placeholder={isBusy ? "Steer the run, or queue a follow-up" : "Ask for anything. / for commands, @ for files"}
+            placeholder={
+              isBusy ? "Steer, or queue a follow-up" : "Prompt, /command, @file or !shell"
+            }
             value={text.value}
             onInput={(event) => ((text.value = event.currentTarget.value), track())}
             onKeyUp={({ key }) => /^(ArrowLeft|ArrowRight|Home|End)$/.test(key) && track()}
             onClick={track}
             onBlur={() => setCaret(0)}
             onKeyDown={onKeyDown}
-            onPaste={(event) => event.clipboardData?.getData("text/plain") || attach(event.clipboardData?.files, event)}
+            onPaste={(event) =>
+              event.clipboardData?.getData("text/plain") ||
+              attach(event.clipboardData?.files, event)
+            }
           />
         </div>
         <footer>
           <div class="settings">
-            <IconButton icon="image" label="Attach an image" onClick={() => chooser.current?.click()} />
+            <IconButton
+              icon="image"
+              label="Attach an image"
+              onClick={() => chooser.current?.click()}
+            />
             <input
               ref={chooser}
               type="file"
               accept={IMAGE_TYPES.join()}
               multiple
               hidden
-              onChange={(event) => (attach(event.currentTarget.files, event), (event.currentTarget.value = ""))}
+              onChange={(event) => (
+                attach(event.currentTarget.files, event),
+                (event.currentTarget.value = "")
+              )}
             />
             <Settings conversation={conversation} />
           </div>
@@ -106,12 +125,20 @@ export function Composer({ conversation }: InSession) {
               </button>
             )}
             {isBusy && !isEmpty && (
-              <button title="When the run would otherwise end (Alt Enter)" onClick={() => submit("followUp")}>
+              <button
+                title="When the run would otherwise end (Alt Enter)"
+                onClick={() => submit("followUp")}
+              >
                 Follow up
               </button>
             )}
             {!(isBusy && isEmpty) && (
-              <button class="primary" title="Enter" disabled={isEmpty} onClick={() => submit(isBusy ? "steer" : "followUp")}>
+              <button
+                class="primary"
+                title="Enter"
+                disabled={isEmpty}
+                onClick={() => submit(isBusy ? "steer" : "followUp")}
+              >
                 {isBusy ? "Steer" : "Send"}
               </button>
             )}
@@ -124,17 +151,30 @@ export function Composer({ conversation }: InSession) {
 
 function Settings({ conversation }: InSession) {
   const setup = conversation.setup.value;
-  const setting = (name: string, shown: string, pick: (conversation: Conversation) => unknown, title = name) => (
-    <button class="quiet" aria-label={`${name}: ${shown}`} title={title} onClick={() => attempt(() => pick(conversation))}>
+  const setting = (
+    name: string,
+    shown: string,
+    pick: (conversation: Conversation) => unknown,
+    icon?: IconName,
+  ) => (
+    <button
+      class="quiet"
+      aria-label={`${name}: ${shown}`}
+      title={conversation.setupProblem.value || name}
+      onClick={() => attempt(() => pick(conversation))}
+    >
+      {icon && <Icon name={icon} />}
       <span>{shown}</span>
     </button>
   );
-  if (!setup) return conversation.setupProblem.value ? setting("Model", "Choose a model", pickModel, conversation.setupProblem.value) : null;
+  if (!setup)
+    return conversation.setupProblem.value ? setting("Model", "Choose a model", pickModel) : null;
   return (
     <>
-      {setting("Model", setup.model.slice(setup.model.indexOf("/") + 1), pickModel, setup.model)}
-      {setup.thinkingLevels.length > 1 && setting("Thinking level", `thinking ${setup.thinking}`, pickThinking)}
-      {setting("Mode", `${setup.mode} mode`, pickMode)}
+      {setting("Model", setup.model.slice(setup.model.indexOf("/") + 1), pickModel)}
+      {setup.thinkingLevels.length > 1 &&
+        setting("Thinking level", setup.thinking, pickThinking, "bulb")}
+      {setting("Mode", setup.mode, pickMode, "shield")}
     </>
   );
 }
@@ -180,9 +220,11 @@ async function send(conversation: Conversation, delivery: Delivery): Promise<voi
 
 function readImage(file: File): Promise<Image> {
   return new Promise((resolve, reject) => {
-    if (!IMAGE_TYPES.includes(file.type)) throw new Error(`cannot attach ${file.name}; use a PNG, JPEG, GIF, WebP or BMP`);
+    if (!IMAGE_TYPES.includes(file.type))
+      throw new Error(`cannot attach ${file.name}; use a PNG, JPEG, GIF, WebP or BMP`);
     const reader = new FileReader();
-    reader.onload = () => resolve({ mimeType: file.type, data: (reader.result as string).replace(/^[^,]*,/, "") });
+    reader.onload = () =>
+      resolve({ mimeType: file.type, data: (reader.result as string).replace(/^[^,]*,/, "") });
     reader.onerror = () => reject(new Error(`cannot read ${file.name}`));
     reader.readAsDataURL(file);
   });

@@ -18,7 +18,8 @@ const KINDS: Record<string, string> = {
   skill: "Skills",
 };
 
-export const showContext = (conversation: Conversation) => show(<Context conversation={conversation} />);
+export const showContext = (conversation: Conversation) =>
+  show(<Context conversation={conversation} />);
 
 export function Meter({ conversation }: InSession) {
   const stats = conversation.stats.value;
@@ -35,16 +36,22 @@ export function Meter({ conversation }: InSession) {
       </svg>
       <span>{window ? percent(share) : short(stats.contextTokens)}</span>
       <span>{spent === "unknown" ? "cost unknown" : spent}</span>
-      {stats.assistantMessages > 0 && <span class="cached">{percent(stats.cachedShare)} cached</span>}
+      {stats.assistantMessages > 0 && (
+        <span class="cached">{percent(stats.cachedShare)} cached</span>
+      )}
     </button>
   );
 }
 
 function Context({ conversation }: InSession) {
   const stats = conversation.stats.value;
-  const { value, problem } = useFetched(() => call("context/show", { session: conversation.id }), [stats]);
+  const { value, problem } = useFetched(
+    () => call("context/show", { session: conversation.id }),
+    [stats],
+  );
   const groups = new Map(Object.keys(KINDS).map((kind): [string, Part[]] => [kind, []]));
-  for (const part of value?.parts ?? []) groups.set(part.kind, [...(groups.get(part.kind) ?? []), part]);
+  for (const part of value?.parts ?? [])
+    groups.set(part.kind, [...(groups.get(part.kind) ?? []), part]);
   const filled = [...groups].filter(([, parts]) => parts.length > 0);
   const sum = (parts: Part[]) => parts.reduce((total, { tokens }) => total + tokens, 0);
   const { input = 0, cacheRead = 0, cacheWrite = 0, output = 0 } = stats?.usage ?? {};
@@ -61,7 +68,12 @@ function Context({ conversation }: InSession) {
             {filled.map(([kind, parts]) => {
               // Scaled to the provider's count, so that the bar agrees with the meter.
               const tokens = (sum(parts) / value.tokens) * (value.countedTokens ?? value.tokens);
-              return <span class={`of-${kind}`} style={{ width: `${(100 * tokens) / (value.contextWindow ?? value.tokens)}%` }} />;
+              return (
+                <span
+                  class={`of-${kind}`}
+                  style={{ width: `${(100 * tokens) / (value.contextWindow ?? value.tokens)}%` }}
+                />
+              );
             })}
           </div>
           {filled.map(([kind, parts]) => {
@@ -83,7 +95,10 @@ function Context({ conversation }: InSession) {
               </Fold>
             );
           })}
-          <p class="dim">The parts are estimates, at four characters to a token.</p>
+          <p class="dim">
+            {value.countedTokens ? "The total is from the provider's count. " : ""}The parts are
+            estimates, at four characters to a token.
+          </p>
         </section>
       )}
       {stats && (

@@ -1,5 +1,12 @@
 // How each kind of stored entry reads in the conversation, tool calls apart.
-import type { AssistantMessage, BashExecution, Entry, Level, UserMessage, Verification } from "agentd-client";
+import type {
+  AssistantMessage,
+  BashExecution,
+  Entry,
+  Level,
+  UserMessage,
+  Verification,
+} from "agentd-client";
 import { IconButton, Picture } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { Icon } from "../parts/icon";
@@ -20,9 +27,12 @@ const CUSTOM_TITLES: Record<string, string> = {
 
 export function EntryRow({ entry, conversation }: InSession & { entry: Entry }) {
   const { id } = entry;
-  if (entry.type === "compaction" || entry.type === "branch_summary") return <Summary entry={entry} />;
-  if (entry.type === "model_change") return <NoteRow level="info" text={`Now on ${entry.provider}/${entry.modelId}`} />;
-  if (entry.type === "custom_message") return <Custom id={id} type={entry.customType} text={textOf(entry.content)} />;
+  if (entry.type === "compaction" || entry.type === "branch_summary")
+    return <Summary entry={entry} />;
+  if (entry.type === "model_change")
+    return <NoteRow level="info" text={`Now on ${entry.provider}/${entry.modelId}`} />;
+  if (entry.type === "custom_message")
+    return <Custom id={id} type={entry.customType} text={textOf(entry.content)} />;
   const check = checkOf(entry);
   if (check) return <Check id={id} check={check} />;
   if (entry.type !== "message") return null;
@@ -75,23 +85,41 @@ function Prompt({ id, message, conversation }: InSession & { id: string; message
         ))}
       </div>
       <div class="tools">
-        <IconButton icon="edit" label="Edit on a new branch" onClick={() => goTo(conversation, { entry: id })} />
-        <IconButton icon="fork" label="Fork into a new session" onClick={() => fork(conversation.id, id)} />
+        <IconButton
+          icon="edit"
+          label="Edit on a new branch"
+          onClick={() => goTo(conversation, { entry: id })}
+        />
+        <IconButton
+          icon="fork"
+          label="Fork into a new session"
+          onClick={() => fork(conversation.id, id)}
+        />
       </div>
     </article>
   );
 }
 
-function Reply({ id, message: { content, stopReason, errorMessage } }: { id: string; message: AssistantMessage }) {
+function Reply({
+  id,
+  message: { content, stopReason, errorMessage },
+}: {
+  id: string;
+  message: AssistantMessage;
+}) {
   const [thinking, text] = [thinkingOf(content), textOf(content)];
   const hasFailed = stopReason === "error" || stopReason === "aborted";
   return (
     <article class={hasFailed ? "reply broken" : "reply"} aria-label="Model">
       {thinking && <Thinking id={id} text={thinking} />}
       {text && <Markdown text={text} />}
-      {stopReason === "error" && <NoteRow level="error" text={`This attempt failed: ${errorMessage ?? "no reason"}`} />}
-      {stopReason === "aborted" && <NoteRow level="info" text="This reply was cut short." />}
-      {stopReason === "length" && <NoteRow level="warning" text="The reply reached the model's output limit." />}
+      {stopReason === "error" && (
+        <NoteRow level="error" text={`This attempt failed: ${errorMessage ?? "no reason"}`} />
+      )}
+      {stopReason === "aborted" && <NoteRow level="info" text="Stopped." />}
+      {stopReason === "length" && (
+        <NoteRow level="warning" text="The reply reached the model's output limit." />
+      )}
     </article>
   );
 }
@@ -101,7 +129,11 @@ function Shell({ id, run }: { id: string; run: BashExecution }) {
     <>
       <span class="name">{run.excludeFromContext ? "!!" : "!"}</span>
       <code class="gist">{visible(run.command ?? "")}</code>
-      {run.cancelled ? <span class="dim">stopped</span> : !!run.exitCode && <span class="bad">exit {run.exitCode}</span>}
+      {run.cancelled ? (
+        <span class="dim">stopped</span>
+      ) : (
+        !!run.exitCode && <span class="bad">exit {run.exitCode}</span>
+      )}
     </>
   );
   return (
@@ -112,11 +144,19 @@ function Shell({ id, run }: { id: string; run: BashExecution }) {
 }
 
 function Check({ id, check: { result, command, detail } }: { id: string; check: Verification }) {
-  const [title, tone] = { passed: ["Check passed", "good"], failed: ["Check failed", "bad"], not_run: ["No check ran", "dim"] }[result];
+  const [title, tone] = {
+    passed: ["Check passed", "good"],
+    failed: ["Check failed", "bad"],
+    not_run: ["No check ran", "dim"],
+  }[result];
   const heading = (
     <>
       <span class={`name ${tone}`}>{title}</span>
-      {result === "not_run" ? <span class="gist">{detail}</span> : <code class="gist">{command}</code>}
+      {result === "not_run" ? (
+        <span class="gist">{detail}</span>
+      ) : (
+        <code class="gist">{command}</code>
+      )}
     </>
   );
   if (result === "failed") {
@@ -142,9 +182,19 @@ function Summary({ entry }: { entry: Extract<Entry, { type: "compaction" | "bran
   const cut = entry.summary.search(/\n\n<(unverified|user-messages|read-files|modified-files)>\n/);
   const heading = (
     <>
-      <span class="name">{entry.type === "compaction" ? "Summary of earlier messages" : "Summary of the branch that was left"}</span>
-      <span class="gist">{entry.type === "compaction" && entry.tokensBefore && `${short(entry.tokensBefore)} tokens before`}</span>
-      {unverified.length > 0 && <span class="warn">{plural(unverified.length, "unverified term")}</span>}
+      <span class="name">
+        {entry.type === "compaction"
+          ? "Summary of earlier messages"
+          : "Summary of the branch that was left"}
+      </span>
+      <span class="gist">
+        {entry.type === "compaction" &&
+          entry.tokensBefore &&
+          `${short(entry.tokensBefore)} tokens before`}
+      </span>
+      {unverified.length > 0 && (
+        <span class="warn">{plural(unverified.length, "unverified term")}</span>
+      )}
     </>
   );
   return (

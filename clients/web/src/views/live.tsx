@@ -27,7 +27,9 @@ export function LiveRows({ conversation }: InSession) {
           gist={`after ${duration(retry.delayMs)}: ${retry.error}`}
         />
       )}
-      {(check ?? outputs.verify) !== undefined && <Activity name="Checking" gist={check} output={outputs.verify} />}
+      {(check ?? outputs.verify) !== undefined && (
+        <Activity name="Checking" gist={check} output={outputs.verify} />
+      )}
       {(shell || outputs.shell) && <Activity name="!" gist={shell} output={outputs.shell} />}
       {isCompacting && <Activity name="Summarising earlier messages" />}
       {isWaiting && <Activity name="Working" />}

@@ -11,13 +11,19 @@ import { tell } from "../state/toast";
 import { Patch } from "../text/diff";
 import { plural } from "../text/format";
 
-export async function goTo(conversation: Conversation, params: Omit<GotoParams, "sessionId">): Promise<void> {
+export async function goTo(
+  conversation: Conversation,
+  params: Omit<GotoParams, "sessionId">,
+): Promise<void> {
   const moved = await call("session/goto", { sessionId: conversation.id, ...params });
   arrive(conversation, moved);
   tell({ text: describe(moved), undo: () => travel(conversation, "session/undo") });
 }
 
-export async function travel(conversation: Conversation, method: "session/undo" | "session/redo"): Promise<void> {
+export async function travel(
+  conversation: Conversation,
+  method: "session/undo" | "session/redo",
+): Promise<void> {
   const moved = await call(method, { sessionId: conversation.id });
   arrive(conversation, moved);
   tell({ text: describe(moved) });
@@ -26,10 +32,19 @@ export async function travel(conversation: Conversation, method: "session/undo" 
 export function label(sessionId: string, node: TreeNode): void {
   const submit = (label: string) => call("session/label", { sessionId, entry: node.id, label });
   show(
-    <Form title="Label this entry" action="Save" onSubmit={(field) => submit(field("label").trim())}>
+    <Form
+      title="Label this entry"
+      action="Save"
+      onSubmit={(field) => submit(field("label").trim())}
+    >
       <label>
         Label
-        <input name="label" defaultValue={node.label ?? ""} placeholder="Empty for none" autocomplete="off" />
+        <input
+          name="label"
+          defaultValue={node.label ?? ""}
+          placeholder="Empty for none"
+          autocomplete="off"
+        />
       </label>
     </Form>,
   );
@@ -41,7 +56,10 @@ export function compare(session: string, from: TreeNode, to?: TreeNode): void {
 }
 
 function Comparison({ session, from, to }: { session: string; from: TreeNode; to?: TreeNode }) {
-  const { value, problem } = useFetched(() => call("session/diff", { session, from: from.id, to: to?.id }), []);
+  const { value, problem } = useFetched(
+    () => call("session/diff", { session, from: from.id, to: to?.id }),
+    [],
+  );
   return (
     <Modal title="Changes to the files" kind="wide">
       <dl class="ends">
@@ -71,6 +89,8 @@ function describe({ files }: Moved): string {
   return [
     `Moved. ${plural(written.length, "file")} restored${deleted.length > 0 ? `, ${deleted.length} deleted` : ""}.`,
     checkpoint.exact ? "" : "The nearest checkpoint was used.",
-    skipped.length > 0 ? `Left alone: ${skipped.slice(0, 5).join(", ")}${skipped.length > 5 ? "…" : ""}` : "",
+    skipped.length > 0
+      ? `Left alone: ${skipped.slice(0, 5).join(", ")}${skipped.length > 5 ? "…" : ""}`
+      : "",
   ].join(" ");
 }

@@ -24,7 +24,8 @@ export async function pickModel(conversation: Conversation): Promise<void> {
       const choose = () => configure(conversation, { model });
       return { label: model, detail: describe(info), isCurrent: model === current, choose };
     });
-  if (choices.length === 0) throw new Error("no model can be used; `agentctl models --all` says why");
+  if (choices.length === 0)
+    throw new Error("no model can be used; `agentctl models --all` says why");
   show(<Picker title="Model" choices={choices} />);
 }
 
@@ -49,11 +50,13 @@ export function pickMode(conversation: Conversation): void {
 }
 
 export function pickTheme(): void {
-  const choices = Object.entries({ System: "", Light: "light", Dark: "dark" }).map(([label, name]) => ({
-    label,
-    isCurrent: theme.value === name,
-    choose: () => (theme.value = name),
-  }));
+  const choices = Object.entries({ System: "", Light: "light", Dark: "dark" }).map(
+    ([label, name]) => ({
+      label,
+      isCurrent: theme.value === name,
+      choose: () => (theme.value = name),
+    }),
+  );
   show(<Picker title="Theme" choices={choices} />);
 }
 

@@ -43,7 +43,8 @@ export function Question({ dialog, behind }: { dialog: Dialog; behind: number })
       setReady(true);
     });
   };
-  const choose = (optionId: string) => send({ optionId, text: (optionId === worded?.id && text.trim()) || undefined });
+  const choose = (optionId: string) =>
+    send({ optionId, text: (optionId === worded?.id && text.trim()) || undefined });
   const submit = () => (isText ? send({ text }) : worded && text.trim() && choose(worded.id));
   const field = {
     value: text,
@@ -55,15 +56,28 @@ export function Question({ dialog, behind }: { dialog: Dialog; behind: number })
   };
 
   return (
-    <dialog open ref={element} class={`question ${kind}`} aria-labelledby="question-title" tabIndex={-1}>
+    <dialog
+      open
+      ref={element}
+      class={`question ${kind}`}
+      aria-labelledby="question-title"
+      tabIndex={-1}
+    >
       <header aria-live="assertive">
         <h2 id="question-title">
-          {title.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code>{visible(part)}</code> : visible(part)))}
+          {title
+            .split(/`([^`]+)`/)
+            .map((part, index) => (index % 2 ? <code>{visible(part)}</code> : visible(part)))}
         </h2>
+        <kbd class="reach" title="Moves the focus here">
+          Esc
+        </kbd>
         {behind > 0 && <span class="dim">{behind} more</span>}
       </header>
       {message && <Subject text={message} />}
-      {kind === "input" && <input {...field} class="answer" aria-label="Answer" autocomplete="off" />}
+      {kind === "input" && (
+        <input {...field} class="answer" aria-label="Answer" autocomplete="off" />
+      )}
       {kind === "editor" && <textarea {...field} class="answer" aria-label="Answer" rows={10} />}
       <Problem>{problem}</Problem>
       <footer>
@@ -83,7 +97,14 @@ export function Question({ dialog, behind }: { dialog: Dialog; behind: number })
             Submit
           </button>
         )}
-        {worded && <input {...field} aria-label={WORDS[worded.id]} placeholder={WORDS[worded.id]} autocomplete="off" />}
+        {worded && (
+          <input
+            {...field}
+            aria-label={WORDS[worded.id]}
+            placeholder={WORDS[worded.id]}
+            autocomplete="off"
+          />
+        )}
         {!options.some(({ id }) => id === "deny" || id === "cancel") && (
           <button class="quiet" aria-disabled={!isReady} onClick={() => send({ cancelled: true })}>
             Dismiss
@@ -109,7 +130,8 @@ function Subject({ text }: { text: string }) {
   }, []);
   const lines = text.split("\n");
   const isDiff = text.startsWith("/") && /^(@@|[-+] )/.test(lines[1] ?? "");
-  const tint = (line: string) => (isDiff ? { "+": "added", "-": "removed" }[line.charAt(0)] : undefined);
+  const tint = (line: string) =>
+    isDiff ? { "+": "added", "-": "removed" }[line.charAt(0)] : undefined;
   return (
     <div class="subject">
       <pre ref={element} tabIndex={0} onScroll={measure}>

@@ -22,7 +22,11 @@ export function SessionView({ conversation }: InSession) {
   return (
     <Folds.Provider value={conversation.folds}>
       <Header conversation={conversation} />
-      {isTree ? <TreeView conversation={conversation} /> : <Transcript conversation={conversation} />}
+      {isTree ? (
+        <TreeView conversation={conversation} />
+      ) : (
+        <Transcript conversation={conversation} />
+      )}
       <div class="dock">
         <Questions conversation={conversation} />
         {!isTree && <Composer conversation={conversation} />}

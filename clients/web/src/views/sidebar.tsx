@@ -57,7 +57,11 @@ export function Sidebar() {
         )}
       </div>
       <footer>
-        <a class="button quiet" href={href({ view: "usage" })} aria-current={route.value.view === "usage"}>
+        <a
+          class="button quiet"
+          href={href({ view: "usage" })}
+          aria-current={route.value.view === "usage"}
+        >
           <Icon name="chart" /> Usage
         </a>
         {mayNotify.value === "default" && (
@@ -73,7 +77,9 @@ export function Sidebar() {
 function Project({ cwd, sessions }: { cwd: string; sessions: Known[] }) {
   const [isWhole, setWhole] = useState(false);
   const matters = ({ id, status }: Known) => status !== "idle" || id === route.value.id;
-  const shown = sessions.filter((session, index) => isWhole || index < FIRST_FEW || matters(session));
+  const shown = sessions.filter(
+    (session, index) => isWhole || index < FIRST_FEW || matters(session),
+  );
   const name = folderName(cwd);
   const hasNamesake = projects.value.some(([other]) => other !== cwd && folderName(other) === name);
   return (
@@ -101,10 +107,16 @@ function Items({ sessions }: { sessions: Known[] }) {
           <a href={hrefOf(id)} aria-current={id === route.value.id && "page"}>
             <StatusDot status={status} />
             <span class="title">{title}</span>
-            <span class="when">{status === "blocked" ? folderName(cwd) : modified && age(modified, now.value)}</span>
+            <span class="when">
+              {status === "blocked" ? folderName(cwd) : modified && age(modified, now.value)}
+            </span>
             {waitingFor && <span class="waiting">{visible(waitingFor.replaceAll("`", ""))}</span>}
           </a>
-          <Items sessions={childrenOf(id).filter((child) => child.status !== "idle" || child.id === route.value.id)} />
+          <Items
+            sessions={childrenOf(id).filter(
+              (child) => child.status !== "idle" || child.id === route.value.id,
+            )}
+          />
         </li>
       ))}
     </ul>

@@ -5,13 +5,13 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { Picture, StatusDot } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { hrefOf } from "../state/route";
-import { imagesOf, textOf } from "../state/rows";
+import { type CallRow, imagesOf, textOf } from "../state/rows";
 import { childrenOf } from "../state/sessions";
 import { Counts, Lines } from "../text/diff";
-import { duration } from "../text/format";
+import { duration, plural } from "../text/format";
 import { highlight, languageOf } from "../text/highlight";
 import { Markdown } from "../text/markdown";
-import { parsePatch } from "../text/patch";
+import { parsePatch, type PatchFile } from "../text/patch";
 import { visible } from "../text/visible";
 import type { InSession } from "./session";
 
@@ -22,22 +22,34 @@ interface Details {
   subagents?: { sessionId: string | null; agent: string; outcome: string }[];
 }
 
-interface ToolProps extends InSession {
-  id: string;
-  call: ToolCall;
-  result?: ToolResult;
-}
+type ToolProps = InSession & { row: CallRow };
 
 const DIFF_LINES = 24;
+const HEADING_CHARS = 300;
 
-export function ToolRow({ result, ...props }: ToolProps) {
-  return result ? <Finished {...props} result={result} /> : <Running {...props} />;
+export function ToolRow({ row, conversation }: ToolProps) {
+  return row.result ? (
+    <Finished row={row} result={row.result} />
+  ) : (
+    <Running row={row} conversation={conversation} />
+  );
 }
 
 /** With `follows`, it keeps its end in view. */
-export function Output({ text, language, follows }: { text: string; language?: string; follows?: boolean }) {
+export function Output({
+  text,
+  language,
+  follows,
+}: {
+  text: string;
+  language?: string;
+  follows?: boolean;
+}) {
   const element = useRef<HTMLPreElement>(null);
-  useLayoutEffect(() => void (follows && element.current?.scrollTo(0, element.current.scrollHeight)), [text]);
+  useLayoutEffect(
+    () => void (follows && element.current?.scrollTo(0, element.current.scrollHeight)),
+    [text],
+  );
   return (
     <pre ref={element} class={follows ? "output follows" : "output"} tabIndex={0}>
       {highlight(text.trimEnd(), language)}
@@ -45,19 +57,25 @@ export function Output({ text, language, follows }: { text: string; language?: s
   );
 }
 
-function Running({ id, call, conversation }: ToolProps) {
+function Running({ row: { key: id, call }, conversation }: ToolProps) {
   const output = useComputed(() => conversation.live.value.outputs[call.id ?? ""]).value;
   const isAsking = conversation.dialogs.value.some(({ callId }) => callId === call.id);
   const heading = (
     <>
       <Title call={call} />
       {isAsking && <span class="warn">needs approval</span>}
-      {!isAsking && output !== undefined && <span class="spinner" role="img" aria-label="Running" />}
-      {!isAsking && output === undefined && conversation.status.value === "idle" && <span class="dim">no result</span>}
+      {!isAsking && output !== undefined && (
+        <span class="spinner" role="img" aria-label="Running" />
+      )}
+      {!isAsking && output === undefined && conversation.status.value === "idle" && (
+        <span class="dim">no result</span>
+      )}
     </>
   );
   const isDelegating = call.name === "subagent";
-  const children = isDelegating ? childrenOf(conversation.id).filter((child) => output?.includes(child.id)) : [];
+  const children = isDelegating
+    ? childrenOf(conversation.id).filter((child) => output?.includes(child.id))
+    : [];
   return (
     <Fold id={id} kind="tool" heading={heading} isOpen={Boolean(output)}>
       {() => (
@@ -75,26 +93,44 @@ function Running({ id, call, conversation }: ToolProps) {
   );
 }
 
-function Finished({ id, call, result }: ToolProps & { result: ToolResult }) {
+function Finished({
+  row: { key: id, call, isDenied },
+  result,
+}: {
+  row: CallRow;
+  result: ToolResult;
+}) {
   const { patch, subagents } = (result.details ?? {}) as Details;
-  const file = useMemo(() => (typeof patch === "string" ? parsePatch(patch)[0] : undefined), [patch]);
+  const file = useMemo(
+    () => (typeof patch === "string" ? parsePatch(patch)[0] : written(call, result)),
+    [result],
+  );
   const { isError, durationMs } = result;
   const heading = (
     <>
       <Title call={call} />
-      {file && <Counts file={file} />}
-      {isError && <span class="bad">failed</span>}
+      {file && typeof patch === "string" && <Counts file={file} />}
+      {file && typeof patch !== "string" && (
+        <span class="dim">{plural(file.lines.length, "line")}</span>
+      )}
+      {isError && <span class="bad">{isDenied ? "denied" : "failed"}</span>}
       {!!durationMs && durationMs >= 1000 && <span class="dim">{duration(durationMs)}</span>}
     </>
   );
   const body = () => {
     const text = textOf(result.content);
     if (file) return <Lines file={file} limit={DIFF_LINES} />;
-    if (call.name === "subagent" && Array.isArray(subagents)) return <Answers call={call} text={text} subagents={subagents} />;
+    if (call.name === "subagent" && Array.isArray(subagents))
+      return <Answers call={call} text={text} subagents={subagents} />;
     return (
       <>
         <Asked call={call} />
-        {text && <Output text={text} language={call.name === "read" && !isError ? languageOf(subjectOf(call)) : ""} />}
+        {text && (
+          <Output
+            text={text}
+            language={call.name === "read" && !isError ? languageOf(subjectOf(call)) : ""}
+          />
+        )}
         {imagesOf(result.content).map((image) => (
           <Picture image={image} />
         ))}
@@ -112,12 +148,12 @@ function Title({ call }: { call: ToolCall }) {
   return (
     <>
       <span class="name">{call.name}</span>
-      <code class="gist">{visible(subjectOf(call).slice(0, 300))}</code>
+      <code class="gist">{visible(subjectOf(call).slice(0, HEADING_CHARS))}</code>
     </>
   );
 }
 
-/** The arguments, unless the heading is sure to have shown them all. */
+/** The arguments, unless the heading shows them all. */
 function Asked({ call }: { call: ToolCall }) {
   const [args, subject] = [call.arguments ?? {}, subjectOf(call)];
   if (call.invalidArguments) return <Output text={call.invalidArguments} />;
@@ -125,10 +161,18 @@ function Asked({ call }: { call: ToolCall }) {
     if (call.name === "subagent") return null;
     return <Output text={JSON.stringify(args, null, 2)} language="json" />;
   }
-  return subject.length > 32 || subject.includes("\n") ? <pre class="output asked">{visible(subject)}</pre> : null;
+  return subject.length > HEADING_CHARS ? <pre class="output asked">{visible(subject)}</pre> : null;
 }
 
-function Answers({ call, text, subagents }: { call: ToolCall; text: string; subagents: Details["subagents"] & {} }) {
+function Answers({
+  call,
+  text,
+  subagents,
+}: {
+  call: ToolCall;
+  text: string;
+  subagents: Details["subagents"] & {};
+}) {
   const answers = text.split(/^<task number="\d+">\n/m).slice(1);
   return subagents.map(({ sessionId, agent, outcome }, index) => (
     <div class="answer">
@@ -141,8 +185,23 @@ function Answers({ call, text, subagents }: { call: ToolCall; text: string; suba
   ));
 }
 
+/** A write has no patch if there was nothing to compare, as for a new file. Its text is shown. */
+function written({ name, arguments: args }: ToolCall, result: ToolResult): PatchFile | undefined {
+  if (name !== "write" || result.isError || typeof args?.content !== "string") return undefined;
+  const texts = args.content.replace(/\r?\n$/, "").split(/\r?\n/);
+  const lines = texts.map((text, index) => ({ kind: "same" as const, text, after: index + 1 }));
+  return { path: String(args.path), lines, remarks: [] };
+}
+
 function subjectOf({ arguments: args = {} }: ToolCall): string {
-  const likely = [args.command, args.pattern, args.path, args.question, args.query, ...Object.values(args)];
+  const likely = [
+    args.command,
+    args.pattern,
+    args.path,
+    args.question,
+    args.query,
+    ...Object.values(args),
+  ];
   const found = likely.find((value) => typeof value === "string");
   return tasksOf(args).join(" · ") || (found ?? "");
 }

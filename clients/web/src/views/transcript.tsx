@@ -9,7 +9,8 @@ import { LiveRows } from "./live";
 import type { InSession } from "./session";
 import { ToolRow } from "./tool";
 
-const WINDOW_ROWS = 120;
+/** Even of the shortest rows, more than two screens. */
+const WINDOW_ROWS = Math.max(120, Math.ceil(screen.height / 12));
 const STEP_ROWS = 12;
 /** How near an edge of the window the reader may come before it slides. */
 const MARGIN_PX = 600;
@@ -27,7 +28,9 @@ export function Transcript({ conversation }: InSession) {
     <div class="viewport">
       <div ref={scroller} class="transcript" role="region" aria-label="Conversation" tabIndex={0}>
         <div class="rows">
-          {(start > 0 || conversation.history.value.hasOlder) && <p class="edge dim">Earlier messages…</p>}
+          {(start > 0 || conversation.history.value.hasOlder) && (
+            <p class="edge dim">Earlier messages…</p>
+          )}
           {rows.length === 0 && <p class="edge dim">Nothing has been said yet.</p>}
           {rows.slice(start, end).map((row) => (
             <RowView key={row.key} row={row} conversation={conversation} />
@@ -50,7 +53,7 @@ function RowView({ row, conversation }: InSession & { row: Row }) {
     () => (
       <div class="row" data-key={row.key}>
         {"entry" in row && <EntryRow entry={row.entry} conversation={conversation} />}
-        {"call" in row && <ToolRow id={row.key} call={row.call} result={row.result} conversation={conversation} />}
+        {"call" in row && <ToolRow row={row} conversation={conversation} />}
         {"note" in row && <NoteRow level={row.note.level} text={row.note.text} />}
       </div>
     ),
@@ -65,7 +68,8 @@ function windowOf({ rows: { value: rows }, pinned: { value: pinned } }: Conversa
 }
 
 /** A result at the start of a page has a row of its own, until its call has been fetched. */
-const isKnownAs = (row: Row, key: string) => row.key === key || ("call" in row && row.resultId === key);
+const isKnownAs = (row: Row, key: string) =>
+  row.key === key || ("call" in row && row.resultId === key);
 
 /** Keeps the end in view, or else the row being read where it is. Safari has no scroll anchoring. */
 class Place {
@@ -92,6 +96,7 @@ class Place {
   settle(): void {
     this.#hold();
     if (this.#top < MARGIN_PX) this.#reachBack();
+    else if (this.#below() <= AT_END_PX) this.#reachOn();
   }
 
   #hold(): void {
@@ -113,7 +118,7 @@ class Place {
       pinned.value = rows[start]?.key;
       if (this.#top < MARGIN_PX) this.#reachBack();
     } else if (moved > 0 && end < rows.length) {
-      if (this.#below() < MARGIN_PX) pinned.value = rows[Math.min(start + STEP_ROWS, rows.length - WINDOW_ROWS)]?.key;
+      if (this.#below() < MARGIN_PX) this.#reachOn();
     } else if (moved > 0 && this.#below() <= AT_END_PX) {
       pinned.value = undefined;
     }
@@ -123,12 +128,19 @@ class Place {
     const { conversation } = this;
     const { rows, start } = windowOf(conversation);
     if (start === 0) conversation.loadOlder().catch(report);
-    else if (conversation.pinned.peek() !== undefined) conversation.pinned.value = rows[Math.max(start - STEP_ROWS, 0)]?.key;
+    else if (conversation.pinned.peek() !== undefined)
+      conversation.pinned.value = rows[Math.max(start - STEP_ROWS, 0)]?.key;
+  }
+
+  #reachOn(): void {
+    const { rows, start, end } = windowOf(this.conversation);
+    if (end < rows.length)
+      this.conversation.pinned.value = rows[start + Math.min(STEP_ROWS, rows.length - end)]?.key;
   }
 
   #unfolding(target: Element): void {
     const { rows, start } = windowOf(this.conversation);
-    const isStill = this.conversation.status.peek() !== "working";
+    const isStill = this.conversation.status.peek() === "idle";
     if (isStill && this.#top > 0 && target.closest("[aria-expanded=false], .more")) {
       this.conversation.pinned.value = rows[start]?.key;
     }

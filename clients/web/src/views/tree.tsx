@@ -19,7 +19,14 @@ const FILTERS: [TreeFilter, string][] = [
   ["labelled", "Labelled"],
   ["all", "All"],
 ];
-const KINDS: Record<string, string> = { user: "You", assistant: "Model", toolResult: "Result", bashExecution: "Shell", compaction: "Summary", branch_summary: "Summary" };
+const KINDS: Record<string, string> = {
+  user: "You",
+  assistant: "Model",
+  toolResult: "Result",
+  bashExecution: "Shell",
+  compaction: "Summary",
+  branch_summary: "Summary",
+};
 
 export function TreeView({ conversation }: InSession) {
   const { id: session } = conversation;
@@ -29,27 +36,58 @@ export function TreeView({ conversation }: InSession) {
   const [marked, setMarked] = useState<TreeNode | undefined>(undefined);
   const [summarize, setSummarize] = useState(false);
   // While it works, a long tree would be fetched again for every entry.
-  const version = conversation.status.value === "working" ? conversation.stats.value : conversation.history.value;
-  const { value: nodes, problem } = useFetched(() => fetchTree({ session, filter, search }), [filter, search, version]);
+  const version =
+    conversation.status.value === "working" ? conversation.stats.value : conversation.history.value;
+  const { value: nodes, problem } = useFetched(
+    () => fetchTree({ session, filter, search }),
+    [filter, search, version],
+  );
   const rows = useMemo(() => place(nodes ?? []), [nodes]);
   const here = nodes?.findLast(({ active }) => active);
   const selected = nodes?.find(({ id }) => id === chosen) ?? here ?? nodes?.[0];
 
   const other = marked?.id === selected?.id ? undefined : marked;
   const actions = selected && [
-    { text: "Go here", keys: "Enter", run: () => goTo(conversation, { entry: selected.id, summarize }) },
-    { text: "Go here with files", keys: "Shift+Enter", run: () => goTo(conversation, { entry: selected.id, summarize, files: true }) },
+    {
+      text: "Go here",
+      keys: "Enter",
+      run: () => goTo(conversation, { entry: selected.id, summarize }),
+    },
+    {
+      text: "Go here with files",
+      keys: "Shift+Enter",
+      run: () => goTo(conversation, { entry: selected.id, summarize, files: true }),
+    },
     { text: "Label", keys: "l", run: () => label(session, selected) },
     other
-      ? { text: "Compare with marked", keys: "d", run: () => (compare(session, other, selected), setMarked(undefined)) }
-      : { text: marked ? "Unmark" : "Mark to compare", keys: "d", run: () => setMarked(marked ? undefined : selected) },
+      ? {
+          text: "Compare with marked",
+          keys: "d",
+          run: () => (compare(session, other, selected), setMarked(undefined)),
+        }
+      : {
+          text: marked ? "Unmark" : "Mark to compare",
+          keys: "d",
+          run: () => setMarked(marked ? undefined : selected),
+        },
     { text: "Compare with now", run: () => compare(session, selected) },
-    ...(selected.kind === "user" ? [{ text: "Fork", keys: "f", run: () => fork(session, selected.id) }] : []),
+    ...(selected.kind === "user"
+      ? [{ text: "Fork", keys: "f", run: () => fork(session, selected.id) }]
+      : []),
   ];
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.ctrlKey || event.metaKey || event.altKey || !selected) return;
-    const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15, Home: -Infinity, End: Infinity }[event.key];
-    const action = actions?.find(({ keys }) => keys === (event.shiftKey ? "Shift+" : "") + event.key);
+    const step = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -15,
+      PageDown: 15,
+      Home: -Infinity,
+      End: Infinity,
+    }[event.key];
+    const action = actions?.find(
+      ({ keys }) => keys === (event.shiftKey ? "Shift+" : "") + event.key,
+    );
     if (!step && !action) return;
     event.preventDefault();
     if (action) return attempt(action.run);
@@ -61,24 +99,37 @@ export function TreeView({ conversation }: InSession) {
     <div class="tree">
       <div class="filters">
         <Segments label="Show" options={FILTERS} value={filter} onChange={setFilter} />
-        <input type="search" aria-label="Search the tree" placeholder="Search" value={search} onInput={(event) => setSearch(event.currentTarget.value)} />
+        <input
+          type="search"
+          aria-label="Search the tree"
+          placeholder="Search"
+          value={search}
+          onInput={(event) => setSearch(event.currentTarget.value)}
+        />
       </div>
       <Problem>{problem}</Problem>
       {nodes?.length === 0 && <p class="dim none">No entry matches.</p>}
       <Nodes {...{ rows, selected, here, marked, onKeyDown }} onSelect={setChosen} />
       {actions && (
         <section class="selection" aria-label="Selected entry">
-          <p>{selected.preview || selected.kind}</p>
+          <p>
+            <Preview node={selected} />
+          </p>
           <footer>
             {actions.map(({ text, keys, run }, index) => (
-              <button class={index === 0 ? "primary" : undefined} title={keys} aria-keyshortcuts={keys} onClick={() => attempt(run)}>
+              <button
+                class={index === 0 ? "primary" : undefined}
+                title={keys}
+                aria-keyshortcuts={keys}
+                onClick={() => attempt(run)}
+              >
                 {text}
               </button>
             ))}
           </footer>
           <label class="choice dim">
             <input type="checkbox" checked={summarize} onChange={() => setSummarize(!summarize)} />
-            Tell the model what was tried on the branch that is left
+            Summarise the branch that is left
           </label>
         </section>
       )}
@@ -121,7 +172,7 @@ function Nodes({ rows, selected, here, marked, onSelect, onKeyDown }: NodesProps
     >
       <div style={{ height: `${rows.length * ROW_PX}px`, paddingTop: `${first * ROW_PX}px` }}>
         {shown.map((row) => {
-          const { id, kind, preview, label, depth, active } = row.node;
+          const { id, kind, label, depth, active } = row.node;
           return (
             <div
               key={id}
@@ -136,7 +187,7 @@ function Nodes({ rows, selected, here, marked, onSelect, onKeyDown }: NodesProps
               <Graph {...row} />
               <span class="kind">{KINDS[kind] ?? kind.replaceAll("_", " ")}</span>
               {label && <span class="tag">{label}</span>}
-              <span class="gist">{preview}</span>
+              <Preview node={row.node} />
               {id === marked?.id && <span class="tag warn">marked</span>}
               {id === here?.id && <span class="tag here">you are here</span>}
             </div>
@@ -144,6 +195,18 @@ function Nodes({ rows, selected, here, marked, onSelect, onKeyDown }: NodesProps
         })}
       </div>
     </div>
+  );
+}
+
+/** A reply's preview is its Markdown on one line, and then each call after a "●". */
+function Preview({ node: { kind, preview } }: { node: TreeNode }) {
+  const [text = "", ...calls] =
+    kind === "assistant" ? preview.replace(/\*\*|`|(^| )#+(?= )/g, "$1").split("● ") : [preview];
+  return (
+    <span class="gist">
+      {text}
+      {calls.length > 0 && <code class="dim">{calls.join("· ")}</code>}
+    </span>
   );
 }
 

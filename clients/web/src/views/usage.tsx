@@ -10,14 +10,16 @@ import { BackLink } from "./session";
 type Measure = "cost" | "tokens";
 
 const costOf = (row: ReportRow) => cost(row.knownCost ?? 0, row.cost === null);
-const tokensOf = (row: ReportRow) => (row.input ?? 0) + (row.output ?? 0) + (row.cacheRead ?? 0) + (row.cacheWrite ?? 0);
+const tokensOf = (row: ReportRow) =>
+  (row.input ?? 0) + (row.output ?? 0) + (row.cacheRead ?? 0) + (row.cacheWrite ?? 0);
 
 export function UsageView() {
   const [span, setSpan] = useState(30);
   const [chosen, setChosen] = useState<Measure | undefined>(undefined);
   const { value, problem } = useFetched(async () => {
     const days = lastDays(span);
-    const by = (dimension: "day" | "model" | "project") => call("usage/report", { by: [dimension], since: days[0] });
+    const by = (dimension: "day" | "model" | "project") =>
+      call("usage/report", { by: [dimension], since: days[0] });
     const [daily, models, projects] = await Promise.all([by("day"), by("model"), by("project")]);
     // The daemon's day may be ahead of the browser's.
     const all = new Set([...days, ...daily.rows.flatMap(({ day }) => day ?? [])]);
@@ -31,7 +33,12 @@ export function UsageView() {
         <div class="identity">
           <h1>Usage</h1>
         </div>
-        <Segments label="Period" options={[7, 30, 90].map((days) => [days, `${days} days`])} value={span} onChange={setSpan} />
+        <Segments
+          label="Period"
+          options={[7, 30, 90].map((days) => [days, `${days} days`])}
+          value={span}
+          onChange={setSpan}
+        />
       </header>
       <div class="usage">
         <Problem>{problem}</Problem>
@@ -47,11 +54,23 @@ export function UsageView() {
             />
             <header>
               <h2>By day</h2>
-              <Segments<Measure> label="Measure" options={[["cost", "Cost"], ["tokens", "Tokens"]]} value={measure} onChange={setChosen} />
+              <Segments<Measure>
+                label="Measure"
+                options={[
+                  ["cost", "Cost"],
+                  ["tokens", "Tokens"],
+                ]}
+                value={measure}
+                onChange={setChosen}
+              />
             </header>
             <Chart days={value.days} rows={value.rows} measure={measure} />
             <Table title="Model" rows={value.models} name={({ model }) => model ?? ""} />
-            <Table title="Project" rows={value.projects} name={({ project }) => folderName(project ?? "")} />
+            <Table
+              title="Project"
+              rows={value.projects}
+              name={({ project }) => folderName(project ?? "")}
+            />
             {value.warnings.map((warning) => (
               <p class="warn">{warning}</p>
             ))}
@@ -82,9 +101,17 @@ function Chart({ days, rows, measure }: { days: string[]; rows: ReportRow[]; mea
           const row = rowOf(day);
           const point = () => setPointed(day);
           return (
-            <div role="img" aria-label={describe(day)} tabIndex={row && 0} onPointerEnter={point} onFocus={point}>
+            <div
+              role="img"
+              aria-label={describe(day)}
+              tabIndex={row && 0}
+              onPointerEnter={point}
+              onFocus={point}
+            >
               {isUnknown(row) && <span class="unknown" />}
-              {row && amount(row) > 0 && <span style={{ height: `${(100 * amount(row)) / top}%` }} />}
+              {row && amount(row) > 0 && (
+                <span style={{ height: `${(100 * amount(row)) / top}%` }} />
+              )}
             </div>
           );
         })}
@@ -106,7 +133,15 @@ function Chart({ days, rows, measure }: { days: string[]; rows: ReportRow[]; mea
   );
 }
 
-function Table({ title, rows, name }: { title: string; rows: ReportRow[]; name: (row: ReportRow) => string }) {
+function Table({
+  title,
+  rows,
+  name,
+}: {
+  title: string;
+  rows: ReportRow[];
+  name: (row: ReportRow) => string;
+}) {
   if (rows.length === 0) return null;
   return (
     <table aria-label={`By ${title.toLowerCase()}`}>
@@ -118,14 +153,16 @@ function Table({ title, rows, name }: { title: string; rows: ReportRow[]; name: 
         </tr>
       </thead>
       <tbody>
-        {rows.toSorted((a, b) => tokensOf(b) - tokensOf(a)).map((row) => (
-          <tr>
-            <td title={row.project ?? undefined}>{name(row)}</td>
-            <td>{short(tokensOf(row))}</td>
-            <td>{percent(row.cacheHitRate ?? 0)}</td>
-            <td>{costOf(row)}</td>
-          </tr>
-        ))}
+        {rows
+          .toSorted((a, b) => tokensOf(b) - tokensOf(a))
+          .map((row) => (
+            <tr>
+              <td title={row.project ?? undefined}>{name(row)}</td>
+              <td>{short(tokensOf(row))}</td>
+              <td>{percent(row.cacheHitRate ?? 0)}</td>
+              <td>{costOf(row)}</td>
+            </tr>
+          ))}
       </tbody>
     </table>
   );
@@ -133,12 +170,21 @@ function Table({ title, rows, name }: { title: string; rows: ReportRow[]; name: 
 
 function lastDays(count: number): string[] {
   const now = new Date();
-  const day = (back: number) => new Date(Date.UTC(now.getFullYear(), now.getMonth(), now.getDate() - back));
-  return Array.from({ length: count }, (_, index) => day(count - 1 - index).toISOString().slice(0, 10));
+  const day = (back: number) =>
+    new Date(Date.UTC(now.getFullYear(), now.getMonth(), now.getDate() - back));
+  return Array.from({ length: count }, (_, index) =>
+    day(count - 1 - index)
+      .toISOString()
+      .slice(0, 10),
+  );
 }
 
 function dayName(day: string): string {
-  return new Date(day).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+  return new Date(day).toLocaleDateString("en", {
+    month: "short",
+    day: "numeric",
+    timeZone: "UTC",
+  });
 }
 
 /** To a number whose half is round too. */

@@ -11,21 +11,39 @@ export const PHONE = { viewport: { width: 375, height: 700 }, isMobile: true, ha
 
 const DIST = join(import.meta.dirname, "../../dist");
 const MODELS = [
-  { id: "scripted", reasoning: true, input: ["text", "image"], cost: { input: 3, output: 15, cacheRead: 0.3 } },
+  {
+    id: "scripted",
+    reasoning: true,
+    input: ["text", "image"],
+    cost: { input: 3, output: 15, cacheRead: 0.3 },
+  },
   { id: "unpriced" },
 ];
 
 export function launch() {
   const folders = process.env.PATH.split(delimiter);
-  const found = ["chromium", "chromium-browser"].flatMap((name) => folders.map((folder) => join(folder, name)));
+  const found = ["chromium", "chromium-browser"].flatMap((name) =>
+    folders.map((folder) => join(folder, name)),
+  );
   const executablePath = process.env.CHROMIUM ?? found.find(existsSync);
   assert.ok(executablePath, "install chromium, or set CHROMIUM to its path");
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const args = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ];
   return chromium.launch({ executablePath, args });
 }
 
 /** `t.after` ends it all. `settings` and `files` go in the home and the project; the rest is Playwright's. */
-export async function rig(t, browser, script, { settings, files = {}, models = MODELS, ...device } = {}) {
+export async function rig(
+  t,
+  browser,
+  script,
+  { settings, files = {}, models = MODELS, ...device } = {},
+) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...device });
   t.after(() => context.close());
   const daemon = await setUp(t, script);
@@ -33,8 +51,14 @@ export async function rig(t, browser, script, { settings, files = {}, models = M
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), typeof text === "string" ? text : JSON.stringify(text));
   };
-  write(daemon.home, "models.json", { providers: { mock: { baseUrl: daemon.model.baseUrl, models } } });
-  write(daemon.home, "settings.json", { defaultProvider: "mock", defaultModel: models[0].id, ...settings });
+  write(daemon.home, "models.json", {
+    providers: { mock: { baseUrl: daemon.model.baseUrl, models } },
+  });
+  write(daemon.home, "settings.json", {
+    defaultProvider: "mock",
+    defaultModel: models[0].id,
+    ...settings,
+  });
   for (const [name, text] of Object.entries(files)) write(daemon.cwd, name, text);
   const agentctl = (...args) => execute("agentctl", args, { env: daemon.env, cwd: daemon.cwd });
   const url = (await agentctl("web", "127.0.0.1:0")).stdout.trim();
@@ -53,7 +77,9 @@ export async function rig(t, browser, script, { settings, files = {}, models = M
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`a script opened ${dialog.type()}`));
   context.on("request", (request) => {
-    const isOurs = /^(blob:|http:\/\/127\.0\.0\.1:\d+\/(app\.js|app\.css)?\?token=)/.test(request.url());
+    const isOurs = /^(blob:|http:\/\/127\.0\.0\.1:\d+\/(app\.js|app\.css)?\?token=)/.test(
+      request.url(),
+    );
     if (!isOurs) faults.push(`a request for ${request.url()}`);
   });
 

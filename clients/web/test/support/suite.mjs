@@ -12,7 +12,10 @@ after(() => browser.close());
 export function pageTest(name, body) {
   test(name, async (t) => {
     let started;
-    await body(async (script = [], options) => (started = await rig(t, browser, script, options)), t);
+    await body(
+      async (script = [], options) => (started = await rig(t, browser, script, options)),
+      t,
+    );
     assert.deepEqual(started.faults, []);
   });
 }
@@ -25,7 +28,9 @@ export const gone = (locator) => locator.waitFor({ state: "detached" });
 /** Waits until a text field holds exactly this. */
 export async function holds(field, value) {
   const element = await field.elementHandle();
-  await field.page().waitForFunction(([element, value]) => element.value === value, [element, value]);
+  await field
+    .page()
+    .waitForFunction(([element, value]) => element.value === value, [element, value]);
 }
 
 /** The user's messages in one of the model's requests. */
