@@ -33,6 +33,17 @@ try {
   );
   console.log(`opening: ${Math.round(opened)} ms from navigation to the first frame with messages`);
 
+  // Unlike the time between frames, this does not grow with what else the machine is doing.
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  let spent = 0;
+  const processorMs = async () => {
+    const { metrics } = await devtools.send("Performance.getMetrics");
+    const before = spent;
+    spent = metrics.find(({ name }) => name === "TaskDuration").value * 1000;
+    return spent - before;
+  };
+
   const scrolled = await transcript.evaluate(async (element, by) => {
     let most = 0;
     const gaps = await window.framesUntil(() => {
@@ -42,7 +53,7 @@ try {
     });
     return { gaps, most };
   }, SCROLL_PX);
-  report(`scrolling to the start at ${SCROLL_PX} px a frame`, scrolled.gaps);
+  report(`scrolling to the start at ${SCROLL_PX} px a frame`, scrolled.gaps, await processorMs());
   console.log(`most elements at once: ${scrolled.most}`);
 
   const gates = Array.from({ length: DELTAS }, gate);
@@ -51,21 +62,29 @@ try {
   web.model.script.push(gates.flatMap((pause, index) => [pause, delta(index)]));
   await web.say("go");
   await web.button("Stop").waitFor();
+  await processorMs();
   const streamed = transcript.evaluate(() =>
     window.framesUntil(() => document.querySelector(".identity .idle")),
   );
   gates.forEach((pause, index) => setTimeout(pause.open, index * DELTA_MS));
   await web.composer.pressSequentially("typing all the while ".repeat(3), { delay: 60 });
-  report(`streaming ${DELTAS} deltas, ${DELTA_MS} ms apart, while typing`, await streamed);
+  report(
+    `streaming ${DELTAS} deltas, ${DELTA_MS} ms apart, while typing`,
+    await streamed,
+    await processorMs(),
+  );
 } finally {
   for (const ending of endings) await ending();
   await browser.close();
 }
 
-function report(what, gaps) {
+function report(what, gaps, processorMs) {
   const sorted = gaps.toSorted((a, b) => a - b);
   const at = (share) => sorted[Math.ceil(share * sorted.length) - 1].toFixed(1);
   console.log(
     `${what}: ${gaps.length} frames; median ${at(0.5)} ms, 95% ${at(0.95)}, 99% ${at(0.99)}, worst ${at(1)}`,
+  );
+  console.log(
+    `  ${(processorMs / gaps.length).toFixed(1)} ms of the main thread's processor time a frame`,
   );
 }

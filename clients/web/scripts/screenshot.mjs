@@ -96,6 +96,8 @@ async function play(device, options) {
       .getByRole("img", { name: "working", includeHidden: true })
       .waitFor({ state: "attached" });
 
+    await web.composer.blur();
+
     const shoot = async (view) => {
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });

@@ -67,6 +67,22 @@ pageTest("what happens during a drop arrives once, and the reader stays put", as
   excuseDrops(web.faults);
 });
 
+pageTest("a drop too long to replay is made up for from a snapshot", async (start, t) => {
+  const replies = ["One.", "Two.", "Three.", "Four."];
+  const web = await start(replies);
+  const line = await tunnel(t, web.url);
+  const session = await web.open({}, line.url);
+  await session.run("go");
+  await shows(web.transcript, "One.");
+  line.cut();
+  // The daemon keeps the events of two runs.
+  for (let run = 0; run < 3; run++) await session.run("go");
+  line.mend();
+  await shows(web.transcript, "Four.");
+  assert.deepEqual(await web.transcript.locator(".reply").allInnerTexts(), replies);
+  excuseDrops(web.faults);
+});
+
 pageTest(
   "a connection that died in silence is replaced when the page is seen again",
   async (start, t) => {

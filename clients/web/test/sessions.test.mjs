@@ -177,6 +177,10 @@ pageTest(
     await (await web.open({ model: "mock/unpriced" })).run("go");
     await shows(meter, "cost unknown");
     assert.doesNotMatch(await meter.innerText(), /\$/);
+
+    web.model.script.push("A reply with no count of its tokens");
+    await (await web.open()).run("go");
+    await shows(meter, /%cost unknown$/);
   },
 );
 

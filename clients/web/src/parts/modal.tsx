@@ -35,7 +35,9 @@ export function Modal({ title, kind, children }: ModalProps) {
     (first && !(kind === "picker" && touch.matches) ? first : dialog)?.focus();
     if (first instanceof HTMLInputElement && first.name && first.type === "text") first.select();
   }, []);
-  const onPointerDown = ({ target }: Event) => target === element.current && dismiss();
+  // A stray click beside a form must not throw away what was typed in it.
+  const onPointerDown = ({ target }: Event) =>
+    target === element.current && !element.current?.querySelector("form") && dismiss();
   return (
     <dialog
       ref={element}

@@ -1,5 +1,5 @@
 // The context meter, and the breakdown of tokens and cost that it opens into.
-import type { Part } from "agentd-client";
+import type { Part, Stats } from "agentd-client";
 import { Figures, Problem } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { useFetched } from "../parts/loading";
@@ -26,7 +26,7 @@ export function Meter({ conversation }: InSession) {
   if (!stats) return null;
   const window = conversation.setup.value?.contextWindow ?? stats.contextWindow;
   const share = window ? stats.contextTokens / window : 0;
-  const spent = costOf(stats.usage);
+  const { spent, cached } = spending(stats);
   return (
     <button class="quiet meter" title="Context and cost" onClick={() => showContext(conversation)}>
       <span class="unseen">Context </span>
@@ -35,12 +35,19 @@ export function Meter({ conversation }: InSession) {
         <circle cx="8" cy="8" r="6" pathLength={1} stroke-dasharray={`${share} 1`} />
       </svg>
       <span>{window ? percent(share) : short(stats.contextTokens)}</span>
-      <span>{spent === "unknown" ? "cost unknown" : spent}</span>
-      {stats.assistantMessages > 0 && (
-        <span class="cached">{percent(stats.cachedShare)} cached</span>
-      )}
+      {stats.assistantMessages > 0 && <span>{spent === "unknown" ? "cost unknown" : spent}</span>}
+      {cached && <span class="cached">{cached} cached</span>}
     </button>
   );
+}
+
+/** Replies from a server that reports no usage add up to zero, which is not what they cost. */
+function spending({ usage, cachedShare, assistantMessages }: Stats) {
+  const isCounted = Boolean(usage.input || usage.cacheRead || usage.cacheWrite || usage.output);
+  return {
+    spent: isCounted || assistantMessages === 0 ? costOf(usage) : "unknown",
+    cached: isCounted ? percent(cachedShare) : undefined,
+  };
 }
 
 function Context({ conversation }: InSession) {
@@ -104,8 +111,8 @@ function Context({ conversation }: InSession) {
       {stats && (
         <Figures
           figures={{
-            Cost: costOf(stats.usage),
-            "Cache hit rate": percent(stats.cachedShare),
+            Cost: spending(stats).spent,
+            "Cache hit rate": spending(stats).cached ?? "unknown",
             "Tokens in": short(input + cacheRead + cacheWrite),
             "Tokens out": short(output),
           }}

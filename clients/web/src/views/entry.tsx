@@ -203,7 +203,15 @@ function Summary({ entry }: { entry: Extract<Entry, { type: "compaction" | "bran
         <>
           <Unverified terms={unverified} />
           <Markdown text={cut < 0 ? entry.summary : entry.summary.slice(0, cut)} />
-          {cut >= 0 && <Output text={entry.summary.slice(cut).trim()} />}
+          {cut >= 0 && (
+            <Fold
+              id={`${entry.id}/added`}
+              kind="custom"
+              heading={<span class="dim">What the daemon added to it</span>}
+            >
+              {() => <Output text={entry.summary.slice(cut).trim()} />}
+            </Fold>
+          )}
         </>
       )}
     </Fold>

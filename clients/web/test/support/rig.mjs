@@ -99,6 +99,8 @@ export async function rig(
     async open(params = {}, at = url) {
       const session = await client.create({ cwd: ".", interactive: true, ...params });
       await page.goto(`${at}#/session/${session.id}`);
+      // Not the session that was open before, whose view has the same controls.
+      await page.locator(`.session-bar a[href$="${session.id}/tree"]`).waitFor();
       await page.getByRole("button", { name: /^Mode:/ }).waitFor();
       return session;
     },
