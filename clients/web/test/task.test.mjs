@@ -224,18 +224,19 @@ pageTest("what a model or a tool says is never live, and loads nothing", async (
     `[run](javascript:alert(4)) [mixed](JaVaScRiPt:alert(5)) [coded](&#106;avascript:alert(6)) [near](/rpc) [far](//127.0.0.1/)`,
     `[fine](${bait}/page) <mailto:a@example.com>`,
     `\`\`\`html\n${html}\n\`\`\``,
-    `${">".repeat(3000)} deep`,
   ].join("\n\n");
   web.write(web.cwd, "page.html", html);
   const calls = [
     toolCall("bash", { command: "cat page.html; exit 1" }),
     toolCall("write", { path: "<i>.html", content: html }),
   ];
-  web.model.script.push([thinking(html), ...calls], [markdown, "\n\nThe end."]);
+  const bottomless = `${">".repeat(3000)} deep`;
+  web.model.script.push([thinking(html), bottomless, ...calls], [markdown, "\n\nThe end."]);
   await (await web.open({ name: html.slice(0, 60) })).run(html);
   await shows(web.transcript.locator(".row[data-key]"), "The end.");
   await web.button(/^Thinking </).click();
 
+  await shows(web.transcript, "deep");
   for (const part of [".prompt", ".thinking .markdown", ".output", ".diff", ".literal", ".code"]) {
     await shows(web.transcript.locator(part), "<script>alert(2)</script>");
   }
