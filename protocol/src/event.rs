@@ -180,7 +180,9 @@ pub struct Denial {
 }
 
 /// `blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a move.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]

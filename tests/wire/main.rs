@@ -10,6 +10,7 @@ mod bash;
 mod budgets;
 mod captures;
 mod catalog;
+mod chat;
 mod checkpoints;
 mod commands;
 mod compaction;

@@ -84,11 +84,11 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
         ("/abort", "") => return follower.abort().await,
         ("/queue", "") => {
             let waiting = client.call::<QueueList>(session).await?;
-            return follower.show_prompts("queued", &waiting);
+            return Ok(follower.screen.prompts("queued", &waiting)?);
         }
         ("/clear", "") => {
             let cleared = client.call::<QueueClear>(session).await?;
-            return follower.show_prompts("not sent", &cleared);
+            return Ok(follower.screen.prompts("not sent", &cleared)?);
         }
         ("/help", "") => {
             follower.screen.line(Style::Dim, HELP)?;

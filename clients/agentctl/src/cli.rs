@@ -14,6 +14,18 @@ use crate::{
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped at a limit, \
                            4 verification still failing, 130 interrupted.";
 
+const EXAMPLES: &str = "Examples:
+  agentctl                                    chat in this folder
+  agentctl chat -c                            go on with its latest session
+  agentctl run \"make the failing test pass\"   one run, for scripts too
+  agentctl web                                the same sessions in a browser
+  agentctl session undo                       take back the last run, files included";
+
+const CHAT_EXAMPLES: &str = "Examples:
+  agentctl chat --mode plan \"split the parser into its own crate\"
+  agentctl chat -c
+  agentctl chat --resume";
+
 const RUN_EXAMPLES: &str = "Examples:
   agentctl run \"make the failing test pass\"
   git diff | agentctl run \"review this\"
@@ -24,10 +36,10 @@ const RUN_EXAMPLES: &str = "Examples:
 
 /// Runs a coding agent through the agentd daemon, which starts when it is needed.
 #[derive(Parser)]
-#[command(name = "agentctl", version, after_help = EXIT_STATUS)]
+#[command(name = "agentctl", version, after_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
     /// Use a private daemon that ends with this command
     #[arg(long, global = true)]
     pub standalone: bool,
@@ -38,6 +50,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Talk with the agent in this terminal. It is what plain `agentctl` does
+    #[command(after_help = CHAT_EXAMPLES)]
+    Chat(Box<ChatArguments>),
     /// Run one prompt: the final text goes to stdout, and progress to stderr
     #[command(after_help = format!("{RUN_EXAMPLES}\n\n{EXIT_STATUS}"))]
     Run(Box<RunArguments>),
@@ -74,12 +89,16 @@ pub enum Command {
     },
     /// Watch the agent fix a failing test in a scratch project
     Demo(DemoArguments),
+    /// Print a shell's completions for agentctl
+    #[command(
+        after_help = "Examples:\n  source <(agentctl completions bash)\n  agentctl completions fish > ~/.config/fish/completions/agentctl.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args, Default)]
-pub struct RunArguments {
-    /// The prompt, or a /COMMAND. `@FILE` adds a text file or an image, and piped input goes first
-    pub prompt: Vec<String>,
+#[group(skip)]
+pub struct Start {
     /// Continue this folder's latest session
     #[arg(short = 'c', long = "continue", group = "start")]
     pub latest: bool,
@@ -97,6 +116,25 @@ pub struct RunArguments {
     pub name: Option<String>,
     #[command(flatten)]
     pub choices: Choices,
+}
+
+#[derive(Args, Default)]
+pub struct ChatArguments {
+    /// A first prompt. `@FILE` adds a text file or an image
+    pub prompt: Vec<String>,
+    /// Pick one of this folder's sessions
+    #[arg(short, long, conflicts_with_all = ["start", "no_session"])]
+    pub resume: bool,
+    #[command(flatten)]
+    pub start: Start,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    /// The prompt, or a /COMMAND. `@FILE` adds a text file or an image, and piped input goes first
+    pub prompt: Vec<String>,
+    #[command(flatten)]
+    pub start: Start,
     /// Stop after this many replies of the model
     #[arg(long, value_name = "N")]
     pub max_turns: Option<NonZeroU32>,

@@ -40,6 +40,10 @@ impl Dialogs {
         is_late || !self.open.is_empty() && line != "/abort"
     }
 
+    pub fn takes_text(&self) -> bool {
+        self.open.front().is_some_and(|(dialog, _)| !dialog.question.kind.has_options())
+    }
+
     /// For when nobody can type any more.
     pub fn deny_from_now_on(&mut self, screen: &mut Renderer) -> io::Result<()> {
         self.policy.get_or_insert(OnAsk::Deny);

@@ -92,14 +92,7 @@ impl<'a> Follower<'a> {
                 only: None,
             })
             .await?;
-        self.show_prompts("not sent", &returned)
-    }
-
-    pub fn show_prompts(&mut self, label: &str, Prompts { prompts }: &Prompts) -> Result<()> {
-        for prompt in prompts {
-            self.screen.line(Style::Yellow, &format!("{label}: {}", prompt.text))?;
-        }
-        Ok(())
+        Ok(self.screen.prompts("not sent", &returned)?)
     }
 
     pub async fn next(&mut self) -> Result<Happening> {

@@ -1,12 +1,14 @@
 //! The command-line frontend. It is a thin client of the public protocol: all state is the daemon's.
 
 mod attach;
+mod chat;
 mod cli;
 mod daemon;
 mod demo;
 mod dialogs;
 mod follow;
 mod input;
+mod markdown;
 mod ownership;
 mod render;
 mod run;
@@ -23,7 +25,7 @@ use std::{path::PathBuf, process::ExitCode};
 use agentd_client::{Client, version_warning};
 use agentd_protocol::{ErrorKind, InitializeParams, Outcome};
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 pub use self::setup::cli::Choices;
 use self::{
@@ -61,7 +63,8 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit> {
     let target = &Target { standalone, session_dir };
-    match command {
+    match command.unwrap_or_else(|| Command::Chat(Box::default())) {
+        Command::Chat(arguments) => return chat::chat(target, *arguments).await,
         Command::Run(arguments) => return run::run(target, *arguments).await,
         Command::Wait(arguments) => return wait::wait(target, arguments).await,
         Command::Attach(arguments) => return attach::attach(target, arguments).await,
@@ -74,9 +77,16 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
         Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),
+        Command::Completions { shell } => completions(shell),
         Command::Call { method, params } => call(target, &method, &params).await,
     }
     .map(|()| Exit::Done)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "agentctl", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
 }
 
 async fn call(target: &Target, method: &str, params: &str) -> Result<()> {

@@ -8,7 +8,10 @@ use std::{
 use agentd_protocol::{json::to_value, *};
 use serde_json::json;
 
-use crate::terminal::{self, one_line, visible};
+use crate::{
+    markdown::Markdown,
+    terminal::{self, one_line, visible},
+};
 
 const WIDTH: usize = 160;
 /// How many lines of a tool's result are shown.
@@ -22,6 +25,9 @@ pub struct Renderer {
     form: Form,
     /// The style of the streamed text on the unfinished last line.
     open_line: Option<Style>,
+    /// For `chat`, which takes whole lines and has a status line of its own.
+    is_rich: bool,
+    markdown: Option<Markdown>,
     /// The heading of each call that has no result yet, by its id.
     calls: Vec<(String, String)>,
     /// The call whose heading or output is the last thing shown.
@@ -53,6 +59,8 @@ impl Renderer {
             out: Box::new(io::stdout()),
             form: Form::Json,
             open_line: None,
+            is_rich: false,
+            markdown: None,
             calls: Vec::new(),
             last_call: String::new(),
             last_preview: Instant::now(),
@@ -60,15 +68,16 @@ impl Renderer {
     }
 
     pub fn text(out: impl Write + IsTerminal + 'static) -> Self {
-        let is_set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let coloured = out.is_terminal()
-            && is_set("NO_COLOR").is_none()
-            && is_set("TERM") != Some("dumb".into());
-        Self {
-            out: Box::new(out),
-            form: if coloured { Form::Coloured } else { Form::Plain },
-            ..Self::json()
-        }
+        let form = if out.is_terminal() && terminal::wants_colour() {
+            Form::Coloured
+        } else {
+            Form::Plain
+        };
+        Self { out: Box::new(out), form, ..Self::json() }
+    }
+
+    pub fn rich(out: impl Write + 'static) -> Self {
+        Self { out: Box::new(out), is_rich: true, ..Self::text(io::stdout()) }
     }
 
     pub fn snapshot(&mut self, snapshot: &Snapshot) -> io::Result<()> {
@@ -78,7 +87,7 @@ impl Renderer {
             let line = json!({ "sessionId": snapshot.session.session_id, "seq": snapshot.seq, "event": event });
             return writeln!(self.out, "{}", terminal::json(&line));
         }
-        if snapshot.history.has_older {
+        if snapshot.history.has_older && !snapshot.history.entries.is_empty() {
             self.line(Style::Dim, "(earlier entries are not shown)")?;
         }
         for message in snapshot.history.entries.iter().filter_map(|entry| entry.message()) {
@@ -87,6 +96,7 @@ impl Renderer {
                 reply
                     .content
                     .tool_calls()
+                    .filter(|_| !reply.failed())
                     .try_for_each(|call| self.call(&call.id, &call.name, &call.arguments))?;
             }
             self.message(message)?;
@@ -108,6 +118,7 @@ impl Renderer {
             Event::TextDelta { text } => self.stream(Style::Normal, text),
             Event::ThinkingDelta { text } => self.stream(Style::Dim, text),
             Event::ToolStart { call_id, name, arguments } => self.call(call_id, name, arguments),
+            Event::ToolOutput { .. } if self.is_rich => Ok(()),
             Event::ToolOutput { call_id, text } => self.preview(call_id, text),
             Event::Entry { .. } if is_own_prompt => Ok(()),
             Event::CompactionStart { .. } => self.line(Style::Dim, "compacting…"),
@@ -118,6 +129,9 @@ impl Renderer {
                 Style::Red,
                 &format!("not compacted: {}", error.as_deref().unwrap_or_default()),
             ),
+            Event::BranchChanged { .. } if self.is_rich => {
+                self.line(Style::Cyan, "the conversation goes on from another point")
+            }
             Event::BranchChanged { leaf_id } => self.line(
                 Style::Cyan,
                 &format!("moved to {}", leaf_id.as_deref().unwrap_or("the start")),
@@ -150,6 +164,9 @@ impl Renderer {
             {
                 Ok(())
             }
+            Event::RunEnd(end) if self.is_rich => {
+                self.line(Style::Dim, &format!("{}\n", summary(end)))
+            }
             Event::RunEnd(end) => {
                 self.line(Style::Dim, &format!("{} · session {}", summary(end), event.session_id))
             }
@@ -174,6 +191,15 @@ impl Renderer {
         self.end_line()?;
         self.write(style, text)?;
         writeln!(self.out)
+    }
+
+    pub fn prompts(&mut self, label: &str, Prompts { prompts }: &Prompts) -> io::Result<()> {
+        prompts.iter().try_for_each(|prompt| {
+            self.line(
+                Style::Yellow,
+                &format!("{label}: {}", prompt.command.as_ref().unwrap_or(&prompt.text)),
+            )
+        })
     }
 
     fn verification(
@@ -216,6 +242,9 @@ impl Renderer {
     }
 
     fn call(&mut self, id: &str, name: &str, arguments: &Object) -> io::Result<()> {
+        if self.calls.iter().any(|(shown, _)| shown == id) {
+            return Ok(());
+        }
         let about = subject_of(arguments).map_or_else(|| json!(arguments).to_string(), Into::into);
         let heading = format!("{name} {}", one_line(&about, WIDTH));
         (self.last_call, self.last_preview) = (id.into(), Instant::now());
@@ -298,13 +327,22 @@ impl Renderer {
         if self.open_line != Some(style) {
             self.end_line()?;
         }
+        if self.is_rich {
+            let new = || Markdown::new(self.form == Form::Coloured, style == Style::Dim);
+            self.open_line = Some(style);
+            return self.out.write_all(self.markdown.get_or_insert_with(new).push(text).as_bytes());
+        }
         self.open_line = (!text.ends_with('\n')).then_some(style);
         self.write(style, text)?;
         self.out.flush()
     }
 
     fn end_line(&mut self) -> io::Result<()> {
-        self.open_line.take().map_or(Ok(()), |_| writeln!(self.out))
+        match (self.open_line.take(), self.markdown.take()) {
+            (_, Some(markdown)) => self.out.write_all(markdown.finish().as_bytes()),
+            (Some(_), None) => writeln!(self.out),
+            (None, None) => Ok(()),
+        }
     }
 
     fn write(&mut self, style: Style, text: &str) -> io::Result<()> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::{
     Exit, Target, Usage,
-    cli::{OnAsk, RunArguments},
+    cli::{OnAsk, RunArguments, Start},
     follow::{Follower, Happening},
     input,
     ownership::Ownership,
@@ -50,7 +50,7 @@ pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
     let screen = if arguments.json { Renderer::json() } else { Renderer::text(io::stderr()) };
     let end = target
         .with(async |client| {
-            let session_id = open(client, &arguments).await?.session_id;
+            let session_id = open(client, &arguments.start, policy.is_none()).await?.0.session_id;
             to_the_end(Follower::new(client, session_id, screen, policy)?, prompt).await
         })
         .await?;
@@ -70,7 +70,11 @@ pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
 }
 
 async fn detach(client: &Client, arguments: &RunArguments, prompt: PromptParams) -> Result<Exit> {
-    let session_id = open(client, arguments).await?.session_id;
+    let session_id =
+        open(client, &arguments.start, arguments.on_ask.is_none() && terminal::is_attended())
+            .await?
+            .0
+            .session_id;
     let prompt = PromptParams { session_id, ..prompt };
     if client.call::<SessionPrompt>(&prompt).await?.queued {
         note(
@@ -104,7 +108,7 @@ pub async fn to_the_end(mut follower: Follower<'_>, mut prompt: PromptParams) ->
         if let Some(error) = &end.error {
             note(error);
             if let Ok(left) = follower.client.call::<QueueList>(&follower.session).await {
-                follower.show_prompts("still queued for the next run", &left)?;
+                follower.screen.prompts("still queued for the next run", &left)?;
             }
         }
         Ok(end)
@@ -143,20 +147,23 @@ async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
     }
 }
 
-async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
-    let interactive = arguments.on_ask.is_none() && terminal::is_attended();
+/// Also says whether the session is new.
+pub async fn open(client: &Client, arguments: &Start, interactive: bool) -> Result<(Opened, bool)> {
     let options =
         SessionOptions { name: arguments.name.clone(), interactive, ..arguments.choices.options() };
     let session =
         if arguments.latest { session::latest(client).await? } else { arguments.session.clone() };
     if let Some(session) = session {
-        return Ok(client
-            .call::<SessionOpen>(&OpenParams {
-                session: session::named(client, session).await?,
-                keep_env: false,
-                options,
-            })
-            .await?);
+        return Ok((
+            client
+                .call::<SessionOpen>(&OpenParams {
+                    session: session::named(client, session).await?,
+                    keep_env: false,
+                    options,
+                })
+                .await?,
+            false,
+        ));
     }
     if arguments.latest {
         note("this folder has no session yet, so a new one starts");
@@ -170,5 +177,8 @@ async fn open(client: &Client, arguments: &RunArguments) -> Result<Opened> {
     if let Some(source) = &arguments.fork {
         params.fork = Some(session::named(client, source.clone()).await?);
     }
-    Ok(client.call::<SessionCreate>(&params).await?)
+    Ok((
+        client.call::<SessionCreate>(&params).await?,
+        arguments.fork.is_none() && arguments.name.is_none(),
+    ))
 }

@@ -6,6 +6,7 @@ use agentd_protocol::json::{encode, to_value};
 use anyhow::Result;
 use rustix::termios;
 use tokio::sync::mpsc;
+use unicode_width::UnicodeWidthChar;
 
 /// Writes a line to standard output.
 pub fn print(line: &str) -> Result<()> {
@@ -53,6 +54,28 @@ pub fn is_attended() -> bool {
     let is_background =
         termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != rustix::process::getpgrp());
     io::stdin().is_terminal() && io::stderr().is_terminal() && !is_background
+}
+
+pub fn wants_colour() -> bool {
+    let is_set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    is_set("NO_COLOR").is_none() && is_set("TERM") != Some("dumb".into())
+}
+
+/// The terminal's width as it is now.
+pub fn columns() -> usize {
+    termios::tcgetwinsize(io::stdout())
+        .ok()
+        .filter(|size| size.ws_col > 0)
+        .map_or(80, |size| usize::from(size.ws_col).max(20))
+}
+
+/// As much of a line as fits in one row.
+pub fn fitted(line: &str) -> &str {
+    let mut room = columns() - 1;
+    let is_over = |(_, character): &(usize, char)| {
+        room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_none()
+    };
+    line.char_indices().find(is_over).map_or(line, |(end, _)| &line[..end])
 }
 
 /// Throws away what has been typed and not yet read.

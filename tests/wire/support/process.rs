@@ -95,6 +95,11 @@ impl Process {
         (kib("VmHWM") - kib("RssFile")) / 1024
     }
 
+    /// Its standard output so far.
+    pub fn printed(&self) -> String {
+        self.text(0)
+    }
+
     fn text(&self, stream: usize) -> String {
         String::from_utf8_lossy(&self.output[stream].lock().unwrap()).into()
     }

@@ -69,10 +69,8 @@ impl Command<'_> {
                 Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
             );
             note("upload it as a secret gist? [y/N]");
-            if !matches!(
-                terminal::lines().recv().await.as_deref().map(str::trim),
-                Some("y" | "Y" | "yes")
-            ) {
+            let answer = std::io::stdin().lines().next().and_then(Result::ok);
+            if !matches!(answer.as_deref().map(str::trim), Some("y" | "Y" | "yes")) {
                 note("nothing was sent");
                 return Ok(Exit::Failed);
             }

@@ -90,25 +90,31 @@ impl Command<'_> {
             Filter::All => TreeFilter::All,
         };
         let selector = Selector { session: named(self.client, session).await? };
-        let mut params = TreeParams { selector, filter, search, limit: Some(10_000), cursor: None };
-        let mut nodes = Vec::new();
-        loop {
-            let page = self.client.call::<SessionTree>(&params).await?;
-            nodes.extend(page.nodes);
-            let Some(cursor) = page.next_cursor else { break };
-            params.cursor = Some(cursor);
-        }
+        let nodes =
+            nodes(self.client, TreeParams { selector, filter, search, ..Default::default() })
+                .await?;
         self.show(&nodes, |nodes| {
             if nodes.is_empty() {
                 note("no entry matches");
             }
-            draw(nodes).iter().try_for_each(|line| print(line))
+            draw(nodes, true).iter().try_for_each(|line| print(line))
         })
     }
 }
 
+/// Every page of a tree.
+pub async fn nodes(client: &Client, params: TreeParams) -> Result<Vec<TreeNode>> {
+    let (mut params, mut nodes) = (TreeParams { limit: Some(10_000), ..params }, Vec::new());
+    loop {
+        let page = client.call::<SessionTree>(&params).await?;
+        nodes.extend(page.nodes);
+        let Some(cursor) = page.next_cursor else { return Ok(nodes) };
+        params.cursor = Some(cursor);
+    }
+}
+
 /// Drawn from the bottom up, as a line's rails depend on whether later branches need them.
-fn draw(nodes: &[TreeNode]) -> Vec<String> {
+pub fn draw(nodes: &[TreeNode], with_ids: bool) -> Vec<String> {
     let mut has_later_branch = Vec::new();
     let mut lines = Vec::new();
     for TreeNode { id, depth, starts_branch, kind, preview, label, active, .. } in
@@ -131,9 +137,10 @@ fn draw(nodes: &[TreeNode]) -> Vec<String> {
             .map(rail)
             .collect();
         let label = label.as_ref().map_or(String::new(), |label| format!("[{label}] "));
+        let id = if with_ids { format!("{id}  ") } else { String::new() };
         let mark = if *active { '*' } else { ' ' };
         lines.push(visible(&format!(
-            "{mark} {id}  {rails}{label}{kind}: {}",
+            "{mark} {id}{rails}{label}{kind}: {}",
             one_line(preview, WIDTH)
         )));
         if let Some(own) = has_later_branch.last_mut().filter(|_| *starts_branch) {
@@ -144,7 +151,7 @@ fn draw(nodes: &[TreeNode]) -> Vec<String> {
     lines
 }
 
-fn age(modified: u64) -> String {
+pub fn age(modified: u64) -> String {
     match now_ms().saturating_sub(modified) / 60_000 {
         0 => "just now".into(),
         minutes @ ..60 => format!("{minutes}m ago"),

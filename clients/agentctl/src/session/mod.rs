@@ -12,7 +12,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::cli::{Chosen, SessionArguments, SessionCommand};
-pub use self::listing::{here, latest};
+pub use self::{
+    listing::{age, draw, here, latest, nodes},
+    moves::restoration,
+};
 use crate::{
     Exit, Target,
     render::usage_line,
@@ -30,6 +33,31 @@ pub async fn session(
     SessionArguments { command, json }: SessionArguments,
 ) -> Result<Exit> {
     target.with(async |client| Command { client, json }.carry_out(command).await).await
+}
+
+/// On a connection that goes on. The command must be one that only reads.
+pub async fn carry_out(client: &Client, command: SessionCommand) -> Result<Exit> {
+    Command { client, json: false }.carry_out(command).await
+}
+
+/// Waits for a call on the session, which Ctrl-C aborts.
+pub async fn until_interrupted<T>(
+    client: &Client,
+    session: &SessionParams,
+    call: impl Future<Output = Result<T, Error>>,
+) -> Result<T> {
+    let abort = async {
+        tokio::signal::ctrl_c().await?;
+        let params = AbortParams { session_id: session.session_id.clone(), only: None };
+        for prompt in client.call::<SessionAbort>(&params).await?.prompts {
+            note(&format!("not sent: {}", prompt.text));
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = call => Ok(result?),
+        failed = abort => failed,
+    }
 }
 
 /// What the daemon is to look for: `.` is ours to resolve.
@@ -131,24 +159,7 @@ impl Command<'_> {
         let session =
             SessionParams { session_id: client.call::<SessionOpen>(&open).await?.session_id };
         let params = params(session.session_id.clone());
-        let abort = async {
-            tokio::signal::ctrl_c().await?;
-            for prompt in client
-                .call::<SessionAbort>(&AbortParams {
-                    session_id: session.session_id.clone(),
-                    only: None,
-                })
-                .await?
-                .prompts
-            {
-                note(&format!("not sent: {}", prompt.text));
-            }
-            std::future::pending().await
-        };
-        let result = tokio::select! {
-            result = client.call::<M>(&params) => result.map_err(Into::into),
-            failed = abort => failed,
-        };
+        let result = until_interrupted(client, &session, client.call::<M>(&params)).await;
         let _ = client.call::<SessionDetach>(&session).await;
         result
     }

@@ -26,7 +26,7 @@ impl Command<'_> {
                 note(&format!("the model is told of the other branch:\n{summary}"))
             });
             match files {
-                Some(restored) => report(restored),
+                Some(restored) => note(&restoration(restored)),
                 None => note("the files were left as they are"),
             }
             handed_back.text.iter().try_for_each(|text| terminal::content(text))
@@ -75,7 +75,9 @@ impl Command<'_> {
     }
 }
 
-fn report(Restored { checkpoint, saved_as, written, deleted, skipped }: &Restored) {
+pub fn restoration(
+    Restored { checkpoint, saved_as, written, deleted, skipped }: &Restored,
+) -> String {
     let mut lines = vec![format!(
         "{}: {} written, {} deleted",
         describe(checkpoint),
@@ -90,7 +92,7 @@ fn report(Restored { checkpoint, saved_as, written, deleted, skipped }: &Restore
         );
     }
     lines.push(format!("what was there is saved as entry {saved_as}"));
-    note(&lines.join("\n"));
+    lines.join("\n")
 }
 
 fn describe(Checkpoint { entry_id, moment, exact, .. }: &Checkpoint) -> String {

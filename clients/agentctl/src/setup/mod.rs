@@ -4,7 +4,7 @@ mod auth;
 pub mod cli;
 mod mcp;
 mod memory;
-mod show;
+pub mod show;
 
 use agentd_protocol::{method::*, *};
 use anyhow::Result;

@@ -1,0 +1,303 @@
+//! `agentctl chat`: a conversation in the terminal's own scrollback. Leaving stops nothing.
+
+mod commands;
+mod completion;
+mod line;
+mod pickers;
+mod status;
+
+use std::io::{self, IsTerminal};
+
+use agentd_client::{Client, Incoming};
+use agentd_protocol::{method::*, socket::Location, *};
+use anyhow::{Result, bail};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+};
+
+use self::{
+    line::{Line, Typed},
+    status::Standing,
+};
+use crate::{
+    Exit, Target, Usage,
+    cli::ChatArguments,
+    dialogs::Dialogs,
+    input,
+    render::{Renderer, Style},
+    run,
+    terminal::{self, note},
+};
+
+const SHOWN_ENTRIES: usize = 40;
+
+struct Chat<'a> {
+    client: &'a Client,
+    arguments: ChatArguments,
+    line: Line,
+    screen: Renderer,
+    dialogs: Dialogs,
+    standing: Standing,
+    /// Prompts that are on the screen as they were typed, and have yet to come back as entries.
+    echoed: Vec<String>,
+    /// Whether the session was started here and has no entry.
+    is_unused: bool,
+    shell_ended: mpsc::UnboundedSender<Option<Error>>,
+}
+
+enum Next {
+    Stay,
+    Leave,
+}
+
+pub async fn chat(target: &Target, arguments: ChatArguments) -> Result<Exit> {
+    if !terminal::is_attended() || !io::stdout().is_terminal() {
+        bail!(Usage(
+            "chat needs a terminal; use `agentctl run` in a script, or see `agentctl --help`"
+                .into()
+        ));
+    }
+    let first =
+        (!arguments.prompt.is_empty()).then(|| input::gather(&arguments.prompt)).transpose()?;
+    let history = Location::from_env()?.home.join("history");
+    let farewell = target.with(async |client| {
+        let (opened, is_new) = run::open(client, &arguments.start, true).await?;
+        let line = Line::new((!arguments.start.no_session).then_some(history))?;
+        let (screen, (shell_ended, shells)) =
+            (Renderer::rich(line.above()), mpsc::unbounded_channel());
+        let (dialogs, standing) = (Dialogs::new(None), Standing::default());
+        let mut chat = Chat {
+            client,
+            arguments,
+            line,
+            screen,
+            dialogs,
+            standing,
+            echoed: Vec::new(),
+            is_unused: false,
+            shell_ended,
+        };
+        chat.screen.line(
+            Style::Dim,
+            "/help lists commands and keys. Ctrl-D leaves, and the work goes on.",
+        )?;
+        chat.enter(opened.session_id, SHOWN_ENTRIES, is_new).await?;
+        if chat.arguments.resume {
+            chat.resume("").await.or_else(|error| chat.complain(&error))?;
+        }
+        if let Some(prompt) = first {
+            chat.send(prompt, false).await.or_else(|error| chat.complain(&error))?;
+        }
+        chat.converse(shells).await?;
+        let farewell = chat.farewell(target.standalone);
+        chat.leave().await;
+        Ok(farewell)
+    });
+    farewell.await?.inspect(|farewell| note(farewell));
+    Ok(Exit::Done)
+}
+
+impl Chat<'_> {
+    async fn converse(&mut self, mut shells: mpsc::UnboundedReceiver<Option<Error>>) -> Result<()> {
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        loop {
+            self.line.show_status(self.standing.footer(), self.standing.is_busy());
+            let typed = tokio::select! {
+                biased;
+                _ = terminate.recv() => return Ok(()),
+                _ = interrupt.recv() => Typed::Stop,
+                typed = self.line.next(true) => typed,
+                incoming = self.client.next() => {
+                    self.take(incoming).await?;
+                    continue;
+                }
+                Some(error) = shells.recv() => {
+                    self.standing.shells = self.standing.shells.saturating_sub(1);
+                    self.standing.read_totals(self.client).await;
+                    error.iter().try_for_each(|error| self.screen.line(Style::Red, &error.message))?;
+                    continue;
+                }
+            };
+            match self.obey(typed).await {
+                Ok(Next::Stay) => {}
+                Ok(Next::Leave) => return Ok(()),
+                Err(error) => self.complain(&error)?,
+            }
+        }
+    }
+
+    async fn obey(&mut self, typed: Typed) -> Result<Next> {
+        let line = match typed {
+            Typed::Line(line) => line,
+            Typed::Ended => return Ok(Next::Leave),
+            Typed::Stop | Typed::Cleared if self.standing.is_busy() => {
+                return self.abort().await.map(|()| Next::Stay);
+            }
+            Typed::Stop | Typed::Cleared => return Ok(Next::Stay),
+            Typed::Tab(before, reply) => {
+                self.complete(&before).await?.into_iter().for_each(|word| drop(reply.send(word)));
+                return Ok(Next::Stay);
+            }
+        };
+        let is_command = line.starts_with(['/', '!']) && !self.dialogs.takes_text();
+        match line.strip_prefix('!') {
+            _ if self.dialogs.wants(&line) && !is_command => {
+                self.dialogs.typed(&line, &mut self.screen)?
+            }
+            _ if line.trim().is_empty() => {}
+            Some(command) => self.shell(command),
+            None => return self.command(&line).await,
+        }
+        Ok(Next::Stay)
+    }
+
+    async fn take(&mut self, incoming: Option<Incoming>) -> Result<()> {
+        let id = &self.standing.session.session_id;
+        match incoming {
+            None => bail!(
+                "the daemon is gone. The session is saved: continue with `agentctl chat --session {id}`"
+            ),
+            Some(Incoming::Event(event)) if *event.session_id == *id => self.show(&event).await?,
+            Some(Incoming::Dialog(dialog, responder)) if dialog.session_id == *id => {
+                self.dialogs.asked(dialog, responder, true, &mut self.screen)?
+            }
+            Some(Incoming::Rejected(rejection)) => {
+                self.screen.line(Style::Yellow, &rejection.error.message)?
+            }
+            Some(Incoming::Restarted(snapshot)) => {
+                self.screen.line(Style::Yellow, "reconnected; some events were missed")?;
+                self.start_from(&snapshot).await?;
+            }
+            Some(Incoming::Lost(_, error)) => return Err(error.into()),
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn show(&mut self, event: &SessionEvent) -> Result<()> {
+        let mut is_echoed = false;
+        match &event.event {
+            Event::Entry { entry } => {
+                self.is_unused &= entry.message().is_none()
+                    && !matches!(entry.body, EntryBody::SessionInfo { .. });
+                if let Some(Message::User(user)) = entry.message() {
+                    let said =
+                        user.command.as_deref().map_or_else(|| user.content.text(), Into::into);
+                    is_echoed = self
+                        .echoed
+                        .iter()
+                        .position(|text| *text == said)
+                        .map(|at| self.echoed.remove(at))
+                        .is_some();
+                }
+            }
+            Event::DialogClose { dialog_id, resolution } => {
+                self.dialogs.closed(dialog_id, resolution, &mut self.screen)?
+            }
+            Event::RunEnd(end) if end.outcome != Outcome::Aborted => {
+                end.error.iter().try_for_each(|error| self.screen.line(Style::Red, error))?
+            }
+            Event::Deleted => bail!(
+                "the session was deleted; `agentctl session restore {}` brings it back",
+                event.session_id
+            ),
+            _ => {}
+        }
+        self.screen.event(event, is_echoed)?;
+        self.standing.observe(self.client, &event.event).await;
+        Ok(())
+    }
+
+    /// Goes on to a session that is loaded, and shows its last `shown` entries.
+    async fn enter(&mut self, session_id: String, shown: usize, is_new: bool) -> Result<()> {
+        if session_id == self.standing.session.session_id {
+            return Ok(());
+        }
+        let snapshot = self
+            .client
+            .attach(AttachParams {
+                session_id,
+                dialogs: true,
+                limit: Some(shown),
+                ..Default::default()
+            })
+            .await?;
+        self.leave().await;
+        self.is_unused = is_new && snapshot.history.entries.is_empty();
+        snapshot
+            .session
+            .warnings
+            .iter()
+            .try_for_each(|warning| self.screen.line(Style::Yellow, warning))?;
+        self.start_from(&snapshot).await
+    }
+
+    async fn start_from(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.dialogs.forget();
+        self.echoed.clear();
+        self.standing = Standing::of(self.client, snapshot).await;
+        Ok(self.screen.snapshot(snapshot)?)
+    }
+
+    /// A session that was never used would otherwise wait a day for its first prompt.
+    async fn leave(&mut self) {
+        let session = self.standing.session.session_id.clone();
+        if self.is_unused && !self.standing.is_busy() {
+            let _ = self.client.call::<SessionDelete>(&Selector { session: session.clone() }).await;
+        }
+        let _ = self.client.detach(&session).await;
+    }
+
+    fn farewell(&self, is_standalone: bool) -> Option<String> {
+        let way_back =
+            format!("`agentctl chat --session {}` comes back", self.standing.session.session_id);
+        match (self.standing.is_busy(), is_standalone) {
+            (true, false) => Some(format!("the work goes on; {way_back}")),
+            _ if self.is_unused || self.arguments.start.no_session => None,
+            (true, true) => {
+                Some(format!("the run has stopped with its private daemon; {way_back}"))
+            }
+            (false, _) => Some(way_back),
+        }
+    }
+
+    /// One that has to wait is shown again when it is delivered.
+    async fn send(&mut self, prompt: PromptParams, is_on_screen: bool) -> Result<()> {
+        let prompt =
+            PromptParams { session_id: self.standing.session.session_id.clone(), ..prompt };
+        let accepted = self.client.call::<SessionPrompt>(&prompt).await?;
+        if accepted.output.is_none() {
+            (self.is_unused, self.standing.status) =
+                (false, self.standing.status.max(Status::Working));
+            self.echoed.extend((is_on_screen && !accepted.queued).then_some(prompt.text));
+        }
+        Ok(())
+    }
+
+    /// Its output and its entry come as events.
+    fn shell(&mut self, command: &str) {
+        let (command, hidden) =
+            command.strip_prefix('!').map_or((command, false), |rest| (rest, true));
+        let params = ShellParams {
+            session_id: self.standing.session.session_id.clone(),
+            command: command.into(),
+            hidden,
+        };
+        let ended = self.shell_ended.clone();
+        self.standing.shells += 1;
+        self.client.start::<SessionShell>(&params, move |ran| drop(ended.send(ran.err())));
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        let params =
+            AbortParams { session_id: self.standing.session.session_id.clone(), only: None };
+        let returned = self.client.call::<SessionAbort>(&params).await?;
+        Ok(self.screen.prompts("not sent", &returned)?)
+    }
+
+    fn complain(&mut self, error: &anyhow::Error) -> Result<()> {
+        Ok(self.screen.line(Style::Red, &format!("{error:#}"))?)
+    }
+}

@@ -1,0 +1,259 @@
+//! Markdown for a terminal, as it streams. What is written is never taken back, so it works a line
+//! at a time, and a long line a row at a time.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use unicode_width::UnicodeWidthStr;
+
+use crate::terminal::{self, visible};
+
+/// A line whose markup is still open at this length is written as it is.
+const MAX_LINE_BYTES: usize = 8 * 1024;
+const MAX_TABLE_ROWS: usize = 200;
+const MAX_COLUMNS: usize = 100;
+const BOLD: &str = "1";
+const DIM: &str = "2";
+const ITALIC: &str = "3";
+const STRUCK: &str = "9";
+const CYAN: &str = "36";
+
+pub struct Markdown {
+    is_coloured: bool,
+    /// For all of it, as with thinking.
+    is_dim: bool,
+    line: String,
+    /// How many of that line's words have been written.
+    written: usize,
+    /// Its length when that was last looked at.
+    looked_at: usize,
+    /// The one that opened the code block.
+    fence: Option<String>,
+    table: Vec<String>,
+}
+
+/// Text with no space in it, and its width without the colours.
+#[derive(Default)]
+struct Word(String, usize);
+
+impl Markdown {
+    pub fn new(is_coloured: bool, is_dim: bool) -> Self {
+        Self {
+            is_coloured,
+            is_dim,
+            line: String::new(),
+            written: 0,
+            looked_at: 0,
+            fence: None,
+            table: Vec::new(),
+        }
+    }
+
+    /// Returns the rows that are now certain, each with its line feed.
+    pub fn push(&mut self, text: &str) -> String {
+        let mut out = String::new();
+        for piece in text.split_inclusive('\n') {
+            self.line.push_str(piece);
+            if piece.ends_with('\n')
+                || self.line.len() > MAX_LINE_BYTES && self.fence.is_none() && piece.contains(' ')
+            {
+                self.end_line(&mut out);
+            }
+        }
+        let is_prose = self.fence.is_none()
+            && self.table.is_empty()
+            && !self.line.trim_start().starts_with(['|', '`', '~']);
+        let is_closed =
+            ["`", "**"].iter().all(|mark| self.line.matches(mark).count().is_multiple_of(2))
+                && self.line.rfind('[') <= self.line.rfind(']');
+        if is_prose && is_closed && self.line.len() >= self.looked_at + 20 {
+            self.looked_at = self.line.len();
+            self.prose(&visible(&self.line), false, &mut out);
+        }
+        out
+    }
+
+    pub fn finish(mut self) -> String {
+        let mut out = String::new();
+        if !self.line.is_empty() {
+            self.end_line(&mut out);
+        }
+        self.end_table(&mut out);
+        out
+    }
+
+    fn end_line(&mut self, out: &mut String) {
+        let line = visible(std::mem::take(&mut self.line).trim_end_matches(['\r', '\n']));
+        let bare = line.trim();
+        let marks =
+            ['`', '~'].map(|mark| &bare[..bare.len() - bare.trim_start_matches(mark).len()]);
+        let fence =
+            marks.into_iter().find(|marks| marks.len() >= 3 && !bare[marks.len()..].contains('`'));
+        if self.fence.is_none() && bare.starts_with('|') && self.table.len() < MAX_TABLE_ROWS {
+            return self.table.push(bare.into());
+        }
+        self.end_table(out);
+        match (&self.fence, fence) {
+            (Some(open), Some(close)) if close.starts_with(&**open) && close == bare => {
+                self.fence = None;
+                self.rule(&line, out);
+            }
+            // With no margin, so that it can be copied as it is.
+            (Some(_), _) => out.extend([&self.paint(&line, &[CYAN]), "\n"]),
+            (None, Some(open)) => {
+                self.fence = Some(open.into());
+                self.rule(&line, out);
+            }
+            (None, None)
+                if bare.len() >= 3
+                    && ['-', '*', '_'].iter().any(|&mark| bare.chars().all(|c| c == mark)) =>
+            {
+                self.rule(&"─".repeat(width().min(40)), out)
+            }
+            (None, None) => self.prose(&line, true, out),
+        }
+        (self.written, self.looked_at) = (0, 0);
+    }
+
+    fn rule(&self, line: &str, out: &mut String) {
+        out.extend([&self.paint(line, &[DIM]), "\n"]);
+    }
+
+    /// Writes the rows that are full, and the last one too if the line `is_whole`.
+    fn prose(&mut self, line: &str, is_whole: bool, out: &mut String) {
+        let (margin, hanging, text, is_heading) = block(line, self.is_coloured);
+        let words = self.words(text, is_heading);
+        // The last word may still grow, or turn out to be markup.
+        let words = words
+            .get(self.written..words.len().saturating_sub(usize::from(!is_whole)))
+            .unwrap_or_default();
+        let (room, mut row, mut used) = (width().saturating_sub(margin.width()), Vec::new(), 0);
+        for word in words.iter().map(Some).chain(is_whole.then_some(None)) {
+            let is_full = word.is_none_or(|word| !row.is_empty() && used + word.1 > room);
+            if is_full && (self.written == 0 || !row.is_empty()) {
+                let lead = if self.written == 0 { &margin } else { &hanging };
+                out.extend([&self.paint(lead, &[]), &row.join(" "), "\n"]);
+                (self.written, used) = (self.written + row.len(), 0);
+                row.clear();
+            }
+            row.extend(word.map(|word| &*word.0));
+            used += word.map_or(0, |word| word.1 + 1);
+        }
+    }
+
+    fn words(&self, text: &str, is_heading: bool) -> Vec<Word> {
+        let (mut words, mut styles, mut targets) =
+            (vec![Word::default()], Vec::from_iter(is_heading.then_some(BOLD)), Vec::new());
+        let mut add = |text: &str, styles: &[&str]| {
+            for (at, part) in text.split([' ', '\t']).enumerate() {
+                words.extend((at > 0).then(Word::default));
+                words.last_mut().into_iter().for_each(|word| {
+                    (word.0, word.1) =
+                        (word.0.clone() + &self.paint(part, styles), word.1 + part.width())
+                });
+            }
+        };
+        // The word in front keeps the rest from being read as a block.
+        let text = format!("x {text}");
+        for (event, range) in
+            Parser::new_ext(&text, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
+        {
+            match event {
+                // An entity may stand for a control character.
+                Event::Text(text) | Event::InlineHtml(text) => {
+                    add(&visible(&text.replace('\n', " ")), &styles)
+                }
+                Event::Code(code) if self.is_coloured => {
+                    add(&code, &[&styles[..], &[CYAN]].concat())
+                }
+                Event::Code(_) => add(&text[range], &styles),
+                Event::Start(Tag::Strong) => styles.push(BOLD),
+                Event::Start(Tag::Emphasis) => styles.push(ITALIC),
+                Event::Start(Tag::Strikethrough) => styles.push(STRUCK),
+                Event::End(TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough) => {
+                    styles.truncate(styles.len().saturating_sub(1))
+                }
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    targets.push(Some(dest_url).filter(|_| !text[range].starts_with('<')))
+                }
+                Event::End(TagEnd::Link | TagEnd::Image) => targets
+                    .pop()
+                    .flatten()
+                    .into_iter()
+                    .for_each(|target| add(&format!(" ({})", visible(&target)), &[DIM])),
+                _ => {}
+            }
+        }
+        words.into_iter().skip(1).filter(|word| !word.0.is_empty()).collect()
+    }
+
+    fn end_table(&mut self, out: &mut String) {
+        let lines = std::mem::take(&mut self.table);
+        let is_ruler =
+            |line: &&String| line.contains('-') && line.chars().all(|c| "|-: ".contains(c));
+        let has_head = lines.get(1).is_some_and(|line| is_ruler(&line));
+        let cells = |(at, line): (usize, &String)| -> Vec<Word> {
+            let line = line.replace("\\|", "\0");
+            let inner = line[1..].strip_suffix('|').unwrap_or(&line[1..]);
+            let cell = |text: &str| {
+                let words = self.words(&text.replace('\0', "|"), has_head && at == 0);
+                Word(
+                    words.iter().map(|word| &*word.0).collect::<Vec<_>>().join(" "),
+                    words.iter().map(|word| word.1 + 1).sum::<usize>().saturating_sub(1),
+                )
+            };
+            inner.split('|').map(cell).collect()
+        };
+        let rows: Vec<_> =
+            lines.iter().filter(|line| !is_ruler(line)).enumerate().map(cells).collect();
+        let widest = |column: usize| {
+            rows.iter().filter_map(|row| Some(row.get(column)?.1)).max().unwrap_or(0)
+        };
+        let widths: Vec<_> =
+            (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(widest).collect();
+        let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= terminal::columns();
+        for row in &rows {
+            let padded = row.iter().zip(&widths).map(|(cell, width)| {
+                cell.0.clone() + &" ".repeat(if fits { width - cell.1 } else { 0 })
+            });
+            out.extend([
+                padded.collect::<Vec<_>>().join(&self.paint(" │ ", &[DIM])).trim_end(),
+                "\n",
+            ]);
+        }
+    }
+
+    fn paint(&self, text: &str, styles: &[&str]) -> String {
+        let styles = [styles, if self.is_dim { &[DIM] } else { &[] }].concat();
+        if self.is_coloured && !styles.is_empty() && !text.is_empty() {
+            format!("\x1b[{}m{text}\x1b[0m", styles.join(";"))
+        } else {
+            text.into()
+        }
+    }
+}
+
+/// What goes in front of a line's first row and of its others, its text, and whether it is a heading.
+fn block(line: &str, is_coloured: bool) -> (String, String, &str, bool) {
+    let text = line.trim_start();
+    let indent = " ".repeat((line.len() - text.len()).min(width() / 2));
+    let (mark, rest) = text.split_once(' ').unwrap_or((text, ""));
+    let is_number =
+        mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u16>().is_ok());
+    match mark {
+        "-" | "*" | "+" => (format!("{indent}• "), format!("{indent}  "), rest, false),
+        ">" => (format!("{indent}│ "), format!("{indent}│ "), rest, false),
+        _ if is_number => {
+            (format!("{indent}{mark} "), " ".repeat(indent.len() + mark.len() + 1), rest, false)
+        }
+        _ if is_coloured
+            && (1..=6).contains(&mark.len())
+            && mark.bytes().all(|byte| byte == b'#') =>
+        {
+            (String::new(), String::new(), rest, true)
+        }
+        _ => (indent.clone(), indent, text, false),
+    }
+}
+
+fn width() -> usize {
+    terminal::columns().min(MAX_COLUMNS)
+}
