@@ -220,6 +220,7 @@ pageTest("what a model or a tool says is never live, and loads nothing", async (
   const html = `<img src="${bait}/a.png" onerror="alert(1)"><script>alert(2)</script><iframe src="${bait}"></iframe>`;
   const markdown = [
     html,
+    `<div>${html}</div>`,
     `Inline <b onclick="alert(3)">bold</b> ![pixel](${bait}/b.png) ![drawn](data:image/svg+xml,%3Csvg/%3E)`,
     `[run](javascript:alert(4)) [mixed](JaVaScRiPt:alert(5)) [coded](&#106;avascript:alert(6)) [near](/rpc) [far](//127.0.0.1/)`,
     `[fine](${bait}/page) <mailto:a@example.com>`,

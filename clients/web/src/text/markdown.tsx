@@ -1,7 +1,7 @@
 // Markdown as elements. HTML in it stays text, and an image is only ever a link.
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChildren, h } from "preact";
-import { useMemo } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import { CopyButton } from "../parts/controls";
 import { highlight } from "./highlight";
 
@@ -15,7 +15,8 @@ const NAMED: Record<string, string> = {
 };
 
 export function Markdown({ text }: { text: string }) {
-  const tokens = useMemo(() => lex(text), [text]);
+  const earlier = useRef<Token[]>([]);
+  const tokens = useMemo(() => (earlier.current = extend(earlier.current, text)), [text]);
   return (
     <div class="markdown">
       {tokens.map((token, index) => (
@@ -30,12 +31,22 @@ function Block({ token }: { token: Token }) {
   return useMemo(() => <>{draw(token, 0)}</>, [token.raw]);
 }
 
+/** More text can change only the last block, and the list or table before a blank line. */
+function extend(earlier: Token[], text: string): Token[] {
+  const settled = earlier.slice(0, -3);
+  const start = settled.map(({ raw }) => raw).join("");
+  return text.startsWith(start) ? [...settled, ...lex(text.slice(start.length))] : lex(text);
+}
+
 function lex(text: string): Token[] {
+  const plain: Token[] = [{ type: "html", raw: text, text, block: true }];
+  // The lexer's time grows with the square of such a depth.
+  if (/(> ?){100}/.test(text)) return plain;
   try {
     return Lexer.lex(text, { gfm: true });
   } catch {
-    // Nesting without end overflows the lexer's stack.
-    return [{ type: "html", raw: text, text, block: true }];
+    // Other nesting without end overflows its stack.
+    return plain;
   }
 }
 
