@@ -133,7 +133,7 @@ fn lines_can_be_continued_pasted_completed_and_recalled_in_a_later_chat() {
         .file("src/cart.rs", "")
         .home_file("prompts/review.md", "Review $1");
     let mut chat = Chat::start(&world, &[]);
-    chat.ask("one\\\rtwo\x1b\rthree \x1b[200~four\rfive\x1b[201~");
+    chat.ask("one\\\rtwo\x1b\rthree \x1b[200~four \\\rfive\x1b[201~");
     assert_has(&chat.keys("/re\t").until("/review"), &["/resume", "/reload"]);
     chat.keys("\x03/revi\t").until("/review ");
     chat.keys("@car\t").until("src/cart.rs ");
@@ -141,8 +141,8 @@ fn lines_can_be_continued_pasted_completed_and_recalled_in_a_later_chat() {
     chat.leave();
     assert_eq!(world.home.join("history").metadata().unwrap().permissions().mode() & 0o077, 0);
     Chat::start(&world, &[]).ask("\x1b[A\x1b[A");
-    assert_eq!(prompts(&world, 1), ["one\ntwo\nthree four\nfive", "Review @src/cart.rs"]);
-    assert_eq!(prompts(&world, 2), ["one\ntwo\nthree four\nfive"]);
+    assert_eq!(prompts(&world, 1), ["one\ntwo\nthree four \\\nfive", "Review @src/cart.rs"]);
+    assert_eq!(prompts(&world, 2), ["one\ntwo\nthree four \\\nfive"]);
 }
 
 #[test]
@@ -248,8 +248,9 @@ fn shell_lines_reports_exports_and_mistakes_leave_the_chat_working() {
     ] {
         chat.enter(command).until(shown);
     }
-    chat.keyboard.write_all(b"y\r").unwrap();
-    chat.until("https://gist.example/1");
+    chat.enter("y").until("https://gist.example/1");
+    chat.enter("/export out.html").until("replace out.html?");
+    chat.enter("n").enter("!exit 3").until("exit status 3");
     chat.ask("go");
     let sent = world.model.transcript(0).join("\n");
     assert!(
@@ -289,4 +290,42 @@ fn with_no_terminal_it_points_to_run_and_each_shell_gets_completions() {
         Process::spawn(&mut world.command("bash", &["-c", complete])).finish().stdout,
         "--resume\n"
     );
+}
+
+#[test]
+fn code_paths_and_what_only_looks_like_a_table_keep_every_character() {
+    let kept = "pkg/__init__.py 2*3*4 src/*.rs,lib/*.rs `a   b`\n    x  =  __name__\n   |\n   |-----\n   |   ^^^ here\n- ```py\n  **k\n  ```\n";
+    let link =
+        format!("a [doc](to \"{}\") **stays**\n| h | i |\n|-|-|\n| - | - |\n", "word ".repeat(20));
+    let pieces = (kept.to_owned() + &link)
+        .chars()
+        .fold(Reply::stream(), |reply, c| reply.say(&c.to_string()));
+    let world = World::new([pieces.finish("stop")]);
+    let mut command = world.agentctl(&["chat", "go"]);
+    command.env("TERM", "dumb");
+    assert_has(
+        &Chat::of(command).until(" turn(s)"),
+        &[&format!("{kept}a doc (to) stays\nh │ i\n- │ -\n")],
+    );
+}
+
+#[test]
+fn steering_leaves_a_block_of_code_whole_and_a_line_begun_earlier_grants_nothing() {
+    let (reply, gate) = Reply::stream().say("```py\nclass A:\n  def __in").gate();
+    let call = json!({ "index": 0, "id": "c", "function": { "name": "bash", "arguments": "{\"command\":\"rm -rf old\"}" } });
+    let world =
+        World::new([reply.say("it__(self, *a, **k)\n```\n").fragment(call).finish("tool_calls")])
+            .file("old/a", "");
+    let mut chat = Chat::start(&world, &["chat", "--mode", "ask", "go"]);
+    chat.until("class A:");
+    chat.enter("use tabs").until("1 queued");
+    chat.keys("2").until("> 2");
+    drop(gate);
+    assert_has(&chat.until("[3] Deny"), &["  def __init__(self, *a, **k)\n"]);
+    chat.enter("").until("before the question came");
+    chat.keys("\x1b").until("aborted");
+    assert!(world.has("old"));
+    chat.enter("/mode teacher").until("mode teacher");
+    chat.enter("/new").until("now in a new session");
+    chat.until("teacher mode");
 }

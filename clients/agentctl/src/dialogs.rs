@@ -17,6 +17,8 @@ use crate::{
 
 /// For this long after a dialog was closed elsewhere, a line was probably still meant for it.
 const STALE: Duration = Duration::from_millis(750);
+/// And for this long, if it is a bare answer.
+const LATE: Duration = Duration::from_secs(5);
 
 pub struct Dialogs {
     /// With none, a person answers.
@@ -26,18 +28,30 @@ pub struct Dialogs {
     /// The lines typed so far for an `editor` dialog.
     draft: Vec<String>,
     closed_elsewhere: Option<Instant>,
+    shown: Instant,
 }
 
 impl Dialogs {
     pub fn new(policy: Option<OnAsk>) -> Self {
-        Self { policy, open: VecDeque::new(), draft: Vec::new(), closed_elsewhere: None }
+        Self {
+            policy,
+            open: VecDeque::new(),
+            draft: Vec::new(),
+            closed_elsewhere: None,
+            shown: Instant::now(),
+        }
     }
 
     /// Whether a line is for [`Self::typed`]. A bare `y` is an answer even with no dialog open.
     pub fn wants(&self, line: &str) -> bool {
-        let is_late =
-            self.closed_elsewhere.is_some() && matches!(line.trim(), "y" | "n" | "1" | "2" | "3");
+        let is_late = self.closed_elsewhere.is_some_and(|closed| closed.elapsed() < LATE)
+            && is_bare_answer(line);
         is_late || !self.open.is_empty() && line != "/abort"
+    }
+
+    /// Whether a line that was begun then can be meant for the dialog on the screen.
+    pub fn was_shown_by(&self, begun: Instant) -> bool {
+        self.open.is_empty() || self.shown <= begun
     }
 
     pub fn takes_text(&self) -> bool {
@@ -158,10 +172,15 @@ impl Dialogs {
 
     fn show(&mut self, screen: &mut Renderer) -> io::Result<()> {
         self.draft.clear();
+        self.shown = Instant::now();
         let Some((Dialog { question, .. }, _)) = self.open.front() else { return Ok(()) };
         present(question, screen)?;
         screen.line(Style::Yellow, &instructions(question))
     }
+}
+
+pub fn is_bare_answer(line: &str) -> bool {
+    matches!(line.trim(), "y" | "n" | "1" | "2" | "3")
 }
 
 fn present(question: &Question, screen: &mut Renderer) -> io::Result<()> {

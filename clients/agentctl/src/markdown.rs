@@ -1,6 +1,8 @@
 //! Markdown for a terminal, as it streams. What is written is never taken back, so it works a line
 //! at a time, and a long line a row at a time.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
 
@@ -58,12 +60,15 @@ impl Markdown {
                 self.end_line(&mut out);
             }
         }
+        let text = block(&self.line, self.is_coloured).2;
         let is_prose = self.fence.is_none()
             && self.table.is_empty()
-            && !self.line.trim_start().starts_with(['|', '`', '~']);
-        let is_closed =
-            ["`", "**"].iter().all(|mark| self.line.matches(mark).count().is_multiple_of(2))
-                && self.line.rfind('[') <= self.line.rfind(']');
+            && !text.starts_with(['|', '~'])
+            && !text.starts_with("```")
+            && !is_verbatim(&self.line);
+        let is_closed = ["`", "**"].iter().all(|mark| text.matches(mark).count().is_multiple_of(2))
+            && text.rfind('[') <= text.rfind(']')
+            && text.rfind("](") <= text.rfind(')');
         if is_prose && is_closed && self.line.len() >= self.looked_at + 20 {
             self.looked_at = self.line.len();
             self.prose(&visible(&self.line), false, &mut out);
@@ -82,13 +87,21 @@ impl Markdown {
 
     fn end_line(&mut self, out: &mut String) {
         let line = visible(std::mem::take(&mut self.line).trim_end_matches(['\r', '\n']));
-        let bare = line.trim();
+        // A fence may open on the line of a list's item.
+        let bare = if self.fence.is_some() {
+            line.trim_start_matches([' ', '>']).trim()
+        } else {
+            block(&line, false).2.trim_end()
+        };
         let marks =
             ['`', '~'].map(|mark| &bare[..bare.len() - bare.trim_start_matches(mark).len()]);
         let fence =
             marks.into_iter().find(|marks| marks.len() >= 3 && !bare[marks.len()..].contains('`'));
-        if self.fence.is_none() && bare.starts_with('|') && self.table.len() < MAX_TABLE_ROWS {
-            return self.table.push(bare.into());
+        if self.fence.is_none()
+            && line.trim_start().starts_with('|')
+            && self.table.len() < MAX_TABLE_ROWS
+        {
+            return self.table.push(line);
         }
         self.end_table(out);
         match (&self.fence, fence) {
@@ -103,11 +116,12 @@ impl Markdown {
                 self.rule(&line, out);
             }
             (None, None)
-                if bare.len() >= 3
-                    && ['-', '*', '_'].iter().any(|&mark| bare.chars().all(|c| c == mark)) =>
+                if line.len() >= 3
+                    && ['-', '*', '_'].iter().any(|&mark| line.chars().all(|c| c == mark)) =>
             {
                 self.rule(&"─".repeat(width().min(40)), out)
             }
+            (None, None) if is_verbatim(&line) => out.extend([&self.paint(&line, &[]), "\n"]),
             (None, None) => self.prose(&line, true, out),
         }
         (self.written, self.looked_at) = (0, 0);
@@ -142,8 +156,8 @@ impl Markdown {
     fn words(&self, text: &str, is_heading: bool) -> Vec<Word> {
         let (mut words, mut styles, mut targets) =
             (vec![Word::default()], Vec::from_iter(is_heading.then_some(BOLD)), Vec::new());
-        let mut add = |text: &str, styles: &[&str]| {
-            for (at, part) in text.split([' ', '\t']).enumerate() {
+        let mut add = |text: &str, styles: &[&str], is_code: bool| {
+            for (at, part) in text.split(|c| matches!(c, ' ' | '\t') && !is_code).enumerate() {
                 words.extend((at > 0).then(Word::default));
                 words.last_mut().into_iter().for_each(|word| {
                     (word.0, word.1) =
@@ -159,12 +173,22 @@ impl Markdown {
             match event {
                 // An entity may stand for a control character.
                 Event::Text(text) | Event::InlineHtml(text) => {
-                    add(&visible(&text.replace('\n', " ")), &styles)
+                    add(&visible(&text.replace('\n', " ")), &styles, false)
                 }
                 Event::Code(code) if self.is_coloured => {
-                    add(&code, &[&styles[..], &[CYAN]].concat())
+                    add(&code, &[&styles[..], &[CYAN]].concat(), true)
                 }
-                Event::Code(_) => add(&text[range], &styles),
+                Event::Code(_) => add(&text[range], &styles, true),
+                Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                    if is_literal(&text, &range) =>
+                {
+                    add(&text[range][..2], &styles, false)
+                }
+                Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis)
+                    if is_literal(&text, &range) =>
+                {
+                    add(&text[range][..1], &styles, false)
+                }
                 Event::Start(Tag::Strong) => styles.push(BOLD),
                 Event::Start(Tag::Emphasis) => styles.push(ITALIC),
                 Event::Start(Tag::Strikethrough) => styles.push(STRUCK),
@@ -178,7 +202,7 @@ impl Markdown {
                     .pop()
                     .flatten()
                     .into_iter()
-                    .for_each(|target| add(&format!(" ({})", visible(&target)), &[DIM])),
+                    .for_each(|target| add(&format!(" ({})", visible(&target)), &[DIM], false)),
                 _ => {}
             }
         }
@@ -188,13 +212,15 @@ impl Markdown {
     fn end_table(&mut self, out: &mut String) {
         let lines = std::mem::take(&mut self.table);
         let is_ruler =
-            |line: &&String| line.contains('-') && line.chars().all(|c| "|-: ".contains(c));
-        let has_head = lines.get(1).is_some_and(|line| is_ruler(&line));
+            |line: &String| line.contains('-') && line.chars().all(|c| "|-: ".contains(c));
+        if !lines.get(1).is_some_and(is_ruler) || lines[0].matches('|').count() < 2 {
+            return lines.iter().for_each(|line| out.extend([&self.paint(line, &[]), "\n"]));
+        }
         let cells = |(at, line): (usize, &String)| -> Vec<Word> {
-            let line = line.replace("\\|", "\0");
+            let line = line.trim().replace("\\|", "\0");
             let inner = line[1..].strip_suffix('|').unwrap_or(&line[1..]);
             let cell = |text: &str| {
-                let words = self.words(&text.replace('\0', "|"), has_head && at == 0);
+                let words = self.words(&text.replace('\0', "|"), at == 0);
                 Word(
                     words.iter().map(|word| &*word.0).collect::<Vec<_>>().join(" "),
                     words.iter().map(|word| word.1 + 1).sum::<usize>().saturating_sub(1),
@@ -202,8 +228,7 @@ impl Markdown {
             };
             inner.split('|').map(cell).collect()
         };
-        let rows: Vec<_> =
-            lines.iter().filter(|line| !is_ruler(line)).enumerate().map(cells).collect();
+        let rows: Vec<_> = lines.iter().enumerate().filter(|(at, _)| *at != 1).map(cells).collect();
         let widest = |column: usize| {
             rows.iter().filter_map(|row| Some(row.get(column)?.1)).max().unwrap_or(0)
         };
@@ -252,6 +277,18 @@ fn block(line: &str, is_coloured: bool) -> (String, String, &str, bool) {
         }
         _ => (indent.clone(), indent, text, false),
     }
+}
+
+/// Indented code, or the output of a program.
+fn is_verbatim(line: &str) -> bool {
+    (line.starts_with("    ") || line.starts_with('\t')) && block(line, false).0.trim().is_empty()
+}
+
+/// Markdown would have emphasis in `2*3*4`, `src/*.rs,lib/*.rs` and `__init__.py`.
+fn is_literal(text: &str, emphasis: &Range<usize>) -> bool {
+    let (before, whole) = (&text[..emphasis.start], &text[emphasis.clone()]);
+    before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
+        || whole.starts_with("__") && !whole.contains(' ')
 }
 
 fn width() -> usize {

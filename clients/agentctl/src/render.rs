@@ -16,7 +16,7 @@ use crate::{
 const WIDTH: usize = 160;
 /// How many lines of a tool's result are shown.
 const RESULT_LINES: usize = 6;
-const DIFF_LINES: usize = 30;
+const DIFF_LINES: usize = 60;
 /// How often a running command shows its latest line.
 const PREVIEW_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -87,6 +87,7 @@ impl Renderer {
             let line = json!({ "sessionId": snapshot.session.session_id, "seq": snapshot.seq, "event": event });
             return writeln!(self.out, "{}", terminal::json(&line));
         }
+        self.end_line()?;
         if snapshot.history.has_older && !snapshot.history.entries.is_empty() {
             self.line(Style::Dim, "(earlier entries are not shown)")?;
         }
@@ -188,7 +189,10 @@ impl Renderer {
         if self.form == Form::Json {
             return writeln!(io::stderr(), "{}", visible(text));
         }
-        self.end_line()?;
+        // Markdown comes out in whole rows, and must not forget that it is in a block of code.
+        if !self.is_rich {
+            self.end_line()?;
+        }
         self.write(style, text)?;
         writeln!(self.out)
     }
@@ -231,11 +235,13 @@ impl Renderer {
             Message::ToolResult(result) => self.result(result),
             Message::BashExecution(run) => {
                 self.line(Style::Bold, &format!("! {}", one_line(&run.command, WIDTH)))?;
-                self.tail(
-                    if run.exit_code == Some(0) { Style::Normal } else { Style::Red },
-                    &run.output,
-                    usize::MAX,
-                )
+                let mut lines = run.output.lines().map(|line| format!("  │ {}", overwritten(line)));
+                lines.try_for_each(|line| self.line(Style::Normal, &line))?;
+                match run.exit_code {
+                    Some(0) => Ok(()),
+                    Some(code) => self.line(Style::Red, &format!("  exit status {code}")),
+                    None => self.line(Style::Red, "  stopped"),
+                }
             }
             _ => self.end_line(),
         }
@@ -245,6 +251,7 @@ impl Renderer {
         if self.calls.iter().any(|(shown, _)| shown == id) {
             return Ok(());
         }
+        self.end_line()?;
         let about = subject_of(arguments).map_or_else(|| json!(arguments).to_string(), Into::into);
         let heading = format!("{name} {}", one_line(&about, WIDTH));
         (self.last_call, self.last_preview) = (id.into(), Instant::now());
@@ -282,19 +289,31 @@ impl Renderer {
             result.details.as_ref().and_then(|details| details["diff"].as_str()),
         ) {
             (true, _) => self.tail(Style::Red, &text, RESULT_LINES),
-            (_, Some(diff)) => diff.lines().take(DIFF_LINES).try_for_each(|line| {
-                let style = [('+', Style::Green), ('-', Style::Red)]
-                    .into_iter()
-                    .find(|(sign, _)| line.starts_with(*sign));
-                self.line(
-                    style.map_or(Style::Dim, |(_, style)| style),
-                    &format!("  │ {}", settled(line)),
-                )
-            }),
+            (_, Some(diff)) => self.diff(diff),
             _ if result.tool_name == "read" => {
                 self.line(Style::Dim, &format!("  │ {} line(s)", text.lines().count()))
             }
             _ => self.tail(Style::Dim, &text, RESULT_LINES),
+        }
+    }
+
+    fn diff(&mut self, diff: &str) -> io::Result<()> {
+        for line in diff.lines().take(DIFF_LINES) {
+            let style = [('+', Style::Green), ('-', Style::Red)]
+                .into_iter()
+                .find(|(sign, _)| line.starts_with(*sign));
+            self.line(
+                style.map_or(Style::Dim, |(_, style)| style),
+                &format!("  │ {}", settled(line)),
+            )?;
+        }
+        let count = |sign| diff.lines().filter(|line| line.starts_with(sign)).count();
+        match diff.lines().count().saturating_sub(DIFF_LINES) {
+            0 => Ok(()),
+            more => self.line(
+                Style::Dim,
+                &format!("  │ … {more} more line(s); +{} -{} in all", count('+'), count('-')),
+            ),
         }
     }
 
@@ -390,15 +409,15 @@ pub fn compaction_line(outcome: &Compacted) -> String {
     )
 }
 
-/// A line of output as a terminal would have left it after a progress bar, and no wider than fits.
+/// A line of output as a terminal would have left it after a progress bar.
+fn overwritten(line: &str) -> &str {
+    line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default()
+}
+
+/// The same, and no wider than fits.
 fn settled(line: &str) -> String {
-    line.trim_end_matches('\r')
-        .rsplit('\r')
-        .next()
-        .unwrap_or_default()
-        .chars()
-        .take(WIDTH)
-        .collect()
+    let line = overwritten(line);
+    line.char_indices().nth(WIDTH).map_or(line.into(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 fn summary(RunEnd { outcome, verified, turns, usage, denied, .. }: &RunEnd) -> String {

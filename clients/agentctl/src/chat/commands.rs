@@ -37,7 +37,7 @@ pub const OWN: [(&str, &str, &str); 17] = [
 const KEYS: &str = "\
 Enter sends, and steers a run that is going on. Alt-Enter, or \\ and Enter, starts another line.
 Tab completes commands and @files. Up and Ctrl-R go through the history.
-Ctrl-C stops the run, or else clears the line. Ctrl-D leaves.
+Escape or Ctrl-C stops the run; when idle, Ctrl-C clears the line. Ctrl-D leaves.
 !COMMAND runs a command and shows the model its output; !!COMMAND keeps that from the model.";
 
 impl Chat<'_> {
@@ -78,44 +78,17 @@ impl Chat<'_> {
                 self.go_on_in(copy.session_id, "a copy").await?;
             }
             ("resume", words) => self.resume(words).await?,
-            ("new", _) => {
-                let options =
-                    SessionOptions { interactive: true, ..self.arguments.start.choices.options() };
-                let params = CreateParams {
-                    cwd: self.standing.cwd.clone(),
-                    no_session: self.arguments.start.no_session,
-                    options,
-                    ..Default::default()
-                };
-                let new = client.call::<SessionCreate>(&params).await?;
-                self.screen.line(Style::Cyan, "now in a new session")?;
-                self.enter(new.session_id, 0, true).await?;
-            }
+            ("new", _) => self.begin().await?,
             ("model", "") => self.pick_model().await?,
             ("mode", "") => self.pick_mode().await?,
             ("session", _) => drop(session::carry_out(client, SessionCommand::Stats(on())).await?),
             ("context", _) => {
                 show::context(&client.call::<ContextShow>(&self.scope()).await?, false)?
             }
-            ("export", file) => {
-                let out = if file.is_empty() {
-                    format!("agentd-session-{}.html", session.session_id)
-                } else {
-                    file.into()
-                };
-                let path = out
-                    .strip_prefix("~/")
-                    .and_then(|below| Some(std::env::home_dir()?.join(below)))
-                    .unwrap_or((&out).into());
-                session::carry_out(
-                    client,
-                    SessionCommand::Export { session: on().session, out: path, redact: false },
-                )
-                .await?;
-                self.screen.line(Style::Cyan, &format!("saved as {out}"))?;
-            }
+            ("export", file) => self.export(file).await?,
             ("share", _) => drop(
-                session::carry_out(client, SessionCommand::Share { on: on(), yes: false }).await?,
+                session::share(client, on().session, async |question| self.confirm(question).await)
+                    .await?,
             ),
             _ => self.prompt(line, Delivery::Steer).await?,
         }
@@ -171,6 +144,40 @@ impl Chat<'_> {
         }
         self.line.draft = text.unwrap_or_default();
         Ok(())
+    }
+
+    /// With what this session has come to use, so that a new one is never less guarded.
+    async fn begin(&mut self) -> Result<()> {
+        let mut options =
+            SessionOptions { interactive: true, ..self.arguments.start.choices.options() };
+        self.standing.read_setup(self.client).await;
+        if let Some(Setup { model, thinking, mode, sandbox, .. }) = self.standing.setup.clone() {
+            (options.thinking, options.mode, options.sandbox) =
+                (Some(thinking), Some(mode), Some(sandbox));
+            options.model = if options.base_url.is_some() { options.model } else { Some(model) };
+        }
+        let (cwd, no_session) = (self.standing.cwd.clone(), self.arguments.start.no_session);
+        let new = self
+            .client
+            .call::<SessionCreate>(&CreateParams { cwd, no_session, options, ..Default::default() })
+            .await?;
+        self.screen.line(Style::Cyan, "now in a new session")?;
+        self.enter(new.session_id, 0, true).await
+    }
+
+    async fn export(&mut self, file: &str) -> Result<()> {
+        let session = self.standing.session.session_id.clone();
+        let name =
+            if file.is_empty() { format!("agentd-session-{session}.html") } else { file.into() };
+        let in_home =
+            name.strip_prefix("~/").and_then(|below| Some(std::env::home_dir()?.join(below)));
+        let out = in_home.unwrap_or((&name).into());
+        if out.exists() && !self.confirm(&format!("replace {name}?")).await? {
+            return Ok(());
+        }
+        session::carry_out(self.client, SessionCommand::Export { session, out, redact: false })
+            .await?;
+        Ok(self.screen.line(Style::Cyan, &format!("saved as {name}"))?)
     }
 
     async fn label(&mut self, label: &str) -> Result<()> {

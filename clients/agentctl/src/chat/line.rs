@@ -7,6 +7,7 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     sync::{Arc, mpsc as sync},
+    time::Instant,
 };
 
 use anyhow::Result;
@@ -22,7 +23,10 @@ use rustyline::{
     history::FileHistory,
     validate::{ValidationContext, ValidationResult, Validator},
 };
-use tokio::sync::mpsc;
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::mpsc,
+};
 
 use crate::{
     render::Style,
@@ -30,7 +34,13 @@ use crate::{
 };
 
 const PROMPT: &str = "> ";
+const ENTER: KeyEvent = KeyEvent(KeyCode::Enter, Modifiers::NONE);
+const ESCAPE: KeyEvent = KeyEvent(KeyCode::Esc, Modifiers::NONE);
+/// A backslash and Enter as typed. The mark of no width tells it from one that was pasted.
+const CONTINUED: &str = "\\\u{2060}\n";
 const FOOTER_ROWS: usize = 3;
+/// How long the rest of a key's sequence may take, before it counts as Escape alone.
+const ESCAPE_MS: u16 = 150;
 const MAX_HISTORY: usize = 1000;
 /// Up a row and down again. The editor redraws itself only after it has printed something.
 const REDRAW: &str = "\x1bM\n";
@@ -40,14 +50,16 @@ pub struct Line {
     reads: sync::Sender<Read>,
     typed: mpsc::UnboundedReceiver<Typed>,
     is_asked: bool,
+    terminate: Signal,
     original: Termios,
     /// What the next line starts with.
     pub draft: String,
 }
 
 pub enum Typed {
-    Line(String),
-    /// Ctrl-C, while there is work to stop. The line stays as it is.
+    /// With the time of its first character.
+    Line(String, Instant),
+    /// Ctrl-C or Escape, while there is work to stop. The line stays as it is.
     Stop,
     /// A signal, or bytes that are not text, ended the line.
     Cleared,
@@ -77,6 +89,7 @@ struct State {
     has_new_footer: bool,
     is_editing: bool,
     is_busy: bool,
+    begun: Option<Instant>,
 }
 
 #[derive(Clone)]
@@ -88,17 +101,19 @@ impl Line {
     pub fn new(history: Option<PathBuf>) -> Result<Self> {
         let config =
             Config::builder().completion_type(CompletionType::List).color_mode(ColorMode::Forced);
-        let config = config.history_ignore_space(true).max_history_size(MAX_HISTORY)?;
+        let config = config
+            .keyseq_timeout(Some(ESCAPE_MS))
+            .history_ignore_space(true)
+            .max_history_size(MAX_HISTORY)?;
         let mut editor = Editor::<Helper, FileHistory>::with_config(config.build())?;
         let (shared, (sender, typed), (reads, asked)) =
             (Arc::<Shared>::default(), mpsc::unbounded_channel(), sync::channel());
         let helper = Helper(shared.clone(), sender);
         editor.set_helper(Some(helper.clone()));
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
-        editor.bind_sequence(
-            KeyEvent::ctrl('C'),
-            EventHandler::Conditional(Box::new(helper.clone())),
-        );
+        for key in [KeyEvent::ctrl('C'), KeyEvent::ctrl('J'), ENTER, ESCAPE] {
+            editor.bind_sequence(key, EventHandler::Conditional(Box::new(helper.clone())));
+        }
         // A history that cannot be read or written is no reason not to work.
         history.iter().for_each(|file| drop(editor.load_history(file)));
         let (printer, printing) = (editor.create_external_printer().ok(), shared.clone());
@@ -111,6 +126,7 @@ impl Line {
             reads,
             typed,
             is_asked: false,
+            terminate: signal(SignalKind::terminate())?,
             original: termios::tcgetattr(io::stdin())?,
             draft: String::new(),
         })
@@ -134,7 +150,14 @@ impl Line {
                 .reads
                 .send(Read { draft: visible(&std::mem::take(&mut self.draft)), is_remembered });
         }
-        let typed = self.typed.recv().await.unwrap_or(Typed::Ended);
+        let typed = tokio::select! {
+            typed = self.typed.recv() => typed,
+            _ = self.terminate.recv() => None,
+        };
+        let Some(typed) = typed else {
+            self.typed.close();
+            return Typed::Ended;
+        };
         self.is_asked = matches!(typed, Typed::Stop | Typed::Tab(..));
         typed
     }
@@ -198,15 +221,18 @@ impl Helper {
         Read { draft, is_remembered }: Read,
         history: Option<&PathBuf>,
     ) {
-        let line = editor.readline_with_initial(PROMPT, (&draft, ""));
+        let line = editor
+            .readline_with_initial(PROMPT, (&draft, ""))
+            .map(|line| line.replace(CONTINUED, "\n"));
         self.0.state.lock().is_editing = false;
         if let Some(line) = line.as_ref().ok().filter(|line| is_remembered && line.len() > 1) {
             let _ = editor.add_history_entry(line);
             history.iter().for_each(|file| drop(editor.append_history(file)));
         }
         let _ = self.1.send(match line {
-            Ok(line) if line.starts_with('!') => Typed::Line(line),
-            Ok(line) => Typed::Line(line.replace("\\\n", "\n")),
+            Ok(line) => {
+                Typed::Line(line, self.0.state.lock().begun.take().unwrap_or_else(Instant::now))
+            }
             Err(ReadlineError::Interrupted) => Typed::Cleared,
             Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
                 Typed::Cleared
@@ -239,8 +265,10 @@ impl Hinter for Helper {
     type Hint = Room;
 
     /// It is first asked for once the editor has the terminal.
-    fn hint(&self, _: &str, _: usize, _: &Context) -> Option<Room> {
-        self.0.state.lock().is_editing = true;
+    fn hint(&self, line: &str, _: usize, _: &Context) -> Option<Room> {
+        let mut state = self.0.state.lock();
+        state.is_editing = true;
+        state.begun = (!line.is_empty()).then(|| state.begun.unwrap_or_else(Instant::now));
         self.0.changed.notify_one();
         Some(Room("\n ".repeat(FOOTER_ROWS)))
     }
@@ -282,18 +310,25 @@ impl Validator for Helper {
 impl ConditionalEventHandler for Helper {
     fn handle(
         &self,
-        _: &rustyline::Event,
+        event: &rustyline::Event,
         _: rustyline::RepeatCount,
         _: bool,
         context: &EventContext,
     ) -> Option<Cmd> {
-        if self.0.state.lock().is_busy {
-            return self.1.send(Typed::Stop).ok().map(|()| Cmd::Noop);
+        let (key, line) = (*event.get(0)?, context.line());
+        if key != ESCAPE && key != KeyEvent::ctrl('C') {
+            // The shell needs its backslash.
+            let goes_on =
+                line.ends_with('\\') && context.pos() == line.len() && !line.starts_with('!');
+            return goes_on.then(|| Cmd::Insert(1, CONTINUED[1..].into()));
         }
-        Some(if context.line().is_empty() {
-            Cmd::AcceptLine
-        } else {
-            Cmd::Kill(Movement::WholeBuffer)
+        Some(match line {
+            _ if self.0.state.lock().is_busy => {
+                self.1.send(Typed::Stop).map_or(Cmd::Interrupt, |()| Cmd::Noop)
+            }
+            "" => Cmd::AcceptLine,
+            _ if key == ESCAPE => Cmd::Noop,
+            _ => Cmd::Kill(Movement::WholeBuffer),
         })
     }
 }

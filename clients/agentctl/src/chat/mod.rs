@@ -23,7 +23,7 @@ use self::{
 use crate::{
     Exit, Target, Usage,
     cli::ChatArguments,
-    dialogs::Dialogs,
+    dialogs::{Dialogs, is_bare_answer},
     input,
     render::{Renderer, Style},
     run,
@@ -100,13 +100,11 @@ pub async fn chat(target: &Target, arguments: ChatArguments) -> Result<Exit> {
 
 impl Chat<'_> {
     async fn converse(&mut self, mut shells: mpsc::UnboundedReceiver<Option<Error>>) -> Result<()> {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
         loop {
             self.line.show_status(self.standing.footer(), self.standing.is_busy());
             let typed = tokio::select! {
                 biased;
-                _ = terminate.recv() => return Ok(()),
                 _ = interrupt.recv() => Typed::Stop,
                 typed = self.line.next(true) => typed,
                 incoming = self.client.next() => {
@@ -129,8 +127,8 @@ impl Chat<'_> {
     }
 
     async fn obey(&mut self, typed: Typed) -> Result<Next> {
-        let line = match typed {
-            Typed::Line(line) => line,
+        let (line, begun) = match typed {
+            Typed::Line(line, begun) => (line, begun),
             Typed::Ended => return Ok(Next::Leave),
             Typed::Stop | Typed::Cleared if self.standing.is_busy() => {
                 return self.abort().await.map(|()| Next::Stay);
@@ -142,8 +140,13 @@ impl Chat<'_> {
             }
         };
         let is_command = line.starts_with(['/', '!']) && !self.dialogs.takes_text();
+        let is_older = !self.dialogs.was_shown_by(begun);
         match line.strip_prefix('!') {
-            _ if self.dialogs.wants(&line) && !is_command => {
+            _ if is_older && is_bare_answer(&line) => self.screen.line(
+                Style::Yellow,
+                "  that was typed before the question came, and was not used",
+            )?,
+            _ if self.dialogs.wants(&line) && !is_command && !is_older => {
                 self.dialogs.typed(&line, &mut self.screen)?
             }
             _ if line.trim().is_empty() => {}
@@ -225,7 +228,7 @@ impl Chat<'_> {
             })
             .await?;
         self.leave().await;
-        self.is_unused = is_new && snapshot.history.entries.is_empty();
+        self.is_unused = is_new;
         snapshot
             .session
             .warnings

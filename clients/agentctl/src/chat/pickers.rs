@@ -126,6 +126,25 @@ impl Chat<'_> {
         session::nodes(self.client, TreeParams { selector, filter, ..Default::default() }).await
     }
 
+    pub(super) async fn confirm(&mut self, question: &str) -> Result<bool> {
+        self.screen.line(Style::Yellow, &format!("{question} [y/N]"))?;
+        Ok(matches!(self.ask("y or n").await.as_deref(), Some("y" | "yes")))
+    }
+
+    /// In lower case, or `None` if the user backs out.
+    async fn ask(&mut self, help: &str) -> Option<String> {
+        self.line.show_status(vec![help.into()], false);
+        loop {
+            match self.line.next(false).await {
+                Typed::Line(line, _) => {
+                    return Some(line.trim().to_lowercase()).filter(|line| !line.is_empty());
+                }
+                Typed::Tab(..) => {}
+                Typed::Stop | Typed::Cleared | Typed::Ended => return None,
+            }
+        }
+    }
+
     /// Words narrow the list, and a row keeps its number. Events wait meanwhile.
     async fn pick(
         &mut self,
@@ -151,21 +170,13 @@ impl Chat<'_> {
                 self.screen
                     .line(Style::Normal, terminal::fitted(&format!("{number:>4}  {row}")))?;
             }
-            self.line.show_status(
-                vec![format!("{purpose}: type a number, or words to search. Enter cancels")],
-                false,
-            );
-            words = loop {
-                match self.line.next(false).await {
-                    Typed::Line(line) if !line.trim().is_empty() => {
-                        break line.trim().to_lowercase();
-                    }
-                    Typed::Tab(..) => {}
-                    Typed::Line(_) | Typed::Stop | Typed::Cleared | Typed::Ended => {
-                        return Ok(None);
-                    }
-                }
+            let Some(answer) = self
+                .ask(&format!("{purpose}: type a number, or words to search. Enter cancels"))
+                .await
+            else {
+                return Ok(None);
             };
+            words = answer;
             if let Some(number) =
                 words.parse().ok().filter(|number| (1..=rows.len()).contains(number))
             {

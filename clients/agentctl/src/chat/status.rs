@@ -144,7 +144,7 @@ impl Standing {
         ]
     }
 
-    async fn read_setup(&mut self, client: &Client) {
+    pub async fn read_setup(&mut self, client: &Client) {
         let unchanged =
             ConfigureParams { session_id: self.session.session_id.clone(), ..Default::default() };
         self.setup = client.call::<SessionConfigure>(&unchanged).await.ok();

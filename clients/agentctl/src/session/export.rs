@@ -49,7 +49,11 @@ impl Command<'_> {
     }
 
     /// The file that is offered for inspection is the very one that is uploaded.
-    pub(super) async fn share(&self, session: String, yes: bool) -> Result<Exit> {
+    pub(super) async fn share(
+        &self,
+        session: String,
+        confirm: impl AsyncFnOnce(&str) -> Result<bool>,
+    ) -> Result<Exit> {
         let params = |selector| ExportParams { selector, format: ExportFormat::Html, redact: true };
         let exported = self.read::<SessionExport>(session, params).await?;
         let mut page =
@@ -63,17 +67,9 @@ impl Command<'_> {
             exported.content.len().div_ceil(1024),
             removed(&exported),
         ));
-        if !yes {
-            ensure!(
-                terminal::is_attended(),
-                Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
-            );
-            note("upload it as a secret gist? [y/N]");
-            let answer = std::io::stdin().lines().next().and_then(Result::ok);
-            if !matches!(answer.as_deref().map(str::trim), Some("y" | "Y" | "yes")) {
-                note("nothing was sent");
-                return Ok(Exit::Failed);
-            }
+        if !confirm("upload it as a secret gist?").await? {
+            note("nothing was sent");
+            return Ok(Exit::Failed);
         }
         let mut gh = process::Command::new("gh");
         let created = gh
@@ -88,6 +84,16 @@ impl Command<'_> {
         self.show(&serde_json::json!({ "url": url.trim() }), |_| terminal::content(&url))
             .map(|()| Exit::Done)
     }
+}
+
+pub(super) fn ask(question: &str) -> Result<bool> {
+    ensure!(
+        terminal::is_attended(),
+        Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
+    );
+    note(&format!("{question} [y/N]"));
+    let answer = std::io::stdin().lines().next().and_then(Result::ok);
+    Ok(matches!(answer.as_deref().map(str::trim), Some("y" | "Y" | "yes")))
 }
 
 fn removed(exported: &Exported) -> String {

@@ -40,6 +40,14 @@ pub async fn carry_out(client: &Client, command: SessionCommand) -> Result<Exit>
     Command { client, json: false }.carry_out(command).await
 }
 
+pub async fn share(
+    client: &Client,
+    session: String,
+    confirm: impl AsyncFnOnce(&str) -> Result<bool>,
+) -> Result<Exit> {
+    Command { client, json: false }.share(session, confirm).await
+}
+
 /// Waits for a call on the session, which Ctrl-C aborts.
 pub async fn until_interrupted<T>(
     client: &Client,
@@ -129,7 +137,11 @@ impl Command<'_> {
                 return self.shell(session, command, hidden).await;
             }
             Export { session, out, redact } => self.export(session, &out, redact).await,
-            Share { on, yes } => return self.share(on.session, yes).await,
+            Share { on, yes } => {
+                return self
+                    .share(on.session, async |question| Ok(yes || export::ask(question)?))
+                    .await;
+            }
         }
         .map(|()| Exit::Done)
     }
