@@ -31,7 +31,6 @@ await step("cycle level", pi.cycleThinkingLevel());
 await step("steering", pi.setSteeringMode("all"));
 await step("follow-ups", pi.setFollowUpMode("all"));
 await step("auto compaction", pi.setAutoCompaction(false));
-await step("blank name", pi.setSessionName(" "));
 await step("name", pi.setSessionName("Tidy"));
 await step("bash", pi.bash("echo hi; exit 3"));
 

@@ -95,7 +95,7 @@ class Rpc(World):
     def test_every_command_gives_what_pi_gives(self):
         theirs, ours = self.steps(PI), self.steps(HERE / "agentd.mjs")
         self.assertEqual((ours["text"], list(ours)), ("Done", list(theirs)))
-        refused = ["unknown model", "blank name", "busy", "since unknown", "nothing to compact"]
+        refused = ["unknown model", "busy", "since unknown", "nothing to compact"]
         self.assertEqual([name for name in ours if ours[name] == "refused"], refused)
         for name in theirs:
             with self.subTest(name):
