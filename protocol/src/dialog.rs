@@ -131,6 +131,12 @@ impl Question {
         self.options.iter().any(|option| option.id == "allow")
     }
 
+    /// Whether it asks if a project may be trusted.
+    #[doc(hidden)]
+    pub fn is_about_trust(&self) -> bool {
+        self.options.iter().any(|option| option.id == "trust_once")
+    }
+
     /// Unless it is a permission, that is no answer.
     pub fn answer_by(&self, policy: Policy) -> Answer {
         let wanted = match policy {

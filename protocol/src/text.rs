@@ -36,3 +36,10 @@ pub fn literal(text: &str) -> String {
     let escaped = text.replace('$', "$$");
     if escaped.starts_with('!') { format!("${escaped}") } else { escaped }
 }
+
+/// Adds to what is shown of a running tool's output, which is its last 8 KiB.
+pub fn extend_preview(preview: &mut String, more: &str) {
+    const BYTES: usize = 8 * 1024;
+    preview.push_str(more);
+    preview.drain(..preview.ceil_char_boundary(preview.len().saturating_sub(BYTES)));
+}

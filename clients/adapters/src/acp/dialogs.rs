@@ -11,7 +11,7 @@ use super::{
     calls::{self, fenced},
     transcript::Transcript,
 };
-use crate::{is_about_trust, no_answer};
+use crate::no_answer;
 
 const SKIP: &str = "agentd.skip";
 const PREFILL: &str = "agentd.prefill";
@@ -27,7 +27,7 @@ pub fn ask(
     is_awaited: bool,
 ) -> u64 {
     let (method, request) = match dialog.question.kind.has_options()
-        && !is_about_trust(&dialog.question)
+        && !dialog.question.is_about_trust()
         || !takes_forms
     {
         true => ("session/request_permission", json::to_value(&permission(transcript, &dialog))),

@@ -9,10 +9,9 @@ use agent_client_protocol_schema::v1::{
     self as acp, ContentChunk, SessionUpdate, ToolCallStatus, ToolCallUpdateFields as Fields,
     ToolKind,
 };
-use agentd_protocol::{peer::Peer, *};
+use agentd_protocol::{peer::Peer, text::extend_preview, *};
 
 use super::calls::{self, fenced};
-use crate::extend_preview;
 
 /// What our own steps go by, beside the ids of calls.
 const VERIFY: &str = "verify";

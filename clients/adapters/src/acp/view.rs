@@ -10,7 +10,6 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Adapter, Reply, dialogs, options::Menu, transcript::Transcript};
-use crate::is_about_trust;
 
 /// Deltas that have piled up are sent as one, up to this size.
 const MERGED_BYTES: usize = 64 * 1024;
@@ -165,7 +164,7 @@ impl View {
             Incoming::Event(event) if event.seq > self.seq => self.event(event.event).await,
             // Editors answer permissions by policy too, and only a person may grant trust.
             Incoming::Dialog(dialog, responder)
-                if is_about_trust(&dialog.question) && !self.adapter.takes_forms() =>
+                if dialog.question.is_about_trust() && !self.adapter.takes_forms() =>
             {
                 (!self.waiters.is_empty())
                     .then(|| responder.answer(dialog.question.answer_by(Policy::Deny)));

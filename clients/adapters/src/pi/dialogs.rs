@@ -10,7 +10,7 @@ use agentd_protocol::*;
 use serde_json::{Value, json};
 
 use super::models::without_nulls;
-use crate::{is_about_trust, no_answer};
+use crate::no_answer;
 
 #[derive(Default)]
 pub struct Dialogs(HashMap<String, (Question, Responder)>);
@@ -24,7 +24,7 @@ impl Dialogs {
         is_ours: bool,
         policy: Option<Policy>,
     ) -> Option<Value> {
-        if let Some(policy) = policy.or(is_about_trust(&question).then_some(Policy::Deny)) {
+        if let Some(policy) = policy.or(question.is_about_trust().then_some(Policy::Deny)) {
             is_ours.then(|| responder.answer(question.answer_by(policy)));
             return None;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use agentd_protocol::{json::to_value, *};
+use agentd_protocol::{json::to_value, text::extend_preview, *};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,7 +10,6 @@ use super::{
     models::without_nulls,
     reply::{Piece, Streamed},
 };
-use crate::extend_preview;
 
 #[derive(Default)]
 pub struct Events {

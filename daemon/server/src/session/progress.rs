@@ -1,9 +1,8 @@
 //! Folds a run's events into what a frontend that attaches now would have seen of it.
 
-use agentd_protocol::{Event, Message, PartialCall, PartialReply, Progress, RunningTool};
-
-/// How much of a running tool's output a snapshot holds.
-const OUTPUT_BYTES: usize = 8 * 1024;
+use agentd_protocol::{
+    Event, Message, PartialCall, PartialReply, Progress, RunningTool, text::extend_preview,
+};
 
 pub fn observe(progress: &mut Progress, event: &Event) {
     let Progress { turn, reply, tools, retry, .. } = progress;
@@ -31,9 +30,7 @@ pub fn observe(progress: &mut Progress, event: &Event) {
             if let Some(RunningTool { output, .. }) =
                 tools.iter_mut().find(|t| t.call_id == *call_id)
             {
-                output.push_str(text);
-                output
-                    .drain(..output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES)));
+                extend_preview(output, text);
             }
         }
         Event::ToolEnd { call_id, .. } => tools.retain(|tool| tool.call_id != *call_id),

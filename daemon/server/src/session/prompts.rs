@@ -119,9 +119,7 @@ impl Session {
 
     /// The run then reads the configuration, and finds the decision there.
     pub(super) fn withdraw_trust_question(&mut self) {
-        self.withdraw_if(|question| {
-            question.options.iter().any(|option| option.id == "trust_once")
-        });
+        self.withdraw_if(Question::is_about_trust);
     }
 }
 
