@@ -1,4 +1,4 @@
-// Lints the TypeScript clients and the scripts of the interop suites.
+// Lints the TypeScript clients, the examples and the scripts of the interop suites.
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";

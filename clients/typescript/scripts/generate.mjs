@@ -71,6 +71,7 @@ function methodMap(side, description) {
 const schemas = {
   Methods: methodMap("daemon", "The methods that the daemon serves."),
   FrontendMethods: methodMap("frontend", "The requests and notifications that the daemon sends."),
+  ExtensionMethods: methodMap("extension", "What the daemon sends to extensions only."),
   ...components.schemas,
 };
 const options = { bannerComment: "", ignoreMinAndMaxItems: true, style: { printWidth: 100 } };

@@ -178,6 +178,16 @@ export interface Methods {
     params: CloneParams;
     result: Opened;
   };
+  /** Asks the session's extensions whether a frontend may switch to another. A refusal is the error `aborted`. */
+  "session/leave": {
+    params: LeaveParams;
+    result: Empty;
+  };
+  /** Pages through the session's file. */
+  "session/log": {
+    params: LogParams;
+    result: LogPage;
+  };
   /** Returns the messages that the active branch gives. */
   "session/context": {
     params: Selector;
@@ -318,6 +328,36 @@ export interface Methods {
     params: ForgetParams;
     result: Fact;
   };
+  /** Says what each extension has registered. Those that are not running are started and ended for it. */
+  "extensions/list": {
+    params: Scope;
+    result: ExtensionList;
+  };
+  /** Installs, with npm, the packages that Pi's extensions import. */
+  "extensions/setUp": {
+    params: Scope;
+    result: Changed;
+  };
+  /** Lists the packages that the settings name. */
+  "packages/list": {
+    params: Scope;
+    result: Packages;
+  };
+  /** Downloads a package and says what it would add. It is kept until this connection's next fetch or its end. */
+  "packages/fetch": {
+    params: FetchParams;
+    result: Package;
+  };
+  /** Installs what this connection has fetched, in place of any other revision. */
+  "packages/install": {
+    params: InstallParams;
+    result: Changed;
+  };
+  /** Takes a package out of the settings, and deletes what was downloaded. */
+  "packages/remove": {
+    params: PackageParams;
+    result: Changed;
+  };
   /** Gives the session tools that this connection serves, until it detaches or closes. */
   "tools/register": {
     params: RegisterParams;
@@ -331,6 +371,61 @@ export interface Methods {
   /** Answers an open dialog, as a response to `dialog/ask` does. */
   "dialog/answer": {
     params: AnswerParams;
+    result: Empty;
+  };
+  /** For an extension: replaces what it has registered. It holds from the next request on. */
+  "extension/register": {
+    params: Registration;
+    result: Empty;
+  };
+  /** For an extension: its session as it stands. */
+  "extension/state": {
+    params: Empty;
+    result: ExtensionState;
+  };
+  /** For an extension: appends a `custom` entry, which the model never sees. */
+  "extension/store": {
+    params: StoreParams;
+    result: Empty;
+  };
+  /** For an extension: gives the model a message. */
+  "extension/send": {
+    params: SendParams;
+    result: Accepted;
+  };
+  /** For an extension: sets or clears a badge. */
+  "extension/badge": {
+    params: Badge;
+    result: Empty;
+  };
+  /** For an extension: chooses the active tools, from the next request on. */
+  "extension/tools": {
+    params: ToolChoice;
+    result: Empty;
+  };
+  /** For an extension: shows frontends some of what a call of its tool prints. */
+  "extension/output": {
+    params: CallOutput;
+    result: Empty;
+  };
+  /** For an extension: asks a model, outside the conversation. The session records the cost. */
+  "extension/complete": {
+    params: CompletionParams;
+    result: AssistantMessage;
+  };
+  /** For an extension: tells frontends and `config/check` of a fault. */
+  "extension/report": {
+    params: Trouble;
+    result: Empty;
+  };
+  /** For an extension: starts all of the session's extensions again, once it is idle. */
+  "extension/reload": {
+    params: Empty;
+    result: Empty;
+  };
+  /** For an extension: sends the event `quit`, once the session is idle. */
+  "extension/quit": {
+    params: Empty;
     result: Empty;
   };
 }
@@ -372,6 +467,129 @@ export interface FrontendMethods {
   /** The feed that `daemon/watch` starts. */
   "session/status": {
     params: SessionState;
+  };
+}
+
+/** What the daemon sends to extensions only. */
+export interface ExtensionMethods {
+  /** The first request that an extension gets. Its tools are called as a frontend's are. */
+  "extension/start": {
+    params: Launch;
+    result: Registration;
+  };
+  /** Carries out a command that it registered. An error is shown to the user. */
+  "command/run": {
+    params: CommandCall;
+    result: CommandReply;
+  };
+  /** The hook was aborted or timed out, and nobody waits for its response. */
+  "hook/cancel": {
+    params: HookCancelled;
+  };
+  /** Before the user is asked whether to trust the project. The project's own extensions have no say. */
+  "hook/projectTrust": {
+    params: TrustHook;
+    result: TrustDecision;
+  };
+  /** Once, before any hook below. */
+  "hook/sessionStart": {
+    params: SessionHook;
+    result: Empty;
+  };
+  /** Before the extension's input is closed. */
+  "hook/sessionEnd": {
+    params: SessionHook;
+    result: Empty;
+  };
+  /** When a prompt is about to enter the conversation. */
+  "hook/input": {
+    params: InputHook;
+    result: InputChange;
+  };
+  /** Before the prompt that opens a run is stored. */
+  "hook/beforeRun": {
+    params: RunHook;
+    result: RunChange;
+  };
+  /** Before each turn. */
+  "hook/turnStart": {
+    params: TurnHook;
+    result: Empty;
+  };
+  /** Before each attempt at a reply. */
+  "hook/context": {
+    params: ContextHook;
+    result: ContextChange;
+  };
+  /** Before a request goes to the provider. */
+  "hook/providerHeaders": {
+    params: HeadersHook;
+    result: HeadersChange;
+  };
+  /** The same, for its body. */
+  "hook/providerRequest": {
+    params: PayloadHook;
+    result: PayloadChange;
+  };
+  /** When the provider's response begins. */
+  "hook/providerResponse": {
+    params: ResponseHook;
+    result: Empty;
+  };
+  /** Before the gate judges a call. If this hook fails, the call is blocked. */
+  "hook/toolCall": {
+    params: CallHook;
+    result: CallChange;
+  };
+  /** Before a call's result is stored. */
+  "hook/toolResult": {
+    params: ResultHook;
+    result: ResultChange;
+  };
+  /** Once a turn's reply and results are stored. */
+  "hook/turnEnd": {
+    params: TurnHook;
+    result: Empty;
+  };
+  /** When the model has nothing more to do, ahead of any follow-up. */
+  "hook/beforeSettle": {
+    params: Empty;
+    result: Continuation;
+  };
+  /** However the run ended, just before frontends are told. A prompt sent now starts another. */
+  "hook/runEnd": {
+    params: RunEnd;
+    result: Empty;
+  };
+  /** Before a summary replaces old history. */
+  "hook/beforeCompaction": {
+    params: CompactionHook;
+    result: Intervention;
+  };
+  /** Before a goto, an undo or a redo. */
+  "hook/beforeMove": {
+    params: MoveHook;
+    result: Intervention;
+  };
+  /** After one. */
+  "hook/afterMove": {
+    params: MoveHook;
+    result: Empty;
+  };
+  /** Before a fork or a clone. */
+  "hook/beforeFork": {
+    params: ForkHook;
+    result: Intervention;
+  };
+  /** On `session/leave`. */
+  "hook/beforeLeave": {
+    params: LeaveParams;
+    result: Intervention;
+  };
+  /** After the model or the thinking level was changed. */
+  "hook/modelSelect": {
+    params: ModelHook;
+    result: Empty;
   };
 }
 
@@ -504,11 +722,17 @@ export interface Overrides {
   systemPrompt?: string | null;
   /** In place of `APPEND_SYSTEM.md`. */
   appendSystemPrompt?: string | null;
+  /** Files, folders, or packages' sources. No run starts unless all of them load. */
+  extensions?: string[];
+  /** For the flags that extensions register: a string, or `true`. */
+  flags?: {
+    [k: string]: unknown;
+  };
   /** What is not looked for in files. What the overrides themselves name still counts. */
   without?: Resource[];
 }
 
-export type Resource = "skills" | "prompts" | "contextFiles" | "mcpServers";
+export type Resource = "skills" | "prompts" | "contextFiles" | "mcpServers" | "extensions";
 
 export interface Opened {
   sessionId: string;
@@ -680,6 +904,9 @@ export interface Snapshot {
   lastRun?: RunEnd | null;
   queue: QueuedPrompt[];
   dialogs: Dialog[];
+  badges?: {
+    [k: string]: string;
+  };
 }
 
 export type Entry = {
@@ -1015,10 +1242,21 @@ export interface QueuedPrompt {
   /** The template or skill command that `text` comes from, as it was typed. */
   command?: string | null;
   images?: Image[];
+  /** If an extension sent it. */
+  sender?: Sender | null;
 }
 
 /** When a prompt reaches the model, if a run is going on. */
 export type Delivery = "steer" | "followUp";
+
+/** Marks a prompt as an extension's. */
+export interface Sender {
+  /** With it the prompt is stored as a custom message, and without as the user's. */
+  customType?: string | null;
+  /** Frontends do not show the custom message. */
+  hidden?: boolean;
+  details?: unknown;
+}
 
 /** An open question. It belongs to the session: any frontend may answer, and the first one wins. */
 export interface Dialog {
@@ -1317,6 +1555,28 @@ export interface CloneParams {
   /** A path, an id, the start of an id, or a name. */
   session: string;
   name?: string | null;
+}
+
+export interface LeaveParams {
+  sessionId: string;
+  /** The session that the frontend would open. With none, it would start a new one. */
+  to?: string | null;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface LogParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  /** How many entries to pass over. */
+  from?: number;
+}
+
+/** The entries of every branch as they are stored, in the order written. */
+export interface LogPage {
+  header: unknown;
+  leafId?: string | null;
+  entries: Entry[];
+  hasMore: boolean;
 }
 
 /** Names a session for a method that only reads. It is not loaded, locked or changed. */
@@ -1689,10 +1949,11 @@ export interface Commands {
 export interface SlashCommand {
   /** Without the slash. */
   name: string;
-  description: string;
+  description?: string;
   argumentHint?: string | null;
-  /** The template or skill. A built-in command has none. */
+  /** The template, skill or extension. A built-in command has none. */
   path?: string | null;
+  fromExtension?: boolean;
 }
 
 /**
@@ -1953,6 +2214,146 @@ export interface ForgetParams {
   id: number;
 }
 
+export interface ExtensionList {
+  extensions: ExtensionInfo[];
+  /** What was left out, and why. */
+  findings: Finding[];
+}
+
+/** The names of what an extension has registered, or why it is not at work. */
+export interface ExtensionInfo {
+  path?: string;
+  /** It is written for Pi. */
+  isPi?: boolean;
+  hooks?: string[];
+  tools?: string[];
+  commands?: string[];
+  flags?: string[];
+  error?: string | null;
+}
+
+export interface Packages {
+  packages: Package[];
+  findings: Finding[];
+}
+
+export interface Package {
+  /** As it is written in the settings. */
+  source?: string;
+  /** The settings file that names it. */
+  settings?: string;
+  local?: boolean;
+  /** Where it is. Absent if it is not installed. */
+  path?: string | null;
+  /** A commit or a version. A path, which is used where it is, has none. */
+  revision?: string | null;
+  contents?: PackageContents;
+  /** After a fetch: the install scripts that it and its dependencies have. None has run. */
+  scripts?: string[];
+}
+
+/** Paths from the package's folder. */
+export interface PackageContents {
+  extensions?: string[];
+  skills?: string[];
+  prompts?: string[];
+  agents?: string[];
+  profiles?: string[];
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface FetchParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** `npm:NAME[@VERSION]`, `git:HOST/REPO[@REF]`, a git URL, a packed tarball, or a path. */
+  source: string;
+  /** It is for the project, and not for the home. */
+  local?: boolean;
+  /** Take the revision that is recorded for this source, if there is one. */
+  locked?: boolean;
+}
+
+export interface InstallParams {
+  /** Run the package's `scripts` first. */
+  scripts?: boolean;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface PackageParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  /** `npm:NAME[@VERSION]`, `git:HOST/REPO[@REF]`, a git URL, a packed tarball, or a path. */
+  source: string;
+  /** It is for the project, and not for the home. */
+  local?: boolean;
+}
+
 export interface RegisterParams {
   sessionId: string;
   /** In place of those that this connection has registered on the session before. */
@@ -1975,6 +2376,8 @@ export interface FrontendTool {
 
 export interface OpenDialogParams {
   sessionId: string;
+  /** In place of a new id, so that the caller can cancel it with `dialog/answer`. */
+  dialogId?: string | null;
   kind: DialogKind;
   title: string;
   /** What the question is about, such as the command that would run. */
@@ -2027,6 +2430,129 @@ export interface AnswerParams {
   automatic?: boolean;
 }
 
+export interface Registration {
+  hooks?: HookName[];
+  /** One with a built-in tool's name replaces it. */
+  tools?: FrontendTool[];
+  commands?: SlashCommand[];
+  flags?: Flag[];
+  /** Files or folders, as in the `skills` setting. */
+  skills?: string[];
+  prompts?: string[];
+  /** It checks its tools' arguments itself, so the daemon does not. */
+  checksArguments?: boolean;
+  /** For a host: what became of each of the `paths`. */
+  members?: ExtensionInfo[];
+}
+
+/** Each stands for the method `hook/NAME`. */
+export type HookName =
+  | "projectTrust"
+  | "sessionStart"
+  | "sessionEnd"
+  | "input"
+  | "beforeRun"
+  | "turnStart"
+  | "context"
+  | "providerHeaders"
+  | "providerRequest"
+  | "providerResponse"
+  | "toolCall"
+  | "toolResult"
+  | "turnEnd"
+  | "beforeSettle"
+  | "runEnd"
+  | "beforeCompaction"
+  | "beforeMove"
+  | "afterMove"
+  | "beforeFork"
+  | "beforeLeave"
+  | "modelSelect";
+
+export interface Flag {
+  name: string;
+  description?: string;
+}
+
+export interface ExtensionState {
+  sessionId: string;
+  cwd: string;
+  /** The session file. It exists from the first prompt on, and never with `noSession`. */
+  path?: string | null;
+  /** What was wrong with the file, such as a line that a crash cut short. */
+  warnings?: string[];
+  name?: string | null;
+  /** No turn is under way. It is true in a command or an `input` hook that opens a run. */
+  isIdle: boolean;
+  hasQueued: boolean;
+  /** Whether a person could answer a dialog. */
+  canAsk: boolean;
+  /** Whether the project's own configuration is in force. */
+  isTrusted: boolean;
+  contextTokens: number;
+  systemPrompt: string;
+  /** Absent if no run could start. */
+  setup?: Setup | null;
+  /** Every tool, active or not. */
+  tools: ToolDefinition[];
+}
+
+export interface StoreParams {
+  /** Any name that does not start with `agentd.`. */
+  customType: string;
+  data?: unknown;
+}
+
+/** Marks a prompt as an extension's. */
+export interface SendParams {
+  text?: string;
+  images?: Image[];
+  /** With it the prompt is stored as a custom message, and without as the user's. */
+  customType?: string | null;
+  /** Frontends do not show the custom message. */
+  hidden?: boolean;
+  details?: unknown;
+  delivery?: Delivery;
+  /** What becomes of it in an idle session. */
+  whenIdle?: WhenIdle;
+  /** A text that starts with `/NAME` is a command. */
+  mayBeCommand?: boolean;
+}
+
+export type WhenIdle = "run" | "store" | "hold";
+
+/** A few words that frontends keep in view. */
+export interface Badge {
+  key: string;
+  /** With none, the badge goes. */
+  text?: string | null;
+}
+
+export interface ToolChoice {
+  /** Tools and groups, those of extensions included. All others are switched off. */
+  tools: string[];
+}
+
+export interface CallOutput {
+  callId: string;
+  text: string;
+}
+
+export interface CompletionParams {
+  /** The session's unless given. */
+  model?: string | null;
+  /** Off unless given. */
+  thinking?: ThinkingLevel | null;
+  system?: string;
+  messages?: Message[];
+}
+
+export interface Trouble {
+  message: string;
+  /** For a host: which of the `paths` it is about. */
+  path?: string | null;
+}
+
 export interface Rejection {
   sessionId: string;
   dialogId: string;
@@ -2057,6 +2583,8 @@ export interface ToolReply {
   /** For frontends. The model does not see it. */
   details?: unknown;
   isError?: boolean;
+  /** If every result of the turn says so, the model is not asked again. */
+  isFinal?: boolean;
 }
 
 export interface CallParams {
@@ -2222,6 +2750,18 @@ export type Event =
       type: "status";
       status: Status;
     }
+  | ({
+      /** An extension has set or cleared a badge. */
+      type: "badge";
+    } & Badge)
+  | {
+      /** The session's extensions have started or changed, and with them perhaps its commands. */
+      type: "extensions_changed";
+    }
+  | {
+      /** An extension asks the frontends that a person has open to end. The session stays. */
+      type: "quit";
+    }
   | {
       /** The session is in the trash, and no event follows. */
       type: "deleted";
@@ -2238,3 +2778,237 @@ export interface Verification {
 }
 
 export type CompactionReason = ("manual" | "threshold") | "overflow";
+
+/** One process serves one session. */
+export interface Launch {
+  sessionId: string;
+  cwd: string;
+  /** The daemon's home. */
+  home: string;
+  /** The extension's own file, or for a host those that it is to load. */
+  paths: string[];
+  /** What the user gave for the flags of all extensions: a string, or `true`. */
+  flags: {
+    [k: string]: unknown;
+  };
+  /** How long a hook may take. Time in a dialog or in `extension/complete` does not count. */
+  timeoutMs: number;
+  /** It is only being listed: no hook follows, and there may be no such session. */
+  isInspection: boolean;
+}
+
+export interface CommandCall {
+  /** For `tool/cancel`. */
+  callId: string;
+  name: string;
+  /** The rest of the line. */
+  arguments: string;
+}
+
+export interface CommandReply {
+  /** Shown to the user. The model does not see it. */
+  text?: string;
+}
+
+export interface HookCancelled {
+  hook: HookName;
+}
+
+export interface TrustHook {
+  folder: string;
+}
+
+export interface TrustDecision {
+  /** With none, the next extension or the user decides. */
+  trusted?: boolean | null;
+  /** It holds for later sessions too. */
+  remember?: boolean;
+}
+
+export interface SessionHook {
+  /** The session goes on, and the extension is being started again. */
+  isReload: boolean;
+}
+
+export interface InputHook {
+  text: string;
+  images: Image[];
+  /** Absent if the prompt opens a run. */
+  delivery?: Delivery | null;
+  fromExtension: boolean;
+}
+
+export interface InputChange {
+  text?: string | null;
+  images?: Image[] | null;
+  /** The model is not given the prompt. */
+  handled?: boolean;
+}
+
+export interface RunHook {
+  prompt: string;
+  images: Image[];
+  systemPrompt: string;
+  /** The parts that it is joined from. */
+  sections: {
+    [k: string]: string;
+  };
+  tools: string[];
+  skills: SkillInfo[];
+}
+
+/** It holds for this run. The same change on each run keeps the provider's cache. */
+export interface RunChange {
+  /** In place of the whole prompt. `sections` are applied after it. */
+  systemPrompt?: string | null;
+  /** Sets sections by name. `null` deletes one. */
+  sections?: {
+    [k: string]: string | null;
+  };
+  /** Stored after the prompt. */
+  messages?: Injection[];
+}
+
+/** Marks a prompt as an extension's. */
+export interface Injection {
+  text?: string;
+  images?: Image[];
+  /** With it the prompt is stored as a custom message, and without as the user's. */
+  customType?: string | null;
+  /** Frontends do not show the custom message. */
+  hidden?: boolean;
+  details?: unknown;
+}
+
+export interface TurnHook {
+  /** From 1 in each run. */
+  turn: number;
+  /** At the turn's end. */
+  reply?: AssistantMessage | null;
+}
+
+export interface ContextHook {
+  /** Those with the role `system` record changes of the prompt. Changing them has no effect. */
+  messages: Message[];
+}
+
+export interface ContextChange {
+  /** For this request only. */
+  messages?: Message[] | null;
+}
+
+export interface HeadersHook {
+  model: string;
+  /** Without those that hold a key. */
+  headers: {
+    [k: string]: string;
+  };
+}
+
+export interface HeadersChange {
+  /** Sets headers by name. `null` deletes one. */
+  headers?: {
+    [k: string]: string | null;
+  };
+}
+
+export interface PayloadHook {
+  model: string;
+  /** In the provider's own format. */
+  payload: {
+    [k: string]: unknown;
+  };
+}
+
+export interface PayloadChange {
+  payload?: {
+    [k: string]: unknown;
+  } | null;
+}
+
+export interface ResponseHook {
+  model: string;
+  status: number;
+  headers: {
+    [k: string]: string;
+  };
+}
+
+export interface CallHook {
+  callId: string;
+  name: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  bySubagent: boolean;
+}
+
+export interface CallChange {
+  /** The call does not run, and the model is given this reason. */
+  block?: string | null;
+  /** The gate judges these. */
+  arguments?: {
+    [k: string]: unknown;
+  } | null;
+}
+
+export interface ResultHook {
+  callId: string;
+  name: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+  bySubagent: boolean;
+  content: Block[];
+  details?: unknown;
+  isError: boolean;
+}
+
+export interface ResultChange {
+  content?: Block[] | null;
+  details?: unknown;
+  isError?: boolean | null;
+}
+
+export interface Continuation {
+  /** With any, the run goes on and the model answers them. */
+  messages?: Injection[];
+}
+
+export interface CompactionHook {
+  reason: CompactionReason;
+  instructions?: string | null;
+  previousSummary?: string | null;
+  /** Those that the summary is to replace. */
+  messages: Message[];
+  firstKeptEntryId: string;
+  tokensBefore: number;
+}
+
+export interface Intervention {
+  cancel?: boolean;
+  /** For a compaction, or a move with `summarize`: this is used, and no model is asked. */
+  summary?: string | null;
+}
+
+export interface MoveHook {
+  /** `null` is the very start. */
+  fromId?: string | null;
+  toId?: string | null;
+  /** The user wants a summary of the branch that is left. */
+  summarize: boolean;
+}
+
+export interface ForkHook {
+  /** The user message that a fork ends before, or the leaf of a clone. */
+  entryId?: string | null;
+  isClone: boolean;
+}
+
+export interface ModelHook {
+  /** `PROVIDER/ID`. */
+  model: string;
+  thinking: ThinkingLevel;
+  previousModel?: string | null;
+  previousThinking?: ThinkingLevel | null;
+}

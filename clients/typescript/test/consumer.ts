@@ -1,5 +1,6 @@
 // Compiled against the packed library, with no types of Node's: unions narrow and calls are typed.
 import type { Block, Client, Entry, Session } from "agentd-client";
+import type { Extension } from "agentd-client/extension";
 import { connect } from "agentd-client/node";
 
 const blockText = (block: Block): string => (block.type === "text" ? block.text : "");
@@ -32,4 +33,13 @@ export async function calls(session: Session): Promise<number> {
   await client.call("session/prompt", { sessionId: session.id });
   await client.call("session/list");
   return (await client.call("daemon/status")).pid;
+}
+
+export function hooks(extension: Extension): void {
+  extension.on("toolCall", ({ name }) => (name === "bash" ? { block: "no" } : undefined));
+  extension.on("runEnd", async ({ outcome }) => extension.notify(outcome));
+  // @ts-expect-error There is no such hook.
+  extension.on("absent", () => {});
+  // @ts-expect-error The reason is a text.
+  extension.on("toolCall", () => ({ block: true }));
 }
