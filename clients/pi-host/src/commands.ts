@@ -1,0 +1,42 @@
+// Declares the extensions' commands to the daemon, and carries them out.
+import type { CommandCall, CommandReply, SlashCommand } from "agentd-client/protocol";
+import type { Host } from "./host";
+import type { Member } from "./member";
+import { createCommandContext } from "./pi/context";
+import type { Command } from "./pi/types";
+
+export function checkCommand(name: string): void {
+  if (typeof name !== "string" || !/^[^\s/]\S*$/.test(name)) {
+    throw new Error(`the command name "${name}" is not one word`);
+  }
+}
+
+export function declareCommands(host: Host): SlashCommand[] {
+  return commandsOf(host).map(({ name, member, command }) => ({
+    name,
+    description: String(command.description ?? ""),
+    path: member.path,
+  }));
+}
+
+export async function runCommand(
+  host: Host,
+  call: CommandCall,
+  signal: AbortSignal,
+): Promise<CommandReply> {
+  const found = commandsOf(host).find(({ name }) => name === call.name);
+  if (!found) throw new Error(`no extension has the command /${call.name} any more`);
+  await found.command.handler(call.arguments, createCommandContext(host, found.member, signal));
+  return {};
+}
+
+/** Those that share a name become `NAME:1`, `NAME:2` and so on. */
+function commandsOf(host: Host): { name: string; member: Member; command: Command }[] {
+  return host.loaded.flatMap((member) =>
+    [...member.commands].map(([name, command]) => {
+      const owners = host.loaded.filter(({ commands }) => commands.has(name));
+      const suffix = owners.length > 1 ? `:${owners.indexOf(member) + 1}` : "";
+      return { name: name + suffix, member, command };
+    }),
+  );
+}

@@ -1,0 +1,47 @@
+// The host of Pi's extensions, itself a native extension. This file routes the daemon's requests.
+import { AgentdError } from "agentd-client/error";
+import { hookOf, type Incoming, Signals } from "agentd-client/extension/requests";
+import type { Launch, Registration } from "agentd-client/protocol";
+import { runCommand } from "./commands";
+import { Daemon } from "./daemon";
+import { serveHook } from "./hooks/index";
+import { Host } from "./host";
+import { load } from "./loader";
+import { runTool } from "./tools";
+
+const signals = new Signals();
+const daemon = new Daemon((method, params) => serve({ method, params } as Incoming));
+let host: Host;
+
+function serve({ method, params }: Incoming): unknown {
+  switch (method) {
+    case "extension/start":
+      return start(params);
+    case "tool/call":
+      return attend(params.callId, (signal) => runTool(host, params, signal));
+    case "command/run":
+      return attend(params.callId, (signal) => runCommand(host, params, signal));
+    case "tool/cancel":
+      return signals.abort(params.callId);
+    case "hook/cancel":
+      return signals.abort(params.hook);
+    case "session/event":
+      return host.feed.receive(params.event);
+  }
+  const hook = hookOf(method);
+  if (!hook) throw new AgentdError("method_not_found", `the host does not serve ${method}`);
+  return attend(hook, (signal) => serveHook(host, hook, params, signal));
+}
+
+async function start(launch: Launch): Promise<Registration> {
+  host = new Host(daemon, launch);
+  process.on("uncaughtException", (error) => host.reports.stray(error));
+  process.on("unhandledRejection", (reason) => host.reports.stray(reason));
+  await load(host);
+  return host.start();
+}
+
+function attend<T>(key: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  host.reports.open();
+  return signals.during(key, (signal) => daemon.flushing(() => work(signal)));
+}

@@ -1,0 +1,120 @@
+// The `ctx` of handlers, tools and commands. Each getter asks the daemon, so an old `ctx` stays right.
+import { AgentdError, asError } from "agentd-client/error";
+import type { Compacted } from "agentd-client/protocol";
+import type { Host } from "../host";
+import type { Member } from "../member";
+import { promptOptions } from "./prompt";
+import { createUi } from "./ui";
+
+interface CompactOptions {
+  customInstructions?: string;
+  onComplete?: (result: object) => void;
+  onError?: (error: Error) => void;
+}
+
+interface MoveOptions {
+  summarize?: boolean;
+  customInstructions?: string;
+  label?: string;
+}
+
+export function createContext(host: Host, member: Member, signal: AbortSignal): object {
+  const { sessionId, cwd } = host.launch;
+  return {
+    cwd,
+    mode: "rpc",
+    signal,
+    ui: createUi(host, member),
+    sessionManager: host.log,
+    modelRegistry: host.models.registryFor(member),
+    scopedModels: [],
+    get hasUI() {
+      return host.state().canAsk;
+    },
+    get model() {
+      return host.models.current;
+    },
+    get thinkingLevel() {
+      return host.models.thinking;
+    },
+    isIdle: () => host.state().isIdle,
+    isProjectTrusted: () => host.state().isTrusted,
+    hasPendingMessages: () => host.state().hasQueued,
+    getSystemPrompt: () => host.state().systemPrompt,
+    getContextUsage() {
+      const { contextTokens: tokens, setup } = host.state();
+      const contextWindow = setup?.contextWindow;
+      if (!contextWindow) return undefined;
+      return { tokens, contextWindow, percent: (100 * tokens) / contextWindow };
+    },
+    abort: () => host.tell(member, "session/abort", { sessionId, only: "run" }),
+    shutdown: () => host.tell(member, "extension/quit", {}),
+    compact: (options?: CompactOptions) => void compact(host, member, options),
+  };
+}
+
+export function createToolContext(host: Host, member: Member, signal: AbortSignal): object {
+  const executeTool = () => Promise.reject(new Error("in agentd a tool cannot call another"));
+  const stubs = host.reports.stubs(member, "ctx", { executeTool });
+  return Object.assign(createContext(host, member, signal), { tools: [] }, stubs);
+}
+
+export function createCommandContext(host: Host, member: Member, signal: AbortSignal): object {
+  const { daemon, launch } = host;
+  const cancelled = () => Promise.resolve({ cancelled: true });
+  return Object.assign(createContext(host, member, signal), {
+    getSystemPromptOptions() {
+      const { skills } = daemon.read("skills/list", { session: launch.sessionId });
+      return promptOptions(launch.cwd, host.state().setup?.tools ?? [], skills);
+    },
+    waitForIdle: async () => (host.state().isIdle ? undefined : host.feed.idle()),
+    reload: async () => void (await daemon.call("extension/reload", {})),
+    navigateTree: (entry: string, options?: MoveOptions) => move(host, entry, options),
+    // The command's own run is the only one that lets it compact, so that must not end first.
+    compact(options?: CompactOptions) {
+      const done = compact(host, member, options);
+      if (host.state().isIdle) daemon.track(done);
+    },
+    // Which session is open is a frontend's choice.
+    ...host.reports.stubs(member, "ctx", {
+      newSession: cancelled,
+      fork: cancelled,
+      switchSession: cancelled,
+    }),
+  });
+}
+
+async function compact(host: Host, member: Member, options: CompactOptions = {}): Promise<void> {
+  const params = { sessionId: host.launch.sessionId, instructions: options.customInstructions };
+  let compacted: Compacted | undefined;
+  try {
+    while (!compacted) {
+      compacted = await host.daemon.call("session/compact", params).catch(async (error) => {
+        if (!isKind(error, "busy")) throw error;
+        await host.feed.idle();
+        return undefined;
+      });
+    }
+    if (compacted.result === "nothing") throw new Error("there is nothing to compact");
+  } catch (error) {
+    if (options.onError) return options.onError(asError(error, "failed"));
+    return host.reports.fault(member, "ctx.compact", error);
+  }
+  options.onComplete?.({ summary: "", ...compacted });
+}
+
+async function move(host: Host, entry: string, options: MoveOptions = {}): Promise<object> {
+  const { sessionId } = host.launch;
+  const { summarize, customInstructions: instructions, label } = options;
+  try {
+    await host.daemon.call("session/goto", { sessionId, entry, summarize, instructions });
+  } catch (error) {
+    if (isKind(error, "aborted")) return { cancelled: true };
+    throw error;
+  }
+  if (label) await host.daemon.call("session/label", { sessionId, entry, label });
+  return { cancelled: false };
+}
+
+const isKind = (error: unknown, kind: string) =>
+  error instanceof AgentdError && error.kind === kind;
