@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the protocol's types and the overloads of `call` from schemas/openrpc.json.
+"""Writes the protocol's types and the overloads of `call` and `on` from schemas/openrpc.json.
 
 It needs only the standard library, and lays its output out as `ruff format` would.
 """
@@ -25,6 +25,8 @@ OPTIONS = {
     "OpenOptions": ("OpenParams", {"session"}),
     "PromptOptions": ("PromptParams", {"sessionId", "text"}),
     "AbortOptions": ("AbortParams", {"sessionId"}),
+    "AskOptions": ("OpenDialogParams", {"sessionId", "dialogId"}),
+    "SendOptions": ("SendParams", {"text"}),
 }
 
 
@@ -234,13 +236,39 @@ def calls_module(document: Schema) -> str:
     return "\n\n\n".join([header, *classes]) + "\n"
 
 
+def hooks_module(document: Schema) -> str:
+    lines = [
+        f'"""What each hook is told and may answer, as overloads of `on`.\n\n{NOTICE}\n"""\n',
+        "from abc import ABC, abstractmethod",
+        "from typing import Any, Literal, overload\n",
+        "from . import types",
+        "from ._callbacks import Decorator\n\n",
+        "class Hooks(ABC):",
+    ]
+    for method in document["methods"]:
+        resource, _, name = method["name"].partition("/")
+        if resource == "hook" and "result" in method:
+            told, answer = target(method["x-params"]), target(method["result"]["schema"])
+            tail = f") -> Decorator[types.{told}, types.{answer} | None]: ..."
+            arguments = ["self", f'hook: Literal["{name}"]']
+            lines += ["    @overload", bracketed("def on(", arguments, tail, "    ")]
+    return "\n".join(lines) + (
+        "\n    def on(self, hook: str) -> Decorator[Any, Any]:\n"
+        '        """Subscribes a function to a hook. An answer of `None` changes nothing."""\n'
+        "        return self._subscriber(hook)\n\n"
+        "    @abstractmethod\n"
+        "    def _subscriber(self, hook: str) -> Decorator[Any, Any]: ...\n"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if stale")
     check = parser.parse_args().check
     document = json.loads((HERE.parent.parent / "schemas/openrpc.json").read_bytes())
-    for name, text in ("types.py", types_module(document)), ("_calls.py", calls_module(document)):
-        path = HERE / "src/agentd" / name
+    modules = {"types.py": types_module, "_calls.py": calls_module, "_hooks.py": hooks_module}
+    for name, module in modules.items():
+        path, text = HERE / "src/agentd" / name, module(document)
         if not check:
             path.write_text(text, encoding="utf-8")
         elif not path.exists() or path.read_text(encoding="utf-8") != text:

@@ -18,7 +18,7 @@ TOOLS = Path(os.environ["INTEROP_CACHE"], "python/bin").resolve()
 # With --strict, an `ignore` that is not needed is an error.
 TYPED_USE = """
 from typing import assert_type
-from agentd import AsyncClient, Client, types
+from agentd import AsyncClient, Client, Extension, types
 
 async def use(client: Client, other: AsyncClient) -> None:
     assert_type(client.call("daemon/status"), types.DaemonState)
@@ -33,6 +33,14 @@ async def use(client: Client, other: AsyncClient) -> None:
             assert_type(event["answer"], types.Answer)
         elif event["type"] == "entry" and event["entry"]["type"] == "message":
             assert_type(event["entry"]["message"], types.Message)
+
+async def extend(extension: Extension) -> None:
+    assert_type(await extension.call("extension/state"), types.ExtensionState)
+    assert_type(extension.flag("a", default="b").value, str)
+    assert_type(extension.flag("a", default=False).value, bool)
+    extension.on("toolCall")(lambda call: {"block": assert_type(call, types.CallHook)["name"]})
+    extension.on("toolCall")(lambda call: {"blok": "no"})  # type: ignore
+    extension.on("tool_call")  # type: ignore
 """
 
 

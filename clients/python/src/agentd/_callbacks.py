@@ -7,11 +7,16 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 from ._peer import error, log
 from .types import Answer, Dialog, FrontendTool, ToolReply
 
+Told = TypeVar("Told")
+Reply = TypeVar("Reply")
+Handler: TypeAlias = Callable[[Told], Reply | Awaitable[Reply]]
+# What it returns takes anything, so that one function can have several.
+Decorator: TypeAlias = Callable[[Handler[Told, Reply]], Callable[[Any], Any]]
 DialogCallback = Callable[[Dialog], Answer | None | Awaitable[Answer | None]]
 
 _cancellation = contextvars.ContextVar[threading.Event]("cancellation")
@@ -53,7 +58,7 @@ def definition(tool: Tool) -> FrontendTool:
 
 async def call_tool(tool: Tool, arguments: dict[str, Any]) -> object:
     try:
-        reply = await _invoke(tool.callback, arguments)
+        reply = await invoke(tool.callback, arguments)
     except Exception as failure:
         log.debug("the tool %s failed", tool.name, exc_info=True)
         raise error("failed", f"{type(failure).__name__}: {failure}") from failure
@@ -64,14 +69,14 @@ async def call_tool(tool: Tool, arguments: dict[str, Any]) -> object:
 
 async def ask(callback: DialogCallback, dialog: Dialog) -> object:
     try:
-        if (answer := await _invoke(callback, dialog)) is not None:
+        if (answer := await invoke(callback, dialog)) is not None:
             return answer
     except Exception:
         log.exception("the dialog callback failed, so %r is left to others", dialog["title"])
     raise error("closed", "this frontend gives no answer")
 
 
-async def _invoke(callback: Callable[[Any], object], argument: object) -> object:
+async def invoke(callback: Callable[[Any], object], argument: object) -> object:
     cancelled = threading.Event()
     _cancellation.set(cancelled)
     try:

@@ -167,6 +167,18 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["session/leave"],
+        params: types.LeaveParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/log"],
+        params: types.LogParams,
+    ) -> types.LogPage: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/context"],
         params: types.Selector,
     ) -> types.Messages: ...
@@ -335,6 +347,42 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["extensions/list"],
+        params: types.Scope = ...,
+    ) -> types.ExtensionList: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extensions/setUp"],
+        params: types.Scope = ...,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["packages/list"],
+        params: types.Scope = ...,
+    ) -> types.Packages: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["packages/fetch"],
+        params: types.FetchParams,
+    ) -> types.Package: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["packages/install"],
+        params: types.InstallParams = ...,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["packages/remove"],
+        params: types.PackageParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
         method: Literal["tools/register"],
         params: types.RegisterParams,
     ) -> types.Empty: ...
@@ -349,6 +397,72 @@ class AsyncCalls(ABC):
         self,
         method: Literal["dialog/answer"],
         params: types.AnswerParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/register"],
+        params: types.Registration = ...,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/state"],
+        params: types.Empty = ...,
+    ) -> types.ExtensionState: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/store"],
+        params: types.StoreParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/send"],
+        params: types.SendParams = ...,
+    ) -> types.Accepted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/badge"],
+        params: types.Badge,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/tools"],
+        params: types.ToolChoice,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/output"],
+        params: types.CallOutput,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/complete"],
+        params: types.CompletionParams = ...,
+    ) -> types.AssistantMessage: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/report"],
+        params: types.Trouble,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/reload"],
+        params: types.Empty = ...,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["extension/quit"],
+        params: types.Empty = ...,
     ) -> types.Empty: ...
     async def call(self, method: str, params: Any = None) -> Any:
         """Calls a method of the daemon and returns its result, or raises `Error`."""
@@ -478,6 +592,10 @@ class Calls(ABC):
     @overload
     def call(self, method: Literal["session/clone"], params: types.CloneParams) -> types.Opened: ...
     @overload
+    def call(self, method: Literal["session/leave"], params: types.LeaveParams) -> types.Empty: ...
+    @overload
+    def call(self, method: Literal["session/log"], params: types.LogParams) -> types.LogPage: ...
+    @overload
     def call(
         self,
         method: Literal["session/context"],
@@ -604,6 +722,42 @@ class Calls(ABC):
     @overload
     def call(
         self,
+        method: Literal["extensions/list"],
+        params: types.Scope = ...,
+    ) -> types.ExtensionList: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extensions/setUp"],
+        params: types.Scope = ...,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["packages/list"],
+        params: types.Scope = ...,
+    ) -> types.Packages: ...
+    @overload
+    def call(
+        self,
+        method: Literal["packages/fetch"],
+        params: types.FetchParams,
+    ) -> types.Package: ...
+    @overload
+    def call(
+        self,
+        method: Literal["packages/install"],
+        params: types.InstallParams = ...,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["packages/remove"],
+        params: types.PackageParams,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
         method: Literal["tools/register"],
         params: types.RegisterParams,
     ) -> types.Empty: ...
@@ -615,6 +769,56 @@ class Calls(ABC):
     ) -> types.Resolution: ...
     @overload
     def call(self, method: Literal["dialog/answer"], params: types.AnswerParams) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/register"],
+        params: types.Registration = ...,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/state"],
+        params: types.Empty = ...,
+    ) -> types.ExtensionState: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/store"],
+        params: types.StoreParams,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/send"],
+        params: types.SendParams = ...,
+    ) -> types.Accepted: ...
+    @overload
+    def call(self, method: Literal["extension/badge"], params: types.Badge) -> types.Empty: ...
+    @overload
+    def call(self, method: Literal["extension/tools"], params: types.ToolChoice) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/output"],
+        params: types.CallOutput,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/complete"],
+        params: types.CompletionParams = ...,
+    ) -> types.AssistantMessage: ...
+    @overload
+    def call(self, method: Literal["extension/report"], params: types.Trouble) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["extension/reload"],
+        params: types.Empty = ...,
+    ) -> types.Empty: ...
+    @overload
+    def call(self, method: Literal["extension/quit"], params: types.Empty = ...) -> types.Empty: ...
     def call(self, method: str, params: Any = None) -> Any:
         """Calls a method of the daemon and returns its result, or raises `Error`."""
         return self.call_raw(method, params)

@@ -56,12 +56,18 @@ class Peer:
         self, method: str, params: Any, on_result: Callable[[Any], None] | None = None
     ) -> Any:
         """`on_result` runs before any message that follows the reply, even if the caller left."""
+        return await self.start(method, params, on_result)
+
+    def start(
+        self, method: str, params: Any, on_result: Callable[[Any], None] | None = None
+    ) -> asyncio.Future[Any]:
+        """As `request`, but it is sent before this returns."""
         if not self.is_open:
             raise error("closed", f"the connection is closed, so {method} was not sent")
         id, reply = next(self._ids), asyncio.get_running_loop().create_future()
         self._send(id=id, method=method, params=params)
         self._pending[id] = reply, on_result
-        return await reply
+        return reply
 
     async def run(self) -> None:
         """Serves until the input ends. Raises `Error` if the input is not JSON-RPC."""

@@ -61,7 +61,7 @@ class AsyncSession:
 
         It ends after `detach` or the client's `close`, and raises `Error` if the session is lost.
         """
-        return _Items(self._attachment.inbox)
+        return Items(self._attachment.inbox)
 
     async def abort(self, **options: Unpack[AbortOptions]) -> Prompts:
         """Stops the session's work, and returns the prompts that were queued."""
@@ -91,7 +91,7 @@ class AsyncSession:
         return await (await self._peer()).request(method, {**params, "sessionId": self.id})
 
 
-class _Items:
+class Items:
     """Not a generator, which a timeout around one `anext` would end for good."""
 
     def __init__(self, inbox: Inbox) -> None:
@@ -110,7 +110,7 @@ class _Items:
 async def _end_of(run_id: str, watcher: Inbox) -> RunEnd:
     # A snapshot that does not name the run leaves open whether it is over or still to start.
     in_doubt = False
-    async for item in _Items(watcher):
+    async for item in Items(watcher):
         if item["type"] == "run_end" and item["runId"] == run_id:
             return item
         if item["type"] == "run_start" and item["runId"] == run_id:

@@ -81,7 +81,7 @@ Sandbox: TypeAlias = Literal["off", "workspace", "offline"]
 """What the kernel lets the agent's shell commands do."""
 
 
-Resource: TypeAlias = Literal["skills", "prompts", "contextFiles", "mcpServers"]
+Resource: TypeAlias = Literal["skills", "prompts", "contextFiles", "mcpServers", "extensions"]
 
 
 class Overrides(TypedDict):
@@ -97,6 +97,10 @@ class Overrides(TypedDict):
     """In place of `SYSTEM.md`."""
     appendSystemPrompt: NotRequired[str | None]
     """In place of `APPEND_SYSTEM.md`."""
+    extensions: NotRequired[list[str]]
+    """Files, folders, or packages' sources. No run starts unless all of them load."""
+    flags: NotRequired[dict[str, Any]]
+    """For the flags that extensions register: a string, or `true`."""
     without: NotRequired[list[Resource]]
     """What is not looked for in files. What the overrides themselves name still counts."""
 
@@ -368,7 +372,7 @@ class MessageUser(TypedDict):
     role: Literal["user"]
     content: NotRequired[Content]
     command: NotRequired[str | None]
-    """The template or skill command that the content comes from, as it was typed."""
+    """What was typed, if a command or an extension has made the content of it."""
     timestamp: NotRequired[int]
 
 
@@ -725,13 +729,25 @@ class Image(TypedDict):
     mimeType: str
 
 
+class Sender(TypedDict):
+    """Marks a prompt as an extension's."""
+
+    customType: NotRequired[str | None]
+    """With it the prompt is stored as a custom message, and without as the user's."""
+    hidden: NotRequired[bool]
+    """Frontends do not show the custom message."""
+    details: NotRequired[Any]
+
+
 class QueuedPrompt(TypedDict):
     id: str
     delivery: Delivery
     text: str
     command: NotRequired[str | None]
-    """The template or skill command that `text` comes from, as it was typed."""
+    """The command that `text` comes from, as it was typed."""
     images: NotRequired[list[Image]]
+    sender: NotRequired[Sender | None]
+    """If an extension sent it."""
 
 
 DialogKind: TypeAlias = Literal["confirm", "select", "input", "editor"]
@@ -789,6 +805,7 @@ class Snapshot(TypedDict):
     """
     queue: list[QueuedPrompt]
     dialogs: list[Dialog]
+    badges: NotRequired[dict[str, str]]
 
 
 class ToolCall(TypedDict):
@@ -815,7 +832,7 @@ class SystemMessage(TypedDict):
 class UserMessage(TypedDict):
     content: NotRequired[Content]
     command: NotRequired[str | None]
-    """The template or skill command that the content comes from, as it was typed."""
+    """What was typed, if a command or an extension has made the content of it."""
     timestamp: NotRequired[int]
 
 
@@ -1189,6 +1206,30 @@ class CloneParams(TypedDict):
     session: str
     """A path, an id, the start of an id, or a name."""
     name: NotRequired[str | None]
+
+
+class LeaveParams(TypedDict):
+    sessionId: str
+    to: NotRequired[str | None]
+    """The session that the frontend would open. With none, it would start a new one."""
+
+
+LogParams = TypedDict(
+    "LogParams",
+    {
+        "session": str,
+        "from": NotRequired[int],
+    },
+)
+
+
+class LogPage(TypedDict):
+    """The entries of every branch as they are stored, in the order written."""
+
+    header: Any
+    leafId: NotRequired[str | None]
+    entries: list[Entry]
+    hasMore: bool
 
 
 class Selector(TypedDict):
@@ -1572,10 +1613,11 @@ class Ruling(TypedDict):
 class SlashCommand(TypedDict):
     name: str
     """Without the slash."""
-    description: str
+    description: NotRequired[str]
     argumentHint: NotRequired[str | None]
     path: NotRequired[str | None]
-    """The template or skill. A built-in command has none."""
+    """The template, skill or extension. A built-in command has none."""
+    fromExtension: NotRequired[bool]
 
 
 class Commands(TypedDict):
@@ -1804,6 +1846,148 @@ class ForgetParams(TypedDict):
     id: int
 
 
+class ExtensionInfo(TypedDict):
+    """The names of what an extension has registered, or why it is not at work."""
+
+    path: NotRequired[str]
+    isPi: NotRequired[bool]
+    """It is written for Pi."""
+    hooks: NotRequired[list[str]]
+    tools: NotRequired[list[str]]
+    commands: NotRequired[list[str]]
+    flags: NotRequired[list[str]]
+    error: NotRequired[str | None]
+
+
+class ExtensionList(TypedDict):
+    extensions: list[ExtensionInfo]
+    findings: list[Finding]
+    """What was left out, and why."""
+
+
+class PackageContents(TypedDict):
+    """Paths from the package's folder."""
+
+    extensions: NotRequired[list[str]]
+    skills: NotRequired[list[str]]
+    prompts: NotRequired[list[str]]
+    agents: NotRequired[list[str]]
+    profiles: NotRequired[list[str]]
+
+
+class Package(TypedDict):
+    source: NotRequired[str]
+    """As it is written in the settings."""
+    settings: NotRequired[str]
+    """The settings file that names it."""
+    local: NotRequired[bool]
+    path: NotRequired[str | None]
+    """Where it is. Absent if it is not installed."""
+    revision: NotRequired[str | None]
+    """A commit or a version. A path, which is used where it is, has none."""
+    contents: NotRequired[PackageContents]
+    scripts: NotRequired[list[str]]
+    """After a fetch: the install scripts that it and its dependencies have. None has run."""
+
+
+class Packages(TypedDict):
+    packages: list[Package]
+    findings: list[Finding]
+
+
+class FetchParams(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    source: str
+    """`npm:NAME[@VERSION]`, `git:HOST/REPO[@REF]`, a git URL, a packed tarball, or a path."""
+    local: NotRequired[bool]
+    """It is for the project, and not for the home."""
+    locked: NotRequired[bool]
+    """Take the revision that is recorded for this source, if there is one."""
+
+
+class InstallParams(TypedDict):
+    scripts: NotRequired[bool]
+    """Run the package's `scripts` first."""
+
+
+class PackageParams(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    source: str
+    """`npm:NAME[@VERSION]`, `git:HOST/REPO[@REF]`, a git URL, a packed tarball, or a path."""
+    local: NotRequired[bool]
+    """It is for the project, and not for the home."""
+
+
 class FrontendTool(TypedDict):
     name: str
     """Up to 64 letters, digits, `_` and `-`."""
@@ -1824,6 +2008,8 @@ class RegisterParams(TypedDict):
 
 class OpenDialogParams(TypedDict):
     sessionId: str
+    dialogId: NotRequired[str | None]
+    """In place of a new id, so that the caller can cancel it with `dialog/answer`."""
     kind: DialogKind
     title: str
     message: NotRequired[str | None]
@@ -1885,6 +2071,134 @@ class AnswerParams(TypedDict):
     """A policy answered, not a person. Such an answer is never remembered."""
 
 
+HookName: TypeAlias = Literal[
+    "projectTrust",
+    "sessionStart",
+    "sessionEnd",
+    "input",
+    "beforeRun",
+    "turnStart",
+    "context",
+    "providerHeaders",
+    "providerRequest",
+    "providerResponse",
+    "toolCall",
+    "toolResult",
+    "turnEnd",
+    "beforeSettle",
+    "runEnd",
+    "beforeCompaction",
+    "beforeMove",
+    "afterMove",
+    "beforeFork",
+    "beforeLeave",
+    "modelSelect",
+]
+"""Each stands for the method `hook/NAME`."""
+
+
+class Flag(TypedDict):
+    name: str
+    description: NotRequired[str]
+
+
+class Registration(TypedDict):
+    hooks: NotRequired[list[HookName]]
+    tools: NotRequired[list[FrontendTool]]
+    """One with a built-in tool's name replaces it."""
+    commands: NotRequired[list[SlashCommand]]
+    flags: NotRequired[list[Flag]]
+    skills: NotRequired[list[str]]
+    """Files or folders, as in the `skills` setting."""
+    prompts: NotRequired[list[str]]
+    checksArguments: NotRequired[bool]
+    """It checks its tools' arguments itself, so the daemon does not."""
+    members: NotRequired[list[ExtensionInfo]]
+    """For a host: what became of each of the `paths`."""
+
+
+class ExtensionState(TypedDict):
+    sessionId: str
+    cwd: str
+    path: NotRequired[str | None]
+    """The session file. It exists from the first prompt on, and never with `noSession`."""
+    warnings: NotRequired[list[str]]
+    """What was wrong with the file, such as a line that a crash cut short."""
+    name: NotRequired[str | None]
+    isIdle: bool
+    """No turn is under way. It is true in a command or an `input` hook that opens a run."""
+    hasQueued: bool
+    canAsk: bool
+    """Whether a person could answer a dialog."""
+    isTrusted: bool
+    """Whether the project's own configuration is in force."""
+    contextTokens: int
+    systemPrompt: str
+    setup: NotRequired[Setup | None]
+    """Absent if no run could start."""
+    tools: list[ToolDefinition]
+    """Every tool, active or not."""
+
+
+class StoreParams(TypedDict):
+    customType: str
+    """Any name that does not start with `agentd.`."""
+    data: NotRequired[Any]
+
+
+WhenIdle: TypeAlias = Literal["run", "store", "hold"]
+
+
+class SendParams(TypedDict):
+    """Marks a prompt as an extension's."""
+
+    text: NotRequired[str]
+    images: NotRequired[list[Image]]
+    customType: NotRequired[str | None]
+    """With it the prompt is stored as a custom message, and without as the user's."""
+    hidden: NotRequired[bool]
+    """Frontends do not show the custom message."""
+    details: NotRequired[Any]
+    delivery: NotRequired[Delivery]
+    whenIdle: NotRequired[WhenIdle]
+    """What becomes of it in an idle session."""
+    mayBeCommand: NotRequired[bool]
+    """A text that starts with `/NAME` is a command."""
+
+
+class Badge(TypedDict):
+    """A few words that frontends keep in view."""
+
+    key: str
+    text: NotRequired[str | None]
+    """With none, the badge goes."""
+
+
+class ToolChoice(TypedDict):
+    tools: list[str]
+    """Tools and groups, those of extensions included. All others are switched off."""
+
+
+class CallOutput(TypedDict):
+    callId: str
+    text: str
+
+
+class CompletionParams(TypedDict):
+    model: NotRequired[str | None]
+    """The session's unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    """Off unless given."""
+    system: NotRequired[str]
+    messages: NotRequired[list[Message]]
+
+
+class Trouble(TypedDict):
+    message: str
+    path: NotRequired[str | None]
+    """For a host: which of the `paths` it is about."""
+
+
 class Error(TypedDict):
     """A JSON-RPC error. Its message names the cause and the next step."""
 
@@ -1914,6 +2228,8 @@ class ToolReply(TypedDict):
     details: NotRequired[Any]
     """For frontends. The model does not see it."""
     isError: NotRequired[bool]
+    isFinal: NotRequired[bool]
+    """If every result of the turn says so, the model is not asked again."""
 
 
 class CallParams(TypedDict):
@@ -2141,6 +2457,27 @@ class EventStatus(TypedDict):
     status: Status
 
 
+class EventBadge(TypedDict):
+    """A few words that frontends keep in view."""
+
+    type: Literal["badge"]
+    key: str
+    text: NotRequired[str | None]
+    """With none, the badge goes."""
+
+
+class EventExtensionsChanged(TypedDict):
+    """The session's extensions have started or changed, and with them perhaps its commands."""
+
+    type: Literal["extensions_changed"]
+
+
+class EventQuit(TypedDict):
+    """An extension asks the frontends that a person has open to end. The session stays."""
+
+    type: Literal["quit"]
+
+
 class EventDeleted(TypedDict):
     """The session is in the trash, and no event follows."""
 
@@ -2173,6 +2510,9 @@ Event: TypeAlias = (
     | EventDialogCloseWithdrawn
     | EventNotice
     | EventStatus
+    | EventBadge
+    | EventExtensionsChanged
+    | EventQuit
     | EventDeleted
 )
 
@@ -2192,6 +2532,221 @@ class Verification(TypedDict):
     """Absent if the project has no check."""
     detail: NotRequired[str | None]
     """For a failure, the start and the end of the output. For a check that did not run, why."""
+
+
+class Launch(TypedDict):
+    """One process serves one session."""
+
+    sessionId: str
+    cwd: str
+    home: str
+    """The daemon's home."""
+    paths: list[str]
+    """The extension's own file, or for a host those that it is to load."""
+    flags: dict[str, Any]
+    """What the user gave for the flags of all extensions: a string, or `true`."""
+    timeoutMs: int
+    """How long a hook may take. Time in a dialog or in `extension/complete` does not count."""
+    isInspection: bool
+    """It is only being listed: no hook follows, and there may be no such session."""
+
+
+class CommandCall(TypedDict):
+    callId: str
+    """For `tool/cancel`."""
+    name: str
+    arguments: str
+    """The rest of the line."""
+
+
+class CommandReply(TypedDict):
+    text: NotRequired[str]
+    """Shown to the user. The model does not see it."""
+
+
+class HookCancelled(TypedDict):
+    hook: HookName
+
+
+class TrustHook(TypedDict):
+    folder: str
+
+
+class TrustDecision(TypedDict):
+    trusted: NotRequired[bool | None]
+    """With none, the next extension or the user decides."""
+    remember: NotRequired[bool]
+    """It holds for later sessions too."""
+
+
+class SessionHook(TypedDict):
+    isReload: bool
+    """The session goes on, and the extension is being started again."""
+
+
+class InputHook(TypedDict):
+    text: str
+    images: list[Image]
+    delivery: NotRequired[Delivery | None]
+    """Absent if the prompt opens a run."""
+    fromExtension: bool
+
+
+class InputChange(TypedDict):
+    text: NotRequired[str | None]
+    images: NotRequired[list[Image] | None]
+    handled: NotRequired[bool]
+    """The model is not given the prompt."""
+
+
+class RunHook(TypedDict):
+    prompt: str
+    images: list[Image]
+    systemPrompt: str
+    sections: dict[str, str]
+    """The parts that it is joined from."""
+    tools: list[str]
+    skills: list[SkillInfo]
+
+
+class Injection(TypedDict):
+    """Marks a prompt as an extension's."""
+
+    text: NotRequired[str]
+    images: NotRequired[list[Image]]
+    customType: NotRequired[str | None]
+    """With it the prompt is stored as a custom message, and without as the user's."""
+    hidden: NotRequired[bool]
+    """Frontends do not show the custom message."""
+    details: NotRequired[Any]
+
+
+class RunChange(TypedDict):
+    """It holds for this run. The same change on each run keeps the provider's cache."""
+
+    systemPrompt: NotRequired[str | None]
+    """In place of the whole prompt. `sections` are applied after it."""
+    sections: NotRequired[dict[str, str | None]]
+    """Sets sections by name. `null` deletes one."""
+    messages: NotRequired[list[Injection]]
+    """Stored after the prompt."""
+
+
+class TurnHook(TypedDict):
+    turn: int
+    """From 1 in each run."""
+    reply: NotRequired[AssistantMessage | None]
+    """At the turn's end."""
+
+
+class ContextHook(TypedDict):
+    messages: list[Message]
+    """Those with the role `system` record changes of the prompt. Changing them has no effect."""
+
+
+class ContextChange(TypedDict):
+    messages: NotRequired[list[Message] | None]
+    """For this request only."""
+
+
+class HeadersHook(TypedDict):
+    model: str
+    headers: dict[str, str]
+    """Without those that hold a key."""
+
+
+class HeadersChange(TypedDict):
+    headers: NotRequired[dict[str, str | None]]
+    """Sets headers by name. `null` deletes one."""
+
+
+class PayloadHook(TypedDict):
+    model: str
+    payload: dict[str, Any]
+    """In the provider's own format."""
+
+
+class PayloadChange(TypedDict):
+    payload: NotRequired[dict[str, Any] | None]
+
+
+class ResponseHook(TypedDict):
+    model: str
+    status: int
+    headers: dict[str, str]
+
+
+class CallHook(TypedDict):
+    callId: str
+    name: str
+    arguments: dict[str, Any]
+    bySubagent: bool
+
+
+class CallChange(TypedDict):
+    block: NotRequired[str | None]
+    """The call does not run, and the model is given this reason."""
+    arguments: NotRequired[dict[str, Any] | None]
+    """The gate judges these."""
+
+
+class ResultHook(TypedDict):
+    callId: str
+    name: str
+    arguments: dict[str, Any]
+    bySubagent: bool
+    content: list[Block]
+    details: NotRequired[Any]
+    isError: bool
+
+
+class ResultChange(TypedDict):
+    content: NotRequired[list[Block] | None]
+    details: NotRequired[Any]
+    isError: NotRequired[bool | None]
+
+
+class Continuation(TypedDict):
+    messages: NotRequired[list[Injection]]
+    """With any, the run goes on and the model answers them."""
+
+
+class CompactionHook(TypedDict):
+    reason: CompactionReason
+    instructions: NotRequired[str | None]
+    previousSummary: NotRequired[str | None]
+    messages: list[Message]
+    """Those that the summary is to replace."""
+    firstKeptEntryId: str
+    tokensBefore: int
+
+
+class Intervention(TypedDict):
+    cancel: NotRequired[bool]
+    summary: NotRequired[str | None]
+    """For a compaction, or a move with `summarize`: this is used, and no model is asked."""
+
+
+class MoveHook(TypedDict):
+    fromId: NotRequired[str | None]
+    """`null` is the very start."""
+    toId: NotRequired[str | None]
+    summarize: bool
+    """The user wants a summary of the branch that is left."""
+
+
+class ForkHook(TypedDict):
+    entryId: NotRequired[str | None]
+    """The user message that a fork ends before, or the leaf of a clone."""
+    isClone: bool
+
+
+class ModelHook(TypedDict):
+    model: str
+    """`PROVIDER/ID`."""
+    thinking: ThinkingLevel
+    previousModel: NotRequired[str | None]
+    previousThinking: NotRequired[ThinkingLevel | None]
 
 
 class CreateOptions(TypedDict):
@@ -2306,3 +2861,36 @@ class AbortOptions(TypedDict):
 
     only: NotRequired[Work | None]
     """Stop only this, and leave the queue as it is."""
+
+
+class AskOptions(TypedDict):
+    """The keyword arguments that stand for `OpenDialogParams`."""
+
+    kind: DialogKind
+    title: str
+    message: NotRequired[str | None]
+    """What the question is about, such as the command that would run."""
+    options: NotRequired[list[DialogOption]]
+    """For `confirm` and `select`. A `confirm` that is opened with none gets `yes` and `no`."""
+    prefill: NotRequired[str | None]
+    """For `input` and `editor`: the text to start from."""
+    timeoutMs: NotRequired[int | None]
+    """Counted from the opening. With none, the dialog waits for as long as it takes."""
+    callId: NotRequired[str | None]
+    """The tool call that waits for this permission."""
+
+
+class SendOptions(TypedDict):
+    """The keyword arguments that stand for `SendParams`."""
+
+    images: NotRequired[list[Image]]
+    customType: NotRequired[str | None]
+    """With it the prompt is stored as a custom message, and without as the user's."""
+    hidden: NotRequired[bool]
+    """Frontends do not show the custom message."""
+    details: NotRequired[Any]
+    delivery: NotRequired[Delivery]
+    whenIdle: NotRequired[WhenIdle]
+    """What becomes of it in an idle session."""
+    mayBeCommand: NotRequired[bool]
+    """A text that starts with `/NAME` is a command."""
