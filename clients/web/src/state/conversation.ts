@@ -1,6 +1,7 @@
 // The open session as its snapshot and events describe it. It draws nothing.
 import { batch, computed, signal } from "@preact/signals";
 import type {
+  Badge,
   Dialog,
   Entry,
   History,
@@ -42,6 +43,10 @@ export class Conversation {
   readonly live = signal<Live>({ reply: noReply(), outputs: {} });
   readonly queue = signal<QueuedPrompt[]>([]);
   readonly dialogs = signal<Dialog[]>([]);
+  /** The texts that extensions keep in view, by key. */
+  readonly badges = signal<ReadonlyMap<string, string>>(new Map());
+  /** Goes up whenever the list of commands may have changed. */
+  readonly commandsVersion = signal(0);
   readonly setup = signal<Setup | undefined>(undefined);
   /** Why there is no setup, such as that no model is configured. */
   readonly setupProblem = signal("");
@@ -121,7 +126,7 @@ export class Conversation {
     this.#fetchStats();
   }
 
-  #restart({ entries, hasOlder, status, queue, dialogs, run }: Snapshot): void {
+  #restart({ entries, hasOlder, status, queue, dialogs, badges, run }: Snapshot): void {
     // Older pages that still lead up to the snapshot stay, and with them the reader's place.
     const old = this.history.value;
     const joint = old.entries.findIndex(({ id }) => id === entries[0]?.id);
@@ -132,6 +137,8 @@ export class Conversation {
     this.status.value = status;
     this.queue.value = queue;
     this.dialogs.value = dialogs;
+    this.badges.value = new Map(Object.entries(badges ?? {}));
+    this.commandsVersion.value = this.commandsVersion.peek() + 1;
     const outputs = Object.fromEntries(run?.tools.map((tool) => [tool.callId, tool.output]) ?? []);
     this.#live = { reply: run?.reply ?? noReply(), outputs, retry: run?.retry };
     this.#publish();
@@ -158,6 +165,10 @@ export class Conversation {
         return void (this.dialogs.value = this.dialogs.value.filter(
           (one) => one.dialogId !== update.dialogId,
         ));
+      case "badge":
+        return this.#setBadge(update);
+      case "extensions_changed":
+        return void this.commandsVersion.value++;
       case "notice":
         return this.note(update.level, update.message);
       case "fallback":
@@ -238,6 +249,13 @@ export class Conversation {
     const isMode = entry.type === "custom" && entry.customType === "agentd.mode";
     if (isMode || entry.type === "model_change" || entry.type === "thinking_level_change")
       this.#fetchSetup();
+  }
+
+  #setBadge({ key, text }: Badge): void {
+    const badges = new Map(this.badges.value);
+    if (text) badges.set(key, text);
+    else badges.delete(key);
+    this.badges.value = badges;
   }
 
   #noteFailure({ outcome, error }: RunEnd): void {

@@ -1,6 +1,6 @@
 // What has been typed or pasted for each session, and not yet sent.
 import { type Signal, signal } from "@preact/signals";
-import type { Image } from "agentd-client";
+import type { Image, Sender } from "agentd-client";
 import { stored } from "./storage";
 
 export interface Draft {
@@ -12,6 +12,7 @@ interface HandedBack {
   text?: string | null;
   command?: string | null;
   images?: Image[];
+  sender?: Sender | null;
 }
 
 const drafts = new Map<string, Draft>();
@@ -26,7 +27,9 @@ export function draftOf(id: string): Draft {
 }
 
 /** Puts prompts ahead of whatever the draft holds, so that nothing typed is lost. */
-export function handBack(id: string, prompts: HandedBack[]): void {
+export function handBack(id: string, returned: HandedBack[]): void {
+  // An extension's message was not typed here, and may be one that is not to be seen.
+  const prompts = returned.filter(({ sender }) => !sender);
   const { text, images } = draftOf(id);
   const texts = [...prompts.map((prompt) => prompt.command ?? prompt.text), text.value];
   text.value = texts.filter(Boolean).join("\n\n");

@@ -2,10 +2,11 @@
 import { useFetched } from "../parts/loading";
 import type { Choice } from "../parts/options";
 import { call } from "../state/connection";
+import type { Conversation } from "../state/conversation";
 
 /** `replace` is given the new text and the caret's place in it. */
 export function useCompletions(
-  session: string,
+  { id: session, commandsVersion }: Conversation,
   text: string,
   caret: number,
   replace: (text: string, caret: number) => void,
@@ -17,7 +18,7 @@ export function useCompletions(
 
   const { value: commands = [] } = useFetched(
     async () => (isCommand ? (await call("commands/list", { session })).commands : []),
-    [isCommand],
+    [isCommand, commandsVersion.value],
   );
   const { value: paths = [] } = useFetched(
     async () =>

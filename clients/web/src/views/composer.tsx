@@ -1,4 +1,4 @@
-// Where prompts are written, with the queue above and the session's settings below.
+// Where prompts are written, with the queue and badges above and the session's settings below.
 import type { Delivery, Image } from "agentd-client";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { IconButton, IMAGE_TYPES, Picture, touch } from "../parts/controls";
@@ -23,7 +23,7 @@ export function Composer({ conversation }: InSession) {
   const chooser = useRef<HTMLInputElement>(null);
   /** At 0, nothing is completed. */
   const [caret, setCaret] = useState(0);
-  const choices = useCompletions(conversation.id, text.value, caret, (completed, at) => {
+  const choices = useCompletions(conversation, text.value, caret, (completed, at) => {
     const element = field.current as HTMLTextAreaElement;
     element.value = text.value = completed;
     element.setSelectionRange(at, at);
@@ -59,6 +59,7 @@ export function Composer({ conversation }: InSession) {
   return (
     <>
       <Queue conversation={conversation} />
+      <Badges conversation={conversation} />
       <div
         class="composer"
         onDragOver={(event) => event.preventDefault()}
@@ -179,13 +180,27 @@ function Settings({ conversation }: InSession) {
   );
 }
 
+function Badges({ conversation: { badges } }: InSession) {
+  if (badges.value.size === 0) return null;
+  return (
+    <ul class="badges" aria-label="Extensions">
+      {[...badges.value].map(([key, text]) => (
+        <li key={key} title={text}>
+          {text}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
 function Queue({ conversation: { id, queue } }: InSession) {
-  if (queue.value.length === 0) return null;
+  const shown = queue.value.filter(({ sender }) => !sender?.hidden);
+  if (shown.length === 0) return null;
   const takeBack = async () => handBack(id, (await call("queue/clear", { sessionId: id })).prompts);
   return (
     <section class="queue" aria-label="Queue">
       <ol>
-        {queue.value.map(({ id, delivery, command, text, images }) => (
+        {shown.map(({ id, delivery, command, text, images }) => (
           <li key={id}>
             <span class="tag">{delivery === "steer" ? "Steer" : "Follow-up"}</span>
             <span class="gist">{command ?? text}</span>
