@@ -35,7 +35,9 @@ var ERROR_CODES = {
   /** The work was started and did not succeed. */
   failed: -32011,
   /** The work was aborted. */
-  aborted: -32012
+  aborted: -32012,
+  /** An extension called it off. */
+  cancelled: -32013
 };
 
 // ../typescript/src/error.ts
@@ -363,7 +365,7 @@ function createToolContext(host2, member, signal) {
   const stubs = host2.reports.stubs(member, "ctx", { executeTool });
   return Object.assign(createContext(host2, member, signal), { tools: [] }, stubs);
 }
-function createCommandContext(host2, member, signal) {
+function createCommandContext(host2, member, signal, unfinished) {
   const { daemon: daemon2, launch } = host2;
   const cancelled = () => Promise.resolve({ cancelled: true });
   return Object.assign(createContext(host2, member, signal), {
@@ -374,11 +376,7 @@ function createCommandContext(host2, member, signal) {
     waitForIdle: async () => host2.state().isIdle ? void 0 : host2.feed.idle(),
     reload: async () => void await daemon2.call("extension/reload", {}),
     navigateTree: (entry, options) => move(host2, entry, options),
-    // The command's own run is the only one that lets it compact, so that must not end first.
-    compact(options) {
-      const done = compact(host2, member, options);
-      if (host2.state().isIdle) daemon2.track(done);
-    },
+    compact: (options) => void unfinished.push(compact(host2, member, options)),
     // Which session is open is a frontend's choice.
     ...host2.reports.stubs(member, "ctx", {
       newSession: cancelled,
@@ -389,21 +387,15 @@ function createCommandContext(host2, member, signal) {
 }
 async function compact(host2, member, options = {}) {
   const params = { sessionId: host2.launch.sessionId, instructions: options.customInstructions };
-  let compacted;
   try {
-    while (!compacted) {
-      compacted = await host2.daemon.call("session/compact", params).catch(async (error) => {
-        if (!isKind(error, "busy")) throw error;
-        await host2.feed.idle();
-        return void 0;
-      });
-    }
+    const compacted = await host2.daemon.call("session/compact", params);
     if (compacted.result === "nothing") throw new Error("there is nothing to compact");
+    options.onComplete?.({ summary: "", ...compacted });
   } catch (error) {
-    if (options.onError) return options.onError(asError(error, "failed"));
-    return host2.reports.fault(member, "ctx.compact", error);
+    if (isKind(error, "busy")) void host2.feed.idle().then(() => compact(host2, member, options));
+    else if (options.onError) options.onError(asError(error, "failed"));
+    else host2.reports.fault(member, "ctx.compact", error);
   }
-  options.onComplete?.({ summary: "", ...compacted });
 }
 async function move(host2, entry, options = {}) {
   const { sessionId } = host2.launch;
@@ -411,7 +403,7 @@ async function move(host2, entry, options = {}) {
   try {
     await host2.daemon.call("session/goto", { sessionId, entry, summarize, instructions });
   } catch (error) {
-    if (isKind(error, "aborted")) return { cancelled: true };
+    if (isKind(error, "cancelled")) return { cancelled: true };
     throw error;
   }
   if (label) await host2.daemon.call("session/label", { sessionId, entry, label });
@@ -435,7 +427,10 @@ function declareCommands(host2) {
 async function runCommand(host2, call, signal) {
   const found = commandsOf(host2).find(({ name }) => name === call.name);
   if (!found) throw new Error(`no extension has the command /${call.name} any more`);
-  await found.command.handler(call.arguments, createCommandContext(host2, found.member, signal));
+  const unfinished = [];
+  const context = createCommandContext(host2, found.member, signal, unfinished);
+  await found.command.handler(call.arguments, context);
+  await Promise.all(unfinished);
   return {};
 }
 function commandsOf(host2) {
@@ -1342,6 +1337,7 @@ function hooksFor(events) {
 }
 
 // src/translator.ts
+var MAX_OUTPUT_LENGTH = 50 << 10;
 var Translator = class {
   #calls = /* @__PURE__ */ new Map();
   /** The blocks of the reply that is streaming, by their kind and for calls their index. */
@@ -1426,7 +1422,6 @@ var Translator = class {
     return [...events, ["message_update", { message, assistantMessageEvent }]];
   }
 };
-var MAX_OUTPUT_LENGTH = 50 << 10;
 function partial(content) {
   return { role: "assistant", content, stopReason: "pending", timestamp: Date.now() };
 }

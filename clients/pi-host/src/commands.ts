@@ -26,7 +26,10 @@ export async function runCommand(
 ): Promise<CommandReply> {
   const found = commandsOf(host).find(({ name }) => name === call.name);
   if (!found) throw new Error(`no extension has the command /${call.name} any more`);
-  await found.command.handler(call.arguments, createCommandContext(host, found.member, signal));
+  const unfinished: Promise<void>[] = [];
+  const context = createCommandContext(host, found.member, signal, unfinished);
+  await found.command.handler(call.arguments, context);
+  await Promise.all(unfinished);
   return {};
 }
 

@@ -6,6 +6,8 @@ export type PiEvent = [type: string, event: object];
 
 type Delta = Extract<Event, { type: "text_delta" | "thinking_delta" | "tool_call_delta" }>;
 
+const MAX_OUTPUT_LENGTH = 50 << 10;
+
 export class Translator {
   readonly #calls = new Map<string, { toolName: string; args: object; output: string }>();
   /** The blocks of the reply that is streaming, by their kind and for calls their index. */
@@ -96,8 +98,6 @@ export class Translator {
     return [...events, ["message_update", { message, assistantMessageEvent }]];
   }
 }
-
-const MAX_OUTPUT_LENGTH = 50 << 10;
 
 function partial(content: Block[]): object {
   return { role: "assistant", content, stopReason: "pending", timestamp: Date.now() };

@@ -37,6 +37,8 @@ export const ERROR_CODES = {
   failed: -32011,
   /** The work was aborted. */
   aborted: -32012,
+  /** An extension called it off. */
+  cancelled: -32013,
 } as const;
 
 /** The methods that the daemon serves. */
@@ -178,7 +180,7 @@ export interface Methods {
     params: CloneParams;
     result: Opened;
   };
-  /** Asks the session's extensions whether a frontend may switch to another. A refusal is the error `aborted`. */
+  /** Asks the session's extensions whether a frontend may switch to another. A refusal is the error `cancelled`. */
   "session/leave": {
     params: LeaveParams;
     result: Empty;
@@ -1076,7 +1078,7 @@ export interface SystemMessage {
 
 export interface UserMessage {
   content?: Content;
-  /** The template or skill command that the content comes from, as it was typed. */
+  /** What was typed, if a command or an extension has made the content of it. */
   command?: string | null;
   timestamp?: number;
 }
@@ -1239,7 +1241,7 @@ export interface QueuedPrompt {
   id: string;
   delivery: Delivery;
   text: string;
-  /** The template or skill command that `text` comes from, as it was typed. */
+  /** The command that `text` comes from, as it was typed. */
   command?: string | null;
   images?: Image[];
   /** If an extension sent it. */

@@ -1,6 +1,5 @@
 // The `ctx` of handlers, tools and commands. Each getter asks the daemon, so an old `ctx` stays right.
 import { AgentdError, asError } from "agentd-client/error";
-import type { Compacted } from "agentd-client/protocol";
 import type { Host } from "../host";
 import type { Member } from "../member";
 import { promptOptions } from "./prompt";
@@ -59,7 +58,13 @@ export function createToolContext(host: Host, member: Member, signal: AbortSigna
   return Object.assign(createContext(host, member, signal), { tools: [] }, stubs);
 }
 
-export function createCommandContext(host: Host, member: Member, signal: AbortSignal): object {
+/** The command is not over until what `unfinished` gets has settled. */
+export function createCommandContext(
+  host: Host,
+  member: Member,
+  signal: AbortSignal,
+  unfinished: Promise<void>[],
+): object {
   const { daemon, launch } = host;
   const cancelled = () => Promise.resolve({ cancelled: true });
   return Object.assign(createContext(host, member, signal), {
@@ -70,11 +75,7 @@ export function createCommandContext(host: Host, member: Member, signal: AbortSi
     waitForIdle: async () => (host.state().isIdle ? undefined : host.feed.idle()),
     reload: async () => void (await daemon.call("extension/reload", {})),
     navigateTree: (entry: string, options?: MoveOptions) => move(host, entry, options),
-    // The command's own run is the only one that lets it compact, so that must not end first.
-    compact(options?: CompactOptions) {
-      const done = compact(host, member, options);
-      if (host.state().isIdle) daemon.track(done);
-    },
+    compact: (options?: CompactOptions) => void unfinished.push(compact(host, member, options)),
     // Which session is open is a frontend's choice.
     ...host.reports.stubs(member, "ctx", {
       newSession: cancelled,
@@ -84,23 +85,18 @@ export function createCommandContext(host: Host, member: Member, signal: AbortSi
   });
 }
 
+/** In mid-run it resolves at once, and tries again when the session is idle. */
 async function compact(host: Host, member: Member, options: CompactOptions = {}): Promise<void> {
   const params = { sessionId: host.launch.sessionId, instructions: options.customInstructions };
-  let compacted: Compacted | undefined;
   try {
-    while (!compacted) {
-      compacted = await host.daemon.call("session/compact", params).catch(async (error) => {
-        if (!isKind(error, "busy")) throw error;
-        await host.feed.idle();
-        return undefined;
-      });
-    }
+    const compacted = await host.daemon.call("session/compact", params);
     if (compacted.result === "nothing") throw new Error("there is nothing to compact");
+    options.onComplete?.({ summary: "", ...compacted });
   } catch (error) {
-    if (options.onError) return options.onError(asError(error, "failed"));
-    return host.reports.fault(member, "ctx.compact", error);
+    if (isKind(error, "busy")) void host.feed.idle().then(() => compact(host, member, options));
+    else if (options.onError) options.onError(asError(error, "failed"));
+    else host.reports.fault(member, "ctx.compact", error);
   }
-  options.onComplete?.({ summary: "", ...compacted });
 }
 
 async function move(host: Host, entry: string, options: MoveOptions = {}): Promise<object> {
@@ -109,7 +105,7 @@ async function move(host: Host, entry: string, options: MoveOptions = {}): Promi
   try {
     await host.daemon.call("session/goto", { sessionId, entry, summarize, instructions });
   } catch (error) {
-    if (isKind(error, "aborted")) return { cancelled: true };
+    if (isKind(error, "cancelled")) return { cancelled: true };
     throw error;
   }
   if (label) await host.daemon.call("session/label", { sessionId, entry, label });
