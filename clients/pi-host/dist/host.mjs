@@ -72,21 +72,17 @@ function hookOf(method) {
 }
 var Signals = class {
   #working = /* @__PURE__ */ new Map();
-  /** `key` is a call's id or a hook's name. */
   async during(key, work) {
     const controller = new AbortController();
-    this.#working.set(controller, key);
+    this.#working.set(key, controller);
     try {
       return await work(controller.signal);
     } finally {
-      this.#working.delete(controller);
+      if (this.#working.get(key) === controller) this.#working.delete(key);
     }
   }
-  /** Of several requests for one hook, the oldest is the first to time out. */
   abort(key) {
-    for (const [controller, own] of this.#working) {
-      if (own === key && !controller.signal.aborted) return controller.abort();
-    }
+    this.#working.get(key)?.abort();
   }
 };
 
@@ -412,11 +408,6 @@ async function move(host2, entry, options = {}) {
 var isKind = (error, kind) => error instanceof AgentdError && error.kind === kind;
 
 // src/commands.ts
-function checkCommand(name) {
-  if (typeof name !== "string" || !/^[^\s/]\S*$/.test(name)) {
-    throw new Error(`the command name "${name}" is not one word`);
-  }
-}
 function declareCommands(host2) {
   return commandsOf(host2).map(({ name, member, command }) => ({
     name,
@@ -510,7 +501,7 @@ var Peer = class {
   }
   async #answer(id, method, params) {
     try {
-      const result = await this.#serve(method, params);
+      const result = await this.#serve(method, params, id);
       if (id !== void 0) this.#send({ id, result: result ?? null });
     } catch (thrown) {
       const error = toWire(asError(thrown, "failed"));
@@ -1733,9 +1724,11 @@ var Models = class {
   setThinking(member, wanted) {
     const { daemon: daemon2, launch, reports } = this.#host;
     const offered = this.#host.state().setup?.thinkingLevels ?? [];
-    const level = offered.find((own) => LEVELS.indexOf(own) >= LEVELS.indexOf(wanted));
-    const chosen = this.#chosen = { level: level ?? offered.at(-1) ?? "off" };
-    const sent = daemon2.call("session/configure", { sessionId: launch.sessionId, thinking: chosen.level }).catch((error) => reports.fault(member, "setThinkingLevel", error)).finally(() => this.#chosen === chosen && (this.#chosen = void 0));
+    const atLeast = offered.find((own) => LEVELS.indexOf(own) >= LEVELS.indexOf(wanted));
+    const level = atLeast ?? offered.at(-1) ?? "off";
+    if (level === this.thinking) return;
+    const chosen = this.#chosen = { level };
+    const sent = daemon2.call("session/configure", { sessionId: launch.sessionId, thinking: level }).catch((error) => reports.fault(member, "setThinkingLevel", error)).finally(() => this.#chosen === chosen && (this.#chosen = void 0));
     daemon2.track(sent);
   }
   registryFor(member) {
@@ -1815,6 +1808,7 @@ function restate2(info) {
 }
 
 // src/host.ts
+var MAX_OF_A_KIND = 128;
 var Host = class {
   constructor(daemon2, launch) {
     this.daemon = daemon2;
@@ -1842,6 +1836,12 @@ var Host = class {
   }
   wants(event) {
     return this.loaded.some(({ events }) => events.includes(event));
+  }
+  /** Throws if `member` cannot register one more. */
+  requireRoom(member, kind, name) {
+    const taken = this.loaded.reduce((sum, own) => sum + own[kind].size, 0);
+    if (taken < MAX_OF_A_KIND || member[kind].has(name)) return;
+    throw new Error(`Pi's extensions can have at most ${MAX_OF_A_KIND} ${kind} in all`);
   }
   start() {
     const registration = this.#registration();
@@ -1985,6 +1985,7 @@ function registering(host2, member) {
     },
     registerTool(tool) {
       checkTool(tool);
+      host2.requireRoom(member, "tools", tool.name);
       for (const name of UNSUPPORTED_IN_TOOLS) {
         if (name in tool) host2.reports.unsupported(member, `a tool's ${name}`);
       }
@@ -1992,11 +1993,12 @@ function registering(host2, member) {
       host2.changed();
     },
     registerCommand(name, command) {
-      checkCommand(name);
-      member.commands.set(name, { ...command });
+      host2.requireRoom(member, "commands", name);
+      member.commands.set(String(name), { ...command });
       host2.changed();
     },
     registerFlag(name, flag) {
+      host2.requireRoom(member, "flags", name);
       member.flags.set(String(name), { ...flag });
       host2.changed();
     },
@@ -2023,8 +2025,7 @@ function acting(host2, member) {
     setActiveTools(names) {
       for (const name of names) host2.chosenTools.add(name);
       host2.changed();
-      const known = new Set(host2.state().tools.map(({ name }) => name));
-      host2.tell(member, "extension/tools", { tools: names.filter((name) => known.has(name)) });
+      host2.tell(member, "extension/tools", { tools: names });
     },
     setModel: (model) => host2.models.select(model),
     setThinkingLevel: (level) => host2.models.setThinking(member, level),
@@ -2125,9 +2126,11 @@ async function load(host2) {
 
 // src/main.ts
 var signals = new Signals();
-var daemon = new Daemon((method, params) => serve({ method, params }));
+var daemon = new Daemon(
+  (method, params, id) => serve({ method, params }, Number(id))
+);
 var host;
-function serve({ method, params }) {
+function serve({ method, params }, id) {
   switch (method) {
     case "extension/start":
       return start(params);
@@ -2138,13 +2141,13 @@ function serve({ method, params }) {
     case "tool/cancel":
       return signals.abort(params.callId);
     case "hook/cancel":
-      return signals.abort(params.hook);
+      return signals.abort(params.requestId);
     case "session/event":
       return host.feed.receive(params.event);
   }
   const hook = hookOf(method);
   if (!hook) throw new AgentdError("method_not_found", `the host does not serve ${method}`);
-  return attend(hook, (signal) => serveHook(host, hook, params, signal));
+  return attend(id, (signal) => serveHook(host, hook, params, signal));
 }
 async function start(launch) {
   host = new Host(daemon, launch);

@@ -5,12 +5,6 @@ import type { Member } from "./member";
 import { createCommandContext } from "./pi/context";
 import type { Command } from "./pi/types";
 
-export function checkCommand(name: string): void {
-  if (typeof name !== "string" || !/^[^\s/]\S*$/.test(name)) {
-    throw new Error(`the command name "${name}" is not one word`);
-  }
-}
-
 export function declareCommands(host: Host): SlashCommand[] {
   return commandsOf(host).map(({ name, member, command }) => ({
     name,

@@ -14,6 +14,9 @@ import { Models } from "./pi/models";
 import { Reports } from "./reports";
 import { declareTools, toolsOf } from "./tools";
 
+/** The daemon refuses a registration with more, and with it every extension. */
+const MAX_OF_A_KIND = 128;
+
 export class Host {
   readonly members: Member[];
   readonly packages: Packages;
@@ -43,6 +46,13 @@ export class Host {
 
   wants(event: string): boolean {
     return this.loaded.some(({ events }) => events.includes(event));
+  }
+
+  /** Throws if `member` cannot register one more. */
+  requireRoom(member: Member, kind: "tools" | "commands" | "flags", name: string): void {
+    const taken = this.loaded.reduce((sum, own) => sum + own[kind].size, 0);
+    if (taken < MAX_OF_A_KIND || member[kind].has(name)) return;
+    throw new Error(`Pi's extensions can have at most ${MAX_OF_A_KIND} ${kind} in all`);
   }
 
   start(): Registration {

@@ -1,6 +1,6 @@
 // The host of Pi's extensions, itself a native extension. This file routes the daemon's requests.
 import { AgentdError } from "agentd-client/error";
-import { hookOf, type Incoming, Signals } from "agentd-client/extension/requests";
+import { hookOf, type Incoming, type Key, Signals } from "agentd-client/extension/requests";
 import type { Launch, Registration } from "agentd-client/protocol";
 import { runCommand } from "./commands";
 import { Daemon } from "./daemon";
@@ -10,10 +10,12 @@ import { load } from "./loader";
 import { runTool } from "./tools";
 
 const signals = new Signals();
-const daemon = new Daemon((method, params) => serve({ method, params } as Incoming));
+const daemon = new Daemon((method, params, id) =>
+  serve({ method, params } as Incoming, Number(id)),
+);
 let host: Host;
 
-function serve({ method, params }: Incoming): unknown {
+function serve({ method, params }: Incoming, id: number): unknown {
   switch (method) {
     case "extension/start":
       return start(params);
@@ -24,13 +26,13 @@ function serve({ method, params }: Incoming): unknown {
     case "tool/cancel":
       return signals.abort(params.callId);
     case "hook/cancel":
-      return signals.abort(params.hook);
+      return signals.abort(params.requestId);
     case "session/event":
       return host.feed.receive(params.event);
   }
   const hook = hookOf(method);
   if (!hook) throw new AgentdError("method_not_found", `the host does not serve ${method}`);
-  return attend(hook, (signal) => serveHook(host, hook, params, signal));
+  return attend(id, (signal) => serveHook(host, hook, params, signal));
 }
 
 async function start(launch: Launch): Promise<Registration> {
@@ -41,7 +43,7 @@ async function start(launch: Launch): Promise<Registration> {
   return host.start();
 }
 
-function attend<T>(key: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+function attend<T>(key: Key, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   host.reports.open();
   return signals.during(key, (signal) => daemon.flushing(() => work(signal)));
 }

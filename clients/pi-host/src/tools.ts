@@ -9,7 +9,7 @@ import type { Arguments, Tool, ToolOutcome } from "./pi/types";
 /** Pi has no limit, and the daemon wants one. */
 const TIMEOUT_MS = 24 * 60 * 60 * 1000;
 
-/** The daemon would refuse the registration of every extension over one such tool. */
+/** So that the fault is this extension's, and not the whole host's. */
 export function checkTool({ name, parameters }: Tool): void {
   if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name)) {
     throw new Error(`the tool name "${name}" is not 1 to 64 letters, digits, _ and -`);

@@ -12,7 +12,7 @@ import {
 import { claimStdio, writeLine } from "./extension/stdio.js";
 import type { Params, Result } from "./link.js";
 import { readLines } from "./node/lines.js";
-import { type Dial, Peer } from "./peer.js";
+import { type Dial, Peer, type Serve } from "./peer.js";
 import type * as wire from "./protocol.js";
 
 export { AgentdError, type ErrorKind } from "./error.js";
@@ -100,8 +100,8 @@ export class Extension {
       stream.on("close", () => process.exit());
       return { send: (line) => writeLine(output, line), close: () => Promise.resolve() };
     };
-    const serve = async (method: string, params: unknown) => {
-      const result = await this.#serve({ method, params } as Incoming);
+    const serve: Serve = async (method, params, id) => {
+      const result = await this.#serve({ method, params } as Incoming, Number(id));
       // What a hook has registered holds for the step after it.
       await this.#registering;
       return result;
@@ -183,7 +183,7 @@ export class Extension {
     };
   }
 
-  #serve({ method, params }: Incoming): unknown {
+  #serve({ method, params }: Incoming, id: number): unknown {
     switch (method) {
       case "extension/start":
         this.#launch = params;
@@ -197,14 +197,14 @@ export class Extension {
       case "tool/cancel":
         return this.#signals.abort(params.callId);
       case "hook/cancel":
-        return this.#signals.abort(params.hook);
+        return this.#signals.abort(params.requestId);
       case "session/event":
         // Outside the peer, which would swallow what a watcher throws.
         return this.#watchers.forEach((watcher) => queueMicrotask(() => watcher(params.event)));
     }
     const name = hookOf(method);
     if (!name) throw new AgentdError("method_not_found", `this extension does not serve ${method}`);
-    return this.#signals.during(name, (signal) => this.#hooks.get(name)?.(params as never, signal));
+    return this.#signals.during(id, (signal) => this.#hooks.get(name)?.(params as never, signal));
   }
 
   async #invoke(call: wire.Invocation, signal: AbortSignal): Promise<wire.ToolReply> {

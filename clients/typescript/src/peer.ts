@@ -18,7 +18,7 @@ export interface Receiver {
 export type Dial = (receiver: Receiver) => Transport;
 
 /** Serves a request or a notification. */
-export type Serve = (method: string, params: unknown) => unknown;
+export type Serve = (method: string, params: unknown, id?: Id | null) => unknown;
 
 /** The daemon skips a longer message, and cannot say whose it was. */
 const MAX_SENT_BYTES = 32 << 20;
@@ -108,7 +108,7 @@ export class Peer {
 
   async #answer(id: Message["id"], method: string, params: unknown): Promise<void> {
     try {
-      const result = await this.#serve(method, params);
+      const result = await this.#serve(method, params, id);
       if (id !== undefined) this.#send({ id, result: result ?? null });
     } catch (thrown) {
       const error = toWire(asError(thrown, "failed"));

@@ -2814,6 +2814,8 @@ export interface CommandReply {
 
 export interface HookCancelled {
   hook: HookName;
+  /** The `id` of its request. */
+  requestId: number;
 }
 
 export interface TrustHook {

@@ -54,6 +54,20 @@ class Api(Rig):
         self.assertEqual((request["model"], request["reasoning_effort"]), ("other", "low"))
         self.assertEqual(list(self.offered()), ["read"])
 
+    def test_each_change_of_the_model_or_the_level_is_told_once(self):
+        self.script(DONE)
+        self.load("""
+            pi.on("model_select", ({ model, previousModel }, ctx) => {
+                tell(ctx, previousModel.id, model.id);
+                pi.setThinkingLevel("low");
+            });
+            pi.on("thinking_level_select", ({ level }, ctx) => tell(ctx, level));
+        """)
+        self.prompt("go")
+        self.call("session/configure", model="mock/other")
+        self.until("notice", message='["low"]')
+        self.assertEqual(self.told(), [[MODEL_ID, "other"], ["low"]])
+
     def test_flags_and_settings_are_read(self):
         self.script(retry={"maxRetries": 7})
         body = """
@@ -263,6 +277,7 @@ class Api(Rig):
             pi.registerTool({ name: "union", parameters: { anyOf: [{ type: "object" }] } });
             pi.registerTool({ name: "off", parameters: { type: "object" }, defaultActive: false });
             pi.registerCommand("help", { handler() {} });
+            pi.registerCommand("two words", { handler() {} });
             pi.registerCommand("ünï:cöde.x", { handler() {} });
             pi.registerFlag("--odd flag", {});
         """)

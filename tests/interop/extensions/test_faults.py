@@ -28,6 +28,11 @@ class Faults(Rig):
         [notice] = self.run_beside_a_good_one("return new Promise(() => {});")
         self.assertRegex(notice, "bad.ts.*did not finish")
 
+    def test_one_with_too_many_tools(self):
+        body = "for (let n = 0; n < 200; n++) pi.registerTool({ name: `t${n}`, parameters: {} });"
+        [notice] = self.run_beside_a_good_one(body)
+        self.assertRegex(notice, "bad.ts.*at most 128 tools")
+
     def test_a_handler_that_throws_is_reported_to_the_session_and_to_doctor(self):
         [notice] = self.run_beside_a_good_one('pi.on("input", () => { throw new Error("oops"); });')
         self.assertRegex(notice, "bad.ts.*input: oops")

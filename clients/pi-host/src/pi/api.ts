@@ -1,6 +1,5 @@
 // The `pi` that an extension's default export is given.
 import type { Content, Delivery, SlashCommand, ThinkingLevel } from "agentd-client/protocol";
-import { checkCommand } from "../commands";
 import { isSupported } from "../hooks/events";
 import type { Host } from "../host";
 import type { Member } from "../member";
@@ -56,6 +55,7 @@ function registering(host: Host, member: Member): object {
     },
     registerTool(tool: Tool) {
       checkTool(tool);
+      host.requireRoom(member, "tools", tool.name);
       for (const name of UNSUPPORTED_IN_TOOLS) {
         if (name in tool) host.reports.unsupported(member, `a tool's ${name}`);
       }
@@ -63,11 +63,12 @@ function registering(host: Host, member: Member): object {
       host.changed();
     },
     registerCommand(name: string, command: Command) {
-      checkCommand(name);
-      member.commands.set(name, { ...command });
+      host.requireRoom(member, "commands", name);
+      member.commands.set(String(name), { ...command });
       host.changed();
     },
     registerFlag(name: string, flag: Flag) {
+      host.requireRoom(member, "flags", name);
       member.flags.set(String(name), { ...flag });
       host.changed();
     },
@@ -101,9 +102,7 @@ function acting(host: Host, member: Member): object {
     setActiveTools(names: string[]) {
       for (const name of names) host.chosenTools.add(name);
       host.changed();
-      // Extensions name tools of Pi's that agentd lacks, and Pi passes over unknown names.
-      const known = new Set(host.state().tools.map(({ name }) => name));
-      host.tell(member, "extension/tools", { tools: names.filter((name) => known.has(name)) });
+      host.tell(member, "extension/tools", { tools: names });
     },
     setModel: (model: Model) => host.models.select(model),
     setThinkingLevel: (level: ThinkingLevel) => host.models.setThinking(member, level),

@@ -68,10 +68,12 @@ export class Models {
   setThinking(member: Member, wanted: ThinkingLevel): void {
     const { daemon, launch, reports } = this.#host;
     const offered = this.#host.state().setup?.thinkingLevels ?? [];
-    const level = offered.find((own) => LEVELS.indexOf(own) >= LEVELS.indexOf(wanted));
-    const chosen = (this.#chosen = { level: level ?? offered.at(-1) ?? "off" });
+    const atLeast = offered.find((own) => LEVELS.indexOf(own) >= LEVELS.indexOf(wanted));
+    const level = atLeast ?? offered.at(-1) ?? "off";
+    if (level === this.thinking) return;
+    const chosen = (this.#chosen = { level });
     const sent = daemon
-      .call("session/configure", { sessionId: launch.sessionId, thinking: chosen.level })
+      .call("session/configure", { sessionId: launch.sessionId, thinking: level })
       .catch((error) => reports.fault(member, "setThinkingLevel", error))
       .finally(() => this.#chosen === chosen && (this.#chosen = undefined));
     daemon.track(sent);

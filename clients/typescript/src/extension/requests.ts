@@ -14,24 +14,23 @@ export function hookOf(method: string): HookName | undefined {
   return method.startsWith("hook/") ? (method.slice("hook/".length) as HookName) : undefined;
 }
 
-export class Signals {
-  readonly #working = new Map<AbortController, string>();
+/** A call's id, or the number of a hook's request. */
+export type Key = string | number;
 
-  /** `key` is a call's id or a hook's name. */
-  async during<T>(key: string, work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
+export class Signals {
+  readonly #working = new Map<Key, AbortController>();
+
+  async during<T>(key: Key, work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
     const controller = new AbortController();
-    this.#working.set(controller, key);
+    this.#working.set(key, controller);
     try {
       return await work(controller.signal);
     } finally {
-      this.#working.delete(controller);
+      if (this.#working.get(key) === controller) this.#working.delete(key);
     }
   }
 
-  /** Of several requests for one hook, the oldest is the first to time out. */
-  abort(key: string): void {
-    for (const [controller, own] of this.#working) {
-      if (own === key && !controller.signal.aborted) return controller.abort();
-    }
+  abort(key: Key): void {
+    this.#working.get(key)?.abort();
   }
 }
