@@ -88,6 +88,9 @@ pub enum Resolution {
 #[serde(rename_all = "camelCase")]
 pub struct OpenDialogParams {
     pub session_id: String,
+    /// In place of a new id, so that the caller can cancel it with `dialog/answer`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialog_id: Option<String>,
     #[serde(flatten)]
     pub question: Question,
 }

@@ -64,6 +64,8 @@ kinds! {
     Failed = -32011,
     /// The work was aborted.
     Aborted = -32012,
+    /// An extension called it off.
+    Cancelled = -32013,
 }
 
 impl Error {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage,
+    Badge, Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage,
     Verification, json::present,
 };
 
@@ -120,6 +120,12 @@ pub enum Event {
     Status {
         status: Status,
     },
+    /// An extension has set or cleared a badge.
+    Badge(Badge),
+    /// The session's extensions have started or changed, and with them perhaps its commands.
+    ExtensionsChanged,
+    /// An extension asks the frontends that a person has open to end. The session stays.
+    Quit,
     /// The session is in the trash, and no event follows.
     Deleted,
     /// An event of a later release. Frontends pass over what they do not know.

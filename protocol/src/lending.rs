@@ -54,6 +54,9 @@ pub struct ToolReply {
     pub details: Option<Value>,
     #[serde(skip_serializing_if = "is_default")]
     pub is_error: bool,
+    /// If every result of the turn says so, the model is not asked again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_final: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,13 +8,16 @@ mod dialog;
 mod entry;
 mod error;
 mod event;
+mod extension;
 mod guard;
+mod hooks;
 mod lending;
 mod mcp;
 mod memory;
 mod message;
 pub mod method;
 mod models;
+mod packages;
 mod session;
 mod setup;
 mod tree;
@@ -33,8 +36,9 @@ pub mod socket;
 pub mod text;
 
 pub use self::{
-    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, guard::*, lending::*, mcp::*,
-    memory::*, message::*, models::*, session::*, setup::*, tree::*, usage::*,
+    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*, guard::*,
+    hooks::*, lending::*, mcp::*, memory::*, message::*, models::*, packages::*, session::*,
+    setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

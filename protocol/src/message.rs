@@ -66,7 +66,7 @@ pub struct ToolName {
 pub struct UserMessage {
     #[serde(deserialize_with = "null_as_default")]
     pub content: Content,
-    /// The template or skill command that the content comes from, as it was typed.
+    /// What was typed, if a command or an extension has made the content of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     pub timestamp: u64,

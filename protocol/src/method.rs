@@ -94,6 +94,11 @@ methods! {
         /// Copies the active branch into a new session.
         SessionClone = "session/clone" (CloneParams) -> Opened;
 
+        /// Asks the session's extensions whether a frontend may switch to another. A refusal is the error `cancelled`.
+        SessionLeave = "session/leave" (LeaveParams) -> Empty;
+
+        /// Pages through the session's file.
+        SessionLog = "session/log" (LogParams) -> LogPage;
         /// Returns the messages that the active branch gives.
         SessionContext = "session/context" (Selector) -> Messages;
         /// Counts messages, tokens and cost.
@@ -155,6 +160,19 @@ methods! {
         /// Deletes a fact for good, and returns it.
         MemoryForget = "memory/forget" (ForgetParams) -> Fact;
 
+        /// Says what each extension has registered. Those that are not running are started and ended for it.
+        ExtensionsList = "extensions/list" (Scope) -> ExtensionList;
+        /// Installs, with npm, the packages that Pi's extensions import.
+        ExtensionsSetUp = "extensions/setUp" (Scope) -> Changed;
+        /// Lists the packages that the settings name.
+        PackagesList = "packages/list" (Scope) -> Packages;
+        /// Downloads a package and says what it would add. It is kept until this connection's next fetch or its end.
+        PackagesFetch = "packages/fetch" (FetchParams) -> Package;
+        /// Installs what this connection has fetched, in place of any other revision.
+        PackagesInstall = "packages/install" (InstallParams) -> Changed;
+        /// Takes a package out of the settings, and deletes what was downloaded.
+        PackagesRemove = "packages/remove" (PackageParams) -> Changed;
+
         /// Gives the session tools that this connection serves, until it detaches or closes.
         ToolsRegister = "tools/register" (RegisterParams) -> Empty;
 
@@ -162,6 +180,29 @@ methods! {
         DialogOpen = "dialog/open" (OpenDialogParams) -> Resolution;
         /// Answers an open dialog, as a response to `dialog/ask` does.
         DialogAnswer = "dialog/answer" (AnswerParams) -> Empty;
+
+        /// For an extension: replaces what it has registered. It holds from the next request on.
+        ExtensionRegister = "extension/register" (Registration) -> Empty;
+        /// For an extension: its session as it stands.
+        ExtensionStatus = "extension/state" (Empty) -> ExtensionState;
+        /// For an extension: appends a `custom` entry, which the model never sees.
+        ExtensionStore = "extension/store" (StoreParams) -> Empty;
+        /// For an extension: gives the model a message.
+        ExtensionSend = "extension/send" (SendParams) -> Accepted;
+        /// For an extension: sets or clears a badge.
+        ExtensionBadge = "extension/badge" (Badge) -> Empty;
+        /// For an extension: chooses the active tools, from the next request on.
+        ExtensionTools = "extension/tools" (ToolChoice) -> Empty;
+        /// For an extension: shows frontends some of what a call of its tool prints.
+        ExtensionOutput = "extension/output" (CallOutput) -> Empty;
+        /// For an extension: asks a model, outside the conversation. The session records the cost.
+        ExtensionComplete = "extension/complete" (CompletionParams) -> AssistantMessage;
+        /// For an extension: tells frontends and `config/check` of a fault.
+        ExtensionReport = "extension/report" (Trouble) -> Empty;
+        /// For an extension: starts all of the session's extensions again, once it is idle.
+        ExtensionReload = "extension/reload" (Empty) -> Empty;
+        /// For an extension: sends the event `quit`, once the session is idle.
+        ExtensionQuit = "extension/quit" (Empty) -> Empty;
     }
     "frontend" {
         /// Asks a frontend that attached with `dialogs`. An error leaves the dialog to the others.
@@ -180,5 +221,56 @@ methods! {
         EventSent = "session/event" (SessionEvent) -> ();
         /// The feed that `daemon/watch` starts.
         StatusChanged = "session/status" (SessionState) -> ();
+    }
+    "extension" {
+        /// The first request that an extension gets. Its tools are called as a frontend's are.
+        ExtensionStart = "extension/start" (Launch) -> Registration;
+        /// Carries out a command that it registered. An error is shown to the user.
+        CommandRun = "command/run" (CommandCall) -> CommandReply;
+        /// The hook was aborted or timed out, and nobody waits for its response.
+        HookCancel = "hook/cancel" (HookCancelled) -> ();
+
+        /// Before the user is asked whether to trust the project. The project's own extensions have no say.
+        OnProjectTrust = "hook/projectTrust" (TrustHook) -> TrustDecision;
+        /// Once, before any hook below.
+        OnSessionStart = "hook/sessionStart" (SessionHook) -> Empty;
+        /// Before the extension's input is closed.
+        OnSessionEnd = "hook/sessionEnd" (SessionHook) -> Empty;
+        /// When a prompt is about to enter the conversation.
+        OnInput = "hook/input" (InputHook) -> InputChange;
+        /// Before the prompt that opens a run is stored.
+        OnBeforeRun = "hook/beforeRun" (RunHook) -> RunChange;
+        /// Before each turn.
+        OnTurnStart = "hook/turnStart" (TurnHook) -> Empty;
+        /// Before each attempt at a reply.
+        OnContext = "hook/context" (ContextHook) -> ContextChange;
+        /// Before a request goes to the provider.
+        OnProviderHeaders = "hook/providerHeaders" (HeadersHook) -> HeadersChange;
+        /// The same, for its body.
+        OnProviderRequest = "hook/providerRequest" (PayloadHook) -> PayloadChange;
+        /// When the provider's response begins.
+        OnProviderResponse = "hook/providerResponse" (ResponseHook) -> Empty;
+        /// Before the gate judges a call. If this hook fails, the call is blocked.
+        OnToolCall = "hook/toolCall" (CallHook) -> CallChange;
+        /// Before a call's result is stored.
+        OnToolResult = "hook/toolResult" (ResultHook) -> ResultChange;
+        /// Once a turn's reply and results are stored.
+        OnTurnEnd = "hook/turnEnd" (TurnHook) -> Empty;
+        /// When the model has nothing more to do, ahead of any follow-up.
+        OnBeforeSettle = "hook/beforeSettle" (Empty) -> Continuation;
+        /// However the run ended, just before frontends are told. A prompt sent now starts another.
+        OnRunEnd = "hook/runEnd" (RunEnd) -> Empty;
+        /// Before a summary replaces old history.
+        OnBeforeCompaction = "hook/beforeCompaction" (CompactionHook) -> Intervention;
+        /// Before a goto, an undo or a redo.
+        OnBeforeMove = "hook/beforeMove" (MoveHook) -> Intervention;
+        /// After one.
+        OnAfterMove = "hook/afterMove" (MoveHook) -> Empty;
+        /// Before a fork or a clone.
+        OnBeforeFork = "hook/beforeFork" (ForkHook) -> Intervention;
+        /// On `session/leave`.
+        OnBeforeLeave = "hook/beforeLeave" (LeaveParams) -> Intervention;
+        /// After the model or the thinking level was changed.
+        OnModelSelect = "hook/modelSelect" (ModelHook) -> Empty;
     }
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Buffers, Dialog, Entry, Image, Mode, Object, Retry, RunEnd, Sandbox, Status, ThinkingLevel,
-    json::is_default,
+    Badges, Buffers, Dialog, Entry, Image, Mode, Object, Retry, RunEnd, Sandbox, Sender, Status,
+    ThinkingLevel, json::is_default,
 };
 
 /// What a session works with. On `session/open`, what is left out stays as it was.
@@ -75,6 +75,12 @@ pub struct Overrides {
     /// In place of `APPEND_SYSTEM.md`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub append_system_prompt: Option<String>,
+    /// Files, folders, or packages' sources. No run starts unless all of them load.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extensions: Vec<String>,
+    /// For the flags that extensions register: a string, or `true`.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub flags: Object,
     /// What is not looked for in files. What the overrides themselves name still counts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub without: Vec<Resource>,
@@ -88,6 +94,7 @@ pub enum Resource {
     Prompts,
     ContextFiles,
     McpServers,
+    Extensions,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -202,6 +209,8 @@ pub struct Snapshot {
     pub last_run: Option<RunEnd>,
     pub queue: Vec<QueuedPrompt>,
     pub dialogs: Vec<Dialog>,
+    #[serde(default, skip_serializing_if = "Badges::is_empty")]
+    pub badges: Badges,
 }
 
 /// What a run has streamed and not yet stored.
@@ -307,6 +316,30 @@ pub enum Policy {
     Allow,
 }
 
+impl Overrides {
+    /// From a command line. A path starts from this process's folder, which may not be the session's.
+    #[doc(hidden)]
+    pub fn of_extensions(extensions: &[String], flags: &[String]) -> Self {
+        let whole = |given: &String| {
+            let is_path = !given.contains(':') && !given.starts_with('~')
+                || std::path::Path::new(given).exists();
+            std::path::absolute(given)
+                .ok()
+                .filter(|_| is_path)
+                .map_or(given.clone(), |path| path.display().to_string())
+        };
+        let flag = |given: &String| match given.trim_start_matches('-').split_once('=') {
+            Some((name, value)) => (name.to_owned(), value.into()),
+            None => (given.trim_start_matches('-').to_owned(), true.into()),
+        };
+        Self {
+            extensions: extensions.iter().map(whole).collect(),
+            flags: flags.iter().map(flag).collect(),
+            ..Self::default()
+        }
+    }
+}
+
 impl PromptParams {
     /// The attachments and the text, as the model is given them.
     pub fn joined(&self) -> String {
@@ -345,11 +378,14 @@ pub struct QueuedPrompt {
     pub id: String,
     pub delivery: Delivery,
     pub text: String,
-    /// The template or skill command that `text` comes from, as it was typed.
+    /// The command that `text` comes from, as it was typed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// If an extension sent it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Sender>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

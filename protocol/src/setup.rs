@@ -154,12 +154,15 @@ pub struct Commands {
 pub struct SlashCommand {
     /// Without the slash.
     pub name: String,
+    #[serde(default)]
     pub description: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub argument_hint: Option<String>,
-    /// The template or skill. A built-in command has none.
+    /// The template, skill or extension. A built-in command has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "crate::json::is_default")]
+    pub from_extension: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]

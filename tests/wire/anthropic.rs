@@ -143,6 +143,7 @@ async fn alternatives_at_a_schemas_root_become_one_object_that_keeps_its_definit
     let parameters =
         json!({ "anyOf": [by_id, { "$ref": "#/$defs/ByName" }], "$defs": definitions });
     let request = agentd_llm::Request {
+        taps: &[],
         model: &catalog.choose(choice).unwrap(),
         system: "",
         tools: &[ToolDefinition { name: "find".into(), parameters, ..Default::default() }],

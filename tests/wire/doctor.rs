@@ -83,7 +83,7 @@ fn doctor_says_what_was_left_out_and_why_and_which_named_tools_are_not_active() 
     let rules = "<!-- note -->\nUse the right tool.\nUse `read`, then `write`.\nFinish with the run_tests tool, or `cargo`.\n";
     let world = World::new([])
         .home_file("settings.json", "{\n  \"defaultTools\": [\"read\", \"fetch\"],\n  \"compaction\": { \"reserveToken\": 1 }\n}")
-        .home_file("extensions/mine.ts", "")
+        .home_file("extensions/mine", registering(json!({})))
         .home_file("auth.json", "{}")
         .home_file("skills/x/SKILL.md", "no front matter")
         .file("AGENTS.md", rules)
@@ -99,7 +99,7 @@ fn doctor_says_what_was_left_out_and_why_and_which_named_tools_are_not_active() 
             "mock/small, thinking off, by openai-completions",
             "settings.json:3: `compaction.reserveToken` is not known; did you mean `reserveTokens`?",
             "there is no tool or group \"fetch\"",
-            "extensions are not supported",
+            "extensions/mine: loaded",
             "chmod 600",
             "x/SKILL.md: left out, as it is malformed",
             "CLAUDE.md: shadowed by",

@@ -227,7 +227,7 @@ fn an_untouched_pi_folder_is_a_whole_configuration() {
         (vec!["user: Fix it".into()], &json!("high"))
     );
     assert_eq!(world.model.request(0).headers["authorization"], "Bearer pis-key");
-    assert_has(&ctl(&["doctor"]).stdout, &["packages are not supported", "`theme` is Pi's"]);
+    assert_has(&ctl(&["doctor"]).stdout, &["npm:pi-extras is not installed", "`theme` is Pi's"]);
     assert_eq!(listing(), before);
 }
 

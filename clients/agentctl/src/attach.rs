@@ -51,7 +51,9 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
         match follower.next().await? {
             Happening::Interrupted => return Ok(Exit::Interrupted),
             // With no terminal the input may be empty from the start, and watching is the point.
-            Happening::InputEnded if terminal::is_attended() => return Ok(Exit::Done),
+            Happening::InputEnded | Happening::Quit if terminal::is_attended() => {
+                return Ok(Exit::Done);
+            }
             Happening::Typed(line) if line.trim() == "/quit" => return Ok(Exit::Done),
             Happening::Typed(line) => {
                 if let Err(error) = obey(follower, line.trim_end()).await {
@@ -61,7 +63,8 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
             Happening::RunEnded(end) => {
                 end.error.iter().try_for_each(|error| follower.screen.line(Style::Red, error))?;
             }
-            Happening::InputEnded | Happening::Idle | Happening::Restarted(_) => {}
+            Happening::InputEnded | Happening::Quit | Happening::Idle | Happening::Restarted(_) => {
+            }
         }
     }
 }

@@ -40,6 +40,8 @@ pub enum Happening {
     /// A line that answers no dialog.
     Typed(String),
     InputEnded,
+    /// An extension asks frontends to end.
+    Quit,
     Interrupted,
 }
 
@@ -121,6 +123,7 @@ impl<'a> Follower<'a> {
                 self.screen.event(&event, is_own_prompt)?;
                 match event.event {
                     Event::RunEnd(end) => return Ok(Some(Happening::RunEnded(end))),
+                    Event::Quit => return Ok(Some(Happening::Quit)),
                     Event::Status { status } => {
                         self.status = status;
                         return Ok((status == Status::Idle).then_some(Happening::Idle));

@@ -179,6 +179,9 @@ impl Renderer {
             | Event::DialogOpen { .. }
             | Event::DialogClose { .. }
             | Event::Status { .. }
+            | Event::Badge(_)
+            | Event::ExtensionsChanged
+            | Event::Quit
             | Event::Deleted
             | Event::Other(_) => Ok(()),
         }

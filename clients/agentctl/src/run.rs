@@ -141,6 +141,7 @@ async fn wait_for(follower: &mut Follower<'_>, run_id: &str) -> Result<RunEnd> {
             Happening::InputEnded => follower.deny_from_now_on()?,
             Happening::RunEnded(_)
             | Happening::Idle
+            | Happening::Quit
             | Happening::Restarted(_)
             | Happening::Typed(_) => {}
         }

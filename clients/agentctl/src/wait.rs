@@ -68,6 +68,7 @@ async fn follow(follower: &mut Follower<'_>) -> Result<Result<RunEnd, Exit>> {
             | Happening::Idle
             | Happening::Restarted(_)
             | Happening::Typed(_)
+            | Happening::Quit
             | Happening::InputEnded => {}
         }
     }

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agentd_protocol::{AssistantMessage, Denial, EntryBody, Event, StopReason, ToolCall};
+use agentd_protocol::{AssistantMessage, Denial, Event, StopReason, ToolCall};
 use futures_util::{FutureExt, StreamExt, future, stream::FuturesOrdered};
 use tokio::sync::{mpsc, oneshot};
 
@@ -23,8 +23,13 @@ const NOT_RUN: &str = "The run was aborted, so this call did not run.";
 type Admission = Result<Arc<dyn Tool>, String>;
 
 impl Agent {
-    /// Stores a result for every call, even when the run is aborted meanwhile.
-    pub(crate) async fn run_calls(&self, run: &Run, reply: &AssistantMessage) -> Result<(), Stop> {
+    /// Stores a result for every call, even when the run is aborted meanwhile. Says whether the model
+    /// has to see any of them.
+    pub(crate) async fn run_calls(
+        &self,
+        run: &Run,
+        reply: &AssistantMessage,
+    ) -> Result<bool, Stop> {
         let mut last_on_file = HashMap::new();
         let mut running = FuturesOrdered::new();
         for mut call in reply.content.tool_calls().cloned() {
@@ -36,7 +41,8 @@ impl Agent {
             running.push_back(async move {
                 let _finished = finished;
                 future::OptionFuture::from(earlier).await;
-                self.execute(run, admission, &call).await
+                let (output, took) = self.execute(run, admission, &call).await;
+                (output.is_final, output.into_entry(&call, took))
             });
         }
 
@@ -44,14 +50,15 @@ impl Agent {
         let (results, mut in_order) = mpsc::unbounded_channel();
         let produce = running.map(move |entry| drop(results.send(entry))).collect::<()>();
         let store = async {
-            let mut stored = Ok(());
-            while let Some(entry) = in_order.recv().await {
+            let (mut stored, mut needs_answer) = (Ok(()), false);
+            while let Some((is_final, entry)) = in_order.recv().await {
+                needs_answer |= !is_final;
                 stored = stored.and(run.host.append(vec![entry]).await);
             }
-            stored
+            stored.map(|()| needs_answer)
         };
-        future::join(produce, store).await.1?;
-        run.unless_aborted(future::ready(())).await
+        let needs_answer = future::join(produce, store).await.1?;
+        run.unless_aborted(future::ready(needs_answer)).await
     }
 
     async fn admit(&self, run: &Run, reply: &AssistantMessage, call: &mut ToolCall) -> Admission {
@@ -81,11 +88,16 @@ impl Agent {
         admit(run, &self.hooks, &*tool, call).await.map(|()| tool)
     }
 
-    async fn execute(&self, run: &Run, admission: Admission, call: &ToolCall) -> EntryBody {
+    async fn execute(
+        &self,
+        run: &Run,
+        admission: Admission,
+        call: &ToolCall,
+    ) -> (Output, Option<Duration>) {
         let tool = match admission {
             Ok(tool) if !run.cancel.is_cancelled() => tool,
-            Ok(_) => return Output::error(NOT_RUN).into_entry(call, None),
-            Err(reason) => return Output::error(reason).into_entry(call, None),
+            Ok(_) => return (Output::error(NOT_RUN), None),
+            Err(reason) => return (Output::error(reason), None),
         };
         let ToolCall { id, name, arguments, .. } = call;
         let (call_id, name) = (id.clone(), name.clone());
@@ -93,7 +105,7 @@ impl Agent {
         let started = Instant::now();
         let output = perform(run, &self.hooks, &*tool, call).await;
         run.host.emit(Event::ToolEnd { call_id: id.clone(), is_error: output.is_error });
-        output.into_entry(call, Some(started.elapsed()))
+        (output, Some(started.elapsed()))
     }
 }
 

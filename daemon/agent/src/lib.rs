@@ -19,7 +19,7 @@ pub use agentd_session::{Context, Log, SystemState};
 
 pub use self::{
     calls::{admit, perform},
-    hook::{Hook, Settle, Verdict},
+    hook::{Change, Hook, Input, Proposal, Settle, Verdict, propose},
     host::Host,
     queue::Queue,
     retry::RetryPolicy,
@@ -53,15 +53,28 @@ impl Agent {
 
 /// The prompt and the tools of the next request.
 pub fn system(hooks: &[Arc<dyn Hook>], context: &Context) -> SystemState {
+    system_up_to(hooks, hooks.len(), context)
+}
+
+/// With every hook's tools, and as only the first `count` hooks shape it.
+pub fn system_up_to(hooks: &[Arc<dyn Hook>], count: usize, context: &Context) -> SystemState {
     let (mut state, mut tools) = (SystemState::default(), tools(hooks));
     tools.retain(|tool| tool.is_offered(context));
     state.tools = tools.iter().map(|tool| tool.definition()).collect();
-    hooks.iter().for_each(|hook| hook.system(&mut state, &tools));
+    hooks[..count].iter().for_each(|hook| hook.system(&mut state, &tools));
     state
 }
 
+/// A later tool takes the place of an earlier one of its name.
 fn tools(hooks: &[Arc<dyn Hook>]) -> Vec<Arc<dyn Tool>> {
-    hooks.iter().flat_map(|hook| hook.tools()).collect()
+    let mut tools = Vec::<Arc<dyn Tool>>::new();
+    for tool in hooks.iter().flat_map(|hook| hook.tools()) {
+        match tools.iter_mut().find(|earlier| earlier.name() == tool.name()) {
+            Some(earlier) => *earlier = tool,
+            None => tools.push(tool),
+        }
+    }
+    tools
 }
 
 /// Results for the calls that a crash left without one. They are never run again.

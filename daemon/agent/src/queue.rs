@@ -3,7 +3,7 @@
 //! The queue changes only by applying an entry that is already stored, so memory and file agree.
 
 use agentd_protocol::{
-    Block, Content, Delivery, EntryBody, Error, ErrorKind, Message, Object, QueuedPrompt,
+    Block, Content, Delivery, EntryBody, Error, ErrorKind, Message, Object, QueuedPrompt, Sender,
     UserMessage, json::to_value, now_ms,
 };
 use serde::{Deserialize, Serialize};
@@ -73,12 +73,22 @@ impl Queue {
         (!remove.is_empty()).then(|| Change { remove, ..Change::default() }.into_entry())
     }
 
-    pub fn message(QueuedPrompt { text, images, command, .. }: QueuedPrompt) -> EntryBody {
+    pub fn message(QueuedPrompt { text, images, command, sender, .. }: QueuedPrompt) -> EntryBody {
         let text = (!text.is_empty()).then(|| Block::text(text));
         let content =
             Content::Blocks(text.into_iter().chain(images.into_iter().map(Block::Image)).collect());
-        Message::User(UserMessage { content, command, timestamp: now_ms(), other: Object::new() })
-            .into()
+        match sender.unwrap_or_default() {
+            Sender { custom_type: Some(custom_type), hidden, details } => {
+                EntryBody::CustomMessage { custom_type, content, display: !hidden, details }
+            }
+            Sender { .. } => Message::User(UserMessage {
+                content,
+                command,
+                timestamp: now_ms(),
+                other: Object::new(),
+            })
+            .into(),
+        }
     }
 }
 

@@ -34,6 +34,8 @@ impl Agent {
     /// Answers the conversation as it stands.
     pub async fn run(&self, run: &Run) -> Result<(), Stop> {
         let ending = self.turns(run).await;
+        let end = run.end(ending.clone());
+        *run.tally() = end;
         for hook in &self.hooks {
             hook.after_run(run).await;
         }
@@ -48,7 +50,7 @@ impl Agent {
         loop {
             let reply = self.turn(run).await?;
             cut_replies = if reply.stop_reason == StopReason::Length { cut_replies + 1 } else { 0 };
-            if cut_replies == MAX_CUT_REPLIES || !self.has_work(run, reply.called_tools).await? {
+            if cut_replies == MAX_CUT_REPLIES || !self.has_work(run, reply.needs_answer).await? {
                 break;
             }
         }
@@ -60,8 +62,8 @@ impl Agent {
         Ok(())
     }
 
-    async fn has_work(&self, run: &Run, called_tools: bool) -> Result<bool, Stop> {
-        if run.host.deliver(Delivery::Steer).await? || called_tools {
+    async fn has_work(&self, run: &Run, needs_answer: bool) -> Result<bool, Stop> {
+        if run.host.deliver(Delivery::Steer).await? || needs_answer {
             return Ok(true);
         }
         for hook in &self.hooks {

@@ -69,6 +69,8 @@ pub struct Output {
     /// For frontends. The model does not see it.
     pub details: Option<Value>,
     pub is_error: bool,
+    /// If all results of a turn are, the model is not asked again.
+    pub is_final: bool,
 }
 
 impl Call<'_> {

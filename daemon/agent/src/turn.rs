@@ -9,7 +9,8 @@ use crate::{Agent, Run, Selected, Stop};
 
 pub(crate) struct Turn {
     pub stop_reason: StopReason,
-    pub called_tools: bool,
+    /// It has results for the model to see.
+    pub needs_answer: bool,
 }
 
 impl Agent {
@@ -23,16 +24,15 @@ impl Agent {
         let mut usage = Box::default();
         let reply = async {
             let reply = self.reply(run, &mut usage).await?;
-            self.run_calls(run, &reply).await.map(|()| reply)
+            self.run_calls(run, &reply).await.map(|needs_answer| (reply, needs_answer))
         };
         let reply = reply.await;
         run.host.emit(Event::TurnEnd { turn, usage });
-        let reply = reply?;
+        let (reply, needs_answer) = reply?;
         for hook in &self.hooks {
             run.unless_aborted(hook.after_turn(run, &reply)).await??;
         }
-        let called_tools = reply.content.tool_calls().next().is_some();
-        Ok(Turn { stop_reason: reply.stop_reason, called_tools })
+        Ok(Turn { stop_reason: reply.stop_reason, needs_answer })
     }
 
     /// Every attempt is stored. One that is retried is also hidden, as Pi does it.
@@ -86,6 +86,7 @@ impl Agent {
             run.unless_aborted(hook.before_request(run, &mut messages)).await??;
         }
         let Selected { model, wanted, .. } = self.selection.get();
+        let taps: Vec<_> = self.hooks.iter().filter_map(|hook| hook.tap()).collect();
         let request = Request {
             model: &model,
             system: &system.prompt(),
@@ -95,6 +96,7 @@ impl Agent {
             cache_key: Some(&self.cache_key),
             input_tokens,
             idle_timeout: self.idle_timeout,
+            taps: &taps,
         };
         Ok(self.client.stream(&request, &|delta| run.host.emit(delta), &run.cancel).await)
     }

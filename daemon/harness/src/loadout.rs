@@ -96,7 +96,7 @@ impl Armoury {
         name != ENABLE_TOOLS && self.single.iter().all(|tool| tool.name() != name)
     }
 
-    fn own(&self) -> impl Iterator<Item = &Arc<dyn Tool>> {
+    pub fn own(&self) -> impl Iterator<Item = &Arc<dyn Tool>> {
         self.single.iter().chain(self.groups.iter().flat_map(|group| &group.tools))
     }
 
@@ -112,6 +112,11 @@ impl Loadout {
 
     pub fn has(&self, name: &str) -> bool {
         self.active.lock().iter().any(|active| active == name)
+    }
+
+    /// `names` are as [`Armoury::resolve`] gives them.
+    pub fn choose(&self, names: Vec<String>) {
+        *self.active.lock() = names;
     }
 
     pub fn groups(&self) -> Vec<ToolGroup> {

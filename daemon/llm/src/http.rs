@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Deltas, Failure, Reply, Request,
+    Deltas, Failure, Headers, Reply, Request,
     api::Decoder,
     credentials::Printed,
     failure::clip,
@@ -148,10 +148,15 @@ impl Client {
         let model = request.model;
         let server = model.url.origin().ascii_serialization();
         let client = self.pools.client(&model.route).map_err(Failure::lasting)?;
-        let (headers, body) = (self.headers(request).await?, Bytes::from(model.api.body(request)));
+        let (mut headers, mut body) =
+            (Headers(self.headers(request).await?), model.api.body(request));
+        for tap in request.taps {
+            tap.outgoing(&model.name(), &mut headers, &mut body).await;
+        }
+        let body = Bytes::from(body);
         let post = || {
             let post = client.post(model.url.clone()).header(CONTENT_TYPE, "application/json");
-            post.headers(headers.clone()).body(body.clone()).send()
+            post.headers(headers.0.clone()).body(body.clone()).send()
         };
         let mut sent = post().await;
         if sent.as_ref().is_err_and(|e| !e.is_connect()) && self.pooled.lock().remove(&server) {
@@ -168,6 +173,14 @@ impl Client {
         })?;
         if response.headers().get(CONNECTION).is_none_or(|value| value != "close") {
             self.pooled.lock().insert(server);
+        }
+        for tap in request.taps {
+            tap.incoming(
+                &model.name(),
+                response.status().as_u16(),
+                &Headers(response.headers().clone()),
+            )
+            .await;
         }
         if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }

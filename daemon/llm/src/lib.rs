@@ -21,6 +21,7 @@ mod overflow;
 mod responses;
 mod schema;
 mod secret;
+mod tap;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -33,6 +34,7 @@ pub use self::{
     http::Client,
     model::Model,
     secret::Secrets,
+    tap::{Headers, Tap},
 };
 
 type Env = Arc<BTreeMap<String, String>>;
@@ -50,6 +52,7 @@ pub struct Request<'a> {
     pub cache_key: Option<&'a str>,
     /// How long the stream may go without new content.
     pub idle_timeout: Option<Duration>,
+    pub taps: &'a [&'a dyn Tap],
 }
 
 /// A failed or aborted attempt is a message too, with whatever had arrived.

@@ -11,6 +11,7 @@ use std::{
 use agentd_agent::Host;
 use agentd_llm::Secrets;
 use agentd_protocol::{VERSION, json::to_value, text::clip};
+use agentd_tools::LastWords;
 use parking_lot::Mutex;
 use rmcp::{
     ClientHandler, ErrorData, RoleClient, ServiceError,
@@ -23,10 +24,7 @@ use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{
-    Entry, Surroundings, elicit,
-    transport::{self, LastWords},
-};
+use crate::{Entry, Surroundings, elicit, transport};
 
 const MAX_PAGES: usize = 100;
 const MAX_LISTED: usize = 1000;

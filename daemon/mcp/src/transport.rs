@@ -6,9 +6,8 @@ use agentd_protocol::{
     json::encode,
     peer::lines::{self, Frame},
 };
-use agentd_tools::Service;
+use agentd_tools::{LastWords, Service};
 use futures_util::{SinkExt, StreamExt};
-use parking_lot::Mutex;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{
     RoleClient,
@@ -18,24 +17,13 @@ use rmcp::{
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
-use tokio::{io::AsyncReadExt, process::Command};
+use tokio::process::Command;
 use tokio_util::sync::DropGuard;
 
 use crate::{Entry, Surroundings};
 
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
-const MAX_ERROR_BYTES: usize = 1000;
 const MAX_LOGGED_LINES: usize = 20;
-
-/// The end of what a server wrote to its standard error.
-#[derive(Clone, Default)]
-pub(crate) struct LastWords(Arc<Mutex<Vec<u8>>>);
-
-impl LastWords {
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0.lock()).trim().into()
-    }
-}
 
 pub(crate) async fn stdio(
     name: String,
@@ -57,18 +45,10 @@ pub(crate) async fn stdio(
     for (name, written) in &entry.env {
         command.env(name, client.resolve(name, written, env).await?);
     }
-    let Service { input, output, mut errors, life } =
+    let Service { input, output, errors, life } =
         processes.serve(command).map_err(|error| format!("cannot start {program}: {error}"))?;
 
-    tokio::spawn(async move {
-        let mut chunk = vec![0; 16 * 1024];
-        while let Ok(length @ 1..) = errors.read(&mut chunk).await {
-            let mut kept = last_words.0.lock();
-            kept.extend(&chunk[..length]);
-            let excess = kept.len().saturating_sub(MAX_ERROR_BYTES);
-            kept.drain(..excess);
-        }
-    });
+    tokio::spawn(last_words.record(errors));
     let sink = lines::write(input)
         .with(|message: ClientJsonRpcMessage| ready(Ok(Arc::<str>::from(encode(&message)))));
     let mut skipped = 0;

@@ -3,9 +3,11 @@
 mod assemble;
 mod config;
 mod connection;
+mod extensions;
 mod feed;
 pub mod logging;
 mod notifier;
+mod packages;
 mod registry;
 mod reports;
 mod search;
@@ -41,6 +43,7 @@ struct Daemon {
     env: Env,
     sessions: Registry,
     feed: Feed,
+    extension_faults: extensions::Faults,
     notifier: Notifier,
     models: Arc<agentd_llm::Client>,
     last_good: LastGood,
@@ -60,6 +63,7 @@ impl Daemon {
             env: Arc::new(environment()),
             sessions: Registry::default(),
             feed: Feed::default(),
+            extension_faults: extensions::Faults::default(),
             notifier: Notifier::default(),
             models: Arc::default(),
             last_good: LastGood::default(),

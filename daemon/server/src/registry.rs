@@ -5,7 +5,7 @@ use std::{
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use agentd_protocol::{Error, ErrorKind};
@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     Daemon, blocking,
+    extensions::Roster,
     search::Search,
     session::{Handle, Options, Session},
     shutting_down,
@@ -43,6 +44,8 @@ struct State {
 struct Known {
     path: PathBuf,
     options: Options,
+    /// While it is loaded.
+    extensions: Weak<Roster>,
 }
 
 impl Search {
@@ -128,7 +131,13 @@ impl Daemon {
             ));
         }
         state.parked.shift_remove(&id);
-        state.loaded.insert(id, (handle.clone(), Known { path, options }));
+        state.loaded.insert(
+            id,
+            (
+                handle.clone(),
+                Known { path, options, extensions: Arc::downgrade(&session.live.extensions) },
+            ),
+        );
         self.sessions.tasks.spawn(session.serve(commands));
         Ok(handle)
     }
@@ -146,6 +155,10 @@ impl Registry {
 
     pub fn options_of(&self, id: &str) -> Options {
         self.known(id, |known| known.options.clone()).unwrap_or_default()
+    }
+
+    pub fn extensions_of(&self, id: &str) -> Option<Arc<Roster>> {
+        self.known(id, |known| known.extensions.upgrade()).flatten()
     }
 
     pub fn note_options(&self, id: &str, options: &Options) {
@@ -169,7 +182,7 @@ impl Registry {
 
     /// Remembers a session that is not loaded.
     pub fn park(&self, id: &str, path: PathBuf, options: Options) {
-        self.state.lock().park(id, Known { path, options });
+        self.state.lock().park(id, Known { path, options, extensions: Weak::new() });
     }
 
     /// Takes a session off the list, unless somebody has just taken a handle to it.

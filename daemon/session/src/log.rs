@@ -6,7 +6,7 @@ use std::{
 };
 
 use agentd_protocol::{
-    Entry, EntryBody, History, Object, Opened,
+    Entry, EntryBody, History, LogPage, Object, Opened,
     json::{encode, repair_surrogates},
 };
 use serde_json::Value;
@@ -223,6 +223,20 @@ impl Log {
     pub fn all_json(&self) -> impl Iterator<Item = Result<Value, Error>> {
         let others = (0..self.index.len()).filter(|&slot| Some(slot) != self.index.leaf);
         others.chain(self.index.leaf).map(|slot| self.json(slot))
+    }
+
+    /// The entries from number `from` on, as they are stored.
+    pub fn page(&self, from: usize) -> Result<LogPage, Error> {
+        let (mut slots, mut entries, mut bytes) = ((0..self.index.len()).skip(from), Vec::new(), 0);
+        while bytes < MAX_PAGE_BYTES
+            && let Some(slot) = slots.next()
+        {
+            bytes += self.index.node(slot).length as usize;
+            entries.push(self.json(slot)?);
+        }
+        let (header, leaf_id) =
+            (agentd_protocol::json::to_value(&self.header), self.leaf().map(Into::into));
+        Ok(LogPage { header, leaf_id, entries, has_more: slots.next().is_some() })
     }
 
     pub(crate) fn line(&self, slot: Slot) -> Result<String, Error> {

@@ -33,7 +33,7 @@ pub use self::{
     bash::MAX_COMMAND_BYTES,
     editor::{Editor, EditorSlot},
     files::resolve,
-    processes::{Processes, Service},
+    processes::{LastWords, Processes, Service},
     sandbox::Confinement,
 };
 

@@ -30,6 +30,7 @@ const MARK: &str = "AGENTD_COMMAND";
 const TERM_GRACE: Duration = Duration::from_millis(500);
 /// How often a group that outlived its shell is looked at, and its output thrown away.
 const LEFTOVER_POLL: Duration = Duration::from_millis(50);
+const MAX_LAST_BYTES: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct Processes {
@@ -60,6 +61,26 @@ pub struct Service {
     pub errors: pipe::Receiver,
     /// Dropping it ends the program, and all that it started.
     pub life: DropGuard,
+}
+
+/// The end of what a program wrote to its standard error.
+#[derive(Clone, Default)]
+pub struct LastWords(Arc<Mutex<Vec<u8>>>);
+
+impl LastWords {
+    pub async fn record(self, mut errors: pipe::Receiver) {
+        let mut chunk = vec![0; 16 * 1024];
+        while let Ok(length @ 1..) = errors.read(&mut chunk).await {
+            let mut kept = self.0.lock();
+            kept.extend(&chunk[..length]);
+            let excess = kept.len().saturating_sub(MAX_LAST_BYTES);
+            kept.drain(..excess);
+        }
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0.lock()).trim().into()
+    }
 }
 
 impl Processes {

@@ -1,6 +1,7 @@
 //! A scratch home and project, with a daemon, a scripted model and frontends.
 
 pub mod apis;
+mod extension;
 mod frontend;
 mod mcp;
 mod model;
@@ -17,7 +18,7 @@ use std::{
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub use self::{frontend::*, mcp::*, model::*, process::*};
+pub use self::{extension::*, frontend::*, mcp::*, model::*, process::*};
 
 /// Nothing is timed against this. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -135,6 +135,9 @@ impl Transcript {
             | Event::DialogOpen { .. }
             | Event::DialogClose { .. }
             | Event::Status { .. }
+            | Event::Badge(_)
+            | Event::ExtensionsChanged
+            | Event::Quit
             | Event::Deleted
             | Event::Other(_) => {}
         }

@@ -207,6 +207,7 @@ impl View {
         match &event {
             Event::Entry { entry } if self.is_own_prompt(entry) => return,
             Event::Entry { entry } => self.observe(entry).await,
+            Event::ExtensionsChanged => self.offer_commands(),
             Event::RunStart { .. } => self.has_turns = false,
             Event::TurnStart { .. } => self.has_turns = true,
             Event::Notice { level: Level::Info, message }

@@ -6,7 +6,7 @@ use agentd_protocol::{json::to_value, method::*, *};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Adapter, Request, events::queues, invalid};
+use super::{Adapter, Request, events::queues, invalid, models::without_nulls};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -90,6 +90,17 @@ struct Words {
 pub enum Late {
     Compacted(Result<Compacted, Error>),
     Shell(Result<ShellRan, Error>),
+    /// The session's extensions have had their say.
+    Switch(Result<Destination, Error>),
+}
+
+pub enum Destination {
+    New {
+        parent: Option<PathBuf>,
+    },
+    Stored(String),
+    /// With the text that a fork hands back.
+    Copy(String, Option<String>),
 }
 
 impl Adapter {
@@ -102,17 +113,11 @@ impl Adapter {
         let session_id = self.session.session_id.clone();
         let done = |()| Value::Null;
         let data = match Command::deserialize(command).map_err(invalid)? {
-            Command::Prompt { streaming_behavior: None, .. } if self.is_streaming() => {
-                return Err(Error::new(
-                    ErrorKind::Busy,
-                    "the agent is working; give streamingBehavior as steer or followUp",
-                ));
-            }
             Command::Prompt { words, streaming_behavior } => {
-                self.prompt(words, streaming_behavior.unwrap_or_default(), false).await?
+                self.prompt(words, streaming_behavior, false).await?
             }
-            Command::Steer(words) => self.prompt(words, Delivery::Steer, true).await?,
-            Command::FollowUp(words) => self.prompt(words, Delivery::FollowUp, true).await?,
+            Command::Steer(words) => self.prompt(words, Some(Delivery::Steer), true).await?,
+            Command::FollowUp(words) => self.prompt(words, Some(Delivery::FollowUp), true).await?,
             Command::Abort => {
                 return self
                     .abort(Work::Run)
@@ -173,10 +178,31 @@ impl Adapter {
                 );
                 return Ok(None);
             }
-            Command::NewSession { parent_session } => self.new_session(parent_session).await?,
-            Command::SwitchSession { session_path } => self.switch(session_path).await?,
-            Command::Clone => self.copy(None).await?,
-            Command::Fork { entry_id } => self.copy(Some(entry_id)).await?,
+            Command::NewSession { parent_session: parent } => {
+                return self.switch_after::<SessionLeave>(
+                    request,
+                    LeaveParams { session_id, to: None },
+                    |_| Destination::New { parent },
+                );
+            }
+            Command::SwitchSession { session_path } => {
+                let params = LeaveParams { session_id, to: Some(session_path.clone()) };
+                return self.switch_after::<SessionLeave>(request, params, |_| {
+                    Destination::Stored(session_path)
+                });
+            }
+            Command::Clone => {
+                let params = CloneParams { selector: self.copyable()?, name: None };
+                return self.switch_after::<SessionClone>(request, params, |copy| {
+                    Destination::Copy(copy.session_id, None)
+                });
+            }
+            Command::Fork { entry_id: entry } => {
+                let params = ForkParams { selector: self.copyable()?, entry, name: None };
+                return self.switch_after::<SessionFork>(request, params, |fork| {
+                    Destination::Copy(fork.session.session_id, fork.handed_back.text)
+                });
+            }
             Command::GetForkMessages => self.fork_messages().await?,
             Command::SetSessionName { name } if name.trim().is_empty() => {
                 return Err(invalid("the name is blank; give one"));
@@ -192,12 +218,23 @@ impl Adapter {
         Ok(Some(Some(data).filter(|data| !data.is_null())))
     }
 
-    pub(super) fn conclude(&mut self, late: Late) -> Result<Option<Value>, Error> {
+    pub(super) async fn conclude(&mut self, late: Late) -> Result<Option<Value>, Error> {
         Ok(Some(match late {
             Late::Compacted(compacted) => {
                 let nothing = Error::new(ErrorKind::Failed, "nothing is old enough to compact");
                 self.events.compaction_result(&compacted?).ok_or(nothing)?
             }
+            Late::Switch(Err(error)) if error.is(ErrorKind::Cancelled) => {
+                json!({ "cancelled": true })
+            }
+            Late::Switch(destination) => match destination? {
+                Destination::New { parent } => self.new_session(parent).await?,
+                Destination::Stored(session) => self.switch(session).await?,
+                Destination::Copy(session, text) => {
+                    self.switch(session).await?;
+                    without_nulls(json!({ "text": text, "cancelled": false }))
+                }
+            },
             Late::Shell(ran) => {
                 self.events.shells.pop();
                 let mut data = to_value(&ran?.execution);
@@ -222,20 +259,31 @@ impl Adapter {
     async fn prompt(
         &mut self,
         Words { message, images }: Words,
-        delivery: Delivery,
+        delivery: Option<Delivery>,
         hold: bool,
     ) -> Result<Value, Error> {
         let name = message.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
-        let is_text = match name.filter(|name| !name.starts_with("mcp:")) {
+        let name = name.filter(|name| !name.starts_with("mcp:"));
+        let command = match name {
             Some(name) => self
                 .daemon
                 .call::<CommandsList>(&self.scope())
                 .await?
                 .commands
-                .iter()
-                .all(|command| command.name != name),
-            None => false,
+                .into_iter()
+                .find(|command| command.name == name),
+            None => None,
         };
+        let (is_text, is_extensions) = (
+            name.is_some() && command.is_none(),
+            command.is_some_and(|command| command.from_extension),
+        );
+        if delivery.is_none() && self.is_streaming() && !is_extensions {
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "the agent is working; give streamingBehavior as steer or followUp",
+            ));
+        }
         let (text, attachments) =
             if is_text { (String::new(), vec![message]) } else { (message, Vec::new()) };
         let (session_id, images) = (self.session.session_id.clone(), images.unwrap_or_default());
@@ -244,7 +292,7 @@ impl Adapter {
             text,
             attachments,
             images,
-            delivery,
+            delivery: delivery.unwrap_or_default(),
             hold,
             on_ask: self.flags.on_ask,
             ..PromptParams::default()
@@ -259,17 +307,37 @@ impl Adapter {
             (None, queued) => {
                 let is_joined = run_id.is_empty() || self.events.run.as_ref() == Some(&run_id);
                 self.own_run = Some(run_id).filter(|_| !is_joined).or(self.own_run.take());
-                if queued { "queued" } else { "started" }
+                if is_extensions && !is_joined {
+                    self.events.command_run = self.own_run.clone();
+                }
+                if is_extensions {
+                    "handled"
+                } else if queued {
+                    "queued"
+                } else {
+                    "started"
+                }
             }
         };
         Ok(json!({ "disposition": disposition }))
+    }
+
+    fn switch_after<M: Method>(
+        &mut self,
+        request: &Request,
+        params: M::Params,
+        destination: impl FnOnce(M::Result) -> Destination + Send + 'static,
+    ) -> Result<Option<Option<Value>>, Error> {
+        self.deferred = Some(Default::default());
+        self.later::<M>(request, params, |result| Late::Switch(result.map(destination)));
+        Ok(None)
     }
 
     fn later<M: Method>(
         &mut self,
         request: &Request,
         params: M::Params,
-        wrap: fn(Result<M::Result, Error>) -> Late,
+        wrap: impl FnOnce(Result<M::Result, Error>) -> Late + Send + 'static,
     ) {
         let (late, request) = (self.late.clone(), request.clone());
         self.owed += 1;
@@ -278,9 +346,10 @@ impl Adapter {
 
     /// To a frontend, our built-in commands are like those of an extension.
     async fn commands(&self) -> Result<Value, Error> {
-        let describe = |SlashCommand { name, description, path, .. }| {
+        let describe = |SlashCommand { name, description, path, from_extension, .. }| {
             let source = match &path {
                 None => "extension",
+                Some(_) if from_extension => "extension",
                 Some(_) if name.starts_with("skill:") => "skill",
                 Some(_) => "prompt",
             };

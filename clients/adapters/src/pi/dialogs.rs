@@ -75,6 +75,10 @@ impl Dialogs {
         });
     }
 
+    pub fn cancel_all(&mut self) {
+        self.0.drain().for_each(|(_, (_, responder))| responder.answer(no_answer()));
+    }
+
     /// Pi has no way to take a question back.
     pub fn closed(&mut self, id: &str) -> Option<Value> {
         let (question, _) = self.0.remove(id)?;
@@ -83,9 +87,17 @@ impl Dialogs {
 }
 
 pub fn notify(level: Level, message: &str) -> Value {
+    json!({ "type": "extension_ui_request", "id": notice_id(), "method": "notify", "message": message, "notifyType": level })
+}
+
+pub fn status(key: &str, text: Option<&str>) -> Value {
+    let request = json!({ "type": "extension_ui_request", "id": notice_id(), "method": "setStatus", "statusKey": key, "statusText": text });
+    super::models::without_nulls(request)
+}
+
+fn notice_id() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    let id = format!("notice-{}", COUNT.fetch_add(1, Relaxed));
-    json!({ "type": "extension_ui_request", "id": id, "method": "notify", "message": message, "notifyType": level })
+    format!("notice-{}", COUNT.fetch_add(1, Relaxed))
 }
 
 /// The answer is a label, so no two may read alike.

@@ -6,7 +6,7 @@ use agentd_protocol::{json::to_value, text::extend_preview, *};
 use serde_json::{Value, json};
 
 use super::{
-    dialogs::notify,
+    dialogs::{notify, status},
     models::without_nulls,
     reply::{Piece, Streamed},
 };
@@ -19,6 +19,10 @@ pub struct Events {
     pub compacting: Option<CompactionReason>,
     /// Those of commands that were answered as `handled`.
     pub silent_runs: HashSet<String>,
+    /// That of an extension's command, for as long as it has come to no turn.
+    pub command_run: Option<String>,
+    /// Whether the latest `queue_update` had any prompt.
+    has_queue: bool,
     /// The ids of the `bash` commands under way.
     pub shells: Vec<Option<Value>>,
     /// The messages since `agent_start`.
@@ -49,7 +53,8 @@ impl Events {
     /// Carries on from a snapshot, at the start or after events were missed.
     pub fn restart(&mut self, snapshot: &Snapshot, out: &mut Vec<Value>) {
         self.settle(false, out);
-        self.compacting = None;
+        (self.compacting, self.has_queue) = (None, !snapshot.queue.is_empty());
+        out.extend(snapshot.badges.iter().map(|(key, text)| status(key, Some(text))));
         out.extend(snapshot.session.warnings.iter().map(|warning| notify(Level::Warning, warning)));
         if let Some(Progress { run_id, reply, .. }) = snapshot.run.clone() {
             self.translate(Event::RunStart { run_id }, out);
@@ -70,7 +75,9 @@ impl Events {
             Event::RunStart { run_id } if self.silent_runs.remove(&run_id) => {}
             Event::RunStart { run_id } => {
                 self.run = Some(run_id);
-                self.begin(out);
+                if self.run != self.command_run {
+                    self.begin(out);
+                }
             }
             Event::TurnStart { .. } => drop(self.turn(out)),
             Event::TextDelta { text } => self.delta(Piece::Text, json!({}), text, out),
@@ -112,7 +119,12 @@ impl Events {
                 let error = error.filter(|_| !aborted);
                 out.push(without_nulls(json!({ "type": "compaction_end", "reason": reason, "result": result, "aborted": aborted, "willRetry": will_retry, "errorMessage": error })));
             }
-            Event::Queue { prompts } => out.push(record("queue_update", queues(&prompts))),
+            Event::Queue { prompts } => {
+                if std::mem::replace(&mut self.has_queue, !prompts.is_empty()) || self.has_queue {
+                    out.push(record("queue_update", queues(&prompts)));
+                }
+            }
+            Event::Badge(Badge { key, text }) => out.push(status(&key, text.as_deref())),
             Event::Fallback { from, to, error } => {
                 out.push(notify(Level::Warning, &format!("{error}; {to} takes over from {from}")))
             }
@@ -139,6 +151,8 @@ impl Events {
             | Event::DialogOpen { .. }
             | Event::DialogClose { .. }
             | Event::Status { .. }
+            | Event::ExtensionsChanged
+            | Event::Quit
             | Event::Deleted
             | Event::Other(_) => {}
         }
@@ -156,12 +170,8 @@ impl Events {
     pub fn settle(&mut self, aborted: bool, out: &mut Vec<Value>) {
         self.end(false, out);
         (self.reply, self.calls, self.is_waiting_to_retry) = Default::default();
-        out.extend(
-            self.run
-                .take()
-                .is_some()
-                .then(|| json!({ "type": "agent_settled", "aborted": aborted })),
-        );
+        let has_begun = self.run.take().is_some_and(|run| Some(run) != self.command_run);
+        out.extend(has_begun.then(|| json!({ "type": "agent_settled", "aborted": aborted })));
     }
 
     /// A frontend learns of a failure from the last message. Any other stop has to be told.
@@ -266,6 +276,7 @@ impl Events {
     fn begin(&mut self, out: &mut Vec<Value>) {
         if self.messages.is_none() {
             (self.messages, self.is_waiting_to_retry) = (Some(Vec::new()), false);
+            self.command_run.take_if(|run| Some(&*run) == self.run.as_ref());
             out.push(json!({ "type": "agent_start" }));
         }
     }

@@ -109,11 +109,17 @@ pub struct Flags {
     #[arg(long, value_name = "POLICY", value_parser = policy)]
     pub(super) on_ask: Option<Policy>,
 
-    /// Reported as not loaded
-    #[arg(short, long, value_name = "PATH")]
-    pub(super) extension: Vec<String>,
+    /// Also load this extension, or package
+    #[arg(short, long, value_name = "PATH|URL")]
+    extension: Vec<String>,
+    /// Look for no other extensions (-ne)
+    #[arg(long)]
+    no_extensions: bool,
+    /// A flag that an extension registers. Any unknown `--NAME [VALUE]` is taken for one
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    flag: Vec<String>,
     /// These change nothing here
-    #[arg(long = "offline", visible_aliases = ["no-extensions", "no-themes", "verbose"], action = clap::ArgAction::Count)]
+    #[arg(long = "offline", visible_aliases = ["no-themes", "verbose"], action = clap::ArgAction::Count)]
     _without_effect: u8,
 }
 
@@ -131,8 +137,43 @@ pub fn respell(mut arguments: Vec<OsString>) -> Vec<OsString> {
                 .find(|(short, _)| argument == short)
                 .inspect(|(_, long)| *argument = long.into());
         }
+        return with_extensions_flags(arguments);
     }
     arguments
+}
+
+/// One that is a slip of a flag of ours is left for the parser to point out.
+fn with_extensions_flags(arguments: Vec<OsString>) -> Vec<OsString> {
+    let ours = <Flags as clap::Args>::augment_args(clap::Command::new(""));
+    let names = ours.get_arguments().flat_map(|flag| {
+        flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default())
+    });
+    let names: Vec<_> = names.chain(["help", "standalone"]).collect();
+    let takes_any_value = |before: Option<&OsString>| {
+        before.is_some_and(|flag| flag.to_string_lossy().ends_with("system-prompt"))
+    };
+    let (mut given, mut respelt) = (arguments.into_iter().peekable(), Vec::new());
+    while let Some(argument) = given.next() {
+        let text = argument.to_string_lossy();
+        let long = text
+            .strip_prefix("--")
+            .filter(|long| !long.is_empty() && !takes_any_value(respelt.last()));
+        let is_theirs = |long: &&str| {
+            long.split('=').next().is_some_and(|name| {
+                !names.contains(&name) && text::nearest(name, names.clone()).is_none()
+            })
+        };
+        respelt.push(match long.filter(is_theirs) {
+            Some(long) => match given
+                .next_if(|next| !long.contains('=') && !next.as_encoded_bytes().starts_with(b"-"))
+            {
+                Some(value) => format!("--flag={long}={}", value.display()).into(),
+                None => format!("--flag={long}").into(),
+            },
+            None => argument,
+        });
+    }
+    respelt
 }
 
 impl Flags {
@@ -163,6 +204,7 @@ impl Flags {
             (self.no_prompt_templates, Resource::Prompts),
             (self.no_context_files, Resource::ContextFiles),
             (self.no_mcp, Resource::McpServers),
+            (self.no_extensions, Resource::Extensions),
         ];
         let additions = self
             .append_system_prompt
@@ -178,7 +220,7 @@ impl Flags {
                 .into_iter()
                 .filter_map(|(is_off, resource)| is_off.then_some(resource))
                 .collect(),
-            mcp_servers: None,
+            ..Overrides::of_extensions(&self.extension, &self.flag)
         };
         let named = |names: &Vec<String>| {
             names

@@ -8,6 +8,8 @@ mod models;
 mod reply;
 mod sessions;
 
+use std::collections::VecDeque;
+
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
     json::{encode, repair_surrogates},
@@ -17,7 +19,7 @@ use agentd_protocol::{
 };
 use anyhow::{Result, bail};
 use futures_util::{FutureExt, SinkExt, StreamExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc,
@@ -45,6 +47,9 @@ struct Adapter {
     late: mpsc::UnboundedSender<(Request, Late)>,
     /// How many of those are to come.
     owed: usize,
+    /// While a switch of sessions waits for extensions: the commands that have come since.
+    deferred: Option<VecDeque<(Request, Value)>>,
+    must_quit: bool,
     out: Vec<Value>,
 }
 
@@ -76,6 +81,8 @@ pub async fn serve(daemon: Client, flags: Flags) -> Result<()> {
         aborts: Vec::new(),
         late,
         owed: 0,
+        deferred: None,
+        must_quit: false,
         out: Vec::new(),
     };
     let outcome = adapter.run(lates).await;
@@ -87,9 +94,6 @@ pub async fn serve(daemon: Client, flags: Flags) -> Result<()> {
 impl Adapter {
     async fn run(&mut self, mut lates: mpsc::UnboundedReceiver<(Request, Late)>) -> Result<()> {
         self.enter().await?;
-        for path in &self.flags.extension {
-            self.out.push(json!({ "type": "extension_error", "extensionPath": path, "event": "load", "error": "agentd does not load extensions" }));
-        }
         let (mut input, mut output) =
             (lines::read(tokio::io::stdin(), MAX_FRAME_BYTES), lines::write(tokio::io::stdout()));
         let (mut terminate, mut interrupt, mut hang_up) = (
@@ -108,7 +112,11 @@ impl Adapter {
                 output.feed(encode(&record).into()).await?;
             }
             output.flush().await?;
-            if !has_input && self.owed == 0 && self.aborts.is_empty() {
+            // Nobody is left to answer an extension's question.
+            if !has_input && self.deferred.is_some() {
+                self.dialogs.cancel_all();
+            }
+            if (!has_input || self.must_quit) && self.owed == 0 && self.aborts.is_empty() {
                 return Ok(());
             }
             tokio::select! {
@@ -126,8 +134,12 @@ impl Adapter {
                 },
                 Some((request, late)) = lates.recv() => {
                     self.owed -= 1;
-                    let data = self.conclude(late);
+                    let waited = self.deferred.take_if(|_| matches!(late, Late::Switch(_)));
+                    let data = self.conclude(late).await;
                     self.respond(request, data);
+                    for (request, command) in waited.into_iter().flatten() {
+                        self.dispatch(request, command).await;
+                    }
                 }
             }
         }
@@ -162,6 +174,15 @@ impl Adapter {
         if request.command == "extension_ui_response" {
             return self.dialogs.answer(&command);
         }
+        self.dispatch(request, command).await;
+    }
+
+    async fn dispatch(&mut self, request: Request, command: Value) {
+        if let Some(deferred) = &mut self.deferred
+            && !(request.command == "abort" && deferred.is_empty())
+        {
+            return deferred.push_back((request, command));
+        }
         match self.carry_out(&request, command).await.transpose() {
             Some(data) => self.respond(request, data),
             None => self.release_aborts(),
@@ -175,6 +196,7 @@ impl Adapter {
             {
                 match &event {
                     Event::RunEnd(end) => drop(self.own_run.take_if(|own| *own == end.run_id)),
+                    Event::Quit => self.must_quit = true,
                     Event::DialogClose { dialog_id, .. } => {
                         self.out.extend(self.dialogs.closed(dialog_id))
                     }
@@ -183,7 +205,7 @@ impl Adapter {
                 self.events.translate(event, &mut self.out);
             }
             Incoming::Dialog(dialog, responder) if dialog.session_id == self.session.session_id => {
-                let is_ours = self.own_run.is_some();
+                let is_ours = self.own_run.is_some() || self.deferred.is_some();
                 self.out.extend(self.dialogs.ask(dialog, responder, is_ours, self.flags.on_ask));
             }
             Incoming::Restarted(snapshot) => {

@@ -114,27 +114,11 @@ impl Adapter {
         self.go_to(session).await
     }
 
-    /// Up to just before a user message, or else the whole active branch.
-    pub(super) async fn copy(&mut self, before: Option<String>) -> Result<Value, Error> {
-        if self.session.path.is_none() {
-            return Err(invalid(
-                "a copy is a file, and --no-session stores nothing; start without that flag",
-            ));
-        }
-        let (selector, name) = (self.selector(), None);
-        let (copy, text) = match before {
-            Some(entry) => self
-                .daemon
-                .call::<SessionFork>(&ForkParams { selector, entry, name })
-                .await
-                .map(|fork| (fork.session, fork.handed_back.text))?,
-            None => {
-                (self.daemon.call::<SessionClone>(&CloneParams { selector, name }).await?, None)
-            }
+    pub(super) fn copyable(&self) -> Result<Selector, Error> {
+        let unsaved = || {
+            invalid("a copy is a file, and --no-session stores nothing; start without that flag")
         };
-        self.switch(copy.session_id)
-            .await
-            .map(|_| without_nulls(json!({ "text": text, "cancelled": false })))
+        self.session.path.as_ref().map(|_| self.selector()).ok_or_else(unsaved)
     }
 
     pub(super) async fn messages(&self) -> Result<Vec<Value>, Error> {

@@ -68,13 +68,20 @@ impl Chat<'_> {
             }
             ("abort", _) => self.abort().await?,
             ("tree", words) => self.tree(words).await?,
-            ("undo", _) => self.arrive(client.call::<SessionUndo>(&session).await?)?,
-            ("redo", _) => self.arrive(client.call::<SessionRedo>(&session).await?)?,
+            ("undo", _) => self
+                .call_asking::<SessionUndo>(&session)
+                .await
+                .and_then(|moved| self.arrive(moved))?,
+            ("redo", _) => self
+                .call_asking::<SessionRedo>(&session)
+                .await
+                .and_then(|moved| self.arrive(moved))?,
             ("label", label) => self.label(label).await?,
             ("fork", words) => self.fork(words).await?,
             ("clone", name) => {
                 let name = (!name.is_empty()).then(|| name.into());
-                let copy = client.call::<SessionClone>(&CloneParams { selector, name }).await?;
+                let copy =
+                    self.call_asking::<SessionClone>(&CloneParams { selector, name }).await?;
                 self.go_on_in(copy.session_id, "a copy").await?;
             }
             ("resume", words) => self.resume(words).await?,
@@ -102,6 +109,7 @@ impl Chat<'_> {
             description: about.into(),
             argument_hint: Some(hint.into()),
             path: None,
+            from_extension: false,
         });
         let mut all = self.client.call::<CommandsList>(&self.scope()).await?.commands;
         all.retain(|command| OWN.iter().all(|(name, ..)| *name != command.name));
@@ -148,6 +156,7 @@ impl Chat<'_> {
 
     /// With what this session has come to use, so that a new one is never less guarded.
     async fn begin(&mut self) -> Result<()> {
+        self.ask_to_leave(None).await?;
         let mut options =
             SessionOptions { interactive: true, ..self.arguments.start.choices.options() };
         self.standing.read_setup(self.client).await;

@@ -108,6 +108,9 @@ impl Chat<'_> {
                 _ = interrupt.recv() => Typed::Stop,
                 typed = self.line.next(true) => typed,
                 incoming = self.client.next() => {
+                    if let Some(Incoming::Event(SessionEvent { event: Event::Quit, .. })) = incoming {
+                        return Ok(());
+                    }
                     self.take(incoming).await?;
                     continue;
                 }
@@ -211,6 +214,32 @@ impl Chat<'_> {
         self.screen.event(event, is_echoed)?;
         self.standing.observe(self.client, &event.event).await;
         Ok(())
+    }
+
+    /// For a call that extensions have a say in. Meanwhile only their dialogs are answered.
+    async fn call_asking<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
+        let (client, (reply, mut replied)) = (self.client, tokio::sync::oneshot::channel());
+        client.start::<M>(params, |result| drop(reply.send(result)));
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        loop {
+            tokio::select! {
+                biased;
+                result = &mut replied => return Ok(result??),
+                _ = interrupt.recv() => self.abort().await?,
+                incoming = client.next() => self.take(incoming).await?,
+                typed = self.line.next(true), if self.standing.status == Status::Blocked => match typed {
+                    Typed::Line(line, _) => self.dialogs.typed(&line, &mut self.screen)?,
+                    Typed::Tab(..) => {}
+                    Typed::Ended | Typed::Stop | Typed::Cleared => self.abort().await?,
+                },
+            }
+        }
+    }
+
+    /// To another session, or else to a new one.
+    async fn ask_to_leave(&mut self, to: Option<String>) -> Result<()> {
+        let session_id = self.standing.session.session_id.clone();
+        self.call_asking::<SessionLeave>(&LeaveParams { session_id, to }).await.map(drop)
     }
 
     /// Goes on to a session that is loaded, and shows its last `shown` entries.

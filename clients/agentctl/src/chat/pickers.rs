@@ -38,12 +38,7 @@ impl Chat<'_> {
         if params.summarize {
             terminal::note("summarising; Ctrl-C stops");
         }
-        let moved = session::until_interrupted(
-            self.client,
-            &self.standing.session,
-            self.client.call::<SessionGoto>(&params),
-        )
-        .await?;
+        let moved = self.call_asking::<SessionGoto>(&params).await?;
         self.arrive(moved)
     }
 
@@ -55,8 +50,7 @@ impl Chat<'_> {
         };
         let selector = Selector { session: self.standing.session.session_id.clone() };
         let forked = self
-            .client
-            .call::<SessionFork>(&ForkParams {
+            .call_asking::<SessionFork>(&ForkParams {
                 selector,
                 entry: prompts[at].id.clone(),
                 name: None,
@@ -87,8 +81,15 @@ impl Chat<'_> {
         else {
             return Ok(());
         };
-        let open =
-            OpenParams { session: sessions[at].path.display().to_string(), ..Default::default() };
+        let open = OpenParams {
+            session: sessions[at].path.display().to_string(),
+            options: SessionOptions {
+                overrides: self.arguments.start.choices.options().overrides,
+                ..Default::default()
+            },
+            ..Default::default()
+        };
+        self.ask_to_leave(Some(open.session.clone())).await?;
         let opened = self.client.call::<SessionOpen>(&open).await?;
         self.enter(opened.session_id, SHOWN_ENTRIES, false).await
     }

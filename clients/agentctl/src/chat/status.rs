@@ -25,6 +25,7 @@ pub struct Standing {
     /// The latest word of the step that is going on.
     doing: String,
     queued: usize,
+    badges: Badges,
 }
 
 impl Standing {
@@ -39,7 +40,15 @@ impl Standing {
             loaded.filter(|state| state.session_id == session_id).find_map(|state| state.name);
         let (session, status, queued) =
             (SessionParams { session_id }, snapshot.status, snapshot.queue.len());
-        let mut standing = Self { session, cwd, name, status, queued, ..Self::default() };
+        let mut standing = Self {
+            session,
+            cwd,
+            name,
+            status,
+            queued,
+            badges: snapshot.badges.clone(),
+            ..Self::default()
+        };
         standing.read_setup(client).await;
         standing.read_totals(client).await;
         standing
@@ -52,6 +61,10 @@ impl Standing {
     pub async fn observe(&mut self, client: &Client, event: &Event) {
         match event {
             Event::Status { status } => self.status = *status,
+            Event::Badge(Badge { key, text: Some(text) }) => {
+                _ = self.badges.insert(key.clone(), text.clone())
+            }
+            Event::Badge(Badge { key, text: None }) => _ = self.badges.shift_remove(key),
             Event::Queue { prompts } => self.queued = prompts.len(),
             Event::TurnStart { .. } | Event::TextDelta { .. } | Event::ToolEnd { .. } => {
                 self.doing.clear()
@@ -102,7 +115,13 @@ impl Standing {
             _ => None,
         };
         let mut rows = Vec::<String>::new();
-        for part in self.parts().into_iter().flatten().map(|part| one_line(&part, MAX_PART_CHARS)) {
+        for part in self
+            .parts()
+            .into_iter()
+            .flatten()
+            .chain(self.badges.values().cloned())
+            .map(|part| one_line(&part, MAX_PART_CHARS))
+        {
             match rows.last_mut().filter(|row| row.width() + part.width() + 3 <= room) {
                 Some(row) => row.extend([" · ", &part]),
                 None => rows.push(part),

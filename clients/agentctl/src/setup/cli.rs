@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use agentd_protocol::{Mode, Sandbox, SessionOptions, ThinkingLevel};
+use agentd_protocol::{Mode, Overrides, Resource, Sandbox, SessionOptions, ThinkingLevel};
 use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
@@ -26,6 +26,16 @@ pub enum SetupCommand {
     /// List, add or remove MCP servers
     #[command(subcommand)]
     Mcp(super::mcp::McpCommand),
+    /// List what each extension registers, or why it does not load
+    #[command(args_conflicts_with_subcommands = true)]
+    Extensions {
+        #[command(subcommand)]
+        command: Option<ExtensionsCommand>,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
+    #[command(flatten)]
+    Packages(super::packages::PackageCommand),
     /// List, search, forget or export what this project's sessions have remembered
     #[command(subcommand)]
     Memory(super::memory::MemoryCommand),
@@ -70,6 +80,12 @@ pub enum SetupCommand {
         #[command(flatten)]
         scope: ScopeArguments,
     },
+}
+
+#[derive(Subcommand)]
+pub enum ExtensionsCommand {
+    /// Install, with npm, the packages that Pi's extensions import
+    SetUp,
 }
 
 #[derive(Subcommand)]
@@ -176,6 +192,15 @@ pub struct Choices {
     /// Leave it out for this session, even if it is trusted
     #[arg(long, conflicts_with = "trust")]
     no_trust: bool,
+    /// Load an extension for this session: a file, a folder, or a package's source
+    #[arg(short, long, value_name = "PATH|URL")]
+    extension: Vec<String>,
+    /// Load no extensions but those of -e
+    #[arg(long)]
+    no_extensions: bool,
+    /// Set a flag that an extension registers
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    flag: Vec<String>,
 }
 
 impl Choices {
@@ -183,7 +208,13 @@ impl Choices {
         let named = |names: &Vec<String>| {
             names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()
         };
+        let overrides = Overrides {
+            without: Vec::from_iter(self.no_extensions.then_some(Resource::Extensions)),
+            ..Overrides::of_extensions(&self.extension, &self.flag)
+        };
+        let has_overrides = self.no_extensions || self.extension.len() + self.flag.len() > 0;
         SessionOptions {
+            overrides: has_overrides.then(|| Box::new(overrides)),
             model: self.model.clone(),
             base_url: self.base_url.clone(),
             api: self.api.clone(),

@@ -4,13 +4,17 @@ mod auth;
 pub mod cli;
 mod mcp;
 mod memory;
+mod packages;
 pub mod show;
 
 use agentd_protocol::{method::*, *};
 use anyhow::Result;
 use serde::Serialize;
 
-use self::cli::{PermissionsCommand, ScopeArguments, SetupCommand, SkillArguments, SkillsCommand};
+use self::cli::{
+    ExtensionsCommand, PermissionsCommand, ScopeArguments, SetupCommand, SkillArguments,
+    SkillsCommand,
+};
 use crate::{
     Exit, Target, session,
     terminal::{self, print, visible},
@@ -30,6 +34,15 @@ pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
         }
         SetupCommand::Auth(command) => auth::auth(target, command).await,
         SetupCommand::Mcp(command) => mcp::mcp(target, command).await,
+        SetupCommand::Packages(command) => return packages::packages(target, command).await,
+        SetupCommand::Extensions { command: Some(ExtensionsCommand::SetUp), .. } => {
+            change::<ExtensionsSetUp>(target, Scope::default()).await
+        }
+        SetupCommand::Extensions { command: None, scope } => output(
+            &scope,
+            &ask::<ExtensionsList>(target, &scope, |scope| scope).await?,
+            show::extensions,
+        ),
         SetupCommand::Memory(command) => memory::memory(target, command).await,
         SetupCommand::Skills(SkillsCommand::List(scope)) => {
             output(&scope, &ask::<SkillsList>(target, &scope, |scope| scope).await?, show::skills)

@@ -147,3 +147,26 @@ fn warn(findings: &[Finding]) -> Result<()> {
     findings.iter().for_each(|finding| note(&finding.to_string()));
     Ok(())
 }
+
+pub fn extensions(ExtensionList { extensions, findings }: &ExtensionList) -> Result<()> {
+    if extensions.is_empty() {
+        print("No extension is in force. Put one in ~/.agentd/extensions, or try one with -e.")?;
+    }
+    for ExtensionInfo { path, is_pi, hooks, tools, commands, flags, error } in extensions {
+        let kinds = [("tools", tools), ("commands", commands), ("flags", flags), ("hooks", hooks)];
+        let named = kinds.into_iter().filter(|(_, names)| !names.is_empty());
+        let lines: String = match error {
+            Some(error) => format!("\n  not loaded: {}", error.replace('\n', "\n    ")),
+            None => {
+                named.map(|(kind, names)| format!("\n  {kind:<9} {}", names.join(", "))).collect()
+            }
+        };
+        print(&visible(&format!(
+            "{} ({}){lines}",
+            path.display(),
+            if *is_pi { "Pi" } else { "native" }
+        )))?;
+    }
+    findings.iter().for_each(|finding| crate::terminal::note(&finding.to_string()));
+    Ok(())
+}

@@ -2566,6 +2566,8 @@ class CommandReply(TypedDict):
 
 class HookCancelled(TypedDict):
     hook: HookName
+    requestId: int
+    """The `id` of its request."""
 
 
 class TrustHook(TypedDict):

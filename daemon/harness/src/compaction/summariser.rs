@@ -169,6 +169,7 @@ impl Summariser {
             Message::User(UserMessage { content: prompt.into(), ..UserMessage::default() });
         let model = self.model();
         let request = Request {
+            taps: &[],
             model: &model,
             system: SYSTEM,
             tools: &[],

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     config::{Config, Settings},
+    extensions::Tools,
     session::LentTools,
 };
 
@@ -22,6 +23,9 @@ pub struct Kit {
     pub loadout: Arc<Loadout>,
     /// The tools of frontends.
     pub lent: Arc<dyn Hook>,
+    pub of_extensions: Arc<dyn Hook>,
+    /// The extensions themselves, for what they make of the prompt.
+    shapers: Vec<Arc<dyn Hook>>,
     pub instructions: Arc<Instructions>,
     pub modes: Arc<Modes>,
     pub guards: Guards,
@@ -32,15 +36,14 @@ pub struct Kit {
 impl Kit {
     /// The prompt and the tools of the next request.
     pub fn system(&self, context: &Context) -> SystemState {
-        agentd_agent::system(
-            &[
-                self.loadout.clone() as Arc<dyn Hook>,
-                self.lent.clone(),
-                self.instructions.clone(),
-                self.modes.clone(),
-            ],
-            context,
-        )
+        let own = [
+            self.loadout.clone() as Arc<dyn Hook>,
+            self.lent.clone(),
+            self.of_extensions.clone(),
+            self.instructions.clone(),
+            self.modes.clone(),
+        ];
+        agentd_agent::system(&[&own[..], &self.shapers].concat(), context)
     }
 }
 
@@ -71,7 +74,14 @@ impl Basis {
             loans: self.live.loans.clone(),
             workspace: guards.workspace.clone(),
         });
-        let (lent_tools, mut names) = (lent.tools(), loadout.armoury.tool_names());
+        let roster = self.live.extensions.clone();
+        let of_extensions = Arc::new(Tools {
+            roster,
+            loadout: loadout.clone(),
+            workspace: guards.workspace.clone(),
+        });
+        let (lent_tools, mut names) =
+            ([lent.tools(), of_extensions.tools()].concat(), loadout.armoury.tool_names());
         names.extend(lent_tools.iter().map(|tool| tool.name()));
         let strays = rules.check(&names).map_err(|problem| bad_rule(config, problem))?;
         config.findings.extend(
@@ -84,6 +94,8 @@ impl Basis {
         Ok(Kit {
             loadout,
             lent,
+            of_extensions,
+            shapers: self.live.extensions.hooks(),
             instructions: Arc::new(instructions),
             modes,
             guards,

@@ -17,13 +17,15 @@ use agentd_harness::{
     checkpoints::{Checkpoints, Store},
     compaction::{Compaction, Compactor},
     gate::Gate,
+    loadout::Loadout,
     modes::{Definition, Record, Switch},
     schema::Schema,
     verify::Verify,
 };
 use agentd_llm::{Model, Secrets};
 use agentd_protocol::{
-    Error, ErrorKind, Finding, FindingStatus, Policy, PromptParams, RunEnd, SessionOptions, Setup,
+    Error, ErrorKind, ExtensionInfo, Finding, FindingStatus, Policy, PromptParams, RunEnd,
+    SessionOptions, Setup,
 };
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
@@ -33,7 +35,7 @@ use serde_json::Value;
 pub use self::{guards::Guards, kit::Kit, loadout::only_adjusts};
 use crate::{
     Daemon, Env,
-    config::{Config, Settings},
+    config::{Config, Settings, commands::Commands},
     search::Search,
     session::{Lineage, Live, Options, recorded_profile},
 };
@@ -77,11 +79,18 @@ pub struct Assembled {
     pub settings: Settings,
     pub setup: Setup,
     pub mode: Switch,
+    pub loadout: Arc<Loadout>,
     pub caps: Caps,
     /// How many of the options' adjustments its tools have taken in.
     pub adjusted: usize,
     /// What frontends have to be told.
     pub problems: Vec<Finding>,
+}
+
+/// What can be changed in a run that is going on.
+pub struct Levers {
+    mode: Switch,
+    loadout: Arc<Loadout>,
 }
 
 impl Basis {
@@ -134,8 +143,8 @@ impl Basis {
     }
 
     pub fn assemble(&self, mut config: Config, caps: Caps) -> Result<Assembled, Error> {
-        let (agent, setup, mode) = self.agent(&mut config, &caps)?;
-        config.note_unsupported();
+        self.note_extensions(&mut config);
+        let (agent, setup, Levers { mode, loadout }) = self.agent(&mut config, &caps)?;
         let provider = format!("`providers.{}.", agent.selection.model().provider);
         let mut problems = config.take_findings();
         // Other providers' flags are left to the doctor.
@@ -151,17 +160,20 @@ impl Basis {
             settings: config.settings,
             setup,
             mode,
+            loadout,
             caps,
             adjusted: self.options.adjustments.len(),
             problems,
         })
     }
 
-    pub fn agent(&self, config: &mut Config, caps: &Caps) -> Result<(Agent, Setup, Switch), Error> {
+    pub fn agent(&self, config: &mut Config, caps: &Caps) -> Result<(Agent, Setup, Levers), Error> {
         let catalog = config.catalog(self.env());
         let kit = self.kit(config)?;
         let offered = kit.system(&self.context).tools.into_iter().map(|tool| tool.name).collect();
-        let Kit { loadout, lent, instructions, modes, guards, checker, tree } = kit;
+        let Kit {
+            loadout, lent, of_extensions, instructions, modes, guards, checker, tree, ..
+        } = kit;
         let selection = self.selection(config, &catalog)?;
         let compactor = self.compactor_for(&config.settings, &catalog, &selection)?;
         let (model, fallbacks) = (selection.model(), self.fallbacks(config, &catalog));
@@ -176,7 +188,7 @@ impl Basis {
 
         let masking = || Masking(model.secrets.clone());
         let mut hooks: Vec<Arc<dyn Hook>> =
-            vec![loadout.clone(), lent, instructions, Arc::new(masking())];
+            vec![loadout.clone(), lent, of_extensions, instructions, Arc::new(masking())];
         // A subagent is held to its root's limits, and the root checks and saves what it changes.
         let is_root = self.lineage.is_none();
         if is_root {
@@ -193,6 +205,7 @@ impl Basis {
         let verifies = is_root && checker.file.enabled != Some(false);
         hooks.extend(verifies.then(|| Arc::new(Verify::new(checker)) as _));
         hooks.push(modes);
+        hooks.extend(self.live.extensions.hooks());
         hooks.extend(caps.schema.clone().map(|schema| Arc::new(Structured::new(schema)) as _));
         hooks.push(Arc::new(Compaction::new(compactor)));
         hooks.push(Arc::new(Pauses::default()));
@@ -218,7 +231,47 @@ impl Basis {
         };
         let (client, cache_key) = (self.daemon.models.clone(), self.id.clone());
         let (retry, idle_timeout) = (settings.retry.policy(), settings.http_idle_timeout_ms.0);
-        Ok((Agent { client, selection, cache_key, hooks, retry, idle_timeout }, setup, guards.mode))
+        Ok((
+            Agent { client, selection, cache_key, hooks, retry, idle_timeout },
+            setup,
+            Levers { mode: guards.mode, loadout },
+        ))
+    }
+
+    pub fn commands(&self, config: &mut Config) -> Commands {
+        let mut commands = config.commands();
+        commands.of_extensions = self.live.extensions.commands();
+        commands
+    }
+
+    /// Whether any is to start or to end. A subagent has its parent's as they are.
+    pub fn has_extensions(&self, config: &mut Config) -> bool {
+        let is_any =
+            !config.extensions(&self.cwd).is_empty() || !config.overrides.extensions.is_empty();
+        self.lineage.is_none() && (is_any || self.live.extensions.is_in_use())
+    }
+
+    /// Adds what became of each to the findings.
+    pub fn note_extensions(&self, config: &mut Config) {
+        let roster = &self.live.extensions;
+        if self.lineage.is_some() {
+            return;
+        }
+        if roster.is_in_use() || !config.overrides.extensions.is_empty() {
+            config.extensions(&self.cwd);
+        }
+        for ExtensionInfo { path, error, .. } in roster.describe() {
+            match error {
+                Some(error) => config.note(
+                    FindingStatus::Error,
+                    "extension",
+                    &path,
+                    format!("not loaded: {error}"),
+                ),
+                None => config.note(FindingStatus::Ok, "extension", &path, "loaded"),
+            }
+        }
+        config.findings.extend(roster.conflicts(&config.overrides.flags));
     }
 
     /// Whether dialogs may open at all.
@@ -258,8 +311,10 @@ impl Basis {
     }
 
     fn plain_config(&self) -> Config {
-        Config::load(&self.daemon, Some(&self.cwd), self.options.trust)
-            .overridden(&self.options.overrides, &self.cwd)
+        let config = Config::load(&self.daemon, Some(&self.cwd), self.options.trust);
+        self.live
+            .extensions
+            .extend(config.overridden(&self.options.overrides, &self.cwd), &self.cwd)
     }
 
     fn store(&self, settings: &Settings) -> Option<Arc<Store>> {

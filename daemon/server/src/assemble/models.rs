@@ -80,7 +80,11 @@ impl Basis {
             retry: settings.retry.policy(),
             idle_timeout: settings.http_idle_timeout_ms.0,
         };
-        Ok(Compactor { settings: settings.compaction.clone(), summariser })
+        Ok(Compactor {
+            settings: settings.compaction.clone(),
+            summariser,
+            hooks: self.live.extensions.hooks(),
+        })
     }
 
     /// The model asked for, else a profile's, else the session's last one, else the default.

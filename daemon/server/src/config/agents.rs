@@ -29,8 +29,9 @@ impl Config {
     /// The first of a name counts. `check` says what is wrong with a tool's name.
     pub fn agents(&mut self, check: impl Fn(&str) -> Result<(), String>) -> Vec<Definition> {
         let mut agents = Vec::<Definition>::new();
-        for path in self.folders().iter().flat_map(|folder| markdown_files(&folder.join("agents")))
-        {
+        let own =
+            self.folders().into_iter().flat_map(|folder| markdown_files(&folder.join("agents")));
+        for path in own.chain(self.brought.agents.clone()) {
             let Some((matter, prompt)) = self.with_front_matter::<FrontMatter>("agent", &path)
             else {
                 continue;

@@ -19,12 +19,14 @@ const BUILT_IN: [(&str, &str, &str); 10] = [
     ("verify", "", "Run the project's check"),
     ("compact", "[INSTRUCTIONS]", "Replace old history with a summary"),
     ("name", "NAME", "Name the session"),
-    ("reload", "", "Read the configuration, and say what is wrong with it"),
+    ("reload", "", "Start the extensions again, and say what is wrong with the configuration"),
 ];
 const SKILL: &str = "skill:";
 
 /// Holds every text that a command can need, so using it reads no file.
 pub struct Commands {
+    /// The session carries these out before it has any prompt expanded.
+    pub of_extensions: Vec<SlashCommand>,
     templates: Vec<Template>,
     skills: Vec<Skill>,
     /// Explain why a command that was expected is not there.
@@ -46,6 +48,7 @@ pub fn built_in() -> impl Iterator<Item = SlashCommand> {
         description: description.into(),
         argument_hint: (!hint.is_empty()).then(|| hint.into()),
         path: None,
+        from_extension: false,
     })
 }
 
@@ -54,7 +57,12 @@ impl Config {
         let templates = self.templates();
         let skills = if self.settings.enable_skill_commands.0 { self.skills() } else { Vec::new() };
         let problems = self.findings.iter().filter(|finding| finding.status != FindingStatus::Ok);
-        Commands { templates, skills, problems: problems.cloned().collect() }
+        Commands {
+            of_extensions: Vec::new(),
+            templates,
+            skills,
+            problems: problems.cloned().collect(),
+        }
     }
 }
 
@@ -65,9 +73,15 @@ impl Commands {
             description: info.description.clone(),
             argument_hint: None,
             path: Some(info.path.clone()),
+            from_extension: false,
         });
+        let templates = self.templates.iter().map(|template| template.command.clone());
         built_in()
-            .chain(self.templates.iter().map(|template| template.command.clone()))
+            .chain(self.of_extensions.iter().cloned())
+            .chain(
+                templates
+                    .filter(|own| self.of_extensions.iter().all(|first| first.name != own.name)),
+            )
             .chain(skills)
             .collect()
     }

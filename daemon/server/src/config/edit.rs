@@ -111,7 +111,7 @@ impl Drop for Lock {
 }
 
 /// With no `mode`, the file keeps its own. A link stays a link.
-pub(super) fn edit(
+pub fn edit(
     path: &Path,
     mode: Option<u32>,
     change: impl FnOnce(&CstObject) -> Result<String, Error>,
@@ -152,13 +152,13 @@ fn replace(path: &Path, mode: Option<u32>, text: &str) -> io::Result<()> {
     fs::rename(draft, path)
 }
 
-fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| {
         Error::new(ErrorKind::Storage, format!("cannot change {}: {error}", path.display()))
     }
 }
 
-fn set(object: &CstObject, key: &str, value: CstInputValue) {
+pub fn set(object: &CstObject, key: &str, value: CstInputValue) {
     match object.get(key) {
         Some(field) => field.set_value(value),
         None => drop(object.append(key, value)),

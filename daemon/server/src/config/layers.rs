@@ -20,13 +20,15 @@ use super::{Config, keys, text::read_text};
 pub(super) const MAX_BYTES: u64 = 4 << 20;
 const MAX_REMEMBERED: usize = 256;
 /// The lists that add up over the layers. Any other list replaces the one below it.
-const ADDING: [&str; 6] = [
+const ADDING: [&str; 8] = [
     "/permissions/allow",
     "/permissions/ask",
     "/permissions/deny",
     "/disabledSkills",
     "/skills",
     "/prompts",
+    "/extensions",
+    "/packages",
 ];
 
 pub struct Layer {

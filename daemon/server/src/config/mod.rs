@@ -6,11 +6,13 @@
 mod agents;
 pub mod commands;
 mod context_files;
-mod edit;
+pub mod edit;
+mod extensions;
 mod keys;
 mod layers;
 mod mcp;
 mod overrides;
+pub mod packages;
 mod project;
 mod resources;
 mod settings;
@@ -28,13 +30,14 @@ use std::{
 use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
 use agentd_protocol::{
-    Error, ErrorKind, Finding, FindingStatus, Overrides,
+    Error, ErrorKind, Finding, FindingStatus, Overrides, PackageContents,
     text::{literal, nearest},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::{
+    extensions::Program,
     keys::schemas,
     layers::{LastGood, Layer, merged},
     overrides::{check as check_overrides, laid_over},
@@ -59,6 +62,10 @@ pub struct Config {
     pub layers: Vec<Arc<Layer>>,
     pub project: Project,
     pub profile: Option<(String, Profile)>,
+    /// What packages and extensions bring, with whole paths. It comes after all else.
+    pub brought: PackageContents,
+    /// The extensions among that, with the settings file that names their package.
+    of_packages: Vec<(PathBuf, Program)>,
     pub findings: Vec<Finding>,
     /// The first fault that leaves nothing to work with.
     fatal: Option<Finding>,
@@ -75,6 +82,8 @@ impl Config {
             layers: Vec::new(),
             project: Project::default(),
             profile: None,
+            brought: PackageContents::default(),
+            of_packages: Vec::new(),
             findings: Vec::new(),
             fatal: None,
         };

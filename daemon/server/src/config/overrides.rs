@@ -56,12 +56,24 @@ pub fn check(overrides: &Overrides) -> Result<(), Error> {
 pub fn laid_over(old: &Overrides, new: Overrides) -> Overrides {
     let (
         mut all,
-        Overrides { settings, mcp_servers, keys, system_prompt, append_system_prompt, without },
+        Overrides {
+            settings,
+            mcp_servers,
+            keys,
+            system_prompt,
+            append_system_prompt,
+            extensions,
+            flags,
+            without,
+        },
     ) = (old.clone(), new);
     for (key, value) in settings {
         merge(all.settings.entry(key).or_insert(Value::Null), value);
     }
     all.keys.extend(keys);
+    all.flags.extend(flags);
+    all.extensions.retain(|earlier| !extensions.contains(earlier));
+    all.extensions.extend(extensions);
     all.without.retain(|resource| !without.contains(resource));
     all.without.extend(without);
     Overrides {

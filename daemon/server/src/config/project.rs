@@ -118,28 +118,6 @@ impl Config {
         names.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect()
     }
 
-    /// What a Pi user has set up, and would otherwise take to be at work.
-    pub fn note_unsupported(&mut self) {
-        let folders = self.folders();
-        let on_disk = folders.iter().map(|folder| (folder.join("extensions"), "extensions"));
-        let is_there = |path: &Path| {
-            path.is_file() || path.read_dir().is_ok_and(|mut all| all.next().is_some())
-        };
-        let mut found: Vec<_> = on_disk.filter(|(path, _)| is_there(path)).collect();
-        for key in ["extensions", "packages"] {
-            let listing = self.layers.iter().filter(|layer| layer.value[key].get(0).is_some());
-            found.extend(listing.map(|layer| (layer.path.clone(), key)));
-        }
-        for (path, what) in found {
-            self.note(
-                FindingStatus::Warning,
-                "extension",
-                &path,
-                format!("not loaded, as {what} are not supported"),
-            );
-        }
-    }
-
     /// Whether a folder is trusted, if that has been decided.
     pub(super) fn decision(&mut self, place: &Path) -> Option<bool> {
         if self.trust.is_some() {

@@ -1,4 +1,4 @@
-//! Where skills and templates are looked for: in the paths that settings list, and in the folders
+//! Where skills, templates and extensions are looked for: in the paths that settings list, and in the folders
 //! of that name.
 
 use std::path::{Path, PathBuf};
@@ -27,8 +27,12 @@ impl Config {
     pub(super) fn places(&mut self, kind: &str, key: &str) -> Places {
         let shared = std::env::home_dir().map(|home| home.join(SHARED));
         let folders = self.project.trusted.iter().chain(self.daemon.homes()).chain(&shared);
-        let is_wanted =
-            self.looks_for(if key == "skills" { Resource::Skills } else { Resource::Prompts });
+        let (resource, brought) = match key {
+            "skills" => (Resource::Skills, self.brought.skills.clone()),
+            "prompts" => (Resource::Prompts, self.brought.prompts.clone()),
+            _ => (Resource::Extensions, Vec::new()),
+        };
+        let is_wanted = self.looks_for(resource);
         let folders = folders.filter(|f| is_wanted && (key == "skills" || !f.ends_with(SHARED)));
         let overrides = self
             .layers
@@ -55,6 +59,7 @@ impl Config {
                 }));
                 match (sign, path.canonicalize()) {
                     (Some('!' | '-'), _) => {}
+                    _ if pattern.unwrap_or(entry).starts_with("builtin:") => {}
                     (_, Ok(real)) => places.roots.push(real),
                     (_, Err(error)) => self.note(
                         FindingStatus::Warning,
@@ -68,6 +73,7 @@ impl Config {
                 Some(base.join(key)).filter(|folder| folder.is_dir() && !file.ends_with(SOURCE)),
             );
         }
+        places.roots.extend(brought.into_iter().filter(|_| is_wanted));
         places
     }
 }

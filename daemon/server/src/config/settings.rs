@@ -14,6 +14,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::packages::Listed;
+
 /// The settings of agentd, in its home or in a project's `.agentd` folder.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -41,6 +43,12 @@ pub struct Settings {
     pub enable_skill_commands: Enabled,
     /// Paths of prompt templates, as for `skills`.
     prompts: Paths,
+    /// Paths of extensions, as for `skills`.
+    extensions: Paths,
+    /// How long an extension may take to start, and for each hook.
+    pub extension_timeout_ms: Timeout<30_000>,
+    /// `agentctl install` adds to it.
+    packages: Vec<Listed>,
     /// For a project that `trust.json` does not decide. Read from the home only.
     pub default_project_trust: DefaultTrust,
     steering_mode: Option<QueueMode>,

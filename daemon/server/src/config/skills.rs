@@ -114,7 +114,7 @@ impl Config {
     }
 
     /// A folder with a `SKILL.md` is one skill, and all else in it is that skill's own.
-    fn skill_files(&mut self, root: &Path) -> Vec<PathBuf> {
+    pub(super) fn skill_files(&mut self, root: &Path) -> Vec<PathBuf> {
         let mut walk = WalkBuilder::new(root);
         walk.parents(false)
             .require_git(false)

@@ -87,6 +87,7 @@ impl Config {
                 description,
                 argument_hint,
                 path: Some(path.into()),
+                from_extension: false,
             },
             body,
         })

@@ -3,6 +3,7 @@
 //! Knows no transport, and holds no state that would be missed if the connection dropped.
 
 mod completion;
+mod extensions;
 mod extras;
 mod listing;
 mod setup;
@@ -16,12 +17,15 @@ use agentd_protocol::{
     *,
 };
 use agentd_session::{Extent, Header, Log};
-use futures_util::{Sink, Stream};
+use futures_util::{Sink, Stream, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Daemon, blocking, reports,
+    Daemon, blocking,
+    extensions::Extension,
+    packages::Fetched,
+    reports,
     search::Search,
     session::{Handle, Options, PRIVATE_TYPES, Session},
 };
@@ -34,6 +38,9 @@ struct Connection {
     peer: Peer,
     defaults: Mutex<InitializeParams>,
     attached: Mutex<HashMap<String, Handle>>,
+    fetched: Mutex<Option<Fetched>>,
+    /// If that is what is at the other end.
+    extension: Option<Arc<Extension>>,
 }
 
 type Reply<T> = Result<T, Error>;
@@ -45,12 +52,40 @@ pub async fn serve(
     sink: impl Sink<Arc<str>, Error = io::Error>,
     hang_up: &CancellationToken,
 ) {
-    let peer = Peer::new(MAX_BACKLOG_BYTES);
+    run(daemon, None, defaults, frames, sink, hang_up).await;
+}
+
+/// Boxed, as a request can start an extension, whose requests are served here again.
+pub fn serve_extension(
+    daemon: Arc<Daemon>,
+    extension: Arc<Extension>,
+    defaults: InitializeParams,
+    frames: impl Stream<Item = io::Result<Frame>> + Send + 'static,
+    sink: impl Sink<Arc<str>, Error = io::Error> + Send + 'static,
+) -> BoxFuture<'static, ()> {
+    Box::pin(
+        async move { run(&daemon, Some(extension), defaults, frames, sink, &daemon.hang_up).await },
+    )
+}
+
+async fn run(
+    daemon: &Arc<Daemon>,
+    extension: Option<Arc<Extension>>,
+    defaults: InitializeParams,
+    frames: impl Stream<Item = io::Result<Frame>>,
+    sink: impl Sink<Arc<str>, Error = io::Error>,
+    hang_up: &CancellationToken,
+) {
+    let peer = extension
+        .as_ref()
+        .map_or_else(|| Peer::new(MAX_BACKLOG_BYTES), |extension| extension.peer.clone());
     let connection = Arc::new(Connection {
         daemon: daemon.clone(),
         peer: peer.clone(),
         defaults: Mutex::new(defaults),
         attached: Mutex::default(),
+        fetched: Mutex::default(),
+        extension,
     });
     let closer = async {
         hang_up.cancelled().await;
@@ -62,6 +97,10 @@ pub async fn serve(
         () = closer => {}
     }
     daemon.feed.unwatch(&peer);
+    if let Some(Ok(own)) = connection.extension.as_ref().map(|extension| extension.session()) {
+        let peer = peer.clone();
+        own.send(move |session| session.forget(&peer));
+    }
     for (_, session) in connection.attached.lock().drain() {
         let peer = peer.clone();
         session.send(move |session| session.lose(&peer));
@@ -76,7 +115,7 @@ pub fn refusal(limit: usize) -> String {
 }
 
 fn routes(connection: Arc<Connection>) -> Router<Connection> {
-    Router::new(connection)
+    extensions::routes(Router::new(connection))
         .on::<Initialize, _>(Connection::initialize)
         .on::<Discover, _>(|_, _| async { Ok(schema::openrpc()) })
         .on::<DaemonStatus, _>(|c, _| async move { Ok(c.state(None)) })
@@ -120,8 +159,11 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
             |c, p| async move { c.session(&p.session_id).await?.redo().await },
         )
         .on_slow::<SessionDiff, _>(Connection::diff)
-        .on::<SessionFork, _>(Connection::fork)
-        .on::<SessionClone, _>(Connection::clone_branch)
+        .on_slow::<SessionFork, _>(Connection::fork)
+        .on_slow::<SessionClone, _>(Connection::clone_branch)
+        .on_slow::<SessionLog, _>(|c, p| {
+            c.search().read(p.selector.session, move |_, log, _| Ok(log.page(p.from)?))
+        })
         .on_slow::<SessionContext, _>(Connection::context)
         .on_slow::<SessionStats, _>(Connection::stats)
         .on_slow::<SessionExport, _>(Connection::export)
@@ -139,9 +181,9 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on_slow::<UsageReport, _>(Connection::usage)
         .on_slow::<ConfigShow, _>(|c, p| c.in_scope(p, reports::config))
         .on_slow::<ConfigCheck, _>(Connection::check)
-        .on_slow::<ContextShow, _>(|c, p| c.in_scope(p, reports::context))
+        .on_slow::<ContextShow, _>(|c, p| c.with_extensions(p, true, reports::context))
         .on_slow::<PermissionsCheck, _>(Connection::ruling)
-        .on_slow::<CommandsList, _>(|c, p| c.in_scope(p, reports::commands))
+        .on_slow::<CommandsList, _>(|c, p| c.with_extensions(p, false, reports::commands))
         .on_slow::<FilesComplete, _>(|c, CompleteParams { scope, query, folders }| {
             c.in_scope(scope, move |basis| {
                 Ok(Completions { paths: completion::complete(&basis.cwd, &query, folders) })
@@ -250,8 +292,8 @@ impl Connection {
 
     async fn attach(self: Arc<Self>, params: AttachParams) -> Reply<Snapshot> {
         let (session, peer) = (self.session(&params.session_id).await?, self.peer.clone());
-        self.attached.lock().insert(params.session_id.clone(), session.clone());
-        session.call(move |session| session.attach(peer, &params)).await
+        let is_extension = self.hold(&params.session_id, &session).is_some();
+        session.call(move |session| session.attach(peer, &params, is_extension)).await
     }
 
     async fn detach(self: Arc<Self>, params: SessionParams) -> Reply<Empty> {
@@ -273,18 +315,36 @@ impl Connection {
         RegisterParams { session_id, tools }: RegisterParams,
     ) -> Reply<Empty> {
         let (session, peer) = (self.session(&session_id).await?, self.peer.clone());
-        self.attached.lock().insert(session_id, session.clone());
+        self.hold(&session_id, &session);
         session.register(peer, tools).await
     }
 
     /// A caller that has gone must not leave the session blocked.
     async fn open_dialog(self: Arc<Self>, params: OpenDialogParams) -> Reply<Resolution> {
         let session = self.session(&params.session_id).await?;
+        let OpenDialogParams { dialog_id, question, .. } = params;
+        let asking = async {
+            match self.extension.as_ref().map(|extension| extension.pause()) {
+                Some(_pause) => session.ask_for_extension(dialog_id, question).await,
+                None => session.ask_as(dialog_id, question).await,
+            }
+        };
         tokio::select! {
             biased;
-            resolution = session.ask(params.question) => resolution,
+            resolution = asking => resolution,
             () = self.peer.input_ended() => Ok(Resolution::Withdrawn),
         }
+    }
+
+    /// Keeps the session loaded, unless this connection is one of its own extensions, which it returns.
+    fn hold(&self, id: &str, session: &Handle) -> Option<&Extension> {
+        let own = self.extension_of(id);
+        self.attached.lock().extend(own.is_none().then(|| (id.to_owned(), session.clone())));
+        own
+    }
+
+    fn extension_of(&self, session_id: &str) -> Option<&Extension> {
+        self.extension.as_deref().filter(|extension| extension.session_id == session_id)
     }
 
     /// Runs `command` in the session's task.
@@ -311,9 +371,10 @@ impl Connection {
     }
 
     async fn session(&self, id: &str) -> Reply<Handle> {
-        match self.daemon.sessions.loaded(id) {
-            Some(session) => Ok(session),
-            None => self.search().session(id).await,
+        match (self.extension_of(id), self.daemon.sessions.loaded(id)) {
+            (Some(extension), _) => extension.session(),
+            (_, Some(session)) => Ok(session),
+            (_, None) => self.search().session(id).await,
         }
     }
 

@@ -42,7 +42,7 @@ impl Connection {
         CheckParams { scope, probe }: CheckParams,
     ) -> Reply<Findings> {
         let (mut findings, subject) =
-            self.in_scope(scope, |basis| Ok(reports::examine(&basis))).await?;
+            self.with_extensions(scope, true, |basis| Ok(reports::examine(&basis))).await?;
         if let Some(subject) = subject.filter(|_| probe) {
             findings.extend(subject.probe().await);
         }
@@ -159,11 +159,15 @@ pub(super) fn edit_project(
     basis: &Basis,
     edit: impl FnOnce(&mut Config) -> Reply<Changed>,
 ) -> Reply<Changed> {
-    let mut changed = edit(&mut Config::load(&basis.daemon, Some(&basis.cwd), Some(true)))?;
+    edit(&mut Config::load(&basis.daemon, Some(&basis.cwd), Some(true)))
+        .map(|changed| mention_trust(basis, changed))
+}
+
+pub(super) fn mention_trust(basis: &Basis, mut changed: Changed) -> Changed {
     if !basis.config().folders().iter().any(|folder| changed.path.starts_with(folder)) {
         changed
             .message
             .push_str(". That takes effect once the project is trusted: run `agentctl trust`");
     }
-    Ok(changed)
+    changed
 }

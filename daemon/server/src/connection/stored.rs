@@ -3,6 +3,7 @@
 
 use std::{path::Path, process::Command, sync::Arc};
 
+use agentd_agent::Proposal;
 use agentd_export::{Identity, Redactor};
 use agentd_harness::checkpoints::locate;
 use agentd_protocol::*;
@@ -88,29 +89,40 @@ impl Connection {
         self: Arc<Self>,
         ForkParams { selector, entry, name }: ForkParams,
     ) -> Reply<Forked> {
-        let fork = move |search: Search, log: Log, options| {
-            let entry = log.find(&entry)?;
-            let not_a_prompt =
-                "a fork starts at a user message; `session tree --filter user` lists them";
-            let handed_back =
-                handed_back(&entry).ok_or(Error::new(ErrorKind::InvalidParams, not_a_prompt))?;
-            Ok(Forked {
-                session: search.copy(&log, entry.parent_id.as_deref(), name, options)?,
-                handed_back,
+        let (search, log, options, entry) = self
+            .search()
+            .read(selector.session, move |search, log, options| {
+                log.find(&entry).map(|entry| (search, log, options, entry)).map_err(Into::into)
             })
-        };
-        self.search().read(selector.session, fork).await
+            .await?;
+        let not_a_prompt =
+            "a fork starts at a user message; `session tree --filter user` lists them";
+        let handed_back =
+            handed_back(&entry).ok_or(Error::new(ErrorKind::InvalidParams, not_a_prompt))?;
+        self.propose(
+            &log.header().id,
+            Proposal::Fork(&ForkHook { entry_id: Some(entry.id.clone()), is_clone: false }),
+        )
+        .await?;
+        let session =
+            blocking(move || search.copy(&log, entry.parent_id.as_deref(), name, options)).await?;
+        Ok(Forked { session, handed_back })
     }
 
     pub(super) async fn clone_branch(
         self: Arc<Self>,
         CloneParams { selector, name }: CloneParams,
     ) -> Reply<Opened> {
-        self.search()
-            .read(selector.session, |search, log, options| {
-                search.copy(&log, log.leaf(), name, options)
-            })
-            .await
+        let (search, log, options) = self
+            .search()
+            .read(selector.session, |search, log, options| Ok((search, log, options)))
+            .await?;
+        self.propose(
+            &log.header().id,
+            Proposal::Fork(&ForkHook { entry_id: log.leaf().map(Into::into), is_clone: true }),
+        )
+        .await?;
+        blocking(move || search.copy(&log, log.leaf(), name, options)).await
     }
 
     pub(super) async fn restore(self: Arc<Self>, selector: Selector) -> Reply<Opened> {
@@ -130,7 +142,9 @@ impl Connection {
         let asker = self.defaults.lock().env.clone().map(Arc::new);
         let read = |search: Search, mut log: Log, mut options: Options| {
             options.env = options.env.or(asker);
-            let basis = Basis::new(search.daemon, &mut log, options)?;
+            let mut basis = Basis::new(search.daemon, &mut log, options)?;
+            basis.live.extensions =
+                basis.daemon.sessions.extensions_of(&basis.id).unwrap_or_default();
             work(&mut log, basis)
         };
         self.search().read(selector.session, read).await

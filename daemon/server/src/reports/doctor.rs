@@ -27,7 +27,9 @@ pub fn examine(basis: &Basis) -> (Vec<Finding>, Option<Subject>) {
         });
     }
     exposed_keys(basis, &mut config);
-    config.note_unsupported();
+    config.extensions(&basis.cwd);
+    basis.note_extensions(&mut config);
+    config.findings.extend(basis.daemon.extension_faults.latest());
     if let Ok(kit) = basis.kit(&mut config) {
         let found = mentions::inactive_tools(basis, &mut config, &kit);
         config.findings.extend(found);

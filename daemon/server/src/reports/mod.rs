@@ -37,7 +37,7 @@ pub fn credentials(basis: Basis) -> Result<Credentials, Error> {
 }
 
 pub fn commands(basis: Basis) -> Result<Commands, Error> {
-    Ok(Commands { commands: basis.config().commands().list() })
+    Ok(Commands { commands: basis.commands(&mut basis.config()).list() })
 }
 
 pub fn skills(basis: Basis) -> Result<Skills, Error> {

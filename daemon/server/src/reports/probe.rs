@@ -104,6 +104,7 @@ impl Subject {
             ..UserMessage::default()
         });
         let request = Request {
+            taps: &[],
             model: &selected.model,
             system,
             tools,

@@ -18,6 +18,7 @@ use crate::{
     Daemon,
     assemble::{Basis, Guards},
     blocking,
+    extensions::Roster,
 };
 
 const NAME_BYTES: usize = 60;
@@ -34,6 +35,7 @@ pub struct Nursery {
     tree: Arc<Tree>,
     servers: Arc<agentd_mcp::Pool>,
     loans: Arc<Loans>,
+    extensions: Arc<Roster>,
 }
 
 /// Afterwards it is an ordinary session, with the mode and the sandbox that it has recorded.
@@ -69,6 +71,7 @@ impl Nursery {
             tree,
             servers: basis.live.servers.clone(),
             loans: Arc::new(basis.live.loans.for_child()),
+            extensions: Arc::new(basis.live.extensions.for_child()),
         }
     }
 
@@ -112,7 +115,8 @@ impl Nursery {
         let adopt = move |session: &mut Session| {
             (session.lineage, session.live.servers) =
                 (Some(Arc::new(lineage)), self.servers.clone());
-            session.live.loans = self.loans.clone();
+            (session.live.loans, session.live.extensions) =
+                (self.loans.clone(), self.extensions.clone());
             (session.linger, session.awaits_prompt) = (LINGER_AFTER_DETACH, false);
             session.append(vec![name, record])
         };
@@ -170,7 +174,7 @@ impl Handle {
 impl Session {
     pub(super) fn report_to_parent(&mut self, end: &RunEnd) {
         if let Some(lineage) = self.lineage.take() {
-            (self.live.servers, self.live.loans) = Default::default();
+            (self.live.servers, self.live.loans, self.live.extensions) = Default::default();
             let _ = lineage.end.try_send(end.clone());
         }
     }

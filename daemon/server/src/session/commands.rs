@@ -131,7 +131,7 @@ impl Handle {
 
     async fn help(&self) -> Result<String, Error> {
         let basis = self.call(Session::basis).await?;
-        let all = blocking(move || Ok(basis.config().commands().list())).await?;
+        let all = blocking(move || Ok(basis.commands(&mut basis.config()).list())).await?;
         let line = |SlashCommand { name, description, argument_hint, .. }| {
             format!(
                 "{:<28} {description}",
@@ -143,6 +143,7 @@ impl Handle {
 
     /// Every run reads the files anyway. This shows the outcome without one.
     async fn reload(&self) -> Result<String, Error> {
+        self.call(Session::reload_extensions).await?;
         let basis = self.call(Session::basis).await?;
         let assembled = blocking(move || {
             let mut config = basis.config();
@@ -171,10 +172,9 @@ impl Handle {
 
     async fn compact_as_run(&self, instructions: Option<String>) -> Result<Accepted, Error> {
         let params = CompactParams { instructions, ..CompactParams::default() };
+        let handle = self.clone();
         self.errand(|basis, run| async move {
-            let compacted =
-                blocking(move || basis.compactor()).await?.manually(&run, &params).await?;
-            if compacted == Compacted::Nothing {
+            if handle.compact_in(basis, &run, params).await? == Compacted::Nothing {
                 run.notice(Level::Info, "nothing is old enough to compact".into());
             }
             Ok(())

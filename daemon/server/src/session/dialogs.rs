@@ -13,6 +13,7 @@ use super::{Handle, Session};
 use crate::shutting_down;
 
 const MAX_OPEN: usize = 64;
+const MAX_ID_BYTES: usize = 128;
 const MAX_OPTIONS: usize = 1000;
 
 pub struct Open {
@@ -25,7 +26,18 @@ struct Asking<'a>(&'a Handle, String);
 
 impl Handle {
     pub async fn ask(&self, question: Question) -> Result<Resolution, Error> {
-        let asking = Asking(self, uuid::Uuid::new_v4().to_string());
+        self.ask_as(None, question).await
+    }
+
+    pub async fn ask_as(
+        &self,
+        id: Option<String>,
+        question: Question,
+    ) -> Result<Resolution, Error> {
+        if let Some(id) = id.clone() {
+            self.call(move |session| session.ensure_unused(&id)).await?;
+        }
+        let asking = Asking(self, id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
         let (asker, mut resolved) = oneshot::channel();
         let (id, timeout_ms) = (asking.1.clone(), question.timeout_ms.filter(|&ms| ms > 0));
         self.call(move |session| session.open_dialog(id, question, asker)).await?;
@@ -90,6 +102,16 @@ impl Session {
                 (Err(_abstention), _) => {}
             }
         });
+    }
+
+    fn ensure_unused(&self, id: &str) -> Result<(), Error> {
+        if id.len() > MAX_ID_BYTES || self.dialogs.iter().any(|open| open.dialog.dialog_id == id) {
+            let problem = format!(
+                "`dialogId` has at most {MAX_ID_BYTES} bytes, and is that of no open dialog"
+            );
+            return Err(Error::new(ErrorKind::InvalidParams, problem));
+        }
+        Ok(())
     }
 
     fn open_dialog(

@@ -25,6 +25,7 @@ pub struct Frontends {
 struct Frontend {
     peer: Peer,
     takes_dialogs: bool,
+    is_extension: bool,
 }
 
 impl Frontends {
@@ -48,7 +49,7 @@ impl Frontends {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.attached.is_empty()
+        self.attached.iter().all(|frontend| frontend.is_extension)
     }
 
     pub fn can_replay(&self, after: u64) -> bool {
@@ -56,11 +57,11 @@ impl Frontends {
     }
 
     /// Sends the frontend every event after `after`, from now on too.
-    pub fn add(&mut self, peer: Peer, takes_dialogs: bool, after: u64) {
+    pub fn add(&mut self, peer: Peer, takes_dialogs: bool, is_extension: bool, after: u64) {
         self.remove(&peer);
         let known = after.saturating_sub(self.before_replay()) as usize;
         self.replay.iter().skip(known).for_each(|event| peer.send(event));
-        self.attached.push(Frontend { peer, takes_dialogs });
+        self.attached.push(Frontend { peer, takes_dialogs, is_extension });
     }
 
     pub fn remove(&mut self, peer: &Peer) {

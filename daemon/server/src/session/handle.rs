@@ -47,7 +47,7 @@ impl Handle {
         self.0.strong_count() > 1
     }
 
-    pub(super) fn downgrade(&self) -> WeakHandle {
+    pub fn downgrade(&self) -> WeakHandle {
         WeakHandle(self.0.downgrade())
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Context, Host, Log};
+use agentd_agent::{Context, Host, Log, Stop};
 use agentd_protocol::{Delivery, EntryBody, Error, Event, Question, Resolution};
 use async_trait::async_trait;
 
-use super::Handle;
+use super::{Handle, runs::Due};
 
 #[async_trait]
 impl Host for Handle {
@@ -36,7 +36,17 @@ impl Host for Handle {
     }
 
     async fn deliver(&self, delivery: Delivery) -> Result<bool, Error> {
-        self.call(move |session| session.deliver(delivery)).await
+        let mut screened = Vec::new();
+        loop {
+            let known = screened.clone();
+            match self.call(move |session| session.deliver(delivery, &known)).await? {
+                Due::Delivered(any) => return Ok(any),
+                Due::Unscreened(prompt, cancel) => {
+                    let kept = cancel.run_until_cancelled(self.screen(*prompt, false)).await;
+                    screened.extend(kept.ok_or_else(Stop::aborted)??);
+                }
+            }
+        }
     }
 
     async fn can_ask(&self) -> Result<bool, Error> {

@@ -44,14 +44,17 @@ pub struct LentTools {
     pub workspace: Arc<Workspace>,
 }
 
-struct Loan {
+/// A tool that a frontend or an extension serves.
+pub struct Loan {
     session_id: String,
     peer: Peer,
-    tool: FrontendTool,
+    pub tool: FrontendTool,
     schema: Schema,
+    /// Whether we check its arguments.
+    is_checked: bool,
 }
 
-struct Lent(Arc<Loan>, Arc<Workspace>);
+pub struct Lent(pub Arc<Loan>, pub Arc<Workspace>);
 
 impl Handle {
     pub async fn register(&self, peer: Peer, tools: Vec<FrontendTool>) -> Result<Empty, Error> {
@@ -61,21 +64,40 @@ impl Handle {
         let mut names: HashSet<_> =
             own.armoury.tool_names().into_iter().map(String::from).collect();
         for tool in tools.into_iter().take(MAX_TOOLS + 1) {
-            let refuse = |problem| {
-                Error::new(
-                    ErrorKind::InvalidParams,
-                    format!("the tool {:?}: {problem}", clip(&tool.name, MAX_NAME_BYTES)),
-                )
-            };
-            let schema = check(&tool, &mut names).await.map_err(refuse)?;
-            loans.push(Arc::new(Loan {
-                session_id: session_id.clone(),
-                peer: peer.clone(),
-                tool,
-                schema,
-            }));
+            loans.push(Loan::new(&session_id, &peer, tool, &mut names, true).await?);
         }
         self.call(move |session| session.live.loans.replace(&peer, loans)).await
+    }
+}
+
+impl Loan {
+    pub async fn new(
+        session_id: &str,
+        peer: &Peer,
+        tool: FrontendTool,
+        taken: &mut HashSet<String>,
+        is_checked: bool,
+    ) -> Result<Arc<Self>, Error> {
+        let schema = check(&tool, taken, is_checked).await.map_err(|problem| {
+            Error::new(
+                ErrorKind::InvalidParams,
+                format!("the tool {:?}: {problem}", clip(&tool.name, MAX_NAME_BYTES)),
+            )
+        })?;
+        Ok(Arc::new(Self {
+            session_id: session_id.into(),
+            peer: peer.clone(),
+            tool,
+            schema,
+            is_checked,
+        }))
+    }
+
+    pub fn definition(&self) -> ToolDefinition {
+        ToolDefinition {
+            parameters: self.schema.0.clone(),
+            ..arguments::definition(&self.tool.name, &self.tool.description, &[], Value::Null)
+        }
     }
 }
 
@@ -137,11 +159,7 @@ impl Tool for Lent {
     }
 
     fn definition(&self) -> ToolDefinition {
-        let Loan { tool, schema, .. } = &*self.0;
-        ToolDefinition {
-            parameters: schema.0.clone(),
-            ..arguments::definition(&tool.name, &tool.description, &[], Value::Null)
-        }
+        self.0.definition()
     }
 
     fn effect(&self) -> Effect {
@@ -153,8 +171,11 @@ impl Tool for Lent {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        let Loan { session_id, peer, tool, schema } = &*self.0;
-        match call.run.unless_aborted(schema.check(&call.arguments.clone().into())).await {
+        let Loan { session_id, peer, tool, schema, is_checked } = &*self.0;
+        let check = async {
+            if *is_checked { schema.check(&call.arguments.clone().into()).await } else { Ok(()) }
+        };
+        match call.run.unless_aborted(check).await {
             Ok(Ok(())) => {}
             Ok(Err(problem)) => {
                 return Output::error(format!("Wrong arguments for {}:\n{problem}", tool.name));
@@ -189,7 +210,11 @@ impl Tool for Lent {
     }
 }
 
-async fn check(tool: &FrontendTool, taken: &mut HashSet<String>) -> Result<Schema, String> {
+async fn check(
+    tool: &FrontendTool,
+    taken: &mut HashSet<String>,
+    is_checked: bool,
+) -> Result<Schema, String> {
     let FrontendTool { name, description, parameters, timeout_ms, .. } = tool;
     let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
     if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_fit) {
@@ -210,11 +235,13 @@ async fn check(tool: &FrontendTool, taken: &mut HashSet<String>) -> Result<Schem
         return Err("its `parameters` must have the type `object`".into());
     }
     parameters.entry("properties").or_insert(json!({}));
-    Schema::new(parameters).await.map_err(|problem| format!("its schema {problem}"))
+    let schema =
+        if is_checked { Schema::new(parameters).await } else { Schema::unchecked(parameters) };
+    schema.map_err(|problem| format!("its schema {problem}"))
 }
 
 fn output(
-    ToolReply { text, images, details, is_error }: ToolReply,
+    ToolReply { text, images, details, is_error, is_final }: ToolReply,
     workspace: &Workspace,
 ) -> Output {
     let mut output = workspace.clipped(text);
@@ -237,5 +264,5 @@ fn output(
     );
     let details = details
         .filter(|details| !is_too_deep(details) && details.to_string().len() <= MAX_DETAILS_BYTES);
-    Output { details: details.or(output.details), is_error, content: output.content }
+    Output { details: details.or(output.details), is_error, is_final, content: output.content }
 }

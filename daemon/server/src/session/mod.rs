@@ -5,11 +5,13 @@
 mod children;
 mod commands;
 mod dialogs;
+mod extensions;
 mod frontends;
 mod handle;
 mod host;
 mod loans;
 mod moves;
+mod opening;
 mod operations;
 mod options;
 mod outcomes;
@@ -28,21 +30,21 @@ use agentd_agent::{Queue, interrupted_results};
 use agentd_harness::gate::Gate;
 use agentd_protocol::{peer::Peer, *};
 use agentd_session::Log;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout, timeout_at},
+};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
     children::{Lineage, Nursery},
-    handle::Handle,
-    loans::{LentTools, Loans},
+    handle::{Handle, WeakHandle},
+    loans::{Lent, LentTools, Loan, Loans},
     moves::handed_back,
     options::{Options, recorded_profile},
 };
-use self::{
-    frontends::Frontends,
-    handle::{Commands, WeakHandle},
-};
-use crate::{Daemon, assemble::Basis, notifier::Notifier};
+use self::{frontends::Frontends, handle::Commands};
+use crate::{Daemon, assemble::Basis, extensions::Roster, notifier::Notifier};
 
 /// The `custom` entries that are about this very session, and stay out of its copies.
 pub const PRIVATE_TYPES: [&str; 4] =
@@ -64,6 +66,7 @@ pub struct Live {
     pub tasks: Arc<agentd_tools::Tasks>,
     pub servers: Arc<agentd_mcp::Pool>,
     pub loans: Arc<Loans>,
+    pub extensions: Arc<Roster>,
 }
 
 pub struct Session {
@@ -80,6 +83,7 @@ pub struct Session {
     frontends: Frontends,
     dialogs: Vec<dialogs::Open>,
     runs: runs::Runs,
+    wishes: extensions::Wishes,
     /// Cancels the user's own shell commands.
     shells: CancellationToken,
     /// Those that finished in mid-turn.
@@ -127,6 +131,7 @@ impl Session {
             queue,
             dialogs: Vec::new(),
             runs: runs::Runs::default(),
+            wishes: extensions::Wishes::default(),
             status: Status::Idle,
             linger: LINGER,
             stopping: false,
@@ -137,7 +142,8 @@ impl Session {
     /// The session's task.
     pub async fn serve(mut self, mut commands: Commands) {
         self.refresh_status();
-        while !self.stopping || self.runs.is_active() {
+        let mut needed_at = Instant::now();
+        while !self.stopping || self.runs.is_active() || self.end_extensions() {
             let is_needed = self.status != Status::Idle
                 || !self.frontends.is_empty()
                 || self.live.tasks.any_running();
@@ -146,15 +152,21 @@ impl Session {
             } else {
                 self.linger
             };
-            let next = if is_needed {
-                Ok(commands.recv().await)
-            } else {
-                timeout(linger, commands.recv()).await
+            let has_extensions = self.has_extensions_to_end();
+            let next = match (is_needed, has_extensions) {
+                (true, _) => Ok(commands.recv().await),
+                // Their own requests must not keep the session loaded.
+                (_, true) => timeout_at(needed_at + self.linger, commands.recv()).await,
+                (_, false) => timeout(linger, commands.recv()).await,
             };
+            if is_needed || !has_extensions {
+                needed_at = Instant::now();
+            }
             match next {
                 // A bug costs the one request that hit it, whose caller is told.
                 Ok(Some(command)) => drop(catch_unwind(AssertUnwindSafe(|| command(&mut self)))),
                 Ok(None) => break,
+                Err(_) if self.end_extensions() => {}
                 Err(_) if self.daemon.sessions.retire(self.id(), false) => {
                     break;
                 }
@@ -166,7 +178,13 @@ impl Session {
         self.daemon.feed.publish(SessionState { loaded: false, ..self.state() });
     }
 
-    pub fn attach(&mut self, peer: Peer, params: &AttachParams) -> Result<Snapshot, Error> {
+    /// An extension watches without counting as a frontend.
+    pub fn attach(
+        &mut self,
+        peer: Peer,
+        params: &AttachParams,
+        is_extension: bool,
+    ) -> Result<Snapshot, Error> {
         let _ = self.refresh();
         let resume = params.after_seq.filter(|&seq| self.frontends.can_replay(seq));
         let mut snapshot = Snapshot {
@@ -179,20 +197,27 @@ impl Session {
             last_run: None,
             queue: Vec::new(),
             dialogs: Vec::new(),
+            badges: Badges::new(),
         };
         if resume.is_none() {
             snapshot.history = self.history(None, params.limit)?;
             (snapshot.run, snapshot.last_run) = self.runs.snapshot();
             snapshot.last_run = snapshot.last_run.or_else(|| self.recorded_outcome());
+            snapshot.badges.clone_from(&self.wishes.badges);
             snapshot.queue = self.queue.prompts().to_vec();
             snapshot.dialogs = self.dialogs.iter().map(|open| open.dialog.clone()).collect();
         }
-        self.frontends.add(peer.clone(), params.dialogs, snapshot.seq);
+        self.frontends.add(peer.clone(), params.dialogs, is_extension, snapshot.seq);
         self.live.loans.lend_buffers(self.id(), &peer, params.buffers);
         if params.dialogs {
             self.dialogs.iter().for_each(|open| self.put_to(&peer, &open.dialog));
         }
-        self.linger = LINGER;
+        if !is_extension {
+            self.linger = LINGER;
+        }
+        if params.dialogs && !is_extension {
+            self.start_extensions();
+        }
         Ok(snapshot)
     }
 
@@ -204,9 +229,13 @@ impl Session {
 
     /// The frontend's connection ended without a goodbye, so it may come back.
     pub fn lose(&mut self, peer: &Peer) {
+        self.forget(peer);
+        self.linger = LINGER;
+    }
+
+    pub fn forget(&mut self, peer: &Peer) {
         self.frontends.remove(peer);
         self.live.loans.take_back(peer);
-        self.linger = LINGER;
     }
 
     pub fn history(&self, before: Option<String>, limit: Option<usize>) -> Result<History, Error> {
@@ -264,6 +293,13 @@ impl Session {
             });
         }
         self.interrupt();
+        if !self.runs.is_active() {
+            self.end_extensions();
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.ensure_idle().is_ok()
     }
 
     fn id(&self) -> &str {
@@ -275,7 +311,7 @@ impl Session {
         self.awaits_prompt = false;
     }
 
-    fn basis(&mut self) -> Result<Basis, Error> {
+    pub fn basis(&mut self) -> Result<Basis, Error> {
         self.refresh()?;
         let mut basis = Basis::new(self.daemon.clone(), &mut self.log, self.options.clone())?;
         (basis.live, basis.lineage) = (self.live.clone(), self.lineage.clone());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_agent::Run;
+use agentd_agent::{Change, Proposal, Run, propose};
 use agentd_harness::checkpoints::{Record, Store, locate};
 use agentd_protocol::{json::to_value, *};
 use agentd_session::{Log, Placed};
@@ -76,16 +76,28 @@ impl Handle {
         let handle = self.clone();
         self.operate(|basis, run| async move {
             let mut log = run.host.log().await?;
-            let from = log.leaf().unwrap_or("root").to_owned();
+            let (from_id, hooks) = (log.leaf().map(String::from), basis.live.extensions.hooks());
             let plan = blocking(move || plan(&mut log)).await?;
+            let about = MoveHook {
+                from_id,
+                to_id: plan.destination.clone(),
+                summarize: plan.summary.is_some(),
+            };
+            let offered = run.unless_aborted(propose(&hooks, Proposal::Move(&about))).await??;
+            let from_id = about.from_id.clone().unwrap_or("root".into());
             let store = match plan.files.clone() {
                 Some((tree, _)) => Some(claim(basis.clone(), tree).await.map_err(without_files)?),
                 None => None,
             };
             let mut entries = Vec::new();
-            if let Some((left, instructions)) = &plan.summary {
+            if let Some(summary) = offered.filter(|_| about.summarize) {
+                let summarised =
+                    Box::new(Summarised { from_hook: Some(true), ..Summarised::default() });
+                entries.push(EntryBody::BranchSummary { from_id, summary, summarised });
+            } else if let Some((left, instructions)) = &plan.summary {
                 let summariser = blocking(move || basis.compactor()).await?.summariser;
-                entries.extend(summariser.branch(&run, left, from, instructions.as_deref()).await?);
+                entries
+                    .extend(summariser.branch(&run, left, from_id, instructions.as_deref()).await?);
             }
             run.unless_aborted(async {}).await?;
             let mut moved = Moved {
@@ -106,6 +118,10 @@ impl Handle {
             handle
                 .call(move |session| session.move_to(destination, plan.kind, files, entries))
                 .await?;
+            let change = Change::Move(about);
+            for hook in hooks {
+                let _ = run.unless_aborted(hook.after_change(&change)).await;
+            }
             Ok(moved)
         })
         .await

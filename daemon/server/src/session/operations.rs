@@ -77,10 +77,22 @@ impl Handle {
     }
 
     pub async fn compact(&self, params: CompactParams) -> Result<Compacted, Error> {
-        self.operate(|basis, run| async move {
-            blocking(move || basis.compactor()).await?.manually(&run, &params).await
-        })
-        .await
+        let handle = self.clone();
+        self.operate(|basis, run| async move { handle.compact_in(basis, &run, params).await }).await
+    }
+
+    /// An extension may want to write the summary, so they are started for it.
+    pub(super) async fn compact_in(
+        &self,
+        basis: Basis,
+        run: &Run,
+        params: CompactParams,
+    ) -> Result<Compacted, Error> {
+        if !basis.live.extensions.is_in_use() {
+            run.unless_aborted(self.settle_extensions()).await??;
+            run.unless_aborted(basis.live.extensions.begin()).await?;
+        }
+        blocking(move || basis.compactor()).await?.manually(run, &params).await
     }
 
     pub async fn shell(
@@ -124,16 +136,19 @@ impl Session {
     }
 
     fn begin_operation(&mut self, run_id: Option<String>) -> Result<CancellationToken, Error> {
-        self.ensure_idle()?;
+        if run_id.is_some() || !self.runs.is_lent() {
+            self.ensure_idle()?;
+            self.runs.caps.policy = None;
+        }
         let cancel = self.runs.operation.insert(CancellationToken::new()).clone();
-        self.runs.caps.policy = None;
         run_id.into_iter().for_each(|run_id| self.emit(Event::RunStart { run_id }));
         self.refresh_status();
         Ok(cancel)
     }
 
     fn finish_operation(&mut self, end: Option<RunEnd>) -> Result<(), Error> {
-        self.runs.operation = None;
+        // A command that began it waits for this.
+        self.runs.operation.take().inspect(CancellationToken::cancel);
         self.move_on(end);
         Ok(())
     }

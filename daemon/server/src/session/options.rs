@@ -190,6 +190,7 @@ impl Session {
             return Ok(None);
         };
         if switches(&new) {
+            self.tell_of_model(&assembled.agent.selection.get())?;
             self.runs.switch(&assembled.agent.selection);
         }
         self.set_options(if new.profile.is_some() {

@@ -50,6 +50,9 @@ pub fn observe(progress: &mut Progress, event: &Event) {
         | Event::DialogClose { .. }
         | Event::Notice { .. }
         | Event::Status { .. }
+        | Event::Badge(_)
+        | Event::ExtensionsChanged
+        | Event::Quit
         | Event::Deleted
         | Event::Other(_) => {}
     }

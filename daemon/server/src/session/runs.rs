@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, panic::AssertUnwindSafe, sync::Arc};
 
-use agentd_agent::{Agent, Queue, Run, Selection, Stop};
-use agentd_harness::modes::Switch;
+use agentd_agent::{Agent, Hook, Host, Queue, Run, Selection, Stop};
+use agentd_harness::{loadout::Loadout, modes::Switch};
 use agentd_protocol::*;
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,7 @@ use super::{Handle, Session, progress, prompts::Offer};
 use crate::{
     assemble::{Assembled, Caps},
     blocking,
-    config::{Settings, Undecided, commands::Commands},
+    config::{Settings, commands},
     shutting_down,
 };
 
@@ -35,23 +35,41 @@ pub struct Runs {
 
 struct Active {
     progress: Progress,
-    /// `None` until the project's trust is settled.
+    /// `None` early in a late opening.
     outfit: Option<Outfit>,
     cancel: CancellationToken,
     takes_prompts: bool,
+    phase: Phase,
+}
+
+#[derive(PartialEq)]
+enum Phase {
+    Opening,
+    /// An extension's command has the session, as if it were idle.
+    Command,
+    Turns,
+}
+
+pub(super) enum Due {
+    /// Whether there was any prompt.
+    Delivered(bool),
+    /// The `input` hooks have to see this one first, unless the run is aborted.
+    Unscreened(Box<QueuedPrompt>, CancellationToken),
 }
 
 /// What the session needs of a run's agent.
-struct Outfit {
+pub(super) struct Outfit {
     settings: Settings,
     selection: Selection,
     mode: Switch,
+    pub loadout: Arc<Loadout>,
+    pub hooks: Vec<Arc<dyn Hook>>,
 }
 
 pub(super) enum Preparation {
     Ready(Box<Assembled>),
-    /// What the agent is made of depends on the answer.
-    AfterTrust(Undecided, Caps),
+    /// What the agent is made of depends on the project's trust, or on extensions.
+    Late(Caps),
 }
 
 impl Runs {
@@ -59,10 +77,39 @@ impl Runs {
         self.active.is_some() || self.operation.is_some()
     }
 
+    /// Whether an entry could come between a call and its result.
+    pub(super) fn is_in_turns(&self) -> bool {
+        self.operation.is_some()
+            || self.active.as_ref().is_some_and(|run| run.phase == Phase::Turns)
+    }
+
+    pub(super) fn takes_prompts(&self) -> bool {
+        self.active.as_ref().is_some_and(|run| run.takes_prompts)
+    }
+
+    pub(super) fn is_lent(&self) -> bool {
+        self.operation.is_none()
+            && self.takes_prompts()
+            && self.active.as_ref().is_some_and(|run| run.phase == Phase::Command)
+    }
+
+    pub(super) fn lend(&mut self, is_lent: bool) {
+        self.active
+            .iter_mut()
+            .for_each(|run| run.phase = if is_lent { Phase::Command } else { Phase::Opening });
+    }
+
+    pub(super) fn enter_turns(&mut self) {
+        self.active.iter_mut().for_each(|run| run.phase = Phase::Turns);
+    }
+
+    pub(super) fn outfit(&self) -> Option<&Outfit> {
+        self.active.as_ref()?.outfit.as_ref()
+    }
+
     /// From the next request on, in this run and in one that is waiting.
     pub fn switch(&self, to: &Selection) {
-        let active = self.active.as_ref().and_then(|run| run.outfit.as_ref());
-        active.inspect(|outfit| outfit.selection.set(to.get()));
+        self.outfit().inspect(|outfit| outfit.selection.set(to.get()));
         if let Some((_, Preparation::Ready(next))) = &self.next {
             next.agent.selection.set(to.get());
         }
@@ -94,8 +141,13 @@ impl Handle {
     }
 
     /// A run's task. Whatever happens in it, the session is told of the end exactly once.
-    async fn drive(self, run: Arc<Run>, agent: impl Future<Output = Result<Agent, Stop>>) {
-        let work = async { agent.await?.run(&run).await };
+    async fn drive(self, run: Arc<Run>, agent: impl Future<Output = Result<Option<Agent>, Stop>>) {
+        let work = async {
+            match agent.await? {
+                Some(agent) => agent.run(&run).await,
+                None => Ok(()),
+            }
+        };
         let crashed = |_| Err(Stop::failed("the run hit a bug; see the daemon's log"));
         let ending = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(crashed);
         self.send(Session::refuse_prompts);
@@ -142,21 +194,54 @@ impl Session {
         self.withdraw_if(|_| true);
     }
 
-    pub(super) fn deliver(&mut self, point: Delivery) -> Result<bool, Error> {
+    /// `screened` has the prompts as the `input` hooks have left them.
+    pub(super) fn deliver(
+        &mut self,
+        point: Delivery,
+        screened: &[QueuedPrompt],
+    ) -> Result<Due, Error> {
         self.store_held()?;
         let Some(run) = self.runs.active.as_mut().filter(|run| run.takes_prompts) else {
-            return Ok(false);
+            return Ok(Due::Delivered(false));
         };
-        let due = self.queue.due(point, |kind| {
+        let mut due = self.queue.due(point, |kind| {
             run.outfit.as_ref().is_some_and(|outfit| outfit.settings.delivers_all(kind))
         });
+        for prompt in &mut due {
+            match screened.iter().find(|known| known.id == prompt.id) {
+                Some(known) => *prompt = known,
+                None if self.live.extensions.has_hook(HookName::Input) => {
+                    return Ok(Due::Unscreened(Box::new(prompt.clone()), run.cancel.clone()));
+                }
+                None => {}
+            }
+        }
         let any = !due.is_empty();
         run.takes_prompts = any || point == Delivery::Steer;
-        self.append(Queue::delivering(due)).map(|()| any)
+        self.append(Queue::delivering(due)).map(|()| Due::Delivered(any))
     }
 
-    fn refuse_prompts(&mut self) {
+    pub(super) fn refuse_prompts(&mut self) {
         self.runs.active.iter_mut().for_each(|run| run.takes_prompts = false);
+    }
+
+    /// An extension's command does not wait for the run's turns, or another command, to end.
+    fn command_beside_run(&self, typed: &QueuedPrompt) -> Option<Accepted> {
+        let run =
+            self.runs.active.as_ref().filter(|run| run.takes_prompts && (run.outfit.is_some() || run.phase == Phase::Command))?;
+        let (name, arguments) = commands::parse(typed.command.as_ref()?)?;
+        let (extension, handle) = (self.live.extensions.owner_of(name)?, self.me.upgrade()?);
+        let (name, arguments, cancel) = (name.to_owned(), arguments.to_owned(), run.cancel.clone());
+        tokio::spawn(async move {
+            match extension.command(&name, &arguments, &cancel).await {
+                Ok(text) if text.is_empty() => {}
+                Ok(message) => handle.emit(Event::Notice { level: Level::Info, message }),
+                Err(error) => {
+                    handle.emit(Event::Notice { level: Level::Error, message: error.message })
+                }
+            }
+        });
+        Some(Accepted { run_id: String::new(), queued: false, output: Some(String::new()) })
     }
 
     /// Broken configuration stops a new run, but not a prompt for one that is going on.
@@ -170,10 +255,10 @@ impl Session {
         if needs_idle {
             self.ensure_idle()?;
         }
-        if hold
-            && self.runs.next.is_none()
-            && self.runs.active.as_ref().is_none_or(|run| !run.takes_prompts)
-        {
+        if let Some(accepted) = self.command_beside_run(&typed) {
+            return Ok(accepted);
+        }
+        if hold && self.runs.next.is_none() && !self.runs.takes_prompts() {
             let prompt = self.queue.adding(expanded.unwrap_or(Ok(typed))?)?;
             self.log.save()?;
             self.append(vec![prompt])?;
@@ -196,9 +281,10 @@ impl Session {
         let stored = match preparation.as_ref().filter(|_| !queued) {
             Some(Preparation::Ready(ready)) => {
                 self.record_profile()?;
-                self.store_opening(&ready.agent, self.waiting(), Some(prompt))?
+                self.store_opening(&ready.agent, self.waiting(), vec![Queue::message(prompt)])?
             }
-            Some(Preparation::AfterTrust(..)) | None => {
+            Some(Preparation::Late(_)) => self.enqueue_opening(prompt).map(|()| Vec::new())?,
+            None => {
                 self.log.save()?;
                 self.append(vec![self.queue.adding(prompt)?]).map(|()| Vec::new())?
             }
@@ -212,50 +298,32 @@ impl Session {
         Ok(Accepted { run_id, queued, output: None })
     }
 
-    /// The opening of a run that had to wait for the project's trust. A prompt whose command turns
-    /// out not to exist is refused now, as it would have been at once.
-    pub(super) fn open_late(
-        &mut self,
-        assembled: Assembled,
-        commands: &Commands,
-    ) -> Result<Agent, Error> {
-        let agent = self.equip(assembled);
-        let (mut prompts, mut refusals) = (Vec::new(), Vec::new());
-        for prompt in self.waiting() {
-            let removal = Vec::from_iter(Queue::removing([&prompt]));
-            match commands.expand(prompt) {
-                Ok(prompt) => prompts.push(prompt),
-                Err(refusal) => self.append(removal).map(|()| refusals.push(refusal))?,
-            }
+    /// It waits for no other prompt, so frontends are not told of a queue.
+    fn enqueue_opening(&mut self, prompt: QueuedPrompt) -> Result<(), Error> {
+        self.log.save()?;
+        self.refresh()?;
+        for entry in self.log.append(vec![self.queue.adding(prompt)?])? {
+            entry.custom_data(Queue::CUSTOM_TYPE).inspect(|data| self.queue.apply(data));
+            self.emit(Event::Entry { entry });
         }
-        if prompts.is_empty() {
-            return Err(refusals
-                .pop()
-                .unwrap_or(Error::new(ErrorKind::Aborted, "the prompt was taken off the queue")));
-        }
-        refusals.into_iter().for_each(|error| {
-            self.emit(Event::Notice { level: Level::Error, message: error.message })
-        });
-        let entries = self.store_opening(&agent, prompts, None)?;
-        self.announce(entries);
-        Ok(agent)
+        Ok(())
     }
 
-    fn waiting(&self) -> Vec<QueuedPrompt> {
+    pub(super) fn waiting(&self) -> Vec<QueuedPrompt> {
         self.queue.prompts().to_vec()
     }
 
-    /// Stores what a run begins with: prompts that were left waiting go ahead of the new one.
-    fn store_opening(
+    /// Stores what a run begins with: prompts that were left waiting go ahead of what is new.
+    pub(super) fn store_opening(
         &mut self,
         agent: &Agent,
         waiting: Vec<QueuedPrompt>,
-        prompt: Option<QueuedPrompt>,
+        new: Vec<EntryBody>,
     ) -> Result<Vec<Arc<Entry>>, Error> {
         self.refresh()?;
         let mut bodies = agent.catch_up(&*self.log.context()?);
         bodies.extend(Queue::delivering(waiting.iter().collect()));
-        bodies.extend(prompt.map(Queue::message));
+        bodies.extend(new);
         Ok(self.log.append(bodies)?)
     }
 
@@ -273,36 +341,48 @@ impl Session {
         let run = Arc::new(run);
         info!(session = self.id(), run = run_id, "run started");
         let progress = Progress { run_id: run_id.clone(), ..Progress::default() };
-        self.runs.active =
-            Some(Active { progress, outfit: None, cancel, takes_prompts: opening.is_ok() });
+        self.runs.active = Some(Active {
+            progress,
+            outfit: None,
+            cancel,
+            takes_prompts: opening.is_ok(),
+            phase: Phase::Opening,
+        });
         self.emit(Event::RunStart { run_id });
         self.refresh_status();
         match preparation {
             Preparation::Ready(assembled) => {
                 let agent = self.equip(*assembled);
-                let agent = opening.map(|entries| self.announce(entries)).map(|()| agent);
+                let agent = opening.map(|entries| self.announce(entries)).map(|()| Some(agent));
+                self.runs.enter_turns();
                 tokio::spawn(handle.drive(run, std::future::ready(agent)));
             }
-            Preparation::AfterTrust(undecided, caps) => {
-                self.runs.caps = Caps::default();
+            Preparation::Late(caps) => {
+                self.runs.caps = caps.clone();
                 tokio::spawn(handle.clone().drive(run.clone(), async move {
                     opening?;
-                    handle.after_trust(&run, undecided, caps).await
+                    handle.open(&run, caps).await
                 }));
             }
         }
     }
 
-    fn equip(
+    pub(super) fn equip(
         &mut self,
-        Assembled { agent, settings, mode, caps, adjusted, problems, .. }: Assembled,
+        Assembled { agent, settings, mode, loadout, caps, adjusted, problems, .. }: Assembled,
     ) -> Agent {
         self.runs.caps = caps;
         // From here on the branch records them.
         let adjustments = self.options.adjustments.get(adjusted..).unwrap_or_default().to_vec();
         self.set_options(super::Options { adjustments, ..self.options.clone() });
         if let Some(run) = &mut self.runs.active {
-            run.outfit = Some(Outfit { settings, selection: agent.selection.clone(), mode });
+            run.outfit = Some(Outfit {
+                settings,
+                selection: agent.selection.clone(),
+                mode,
+                loadout,
+                hooks: agent.hooks.clone(),
+            });
         }
         let warned = std::mem::replace(&mut self.runs.warned, problems.clone());
         for problem in problems {
@@ -334,7 +414,9 @@ impl Session {
         // A command that went well says nothing of how the work before it went.
         let is_news = |end: &RunEnd| end.turns > 0 || end.verified || end.outcome != Outcome::Done;
         self.runs.last = end.clone().filter(is_news).or(self.runs.last.take());
-        let next = self.runs.next.take();
+        // A command may have begun an operation inside its run, and either may end first.
+        let is_free = !self.runs.is_active();
+        let next = self.runs.next.take_if(|_| is_free);
         if next.is_none() {
             self.refresh_status();
         }
@@ -344,12 +426,13 @@ impl Session {
             let opening = match &preparation {
                 _ if self.stopping || self.queue.prompts().is_empty() => Err(Stop::aborted()),
                 Preparation::Ready(ready) => {
-                    self.store_opening(&ready.agent, self.waiting(), None).map_err(Stop::from)
+                    self.store_opening(&ready.agent, self.waiting(), Vec::new()).map_err(Stop::from)
                 }
-                Preparation::AfterTrust(..) => Ok(Vec::new()),
+                Preparation::Late(_) => Ok(Vec::new()),
             };
             self.start(run_id, preparation, opening);
         }
+        self.grant_wishes();
         self.wake();
     }
 }

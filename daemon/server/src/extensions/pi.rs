@@ -1,0 +1,121 @@
+//! What Pi's extensions need: Node, Pi's own packages, and our host, which is a native extension.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use agentd_protocol::{Changed, Error, socket::create_private_folder};
+use tokio::{process::Command, time::timeout};
+
+use crate::{assemble::Basis, blocking, config::edit::unwritable, packages::Download};
+
+pub(super) const NO_MODULES: &str = "it needs Pi's packages. Run `agentctl extensions set-up`, or set AGENTD_PI_MODULES to a folder whose node_modules has them";
+pub(super) const START_PATIENCE: Duration = Duration::from_secs(30);
+pub const PACKAGE: &str = "@earendil-works/pi-coding-agent";
+pub const PACKAGE_VERSION: &str = "1.10.0";
+const HOST: &str = include_str!("../../../../clients/pi-host/dist/host.mjs");
+const MODULES: &str = "AGENTD_PI_MODULES";
+const OLDEST_NODE: [u32; 2] = [22, 19];
+
+/// Only a person's word, or the command that does nothing else, may lead here.
+pub async fn install_modules(basis: &Basis) -> Result<Changed, Error> {
+    let path = own_modules(basis);
+    if !has_modules(&path) {
+        let download = Download::new(&path, basis.env())?;
+        download.npm_install(&format!("{PACKAGE}@{PACKAGE_VERSION}")).await?;
+        let moved = create_private_folder(path.parent().unwrap_or(&path))
+            .and_then(|()| fs::rename(download.folder(), &path));
+        // Another session may have been quicker.
+        moved.or_else(
+            |error| if has_modules(&path) { Ok(()) } else { Err(unwritable(&path)(error)) },
+        )?;
+    }
+    Ok(Changed { path, message: format!("{PACKAGE} {PACKAGE_VERSION} is installed") })
+}
+
+pub(super) async fn host(basis: &Basis) -> Result<Command, String> {
+    let env = basis.env();
+    let node = || {
+        let mut node = Command::new("node");
+        node.env_clear().envs(env.iter());
+        node
+    };
+    check_node(node()).await?;
+    let modules = match env
+        .get(MODULES)
+        .filter(|folder| !folder.is_empty())
+        .map(|folder| basis.cwd.join(folder))
+    {
+        Some(named) if has_modules(&named) => named,
+        Some(named) => {
+            return Err(format!(
+                "{MODULES} names {}, which has no node_modules/{PACKAGE}",
+                named.display()
+            ));
+        }
+        None => Some(own_modules(basis)).filter(|own| has_modules(own)).ok_or(NO_MODULES)?,
+    };
+    let path = basis.daemon.location.home.join("pi/host.mjs");
+    let script = match env.get("AGENTD_PI_HOST").filter(|_| cfg!(debug_assertions)) {
+        Some(in_progress) => in_progress.into(),
+        None => {
+            blocking(move || write_host(&path).map_err(unwritable(&path)).map(|()| path.clone()))
+                .await
+                .map_err(|error| error.message)?
+        }
+    };
+    let mut command = node();
+    command.arg(script).env(MODULES, modules);
+    Ok(command)
+}
+
+async fn check_node(mut node: Command) -> Result<(), String> {
+    let asked = timeout(
+        START_PATIENCE,
+        node.arg("--version").stdin(Stdio::null()).kill_on_drop(true).output(),
+    )
+    .await;
+    let said = asked
+        .ok()
+        .and_then(Result::ok)
+        .map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    let numbers = |said: &String| {
+        said.trim_start_matches('v')
+            .split('.')
+            .map_while(|part| part.parse().ok())
+            .collect::<Vec<u32>>()
+    };
+    let [major, minor] = OLDEST_NODE;
+    match said {
+        Some(said) if numbers(&said)[..] >= OLDEST_NODE[..] => Ok(()),
+        Some(said) => Err(format!(
+            "Pi's extensions need Node {major}.{minor} or later, and `node` is {said}; install a newer one from nodejs.org"
+        )),
+        None => Err(format!(
+            "Pi's extensions need Node {major}.{minor} or later, and there is no `node` on the PATH; install it from nodejs.org"
+        )),
+    }
+}
+
+fn write_host(path: &Path) -> std::io::Result<()> {
+    if fs::read(path).is_ok_and(|there| there == HOST.as_bytes()) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(path);
+    create_private_folder(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(HOST.as_bytes())?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
+fn own_modules(basis: &Basis) -> PathBuf {
+    basis.daemon.location.home.join("pi").join(PACKAGE_VERSION)
+}
+
+fn has_modules(folder: &Path) -> bool {
+    folder.join("node_modules").join(PACKAGE).join("package.json").is_file()
+}
