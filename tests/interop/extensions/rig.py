@@ -24,7 +24,6 @@ class Rig(World):
         signal.alarm(PATIENCE)
         self.addCleanup(signal.alarm, 0)
         self.env["AGENTD_PI_MODULES"] = str(MODULES)
-        self.env |= {name: os.environ[name] for name in ["AGENTD_PI_HOST"] if name in os.environ}
         self.seen, self.dialogs, self.answers = [], [], []
         self.script()
 

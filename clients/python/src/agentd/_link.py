@@ -57,7 +57,7 @@ class Link:
         if attachment := self.attachments.get(params.get("sessionId")):
             attachment.notified(method, params)
 
-    def requested(self, method: str, params: Any) -> asyncio.Future[Any]:
+    def requested(self, id: object, method: str, params: Any) -> asyncio.Future[Any]:
         if attachment := self.attachments.get(params.get("sessionId")):
             return attachment.requested(method, params)
         raise error("method_not_found", f"this frontend does not serve {method}")

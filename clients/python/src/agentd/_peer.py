@@ -39,7 +39,7 @@ class Routes(Protocol):
 
     def notified(self, method: str, params: Any) -> None: ...
 
-    def requested(self, method: str, params: Any) -> asyncio.Future[Any]: ...
+    def requested(self, id: object, method: str, params: Any) -> asyncio.Future[Any]: ...
 
 
 class Peer:
@@ -100,7 +100,7 @@ class Peer:
             self._routes.notified(method, params)
         else:
             try:
-                work = self._routes.requested(method, params)
+                work = self._routes.requested(id, method, params)
             except Error as refusal:
                 self._refuse(id, refusal)
             else:

@@ -21,18 +21,18 @@ class Routes:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self.inbox: Inbox | None = None
-        # Oldest first, with the name that a cancellation goes by.
+        # With the name that a cancellation goes by.
         self._serving: dict[asyncio.Task[object], str] = {}
 
     def notified(self, method: str, params: Any) -> None:
         if method == "tool/cancel":
             self._cancel(f"call {params['callId']}")
         elif method == "hook/cancel":
-            self._cancel(f"hook/{params['hook']}")
+            self._cancel(f"request {params['requestId']}")
         elif method == "session/event" and self.inbox:
             self.inbox.put(params["event"])
 
-    def requested(self, method: str, params: Any) -> asyncio.Future[Any]:
+    def requested(self, id: object, method: str, params: Any) -> asyncio.Future[Any]:
         registry = self._registry
         if method == "extension/start":
             return self._start(method, _launch(registry, params))
@@ -45,7 +45,7 @@ class Routes:
         if method.startswith("hook/"):
             # The daemon may not have heard yet that a handler was removed.
             hook = cast(HookName, method.removeprefix("hook/"))
-            return self._start(method, _ask_hook(registry._hooks.get(hook), params))
+            return self._start(f"request {id}", _ask_hook(registry._hooks.get(hook), params))
         raise error("method_not_found", f"this extension does not serve this {method}")
 
     def _start(
@@ -61,7 +61,6 @@ class Routes:
         return task
 
     def _cancel(self, key: str) -> None:
-        # A hook's cancellation does not say which of several it means. The oldest times out first.
         for task, name in self._serving.items():
             if name == key and not task.cancelling() and task.cancel():
                 return
