@@ -1,7 +1,6 @@
 """A session with some of Pi's extensions, and a person who answers its dialogs from a list."""
 
 import json
-import os
 import shutil
 import signal
 import textwrap

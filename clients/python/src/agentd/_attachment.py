@@ -68,7 +68,7 @@ class Attachment:
         elif method == "dialog/rejected" and params["error"]["data"]["kind"] != "dialog_closed":
             log.warning("an answer to a dialog was rejected: %s", params["error"]["message"])
 
-    def requested(self, method: str, params: Any) -> asyncio.Future[Any]:
+    def requested(self, id: object, method: str, params: Any) -> asyncio.Future[Any]:
         if method == "dialog/ask" and self._on_dialog:
             return self._start(f"dialog {params['dialogId']}", ask(self._on_dialog, params))
         if method == "tool/call" and (tool := self._tools.get(params["name"])):

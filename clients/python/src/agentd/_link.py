@@ -59,7 +59,7 @@ class Link:
 
     def requested(self, id: object, method: str, params: Any) -> asyncio.Future[Any]:
         if attachment := self.attachments.get(params.get("sessionId")):
-            return attachment.requested(method, params)
+            return attachment.requested(id, method, params)
         raise error("method_not_found", f"this frontend does not serve {method}")
 
     async def _run(self, first: Stream) -> None:
