@@ -75,6 +75,12 @@ pub struct ShellParams {
     /// Keep it from the model, as `!!` does.
     #[serde(default)]
     pub hidden: bool,
+    /// Run it as a check runs: in the session's sandbox, and without the providers' keys.
+    #[serde(default, skip_serializing_if = "crate::json::is_default")]
+    pub confined: bool,
+    /// After this long it is cancelled: 24 hours unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -159,6 +159,9 @@ pub struct RunEnd {
     /// Why the outcome is not `done`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// If the provider ended the run, of what kind its failure was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider_fault: Option<ProviderFault>,
     pub turns: u32,
     pub usage: Usage,
     /// The calls that were not allowed to run.
@@ -175,6 +178,17 @@ pub enum Outcome {
     Aborted,
     Limit,
     Unverified,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProviderFault {
+    /// The account is out of money or allowance.
+    Quota,
+    /// It may pass, but outlasted the retries.
+    Outage,
+    /// The same request would fail the same way.
+    Refusal,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -11,6 +11,7 @@ mod event;
 mod extension;
 mod guard;
 mod hooks;
+mod job;
 mod lending;
 mod mcp;
 mod memory;
@@ -37,8 +38,8 @@ pub mod text;
 
 pub use self::{
     context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*, guard::*,
-    hooks::*, lending::*, mcp::*, memory::*, message::*, models::*, packages::*, session::*,
-    setup::*, tree::*, usage::*,
+    hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*, packages::*,
+    session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -40,7 +40,7 @@ methods! {
         Discover = "rpc.discover" (Empty) -> Object;
         /// Reports the daemon and its loaded sessions.
         DaemonStatus = "daemon/status" (Empty) -> DaemonState;
-        /// As `daemon/status`, and then sends `session/status` on every change.
+        /// As `daemon/status`, and then sends `session/status` or `job/changed` on every change.
         DaemonWatch = "daemon/watch" (Empty) -> DaemonState;
         /// Shuts the daemon down in order, as SIGTERM does.
         DaemonShutdown = "daemon/shutdown" (Empty) -> DaemonInfo;
@@ -136,6 +136,8 @@ methods! {
         ContextShow = "context/show" (Scope) -> Breakdown;
         /// Says what the gate would make of a command or a file, and why. Nothing runs.
         PermissionsCheck = "permissions/check" (RulingParams) -> Ruling;
+        /// Names the check of a folder's project. Nothing runs.
+        VerifyShow = "verify/show" (Scope) -> ProjectCheck;
         /// Lists the slash commands that `session/prompt` takes.
         CommandsList = "commands/list" (Scope) -> Commands;
         /// Completes a path that is being typed.
@@ -172,6 +174,23 @@ methods! {
         PackagesInstall = "packages/install" (InstallParams) -> Changed;
         /// Takes a package out of the settings, and deletes what was downloaded.
         PackagesRemove = "packages/remove" (PackageParams) -> Changed;
+
+        /// Starts the job of a file, or resumes it with any tasks that were added. Replies once that is on disk.
+        JobRun = "job/run" (JobParams) -> Submitted;
+        /// Lists the jobs of the home.
+        JobList = "job/list" (Empty) -> Jobs;
+        /// Returns a job with its tasks.
+        JobShow = "job/status" (JobSelector) -> Job;
+        /// The same with a report for people.
+        JobReport = "job/report" (JobSelector) -> Reported;
+        /// Stops a job for now, and replies when its session has ended.
+        JobPause = "job/pause" (JobSelector) -> Job;
+        /// Lets a job go on, in this connection's environment. Its file is not read.
+        JobResume = "job/resume" (ResumeParams) -> Job;
+        /// As `job/pause`, for good. What it has changed stays.
+        JobCancel = "job/cancel" (JobSelector) -> Job;
+        /// Sums up the jobs by project, for dashboards. It asks no tracker.
+        JobActivity = "job/activity" (Empty) -> Activity;
 
         /// Gives the session tools that this connection serves, until it detaches or closes.
         ToolsRegister = "tools/register" (RegisterParams) -> Empty;
@@ -221,6 +240,8 @@ methods! {
         EventSent = "session/event" (SessionEvent) -> ();
         /// The feed that `daemon/watch` starts.
         StatusChanged = "session/status" (SessionState) -> ();
+        /// The same feed, for each checkpoint of a job.
+        JobChanged = "job/changed" (JobState) -> ();
     }
     "extension" {
         /// The first request that an extension gets. Its tools are called as a frontend's are.

@@ -75,6 +75,9 @@ pub struct Overrides {
     /// In place of `APPEND_SYSTEM.md`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub append_system_prompt: Option<String>,
+    /// The `sections` of an earlier `context/show`, in place of what instructions and skills would give now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sections: Option<BTreeMap<String, String>>,
     /// Files, folders, or packages' sources. No run starts unless all of them load.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub extensions: Vec<String>,
@@ -168,6 +171,8 @@ pub enum Work {
     Run,
     /// The commands of `session/shell`.
     Shell,
+    /// The model's background commands, servers included.
+    Background,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -303,6 +308,9 @@ pub struct PromptParams {
     /// Store how the run ends, so that `lastRun` has it even after a restart.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_outcome: bool,
+    /// The project's check does not run in a run that this prompt starts, as the frontend has its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip_check: bool,
     /// Start no run: in an idle session it waits, and goes ahead of the next prompt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hold: bool,

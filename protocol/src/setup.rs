@@ -130,6 +130,9 @@ pub struct Breakdown {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counted_tokens: Option<u64>,
     pub parts: Vec<Part>,
+    /// The system prompt's sections, whole.
+    #[serde(default)]
+    pub sections: std::collections::BTreeMap<String, String>,
     pub findings: Vec<Finding>,
 }
 

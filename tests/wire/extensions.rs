@@ -379,7 +379,7 @@ fn it_stores_entries_sets_badges_asks_models_and_keeps_a_run_going() {
     stage.extension.call("extension/quit", json!({}));
     stage.hook("beforeSettle", json!({}));
     assert_eq!(stage.user.next("run_end")["text"], "b");
-stage.user.next("quit");
+    stage.user.next("quit");
     assert_eq!(
         stage.world.model.transcript(2),
         ["user: wake up", "assistant: a", "user: and more"]

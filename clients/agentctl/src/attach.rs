@@ -74,8 +74,12 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
     if let Some(command) = line.strip_prefix('!') {
         let (command, hidden) =
             command.strip_prefix('!').map_or((command, false), |rest| (rest, true));
-        let params =
-            ShellParams { session_id: session.session_id.clone(), command: command.into(), hidden };
+        let params = ShellParams {
+            session_id: session.session_id.clone(),
+            command: command.into(),
+            hidden,
+            ..Default::default()
+        };
         // Its output and its entry come as events, which must be shown meanwhile.
         client.start::<SessionShell>(&params, |ran| {
             drop(ran.inspect_err(|error| note(&error.message)))

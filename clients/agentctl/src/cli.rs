@@ -6,6 +6,7 @@ use agentd_protocol::Policy;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
+    job::cli::JobArguments,
     session::cli::SessionArguments,
     setup::cli::{Choices, SetupCommand},
     usage::UsageArguments,
@@ -66,11 +67,19 @@ pub enum Command {
     /// SESSION is a path, an id, the start of an id, a name, or `.` for this folder's latest.
     /// ENTRY is an id or a label.
     Session(SessionArguments),
+    /// Work through a list of tasks, each in a fresh session, for as long as it takes
+    Job(Box<JobArguments>),
+    /// Show what the jobs of each project are at, for dashboards
+    Activity {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     #[command(flatten)]
     Setup(Box<SetupCommand>),
     /// Show tokens and cost by day, project, model or session
     Usage(UsageArguments),
-    /// Show the daemon and what each loaded session is doing
+    /// Show the daemon and what its sessions and jobs are doing
     Status(StatusArguments),
     /// Switch the web UI on in the shared daemon, and print its link
     #[command(
@@ -248,7 +257,7 @@ pub struct DemoArguments {
     pub on_ask: Option<OnAsk>,
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim_start_matches('$').parse::<f64>().ok();
     amount.filter(|amount| amount.is_finite() && *amount >= 0.0).ok_or("give dollars, such as 2.50")
 }

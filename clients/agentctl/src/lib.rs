@@ -8,6 +8,7 @@ mod demo;
 mod dialogs;
 mod follow;
 mod input;
+mod job;
 mod markdown;
 mod ownership;
 mod render;
@@ -71,6 +72,8 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Demo(arguments) => return demo::demo(arguments).await,
         Command::Session(arguments) => return session::session(target, arguments).await,
         Command::Setup(command) => return setup::setup(target, *command).await,
+        Command::Job(arguments) => return job::job(target, *arguments).await,
+        Command::Activity { json } => job::activity(target, json).await,
         Command::Usage(arguments) => usage::usage(target, arguments).await,
         Command::Status(arguments) => status::status(target, arguments).await,
         Command::Web(arguments) => daemon::web(target, arguments).await,

@@ -1,4 +1,6 @@
-//! `agentctl status`: the daemon, and what each loaded session is doing.
+//! `agentctl status`: the daemon, and what its sessions and jobs are doing.
+
+use std::collections::HashMap;
 
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
@@ -11,6 +13,7 @@ use serde_json::json;
 use crate::{
     Target,
     cli::StatusArguments,
+    job,
     render::word,
     terminal::{self, one_line, print},
 };
@@ -38,9 +41,20 @@ pub async fn status(
             ))?;
         }
         state.sessions.iter().try_for_each(show)?;
+        // In JSON, each line is a session.
+        let mut shown = HashMap::new();
+        let mut show_job = |job: &JobState| match job::row(job) {
+            row if json || shown.insert(job.job_id.clone(), row.clone()).as_ref() == Some(&row) => {
+                Ok(())
+            }
+            row => print(&row),
+        };
+        state.jobs.iter().try_for_each(&mut show_job)?;
         while watch && let Some(incoming) = client.next().await {
-            if let Incoming::Status(session) = incoming {
-                show(&session)?;
+            match incoming {
+                Incoming::Status(session) => show(&session)?,
+                Incoming::Job(job) => show_job(&job)?,
+                _ => {}
             }
         }
         if watch { bail!("the daemon has stopped") } else { Ok(()) }

@@ -16,6 +16,7 @@ pub enum Incoming {
     Dialog(Dialog, Responder),
     Rejected(Rejection),
     Status(SessionState),
+    Job(Box<JobState>),
     /// The connection dropped and events were missed. This is the session now.
     Restarted(Box<Snapshot>),
     /// The connection dropped, and the session with this id could not be resumed.
@@ -35,6 +36,7 @@ pub(crate) fn routes(link: Arc<Link>) -> Router<Link> {
     Router::new(link)
         .on::<EventSent, _>(Link::event)
         .on::<StatusChanged, _>(|link, state| link.pass(Incoming::Status(state)))
+        .on::<JobChanged, _>(|link, state| link.pass(Incoming::Job(Box::new(state))))
         .on::<DialogRejected, _>(|link, rejection| link.pass(Incoming::Rejected(rejection)))
         .on::<ToolCancel, _>(|link, CallParams { session_id, call_id }| async move {
             link.withdraw((session_id, call_id));

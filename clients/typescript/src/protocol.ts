@@ -60,7 +60,7 @@ export interface Methods {
     params: Empty;
     result: DaemonState;
   };
-  /** As `daemon/status`, and then sends `session/status` on every change. */
+  /** As `daemon/status`, and then sends `session/status` or `job/changed` on every change. */
   "daemon/watch": {
     params: Empty;
     result: DaemonState;
@@ -275,6 +275,11 @@ export interface Methods {
     params: RulingParams;
     result: Ruling;
   };
+  /** Names the check of a folder's project. Nothing runs. */
+  "verify/show": {
+    params: Scope;
+    result: ProjectCheck;
+  };
   /** Lists the slash commands that `session/prompt` takes. */
   "commands/list": {
     params: Scope;
@@ -359,6 +364,46 @@ export interface Methods {
   "packages/remove": {
     params: PackageParams;
     result: Changed;
+  };
+  /** Starts the job of a file, or resumes it with any tasks that were added. Replies once that is on disk. */
+  "job/run": {
+    params: JobParams;
+    result: Submitted;
+  };
+  /** Lists the jobs of the home. */
+  "job/list": {
+    params: Empty;
+    result: Jobs;
+  };
+  /** Returns a job with its tasks. */
+  "job/status": {
+    params: JobSelector;
+    result: Job;
+  };
+  /** The same with a report for people. */
+  "job/report": {
+    params: JobSelector;
+    result: Reported;
+  };
+  /** Stops a job for now, and replies when its session has ended. */
+  "job/pause": {
+    params: JobSelector;
+    result: Job;
+  };
+  /** Lets a job go on, in this connection's environment. Its file is not read. */
+  "job/resume": {
+    params: ResumeParams;
+    result: Job;
+  };
+  /** As `job/pause`, for good. What it has changed stays. */
+  "job/cancel": {
+    params: JobSelector;
+    result: Job;
+  };
+  /** Sums up the jobs by project, for dashboards. It asks no tracker. */
+  "job/activity": {
+    params: Empty;
+    result: Activity;
   };
   /** Gives the session tools that this connection serves, until it detaches or closes. */
   "tools/register": {
@@ -469,6 +514,10 @@ export interface FrontendMethods {
   /** The feed that `daemon/watch` starts. */
   "session/status": {
     params: SessionState;
+  };
+  /** The same feed, for each checkpoint of a job. */
+  "job/changed": {
+    params: JobState;
   };
 }
 
@@ -624,6 +673,8 @@ export interface DaemonState {
   pid: number;
   /** The sessions that are loaded. */
   sessions: SessionState[];
+  /** The jobs that are running, interrupted or paused. */
+  jobs?: JobState[];
 }
 
 export interface SessionState {
@@ -641,6 +692,27 @@ export interface SessionState {
 
 /** `blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a move. */
 export type Status = "idle" | "working" | "blocked";
+
+/** A job without its tasks. */
+export interface JobState {
+  jobId: string;
+  /** Its first line, as with `task`. */
+  goal: string;
+  cwd: string;
+  status: JobStatus;
+  reason?: string | null;
+  done: number;
+  blocked: number;
+  total: number;
+  cost: number;
+  updated: number;
+  /** The description of the task in hand. */
+  task?: string | null;
+  sessionId?: string | null;
+}
+
+export type JobStatus =
+  ("running" | "paused" | "limit" | "cancelled") | "interrupted" | "done" | "blocked";
 
 export interface WebParams {
   /** `PORT` on loopback, or `IP:PORT`. Unless given, port 7433 or else any that is free. */
@@ -724,6 +796,10 @@ export interface Overrides {
   systemPrompt?: string | null;
   /** In place of `APPEND_SYSTEM.md`. */
   appendSystemPrompt?: string | null;
+  /** The `sections` of an earlier `context/show`, in place of what instructions and skills would give now. */
+  sections?: {
+    [k: string]: string;
+  } | null;
   /** Files, folders, or packages' sources. No run starts unless all of them load. */
   extensions?: string[];
   /** For the flags that extensions register: a string, or `true`. */
@@ -1223,6 +1299,8 @@ export interface RunEnd {
   output?: unknown;
   /** Why the outcome is not `done`. */
   error?: string | null;
+  /** If the provider ended the run, of what kind its failure was. */
+  providerFault?: ProviderFault | null;
   turns: number;
   usage: Usage;
   /** The calls that were not allowed to run. */
@@ -1230,6 +1308,8 @@ export interface RunEnd {
 }
 
 export type Outcome = "done" | "failed" | "aborted" | "limit" | "unverified";
+
+export type ProviderFault = "quota" | "outage" | "refusal";
 
 export interface Denial {
   callId: string;
@@ -1328,6 +1408,8 @@ export interface PromptParams {
   onAsk?: Policy | null;
   /** Store how the run ends, so that `lastRun` has it even after a restart. */
   keepOutcome?: boolean;
+  /** The project's check does not run in a run that this prompt starts, as the frontend has its own. */
+  skipCheck?: boolean;
   /** Start no run: in an idle session it waits, and goes ahead of the next prompt. */
   hold?: boolean;
 }
@@ -1353,7 +1435,7 @@ export interface AbortParams {
   only?: Work | null;
 }
 
-export type Work = "run" | "shell";
+export type Work = "run" | "shell" | "background";
 
 export interface Prompts {
   prompts: QueuedPrompt[];
@@ -1372,6 +1454,10 @@ export interface ShellParams {
   command: string;
   /** Keep it from the model, as `!!` does. */
   hidden?: boolean;
+  /** Run it as a check runs: in the session's sandbox, and without the providers' keys. */
+  confined?: boolean;
+  /** After this long it is cancelled: 24 hours unless given. */
+  timeoutMs?: number | null;
 }
 
 export interface ShellRan {
@@ -1875,6 +1961,10 @@ export interface Breakdown {
   /** The provider's count at the last reply, plus an estimate of what has been added since. */
   countedTokens?: number | null;
   parts: Part[];
+  /** The system prompt's sections, whole. */
+  sections?: {
+    [k: string]: string;
+  };
   findings: Finding[];
 }
 
@@ -1942,6 +2032,20 @@ export interface Point {
   subject: string;
   /** It continues a sentence that starts with the subject. */
   reason: string;
+}
+
+export interface ProjectCheck {
+  /** Absent if there is none, if it is switched off, or if the gate would not let it run. */
+  check?: Check | null;
+}
+
+/** A command that says whether the project is in order. */
+export interface Check {
+  /** It runs in the session's folder. */
+  command: string;
+  /** It was found by the project's files, and no user wrote it. */
+  detected?: boolean;
+  timeoutMs?: number | null;
 }
 
 export interface Commands {
@@ -2354,6 +2458,253 @@ export interface PackageParams {
   source: string;
   /** It is for the project, and not for the home. */
   local?: boolean;
+}
+
+/**
+ * What is left out stays as it was. The job stores all of it but `env`, so its `overrides` can
+ * have only `extensions`, `flags` and `without`.
+ */
+export interface JobParams {
+  file: string;
+  /** The folder to work in: the connection's unless given. One file is one job in each project. */
+  cwd?: string | null;
+  /** Take what the file now says of known tasks, checks and limits. Otherwise only added tasks count. */
+  update?: boolean;
+  /** Forget the progress and the notes, and start over. */
+  fresh?: boolean;
+  limits?: JobLimits;
+  /** `deny` unless given. */
+  onAsk?: JobPolicy | null;
+  /** Make a git commit of each task. */
+  commit?: boolean | null;
+  /** Tell the backlog's tracker how each task stands. */
+  writeBack?: boolean | null;
+  /** Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off. */
+  resumeAfter?: number | null;
+  /** Make the blocked tasks pending again. */
+  retry?: boolean;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+}
+
+export interface JobLimits {
+  /** In a session: 40 unless given. */
+  turns?: number | null;
+  /** Unless given, 20 or twice the number of tasks, whichever is more. */
+  sessions?: number | null;
+  /** Sessions that end without finishing a task, before it is blocked: 3 unless given. */
+  attempts?: number | null;
+  /** Sessions in a row without progress, those cut off by a crash included: 10 unless given. */
+  restarts?: number | null;
+  /** US dollars. */
+  cost?: number | null;
+  /** Of running. Pauses do not count. */
+  seconds?: number | null;
+}
+
+export type JobPolicy = ("deny" | "allow") | "wait";
+
+export interface Submitted {
+  job: Job;
+  /** The ids of the tasks that are new. */
+  added: string[];
+  /** What was not taken from the file. */
+  warnings: string[];
+}
+
+export interface Job {
+  jobId: string;
+  goal: string;
+  file: string;
+  cwd: string;
+  status: JobStatus;
+  /** Why it is paused. */
+  cause?: PauseCause | null;
+  /** Why it has stopped, and what to do next. */
+  reason?: string | null;
+  /** When a pause ends by itself. Like `created` and `updated`, in Unix milliseconds. */
+  resumeAt?: number | null;
+  created: number;
+  updated: number;
+  limits: JobLimits;
+  spent: JobSpending;
+  /** For the tasks that have no `verify`. */
+  check?: Check | null;
+  /** The session that is open. */
+  current?: JobSession | null;
+  tasks: Task[];
+  /** What the job went on despite. */
+  warnings?: string[];
+}
+
+export type PauseCause = ("user" | "error") | "quota" | "outage" | "environment";
+
+export interface JobSpending {
+  sessions: number;
+  /** The sessions since the last progress. */
+  restarts: number;
+  /** How often it was taken up after its daemon had stopped. */
+  recoveries: number;
+  cost: number;
+  seconds: number;
+}
+
+export interface JobSession {
+  taskId: string;
+  sessionId: string;
+  /** The part of the job's cost that is this session's. */
+  cost: number;
+}
+
+export interface Task {
+  id: string;
+  description: string;
+  verify?: string | null;
+  dependsOn?: string[];
+  status: TaskStatus;
+  /** Whether a check passed when it was marked done. */
+  checked?: boolean;
+  /** Why it is blocked, or what the model said of the finished work. */
+  reason?: string | null;
+  /** The start and the end of its check's output, while that fails. */
+  failure?: string | null;
+  attempts?: number;
+  /** The latest that worked on it. A task that came as done has none. */
+  sessionId?: string | null;
+  commit?: string | null;
+  /** The task that it was split from. */
+  parent?: string | null;
+  /** Its issue, if it comes from a backlog. */
+  url?: string | null;
+}
+
+export type TaskStatus = "pending" | "done" | "blocked";
+
+export interface Jobs {
+  /** The latest first. */
+  jobs: JobState[];
+  /** One for each checkpoint that cannot be read. */
+  warnings?: string[];
+}
+
+export interface JobSelector {
+  /** An id, the start of one, the job's file, or `.` for the latest of the connection's project. */
+  job: string;
+}
+
+export interface Reported {
+  job: Job;
+  /** Markdown, with the notes at its end. */
+  text: string;
+}
+
+/**
+ * What is left out stays as it was. The job stores all of it but `env`, so its `overrides` can
+ * have only `extensions`, `flags` and `without`.
+ */
+export interface ResumeParams {
+  /** As in `job/status`. */
+  job: string;
+  /** Only hand over `env` after a restart. A job that has stopped for another cause stays so. */
+  recover?: boolean;
+  limits?: JobLimits;
+  /** `deny` unless given. */
+  onAsk?: JobPolicy | null;
+  /** Make a git commit of each task. */
+  commit?: boolean | null;
+  /** Tell the backlog's tracker how each task stands. */
+  writeBack?: boolean | null;
+  /** Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off. */
+  resumeAfter?: number | null;
+  /** Make the blocked tasks pending again. */
+  retry?: boolean;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+}
+
+export interface Activity {
+  /** Those that are being worked on first, and then the latest. */
+  projects: ProjectActivity[];
+}
+
+/** A project's running job, or else its latest. */
+export interface ProjectActivity {
+  /** The backlog's repository or project, or else the name of the project's folder. */
+  repo: string;
+  /** Of the task in hand, or the next, or else the last. */
+  title: string;
+  status: JobStatus;
+  /** That task's issue. */
+  url?: string | null;
+  /** A number such as `v1.2` in `milestone`. */
+  version?: string | null;
+  /** The title of the milestone or the epic, or else the job's goal. */
+  milestone: string;
+  milestoneStats: MilestoneStats;
+  /** Whether the job is running. */
+  isNow: boolean;
+  jobId: string;
+  cwd: string;
+}
+
+export interface MilestoneStats {
+  openIssues: number;
+  closedIssues: number;
+  totalIssues: number;
+  /** In whole percent, rounded down. */
+  progress: number;
 }
 
 export interface RegisterParams {

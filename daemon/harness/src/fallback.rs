@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use agentd_agent::{Hook, Run, Selected, Selection};
 use agentd_llm::{Failure, Model, Remedy};
-use agentd_protocol::Event;
+use agentd_protocol::{Event, ProviderFault};
 use parking_lot::Mutex;
 
 pub struct Fallback {
@@ -28,6 +28,11 @@ impl Hook for Fallback {
         let (from, mut untried) = (selected.model.name(), self.untried.lock());
         untried.retain(|model| model.name() != from);
         if failure.remedy == Remedy::None || untried.is_empty() {
+            run.tally().provider_fault = Some(match failure.remedy {
+                Remedy::Exhausted => ProviderFault::Quota,
+                Remedy::Retry(_) => ProviderFault::Outage,
+                Remedy::None => ProviderFault::Refusal,
+            });
             return false;
         }
         let model = Arc::new(untried.remove(0));

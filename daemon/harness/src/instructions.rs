@@ -1,7 +1,7 @@
 //! The system prompt: who the agent is, the project's rules, the skills at hand, and where it
 //! works. Reads no file.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use agentd_agent::{Hook, SystemState, Tool};
 use agentd_protocol::SkillInfo;
@@ -17,6 +17,8 @@ pub struct Instructions {
     /// From the most general to the most specific.
     pub files: Vec<ContextFile>,
     pub skills: Vec<SkillInfo>,
+    /// Whole sections, in place of those that all of the above would give.
+    pub pinned: Option<BTreeMap<String, String>>,
 }
 
 /// An `AGENTS.md`, or another file whose text goes into the prompt.
@@ -57,7 +59,11 @@ impl Hook for Instructions {
     fn system(&self, state: &mut SystemState, _: &[Arc<dyn Tool>]) {
         let preamble =
             self.preamble.as_ref().map_or(include_str!("preamble.txt"), |file| &file.text);
-        state.sections.insert("preamble".into(), preamble.trim().into());
+        let mut put = |name: &str, text: Option<String>| {
+            let text = self.pinned.as_ref().map_or(text, |pinned| pinned.get(name).cloned());
+            state.sections.extend(text.map(|text| (name.into(), text)));
+        };
+        put("preamble", Some(preamble.trim().into()));
         let rules = "Follow these instructions. Where they disagree, the later file wins.";
         let skills = "When a task fits one of these skills, read its file first and follow it. \
                       Paths in it start from its folder.";
@@ -69,9 +75,7 @@ impl Hook for Instructions {
             ("skills", self.listing("skills", skills).filter(|_| can_read)),
             ("cwd", Some(self.cwd.display().to_string())),
         ] {
-            let tagged =
-                text.map(|text| (name.into(), format!("<{name}>\n{}\n</{name}>", text.trim())));
-            state.sections.extend(tagged);
+            put(name, text.map(|text| format!("<{name}>\n{}\n</{name}>", text.trim())));
         }
     }
 }

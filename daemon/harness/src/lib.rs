@@ -15,6 +15,7 @@ mod masking;
 pub mod memory;
 pub mod modes;
 mod pauses;
+mod progress;
 pub mod schema;
 mod structured;
 pub mod subagents;
@@ -30,6 +31,7 @@ pub use self::{
     instructions::{ContextFile, Instructions},
     masking::Masking,
     pauses::Pauses,
+    progress::Progress,
     structured::Structured,
     turn_limit::TurnLimit,
 };

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use agentd_protocol::{SessionState, Status, method::StatusChanged, peer::Peer};
+use agentd_protocol::{
+    JobState, SessionState, Status,
+    method::{JobChanged, StatusChanged},
+    peer::Peer,
+};
 use parking_lot::Mutex;
 
 #[derive(Default)]
@@ -25,6 +29,10 @@ impl Feed {
             true => state.sessions.insert(session.session_id.clone(), session),
             false => state.sessions.remove(&session.session_id),
         };
+    }
+
+    pub fn publish_job(&self, job: &JobState) {
+        self.0.lock().watchers.iter().for_each(|watcher| watcher.notify::<JobChanged>(job));
     }
 
     pub fn status(&self, session_id: &str) -> Status {

@@ -5,6 +5,7 @@ mod config;
 mod connection;
 mod extensions;
 mod feed;
+mod jobs;
 pub mod logging;
 mod notifier;
 mod packages;
@@ -19,6 +20,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use agentd_harness::blocking;
 pub use agentd_harness::schema::answer as answer_validation;
+use agentd_jobs::Supervisor;
 use agentd_protocol::{
     DaemonInfo, Error, ErrorKind, PROTOCOL_VERSION, VERSION,
     socket::{Location, environment},
@@ -49,6 +51,9 @@ struct Daemon {
     last_good: LastGood,
     ledger: Arc<Ledger>,
     processes: Processes,
+    /// Cancelled once what crashed daemons left running is gone.
+    orphans_ended: CancellationToken,
+    jobs: Supervisor,
     web: web::Web,
     connections: TaskTracker,
     shutdown: CancellationToken,
@@ -58,7 +63,15 @@ struct Daemon {
 
 impl Daemon {
     fn new(location: Location) -> Arc<Self> {
-        Arc::new(Self {
+        let shutdown = CancellationToken::new();
+        Arc::new_cyclic(|me| Self {
+            jobs: Supervisor::new(
+                location.home.join("jobs"),
+                Arc::new(jobs::Site(me.clone())),
+                shutdown.clone(),
+            ),
+            processes: Processes::new(location.home.join("processes")),
+            orphans_ended: CancellationToken::new(),
             location,
             env: Arc::new(environment()),
             sessions: Registry::default(),
@@ -68,10 +81,9 @@ impl Daemon {
             models: Arc::default(),
             last_good: LastGood::default(),
             ledger: Arc::default(),
-            processes: Processes::default(),
             web: web::Web::default(),
             connections: TaskTracker::new(),
-            shutdown: CancellationToken::new(),
+            shutdown,
             hang_up: CancellationToken::new(),
         })
     }

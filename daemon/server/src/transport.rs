@@ -49,7 +49,15 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
     }
     info!(pid = std::process::id(), version = VERSION, socket, "listening");
 
-    daemon.shutdown.run_until_cancelled(accept(&daemon, listener)).await;
+    // A private daemon recovers no job, as it would take it along when it ends.
+    let recover = async {
+        daemon.orphans_ended.cancelled().await;
+        daemon.jobs.recover(daemon.env.clone()).await;
+    };
+    daemon
+        .shutdown
+        .run_until_cancelled(async { tokio::join!(recover, accept(&daemon, listener)) })
+        .await;
     stop(&daemon).await;
     info!("stopped");
     Ok(())
@@ -129,14 +137,18 @@ fn start(location: Location) -> Result<Arc<Daemon>> {
             std::process::exit(128 + number);
         }
     });
-    let output = daemon.output_folder();
-    tokio::task::spawn_blocking(move || prune(&output));
+    let tidying = daemon.clone();
+    tokio::task::spawn_blocking(move || {
+        tidying.processes.end_orphans();
+        tidying.orphans_ended.cancel();
+        prune(&tidying.output_folder());
+    });
     Ok(daemon)
 }
 
 async fn stop(daemon: &Daemon) {
     info!("shutting down");
-    daemon.sessions.shut_down().await;
+    tokio::join!(daemon.jobs.wait(), daemon.sessions.shut_down());
     tokio::join!(daemon.processes.shut_down(), daemon.notifier.finish());
     daemon.hang_up.cancel();
     daemon.connections.close();

@@ -14,6 +14,7 @@ mod output;
 pub mod package;
 mod processes;
 mod read;
+mod roll;
 mod sandbox;
 mod search;
 mod testing;

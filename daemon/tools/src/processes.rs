@@ -1,5 +1,5 @@
-//! The processes that commands start. None outlives the daemon's orderly shutdown, unless it has
-//! made itself a daemon with `setsid`.
+//! The processes that commands start. None outlives the daemon's orderly shutdown, or after a
+//! crash the next daemon's start, unless it has made itself a daemon with `setsid`.
 //!
 //! This is the Unix-specific part of running commands. A command is its process group, plus on Linux
 //! whatever left the group (as `timeout` does) and is known by a mark in its environment.
@@ -8,6 +8,7 @@ use std::{
     collections::HashSet,
     fs::{self, File},
     io,
+    path::PathBuf,
     process::{ExitStatus, Stdio},
     sync::{Arc, LazyLock},
     time::Duration,
@@ -24,6 +25,8 @@ use tokio_util::{
     task::TaskTracker,
 };
 
+use crate::roll::Roll;
+
 /// Its value is `DAEMON.COMMAND.`, so a prefix stands for one command or for all.
 const MARK: &str = "AGENTD_COMMAND";
 /// The time between asking processes to end and killing them.
@@ -32,8 +35,9 @@ const TERM_GRACE: Duration = Duration::from_millis(500);
 const LEFTOVER_POLL: Duration = Duration::from_millis(50);
 const MAX_LAST_BYTES: usize = 1000;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Processes {
+    roll: Arc<Roll>,
     state: Arc<Mutex<State>>,
     leftovers: TaskTracker,
     shutdown: CancellationToken,
@@ -84,11 +88,29 @@ impl LastWords {
 }
 
 impl Processes {
+    /// `folder` is where daemons note what they have started.
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            roll: Arc::new(Roll::new(folder)),
+            state: Arc::default(),
+            leftovers: TaskTracker::new(),
+            shutdown: CancellationToken::new(),
+        }
+    }
+
+    /// Ends what daemons that have crashed left running. Blocks until it is gone.
+    pub fn end_orphans(&self) {
+        self.roll.clear_abandoned(|name, sessions| {
+            end(|signal| signal_marked(&format!("{name}."), &sessions, &HashSet::new(), signal));
+        });
+    }
+
     /// Ends what finished commands left running in the background.
     pub async fn shut_down(&self) {
         self.shutdown.cancel();
         self.leftovers.close();
-        tokio::join!(self.leftovers.wait(), self.end_marked(own_mark()));
+        tokio::join!(self.leftovers.wait(), self.end_marked(self.own_mark()));
+        self.roll.close();
     }
 
     /// For an exit that cannot wait.
@@ -96,7 +118,7 @@ impl Processes {
         for &id in &self.state.lock().groups {
             let _ = kill_process_group(id, Signal::KILL);
         }
-        self.signal_marked(&own_mark(), Some(Signal::KILL));
+        self.signal_marked(&self.own_mark(), Some(Signal::KILL));
     }
 
     /// Starts a command with no input and no terminal. Its output and errors share the one pipe.
@@ -131,12 +153,14 @@ impl Processes {
         let mark = {
             let mut state = self.state.lock();
             state.started += 1;
-            format!("{}{}.", own_mark(), state.started)
+            format!("{}{}.", self.own_mark(), state.started)
         };
         command.env(MARK, &mark);
         // A new session keeps our terminal from the command, but costs a `fork`, which can take as
         // long as the command. With no terminal to keep from it, a new group is enough.
         static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
+        static OWN_SESSION: LazyLock<Option<i32>> = LazyLock::new(|| session_of("self"));
+        self.note(OWN_SESSION.filter(|_| !*HAS_TERMINAL));
         let leader = if *HAS_TERMINAL {
             // The bare child, because the wrapper would also wait for the rest of the group.
             CommandWrap::from(command).wrap(ProcessSession).spawn()?.into_inner()
@@ -145,23 +169,25 @@ impl Processes {
         };
         let id = leader.id().and_then(|id| Pid::from_raw(id as i32));
         let id = id.ok_or_else(|| io::Error::other("the process has no id"))?;
-        let mut state = self.state.lock();
-        state.groups.insert(id);
-        static OWN_SESSION: LazyLock<Option<i32>> = LazyLock::new(|| session_of("self"));
-        state.sessions.extend(if *HAS_TERMINAL { Some(id.as_raw_pid()) } else { *OWN_SESSION });
+        self.state.lock().groups.insert(id);
+        self.note(HAS_TERMINAL.then(|| id.as_raw_pid()));
         Ok(Group { leader, id, mark, processes: self.clone() })
+    }
+
+    fn note(&self, session: Option<i32>) {
+        session
+            .filter(|&new| self.state.lock().sessions.insert(new))
+            .inspect(|&new| self.roll.add(new));
+    }
+
+    fn own_mark(&self) -> String {
+        format!("{}.", self.roll.name)
     }
 
     async fn end_marked(&self, mark: String) {
         let processes = self.clone();
         let _ = tokio::task::spawn_blocking(move || {
-            let deadline = std::time::Instant::now() + TERM_GRACE;
-            let mut any = processes.signal_marked(&mark, Some(Signal::TERM));
-            while any && std::time::Instant::now() < deadline {
-                std::thread::sleep(Duration::from_millis(20));
-                any = processes.signal_marked(&mark, None);
-            }
-            any && processes.signal_marked(&mark, Some(Signal::KILL))
+            end(|signal| processes.signal_marked(&mark, signal))
         })
         .await;
     }
@@ -172,24 +198,7 @@ impl Processes {
             let state = self.state.lock();
             (state.groups.clone(), state.sessions.clone())
         };
-        let wanted = format!("{MARK}={mark}");
-        let all =
-            fs::read_dir("/proc").into_iter().filter(|_| !sessions.is_empty()).flatten().flatten();
-        let marked = all.filter_map(|process| {
-            let name = process.file_name().into_string().ok()?;
-            let pid = Pid::from_raw(name.parse().ok()?)?;
-            session_of(&name).filter(|session| sessions.contains(session))?;
-            let environment = fs::read(process.path().join("environ")).ok()?;
-            let is_marked = environment
-                .split(|&byte| byte == 0)
-                .any(|variable| variable.starts_with(wanted.as_bytes()));
-            (is_marked && !groups.contains(&getpgid(Some(pid)).ok()?)).then_some(pid)
-        });
-        let marked: Vec<_> = marked.collect();
-        for (&pid, signal) in marked.iter().filter_map(|pid| Some((pid, signal?))) {
-            let _ = kill_process(pid, signal);
-        }
-        !marked.is_empty()
+        signal_marked(mark, &sessions, &groups, signal)
     }
 }
 
@@ -250,8 +259,43 @@ impl Drop for Group {
     }
 }
 
-fn own_mark() -> String {
-    format!("{}.", std::process::id())
+/// Asks first. `signal` says whether there is any process left, and with `None` only looks.
+fn end(signal: impl Fn(Option<Signal>) -> bool) {
+    let deadline = std::time::Instant::now() + TERM_GRACE;
+    let mut any = signal(Some(Signal::TERM));
+    while any && std::time::Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(20));
+        any = signal(None);
+    }
+    if any {
+        signal(Some(Signal::KILL));
+    }
+}
+
+fn signal_marked(
+    mark: &str,
+    sessions: &HashSet<i32>,
+    spared: &HashSet<Pid>,
+    signal: Option<Signal>,
+) -> bool {
+    let wanted = format!("{MARK}={mark}");
+    let all =
+        fs::read_dir("/proc").into_iter().filter(|_| !sessions.is_empty()).flatten().flatten();
+    let marked = all.filter_map(|process| {
+        let name = process.file_name().into_string().ok()?;
+        let pid = Pid::from_raw(name.parse().ok()?)?;
+        session_of(&name).filter(|session| sessions.contains(session))?;
+        let environment = fs::read(process.path().join("environ")).ok()?;
+        let is_marked = environment
+            .split(|&byte| byte == 0)
+            .any(|variable| variable.starts_with(wanted.as_bytes()));
+        (is_marked && !spared.contains(&getpgid(Some(pid)).ok()?)).then_some(pid)
+    });
+    let marked: Vec<_> = marked.collect();
+    for (&pid, signal) in marked.iter().filter_map(|pid| Some((pid, signal?))) {
+        let _ = kill_process(pid, signal);
+    }
+    !marked.is_empty()
 }
 
 /// The sixth field of `stat`. It is 0 for a session that began outside our namespace.

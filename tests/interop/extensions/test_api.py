@@ -55,15 +55,15 @@ class Api(Rig):
         self.assertEqual(list(self.offered()), ["read"])
 
     def test_each_change_of_the_model_or_the_level_is_told_once(self):
+        self.script(DONE)
         self.load("""
-            pi.on("session_start", (_, ctx) => ctx.ui.notify("started"));
             pi.on("model_select", ({ model, previousModel }, ctx) => {
                 tell(ctx, previousModel.id, model.id);
                 pi.setThinkingLevel("low");
             });
             pi.on("thinking_level_select", ({ level }, ctx) => tell(ctx, level));
         """)
-        self.until("notice", message="started")
+        self.prompt("go")
         self.call("session/configure", model="mock/other")
         for told in (f'["{MODEL_ID}","other"]', '["low"]'):
             self.assertEqual(self.until("notice")["message"], told)

@@ -3,6 +3,7 @@
 pub mod apis;
 mod extension;
 mod frontend;
+pub mod jobs;
 mod mcp;
 mod model;
 mod process;

@@ -19,6 +19,7 @@ pub struct Model {
 
 #[derive(Clone)]
 pub struct Request {
+    pub method: String,
     /// As in the request line, query included.
     pub target: String,
     pub headers: HashMap<String, String>,
@@ -238,13 +239,21 @@ fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut head =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let target = head.next().unwrap_or_default().split(' ').nth(1).unwrap_or_default().into();
+    let first = head.next().ok_or(io::ErrorKind::UnexpectedEof)?;
+    let [method, target] = [0, 1].map(|at| first.split(' ').nth(at).unwrap_or_default().to_owned());
     let split = |line: String| {
         line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
     };
     let headers: HashMap<_, _> = head.filter_map(split).collect();
-    let length = headers.get("content-length").ok_or(io::ErrorKind::UnexpectedEof)?;
-    let mut body = vec![0; length.parse().unwrap()];
+    let length = headers.get("content-length").map(|length| length.parse().unwrap());
+    let mut body =
+        vec![0; length.or((method != "POST").then_some(0)).ok_or(io::ErrorKind::UnexpectedEof)?];
     reader.read_exact(&mut body)?;
-    Ok(Request { target, headers, body: String::from_utf8(body).unwrap(), at: Instant::now() })
+    Ok(Request {
+        method,
+        target,
+        headers,
+        body: String::from_utf8(body).unwrap(),
+        at: Instant::now(),
+    })
 }

@@ -100,6 +100,11 @@ impl Process {
         self.text(0)
     }
 
+    /// Its standard error so far.
+    pub fn said(&self) -> String {
+        self.text(1)
+    }
+
     fn text(&self, stream: usize) -> String {
         String::from_utf8_lossy(&self.output[stream].lock().unwrap()).into()
     }

@@ -173,7 +173,12 @@ impl Adapter {
                 self.events.shells.push(request.id.clone());
                 self.later::<SessionShell>(
                     request,
-                    ShellParams { session_id, command, hidden: exclude_from_context == Some(true) },
+                    ShellParams {
+                        session_id,
+                        command,
+                        hidden: exclude_from_context == Some(true),
+                        ..Default::default()
+                    },
                     Late::Shell,
                 );
                 return Ok(None);

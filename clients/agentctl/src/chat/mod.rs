@@ -316,6 +316,7 @@ impl Chat<'_> {
             session_id: self.standing.session.session_id.clone(),
             command: command.into(),
             hidden,
+            ..Default::default()
         };
         let ended = self.shell_ended.clone();
         self.standing.shells += 1;

@@ -202,6 +202,7 @@ impl Command<'_> {
                 session_id,
                 command,
                 hidden,
+                ..Default::default()
             })
             .await?;
         self.show(&ran, |ran| terminal::content(&ran.execution.output))?;

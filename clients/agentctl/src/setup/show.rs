@@ -74,7 +74,8 @@ pub fn skills(Skills { skills, findings }: &Skills) -> Result<()> {
 }
 
 pub fn context(breakdown: &Breakdown, full: bool) -> Result<()> {
-    let Breakdown { model, context_window, tokens, counted_tokens, parts, findings } = breakdown;
+    let Breakdown { model, context_window, tokens, counted_tokens, parts, findings, .. } =
+        breakdown;
     for Part { kind, name, text, .. } in parts.iter().filter(|part| full && part.text.is_some()) {
         content(&format!("── {kind} {name}\n{}\n\n", text.as_deref().unwrap_or_default().trim()))?;
     }

@@ -281,6 +281,12 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["verify/show"],
+        params: types.Scope = ...,
+    ) -> types.ProjectCheck: ...
+    @overload
+    async def call(
+        self,
         method: Literal["commands/list"],
         params: types.Scope = ...,
     ) -> types.Commands: ...
@@ -380,6 +386,38 @@ class AsyncCalls(ABC):
         method: Literal["packages/remove"],
         params: types.PackageParams,
     ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["job/run"],
+        params: types.JobParams,
+    ) -> types.Submitted: ...
+    @overload
+    async def call(self, method: Literal["job/list"], params: types.Empty = ...) -> types.Jobs: ...
+    @overload
+    async def call(self, method: Literal["job/status"], params: types.JobSelector) -> types.Job: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["job/report"],
+        params: types.JobSelector,
+    ) -> types.Reported: ...
+    @overload
+    async def call(self, method: Literal["job/pause"], params: types.JobSelector) -> types.Job: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["job/resume"],
+        params: types.ResumeParams,
+    ) -> types.Job: ...
+    @overload
+    async def call(self, method: Literal["job/cancel"], params: types.JobSelector) -> types.Job: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["job/activity"],
+        params: types.Empty = ...,
+    ) -> types.Activity: ...
     @overload
     async def call(
         self,
@@ -676,6 +714,12 @@ class Calls(ABC):
     @overload
     def call(
         self,
+        method: Literal["verify/show"],
+        params: types.Scope = ...,
+    ) -> types.ProjectCheck: ...
+    @overload
+    def call(
+        self,
         method: Literal["commands/list"],
         params: types.Scope = ...,
     ) -> types.Commands: ...
@@ -755,6 +799,26 @@ class Calls(ABC):
         method: Literal["packages/remove"],
         params: types.PackageParams,
     ) -> types.Changed: ...
+    @overload
+    def call(self, method: Literal["job/run"], params: types.JobParams) -> types.Submitted: ...
+    @overload
+    def call(self, method: Literal["job/list"], params: types.Empty = ...) -> types.Jobs: ...
+    @overload
+    def call(self, method: Literal["job/status"], params: types.JobSelector) -> types.Job: ...
+    @overload
+    def call(self, method: Literal["job/report"], params: types.JobSelector) -> types.Reported: ...
+    @overload
+    def call(self, method: Literal["job/pause"], params: types.JobSelector) -> types.Job: ...
+    @overload
+    def call(self, method: Literal["job/resume"], params: types.ResumeParams) -> types.Job: ...
+    @overload
+    def call(self, method: Literal["job/cancel"], params: types.JobSelector) -> types.Job: ...
+    @overload
+    def call(
+        self,
+        method: Literal["job/activity"],
+        params: types.Empty = ...,
+    ) -> types.Activity: ...
     @overload
     def call(
         self,

@@ -49,6 +49,36 @@ class SessionState(TypedDict):
     """False in the feed's last word on a session that was unloaded."""
 
 
+JobStatus: TypeAlias = Literal[
+    "running",
+    "paused",
+    "limit",
+    "cancelled",
+    "interrupted",
+    "done",
+    "blocked",
+]
+
+
+class JobState(TypedDict):
+    """A job without its tasks."""
+
+    jobId: str
+    goal: str
+    """Its first line, as with `task`."""
+    cwd: str
+    status: JobStatus
+    reason: NotRequired[str | None]
+    done: int
+    blocked: int
+    total: int
+    cost: float
+    updated: int
+    task: NotRequired[str | None]
+    """The description of the task in hand."""
+    sessionId: NotRequired[str | None]
+
+
 class DaemonState(TypedDict):
     protocolVersion: int
     version: str
@@ -56,6 +86,8 @@ class DaemonState(TypedDict):
     pid: int
     sessions: list[SessionState]
     """The sessions that are loaded."""
+    jobs: NotRequired[list[JobState]]
+    """The jobs that are running, interrupted or paused."""
 
 
 class WebParams(TypedDict):
@@ -97,6 +129,10 @@ class Overrides(TypedDict):
     """In place of `SYSTEM.md`."""
     appendSystemPrompt: NotRequired[str | None]
     """In place of `APPEND_SYSTEM.md`."""
+    sections: NotRequired[dict[str, str] | None]
+    """The `sections` of an earlier `context/show`, in place of what instructions and skills
+    would give now.
+    """
     extensions: NotRequired[list[str]]
     """Files, folders, or packages' sources. No run starts unless all of them load."""
     flags: NotRequired[dict[str, Any]]
@@ -696,6 +732,9 @@ class Progress(TypedDict):
 Outcome: TypeAlias = Literal["done", "failed", "aborted", "limit", "unverified"]
 
 
+ProviderFault: TypeAlias = Literal["quota", "outage", "refusal"]
+
+
 class Denial(TypedDict):
     callId: str
     tool: str
@@ -713,6 +752,8 @@ class RunEnd(TypedDict):
     """With an `outputSchema`, the JSON that fits it."""
     error: NotRequired[str | None]
     """Why the outcome is not `done`."""
+    providerFault: NotRequired[ProviderFault | None]
+    """If the provider ended the run, of what kind its failure was."""
     turns: int
     usage: Usage
     denied: NotRequired[list[Denial]]
@@ -944,6 +985,10 @@ class PromptParams(TypedDict):
     """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
     keepOutcome: NotRequired[bool]
     """Store how the run ends, so that `lastRun` has it even after a restart."""
+    skipCheck: NotRequired[bool]
+    """The project's check does not run in a run that this prompt starts, as the frontend has its
+    own.
+    """
     hold: NotRequired[bool]
     """Start no run: in an idle session it waits, and goes ahead of the next prompt."""
 
@@ -959,7 +1004,7 @@ class Accepted(TypedDict):
     """The answer of a command that was carried out at once."""
 
 
-Work: TypeAlias = Literal["run", "shell"]
+Work: TypeAlias = Literal["run", "shell", "background"]
 
 
 class AbortParams(TypedDict):
@@ -986,6 +1031,10 @@ class ShellParams(TypedDict):
     command: str
     hidden: NotRequired[bool]
     """Keep it from the model, as `!!` does."""
+    confined: NotRequired[bool]
+    """Run it as a check runs: in the session's sandbox, and without the providers' keys."""
+    timeoutMs: NotRequired[int | None]
+    """After this long it is cancelled: 24 hours unless given."""
 
 
 class ShellRan(TypedDict):
@@ -1546,6 +1595,8 @@ class Breakdown(TypedDict):
     countedTokens: NotRequired[int | None]
     """The provider's count at the last reply, plus an estimate of what has been added since."""
     parts: list[Part]
+    sections: NotRequired[dict[str, str]]
+    """The system prompt's sections, whole."""
     findings: list[Finding]
 
 
@@ -1608,6 +1659,21 @@ class Ruling(TypedDict):
     verdict: Permission
     """The strictest of the points'."""
     points: list[Point]
+
+
+class Check(TypedDict):
+    """A command that says whether the project is in order."""
+
+    command: str
+    """It runs in the session's folder."""
+    detected: NotRequired[bool]
+    """It was found by the project's files, and no user wrote it."""
+    timeoutMs: NotRequired[int | None]
+
+
+class ProjectCheck(TypedDict):
+    check: NotRequired[Check | None]
+    """Absent if there is none, if it is switched off, or if the gate would not let it run."""
 
 
 class SlashCommand(TypedDict):
@@ -1986,6 +2052,261 @@ class PackageParams(TypedDict):
     """`npm:NAME[@VERSION]`, `git:HOST/REPO[@REF]`, a git URL, a packed tarball, or a path."""
     local: NotRequired[bool]
     """It is for the project, and not for the home."""
+
+
+class JobLimits(TypedDict):
+    turns: NotRequired[int | None]
+    """In a session: 40 unless given."""
+    sessions: NotRequired[int | None]
+    """Unless given, 20 or twice the number of tasks, whichever is more."""
+    attempts: NotRequired[int | None]
+    """Sessions that end without finishing a task, before it is blocked: 3 unless given."""
+    restarts: NotRequired[int | None]
+    """Sessions in a row without progress, those cut off by a crash included: 10 unless given."""
+    cost: NotRequired[float | None]
+    """US dollars."""
+    seconds: NotRequired[int | None]
+    """Of running. Pauses do not count."""
+
+
+JobPolicy: TypeAlias = Literal["deny", "allow", "wait"]
+
+
+class JobParams(TypedDict):
+    """What is left out stays as it was. The job stores all of it but `env`, so its `overrides`
+    can have only `extensions`, `flags` and `without`.
+    """
+
+    file: str
+    cwd: NotRequired[str | None]
+    """The folder to work in: the connection's unless given. One file is one job in each project."""
+    update: NotRequired[bool]
+    """Take what the file now says of known tasks, checks and limits. Otherwise only added tasks
+    count.
+    """
+    fresh: NotRequired[bool]
+    """Forget the progress and the notes, and start over."""
+    limits: NotRequired[JobLimits]
+    onAsk: NotRequired[JobPolicy | None]
+    """`deny` unless given."""
+    commit: NotRequired[bool | None]
+    """Make a git commit of each task."""
+    writeBack: NotRequired[bool | None]
+    """Tell the backlog's tracker how each task stands."""
+    resumeAfter: NotRequired[int | None]
+    """Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off."""
+    retry: NotRequired[bool]
+    """Make the blocked tasks pending again."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+PauseCause: TypeAlias = Literal["user", "error", "quota", "outage", "environment"]
+
+
+class JobSpending(TypedDict):
+    sessions: int
+    restarts: int
+    """The sessions since the last progress."""
+    recoveries: int
+    """How often it was taken up after its daemon had stopped."""
+    cost: float
+    seconds: float
+
+
+class JobSession(TypedDict):
+    taskId: str
+    sessionId: str
+    cost: float
+    """The part of the job's cost that is this session's."""
+
+
+TaskStatus: TypeAlias = Literal["pending", "done", "blocked"]
+
+
+class Task(TypedDict):
+    id: str
+    description: str
+    verify: NotRequired[str | None]
+    dependsOn: NotRequired[list[str]]
+    status: TaskStatus
+    checked: NotRequired[bool]
+    """Whether a check passed when it was marked done."""
+    reason: NotRequired[str | None]
+    """Why it is blocked, or what the model said of the finished work."""
+    failure: NotRequired[str | None]
+    """The start and the end of its check's output, while that fails."""
+    attempts: NotRequired[int]
+    sessionId: NotRequired[str | None]
+    """The latest that worked on it. A task that came as done has none."""
+    commit: NotRequired[str | None]
+    parent: NotRequired[str | None]
+    """The task that it was split from."""
+    url: NotRequired[str | None]
+    """Its issue, if it comes from a backlog."""
+
+
+class Job(TypedDict):
+    jobId: str
+    goal: str
+    file: str
+    cwd: str
+    status: JobStatus
+    cause: NotRequired[PauseCause | None]
+    """Why it is paused."""
+    reason: NotRequired[str | None]
+    """Why it has stopped, and what to do next."""
+    resumeAt: NotRequired[int | None]
+    """When a pause ends by itself. Like `created` and `updated`, in Unix milliseconds."""
+    created: int
+    updated: int
+    limits: JobLimits
+    spent: JobSpending
+    check: NotRequired[Check | None]
+    """For the tasks that have no `verify`."""
+    current: NotRequired[JobSession | None]
+    """The session that is open."""
+    tasks: list[Task]
+    warnings: NotRequired[list[str]]
+    """What the job went on despite."""
+
+
+class Submitted(TypedDict):
+    job: Job
+    added: list[str]
+    """The ids of the tasks that are new."""
+    warnings: list[str]
+    """What was not taken from the file."""
+
+
+class Jobs(TypedDict):
+    jobs: list[JobState]
+    """The latest first."""
+    warnings: NotRequired[list[str]]
+    """One for each checkpoint that cannot be read."""
+
+
+class JobSelector(TypedDict):
+    job: str
+    """An id, the start of one, the job's file, or `.` for the latest of the connection's
+    project.
+    """
+
+
+class Reported(TypedDict):
+    job: Job
+    text: str
+    """Markdown, with the notes at its end."""
+
+
+class ResumeParams(TypedDict):
+    """What is left out stays as it was. The job stores all of it but `env`, so its `overrides`
+    can have only `extensions`, `flags` and `without`.
+    """
+
+    job: str
+    """As in `job/status`."""
+    recover: NotRequired[bool]
+    """Only hand over `env` after a restart. A job that has stopped for another cause stays so."""
+    limits: NotRequired[JobLimits]
+    onAsk: NotRequired[JobPolicy | None]
+    """`deny` unless given."""
+    commit: NotRequired[bool | None]
+    """Make a git commit of each task."""
+    writeBack: NotRequired[bool | None]
+    """Tell the backlog's tracker how each task stands."""
+    resumeAfter: NotRequired[int | None]
+    """Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off."""
+    retry: NotRequired[bool]
+    """Make the blocked tasks pending again."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+
+
+class MilestoneStats(TypedDict):
+    openIssues: int
+    closedIssues: int
+    totalIssues: int
+    progress: int
+    """In whole percent, rounded down."""
+
+
+class ProjectActivity(TypedDict):
+    """A project's running job, or else its latest."""
+
+    repo: str
+    """The backlog's repository or project, or else the name of the project's folder."""
+    title: str
+    """Of the task in hand, or the next, or else the last."""
+    status: JobStatus
+    url: NotRequired[str | None]
+    """That task's issue."""
+    version: NotRequired[str | None]
+    """A number such as `v1.2` in `milestone`."""
+    milestone: str
+    """The title of the milestone or the epic, or else the job's goal."""
+    milestoneStats: MilestoneStats
+    isNow: bool
+    """Whether the job is running."""
+    jobId: str
+    cwd: str
+
+
+class Activity(TypedDict):
+    projects: list[ProjectActivity]
+    """Those that are being worked on first, and then the latest."""
 
 
 class FrontendTool(TypedDict):
@@ -2378,6 +2699,8 @@ class EventRunEnd(TypedDict):
     """With an `outputSchema`, the JSON that fits it."""
     error: NotRequired[str | None]
     """Why the outcome is not `done`."""
+    providerFault: NotRequired[ProviderFault | None]
+    """If the provider ended the run, of what kind its failure was."""
     turns: int
     usage: Usage
     denied: NotRequired[list[Denial]]
@@ -2854,6 +3177,10 @@ class PromptOptions(TypedDict):
     """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
     keepOutcome: NotRequired[bool]
     """Store how the run ends, so that `lastRun` has it even after a restart."""
+    skipCheck: NotRequired[bool]
+    """The project's check does not run in a run that this prompt starts, as the frontend has its
+    own.
+    """
     hold: NotRequired[bool]
     """Start no run: in an idle session it waits, and goes ahead of the next prompt."""
 

@@ -30,6 +30,17 @@ pub struct Guards {
     working: Option<Confinement>,
 }
 
+impl Guards {
+    /// A check builds things, so it is not held to a mode that only reads.
+    pub(super) fn for_checks(&self) -> Workspace {
+        let working = self.working.clone();
+        Workspace {
+            confinement: Arc::new(move || working.clone()),
+            ..Workspace::clone(&self.workspace)
+        }
+    }
+}
+
 impl Basis {
     pub fn guards(&self, config: &mut Config, secrets: &Secrets) -> Result<Guards, Error> {
         let settings = &config.usable()?.settings;
@@ -96,12 +107,7 @@ impl Basis {
     ) -> Arc<Checker> {
         let Places { cwd, project, ours, .. } = &guards.gate.judge.places;
         let (file, folder) = config.verify_file();
-        // A check builds things, so it is not held to a mode that only reads.
-        let working = guards.working.clone();
-        let shell = agentd_tools::shell(&Arc::new(Workspace {
-            confinement: Arc::new(move || working.clone()),
-            ..Workspace::clone(&guards.workspace)
-        }));
+        let shell = agentd_tools::shell(&Arc::new(guards.for_checks()));
         Arc::new(Checker {
             file,
             folder: folder.unwrap_or(cwd.clone()),

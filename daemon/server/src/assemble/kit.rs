@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agentd_agent::{Context, Hook, SystemState};
 use agentd_harness::{
-    Instructions, loadout::Loadout, modes::Modes, subagents::Tree, verify::Checker,
+    Instructions, Progress, loadout::Loadout, modes::Modes, subagents::Tree, verify::Checker,
 };
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus};
 use agentd_tools::Workspace;
@@ -24,6 +24,7 @@ pub struct Kit {
     /// The tools of frontends.
     pub lent: Arc<dyn Hook>,
     pub of_extensions: Arc<dyn Hook>,
+    pub progress: Option<Arc<dyn Hook>>,
     /// The extensions themselves, for what they make of the prompt.
     shapers: Vec<Arc<dyn Hook>>,
     pub instructions: Arc<Instructions>,
@@ -43,7 +44,7 @@ impl Kit {
             self.instructions.clone(),
             self.modes.clone(),
         ];
-        agentd_agent::system(&[&own[..], &self.shapers].concat(), context)
+        agentd_agent::system(&[&own[..], self.progress.as_slice(), &self.shapers].concat(), context)
     }
 }
 
@@ -61,6 +62,7 @@ impl Basis {
             },
             files: config.context_files(&self.cwd),
             skills: config.skills().into_iter().map(|skill| skill.info).collect(),
+            pinned: overrides.sections.clone().filter(|_| self.lineage.is_none()),
         };
         let secrets = config.catalog(self.env()).secrets(&[]);
         let guards = self.guards(config, &secrets)?;
@@ -83,6 +85,7 @@ impl Basis {
         let (lent_tools, mut names) =
             ([lent.tools(), of_extensions.tools()].concat(), loadout.armoury.tool_names());
         names.extend(lent_tools.iter().map(|tool| tool.name()));
+        names.extend(config.settings.progress.then_some("progress"));
         let strays = rules.check(&names).map_err(|problem| bad_rule(config, problem))?;
         config.findings.extend(
             strays.into_iter().map(|stray| Finding::new(FindingStatus::Warning, "settings", stray)),
@@ -90,8 +93,11 @@ impl Basis {
         let modes =
             Arc::new(Modes { switch: guards.mode.clone(), usual: config.settings.default_mode });
         let checker = self.checker(config, &guards, loadout.has("bash"), secrets);
-        config.usable()?;
+        let project = guards.gate.judge.places.project.clone();
+        let progress = (config.usable()?.settings.progress && self.lineage.is_none())
+            .then(|| Arc::new(Progress { project }) as _);
         Ok(Kit {
+            progress,
             loadout,
             lent,
             of_extensions,

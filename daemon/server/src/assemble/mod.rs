@@ -70,6 +70,7 @@ pub struct Caps {
     pub schema: Option<Arc<Schema>>,
     pub policy: Option<Policy>,
     pub keeps_outcome: bool,
+    skips_check: bool,
     /// How many runs have started by themselves since that prompt.
     wakes: u32,
 }
@@ -172,7 +173,16 @@ impl Basis {
         let kit = self.kit(config)?;
         let offered = kit.system(&self.context).tools.into_iter().map(|tool| tool.name).collect();
         let Kit {
-            loadout, lent, of_extensions, instructions, modes, guards, checker, tree, ..
+            loadout,
+            lent,
+            of_extensions,
+            progress,
+            instructions,
+            modes,
+            guards,
+            checker,
+            tree,
+            ..
         } = kit;
         let selection = self.selection(config, &catalog)?;
         let compactor = self.compactor_for(&config.settings, &catalog, &selection)?;
@@ -202,9 +212,10 @@ impl Basis {
             hooks.push(tree);
         }
         hooks.push(Arc::new(Background(self.live.tasks.clone(), masking())));
-        let verifies = is_root && checker.file.enabled != Some(false);
+        let verifies = is_root && !caps.skips_check && checker.file.enabled != Some(false);
         hooks.extend(verifies.then(|| Arc::new(Verify::new(checker)) as _));
         hooks.push(modes);
+        hooks.extend(progress);
         hooks.extend(self.live.extensions.hooks());
         hooks.extend(caps.schema.clone().map(|schema| Arc::new(Structured::new(schema)) as _));
         hooks.push(Arc::new(Compaction::new(compactor)));
@@ -293,8 +304,13 @@ impl Basis {
             .ok_or(Error::new(ErrorKind::NotFound, off))
     }
 
-    pub fn for_shell(&self) -> Result<(Workspace, Secrets), Error> {
-        Ok((self.workspace(&self.plain_config().usable()?.settings)?, self.secrets(None)?))
+    pub fn for_shell(&self, is_confined: bool) -> Result<(Workspace, Secrets), Error> {
+        let secrets = self.secrets(None)?;
+        let workspace = match is_confined {
+            true => self.guards(&mut self.config(), &secrets)?.for_checks(),
+            false => self.workspace(&self.plain_config().usable()?.settings)?,
+        };
+        Ok((workspace, secrets))
     }
 
     /// The keys in the session's environment, in the daemon's and in `another`.
@@ -368,6 +384,7 @@ impl Caps {
             schema: schema.map_err(invalid)?.map(Arc::new),
             policy: prompt.on_ask,
             keeps_outcome: prompt.keep_outcome,
+            skips_check: prompt.skip_check,
             wakes: 0,
         })
     }

@@ -15,13 +15,14 @@ const GUARDS: [&str; 4] = ["permissions", "budget", "sandbox", "command"];
 const MAX_REPORTED: usize = 100;
 
 /// By the name of the file that each describes.
-pub fn schemas() -> [(&'static str, Value); 6] {
+pub fn schemas() -> [(&'static str, Value); 7] {
     [
         ("settings", schema::<Settings>()),
         ("models", schema::<ModelsFile>()),
         ("auth", schema::<AuthFile>()),
         ("verify", schema::<VerifyFile>()),
         ("mcp", schema::<agentd_mcp::File>()),
+        ("job", schema::<agentd_jobs::JobFile>()),
         ("trust", schema::<TrustFile>()),
     ]
 }

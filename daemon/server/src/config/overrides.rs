@@ -62,6 +62,7 @@ pub fn laid_over(old: &Overrides, new: Overrides) -> Overrides {
             keys,
             system_prompt,
             append_system_prompt,
+            sections,
             extensions,
             flags,
             without,
@@ -80,6 +81,7 @@ pub fn laid_over(old: &Overrides, new: Overrides) -> Overrides {
         mcp_servers: mcp_servers.or(all.mcp_servers),
         system_prompt: system_prompt.or(all.system_prompt),
         append_system_prompt: append_system_prompt.or(all.append_system_prompt),
+        sections: sections.or(all.sections),
         ..all
     }
 }

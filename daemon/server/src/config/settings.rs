@@ -64,6 +64,8 @@ pub struct Settings {
     pub shell_path: Option<String>,
     /// A line to run before each command.
     pub shell_command_prefix: Option<String>,
+    /// Keep the task in hand in the project's `progress/current.md`, and give it to each new session.
+    pub progress: bool,
     pub permissions: Rules,
     pub default_mode: Mode,
     /// Read from the home only.

@@ -5,6 +5,7 @@
 mod completion;
 mod extensions;
 mod extras;
+mod jobs;
 mod listing;
 mod setup;
 mod stored;
@@ -115,11 +116,11 @@ pub fn refusal(limit: usize) -> String {
 }
 
 fn routes(connection: Arc<Connection>) -> Router<Connection> {
-    extensions::routes(Router::new(connection))
+    jobs::routes(extensions::routes(Router::new(connection)))
         .on::<Initialize, _>(Connection::initialize)
         .on::<Discover, _>(|_, _| async { Ok(schema::openrpc()) })
-        .on::<DaemonStatus, _>(|c, _| async move { Ok(c.state(None)) })
-        .on::<DaemonWatch, _>(|c, _| async move { Ok(c.state(Some(&c.peer))) })
+        .on::<DaemonStatus, _>(|c, _| c.state(false))
+        .on::<DaemonWatch, _>(|c, _| c.state(true))
         .on::<DaemonShutdown, _>(Connection::shut_down)
         .on::<WebStart, _>(|c, p| async move {
             let defaults = c.defaults.lock().clone();
@@ -183,6 +184,7 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on_slow::<ConfigCheck, _>(Connection::check)
         .on_slow::<ContextShow, _>(|c, p| c.with_extensions(p, true, reports::context))
         .on_slow::<PermissionsCheck, _>(Connection::ruling)
+        .on_slow::<VerifyShow, _>(Connection::project_check)
         .on_slow::<CommandsList, _>(|c, p| c.with_extensions(p, false, reports::commands))
         .on_slow::<FilesComplete, _>(|c, CompleteParams { scope, query, folders }| {
             c.in_scope(scope, move |basis| {
@@ -366,8 +368,15 @@ impl Connection {
         session.adopt(options, keep_env).await
     }
 
-    fn state(&self, watcher: Option<&Peer>) -> DaemonState {
-        DaemonState { daemon: self.daemon.info(), sessions: self.daemon.feed.sessions(watcher) }
+    /// A job's change may be both in the reply and in the feed, but never in neither.
+    async fn state(self: Arc<Self>, watches: bool) -> Reply<DaemonState> {
+        let sessions = self.daemon.feed.sessions(watches.then_some(&self.peer));
+        let mut jobs: Vec<_> =
+            self.daemon.jobs.all().await?.0.iter().map(|job| job.state()).collect();
+        jobs.retain(|job| {
+            matches!(job.status, JobStatus::Running | JobStatus::Interrupted | JobStatus::Paused)
+        });
+        Ok(DaemonState { daemon: self.daemon.info(), sessions, jobs })
     }
 
     async fn session(&self, id: &str) -> Reply<Handle> {

@@ -85,6 +85,26 @@ impl Connection {
         Ok(gate.ruling(tool, subject, &grants).await)
     }
 
+    pub(super) async fn project_check(self: Arc<Self>, scope: Scope) -> Reply<ProjectCheck> {
+        let look = |basis: Basis| {
+            let kit = basis.kit(&mut basis.config())?;
+            Ok((kit.checker.command(&[]), kit.checker, kit.guards.gate, basis.grants))
+        };
+        let (found, checker, gate, grants) = self.in_scope(scope, look).await?;
+        let Some((command, is_configured)) = found.filter(|_| checker.file.enabled != Some(false))
+        else {
+            return Ok(ProjectCheck { check: None });
+        };
+        let may_run = is_configured
+            || checker.has_shell
+                && gate.ruling("bash", Subject::Command(command.clone()), &grants).await.verdict
+                    == Permission::Allow;
+        let timeout_ms = checker.file.timeout_ms.map(Into::into);
+        Ok(ProjectCheck {
+            check: may_run.then_some(Check { command, detected: !is_configured, timeout_ms }),
+        })
+    }
+
     pub(super) async fn usage(self: Arc<Self>, params: ReportParams) -> Reply<Report> {
         let search = self.search();
         let zone = self.defaults.lock().env.as_ref().and_then(|env| env.get("TZ").cloned());

@@ -60,9 +60,10 @@ pub(super) async fn host(basis: &Basis) -> Result<Command, String> {
         None => Some(own_modules(basis)).filter(|own| has_modules(own)).ok_or(NO_MODULES)?,
     };
     let path = basis.daemon.location.home.join("pi/host.mjs");
-    let script = blocking(move || write_host(&path).map_err(unwritable(&path)).map(|()| path.clone()))
-                .await
-                .map_err(|error| error.message)?;
+    let script =
+        blocking(move || write_host(&path).map_err(unwritable(&path)).map(|()| path.clone()))
+            .await
+            .map_err(|error| error.message)?;
     let mut command = node();
     command.arg(script).env(MODULES, modules);
     Ok(command)

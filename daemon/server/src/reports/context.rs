@@ -51,6 +51,7 @@ pub fn context(basis: Basis) -> Result<Breakdown, Error> {
         tokens: parts.iter().map(|part| part.tokens).sum(),
         counted_tokens: (size.counted > 0).then(|| size.total()),
         parts,
+        sections: state.sections.into_iter().collect(),
         findings: problems(&mut config),
     })
 }

@@ -1,6 +1,6 @@
 //! Work on a session that is not a run: compacting by hand, and the user's own shell commands.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use agentd_agent::Run;
 use agentd_harness::Masking;
@@ -97,7 +97,7 @@ impl Handle {
 
     pub async fn shell(
         &self,
-        ShellParams { command, hidden, .. }: ShellParams,
+        ShellParams { command, hidden, confined, timeout_ms, .. }: ShellParams,
     ) -> Result<ShellRan, Error> {
         if command.trim().is_empty() {
             return Err(Error::new(ErrorKind::InvalidParams, "the command is empty"));
@@ -107,14 +107,15 @@ impl Handle {
         // While the lock is held, no session's restore can change the files under the command.
         let lock = |basis: &Basis| basis.checkpoints().and_then(|store| store.share()).ok();
         let ((workspace, secrets), _lock) =
-            blocking(move || Ok((basis.for_shell()?, lock(&basis)))).await?;
+            blocking(move || Ok((basis.for_shell(confined)?, lock(&basis)))).await?;
         let show = |mut text| {
             secrets.mask_piece(&mut text);
             self.send(|session| {
                 session.emit(Event::ToolOutput { call_id: SHELL_CALL.into(), text })
             })
         };
-        let ran = workspace.user_command(command, &cancel, &show).await;
+        let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
+        let ran = workspace.user_command(command, limit, &cancel, &show).await;
         let mut execution = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
         execution.exclude_from_context = hidden.then_some(true);
         Masking(secrets.clone()).mask_execution(&mut execution).await;

@@ -164,6 +164,7 @@ impl Session {
         match only {
             Some(Work::Run) => self.interrupt_run(),
             Some(Work::Shell) => std::mem::take(&mut self.shells).cancel(),
+            Some(Work::Background) => self.live.tasks.stop_all(true),
             None => {
                 self.interrupt();
                 return self.clear_queue();
@@ -227,8 +228,9 @@ impl Session {
 
     /// An extension's command does not wait for the run's turns, or another command, to end.
     fn command_beside_run(&self, typed: &QueuedPrompt) -> Option<Accepted> {
-        let run =
-            self.runs.active.as_ref().filter(|run| run.takes_prompts && (run.outfit.is_some() || run.phase == Phase::Command))?;
+        let run = self.runs.active.as_ref().filter(|run| {
+            run.takes_prompts && (run.outfit.is_some() || run.phase == Phase::Command)
+        })?;
         let (name, arguments) = commands::parse(typed.command.as_ref()?)?;
         let (extension, handle) = (self.live.extensions.owner_of(name)?, self.me.upgrade()?);
         let (name, arguments, cancel) = (name.to_owned(), arguments.to_owned(), run.cancel.clone());

@@ -131,10 +131,12 @@ impl Workspace {
     pub async fn user_command(
         &self,
         command: String,
+        limit: Option<Duration>,
         cancel: &CancellationToken,
         show: Show<'_>,
     ) -> Result<BashExecution, String> {
-        let timeout = Duration::from_secs_f64(MAX_TIMEOUT_SECONDS);
+        let timeout =
+            Duration::from_secs_f64(MAX_TIMEOUT_SECONDS).min(limit.unwrap_or(Duration::MAX));
         let (output, full_output_path, ending) =
             self.execute(&command, timeout, cancel, show).await?;
         let exit_code = match ending {

@@ -1,0 +1,160 @@
+//! The command line of `agentctl job`.
+
+use std::{num::NonZeroU32, path::PathBuf};
+
+use agentd_protocol::{JobChoices, JobLimits, JobPolicy};
+use clap::{Args, Subcommand};
+
+use crate::{
+    cli::{OnAsk, dollars},
+    setup::cli::Choices,
+};
+
+const RUN_HELP: &str = r#"A job file:
+  {"goal": "…", "tasks": [{"id": "t1", "description": "…", "verify": "a command"}]}
+
+Closing the terminal stops nothing, and Ctrl-C pauses the job.
+Exit status: 0 every task is done, 1 failed or blocked, 2 wrong usage, 3 stopped at a limit or out of quota,
+4 a check still fails, 130 paused or cancelled."#;
+
+#[derive(Args)]
+pub struct JobArguments {
+    #[command(subcommand)]
+    pub command: JobCommand,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum JobCommand {
+    /// Have the model look at the project and draft a job file, for you to review
+    Plan {
+        goal: String,
+        /// Write it to this new file, and not to stdout
+        #[arg(short, long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        choices: Choices,
+    },
+    /// Run a job, or resume it with any tasks that were added, and wait for its report
+    #[command(after_help = RUN_HELP)]
+    Run {
+        file: PathBuf,
+        /// Take the file's changes to known tasks, checks and limits too
+        #[arg(long)]
+        update: bool,
+        /// Forget the progress and start over
+        #[arg(long)]
+        fresh: bool,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// Let a job go on without reading its file, and wait for its report
+    Resume {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// Show a job's tasks
+    Status(Which),
+    /// List all jobs
+    List,
+    /// Stop a job for now
+    Pause(Which),
+    /// Stop a job for good. What it has changed stays
+    Cancel(Which),
+    /// Print a job's report in Markdown
+    Report(Which),
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// An id, the start of one, the job's file, or `.` for this project's latest
+    #[arg(default_value = ".")]
+    pub job: String,
+}
+
+#[derive(Args)]
+pub struct Terms {
+    /// Print the job's id and return at once
+    #[arg(long)]
+    pub detach: bool,
+    /// Make a git commit of each task
+    #[arg(long)]
+    commit: bool,
+    /// Make none, whatever the file or an earlier run said
+    #[arg(long, conflicts_with = "commit")]
+    no_commit: bool,
+    /// Try the blocked tasks again
+    #[arg(long)]
+    retry: bool,
+    /// Tell the backlog's tracker how each task stands
+    #[arg(long)]
+    write_back: bool,
+    /// How to answer dialogs [default: deny]
+    #[arg(long, value_name = "POLICY")]
+    pub on_ask: Option<OnAsk>,
+    /// When the provider is out of quota or down, try again after this long, such as 15m
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    resume_after: Option<u32>,
+    /// Replies of the model in a session [default: 40]
+    #[arg(long, value_name = "N")]
+    max_turns: Option<NonZeroU32>,
+    /// Sessions in the job [default: 20, or twice the tasks]
+    #[arg(long, value_name = "N")]
+    max_sessions: Option<NonZeroU32>,
+    /// Sessions for one task, before it is blocked [default: 3]
+    #[arg(long, value_name = "N")]
+    max_attempts: Option<NonZeroU32>,
+    /// Sessions in a row without progress [default: 10]
+    #[arg(long, value_name = "N")]
+    max_restarts: Option<NonZeroU32>,
+    /// US dollars for the whole job
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Running time for the whole job, such as 8h
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| NonZeroU32::new(seconds(text)?).ok_or("it cannot be 0"))]
+    max_time: Option<NonZeroU32>,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+impl Terms {
+    pub fn choices(&self) -> JobChoices {
+        JobChoices {
+            limits: JobLimits {
+                turns: self.max_turns,
+                sessions: self.max_sessions,
+                attempts: self.max_attempts,
+                restarts: self.max_restarts,
+                cost: self.max_cost,
+                seconds: self.max_time,
+            },
+            on_ask: self.on_ask.map(|policy| match policy {
+                OnAsk::Deny => JobPolicy::Deny,
+                OnAsk::Allow => JobPolicy::Allow,
+                OnAsk::Wait => JobPolicy::Wait,
+            }),
+            commit: (self.commit || self.no_commit).then_some(self.commit),
+            write_back: self.write_back.then_some(true),
+            resume_after: self.resume_after,
+            retry: self.retry,
+            options: self.choices.options(),
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<u32, &'static str> {
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
+    let (number, unit) = units
+        .iter()
+        .find_map(|&(mark, unit)| Some((text.strip_suffix(mark)?, unit)))
+        .unwrap_or((text, 1));
+    number
+        .parse::<u32>()
+        .ok()
+        .and_then(|number| number.checked_mul(unit))
+        .ok_or("give a whole number of s, m, h or d, such as 90m")
+}

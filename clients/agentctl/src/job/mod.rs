@@ -1,0 +1,208 @@
+//! `agentctl job` and `agentctl activity`.
+
+pub mod cli;
+mod plan;
+mod watch;
+
+use agentd_client::Client;
+use agentd_protocol::{method::*, *};
+use anyhow::{Result, bail};
+
+use self::cli::{JobArguments, JobCommand, Terms, Which};
+use crate::{
+    Exit, Target, Usage,
+    cli::OnAsk,
+    render::word,
+    table::table,
+    terminal::{self, note, one_line, print, visible},
+};
+
+pub async fn job(target: &Target, JobArguments { command, json }: JobArguments) -> Result<Exit> {
+    let selector = |Which { job }| JobSelector { job };
+    let show = |job: Job| if json { print(&terminal::json(&job)) } else { print(&heading(&job)) };
+    match command {
+        JobCommand::Plan { goal, out, choices } => {
+            return plan::plan(target, goal, out, choices).await;
+        }
+        JobCommand::Run { file, update, fresh, terms } => {
+            let params = JobParams { file, cwd: None, update, fresh, choices: terms.choices() };
+            return start(target, &terms, json, async |client| {
+                Ok(introduce(client.call::<JobRun>(&params).await?))
+            })
+            .await;
+        }
+        JobCommand::Resume { which, terms } => {
+            let params = ResumeParams { job: which.job, recover: false, choices: terms.choices() };
+            return start(target, &terms, json, async |client| {
+                Ok(client.call::<JobResume>(&params).await?)
+            })
+            .await;
+        }
+        JobCommand::Pause(which) => show(ask::<JobPause>(target, selector(which)).await?),
+        JobCommand::Cancel(which) => show(ask::<JobCancel>(target, selector(which)).await?),
+        JobCommand::Status(which) if json => show(ask::<JobShow>(target, selector(which)).await?),
+        JobCommand::Status(which) => status(&ask::<JobShow>(target, selector(which)).await?),
+        JobCommand::Report(which) => {
+            report(&ask::<JobReport>(target, selector(which)).await?, json)
+        }
+        JobCommand::List => list(ask::<JobList>(target, Empty {}).await?, json),
+    }
+    .map(|()| Exit::Done)
+}
+
+pub async fn activity(target: &Target, json: bool) -> Result<()> {
+    let Activity { projects } = ask::<JobActivity>(target, Empty {}).await?;
+    if json {
+        return print(&terminal::json(&projects));
+    }
+    let row = |project: ProjectActivity| {
+        let MilestoneStats { closed_issues, total_issues, .. } = project.milestone_stats;
+        vec![
+            project.repo,
+            word(&project.status),
+            format!("{closed_issues}/{total_issues}"),
+            one_line(&project.milestone, 40),
+            one_line(&project.title, 60),
+        ]
+    };
+    table(&["PROJECT", "STATUS", ">DONE", "MILESTONE", "TASK"], projects.into_iter().map(row))
+}
+
+/// For `agentctl status`.
+pub fn row(JobState { job_id, status, done, total, cwd, task, reason, .. }: &JobState) -> String {
+    let doing = task.iter().chain(reason).map(|text| format!("  {}", one_line(text, 120)));
+    visible(&format!(
+        "job {job_id}  {}  {done}/{total}  {}{}",
+        word(status),
+        cwd.display(),
+        doing.collect::<String>()
+    ))
+}
+
+async fn ask<M: Method>(target: &Target, params: M::Params) -> Result<M::Result> {
+    target.with(async |client| Ok(client.call::<M>(&params).await?)).await
+}
+
+async fn start(
+    target: &Target,
+    terms: &Terms,
+    json: bool,
+    submit: impl AsyncFnOnce(&Client) -> Result<Job>,
+) -> Result<Exit> {
+    if target.standalone && (terms.detach || terms.on_ask == Some(OnAsk::Wait)) {
+        bail!(Usage("a --standalone daemon ends with this command and has no other frontend, so it takes neither --detach nor --on-ask wait".into()));
+    }
+    if target.session_dir.is_some() {
+        bail!(Usage("a job takes no --session-dir; use the `sessionDir` setting".into()));
+    }
+    if terms.detach {
+        let job = target.with(submit).await?;
+        return print(&if json { terminal::json(&job) } else { job.job_id }).map(|()| Exit::Done);
+    }
+    let Some(reported) = watch::to_the_end(target, submit).await? else {
+        return Ok(Exit::Interrupted);
+    };
+    report(&reported, json)?;
+    let Job { status, cause, tasks, .. } = reported.job;
+    Ok(match (status, cause) {
+        (JobStatus::Done, _) => Exit::Done,
+        (JobStatus::Blocked, _) if tasks.iter().any(|task| task.failure.is_some()) => {
+            Exit::Unverified
+        }
+        (JobStatus::Limit, _) | (_, Some(PauseCause::Quota)) => Exit::Limit,
+        (JobStatus::Cancelled, _) | (_, Some(PauseCause::User)) => Exit::Interrupted,
+        (
+            JobStatus::Blocked | JobStatus::Paused | JobStatus::Running | JobStatus::Interrupted,
+            _,
+        ) => Exit::Failed,
+    })
+}
+
+/// Shows the checks that this submission has fixed, since they run without asking.
+fn introduce(Submitted { job, added, warnings }: Submitted) -> Job {
+    warnings.iter().for_each(|warning| note(warning));
+    let new = || {
+        added.iter().filter_map(|id| job.task(id)).filter(|task| task.status != TaskStatus::Done)
+    };
+    if added.len() < job.tasks.len() {
+        new().for_each(|task| {
+            note(&format!(
+                "added {}{}",
+                task.id,
+                task.verify
+                    .as_ref()
+                    .map(|command| format!(", checked by: {command}"))
+                    .unwrap_or_default()
+            ))
+        });
+    }
+    match (new().filter(|task| task.verify.is_none()).count(), &job.check) {
+        (0, _) => {}
+        (count, Some(check)) => note(&format!(
+            "{count} task(s) have no `verify`, and are checked by: {}",
+            check.command
+        )),
+        (count, None) => note(&format!(
+            "{count} task(s) have no `verify` and the project has no check, so they will be unchecked"
+        )),
+    }
+    job
+}
+
+fn report(reported: &Reported, json: bool) -> Result<()> {
+    if json { print(&terminal::json(&reported.job)) } else { terminal::content(&reported.text) }
+}
+
+fn heading(job: &Job) -> String {
+    let reason = job.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let (done, all, spent) = (job.count(TaskStatus::Done), job.tasks.len(), job.spent);
+    visible(&format!(
+        "{}  {done}/{all} done, {} session(s), ${:.2}  {}{reason}",
+        job.job_id,
+        spent.sessions,
+        spent.cost,
+        word(&job.status)
+    ))
+}
+
+fn status(job: &Job) -> Result<()> {
+    print(&heading(job))?;
+    let current = job.current.as_ref().filter(|_| job.status == JobStatus::Running);
+    let row = |task: &Task| {
+        let session = current
+            .filter(|current| current.task_id == task.id && task.status == TaskStatus::Pending);
+        let detail = session.map(|current| format!("agentctl attach {}", current.session_id));
+        let detail = detail.or(task
+            .reason
+            .as_ref()
+            .filter(|_| task.status == TaskStatus::Blocked)
+            .map(|reason| one_line(reason, 100)));
+        vec![
+            task.id.clone(),
+            session.map_or(task.standing(), |_| "working").into(),
+            one_line(&task.description, 60),
+            detail.unwrap_or_default(),
+        ]
+    };
+    table(&["TASK", "STATUS", "DESCRIPTION", ""], job.tasks.iter().map(row))?;
+    job.warnings.iter().for_each(|warning| note(warning));
+    Ok(())
+}
+
+fn list(all: Jobs, json: bool) -> Result<()> {
+    if json {
+        return print(&terminal::json(&all));
+    }
+    all.warnings.iter().for_each(|warning| note(warning));
+    let row = |JobState { job_id, status, done, total, cost, cwd, goal, .. }| {
+        vec![
+            job_id,
+            word(&status),
+            format!("{done}/{total}"),
+            format!("${cost:.2}"),
+            cwd.display().to_string(),
+            one_line(&goal, 60),
+        ]
+    };
+    table(&["JOB", "STATUS", ">DONE", ">COST", "FOLDER", "GOAL"], all.jobs.into_iter().map(row))
+}

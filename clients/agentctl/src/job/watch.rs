@@ -1,0 +1,185 @@
+//! Waits for a job and tells of its progress. If the daemon dies, it starts another.
+
+use std::time::Duration;
+
+use agentd_client::{Client, Incoming};
+use agentd_protocol::{method::*, *};
+use anyhow::{Result, bail};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{
+    Exit, Target,
+    terminal::{note, one_line},
+};
+
+/// The feed only hurries the next look, so a connection that was silently replaced is noticed too.
+const POLL: Duration = Duration::from_secs(2);
+/// How long a service manager has to restart its daemon.
+const GRACE: Duration = Duration::from_secs(2);
+/// With no change to the job in between.
+const MAX_RESTARTS: u32 = 3;
+
+struct Watch {
+    /// As last shown.
+    job: Job,
+    /// The daemon that has our environment.
+    pid: Option<u32>,
+    interrupts: Signal,
+    question: Option<String>,
+    restarts: u32,
+}
+
+/// `None` if the daemon was stopped.
+pub async fn to_the_end(
+    target: &Target,
+    submit: impl AsyncFnOnce(&Client) -> Result<Job>,
+) -> Result<Option<Reported>> {
+    let mut watch = None;
+    let first = target.with(async |client| {
+        let pid = Some(client.call::<DaemonWatch>(&Empty {}).await?.daemon.pid);
+        let job = Job { current: None, ..submit(client).await? };
+        note(&format!(
+            "job {}: {} of {} tasks done",
+            job.job_id,
+            job.count(TaskStatus::Done),
+            job.tasks.len()
+        ));
+        let interrupts = signal(SignalKind::interrupt())?;
+        watch
+            .insert(Watch { job, pid, interrupts, question: None, restarts: 0 })
+            .follow(client)
+            .await
+    });
+    let mut outcome = first.await;
+    while let Some(watch) = &mut watch
+        && !target.standalone
+        && watch.restarts < MAX_RESTARTS
+        && outcome.as_ref().is_err_and(|error| {
+            error.downcast_ref::<Error>().is_none_or(|error| error.is(ErrorKind::Closed))
+        })
+    {
+        note("the daemon is gone; taking the job up again");
+        (watch.restarts, watch.pid) = (watch.restarts + 1, None);
+        let deadline = Instant::now() + GRACE;
+        while Instant::now() < deadline
+            && !Client::running().await.is_ok_and(|client| client.is_some())
+        {
+            sleep(Duration::from_millis(50)).await;
+        }
+        outcome = target.with(async |client| watch.follow(client).await).await;
+    }
+    outcome
+}
+
+impl Watch {
+    async fn follow(&mut self, client: &Client) -> Result<Option<Reported>> {
+        let which = JobSelector { job: self.job.job_id.clone() };
+        let (mut fault, mut was_interrupted) = (None, false);
+        loop {
+            let looked = self.look(client, &which).await;
+            let wait = if looked == Ok(true) { POLL } else { Duration::ZERO };
+            let mut news = tokio::select! {
+                _ = self.interrupts.recv() => {
+                    note("pausing the job; `agentctl job resume` goes on");
+                    tokio::select! {
+                        paused = client.call::<JobPause>(&which) => drop(paused?),
+                        _ = self.interrupts.recv() => std::process::exit(Exit::Interrupted as i32),
+                    }
+                    None
+                }
+                news = timeout(wait, client.next()) => news.ok().flatten(),
+            };
+            while let Some(incoming) = news {
+                if let Incoming::Job(state) = incoming
+                    && state.job_id == which.job
+                {
+                    (was_interrupted, fault) =
+                        (state.status == JobStatus::Interrupted, state.reason);
+                }
+                news = timeout(Duration::ZERO, client.next()).await.ok().flatten();
+            }
+            match fault.as_ref().filter(|_| was_interrupted) {
+                Some(fault) => {
+                    bail!(Error::new(ErrorKind::Failed, format!("the job cannot go on: {fault}")))
+                }
+                None if was_interrupted => {
+                    note("the daemon was stopped; the job goes on when it next starts");
+                    return Ok(None);
+                }
+                None if looked? => {}
+                None => return Ok(Some(client.call::<JobReport>(&which).await?)),
+            }
+        }
+    }
+
+    /// Says whether there is more to wait for.
+    async fn look(&mut self, client: &Client, which: &JobSelector) -> Result<bool, Error> {
+        let DaemonState { daemon, sessions, .. } = client.call::<DaemonWatch>(&Empty {}).await?;
+        let mut job = client.call::<JobShow>(which).await?;
+        if self.pid.replace(daemon.pid) != Some(daemon.pid)
+            || job.cause == Some(PauseCause::Environment)
+        {
+            job = client
+                .call::<JobResume>(&ResumeParams {
+                    job: which.job.clone(),
+                    recover: true,
+                    ..ResumeParams::default()
+                })
+                .await?;
+        }
+        self.show(job);
+        let session = self.job.current.as_ref().and_then(|current| {
+            sessions.into_iter().find(|session| session.session_id == current.session_id)
+        });
+        let question = session.and_then(|session| {
+            Some(format!(
+                "{} Answer with: agentctl attach {}",
+                one_line(&session.waiting_for?, 160),
+                session.session_id
+            ))
+        });
+        question
+            .iter()
+            .filter(|&new| self.question.as_ref() != Some(new))
+            .for_each(|question| note(question));
+        self.question = question;
+        Ok(self.job.is_live() || self.job.status == JobStatus::Interrupted)
+    }
+
+    fn show(&mut self, job: Job) {
+        for task in job.tasks.iter().filter(|task| task.status != TaskStatus::Pending) {
+            if self.job.task(&task.id).is_none_or(|old| old.status != task.status) {
+                let reason = task
+                    .reason
+                    .as_ref()
+                    .map(|reason| format!(": {}", one_line(reason, 160)))
+                    .unwrap_or_default();
+                note(&format!("{} is {}{reason}", task.id, task.standing()));
+            }
+        }
+        if let Some(JobSession { task_id, session_id, .. }) = &job.current
+            && self.job.current.as_ref().is_none_or(|old| old.session_id != *session_id)
+            && let Some(task) = job.task(task_id).filter(|task| task.status == TaskStatus::Pending)
+        {
+            let (done, all) = (job.count(TaskStatus::Done), job.tasks.len());
+            note(&format!(
+                "[{done}/{all}] {task_id}: {} (session {session_id})",
+                one_line(&task.description, 80)
+            ));
+        }
+        if let Some(at) = job.resume_at.filter(|_| job.resume_at != self.job.resume_at) {
+            note(&format!(
+                "paused for {} s: {}",
+                at.saturating_sub(now_ms()).div_ceil(1000),
+                job.reason.as_deref().unwrap_or_default()
+            ));
+        }
+        if job.spent.sessions != self.job.spent.sessions {
+            self.restarts = 0;
+        }
+        self.job = job;
+    }
+}

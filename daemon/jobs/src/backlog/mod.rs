@@ -1,0 +1,247 @@
+//! Issues of a tracker as tasks, and their status written back.
+//!
+//! An issue gives a task its description and nothing else. A tracker's address comes from the
+//! environment, so that no job file can send a token elsewhere.
+
+mod api;
+mod github;
+mod plane;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use agentd_protocol::{Error, Job, Task, TaskStatus, json::is_default, text::clip};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::{github::GitHub, plane::Plane};
+use crate::{
+    Desk, Env, Site,
+    file::{MAX_TEXT_BYTES, Name},
+};
+
+pub(crate) const TOKENS: [&str; 3] = [github::TOKENS[0], github::TOKENS[1], plane::TOKEN];
+/// How the warning about a failed write starts.
+pub(crate) const BEHIND: &str = "the tracker is behind: ";
+
+/// One of `github` and `plane`, and one of `milestone` and `epic`.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(rename = "Backlog")]
+pub(crate) struct Tracked {
+    /// `OWNER/REPO`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    github: Option<String>,
+    /// `WORKSPACE/PROJECT`, where the project is its identifier or its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plane: Option<String>,
+    /// Its title, number or id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    milestone: Option<Name>,
+    /// The number or id of an issue with children.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    epic: Option<Name>,
+    /// Tell the tracker how each task stands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    write_back: bool,
+}
+
+/// What a checkpoint keeps of it.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Backlog {
+    pub tracked: Tracked,
+    /// Of the milestone or the epic.
+    pub title: String,
+    pub write_back: bool,
+    /// By the id of its task.
+    issues: BTreeMap<String, Link>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Link {
+    /// Its path in the API.
+    path: String,
+    /// What the tracker shows.
+    shown: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    Open,
+    Started,
+    Blocked,
+    Closed,
+}
+
+#[derive(Clone)]
+pub(crate) struct Fetched {
+    tracked: Tracked,
+    title: String,
+    issues: Vec<Issue>,
+}
+
+#[derive(Clone)]
+struct Issue {
+    id: String,
+    path: String,
+    url: String,
+    title: String,
+    body: String,
+    is_closed: bool,
+}
+
+enum Group {
+    Milestone(String),
+    Epic(String),
+}
+
+/// What one issue is to show.
+struct Update<'a> {
+    link: &'a Link,
+    stage: Stage,
+    /// A sentence of ours, and the model's words.
+    comment: Option<(&'static str, Option<&'a str>)>,
+}
+
+impl Tracked {
+    pub fn project(&self) -> &str {
+        self.github.as_deref().or(self.plane.as_deref()).unwrap_or_default()
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        if self.github.is_some() == self.plane.is_some()
+            || self.milestone.is_some() == self.epic.is_some()
+        {
+            return Err(
+                "`backlog` needs one of `github` and `plane`, and one of `milestone` and `epic`"
+                    .into(),
+            );
+        }
+        match self.project().split_once('/') {
+            Some((owner, name)) if api::is_segment(owner) && api::is_segment(name) => Ok(()),
+            _ => {
+                Err("`backlog.github` is OWNER/REPO, and `backlog.plane` is WORKSPACE/PROJECT"
+                    .into())
+            }
+        }
+    }
+
+    pub async fn fetch(self, site: &dyn Site, env: &Env) -> Result<Fetched, Error> {
+        let group = match &self.milestone {
+            Some(name) => Group::Milestone(name.to_string()),
+            None => Group::Epic(self.epic.as_ref().map(Name::to_string).unwrap_or_default()),
+        };
+        let (title, issues) = match &self.github {
+            Some(repo) => GitHub::new(site, env)?.issues(repo, group).await?,
+            None => Plane::new(site, env)?.issues(self.project(), group).await?,
+        };
+        Ok(Fetched { tracked: self, title, issues })
+    }
+}
+
+impl Fetched {
+    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+        self.issues.iter().map(|Issue { id, url, title, body, is_closed, .. }| Task {
+            id: id.clone(),
+            description: clip(
+                format!("{title}\n\n{}", body.replace("\r\n", "\n")).trim(),
+                MAX_TEXT_BYTES,
+            )
+            .into(),
+            status: if *is_closed { TaskStatus::Done } else { TaskStatus::Pending },
+            url: Some(url.clone()),
+            ..Task::default()
+        })
+    }
+}
+
+impl Backlog {
+    pub fn new(fetched: Fetched, old: Option<Self>) -> Self {
+        let old = old.filter(|old| old.tracked.project() == fetched.tracked.project());
+        let write_back = match &old {
+            Some(old) if old.tracked.write_back == fetched.tracked.write_back => old.write_back,
+            _ => fetched.tracked.write_back,
+        };
+        let issues = old.map(|old| old.issues).unwrap_or_default();
+        let mut backlog =
+            Self { tracked: fetched.tracked.clone(), title: String::new(), write_back, issues };
+        backlog.refresh(fetched);
+        backlog
+    }
+
+    pub fn refresh(&mut self, Fetched { title, issues, .. }: Fetched) {
+        self.title = title;
+        for Issue { id, path, is_closed, .. } in issues {
+            let link = self.issues.entry(id).or_insert(Link { path, shown: Stage::Open });
+            if is_closed {
+                link.shown = Stage::Closed;
+            }
+        }
+    }
+
+    /// What ends comes ahead of what starts, so that one issue at most is in progress.
+    fn updates<'a>(&'a self, job: &'a Job) -> Vec<(&'a str, Update<'a>)> {
+        let in_hand = job.current.as_ref().and_then(|current| job.task(&current.task_id));
+        let upcoming = crate::next::ready(job).filter(|_| job.is_live());
+        let whole = |task: Option<&'a Task>| {
+            std::iter::successors(task, |task| job.task(task.parent.as_ref()?))
+                .take(job.tasks.len())
+                .last()
+                .map(|task| &task.id)
+        };
+        let (in_hand, upcoming) = (whole(in_hand), whole(upcoming));
+        let update = |task: &'a Task| {
+            let (link, reason) = (self.issues.get(&task.id)?, task.reason.as_deref());
+            let (stage, comment) = match task.status {
+                _ if in_hand == Some(&task.id) => (Stage::Started, None),
+                TaskStatus::Pending
+                    if upcoming == Some(&task.id) && link.shown == Stage::Started =>
+                {
+                    return None;
+                }
+                TaskStatus::Pending => (Stage::Open, None),
+                TaskStatus::Blocked => {
+                    (Stage::Blocked, Some(("An agentd job is blocked on this.", reason)))
+                }
+                TaskStatus::Done if task.checked => (
+                    Stage::Closed,
+                    Some(("An agentd job has done this, and its check passed.", reason)),
+                ),
+                TaskStatus::Done => {
+                    (Stage::Closed, Some(("An agentd job has done this. No check ran.", reason)))
+                }
+            };
+            (link.shown != stage && link.shown != Stage::Closed)
+                .then_some((&*task.id, Update { link, stage, comment }))
+        };
+        let mut updates: Vec<_> = job.tasks.iter().filter_map(update).collect();
+        updates.sort_by_key(|(_, update)| update.stage == Stage::Started);
+        updates
+    }
+}
+
+/// Brings the tracker up to date. A crash in the middle can repeat one comment.
+pub(crate) async fn write_back(desk: &Arc<Desk>, site: &dyn Site, env: &Env) -> Result<(), Error> {
+    let checkpoint = desk.get();
+    let Some(backlog) = checkpoint.backlog.as_ref().filter(|backlog| backlog.write_back) else {
+        return Ok(());
+    };
+    for (id, update) in backlog.updates(&checkpoint.job) {
+        match backlog.tracked.github {
+            Some(_) => GitHub::new(site, env)?.update(&update).await?,
+            None => Plane::new(site, env)?.update(&update).await?,
+        }
+        let (id, stage) = (id.to_owned(), update.stage);
+        desk.change(move |checkpoint| {
+            checkpoint
+                .backlog
+                .iter_mut()
+                .flat_map(|backlog| backlog.issues.get_mut(&id))
+                .for_each(|link| link.shown = stage);
+            checkpoint.job.warnings.retain(|warning| !warning.starts_with(BEHIND));
+        })
+        .await?;
+    }
+    Ok(())
+}

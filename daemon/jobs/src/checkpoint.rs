@@ -1,0 +1,202 @@
+//! `progress.json`, and each change that work makes to it. Touches no file and no session.
+
+use agentd_protocol::{json::is_default, *};
+use serde::{Deserialize, Serialize};
+
+use crate::{backlog::Backlog, file::MAX_TASKS, headline, next::attempts};
+
+pub(crate) const VERSION: u32 = 1;
+const MAX_WARNINGS: usize = 50;
+const MAX_SPLIT_DEPTH: usize = 2;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    pub version: u32,
+    #[serde(flatten)]
+    pub job: Job,
+    /// For every session. They have no environment.
+    pub options: SessionOptions,
+    /// The default model when the job was last started, as another environment may have another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_model: Option<String>,
+    pub on_ask: JobPolicy,
+    pub commit: bool,
+    /// For every check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify_timeout_ms: Option<u32>,
+    /// In seconds, or 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resume_after: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) backlog: Option<Backlog>,
+}
+
+/// How a session's run ended, as far as the job cares.
+pub(crate) enum Ending {
+    /// The model has had its chance.
+    Attempt(String),
+    /// The job cut it short.
+    Stopped,
+    Pause(PauseCause, String),
+}
+
+impl Checkpoint {
+    pub fn set_status(&mut self, status: JobStatus, reason: Option<String>) {
+        let job = &mut self.job;
+        (job.status, job.reason, job.cause, job.resume_at) = (status, reason, None, None);
+    }
+
+    pub(crate) fn pause(&mut self, cause: PauseCause, reason: String) {
+        self.set_status(JobStatus::Paused, Some(reason));
+        let may_pass =
+            matches!(cause, PauseCause::Quota | PauseCause::Outage) && self.resume_after > 0;
+        self.job.resume_at = may_pass.then(|| now_ms() + u64::from(self.resume_after) * 1000);
+        self.job.cause = Some(cause);
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        let warnings = &mut self.job.warnings;
+        warnings.retain(|known| *known != warning);
+        warnings.push(warning);
+        warnings.drain(..warnings.len().saturating_sub(MAX_WARNINGS));
+    }
+
+    pub fn state(&self) -> JobState {
+        let job = &self.job;
+        let current = job.current.as_ref().filter(|_| job.status == JobStatus::Running);
+        JobState {
+            job_id: job.job_id.clone(),
+            goal: headline(&job.goal),
+            cwd: job.cwd.clone(),
+            status: job.status,
+            reason: job.reason.clone(),
+            done: job.count(TaskStatus::Done),
+            blocked: job.count(TaskStatus::Blocked),
+            total: job.tasks.len(),
+            cost: job.spent.cost,
+            updated: job.updated,
+            task: current
+                .and_then(|current| job.task(&current.task_id))
+                .map(|task| headline(&task.description)),
+            session_id: current.map(|current| current.session_id.clone()),
+        }
+    }
+
+    /// The task of the open session.
+    pub fn in_hand(&self) -> Option<&Task> {
+        self.job.task(&self.job.current.as_ref()?.task_id)
+    }
+
+    /// The session is counted before it does anything, so that a crash cannot make it free.
+    pub(crate) fn begin(&mut self, task_id: String, session_id: String) {
+        self.job.spent.sessions += 1;
+        self.job.spent.restarts += 1;
+        self.job.current = Some(JobSession { task_id, session_id: session_id.clone(), cost: 0.0 });
+        self.change_task(|task| task.session_id = Some(session_id));
+    }
+
+    /// `total` is what the open session has cost so far.
+    pub(crate) fn charge(&mut self, total: f64) {
+        if let Some(current) = self.job.current.as_mut().filter(|current| total > current.cost) {
+            self.job.spent.cost += total - std::mem::replace(&mut current.cost, total);
+        }
+    }
+
+    pub(crate) fn settle(&mut self, status: TaskStatus, checked: bool, reason: Option<String>) {
+        self.job.spent.restarts = 0;
+        self.change_task(|task| {
+            (task.status, task.checked, task.reason) = (status, checked, reason);
+            task.failure.take_if(|_| status == TaskStatus::Done);
+        });
+    }
+
+    pub(crate) fn fail_check(&mut self, output: String) {
+        self.change_task(|task| {
+            (task.status, task.checked, task.reason, task.failure) =
+                (TaskStatus::Pending, false, None, Some(output));
+        });
+    }
+
+    /// The parts go ahead of the task, which keeps its check and comes up again after them.
+    pub(crate) fn split(&mut self, descriptions: Vec<String>) -> Result<Vec<String>, String> {
+        let job = &self.job;
+        let whole = self.in_hand().ok_or("No task is in hand.")?.clone();
+        let depth = std::iter::successors(Some(&whole), |task| job.task(task.parent.as_ref()?))
+            .take(MAX_SPLIT_DEPTH + 1)
+            .count();
+        let was_split = job.tasks.iter().any(|task| task.parent.as_ref() == Some(&whole.id));
+        if was_split || depth > MAX_SPLIT_DEPTH || job.tasks.len() + descriptions.len() > MAX_TASKS
+        {
+            return Err(
+                "This task cannot be split any further. Finish it, or mark it blocked.".into()
+            );
+        }
+        let unused = (1..)
+            .map(|number| format!("{}.{number}", whole.id))
+            .filter(|id| job.task(id).is_none());
+        let ids: Vec<_> = unused.take(descriptions.len()).collect();
+        let parts = descriptions.into_iter().enumerate().map(|(at, description)| Task {
+            id: ids[at].clone(),
+            description,
+            depends_on: Vec::from_iter(ids[..at].last().cloned()),
+            parent: Some(whole.id.clone()),
+            ..Task::default()
+        });
+        let at = job.tasks.iter().take_while(|task| task.id != whole.id).count();
+        self.job.tasks.splice(at..at, parts);
+        self.job.spent.restarts = 0;
+        self.change_task(|task| {
+            task.depends_on.extend(ids.clone());
+            (task.attempts, task.failure) = (0, None);
+        });
+        Ok(ids)
+    }
+
+    /// Whether the task in hand is neither done, nor blocked, nor split.
+    pub(crate) fn is_open(&self) -> bool {
+        let is_done =
+            |id: &String| self.job.task(id).is_some_and(|task| task.status == TaskStatus::Done);
+        self.in_hand().is_some_and(|task| {
+            task.status == TaskStatus::Pending && task.depends_on.iter().all(is_done)
+        })
+    }
+
+    /// A session in which the model never answered is not counted.
+    pub(crate) fn finish(&mut self, ending: Ending, was_answered: bool) {
+        if !matches!(ending, Ending::Attempt(_)) {
+            let spent = &mut self.job.spent;
+            spent.restarts = spent.restarts.saturating_sub(1);
+            spent.sessions = spent.sessions.saturating_sub((!was_answered).into());
+        }
+        match ending {
+            Ending::Attempt(how) if self.is_open() => {
+                let allowed = attempts(&self.job.limits);
+                self.change_task(|task| {
+                    task.attempts += 1;
+                    if task.attempts >= allowed {
+                        let how = if task.failure.is_some() { "its check fails" } else { &how };
+                        task.reason =
+                            Some(format!("not finished in {} attempt(s): {how}", task.attempts));
+                        task.status = TaskStatus::Blocked;
+                    }
+                });
+            }
+            Ending::Pause(cause, reason)
+                if self.job.status == JobStatus::Running
+                    && (self.is_open() || cause == PauseCause::User) =>
+            {
+                self.pause(cause, reason);
+            }
+            Ending::Attempt(_) | Ending::Pause(..) | Ending::Stopped => {}
+        }
+    }
+
+    pub(crate) fn change_task(&mut self, change: impl FnOnce(&mut Task)) {
+        let Job { current, tasks, .. } = &mut self.job;
+        let id = current.as_ref().map(|current| &current.task_id);
+        if let Some(task) = tasks.iter_mut().find(|task| Some(&task.id) == id) {
+            change(task);
+        }
+    }
+}

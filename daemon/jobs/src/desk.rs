@@ -1,0 +1,198 @@
+//! A job's folder, with its one owner. A change is on disk before anyone can see it.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use agentd_protocol::{
+    Error, ErrorKind, JobStatus,
+    json::to_value,
+    now_ms,
+    socket::{append_privately, create_private_folder},
+};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::{Checkpoint, Site, blocking, checkpoint::VERSION, file::read_text, notes};
+
+const PROGRESS: &str = "progress.json";
+const NOTES: &str = "NOTES.md";
+const SECTIONS: &str = "prompt.json";
+const LOCK: &str = "lock";
+/// Whoever asks whether a job has an owner takes its lock for a moment.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Desk {
+    folder: PathBuf,
+    site: Arc<dyn Site>,
+    checkpoint: watch::Sender<Arc<Checkpoint>>,
+    /// When the time was last booked. Whoever writes holds it.
+    booked: Mutex<Instant>,
+    _lock: File,
+}
+
+pub(crate) type Sections = BTreeMap<String, String>;
+
+impl Desk {
+    /// The files that another machine needs to go on with the job.
+    pub const PORTABLE: [&str; 2] = [PROGRESS, NOTES];
+
+    /// A job that is new has an empty id.
+    pub async fn open(folder: PathBuf, site: Arc<dyn Site>) -> Result<Arc<Self>, Error> {
+        blocking(move || {
+            let lock = create_private_folder(&folder).and_then(|()| append_privately(&folder.join(LOCK)));
+            let (lock, started) = (lock.map_err(unwritable(&folder))?, Instant::now());
+            while lock.try_lock().is_err() {
+                if started.elapsed() > LOCK_PATIENCE {
+                    let problem = "another daemon, such as a --standalone one, is running this job; stop it there";
+                    return Err(Error::new(ErrorKind::Locked, problem));
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            let checkpoint = watch::Sender::new(Arc::new(load(&folder)?.unwrap_or_default()));
+            Ok(Arc::new(Self { folder, site, checkpoint, booked: Mutex::new(Instant::now()), _lock: lock }))
+        })
+        .await
+    }
+
+    pub fn get(&self) -> Arc<Checkpoint> {
+        self.checkpoint.borrow().clone()
+    }
+
+    pub(crate) async fn until(&self, holds: impl Fn(&Checkpoint) -> bool) {
+        let _ = self.checkpoint.subscribe().wait_for(|checkpoint| holds(checkpoint)).await;
+    }
+
+    /// It is made whole or not at all, even if this future is dropped.
+    pub async fn change<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Checkpoint) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        self.try_change(|checkpoint| Ok(change(checkpoint))).await
+    }
+
+    pub(crate) async fn try_change<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Checkpoint) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let desk = self.clone();
+        blocking(move || {
+            let mut booked = desk.booked.lock();
+            let (mut new, now) = (Checkpoint::clone(&desk.get()), Instant::now());
+            if new.job.status == JobStatus::Running {
+                new.job.spent.seconds += (now - *booked).as_secs_f64();
+            }
+            let outcome = change(&mut new)?;
+            (new.version, new.job.updated) = (VERSION, now_ms());
+            desk.write(PROGRESS, &format!("{:#}\n", to_value(&new)))?;
+            *booked = now;
+            let state = new.state();
+            desk.checkpoint.send_replace(Arc::new(new));
+            desk.site.announce(state);
+            Ok(outcome)
+        })
+        .await
+    }
+
+    pub async fn notes(&self) -> Result<String, Error> {
+        let folder = self.folder.clone();
+        blocking(move || read_notes(&folder)).await
+    }
+
+    pub(crate) async fn change_notes(
+        self: &Arc<Self>,
+        change: impl FnOnce(&str) -> String + Send + 'static,
+    ) -> Result<(), Error> {
+        let desk = self.clone();
+        blocking(move || {
+            let _writing = desk.booked.lock();
+            desk.write(NOTES, &change(&read_notes(&desk.folder)?))
+        })
+        .await
+    }
+
+    /// The system prompt that every session of the job gets.
+    pub(crate) async fn sections(&self) -> Result<Option<Sections>, Error> {
+        let path = self.folder.join(SECTIONS);
+        blocking(move || {
+            Ok(fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok()))
+        })
+        .await
+    }
+
+    pub(crate) async fn set_sections(self: &Arc<Self>, sections: Sections) -> Result<(), Error> {
+        let desk = self.clone();
+        blocking(move || {
+            let _writing = desk.booked.lock();
+            desk.write(SECTIONS, &format!("{:#}\n", to_value(&sections)))
+        })
+        .await
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<(), Error> {
+        let path = self.folder.join(name);
+        let replace = || {
+            let draft = path.with_added_extension("new");
+            let mut file = File::create(&draft)?;
+            file.write_all(text.as_bytes())?;
+            file.sync_all()?;
+            fs::rename(draft, &path)?;
+            File::open(&self.folder)?.sync_all()
+        };
+        replace().map_err(unwritable(&path))
+    }
+}
+
+/// For anyone, owner or not.
+pub(crate) fn peek(folder: &Path) -> Result<Option<Checkpoint>, Error> {
+    let lock = File::open(folder.join(LOCK)).ok();
+    let is_owned = lock.as_ref().is_some_and(|lock| lock.try_lock_shared().is_err());
+    let mut found = load(folder)?;
+    if let Some(checkpoint) =
+        found.as_mut().filter(|found| found.job.status == JobStatus::Running && !is_owned)
+    {
+        checkpoint.job.status = JobStatus::Interrupted;
+    }
+    Ok(found)
+}
+
+pub(crate) fn read_notes(folder: &Path) -> Result<String, Error> {
+    let path = folder.join(NOTES);
+    match read_text(&path, notes::MAX_BYTES as u64) {
+        Ok((text, _)) => Ok(text),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => {
+            Err(Error::new(ErrorKind::Storage, format!("cannot read {}: {error}", path.display())))
+        }
+    }
+}
+
+fn load(folder: &Path) -> Result<Option<Checkpoint>, Error> {
+    let path = folder.join(PROGRESS);
+    let damaged = |problem: &dyn std::fmt::Display| {
+        let next = "Repair it, or delete its folder to start the job over";
+        Error::new(ErrorKind::Storage, format!("cannot read {}: {problem}. {next}", path.display()))
+    };
+    let text = match read_text(&path, u64::MAX) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(|error| damaged(&error))?.0,
+    };
+    let value: Value = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+    if value["version"].as_u64().is_some_and(|version| version > VERSION.into()) {
+        let problem =
+            format!("{} is from a later release of agentd; update this one", path.display());
+        return Err(Error::new(ErrorKind::Version, problem));
+    }
+    Checkpoint::deserialize(value).map(Some).map_err(|error| damaged(&error))
+}
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error::new(ErrorKind::Storage, format!("cannot write {}: {error}", path.display()))
+}

@@ -1,0 +1,340 @@
+//! The job file, as people write it.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use agentd_protocol::{
+    Error, ErrorKind, JobLimits, Task, TaskStatus,
+    json::null_as_default,
+    socket::digest,
+    text::{clip, nearest},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{backlog::Tracked, invalid, notes::MAX_SEED_BYTES};
+
+pub(crate) const MAX_TASKS: usize = 1000;
+pub(crate) const MAX_TEXT_BYTES: usize = 16 * 1024;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_ID_BYTES: usize = 64;
+const MAX_WARNINGS: usize = 20;
+
+const JOB_KEYS: &[&str] = &[
+    "$schema",
+    "goal",
+    "objetivo",
+    "tasks",
+    "tareas",
+    "verify",
+    "verifyTimeoutMs",
+    "commit",
+    "limits",
+    "backlog",
+];
+const TASK_KEYS: &[&str] = &[
+    "id",
+    "description",
+    "descripcion",
+    "descripción",
+    "verify",
+    "dependsOn",
+    "status",
+    "estado",
+    "reason",
+    "motivo",
+];
+const LIMIT_KEYS: &[&str] = &["turns", "sessions", "attempts", "restarts", "cost", "seconds"];
+
+/// A job for `agentctl job run`.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobFile {
+    #[serde(alias = "objetivo")]
+    pub goal: String,
+    /// They are taken in this order, each once those that it depends on are done.
+    #[serde(default, alias = "tareas")]
+    tasks: Vec<Listed>,
+    /// The check of the tasks that have none, in place of the project's.
+    pub verify: Option<String>,
+    /// For every check: 600000 unless given. One that takes longer has failed.
+    pub verify_timeout_ms: Option<std::num::NonZeroU32>,
+    /// Make a git commit of each task.
+    pub commit: Option<bool>,
+    #[serde(default)]
+    pub limits: JobLimits,
+    /// Its issues are tasks too.
+    pub(crate) backlog: Option<Tracked>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    /// It ties the task to its progress. Without one, the description does.
+    id: Option<Name>,
+    #[serde(alias = "descripcion", alias = "descripción")]
+    description: String,
+    /// A shell command that has to succeed in the job's folder.
+    verify: Option<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    depends_on: Vec<Name>,
+    #[serde(default, alias = "estado", deserialize_with = "null_as_default")]
+    status: Given,
+    /// Why it is blocked.
+    #[serde(alias = "motivo")]
+    reason: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "must be a text or a whole number")]
+pub(crate) enum Name {
+    Text(String),
+    Number(u64),
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Given {
+    #[default]
+    #[serde(alias = "pendiente")]
+    Pending,
+    #[serde(alias = "hecha")]
+    Done,
+    #[serde(alias = "bloqueada")]
+    Blocked,
+}
+
+/// A job file as it was when it was submitted.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub path: PathBuf,
+    pub file: JobFile,
+    /// From the notes beside it.
+    pub seed: String,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let unreadable = |error| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("cannot read the job file {}: {error}", path.display()),
+            )
+        };
+        let real = path.canonicalize().and_then(|real| {
+            real.to_str().map(Into::into).ok_or(io::Error::other("its path is not UTF-8"))
+        });
+        let real: PathBuf = real.map_err(unreadable)?;
+        let (text, is_whole) = read_text(&real, MAX_FILE_BYTES).map_err(unreadable)?;
+        let mut warnings = Vec::new();
+        let file = match is_whole {
+            true => parse(&text, &mut warnings),
+            false => {
+                Err(format!(": it is over {} MiB; make several jobs of it", MAX_FILE_BYTES >> 20))
+            }
+        };
+        let file = file.map_err(|problem| invalid(format!("{}{problem}", path.display())))?;
+        let seed = seed(&real, &mut warnings);
+        warnings.truncate(MAX_WARNINGS);
+        Ok(Self { path: real, file, seed, warnings })
+    }
+}
+
+impl JobFile {
+    pub(crate) fn tasks(&self) -> Vec<Task> {
+        let task = |listed: &Listed| {
+            let description = listed.description.trim();
+            let by_text = || format!("t-{:06x}", digest(description.as_ref()) >> 40);
+            Task {
+                id: listed.id.as_ref().map_or_else(by_text, Name::to_string),
+                description: description.into(),
+                verify: filled(&listed.verify),
+                depends_on: listed.depends_on.iter().map(Name::to_string).collect(),
+                status: match listed.status {
+                    Given::Pending => TaskStatus::Pending,
+                    Given::Done => TaskStatus::Done,
+                    Given::Blocked => TaskStatus::Blocked,
+                },
+                reason: filled(&listed.reason),
+                ..Task::default()
+            }
+        };
+        self.tasks.iter().map(task).collect()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let tasks = self.tasks();
+        if tasks.is_empty() && self.backlog.is_none() {
+            return Err(
+                "it has no `tasks` and no `backlog`; `agentctl job plan` drafts some".into()
+            );
+        }
+        fitting("`goal`", &self.goal)?;
+        filled(&self.verify).map_or(Ok(()), |command| fitting("`verify`", &command))?;
+        for Task { id, description, verify, reason, .. } in &tasks {
+            if !(1..=MAX_ID_BYTES).contains(&id.len()) || id.contains(char::is_control) {
+                return Err(format!(
+                    "the id {:?} must be one line of 1 to {MAX_ID_BYTES} bytes",
+                    clip(id, MAX_ID_BYTES)
+                ));
+            }
+            for (key, text) in [
+                ("description", Some(description)),
+                ("verify", verify.as_ref()),
+                ("reason", reason.as_ref()),
+            ] {
+                text.map_or(Ok(()), |text| fitting(&format!("the `{key}` of {id:?}"), text))?;
+            }
+        }
+        match &self.backlog {
+            // Its tasks may depend on issues, which are not known yet.
+            Some(backlog) => backlog.check(),
+            None => check_order(&tasks),
+        }
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.trim().fmt(out),
+            Self::Number(number) => number.fmt(out),
+        }
+    }
+}
+
+/// That the ids are distinct, and that every task can have its turn.
+pub(crate) fn check_order(tasks: &[Task]) -> Result<(), String> {
+    if tasks.len() > MAX_TASKS {
+        return Err(format!("a job has at most {MAX_TASKS} tasks; make several jobs of it"));
+    }
+    let mut waiting = HashSet::new();
+    if let Some(twin) = tasks.iter().find(|task| !waiting.insert(&task.id)) {
+        return Err(format!("two tasks have the id {:?}; give each its own", twin.id));
+    }
+    for Task { id, depends_on, .. } in tasks {
+        if let Some(missing) = depends_on.iter().find(|other| !waiting.contains(other)) {
+            return Err(format!(
+                "{id:?} depends on {:?}, and no task has that id",
+                clip(missing, MAX_ID_BYTES)
+            ));
+        }
+    }
+    let mut left: Vec<_> = tasks.iter().collect();
+    while let Some(first) = left.first().map(|task| &task.id) {
+        let before = left.len();
+        left.retain(|task| {
+            task.depends_on.iter().any(|other| waiting.contains(other)) || !waiting.remove(&task.id)
+        });
+        if left.len() == before {
+            return Err(format!(
+                "{first:?} waits for tasks that depend on each other in a circle; check `dependsOn`"
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn filled(text: &Option<String>) -> Option<String> {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
+}
+
+/// Up to `limit` bytes with LF endings, and whether that was all.
+pub(crate) fn read_text(path: &Path, limit: u64) -> io::Result<(String, bool)> {
+    let about = Some(path.metadata()?).filter(std::fs::Metadata::is_file);
+    let length = about.ok_or(io::Error::other("it is not a regular file"))?.len();
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    let text = match encoding_rs::UTF_8.decode(&bytes) {
+        // As older Windows editors save accents.
+        (_, _, true) if length <= limit => encoding_rs::WINDOWS_1252.decode(&bytes).0,
+        (text, ..) => text,
+    };
+    Ok((text.replace("\r\n", "\n"), length <= limit))
+}
+
+/// An error starts with what follows the file's name.
+fn parse(text: &str, warnings: &mut Vec<String>) -> Result<JobFile, String> {
+    let value: Value = jsonc_parser::parse_to_serde_value(text, &Default::default())
+        .map_err(|error| format!(":{}: {}", error.line_display(), error.kind()))?;
+    if !value.is_object() {
+        return Err(r#": it must hold one JSON object, as in {"goal": "…", "tasks": [{"id": "t1", "description": "…"}]}"#.into());
+    }
+    let tasks = value.get("tasks").or(value.get("tareas")).and_then(Value::as_array);
+    let tasks = tasks.into_iter().flatten().map(|task| (task, TASK_KEYS));
+    for (object, known) in
+        [(&value, JOB_KEYS), (&value["limits"], LIMIT_KEYS)].into_iter().chain(tasks)
+    {
+        for key in object
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key)
+            .filter(|key| !known.contains(&key.as_str()))
+        {
+            let warning = format!(
+                "`{}` in the job file is not known, and has no effect",
+                clip(key, MAX_ID_BYTES)
+            );
+            // Passing over a slip could leave a task unchecked, or a job with no budget.
+            match nearest(key, known.iter().copied()) {
+                Some(meant) => {
+                    return Err(format!(": `{key}` is not known; did you mean `{meant}`?"));
+                }
+                None if known == LIMIT_KEYS => {
+                    return Err(format!(": `limits` can have only {}", known.join(", ")));
+                }
+                None if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) => {
+                    warnings.push(warning)
+                }
+                None => {}
+            }
+        }
+    }
+    let file: JobFile = serde_path_to_error::deserialize(value)
+        .map_err(|error| format!(": {}", clip(&error.to_string(), 500)))?;
+    file.check().map(|()| file).map_err(|problem| format!(": {problem}"))
+}
+
+fn fitting(what: &str, text: &str) -> Result<(), String> {
+    let fits = (1..=MAX_TEXT_BYTES).contains(&text.trim().len()) && !text.contains('\0');
+    if fits { Ok(()) } else { Err(format!("{what} must be a text of 1 to {MAX_TEXT_BYTES} bytes")) }
+}
+
+pub(crate) fn notes_beside(file: &Path) -> impl Iterator<Item = PathBuf> {
+    ["NOTES.md", "NOTAS.md"].into_iter().map(|name| file.with_file_name(name))
+}
+
+fn seed(file: &Path, warnings: &mut Vec<String>) -> String {
+    let Some(path) = notes_beside(file).find(|path| path.symlink_metadata().is_ok()) else {
+        return String::new();
+    };
+    // A link in a repository that was just cloned could send any file to the provider.
+    let read = match path.is_symlink() {
+        true => Err(io::Error::other("it is a link")),
+        false => read_text(&path, MAX_SEED_BYTES as u64),
+    };
+    match read {
+        Ok((text, is_whole)) => {
+            warnings.extend((!is_whole).then(|| {
+                format!(
+                    "only the first {} KiB of {} are used",
+                    MAX_SEED_BYTES >> 10,
+                    path.display()
+                )
+            }));
+            text
+        }
+        Err(error) => {
+            warnings.push(format!("{} is left out: {error}", path.display()));
+            String::new()
+        }
+    }
+}

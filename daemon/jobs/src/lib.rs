@@ -1,0 +1,76 @@
+//! Jobs: lists of tasks, each worked on in a fresh session and checked before it counts.
+//!
+//! This crate reaches sessions only through the public protocol, as any other client does.
+
+mod backlog;
+mod brief;
+mod checkpoint;
+mod desk;
+mod file;
+mod next;
+mod notes;
+mod project;
+mod report;
+mod runner;
+mod session;
+mod submit;
+mod supervisor;
+mod tools;
+
+use std::collections::BTreeMap;
+
+use agentd_client::Client;
+use agentd_protocol::{Error, ErrorKind, JobState};
+
+pub use self::{
+    checkpoint::Checkpoint,
+    desk::Desk,
+    file::{JobFile, Source},
+    next::{Step, next},
+    report::{activity, report},
+    runner::Runner,
+    submit::{Filing, submit},
+    supervisor::Supervisor,
+};
+
+pub type Env = BTreeMap<String, String>;
+
+/// Where jobs run.
+pub trait Site: Send + Sync {
+    /// A new connection to the daemon.
+    fn connect(&self) -> Result<Client, Error>;
+
+    /// For a backlog's tracker. It must follow no redirect.
+    fn http(&self, url: &reqwest::Url, env: &Env) -> Result<reqwest::Client, String>;
+
+    /// After each checkpoint.
+    fn announce(&self, state: JobState);
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let crashed = |crash| Error::new(ErrorKind::Internal, crash);
+    tokio::task::spawn_blocking(work).await.map_err(crashed)?
+}
+
+fn invalid(problem: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidParams, problem)
+}
+
+/// The first line, short enough for a list.
+fn headline(text: &str) -> String {
+    const CHARS: usize = 120;
+    let line = text.trim().lines().next().unwrap_or_default().replace(char::is_control, " ");
+    match line.char_indices().nth(CHARS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// As a Markdown code block that nothing in the text can close.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|mark| mark != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim())
+}

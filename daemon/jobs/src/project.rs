@@ -1,0 +1,181 @@
+//! Checks and git, in the job's folder.
+//!
+//! They run through a session, and so in its sandbox: the model may have written the tests, and
+//! git's hooks.
+
+use std::path::Path;
+
+use agentd_client::Client;
+use agentd_protocol::{
+    method::{SessionCreate, SessionShell},
+    text::clip,
+    *,
+};
+
+use crate::{file::notes_beside, headline, invalid};
+
+const TIMEOUT_MS: u32 = 600_000;
+const MAX_SHOWN_BYTES: usize = 6000;
+const NOT_FOUND: i32 = 127;
+
+/// A session that is never stored, for git.
+pub(crate) struct Project {
+    client: Client,
+    session_id: String,
+    /// The job's own files, if they are in the repository. They are no task's work.
+    own: Vec<String>,
+}
+
+pub(crate) enum Checked {
+    Passed,
+    Failed(String),
+    /// And why.
+    NotRun(String),
+}
+
+impl Project {
+    pub async fn open(
+        client: Client,
+        cwd: &Path,
+        file: &Path,
+        options: SessionOptions,
+    ) -> Result<Self, Error> {
+        let params =
+            CreateParams { cwd: cwd.into(), no_session: true, options, ..CreateParams::default() };
+        let session_id = client.call::<SessionCreate>(&params).await?.session_id;
+        let own = notes_beside(file)
+            .chain([file.into()])
+            .filter_map(|path| Some(path.strip_prefix(root(cwd)).ok()?.to_str()?.into()));
+        Ok(Self { client, session_id, own: own.collect() })
+    }
+
+    /// Work that a job has begun without commits goes into the next task's.
+    pub async fn ensure_clean(self, is_new: bool) -> Result<(), Error> {
+        let command = format!(
+            "git var GIT_COMMITTER_IDENT >/dev/null && git status --porcelain -- :/ {}",
+            self.paths("exclude,")
+        );
+        match self.git(command).await {
+            Ok(changes) if changes.is_empty() || !is_new => Ok(()),
+            Ok(changes) => Err(invalid(format!(
+                "these changes would go into the first task's commit; commit or stash them first:\n{changes}"
+            ))),
+            Err(error) => Err(invalid(format!("the job cannot make commits: {error}"))),
+        }
+    }
+
+    /// Returns the task's commit, if it has changed anything. Doing it twice makes one commit.
+    pub async fn commit(self, job: &Job, task: &Task) -> Result<Option<String>, Error> {
+        let trailer = format!("Job-Task: {}/{}", job.job_id, task.id);
+        let check = check_of(job, task).filter(|_| task.checked);
+        let check = check.map_or("Not checked.".into(), |check| {
+            format!("Checked with: {}", headline(&check.command))
+        });
+        let message = quoted(&format!("{}\n\n{check}\n\n{trailer}", headline(&task.description)));
+        let command = format!(
+            "{} && {{ git diff --cached --quiet || git commit -q --cleanup=whitespace -m {message}; }} >&2 && \
+             {{ git log -1 --format='%B%ncommit %H' 2>/dev/null || true; }}",
+            self.staging()
+        );
+        let said = self.git(command).await?;
+        let id = said
+            .rsplit_once("commit ")
+            .filter(|(text, _)| text.lines().any(|line| line == trailer));
+        Ok(id.map(|(_, id)| id.into()))
+    }
+
+    /// Keeps a blocked task's changes out of the next task's commit. Says whether there were any.
+    pub async fn stash(self, job: &Job, task: &Task) -> Result<bool, Error> {
+        let message = quoted(&format!("{}/{}", job.job_id, task.id));
+        let command = format!(
+            "{} && {{ git diff --cached --quiet || {{ git stash push -q -m {message} -- :/ {} && echo stashed; }}; }}",
+            self.staging(),
+            self.paths("exclude,")
+        );
+        Ok(self.git(command).await?.ends_with("stashed"))
+    }
+
+    fn staging(&self) -> String {
+        match self.own.is_empty() {
+            true => "git add -A :/".into(),
+            false => format!("git add -A :/ && git reset -q -- {}", self.paths("")),
+        }
+    }
+
+    fn paths(&self, magic: &str) -> String {
+        let path = |path| quoted(&format!(":({magic}top,literal){path}"));
+        self.own.iter().map(path).collect::<Vec<_>>().join(" ")
+    }
+
+    async fn git(self, command: String) -> Result<String, Error> {
+        let ran = shell(&self.client, &self.session_id, command, None).await;
+        self.client.detach(&self.session_id).await?;
+        let ran = ran?;
+        match ran.exit_code {
+            Some(0) => Ok(shown(&ran)),
+            _ => Err(Error::new(ErrorKind::Failed, format!("git failed: {}", shown(&ran)))),
+        }
+    }
+}
+
+pub(crate) fn check_of(job: &Job, task: &Task) -> Option<Check> {
+    task.verify.clone().map(|command| Check { command, ..Check::default() }).or(job.check.clone())
+}
+
+pub(crate) async fn check(
+    client: &Client,
+    session_id: &str,
+    check: Option<Check>,
+    timeout_ms: Option<u32>,
+) -> Result<Checked, Error> {
+    let Some(Check { command, detected, .. }) = check else {
+        return Ok(Checked::NotRun("it has no check".into()));
+    };
+    let ran = shell(client, session_id, command.clone(), timeout_ms).await?;
+    let program = command.split_whitespace().next().unwrap_or_default();
+    Ok(match ran.exit_code {
+        Some(0) => Checked::Passed,
+        // That says nothing about the work, and the user did not ask for this program.
+        Some(NOT_FOUND)
+            if detected && ran.output.contains(&format!("{program}: command not found")) =>
+        {
+            Checked::NotRun(format!("`{program}` is not installed"))
+        }
+        Some(code) => {
+            Checked::Failed(format!("{}\n[exit status {code}]", shown(&ran)).trim().into())
+        }
+        None => {
+            Checked::Failed(format!("{}\n[stopped before it ended]", shown(&ran)).trim().into())
+        }
+    })
+}
+
+/// The repository that a folder is in, or else the folder.
+pub(crate) fn root(cwd: &Path) -> &Path {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+}
+
+async fn shell(
+    client: &Client,
+    session_id: &str,
+    command: String,
+    timeout_ms: Option<u32>,
+) -> Result<BashExecution, Error> {
+    let timeout_ms = timeout_ms.or(Some(TIMEOUT_MS));
+    let params = ShellParams {
+        session_id: session_id.into(),
+        command,
+        hidden: true,
+        confined: true,
+        timeout_ms,
+    };
+    Ok(client.call::<SessionShell>(&params).await?.execution)
+}
+
+fn shown(ran: &BashExecution) -> String {
+    clip(ran.output.trim_end(), MAX_SHOWN_BYTES).into()
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

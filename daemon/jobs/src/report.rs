@@ -1,0 +1,118 @@
+//! How jobs stand, for people and for dashboards.
+
+use std::collections::HashSet;
+
+use agentd_protocol::{json::to_value, *};
+
+use crate::{Checkpoint, fenced, headline, next::ready, project::root};
+
+/// In Markdown.
+pub fn report(job: &Job, notes: &str) -> String {
+    let Job { job_id, goal, status, reason, spent, tasks, warnings, .. } = job;
+    let unchecked =
+        tasks.iter().filter(|task| task.status == TaskStatus::Done && !task.checked).count();
+    let counts = [
+        (unchecked, "of them unchecked"),
+        (job.count(TaskStatus::Blocked), "blocked"),
+        (job.count(TaskStatus::Pending), "pending"),
+    ];
+    let counts: String = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!(", {count} {what}"))
+        .collect();
+    let (status, reason) =
+        (to_value(status), reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
+    let recoveries = if spent.recoveries > 0 {
+        format!(" It was recovered {} time(s).", spent.recoveries)
+    } else {
+        String::new()
+    };
+    let mut parts = vec![
+        format!("# {}", headline(goal)),
+        format!("Job {job_id}, {}{reason}", status.as_str().unwrap_or_default()),
+        format!(
+            "{} of {} tasks done{counts}. {} session(s), {}, ${:.2}.{recoveries}",
+            job.count(TaskStatus::Done),
+            tasks.len(),
+            spent.sessions,
+            duration(spent.seconds as u64),
+            spent.cost
+        ),
+        tasks.iter().map(entry).collect::<Vec<_>>().join("\n"),
+    ];
+    if !warnings.is_empty() {
+        let all: String = warnings.iter().map(|warning| format!("\n- {warning}")).collect();
+        parts.push(format!("## Warnings\n{all}"));
+    }
+    parts.extend((!notes.trim().is_empty()).then(|| format!("## Notes\n\n{}", fenced(notes))));
+    parts.join("\n\n")
+}
+
+/// `all` has the latest first.
+pub fn activity(mut all: Vec<Checkpoint>) -> Activity {
+    all.sort_by_key(|checkpoint| checkpoint.job.status != JobStatus::Running);
+    let mut seen = HashSet::new();
+    all.retain(|checkpoint| seen.insert(root(&checkpoint.job.cwd).to_owned()));
+    Activity { projects: all.iter().map(project).collect() }
+}
+
+fn project(checkpoint: &Checkpoint) -> ProjectActivity {
+    let Checkpoint { job, backlog, .. } = checkpoint;
+    let unfinished = || job.tasks.iter().find(|task| task.status != TaskStatus::Done);
+    let task = checkpoint.in_hand().or(ready(job)).or_else(unfinished).or(job.tasks.last());
+    let whole = std::iter::successors(task, |task| job.task(task.parent.as_ref()?))
+        .take(job.tasks.len())
+        .last();
+    let issues = || job.tasks.iter().filter(|task| task.parent.is_none());
+    let (total_issues, closed_issues) =
+        (issues().count(), issues().filter(|task| task.status == TaskStatus::Done).count());
+    let milestone = headline(backlog.as_ref().map_or(&job.goal, |backlog| &backlog.title));
+    let folder = || root(&job.cwd).file_name().unwrap_or_default().to_string_lossy().into();
+    let version =
+        regex_lite::Regex::new(r"\b(v\d+(\.\d+)*|\d+(\.\d+)+)(-[0-9A-Za-z]+(\.\d+)?)?\b").ok();
+    ProjectActivity {
+        repo: backlog.as_ref().map_or_else(folder, |backlog| backlog.tracked.project().into()),
+        title: task.map(|task| headline(&task.description)).unwrap_or_default(),
+        status: job.status,
+        url: whole.and_then(|task| task.url.clone()),
+        version: version.and_then(|version| Some(version.find(&milestone)?.as_str().into())),
+        milestone,
+        milestone_stats: MilestoneStats {
+            open_issues: total_issues - closed_issues,
+            closed_issues,
+            total_issues,
+            progress: (100 * closed_issues).checked_div(total_issues).unwrap_or(100),
+        },
+        is_now: job.status == JobStatus::Running,
+        job_id: job.job_id.clone(),
+        cwd: job.cwd.clone(),
+    }
+}
+
+fn entry(task: &Task) -> String {
+    let mark = if task.status == TaskStatus::Done { 'x' } else { ' ' };
+    let commit = task.commit.as_ref().map(|id| format!(", commit {id:.10}")).unwrap_or_default();
+    let mut lines = vec![format!(
+        "- [{mark}] {} ({}{commit}): {}",
+        task.id,
+        task.standing(),
+        headline(&task.description)
+    )];
+    lines.extend(task.reason.clone().into_iter().chain(task.failure.as_deref().map(fenced)));
+    lines.extend(
+        task.session_id
+            .as_ref()
+            .filter(|_| task.status != TaskStatus::Done)
+            .map(|id| format!("Its last session: {id}")),
+    );
+    lines.join("\n").replace('\n', "\n  ")
+}
+
+fn duration(seconds: u64) -> String {
+    match seconds {
+        ..60 => format!("{seconds} s"),
+        60..3600 => format!("{} min", seconds / 60),
+        _ => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}

@@ -1,0 +1,158 @@
+//! Carries out a job's steps. Each can be repeated, so a crash at any point loses no finished task.
+
+use std::sync::Arc;
+
+use agentd_protocol::{method::SessionStats, *};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Desk, Env, Site, Step, backlog, next, project::Project};
+
+pub struct Runner {
+    pub desk: Arc<Desk>,
+    pub(crate) site: Arc<dyn Site>,
+    /// Ends the session under way, and leaves the job as one that is to go on.
+    pub(crate) stop: CancellationToken,
+    /// And whether it is the daemon's, in place of the one that the job was given.
+    env: Mutex<(Arc<Env>, bool)>,
+}
+
+impl Runner {
+    pub fn new(
+        desk: Arc<Desk>,
+        site: Arc<dyn Site>,
+        env: Arc<Env>,
+        stop: CancellationToken,
+    ) -> Self {
+        Self { desk, site, stop, env: Mutex::new((env, false)) }
+    }
+
+    /// A step that fails pauses the job. An error means that not even that could be stored.
+    pub async fn step(&self) -> Result<(), Error> {
+        let done = match next(&self.desk.get().job) {
+            Step::Conclude => self.conclude().await,
+            Step::Work(task_id) => self.work(&task_id).await,
+            Step::End(..) => self.end().await,
+        };
+        match done {
+            Err(error) if !self.stop.is_cancelled() => {
+                let (cause, reason) = self.trouble(error.message);
+                let pause = move |checkpoint: &mut crate::Checkpoint| match checkpoint.job.status {
+                    JobStatus::Cancelled => checkpoint.warn(reason),
+                    _ => checkpoint.pause(cause, reason),
+                };
+                self.desk.change(pause).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn set_env(&self, env: Arc<Env>, is_substitute: bool) {
+        *self.env.lock() = (env, is_substitute);
+    }
+
+    pub(crate) fn env(&self) -> Arc<Env> {
+        self.env.lock().0.clone()
+    }
+
+    /// A tracker's token is the job's. A model that reads strangers' issues does not get it.
+    pub(crate) fn with_env(&self, options: SessionOptions) -> SessionOptions {
+        let mut env = Env::clone(&self.env());
+        if self.desk.get().backlog.is_some() {
+            env.retain(|name, _| !backlog::TOKENS.contains(&name.as_str()));
+        }
+        SessionOptions { env: Some(env), ..options }
+    }
+
+    /// For a failure that needs a person.
+    pub(crate) fn trouble(&self, problem: String) -> (PauseCause, String) {
+        match self.env.lock().1 {
+            true => (
+                PauseCause::Environment,
+                format!(
+                    "{problem}. The job's environment was lost in a restart: resume it from a shell that has its credentials"
+                ),
+            ),
+            false => (PauseCause::Error, problem),
+        }
+    }
+
+    /// A tracker that is down does not hold the work up. It is told at the next chance.
+    pub(crate) async fn write_back(&self) -> Result<(), Error> {
+        let env = self.env();
+        match self
+            .stop
+            .run_until_cancelled(backlog::write_back(&self.desk, &*self.site, &env))
+            .await
+        {
+            Some(Err(error)) => {
+                self.desk
+                    .change(move |checkpoint| {
+                        checkpoint.warn(format!("{}{error}", backlog::BEHIND))
+                    })
+                    .await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn conclude(&self) -> Result<(), Error> {
+        let (checkpoint, client) = (self.desk.get(), self.site.connect()?);
+        let job = &checkpoint.job;
+        let session =
+            job.current.as_ref().map(|current| current.session_id.clone()).unwrap_or_default();
+        // A crash may have come before the session had a file.
+        let stats = client.call::<SessionStats>(&Selector { session }).await.unwrap_or_default();
+        self.desk.change(move |checkpoint| checkpoint.charge(stats.usage.cost.total)).await?;
+
+        let (mut commit, mut warning) = (None, None);
+        if let Some(task) = checkpoint
+            .in_hand()
+            .filter(|task| checkpoint.commit && task.status != TaskStatus::Pending)
+        {
+            let project = Project::open(
+                client,
+                &job.cwd,
+                &job.file,
+                self.with_env(checkpoint.options.clone()),
+            )
+            .await?;
+            if task.status == TaskStatus::Done {
+                let uncommitted = |error| {
+                    Error::new(
+                        ErrorKind::Failed,
+                        format!("{} is done but not committed: {error}", task.id),
+                    )
+                };
+                commit = project.commit(job, task).await.map_err(uncommitted)?;
+            } else if project.stash(job, task).await? {
+                warning = Some(format!(
+                    "the changes of the blocked task {} are in `git stash list`",
+                    task.id
+                ));
+            }
+        }
+        self.desk
+            .change(|checkpoint| {
+                checkpoint.change_task(|task| task.commit = commit.or(task.commit.take()));
+                warning.into_iter().for_each(|warning| checkpoint.warn(warning));
+                checkpoint.job.current = None;
+            })
+            .await?;
+        self.write_back().await
+    }
+
+    /// It decides again, as tasks may have been added meanwhile.
+    async fn end(&self) -> Result<(), Error> {
+        self.write_back().await?;
+        self.desk
+            .change(|checkpoint| {
+                if let (Step::End(status, reason), JobStatus::Running) =
+                    (next(&checkpoint.job), checkpoint.job.status)
+                {
+                    checkpoint.set_status(status, reason);
+                }
+            })
+            .await
+    }
+}

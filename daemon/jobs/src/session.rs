@@ -1,0 +1,200 @@
+//! One session of a job, from its creation to the end of its run.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use agentd_client::Incoming;
+use agentd_protocol::{
+    method::{SessionAbort, SessionCreate, SessionPrompt, ToolInvoke},
+    *,
+};
+use tokio::time::{Instant, interval_at, sleep};
+
+use crate::{Runner, brief::brief, checkpoint::Ending, headline, next::turns, tools::Tools};
+
+/// The most time that a crash can keep off the job's clock.
+const BOOKING_INTERVAL: Duration = Duration::from_secs(30);
+
+/// What was seen of a run.
+#[derive(Default)]
+struct Seen {
+    was_answered: bool,
+    /// By us.
+    was_stopped: bool,
+}
+
+impl Runner {
+    pub(crate) async fn work(&self, task_id: &str) -> Result<(), Error> {
+        let checkpoint = self.desk.get();
+        let job = &checkpoint.job;
+        let Some(task) = job.task(task_id) else { return Ok(()) };
+        let mut options = self.with_env(checkpoint.options.clone());
+        options.model = options.model.or(checkpoint.default_model.clone());
+        options.name = Some(format!("{task_id}: {}", headline(&task.description)));
+        let overrides = options.overrides.get_or_insert_default();
+        overrides.sections = self.desk.sections().await?;
+        // The job has its own.
+        overrides.settings.insert("progress".into(), false.into());
+
+        let client = self.site.connect()?;
+        let create = CreateParams { cwd: job.cwd.clone(), options, ..CreateParams::default() };
+        let session_id = client.call::<SessionCreate>(&create).await?.session_id;
+        let tools = Arc::new(Tools::new(self.desk.clone(), client, session_id.clone()));
+        let prompt = PromptParams {
+            session_id,
+            text: brief(job, task, &self.desk.notes().await?, checkpoint.commit),
+            max_turns: Some(turns(&job.limits)),
+            max_cost: job.limits.cost.map(|limit| limit - job.spent.cost),
+            on_ask: match checkpoint.on_ask {
+                JobPolicy::Deny => Some(Policy::Deny),
+                JobPolicy::Allow => Some(Policy::Allow),
+                JobPolicy::Wait => None,
+            },
+            skip_check: true,
+            ..PromptParams::default()
+        };
+        let outcome = self.converse(&tools, task_id.into(), prompt).await;
+        for only in [None, Some(Work::Background)] {
+            let _ = abort(&tools, only).await;
+        }
+        let _ = tools.client.detach(&tools.session_id).await;
+        outcome
+    }
+
+    async fn converse(
+        &self,
+        tools: &Arc<Tools>,
+        task_id: String,
+        prompt: PromptParams,
+    ) -> Result<(), Error> {
+        let (client, session_id, served) =
+            (&tools.client, tools.session_id.clone(), Arc::downgrade(tools));
+        client.on::<ToolInvoke, _>(move |call| {
+            let tools = served.upgrade();
+            async { tools.ok_or_else(gone)?.call(call).await }
+        });
+        client
+            .attach(AttachParams {
+                session_id: session_id.clone(),
+                limit: Some(0),
+                ..AttachParams::default()
+            })
+            .await?;
+        client
+            .register(RegisterParams { session_id: session_id.clone(), tools: Tools::declared() })
+            .await?;
+        self.desk.change(|checkpoint| checkpoint.begin(task_id, session_id)).await?;
+        self.write_back().await?;
+
+        let mut seen = Seen::default();
+        let ending = match client.call::<SessionPrompt>(&prompt).await {
+            Ok(Accepted { run_id, .. }) => {
+                let end = self.follow(tools, &run_id, &mut seen).await?;
+                self.ending(end, &seen)
+            }
+            Err(_) if self.stop.is_cancelled() => Ending::Stopped,
+            Err(error) => self.needs_help(error.message),
+        };
+        // What a check prints comes as events, which must not pile up.
+        let drain = async { while client.next().await.is_some() {} };
+        tokio::select! {
+            checked = tools.check_again() => checked?,
+            () = drain => return Err(gone()),
+            () = self.stop.cancelled() => {}
+        }
+        self.desk.change(move |checkpoint| checkpoint.finish(ending, seen.was_answered)).await
+    }
+
+    async fn follow(&self, tools: &Tools, run_id: &str, seen: &mut Seen) -> Result<RunEnd, Error> {
+        let Job { limits, spent, .. } = &self.desk.get().job;
+        let left = limits.seconds.map_or(Duration::MAX, |limit| {
+            Duration::from_secs_f64((f64::from(limit.get()) - spent.seconds).max(0.0))
+        });
+        let mut unwanted = pin!(async {
+            tokio::select! {
+                () = sleep(left) => {}
+                () = self.stop.cancelled() => {}
+                () = self.desk.until(|checkpoint| checkpoint.job.status != JobStatus::Running) => {}
+            }
+        });
+        let (mut cost, mut booking) =
+            (0.0, interval_at(Instant::now() + BOOKING_INTERVAL, BOOKING_INTERVAL));
+        loop {
+            let event = tokio::select! {
+                biased;
+                () = &mut unwanted, if !seen.was_stopped => {
+                    seen.was_stopped = true;
+                    abort(tools, None).await?;
+                    continue;
+                }
+                _ = booking.tick() => {
+                    self.desk.change(move |checkpoint| checkpoint.charge(cost)).await?;
+                    continue;
+                }
+                incoming = tools.client.next() => match incoming.ok_or_else(gone)? {
+                    Incoming::Event(event) => event.event,
+                    _ => continue,
+                },
+            };
+            match event {
+                Event::Entry { entry } => {
+                    let message = entry.message().inspect(|message| tools.observe(message));
+                    seen.was_answered |=
+                        matches!(message, Some(Message::Assistant(reply)) if !reply.failed());
+                }
+                Event::TurnEnd { usage, .. } => cost += usage.cost.total,
+                Event::RunEnd(end) if end.run_id == run_id => return Ok(*end),
+                _ => {}
+            }
+        }
+    }
+
+    fn needs_help(&self, problem: String) -> Ending {
+        let (cause, reason) = self.trouble(problem);
+        Ending::Pause(cause, reason)
+    }
+
+    fn ending(
+        &self,
+        RunEnd { outcome, error, provider_fault, denied, usage, .. }: RunEnd,
+        seen: &Seen,
+    ) -> Ending {
+        let Job { limits, spent, current, .. } = &self.desk.get().job;
+        let unbooked = usage.cost.total - current.as_ref().map_or(0.0, |current| current.cost);
+        let is_spent = limits.cost.is_some_and(|limit| spent.cost + unbooked >= limit);
+        let error = error.unwrap_or_default();
+        match (outcome, provider_fault) {
+            (Outcome::Aborted, _) if seen.was_stopped => Ending::Stopped,
+            (Outcome::Aborted, _) => {
+                Ending::Pause(PauseCause::User, "its session was aborted".into())
+            }
+            (Outcome::Failed, Some(ProviderFault::Quota)) => {
+                Ending::Pause(PauseCause::Quota, error)
+            }
+            (Outcome::Failed, Some(ProviderFault::Outage)) => {
+                Ending::Pause(PauseCause::Outage, error)
+            }
+            (Outcome::Limit, _) if is_spent => Ending::Stopped,
+            // The next session would fare no better, as with a wrong key or the day's budget spent.
+            (Outcome::Failed | Outcome::Limit, _) if !seen.was_answered => self.needs_help(error),
+            (Outcome::Failed | Outcome::Limit, _) => {
+                Ending::Attempt(error.split("; ").next().unwrap_or_default().into())
+            }
+            (Outcome::Done | Outcome::Unverified, _) => Ending::Attempt(match denied.last() {
+                Some(denial) => format!("a call of {} was denied; see --on-ask", denial.tool),
+                None => "the model stopped without marking it".into(),
+            }),
+        }
+    }
+}
+
+async fn abort(tools: &Tools, only: Option<Work>) -> Result<(), Error> {
+    tools
+        .client
+        .call::<SessionAbort>(&AbortParams { session_id: tools.session_id.clone(), only })
+        .await
+        .map(drop)
+}
+
+fn gone() -> Error {
+    Error::new(ErrorKind::Closed, "the connection to the job's session was lost")
+}

@@ -1,0 +1,311 @@
+//! From a job file and the user's choices to a checkpoint that can run.
+//!
+//! The model can write to the job file, so what is known of a task changes only on `update`.
+
+use std::{collections::HashSet, path::Path, sync::Arc};
+
+use agentd_protocol::{
+    json::{merge, to_value},
+    method::{ContextShow, VerifyShow},
+    *,
+};
+
+use crate::{
+    Checkpoint, Runner, Source,
+    backlog::{Backlog, Fetched},
+    file::{check_order, filled},
+    invalid, notes,
+    project::Project,
+};
+
+/// A job file for a folder.
+#[derive(Clone)]
+pub struct Filing {
+    pub job_id: String,
+    pub source: Source,
+    pub cwd: std::path::PathBuf,
+    pub update: bool,
+    pub fresh: bool,
+}
+
+/// What was found out before the checkpoint is changed.
+#[derive(Clone)]
+struct Found {
+    options: SessionOptions,
+    default_model: Option<String>,
+    check: Option<Check>,
+    fetched: Option<Fetched>,
+}
+
+/// With no `filing`, the job only resumes. Nothing is stored if anything is wrong.
+pub async fn submit(
+    runner: &Runner,
+    filing: Option<Filing>,
+    choices: JobChoices,
+) -> Result<Submitted, Error> {
+    let fresh = filing.as_ref().is_some_and(|filing| filing.fresh);
+    let known = if fresh { Arc::default() } else { runner.desk.get() };
+    let is_new = known.job.job_id.is_empty();
+    if known.job.status == JobStatus::Cancelled {
+        return Err(invalid(
+            "the job was cancelled; `agentctl job run FILE --fresh` starts it over",
+        ));
+    }
+    let takes_all = filing.as_ref().filter(|filing| is_new || filing.update);
+    let cwd =
+        filing.as_ref().filter(|_| is_new).map_or(&known.job.cwd, |filing| &filing.cwd).clone();
+    let options = laid_over(&known.options, choices.options.clone())?;
+    let has_new_prompt = takes_all.is_some()
+        || (&options.profile, options.trust) != (&known.options.profile, known.options.trust);
+
+    let client = runner.site.connect()?;
+    let scope =
+        Scope { session: None, cwd: Some(cwd.clone()), options: runner.with_env(options.clone()) };
+    let Breakdown { model, sections, findings, .. } = client.call::<ContextShow>(&scope).await?;
+    let mut warnings = problems(findings, model.is_some())?;
+    let check = client.call::<VerifyShow>(&scope).await?.check;
+    let tracked = match takes_all {
+        Some(filing) => filing.source.file.backlog.clone(),
+        None => known
+            .backlog
+            .as_ref()
+            .filter(|_| filing.is_some())
+            .map(|backlog| backlog.tracked.clone()),
+    };
+    let fetched = match tracked {
+        Some(tracked) => Some(tracked.fetch(&*runner.site, &runner.env()).await?),
+        None => None,
+    };
+    let commit = choices
+        .commit
+        .or(takes_all.and_then(|filing| filing.source.file.commit))
+        .unwrap_or(known.commit);
+    if commit && !known.commit {
+        let file = filing.as_ref().map_or(&known.job.file, |filing| &filing.source.path);
+        Project::open(client, &cwd, file, scope.options).await?.ensure_clean(is_new).await?;
+    }
+
+    let seed = takes_all.map(|filing| filing.source.seed.clone());
+    let found =
+        Found { default_model: model.filter(|_| options.model.is_none()), options, check, fetched };
+    let apply = move |checkpoint: &mut Checkpoint| {
+        if fresh {
+            *checkpoint = Checkpoint::default();
+        }
+        let (added, unheeded) = match filing {
+            Some(filing) => checkpoint.take_file(filing, found.check, found.fetched)?,
+            None => Default::default(),
+        };
+        (checkpoint.options, checkpoint.default_model, checkpoint.commit) =
+            (found.options, found.default_model, commit);
+        checkpoint.take_choices(&choices).map(|()| (added, unheeded))
+    };
+    // The checkpoint is written last, as it is what makes the job exist, and so is tried on first.
+    apply.clone()(&mut Checkpoint::clone(&known))?;
+    if let Some(seed) = seed {
+        runner
+            .desk
+            .change_notes(move |old| notes::with_seed(if is_new { "" } else { old }, &seed))
+            .await?;
+    }
+    if has_new_prompt {
+        runner.desk.set_sections(sections).await?;
+    }
+    let (added, unheeded) = runner.desk.try_change(apply).await?;
+    warnings.extend(unheeded);
+    Ok(Submitted { job: runner.desk.get().job.clone(), added, warnings })
+}
+
+impl Checkpoint {
+    /// Returns the ids of the new tasks, and what was passed over.
+    fn take_file(
+        &mut self,
+        filing: Filing,
+        check: Option<Check>,
+        fetched: Option<Fetched>,
+    ) -> Result<(Vec<String>, Vec<String>), Error> {
+        let Filing { job_id, source: Source { path, file, mut warnings, .. }, cwd, update, .. } =
+            filing;
+        let is_new = self.job.job_id.is_empty();
+        if is_new {
+            self.job = Job { job_id, file: path, cwd, created: now_ms(), ..Job::default() };
+        }
+        let mut listed = file.tasks();
+        listed.extend(fetched.iter().flat_map(|fetched| fetched.tasks()));
+        check_order(&listed).map_err(in_file(&self.job.file))?;
+
+        let own = filled(&file.verify).map(|command| Check { command, ..Check::default() });
+        let mut differences = Vec::new();
+        if is_new || update {
+            let timeout_ms = file
+                .verify_timeout_ms
+                .map(Into::into)
+                .or(check.as_ref().and_then(|check| check.timeout_ms));
+            (self.job.check, self.verify_timeout_ms) = (own.or(check), timeout_ms);
+            (self.job.goal, self.job.limits) =
+                (file.goal.trim().into(), over(file.limits, self.job.limits));
+            self.backlog = fetched.map(|fetched| Backlog::new(fetched, self.backlog.take()));
+        } else {
+            let command = |check: Option<&Check>| check.map(|check| check.command.clone());
+            differences.extend(
+                (command(own.or(check).as_ref()) != command(self.job.check.as_ref()))
+                    .then(|| "the check".into()),
+            );
+            differences.extend((file.goal.trim() != self.job.goal).then(|| "the goal".into()));
+            differences.extend(
+                (over(file.limits, self.job.limits) != self.job.limits)
+                    .then(|| "the limits".into()),
+            );
+            self.backlog
+                .iter_mut()
+                .zip(fetched)
+                .for_each(|(backlog, fetched)| backlog.refresh(fetched));
+        }
+        let (added, changed) = self.take_tasks(listed, update);
+        check_order(&self.job.tasks).map_err(in_file(&self.job.file))?;
+        differences.extend(changed);
+        if !differences.is_empty() {
+            let all = text::clip(&differences.join(", "), 500).into_owned();
+            warnings.push(format!("kept as first submitted, though changed since: {all}. Look the changes over, and --update takes them"));
+        }
+        Ok((added, warnings))
+    }
+
+    /// Returns the ids of the new tasks, and of those whose changes were passed over.
+    fn take_tasks(&mut self, listed: Vec<Task>, update: bool) -> (Vec<String>, Vec<String>) {
+        let Job { tasks, current, .. } = &mut self.job;
+        let in_hand = current.as_ref().map(|current| &current.task_id);
+        let (mut added, mut changed) = (Vec::new(), Vec::new());
+        let mut kept: HashSet<_> =
+            listed.iter().map(|task| &task.id).chain(in_hand).cloned().collect();
+        let mut at = 0;
+        for new in listed {
+            let Some(found) = tasks.iter().position(|task| task.id == new.id) else {
+                added.push(new.id.clone());
+                tasks.insert(at, new);
+                at += 1;
+                continue;
+            };
+            at = at.max(found + 1);
+            let parts = tasks
+                .iter()
+                .filter(|task| task.parent.as_ref() == Some(&new.id))
+                .map(|task| task.id.clone());
+            let depends_on: Vec<_> = new.depends_on.into_iter().chain(parts).collect();
+            let old = &mut tasks[found];
+            let differs = (&old.description, &old.verify, &old.depends_on)
+                != (&new.description, &new.verify, &depends_on);
+            match old.status {
+                TaskStatus::Done => continue,
+                _ if differs && !update => changed.push(new.id),
+                _ if differs => {
+                    (old.description, old.verify, old.depends_on, old.status, old.attempts) =
+                        (new.description, new.verify, depends_on, TaskStatus::Pending, 0)
+                }
+                _ => {}
+            }
+            let is_closed_issue = new.url.is_some() && new.status == TaskStatus::Done;
+            if (update || is_closed_issue)
+                && new.status != TaskStatus::Pending
+                && Some(&old.id) != in_hand
+            {
+                (old.status, old.reason) = (new.status, new.reason);
+            }
+        }
+        // Parts come ahead of the task that they were split from.
+        for task in tasks.iter().rev() {
+            if task.status == TaskStatus::Done
+                || task.parent.as_ref().is_some_and(|parent| kept.contains(parent))
+            {
+                kept.insert(task.id.clone());
+            }
+        }
+        if update {
+            tasks.retain(|task| kept.contains(&task.id));
+            tasks.iter_mut().for_each(|task| task.depends_on.retain(|id| kept.contains(id)));
+        } else {
+            changed.extend(
+                tasks.iter().filter(|task| !kept.contains(&task.id)).map(|task| task.id.clone()),
+            );
+        }
+        (added, changed)
+    }
+
+    fn take_choices(&mut self, choices: &JobChoices) -> Result<(), Error> {
+        self.job.limits = over(choices.limits, self.job.limits);
+        if self.job.limits.cost.is_some_and(|cost| cost < 0.0) {
+            return Err(invalid("the limit on cost cannot be negative"));
+        }
+        self.on_ask = choices.on_ask.unwrap_or(self.on_ask);
+        self.resume_after = choices.resume_after.unwrap_or(self.resume_after);
+        match (&mut self.backlog, choices.write_back) {
+            (Some(backlog), Some(write_back)) => backlog.write_back = write_back,
+            (None, Some(true)) => return Err(invalid("the job has no `backlog` to write back to")),
+            _ => {}
+        }
+        for task in self
+            .job
+            .tasks
+            .iter_mut()
+            .filter(|task| choices.retry && task.status == TaskStatus::Blocked)
+        {
+            (task.status, task.attempts) = (TaskStatus::Pending, 0);
+        }
+        // Running it again and again after crashes must not get round the limit.
+        if self.job.status != JobStatus::Running {
+            self.job.spent.restarts = 0;
+        }
+        self.set_status(JobStatus::Running, None);
+        Ok(())
+    }
+}
+
+fn over(new: JobLimits, old: JobLimits) -> JobLimits {
+    JobLimits {
+        turns: new.turns.or(old.turns),
+        sessions: new.sessions.or(old.sessions),
+        attempts: new.attempts.or(old.attempts),
+        restarts: new.restarts.or(old.restarts),
+        cost: new.cost.or(old.cost),
+        seconds: new.seconds.or(old.seconds),
+    }
+}
+
+/// The options as they are stored, which is why none may hold a secret.
+fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions, Error> {
+    let overrides = new.overrides.as_ref().map(to_value).unwrap_or_default();
+    let mut keys = overrides.as_object().into_iter().flatten().map(|(key, _)| key);
+    if let Some(key) = keys.find(|key| !["extensions", "flags", "without"].contains(&key.as_str()))
+    {
+        return Err(invalid(format!(
+            "a job is stored, so it takes no `overrides.{key}`; use the configuration files"
+        )));
+    }
+    if new.base_url.as_ref().is_some_and(|url| url.contains(['@', '?'])) {
+        return Err(invalid(
+            "a job is stored, so its base URL can have no password and no query; put the key in AGENTD_API_KEY",
+        ));
+    }
+    let mut old = old.clone();
+    if new.model.is_some() {
+        (old.base_url, old.api) = (None, None);
+    }
+    let mut all = to_value(&old);
+    merge(&mut all, to_value(&SessionOptions { env: None, name: None, interactive: false, ..new }));
+    serde_json::from_value(all).map_err(invalid)
+}
+
+fn problems(findings: Vec<Finding>, has_model: bool) -> Result<Vec<String>, Error> {
+    match findings.iter().rfind(|finding| finding.kind == "model" && !has_model) {
+        Some(finding) => Err(Error::new(ErrorKind::NoModel, &finding.message)),
+        None => Ok(findings
+            .iter()
+            .filter(|finding| finding.status >= FindingStatus::Warning)
+            .map(Finding::to_string)
+            .collect()),
+    }
+}
+
+fn in_file(path: &Path) -> impl Fn(String) -> Error {
+    move |problem| invalid(format!("{}: {problem}", path.display()))
+}

@@ -1,0 +1,365 @@
+//! The jobs of a home, and the tasks that run those which this daemon owns.
+
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use agentd_protocol::{socket::digest, *};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::{info, warn};
+
+use crate::{
+    Checkpoint, Desk, Env, Filing, Runner, Site, Source, blocking,
+    desk::{peek, read_notes},
+    invalid,
+    project::root,
+    report, submit,
+};
+
+const MAX_RUNNING: usize = 100;
+
+pub struct Supervisor {
+    folder: PathBuf,
+    site: Arc<dyn Site>,
+    /// Whoever changes whether a job runs holds its seat.
+    seats: parking_lot::Mutex<HashMap<String, Weak<Mutex<Seat>>>>,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+}
+
+/// While a task runs the job, its runner, and a token that is cancelled when that task has ended.
+type Seat = Option<(Arc<Runner>, CancellationToken)>;
+
+/// A job that is ours for one request.
+struct Taken {
+    seat: OwnedMutexGuard<Seat>,
+    runner: Arc<Runner>,
+    /// It was running when its last daemon stopped.
+    was_interrupted: bool,
+    /// The request's.
+    env: Arc<Env>,
+}
+
+impl Supervisor {
+    pub fn new(folder: PathBuf, site: Arc<dyn Site>, stop: CancellationToken) -> Self {
+        Self { folder, site, seats: Default::default(), tasks: TaskTracker::new(), stop }
+    }
+
+    /// `file` and `cwd` are absolute.
+    pub async fn run(
+        &self,
+        params: JobParams,
+        cwd: PathBuf,
+        env: Arc<Env>,
+    ) -> Result<Submitted, Error> {
+        let JobParams { file, update, fresh, choices, .. } = params;
+        let filing = blocking(move || {
+            let source = Source::read(&file)?;
+            Ok(Filing { job_id: id_of(&source.path, &cwd), source, cwd, update, fresh })
+        });
+        let filing = filing.await?;
+        let job = self.take(&filing.job_id, env).await?;
+        if fresh && job.seat.is_some() {
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "the job is running; pause or cancel it before you start it over",
+            ));
+        }
+        self.submit(job, Some(filing), choices).await
+    }
+
+    pub async fn resume(
+        &self,
+        id: &str,
+        recover: bool,
+        choices: JobChoices,
+        env: Arc<Env>,
+    ) -> Result<Job, Error> {
+        let job = self.take(id, env.clone()).await?;
+        let checkpoint = job.runner.desk.get();
+        if !recover || checkpoint.job.cause == Some(PauseCause::Environment) {
+            return Ok(self.submit(job, None, choices).await?.job);
+        }
+        job.runner.set_env(env, false);
+        self.start(job).await.map(|()| checkpoint.job.clone())
+    }
+
+    /// Takes up the jobs that were running when their daemon stopped.
+    pub async fn recover(&self, env: Arc<Env>) {
+        let (all, damaged) = self.all().await.unwrap_or_default();
+        damaged.iter().for_each(|problem| warn!("{problem}"));
+        for Checkpoint { job, .. } in all.iter().filter(|known| {
+            known.job.status == JobStatus::Interrupted || known.job.resume_at.is_some()
+        }) {
+            let recovered = async {
+                let job = self.take(&job.job_id, env.clone()).await?;
+                if job.seat.is_none() {
+                    job.runner.set_env(env.clone(), true);
+                }
+                self.start(job).await
+            };
+            if let Err(error) = recovered.await {
+                warn!(job = job.job_id, "cannot recover it: {error}");
+            }
+        }
+    }
+
+    /// Pauses or cancels it, and waits for its session to end.
+    pub async fn halt(&self, id: &str, for_good: bool, env: Arc<Env>) -> Result<Job, Error> {
+        let Taken { seat, runner, .. } = self.take(id, env).await?;
+        let halt = move |checkpoint: &mut Checkpoint| {
+            match (checkpoint.job.status, for_good) {
+                (JobStatus::Done | JobStatus::Cancelled, _)
+                | (JobStatus::Blocked | JobStatus::Limit, false) => {}
+                (_, true) => checkpoint.set_status(JobStatus::Cancelled, None),
+                (_, false) => checkpoint.pause(PauseCause::User, "it was paused by hand".into()),
+            };
+        };
+        runner.desk.change(halt).await?;
+        let ended = seat.as_ref().map(|(_, ended)| ended.clone());
+        drop(seat);
+        if let Some(ended) = ended {
+            ended
+                .run_until_cancelled(runner.desk.until(|checkpoint| checkpoint.job.is_live()))
+                .await;
+        }
+        Ok(runner.desk.get().job.clone())
+    }
+
+    /// The latest first, and what is wrong with those that cannot be read.
+    pub async fn all(&self) -> Result<(Vec<Checkpoint>, Vec<String>), Error> {
+        let folder = self.folder.clone();
+        blocking(move || {
+            let (mut all, mut damaged) = (Vec::new(), Vec::new());
+            for entry in fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|entry| entry.path().is_dir())
+            {
+                match peek(&entry.path()) {
+                    Ok(found) => all.extend(found),
+                    Err(error) => damaged.push(error.message),
+                }
+            }
+            all.sort_by_key(|checkpoint: &Checkpoint| std::cmp::Reverse(checkpoint.job.updated));
+            Ok((all, damaged))
+        })
+        .await
+    }
+
+    pub async fn find(&self, name: &str, cwd: Option<PathBuf>) -> Result<Job, Error> {
+        let (folder, id) = (self.folder.join(name), name.to_owned());
+        let is_id = !name.is_empty() && !name.contains(['/', '.']);
+        if is_id && let Some(found) = blocking(move || peek(&folder)).await? {
+            return Ok(found.job);
+        }
+        let (all, damaged) = self.all().await?;
+        blocking(move || {
+            let cwd = cwd.and_then(|cwd| cwd.canonicalize().ok());
+            let file = cwd.as_ref().map_or(id.clone().into(), |cwd| cwd.join(&id));
+            let file = file.canonicalize().unwrap_or(file);
+            let is_here = |job: &Job| cwd.as_ref().is_some_and(|cwd| root(cwd) == root(&job.cwd));
+            let fits = |job: &Job| {
+                if id == "." {
+                    is_here(job)
+                } else {
+                    job.file == file || is_id && job.job_id.starts_with(&id)
+                }
+            };
+            let mut found: Vec<_> =
+                all.into_iter().map(|checkpoint| checkpoint.job).filter(fits).collect();
+            if !is_id && let Some(at) = found.iter().position(is_here) {
+                return Ok(found.swap_remove(at));
+            }
+            match (found.pop(), found.len()) {
+                (Some(job), 0) => Ok(job),
+                (Some(_), _) => Err(invalid(format!(
+                    "several jobs fit {id:?}; `agentctl job list` has their ids"
+                ))),
+                (None, _) => {
+                    let what = if id == "." {
+                        "this project has no job".into()
+                    } else {
+                        format!("there is no job {id:?}")
+                    };
+                    let damaged: String =
+                        damaged.iter().map(|problem| format!(". {problem}")).collect();
+                    Err(Error::new(
+                        ErrorKind::NotFound,
+                        format!("{what}; `agentctl job list` shows all{damaged}"),
+                    ))
+                }
+            }
+        })
+        .await
+    }
+
+    pub async fn report(&self, job: Job) -> Result<Reported, Error> {
+        let folder = self.folder.join(&job.job_id);
+        blocking(move || Ok(Reported { text: report(&job, &read_notes(&folder)?), job })).await
+    }
+
+    /// After `stop`. The jobs stay as ones that are to go on.
+    pub async fn wait(&self) {
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    async fn take(&self, id: &str, env: Arc<Env>) -> Result<Taken, Error> {
+        let seat = {
+            let mut seats = self.seats.lock();
+            seats.retain(|_, seat| seat.strong_count() > 0);
+            let seat = seats.get(id).and_then(Weak::upgrade).unwrap_or_default();
+            seats.insert(id.into(), Arc::downgrade(&seat));
+            seat
+        };
+        let seat = seat.lock_owned().await;
+        let runner = match &*seat {
+            Some((runner, _)) => runner.clone(),
+            None => {
+                let desk = Desk::open(self.folder.join(id), self.site.clone()).await?;
+                Arc::new(Runner::new(desk, self.site.clone(), env.clone(), self.stop.clone()))
+            }
+        };
+        let job = &runner.desk.get().job;
+        let was_interrupted =
+            seat.is_none() && job.status == JobStatus::Running && !job.job_id.is_empty();
+        Ok(Taken { seat, runner, was_interrupted, env })
+    }
+
+    async fn submit(
+        &self,
+        job: Taken,
+        filing: Option<Filing>,
+        choices: JobChoices,
+    ) -> Result<Submitted, Error> {
+        let known = job.runner.desk.get();
+        if job.seat.is_none() {
+            let (id, cwd) = filing.as_ref().map_or((&known.job.job_id, &known.job.cwd), |filing| {
+                (&filing.job_id, &filing.cwd)
+            });
+            let commits = known.commit
+                || choices.commit.or(filing.as_ref().and_then(|filing| filing.source.file.commit))
+                    == Some(true);
+            self.make_room(id, cwd, commits).await?;
+        }
+        job.runner.set_env(job.env.clone(), false);
+        let submitted = submit(&job.runner, filing, choices).await?;
+        self.start(job).await.map(|()| submitted)
+    }
+
+    async fn make_room(&self, id: &str, cwd: &Path, commits: bool) -> Result<(), Error> {
+        if self.tasks.len() >= MAX_RUNNING {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("{MAX_RUNNING} jobs are running; wait for one, or pause it"),
+            ));
+        }
+        let collides = |other: &Checkpoint| {
+            other.job.job_id != id
+                && other.job.is_live()
+                && (commits || other.commit)
+                && root(&other.job.cwd) == root(cwd)
+        };
+        match self.all().await?.0.into_iter().find(collides) {
+            Some(Checkpoint { job, .. }) => Err(Error::new(
+                ErrorKind::Busy,
+                format!(
+                    "the job {} is working in this repository, and a commit would mix the changes of both; wait for it, or use another worktree",
+                    job.job_id
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    async fn start(
+        &self,
+        Taken { mut seat, runner, was_interrupted, .. }: Taken,
+    ) -> Result<(), Error> {
+        if seat.is_some() || !runner.desk.get().job.is_live() {
+            return Ok(());
+        }
+        if was_interrupted {
+            runner.desk.change(|checkpoint| checkpoint.job.spent.recoveries += 1).await?;
+        }
+        let (ended, site) = (CancellationToken::new(), self.site.clone());
+        *seat = Some((runner.clone(), ended.clone()));
+        let seat = OwnedMutexGuard::mutex(&seat).clone();
+        self.tasks.spawn(async move {
+            let _ended = ended.drop_guard();
+            supervise(runner, &seat, &*site).await;
+        });
+        Ok(())
+    }
+}
+
+/// Leaves only while it holds the seat, so that no request finds a runner that will not go on.
+async fn supervise(runner: Arc<Runner>, seat: &Mutex<Seat>, site: &dyn Site) {
+    let id = runner.desk.get().job.job_id.clone();
+    info!(job = id, "job started");
+    loop {
+        let crashed = |crash| Err(Error::new(ErrorKind::Internal, crash));
+        let fault = tokio::spawn(drive(runner.clone())).await.unwrap_or_else(crashed).err();
+        let (mut seat, checkpoint) = (seat.lock().await, runner.desk.get());
+        if fault.is_none() && !runner.stop.is_cancelled() && checkpoint.job.is_live() {
+            continue;
+        }
+        *seat = None;
+        drop(runner);
+        fault.as_ref().inspect(|fault| warn!(job = id, "{fault}"));
+        if checkpoint.job.is_live() {
+            site.announce(JobState {
+                status: JobStatus::Interrupted,
+                reason: fault.map(|fault| fault.message),
+                ..checkpoint.state()
+            });
+        }
+        return info!(job = id, status = ?checkpoint.job.status, "job stopped");
+    }
+}
+
+async fn drive(runner: Arc<Runner>) -> Result<(), Error> {
+    let Runner { desk, stop, .. } = &*runner;
+    while !stop.is_cancelled() {
+        let job = &desk.get().job;
+        match (job.status, job.resume_at) {
+            (JobStatus::Running, _) => {
+                runner.step().await?;
+                // A task that was finished just before a pause is still committed.
+                let job = &desk.get().job;
+                let has_failed =
+                    matches!(job.cause, Some(PauseCause::Error | PauseCause::Environment));
+                if job.status != JobStatus::Running && job.current.is_some() && !has_failed {
+                    runner.step().await?;
+                }
+            }
+            (_, Some(at)) => tokio::select! {
+                () = tokio::time::sleep(Duration::from_millis(at.saturating_sub(now_ms()))) => {
+                    desk.change(move |checkpoint| if checkpoint.job.resume_at == Some(at) {
+                        checkpoint.set_status(JobStatus::Running, None);
+                    }).await?;
+                }
+                () = desk.until(|checkpoint| checkpoint.job.resume_at != Some(at)) => {}
+                () = stop.cancelled() => {}
+            },
+            (_, None) => break,
+        }
+    }
+    Ok(())
+}
+
+/// One file is one job in each project.
+fn id_of(file: &Path, cwd: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let stem: String =
+        stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(24).collect();
+    let stem = Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("job");
+    format!("{stem}-{:08x}", (digest(file) ^ digest(root(cwd)).rotate_left(17)) as u32)
+}
