@@ -14,6 +14,7 @@ import type {
   DaemonInfo,
   FrontendMethods,
   InitializeParams,
+  JobState,
   Methods,
   Opened,
   OpenParams,
@@ -24,6 +25,8 @@ import { Session } from "./session.js";
 /** Gets every loaded session, and the one that changed unless the whole list is fresh. */
 export type Watcher = (sessions: SessionState[], changed?: SessionState) => void;
 
+type JobWatcher = (changed?: JobState) => void;
+
 type Incoming = {
   [M in keyof FrontendMethods]: { method: M; params: FrontendMethods[M]["params"] };
 }[keyof FrontendMethods];
@@ -32,6 +35,7 @@ export class Client {
   readonly #link: Link;
   readonly #attachments = new Map<string, Attachment>();
   readonly #watchers = new Set<Watcher>();
+  readonly #jobWatchers = new Set<JobWatcher>();
   #statuses = new Map<string, SessionState>();
 
   /** @internal */
@@ -86,6 +90,19 @@ export class Client {
     return () => void this.#watchers.delete(own);
   }
 
+  /**
+   * Calls `watcher` with each job that changes. It gets none now and after each reconnection, when
+   * `job/list` has what it missed. Returns how to stop it.
+   */
+  async watchJobs(watcher: JobWatcher): Promise<() => void> {
+    const own: JobWatcher = (changed) => watcher(changed);
+    await this.#subscribe([], () => {
+      this.#jobWatchers.add(own);
+      this.#tellOfJob([own]);
+    });
+    return () => void this.#jobWatchers.delete(own);
+  }
+
   /** Hangs up, and waits for a spawned program to exit. Runs in a shared daemon go on. */
   close(): Promise<void> {
     return this.#link.close();
@@ -110,7 +127,9 @@ export class Client {
 
   #resume(): Promise<unknown> {
     const resumed = [...this.#attachments.values()].map((attachment) => attachment.resume());
-    if (this.#watchers.size > 0) resumed.push(this.#subscribe([...this.#watchers]));
+    if (this.#watchers.size + this.#jobWatchers.size > 0) {
+      resumed.push(this.#subscribe([...this.#watchers], () => this.#tellOfJob(this.#jobWatchers)));
+    }
     return Promise.allSettled(resumed);
   }
 
@@ -135,10 +154,18 @@ export class Client {
     }
   }
 
+  #tellOfJob(watchers: Iterable<JobWatcher>, changed?: JobState): void {
+    for (const watcher of watchers) {
+      queueMicrotask(() => this.#jobWatchers.has(watcher) && watcher(changed));
+    }
+  }
+
   #serve({ method, params }: Incoming): unknown {
     switch (method) {
       case "session/status":
         return this.#changeStatus(params);
+      case "job/changed":
+        return this.#tellOfJob(this.#jobWatchers, params);
       case "session/event":
         return this.#attached(params)?.receive(params);
       case "dialog/rejected":

@@ -1,6 +1,7 @@
 // Connections that drop, and daemons that restart.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { connectWebSocket } from "agentd-client";
 import { recorder, setUp, textOf, until } from "./support/daemon.mjs";
@@ -123,6 +124,26 @@ test("after a restart come a snapshot, the fresh list and the environment", asyn
   assert.equal(daemon.model.requests[2].messages.at(-1).content.trim(), "mine");
   await client.close();
   assert.deepEqual(states.all, ["connected", "reconnecting", "connected", "closed"]);
+});
+
+test("a watcher of jobs gets each change, and is told when it may have missed some", async (t) => {
+  const done = toolCall("mark_task", { id: "a", status: "done" });
+  const daemon = await setUp(t, [done, "ok"]);
+  const job = { goal: "Ship", tasks: [{ id: "a", description: "Pack" }] };
+  writeFileSync(join(daemon.cwd, "job.json"), JSON.stringify(job));
+  const client = await daemon.connect({ reconnect: "forever" });
+  const [seen, stopped] = [recorder(), recorder()];
+  await client.watchJobs(seen.add);
+  (await client.watchJobs(stopped.add))();
+  assert.equal(await seen.next(), undefined);
+  await daemon.stop();
+  await daemon.start();
+  assert.equal(await seen.next(), undefined);
+
+  await client.call("job/run", { file: "job.json" });
+  while ((await seen.next()).status !== "done");
+  assert.deepEqual([seen.all.at(-1)], (await client.call("job/list")).jobs);
+  assert.deepEqual(stopped.all, [undefined]);
 });
 
 test("a run that ended in a gap returns its end if the snapshot has it, else fails", async (t) => {

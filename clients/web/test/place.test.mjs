@@ -2,13 +2,7 @@
 import assert from "node:assert/strict";
 import { longHistory, writeSession } from "./support/history.mjs";
 import { gate, gone, holds, pageTest, shows, toolCall } from "./support/suite.mjs";
-import { tunnel } from "./support/tunnel.mjs";
-
-/** The browser logs each attempt to connect that fails. */
-function excuseDrops(faults) {
-  const others = faults.filter((fault) => !fault.startsWith("WebSocket connection to"));
-  faults.splice(0, Infinity, ...others);
-}
+import { excuseDrops, tunnel } from "./support/tunnel.mjs";
 
 /** Scrolls, lets the window slide, and says what is drawn and how far a row in view has strayed. */
 const scroll = (transcript, by) =>

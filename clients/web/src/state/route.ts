@@ -2,12 +2,15 @@
 import { signal } from "@preact/signals";
 
 export type Route =
-  { view: "home" | "usage"; id?: undefined } | { view: "conversation" | "tree"; id: string };
+  | { view: "home" | "usage"; id?: undefined; job?: undefined }
+  | { view: "conversation" | "tree"; id: string; job?: undefined }
+  | { view: "job"; id?: undefined; job: string };
 
 export const route = signal(parse());
 addEventListener("hashchange", () => (route.value = parse()));
 
-export function href({ view, id }: Route): string {
+export function href({ view, id, job }: Route): string {
+  if (job !== undefined) return `#/job/${job}`;
   if (id === undefined) return view === "home" ? "#/" : "#/usage";
   return `#/session/${id}${view === "tree" ? "/tree" : ""}`;
 }
@@ -22,5 +25,7 @@ export function go(to: Route): void {
 function parse(): Route {
   const [, id, tree] = /^#\/session\/([\w.-]+)(\/tree)?$/.exec(location.hash) ?? [];
   if (id) return { view: tree ? "tree" : "conversation", id };
+  const [, job] = /^#\/job\/([\w-]+)$/.exec(location.hash) ?? [];
+  if (job) return { view: "job", job };
   return { view: location.hash === "#/usage" ? "usage" : "home" };
 }

@@ -7,19 +7,20 @@ import { opened } from "../state/open";
 import { route } from "../state/route";
 import { attempt, messageOf, toast } from "../state/toast";
 import { newSession } from "./actions";
+import { JobView } from "./job";
 import { BackLink, SessionView } from "./session";
 import { Sidebar } from "./sidebar";
 import { UsageView } from "./usage";
 
 export function App() {
-  const { view, id } = route.value;
+  const { view, id, job } = route.value;
   return (
     <>
       <Banner />
       <div class={`app at-${view}`}>
         <Sidebar />
         <main>
-          <View key={id ?? view} />
+          <View key={id ?? job ?? view} />
         </main>
       </div>
       {modal.value}
@@ -32,6 +33,7 @@ function View() {
   const [error] = useErrorBoundary() as [unknown, unknown];
   if (error) return <Unavailable problem={`This could not be drawn. ${messageOf(error)}`} />;
   if (route.value.view === "usage") return <UsageView />;
+  if (route.value.view === "job") return <JobView id={route.value.job} />;
   if (route.value.view === "home") return <Home />;
   const { conversation, problem } = opened.value ?? {};
   if (conversation) return <SessionView conversation={conversation} />;

@@ -2,6 +2,7 @@
 import { dismiss, Modal, modal, show } from "../parts/modal";
 import { type Choice, Picker } from "../parts/options";
 import type { Conversation } from "../state/conversation";
+import { jobs } from "../state/jobs";
 import { opened } from "../state/open";
 import { go, route } from "../state/route";
 import { blocked, ordered } from "../state/sessions";
@@ -81,10 +82,15 @@ export function showPalette(): void {
     detail: status === "idle" ? folderName(cwd) : `${folderName(cwd)} · ${status}`,
     choose: () => go({ view: "conversation", id }),
   }));
+  const goals = jobs.value.map(({ jobId, goal, cwd, status }) => ({
+    label: goal,
+    detail: `job in ${folderName(cwd)} · ${status}`,
+    choose: () => go({ view: "job", job: jobId }),
+  }));
   show(
     <Picker
       title="Go to"
-      choices={[...sessions.slice(0, 5), ...available(), ...sessions.slice(5)]}
+      choices={[...sessions.slice(0, 5), ...available(), ...goals, ...sessions.slice(5)]}
     />,
   );
 }

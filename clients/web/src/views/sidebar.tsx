@@ -1,4 +1,4 @@
-// The list of sessions: those that wait for an answer, and then the rest by project.
+// The list of sessions: those that wait for an answer, then the jobs, and then the rest by project.
 import { signal } from "@preact/signals";
 import { useState } from "preact/hooks";
 import { IconButton, StatusDot } from "../parts/controls";
@@ -20,6 +20,7 @@ import { age, folderName } from "../text/format";
 import { visible } from "../text/visible";
 import { newSession, startIn } from "./actions";
 import { showPalette, showShortcuts } from "./commands";
+import { JobList } from "./jobs";
 import { pickTheme } from "./pickers";
 
 const FIRST_FEW = 8;
@@ -46,6 +47,7 @@ export function Sidebar() {
             <Items sessions={blocked.value} />
           </section>
         )}
+        <JobList />
         {projects.value.map(([cwd, sessions]) => (
           <Project key={cwd} cwd={cwd} sessions={sessions} />
         ))}

@@ -32,3 +32,9 @@ export async function tunnel(t, url) {
     stall: () => sockets.forEach((socket) => socket.unpipe().pause()),
   };
 }
+
+/** The browser logs each attempt to connect that fails. */
+export function excuseDrops(faults) {
+  const others = faults.filter((fault) => !fault.startsWith("WebSocket connection to"));
+  faults.splice(0, Infinity, ...others);
+}
