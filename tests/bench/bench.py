@@ -1,0 +1,104 @@
+#!/usr/bin/env python3
+"""Measure the overhead of coding-agent harnesses against a zero-latency scripted model.
+
+Every sample gets a fresh process, model server and scratch home. The run happens in its own
+network namespace, where only loopback is up. A workload whose checks fail reports no numbers,
+and the exit status is then 1.
+
+Agents have their update checks, telemetry, catalog fetches and plugin installs off, as well as
+approvals and Codex's sandbox. The project is empty and no git repository unless a workload says
+otherwise. No agent knows the model's name, so each uses its generic prompt and tools.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fcntl
+import itertools
+import json
+import os
+import socket
+import struct
+import sys
+from pathlib import Path
+
+from agents import PEERS, Agentd
+from report import as_json, markdown
+from sampling import Cell, measure
+from targets import verdicts
+from workloads import COMPARED, GROUPS, WORKLOADS
+
+
+def isolate_network(already_unshared: bool) -> None:
+    """Restart this program in a new network namespace, then bring up loopback there."""
+    if not already_unshared:
+        flags = "-n" if os.geteuid() == 0 else "-rn"
+        os.execvp("unshare", ["unshare", flags, sys.executable, *sys.orig_argv[1:], "--unshared"])
+    set_interface_flags, up = 0x8914, 0x1  # SIOCSIFFLAGS, IFF_UP
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, set_interface_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--peers", type=Path, metavar="DIR", help="folder that holds the peers' node_modules")
+    add("--agentd", type=Path, metavar="PATH", help="agentd binary; skipped if not given")
+    add("--only", nargs="*", choices=PEERS, default=list(PEERS), help="peers to run, if any")
+    add(
+        "--workloads",
+        nargs="+",
+        choices=[*GROUPS, *WORKLOADS],
+        default=["compared"],
+        metavar="NAME",
+        help=f"{', '.join(WORKLOADS)}; or the groups {', '.join(GROUPS)} (default: compared)",
+    )
+    add("--repeats", type=int, default=5, help="most samples per cell (default: %(default)s)")
+    add(
+        "--time-limit",
+        type=float,
+        default=280,
+        metavar="SECONDS",
+        help="skip repeats that would end after this; `inf` runs all (default: %(default)s)",
+    )
+    add(
+        "--scratch",
+        type=Path,
+        default=Path("/var/tmp"),  # A real disk on most systems, as a home folder would be.
+        metavar="DIR",
+        help="where scratch homes go (default: %(default)s)",
+    )
+    add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
+    add("--unshared", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if not (args.peers or args.agentd):
+        parser.error("give --peers, --agentd or both")
+    if args.repeats < 1:
+        parser.error("--repeats must be at least 1")
+
+    try:
+        agents = [PEERS[name](args.peers.resolve()) for name in args.only if args.peers]
+        agents += [Agentd(args.agentd.resolve())] if args.agentd else []
+    except FileNotFoundError as error:
+        parser.error(str(error))
+
+    isolate_network(args.unshared)
+    load_before = os.getloadavg()[0]
+    names = dict.fromkeys(name for given in args.workloads for name in GROUPS.get(given, [given]))
+    cells = [
+        Cell(name, agent)
+        for name, agent in itertools.product(names, agents)
+        if WORKLOADS[name].applies_to(agent)
+    ]
+    measure(cells, args.repeats, args.time_limit, args.scratch)
+    compared = [cell for cell in cells if cell.workload in COMPARED]
+    alone = [cell for cell in cells if cell.workload not in COMPARED]
+    tables = [markdown(part) for part in (compared, alone) if part]
+    print(*filter(None, [*tables, verdicts(compared)]), sep="\n\n")
+    if args.json:
+        args.json.write_text(json.dumps(as_json(cells, load_before), indent=2) + "\n")
+    return int(any(cell.failure for cell in cells))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

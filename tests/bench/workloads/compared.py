@@ -1,0 +1,228 @@
+"""The workloads that the peers run too. None may know which agent it measures."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from agents import Agent, PiFormatAgent
+from mock_model import Message, MockModel, Reply, Request, compact
+from sample import Sample, Scratch, ms, require
+
+from clients import Client
+
+from .transcripts import (
+    KEPT_EXCHANGES,
+    STORED_HEADER,
+    STORED_SUMMARY,
+    loop_step,
+    stored_entries,
+    words,
+)
+from .workload import (
+    ANSWER,
+    IDLE_S,
+    QUESTION,
+    Workload,
+    ask,
+    content_text,
+    gaps_ms,
+    messages,
+    open_session,
+    require_outputs,
+    serving,
+)
+
+LOOP_TURNS = 200
+LOOP_WINDOW = 20
+RELAY_DELTAS = 20_000
+SESSIONS = 50
+SESSION_PROCESSES = 10  # For agents that need a process per session.
+STORED_ENTRIES = 50_000
+
+
+def fixed_prompt(request: Request) -> Sample:
+    """Size up what the harness adds to the question: all other text, and the tool definitions."""
+    text = request.json.get("instructions") or ""
+    text += "".join(content_text(message.get("content")) for message in messages(request))
+    require(QUESTION in text, "the first request does not hold the question")
+    require(request.json.get("tools"), "the first request defines no tools")
+    system = len(text.encode()) - len(QUESTION)
+    tools = len(compact(request.json["tools"]).encode())
+    return {"system_bytes": system, "tool_bytes": tools, "tokens": (system + tools) / 4}
+
+
+def start(agent: Agent, scratch: Scratch) -> Sample:
+    """Launch twice: in an empty home, then again with whatever the first launch set up."""
+    sample: Sample = {}
+    with serving(agent, scratch, [Message(ANSWER)] * 2) as model:
+        for launch in ("first", "second"):
+            with agent.launch(scratch) as client:
+                client.initialize()
+                sample[f"{launch}_reply_ms"] = ms(time.monotonic() - client.spawned)
+                turn = ask(client, client.new_session())
+                sample[f"{launch}_answer_ms"] = ms(turn.finished - client.spawned)
+                if launch == "second":
+                    time.sleep(IDLE_S)
+                    sample["idle_pss_mib"] = client.tree.pss_mib()
+    return sample | fixed_prompt(model.requests[0])
+
+
+def bare_spawn_ms(command: str, scratch: Scratch) -> float:
+    env = scratch.environment()
+    argv = [env["SHELL"], "-c", command]
+    started = time.monotonic()
+    subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
+    return ms(time.monotonic() - started)
+
+
+def loop(
+    agent: Agent,
+    scratch: Scratch,
+    scale: int = 1,
+    server: Callable[[Sequence[Reply]], MockModel] = MockModel,
+) -> Sample:
+    commands, outputs = zip(*map(loop_step, range(LOOP_TURNS * scale)), strict=True)
+    script = [Message(tool_calls=[agent.shell_call(command)]) for command in commands]
+    with (
+        serving(agent, scratch, [*script, Message(ANSWER)], server) as model,
+        agent.launch(scratch) as client,
+    ):
+        session = open_session(client)
+        cpu_before = client.tree.cpu_seconds()
+        turn = ask(client, session)
+        cpu = client.tree.cpu_seconds() - cpu_before
+        peak = client.tree.peak_rss_mib()
+
+    require_outputs(model.requests[-1], outputs)
+    gaps = gaps_ms(model.requests)
+    return {
+        "first_gap_ms": median(gaps[:LOOP_WINDOW]),
+        "last_gap_ms": median(gaps[-LOOP_WINDOW:]),
+        "floor_ms": median(bare_spawn_ms(command, scratch) for command in commands),
+        "wall_s": turn.finished - turn.started,
+        "cpu_s": cpu,
+        "gaps_s": sum(gaps) / 1000,
+        "sent_mb": sum(
+            int(request.headers.get("content-length", request.size)) for request in model.requests
+        )
+        / 1e6,
+        "peak_rss_mib": peak,
+    }
+
+
+def relay(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
+    """Stream the long reply as the second answer, so that lazy start-up work is not counted."""
+    deltas = words(RELAY_DELTAS * scale)
+    with (
+        serving(agent, scratch, [Message(ANSWER), Message(deltas)]),
+        agent.launch(scratch) as client,
+    ):
+        session = open_session(client)
+        ask(client, session)
+        cpu_before = client.tree.cpu_seconds()
+        turn = ask(client, session, "".join(deltas))
+        return {
+            "wall_ms": ms(turn.finished - turn.started),
+            "cpu_ms": ms(client.tree.cpu_seconds() - cpu_before),
+            "client_kib": turn.bytes_received / 1024,
+            "peak_rss_mib": client.tree.peak_rss_mib(),
+        }
+
+
+def sessions(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
+    count = (SESSION_PROCESSES if agent.one_session_per_process else SESSIONS) * scale
+    with serving(agent, scratch, [Message(ANSWER)] * count), contextlib.ExitStack() as stack:
+        clients: list[Client] = []
+        opened = set()
+        for _ in range(count):
+            if agent.one_session_per_process or not clients:
+                clients.append(stack.enter_context(agent.launch(scratch)))
+                clients[-1].initialize()
+            opened.add(session := clients[-1].new_session())
+            ask(clients[-1], session)
+        wall = time.monotonic() - clients[0].spawned
+        require(len(opened) == count, f"{len(opened)} distinct sessions instead of {count}")
+        time.sleep(IDLE_S)
+        pss = sum(client.tree.pss_mib() for client in clients)
+    return {"sessions": count, "processes": len(clients), "pss_mib": pss, "wall_ms": ms(wall)}
+
+
+def resume(agent: PiFormatAgent, scratch: Scratch, scale: int = 1) -> Sample:
+    exchanges = (STORED_ENTRIES * scale - 4) // 4  # Four entries each; four more are no messages.
+    first_kept = exchanges - KEPT_EXCHANGES
+    session = str(STORED_HEADER["id"])
+    with serving(agent, scratch, [Message(ANSWER)] * 2) as model:
+        with agent.launch(scratch) as client:  # Nobody resumes in a home that was never used.
+            ask(client, open_session(client))
+        path = agent.store_session(scratch, STORED_HEADER, stored_entries(exchanges))
+        file_mb = path.stat().st_size / 1e6
+        with agent.launch_to_resume(scratch, path) as client:
+            client.initialize()
+            client.resume_session(session)
+            ask(client, session)
+            peak = client.tree.peak_rss_mib()
+
+    request = model.requests[-1]
+    require(STORED_SUMMARY.encode() in request.body, "the request lacks the compaction summary")
+    for number in range(first_kept, exchanges):
+        require(b"Task %d:" % number in request.body, f"the request lacks kept task {number}")
+    dropped = b"Task %d:" % (first_kept - 1)
+    require(dropped not in request.body, "the request holds compacted history")
+    return {
+        "file_mb": file_mb,
+        "request_ms": ms(request.received - client.spawned),
+        "peak_rss_mib": peak,
+    }
+
+
+WORKLOADS = {
+    "start": Workload(
+        start,
+        "Start and answer once",
+        {
+            "first_reply_ms": "Spawn to protocol reply, empty home (ms)",
+            "first_answer_ms": "Spawn to finished answer, empty home (ms)",
+            "second_reply_ms": "Spawn to protocol reply, second launch (ms)",
+            "second_answer_ms": "Spawn to finished answer, second launch (ms)",
+            "idle_pss_mib": f"PSS {IDLE_S:g} s after the answer (MiB)",
+            "system_bytes": "System prompt (bytes)",
+            "tool_bytes": "Tool definitions (bytes)",
+            "tokens": "Fixed prompt (tokens, as bytes/4)",
+        },
+    ),
+    "loop": Workload(
+        loop,
+        f"{LOOP_TURNS}-turn shell loop",
+        {
+            "first_gap_ms": f"Gap per turn, first {LOOP_WINDOW} (ms)",
+            "last_gap_ms": f"Gap per turn, last {LOOP_WINDOW} (ms)",
+            "floor_ms": "Floor: bare `bash -c` (ms)",
+            "wall_s": "Wall (s)",
+            "cpu_s": "CPU, including the shells (s)",
+        },
+    ),
+    "relay": Workload(
+        relay,
+        f"Relay {RELAY_DELTAS:,} deltas",
+        {"wall_ms": "Wall (ms)", "cpu_ms": "CPU (ms)", "client_kib": "Sent to the client (KiB)"},
+    ),
+    "sessions": Workload(
+        sessions,
+        "Live sessions",
+        {"sessions": "Sessions", "processes": "Agent processes", "pss_mib": "Total PSS (MiB)"},
+    ),
+    "resume": Workload(
+        resume,
+        f"Resume {STORED_ENTRIES:,} entries",
+        {
+            "file_mb": "Session file (MB)",
+            "request_ms": "Spawn to model request (ms)",
+            "peak_rss_mib": "Peak RSS (MiB)",
+        },
+        needs=PiFormatAgent,
+    ),
+}
