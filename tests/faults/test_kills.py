@@ -1,0 +1,273 @@
+"""SIGKILL at random moments. Kills come in series on one session, so that damage could add up."""
+
+import os
+import random
+import time
+from collections import Counter
+
+from frontend import eventually, tagged
+from model import text_of
+from stored import Stored, role
+from world import SEED, Case, World, files_in, report, size
+
+PHASES = ["streaming", "tools", "compaction", "forking", "restoring"]
+SERIES = 10
+FILES = 100
+COMMANDS = [
+    "sleep 600",
+    "sleep 0.02",
+    "sleep 600 & sleep 600 | cat",
+    "sleep 600 >/dev/null 2>&1 &",
+    "timeout 600 sleep 600",
+    "trap '' TERM; sleep 600",
+    "for n in $(seq 6000); do echo $n; sleep 0.1; done",
+]
+
+
+class Kills(Case):
+    def test_nothing_acknowledged_or_announced_is_lost_to_a_kill(self):
+        wanted, hits, checked = size("KILLS", 20, 1000), Counter(), Counter()
+        # A kill may land beside its phase, so the run goes on until each phase has had one.
+        for number in range(wanted // SERIES + 20):
+            missed = [phase for phase in PHASES if not hits[phase]]
+            if hits.total() >= wanted and not missed:
+                break
+            aims = missed if hits.total() >= wanted else PHASES * (SERIES // len(PHASES))
+            with World() as world:
+                series = Series(world, random.Random(f"{SEED} {number}"))
+                for aim in series.random.sample(aims, len(aims)):
+                    try:
+                        hits[series.kill_during(aim)] += 1
+                    except Exception as error:
+                        error.add_note(f"SEED={SEED}, series {number}, aiming at {aim}")
+                        raise
+                checked += series.counts()
+        report(f"{hits.total()} kills, by the phase that they hit", hits)
+        report("found again afterwards", checked)
+        self.assertEqual([phase for phase in PHASES if not hits[phase]], [])
+
+    def test_a_command_that_cleared_its_environment_does_not_outlive_the_restart(self):
+        self.world.start()
+        self.world.session().prompt("bash env -i sleep 600; true")
+        processes = self.world.tool_processes
+        eventually("it runs", lambda: ["sleep", "600"] in processes().values())
+        self.world.restart()
+        check_no_process_is_left(self.world)
+
+
+class Series:
+    def __init__(self, world, random):
+        self.world, self.random, self.project = world, random, world.project()
+        self.calls = self.project / "calls.log"
+        self.prompts, self.entries, self.copies, self.opened = [], [], [], set()
+        self.queued = 0
+        (self.project / ".gitignore").write_text("calls.log\n")
+        self.calls.touch()
+        world.start()
+        self.frontend = world.session(self.project)
+        self.frontend.run("say hello")
+
+    def counts(self):
+        return Counter(
+            {
+                "acknowledged prompts": len(self.prompts),
+                "of them still queued": self.queued,
+                "announced entries": len(self.entries),
+                "session files": len(self.opened),
+            }
+        )
+
+    def kill_during(self, aim):
+        """Returns the phase that the kill did hit."""
+        hit = getattr(self, aim)()
+        self.check_next_run()
+        return hit
+
+    def streaming(self):
+        since = self.begin("stream 60")
+        if self.random.random() < 0.8:
+            self.frontend.event("text_delta", since)
+        return self.crash_with_prompts_waiting(since)
+
+    def tools(self):
+        mark = self.random.getrandbits(64)
+        since = self.begin(f"bash echo {mark} >> calls.log; {self.random.choice(COMMANDS)}")
+        self.frontend.event(self.random.choice(["tool_call_delta", *["tool_start"] * 4]), since)
+        return self.crash_with_prompts_waiting(since)
+
+    def compaction(self):
+        self.frontend.run("stream 10")
+        since = len(self.frontend.events)
+        if self.random.random() < 0.5:
+            self.begin("heavy")
+        else:
+            self.frontend.start("session/compact")
+        self.frontend.event("compaction_start", since)
+        return self.crash_with_prompts_waiting(since)
+
+    def forking(self):
+        frontend = self.frontend
+        frontend.run("say " + "a long prompt makes a long copy " * 4000)
+        frontend.run("say fork here")
+        source = {"session": frontend.session}
+        entry = self.world.stored(frontend).with_role("user")[-1]["id"]
+        method, params = self.random.choice(
+            [("session/fork", source | {"entry": entry}), ("session/clone", source)]
+        )
+        began = time.monotonic()
+        self.copies.append(frontend.call(method, **params)["path"])
+        took, folder = time.monotonic() - began, os.path.dirname(frontend.path)
+        before = set(os.listdir(folder))
+        request = frontend.send(method, **params)
+        frontend.call("daemon/status")  # Requests start in order, so the copying has begun.
+        if self.random.random() < 0.5:
+            eventually("the copy appears", lambda: set(os.listdir(folder)) != before, pause=0)
+            took = 0.001
+        self.crash(within=took)
+        # A copy is whole or not there, even if nobody was told of it.
+        for name in set(os.listdir(folder)) - before:
+            if name.endswith(".jsonl"):
+                assert Stored(f"{folder}/{name}").entries == Stored(self.copies[-1]).entries, name
+        if request not in frontend.replies:
+            return "forking"
+        self.copies.append(frontend.result(request)["path"])
+        return "idle"
+
+    def restoring(self):
+        frontend, old = self.frontend, self.rewrite_files()
+        frontend.run("bash echo changed >> README")
+        target = self.world.stored(frontend).with_role("user")[-1]["id"]
+        present = self.rewrite_files()  # By hand, so that no checkpoint has it yet.
+        since, known = len(frontend.events), len(self.world.stored(frontend).entries)
+        request = frontend.start("session/goto", entry=target, files=True)
+        if self.random.random() < 0.8:
+            name = self.random.choice(sorted(n for n in old if "/" in n and n in present)[:40])
+            path = self.project / name
+            eventually(f"{name} is restored", lambda: path.read_bytes() == old[name], pause=0)
+            self.crash(within=0.002)
+        else:
+            frontend.event("status", since, status="working")
+            self.crash(within=0.05)
+
+        found, written = self.files(), self.world.stored(frontend).entries[known:]
+        for name in old.keys() & present.keys():
+            assert found.get(name) in (old[name], present[name]), f"{name} is damaged"
+        if request in frontend.replies:
+            assert found == old, f"the restore was acknowledged: {differing(found, old)}"
+        if found == present:
+            return "saving before a restore"
+        assert written, "files were overwritten before the way back was stored"
+        if self.random.random() < 0.7:
+            self.frontend.do("session/undo")
+        else:
+            self.frontend.run("bash echo work goes on >> README")
+            self.frontend.do("session/goto", entry=written[0]["id"], files=True)
+        assert self.files() == present, f"not brought back: {differing(self.files(), present)}"
+        return "restoring" if found != old else "after a restore"
+
+    def files(self):
+        return {name: data for name, data in files_in(self.project).items() if name != "calls.log"}
+
+    def rewrite_files(self):
+        for number in range(FILES):
+            path = self.project / f"part{number % 4}" / f"file{number}"
+            path.parent.mkdir(exist_ok=True)
+            path.unlink(missing_ok=True)
+            if self.random.random() < 0.9:
+                path.write_bytes(self.random.randbytes(self.random.randint(8, 4000)))
+        return self.files()
+
+    def begin(self, order):
+        since = len(self.frontend.events)
+        self.frontend.start("session/prompt", text=tagged(order))
+        return since
+
+    def crash_with_prompts_waiting(self, since):
+        frontend = self.frontend
+        for _ in range(self.random.randint(0, 3)):
+            delivery = self.random.choice(["steer", "followUp"])
+            frontend.start("session/prompt", text=tagged("stream 5"), delivery=delivery)
+        self.crash(within=0.03)
+        return phase_after(frontend.events[since:])
+
+    def crash(self, within):
+        time.sleep(self.random.uniform(0, within))
+        self.world.kill()
+        self.prompts += self.frontend.acknowledged()
+        self.entries += self.frontend.announced()
+        self.world.start()
+        self.frontend = self.world.open(self.frontend.path)
+
+        stored, snapshot = self.world.stored(self.frontend), self.frontend.snapshot
+        stored.check_holds(self.entries)
+        self.waiting = [prompt["text"] for prompt in snapshot["queue"]]
+        self.queued += len(set(self.waiting) & set(self.prompts))
+        lost = set(self.prompts) - set(stored.prompts()) - set(self.waiting)
+        assert not lost, f"acknowledged and lost: {lost!s:.500}"
+        assert snapshot["status"] == "idle", "a restart started a run"
+        self.check_files_open()
+        check_no_process_is_left(self.world)
+
+    def check_files_open(self):
+        paths = {str(path) for path in self.world.home.glob("sessions/*/*.jsonl")}
+        listed = {session["path"] for session in self.frontend.call("session/list")["sessions"]}
+        assert {self.frontend.path, *self.copies} <= paths == listed, (paths, listed)
+        for path in paths - self.opened:
+            leaf = self.world.open(path).snapshot["entries"][-1]
+            assert leaf == Stored(path).entries[-1], f"{path} opens at {leaf}"
+        self.opened |= paths
+
+    def check_next_run(self):
+        end = self.frontend.run("say back")
+        assert (end["outcome"], end["text"]) == ("done", "back"), end
+        sent = "\n".join(map(text_of, self.world.model.latest["messages"]))
+        stored = self.world.stored(self.frontend)
+        for text in self.waiting:
+            assert text in sent and text in stored.prompts(), f"never delivered: {text}"
+        stored.check_pairs()
+        calls = self.calls.read_text().split()
+        assert len(calls) == len(set(calls)), f"a call ran twice: {calls}"
+        self.world.check()
+
+
+def phase_after(events):
+    """What the daemon was doing, by the last that it said."""
+    phase, calls = "idle", set()
+    for event in events:
+        match event["type"]:
+            case "text_delta" | "tool_call_delta":
+                phase = "streaming"
+            case "tool_start":
+                calls.add(event["callId"])
+            case "tool_end":
+                calls.discard(event["callId"])
+            case "compaction_start":
+                phase = "compaction"
+            case "run_start" | "compaction_end":
+                phase = "between steps"
+            case "entry" if role(event["entry"]) == "assistant":
+                phase = "between steps"
+            case "status" if event["status"] == "idle":
+                phase = "idle"
+    return "tools" if calls else phase
+
+
+def check_no_process_is_left(world):
+    # The daemon empties this folder once it believes that it has ended them all.
+    notes = world.home / "processes"
+    eventually("the daemon has tidied up", lambda: not any(map(has_content, notes.glob("*"))))
+    deadline = time.monotonic() + 5
+    while (left := world.tool_processes()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not left, f"these outlived the restart: {left}"
+
+
+def has_content(path):
+    try:
+        return path.stat().st_size > 0
+    except FileNotFoundError:
+        return False
+
+
+def differing(one, other):
+    return sorted(name for name in one | other if one.get(name) != other.get(name))

@@ -1,0 +1,140 @@
+"""A mixed load in batches. After each, the daemon is at rest and has to be as it was before."""
+
+import os
+import shutil
+import statistics
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from crowd import Crowd
+from frontend import PATIENCE
+from model import HEAD
+from world import SEED, Case, report, size
+
+# In a shorter run, caches and the allocator are still filling, so memory proves nothing.
+MIN_SECONDS_FOR_MEMORY = 300
+MAX_GROWTH_MIB = 2
+
+
+class Soak(Case):
+    def test_memory_and_descriptors_stay_flat(self):
+        world, seconds = self.world, size("SOAK_SECONDS", 3, 1800)
+        world.model.raw["rubbish"] = [HEAD, b"data: {{{\n\n"].copy
+        world.start()
+        # These two stay throughout, as an editor and a dashboard do.
+        self.resident, watcher = world.session(), world.connect()
+        watcher.call("daemon/watch")
+        self.counts, self.bare = Counter(), None
+        samples, deadline = [], time.monotonic() + seconds
+        while time.monotonic() < deadline or len(samples) < 3:
+            try:
+                self.batch(f"{SEED} {len(samples)}")
+                samples.append(self.rest())
+            except Exception as error:
+                error.add_note(f"SEED={SEED}, batch {len(samples)}")
+                raise
+            for frontend in self.resident, watcher:
+                frontend.forget()
+        report(f"{len(samples)} batches in {seconds} s", self.counts)
+
+        # The first third is for warming up.
+        third = len(samples) // 3
+        thirds = [samples[:third], samples[third:-third], samples[-third:]]
+        medians = {
+            name: [round(statistics.median(sample[name] for sample in part), 1) for part in thirds]
+            for name in samples[0]
+        }
+        report("at rest, in each third", medians)
+        if seconds >= MIN_SECONDS_FOR_MEMORY:
+            self.assertLess(medians["MiB"][2] - medians["MiB"][1], MAX_GROWTH_MIB)
+            self.assertLessEqual(medians["threads"][2], medians["threads"][1] + 4)
+
+    def batch(self, seed):
+        with ThreadPoolExecutor(2) as threads:
+            work = [threads.submit(self.crowd, seed), threads.submit(self.errands)]
+            self.assert_works(self.resident)
+            # Else its context would grow, as it should.
+            self.resident.do("session/compact")
+            for counts in work:
+                self.counts += counts.result()
+
+    def crowd(self, seed):
+        crowd = Crowd(self.world, seed, members=2)
+        crowd.play(12)
+        return crowd.check()
+
+    def errands(self):
+        frontend = self.world.session(tools=["+background", "+search"])
+        for order in (
+            "bash seq 30000",
+            'call write {"path": "new/file", "content": "text"}',
+            'call search_content {"pattern": "text"}',
+            'call background {"command": "echo done"}',
+            'call bash {"command": "sleep 600", "timeout": 0.01}',
+        ):
+            self.assertEqual(frontend.run(order)["outcome"], "done")
+        self.assertEqual(frontend.run("raw rubbish")["outcome"], "failed")
+        frontend.do("session/shell", command="echo mine")
+        frontend.call("session/export", session=frontend.session, format="html")
+        frontend.call("session/list")
+        copy = self.world.connect()
+        self.assert_works(copy.join(copy.call("session/clone", session=frontend.session)))
+        return Counter({"runs done": 6, "runs failed": 1, "copies": 1})
+
+    def rest(self):
+        """Unloads the batch's sessions, clears their files away, and takes a sample."""
+        world, resident = self.world, self.resident
+        leaving = world.frontends[2:]
+        del world.frontends[2:]
+        for frontend in leaving:
+            if frontend.is_open:
+                frontend.do("session/detach")
+            frontend.close()
+        self.settle("loaded sessions", lambda: self.loaded() - {resident.session})
+        self.settle("processes", lambda: world.tool_processes() or self.children())
+        # The first batch opens what is opened once.
+        self.bare = self.bare or self.descriptors()
+        self.settle("descriptors", lambda: self.descriptors() - self.bare)
+        world.check()
+
+        folders = [*world.root.glob("project-*"), *world.home.glob("sessions/*")]
+        folders += [*world.home.glob("checkpoints/*/*"), world.home / "output"]
+        for folder in set(folders) - {Path(resident.snapshot["cwd"]), Path(resident.path).parent}:
+            shutil.rmtree(folder, ignore_errors=True)
+        return {
+            "MiB": world.memory("RssAnon") + world.memory("VmSwap"),
+            "descriptors": self.descriptors().total(),
+            "threads": len(os.listdir(f"/proc/{world.daemon.pid}/task")),
+        }
+
+    def settle(self, what, left):
+        deadline = time.monotonic() + PATIENCE
+        while found := left():
+            self.assertLess(time.monotonic(), deadline, f"{what} are left: {found}")
+            time.sleep(0.01)
+
+    def loaded(self):
+        return {each["sessionId"] for each in self.resident.call("daemon/status")["sessions"]}
+
+    def children(self):
+        """Zombies too."""
+        return [
+            pid
+            for task in Path(f"/proc/{self.world.daemon.pid}/task").iterdir()
+            for pid in unless_gone((task / "children").read_text).split()
+        ]
+
+    def descriptors(self):
+        """By kind, as in `socket`, or else by path."""
+        links = Path(f"/proc/{self.world.daemon.pid}/fd").iterdir()
+        targets = (str(unless_gone(link.readlink)) for link in links)
+        return Counter(target.split(":")[0] for target in targets if target)
+
+
+def unless_gone(read):
+    try:
+        return read()
+    except OSError:
+        return ""
