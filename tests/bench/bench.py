@@ -17,6 +17,7 @@ import fcntl
 import itertools
 import json
 import os
+import signal
 import socket
 import struct
 import sys
@@ -83,6 +84,8 @@ def main() -> int:
         parser.error(str(error))
 
     isolate_network(args.unshared)
+    # Unwind, so that no detached daemon or scratch folder is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     load_before = os.getloadavg()[0]
     names = dict.fromkeys(name for given in args.workloads for name in GROUPS.get(given, [given]))
     cells = [

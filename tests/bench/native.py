@@ -19,6 +19,7 @@ from sample import Failure, Scratch, require
 from clients import REPLY_TIMEOUT_S, JsonRpcClient
 
 RUN_END = b'"type":"run_end"'
+REFUSAL = b'"error":{"code":'
 
 
 class StdioClient(JsonRpcClient):
@@ -79,6 +80,7 @@ class Connection:
         self.socket.settimeout(REPLY_TIMEOUT_S)
         self.socket.connect(str(path))
         self.received = bytearray()
+        self._last_id = 0
 
     def __enter__(self) -> Self:
         return self
@@ -87,7 +89,8 @@ class Connection:
         self.socket.close()
 
     def send(self, method: str, **params: object) -> None:
-        request = {"jsonrpc": "2.0", "id": "call", "method": method, "params": params}
+        self._last_id += 1
+        request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
         self.socket.sendall(json.dumps(request).encode() + b"\n")
 
     def call(self, method: str, **params: object) -> Json:
@@ -97,7 +100,7 @@ class Connection:
             while b"\n" not in self.received:
                 self.read()
             line, _, self.received = self.received.partition(b"\n")
-            if (reply := json.loads(line)).get("id") == "call":
+            if (reply := json.loads(line)).get("id") == self._last_id:
                 require("result" in reply, f"{method}: {reply.get('error')}")
                 result: Json = reply["result"]
                 return result
@@ -112,6 +115,9 @@ class Connection:
         if not data:
             raise Failure(f"the daemon hung up after {bytes(self.received[-300:])!r}")
         self.received += data
+        # The reply to a prompt comes first. After a refusal, no `run_end` would follow.
+        if REFUSAL in self.received[:100]:
+            raise Failure(f"the daemon refused: {self.received[:500].decode(errors='replace')}")
         return self.received.find(RUN_END, start) >= 0
 
 

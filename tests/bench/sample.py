@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -37,6 +38,12 @@ class Scratch:
         for folder in (self.home, self.project, self.tmp):
             folder.mkdir()
         return self
+
+    def prune(self) -> None:
+        """Remove the innermost folders in parallel: a disk that discards waits for each file."""
+        innermost = [folder for folder, below, _ in os.walk(self.root) if not below]
+        with ThreadPoolExecutor(32) as pool:
+            pool.map(shutil.rmtree, innermost)
 
     def environment(self) -> dict[str, str]:
         """Inherit nothing, so that no key, proxy or personal setting reaches an agent."""

@@ -46,6 +46,7 @@ class Cell:
                 # The built-in errors come from protocol records or requests of the wrong shape.
                 self.failure = str(error) if isinstance(error, Failure) else repr(error)
                 self.samples.clear()
+            scratch.prune()
         elapsed = time.monotonic() - started
         self.seconds += elapsed
         outcome = self.failure or "ok"

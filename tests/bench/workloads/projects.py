@@ -30,8 +30,9 @@ SEARCHES = 7  # Of each pattern.
 def repository(agent: Agentd, scratch: Scratch) -> Sample:
     """Two runs of commands that only read and then of commands that each change a file."""
     fill(scratch.project, REPOSITORY_FILES, small_file)
-    for command in ("init", "add --all", "commit --quiet --message=Start"):
-        git(scratch, *command.split())
+    git(scratch, "init")
+    git(scratch, "-c", "core.bigFileThreshold=1", "add", "--all")  # Into one pack, as in a clone.
+    git(scratch, "commit", "--quiet", "--message=Start")
     os.sync()
     turns = 2 * REPOSITORY_TURNS
     script, outputs, changed = [], [], {}
@@ -166,7 +167,7 @@ def git(scratch: Scratch, *arguments: str) -> str:
             argv, cwd=scratch.project, env=scratch.environment(), stderr=subprocess.PIPE, text=True
         )
     except (OSError, subprocess.CalledProcessError) as error:
-        raise Failure(f"git {arguments[0]}: {error}") from None
+        raise Failure(str(error)) from None
 
 
 def require_checkpoints(agent: Agentd, scratch: Scratch, runs: int) -> None:
