@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 
-# Only a hang uses it up, so it can be generous enough for a loaded machine.
+# In seconds. Only a hang uses it up, so it can be generous enough for a loaded machine.
 PATIENCE = int(os.environ.get("PATIENCE", 90))
 _tags = itertools.count()
 

@@ -32,7 +32,8 @@ class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.invalid, self.latest, self.raw = [], None, {}
+        self.invalid, self.raw = [], {}
+        self.latest = self.key = None
         self.release = threading.Event()
         self._calls = itertools.count()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -46,7 +47,7 @@ class Model(ThreadingHTTPServer):
         messages = request["messages"]
         self.invalid += problems(messages)
         if text_of(messages[0]).startswith("You write the handover"):
-            return reply(words(15))
+            return reply(words(25))
         self.latest = request
         orders = ORDER.findall(text_of(messages[-1])) if messages[-1]["role"] == "user" else []
         match orders[-1] if orders else ("say", ""):
@@ -95,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length)
         if len(body) < length:  # The daemon was killed, or the run aborted.
             return
+        self.server.key = self.headers["Authorization"]
         for piece in self.server.answer(json.loads(body)):
             if piece is STALL:
                 self.rfile.read()

@@ -1,9 +1,9 @@
 """Files as people and Windows save them have the same effect as clean ones."""
 
+import itertools
 import json
 from pathlib import Path
 
-from frontend import eventually
 from world import Case
 
 WORDS = "naïve 日本語 🦀"
@@ -71,12 +71,14 @@ class Encodings(Case):
 
         def observe():
             self.world.restart()  # Or the last good version would stand in.
-            frontend = self.world.connect()
-            reports = "config/show", "models/list", "verify/show", "mcp/list"
-            return [frontend.call(report, cwd=str(self.project)) for report in reports]
+            frontend, model = self.world.session(self.project), self.world.model
+            self.assert_works(frontend)
+            names = "config/show", "verify/show", "mcp/list"
+            reports = [frontend.call(name, cwd=str(self.project)) for name in names]
+            return reports, model.latest["model"], model.key, frontend.seen("notice")
 
         texts = {path: pretty(value) for path, value in files.items()}
-        signs = "mock/second", "auth.json", "spare", f"# {WORDS}", f"checked {WORDS}"
+        signs = "mock/second", "Bearer not-a-real-key", "spare", f"# {WORDS}", f"checked {WORDS}"
         self.assert_alike(JSON, texts, observe, *signs)
 
     def test_instructions_skills_and_templates(self):
@@ -104,15 +106,22 @@ class Encodings(Case):
         files = {file: pretty({"goal": WORDS, "tasks": [task]})}
         files[self.project / "NOTES.md"] = f"A seed of {WORDS}\n"
 
+        self.world.configure(checkpoints={"enabled": False})
+        frontend.call("daemon/watch")
+        numbers = itertools.count()
+
         def observe():
-            params = {"file": str(file), "cwd": str(self.project), "fresh": True}
-            submitted = frontend.call("job/run", **params)
+            own = file.rename(file.with_stem(f"job{next(numbers)}"))  # One file is one job.
+            submitted = frontend.call("job/run", file=str(own), cwd=str(self.project))
+            id = submitted["job"]["jobId"]
 
             def ended():
-                job = frontend.call("job/status", job=submitted["job"]["jobId"])
-                return job["status"] != "running" and job
+                news = (message.get("params", {}) for message in frontend.heard)
+                return [
+                    job for job in news if job.get("jobId") == id and job["status"] != "running"
+                ]
 
-            job = eventually("the job ends", ended)
+            job = frontend.wait("the job's end", ended)[0]
             first = self.world.model.latest["messages"][1]
             return job["status"], job["goal"], first, submitted["warnings"]
 

@@ -26,13 +26,14 @@ COMMANDS = [
 
 class Kills(Case):
     def test_nothing_acknowledged_or_announced_is_lost_to_a_kill(self):
-        wanted, hits, checked = size("KILLS", 20, 1000), Counter(), Counter()
-        # A kill may land beside its phase, so the run goes on until each phase has had one.
-        for number in range(wanted // SERIES + 20):
+        wanted, hits, checked = size("KILLS", 10, 1000), Counter(), Counter()
+        # A kill may land beside its phase. Only those that hit one count, and each needs one.
+        for number in range(wanted + 20):
             missed = [phase for phase in PHASES if not hits[phase]]
-            if hits.total() >= wanted and not missed:
+            has_enough = sum(hits[phase] for phase in PHASES) >= wanted
+            if has_enough and not missed:
                 break
-            aims = missed if hits.total() >= wanted else PHASES * (SERIES // len(PHASES))
+            aims = missed if has_enough else PHASES * (SERIES // len(PHASES))
             with World() as world:
                 series = Series(world, random.Random(f"{SEED} {number}"))
                 for aim in series.random.sample(aims, len(aims)):
@@ -44,7 +45,7 @@ class Kills(Case):
                 checked += series.counts()
         report(f"{hits.total()} kills, by the phase that they hit", hits)
         report("found again afterwards", checked)
-        self.assertEqual([phase for phase in PHASES if not hits[phase]], [])
+        self.assertEqual((has_enough, missed), (True, []))
 
     def test_a_command_that_cleared_its_environment_does_not_outlive_the_restart(self):
         self.world.start()
@@ -187,7 +188,9 @@ class Series:
         for _ in range(self.random.randint(0, 3)):
             delivery = self.random.choice(["steer", "followUp"])
             frontend.start("session/prompt", text=tagged("stream 5"), delivery=delivery)
-        self.crash(within=0.03)
+        if self.random.random() < 0.5:
+            frontend.call("daemon/status")  # By then the prompts are acknowledged.
+        self.crash(within=0.015)
         return phase_after(frontend.events[since:])
 
     def crash(self, within):

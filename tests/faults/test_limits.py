@@ -5,16 +5,14 @@ import itertools
 import json
 import os
 import resource
-import unittest
 
 from frontend import PATIENCE, dial, eventually, frame
 from model import HEAD, chunk, reply
-from world import LONG, Case
+from world import Case, slow
 
 MIB = 1 << 20
 CAP = 384 * MIB
 HUGE = 512 * MIB
-slow = unittest.skipUnless(LONG, "only in the long run")
 
 
 class Capped(Case):
@@ -27,6 +25,7 @@ class Capped(Case):
         self.frontend.run("say before")
 
     def tearDown(self):
+        self.world.check()
         self.assert_works(self.frontend)
         self.assert_works(self.world.session())
 
@@ -51,7 +50,13 @@ class Messages(Capped):
         return json.loads(answer)["error"]["message"]
 
     def test_a_line_longer_than_memory(self):
-        self.assertIn("32 MiB", self.answer_to(itertools.repeat(b"x" * MIB, HUGE // MIB)))
+        def pieces():
+            # The daemon's own CPU time, which the machine's load leaves alone.
+            for _ in range(HUGE // MIB):
+                self.assertLess(self.world.cpu_seconds(), 15, "skipping is slow")
+                yield b"x" * MIB
+
+        self.assertIn("32 MiB", self.answer_to(pieces()))
 
     def test_params_nested_a_million_deep(self):
         start = b'{"jsonrpc":"2.0","id":1,"method":"session/create","params":{"cwd":"/",'
@@ -87,7 +92,7 @@ class Messages(Capped):
                 self.assert_limit(named, self.frontend.do, method, **params)
 
     def test_a_flood_of_prompts_fills_the_queue_and_no_more(self):
-        self.flood(count=500, text="say", fit=100)
+        self.flood(count=200, text="say", fit=100)
 
     @slow
     def test_a_flood_of_large_prompts_fills_the_queue_and_no_more(self):

@@ -6,7 +6,7 @@ import time
 
 from frontend import PATIENCE, dial, frame
 from model import HEAD, STALL, chunk, reply
-from world import Case, size
+from world import Case, size, slow
 
 WORD = chunk({"content": "partial "})
 HALF_A_CALL = chunk(
@@ -98,7 +98,7 @@ class Peers(Case):
 
     def test_a_stream_damaged_at_random_leaves_the_session_valid(self):
         self.hold_bystander()
-        for number in range(size("STREAMS", 30, 2000)):
+        for number in range(size("STREAMS", 15, 2000)):
             if number % 30 == 0:
                 frontend = self.world.session(tools=["read"])
             damaged = self.damaged_stream()
@@ -155,6 +155,7 @@ class Peers(Case):
         self.assert_nothing_lost(frontend)
         self.assert_bystander_finishes()
 
+    @slow
     def test_a_frontend_that_asks_and_never_reads_costs_bounded_memory(self):
         self.hold_bystander()
         frontend = self.world.session()

@@ -19,6 +19,7 @@ from stored import Stored
 AGENTD = Path(os.environ["AGENTD_BIN"]).resolve() / "agentd"
 SEED = os.environ["SEED"]
 LONG = "FAULTS_LONG" in os.environ
+slow = unittest.skipUnless(LONG, "only in the long run")
 SETTINGS = {
     "retry": {"maxRetries": 1, "baseDelayMs": 1},
     "compaction": {"keepRecentTokens": 10},
@@ -138,6 +139,10 @@ class World:
         """A line of the daemon's status in `/proc`, in MiB."""
         status = Path(f"/proc/{self.daemon.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.daemon.pid}/stat").read_text().rsplit(") ", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def _is_listening(self):
         assert self.daemon.poll() is None, f"the daemon did not start: {self.log.read_text()}"
