@@ -22,8 +22,11 @@ class Stored:
             assert parent is None or parent in self.by_id, f"its parent is missing: {entry}"
             self.by_id[entry["id"]] = entry
 
-    def branch(self):
-        branch = self.entries[-1:]
+    def outline(self, leaf):
+        return [role(e) or e.get("customType") or e["type"] for e in self.branch(leaf)[-12:]]
+
+    def branch(self, leaf=None):
+        branch = [leaf] if leaf else self.entries[-1:]
         while branch and branch[-1]["parentId"]:
             branch.append(self.by_id[branch[-1]["parentId"]])
         return branch[::-1]
@@ -53,7 +56,7 @@ class Stored:
                 calls -= {call}
                 unanswered.discard(call)
             elif role(entry) in ("user", "assistant"):
-                assert not calls, f"{entry['id']} follows {set(calls)}, which have no result"
+                assert not calls, f"{set(calls)} have no result in {self.outline(entry)}"
                 calls = calls_of(entry["message"])
                 unanswered |= calls
             waiting[entry["id"]] = calls

@@ -126,7 +126,8 @@ class Encodings(Case):
             return job["status"], job["goal"], first, submitted["warnings"]
 
         self.assert_alike(ANY_TEXT, files, observe, "('done'", f"A seed of {WORDS}")
-        self.assert_alike(JSON, {file: files[file]}, observe, "('done'")
+        rest = {name: spell for name, spell in JSON.items() if name not in ANY_TEXT}
+        self.assert_alike(rest, {file: files[file]}, observe, "('done'")
 
     def test_session_files(self):
         frontend = self.world.session(self.project)

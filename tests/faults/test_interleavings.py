@@ -27,3 +27,19 @@ class Interleavings(Case):
             self.world.hang_up()
         report(f"3 frontends, {STEPS} steps each", counts)
         self.assertEqual([kind for kind in KINDS if not counts[kind]], [])
+
+    def test_calls_left_open_by_a_move_get_results_whatever_comes_next(self):
+        self.world.start()
+        for following in "prompt", "summary", "compaction", "command":
+            with self.subTest(following):
+                frontend = self.world.session()
+                frontend.run("stream 20")
+                frontend.run("bash true")
+                calls = self.world.stored(frontend).with_role("assistant")[1]["id"]
+                frontend.do("session/goto", entry=calls, summarize=following == "summary")
+                if following == "compaction":
+                    frontend.do("session/compact")
+                if following == "command":
+                    frontend.do("session/shell", command="true")
+                self.assert_works(frontend)
+                self.assert_nothing_lost(frontend)

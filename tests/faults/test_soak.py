@@ -112,7 +112,7 @@ class Soak(Case):
     def settle(self, what, left):
         deadline = time.monotonic() + PATIENCE
         while found := left():
-            self.assertLess(time.monotonic(), deadline, f"{what} are left: {found}")
+            assert time.monotonic() < deadline, f"{what} are left: {found}"
             time.sleep(0.01)
 
     def loaded(self):

@@ -171,19 +171,20 @@ class FailedWrites(Hardship):
         frontend.run("say first")
         start = os.path.getsize(frontend.path)
         self.assertEqual(self.work(frontend), [])
-        # The later half of this length is the summary, whose size varies.
-        length = (os.path.getsize(frontend.path) - start) * 3 // 4
-        steps = size("WRITES", 12, 300)
+        length = os.path.getsize(frontend.path) - start
+        steps, failures = size("WRITES", 12, 300), 0
         for step in range(steps):
             room = int((step + self.random.random()) * length / steps)
             self.limit(os.path.getsize(frontend.path) + room)
             errors = self.work(frontend)
             self.limit(resource.RLIM_INFINITY)
-            self.assertTrue(errors, f"with room for {room} bytes, no failure was reported")
+            failures += bool(errors)
             for error in errors:
                 self.assert_names(error, "File too large", frontend.path)
             self.assert_works(frontend)
             self.assert_nothing_lost(frontend)
+        # The length varies with what was queued, so the last steps may have room for it all.
+        self.assertGreater(failures, steps // 2)
         self.assert_recovers(frontend)
 
 
