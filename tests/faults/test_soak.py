@@ -13,8 +13,9 @@ from frontend import PATIENCE
 from model import HEAD
 from world import SEED, Case, report, size
 
-# In a shorter run, caches and the allocator are still filling, so memory proves nothing.
-MIN_SECONDS_FOR_MEMORY = 300
+# The daemon remembers 1,024 unloaded sessions, which takes minutes to fill. Until that fits in the
+# first third of the run, growth proves nothing.
+MIN_SECONDS_FOR_MEMORY = 1200
 MAX_GROWTH_MIB = 2
 
 
@@ -46,8 +47,9 @@ class Soak(Case):
             name: [round(statistics.median(sample[name] for sample in part), 1) for part in thirds]
             for name in samples[0]
         }
-        report("at rest, in each third", medians)
-        if seconds >= MIN_SECONDS_FOR_MEMORY:
+        is_long = seconds >= MIN_SECONDS_FOR_MEMORY
+        report("at rest, by thirds" + ("" if is_long else " (too short to judge memory)"), medians)
+        if is_long:
             self.assertLess(medians["MiB"][2] - medians["MiB"][1], MAX_GROWTH_MIB)
             self.assertLessEqual(medians["threads"][2], medians["threads"][1] + 4)
 
