@@ -117,7 +117,7 @@ class Connection:
         self.received += data
         # The reply to a prompt comes first. After a refusal, no `run_end` would follow.
         if REFUSAL in self.received[:100]:
-            raise Failure(f"the daemon refused: {self.received[:500].decode(errors='replace')}")
+            raise Failure(self.received.splitlines()[0].decode(errors="replace"))
         return self.received.find(RUN_END, start) >= 0
 
 
