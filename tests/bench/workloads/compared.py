@@ -163,7 +163,7 @@ def resume(agent: PiFormatAgent, scratch: Scratch, scale: int = 1) -> Sample:
         with agent.launch_to_resume(scratch, path) as client:
             client.initialize()
             client.resume_session(session)
-            ask(client, session)
+            turn = ask(client, session)
             peak = client.tree.peak_rss_mib()
 
     request = model.requests[-1]
@@ -175,6 +175,7 @@ def resume(agent: PiFormatAgent, scratch: Scratch, scale: int = 1) -> Sample:
     return {
         "file_mb": file_mb,
         "request_ms": ms(request.received - client.spawned),
+        "answer_ms": ms(turn.finished - client.spawned),
         "peak_rss_mib": peak,
     }
 

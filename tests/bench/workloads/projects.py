@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import subprocess
 import time
@@ -15,6 +16,7 @@ from mock_model import Message, ToolCall
 from native import Standalone
 from sample import Failure, Sample, Scratch, ms, require
 
+from .compared import bare_spawn_ms
 from .transcripts import loop_step
 from .workload import ANSWER, Workload, ask, gaps_ms, open_session, require_outputs, serving
 
@@ -35,12 +37,13 @@ def repository(agent: Agentd, scratch: Scratch) -> Sample:
     git(scratch, "commit", "--quiet", "--message=Start")
     os.sync()
     turns = 2 * REPOSITORY_TURNS
-    script, outputs, changed = [], [], {}
+    script, commands, outputs, changed = [], [], [], {}
     for turn in range(2 * turns):
         command, output = loop_step(turn)
         if turn % turns >= REPOSITORY_TURNS:
             changed[name := file_name(turn * 97)] = output
             command += f" | tee {name}"
+        commands.append(command)
         outputs.append(output)
         script.append(Message(tool_calls=[agent.shell_call(command)]))
         if (turn + 1) % turns == 0:
@@ -70,7 +73,12 @@ def repository(agent: Agentd, scratch: Scratch) -> Sample:
         for name in git(scratch, "diff", "--name-only").split()
     }
     require(on_disk == changed, "the repository does not hold exactly the scripted changes")
-    return sample
+    enter = f"cd {shlex.quote(str(scratch.project))}; "
+    floors = [bare_spawn_ms(enter + command, scratch) for command in commands[turns:]]
+    return sample | {
+        "reading_floor_ms": median(floors[:REPOSITORY_TURNS]),
+        "changing_floor_ms": median(floors[REPOSITORY_TURNS:]),
+    }
 
 
 def checkpoint(agent: Agentd, scratch: Scratch) -> Sample:
@@ -190,7 +198,9 @@ WORKLOADS = {
             "second_change_ms": "Second run: gap of its first change (ms)",
             "second_end_ms": "Second run: last reply to its end (ms)",
             "reading_gap_ms": "Second run: gap per turn that only reads (ms)",
+            "reading_floor_ms": "… and its bare `bash -c` (ms)",
             "changing_gap_ms": "Second run: gap per turn that changes a file (ms)",
+            "changing_floor_ms": "… and its bare `bash -c` (ms)",
             "peak_rss_mib": "Peak RSS (MiB)",
         },
         Agentd,

@@ -69,6 +69,6 @@ WORKLOADS = {
     "resume10": tenfold(
         compared.resume,
         f"Resume {compared.STORED_ENTRIES * SCALE:,} entries",
-        compared.WORKLOADS["resume"].labels,
+        compared.WORKLOADS["resume"].labels | {"answer_ms": "Spawn to finished answer (ms)"},
     ),
 }
