@@ -197,8 +197,9 @@ pub struct CallHook {
     pub by_subagent: bool,
 }
 
+/// Any other key is an error, and so blocks the call: it may be a misspelt `block`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct CallChange {
     /// The call does not run, and the model is given this reason.
     #[serde(skip_serializing_if = "Option::is_none")]

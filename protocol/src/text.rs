@@ -43,3 +43,21 @@ pub fn extend_preview(preview: &mut String, more: &str) {
     preview.push_str(more);
     preview.drain(..preview.ceil_char_boundary(preview.len().saturating_sub(BYTES)));
 }
+
+/// Bytes as people save them, as text with LF endings: UTF-8, UTF-16 with its BOM, or the
+/// Windows-1252 of older editors.
+pub fn decode(bytes: &[u8]) -> String {
+    let is_legacy = bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
+    let encoding = if is_legacy { encoding_rs::WINDOWS_1252 } else { encoding_rs::UTF_8 };
+    encoding.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Up to `limit` bytes of a file, decoded, and whether that was all of it.
+pub fn read_text(path: &std::path::Path, limit: u64) -> std::io::Result<(String, bool)> {
+    use std::io::{Error, Read};
+    let about = Some(path.metadata()?).filter(std::fs::Metadata::is_file);
+    let length = about.ok_or_else(|| Error::other("it is not a regular file"))?.len();
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok((decode(&bytes), length <= limit))
+}

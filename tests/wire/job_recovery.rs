@@ -265,3 +265,38 @@ fn the_first_format_of_a_job_resumes_and_a_damaged_or_later_one_is_left_alone() 
         assert_eq!(fs::read_to_string(folder.join("progress.json")).unwrap(), content);
     }
 }
+
+#[test]
+fn a_check_that_was_broken_just_before_a_crash_does_not_count() {
+    let ((reply, _gate), bash) = (held(), |command| ("bash", json!({ "command": command })));
+    let work = [
+        Reply::calls(&[bash("touch t1"), mark("t1", "done")]),
+        Reply::calls(&[bash("rm t1")]),
+        reply,
+    ];
+    let world = World::new(work.into_iter().chain(diligent(1))).job(job_of(1));
+    let daemon = world.serve();
+    let id = detach(&world, &["job.json"]);
+    world.model.request(2);
+    daemon.crash();
+    let _daemon = world.serve();
+    assert_eq!(standings(&until_status(&world, &id, "done")), ["t1 done checked"]);
+    assert_eq!(world.tasks_begun(), ["t1", "t1"]);
+}
+
+#[test]
+fn a_recovered_job_whose_check_is_not_found_pauses_at_no_cost_in_attempts() {
+    let (reply, _gate) = held();
+    let job = json!({ "goal": "g", "tasks": [{ "id": "t1", "description": "d", "verify": "only-in-a-venv" }] });
+    let world = World::new([reply].into_iter().chain(diligent(1))).job(job);
+    let daemon = world.serve();
+    let id = detach(&world, &["job.json"]);
+    world.model.request(0);
+    daemon.crash();
+    let _daemon = world.serve();
+    let job = until_status(&world, &id, "paused");
+    assert_eq!(
+        (&job["cause"], &job["tasks"][0]["attempts"]),
+        (&json!("environment"), &Value::Null)
+    );
+}

@@ -239,7 +239,7 @@ fn each_finished_task_is_one_commit_and_a_blocked_ones_changes_are_stashed() {
     assert_eq!(world.git(&["stash", "show", "--name-only"]), "half\n");
     assert_has(
         &finished.stdout,
-        &[&world.git(&["rev-parse", "--short=10", "HEAD"]).trim(), "git stash list"],
+        &[world.git(&["rev-parse", "--short=10", "HEAD"]).trim(), "git stash list"],
     );
 }
 
@@ -365,4 +365,51 @@ fn the_task_in_hand_is_given_to_each_new_session_until_it_is_closed() {
         (world.model.transcript(5).len(), world.model.tools(5).contains(&"progress".into())),
         (1, false)
     );
+}
+
+#[test]
+fn a_finished_task_that_has_changed_is_not_passed_off_as_done() {
+    let world = World::new(diligent(2)).job(job_of(1));
+    assert_eq!(world.run_job(&[]).code, Some(0));
+    let world = world
+        .job(json!({ "goal": "another", "tasks": [{ "id": "t1", "description": "other work" }] }));
+    let refused = world.run_job(&[]);
+    assert_eq!(refused.code, Some(2));
+    assert_has(&refused.stderr, &["--fresh"]);
+    assert_eq!(world.run_job(&["--update"]).code, Some(0));
+    assert_eq!(world.tasks_begun(), ["t1", "t1"]);
+}
+
+#[test]
+fn more_work_for_a_finished_job_does_not_take_the_users_changes() {
+    let world = World::new(diligent(1)).in_git().job(job_of(1));
+    assert_eq!(world.run_job(&["--commit"]).code, Some(0));
+    let world = world.file("scratch.env", "mine");
+    assert_eq!(world.run_job(&[]).code, Some(0));
+    assert_has(&world.job(job_of(2)).run_job(&[]).stderr, &["commit or stash", "scratch.env"]);
+
+    let unborn = World::new([]).job(job_of(1));
+    write(unborn.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+    unborn.git(&["init", "-q"]);
+    assert_has(&unborn.run_job(&["--commit"]).stderr, &["needs a first commit"]);
+}
+
+#[test]
+fn a_part_is_not_held_to_the_check_of_the_whole() {
+    let split =
+        ("mark_task", json!({ "id": "t1", "status": "split", "parts": ["one half", "the other"] }));
+    let job = json!({ "goal": "g", "verify": "test -f t1.2", "tasks": [{ "id": "t1", "description": "d" }] });
+    let world = World::new(session(&[split]).into_iter().chain(diligent(3))).job(job);
+    assert_eq!(world.run_job(&[]).code, Some(0));
+    assert_eq!(standings(&world.job_status()), ["t1.1 done", "t1.2 done", "t1 done checked"]);
+}
+
+#[test]
+fn an_extension_that_does_not_load_pauses_the_job_until_it_is_left_out() {
+    let world = World::new(diligent(1)).job(job_of(1)).file("named.sh", "#!/bin/sh\n");
+    write(world.home.join("extensions/guard.sh"), "#!/bin/sh\necho no library >&2\n");
+    assert_has(&world.run_job(&[]).stdout, &["paused", "guard.sh did not load", "no library"]);
+    assert_has(&world.run_job(&["-e", "named.sh"]).stdout, &["named.sh did not load"]);
+    assert_eq!(world.model.count(), 0);
+    assert_eq!(world.run_job(&["--no-extensions"]).code, Some(0));
 }

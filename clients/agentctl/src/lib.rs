@@ -28,14 +28,26 @@ use agentd_protocol::{ErrorKind, InitializeParams, Outcome};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
-pub use self::setup::cli::Choices;
 use self::{
     cli::{Cli, Command, DaemonCommand},
     terminal::{note, print},
 };
 
+/// What `agentd` and `agentd-fleet` share with this program. None of it is a stable interface.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::{
+        job::cli::{JobTerms, seconds},
+        render::word,
+        setup::cli::Choices,
+        table::table,
+        terminal::{json, one_line, print, visible},
+    };
+}
+
+#[doc(hidden)]
 #[derive(Clone, Copy, PartialEq)]
-enum Exit {
+pub enum Exit {
     Done = 0,
     Failed = 1,
     Usage = 2,

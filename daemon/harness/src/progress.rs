@@ -70,7 +70,7 @@ impl Progress {
         {
             return Err(io::Error::other("progress/current.md is over 1 MiB; shorten it"));
         }
-        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+        let text = agentd_protocol::text::decode(&bytes);
         Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty() && text != EMPTY.trim()))
     }
 

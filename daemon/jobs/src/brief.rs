@@ -3,7 +3,7 @@
 
 use agentd_protocol::{Job, Task, TaskStatus};
 
-use crate::{fenced, headline, next::turns, project::check_of};
+use crate::{fenced, headline, next::turns, project::check_of, set_aside};
 
 /// How many tasks are listed on each side of the one in hand.
 const NEIGHBOURS: usize = 20;
@@ -33,6 +33,9 @@ pub(crate) fn brief(job: &Job, task: &Task, notes: &str, commits: bool) -> Strin
     if task.session_id.is_some() {
         parts.push("An earlier session did not finish it. Look for what that one has changed before you start.".into());
     }
+    let aside = set_aside(id, "");
+    let aside = job.warnings.iter().rfind(|warning| warning.starts_with(&aside[..aside.len() - 1]));
+    parts.extend(aside.map(|warning| format!("From that session, {warning}.")));
     parts.extend(
         task.reason.as_ref().map(|reason| format!("It was blocked:\n\n{}", fenced(reason))),
     );

@@ -3,7 +3,7 @@
 use agentd_protocol::{json::is_default, *};
 use serde::{Deserialize, Serialize};
 
-use crate::{backlog::Backlog, file::MAX_TASKS, headline, next::attempts};
+use crate::{backlog::Backlog, file::MAX_TASKS, headline, next::attempts, runner::LOST_ENV};
 
 pub(crate) const VERSION: u32 = 1;
 const MAX_WARNINGS: usize = 50;
@@ -28,6 +28,9 @@ pub struct Checkpoint {
     /// In seconds, or 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resume_after: u32,
+    /// The task in hand has passed its check, but its session may have changed files since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) unconfirmed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) backlog: Option<Backlog>,
 }
@@ -53,6 +56,13 @@ impl Checkpoint {
             matches!(cause, PauseCause::Quota | PauseCause::Outage) && self.resume_after > 0;
         self.job.resume_at = may_pass.then(|| now_ms() + u64::from(self.resume_after) * 1000);
         self.job.cause = Some(cause);
+    }
+
+    pub(crate) fn pause_for_path(&mut self) {
+        self.pause(
+            PauseCause::Environment,
+            format!("a program of the check was not found. {LOST_ENV}"),
+        );
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -104,7 +114,7 @@ impl Checkpoint {
     }
 
     pub(crate) fn settle(&mut self, status: TaskStatus, checked: bool, reason: Option<String>) {
-        self.job.spent.restarts = 0;
+        (self.job.spent.restarts, self.unconfirmed) = (0, checked);
         self.change_task(|task| {
             (task.status, task.checked, task.reason) = (status, checked, reason);
             task.failure.take_if(|_| status == TaskStatus::Done);
@@ -112,6 +122,7 @@ impl Checkpoint {
     }
 
     pub(crate) fn fail_check(&mut self, output: String) {
+        self.unconfirmed = false;
         self.change_task(|task| {
             (task.status, task.checked, task.reason, task.failure) =
                 (TaskStatus::Pending, false, None, Some(output));

@@ -14,13 +14,14 @@ use agentd_protocol::{
     json::to_value,
     now_ms,
     socket::{append_privately, create_private_folder},
+    text::read_text,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{Checkpoint, Site, blocking, checkpoint::VERSION, file::read_text, notes};
+use crate::{Checkpoint, Site, blocking, checkpoint::VERSION, notes};
 
 const PROGRESS: &str = "progress.json";
 const NOTES: &str = "NOTES.md";

@@ -2,8 +2,7 @@
 
 use std::{
     collections::HashSet,
-    fs::File,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +10,7 @@ use agentd_protocol::{
     Error, ErrorKind, JobLimits, Task, TaskStatus,
     json::null_as_default,
     socket::digest,
-    text::{clip, nearest},
+    text::{clip, nearest, read_text},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -244,20 +243,6 @@ pub(crate) fn check_order(tasks: &[Task]) -> Result<(), String> {
 
 pub(crate) fn filled(text: &Option<String>) -> Option<String> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
-}
-
-/// Up to `limit` bytes with LF endings, and whether that was all.
-pub(crate) fn read_text(path: &Path, limit: u64) -> io::Result<(String, bool)> {
-    let about = Some(path.metadata()?).filter(std::fs::Metadata::is_file);
-    let length = about.ok_or(io::Error::other("it is not a regular file"))?.len();
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    let text = match encoding_rs::UTF_8.decode(&bytes) {
-        // As older Windows editors save accents.
-        (_, _, true) if length <= limit => encoding_rs::WINDOWS_1252.decode(&bytes).0,
-        (text, ..) => text,
-    };
-    Ok((text.replace("\r\n", "\n"), length <= limit))
 }
 
 /// An error starts with what follows the file's name.

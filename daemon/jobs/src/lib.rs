@@ -29,7 +29,7 @@ pub use self::{
     next::{Step, next},
     report::{activity, report},
     runner::Runner,
-    submit::{Filing, submit},
+    submit::{Filing, storable, submit},
     supervisor::Supervisor,
 };
 
@@ -45,6 +45,18 @@ pub trait Site: Send + Sync {
 
     /// After each checkpoint.
     fn announce(&self, state: JobState);
+}
+
+/// A name as a part of a job's id.
+pub fn slug(name: &str) -> String {
+    let plain: String =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(24).collect();
+    Some(plain.trim_matches('-')).filter(|plain| !plain.is_empty()).unwrap_or("job").into()
+}
+
+/// The warning that says where a blocked task's changes are. A later session of the task gets it too.
+pub fn set_aside(task_id: &str, command: &str) -> String {
+    format!("the changes of the blocked task {task_id} are in `{command}`")
 }
 
 async fn blocking<T: Send + 'static>(

@@ -28,9 +28,19 @@ pub(crate) struct Project {
 
 pub(crate) enum Checked {
     Passed,
-    Failed(String),
-    /// And why.
-    NotRun(String),
+    Failed {
+        output: String,
+        code: Option<i32>,
+    },
+    NoCheck,
+    /// The check was only detected, and this program of it is not there.
+    NotInstalled(String),
+}
+
+impl Checked {
+    pub fn lacks_program(&self) -> bool {
+        matches!(self, Self::NotInstalled(_) | Self::Failed { code: Some(NOT_FOUND), .. })
+    }
 }
 
 impl Project {
@@ -49,16 +59,26 @@ impl Project {
         Ok(Self { client, session_id, own: own.collect() })
     }
 
-    /// Work that a job has begun without commits goes into the next task's.
-    pub async fn ensure_clean(self, is_new: bool) -> Result<(), Error> {
+    pub async fn check(
+        self,
+        command: Option<Check>,
+        timeout_ms: Option<u32>,
+    ) -> Result<Checked, Error> {
+        let checked = check(&self.client, &self.session_id, command, timeout_ms).await;
+        self.client.detach(&self.session_id).await.and(checked)
+    }
+
+    /// In a job that is under way, changes are its unfinished work and go into the next task's commit.
+    pub async fn ensure_clean(self, is_under_way: bool) -> Result<(), Error> {
         let command = format!(
-            "git var GIT_COMMITTER_IDENT >/dev/null && git status --porcelain -- :/ {}",
+            "git var GIT_COMMITTER_IDENT >/dev/null && git status --porcelain -- :/ {} && \
+             {{ git rev-parse -q --verify HEAD >/dev/null || ! echo 'the repository needs a first commit'; }}",
             self.paths("exclude,")
         );
         match self.git(command).await {
-            Ok(changes) if changes.is_empty() || !is_new => Ok(()),
+            Ok(changes) if changes.is_empty() || is_under_way => Ok(()),
             Ok(changes) => Err(invalid(format!(
-                "these changes would go into the first task's commit; commit or stash them first:\n{changes}"
+                "these changes would go into the next task's commit; commit or stash them first:\n{changes}"
             ))),
             Err(error) => Err(invalid(format!("the job cannot make commits: {error}"))),
         }
@@ -118,8 +138,17 @@ impl Project {
     }
 }
 
+/// The task that this one is a part of, or else itself.
+pub(crate) fn whole<'a>(job: &'a Job, task: &'a Task) -> &'a Task {
+    let parents = std::iter::successors(Some(task), |task| job.task(task.parent.as_ref()?));
+    parents.take(job.tasks.len()).last().unwrap_or(task)
+}
+
+/// A part cannot be held to the check of the whole, which comes after it.
 pub(crate) fn check_of(job: &Job, task: &Task) -> Option<Check> {
-    task.verify.clone().map(|command| Check { command, ..Check::default() }).or(job.check.clone())
+    let whole = whole(job, task);
+    let shared = job.check.clone().filter(|_| whole.id == task.id || whole.verify.is_some());
+    task.verify.clone().map(|command| Check { command, ..Check::default() }).or(shared)
 }
 
 pub(crate) async fn check(
@@ -129,7 +158,7 @@ pub(crate) async fn check(
     timeout_ms: Option<u32>,
 ) -> Result<Checked, Error> {
     let Some(Check { command, detected, .. }) = check else {
-        return Ok(Checked::NotRun("it has no check".into()));
+        return Ok(Checked::NoCheck);
     };
     let ran = shell(client, session_id, command.clone(), timeout_ms).await?;
     let program = command.split_whitespace().next().unwrap_or_default();
@@ -139,13 +168,12 @@ pub(crate) async fn check(
         Some(NOT_FOUND)
             if detected && ran.output.contains(&format!("{program}: command not found")) =>
         {
-            Checked::NotRun(format!("`{program}` is not installed"))
+            Checked::NotInstalled(program.into())
         }
-        Some(code) => {
-            Checked::Failed(format!("{}\n[exit status {code}]", shown(&ran)).trim().into())
-        }
-        None => {
-            Checked::Failed(format!("{}\n[stopped before it ended]", shown(&ran)).trim().into())
+        code => {
+            let end =
+                code.map_or("stopped before it ended".into(), |code| format!("exit status {code}"));
+            Checked::Failed { output: format!("{}\n[{end}]", shown(&ran)).trim().into(), code }
         }
     })
 }

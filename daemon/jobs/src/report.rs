@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use agentd_protocol::{json::to_value, *};
 
-use crate::{Checkpoint, fenced, headline, next::ready, project::root};
+use crate::{
+    Checkpoint, fenced, headline,
+    next::ready,
+    project::{root, whole},
+};
 
 /// In Markdown.
 pub fn report(job: &Job, notes: &str) -> String {
@@ -61,9 +65,7 @@ fn project(checkpoint: &Checkpoint) -> ProjectActivity {
     let Checkpoint { job, backlog, .. } = checkpoint;
     let unfinished = || job.tasks.iter().find(|task| task.status != TaskStatus::Done);
     let task = checkpoint.in_hand().or(ready(job)).or_else(unfinished).or(job.tasks.last());
-    let whole = std::iter::successors(task, |task| job.task(task.parent.as_ref()?))
-        .take(job.tasks.len())
-        .last();
+    let whole = task.map(|task| whole(job, task));
     let issues = || job.tasks.iter().filter(|task| task.parent.is_none());
     let (total_issues, closed_issues) =
         (issues().count(), issues().filter(|task| task.status == TaskStatus::Done).count());

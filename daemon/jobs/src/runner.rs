@@ -2,11 +2,18 @@
 
 use std::sync::Arc;
 
+use agentd_client::Client;
 use agentd_protocol::{method::SessionStats, *};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Desk, Env, Site, Step, backlog, next, project::Project};
+use crate::{
+    Checkpoint, Desk, Env, Site, Step, backlog, next,
+    project::{Checked, Project, check_of},
+    set_aside,
+};
+
+pub(crate) const LOST_ENV: &str = "The job's environment was lost in a restart: resume it from a shell that has its credentials and its PATH";
 
 pub struct Runner {
     pub desk: Arc<Desk>,
@@ -37,7 +44,7 @@ impl Runner {
         match done {
             Err(error) if !self.stop.is_cancelled() => {
                 let (cause, reason) = self.trouble(error.message);
-                let pause = move |checkpoint: &mut crate::Checkpoint| match checkpoint.job.status {
+                let pause = move |checkpoint: &mut Checkpoint| match checkpoint.job.status {
                     JobStatus::Cancelled => checkpoint.warn(reason),
                     _ => checkpoint.pause(cause, reason),
                 };
@@ -64,17 +71,22 @@ impl Runner {
         SessionOptions { env: Some(env), ..options }
     }
 
+    pub(crate) fn has_lost_env(&self) -> bool {
+        self.env.lock().1
+    }
+
     /// For a failure that needs a person.
     pub(crate) fn trouble(&self, problem: String) -> (PauseCause, String) {
-        match self.env.lock().1 {
-            true => (
-                PauseCause::Environment,
-                format!(
-                    "{problem}. The job's environment was lost in a restart: resume it from a shell that has its credentials"
-                ),
-            ),
+        match self.has_lost_env() {
+            true => (PauseCause::Environment, format!("{problem}. {LOST_ENV}")),
             false => (PauseCause::Error, problem),
         }
+    }
+
+    /// Returns once the work under way is to end.
+    pub(crate) async fn unwanted(&self) {
+        let halted = self.desk.until(|checkpoint| checkpoint.job.status != JobStatus::Running);
+        self.stop.run_until_cancelled(halted).await;
     }
 
     /// A tracker that is down does not hold the work up. It is told at the next chance.
@@ -96,7 +108,47 @@ impl Runner {
         }
     }
 
+    async fn project(&self, client: Client) -> Result<Project, Error> {
+        let Checkpoint { job, options, .. } = &*self.desk.get();
+        Project::open(client, &job.cwd, &job.file, self.with_env(options.clone())).await
+    }
+
+    /// Runs the check that the end of a session did not get to.
+    async fn confirm(&self) -> Result<(), Error> {
+        let checkpoint = self.desk.get();
+        let check = checkpoint.in_hand().and_then(|task| check_of(&checkpoint.job, task));
+        let checking = async {
+            self.project(self.site.connect()?)
+                .await?
+                .check(check, checkpoint.verify_timeout_ms)
+                .await
+        };
+        let checked = tokio::select! {
+            biased;
+            () = self.unwanted() => None,
+            checked = checking => Some(checked?),
+        };
+        let has_lost_env = self.has_lost_env();
+        self.desk
+            .change(move |checkpoint| match checked {
+                Some(Checked::Passed) => checkpoint.unconfirmed = false,
+                Some(checked) if has_lost_env && checked.lacks_program() => {
+                    checkpoint.pause_for_path()
+                }
+                Some(Checked::Failed { output, .. }) => checkpoint.fail_check(output),
+                None if checkpoint.job.status != JobStatus::Cancelled => {}
+                Some(Checked::NoCheck | Checked::NotInstalled(_)) | None => {
+                    checkpoint.unconfirmed = false;
+                    checkpoint.change_task(|task| task.checked = false);
+                }
+            })
+            .await
+    }
+
     async fn conclude(&self) -> Result<(), Error> {
+        if self.desk.get().unconfirmed {
+            self.confirm().await?;
+        }
         let (checkpoint, client) = (self.desk.get(), self.site.connect()?);
         let job = &checkpoint.job;
         let session =
@@ -105,18 +157,15 @@ impl Runner {
         let stats = client.call::<SessionStats>(&Selector { session }).await.unwrap_or_default();
         self.desk.change(move |checkpoint| checkpoint.charge(stats.usage.cost.total)).await?;
 
+        if checkpoint.unconfirmed {
+            return Ok(());
+        }
         let (mut commit, mut warning) = (None, None);
         if let Some(task) = checkpoint
             .in_hand()
             .filter(|task| checkpoint.commit && task.status != TaskStatus::Pending)
         {
-            let project = Project::open(
-                client,
-                &job.cwd,
-                &job.file,
-                self.with_env(checkpoint.options.clone()),
-            )
-            .await?;
+            let project = self.project(client).await?;
             if task.status == TaskStatus::Done {
                 let uncommitted = |error| {
                     Error::new(
@@ -126,10 +175,7 @@ impl Runner {
                 };
                 commit = project.commit(job, task).await.map_err(uncommitted)?;
             } else if project.stash(job, task).await? {
-                warning = Some(format!(
-                    "the changes of the blocked task {} are in `git stash list`",
-                    task.id
-                ));
+                warning = Some(set_aside(&task.id, "git stash list"));
             }
         }
         self.desk

@@ -2,9 +2,9 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use agentd_client::Incoming;
+use agentd_client::{Client, Incoming};
 use agentd_protocol::{
-    method::{SessionAbort, SessionCreate, SessionPrompt, ToolInvoke},
+    method::{ExtensionsList, SessionAbort, SessionCreate, SessionPrompt, ToolInvoke},
     *,
 };
 use tokio::time::{Instant, interval_at, sleep};
@@ -36,9 +36,16 @@ impl Runner {
         overrides.settings.insert("progress".into(), false.into());
 
         let client = self.site.connect()?;
+        let scope = Scope { session: None, cwd: Some(job.cwd.clone()), options: options.clone() };
+        ensure_extensions(&client, &scope).await?;
         let create = CreateParams { cwd: job.cwd.clone(), options, ..CreateParams::default() };
         let session_id = client.call::<SessionCreate>(&create).await?.session_id;
-        let tools = Arc::new(Tools::new(self.desk.clone(), client, session_id.clone()));
+        let tools = Arc::new(Tools::new(
+            self.desk.clone(),
+            client,
+            session_id.clone(),
+            self.has_lost_env(),
+        ));
         let prompt = PromptParams {
             session_id,
             text: brief(job, task, &self.desk.notes().await?, checkpoint.commit),
@@ -96,12 +103,18 @@ impl Runner {
         };
         // What a check prints comes as events, which must not pile up.
         let drain = async { while client.next().await.is_some() {} };
-        tokio::select! {
-            checked = tools.check_again() => checked?,
+        let is_confirmed = tokio::select! {
+            biased;
+            checked = tools.check_again() => checked.map(|()| true)?,
             () = drain => return Err(gone()),
-            () = self.stop.cancelled() => {}
-        }
-        self.desk.change(move |checkpoint| checkpoint.finish(ending, seen.was_answered)).await
+            () = self.unwanted() => false,
+        };
+        self.desk
+            .change(move |checkpoint| {
+                checkpoint.unconfirmed &= !is_confirmed;
+                checkpoint.finish(ending, seen.was_answered);
+            })
+            .await
     }
 
     async fn follow(&self, tools: &Tools, run_id: &str, seen: &mut Seen) -> Result<RunEnd, Error> {
@@ -112,8 +125,7 @@ impl Runner {
         let mut unwanted = pin!(async {
             tokio::select! {
                 () = sleep(left) => {}
-                () = self.stop.cancelled() => {}
-                () = self.desk.until(|checkpoint| checkpoint.job.status != JobStatus::Running) => {}
+                () = self.unwanted() => {}
             }
         });
         let (mut cost, mut booking) =
@@ -141,6 +153,9 @@ impl Runner {
                     seen.was_answered |=
                         matches!(message, Some(Message::Assistant(reply)) if !reply.failed());
                 }
+                Event::Notice { level: Level::Error, message } => {
+                    self.desk.change(move |checkpoint| checkpoint.warn(headline(&message))).await?;
+                }
                 Event::TurnEnd { usage, .. } => cost += usage.cost.total,
                 Event::RunEnd(end) if end.run_id == run_id => return Ok(*end),
                 _ => {}
@@ -161,6 +176,7 @@ impl Runner {
         let Job { limits, spent, current, .. } = &self.desk.get().job;
         let unbooked = usage.cost.total - current.as_ref().map_or(0.0, |current| current.cost);
         let is_spent = limits.cost.is_some_and(|limit| spent.cost + unbooked >= limit);
+        let is_blind = limits.cost.is_some() && usage.input + usage.output == 0;
         let error = error.unwrap_or_default();
         match (outcome, provider_fault) {
             (Outcome::Aborted, _) if seen.was_stopped => Ending::Stopped,
@@ -176,6 +192,7 @@ impl Runner {
             (Outcome::Limit, _) if is_spent => Ending::Stopped,
             // The next session would fare no better, as with a wrong key or the day's budget spent.
             (Outcome::Failed | Outcome::Limit, _) if !seen.was_answered => self.needs_help(error),
+            (Outcome::Limit, _) if is_blind => self.needs_help(error),
             (Outcome::Failed | Outcome::Limit, _) => {
                 Ending::Attempt(error.split("; ").next().unwrap_or_default().into())
             }
@@ -184,6 +201,21 @@ impl Runner {
                 None => "the model stopped without marking it".into(),
             }),
         }
+    }
+}
+
+/// Nobody is there to see that one is missing, and it may be a guard.
+async fn ensure_extensions(client: &Client, scope: &Scope) -> Result<(), Error> {
+    let all = client.call::<ExtensionsList>(scope).await?.extensions;
+    match all.into_iter().find_map(|extension| Some((extension.error?, extension.path))) {
+        Some((error, path)) => Err(Error::new(
+            ErrorKind::Config,
+            format!(
+                "{} did not load; repair it, or go on with --no-extensions: {error}",
+                path.display()
+            ),
+        )),
+        None => Ok(()),
     }
 }
 

@@ -80,9 +80,19 @@ pub async fn submit(
         .commit
         .or(takes_all.and_then(|filing| filing.source.file.commit))
         .unwrap_or(known.commit);
-    if commit && !known.commit {
+    let is_under_way = !is_new
+        && (known.job.current.is_some()
+            || !matches!(known.job.status, JobStatus::Done | JobStatus::Blocked));
+    // A finished job that gets no new work commits nothing.
+    let has_work = known.job.status != JobStatus::Done
+        || filing.as_ref().is_some_and(|filing| {
+            filing.update
+                || fetched.is_some()
+                || filing.source.file.tasks().iter().any(|task| known.job.task(&task.id).is_none())
+        });
+    if commit && (!known.commit || !is_under_way && has_work) {
         let file = filing.as_ref().map_or(&known.job.file, |filing| &filing.source.path);
-        Project::open(client, &cwd, file, scope.options).await?.ensure_clean(is_new).await?;
+        Project::open(client, &cwd, file, scope.options).await?.ensure_clean(is_under_way).await?;
     }
 
     let seed = takes_all.map(|filing| filing.source.seed.clone());
@@ -163,6 +173,12 @@ impl Checkpoint {
         }
         let (added, changed) = self.take_tasks(listed, update);
         check_order(&self.job.tasks).map_err(in_file(&self.job.file))?;
+        let is_done =
+            |id: &String| self.job.task(id).is_some_and(|task| task.status == TaskStatus::Done);
+        if file.goal.trim() != self.job.goal && changed.iter().any(is_done) {
+            let problem = "its goal and its finished tasks have changed; --fresh starts it as a new job, and --update takes the changes";
+            return Err(in_file(&self.job.file)(problem.into()));
+        }
         differences.extend(changed);
         if !differences.is_empty() {
             let all = text::clip(&differences.join(", "), 500).into_owned();
@@ -195,12 +211,16 @@ impl Checkpoint {
             let old = &mut tasks[found];
             let differs = (&old.description, &old.verify, &old.depends_on)
                 != (&new.description, &new.verify, &depends_on);
+            let is_other = new.url.is_none()
+                && new.status == TaskStatus::Pending
+                && (&old.description, &old.verify) != (&new.description, &new.verify);
             match old.status {
-                TaskStatus::Done => continue,
+                TaskStatus::Done if !is_other => continue,
                 _ if differs && !update => changed.push(new.id),
                 _ if differs => {
-                    (old.description, old.verify, old.depends_on, old.status, old.attempts) =
-                        (new.description, new.verify, depends_on, TaskStatus::Pending, 0)
+                    (old.description, old.verify, old.depends_on) =
+                        (new.description, new.verify, depends_on);
+                    (old.status, old.checked, old.attempts) = (TaskStatus::Pending, false, 0);
                 }
                 _ => {}
             }
@@ -271,8 +291,8 @@ fn over(new: JobLimits, old: JobLimits) -> JobLimits {
     }
 }
 
-/// The options as they are stored, which is why none may hold a secret.
-fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions, Error> {
+/// A job stores its options, so none may hold a secret.
+pub fn storable(new: &SessionOptions) -> Result<(), Error> {
     let overrides = new.overrides.as_ref().map(to_value).unwrap_or_default();
     let mut keys = overrides.as_object().into_iter().flatten().map(|(key, _)| key);
     if let Some(key) = keys.find(|key| !["extensions", "flags", "without"].contains(&key.as_str()))
@@ -286,7 +306,15 @@ fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions
             "a job is stored, so its base URL can have no password and no query; put the key in AGENTD_API_KEY",
         ));
     }
+    Ok(())
+}
+
+fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions, Error> {
+    storable(&new)?;
     let mut old = old.clone();
+    if new.overrides.as_ref().is_some_and(|new| new.without.contains(&Resource::Extensions)) {
+        old.overrides.iter_mut().for_each(|old| old.extensions.clear());
+    }
     if new.model.is_some() {
         (old.base_url, old.api) = (None, None);
     }

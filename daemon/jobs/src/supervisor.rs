@@ -18,7 +18,7 @@ use crate::{
     desk::{peek, read_notes},
     invalid,
     project::root,
-    report, submit,
+    report, slug, submit,
 };
 
 const MAX_RUNNING: usize = 100;
@@ -63,7 +63,15 @@ impl Supervisor {
             Ok(Filing { job_id: id_of(&source.path, &cwd), source, cwd, update, fresh })
         });
         let filing = filing.await?;
-        let job = self.take(&filing.job_id, env).await?;
+        let mut job = self.take(&filing.job_id, env.clone()).await?;
+        // Its last checkpoint is seen a moment before its task has left.
+        if let Some((_, ended)) =
+            job.seat.clone().filter(|_| fresh && !job.runner.desk.get().job.is_live())
+        {
+            drop(job);
+            ended.cancelled().await;
+            job = self.take(&filing.job_id, env).await?;
+        }
         if fresh && job.seat.is_some() {
             return Err(Error::new(
                 ErrorKind::Busy,
@@ -357,9 +365,6 @@ async fn drive(runner: Arc<Runner>) -> Result<(), Error> {
 
 /// One file is one job in each project.
 fn id_of(file: &Path, cwd: &Path) -> String {
-    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-    let stem: String =
-        stem.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(24).collect();
-    let stem = Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("job");
+    let stem = slug(&file.file_stem().unwrap_or_default().to_string_lossy());
     format!("{stem}-{:08x}", (digest(file) ^ digest(root(cwd)).rotate_left(17)) as u32)
 }

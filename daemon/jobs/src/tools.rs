@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::{
-    Desk, fenced,
+    Checkpoint, Desk, fenced,
     file::filled,
     invalid,
     notes::{self, MAX_NOTE_BYTES},
@@ -37,6 +37,7 @@ pub(crate) struct Tools {
     waiting: watch::Sender<VecDeque<String>>,
     /// Whether a call may have changed files since the last check began.
     is_touched: AtomicBool,
+    has_lost_env: bool,
 }
 
 #[derive(Deserialize)]
@@ -56,13 +57,14 @@ enum Mark {
 }
 
 impl Tools {
-    pub fn new(desk: Arc<Desk>, client: Client, session_id: String) -> Self {
+    pub fn new(desk: Arc<Desk>, client: Client, session_id: String, has_lost_env: bool) -> Self {
         Self {
             desk,
             client,
             session_id,
             waiting: watch::Sender::default(),
             is_touched: false.into(),
+            has_lost_env,
         }
     }
 
@@ -138,7 +140,7 @@ impl Tools {
         let was_checked = self.desk.get().in_hand().is_some_and(|task| task.checked);
         if was_checked
             && self.is_touched.load(Relaxed)
-            && let Checked::Failed(output) = self.check().await?
+            && let Checked::Failed { output, .. } = self.check().await?
         {
             self.desk.change(|checkpoint| checkpoint.fail_check(output)).await?;
         }
@@ -175,8 +177,18 @@ impl Tools {
             Mark::Done => {
                 let (checked, how) = match self.check().await? {
                     Checked::Passed => (true, "its check passed".into()),
-                    Checked::NotRun(why) => (false, format!("unchecked, as {why}")),
-                    Checked::Failed(output) => {
+                    checked if self.has_lost_env && checked.lacks_program() => {
+                        self.desk.change(Checkpoint::pause_for_path).await?;
+                        return Err(Error::new(
+                            ErrorKind::Failed,
+                            "The check cannot run here, so the job pauses.",
+                        ));
+                    }
+                    Checked::NoCheck => (false, "unchecked, as it has no check".into()),
+                    Checked::NotInstalled(program) => {
+                        (false, format!("unchecked, as `{program}` is not installed"))
+                    }
+                    Checked::Failed { output, .. } => {
                         let said = format!(
                             "The check failed, so {own} is not done:\n\n{}\n\nFix the cause without weakening the check, and mark it again.",
                             fenced(&output)

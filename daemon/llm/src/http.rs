@@ -25,6 +25,8 @@ use crate::{
 
 /// The most bytes of one response, framing included.
 const MAX_STREAM_BYTES: usize = 256 << 20;
+/// The most bytes of one event, all of which are held until it ends.
+const MAX_EVENT_BYTES: usize = 32 << 20;
 /// The most bytes of text, thinking and arguments in one reply.
 const MAX_REPLY_BYTES: usize = 16 << 20;
 /// How much is kept of a body that may turn out to be an error.
@@ -257,7 +259,7 @@ fn bounded(
     response: Response,
     opening: Arc<Mutex<Vec<u8>>>,
 ) -> impl futures_util::Stream<Item = io::Result<Bytes>> {
-    let mut total = 0;
+    let (mut total, mut unfinished) = (0, 0);
     let body = response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error)))?;
         if total < MAX_ERROR_BYTES {
@@ -266,6 +268,16 @@ fn bounded(
         total += chunk.len();
         if total > MAX_STREAM_BYTES {
             return Err(io::Error::other(format!("it is over {} MiB", MAX_STREAM_BYTES >> 20)));
+        }
+        let has = |end: &&str| memchr::memmem::find(&chunk, end.as_bytes()).is_some();
+        let ends_event = matches!(chunk.first(), Some(b'\n' | b'\r'))
+            || ["\n\n", "\n\r", "\r\r"].iter().any(has);
+        unfinished = if ends_event { 0 } else { unfinished + chunk.len() };
+        if unfinished > MAX_EVENT_BYTES {
+            return Err(io::Error::other(format!(
+                "one event is over {} MiB",
+                MAX_EVENT_BYTES >> 20
+            )));
         }
         Ok(chunk)
     });

@@ -59,8 +59,13 @@ impl Header {
 
     /// Reads the header and nothing after it.
     pub fn of_file(path: &Path) -> Result<Self, Error> {
-        let file = open_regular(path, false)?;
-        Ok(Self::read(&mut BufReader::with_capacity(1024, file), path)?.0)
+        let (mut file, mut start) =
+            (BufReader::with_capacity(1024, open_regular(path, false)?), Vec::new());
+        if !is_wide(&mut file) {
+            return Ok(Self::read(&mut file, path)?.0);
+        }
+        file.take(2 * MAX_HEADER_BYTES).read_to_end(&mut start).map_err(Error::io("read", path))?;
+        Ok(Self::read(&mut agentd_protocol::text::decode(&start).as_bytes(), path)?.0)
     }
 
     /// Also returns how many bytes it took.
@@ -91,6 +96,11 @@ impl Header {
     pub(crate) fn file_name(&self) -> String {
         format!("{}_{}.jsonl", self.timestamp.replace([':', '.'], "-"), self.id)
     }
+}
+
+/// Whether it is UTF-16, as PowerShell writes files.
+pub(crate) fn is_wide(reader: &mut impl BufRead) -> bool {
+    matches!(reader.fill_buf(), Ok([0xff, 0xfe, ..] | [0xfe, 0xff, ..]))
 }
 
 /// Looks before it opens, because opening a named pipe would wait forever.

@@ -2,14 +2,13 @@
 
 use std::{
     borrow::Cow,
-    io::{self, BufRead, Read},
+    io::{self, BufRead},
 };
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-/// A longer line is passed over as damaged.
-pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
+use crate::lines::each_line;
 
 /// An entry's number in the order of the file.
 pub(crate) type Slot = usize;
@@ -74,21 +73,16 @@ struct MessageOutline<'a> {
 impl Index {
     /// Adds every line of `reader`, which stands at `offset` in the file. Returns the offsets of
     /// the lines that are not entries.
-    pub fn scan(&mut self, mut reader: impl BufRead, mut offset: u64) -> io::Result<Vec<u64>> {
-        let (mut line, mut damaged, mut orphans) = (Vec::new(), Vec::new(), Vec::new());
-        loop {
-            line.clear();
-            let length = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
-            if length == 0 {
-                break;
-            }
-            match serde_json::from_slice::<Outline>(&line) {
-                Ok(outline) => orphans.extend(self.add(outline, offset, length as u32)),
+    pub fn scan(&mut self, reader: impl BufRead, mut offset: u64) -> io::Result<Vec<u64>> {
+        let (mut damaged, mut orphans) = (Vec::new(), Vec::new());
+        each_line(reader, |line| {
+            match serde_json::from_slice::<Outline>(line) {
+                Ok(outline) => orphans.extend(self.add(outline, offset, line.len() as u32)),
                 Err(_) if line.trim_ascii().is_empty() => {}
                 Err(_) => damaged.push(offset),
             }
-            offset += length as u64;
-        }
+            offset += line.len() as u64;
+        })?;
         for (slot, parent) in orphans {
             self.nodes[slot].parent = self.find(&parent).map(|slot| slot as u32);
         }

@@ -6,6 +6,7 @@ mod copy;
 pub mod folder;
 mod header;
 mod index;
+mod lines;
 mod log;
 mod migrate;
 pub mod size;

@@ -164,6 +164,13 @@ impl Log {
         Ok(self.context.insert(context).clone())
     }
 
+    /// What the branch that ends at another entry would give it.
+    pub fn context_at(&self, id: Option<&str>) -> Result<Context, Error> {
+        let mut view = self.clone();
+        Arc::make_mut(&mut view.index).leaf = id.and_then(|id| self.index.find(id));
+        Context::rebuild(&view)
+    }
+
     /// The `data` of every `custom` entry of a type, on any branch, oldest first.
     pub fn custom_data(&self, custom_type: &str) -> Result<Vec<Value>, Error> {
         let mut found = Vec::new();

@@ -1,14 +1,23 @@
-//! Brings Pi's versions 1 and 2 up to version 3.
+//! Brings Pi's versions 1 and 2 up to version 3, and UTF-16 to UTF-8.
 
-use std::{fs, io::BufRead};
+use std::{
+    fs,
+    io::{BufRead, Cursor},
+};
 
 use agentd_protocol::{
     Object,
     json::{encode, repair_surrogates},
+    text,
 };
 use serde_json::Value;
 
-use crate::{Error, Header, header::VERSION, store::Store};
+use crate::{
+    Error, Header,
+    header::{VERSION, is_wide},
+    lines::each_line,
+    store::Store,
+};
 
 /// Replaces the file in one step, and keeps the original beside it as `NAME.v1.bak` or `.v2.bak`.
 pub(crate) fn in_place(store: Store) -> Result<Store, Error> {
@@ -31,16 +40,23 @@ pub(crate) fn in_memory(store: Store) -> Result<Store, Error> {
 /// The version found and the new bytes, unless the file is current.
 fn upgraded(store: &Store) -> Result<Option<(u32, Vec<u8>)>, Error> {
     let mut reader = store.reader()?;
+    let was_wide = is_wide(&mut reader);
+    if was_wide {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes).map_err(Error::io("read", &store.path))?;
+        reader = Box::new(Cursor::new(text::decode(&bytes))) as Box<dyn BufRead>;
+    }
     let (mut header, _) = Header::read(&mut reader, &store.path)?;
-    let version = std::mem::replace(&mut header.version, VERSION);
-    if version >= VERSION {
+    let version = header.version;
+    if version >= VERSION && !was_wide {
         return Ok(None);
     }
+    header.version = version.max(VERSION);
     let mut bytes = (encode(&header) + "\n").into_bytes();
     let mut number = 0;
-    for line in reader.split(b'\n') {
-        let line = line.map_err(Error::io("read", &store.path))?;
-        match serde_json::from_str(&String::from_utf8_lossy(&repair_surrogates(&line))) {
+    let read = each_line(reader, |line| {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        match serde_json::from_str(&String::from_utf8_lossy(&repair_surrogates(line))) {
             Ok(mut entry) => {
                 number += 1;
                 upgrade(&mut entry, version, number);
@@ -49,7 +65,8 @@ fn upgraded(store: &Store) -> Result<Option<(u32, Vec<u8>)>, Error> {
             Err(_) => bytes.extend(line),
         }
         bytes.push(b'\n');
-    }
+    });
+    read.map_err(Error::io("read", &store.path))?;
     Ok(Some((version, bytes)))
 }
 

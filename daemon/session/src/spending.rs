@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{BufRead, BufReader, Read, Seek, SeekFrom},
+    io::{BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
@@ -12,7 +12,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, Header, Log, folder::Roots, header::open_regular, index::MAX_LINE_BYTES};
+use crate::{
+    Error, Header, Log,
+    folder::Roots,
+    header::open_regular,
+    lines::{MAX_LINE_BYTES, each_line},
+};
 
 /// The `kind` of a `usage` entry that repeats what a subagent's own file has.
 pub const SUBAGENT_KIND: &str = "agentd.subagent";
@@ -69,19 +74,18 @@ impl Reader {
     }
 
     pub fn read(&mut self, path: &Path, mut each: impl FnMut(Spent)) -> Result<(), Error> {
-        let (mut file, mut line) = (BufReader::new(open_regular(path, false)?), Vec::new());
+        let mut file = BufReader::new(open_regular(path, false)?);
         file.seek(SeekFrom::Start(self.offset)).map_err(Error::io("read", path))?;
-        loop {
-            line.clear();
-            let read = file.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
-            let length = read.map_err(Error::io("read", path))? as u64;
-            let was_spent = self.take(&line).map(&mut each).is_some();
+        let mut is_unfinished = false;
+        let read = each_line(file, |line| {
+            let was_spent = !is_unfinished && self.take(line).map(&mut each).is_some();
             // A line that is still being written is read again next time.
-            if !was_spent && !line.ends_with(b"\n") && length < MAX_LINE_BYTES {
-                return Ok(());
+            is_unfinished |= !was_spent && !line.ends_with(b"\n") && line.len() < MAX_LINE_BYTES;
+            if !is_unfinished {
+                self.offset += line.len() as u64;
             }
-            self.offset += length;
-        }
+        });
+        read.map_err(Error::io("read", path))
     }
 
     fn after(header: Header) -> Self {

@@ -10,6 +10,7 @@ mod editor;
 mod files;
 mod git;
 pub mod images;
+mod orphans;
 mod output;
 pub mod package;
 mod processes;

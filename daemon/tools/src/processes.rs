@@ -6,7 +6,7 @@
 
 use std::{
     collections::HashSet,
-    fs::{self, File},
+    fs::File,
     io,
     path::PathBuf,
     process::{ExitStatus, Stdio},
@@ -16,21 +16,18 @@ use std::{
 
 use parking_lot::Mutex;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
-use rustix::process::{
-    Pid, Signal, getpgid, kill_process, kill_process_group, test_kill_process_group,
-};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, time};
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
 };
 
-use crate::roll::Roll;
+use crate::{
+    orphans::{MARK, Process, TERM_GRACE, end},
+    roll::{Line, Roll},
+};
 
-/// Its value is `DAEMON.COMMAND.`, so a prefix stands for one command or for all.
-const MARK: &str = "AGENTD_COMMAND";
-/// The time between asking processes to end and killing them.
-const TERM_GRACE: Duration = Duration::from_millis(500);
 /// How often a group that outlived its shell is looked at, and its output thrown away.
 const LEFTOVER_POLL: Duration = Duration::from_millis(50);
 const MAX_LAST_BYTES: usize = 1000;
@@ -100,8 +97,24 @@ impl Processes {
 
     /// Ends what daemons that have crashed left running. Blocks until it is gone.
     pub fn end_orphans(&self) {
-        self.roll.clear_abandoned(|name, sessions| {
-            end(|signal| signal_marked(&format!("{name}."), &sessions, &HashSet::new(), signal));
+        self.roll.clear_abandoned(|name, lines| {
+            let (mark, sessions) =
+                (format!("{name}."), lines.iter().map(|line| line.session).collect());
+            let leaders: HashSet<_> =
+                lines.iter().map(|line| (line.leader, line.started)).collect();
+            // A process may have cleared its environment, but it is still in its group.
+            let is_known = |process: &Process| {
+                leaders.contains(&(process.id, process.started)) || process.has_mark(&mark)
+            };
+            let mut groups: HashSet<_> =
+                Process::all_in(&sessions).filter(is_known).map(|process| process.group).collect();
+            // The command of a crashed daemon may have started this one.
+            groups.remove(&rustix::process::getpgrp().as_raw_pid());
+            end(|| {
+                Process::all_in(&sessions)
+                    .filter(|process| groups.contains(&process.group))
+                    .collect()
+            });
         });
     }
 
@@ -118,7 +131,7 @@ impl Processes {
         for &id in &self.state.lock().groups {
             let _ = kill_process_group(id, Signal::KILL);
         }
-        self.signal_marked(&self.own_mark(), Some(Signal::KILL));
+        self.strays(&self.own_mark()).iter().for_each(|process| process.signal(Signal::KILL));
     }
 
     /// Starts a command with no input and no terminal. Its output and errors share the one pipe.
@@ -159,8 +172,14 @@ impl Processes {
         // A new session keeps our terminal from the command, but costs a `fork`, which can take as
         // long as the command. With no terminal to keep from it, a new group is enough.
         static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
-        static OWN_SESSION: LazyLock<Option<i32>> = LazyLock::new(|| session_of("self"));
-        self.note(OWN_SESSION.filter(|_| !*HAS_TERMINAL));
+        static OWN: LazyLock<Option<Process>> =
+            LazyLock::new(|| Process::of(std::process::id() as i32));
+        if let Some(own) = OWN.as_ref().filter(|_| !*HAS_TERMINAL)
+            && self.state.lock().sessions.insert(own.session)
+        {
+            // Ahead of the first command, so that its mark finds it after a crash at any moment.
+            self.roll.add(Line { session: own.session, leader: 0, started: 0 });
+        }
         let leader = if *HAS_TERMINAL {
             // The bare child, because the wrapper would also wait for the rest of the group.
             CommandWrap::from(command).wrap(ProcessSession).spawn()?.into_inner()
@@ -170,14 +189,22 @@ impl Processes {
         let id = leader.id().and_then(|id| Pid::from_raw(id as i32));
         let id = id.ok_or_else(|| io::Error::other("the process has no id"))?;
         self.state.lock().groups.insert(id);
-        self.note(HAS_TERMINAL.then(|| id.as_raw_pid()));
+        self.note(id.as_raw_pid(), *HAS_TERMINAL);
         Ok(Group { leader, id, mark, processes: self.clone() })
     }
 
-    fn note(&self, session: Option<i32>) {
-        session
-            .filter(|&new| self.state.lock().sessions.insert(new))
-            .inspect(|&new| self.roll.add(new));
+    fn note(&self, leader: i32, leads_session: bool) {
+        let process = Process::of(leader);
+        if let Some(session) =
+            process.as_ref().map(|process| process.session).or(leads_session.then_some(leader))
+        {
+            self.state.lock().sessions.insert(session);
+            self.roll.add(Line {
+                session,
+                leader,
+                started: process.map_or(0, |process| process.started),
+            });
+        }
     }
 
     fn own_mark(&self) -> String {
@@ -186,19 +213,20 @@ impl Processes {
 
     async fn end_marked(&self, mark: String) {
         let processes = self.clone();
-        let _ = tokio::task::spawn_blocking(move || {
-            end(|signal| processes.signal_marked(&mark, signal))
-        })
-        .await;
+        let _ = tokio::task::spawn_blocking(move || end(|| processes.strays(&mark))).await;
     }
 
-    /// Signals the marked processes that are in no group of ours, and says whether there are any.
-    fn signal_marked(&self, mark: &str, signal: Option<Signal>) -> bool {
+    /// The marked processes that are in no group of ours.
+    fn strays(&self, mark: &str) -> Vec<Process> {
         let (groups, sessions) = {
             let state = self.state.lock();
             (state.groups.clone(), state.sessions.clone())
         };
-        signal_marked(mark, &sessions, &groups, signal)
+        let is_ours =
+            |process: &Process| Pid::from_raw(process.group).is_some_and(|id| groups.contains(&id));
+        Process::all_in(&sessions)
+            .filter(|process| !is_ours(process) && process.has_mark(mark))
+            .collect()
     }
 }
 
@@ -257,49 +285,4 @@ impl Drop for Group {
         let _ = kill_process_group(self.id, Signal::KILL);
         self.processes.state.lock().groups.remove(&self.id);
     }
-}
-
-/// Asks first. `signal` says whether there is any process left, and with `None` only looks.
-fn end(signal: impl Fn(Option<Signal>) -> bool) {
-    let deadline = std::time::Instant::now() + TERM_GRACE;
-    let mut any = signal(Some(Signal::TERM));
-    while any && std::time::Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(20));
-        any = signal(None);
-    }
-    if any {
-        signal(Some(Signal::KILL));
-    }
-}
-
-fn signal_marked(
-    mark: &str,
-    sessions: &HashSet<i32>,
-    spared: &HashSet<Pid>,
-    signal: Option<Signal>,
-) -> bool {
-    let wanted = format!("{MARK}={mark}");
-    let all =
-        fs::read_dir("/proc").into_iter().filter(|_| !sessions.is_empty()).flatten().flatten();
-    let marked = all.filter_map(|process| {
-        let name = process.file_name().into_string().ok()?;
-        let pid = Pid::from_raw(name.parse().ok()?)?;
-        session_of(&name).filter(|session| sessions.contains(session))?;
-        let environment = fs::read(process.path().join("environ")).ok()?;
-        let is_marked = environment
-            .split(|&byte| byte == 0)
-            .any(|variable| variable.starts_with(wanted.as_bytes()));
-        (is_marked && !spared.contains(&getpgid(Some(pid)).ok()?)).then_some(pid)
-    });
-    let marked: Vec<_> = marked.collect();
-    for (&pid, signal) in marked.iter().filter_map(|pid| Some((pid, signal?))) {
-        let _ = kill_process(pid, signal);
-    }
-    !marked.is_empty()
-}
-
-/// The sixth field of `stat`. It is 0 for a session that began outside our namespace.
-fn session_of(process: &str) -> Option<i32> {
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    stat.rsplit_once(") ")?.1.split(' ').nth(3)?.parse().ok()
 }

@@ -1,6 +1,6 @@
 //! A daemon's note of where its commands run, by which its successor finds them after a crash.
 //!
-//! The file is named after the daemon, has one process session to a line, and is locked while the
+//! The file is named after the daemon, has one command to a line, and is locked while the
 //! daemon lives. A home that cannot be written goes without.
 
 use std::{
@@ -13,11 +13,24 @@ use std::{
 use agentd_protocol::socket::{append_privately, create_private_folder};
 use parking_lot::Mutex;
 
+use crate::orphans::Process;
+
+/// At this many, the lines of commands that have ended are dropped.
+const MAX_LINES: usize = 1024;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Line {
+    pub session: i32,
+    /// The command's first process, and when that began.
+    pub leader: i32,
+    pub started: u64,
+}
+
 pub(crate) struct Roll {
     pub name: String,
     folder: PathBuf,
-    /// From the first command on.
-    file: Mutex<Option<File>>,
+    /// From the first command on, with the lines that it has.
+    file: Mutex<Option<(File, Vec<Line>)>>,
 }
 
 impl Roll {
@@ -26,12 +39,28 @@ impl Roll {
         Self { name, folder, file: Mutex::default() }
     }
 
-    pub fn add(&self, session: i32) {
-        let mut file = self.file.lock();
-        if file.is_none() {
-            *file = self.create().ok();
+    pub fn add(&self, line: Line) {
+        let mut open = self.file.lock();
+        if open.is_none() {
+            *open = self.create().ok().map(|file| (file, Vec::new()));
         }
-        file.iter_mut().for_each(|file| drop(file.write_all(format!("{session}\n").as_bytes())));
+        let Some((file, lines)) = &mut *open else { return };
+        let mut written = lines.len();
+        if written > 0 && written % MAX_LINES == 0 {
+            let live: Vec<_> =
+                Process::all_in(&lines.iter().map(|line| line.session).collect()).collect();
+            let mut sessions = HashSet::new();
+            lines.retain(|line| {
+                live.iter().any(|process| process.group == line.leader)
+                    || live.iter().any(|process| process.session == line.session)
+                        && sessions.insert(line.session)
+            });
+            written = file.set_len(0).map_or(lines.len(), |()| 0);
+        }
+        lines.push(line);
+        let text =
+            |Line { session, leader, started }: &Line| format!("{session} {leader} {started}\n");
+        let _ = file.write_all(lines[written..].iter().map(text).collect::<String>().as_bytes());
     }
 
     pub fn close(&self) {
@@ -40,8 +69,8 @@ impl Roll {
         }
     }
 
-    /// Calls `end` with the name and the sessions of each daemon that is gone.
-    pub fn clear_abandoned(&self, end: impl Fn(&str, HashSet<i32>)) {
+    /// Calls `end` with the name and the lines of each daemon that is gone.
+    pub fn clear_abandoned(&self, end: impl Fn(&str, Vec<Line>)) {
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let Ok(file) = File::open(entry.path()) else { continue };
             // An empty one may be about to be locked.
@@ -49,7 +78,7 @@ impl Roll {
                 let lines = io::read_to_string(&file).unwrap_or_default();
                 end(
                     &entry.file_name().to_string_lossy(),
-                    lines.lines().flat_map(str::parse).collect(),
+                    lines.lines().filter_map(parse).collect(),
                 );
                 let _ = fs::remove_file(entry.path());
             }
@@ -61,4 +90,13 @@ impl Roll {
         let file = append_privately(&self.folder.join(&self.name))?;
         file.lock().map(|()| file)
     }
+}
+
+fn parse(line: &str) -> Option<Line> {
+    let mut words = line.split(' ');
+    Some(Line {
+        session: words.next()?.parse().ok()?,
+        leader: words.next()?.parse().ok()?,
+        started: words.next()?.parse().ok()?,
+    })
 }

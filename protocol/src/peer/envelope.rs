@@ -11,6 +11,8 @@ use crate::{
 
 /// The most messages in one batch.
 const MAX_BATCH: usize = 256;
+/// In a request's params. Two bytes of JSON can take 72 of memory once they are decoded.
+const MAX_VALUES: usize = 1_000_000;
 
 pub(super) enum Incoming<'a> {
     /// With no id, a notification.
@@ -88,11 +90,31 @@ pub(super) fn classify(message: &str) -> Incoming<'_> {
         _ if jsonrpc.is_none_or(|version| version.get() != "\"2.0\"") => {
             invalid(id, "a request needs \"jsonrpc\":\"2.0\"")
         }
+        _ if params.is_some_and(|params| has_too_many_values(params.get())) => Incoming::Invalid {
+            id,
+            error: Error::new(
+                ErrorKind::Limit,
+                format!("params hold at most {MAX_VALUES} values; send less"),
+            ),
+        },
         _ => match method.and_then(|name| serde_json::from_str(name.get()).ok()) {
             Some(method) => Incoming::Request { id, method, params },
             None => invalid(id, "a request needs `method` as a string"),
         },
     }
+}
+
+fn has_too_many_values(json: &str) -> bool {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let starts_value = |&byte: &u8| {
+        match (std::mem::take(&mut is_escaped), byte) {
+            (false, b'\\') => is_escaped = true,
+            (false, b'"') => is_quoted = !is_quoted,
+            _ => {}
+        }
+        !is_quoted && matches!(byte, b',' | b'[' | b'{')
+    };
+    json.len() > MAX_VALUES && json.bytes().filter(starts_value).nth(MAX_VALUES).is_some()
 }
 
 /// With no id, a notification.

@@ -8,6 +8,8 @@ use tokio_util::codec::{Decoder, Encoder, FramedRead, FramedWrite};
 
 /// A buffer that has grown past this is given back once it is empty.
 const IDLE_BUFFER_BYTES: usize = 256 * 1024;
+/// The size of a new buffer, and so of each read.
+const READ_BYTES: usize = 32 * 1024;
 
 pub enum Frame {
     Message(Bytes),
@@ -45,7 +47,7 @@ impl Decoder for LineDecoder {
             }
             let Some(end) = end else {
                 if self.skipping {
-                    *buffer = BytesMut::new();
+                    *buffer = BytesMut::with_capacity(READ_BYTES);
                 }
                 self.scanned = buffer.len();
                 return Ok(None);
@@ -57,7 +59,8 @@ impl Decoder for LineDecoder {
             }
             let line = buffer.split_to(end + 1).freeze();
             if line.len() > IDLE_BUFFER_BYTES {
-                *buffer = BytesMut::from(&buffer[..]);
+                let rest = std::mem::replace(buffer, BytesMut::with_capacity(READ_BYTES));
+                buffer.put(rest);
             }
             return Ok(Some(Frame::Message(line)));
         }

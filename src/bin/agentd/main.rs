@@ -43,7 +43,7 @@ enum Command {
         #[arg(long)]
         standalone: bool,
         #[command(flatten, next_help_heading = "For new sessions")]
-        choices: Box<agentctl::Choices>,
+        choices: Box<agentctl::parts::Choices>,
     },
     /// Speak Pi's RPC there, for a frontend that was written for Pi. `agentd --mode rpc` is the same
     #[command(args_override_self = true)]

@@ -48,14 +48,14 @@ pub enum JobCommand {
         #[arg(long)]
         fresh: bool,
         #[command(flatten)]
-        terms: Terms,
+        launch: Launch,
     },
     /// Let a job go on without reading its file, and wait for its report
     Resume {
         #[command(flatten)]
         which: Which,
         #[command(flatten)]
-        terms: Terms,
+        launch: Launch,
     },
     /// Show a job's tasks
     Status(Which),
@@ -77,7 +77,7 @@ pub struct Which {
 }
 
 #[derive(Args)]
-pub struct Terms {
+pub struct Launch {
     /// Print the job's id and return at once
     #[arg(long)]
     pub detach: bool,
@@ -87,6 +87,13 @@ pub struct Terms {
     /// Make none, whatever the file or an earlier run said
     #[arg(long, conflicts_with = "commit")]
     no_commit: bool,
+    #[command(flatten)]
+    pub terms: JobTerms,
+}
+
+/// What holds for a job wherever it runs.
+#[derive(Args)]
+pub struct JobTerms {
     /// Try the blocked tasks again
     #[arg(long)]
     retry: bool,
@@ -121,7 +128,16 @@ pub struct Terms {
     choices: Choices,
 }
 
-impl Terms {
+impl Launch {
+    pub fn choices(&self) -> JobChoices {
+        JobChoices {
+            commit: (self.commit || self.no_commit).then_some(self.commit),
+            ..self.terms.choices()
+        }
+    }
+}
+
+impl JobTerms {
     pub fn choices(&self) -> JobChoices {
         JobChoices {
             limits: JobLimits {
@@ -137,7 +153,7 @@ impl Terms {
                 OnAsk::Allow => JobPolicy::Allow,
                 OnAsk::Wait => JobPolicy::Wait,
             }),
-            commit: (self.commit || self.no_commit).then_some(self.commit),
+            commit: None,
             write_back: self.write_back.then_some(true),
             resume_after: self.resume_after,
             retry: self.retry,
@@ -146,7 +162,7 @@ impl Terms {
     }
 }
 
-fn seconds(text: &str) -> Result<u32, &'static str> {
+pub fn seconds(text: &str) -> Result<u32, &'static str> {
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
     let (number, unit) = units
         .iter()

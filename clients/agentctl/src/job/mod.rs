@@ -8,7 +8,7 @@ use agentd_client::Client;
 use agentd_protocol::{method::*, *};
 use anyhow::{Result, bail};
 
-use self::cli::{JobArguments, JobCommand, Terms, Which};
+use self::cli::{JobArguments, JobCommand, Launch, Which};
 use crate::{
     Exit, Target, Usage,
     cli::OnAsk,
@@ -24,16 +24,16 @@ pub async fn job(target: &Target, JobArguments { command, json }: JobArguments) 
         JobCommand::Plan { goal, out, choices } => {
             return plan::plan(target, goal, out, choices).await;
         }
-        JobCommand::Run { file, update, fresh, terms } => {
-            let params = JobParams { file, cwd: None, update, fresh, choices: terms.choices() };
-            return start(target, &terms, json, async |client| {
+        JobCommand::Run { file, update, fresh, launch } => {
+            let params = JobParams { file, cwd: None, update, fresh, choices: launch.choices() };
+            return start(target, &launch, json, async |client| {
                 Ok(introduce(client.call::<JobRun>(&params).await?))
             })
             .await;
         }
-        JobCommand::Resume { which, terms } => {
-            let params = ResumeParams { job: which.job, recover: false, choices: terms.choices() };
-            return start(target, &terms, json, async |client| {
+        JobCommand::Resume { which, launch } => {
+            let params = ResumeParams { job: which.job, recover: false, choices: launch.choices() };
+            return start(target, &launch, json, async |client| {
                 Ok(client.call::<JobResume>(&params).await?)
             })
             .await;
@@ -85,17 +85,17 @@ async fn ask<M: Method>(target: &Target, params: M::Params) -> Result<M::Result>
 
 async fn start(
     target: &Target,
-    terms: &Terms,
+    launch: &Launch,
     json: bool,
     submit: impl AsyncFnOnce(&Client) -> Result<Job>,
 ) -> Result<Exit> {
-    if target.standalone && (terms.detach || terms.on_ask == Some(OnAsk::Wait)) {
+    if target.standalone && (launch.detach || launch.terms.on_ask == Some(OnAsk::Wait)) {
         bail!(Usage("a --standalone daemon ends with this command and has no other frontend, so it takes neither --detach nor --on-ask wait".into()));
     }
     if target.session_dir.is_some() {
         bail!(Usage("a job takes no --session-dir; use the `sessionDir` setting".into()));
     }
-    if terms.detach {
+    if launch.detach {
         let job = target.with(submit).await?;
         return print(&if json { terminal::json(&job) } else { job.job_id }).map(|()| Exit::Done);
     }
@@ -103,19 +103,27 @@ async fn start(
         return Ok(Exit::Interrupted);
     };
     report(&reported, json)?;
-    let Job { status, cause, tasks, .. } = reported.job;
-    Ok(match (status, cause) {
-        (JobStatus::Done, _) => Exit::Done,
-        (JobStatus::Blocked, _) if tasks.iter().any(|task| task.failure.is_some()) => {
-            Exit::Unverified
+    Ok(Exit::from(&reported.job))
+}
+
+impl From<&Job> for Exit {
+    fn from(Job { status, cause, tasks, .. }: &Job) -> Self {
+        match (status, cause) {
+            (JobStatus::Done, _) => Self::Done,
+            (JobStatus::Blocked, _) if tasks.iter().any(|task| task.failure.is_some()) => {
+                Self::Unverified
+            }
+            (JobStatus::Limit, _) | (_, Some(PauseCause::Quota)) => Self::Limit,
+            (JobStatus::Cancelled, _) | (_, Some(PauseCause::User)) => Self::Interrupted,
+            (
+                JobStatus::Blocked
+                | JobStatus::Paused
+                | JobStatus::Running
+                | JobStatus::Interrupted,
+                _,
+            ) => Self::Failed,
         }
-        (JobStatus::Limit, _) | (_, Some(PauseCause::Quota)) => Exit::Limit,
-        (JobStatus::Cancelled, _) | (_, Some(PauseCause::User)) => Exit::Interrupted,
-        (
-            JobStatus::Blocked | JobStatus::Paused | JobStatus::Running | JobStatus::Interrupted,
-            _,
-        ) => Exit::Failed,
-    })
+    }
 }
 
 /// Shows the checks that this submission has fixed, since they run without asking.

@@ -12,12 +12,13 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use crate::{
-    Choices, Exit, Target, Usage,
+    Exit, Target, Usage,
     cli::OnAsk,
     follow::Follower,
     render::Renderer,
     run::to_the_end,
     session,
+    setup::cli::Choices,
     terminal::{self, note},
 };
 

@@ -79,5 +79,5 @@ fn edited(file: &Path) -> Result<String> {
 fn read(file: &Path) -> Result<String> {
     let bytes = fs::read(file)
         .map_err(|error| Usage(format!("cannot read {}: {error}", file.display())))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
+    Ok(agentd_protocol::text::decode(&bytes))
 }

@@ -1,11 +1,8 @@
 //! Text files as people really save them.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
+pub(super) use agentd_protocol::text::read_text;
 use agentd_protocol::{FindingStatus, json::encode};
 use serde::de::DeserializeOwned;
 
@@ -46,18 +43,6 @@ impl Config {
             }
         }
     }
-}
-
-/// Up to `limit` bytes as text with LF endings, and whether that was the whole file.
-pub(super) fn read_text(path: &Path, limit: u64) -> io::Result<(String, bool)> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    Ok((text.replace("\r\n", "\n").replace('\r', "\n"), metadata.len() <= limit))
 }
 
 /// Takes out the HTML comments that stand on lines of their own, outside code blocks. They are

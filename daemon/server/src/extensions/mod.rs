@@ -190,6 +190,8 @@ impl Roster {
     /// Makes those run that the configuration now names, and says whether anything changed. With no
     /// `session` they are only being inspected.
     pub async fn settle(&self, basis: &Basis, session: Option<WeakHandle>) -> Result<bool, Error> {
+        // One that has only just failed to start is not waited for a second time.
+        let were_just_tried = self.changing.try_lock().is_err();
         let _only_one = self.changing.lock().await;
         self.download(basis).await?;
         let looking = basis.clone();
@@ -207,7 +209,7 @@ impl Roster {
         let groups = grouped(programs);
         let is_kept = |member: &Arc<Extension>| {
             !is_stale
-                && member.error().is_none()
+                && (were_just_tried || member.error().is_none())
                 && groups.contains(&member.programs)
                 && member.flags == basis.options.overrides.flags
         };

@@ -63,7 +63,8 @@ impl Handle {
         let own = blocking(move || Ok(basis.kit(&mut basis.config())?.loadout)).await?;
         let mut names: HashSet<_> =
             own.armoury.tool_names().into_iter().map(String::from).collect();
-        for tool in tools.into_iter().take(MAX_TOOLS + 1) {
+        ensure_room(tools.len())?;
+        for tool in tools {
             loans.push(Loan::new(&session_id, &peer, tool, &mut names, true).await?);
         }
         self.call(move |session| session.live.loans.replace(&peer, loans)).await
@@ -124,11 +125,7 @@ impl Loans {
 
     fn replace(&self, peer: &Peer, new: Vec<Arc<Loan>>) -> Result<Empty, Error> {
         let mut tools = self.tools.lock();
-        if tools.iter().filter(|loan| !loan.peer.is(peer)).count() + new.len() > MAX_TOOLS {
-            let problem =
-                format!("frontends may give a session at most {MAX_TOOLS} tools; register fewer");
-            return Err(Error::new(ErrorKind::Limit, problem));
-        }
+        ensure_room(tools.iter().filter(|loan| !loan.peer.is(peer)).count() + new.len())?;
         tools.retain(|loan| !loan.peer.is(peer));
         tools.extend(new);
         Ok(Empty {})
@@ -265,4 +262,9 @@ fn output(
     let details = details
         .filter(|details| !is_too_deep(details) && details.to_string().len() <= MAX_DETAILS_BYTES);
     Output { details: details.or(output.details), is_error, is_final, content: output.content }
+}
+
+fn ensure_room(count: usize) -> Result<(), Error> {
+    let problem = format!("frontends may give a session at most {MAX_TOOLS} tools; register fewer");
+    if count > MAX_TOOLS { Err(Error::new(ErrorKind::Limit, problem)) } else { Ok(()) }
 }

@@ -340,9 +340,16 @@ impl Session {
         Ok(())
     }
 
-    fn append(&mut self, bodies: Vec<EntryBody>) -> Result<(), Error> {
+    fn append(&mut self, mut bodies: Vec<EntryBody>) -> Result<(), Error> {
         if !bodies.is_empty() {
             self.refresh()?;
+            // A move may have ended on calls, whose results have to come next.
+            let is_said = |body: &EntryBody| {
+                matches!(body, EntryBody::Message { .. } | EntryBody::CustomMessage { .. })
+            };
+            if !self.runs.is_active() && bodies.iter().any(is_said) {
+                bodies.splice(..0, interrupted_results(&*self.log.context()?));
+            }
             let entries = self.log.append(bodies)?;
             self.announce(entries);
         }

@@ -171,6 +171,10 @@ impl Session {
         mut bodies: Vec<EntryBody>,
     ) -> Result<(), Error> {
         self.refresh()?;
+        if !bodies.is_empty() {
+            let context = self.log.context_at(destination.as_deref())?;
+            bodies.splice(..0, agentd_agent::interrupted_results(&context));
+        }
         let data = to_value(&Move {
             version: VERSION,
             kind,

@@ -25,6 +25,11 @@ pub fn manifest(folder: &Path) -> Result<Value, String> {
         .map_err(|error| format!("its package.json is broken: {error}"))
 }
 
+/// The `index.js` of any package on npm is no extension unless the package says so.
+fn is_library(root: &Path, manifest: &Value) -> bool {
+    manifest["agentd"].is_null() && root.iter().any(|part| part == "node_modules")
+}
+
 impl Config {
     /// With paths from `root`, and none that leads out of it.
     pub fn contents_of(
@@ -81,6 +86,7 @@ impl Config {
         if contents == PackageContents::default()
             && selection.is_whole()
             && manifest["pi"].is_null()
+            && !is_library(root, &manifest)
         {
             let is_meant = |program: &extensions::Program| allows_native || !program.is_native();
             let own = extensions::one(root).into_iter().filter(is_meant);

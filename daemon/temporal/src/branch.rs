@@ -1,0 +1,305 @@
+//! A job's branch: how work, notes and checkpoint get from one worker to the next.
+//!
+//! It has one commit for each finished task, and then two that every push replaces. The first of
+//! them adds the job's state and the unfinished work. The second takes both away again, so that the
+//! branch's diff is the finished tasks alone, and has the report as its message.
+
+use std::fs;
+
+use agentd_jobs::Desk;
+use agentd_protocol::json::to_value;
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    misuse,
+    order::Ticket,
+    workspace::{Workspace, remove},
+};
+
+const STATE: &str = ".agentd-job";
+const MARK: &str = "fleet.json";
+const VERSION: u32 = 1;
+const TRAILER: &str = "Job-Report";
+const FETCHED: &str = "refs/fetched";
+/// What is still to be pushed.
+pub const SAVED: &str = "refs/saved";
+
+/// Who pushed last.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mark {
+    pub submission: String,
+    pub step: u32,
+    pub attempt: u32,
+    /// Otherwise the attempt has only claimed the step.
+    pub is_finished: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMark {
+    version: u32,
+    #[serde(flatten)]
+    mark: Mark,
+    /// The tip that this push was made to replace.
+    replaces: Option<String>,
+}
+
+pub struct Branch<'a> {
+    ticket: &'a Ticket,
+    place: &'a Workspace,
+    /// As last seen on the remote. A push replaces this commit or nothing.
+    tip: Option<String>,
+    /// The last commit of finished work.
+    head: String,
+    /// The commit with the job's state, unless the job is new.
+    state: Option<String>,
+    pub mark: Option<Mark>,
+}
+
+pub enum Refusal {
+    /// Somebody else has pushed.
+    Overtaken,
+    Failed(anyhow::Error),
+}
+
+impl<'a> Branch<'a> {
+    pub async fn fetch(ticket: &'a Ticket, place: &'a Workspace) -> Result<Self> {
+        let Ticket { repository, branch, base, .. } = ticket;
+        let mut this =
+            Self { ticket, place, tip: None, head: String::new(), state: None, mark: None };
+        let fetched = async {
+            let exists = this.remote_tip().await?.is_some();
+            let wanted = if exists { this.name() } else { base.clone().unwrap_or("HEAD".into()) };
+            place
+                .mirror
+                .run(&[
+                    "fetch",
+                    "--quiet",
+                    "--no-tags",
+                    "--",
+                    repository,
+                    &format!("+{wanted}:{FETCHED}"),
+                ])
+                .await?;
+            anyhow::Ok((
+                exists,
+                place.mirror.run(&["rev-parse", &format!("{FETCHED}^{{commit}}")]).await?,
+            ))
+        };
+        let (exists, commit) =
+            fetched.await.with_context(|| format!("cannot clone {repository} on the worker"))?;
+        if !exists {
+            return Ok(Self { head: commit, ..this });
+        }
+        this.tip = Some(commit.clone());
+        if !this.read(commit).await? {
+            bail!(misuse(format!(
+                "{branch} of {repository} is not a job's branch; name another with --branch"
+            )));
+        }
+        Ok(this)
+    }
+
+    /// Goes on from work that this worker saved for the remote's present tip but could not push.
+    pub async fn take_up_unpushed(&mut self) -> Result<bool> {
+        let Some(saved) = self.place.mirror.find(SAVED).await else { return Ok(false) };
+        let stored = self.stored_mark(&format!("{saved}^")).await?;
+        Ok(self.tip.is_some()
+            && stored.replaces == self.tip
+            && stored.mark.is_finished
+            && self.read(saved).await?)
+    }
+
+    /// Fills the desk and the checkout. Says whether the unfinished work, if any, could be restored.
+    pub async fn unpack(&self) -> Result<bool> {
+        let Workspace { mirror, checkout, desk, .. } = self.place;
+        self.reseat().await?;
+        self.place.tidy().await?;
+        let Some(state) = &self.state else { return Ok(true) };
+        let folder = format!("{state}:{STATE}");
+        for name in mirror
+            .run(&["ls-tree", "--name-only", &folder])
+            .await?
+            .lines()
+            .filter(|name| is_carried(name))
+        {
+            fs::write(
+                desk.join(name),
+                mirror.pipe(&["cat-file", "blob", &format!("{folder}/{name}")], &[]).await?,
+            )?;
+        }
+        let applies = checkout.run(&["cherry-pick", "--no-commit", state]).await.is_ok();
+        if !applies {
+            self.place.tidy().await?;
+        }
+        remove(&checkout.0.join(STATE)).await?;
+        checkout.run(&["reset", "--quiet"]).await?;
+        Ok(applies)
+    }
+
+    /// Folds any commits that a session has made back into its changes.
+    pub async fn reseat(&self) -> Result<()> {
+        remove(&self.place.checkout.0.join(STATE)).await?;
+        self.place.reseat(&self.ticket.branch, &self.head).await
+    }
+
+    /// Moves a blocked task's changes out of the checkout, into a patch that travels with the
+    /// state. Returns the command that shows it, if there were any.
+    pub async fn shelve(&self, number: u32) -> Result<Option<String>> {
+        self.place.stage().await;
+        let patch =
+            self.place.checkout.pipe(&["diff-index", "--cached", "--binary", "HEAD"], &[]).await?;
+        self.place.tidy().await?;
+        if patch.is_empty() {
+            return Ok(None);
+        }
+        let name = format!("blocked-{number}.patch");
+        fs::write(self.place.desk.join(&name), patch)?;
+        Ok(Some(format!("git show {}~:{STATE}/{name}", self.ticket.branch)))
+    }
+
+    /// Commits the desk and the checkout as they are, on this worker.
+    pub async fn save(&mut self, mark: Mark, report: &str) -> Result<()> {
+        let Workspace { mirror, checkout, desk, .. } = self.place;
+        let stored =
+            StoredMark { version: VERSION, mark: mark.clone(), replaces: self.tip.clone() };
+        let mut files = vec![(MARK.to_owned(), format!("{:#}\n", to_value(&stored)).into_bytes())];
+        for entry in fs::read_dir(desk)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if is_carried(&name) {
+                files.push((name.clone(), fs::read(desk.join(name))?));
+            }
+        }
+        self.place.stage().await;
+        for (name, content) in files {
+            let blob = checkout.pipe(&["hash-object", "-w", "--stdin"], &content).await?;
+            let entry = format!("100644,{},{STATE}/{name}", String::from_utf8_lossy(&blob).trim());
+            checkout.run(&["update-index", "--add", "--cacheinfo", &entry]).await?;
+        }
+        let (head, tree) =
+            (checkout.run(&["rev-parse", "HEAD"]).await?, checkout.run(&["write-tree"]).await?);
+        let state =
+            self.commit(&tree, &head, "Save the job's checkpoint and unfinished work\n").await?;
+        let message =
+            format!("Report on the job\n\n{report}\n\n{TRAILER}: {}\n", self.ticket.branch);
+        let tip = self.commit("HEAD^{tree}", &state, &message).await?;
+        checkout.run(&["reset", "--quiet"]).await?;
+        let source = checkout.0.to_str().context("the work folder's path is not UTF-8")?;
+        checkout.run(&["update-ref", SAVED, &tip]).await?;
+        mirror
+            .run(&["fetch", "--quiet", "--no-tags", source, &format!("+{SAVED}:{SAVED}")])
+            .await?;
+        (self.head, self.state, self.mark) = (head, Some(state), Some(mark));
+        Ok(())
+    }
+
+    /// Pushes what was saved, if the remote is still as it was seen.
+    pub async fn push(&mut self) -> Result<(), Refusal> {
+        let (Ticket { repository, branch, .. }, mirror) = (self.ticket, &self.place.mirror);
+        let saved = mirror.find(SAVED).await;
+        let lease = format!(
+            "--force-with-lease={}:{}",
+            self.name(),
+            self.tip.as_deref().unwrap_or_default()
+        );
+        let pushed = mirror
+            .run(&[
+                "push",
+                "--quiet",
+                &lease,
+                "--",
+                repository,
+                &format!("{SAVED}:{}", self.name()),
+            ])
+            .await;
+        if let Err(error) = pushed {
+            match self.remote_tip().await {
+                // Only the answer was lost.
+                Ok(tip) if tip == saved => {}
+                Ok(tip) if tip != self.tip => return Err(Refusal::Overtaken),
+                _ => {
+                    return Err(Refusal::Failed(
+                        error.context(format!("cannot push {branch} to {repository}")),
+                    ));
+                }
+            }
+        }
+        self.tip = saved;
+        let moved = format!("update {FETCHED} {SAVED}\ndelete {SAVED}\n");
+        mirror
+            .pipe(&["update-ref", "--stdin"], moved.as_bytes())
+            .await
+            .map(drop)
+            .map_err(Refusal::Failed)
+    }
+
+    /// Says whether `tip` has the job's state behind it. People may have added commits.
+    async fn read(&mut self, tip: String) -> Result<bool> {
+        let mirror = &self.place.mirror;
+        let (wanted, format) = (
+            format!("--grep=^{TRAILER}: "),
+            format!("--format=%H %(trailers:key={TRAILER},valueonly)"),
+        );
+        let reports = mirror
+            .run(&["log", "--first-parent", "--basic-regexp", &wanted, &format, &tip])
+            .await?;
+        let mut reports = reports.lines().filter_map(|line| line.split_once(' '));
+        let Some((report, _)) = reports.find(|(_, branch)| *branch == self.ticket.branch) else {
+            return Ok(false);
+        };
+        let state = format!("{report}~");
+        self.head = if report == tip { format!("{report}~2") } else { tip };
+        self.mark = Some(self.stored_mark(&state).await?.mark);
+        self.state = Some(state);
+        Ok(true)
+    }
+
+    async fn stored_mark(&self, state: &str) -> Result<StoredMark> {
+        let path = format!("{state}:{STATE}/{MARK}");
+        let damaged = || {
+            format!(
+                "the checkpoint on {} is damaged; restore the branch, or use another",
+                self.ticket.branch
+            )
+        };
+        let text =
+            self.place.mirror.run(&["cat-file", "blob", &path]).await.with_context(damaged)?;
+        let value: serde_json::Value = serde_json::from_str(&text).with_context(damaged)?;
+        ensure!(
+            value["version"].as_u64() <= Some(VERSION.into()),
+            "the branch is from a later release; update this worker"
+        );
+        serde_json::from_value(value).with_context(damaged)
+    }
+
+    async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+        let message = message.replace('\0', "");
+        let id = self
+            .place
+            .checkout
+            .pipe(&["commit-tree", tree, "-p", parent], message.as_bytes())
+            .await?;
+        Ok(String::from_utf8_lossy(&id).trim().into())
+    }
+
+    async fn remote_tip(&self) -> Result<Option<String>> {
+        let name = self.name();
+        let listed =
+            self.place.mirror.run(&["ls-remote", "--", &self.ticket.repository, &name]).await?;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, found)| *found == name)
+            .map(|(id, _)| id.into()))
+    }
+
+    fn name(&self) -> String {
+        format!("refs/heads/{}", self.ticket.branch)
+    }
+}
+
+fn is_carried(name: &str) -> bool {
+    Desk::PORTABLE.contains(&name)
+        || name.starts_with("blocked-") && name.ends_with(".patch") && !name.contains('/')
+}

@@ -1,0 +1,249 @@
+//! `agentd-fleet watch` and `cancel`. They ask the server alone, so they need no worker.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use agentctl::{
+    Exit,
+    parts::{json, one_line, print, table, word},
+};
+use agentd_protocol::JobStatus;
+use anyhow::{Context, Result, anyhow, bail};
+use futures::TryStreamExt;
+use temporalio_client::{
+    Client, WorkflowExecutionDescription, WorkflowExecutionStatus,
+    errors::{WorkflowGetResultError, WorkflowInteractionError},
+};
+use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    cli::{CancelArguments, Server, WatchArguments},
+    misuse, note,
+    order::{Beat, Standing},
+    server::answer,
+    workflow::{JobWorkflow, TYPE},
+};
+
+const ROUND: Duration = Duration::from_millis(500);
+/// Between two questions, so that watching many jobs does not use up a namespace's rate.
+const PACE: Duration = Duration::from_millis(20);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
+/// A step that has not started by then is said to be waiting.
+const SLOW_START: Duration = Duration::from_secs(5);
+
+struct Seen {
+    standing: Standing,
+    /// Once it has stopped.
+    exit: Option<Exit>,
+}
+
+pub async fn watch(
+    server: &Server,
+    WatchArguments { jobs, once, json }: WatchArguments,
+) -> Result<Exit> {
+    let client = server.connect().await?;
+    let ids = match jobs.is_empty() {
+        true => {
+            listed(
+                &client,
+                &format!(
+                    "ExecutionStatus = 'Running' AND TaskQueue = '{}'",
+                    literal(&server.queue)?
+                ),
+            )
+            .await?
+        }
+        false => select(&client, &jobs).await?,
+    };
+    if ids.is_empty() {
+        note(&format!("no job is running on the queue {}", server.queue));
+    }
+    follow(&client, ids.into_iter().collect(), once, json).await
+}
+
+pub async fn cancel(server: &Server, CancelArguments { jobs }: CancelArguments) -> Result<Exit> {
+    let client = server.connect().await?;
+    for id in select(&client, &jobs).await? {
+        if look(&client, &id).await?.exit.is_some() {
+            note(&format!("{id} has stopped already"));
+            continue;
+        }
+        let handle = client.get_workflow_handle::<JobWorkflow>(&id);
+        answer(handle.cancel(Default::default()))
+            .await?
+            .map_err(plainly)
+            .with_context(|| format!("cannot cancel {id}"))?;
+        print(&format!("{id} stops once its worker has pushed what it has"))?;
+    }
+    Ok(Exit::Done)
+}
+
+pub async fn follow(client: &Client, ids: Vec<String>, once: bool, as_json: bool) -> Result<Exit> {
+    let mut all: Vec<Option<Seen>> = ids.iter().map(|_| None).collect();
+    let is_open =
+        |seen: &Option<Seen>| seen.as_ref().is_none_or(|seen| seen.exit.is_none() && !once);
+    let mut outage = None;
+    while all.iter().any(is_open) {
+        let round = sleep(ROUND);
+        for (id, known) in ids.iter().zip(&mut all).filter(|(_, known)| is_open(known)) {
+            match look(client, id).await {
+                Ok(seen) => {
+                    if !once
+                        && known
+                            .as_ref()
+                            .is_none_or(|known| line(&known.standing) != line(&seen.standing))
+                    {
+                        note(&line(&seen.standing));
+                    }
+                    (*known, outage) = (Some(seen), None);
+                }
+                Err(error)
+                    if once
+                        || outage
+                            .is_some_and(|since: Instant| since.elapsed() > LONGEST_OUTAGE) =>
+                {
+                    return Err(error.context("the jobs go on, but cannot be watched"));
+                }
+                Err(error) if outage.is_none() => {
+                    note(&format!("{error:#}; trying again"));
+                    outage = Some(Instant::now());
+                }
+                Err(_) => {}
+            }
+            sleep(PACE).await;
+        }
+        if all.iter().any(is_open) {
+            round.await;
+        }
+    }
+    let (standings, exits): (Vec<_>, Vec<_>) =
+        all.into_iter().flatten().map(|seen| (seen.standing, seen.exit)).unzip();
+    if as_json { print(&json(&standings)) } else { show(standings) }?;
+    Ok(exits.into_iter().flatten().find(|exit| *exit != Exit::Done).unwrap_or(Exit::Done))
+}
+
+async fn look(client: &Client, id: &str) -> Result<Seen> {
+    let handle = client.get_workflow_handle::<JobWorkflow>(id);
+    let about = answer(handle.describe(Default::default())).await?.map_err(plainly)?;
+    let mut standing: Standing =
+        about.memo().get(Standing::KEY)?.with_context(|| format!("{id} is not a job"))?;
+    if matches!(
+        about.status(),
+        WorkflowExecutionStatus::Running | WorkflowExecutionStatus::ContinuedAsNew
+    ) {
+        standing.reason = hindrance(&about).or(standing.reason);
+        return Ok(Seen { standing, exit: None });
+    }
+    let (status, reason, exit) = match answer(handle.get_result(Default::default())).await? {
+        Ok(job) => (job.status, job.reason.clone(), Exit::from(&job)),
+        Err(WorkflowGetResultError::Failed(error)) => {
+            let cause =
+                std::iter::successors(Some(error.failure()), |failure| failure.cause.as_deref())
+                    .last();
+            (JobStatus::Paused, cause.map(|cause| cause.message.clone()), Exit::Failed)
+        }
+        Err(
+            WorkflowGetResultError::Cancelled { .. } | WorkflowGetResultError::Terminated { .. },
+        ) => (JobStatus::Cancelled, None, Exit::Interrupted),
+        Err(error) => return Err(error.into()),
+    };
+    Ok(Seen { standing: Standing { status, reason, task: None, ..standing }, exit: Some(exit) })
+}
+
+/// Why a running job is not getting on.
+fn hindrance(about: &WorkflowExecutionDescription) -> Option<String> {
+    let raw = about.raw();
+    let is_late = |since: Option<std::time::SystemTime>| {
+        since.and_then(|since| since.elapsed().ok()) > Some(SLOW_START)
+    };
+    let waiting = || "waiting for a free worker".to_owned();
+    let Some(step) = raw.pending_activities.first() else {
+        let task = raw.pending_workflow_task.as_ref().filter(|task| task.started_time.is_none())?;
+        return is_late(task.scheduled_time.and_then(|at| at.try_into().ok())).then(waiting);
+    };
+    if step.state() == PendingActivityState::Scheduled {
+        let failure = step
+            .last_failure
+            .as_ref()
+            .map(|failure| format!("to be tried again after: {}", failure.message));
+        return failure.or_else(|| {
+            is_late(step.scheduled_time.and_then(|at| at.try_into().ok())).then(waiting)
+        });
+    }
+    let beat = &step.heartbeat_details.as_ref()?.payloads.first()?.data;
+    serde_json::from_slice::<Beat>(beat).ok()?.problem
+}
+
+async fn select(client: &Client, names: &[String]) -> Result<BTreeSet<String>> {
+    let mut all = BTreeSet::new();
+    for name in names {
+        // Lists lag behind, so a job that was just submitted may be in none.
+        let found = match answer(
+            client.get_workflow_handle::<JobWorkflow>(name).describe(Default::default()),
+        )
+        .await?
+        {
+            Ok(about) if about.workflow_type() == TYPE => BTreeSet::from([name.clone()]),
+            _ => listed(client, &format!("WorkflowId STARTS_WITH '{}'", literal(name)?)).await?,
+        };
+        if found.is_empty() {
+            bail!("there is no job {name:?}; `agentd-fleet watch --once` shows those that run");
+        }
+        all.extend(found);
+    }
+    Ok(all)
+}
+
+async fn listed(client: &Client, condition: &str) -> Result<BTreeSet<String>> {
+    let mut runs = client
+        .list_workflows(format!("WorkflowType = '{TYPE}' AND {condition}"), Default::default());
+    let mut ids = BTreeSet::new();
+    while let Some(run) = answer(runs.try_next()).await?.context("cannot list the jobs")? {
+        ids.insert(run.id().to_owned());
+    }
+    Ok(ids)
+}
+
+fn literal(text: &str) -> Result<&str> {
+    if text.is_empty() || text.contains(['\'', '"', '\\']) {
+        bail!(misuse(format!("{text:?} cannot be the name of a job or a queue")));
+    }
+    Ok(text)
+}
+
+fn plainly(error: WorkflowInteractionError) -> anyhow::Error {
+    match error {
+        WorkflowInteractionError::Rpc(status) => {
+            anyhow!("cannot ask Temporal: {}", status.message())
+        }
+        error => error.into(),
+    }
+}
+
+fn line(Standing { job_id, status, reason, done, total, task, .. }: &Standing) -> String {
+    let details = task.iter().chain(reason).map(|text| format!(", {}", one_line(text, 1200)));
+    format!("{job_id} [{done}/{total}] {}{}", word(status), details.collect::<String>())
+}
+
+fn show(all: Vec<Standing>) -> Result<()> {
+    for Standing { job_id, warnings, .. } in &all {
+        warnings.iter().for_each(|warning| note(&format!("{job_id}: {warning}")));
+    }
+    let row =
+        |Standing { job_id, repository, branch, status, reason, done, total, cost, .. }| {
+            let reason = one_line(&reason.unwrap_or_default(), 200);
+            vec![
+                job_id,
+                word(&status),
+                format!("{done}/{total}"),
+                format!("${cost:.2}"),
+                repository,
+                branch,
+                reason,
+            ]
+        };
+    table(
+        &["JOB", "STATUS", ">DONE", ">COST", "REPOSITORY", "BRANCH", ""],
+        all.into_iter().map(row),
+    )
+}

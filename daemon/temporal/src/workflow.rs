@@ -1,0 +1,121 @@
+//! A job as a workflow. It is replayed, so it reads nothing but its input and activities' results.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use agentd_jobs::{Step, next};
+use agentd_protocol::Job;
+use temporalio_common::RetryPolicy;
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    ActivityCancellationType, ActivityExecutionError, ActivityOptions, ContinueAsNewOptions,
+    MemoValue, WorkflowCancellationToken, WorkflowContext, WorkflowResult,
+};
+
+use crate::{
+    activities::Activities,
+    order::{Opened, Opening, Order, Stage, Standing, Ticket},
+};
+
+pub const TYPE: &str = "agentd.job";
+/// After these, the workflow goes on in a new run with an empty history.
+const STEPS_PER_RUN: u32 = 25;
+/// Heartbeats find a dead worker. This is for a session that waits for good.
+const LONGEST_STEP: Duration = Duration::from_secs(24 * 3600);
+/// Whoever has just submitted a wrong URL wants to hear of it soon.
+const FIRST_ATTEMPTS: u32 = 3;
+/// With the longest delay, they sit out an outage of about an hour.
+const LATER_ATTEMPTS: u32 = 20;
+const LONGEST_DELAY: Duration = Duration::from_secs(300);
+
+#[workflow]
+#[derive(Default)]
+pub struct JobWorkflow;
+
+type Context = WorkflowContext<JobWorkflow>;
+
+#[workflow_methods]
+impl JobWorkflow {
+    /// Returns the outline of the job as it has stopped.
+    #[run(name = "agentd.job")]
+    pub async fn run(context: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<Job> {
+        let Order { mut ticket, heartbeat_seconds, stage } = order;
+        let options = |summary: &str, attempts| options(summary, attempts, heartbeat_seconds);
+        let (mut job, notices) = match stage {
+            Stage::Begun { outline, notices } => (*outline, notices),
+            Stage::Submitted(submission) => {
+                let opening = Opening { ticket: ticket.clone(), submission: *submission };
+                let opened = context.execute_activity(
+                    Activities::open,
+                    opening,
+                    options("open", FIRST_ATTEMPTS),
+                );
+                let Opened { outline, notices } = opened.await?;
+                (outline, notices)
+            }
+        };
+        for steps in 0.. {
+            let task = match next(&job) {
+                Step::Work(task) if job.is_live() => Some(task),
+                Step::Work(_) | Step::Conclude | Step::End(..) => None,
+            };
+            let standing = Standing { task: task.clone(), ..Standing::of(&ticket, &job, &notices) };
+            context.upsert_memo([(Standing::KEY, Some(MemoValue::new(standing)))])?;
+            if !job.is_live() {
+                break;
+            }
+            sit_out_pause(context, &job).await;
+            if !is_cancelled(context)
+                && (steps == STEPS_PER_RUN || context.continue_as_new_suggested())
+            {
+                let stage =
+                    Stage::Begun { outline: Box::new(job.clone()), notices: notices.clone() };
+                let order = Order { ticket: ticket.clone(), heartbeat_seconds, stage };
+                context.continue_as_new(order, ContinueAsNewOptions::default())?;
+            }
+            ticket.step += 1;
+            let options = options(task.as_deref().unwrap_or("end"), LATER_ATTEMPTS);
+            let was_cancelled = is_cancelled(context);
+            match step(context, ticket.clone(), options).await {
+                // However the step has ended, the next one records the cancellation.
+                Err(_) if is_cancelled(context) && !was_cancelled => {}
+                stepped => job = stepped?,
+            }
+        }
+        Ok(job)
+    }
+}
+
+async fn step(
+    context: &Context,
+    ticket: Ticket,
+    mut options: ActivityOptions,
+) -> Result<Job, ActivityExecutionError> {
+    if !is_cancelled(context) {
+        return context.execute_activity(Activities::step, ticket, options).await;
+    }
+    options.cancellation_token = Some(WorkflowCancellationToken::new());
+    context.execute_activity(Activities::cancel, ticket, options).await
+}
+
+async fn sit_out_pause(context: &Context, job: &Job) {
+    let until = job.resume_at.map(|at| UNIX_EPOCH + Duration::from_millis(at));
+    if let Some(left) =
+        until.zip(context.workflow_time()).and_then(|(until, now)| until.duration_since(now).ok())
+    {
+        context.timer(left).await;
+    }
+}
+
+fn is_cancelled(context: &Context) -> bool {
+    context.cancellation_token().is_cancelled()
+}
+
+fn options(summary: &str, attempts: u32, heartbeat_seconds: u32) -> ActivityOptions {
+    let retries = RetryPolicy::builder().maximum_attempts(attempts).maximum_interval(LONGEST_DELAY);
+    ActivityOptions::with_start_to_close_timeout(LONGEST_STEP)
+        .heartbeat_timeout(Duration::from_secs(heartbeat_seconds.into()))
+        .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
+        .retry_policy(retries.build())
+        .summary(summary.to_owned())
+        .build()
+}

@@ -1,0 +1,133 @@
+//! A worker's folder for one job. It is a cache: it saves a clone, and what a build has made.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use agentd_protocol::socket::{append_privately, create_private_folder};
+use anyhow::{Context, Result, bail};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, sleep},
+};
+
+use crate::git::Git;
+
+/// For an earlier attempt on this machine to push and leave.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const KEPT_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
+const LOCK: &str = "lock";
+
+pub struct Workspace {
+    folder: PathBuf,
+    /// Bare. Only this one talks to the remote, as sessions can write to the other's configuration.
+    pub mirror: Git,
+    pub checkout: Git,
+    /// The job's checkpoint, out of the sessions' reach.
+    pub desk: PathBuf,
+    _lock: File,
+}
+
+impl Workspace {
+    pub async fn take(work_dir: &Path, job_id: &str) -> Result<Self> {
+        let folder = work_dir.join(job_id);
+        let unusable = || format!("cannot use {}; see --work-dir", folder.display());
+        let lock = lock(&folder).await.with_context(unusable)?;
+        let others = work_dir.to_owned();
+        spawn_blocking(move || sweep(&others)).await?;
+        let (mirror, checkout) = (Git(folder.join("mirror.git")), Git(folder.join("checkout")));
+        let desk = folder.join("desk");
+        remove(&desk).await?;
+        [&mirror.0, &checkout.0, &desk]
+            .into_iter()
+            .try_for_each(fs::create_dir_all)
+            .with_context(unusable)?;
+        // A worker that was killed may have left these.
+        for entry in [mirror.0.clone(), mirror.0.join("refs")]
+            .into_iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+        {
+            if entry.path().extension().is_some_and(|end| end == "lock") {
+                remove(&entry.path()).await?;
+            }
+        }
+        mirror.run(&["init", "--quiet", "--bare"]).await?;
+        Ok(Self { folder, mirror, checkout, desk, _lock: lock })
+    }
+
+    /// Gives the checkout a new `.git` at `commit`, and leaves its files alone. Whatever a session
+    /// has done to the old one is then gone: its commits, its configuration and its hooks.
+    pub async fn reseat(&self, branch: &str, commit: &str) -> Result<()> {
+        let (git, inner) = (&self.checkout, self.checkout.0.join(".git"));
+        remove(&inner).await?;
+        git.run(&["init", "--quiet", "--initial-branch", branch]).await?;
+        let objects = self.mirror.0.join("objects");
+        fs::write(inner.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+        if git.run(&["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"]).await.is_err()
+        {
+            git.run(&["config", "user.name", "agentd"]).await?;
+            git.run(&["config", "user.email", "agentd@localhost"]).await?;
+        }
+        git.run(&["reset", "--quiet", "--refresh", commit, "--"]).await.map(drop)
+    }
+
+    /// Makes the files those of `HEAD`. Ignored ones stay.
+    pub async fn tidy(&self) -> Result<()> {
+        self.checkout.run(&["reset", "--quiet", "--hard"]).await?;
+        self.checkout.run(&["clean", "--quiet", "-ffd"]).await.map(drop)
+    }
+
+    /// Stages what it can: a repository inside this one may have no commit.
+    pub async fn stage(&self) {
+        let _ = self.checkout.run(&["add", "--all", "--ignore-errors"]).await;
+    }
+
+    pub async fn discard(self) {
+        let _ = remove(&self.folder).await;
+    }
+}
+
+async fn lock(folder: &Path) -> Result<File> {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while Instant::now() < deadline {
+        create_private_folder(folder)?;
+        let file = append_privately(&folder.join(LOCK))?;
+        if file.try_lock().is_ok() {
+            file.set_modified(SystemTime::now())?;
+            return Ok(file);
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+    bail!("another worker on this machine holds it")
+}
+
+/// A job may end on another worker, which cannot tell this one.
+fn sweep(work_dir: &Path) {
+    for folder in fs::read_dir(work_dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let Ok(lock) = File::open(folder.join(LOCK)) else { continue };
+        let age = lock
+            .metadata()
+            .and_then(|about| about.modified())
+            .ok()
+            .and_then(|at| at.elapsed().ok());
+        if age > Some(KEPT_UNUSED) && folder.join("mirror.git").is_dir() && lock.try_lock().is_ok()
+        {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
+}
+
+pub async fn remove(path: &Path) -> Result<()> {
+    let owned = path.to_owned();
+    let removed = spawn_blocking(move || match owned.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Ok(about) if about.is_dir() => fs::remove_dir_all(owned),
+        _ => fs::remove_file(owned),
+    });
+    removed.await?.with_context(|| format!("cannot remove {}", path.display()))
+}
