@@ -222,7 +222,28 @@ pub enum Level {
 
 impl Event {
     /// The text of an event that is one piece of a stream.
-    pub(crate) fn piece(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn absorb(&mut self, next: &Self) -> bool {
+        use Event::{TextDelta, ThinkingDelta, ToolCallDelta, ToolOutput};
+        match (self, next) {
+            (TextDelta { text }, TextDelta { text: more })
+            | (ThinkingDelta { text }, ThinkingDelta { text: more }) => text.push_str(more),
+            (
+                ToolCallDelta { index, name, text, .. },
+                ToolCallDelta { index: i, name: n, text: more, .. },
+            ) if index == i && name == n => text.push_str(more),
+            (ToolOutput { call_id, text }, ToolOutput { call_id: id, text: more })
+                if call_id == id =>
+            {
+                text.push_str(more)
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    #[doc(hidden)]
+    pub fn piece(&self) -> Option<&str> {
         match self {
             Self::TextDelta { text }
             | Self::ThinkingDelta { text }
@@ -236,25 +257,11 @@ impl Event {
 impl SessionEvent {
     /// Takes in `next` if it is the very next piece of the same stream.
     pub(crate) fn absorb(&mut self, next: &Self) -> bool {
-        use Event::{TextDelta, ThinkingDelta, ToolCallDelta, ToolOutput};
-        if next.seq != self.seq + 1 || next.session_id != self.session_id {
+        if next.seq != self.seq + 1
+            || next.session_id != self.session_id
+            || !self.event.absorb(&next.event)
+        {
             return false;
-        }
-        match (&mut self.event, &next.event) {
-            (TextDelta { text }, TextDelta { text: more })
-            | (ThinkingDelta { text }, ThinkingDelta { text: more }) => text.push_str(more),
-            (
-                ToolCallDelta { index, name, text, .. },
-                ToolCallDelta { index: i, name: n, text: more, .. },
-            ) if index == i && name == n => {
-                text.push_str(more);
-            }
-            (ToolOutput { call_id, text }, ToolOutput { call_id: id, text: more })
-                if call_id == id =>
-            {
-                text.push_str(more);
-            }
-            _ => return false,
         }
         self.first_seq.get_or_insert(self.seq);
         self.seq = next.seq;

@@ -34,6 +34,8 @@ pub mod schema;
 #[doc(hidden)]
 pub mod socket;
 #[doc(hidden)]
+pub mod stdio;
+#[doc(hidden)]
 pub mod text;
 
 pub use self::{

@@ -111,6 +111,7 @@ fn no_session_leaves_nothing_on_disk() {
     let world = World::new([Reply::bash("echo hi"), Reply::text("done")]);
     assert_eq!(world.ctl(&["run", "--standalone", "--no-session", "go"]).stdout, "done\n");
     assert_eq!(world.model.transcript(1)[2], "tool: hi");
+    fs::remove_dir(world.home.join("processes")).expect("it is empty after an orderly end");
     assert_eq!(fs::read_dir(&world.home).unwrap().count(), 2);
 }
 

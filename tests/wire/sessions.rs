@@ -272,3 +272,37 @@ fn listing_pages_from_the_latest_and_an_ambiguous_start_of_an_id_is_refused() {
         &["matches 3 sessions"],
     );
 }
+
+#[test]
+fn a_file_that_is_read_in_parts_has_every_entry_and_knows_where_it_is_damaged() {
+    let world = World::new([]);
+    let said = |text: String| json!({ "type": "message", "message": { "role": "user", "content": text, "timestamp": 0 } });
+    // The cuts fall among short lines, and inside one that is longer than a part.
+    for long in [0, 5 << 20] {
+        let texts = (0..4000)
+            .map(|n| format!("{n} {}", "é".repeat(if n == 3000 { long / 2 } else { 600 })));
+        let texts: Vec<_> = texts.collect();
+        let path = craft(&world, texts.iter().cloned().map(said));
+        let whole = fs::read_to_string(&path).unwrap();
+        let last = whole.trim_end().rfind('\n').unwrap() + 1;
+        fs::write(&path, format!("{}{{\"torn\n{}", &whole[..last], &whole[last..])).unwrap();
+
+        let name = path.to_str().unwrap();
+        let context: Vec<Value> =
+            serde_json::from_str(&world.ctl(&["session", "context", name, "--standalone"]).stdout)
+                .unwrap();
+        assert!(
+            context
+                .iter()
+                .map(|message| text(&message["content"]))
+                .eq(texts.iter().map(String::as_str))
+        );
+        let opened = world.ctl(&[
+            "call",
+            "session/open",
+            &json!({ "session": name }).to_string(),
+            "--standalone",
+        ]);
+        assert_has(&opened.stdout, &["skipped 1 ", &format!("at byte {last};")]);
+    }
+}

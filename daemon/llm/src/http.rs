@@ -21,6 +21,7 @@ use crate::{
     failure::clip,
     health::Record,
     network::{Pools, root_cause},
+    pace::Pacer,
 };
 
 /// The most bytes of one response, framing included.
@@ -83,7 +84,9 @@ impl Client {
     ) -> Reply {
         let (model, started, timestamp) = (request.model, Instant::now(), now_ms());
         let progress = Mutex::new(Progress { first: None, last: started });
-        let mut decoder = model.api.decoder(model, deltas);
+        let pacer = Pacer::new(deltas);
+        let paced = |event| pacer.push(event);
+        let mut decoder = model.api.decoder(model, &paced);
         let attempt =
             async { follow(self.open(request, deltas).await?, &mut *decoder, &progress).await };
         let ending = tokio::select! {
@@ -91,7 +94,9 @@ impl Client {
             () = cancel.cancelled() => None,
             ending = attempt => Some(ending),
             stall = stalled(request.idle_timeout, &progress) => Some(Err(stall)),
+            never = pacer.keep_up() => match never {},
         };
+        pacer.flush();
         let is_paused = decoder.is_paused() && matches!(ending, Some(Ok(StopReason::Stop)));
         let mut message = AssistantMessage {
             api: model.api.name().into(),
@@ -269,9 +274,9 @@ fn bounded(
         if total > MAX_STREAM_BYTES {
             return Err(io::Error::other(format!("it is over {} MiB", MAX_STREAM_BYTES >> 20)));
         }
-        let has = |end: &&str| memchr::memmem::find(&chunk, end.as_bytes()).is_some();
-        let ends_event = matches!(chunk.first(), Some(b'\n' | b'\r'))
-            || ["\n\n", "\n\r", "\r\r"].iter().any(has);
+        let is_blank_line =
+            |at: usize| at == 0 || chunk[at - 1] == b'\n' || chunk[at - 1] == chunk[at];
+        let ends_event = memchr::memrchr2_iter(b'\n', b'\r', &chunk).any(is_blank_line);
         unfinished = if ends_event { 0 } else { unfinished + chunk.len() };
         if unfinished > MAX_EVENT_BYTES {
             return Err(io::Error::other(format!(

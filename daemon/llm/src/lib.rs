@@ -18,6 +18,7 @@ mod http;
 mod model;
 mod network;
 mod overflow;
+mod pace;
 mod responses;
 mod schema;
 mod secret;

@@ -1,14 +1,17 @@
 //! The shape of a session's tree, and where each entry lies. Holds no entry's content.
 
 use std::{
-    borrow::Cow,
     io::{self, BufRead},
+    panic::resume_unwind,
+    thread,
 };
 
 use indexmap::IndexMap;
-use serde::Deserialize;
 
-use crate::lines::each_line;
+use crate::{
+    outline::{Line, Sketch, outline},
+    store::Part,
+};
 
 /// An entry's number in the order of the file.
 pub(crate) type Slot = usize;
@@ -48,40 +51,35 @@ pub(crate) enum Kind {
     Other,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Outline<'a> {
-    #[serde(borrow)]
-    r#type: Cow<'a, str>,
-    #[serde(borrow)]
-    id: Cow<'a, str>,
-    parent_id: Option<Text<'a>>,
-    custom_type: Option<Text<'a>>,
-    message: Option<MessageOutline<'a>>,
-}
-
-/// An `Option<Cow<str>>` would never borrow.
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// Entries of types that we do not know may use `message` for anything.
-#[derive(Default)]
-struct MessageOutline<'a> {
-    role: Option<Text<'a>>,
-}
-
 impl Index {
-    /// Adds every line of `reader`, which stands at `offset` in the file. Returns the offsets of
-    /// the lines that are not entries.
-    pub fn scan(&mut self, reader: impl BufRead, mut offset: u64) -> io::Result<Vec<u64>> {
+    /// Adds every line of `first` and of the parts that follow it, which other threads read
+    /// meanwhile. Each comes with its offset. Returns the offsets of the lines that are not entries.
+    pub fn scan(
+        &mut self,
+        first: (u64, impl BufRead),
+        rest: Vec<(u64, Part)>,
+    ) -> io::Result<Vec<u64>> {
         let (mut damaged, mut orphans) = (Vec::new(), Vec::new());
-        each_line(reader, |line| {
-            match serde_json::from_slice::<Outline>(line) {
-                Ok(outline) => orphans.extend(self.add(outline, offset, line.len() as u32)),
-                Err(_) if line.trim_ascii().is_empty() => {}
-                Err(_) => damaged.push(offset),
+        let mut add = |Line { offset, length, entry }| match entry {
+            Some(entry) => orphans.extend(self.add(entry, offset, length)),
+            None => damaged.push(offset),
+        };
+        let gather = |(offset, part)| {
+            let mut lines = Vec::new();
+            outline(part, offset, |line| lines.push(line)).map(|()| lines)
+        };
+        thread::scope(|scope| {
+            let start = |part| thread::Builder::new().spawn_scoped(scope, move || gather(part));
+            let helpers: Vec<_> = rest.into_iter().map(start).collect::<io::Result<_>>()?;
+            outline(first.1, first.0, &mut add)?;
+            for helper in helpers {
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| resume_unwind(panic))?
+                    .into_iter()
+                    .for_each(&mut add);
             }
-            offset += line.len() as u64;
+            io::Result::Ok(())
         })?;
         for (slot, parent) in orphans {
             self.nodes[slot].parent = self.find(&parent).map(|slot| slot as u32);
@@ -126,62 +124,15 @@ impl Index {
     }
 
     /// Returns the entry and its parent's id if that parent has not been seen yet.
-    fn add(&mut self, outline: Outline, offset: u64, length: u32) -> Option<(Slot, String)> {
-        let role = outline.message.and_then(|message| message.role);
-        let kind = match (&*outline.r#type, role.as_ref().map(|role| &*role.0)) {
-            ("message", Some("system")) => Kind::System,
-            ("message", Some("user")) => Kind::User,
-            ("message", Some("assistant")) => Kind::Assistant,
-            ("message", Some("toolResult")) => Kind::ToolResult,
-            ("message" | "custom_message" | "branch_summary", _) => Kind::Message,
-            ("context_edit", _) => Kind::ContextEdit,
-            ("label", _) => Kind::Label,
-            ("compaction", _) => Kind::Compaction,
-            ("model_change", _) => Kind::ModelChange,
-            ("thinking_level_change", _) => Kind::ThinkingChange,
-            ("session_info", _) => Kind::SessionInfo,
-            ("custom", _) => Kind::Custom,
-            _ => Kind::Other,
-        };
-        let parent = outline.parent_id.as_ref().and_then(|id| self.find(&id.0));
+    fn add(&mut self, entry: Sketch, offset: u64, length: u32) -> Option<(Slot, Box<str>)> {
+        let Sketch { id, parent_id, kind, custom_type } = entry;
+        let parent = parent_id.as_ref().and_then(|id| self.find(id));
         let node = Node { parent: parent.map(|slot| slot as u32), kind, offset, length };
-        let (slot, _) = self.nodes.insert_full(outline.id.into(), node);
+        let (slot, _) = self.nodes.insert_full(id, node);
         self.leaf = Some(slot);
-        if let (Kind::Custom, Some(Text(name))) = (kind, outline.custom_type) {
-            self.customs.entry(name.into()).or_default().push(slot);
+        if let Some(name) = custom_type {
+            self.customs.entry(name).or_default().push(slot);
         }
-        outline.parent_id.filter(|_| parent.is_none()).map(|id| (slot, id.0.into_owned()))
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for MessageOutline<'a> {
-    fn deserialize<D: serde::Deserializer<'de>>(message: D) -> Result<Self, D::Error> {
-        message.deserialize_any(RoleVisitor)
-    }
-}
-
-struct RoleVisitor;
-
-impl<'de> serde::de::Visitor<'de> for RoleVisitor {
-    type Value = MessageOutline<'de>;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a message")
-    }
-
-    fn visit_str<E>(self, _: &str) -> Result<Self::Value, E> {
-        Ok(MessageOutline::default())
-    }
-
-    fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut outline = MessageOutline::default();
-        while let Some(Text(key)) = map.next_key()? {
-            if key == "role" {
-                outline.role = map.next_value()?;
-            } else {
-                map.next_value::<serde::de::IgnoredAny>()?;
-            }
-        }
-        Ok(outline)
+        parent_id.filter(|_| parent.is_none()).map(|id| (slot, id))
     }
 }

@@ -9,6 +9,7 @@ mod index;
 mod lines;
 mod log;
 mod migrate;
+mod outline;
 pub mod size;
 pub mod spending;
 mod stats;

@@ -1,6 +1,7 @@
 //! One open session: appending to its tree and reading from it.
 
 use std::{
+    io::Read,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -136,7 +137,9 @@ impl Log {
         let save = entries.iter().any(|entry| entry.message().is_some());
         let offset = self.store.append(lines.as_bytes(), save)?;
         let index = Arc::make_mut(&mut self.index);
-        index.scan(lines.as_bytes(), offset).map_err(Error::io("read", &self.store.path))?;
+        index
+            .scan((offset, lines.as_bytes()), Vec::new())
+            .map_err(Error::io("read", &self.store.path))?;
         for entry in &entries {
             self.note_name(entry);
             if self.context.as_mut().is_some_and(|context| !Arc::make_mut(context).extend(entry)) {
@@ -249,7 +252,8 @@ impl Log {
     pub(crate) fn line(&self, slot: Slot) -> Result<String, Error> {
         let node = self.index.node(slot);
         let line = self.store.read(node.offset, node.length)?;
-        Ok(String::from_utf8_lossy(&repair_surrogates(&line)).into_owned())
+        let line = String::from_utf8(repair_surrogates(&line).into_owned());
+        Ok(line.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
     pub(crate) fn slot(&self, id: &str) -> Result<Slot, Error> {
@@ -265,7 +269,11 @@ impl Log {
         let (path, mut reader) = (&store.path, store.reader()?);
         let (header, offset) = Header::read(&mut reader, path)?;
         let mut index = Index::default();
-        let damaged = index.scan(reader, offset).map_err(Error::io("read", path))?;
+        let damaged = store.later_parts().and_then(|rest| {
+            let length = rest.first().map_or(u64::MAX, |(start, _)| start - offset);
+            index.scan((offset, reader.take(length)), rest)
+        });
+        let damaged = damaged.map_err(Error::io("read", path))?;
         let index = Arc::new(index);
         let warnings = Vec::from_iter(damaged.first().map(|first| {
             let (count, path) = (damaged.len(), path.display());

@@ -3,7 +3,7 @@
 use agentd_protocol::{EntryBody, Message, Stats, Usage};
 use serde::Deserialize;
 
-use crate::{Error, Log};
+use crate::{Error, Log, index::Kind};
 
 impl Log {
     /// All but the window, which only the model's configuration knows.
@@ -15,6 +15,13 @@ impl Log {
             ..Stats::default()
         };
         for slot in 0..self.index.len() {
+            // Most of a long session is results, and few of those have a cost.
+            if self.index.node(slot).kind == Kind::ToolResult
+                && !self.line(slot)?.contains("\"usage\"")
+            {
+                (stats.messages, stats.tool_results) = (stats.messages + 1, stats.tool_results + 1);
+                continue;
+            }
             let entry = self.entry(slot)?;
             stats.messages += usize::from(entry.message().is_some());
             let loose =

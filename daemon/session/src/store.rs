@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{self, BufRead, BufReader, Read, Seek, Write},
+    ops::Range,
     os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
@@ -15,6 +16,16 @@ use crate::{Error, header::open_regular};
 
 /// An owner that is just letting go, or a child between fork and exec, holds the lock this briefly.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+const READ_BYTES: usize = 64 * 1024;
+const MIN_PART_BYTES: u64 = 2 << 20;
+const MAX_PARTS: u64 = 4;
+
+pub(crate) type Part = BufReader<Span>;
+
+pub(crate) struct Span {
+    file: Arc<File>,
+    range: Range<u64>,
+}
 
 /// A clone reads the same bytes, from any thread.
 #[derive(Clone)]
@@ -128,9 +139,28 @@ impl Store {
             Bytes::Memory { held, .. } => Box::new(&held[..]),
             Bytes::Saved { file, end, .. } => {
                 (&**file).rewind().map_err(Error::io("read", &self.path))?;
-                Box::new(BufReader::with_capacity(64 * 1024, (&**file).take(*end)))
+                Box::new(BufReader::with_capacity(READ_BYTES, (&**file).take(*end)))
             }
         })
+    }
+
+    /// A large file but for its start, cut at line ends so that each core can read a part. Each
+    /// comes with its offset.
+    pub fn later_parts(&self) -> io::Result<Vec<(u64, Part)>> {
+        let Bytes::Saved { file, end, .. } = &self.bytes else { return Ok(Vec::new()) };
+        let count = match (end / MIN_PART_BYTES).min(MAX_PARTS) {
+            ..2 => 1,
+            count => count
+                .min(std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)),
+        };
+        let part = |range| BufReader::with_capacity(READ_BYTES, Span { file: file.clone(), range });
+        let (mut parts, mut until) = (Vec::new(), *end);
+        for near in (1..count).rev().map(|number| end / count * number) {
+            let start = near + part(near..until).skip_until(b'\n')? as u64;
+            parts.insert(0, (start, part(start..until)));
+            until = start;
+        }
+        Ok(parts)
     }
 
     pub fn read(&self, offset: u64, length: u32) -> Result<Vec<u8>, Error> {
@@ -150,6 +180,15 @@ impl Store {
             Bytes::Saved { file, is_new, .. } => (Some(file.clone()), std::mem::take(is_new)),
         };
         Durability { path: self.path.clone(), file, is_new }
+    }
+}
+
+impl Read for Span {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64);
+        let length = self.file.read_at(&mut buffer[..wanted as usize], self.range.start)?;
+        self.range.start += length as u64;
+        Ok(length)
     }
 }
 

@@ -4,6 +4,7 @@ use agentd_client::{connect_or_start, version_warning};
 use agentd_protocol::{
     DaemonInfo, InitializeParams, PROTOCOL_VERSION,
     socket::{Location, environment},
+    stdio,
 };
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -36,11 +37,11 @@ pub async fn run(location: &Location) -> Result<()> {
     // At the end of the input the daemon sends what it owes, and then closes its side.
     let mut input_ended = false;
     let upward = async {
-        input_ended = io::copy(&mut io::stdin(), &mut writer).await.is_ok();
+        input_ended = io::copy(&mut stdio::input(), &mut writer).await.is_ok();
         drop(writer);
         std::future::pending().await
     };
-    let mut stdout = io::stdout();
+    let mut stdout = stdio::output();
     tokio::select! {
         copied = io::copy_buf(&mut reader, &mut stdout) => copied?,
         never = upward => never,

@@ -6,10 +6,11 @@ use std::{num::NonZero, process::ExitCode, time::Duration};
 
 use agentd_adapters::{acp, pi};
 use agentd_client::Client;
-use agentd_protocol::{WebParams, socket::Location};
+use agentd_protocol::{WebParams, socket::Location, stdio};
 use agentd_server::logging;
 use anyhow::Result;
 use clap::Parser;
+use tokio::runtime::{Builder, Runtime};
 
 /// The work is mostly waiting, so more threads would only cost memory.
 const MAX_THREADS: usize = 4;
@@ -93,12 +94,7 @@ fn run(command: Command) -> Result<()> {
     if matches!(command, Command::Serve { detached: true, .. }) {
         detach()?;
     }
-    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .thread_keep_alive(Duration::from_secs(1))
-        .enable_all()
-        .build()?;
+    let runtime = runtime(matches!(command, Command::Serve { .. }))?;
     let outcome = match command {
         Command::Serve { web, web_host: hosts, detached } => {
             logging::init(detached.then(|| location.log()), false);
@@ -107,11 +103,9 @@ fn run(command: Command) -> Result<()> {
         }
         Command::Stdio { standalone: true } => {
             logging::init(None, true);
-            runtime.block_on(agentd_server::standalone(
-                location,
-                tokio::io::stdin(),
-                tokio::io::stdout(),
-            ))
+            runtime.block_on(async {
+                agentd_server::standalone(location, stdio::input(), stdio::output()).await
+            })
         }
         Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
         Command::Acp { standalone, choices } => {
@@ -127,6 +121,18 @@ fn run(command: Command) -> Result<()> {
     // A thread may be blocked on standard input, which cannot be interrupted.
     runtime.shutdown_background();
     outcome
+}
+
+/// With one frontend to serve, passing work between threads would cost more than it saves.
+fn runtime(is_shared: bool) -> std::io::Result<Runtime> {
+    let mut builder =
+        if is_shared { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    if is_shared {
+        builder.worker_threads(
+            std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS),
+        );
+    }
+    builder.thread_keep_alive(Duration::from_secs(1)).enable_all().build()
 }
 
 /// A private daemon runs in this process, and the adapter reaches it through a pipe in memory.

@@ -62,7 +62,7 @@ pub async fn serve(daemon: Client, options: SessionOptions) -> anyhow::Result<()
     });
     adapter.lend_buffers();
     let (frames, sink) =
-        (lines::read(tokio::io::stdin(), MAX_FRAME_BYTES), lines::write(tokio::io::stdout()));
+        (lines::read(stdio::input(), MAX_FRAME_BYTES), lines::write(stdio::output()));
     let relaying = async {
         let is_gone = tokio::select! {
             biased;

@@ -95,7 +95,7 @@ impl Adapter {
     async fn run(&mut self, mut lates: mpsc::UnboundedReceiver<(Request, Late)>) -> Result<()> {
         self.enter().await?;
         let (mut input, mut output) =
-            (lines::read(tokio::io::stdin(), MAX_FRAME_BYTES), lines::write(tokio::io::stdout()));
+            (lines::read(stdio::input(), MAX_FRAME_BYTES), lines::write(stdio::output()));
         let (mut terminate, mut interrupt, mut hang_up) = (
             signal(SignalKind::terminate())?,
             signal(SignalKind::interrupt())?,

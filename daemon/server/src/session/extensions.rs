@@ -310,10 +310,17 @@ impl Session {
     /// Ahead of any run, which would report what goes wrong here.
     pub(super) fn start_extensions(&mut self) {
         let Some(handle) = self.me.upgrade().filter(|_| self.ensure_idle().is_ok()) else { return };
+        let is_reload = self.live.extensions.is_stale();
         tokio::spawn(async move {
             handle.settle_extensions().await?;
             let basis = handle.call(Session::basis).await?;
             let roster = basis.live.extensions.clone();
+            for ExtensionInfo { path, error, .. } in roster.describe() {
+                if let Some(error) = error.filter(|_| is_reload) {
+                    let message = format!("{} did not load: {error}", path.display());
+                    handle.emit(Event::Notice { level: Level::Error, message });
+                }
+            }
             let is_undecided =
                 async { blocking(move || Ok(basis.config().project.undecided.is_some())).await };
             if !(roster.has_hook(HookName::ProjectTrust) && is_undecided.await?) {

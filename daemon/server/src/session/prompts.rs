@@ -74,7 +74,13 @@ impl Handle {
         });
         let offer = offer.await?;
         let accepted = self.call(|session| session.accept(offer)).await?;
-        self.sync().await.map(|()| accepted)
+        let unsafe_yet = |error: Error| Error {
+            message: format!(
+                "the prompt was taken, but a power cut could lose it; do not send it again: {error}"
+            ),
+            ..error
+        };
+        self.sync().await.map(|()| accepted).map_err(unsafe_yet)
     }
 }
 
