@@ -26,6 +26,8 @@ mod usage;
 
 // Shared by the daemon and the client library, and free to change between releases.
 #[doc(hidden)]
+pub mod disk;
+#[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
 pub mod peer;

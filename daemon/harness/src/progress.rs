@@ -8,7 +8,7 @@ use std::{
 };
 
 use agentd_agent::{Call, Effect, Hook, Output, Run, Stop, Tool};
-use agentd_protocol::{Error, ErrorKind, Level, Message, Object, ToolDefinition, text::clip};
+use agentd_protocol::{Error, ErrorKind, Level, Message, Object, ToolDefinition, disk, text::clip};
 use agentd_tools::{
     arguments::{self, optional},
     resolve,
@@ -206,12 +206,7 @@ impl Tool for Progress {
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_added_extension("new");
-    let _ = fs::remove_file(&draft);
-    let mut file = File::create_new(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
+    disk::replace(path, disk::USUAL_MODE, text)
 }
 
 fn failed(error: io::Error) -> Error {

@@ -3,14 +3,14 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use agentd_protocol::{
-    Error, ErrorKind, JobStatus,
+    Error, ErrorKind, JobStatus, disk,
     json::to_value,
     now_ms,
     socket::{append_privately, create_private_folder},
@@ -140,11 +140,7 @@ impl Desk {
     fn write(&self, name: &str, text: &str) -> Result<(), Error> {
         let path = self.folder.join(name);
         let replace = || {
-            let draft = path.with_added_extension("new");
-            let mut file = File::create(&draft)?;
-            file.write_all(text.as_bytes())?;
-            file.sync_all()?;
-            fs::rename(draft, &path)?;
+            disk::replace(&path, disk::USUAL_MODE, text)?;
             File::open(&self.folder)?.sync_all()
         };
         replace().map_err(unwritable(&path))

@@ -1,14 +1,13 @@
 //! Changes to our JSON files. Comments and layout stay, and a file is replaced whole or not at all.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    fs, io,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use agentd_protocol::{Changed, Error, ErrorKind, socket::create_private_folder};
+use agentd_protocol::{Changed, Error, ErrorKind, disk, socket::create_private_folder};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 
 use super::{layers::MAX_BYTES, text::read_text};
@@ -144,12 +143,7 @@ pub fn edit(
 fn replace(path: &Path, mode: Option<u32>, text: &str) -> io::Result<()> {
     let had_crlf = fs::read(path).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
     let mode = mode.or(path.metadata().ok().map(|old| old.permissions().mode())).unwrap_or(0o644);
-    let draft = path.with_added_extension("new");
-    let _ = fs::remove_file(&draft);
-    let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
-    file.write_all(text.replace('\n', if had_crlf { "\r\n" } else { "\n" }).as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
+    disk::replace(path, mode, &text.replace('\n', if had_crlf { "\r\n" } else { "\n" }))
 }
 
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
