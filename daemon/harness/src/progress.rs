@@ -2,13 +2,16 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use agentd_agent::{Call, Effect, Hook, Output, Run, Stop, Tool};
-use agentd_protocol::{Error, ErrorKind, Level, Message, Object, ToolDefinition, disk, text::clip};
+use agentd_protocol::{
+    Error, ErrorKind, Level, Message, Object, ToolDefinition, disk,
+    text::{clip, read_text},
+};
 use agentd_tools::{
     arguments::{self, optional},
     resolve,
@@ -63,14 +66,14 @@ impl Progress {
 
     /// `None` if no task is in hand.
     fn current(&self) -> io::Result<Option<String>> {
-        let (path, mut bytes) = (self.path("current.md")?, Vec::new());
-        if path.is_file()
-            && File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64
-                > MAX_FILE_BYTES
-        {
+        let path = self.path("current.md")?;
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let (text, is_whole) = read_text(&path, MAX_FILE_BYTES)?;
+        if !is_whole {
             return Err(io::Error::other("progress/current.md is over 1 MiB; shorten it"));
         }
-        let text = agentd_protocol::text::decode(&bytes);
         Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty() && text != EMPTY.trim()))
     }
 
