@@ -3,9 +3,9 @@
 use std::sync::{Arc, Weak};
 
 use agentd_client::Client;
-use agentd_protocol::{Error, InitializeParams, JobState, peer::lines};
+use agentd_protocol::{Error, JobState};
 
-use crate::{Daemon, config::Config, connection, shutting_down, transport::MAX_FRAME_BYTES};
+use crate::{Daemon, config::Config, shutting_down, transport::serve_stream};
 
 const PIPE_BYTES: usize = 64 * 1024;
 
@@ -20,18 +20,8 @@ impl Site {
 impl agentd_jobs::Site for Site {
     fn connect(&self) -> Result<Client, Error> {
         let (daemon, (ours, theirs)) = (self.daemon()?, tokio::io::duplex(PIPE_BYTES));
-        tokio::spawn(async move {
-            let (reader, writer) = tokio::io::split(theirs);
-            let frames = lines::read(reader, MAX_FRAME_BYTES);
-            connection::serve(
-                &daemon,
-                InitializeParams::default(),
-                frames,
-                lines::write(writer),
-                &daemon.hang_up,
-            )
-            .await;
-        });
+        let (input, output) = tokio::io::split(theirs);
+        tokio::spawn(serve_stream(daemon, input, output));
         let (reader, writer) = tokio::io::split(ours);
         Ok(Client::over(reader, writer))
     }

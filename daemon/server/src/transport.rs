@@ -97,6 +97,16 @@ pub async fn standalone(
     Ok(())
 }
 
+/// Serves a frontend of a running daemon, until either hangs up.
+pub(crate) async fn serve_stream(
+    daemon: Arc<Daemon>,
+    input: impl AsyncRead,
+    output: impl AsyncWrite,
+) {
+    let (frames, sink) = (lines::read(input, MAX_FRAME_BYTES), lines::write(output));
+    connection::serve(&daemon, InitializeParams::default(), frames, sink, &daemon.hang_up).await;
+}
+
 /// Becomes the one daemon of this socket. The kernel frees the lock of a daemon that died.
 async fn lock(location: &Location) -> Result<File> {
     let socket = location.socket.display();
@@ -176,17 +186,7 @@ async fn accept(daemon: &Arc<Daemon>, listener: Listener) {
             }
             Ok(stream) => {
                 let (daemon, (reader, writer)) = (daemon.clone(), stream.into_split());
-                connections.spawn(async move {
-                    let frames = lines::read(reader, MAX_FRAME_BYTES);
-                    connection::serve(
-                        &daemon,
-                        InitializeParams::default(),
-                        frames,
-                        lines::write(writer),
-                        &daemon.hang_up,
-                    )
-                    .await;
-                });
+                connections.spawn(serve_stream(daemon, reader, writer));
             }
             Err(error) if error.kind() == PermissionDenied => {
                 warn!("refused a connection: {error}")
