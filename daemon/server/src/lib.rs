@@ -14,6 +14,7 @@ mod reports;
 mod search;
 mod session;
 mod transport;
+mod unix;
 mod web;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};

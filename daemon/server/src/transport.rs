@@ -16,19 +16,16 @@ use agentd_protocol::{
 };
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    signal::unix::{SignalKind, signal},
     time::{Instant, sleep},
 };
 use tracing::{info, warn};
 
-use crate::{Daemon, connection};
+use crate::{Daemon, connection, unix};
 
 pub(crate) const MAX_FRAME_BYTES: usize = 32 << 20;
 pub(crate) const MAX_CONNECTIONS: usize = 1024;
-const OPEN_FILES: u64 = 32 * 1024;
 /// How long a daemon that is shutting down may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(15);
 /// How long saved command output is kept.
@@ -128,28 +125,10 @@ async fn lock(location: &Location) -> Result<File> {
     }
 }
 
-/// The first signal starts an orderly shutdown, and a second one exits at once.
 fn start(location: Location) -> Result<Arc<Daemon>> {
-    allow_open_files();
+    unix::allow_open_files();
     let daemon = Daemon::new(location);
-    // With a handler, a file size limit is a failed write and not the daemon's death.
-    let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
-    let mut signals = Vec::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
-        let mut signal = signal(kind)?;
-        let number = kind.as_raw_value();
-        signals.push(stream::poll_fn(move |cx| signal.poll_recv(cx)).map(move |()| number));
-    }
-    let (shutdown, processes) = (daemon.shutdown.clone(), daemon.processes.clone());
-    tokio::spawn(async move {
-        let mut signals = stream::select_all(signals);
-        signals.next().await;
-        shutdown.cancel();
-        if let Some(number) = signals.next().await {
-            processes.kill_all();
-            std::process::exit(128 + number);
-        }
-    });
+    unix::handle_signals(&daemon)?;
     let tidying = daemon.clone();
     tokio::task::spawn_blocking(move || {
         tidying.processes.end_orphans();
@@ -157,15 +136,6 @@ fn start(location: Location) -> Result<Arc<Daemon>> {
         prune(&tidying.output_folder());
     });
     Ok(daemon)
-}
-
-/// Each loaded session and each connection has one, and 1,024 is a common soft limit.
-fn allow_open_files() {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
-    if limit.current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
-    }
 }
 
 async fn stop(daemon: &Daemon) {

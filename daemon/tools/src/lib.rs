@@ -14,6 +14,7 @@ mod orphans;
 mod output;
 pub mod package;
 mod processes;
+mod program;
 mod read;
 mod roll;
 mod sandbox;
@@ -36,6 +37,7 @@ pub use self::{
     editor::{Editor, EditorSlot},
     files::resolve,
     processes::{LastWords, Processes, Service},
+    program::this_program,
     sandbox::Confinement,
 };
 

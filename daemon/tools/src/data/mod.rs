@@ -13,13 +13,12 @@ use agentd_protocol::{Object, ToolDefinition, json::encode};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::process::Command;
 
 pub use self::evaluate::answer;
 use crate::{
     Workspace,
     arguments::{self, count, optional},
-    files,
+    files, this_program,
 };
 
 const MAX_QUERY_BYTES: usize = 10_000;
@@ -80,8 +79,7 @@ impl Query {
         };
         files::open(&arguments.path)
             .map_err(|problem| format!("{}: {problem}", arguments.path.display()))?;
-        // This name still works once an upgrade has replaced the file.
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = this_program();
         command.arg("query").arg(encode(&arguments)).env_clear();
         match self.0.capture(command, &call.run.cancel).await? {
             (text, Some(status)) if status.success() => Ok(text),

@@ -1,0 +1,43 @@
+//! The daemon as a Unix process: its signals and its limit on open files. It knows no connection.
+
+use std::io;
+
+use futures_util::{StreamExt, stream};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Daemon;
+
+const OPEN_FILES: u64 = 32 * 1024;
+
+/// The first signal starts an orderly shutdown, and a second one exits at once.
+pub(crate) fn handle_signals(daemon: &Daemon) -> io::Result<()> {
+    // With a handler, a file size limit is a failed write and not the daemon's death.
+    let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let mut signals = Vec::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let mut signal = signal(kind)?;
+        let number = kind.as_raw_value();
+        signals.push(stream::poll_fn(move |cx| signal.poll_recv(cx)).map(move |()| number));
+    }
+    let (shutdown, processes) = (daemon.shutdown.clone(), daemon.processes.clone());
+    tokio::spawn(async move {
+        let mut signals = stream::select_all(signals);
+        signals.next().await;
+        shutdown.cancel();
+        if let Some(number) = signals.next().await {
+            processes.kill_all();
+            std::process::exit(128 + number);
+        }
+    });
+    Ok(())
+}
+
+/// Each loaded session and each connection has one, and 1,024 is a common soft limit.
+pub(crate) fn allow_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}
