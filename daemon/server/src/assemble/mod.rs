@@ -3,12 +3,13 @@
 //! This is the only place that knows which tools and hooks exist, and their order. All of it reads
 //! files, so it belongs on a blocking thread.
 
+mod caps;
 mod guards;
 mod kit;
 mod loadout;
 mod models;
 
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::SystemTime};
+use std::{path::PathBuf, sync::Arc, time::SystemTime};
 
 use agentd_agent::{Agent, Context, Hook, Log};
 use agentd_harness::{
@@ -19,20 +20,17 @@ use agentd_harness::{
     gate::Gate,
     loadout::Loadout,
     modes::{Definition, Record, Switch},
-    schema::Schema,
     verify::Verify,
 };
 use agentd_llm::{Model, Secrets};
 use agentd_protocol::{
-    Error, ErrorKind, ExtensionInfo, Finding, FindingStatus, Policy, PromptParams, RunEnd,
-    SessionOptions, Setup,
+    Error, ErrorKind, ExtensionInfo, Finding, FindingStatus, SessionOptions, Setup,
 };
 use agentd_session::folder::Roots;
 use agentd_tools::Workspace;
-use futures_util::future::OptionFuture;
 use serde_json::Value;
 
-pub use self::{guards::Guards, kit::Kit, loadout::only_adjusts};
+pub use self::{caps::Caps, guards::Guards, kit::Kit, loadout::only_adjusts};
 use crate::{
     Daemon, Env,
     config::{Config, Settings, commands::Commands},
@@ -59,20 +57,6 @@ pub struct Basis {
     profile: Option<String>,
     /// `None` for a session that is never saved.
     pub file: Option<PathBuf>,
-}
-
-/// What a prompt sets for the run that it starts.
-#[derive(Clone, Default)]
-pub struct Caps {
-    turns: Option<NonZeroU32>,
-    cost: Option<f64>,
-    tokens: Option<u64>,
-    pub schema: Option<Arc<Schema>>,
-    pub policy: Option<Policy>,
-    pub keeps_outcome: bool,
-    skips_check: bool,
-    /// How many runs have started by themselves since that prompt.
-    wakes: u32,
 }
 
 pub struct Assembled {
@@ -365,40 +349,5 @@ impl Basis {
         let configured = Roots { by_project: Vec::new(), ..search.roots()? };
         let zone = self.env().get("TZ").cloned();
         Ok(Some(Day { ledger: self.daemon.ledger.clone(), roots: vec![own, configured], zone }))
-    }
-}
-
-impl Caps {
-    /// A server that keeps crashing would otherwise have the agent restart it all night.
-    const MAX_WAKES: u32 = 3;
-
-    pub async fn of(prompt: &PromptParams) -> Result<Self, Error> {
-        let schema =
-            OptionFuture::from(prompt.output_schema.clone().map(Schema::new)).await.transpose();
-        let invalid =
-            |problem| Error::new(ErrorKind::InvalidParams, format!("the output schema {problem}"));
-        Ok(Self {
-            turns: prompt.max_turns,
-            cost: prompt.max_cost,
-            tokens: prompt.max_tokens,
-            schema: schema.map_err(invalid)?.map(Arc::new),
-            policy: prompt.on_ask,
-            keeps_outcome: prompt.keep_outcome,
-            skips_check: prompt.skip_check,
-            wakes: 0,
-        })
-    }
-
-    /// For a run that follows with no new prompt. `None` if there is nothing left.
-    pub fn left_after(&self, RunEnd { turns, usage, .. }: &RunEnd) -> Option<Self> {
-        let left = Self {
-            turns: self.turns.and_then(|limit| NonZeroU32::new(limit.get().saturating_sub(*turns))),
-            cost: self.cost.map(|limit| (limit - usage.cost.total).max(0.0)),
-            tokens: self.tokens.map(|limit| limit.saturating_sub(usage.total())),
-            wakes: self.wakes + 1,
-            ..self.clone()
-        };
-        (left.turns.is_some() == self.turns.is_some() && left.wakes <= Self::MAX_WAKES)
-            .then_some(left)
     }
 }
