@@ -11,6 +11,7 @@ mod input;
 mod job;
 mod markdown;
 mod ownership;
+mod phrases;
 mod render;
 mod run;
 mod session;
@@ -38,7 +39,7 @@ use self::{
 pub mod parts {
     pub use crate::{
         job::cli::{JobTerms, seconds},
-        render::word,
+        phrases::word,
         setup::cli::Choices,
         table::table,
         terminal::{json, one_line, print, visible},

@@ -14,7 +14,7 @@ use crate::{
     Target,
     cli::StatusArguments,
     job,
-    render::word,
+    phrases::word,
     terminal::{self, one_line, print},
 };
 

@@ -5,7 +5,8 @@ use anyhow::{Result, ensure};
 
 use super::{Chat, SHOWN_ENTRIES, completion::MODES, line::Typed};
 use crate::{
-    render::{Style, word},
+    phrases::word,
+    render::Style,
     session,
     terminal::{self, one_line},
 };

@@ -12,7 +12,7 @@ use self::cli::{JobArguments, JobCommand, Launch, Which};
 use crate::{
     Exit, Target, Usage,
     cli::OnAsk,
-    render::word,
+    phrases::word,
     table::table,
     terminal::{self, note, one_line, print, visible},
 };

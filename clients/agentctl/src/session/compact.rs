@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Command, cli::CompactArguments};
 use crate::{
     Usage,
-    render::compaction_line,
+    phrases::compaction_line,
     terminal::{self, note, print, visible},
 };
 

@@ -15,7 +15,7 @@ use super::{
     named,
 };
 use crate::{
-    render::word,
+    phrases::word,
     terminal::{note, one_line, print, visible},
 };
 

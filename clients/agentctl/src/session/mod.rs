@@ -18,7 +18,7 @@ pub use self::{
 };
 use crate::{
     Exit, Target,
-    render::usage_line,
+    phrases::usage_line,
     terminal::{self, note, print},
 };
 

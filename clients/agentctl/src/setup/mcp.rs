@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{ask, change, cli::ScopeArguments, output};
 use crate::{
     Target, Usage,
-    render::word,
+    phrases::word,
     session::here,
     table::table,
     terminal::{note, one_line, print, visible},

@@ -4,7 +4,7 @@ use agentd_protocol::*;
 use anyhow::Result;
 
 use crate::{
-    render::word,
+    phrases::word,
     table::{count, table},
     terminal::{content, note, one_line, print, visible},
 };

@@ -1,0 +1,51 @@
+//! The protocol's values in a few words, for any command to print. It knows no terminal.
+
+use agentd_protocol::{Compacted, Outcome, RunEnd, Usage, json::to_value};
+
+/// A protocol enum's name on the wire.
+pub fn word(value: &impl serde::Serialize) -> String {
+    to_value(value).as_str().unwrap_or_default().into()
+}
+
+pub fn usage_line(usage: &Usage) -> String {
+    let cached = usage.cache_read as f64 * 100.0 / usage.prompt().max(1) as f64;
+    let cost = if usage.cost.unknown {
+        "cost unknown".into()
+    } else {
+        format!("${:.4}", usage.cost.total)
+    };
+    format!("{} tokens in ({cached:.0}% cached), {} out · {cost}", usage.prompt(), usage.output)
+}
+
+pub fn compaction_line(outcome: &Compacted) -> String {
+    let (verb, draft) = match outcome {
+        Compacted::Nothing => return "nothing to compact".into(),
+        Compacted::Masked { results, tokens_before, tokens_after } => {
+            return format!(
+                "hid {results} old tool result(s): {tokens_before} tokens to about {tokens_after}"
+            );
+        }
+        Compacted::Preview(draft) => ("would compact", draft),
+        Compacted::Summarized(draft) => ("compacted", draft),
+    };
+    let doubts = (!draft.unverified.is_empty()).then(|| {
+        format!("\nin the summary and not in its source: {}", draft.unverified.join(", "))
+    });
+    format!(
+        "{verb} {} tokens to about {}{}",
+        draft.tokens_before,
+        draft.tokens_after,
+        doubts.unwrap_or_default()
+    )
+}
+
+pub fn summary(RunEnd { outcome, verified, turns, usage, denied, .. }: &RunEnd) -> String {
+    let mut parts = vec![word(outcome), format!("{turns} turn(s)")];
+    parts.extend(
+        (*outcome == Outcome::Done)
+            .then(|| if *verified { "verified" } else { "not checked" }.into()),
+    );
+    parts.extend((usage.total() > 0).then(|| usage_line(usage)));
+    parts.extend((!denied.is_empty()).then(|| format!("{} call(s) denied", denied.len())));
+    parts.join(" · ")
+}
