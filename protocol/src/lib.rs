@@ -18,7 +18,9 @@ mod memory;
 mod message;
 pub mod method;
 mod models;
+mod options;
 mod packages;
+mod prompt;
 mod session;
 mod setup;
 mod tree;
@@ -42,8 +44,8 @@ pub mod text;
 
 pub use self::{
     context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*, guard::*,
-    hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*, packages::*,
-    session::*, setup::*, tree::*, usage::*,
+    hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*, options::*,
+    packages::*, prompt::*, session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -1,0 +1,108 @@
+//! Params and results of `session/prompt` and the `queue/…` methods.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Image, Object, Sender, json::is_default};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptParams {
+    pub session_id: String,
+    pub text: String,
+    /// Texts that go ahead of `text`, such as files. None of them is read as a command.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    #[serde(default)]
+    pub delivery: Delivery,
+    /// Ends the run with outcome `limit` after this many turns. It applies only to a run that
+    /// this prompt starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_turns: Option<NonZeroU32>,
+    /// The same for US dollars, in place of the setting `budget.run.cost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
+    /// The same for tokens, cached ones included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    /// A JSON Schema. The run has to end in JSON that fits it, or fails. It needs an idle session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Object>,
+    /// Has the daemon answer the dialogs of a run that this prompt starts, so that none opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_ask: Option<Policy>,
+    /// Store how the run ends, so that `lastRun` has it even after a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_outcome: bool,
+    /// The project's check does not run in a run that this prompt starts, as the frontend has its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip_check: bool,
+    /// Start no run: in an idle session it waits, and goes ahead of the next prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hold: bool,
+}
+
+/// An automatic answer to permissions. Other questions are left unanswered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Policy {
+    Deny,
+    Allow,
+}
+
+impl PromptParams {
+    /// The attachments and the text, as the model is given them.
+    pub fn joined(&self) -> String {
+        let parts = self.attachments.iter().chain([&self.text]).map(String::as_str);
+        parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// When a prompt reaches the model, if a run is going on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Delivery {
+    /// After the current turn.
+    Steer,
+    /// When the run would otherwise end.
+    #[default]
+    FollowUp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Accepted {
+    /// The run that the prompt started or joined. Empty for a command that was carried out beside one,
+    /// and for a prompt that is held.
+    pub run_id: String,
+    /// Whether the prompt waits in the queue.
+    pub queued: bool,
+    /// The answer of a command that was carried out at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct QueuedPrompt {
+    pub id: String,
+    pub delivery: Delivery,
+    pub text: String,
+    /// The command that `text` comes from, as it was typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    /// If an extension sent it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Sender>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prompts {
+    pub prompts: Vec<QueuedPrompt>,
+}
