@@ -221,7 +221,7 @@ pub enum Level {
 }
 
 impl Event {
-    /// The text of an event that is one piece of a stream.
+    /// Appends the text of `next`, if that is a piece of the same stream.
     #[doc(hidden)]
     pub fn absorb(&mut self, next: &Self) -> bool {
         use Event::{TextDelta, ThinkingDelta, ToolCallDelta, ToolOutput};
@@ -242,6 +242,7 @@ impl Event {
         true
     }
 
+    /// The text of an event that is one piece of a stream.
     #[doc(hidden)]
     pub fn piece(&self) -> Option<&str> {
         match self {

@@ -1,4 +1,4 @@
-//! Matching what people type against what there is.
+//! Text that people type or save: matching it, clipping it and decoding it.
 
 /// The one of `known` that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -49,7 +49,7 @@ pub async fn share(
 }
 
 /// Waits for a call on the session, which Ctrl-C aborts.
-pub async fn until_interrupted<T>(
+async fn until_interrupted<T>(
     client: &Client,
     session: &SessionParams,
     call: impl Future<Output = Result<T, Error>>,

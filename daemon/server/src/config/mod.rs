@@ -50,7 +50,7 @@ pub use self::{
 use crate::{Daemon, Env};
 
 /// As a profile's name, it says that none is wanted.
-pub const NO_PROFILE: &str = "none";
+const NO_PROFILE: &str = "none";
 
 pub struct Config {
     daemon: Arc<Daemon>,
