@@ -105,7 +105,7 @@ pub struct Stats {
     pub compactions: usize,
     pub usage: Usage,
     /// The part of all prompt tokens that came from the cache, from 0 to 1.
-    pub cached_share: f64,
+    pub cache_hit_rate: f64,
     /// The size of the active branch's context.
     pub context_tokens: u64,
     /// Absent if the session's model is not configured.

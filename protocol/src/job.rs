@@ -54,7 +54,7 @@ pub struct JobChoices {
     pub write_back: Option<bool>,
     /// Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resume_after: Option<u32>,
+    pub resume_after_seconds: Option<u32>,
     /// Make the blocked tasks pending again.
     #[serde(skip_serializing_if = "is_default")]
     pub retry: bool,
@@ -330,6 +330,7 @@ impl Job {
 
 impl Task {
     /// How it stands, in a word or two.
+    #[doc(hidden)]
     pub fn standing(&self) -> &'static str {
         match self.status {
             TaskStatus::Pending => "pending",

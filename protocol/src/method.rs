@@ -165,7 +165,7 @@ methods! {
         /// Says what each extension has registered. Those that are not running are started and ended for it.
         ExtensionsList = "extensions/list" (Scope) -> ExtensionList;
         /// Installs, with npm, the packages that Pi's extensions import.
-        ExtensionsSetUp = "extensions/setUp" (Scope) -> Changed;
+        ExtensionsSetup = "extensions/setup" (Scope) -> Changed;
         /// Lists the packages that the settings name.
         PackagesList = "packages/list" (Scope) -> Packages;
         /// Downloads a package and says what it would add. It is kept until this connection's next fetch or its end.

@@ -73,6 +73,7 @@ pub struct Packages {
 
 impl PackageContents {
     /// Each list with its name.
+    #[doc(hidden)]
     pub fn kinds(&self) -> [(&'static str, &[PathBuf]); 5] {
         [
             ("extensions", &self.extensions),

@@ -40,7 +40,7 @@ pub struct PromptParams {
     pub keep_outcome: bool,
     /// The project's check does not run in a run that this prompt starts, as the frontend has its own.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub skip_check: bool,
+    pub skip_verify: bool,
     /// Start no run: in an idle session it waits, and goes ahead of the next prompt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hold: bool,

@@ -590,7 +590,7 @@ fn pis_kind_says_what_to_install_and_installs_nothing_unasked() {
     let world = world.program("node", &host);
     assert_has(
         &world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]).stderr,
-        &["agentctl extensions set-up"],
+        &["agentctl extensions setup"],
     );
     assert!(!world.root.join("npm.log").exists());
 

@@ -197,3 +197,16 @@ fn the_published_schemas_are_current_and_every_listed_method_is_served() {
         assert_eq!(frontend.response(id)["error"]["code"], expected, "{}", method["name"]);
     }
 }
+
+#[test]
+fn a_param_in_snake_case_is_refused_and_another_unknown_one_is_passed_over() {
+    let world = World::new([]);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    let (_, problem) = frontend.refused("session/prompt", json!({ "text": "go", "max_cost": 1 }));
+    assert_has(&problem, &["camelCase", "max_cost"]);
+    assert!(
+        frontend.call("daemon/status", json!({ "fromLater": 1, "_meta": {} }))["daemon"]
+            .is_object()
+    );
+}

@@ -18,8 +18,7 @@ use crate::{
 };
 
 const SHOWN_ENTRIES: usize = 50;
-const HELP: &str =
-    "type to steer or prompt; !COMMAND, /follow TEXT, /queue, /clear, /abort, /help; Ctrl-D leaves";
+const HELP: &str = "type to steer or prompt; !COMMAND, /follow TEXT, /queue, /dequeue, /abort, /help; Ctrl-D leaves";
 
 pub async fn attach(
     target: &Target,
@@ -93,7 +92,7 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
             let waiting = client.call::<QueueList>(session).await?;
             return Ok(follower.screen.prompts("queued", &waiting)?);
         }
-        ("/clear", "") => {
+        ("/dequeue", "") => {
             let cleared = client.call::<QueueClear>(session).await?;
             return Ok(follower.screen.prompts("not sent", &cleared)?);
         }

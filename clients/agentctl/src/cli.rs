@@ -192,9 +192,9 @@ pub struct WaitArguments {
     /// A path, an id, the start of an id, a name, or `.` for this folder's latest
     #[arg(default_value = ".")]
     pub session: String,
-    /// Give up after this long, with exit status 3. The run goes on
-    #[arg(long, value_name = "SECONDS")]
-    pub timeout: Option<u64>,
+    /// Give up after this long, such as 90 or 10m, with exit status 3. The run goes on
+    #[arg(long, value_name = "TIME", value_parser = crate::job::cli::seconds)]
+    pub timeout: Option<u32>,
     /// Print the run's end as JSON, with its outcome, text and cost
     #[arg(long)]
     pub json: bool,

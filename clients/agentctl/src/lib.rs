@@ -22,7 +22,7 @@ mod terminal;
 mod usage;
 mod wait;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use agentd_client::{Client, version_warning};
 use agentd_protocol::{ErrorKind, InitializeParams, Outcome};
@@ -69,10 +69,25 @@ struct Target {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let exit = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(cli)));
     ExitCode::from(exit.unwrap_or_else(report) as u8)
+}
+
+/// With no command it chats, and so takes the flags of `chat`.
+fn parse() -> Cli {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    Cli::try_parse_from(&words).unwrap_or_else(|error| {
+        let is_command = |word: &OsString| Cli::command().find_subcommand(word).is_some();
+        if error.kind() != clap::error::ErrorKind::UnknownArgument
+            || words[1..].iter().any(is_command)
+        {
+            error.exit();
+        }
+        words.insert(1, "chat".into());
+        Cli::parse_from(words)
+    })
 }
 
 async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit> {

@@ -22,7 +22,7 @@ pub async fn wait(
     WaitArguments { session, timeout, json }: WaitArguments,
 ) -> Result<Exit> {
     let policy = (!terminal::is_attended()).then_some(OnAsk::Wait);
-    let limit = timeout.map_or(Duration::MAX, Duration::from_secs);
+    let limit = timeout.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
     let end = target.with(async |client| {
         let open = OpenParams {
             session: session::named(client, session).await?,

@@ -1548,7 +1548,7 @@ var Packages = class {
     const modules = resolve2(process.env.AGENTD_PI_MODULES ?? "", "node_modules");
     const folder = join(modules, SCOPE, "pi-coding-agent");
     if (!process.env.AGENTD_PI_MODULES || !existsSync(folder)) {
-      throw new Error(`Pi's packages are not in ${modules}; run \`agentctl extensions set-up\``);
+      throw new Error(`Pi's packages are not in ${modules}; run \`agentctl extensions setup\``);
     }
     const quiet = { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" };
     Object.assign(process.env, quiet, { PI_CODING_AGENT_DIR: home });

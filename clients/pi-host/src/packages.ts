@@ -33,7 +33,7 @@ export class Packages {
     const modules = resolve(process.env.AGENTD_PI_MODULES ?? "", "node_modules");
     const folder = join(modules, SCOPE, "pi-coding-agent");
     if (!process.env.AGENTD_PI_MODULES || !existsSync(folder)) {
-      throw new Error(`Pi's packages are not in ${modules}; run \`agentctl extensions set-up\``);
+      throw new Error(`Pi's packages are not in ${modules}; run \`agentctl extensions setup\``);
     }
     // Offline, Pi's tools do not download the programs that they lack.
     const quiet = { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" };

@@ -341,7 +341,7 @@ export interface Methods {
     result: ExtensionList;
   };
   /** Installs, with npm, the packages that Pi's extensions import. */
-  "extensions/setUp": {
+  "extensions/setup": {
     params: Scope;
     result: Changed;
   };
@@ -1409,7 +1409,7 @@ export interface PromptParams {
   /** Store how the run ends, so that `lastRun` has it even after a restart. */
   keepOutcome?: boolean;
   /** The project's check does not run in a run that this prompt starts, as the frontend has its own. */
-  skipCheck?: boolean;
+  skipVerify?: boolean;
   /** Start no run: in an idle session it waits, and goes ahead of the next prompt. */
   hold?: boolean;
 }
@@ -1691,7 +1691,7 @@ export interface Stats {
   compactions: number;
   usage: Usage;
   /** The part of all prompt tokens that came from the cache, from 0 to 1. */
-  cachedShare: number;
+  cacheHitRate: number;
   /** The size of the active branch's context. */
   contextTokens: number;
   /** Absent if the session's model is not configured. */
@@ -2480,7 +2480,7 @@ export interface JobParams {
   /** Tell the backlog's tracker how each task stands. */
   writeBack?: boolean | null;
   /** Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off. */
-  resumeAfter?: number | null;
+  resumeAfterSeconds?: number | null;
   /** Make the blocked tasks pending again. */
   retry?: boolean;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
@@ -2641,7 +2641,7 @@ export interface ResumeParams {
   /** Tell the backlog's tracker how each task stands. */
   writeBack?: boolean | null;
   /** Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off. */
-  resumeAfter?: number | null;
+  resumeAfterSeconds?: number | null;
   /** Make the blocked tasks pending again. */
   retry?: boolean;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
@@ -3298,6 +3298,7 @@ export interface CallHook {
   bySubagent: boolean;
 }
 
+/** Any other key is an error, and so blocks the call: it may be a misspelt `block`. */
 export interface CallChange {
   /** The call does not run, and the model is given this reason. */
   block?: string | null;

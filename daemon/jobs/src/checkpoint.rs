@@ -25,9 +25,9 @@ pub struct Checkpoint {
     /// For every check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify_timeout_ms: Option<u32>,
-    /// In seconds, or 0.
+    /// How long a pause for a quota or an outage lasts. With 0, it needs a person.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub resume_after: u32,
+    pub resume_after_seconds: u32,
     /// The task in hand has passed its check, but its session may have changed files since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unconfirmed: bool,
@@ -52,9 +52,10 @@ impl Checkpoint {
 
     pub(crate) fn pause(&mut self, cause: PauseCause, reason: String) {
         self.set_status(JobStatus::Paused, Some(reason));
-        let may_pass =
-            matches!(cause, PauseCause::Quota | PauseCause::Outage) && self.resume_after > 0;
-        self.job.resume_at = may_pass.then(|| now_ms() + u64::from(self.resume_after) * 1000);
+        let may_pass = matches!(cause, PauseCause::Quota | PauseCause::Outage)
+            && self.resume_after_seconds > 0;
+        self.job.resume_at =
+            may_pass.then(|| now_ms() + u64::from(self.resume_after_seconds) * 1000);
         self.job.cause = Some(cause);
     }
 

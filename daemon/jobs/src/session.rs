@@ -56,7 +56,7 @@ impl Runner {
                 JobPolicy::Allow => Some(Policy::Allow),
                 JobPolicy::Wait => None,
             },
-            skip_check: true,
+            skip_verify: true,
             ..PromptParams::default()
         };
         let outcome = self.converse(&tools, task_id.into(), prompt).await;

@@ -257,7 +257,8 @@ impl Checkpoint {
             return Err(invalid("the limit on cost cannot be negative"));
         }
         self.on_ask = choices.on_ask.unwrap_or(self.on_ask);
-        self.resume_after = choices.resume_after.unwrap_or(self.resume_after);
+        self.resume_after_seconds =
+            choices.resume_after_seconds.unwrap_or(self.resume_after_seconds);
         match (&mut self.backlog, choices.write_back) {
             (Some(backlog), Some(write_back)) => backlog.write_back = write_back,
             (None, Some(true)) => return Err(invalid("the job has no `backlog` to write back to")),

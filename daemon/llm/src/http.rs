@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, sync::Arc, time::Duration};
 
 use agentd_protocol::{AssistantMessage, Block, Content, Event, Health, Level, StopReason, now_ms};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use reqwest::{
     Response,
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Deltas, Failure, Headers, Reply, Request,
+    Deltas, Failure, Headers, Model, Reply, Request,
     api::Decoder,
     credentials::Printed,
     failure::clip,
@@ -87,8 +87,10 @@ impl Client {
         let pacer = Pacer::new(deltas);
         let paced = |event| pacer.push(event);
         let mut decoder = model.api.decoder(model, &paced);
-        let attempt =
-            async { follow(self.open(request, deltas).await?, &mut *decoder, &progress).await };
+        let attempt = async {
+            let body = self.open(request, deltas).await?.bytes_stream();
+            follow(body, &mut *decoder, &progress).await
+        };
         let ending = tokio::select! {
             biased;
             () = cancel.cancelled() => None,
@@ -210,13 +212,25 @@ impl Client {
     }
 }
 
+/// The reply in a body that has come in these pieces, and how it ends. For fuzzing.
+pub async fn assemble(
+    model: &Model,
+    pieces: Vec<Bytes>,
+    deltas: Deltas<'_>,
+) -> (AssistantMessage, Result<StopReason, Failure>) {
+    let (mut decoder, progress) =
+        (model.api.decoder(model, deltas), Progress { first: None, last: Instant::now() });
+    let ending = follow(stream::iter(pieces).map(Ok), &mut *decoder, &Mutex::new(progress)).await;
+    (decoder.into_message(), ending)
+}
+
 async fn follow(
-    response: Response,
+    body: impl Stream<Item = reqwest::Result<Bytes>> + Send + 'static,
     decoder: &mut dyn Decoder,
     progress: &Mutex<Progress>,
 ) -> Result<StopReason, Failure> {
     let opening = Arc::new(Mutex::new(Vec::new()));
-    let mut events = Box::pin(SseByteStream::new(bounded(response, opening.clone())));
+    let mut events = Box::pin(SseByteStream::new(bounded(body, opening.clone())));
     let mut heard = false;
     while let Some(event) = events.next().await {
         let broke =
@@ -261,11 +275,11 @@ async fn stalled(limit: Option<Duration>, progress: &Mutex<Progress>) -> Failure
 
 /// The body up to its limit, and then a blank line for servers that leave out the last one.
 fn bounded(
-    response: Response,
+    body: impl Stream<Item = reqwest::Result<Bytes>>,
     opening: Arc<Mutex<Vec<u8>>>,
-) -> impl futures_util::Stream<Item = io::Result<Bytes>> {
+) -> impl Stream<Item = io::Result<Bytes>> {
     let (mut total, mut unfinished) = (0, 0);
-    let body = response.bytes_stream().map(move |chunk| {
+    let body = body.map(move |chunk| {
         let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error)))?;
         if total < MAX_ERROR_BYTES {
             opening.lock().extend(chunk.iter().take(MAX_ERROR_BYTES - total));

@@ -32,7 +32,7 @@ pub use self::{
     catalog::{AuthFile, Catalog, Choice, ModelError, ModelsFile, Preferences},
     compat::UNSUPPORTED_FLAGS,
     failure::{Failure, Remedy},
-    http::Client,
+    http::{Client, assemble},
     model::Model,
     secret::Secrets,
     tap::{Headers, Tap},

@@ -50,7 +50,7 @@ impl Log {
             };
             usage.inspect(|usage| stats.usage += usage);
         }
-        stats.cached_share = stats.usage.cache_read as f64 / stats.usage.prompt().max(1) as f64;
+        stats.cache_hit_rate = stats.usage.cache_read as f64 / stats.usage.prompt().max(1) as f64;
         Ok(stats)
     }
 }

@@ -79,7 +79,8 @@ impl Activities {
         };
         beat(context, &shift).await;
         outcome.map_err(|error| {
-            let message = format!("{error:#}");
+            let message =
+                format!("{error:#} (on the worker {})", context.client().connection().identity());
             warn!(job = shift.ticket.job_id, "{message}");
             let is_final = error
                 .downcast_ref::<Error>()

@@ -23,7 +23,7 @@ const VERSION: u32 = 1;
 const TRAILER: &str = "Job-Report";
 const FETCHED: &str = "refs/fetched";
 /// What is still to be pushed.
-pub const SAVED: &str = "refs/saved";
+const SAVED: &str = "refs/saved";
 
 /// Who pushed last.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,8 @@ pub struct Mark {
 #[derive(Serialize, Deserialize)]
 struct StoredMark {
     version: u32,
+    /// One more with each push. A person's merge can put an older checkpoint nearer the tip.
+    serial: u64,
     #[serde(flatten)]
     mark: Mark,
     /// The tip that this push was made to replace.
@@ -55,6 +57,7 @@ pub struct Branch<'a> {
     /// The commit with the job's state, unless the job is new.
     state: Option<String>,
     pub mark: Option<Mark>,
+    serial: u64,
 }
 
 pub enum Refusal {
@@ -66,29 +69,30 @@ pub enum Refusal {
 impl<'a> Branch<'a> {
     pub async fn fetch(ticket: &'a Ticket, place: &'a Workspace) -> Result<Self> {
         let Ticket { repository, branch, base, .. } = ticket;
-        let mut this =
-            Self { ticket, place, tip: None, head: String::new(), state: None, mark: None };
+        let mut this = Self {
+            ticket,
+            place,
+            tip: None,
+            head: String::new(),
+            state: None,
+            mark: None,
+            serial: 0,
+        };
         let fetched = async {
             let exists = this.remote_tip().await?.is_some();
             let wanted = if exists { this.name() } else { base.clone().unwrap_or("HEAD".into()) };
             place
                 .mirror
-                .run(&[
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    "--",
-                    repository,
-                    &format!("+{wanted}:{FETCHED}"),
-                ])
+                .run(&["fetch", "--quiet", "--", repository, &format!("+{wanted}:{FETCHED}")])
                 .await?;
             anyhow::Ok((
                 exists,
                 place.mirror.run(&["rev-parse", &format!("{FETCHED}^{{commit}}")]).await?,
             ))
         };
+        let next = "check its URL, the worker's access, and that it has a commit on --base or its default branch";
         let (exists, commit) =
-            fetched.await.with_context(|| format!("cannot clone {repository} on the worker"))?;
+            fetched.await.with_context(|| format!("cannot clone {repository} ({next})"))?;
         if !exists {
             return Ok(Self { head: commit, ..this });
         }
@@ -108,6 +112,8 @@ impl<'a> Branch<'a> {
         Ok(self.tip.is_some()
             && stored.replaces == self.tip
             && stored.mark.is_finished
+// A submission that has failed must not take effect with the next one.
+&& stored.mark.step > 0
             && self.read(saved).await?)
     }
 
@@ -133,8 +139,8 @@ impl<'a> Branch<'a> {
         if !applies {
             self.place.tidy().await?;
         }
-        remove(&checkout.0.join(STATE)).await?;
-        checkout.run(&["reset", "--quiet"]).await?;
+        checkout.run(&["rm", "-r", "--quiet", "--force", "--ignore-unmatch", STATE]).await?;
+        checkout.run(&["reset", "--quiet", "--intent-to-add"]).await?;
         Ok(applies)
     }
 
@@ -162,8 +168,12 @@ impl<'a> Branch<'a> {
     /// Commits the desk and the checkout as they are, on this worker.
     pub async fn save(&mut self, mark: Mark, report: &str) -> Result<()> {
         let Workspace { mirror, checkout, desk, .. } = self.place;
-        let stored =
-            StoredMark { version: VERSION, mark: mark.clone(), replaces: self.tip.clone() };
+        let stored = StoredMark {
+            version: VERSION,
+            serial: self.serial + 1,
+            mark: mark.clone(),
+            replaces: self.tip.clone(),
+        };
         let mut files = vec![(MARK.to_owned(), format!("{:#}\n", to_value(&stored)).into_bytes())];
         for entry in fs::read_dir(desk)? {
             let name = entry?.file_name().to_string_lossy().into_owned();
@@ -184,13 +194,15 @@ impl<'a> Branch<'a> {
         let message =
             format!("Report on the job\n\n{report}\n\n{TRAILER}: {}\n", self.ticket.branch);
         let tip = self.commit("HEAD^{tree}", &state, &message).await?;
-        checkout.run(&["reset", "--quiet"]).await?;
+        checkout.run(&["rm", "-r", "--quiet", "--force", "--cached", STATE]).await?;
+        checkout.run(&["reset", "--quiet", "--intent-to-add"]).await?;
         let source = checkout.0.to_str().context("the work folder's path is not UTF-8")?;
         checkout.run(&["update-ref", SAVED, &tip]).await?;
         mirror
             .run(&["fetch", "--quiet", "--no-tags", source, &format!("+{SAVED}:{SAVED}")])
             .await?;
         (self.head, self.state, self.mark) = (head, Some(state), Some(mark));
+        self.serial += 1;
         Ok(())
     }
 
@@ -234,6 +246,13 @@ impl<'a> Branch<'a> {
             .map_err(Refusal::Failed)
     }
 
+    /// Puts what was saved where no later push replaces it, and says where.
+    pub async fn keep(&self, attempt: u32) -> Result<String> {
+        let name = format!("refs/kept-{}-{attempt}", self.serial);
+        self.place.mirror.run(&["update-ref", &name, SAVED]).await?;
+        Ok(format!("The work is kept for a week, as {name} in {}", self.place.mirror.0.display()))
+    }
+
     /// Says whether `tip` has the job's state behind it. People may have added commits.
     async fn read(&mut self, tip: String) -> Result<bool> {
         let mirror = &self.place.mirror;
@@ -241,17 +260,28 @@ impl<'a> Branch<'a> {
             format!("--grep=^{TRAILER}: "),
             format!("--format=%H %(trailers:key={TRAILER},valueonly)"),
         );
-        let reports = mirror
-            .run(&["log", "--first-parent", "--basic-regexp", &wanted, &format, &tip])
-            .await?;
-        let mut reports = reports.lines().filter_map(|line| line.split_once(' '));
-        let Some((report, _)) = reports.find(|(_, branch)| *branch == self.ticket.branch) else {
+        let reports = mirror.run(&["log", "--basic-regexp", &wanted, &format, &tip]).await?;
+        let (reports, mut found) =
+            (reports.lines().filter_map(|line| line.split_once(' ')), Vec::new());
+        for (report, _) in reports.filter(|(_, branch)| *branch == self.ticket.branch) {
+            match self.stored_mark(&format!("{report}~")).await {
+                Ok(stored) => found.push((stored, report)),
+                // A squash may have kept the message of an earlier job on this branch.
+                Err(_) if !found.is_empty() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let Some((stored, report)) =
+            found.into_iter().rev().max_by_key(|(stored, _)| stored.serial)
+        else {
             return Ok(false);
         };
-        let state = format!("{report}~");
-        self.head = if report == tip { format!("{report}~2") } else { tip };
-        self.mark = Some(self.stored_mark(&state).await?.mark);
-        self.state = Some(state);
+        let finished = format!("{report}~2");
+        let is_untouched =
+            report == tip && mirror.run(&["diff-tree", "--quiet", &finished, &tip]).await.is_ok();
+        self.head = if is_untouched { finished } else { tip };
+        (self.state, self.mark, self.serial) =
+            (Some(format!("{report}~")), Some(stored.mark), stored.serial);
         Ok(true)
     }
 

@@ -49,9 +49,12 @@ pub struct WorkerArguments {
     /// Sessions at once
     #[arg(long, value_name = "N", default_value = "4")]
     pub sessions: NonZeroUsize,
-    /// Where checkouts are kept [default: ~/.cache/agentd-fleet]
+    /// Where checkouts are kept [default: ~/.local/state/agentd-fleet]
     #[arg(long, value_name = "FOLDER")]
     pub work_dir: Option<PathBuf>,
+    /// Start with no model configured, for jobs that name theirs with --base-url
+    #[arg(long)]
+    pub without_model: bool,
 }
 
 #[derive(Args)]

@@ -1,19 +1,19 @@
 //! One attempt at one step of a job: fetch, work, push. It knows nothing of Temporal.
 
-use std::{convert::Infallible, path::Path, sync::Arc, time::Duration};
+use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
 use agentd_jobs::{Desk, Env, Filing, Runner, report, set_aside, submit};
-use agentd_protocol::{JobChoices, JobSpending, JobStatus, TaskStatus};
+use agentd_protocol::{JobChoices, JobSpending, JobStatus, SessionOptions, TaskStatus};
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::{
-    branch::{Branch, Mark, Refusal, SAVED},
+    branch::{Branch, Mark, Refusal},
     misuse,
     order::{Beat, Opened, Submission, Ticket, outline},
     site::Site,
@@ -46,8 +46,9 @@ impl Shift {
             (Workspace::take(work_dir, job).await?, "the worker was told to stop");
         let fetched = self.stop.run_until_cancelled(Branch::fetch(&self.ticket, &place));
         let mut branch = fetched.await.context(stopped)??;
+        let insists = matches!(duty, Duty::Step);
         if branch.take_up_unpushed().await? {
-            self.push(&mut branch, &place).await?;
+            self.push(&mut branch, insists).await?;
         }
         let is_done = self.is_done(branch.mark.as_ref())?;
         let is_whole = branch.unpack().await?;
@@ -60,23 +61,29 @@ impl Shift {
                 let warning = "unfinished work conflicted with commits that were added to the branch, and was left behind";
                 desk.change(|checkpoint| checkpoint.warn(warning.into())).await?;
             }
-            if self.attempt > 1 && branch.mark.is_some() && matches!(duty, Duty::Step) {
-                self.claim(&desk, &mut branch, &place).await?;
+            if matches!(duty, Duty::Step) {
+                self.ensure_model(&desk, &place).await?;
+                if self.attempt > 1 {
+                    self.claim(&desk, &mut branch).await?;
+                }
             }
             let cwd = place.checkout.0.clone();
             desk.change(|checkpoint| checkpoint.job.cwd = cwd).await?;
             let (ready, step) = (started.elapsed(), self.ticket.step);
             match duty {
-                Duty::Open(submission) => notices = self.open(&runner, *submission).await?,
+                Duty::Open(submission) => {
+                    notices = self.open(&runner, &branch, *submission).await?
+                }
                 Duty::Step => self.step(&runner, &branch).await?,
                 Duty::Cancel => {
+                    conclude(&runner, &branch).await?;
                     desk.change(|checkpoint| checkpoint.set_status(JobStatus::Cancelled, None))
                         .await?
                 }
             }
             let worked = Instant::now();
             self.save(&desk, &mut branch, true).await?;
-            self.push(&mut branch, &place).await?;
+            self.push(&mut branch, insists).await?;
             info!(
                 job,
                 step,
@@ -111,14 +118,18 @@ impl Shift {
         Ok(is_done)
     }
 
+    /// Its lack would pause the job, though another worker may have it.
+    async fn ensure_model(&self, desk: &Desk, place: &Workspace) -> Result<()> {
+        let checkpoint = desk.get();
+        let model = checkpoint.options.model.clone().or(checkpoint.default_model.clone());
+        Site(self.env.clone())
+            .ensure_model(&place.checkout.0, SessionOptions { model, ..checkpoint.options.clone() })
+            .await
+    }
+
     /// Moves the branch, so that the worker before this one can no longer push if it is still
     /// alive, and books what that one had spent.
-    async fn claim(
-        &self,
-        desk: &Arc<Desk>,
-        branch: &mut Branch<'_>,
-        place: &Workspace,
-    ) -> Result<()> {
+    async fn claim(&self, desk: &Arc<Desk>, branch: &mut Branch<'_>) -> Result<()> {
         let lost = self.beat.borrow().clone();
         desk.change(move |checkpoint| {
             let spent = &mut checkpoint.job.spent;
@@ -130,12 +141,18 @@ impl Shift {
         })
         .await?;
         self.save(desk, branch, false).await?;
-        self.push(branch, place).await
+        self.push(branch, true).await
     }
 
-    async fn open(&self, runner: &Runner, submission: Submission) -> Result<Vec<String>> {
+    async fn open(
+        &self,
+        runner: &Runner,
+        branch: &Branch<'_>,
+        submission: Submission,
+    ) -> Result<Vec<String>> {
         let Submission { source, choices, update, fresh } = submission;
         let cwd = runner.desk.get().job.cwd.clone();
+        let unfinished = if fresh { branch.shelve(0).await? } else { None };
         // A fleet's job has no pause, so a cancelled one may go on.
         runner
             .desk
@@ -146,9 +163,16 @@ impl Shift {
             })
             .await?;
         let filing = Filing { job_id: self.ticket.job_id.clone(), source, cwd, update, fresh };
-        Ok(submit(runner, Some(filing), JobChoices { commit: Some(true), ..choices })
-            .await?
-            .warnings)
+        let mut notices =
+            submit(runner, Some(filing), JobChoices { commit: Some(true), ..choices })
+                .await?
+                .warnings;
+        notices.extend(
+            unfinished.map(|command| {
+                format!("the unfinished work from before --fresh is in `{command}`")
+            }),
+        );
+        Ok(notices)
     }
 
     async fn step(&self, runner: &Runner, branch: &Branch<'_>) -> Result<()> {
@@ -159,28 +183,16 @@ impl Shift {
             }
         })
         .await?;
-        // A job that was paused by a refused commit starts with that commit.
-        if desk.get().job.current.is_none() {
-            tokio::select! {
-                stepped = runner.step() => stepped?,
-                never = self.tell_spending(desk) => match never {},
+        let work = async {
+            // A job that was paused by a refused commit starts with that commit.
+            if desk.get().job.current.is_none() {
+                runner.step().await?;
             }
-        }
-        let checkpoint = desk.get();
-        let Some(task) = checkpoint.in_hand() else { return Ok(()) };
-        branch.reseat().await?;
-        if task.status == TaskStatus::Blocked
-            && let Some(command) = branch.shelve(checkpoint.job.spent.sessions).await?
-        {
-            let warning = set_aside(&task.id, &command);
-            desk.change(|checkpoint| checkpoint.warn(warning)).await?;
-        }
-        Ok(runner.step().await?)
-    }
-
-    async fn tell_spending(&self, desk: &Desk) -> Infallible {
-        let before = desk.get().job.spent;
+            conclude(runner, branch).await
+        };
+        let (mut work, before) = (pin!(work), desk.get().job.spent);
         loop {
+            let outcome = timeout(Duration::from_millis(100), &mut work).await;
             let JobSpending { sessions, cost, seconds, .. } = desk.get().job.spent;
             self.beat.send_replace(Beat {
                 sessions: sessions.saturating_sub(before.sessions),
@@ -188,7 +200,9 @@ impl Shift {
                 seconds: seconds - before.seconds,
                 problem: None,
             });
-            sleep(Duration::from_millis(100)).await;
+            if let Ok(outcome) = outcome {
+                return outcome;
+            }
         }
     }
 
@@ -204,16 +218,17 @@ impl Shift {
         branch.save(mark, &report(&desk.get().job, &desk.notes().await?)).await
     }
 
-    /// Work that has been paid for is not given up: it tries until the push is taken or has no use.
-    async fn push(&self, branch: &mut Branch<'_>, place: &Workspace) -> Result<()> {
-        let kept =
-            format!("The work is kept on its worker, as {SAVED} in {}", place.mirror.0.display());
+    /// If it `insists`, as for work that has been paid for, it tries until the push is taken or has no use.
+    async fn push(&self, branch: &mut Branch<'_>, insists: bool) -> Result<()> {
         let mut delay = Duration::from_secs(1);
-        loop {
+        let problem = loop {
             let error = match branch.push().await {
-                Ok(()) => break,
+                Ok(()) => {
+                    self.beat.send_replace(Beat::default());
+                    return Ok(());
+                }
                 Err(Refusal::Overtaken) => {
-                    bail!("somebody else has pushed to {} meanwhile. {kept}", self.ticket.branch)
+                    break format!("somebody else has pushed to {} meanwhile", self.ticket.branch);
                 }
                 Err(Refusal::Failed(error)) if self.ticket.step == 0 => return Err(error),
                 Err(Refusal::Failed(error)) => format!("{error:#}"),
@@ -221,10 +236,25 @@ impl Shift {
             warn!(job = self.ticket.job_id, "{error}");
             let problem = format!("{error}. The worker keeps the work and goes on trying");
             self.beat.send_modify(|beat| beat.problem = Some(problem));
-            ensure!(self.stop.run_until_cancelled(sleep(delay)).await.is_some(), "{error}. {kept}");
+            if !insists || self.stop.run_until_cancelled(sleep(delay)).await.is_none() {
+                break error;
+            }
             delay = LONGEST_PUSH_DELAY.min(2 * delay);
-        }
-        self.beat.send_replace(Beat::default());
-        Ok(())
+        };
+        bail!("{problem}. {}", branch.keep(self.attempt).await?)
     }
+}
+
+/// Books the open session, if there is one, and commits its task if that is done.
+async fn conclude(runner: &Runner, branch: &Branch<'_>) -> Result<()> {
+    let checkpoint = runner.desk.get();
+    let Some(task) = checkpoint.in_hand() else { return Ok(()) };
+    branch.reseat().await?;
+    if task.status == TaskStatus::Blocked
+        && let Some(command) = branch.shelve(checkpoint.job.spent.sessions).await?
+    {
+        let warning = set_aside(&task.id, &command);
+        runner.desk.change(|checkpoint| checkpoint.warn(warning)).await?;
+    }
+    Ok(runner.step().await?)
 }

@@ -1,11 +1,31 @@
 //! A worker as the place where a job's sessions run: each connection is a private daemon.
 
+use std::{path::Path, sync::Arc};
+
 use agentd_client::Client;
-use agentd_jobs::Env;
-use agentd_protocol::{Error, ErrorKind, JobState};
-use std::sync::Arc;
+use agentd_jobs::{Env, Site as _};
+use agentd_protocol::{
+    Breakdown, Error, ErrorKind, JobState, Scope, SessionOptions, method::ContextShow,
+};
+use anyhow::anyhow;
 
 pub struct Site(pub Arc<Env>);
+
+impl Site {
+    /// Also shows that `agentd` runs.
+    pub async fn ensure_model(&self, cwd: &Path, options: SessionOptions) -> anyhow::Result<()> {
+        let daemon = self.connect()?;
+        let shown = daemon
+            .call::<ContextShow>(&Scope { session: None, cwd: Some(cwd.into()), options })
+            .await;
+        daemon.close().await;
+        let Breakdown { model, findings, .. } = shown.map_err(|error| anyhow!("{error}"))?;
+        match findings.iter().rfind(|finding| finding.kind == "model" && model.is_none()) {
+            Some(finding) => Err(anyhow!("{}", finding.message)),
+            None => Ok(()),
+        }
+    }
+}
 
 impl agentd_jobs::Site for Site {
     fn connect(&self) -> Result<Client, Error> {

@@ -34,7 +34,7 @@ pub async fn submit(server: &Server, arguments: SubmitArguments) -> Result<Exit>
         let stage = Stage::Submitted(Box::new(submission.clone()));
         let order = Order { ticket, heartbeat_seconds: arguments.heartbeat_timeout, stage };
         let context = format!(
-            "{} job(s) were started, but not that for {}; submit again",
+            "{} job(s) were started, but not that for {}",
             ids.len() - 1,
             order.ticket.repository
         );
@@ -53,7 +53,7 @@ async fn start(client: &Client, queue: &str, order: Order) -> Result<()> {
     let options = WorkflowStartOptions::new(queue, &id).memo(memo).build();
     match answer(client.start_workflow(JobWorkflow::run, order, options)).await? {
         Err(WorkflowStartError::AlreadyStarted { .. }) => {
-            note(&format!("{id} is running already, and goes on as it was submitted"));
+            note(&format!("{id} is running already, so this submission changes nothing for it"));
         }
         Err(WorkflowStartError::Rpc(status)) => bail!("{}", status.message()),
         started => drop(started?),
@@ -143,7 +143,7 @@ fn job_id(repository: &str, branch: &str) -> String {
         slug(path.rsplit(['/', ':']).find(|part| !part.is_empty()).unwrap_or_default())
     };
     let digest = digest(format!("{repository} {branch}").as_ref()) as u32;
-    format!("{}-{}-{digest:08x}", last(branch), last(repository))
+    format!("{}.{}-{digest:08x}", last(branch), last(repository))
 }
 
 fn is_ref(name: &str) -> bool {

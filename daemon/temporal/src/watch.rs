@@ -43,17 +43,8 @@ pub async fn watch(
 ) -> Result<Exit> {
     let client = server.connect().await?;
     let ids = match jobs.is_empty() {
-        true => {
-            listed(
-                &client,
-                &format!(
-                    "ExecutionStatus = 'Running' AND TaskQueue = '{}'",
-                    literal(&server.queue)?
-                ),
-            )
-            .await?
-        }
-        false => select(&client, &jobs).await?,
+        true => listed(&client, &server.queue, "ExecutionStatus = 'Running'").await?,
+        false => select(&client, &server.queue, &jobs).await?,
     };
     if ids.is_empty() {
         note(&format!("no job is running on the queue {}", server.queue));
@@ -63,7 +54,7 @@ pub async fn watch(
 
 pub async fn cancel(server: &Server, CancelArguments { jobs }: CancelArguments) -> Result<Exit> {
     let client = server.connect().await?;
-    for id in select(&client, &jobs).await? {
+    for id in select(&client, &server.queue, &jobs).await? {
         if look(&client, &id).await?.exit.is_some() {
             note(&format!("{id} has stopped already"));
             continue;
@@ -131,7 +122,10 @@ async fn look(client: &Client, id: &str) -> Result<Seen> {
         about.status(),
         WorkflowExecutionStatus::Running | WorkflowExecutionStatus::ContinuedAsNew
     ) {
-        standing.reason = hindrance(&about).or(standing.reason);
+        let is_cancelled =
+            about.raw().workflow_extended_info.as_ref().is_some_and(|more| more.cancel_requested);
+        let cancelled = is_cancelled.then(|| "being cancelled, which needs a worker".into());
+        standing.reason = hindrance(&about).or(cancelled).or(standing.reason);
         return Ok(Seen { standing, exit: None });
     }
     let (status, reason, exit) = match answer(handle.get_result(Default::default())).await? {
@@ -174,7 +168,7 @@ fn hindrance(about: &WorkflowExecutionDescription) -> Option<String> {
     serde_json::from_slice::<Beat>(beat).ok()?.problem
 }
 
-async fn select(client: &Client, names: &[String]) -> Result<BTreeSet<String>> {
+async fn select(client: &Client, queue: &str, names: &[String]) -> Result<BTreeSet<String>> {
     let mut all = BTreeSet::new();
     for name in names {
         // Lists lag behind, so a job that was just submitted may be in none.
@@ -184,7 +178,10 @@ async fn select(client: &Client, names: &[String]) -> Result<BTreeSet<String>> {
         .await?
         {
             Ok(about) if about.workflow_type() == TYPE => BTreeSet::from([name.clone()]),
-            _ => listed(client, &format!("WorkflowId STARTS_WITH '{}'", literal(name)?)).await?,
+            _ => {
+                listed(client, queue, &format!("WorkflowId STARTS_WITH '{}'", literal(name)?))
+                    .await?
+            }
         };
         if found.is_empty() {
             bail!("there is no job {name:?}; `agentd-fleet watch --once` shows those that run");
@@ -194,9 +191,11 @@ async fn select(client: &Client, names: &[String]) -> Result<BTreeSet<String>> {
     Ok(all)
 }
 
-async fn listed(client: &Client, condition: &str) -> Result<BTreeSet<String>> {
-    let mut runs = client
-        .list_workflows(format!("WorkflowType = '{TYPE}' AND {condition}"), Default::default());
+async fn listed(client: &Client, queue: &str, condition: &str) -> Result<BTreeSet<String>> {
+    let mut runs = client.list_workflows(
+        format!("WorkflowType = '{TYPE}' AND TaskQueue = '{}' AND {condition}", literal(queue)?),
+        Default::default(),
+    );
     let mut ids = BTreeSet::new();
     while let Some(run) = answer(runs.try_next()).await?.context("cannot list the jobs")? {
         ids.insert(run.id().to_owned());

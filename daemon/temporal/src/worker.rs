@@ -3,8 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agentctl::Exit;
-use agentd_jobs::Site as _;
-use agentd_protocol::{InitializeParams, socket};
+use agentd_protocol::{SessionOptions, socket};
 use anyhow::{Context, Result};
 use temporalio_sdk::{
     Runtime, Worker, WorkerOptions,
@@ -69,10 +68,13 @@ pub async fn serve(server: &Server, arguments: WorkerArguments) -> Result<Exit> 
 }
 
 /// A worker that cannot work must not take jobs from those that can.
-async fn prepare(WorkerArguments { work_dir, .. }: WorkerArguments) -> Result<Activities> {
-    let cache = std::env::var_os("XDG_CACHE_HOME").map(Into::into);
-    let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let work_dir = work_dir.or(cache.map(|cache| cache.join("agentd-fleet")));
+async fn prepare(
+    WorkerArguments { work_dir, without_model, .. }: WorkerArguments,
+) -> Result<Activities> {
+    // Not under ~/.cache, which sandboxes are often allowed to write to.
+    let state = std::env::var_os("XDG_STATE_HOME").map(Into::into);
+    let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    let work_dir = work_dir.or(state.map(|state| state.join("agentd-fleet")));
     let work_dir = work_dir.ok_or_else(|| misuse("there is no home folder; give --work-dir"))?;
     let made = socket::create_private_folder(&work_dir).and_then(|()| work_dir.canonicalize());
     let work_dir =
@@ -82,9 +84,11 @@ async fn prepare(WorkerArguments { work_dir, .. }: WorkerArguments) -> Result<Ac
     let mut env = socket::environment();
     env.retain(|name, _| !name.starts_with("TEMPORAL_"));
     let env = Arc::new(env);
-    let daemon = Site(env.clone()).connect()?;
-    let greeting = InitializeParams { env: Some((*env).clone()), ..Default::default() };
-    daemon.initialize(greeting).await.context("cannot talk to agentd")?;
-    daemon.close().await;
+    if !without_model {
+        let site = Site(env.clone());
+        site.ensure_model(&work_dir, SessionOptions::default())
+            .await
+            .context("this worker could run no session")?;
+    }
     Ok(Activities { work_dir, env })
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use agentd_jobs::{Step, next};
-use agentd_protocol::Job;
+use agentd_protocol::{Job, JobStatus};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
@@ -21,10 +21,10 @@ pub const TYPE: &str = "agentd.job";
 const STEPS_PER_RUN: u32 = 25;
 /// Heartbeats find a dead worker. This is for a session that waits for good.
 const LONGEST_STEP: Duration = Duration::from_secs(24 * 3600);
-/// Whoever has just submitted a wrong URL wants to hear of it soon.
-const FIRST_ATTEMPTS: u32 = 3;
+/// Whoever has just submitted or cancelled a job wants to hear of a failure soon.
+const FEW_ATTEMPTS: u32 = 3;
 /// With the longest delay, they sit out an outage of about an hour.
-const LATER_ATTEMPTS: u32 = 20;
+const MANY_ATTEMPTS: u32 = 20;
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
 
 #[workflow]
@@ -47,7 +47,7 @@ impl JobWorkflow {
                 let opened = context.execute_activity(
                     Activities::open,
                     opening,
-                    options("open", FIRST_ATTEMPTS),
+                    options("open", FEW_ATTEMPTS),
                 );
                 let Opened { outline, notices } = opened.await?;
                 (outline, notices)
@@ -73,11 +73,18 @@ impl JobWorkflow {
                 context.continue_as_new(order, ContinueAsNewOptions::default())?;
             }
             ticket.step += 1;
-            let options = options(task.as_deref().unwrap_or("end"), LATER_ATTEMPTS);
             let was_cancelled = is_cancelled(context);
+            let options = match was_cancelled {
+                true => options("cancel", FEW_ATTEMPTS),
+                false => options(task.as_deref().unwrap_or("end"), MANY_ATTEMPTS),
+            };
             match step(context, ticket.clone(), options).await {
                 // However the step has ended, the next one records the cancellation.
                 Err(_) if is_cancelled(context) && !was_cancelled => {}
+                Err(error) if was_cancelled => {
+                    let cause = error.cause().map(|cause| cause.failure().message.clone());
+                    (job.status, job.reason, job.resume_at) = (JobStatus::Cancelled, cause, None);
+                }
                 stepped => job = stepped?,
             }
         }

@@ -61,11 +61,22 @@ impl Workspace {
     }
 
     /// Gives the checkout a new `.git` at `commit`, and leaves its files alone. Whatever a session
-    /// has done to the old one is then gone: its commits, its configuration and its hooks.
+    /// has done to the old one is then gone: its commits, its configuration and its hooks. Only
+    /// ignored files that it has added by force stay added.
     pub async fn reseat(&self, branch: &str, commit: &str) -> Result<()> {
         let (git, inner) = (&self.checkout, self.checkout.0.join(".git"));
+        let (index, old_index) = (inner.join("index"), self.folder.join("index"));
+        let has_index = index.symlink_metadata().is_ok_and(|about| about.is_file())
+            && fs::rename(&index, &old_index).is_ok();
         remove(&inner).await?;
         git.run(&["init", "--quiet", "--initial-branch", branch]).await?;
+        let mut forced = Vec::new();
+        if has_index {
+            fs::rename(old_index, &index)?;
+            let ignored = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+            forced = git.pipe(&ignored, &[]).await.unwrap_or_default();
+            fs::remove_file(index)?;
+        }
         let objects = self.mirror.0.join("objects");
         fs::write(inner.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         if git.run(&["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"]).await.is_err()
@@ -73,7 +84,12 @@ impl Workspace {
             git.run(&["config", "user.name", "agentd"]).await?;
             git.run(&["config", "user.email", "agentd@localhost"]).await?;
         }
-        git.run(&["reset", "--quiet", "--refresh", commit, "--"]).await.map(drop)
+        let mirror = self.mirror.0.to_string_lossy();
+        git.run(&["fetch", "--quiet", "--no-write-fetch-head", &mirror, "refs/tags/*:refs/tags/*"])
+            .await?;
+        git.run(&["reset", "--quiet", "--refresh", commit, "--"]).await?;
+        let _ = git.pipe(&["update-index", "--add", "--remove", "-z", "--stdin"], &forced).await;
+        Ok(())
     }
 
     /// Makes the files those of `HEAD`. Ignored ones stay.
@@ -87,8 +103,12 @@ impl Workspace {
         let _ = self.checkout.run(&["add", "--all", "--ignore-errors"]).await;
     }
 
+    /// Unless it has work that never reached the remote.
     pub async fn discard(self) {
-        let _ = remove(&self.folder).await;
+        if self.mirror.run(&["for-each-ref", "refs/kept-*"]).await.is_ok_and(|kept| kept.is_empty())
+        {
+            let _ = remove(&self.folder).await;
+        }
     }
 }
 

@@ -1,15 +1,18 @@
 //! The methods that one end of a connection serves. Knows no transport.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use jsonrpsee::{ConnectionId, MethodCallback, RpcModule};
 use jsonrpsee_types::{ErrorObjectOwned, Id, Params};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::value::RawValue;
 
 use super::envelope::{self, Incoming};
-use crate::{Error, ErrorKind, method::Method};
+use crate::{Error, ErrorKind, method::Method, text::clip};
 
 /// Handlers that share a context `C`.
 pub struct Router<C> {
@@ -28,18 +31,35 @@ impl<C: Send + Sync + 'static> Router<C> {
     where
         F: Future<Output = Result<M::Result, Error>> + Send + 'static,
     {
-        self.named(M::NAME, handler)
+        self.route(M::NAME, handler, ensure_camel_case)
     }
 
     /// As [`Self::on`], for a method of another protocol.
-    pub fn named<P, R, F>(mut self, name: &'static str, handler: fn(Arc<C>, P) -> F) -> Self
+    pub fn named<P, R, F>(self, name: &'static str, handler: fn(Arc<C>, P) -> F) -> Self
+    where
+        P: DeserializeOwned + Send + 'static,
+        R: Serialize + Clone + 'static,
+        F: Future<Output = Result<R, Error>> + Send + 'static,
+    {
+        self.route(name, handler, |_| Ok(()))
+    }
+
+    fn route<P, R, F>(
+        mut self,
+        name: &'static str,
+        handler: fn(Arc<C>, P) -> F,
+        check: fn(&str) -> Result<(), Error>,
+    ) -> Self
     where
         P: DeserializeOwned + Send + 'static,
         R: Serialize + Clone + 'static,
         F: Future<Output = Result<R, Error>> + Send + 'static,
     {
         let call = move |params: Params<'static>, context, _| async move {
-            let outcome = async { handler(context, decode(params.as_str())?).await };
+            let outcome = async {
+                check(params.as_str().unwrap_or_default())?;
+                handler(context, decode(params.as_str())?).await
+            };
             outcome.await.map_err(|e| ErrorObjectOwned::owned(e.code, e.message, e.data))
         };
         self.module.register_async_method(name, call).expect("each method is routed once");
@@ -89,6 +109,18 @@ impl<C: Send + Sync + 'static> Router<C> {
             };
             Some(envelope::response(&id?, outcome.as_deref()))
         })
+    }
+}
+
+/// Unknown params may be a later release's, but `max_cost` is a limit that would be lost in silence.
+fn ensure_camel_case(params: &str) -> Result<(), Error> {
+    let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(params).unwrap_or_default();
+    match members.keys().find(|name| name.trim_start_matches('_').contains(['_', '-'])) {
+        Some(name) => Err(Error::new(
+            ErrorKind::InvalidParams,
+            format!("wrong params: names are camelCase, unlike {:?}", clip(name, 100)),
+        )),
+        None => Ok(()),
     }
 }
 

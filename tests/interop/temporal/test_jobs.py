@@ -25,7 +25,7 @@ class Jobs(Fleet):
         self.assertEqual(self.show(repository, "seen.txt"), "0")
         self.assertIn("a went well", self.model.briefs[1][1])
         self.assertAlmostEqual(job["cost"], 0.1)
-        self.assertEqual(list((self.root / "one/.cache/agentd-fleet").iterdir()), [])
+        self.assertEqual(list((self.root / "one/.local/state/agentd-fleet").iterdir()), [])
         history = json.dumps(self.server.ask("workflow", "show", "-w", job["jobId"]))
         payloads = b"".join(
             map(base64.b64decode, re.findall(r'"data": "([^"]+)"', history))
@@ -58,6 +58,9 @@ class Jobs(Fleet):
         self.git(clone, "pull", "-q", repository, BRANCH)
         (clone / "README.md").write_text("Reviewed\n")
         self.git(clone, "commit", "-qam", "Review")
+        self.outcome(self.submit(repository, "--max-sessions", "2"), 0)
+        # The merge's first parent leads to the older checkpoint.
+        self.git(clone, "pull", "-q", "--no-rebase", "--no-edit", repository, BRANCH)
         self.git(clone, "push", "-q", repository, f"HEAD:{BRANCH}")
         self.job("a", "b", "c")
         self.outcome(self.submit(repository, "--max-sessions", "9"))
@@ -65,6 +68,27 @@ class Jobs(Fleet):
         self.assertEqual(
             self.git(repository, "diff", "--name-only", "main", BRANCH), "README.md\nlog.txt"
         )
+
+    def test_a_file_added_by_force_a_tag_and_an_amended_report_all_count(self):
+        force = bash("echo '*.lock' > .gitignore; git describe --tags > k.lock; git add -f k.lock")
+        self.play(lambda task: [force, *diligent(task)] if task == "a" else diligent(task))
+        repository, clone = self.repository(), self.root / "shop"
+        self.git(repository, "tag", "v1")
+        self.worker("one")
+        self.job("a")
+        self.outcome(self.submit(repository))
+        self.git(clone, "pull", "-q", repository, BRANCH)
+        (clone / "README.md").write_text("Amended\n")
+        self.git(clone, "commit", "-qa", "--amend", "--no-edit")
+        self.git(clone, "push", "-qf", repository, f"HEAD:{BRANCH}")
+        self.job("a", "b")
+        self.outcome(self.submit(repository))
+        self.assertEqual(
+            [self.show(repository, name) for name in ("k.lock", "README.md")], ["v1", "Amended"]
+        )
+
+    def test_a_worker_with_no_model_does_not_start(self):
+        self.assertIn("no model is configured", self.finish(self.start("worker"), 1)[1])
 
     def test_a_false_claim_blocks_the_task_and_its_changes_become_a_patch(self):
         self.play(
@@ -90,12 +114,13 @@ class Jobs(Fleet):
         self.worker("one")
         hold.reached()
         eventually("the job to be listed", self.standing)
-        self.finish(self.start("cancel", "job-stopped"))
+        self.finish(self.start("cancel", "job."))
         self.assertRegex(self.finish(self.start("watch", id), 130)[0], f"{id} +cancelled +1/2")
         self.assertEqual(self.show(repository, "log.txt"), "a")
         self.assertEqual(self.show(repository, "log.txt", "~"), "a\nb")
-        self.outcome(self.submit(repository))
-        self.assertEqual(self.committed(repository), ["a", "b"])
+        [job] = self.outcome(self.submit(repository, "--fresh"))
+        self.assertIn("unfinished work from before --fresh", job["warnings"][0])
+        self.assertEqual(self.committed(repository), ["a", "a", "b"])
 
     def test_an_exhausted_quota_is_sat_out_if_asked(self):
         spent = [
@@ -154,6 +179,11 @@ class Jobs(Fleet):
     def test_an_unreachable_server_is_named(self):
         self.job("a")
         address = f"127.0.0.1:{free_port()}"
-        for command in [["submit", "job.json", "/a.git"], ["watch"], ["cancel", "job"], ["worker"]]:
+        for command in [
+            ["submit", "job.json", "/a.git"],
+            ["watch"],
+            ["cancel", "job"],
+            ["worker", "--without-model"],
+        ]:
             _, errors = self.finish(self.start(*command, "--address", address), 1)
             self.assertRegex(errors, f"cannot reach Temporal at {address}: .*refused")

@@ -102,6 +102,20 @@ class Survival(Fleet):
         self.outcome(submitted)
         self.assertEqual((self.model.sessions(), self.committed(repository)), (["a"], ["a"]))
 
+    def test_a_job_whose_push_is_rejected_can_be_cancelled_and_its_work_is_taken_up_later(self):
+        hold, repository, _ = self.holding("a"), self.repository(), self.worker("one")
+        self.job("a")
+        submitted = self.submit(repository)
+        hold.reached()
+        hook = self.hook(repository, "pre-receive", "exit 1")
+        hold.released.set()
+        eventually("the rejection", lambda: "cannot push" in self.log("one"))
+        self.finish(self.start("cancel", "job."))
+        self.assertIn("The work is kept", self.outcome(submitted, 130)[0]["reason"])
+        hook.unlink()
+        self.outcome(self.submit(repository))
+        self.assertEqual((self.model.sessions(), self.committed(repository)), (["a"], ["a"]))
+
     def test_a_repository_that_cannot_be_used_fails_alone_and_costs_nothing(self):
         self.play()
         self.worker("one", sessions=4)
@@ -110,7 +124,7 @@ class Survival(Fleet):
         self.job("a")
         jobs = self.outcome(self.submit(self.root / "absent.git", closed, good), 1)
         self.assertEqual([job["status"] for job in jobs], ["paused", "paused", "done"])
-        self.assertRegex(jobs[0]["reason"], "^cannot clone .*absent.git on the worker: ")
+        self.assertRegex(jobs[0]["reason"], "^cannot clone .*absent.git .*on the worker")
         self.assertRegex(jobs[1]["reason"], "^cannot push .*read only")
         self.assertEqual(self.model.sessions(), ["a"])
 

@@ -245,8 +245,8 @@ fn text_or_file(given: &str) -> Result<String> {
     if !std::path::Path::new(given).is_file() {
         return Ok(given.into());
     }
-    let text = std::fs::read_to_string(given).with_context(|| format!("cannot read {given}"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let bytes = std::fs::read(given).with_context(|| format!("cannot read {given}"))?;
+    Ok(agentd_protocol::text::decode(&bytes))
 }
 
 fn mode(name: &str) -> Result<Option<Mode>, &'static str> {

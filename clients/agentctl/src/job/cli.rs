@@ -155,7 +155,7 @@ impl JobTerms {
             }),
             commit: None,
             write_back: self.write_back.then_some(true),
-            resume_after: self.resume_after,
+            resume_after_seconds: self.resume_after,
             retry: self.retry,
             options: self.choices.options(),
         }

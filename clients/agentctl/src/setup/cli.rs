@@ -85,7 +85,7 @@ pub enum SetupCommand {
 #[derive(Subcommand)]
 pub enum ExtensionsCommand {
     /// Install, with npm, the packages that Pi's extensions import
-    SetUp,
+    Setup,
 }
 
 #[derive(Subcommand)]

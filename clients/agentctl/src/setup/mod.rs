@@ -35,8 +35,8 @@ pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
         SetupCommand::Auth(command) => auth::auth(target, command).await,
         SetupCommand::Mcp(command) => mcp::mcp(target, command).await,
         SetupCommand::Packages(command) => return packages::packages(target, command).await,
-        SetupCommand::Extensions { command: Some(ExtensionsCommand::SetUp), .. } => {
-            change::<ExtensionsSetUp>(target, Scope::default()).await
+        SetupCommand::Extensions { command: Some(ExtensionsCommand::Setup), .. } => {
+            change::<ExtensionsSetup>(target, Scope::default()).await
         }
         SetupCommand::Extensions { command: None, scope } => output(
             &scope,

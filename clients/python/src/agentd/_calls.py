@@ -359,7 +359,7 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
-        method: Literal["extensions/setUp"],
+        method: Literal["extensions/setup"],
         params: types.Scope = ...,
     ) -> types.Changed: ...
     @overload
@@ -772,7 +772,7 @@ class Calls(ABC):
     @overload
     def call(
         self,
-        method: Literal["extensions/setUp"],
+        method: Literal["extensions/setup"],
         params: types.Scope = ...,
     ) -> types.Changed: ...
     @overload

@@ -985,7 +985,7 @@ class PromptParams(TypedDict):
     """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
     keepOutcome: NotRequired[bool]
     """Store how the run ends, so that `lastRun` has it even after a restart."""
-    skipCheck: NotRequired[bool]
+    skipVerify: NotRequired[bool]
     """The project's check does not run in a run that this prompt starts, as the frontend has its
     own.
     """
@@ -1306,7 +1306,7 @@ class Stats(TypedDict):
     toolResults: int
     compactions: int
     usage: Usage
-    cachedShare: float
+    cacheHitRate: float
     """The part of all prompt tokens that came from the cache, from 0 to 1."""
     contextTokens: int
     """The size of the active branch's context."""
@@ -2093,7 +2093,7 @@ class JobParams(TypedDict):
     """Make a git commit of each task."""
     writeBack: NotRequired[bool | None]
     """Tell the backlog's tracker how each task stands."""
-    resumeAfter: NotRequired[int | None]
+    resumeAfterSeconds: NotRequired[int | None]
     """Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off."""
     retry: NotRequired[bool]
     """Make the blocked tasks pending again."""
@@ -2241,7 +2241,7 @@ class ResumeParams(TypedDict):
     """Make a git commit of each task."""
     writeBack: NotRequired[bool | None]
     """Tell the backlog's tracker how each task stands."""
-    resumeAfter: NotRequired[int | None]
+    resumeAfterSeconds: NotRequired[int | None]
     """Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off."""
     retry: NotRequired[bool]
     """Make the blocked tasks pending again."""
@@ -3009,6 +3009,8 @@ class CallHook(TypedDict):
 
 
 class CallChange(TypedDict):
+    """Any other key is an error, and so blocks the call: it may be a misspelt `block`."""
+
     block: NotRequired[str | None]
     """The call does not run, and the model is given this reason."""
     arguments: NotRequired[dict[str, Any] | None]
@@ -3177,7 +3179,7 @@ class PromptOptions(TypedDict):
     """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
     keepOutcome: NotRequired[bool]
     """Store how the run ends, so that `lastRun` has it even after a restart."""
-    skipCheck: NotRequired[bool]
+    skipVerify: NotRequired[bool]
     """The project's check does not run in a run that this prompt starts, as the frontend has its
     own.
     """

@@ -42,11 +42,11 @@ export function Meter({ conversation }: InSession) {
 }
 
 /** Replies from a server that reports no usage add up to zero, which is not what they cost. */
-function spending({ usage, cachedShare, assistantMessages }: Stats) {
+function spending({ usage, cacheHitRate, assistantMessages }: Stats) {
   const isCounted = Boolean(usage.input || usage.cacheRead || usage.cacheWrite || usage.output);
   return {
     spent: isCounted || assistantMessages === 0 ? costOf(usage) : "unknown",
-    cached: isCounted ? percent(cachedShare) : undefined,
+    cached: isCounted ? percent(cacheHitRate) : undefined,
   };
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
 };
 
@@ -91,8 +90,8 @@ impl Detector {
         })?;
         // A change to one crate can break the others.
         let is_workspace = |folder: &&&Path| {
-            fs::read_to_string(folder.join("Cargo.toml"))
-                .is_ok_and(|text| text.contains("[workspace"))
+            agentd_protocol::text::read_text(&folder.join("Cargo.toml"), 1 << 20)
+                .is_ok_and(|(text, _)| text.contains("[workspace"))
         };
         let root = folders[at..].iter().filter(|_| check.command == CARGO).find(is_workspace);
         found.insert(folders[at].into(), check.clone());

@@ -36,7 +36,7 @@ impl Caps {
             schema: schema.map_err(invalid)?.map(Arc::new),
             policy: prompt.on_ask,
             keeps_outcome: prompt.keep_outcome,
-            skips_check: prompt.skip_check,
+            skips_check: prompt.skip_verify,
             wakes: 0,
         })
     }

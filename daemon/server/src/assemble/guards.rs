@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -187,7 +186,7 @@ fn own_temp(places: &Places) -> PathBuf {
 /// its own `.git` file, so that counts only if the folder which it names points back.
 pub(super) fn shared_git_folder(project: &Path) -> Option<PathBuf> {
     let link = project.join(".git");
-    let read = |path: &Path| fs::read_to_string(path.is_file().then_some(path)?).ok();
+    let read = |path: &Path| Some(agentd_protocol::text::read_text(path, 4096).ok()?.0);
     let own = Some(resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim())))
         .filter(|own| !own.starts_with(project))?;
     if let Some(back) = read(&own.join("gitdir")) {

@@ -211,6 +211,12 @@ impl Basis {
                 .map(|store| Arc::new(Checkpoints::new(store)) as _),
         );
         // Last, so that it judges a call as it will run.
+        #[cfg(debug_assertions)]
+        {
+            use agentd_harness::sabotage::Sabotage;
+            let point = self.env().get(Sabotage::VARIABLE).cloned();
+            hooks.extend(point.map(|point| Arc::new(Sabotage(point)) as _));
+        }
         hooks.push(guards.gate);
 
         let setup = Setup {

@@ -21,7 +21,7 @@ pub(super) fn routes(router: Router<Connection>) -> Router<Connection> {
             c.propose(&p.session_id, Proposal::Leave(&p)).await.map(|()| Empty {})
         })
         .on_slow::<ExtensionsList, _>(Connection::extensions)
-        .on_slow::<ExtensionsSetUp, _>(|c, p| async move {
+        .on_slow::<ExtensionsSetup, _>(|c, p| async move {
             install_modules(&c.in_scope(p, Ok).await?).await
         })
         .on_slow::<PackagesList, _>(|c, p| c.in_scope(p, packages))

@@ -13,7 +13,7 @@ use tokio::{process::Command, time::timeout};
 
 use crate::{assemble::Basis, blocking, config::edit::unwritable, packages::Download};
 
-pub(super) const NO_MODULES: &str = "it needs Pi's packages. Run `agentctl extensions set-up`, or set AGENTD_PI_MODULES to a folder whose node_modules has them";
+pub(super) const NO_MODULES: &str = "it needs Pi's packages. Run `agentctl extensions setup`, or set AGENTD_PI_MODULES to a folder whose node_modules has them";
 pub(super) const START_PATIENCE: Duration = Duration::from_secs(30);
 pub const PACKAGE: &str = "@earendil-works/pi-coding-agent";
 pub const PACKAGE_VERSION: &str = "1.10.0";

@@ -1,6 +1,6 @@
 //! Finds instructions that tell the model to use a tool which it does not have.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use agentd_protocol::{Finding, FindingStatus};
 use regex_lite::Regex;
@@ -56,8 +56,6 @@ pub fn inactive_tools(basis: &Basis, config: &mut Config, kit: &Kit) -> Vec<Find
 
 /// The text has lost its comments and front matter, so the line is looked up in the file.
 fn line_in(path: &Path, line: &str) -> Option<usize> {
-    Some(
-        fs::read_to_string(path).ok()?.lines().position(|written| written.contains(line.trim()))?
-            + 1,
-    )
+    let (text, _) = agentd_protocol::text::read_text(path, 1 << 20).ok()?;
+    Some(text.lines().position(|written| written.contains(line.trim()))? + 1)
 }

@@ -388,10 +388,7 @@ impl Session {
         match (when_idle, self.runs.is_active(), self.runs.is_in_turns()) {
             (WhenIdle::Run, ..) | (WhenIdle::Hold, false, _) => Ok(false),
             (WhenIdle::Store, _, true) if self.runs.takes_prompts() => Ok(false),
-            (_, _, true) => {
-                self.held.push(entry);
-                Ok(true)
-            }
+            (_, _, true) => self.hold(entry).map(|()| true),
             (_, _, false) => self.append(vec![entry]).map(|()| true),
         }
     }

@@ -157,10 +157,20 @@ impl Session {
     /// In mid-turn the entry would come between a call and its result, so it is held.
     fn record_shell(&mut self, entry: EntryBody) -> Result<bool, Error> {
         if self.runs.is_active() {
-            self.held.push(entry);
-            return Ok(true);
+            return self.hold(entry).map(|()| true);
         }
         self.append(vec![entry]).map(|()| false)
+    }
+
+    pub(super) fn hold(&mut self, entry: EntryBody) -> Result<(), Error> {
+        const MAX_HELD: usize = 256;
+        if self.held.len() == MAX_HELD {
+            let problem =
+                format!("{MAX_HELD} messages already wait for the end of this turn; send it later");
+            return Err(Error::new(ErrorKind::Limit, problem));
+        }
+        self.held.push(entry);
+        Ok(())
     }
 
     pub(super) fn store_held(&mut self) -> Result<(), Error> {

@@ -1,0 +1,43 @@
+//! The short run.
+
+use std::{fs, path::Path};
+
+const ROUNDS: usize = 300;
+
+#[test]
+fn the_properties_hold_for_changed_seeds() {
+    let targets = [
+        ("frames", super::frames as fn(&[u8])),
+        ("stream", super::stream),
+        ("session", super::session),
+        ("command", super::command),
+        ("edit", super::edit),
+    ];
+    let mut state: u64 = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+    let mut below = |bound: usize| {
+        state =
+            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % bound.max(1)
+    };
+    for (name, target) in targets {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(name);
+        let mut seeds: Vec<_> = fs::read_dir(folder)
+            .unwrap()
+            .map(|file| fs::read(file.unwrap().path()).unwrap())
+            .collect();
+        seeds.sort();
+        seeds.iter().for_each(|seed| target(seed));
+        for _ in 0..ROUNDS {
+            let (mut input, donor) =
+                (seeds[below(seeds.len())].clone(), &seeds[below(seeds.len())]);
+            for _ in 0..=below(3) {
+                let (at, from) = (below(input.len()), below(donor.len()));
+                input.splice(
+                    at..input.len().min(at + below(12)),
+                    donor[from..].iter().take(below(24)).copied(),
+                );
+            }
+            target(&input);
+        }
+    }
+}

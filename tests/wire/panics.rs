@@ -1,0 +1,47 @@
+//! A bug that strikes in one session.
+
+use crate::support::*;
+
+#[test]
+fn a_panic_fails_one_run_and_spares_its_session_and_the_others() {
+    for point in ["before_turn", "before_tool", "after_tool", "after_run"] {
+        let (held, gate) = Reply::stream().gate();
+        let world = World::new([held.say("spared").finish("stop")]);
+        let _daemon = world.serve();
+        let mut other = world.session();
+        other.prompt("wait");
+        world.model.request(0);
+
+        let env =
+            |point| json!({ "PATH": std::env::var("PATH").unwrap(), "AGENTD_SABOTAGE": point });
+        world.model.push((0..4).map(|_| {
+            Reply::depending(|request| match request["messages"].as_array().unwrap().len() {
+                2 => Reply::bash("true"),
+                _ => Reply::text("fine"),
+            })
+        }));
+        let mut struck = world.session_with(json!({ "env": env(point) }));
+        let end = struck.run("first").pop().unwrap();
+        assert_eq!(end["outcome"], "failed", "{point}");
+        assert_has(&text(&end["error"]), &["hit a bug", "log"]);
+
+        struck.call("session/configure", json!({ "env": env("") }));
+        assert_eq!(struck.run("second").pop().unwrap()["outcome"], "done", "{point}");
+        let entries = stored(&struck.path);
+        let role = |role: &'static str| {
+            entries
+                .iter()
+                .map(|entry| &entry["message"])
+                .filter(move |message| message["role"] == role)
+        };
+        let calls = role("assistant").filter(|reply| reply["stopReason"] == "toolUse");
+        assert_eq!(
+            (role("user").count(), role("toolResult").count()),
+            (2, calls.count()),
+            "{point}"
+        );
+
+        drop(gate);
+        assert_eq!(other.next("run_end")["text"], "spared");
+    }
+}
