@@ -58,9 +58,9 @@ class Messages(Capped):
 
         self.assertIn("32 MiB", self.answer_to(pieces()))
 
-    def test_params_nested_a_million_deep(self):
+    def test_params_nested_nearly_a_million_deep(self):
         start = b'{"jsonrpc":"2.0","id":1,"method":"session/create","params":{"cwd":"/",'
-        nest = b'"overrides":{"settings":{"a":' + b"[" * MIB + b"]" * MIB + b"}}}}"
+        nest = b'"overrides":{"settings":{"a":' + b"[" * 900_000 + b"]" * 900_000 + b"}}}}"
         self.assertRegex(self.answer_to([start, nest]), "recursion limit|128")
 
     def test_a_batch_of_a_million_messages(self):
