@@ -26,6 +26,16 @@ use tokio::runtime::{Builder, Runtime};
 
 use self::matching::{Replacement, apply};
 
+pub type Target = fn(&[u8]);
+
+pub const TARGETS: [(&str, Target); 5] = [
+    ("frames", frames),
+    ("stream", stream),
+    ("session", session),
+    ("command", command),
+    ("edit", edit),
+];
+
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 const APIS: [&str; 4] =
     ["openai-completions", "openai-responses", "anthropic-messages", "google-generative-ai"];
@@ -34,7 +44,7 @@ static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_current_thread().enable_time().build().unwrap());
 
 /// Every answer is one line of JSON-RPC, and the request after the input is still served.
-pub fn frames(input: &[u8]) {
+fn frames(input: &[u8]) {
     let last =
         br#"{"jsonrpc":"2.0","id":"last","method":"echo","params":{"sessionId":"s","text":"t"}}"#;
     let (input, mut output) = ([input, b"\n", last].concat(), Vec::new());
@@ -57,7 +67,7 @@ pub fn frames(input: &[u8]) {
 
 /// In each API, a reply that ends well does not depend on how its bytes were cut, and it can be stored
 /// on one line.
-pub fn stream(input: &[u8]) {
+fn stream(input: &[u8]) {
     static MODELS: LazyLock<[Model; 4]> = LazyLock::new(|| {
         let catalog = Catalog {
             models: json!({}),
@@ -96,7 +106,7 @@ pub fn stream(input: &[u8]) {
 }
 
 /// Whatever follows a header, the session opens and can be shown and continued.
-pub fn session(input: &[u8]) {
+fn session(input: &[u8]) {
     let header = json!({ "type": "session", "version": 3, "id": "s", "timestamp": "2026-01-01T00:00:00.000Z", "cwd": "/" });
     let mut log = Log::parse(format!("{header}\n{}\n", String::from_utf8_lossy(input))).unwrap();
     log.stats().unwrap();
@@ -110,7 +120,7 @@ pub fn session(input: &[u8]) {
 }
 
 /// No line hides a dangerous command that comes first.
-pub fn command(input: &[u8]) {
+fn command(input: &[u8]) {
     let line = String::from_utf8_lossy(input);
     let judge = || {
         let project = Path::new("/nowhere/project");
@@ -133,7 +143,7 @@ pub fn command(input: &[u8]) {
 
 /// The input is a file, an old text and a new text, with NULs between them. An edit of text that is
 /// there exactly once is a plain replacement, and no edit splits a character.
-pub fn edit(input: &[u8]) {
+fn edit(input: &[u8]) {
     let [file, old, new] = input.splitn(3, |&byte| byte == 0).collect::<Vec<_>>()[..] else {
         return;
     };

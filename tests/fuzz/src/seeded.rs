@@ -6,20 +6,13 @@ const ROUNDS: usize = 300;
 
 #[test]
 fn the_properties_hold_for_changed_seeds() {
-    let targets = [
-        ("frames", super::frames as fn(&[u8])),
-        ("stream", super::stream),
-        ("session", super::session),
-        ("command", super::command),
-        ("edit", super::edit),
-    ];
     let mut state: u64 = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut below = |bound: usize| {
         state =
             state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % bound.max(1)
     };
-    for (name, target) in targets {
+    for (name, target) in super::TARGETS {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(name);
         let mut seeds: Vec<_> = fs::read_dir(folder)
             .unwrap()
