@@ -17,6 +17,8 @@ from world import SEED, Case, report, size
 # first third of the run, growth proves nothing.
 MIN_SECONDS_FOR_MEMORY = 1200
 MAX_GROWTH_MIB = 2
+# A loaded session indexes all of its file, so one that stayed throughout would have to grow.
+RESIDENT_BATCHES = 100
 
 
 class Soak(Case):
@@ -31,6 +33,8 @@ class Soak(Case):
         samples, deadline = [], time.monotonic() + seconds
         while time.monotonic() < deadline or len(samples) < 3:
             try:
+                if len(samples) % RESIDENT_BATCHES == 2:
+                    self.change_resident()
                 self.batch(f"{SEED} {len(samples)}")
                 samples.append(self.rest())
             except Exception as error:
@@ -52,6 +56,11 @@ class Soak(Case):
         if is_long:
             self.assertLess(medians["MiB"][2] - medians["MiB"][1], MAX_GROWTH_MIB)
             self.assertLessEqual(medians["threads"][2], medians["threads"][1] + 4)
+
+    def change_resident(self):
+        """Its connection stays."""
+        self.resident.do("session/detach")
+        self.resident.join(self.resident.call("session/create", cwd=self.resident.snapshot["cwd"]))
 
     def batch(self, seed):
         with ThreadPoolExecutor(2) as threads:
@@ -132,7 +141,8 @@ class Soak(Case):
         """By kind, as in `socket`, or else by path."""
         links = Path(f"/proc/{self.world.daemon.pid}/fd").iterdir()
         targets = (str(unless_gone(link.readlink)) for link in links)
-        return Counter(target.split(":")[0] for target in targets if target)
+        names = ("resident" if to == str(self.resident.path) else to for to in targets if to)
+        return Counter(name.split(":")[0] for name in names)
 
 
 def unless_gone(read):
