@@ -206,7 +206,7 @@ fn a_param_in_snake_case_is_refused_and_another_unknown_one_is_passed_over() {
     let (_, problem) = frontend.refused("session/prompt", json!({ "text": "go", "max_cost": 1 }));
     assert_has(&problem, &["camelCase", "max_cost"]);
     assert!(
-        frontend.call("daemon/status", json!({ "fromLater": 1, "_meta": {} }))["daemon"]
-            .is_object()
+        frontend.call("daemon/status", json!({ "fromLater": 1, "_meta": {} }))["sessions"]
+            .is_array()
     );
 }
