@@ -27,7 +27,8 @@ pub fn manifest(folder: &Path) -> Result<Value, String> {
 
 /// The `index.js` of any package on npm is no extension unless the package says so.
 fn is_library(root: &Path, manifest: &Value) -> bool {
-    manifest["agentd"].is_null() && root.iter().any(|part| part == "node_modules")
+    let above = root.iter().rev().skip(1).find(|part| !part.as_encoded_bytes().starts_with(b"@"));
+    manifest["agentd"].is_null() && above.is_some_and(|part| part == "node_modules")
 }
 
 impl Config {
