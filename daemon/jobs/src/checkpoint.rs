@@ -94,6 +94,12 @@ impl Checkpoint {
         }
     }
 
+    /// With the model that its sessions use.
+    pub fn session_options(&self) -> SessionOptions {
+        let model = self.options.model.clone().or(self.default_model.clone());
+        SessionOptions { model, ..self.options.clone() }
+    }
+
     /// The task of the open session.
     pub fn in_hand(&self) -> Option<&Task> {
         self.job.task(&self.job.current.as_ref()?.task_id)

@@ -29,7 +29,7 @@ pub use self::{
     next::{Step, next},
     report::{activity, report},
     runner::Runner,
-    submit::{Filing, storable, submit},
+    submit::{Filing, problems, storable, submit},
     supervisor::Supervisor,
 };
 

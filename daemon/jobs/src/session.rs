@@ -27,8 +27,7 @@ impl Runner {
         let checkpoint = self.desk.get();
         let job = &checkpoint.job;
         let Some(task) = job.task(task_id) else { return Ok(()) };
-        let mut options = self.with_env(checkpoint.options.clone());
-        options.model = options.model.or(checkpoint.default_model.clone());
+        let mut options = self.with_env(checkpoint.session_options());
         options.name = Some(format!("{task_id}: {}", headline(&task.description)));
         let overrides = options.overrides.get_or_insert_default();
         overrides.sections = self.desk.sections().await?;

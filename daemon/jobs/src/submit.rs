@@ -324,7 +324,8 @@ fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions
     serde_json::from_value(all).map_err(invalid)
 }
 
-fn problems(findings: Vec<Finding>, has_model: bool) -> Result<Vec<String>, Error> {
+/// The warnings about a configuration, or an error if it gives no model.
+pub fn problems(findings: Vec<Finding>, has_model: bool) -> Result<Vec<String>, Error> {
     match findings.iter().rfind(|finding| finding.kind == "model" && !has_model) {
         Some(finding) => Err(Error::new(ErrorKind::NoModel, &finding.message)),
         None => Ok(findings

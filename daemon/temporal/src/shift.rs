@@ -3,7 +3,7 @@
 use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
 use agentd_jobs::{Desk, Env, Filing, Runner, report, set_aside, submit};
-use agentd_protocol::{JobChoices, JobSpending, JobStatus, SessionOptions, TaskStatus};
+use agentd_protocol::{JobChoices, JobSpending, JobStatus, TaskStatus};
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{
     sync::watch,
@@ -56,13 +56,15 @@ impl Shift {
         let desk = Desk::open(place.desk.clone(), site.clone()).await?;
         let mut notices = Vec::new();
         if !is_done {
-            let runner = Runner::new(desk.clone(), site, self.env.clone(), self.stop.clone());
+            let runner =
+                Runner::new(desk.clone(), site.clone(), self.env.clone(), self.stop.clone());
             if !is_whole {
                 let warning = "unfinished work conflicted with commits that were added to the branch, and was left behind";
                 desk.change(|checkpoint| checkpoint.warn(warning.into())).await?;
             }
             if matches!(duty, Duty::Step) {
-                self.ensure_model(&desk, &place).await?;
+                // Its lack would pause the job, though another worker may have it.
+                site.ensure_model(&place.checkout.0, desk.get().session_options()).await?;
                 if self.attempt > 1 {
                     self.claim(&desk, &mut branch).await?;
                 }
@@ -116,15 +118,6 @@ impl Shift {
             "a later attempt has taken over"
         );
         Ok(is_done)
-    }
-
-    /// Its lack would pause the job, though another worker may have it.
-    async fn ensure_model(&self, desk: &Desk, place: &Workspace) -> Result<()> {
-        let checkpoint = desk.get();
-        let model = checkpoint.options.model.clone().or(checkpoint.default_model.clone());
-        Site(self.env.clone())
-            .ensure_model(&place.checkout.0, SessionOptions { model, ..checkpoint.options.clone() })
-            .await
     }
 
     /// Moves the branch, so that the worker before this one can no longer push if it is still

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use agentd_client::Client;
-use agentd_jobs::{Env, Site as _};
+use agentd_jobs::{Env, Site as _, problems};
 use agentd_protocol::{
     Breakdown, Error, ErrorKind, JobState, Scope, SessionOptions, method::ContextShow,
 };
@@ -20,10 +20,7 @@ impl Site {
             .await;
         daemon.close().await;
         let Breakdown { model, findings, .. } = shown.map_err(|error| anyhow!("{error}"))?;
-        match findings.iter().rfind(|finding| finding.kind == "model" && model.is_none()) {
-            Some(finding) => Err(anyhow!("{}", finding.message)),
-            None => Ok(()),
-        }
+        Ok(problems(findings, model.is_some()).map(drop)?)
     }
 }
 
