@@ -126,6 +126,38 @@ impl Entry {
     }
 }
 
+impl EntryBody {
+    /// What the entry has cost. A session's usage is the sum of these.
+    #[doc(hidden)]
+    pub fn usage(&self) -> Option<Usage> {
+        match self {
+            Self::Message { message } => match &**message {
+                Message::Assistant(reply) => Some(reply.usage.clone()),
+                Message::ToolResult(result) => Usage::deserialize(result.other.get("usage")?).ok(),
+                Message::User(_)
+                | Message::BashExecution(_)
+                | Message::Custom(_)
+                | Message::BranchSummary(_)
+                | Message::CompactionSummary(_)
+                | Message::System(_)
+                | Message::Other(_) => None,
+            },
+            Self::Compaction { summarised, .. } | Self::BranchSummary { summarised, .. } => {
+                summarised.usage.clone()
+            }
+            Self::Usage { usage, .. } => Some(Usage::clone(usage)),
+            Self::ModelChange { .. }
+            | Self::ThinkingLevelChange { .. }
+            | Self::ContextEdit { .. }
+            | Self::Custom { .. }
+            | Self::CustomMessage { .. }
+            | Self::Label { .. }
+            | Self::SessionInfo { .. }
+            | Self::Other(_) => None,
+        }
+    }
+}
+
 impl From<Message> for EntryBody {
     fn from(message: Message) -> Self {
         Self::Message { message: Arc::new(message) }

@@ -171,7 +171,11 @@ pub struct JobSpending {
     pub restarts: u32,
     /// How often it was taken up after its daemon had stopped.
     pub recoveries: u32,
+    /// US dollars, subagents included.
     pub cost: f64,
+    /// Some of its tokens have no known price, so `cost` leaves them out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_unknown: bool,
     pub seconds: f64,
 }
 
@@ -251,6 +255,9 @@ pub struct JobState {
     pub blocked: usize,
     pub total: usize,
     pub cost: f64,
+    /// Some of its tokens have no known price, so `cost` leaves them out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_unknown: bool,
     pub updated: u64,
     /// The description of the task in hand.
     #[serde(default, skip_serializing_if = "Option::is_none")]

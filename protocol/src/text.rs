@@ -31,6 +31,15 @@ pub fn clip(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
     format!("{} […] {}", &text[..head], &text[tail..]).into()
 }
 
+/// A job's cost. `known` leaves out the tokens that have no price, so alone it would understate.
+pub fn job_cost(known: f64, is_unknown: bool) -> String {
+    match (is_unknown, known > 0.0) {
+        (false, _) => format!("${known:.2}"),
+        (true, true) => format!("${known:.2} + unknown"),
+        (true, false) => "cost unknown".into(),
+    }
+}
+
 /// A value for `mcp.json` or `auth.json` that stands for exactly this text.
 pub fn literal(text: &str) -> String {
     let escaped = text.replace('$', "$$");

@@ -705,6 +705,8 @@ export interface JobState {
   blocked: number;
   total: number;
   cost: number;
+  /** Some of its tokens have no known price, so `cost` leaves them out. */
+  costUnknown?: boolean;
   updated: number;
   /** The description of the task in hand. */
   task?: string | null;
@@ -2571,7 +2573,10 @@ export interface JobSpending {
   restarts: number;
   /** How often it was taken up after its daemon had stopped. */
   recoveries: number;
+  /** US dollars, subagents included. */
   cost: number;
+  /** Some of its tokens have no known price, so `cost` leaves them out. */
+  costUnknown?: boolean;
   seconds: number;
 }
 

@@ -52,7 +52,7 @@ pub(crate) fn brief(job: &Job, task: &Task, notes: &str, commits: bool) -> Strin
         "Work on this task alone; each of the others gets a session of its own. Nobody is here to answer questions. \
          You have {} turns. End by calling mark_task. The next session sees only the files and what you give to note.{}",
         turns(&job.limits),
-        if commits { " The job commits your work, so do not." } else { "" }
+        if commits { " The job commits your work, so do not, and stay on this branch." } else { "" }
     ));
     parts.join("\n\n")
 }

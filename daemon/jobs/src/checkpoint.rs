@@ -3,7 +3,7 @@
 use agentd_protocol::{json::is_default, *};
 use serde::{Deserialize, Serialize};
 
-use crate::{backlog::Backlog, file::MAX_TASKS, headline, next::attempts, runner::LOST_ENV};
+use crate::{Head, backlog::Backlog, file::MAX_TASKS, headline, next::attempts, runner::LOST_ENV};
 
 pub(crate) const VERSION: u32 = 1;
 const MAX_WARNINGS: usize = 50;
@@ -22,6 +22,9 @@ pub struct Checkpoint {
     pub default_model: Option<String>,
     pub on_ask: JobPolicy,
     pub commit: bool,
+    /// Where the commits go. A job that commits and has none waits until it is resumed by hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<Head>,
     /// For every check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify_timeout_ms: Option<u32>,
@@ -59,6 +62,15 @@ impl Checkpoint {
         self.job.cause = Some(cause);
     }
 
+    /// For a step that cannot be done without a person. A cancelled job stays so.
+    pub(crate) fn give_up_step(&mut self, cause: PauseCause, reason: String) {
+        if self.job.status == JobStatus::Cancelled {
+            self.warn(reason);
+        } else {
+            self.pause(cause, reason);
+        }
+    }
+
     pub(crate) fn pause_for_path(&mut self) {
         self.pause(
             PauseCause::Environment,
@@ -86,6 +98,7 @@ impl Checkpoint {
             blocked: job.count(TaskStatus::Blocked),
             total: job.tasks.len(),
             cost: job.spent.cost,
+            cost_unknown: job.spent.cost_unknown,
             updated: job.updated,
             task: current
                 .and_then(|current| job.task(&current.task_id))
@@ -113,11 +126,22 @@ impl Checkpoint {
         self.change_task(|task| task.session_id = Some(session_id));
     }
 
-    /// `total` is what the open session has cost so far.
-    pub(crate) fn charge(&mut self, total: f64) {
-        if let Some(current) = self.job.current.as_mut().filter(|current| total > current.cost) {
-            self.job.spent.cost += total - std::mem::replace(&mut current.cost, total);
+    /// `cost` is what the open session has cost so far, so nothing is booked twice.
+    pub(crate) fn charge(&mut self, cost: &Cost) {
+        let Job { current, spent, .. } = &mut self.job;
+        spent.cost_unknown |= cost.unknown;
+        if let Some(current) = current.as_mut().filter(|current| cost.total > current.cost) {
+            spent.cost += cost.total - current.cost;
+            current.cost = cost.total;
         }
+    }
+
+    /// Books the commit of the task in hand.
+    pub(crate) fn record_commit(&mut self, commit: String) {
+        if let Some(Head::Detached(at)) = &mut self.head {
+            at.clone_from(&commit);
+        }
+        self.change_task(|task| task.commit = Some(commit));
     }
 
     pub(crate) fn settle(&mut self, status: TaskStatus, checked: bool, reason: Option<String>) {

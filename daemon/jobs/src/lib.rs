@@ -11,6 +11,7 @@ mod next;
 mod notes;
 mod project;
 mod report;
+mod repository;
 mod runner;
 mod session;
 mod submit;
@@ -28,6 +29,7 @@ pub use self::{
     file::{JobFile, Source},
     next::{Step, next},
     report::{activity, report},
+    repository::Head,
     runner::Runner,
     submit::{Filing, problems, storable, submit},
     supervisor::Supervisor,

@@ -12,10 +12,10 @@ use agentd_protocol::{
     *,
 };
 
-use crate::{file::notes_beside, headline, invalid};
+use crate::{file::notes_beside, headline, repository::PLAIN_GIT};
 
 const TIMEOUT_MS: u32 = 600_000;
-const MAX_SHOWN_BYTES: usize = 6000;
+pub(crate) const MAX_SHOWN_BYTES: usize = 6000;
 const NOT_FOUND: i32 = 127;
 
 /// A session that is never stored, for git.
@@ -68,20 +68,13 @@ impl Project {
         self.client.detach(&self.session_id).await.and(checked)
     }
 
-    /// In a job that is under way, changes are its unfinished work and go into the next task's commit.
-    pub async fn ensure_clean(self, is_under_way: bool) -> Result<(), Error> {
-        let command = format!(
-            "git var GIT_COMMITTER_IDENT >/dev/null && git status --porcelain -- :/ {} && \
-             {{ git rev-parse -q --verify HEAD >/dev/null || ! echo 'the repository needs a first commit'; }}",
-            self.paths("exclude,")
-        );
-        match self.git(command).await {
-            Ok(changes) if changes.is_empty() || is_under_way => Ok(()),
-            Ok(changes) => Err(invalid(format!(
-                "these changes would go into the next task's commit; commit or stash them first:\n{changes}"
-            ))),
-            Err(error) => Err(invalid(format!("the job cannot make commits: {error}"))),
-        }
+    pub async fn close(self) -> Result<(), Error> {
+        self.client.detach(&self.session_id).await
+    }
+
+    /// Runs git commands, which the user's settings cannot mislead.
+    pub async fn run(&self, command: &str) -> Result<BashExecution, Error> {
+        shell(&self.client, &self.session_id, format!("{PLAIN_GIT}; {command}"), None).await
     }
 
     /// Returns the task's commit, if it has changed anything. Doing it twice makes one commit.
@@ -122,14 +115,14 @@ impl Project {
         }
     }
 
-    fn paths(&self, magic: &str) -> String {
+    pub fn paths(&self, magic: &str) -> String {
         let path = |path| quoted(&format!(":({magic}top,literal){path}"));
         self.own.iter().map(path).collect::<Vec<_>>().join(" ")
     }
 
     async fn git(self, command: String) -> Result<String, Error> {
-        let ran = shell(&self.client, &self.session_id, command, None).await;
-        self.client.detach(&self.session_id).await?;
+        let ran = self.run(&command).await;
+        self.close().await?;
         let ran = ran?;
         match ran.exit_code {
             Some(0) => Ok(shown(&ran)),
@@ -204,6 +197,6 @@ fn shown(ran: &BashExecution) -> String {
     clip(ran.output.trim_end(), MAX_SHOWN_BYTES).into()
 }
 
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use agentd_protocol::{json::to_value, *};
+use agentd_protocol::{json::to_value, text::job_cost, *};
 
 use crate::{
     Checkpoint, fenced, headline,
@@ -36,12 +36,12 @@ pub fn report(job: &Job, notes: &str) -> String {
         format!("# {}", headline(goal)),
         format!("Job {job_id}, {}{reason}", status.as_str().unwrap_or_default()),
         format!(
-            "{} of {} tasks done{counts}. {} session(s), {}, ${:.2}.{recoveries}",
+            "{} of {} tasks done{counts}. {} session(s), {}, {}.{recoveries}",
             job.count(TaskStatus::Done),
             tasks.len(),
             spent.sessions,
             duration(spent.seconds as u64),
-            spent.cost
+            job_cost(spent.cost, spent.cost_unknown)
         ),
         tasks.iter().map(entry).collect::<Vec<_>>().join("\n"),
     ];

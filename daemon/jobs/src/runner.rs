@@ -10,10 +10,13 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Checkpoint, Desk, Env, Site, Step, backlog, next,
     project::{Checked, Project, check_of},
+    repository::{Readiness, Repository},
     set_aside,
 };
 
 pub(crate) const LOST_ENV: &str = "The job's environment was lost in a restart: resume it from a shell that has its credentials and its PATH";
+const UNKNOWN_BRANCH: &str =
+    "the job was stored without its branch; switch to the one that it is to commit on";
 
 pub struct Runner {
     pub desk: Arc<Desk>,
@@ -44,11 +47,7 @@ impl Runner {
         match done {
             Err(error) if !self.stop.is_cancelled() => {
                 let (cause, reason) = self.trouble(error.message);
-                let pause = move |checkpoint: &mut Checkpoint| match checkpoint.job.status {
-                    JobStatus::Cancelled => checkpoint.warn(reason),
-                    _ => checkpoint.pause(cause, reason),
-                };
-                self.desk.change(pause).await
+                self.desk.change(move |checkpoint| checkpoint.give_up_step(cause, reason)).await
             }
             _ => Ok(()),
         }
@@ -108,6 +107,50 @@ impl Runner {
         }
     }
 
+    /// `cost` is what the open session has cost so far. Only a change is worth a write.
+    pub(crate) async fn charge(&self, cost: &Cost) -> Result<(), Error> {
+        let Job { current, spent, .. } = &self.desk.get().job;
+        let has_grown = current.as_ref().is_some_and(|current| cost.total > current.cost);
+        if has_grown || cost.unknown && !spent.cost_unknown {
+            let cost = cost.clone();
+            self.desk.change(move |checkpoint| checkpoint.charge(&cost)).await?;
+        }
+        Ok(())
+    }
+
+    /// Pauses a job that commits, unless the repository is where the job left it and at rest.
+    pub(crate) async fn may_use_repository(&self) -> Result<bool, Error> {
+        let checkpoint = self.desk.get();
+        if !checkpoint.commit {
+            return Ok(true);
+        }
+        let readiness = match &checkpoint.head {
+            Some(head) => {
+                let project = self.project(self.site.connect()?).await?;
+                let readiness = Repository(&project).readiness(Some(head)).await;
+                project.close().await?;
+                readiness?
+            }
+            None => Readiness::Obstructed(UNKNOWN_BRANCH.into()),
+        };
+        let Readiness::Obstructed(obstacle) = readiness else { return Ok(true) };
+        let pause = move |checkpoint: &mut Checkpoint| {
+            let mut reason = obstacle;
+            if checkpoint.job.status != JobStatus::Cancelled {
+                reason.push_str(", and then resume the job");
+            }
+            if let Some(task) = checkpoint.in_hand().filter(|task| task.status == TaskStatus::Done)
+            {
+                reason = format!("{} is done but not committed: {reason}", task.id);
+                // The way back, such as aborting a merge, may take the task's work along.
+                checkpoint.unconfirmed = task.checked;
+            }
+            checkpoint.give_up_step(PauseCause::Error, reason);
+        };
+        self.desk.change(pause).await?;
+        Ok(false)
+    }
+
     async fn project(&self, client: Client) -> Result<Project, Error> {
         let Checkpoint { job, options, .. } = &*self.desk.get();
         Project::open(client, &job.cwd, &job.file, self.with_env(options.clone())).await
@@ -146,17 +189,23 @@ impl Runner {
     }
 
     async fn conclude(&self) -> Result<(), Error> {
-        if self.desk.get().unconfirmed {
-            self.confirm().await?;
-        }
-        let (checkpoint, client) = (self.desk.get(), self.site.connect()?);
-        let job = &checkpoint.job;
-        let session =
-            job.current.as_ref().map(|current| current.session_id.clone()).unwrap_or_default();
+        let client = self.site.connect()?;
+        let current = self.desk.get().job.current.clone();
+        let session = current.map(|current| current.session_id).unwrap_or_default();
         // A crash may have come before the session had a file.
         let stats = client.call::<SessionStats>(&Selector { session }).await.unwrap_or_default();
-        self.desk.change(move |checkpoint| checkpoint.charge(stats.usage.cost.total)).await?;
+        self.charge(&stats.usage.cost).await?;
 
+        if self.desk.get().unconfirmed {
+            // On another branch the check would say nothing about the task.
+            let is_running = self.desk.get().job.status == JobStatus::Running;
+            if is_running && !self.may_use_repository().await? {
+                return Ok(());
+            }
+            self.confirm().await?;
+        }
+        let checkpoint = self.desk.get();
+        let job = &checkpoint.job;
         if checkpoint.unconfirmed {
             return Ok(());
         }
@@ -166,6 +215,9 @@ impl Runner {
             .filter(|task| checkpoint.commit && task.status != TaskStatus::Pending)
         {
             let project = self.project(client).await?;
+            if !self.may_use_repository().await? {
+                return project.close().await;
+            }
             if task.status == TaskStatus::Done {
                 let uncommitted = |error| {
                     Error::new(
@@ -180,7 +232,9 @@ impl Runner {
         }
         self.desk
             .change(|checkpoint| {
-                checkpoint.change_task(|task| task.commit = commit.or(task.commit.take()));
+                if let Some(commit) = commit {
+                    checkpoint.record_commit(commit);
+                }
                 warning.into_iter().for_each(|warning| checkpoint.warn(warning));
                 checkpoint.job.current = None;
             })

@@ -24,6 +24,9 @@ struct Seen {
 
 impl Runner {
     pub(crate) async fn work(&self, task_id: &str) -> Result<(), Error> {
+        if !self.may_use_repository().await? {
+            return Ok(());
+        }
         let checkpoint = self.desk.get();
         let job = &checkpoint.job;
         let Some(task) = job.task(task_id) else { return Ok(()) };
@@ -127,8 +130,8 @@ impl Runner {
                 () = self.unwanted() => {}
             }
         });
-        let (mut cost, mut booking) =
-            (0.0, interval_at(Instant::now() + BOOKING_INTERVAL, BOOKING_INTERVAL));
+        let mut usage = Usage::default();
+        let mut booking = interval_at(Instant::now() + BOOKING_INTERVAL, BOOKING_INTERVAL);
         loop {
             let event = tokio::select! {
                 biased;
@@ -138,7 +141,8 @@ impl Runner {
                     continue;
                 }
                 _ = booking.tick() => {
-                    self.desk.change(move |checkpoint| checkpoint.charge(cost)).await?;
+                    // Every change books the time.
+                    self.desk.change(|_| ()).await?;
                     continue;
                 }
                 incoming = tools.client.next() => match incoming.ok_or_else(gone)? {
@@ -149,14 +153,26 @@ impl Runner {
             match event {
                 Event::Entry { entry } => {
                     let message = entry.message().inspect(|message| tools.observe(message));
-                    seen.was_answered |=
-                        matches!(message, Some(Message::Assistant(reply)) if !reply.failed());
+                    if let Some(Message::Assistant(reply)) = message
+                        && !reply.failed()
+                    {
+                        seen.was_answered = true;
+                        // A reply that the server did not count was not therefore free.
+                        usage.cost.unknown |= reply.usage.total() == 0;
+                    }
+                    // What subagents spend comes as entries too, while they work.
+                    if let Some(more) = entry.body.usage() {
+                        usage += &more;
+                        self.charge(&usage.cost).await?;
+                    }
                 }
                 Event::Notice { level: Level::Error, message } => {
                     self.desk.change(move |checkpoint| checkpoint.warn(headline(&message))).await?;
                 }
-                Event::TurnEnd { usage, .. } => cost += usage.cost.total,
-                Event::RunEnd(end) if end.run_id == run_id => return Ok(*end),
+                Event::RunEnd(end) if end.run_id == run_id => {
+                    self.charge(&end.usage.cost).await?;
+                    return Ok(*end);
+                }
                 _ => {}
             }
         }
@@ -172,9 +188,8 @@ impl Runner {
         RunEnd { outcome, error, provider_fault, denied, usage, .. }: RunEnd,
         seen: &Seen,
     ) -> Ending {
-        let Job { limits, spent, current, .. } = &self.desk.get().job;
-        let unbooked = usage.cost.total - current.as_ref().map_or(0.0, |current| current.cost);
-        let is_spent = limits.cost.is_some_and(|limit| spent.cost + unbooked >= limit);
+        let Job { limits, spent, .. } = &self.desk.get().job;
+        let is_spent = limits.cost.is_some_and(|limit| spent.cost >= limit);
         let is_blind = limits.cost.is_some() && usage.input + usage.output == 0;
         let error = error.unwrap_or_default();
         match (outcome, provider_fault) {

@@ -11,11 +11,12 @@ use agentd_protocol::{
 };
 
 use crate::{
-    Checkpoint, Runner, Source,
+    Checkpoint, Head, Runner, Source,
     backlog::{Backlog, Fetched},
     file::{check_order, filled},
     invalid, notes,
     project::Project,
+    repository::Repository,
 };
 
 /// A job file for a folder.
@@ -90,9 +91,16 @@ pub async fn submit(
                 || fetched.is_some()
                 || filing.source.file.tasks().iter().any(|task| known.job.task(&task.id).is_none())
         });
-    if commit && (!known.commit || !is_under_way && has_work) {
+    let mut new_head = None;
+    let begins_to_commit = !known.commit || has_work && (known.head.is_none() || !is_under_way);
+    if commit && begins_to_commit {
+        // What a finished job is given is new work, which goes where the user now is.
+        let wanted = if known.job.status == JobStatus::Done { None } else { known.head.as_ref() };
         let file = filing.as_ref().map_or(&known.job.file, |filing| &filing.source.path);
-        Project::open(client, &cwd, file, scope.options).await?.ensure_clean(is_under_way).await?;
+        let project = Project::open(client, &cwd, file, scope.options).await?;
+        let admitted = Repository(&project).admit(wanted, is_under_way).await;
+        project.close().await?;
+        new_head = Some(admitted?);
     }
 
     let seed = takes_all.map(|filing| filing.source.seed.clone());
@@ -106,8 +114,9 @@ pub async fn submit(
             Some(filing) => checkpoint.take_file(filing, found.check, found.fetched)?,
             None => Default::default(),
         };
-        (checkpoint.options, checkpoint.default_model, checkpoint.commit) =
-            (found.options, found.default_model, commit);
+        checkpoint.options = found.options;
+        checkpoint.default_model = found.default_model;
+        checkpoint.take_commit(commit, new_head);
         checkpoint.take_choices(&choices).map(|()| (added, unheeded))
     };
     // The checkpoint is written last, as it is what makes the job exist, and so is tried on first.
@@ -249,6 +258,19 @@ impl Checkpoint {
             );
         }
         (added, changed)
+    }
+
+    fn take_commit(&mut self, commit: bool, new_head: Option<Head>) {
+        if let Some(head) = new_head {
+            if self.commit && self.head.as_ref() != Some(&head) {
+                self.warn(format!("its commits now go on {head}"));
+            }
+            self.head = Some(head);
+        }
+        self.commit = commit;
+        if !commit {
+            self.head = None;
+        }
     }
 
     fn take_choices(&mut self, choices: &JobChoices) -> Result<(), Error> {

@@ -73,6 +73,18 @@ impl Model {
         self.traits.cost.is_some()
     }
 
+    /// The most that a request of this size could use: the longest reply, and nothing read from
+    /// the cache.
+    pub fn dearest_reply(&self, input_tokens: u64) -> Usage {
+        let room = self.context_window().saturating_sub(input_tokens).max(MIN_OUTPUT_ROOM);
+        let output = self.output_limit(input_tokens).unwrap_or(room);
+        let mut uncached = Usage { input: input_tokens, output, ..Usage::default() };
+        let mut cached = Usage { cache_write: input_tokens, output, ..Usage::default() };
+        self.price(&mut uncached);
+        self.price(&mut cached);
+        if cached.cost.total > uncached.cost.total { cached } else { uncached }
+    }
+
     pub fn system_role(&self) -> &'static str {
         let is_developer = matches!(self.api, Api::Chat | Api::Responses)
             && self.traits.compat.supports_developer_role.unwrap_or(self.api == Api::Responses);

@@ -1,7 +1,6 @@
 //! What a session has used, over all its branches.
 
-use agentd_protocol::{EntryBody, Message, Stats, Usage};
-use serde::Deserialize;
+use agentd_protocol::{EntryBody, Message, Stats};
 
 use crate::{Error, Log, index::Kind};
 
@@ -24,31 +23,19 @@ impl Log {
             }
             let entry = self.entry(slot)?;
             stats.messages += usize::from(entry.message().is_some());
-            let loose =
-                |fields: &agentd_protocol::Object| Usage::deserialize(fields.get("usage")?).ok();
-            let usage = match (&entry.body, entry.message()) {
-                (_, Some(Message::User(_))) => {
-                    stats.user_messages += 1;
-                    None
-                }
+            match (&entry.body, entry.message()) {
+                (_, Some(Message::User(_))) => stats.user_messages += 1,
                 (_, Some(Message::Assistant(reply))) => {
                     stats.assistant_messages += 1;
                     stats.tool_calls += reply.content.tool_calls().count();
-                    Some(reply.usage.clone())
                 }
-                (_, Some(Message::ToolResult(result))) => {
-                    stats.tool_results += 1;
-                    loose(&result.other)
-                }
-                (EntryBody::Compaction { summarised, .. }, _) => {
-                    stats.compactions += 1;
-                    summarised.usage.clone()
-                }
-                (EntryBody::BranchSummary { summarised, .. }, _) => summarised.usage.clone(),
-                (EntryBody::Usage { usage, .. }, _) => Some(Usage::clone(usage)),
-                _ => None,
-            };
-            usage.inspect(|usage| stats.usage += usage);
+                (_, Some(Message::ToolResult(_))) => stats.tool_results += 1,
+                (EntryBody::Compaction { .. }, _) => stats.compactions += 1,
+                _ => {}
+            }
+            if let Some(usage) = entry.body.usage() {
+                stats.usage += &usage;
+            }
         }
         stats.cache_hit_rate = stats.usage.cache_read as f64 / stats.usage.prompt().max(1) as f64;
         Ok(stats)

@@ -2,7 +2,7 @@
 //! session's text at most a provider's error.
 
 use agentd_jobs::Source;
-use agentd_protocol::{Job, JobChoices, JobStatus, Task, TaskStatus};
+use agentd_protocol::{Job, JobChoices, JobStatus, Task, TaskStatus, json::is_default};
 use serde::{Deserialize, Serialize};
 
 /// The input of a workflow's run.
@@ -60,11 +60,12 @@ pub struct Opened {
 
 /// A heartbeat. If its worker dies, the next one books what it says.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Beat {
     /// Begun, and not pushed.
     pub sessions: u32,
     pub cost: f64,
+    pub cost_unknown: bool,
     pub seconds: f64,
     /// What the worker keeps trying to get past.
     pub problem: Option<String>,
@@ -82,6 +83,8 @@ pub struct Standing {
     pub done: usize,
     pub total: usize,
     pub cost: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_unknown: bool,
     /// The id of the task in hand.
     pub task: Option<String>,
     pub warnings: Vec<String>,
@@ -100,6 +103,7 @@ impl Standing {
             done: job.count(TaskStatus::Done),
             total: job.tasks.len(),
             cost: job.spent.cost,
+            cost_unknown: job.spent.cost_unknown,
             task: None,
             warnings: [notices, &job.warnings].concat(),
         }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
-use agentd_jobs::{Desk, Env, Filing, Runner, report, set_aside, submit};
+use agentd_jobs::{Desk, Env, Filing, Head, Runner, report, set_aside, submit};
 use agentd_protocol::{JobChoices, JobSpending, JobStatus, TaskStatus};
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{
@@ -70,7 +70,13 @@ impl Shift {
                 }
             }
             let cwd = place.checkout.0.clone();
-            desk.change(|checkpoint| checkpoint.job.cwd = cwd).await?;
+            // Each checkout is made on the job's branch, whatever the checkpoint knows of it.
+            let head = Head::Branch(self.ticket.branch.clone());
+            desk.change(|checkpoint| {
+                checkpoint.job.cwd = cwd;
+                checkpoint.head = Some(head);
+            })
+            .await?;
             let (ready, step) = (started.elapsed(), self.ticket.step);
             match duty {
                 Duty::Open(submission) => {
@@ -130,6 +136,7 @@ impl Shift {
             spent.restarts += lost.sessions;
             spent.recoveries += 1;
             spent.cost += lost.cost;
+            spent.cost_unknown |= lost.cost_unknown;
             spent.seconds += lost.seconds;
         })
         .await?;
@@ -186,10 +193,11 @@ impl Shift {
         let (mut work, before) = (pin!(work), desk.get().job.spent);
         loop {
             let outcome = timeout(Duration::from_millis(100), &mut work).await;
-            let JobSpending { sessions, cost, seconds, .. } = desk.get().job.spent;
+            let JobSpending { sessions, cost, cost_unknown, seconds, .. } = desk.get().job.spent;
             self.beat.send_replace(Beat {
                 sessions: sessions.saturating_sub(before.sessions),
                 cost: cost - before.cost,
+                cost_unknown,
                 seconds: seconds - before.seconds,
                 problem: None,
             });

@@ -6,7 +6,7 @@ use agentctl::{
     Exit,
     parts::{json, one_line, print, table, word},
 };
-use agentd_protocol::JobStatus;
+use agentd_protocol::{JobStatus, text::job_cost};
 use anyhow::{Context, Result, anyhow, bail};
 use futures::TryStreamExt;
 use temporalio_client::{
@@ -228,19 +228,17 @@ fn show(all: Vec<Standing>) -> Result<()> {
     for Standing { job_id, warnings, .. } in &all {
         warnings.iter().for_each(|warning| note(&format!("{job_id}: {warning}")));
     }
-    let row =
-        |Standing { job_id, repository, branch, status, reason, done, total, cost, .. }| {
-            let reason = one_line(&reason.unwrap_or_default(), 200);
-            vec![
-                job_id,
-                word(&status),
-                format!("{done}/{total}"),
-                format!("${cost:.2}"),
-                repository,
-                branch,
-                reason,
-            ]
-        };
+    let row = |job: Standing| {
+        vec![
+            job.job_id,
+            word(&job.status),
+            format!("{}/{}", job.done, job.total),
+            job_cost(job.cost, job.cost_unknown),
+            job.repository,
+            job.branch,
+            one_line(&job.reason.unwrap_or_default(), 200),
+        ]
+    };
     table(
         &["JOB", "STATUS", ">DONE", ">COST", "REPOSITORY", "BRANCH", ""],
         all.into_iter().map(row),

@@ -5,7 +5,7 @@ mod plan;
 mod watch;
 
 use agentd_client::Client;
-use agentd_protocol::{method::*, *};
+use agentd_protocol::{method::*, text::job_cost, *};
 use anyhow::{Result, bail};
 
 use self::cli::{JobArguments, JobCommand, Launch, Which};
@@ -69,11 +69,13 @@ pub async fn activity(target: &Target, json: bool) -> Result<()> {
 }
 
 /// For `agentctl status`.
-pub fn row(JobState { job_id, status, done, total, cwd, task, reason, .. }: &JobState) -> String {
+pub fn row(job: &JobState) -> String {
+    let JobState { job_id, status, done, total, cwd, task, reason, .. } = job;
     let doing = task.iter().chain(reason).map(|text| format!("  {}", one_line(text, 120)));
     visible(&format!(
-        "job {job_id}  {}  {done}/{total}  {}{}",
+        "job {job_id}  {}  {done}/{total}  {}  {}{}",
         word(status),
+        job_cost(job.cost, job.cost_unknown),
         cwd.display(),
         doing.collect::<String>()
     ))
@@ -165,10 +167,10 @@ fn heading(job: &Job) -> String {
     let reason = job.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let (done, all, spent) = (job.count(TaskStatus::Done), job.tasks.len(), job.spent);
     visible(&format!(
-        "{}  {done}/{all} done, {} session(s), ${:.2}  {}{reason}",
+        "{}  {done}/{all} done, {} session(s), {}  {}{reason}",
         job.job_id,
         spent.sessions,
-        spent.cost,
+        job_cost(spent.cost, spent.cost_unknown),
         word(&job.status)
     ))
 }
@@ -202,12 +204,12 @@ fn list(all: Jobs, json: bool) -> Result<()> {
         return print(&terminal::json(&all));
     }
     all.warnings.iter().for_each(|warning| note(warning));
-    let row = |JobState { job_id, status, done, total, cost, cwd, goal, .. }| {
+    let row = |JobState { job_id, status, done, total, cost, cost_unknown, cwd, goal, .. }| {
         vec![
             job_id,
             word(&status),
             format!("{done}/{total}"),
-            format!("${cost:.2}"),
+            job_cost(cost, cost_unknown),
             cwd.display().to_string(),
             one_line(&goal, 60),
         ]

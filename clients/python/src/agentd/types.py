@@ -73,6 +73,8 @@ class JobState(TypedDict):
     blocked: int
     total: int
     cost: float
+    costUnknown: NotRequired[bool]
+    """Some of its tokens have no known price, so `cost` leaves them out."""
     updated: int
     task: NotRequired[str | None]
     """The description of the task in hand."""
@@ -2137,6 +2139,9 @@ class JobSpending(TypedDict):
     recoveries: int
     """How often it was taken up after its daemon had stopped."""
     cost: float
+    """US dollars, subagents included."""
+    costUnknown: NotRequired[bool]
+    """Some of its tokens have no known price, so `cost` leaves them out."""
     seconds: float
 
 

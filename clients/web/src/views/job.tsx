@@ -8,7 +8,7 @@ import { call } from "../state/connection";
 import { jobs } from "../state/jobs";
 import { hrefOf } from "../state/route";
 import { attempt, messageOf } from "../state/toast";
-import { dollars, duration, exact, folderName, plural } from "../text/format";
+import { cost, dollars, duration, exact, folderName, plural } from "../text/format";
 import { visible } from "../text/visible";
 import { Progress, Standing } from "./jobs";
 import { BackLink } from "./session";
@@ -51,6 +51,7 @@ function Summary({ job }: { job: Job }) {
   const { status, reason, resumeAt, spent, limits, tasks, warnings = [] } = job;
   const within = (used: number, limit: number | null | undefined, format: typeof exact) =>
     limit == null ? format(used) : `${format(used)} of ${format(limit)}`;
+  const paid = cost(spent.cost, spent.costUnknown === true);
   return (
     <>
       <header>
@@ -65,7 +66,7 @@ function Summary({ job }: { job: Job }) {
       <Progress done={count(job, "done")} blocked={count(job, "blocked")} total={tasks.length} />
       <Figures
         figures={{
-          Cost: within(spent.cost, limits.cost, dollars),
+          Cost: limits.cost == null ? paid : `${paid} of ${dollars(limits.cost)}`,
           Time: within(spent.seconds, limits.seconds, (seconds) => duration(seconds * 1000)),
           Sessions: within(spent.sessions, limits.sessions, exact),
         }}

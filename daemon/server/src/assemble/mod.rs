@@ -20,6 +20,7 @@ use agentd_harness::{
     gate::Gate,
     loadout::Loadout,
     modes::{Definition, Record, Switch},
+    subagents::SubagentLimits,
     verify::Verify,
 };
 use agentd_llm::{Model, Secrets};
@@ -186,14 +187,10 @@ impl Basis {
         // A subagent is held to its root's limits, and the root checks and saves what it changes.
         let is_root = self.lineage.is_none();
         if is_root {
-            let turns = caps.turns.map(|limit| Arc::new(TurnLimit::new(limit)) as _);
-            let budget =
-                budget.map(|day| Arc::new(Budget::new(limits, selection.clone(), day)) as _);
-            hooks.extend(
-                tree.limits.get_or_init(|| turns.into_iter().chain(budget).collect()).clone(),
-            );
+            let budget = budget.map(|day| Budget::new(limits, selection.clone(), day));
+            hooks.extend(tree.share(caps.turns.map(TurnLimit::new), budget));
         } else {
-            hooks.push(tree);
+            hooks.push(Arc::new(SubagentLimits::new(tree, selection.clone())));
         }
         hooks.push(Arc::new(Background(self.live.tasks.clone(), masking())));
         let verifies = is_root && !caps.skips_check && checker.file.enabled != Some(false);

@@ -8,7 +8,7 @@ use agentd_harness::{
     subagents::{Assignment, Definition, Start, Tree},
 };
 use agentd_protocol::{text::clip, *};
-use agentd_session::{Header, Log};
+use agentd_session::{Header, Log, spending::SUBAGENT_KIND};
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -147,6 +147,30 @@ impl Nursery {
 }
 
 impl Handle {
+    /// What a subagent's entries have cost is recorded at once in its parent's file, and from there
+    /// in each one above. So the root's file has all that its tree has spent, also after a crash.
+    pub(super) async fn append_and_charge(&self, entries: Vec<EntryBody>) -> Result<(), Error> {
+        let mut usage = Usage::default();
+        for spent in entries.iter().filter_map(EntryBody::usage) {
+            usage += &spent;
+        }
+        let append = |session: &mut Session| Ok((session.append(entries), session.lineage.clone()));
+        let (appended, lineage) = self.call(append).await?;
+        if let Some(lineage) = lineage
+            && usage.total() > 0
+        {
+            let spent = EntryBody::Usage {
+                kind: SUBAGENT_KIND.into(),
+                provider: "agentd".into(),
+                model: lineage.agent.name.clone(),
+                usage: Box::new(usage),
+                other: Object::new(),
+            };
+            lineage.parent.host.append(vec![spent]).await?;
+        }
+        appended
+    }
+
     /// A subagent's question is open in its own session and in each one above. The first answer wins.
     pub(super) async fn ask_upwards(&self, question: Question) -> Result<Resolution, Error> {
         let Some(lineage) = self.call(|session| Ok(session.lineage.clone())).await? else {

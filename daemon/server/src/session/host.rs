@@ -15,7 +15,7 @@ impl Host for Handle {
     }
 
     async fn append(&self, entries: Vec<EntryBody>) -> Result<(), Error> {
-        self.call(|session| session.append(entries)).await
+        self.append_and_charge(entries).await
     }
 
     async fn context(&self) -> Result<Arc<Context>, Error> {

@@ -1,21 +1,13 @@
-//! `subagent`: tasks that child sessions carry out, and the limits on the whole tree of them.
+//! `subagent`: tasks that child sessions carry out.
 //!
 //! It knows nothing of how a session is made. That is given to it as [`Start`].
 
-use std::{
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+mod tree;
 
-use agentd_agent::{Call, Effect, Hook, Output, Run, Stop, Tool};
-use agentd_protocol::{
-    AssistantMessage, EntryBody, Error, Message, Object, Outcome, RunEnd, ToolDefinition, Usage,
-    text::clip,
-};
-use agentd_session::spending::SUBAGENT_KIND;
+use std::{sync::Arc, time::Duration};
+
+use agentd_agent::{Call, Effect, Output, Run, Tool};
+use agentd_protocol::{Error, Object, Outcome, RunEnd, ToolDefinition, text::clip};
 use agentd_tools::{Group, Workspace, arguments};
 use async_trait::async_trait;
 use futures_util::future::{BoxFuture, join_all};
@@ -23,6 +15,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
+
+pub use self::tree::{SubagentLimits, Tree};
 
 const MAX_TASKS: usize = 8;
 const MAX_RESULT_BYTES: usize = 6000;
@@ -51,16 +45,6 @@ pub struct Definition {
     pub model: Option<String>,
     /// The parent's, unless given.
     pub tools: Option<Vec<String>>,
-}
-
-/// What a run and all its subagents share. As a hook of theirs, it holds them to its limits.
-#[derive(Default)]
-pub struct Tree {
-    settings: Settings,
-    started: AtomicU32,
-    turns: AtomicU32,
-    /// The root's own budget and turn limit.
-    pub limits: OnceLock<Vec<Arc<dyn Hook>>>,
 }
 
 pub struct Assignment {
@@ -129,64 +113,6 @@ impl Definition {
     }
 }
 
-impl Tree {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, ..Self::default() }
-    }
-
-    fn limits(&self) -> impl Iterator<Item = &Arc<dyn Hook>> {
-        self.limits.get().into_iter().flatten()
-    }
-
-    fn admit(&self, run: &Run, count: u32) -> Result<(), String> {
-        let Settings { max_depth, max_started, max_turns, .. } = self.settings;
-        if std::iter::successors(Some(run), |run| run.parent.as_deref()).count()
-            > max_depth as usize
-        {
-            return Err(format!(
-                "Subagents can be only {max_depth} level(s) deep. Do this yourself."
-            ));
-        }
-        let has_turns = self.turns.load(Relaxed) < max_turns;
-        let taken = self.started.try_update(Relaxed, Relaxed, |started| {
-            Some(started + count).filter(|&sum| has_turns && sum <= max_started)
-        });
-        taken.map(drop).map_err(|_| format!("One run may have {max_started} subagents, with {max_turns} turns in all. Do this yourself."))
-    }
-}
-
-#[async_trait]
-impl Hook for Tree {
-    async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
-        let limit = self.settings.max_turns;
-        if self.turns.fetch_add(1, Relaxed) >= limit {
-            return Err(Stop {
-                outcome: Outcome::Limit,
-                reason: format!("the subagents have had their {limit} turns (subagents.maxTurns)"),
-            });
-        }
-        for hook in self.limits() {
-            hook.before_turn(run.root()).await?;
-        }
-        Ok(())
-    }
-
-    async fn before_request(
-        &self,
-        run: &Run,
-        messages: &mut Vec<Arc<Message>>,
-    ) -> Result<(), Stop> {
-        for hook in self.limits() {
-            hook.before_request(run.root(), messages).await?;
-        }
-        Ok(())
-    }
-
-    fn after_response(&self, run: &Run, reply: &mut AssistantMessage) {
-        self.limits().for_each(|hook| hook.after_response(run.root(), reply));
-    }
-}
-
 #[async_trait]
 impl Tool for Subagent {
     fn name(&self) -> &str {
@@ -245,12 +171,10 @@ impl Subagent {
         self.tree.admit(call.run, tasks.len() as u32)?;
         let ends = join_all(tasks.into_iter().map(|task| self.follow(call, agent, task))).await;
 
-        let (mut usage, mut answers, mut sessions, mut is_error) =
-            (Usage::default(), Vec::new(), Vec::new(), false);
-        for (number, (session, RunEnd { outcome, text, error, usage: own, denied, .. })) in
-            (1..).zip(ends)
-        {
-            usage += &own;
+        let mut answers = Vec::new();
+        let mut sessions = Vec::new();
+        let mut is_error = false;
+        for (number, (session, RunEnd { outcome, text, error, denied, .. })) in (1..).zip(ends) {
             sessions.push(json!({ "sessionId": session, "agent": agent.name, "outcome": outcome }));
             let saved =
                 (text.len() > MAX_RESULT_BYTES).then(|| self.workspace.save(&text).ok()).flatten();
@@ -274,14 +198,6 @@ impl Subagent {
             ));
             call.run.tally().denied.extend(denied);
         }
-        let spent = (usage.total() > 0).then(|| EntryBody::Usage {
-            kind: SUBAGENT_KIND.into(),
-            provider: "agentd".into(),
-            model: agent.name.clone(),
-            usage: Box::new(usage),
-            other: Object::new(),
-        });
-        call.run.host.append(Vec::from_iter(spent)).await.map_err(|error| error.message)?;
         Ok(Output {
             is_error,
             details: Some(json!({ "subagents": sessions })),

@@ -1,6 +1,9 @@
 //! Limits in money and tokens for a run, a session and a day: first a warning, then a stop.
 //!
 //! What a request costs is known only afterwards, so the one that crosses a limit is the last.
+//! Subagents ask side by side, so each first reserves the most that its request could cost.
+
+mod reservations;
 
 use std::sync::Arc;
 
@@ -14,6 +17,8 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::reservations::Reservation;
+use self::reservations::{Amount, Reservations};
 use crate::blocking;
 
 const DEFAULT_WARN_AT: f64 = 0.8;
@@ -44,6 +49,7 @@ pub struct Budget {
     selection: Selection,
     day: Day,
     state: Mutex<State>,
+    reservations: Reservations,
 }
 
 /// Where the day's spending is read.
@@ -61,6 +67,8 @@ struct State {
     unsaved: Option<Usage>,
     /// The reply came with no count, so the sums are too low.
     is_blind: bool,
+    /// The most that one reply has used.
+    dearest: Amount,
     warned: Vec<(&'static str, bool)>,
 }
 
@@ -96,11 +104,31 @@ impl Limits {
 
 impl Budget {
     pub fn new(limits: Limits, selection: Selection, day: Day) -> Self {
-        Self { limits, selection, day, state: Mutex::default() }
+        Self {
+            limits,
+            selection,
+            day,
+            state: Mutex::default(),
+            reservations: Reservations::default(),
+        }
     }
 
-    /// Warns of each limit that is near, and names the first that is reached.
-    async fn check(&self, run: &Run) -> Result<(), Stop> {
+    /// Waits until a subagent of `root` may ask its `model`, beside those that are asking already.
+    pub(crate) async fn reserve(
+        &self,
+        root: &Run,
+        model: &Model,
+        input_tokens: u64,
+    ) -> Result<Reservation, Stop> {
+        self.limits.admit(model).map_err(Stop::failed)?;
+        // A provider may count or charge more than we reckon.
+        let most = Amount::of(&model.dearest_reply(input_tokens)).max(self.state.lock().dearest);
+        self.reservations.reserve(most, || self.check(root)).await
+    }
+
+    /// Warns of each limit that is near, and names the first that is reached. Otherwise it returns
+    /// what is left of the tightest.
+    async fn check(&self, run: &Run) -> Result<Amount, Stop> {
         let day_limit = self.limits.day;
         let Day { ledger, roots, zone } = self.day.clone();
         let mut today = match day_limit == Limit::default() {
@@ -117,6 +145,7 @@ impl Budget {
             .for_each(|usage| today += usage);
 
         let mut reached = None;
+        let mut left = Amount::UNLIMITED;
         let spans = [
             ("run", self.limits.run, of_run),
             ("session", self.limits.session, of_session),
@@ -131,6 +160,8 @@ impl Budget {
                     (true, true) => format!("${used:.4} of ${limit}, and more at unknown prices"),
                     (false, _) => format!("{used} of {limit} tokens"),
                 };
+                let of_kind = if is_money { &mut left.cost } else { &mut left.tokens };
+                *of_kind = of_kind.min(limit - used);
                 let is_near = used >= limit * self.limits.warn_at();
                 if is_near && !state.warned.contains(&(span, is_money)) {
                     state.warned.push((span, is_money));
@@ -149,7 +180,7 @@ impl Budget {
         let blind = "the server reported no usage, so the budget cannot be kept; \
                      check compat.supportsUsageInStreaming, or remove the budget";
         let reached = reached.or(state.is_blind.then(|| blind.into()));
-        reached.map_or(Ok(()), |reason| Err(Stop { outcome: Outcome::Limit, reason }))
+        reached.map_or(Ok(left), |reason| Err(Stop { outcome: Outcome::Limit, reason }))
     }
 }
 
@@ -172,16 +203,18 @@ impl Hook for Budget {
 
     /// Ahead of a compaction, which costs too.
     async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
-        self.check(run).await
+        self.check(run).await.map(drop)
     }
 
     async fn before_request(&self, run: &Run, _: &mut Vec<Arc<Message>>) -> Result<(), Stop> {
         self.limits.admit(&self.selection.model()).map_err(Stop::failed)?;
-        self.check(run).await
+        self.check(run).await.map(drop)
     }
 
     fn after_response(&self, _: &Run, reply: &mut AssistantMessage) {
-        self.state.lock().is_blind |= !reply.failed() && reply.usage.total() == 0;
+        let mut state = self.state.lock();
+        state.is_blind |= !reply.failed() && reply.usage.total() == 0;
+        state.dearest = state.dearest.max(Amount::of(&reply.usage));
     }
 
     /// Work that is finished stays `done`. Waiting prompts stay in the queue.
