@@ -30,7 +30,11 @@ mod usage;
 #[doc(hidden)]
 pub mod disk;
 #[doc(hidden)]
+pub mod encoding;
+#[doc(hidden)]
 pub mod json;
+#[doc(hidden)]
+pub mod parameters;
 #[doc(hidden)]
 pub mod peer;
 #[doc(hidden)]

@@ -1,4 +1,6 @@
-//! Text that people type or save: matching it, clipping it and decoding it.
+//! Text that people type or save: matching it, clipping it and reading it.
+
+use crate::encoding::{self, Form};
 
 /// The one of `known` that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -53,12 +55,9 @@ pub fn extend_preview(preview: &mut String, more: &str) {
     preview.drain(..preview.ceil_char_boundary(preview.len().saturating_sub(BYTES)));
 }
 
-/// Bytes as people save them, as text with LF endings: UTF-8, UTF-16 with its BOM, or the
-/// Windows-1252 of older editors.
+/// A file's text with LF endings, however it was saved.
 pub fn decode(bytes: &[u8]) -> String {
-    let is_legacy = bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
-    let encoding = if is_legacy { encoding_rs::WINDOWS_1252 } else { encoding_rs::UTF_8 };
-    encoding.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+    with_lf(&encoding::decode(bytes))
 }
 
 /// Up to `limit` bytes of a file, decoded, and whether that was all of it.
@@ -68,5 +67,11 @@ pub fn read_text(path: &std::path::Path, limit: u64) -> std::io::Result<(String,
     let length = about.ok_or_else(|| Error::other("it is not a regular file"))?.len();
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    Ok((decode(&bytes), length <= limit))
+    let is_whole = length <= limit;
+    let form = if is_whole { Form::of(&bytes) } else { Form::of_start(&bytes) };
+    Ok((with_lf(&form.decode(&bytes)), is_whole))
+}
+
+fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }

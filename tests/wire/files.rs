@@ -73,7 +73,7 @@ fn odd_shapes_of_edits_are_accepted() {
     let calls = [
         json!({ "path": "f", "edits": json!([one(1)]).to_string() }),
         json!({ "path": "f", "edits": one(2) }),
-        json!({ "path": "f", "edits": [{ "oldText": "<3>", "newText": "3", "why": "x" }], "extra": 1 }),
+        json!({ "path": "f", "edits": [{ "oldText": "<3>", "newText": "3", "why": null }], "extra": null }),
         json!({ "path": "@f", "oldText": "<4>", "newText": "4" }),
     ];
     let ran =

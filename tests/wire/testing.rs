@@ -45,10 +45,9 @@ fn a_script_never_watches_and_a_filter_stays_one_word() {
 
 #[test]
 fn the_gate_judges_the_detected_command_and_not_one_that_the_model_sends() {
-    assert_has(
-        &report(json!({ "command": "true" }), |world| world.file("go.mod", "")).0,
-        &["`go test -v ./...` is forbidden"],
-    );
+    let go = |world: World| world.file("go.mod", "");
+    assert_has(&report(json!({}), go).0, &["`go test -v ./...` is forbidden"]);
+    assert_has(&report(json!({ "command": "true" }), go).0, &["unknown argument `command`"]);
     assert_has(&report(json!({}), |world| world).0, &["there is no Cargo.toml"]);
 }
 

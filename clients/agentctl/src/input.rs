@@ -89,7 +89,7 @@ fn read(source: io::Result<impl Read>, name: &str, room: &mut u64) -> Result<Vec
 }
 
 fn decode(bytes: &[u8], name: &str) -> Result<String, Usage> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = agentd_protocol::encoding::decode(bytes);
     if text.contains('\0') {
         return Err(Usage(format!(
             "{name} is not text; an image goes in as @FILE (PNG, JPEG, GIF, WebP or BMP)"

@@ -1,7 +1,8 @@
 //! `ask_user`: the model puts a question to the person at the session.
 
 use agentd_agent::{Call, Effect, Output, Run, Stop, Tool};
-use agentd_protocol::{DialogKind, DialogOption, Object, Question, ToolDefinition};
+use agentd_protocol::{DialogKind, DialogOption, Object, Question, ToolDefinition, parameters};
+use agentd_tools::arguments;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -34,6 +35,7 @@ impl Tool for AskUser {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        arguments::refuse_unknown(self, &arguments)?;
         let question = arguments
             .get("question")
             .and_then(Value::as_str)
@@ -42,16 +44,13 @@ impl Tool for AskUser {
             Value::String(json) => serde_json::from_str(&json).unwrap_or(Value::String(json)),
             options => options,
         };
-        let label = |option: &Value| option.as_str().or(option["label"].as_str()).map(String::from);
-        let options = match options {
-            Value::Null => Some(Vec::new()),
+        let options: Vec<_> = match options {
+            Value::Null => Vec::new(),
             Value::Array(options) if options.len() <= MAX_OPTIONS => {
-                options.iter().map(label).collect()
+                options.iter().map(label).collect::<Result<_, _>>()?
             }
-            _ => None,
+            _ => return Err(format!("options: must be a list of at most {MAX_OPTIONS} texts")),
         };
-        let options: Vec<_> =
-            options.ok_or(format!("options: must be a list of at most {MAX_OPTIONS} texts"))?;
         let question = question.ok_or("question: must be a text")?;
         Ok(Object::from_iter([
             ("question".into(), question.into()),
@@ -106,4 +105,18 @@ impl AskUser {
             }
         }
     }
+}
+
+/// An option's text. Models also send `{label, description}`, as other agents' tools take that.
+fn label(option: &Value) -> Result<String, String> {
+    if let Some(members) = option.as_object() {
+        parameters::refuse_unknown(&json!({ "label": {}, "description": {} }), members)
+            .map_err(|problem| format!("options: {problem}"))?;
+    }
+    let label = option.as_str().or(option["label"].as_str());
+    let label = label.ok_or("options: each must be a text")?;
+    Ok(match option["description"].as_str() {
+        None | Some("") => label.into(),
+        Some(description) => format!("{label}: {description}"),
+    })
 }

@@ -242,8 +242,9 @@ impl Tool for Loadout {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        let arguments = arguments::normalise::<Arguments>(self, &arguments)?;
         match arguments::parse::<Arguments>(&arguments)?.groups.len() {
-            1..=50 => arguments::normalise::<Arguments>(&arguments),
+            1..=50 => Ok(arguments),
             _ => Err("groups: must name from 1 to 50".into()),
         }
     }

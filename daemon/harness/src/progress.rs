@@ -185,7 +185,7 @@ impl Tool for Progress {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        let arguments = arguments::normalise::<Step>(&arguments)?;
+        let arguments = arguments::normalise::<Step>(self, &arguments)?;
         let size: usize = arguments.values().filter_map(|value| value.as_str()).map(str::len).sum();
         match arguments::text(&arguments, "text").trim().is_empty() || size > MAX_TEXT_BYTES {
             true => Err(format!(

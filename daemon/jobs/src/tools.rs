@@ -125,6 +125,7 @@ impl Tools {
             .subscribe()
             .wait_for(|waiting| waiting.front() == Some(&call.call_id))
             .await;
+        refuse_unknown(&call)?;
         let said = match &*call.name {
             NOTE => {
                 self.note(call.arguments.get("text").and_then(Value::as_str).unwrap_or_default())
@@ -238,4 +239,11 @@ impl Tools {
         self.is_touched.store(false, Relaxed);
         project::check(&self.client, &self.session_id, check, checkpoint.verify_timeout_ms).await
     }
+}
+
+fn refuse_unknown(call: &Invocation) -> Result<(), Error> {
+    let tool = Tools::declared().into_iter().find(|tool| tool.name == call.name);
+    let Some(schema) = tool.and_then(|tool| tool.parameters) else { return Ok(()) };
+    parameters::refuse_unknown(&schema["properties"], &call.arguments)
+        .map_err(|problem| invalid(format!("Wrong arguments for {}: {problem}", call.name)))
 }

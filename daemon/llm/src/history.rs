@@ -1,7 +1,7 @@
 //! The one point where a session's messages become a conversation that any provider accepts.
 //!
-//! Knows no wire format. The result has no failed reply, no image that the model cannot see, and
-//! exactly one result for each call. The session itself is never changed.
+//! Knows no wire format. The result starts with the user, and has no failed reply, no image that
+//! the model cannot see, and exactly one result for each call. The session itself is never changed.
 
 use std::{
     borrow::Cow,
@@ -17,6 +17,7 @@ use crate::{Model, Request};
 
 const MAX_NAME_CHARS: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call.";
+const NO_START: &str = "[The start of this conversation is missing.]";
 const IMAGE_LEFT_OUT: &str = "[An image was left out: this model reads text only.]";
 /// Goes ahead of tools' images where a result cannot hold them.
 pub(crate) const RESULT_IMAGES: &str = "The images from those results:";
@@ -73,6 +74,9 @@ pub(crate) fn conversation<'a>(request: &Request<'a>, ids: Ids) -> Vec<Item<'a>>
             Message::Assistant(stored) if !stored.failed() => {
                 if ids == Ids::Loose {
                     taken.clear();
+                }
+                if items.is_empty() {
+                    items.push(Item::User(made_up(NO_START.into())));
                 }
                 let later = &request.messages[at + 1..];
                 items.push(Item::Reply(reply(model, stored, later, |id| ids.fit(id, &mut taken))));

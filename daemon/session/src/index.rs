@@ -1,6 +1,7 @@
 //! The shape of a session's tree, and where each entry lies. Holds no entry's content.
 
 use std::{
+    collections::HashMap,
     io::{self, BufRead},
     panic::resume_unwind,
     thread,
@@ -22,11 +23,29 @@ pub(crate) struct Index {
     customs: IndexMap<Box<str>, Vec<Slot>>,
     /// The last entry of the file, whatever its type.
     pub leaf: Option<Slot>,
+    /// For each compaction whose first kept entry is missing, the entry that stands in for it.
+    pub first_kept: HashMap<Slot, Slot>,
+}
+
+/// What a scan found wrong with a file.
+#[derive(Default)]
+pub(crate) struct Damage {
+    /// The offset and length of each line that is no entry.
+    pub lines: Vec<(u64, u32)>,
+    pub orphans: Vec<Orphan>,
+}
+
+/// An entry whose parent is not in the file.
+pub(crate) struct Orphan {
+    pub slot: Slot,
+    pub parent_id: Box<str>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
     parent: Option<u32>,
+    /// Whether `parent` stands in for a missing one, which the line still names.
+    pub is_bridged: bool,
     pub kind: Kind,
     pub offset: u64,
     pub length: u32,
@@ -53,16 +72,17 @@ pub(crate) enum Kind {
 
 impl Index {
     /// Adds every line of `first` and of the parts that follow it, which other threads read
-    /// meanwhile. Each comes with its offset. Returns the offsets of the lines that are not entries.
+    /// meanwhile. Each comes with its offset.
     pub fn scan(
         &mut self,
         first: (u64, impl BufRead),
         rest: Vec<(u64, Part)>,
-    ) -> io::Result<Vec<u64>> {
-        let (mut damaged, mut orphans) = (Vec::new(), Vec::new());
+    ) -> io::Result<Damage> {
+        let mut damage = Damage::default();
+        let mut orphans = Vec::new();
         let mut add = |Line { offset, length, entry }| match entry {
             Some(entry) => orphans.extend(self.add(entry, offset, length)),
-            None => damaged.push(offset),
+            None => damage.lines.push((offset, length)),
         };
         let gather = |(offset, part)| {
             let mut lines = Vec::new();
@@ -81,10 +101,23 @@ impl Index {
             }
             io::Result::Ok(())
         })?;
-        for (slot, parent) in orphans {
-            self.nodes[slot].parent = self.find(&parent).map(|slot| slot as u32);
+        for orphan in orphans {
+            match self.find(&orphan.parent_id) {
+                Some(parent) => self.nodes[orphan.slot].parent = Some(parent as u32),
+                None => damage.orphans.push(orphan),
+            }
         }
-        Ok(damaged)
+        Ok(damage)
+    }
+
+    /// Gives an orphan another parent, or makes it a root.
+    pub fn bridge(&mut self, orphan: Slot, parent: Option<Slot>) {
+        self.nodes[orphan].parent = parent.map(|parent| parent as u32);
+        self.nodes[orphan].is_bridged = true;
+    }
+
+    pub fn parent_id(&self, slot: Slot) -> Option<&str> {
+        self.parent(slot).map(|parent| self.id(parent))
     }
 
     pub fn find(&self, id: &str) -> Option<Slot> {
@@ -123,16 +156,22 @@ impl Index {
             .take_while(move |&slot| !std::mem::replace(&mut seen[slot], true))
     }
 
-    /// Returns the entry and its parent's id if that parent has not been seen yet.
-    fn add(&mut self, entry: Sketch, offset: u64, length: u32) -> Option<(Slot, Box<str>)> {
+    /// Returns the entry as an orphan if its parent has not been seen yet.
+    fn add(&mut self, entry: Sketch, offset: u64, length: u32) -> Option<Orphan> {
         let Sketch { id, parent_id, kind, custom_type } = entry;
         let parent = parent_id.as_ref().and_then(|id| self.find(id));
-        let node = Node { parent: parent.map(|slot| slot as u32), kind, offset, length };
+        let node = Node {
+            parent: parent.map(|slot| slot as u32),
+            is_bridged: false,
+            kind,
+            offset,
+            length,
+        };
         let (slot, _) = self.nodes.insert_full(id, node);
         self.leaf = Some(slot);
         if let Some(name) = custom_type {
             self.customs.entry(name).or_default().push(slot);
         }
-        parent_id.filter(|_| parent.is_none()).map(|id| (slot, id))
+        parent_id.filter(|_| parent.is_none()).map(|parent_id| Orphan { slot, parent_id })
     }
 }

@@ -4,6 +4,7 @@
 mod context;
 mod copy;
 pub mod folder;
+mod gaps;
 mod header;
 mod index;
 mod lines;

@@ -26,7 +26,7 @@ const MAX_PAGE_BYTES: usize = 4 << 20;
 #[derive(Clone)]
 pub struct Log {
     header: Header,
-    store: Store,
+    pub(crate) store: Store,
     pub(crate) index: Arc<Index>,
     /// Built on first use, and then kept up with each append.
     context: Option<Arc<Context>>,
@@ -213,17 +213,17 @@ impl Log {
 
     /// An entry that is JSON but beyond decoding still holds its place in the tree.
     pub(crate) fn entry(&self, slot: Slot) -> Result<Entry, Error> {
-        Ok(serde_json::from_str(&self.line(slot)?).unwrap_or_else(|_| Entry {
+        Ok(serde_json::from_str(&self.bridged_line(slot)?).unwrap_or_else(|_| Entry {
             id: self.index.id(slot).into(),
-            parent_id: self.index.parent(slot).map(|p| self.index.id(p).into()),
+            parent_id: self.index.parent_id(slot).map(Into::into),
             timestamp: String::new(),
             body: EntryBody::Other(Object::from_iter([("type".into(), "unreadable".into())])),
         }))
     }
 
-    /// An entry with every member as it is stored.
+    /// An entry with every member as it is stored, but for those that name a missing entry.
     pub(crate) fn json(&self, slot: Slot) -> Result<Value, Error> {
-        match serde_json::from_str(&self.line(slot)?) {
+        match serde_json::from_str(&self.bridged_line(slot)?) {
             Ok(entry) => Ok(entry),
             Err(_) => Ok(agentd_protocol::json::to_value(&self.entry(slot)?)),
         }
@@ -269,17 +269,20 @@ impl Log {
         let (path, mut reader) = (&store.path, store.reader()?);
         let (header, offset) = Header::read(&mut reader, path)?;
         let mut index = Index::default();
-        let damaged = store.later_parts().and_then(|rest| {
+        let damage = store.later_parts().and_then(|rest| {
             let length = rest.first().map_or(u64::MAX, |(start, _)| start - offset);
             index.scan((offset, reader.take(length)), rest)
         });
-        let damaged = damaged.map_err(Error::io("read", path))?;
+        let damage = damage.map_err(Error::io("read", path))?;
         let index = Arc::new(index);
-        let warnings = Vec::from_iter(damaged.first().map(|first| {
-            let (count, path) = (damaged.len(), path.display());
+        let warnings = Vec::from_iter(damage.lines.first().map(|(first, _)| {
+            let (count, path) = (damage.lines.len(), path.display());
             format!("skipped {count} incomplete or damaged line(s) of {path}, the first at byte {first}; every whole entry was kept")
         }));
         let mut log = Self { header, store, index, context: None, name: None, warnings };
+        if let Some(warning) = log.bridge_gaps(&damage)? {
+            log.warnings.push(warning);
+        }
         let named = log.index.all(Kind::SessionInfo).next_back();
         if let Some(slot) = named {
             log.note_name(&log.entry(slot)?);

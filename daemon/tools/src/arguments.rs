@@ -1,6 +1,7 @@
 //! Declaring a tool's parameters, and reading them as models really send them.
 
-use agentd_protocol::{Object, ToolDefinition, json::to_value};
+use agentd_agent::Tool;
+use agentd_protocol::{Object, ToolDefinition, json::to_value, parameters};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned, de::Error};
 use serde_json::{Value, json};
 
@@ -22,8 +23,18 @@ pub fn parse<T: DeserializeOwned>(arguments: &Object) -> Result<T, String> {
     serde_path_to_error::deserialize(arguments).map_err(|error| error.to_string())
 }
 
-/// The arguments as `T` writes them.
-pub fn normalise<T: DeserializeOwned + Serialize>(arguments: &Object) -> Result<Object, String> {
+/// Refuses any argument that the tool does not declare. Each built-in tool's `prepare` comes
+/// through here, once it has put odd shapes right.
+pub fn refuse_unknown(tool: &dyn Tool, arguments: &Object) -> Result<(), String> {
+    parameters::refuse_unknown(&tool.definition().parameters["properties"], arguments)
+}
+
+/// The arguments as `T` writes them, if the tool declares them all.
+pub fn normalise<T: DeserializeOwned + Serialize>(
+    tool: &dyn Tool,
+    arguments: &Object,
+) -> Result<Object, String> {
+    refuse_unknown(tool, arguments)?;
     parse::<T>(arguments).map(|parsed| object(&parsed))
 }
 

@@ -219,7 +219,7 @@ impl Tool for Start {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        bash::fits(&arguments).and_then(|()| arguments::normalise::<Starting>(&arguments))
+        bash::fits(&arguments).and_then(|()| arguments::normalise::<Starting>(self, &arguments))
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -256,7 +256,7 @@ impl Tool for Check {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Checking>(&arguments)
+        arguments::normalise::<Checking>(self, &arguments)
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

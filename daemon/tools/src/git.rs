@@ -89,7 +89,7 @@ impl Tool for Git {
                     .into(),
             );
         }
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn file(&self, arguments: &Object) -> Option<PathBuf> {

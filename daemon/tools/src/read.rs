@@ -7,12 +7,17 @@ use std::{
 };
 
 use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_protocol::{Block, Object, ToolDefinition};
+use agentd_protocol::{
+    Block, Object, ToolDefinition,
+    encoding::{self, Form},
+};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{MAX_BYTES, MAX_LINES, Workspace, arguments, editor::Target, files, images};
+
+const BUFFER_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Read(pub Arc<Workspace>);
 
@@ -57,7 +62,7 @@ impl Tool for Read {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -75,12 +80,14 @@ impl Tool for Read {
 
 fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<Output, String> {
     file.note_shown();
-    let mut reader = BufReader::with_capacity(64 * 1024, file.open()?);
+    let open = || file.open().map(|file| BufReader::with_capacity(BUFFER_BYTES, file));
+    let mut reader = open()?;
     let head = reader.fill_buf().map_err(files::describe)?;
-    let head = &head[..head.len().min(4096)];
-    if head.contains(&0) {
+    if encoding::is_binary(head) {
         if !images::is_image(head) {
-            return Err("this is binary or UTF-16. Inspect or convert it with bash.".into());
+            return Err("this is binary, or UTF-16 with no byte-order mark. \
+                        Inspect or convert it with bash."
+                .into());
         }
         let mut bytes = Vec::new();
         let mut limited = reader.take(images::MAX_FILE_BYTES as u64 + 1);
@@ -89,19 +96,33 @@ fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<O
             vec![Block::text(format!("The image {path}.")), Block::Image(images::fit(&bytes)?)];
         return Ok(Output { content, ..Output::default() });
     }
-    if head.starts_with("\u{feff}".as_bytes()) {
-        reader.consume(3);
-    }
     let first = offset.unwrap_or(1).max(1);
     let limit = limit.filter(|&limit| limit > 0).unwrap_or(MAX_LINES).min(MAX_LINES);
-    page(reader, first, limit).map_err(files::describe).flatten().map(Output::text)
+    let page_as = |form, file| page(file, form, first, limit).map_err(files::describe).flatten();
+    let mut form = Form::marked(head).unwrap_or(Form::UTF_8);
+    let mut text = page_as(form, reader)?;
+    // ASCII reads the same in every encoding that has no mark, so a huge file that has nothing
+    // else is not searched to its end.
+    if !text.is_ascii() {
+        let found = Form::of_stream(open()?).map_err(files::describe)?;
+        if found != form {
+            form = found;
+            text = page_as(form, open()?)?;
+        }
+    }
+    if let Some(name) = form.unusual_name() {
+        text.push_str(&format!("\n[Not UTF-8: read as {name}, which edit and write keep.]"));
+    }
+    Ok(Output::text(text))
 }
 
 fn page(
-    mut reader: impl BufRead,
+    file: impl io::Read,
+    form: Form,
     first: usize,
     limit: usize,
 ) -> io::Result<Result<String, String>> {
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, form.reader(file));
     let mut skipped = 0;
     while skipped + 1 < first && reader.skip_until(b'\n')? > 0 {
         skipped += 1;
@@ -126,9 +147,13 @@ fn page(
     let next = first + shown.max(1);
     Ok(Ok(if shown == 0 {
         let cut = text.floor_char_boundary(MAX_BYTES);
+        let line = match form.unusual_name() {
+            Some(name) => format!("iconv -f {name} -t UTF-8 FILE | sed -n '{first}p'"),
+            None => format!("sed -n '{first}p' FILE"),
+        };
         format!(
             "{}\n[Line {first} is cut after {cut} bytes. For the rest, use bash: \
-             sed -n '{first}p' FILE | tail -c +{} | head -c {MAX_BYTES}. \
+             {line} | tail -c +{} | head -c {MAX_BYTES}. \
              For later lines, use offset={next}.]",
             &text[..cut],
             cut + 1,

@@ -1,9 +1,16 @@
 //! `write`: a whole file.
 
-use std::{io::Read, path::PathBuf, sync::Arc};
+use std::{
+    io::{BufReader, Read},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_protocol::{Object, ToolDefinition};
+use agentd_protocol::{
+    Object, ToolDefinition,
+    encoding::{self, Form},
+};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -28,6 +35,14 @@ struct Arguments {
     content: String,
 }
 
+/// The file that a write replaces.
+struct Replaced {
+    form: Form,
+    /// The text of its first [`MAX_COMPARED_BYTES`].
+    text: String,
+    is_whole: bool,
+}
+
 #[async_trait]
 impl Tool for Write {
     fn name(&self) -> &str {
@@ -49,16 +64,15 @@ impl Tool for Write {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn preview(&self, arguments: &Object) -> String {
-        let (path, mut old) = (self.0.real_path(arguments), Vec::new());
-        let _ = files::open(&path).map(|file| file.take(MAX_COMPARED_BYTES).read_to_end(&mut old));
-        let old = String::from_utf8_lossy(&old);
-        let lines = TextDiff::configure()
-            .timeout(DIFF_PATIENCE)
-            .diff_lines(&*old, text(arguments, "content"));
+        let path = self.0.real_path(arguments);
+        let old = files::open(&path).ok().and_then(Replaced::read);
+        let old = old.map(|old| old.text).unwrap_or_default();
+        let new = encoding::with_endings_of(&old, text(arguments, "content"));
+        let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new);
         format!(
             "{}\n{}",
             path.display(),
@@ -83,16 +97,34 @@ fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output
         );
     }
     let _lock = file.lock();
-    let mut old = String::new();
-    let read = file
-        .open()
-        .ok()
-        .and_then(|file| file.take(MAX_COMPARED_BYTES).read_to_string(&mut old).ok());
-    file.replace(content.as_bytes())?;
-    let is_compared =
-        read.is_some_and(|length| (length as u64) < MAX_COMPARED_BYTES) && file.may_show();
+    let old = file.open().ok().and_then(Replaced::read);
+    let form = old.as_ref().map_or(Form::UTF_8, |old| old.form);
+    let new = encoding::with_endings_of(old.as_ref().map_or("", |old| &old.text), &content);
+    let bytes = form.encode(&new).map_err(|why| format!("{why} The file is unchanged."))?;
+    file.replace(&bytes)?;
+
+    let mut said = format!("Wrote {} bytes to {path}.", bytes.len());
+    if new != content {
+        let ending = if new.contains("\r\n") { "CRLF" } else { "LF" };
+        said.push_str(&format!(" It keeps its {ending} line endings."));
+    }
+    let compared = old.filter(|old| old.is_whole && file.may_show());
     Ok(Output {
-        details: is_compared.then(|| details(&path, &old, &content)),
-        ..Output::text(format!("Wrote {} bytes to {path}.", content.len()))
+        details: compared.map(|old| details(&path, &old.text, &new)),
+        ..Output::text(said)
     })
+}
+
+impl Replaced {
+    /// `None` for a file that is binary or cannot be read, which has no form to keep.
+    fn read(mut file: impl Read) -> Option<Self> {
+        let mut start = Vec::new();
+        file.by_ref().take(MAX_COMPARED_BYTES).read_to_end(&mut start).ok()?;
+        if encoding::is_binary(&start) {
+            return None;
+        }
+        let form = Form::of_stream(start.chain(BufReader::new(file))).ok()?;
+        let is_whole = (start.len() as u64) < MAX_COMPARED_BYTES;
+        Some(Self { form, text: form.decode(&start), is_whole })
+    }
 }

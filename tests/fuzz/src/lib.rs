@@ -16,6 +16,7 @@ use std::{
 use agentd_llm::{Catalog, Choice, Model};
 use agentd_protocol::{
     Event, PromptParams, TreeFilter,
+    encoding::{Form, Splice},
     peer::{Peer, Router, lines},
 };
 use agentd_session::Log;
@@ -24,7 +25,7 @@ use bytes::Bytes;
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 
-use self::matching::{Replacement, apply};
+use self::matching::{Replacement, splices};
 
 pub type Target = fn(&[u8]);
 
@@ -142,17 +143,29 @@ fn command(input: &[u8]) {
 }
 
 /// The input is a file, an old text and a new text, with NULs between them. An edit of text that is
-/// there exactly once is a plain replacement, and no edit splits a character.
+/// there exactly once is a plain replacement. In any encoding, a place in the text is found in the
+/// bytes.
 fn edit(input: &[u8]) {
     let [file, old, new] = input.splitn(3, |&byte| byte == 0).collect::<Vec<_>>()[..] else {
         return;
     };
     let [old, new] = [old, new].map(|text| String::from_utf8_lossy(text).into_owned());
-    let edited = apply(file, &[Replacement { old_text: old.clone(), new_text: new.clone() }]);
-    let (Ok(file), Ok(edited)) = (str::from_utf8(file), edited) else { return };
-    let edited = String::from_utf8(edited).unwrap();
-    let is_plain = [file, &old, &new].iter().all(|text| !text.contains(['\r', '\u{feff}']));
-    if is_plain && file.contains(&old) {
-        assert_eq!(edited, file.replacen(&old, &new, 1));
+    let form = Form::of(file);
+    let text = form.decode(file);
+    let edit = Replacement { old_text: old.clone(), new_text: new.clone() };
+    let Ok(splices) = splices(&text, &[edit]) else { return };
+    for Splice { range, .. } in &splices {
+        let without_rest = Splice { range: range.end..text.len(), text: String::new() };
+        let start = form.splice(file, &[without_rest]).unwrap();
+        assert!(file.starts_with(&start));
+        assert_eq!(form.decode(&start), text[..range.end]);
+    }
+    let Ok(edited) = form.splice(file, &splices) else { return };
+    let is_plain = [&text, &old, &new].iter().all(|text| !text.contains(['\r', '\u{feff}']));
+    // A stray byte may form a character with what is put after it.
+    let has_stray_bytes =
+        text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(file).is_err();
+    if is_plain && !has_stray_bytes && text.contains(&old) {
+        assert_eq!(form.decode(&edited), text.replacen(&old, &new, 1));
     }
 }

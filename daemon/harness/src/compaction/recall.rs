@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use agentd_agent::{Call, Context, Effect, Log, Output, Tool};
 use agentd_protocol::{Entry, EntryBody, Error, Message, Object, ToolDefinition};
 use agentd_session::{Placed, kind_of, messages_of, text_of};
+use agentd_tools::arguments;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -63,6 +64,7 @@ impl Tool for Recall {
     }
 
     fn prepare(&self, mut arguments: Object) -> Result<Object, String> {
+        arguments::refuse_unknown(self, &arguments)?;
         let is_text = |value: &Value| value.as_str().is_some_and(|text| !text.trim().is_empty());
         arguments.retain(|name, value| {
             name == "offset" || matches!(name.as_str(), "id" | "query") && is_text(value)

@@ -85,7 +85,7 @@ impl Tool for Remember {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        let arguments = arguments::normalise::<Remembering>(&arguments)?;
+        let arguments = arguments::normalise::<Remembering>(self, &arguments)?;
         let size: usize = arguments.values().filter_map(|value| value.as_str()).map(str::len).sum();
         match arguments::text(&arguments, "fact").trim().is_empty() || size > MAX_FACT_BYTES {
             true => Err(format!(
@@ -141,7 +141,7 @@ impl Tool for Search {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Searching>(&arguments)
+        arguments::normalise::<Searching>(self, &arguments)
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

@@ -70,7 +70,7 @@ struct Subagent {
 
 #[derive(Serialize, Deserialize)]
 struct Arguments {
-    #[serde(alias = "task", deserialize_with = "arguments::list")]
+    #[serde(deserialize_with = "arguments::list")]
     tasks: Vec<String>,
     #[serde(default, deserialize_with = "arguments::optional")]
     agent: Option<String>,
@@ -143,14 +143,21 @@ impl Tool for Subagent {
         Effect::Delegates
     }
 
-    fn prepare(&self, arguments: Object) -> Result<Object, String> {
+    fn prepare(&self, mut arguments: Object) -> Result<Object, String> {
+        if !arguments.contains_key("tasks")
+            && let Some(task) = arguments.shift_remove("task")
+        {
+            arguments.insert("tasks".into(), task);
+        }
+        let arguments = arguments::normalise::<Arguments>(self, &arguments)?;
         let Arguments { tasks, agent } = arguments::parse(&arguments)?;
         if !(1..=MAX_TASKS).contains(&tasks.len())
             || tasks.iter().any(|task| task.trim().is_empty())
         {
             return Err(format!("tasks: must be from 1 to {MAX_TASKS} texts"));
         }
-        self.agent(agent.as_deref()).and_then(|_| arguments::normalise::<Arguments>(&arguments))
+        self.agent(agent.as_deref())?;
+        Ok(arguments)
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

@@ -16,6 +16,8 @@ use crate::{
 
 /// For servers that take no user message straight after a result or after another user message.
 const BRIDGE: &str = "Noted.";
+/// Goes between two replies that meet, as they do where a prompt was deleted from the session.
+const NO_PROMPT: &str = "[A message is missing here.]";
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -75,7 +77,14 @@ pub(crate) fn body(request: &Request) -> String {
         match item {
             Item::User(said) => add_user(&mut messages, compat, &said.text, &said.images),
             Item::Reply(reply) => {
-                messages.extend(reply.has_substance().then(|| assistant(compat, reply)));
+                if reply.has_substance() {
+                    let follows_reply =
+                        messages.last().is_some_and(|last| last.role == "assistant");
+                    if follows_reply && compat.requires_alternating_roles {
+                        messages.push(text_from("user", NO_PROMPT));
+                    }
+                    messages.push(assistant(compat, reply));
+                }
                 messages.extend(reply.calls.iter().map(|call| tool(compat, call)));
                 // A tool message holds text only, so images follow the last one.
                 let images = reply.result_images();

@@ -84,10 +84,12 @@ pub(crate) fn body(request: &Request) -> String {
         match item {
             Item::User(said) => contents.push(user(&said.text, &said.images)),
             Item::Reply(reply) if reply.has_substance() => {
-                contents.push(Turn {
-                    role: "model",
-                    parts: model(&request.model.traits.compat, reply),
-                });
+                let parts = model(&request.model.traits.compat, reply);
+                // Replies meet where a prompt is missing, and calls may only follow a user's turn.
+                match contents.last_mut() {
+                    Some(last) if last.role == "model" => last.parts.extend(parts),
+                    _ => contents.push(Turn { role: "model", parts }),
+                }
                 // The turn after calls must hold one response for each, and nothing else.
                 let parts: Vec<_> = reply.calls.iter().map(|call| result(reply, call)).collect();
                 contents.extend((!parts.is_empty()).then_some(Turn { role: "user", parts }));

@@ -93,7 +93,7 @@ impl Tool for Bash {
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
         fits(&arguments)?;
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn preview(&self, arguments: &Object) -> String {

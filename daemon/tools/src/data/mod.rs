@@ -59,7 +59,7 @@ impl Tool for Query {
         if arguments::text(&arguments, "query").len() > MAX_QUERY_BYTES {
             return Err(format!("query: over {MAX_QUERY_BYTES} bytes"));
         }
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn file(&self, arguments: &Object) -> Option<PathBuf> {

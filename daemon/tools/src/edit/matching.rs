@@ -1,12 +1,13 @@
-//! Finds each edit's place in a file's bytes, and changes nothing outside it. Touches no disk.
+//! Finds each edit's place in a file's text, and the lines that it changes. Knows no disk and no
+//! encoding.
 
 use std::{cell::LazyCell, ops::Range, time::Instant};
 
+use agentd_protocol::encoding::Splice;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
 /// How many places an ambiguous edit is told of.
 const LISTED_MATCHES: usize = 5;
 
@@ -17,9 +18,10 @@ pub(super) struct Replacement {
     pub new_text: String,
 }
 
-pub(super) fn apply(file: &[u8], edits: &[Replacement]) -> Result<Vec<u8>, String> {
-    let body = file.strip_prefix(BOM).unwrap_or(file);
-    let (exact, loose) = (View::new(body, false), LazyCell::new(|| View::new(body, true)));
+/// The changes that the edits make to `text`, in its order.
+pub(super) fn splices(text: &str, edits: &[Replacement]) -> Result<Vec<Splice>, String> {
+    let body = text.as_bytes();
+    let (exact, loose) = (View::new(text, false), LazyCell::new(|| View::new(text, true)));
     let mut places = Vec::new();
     for (number, edit) in (1..).zip(edits) {
         let old = without_bom(&edit.old_text);
@@ -52,44 +54,40 @@ pub(super) fn apply(file: &[u8], edits: &[Replacement]) -> Result<Vec<u8>, Strin
     }
     places.sort_by_key(|(place, ..)| place.start);
 
-    let mut result = file[..file.len() - body.len()].to_vec();
-    let (mut copied, mut previous) = (0, 0);
+    let mut splices = Vec::new();
+    let mut reached = 0;
+    let mut previous = 0;
     for (place, number, edit) in places {
-        if place.start < copied {
+        if place.start < reached {
             return Err(format!("edits {previous} and {number} overlap. Merge them into one."));
         }
-        result.extend(&body[copied..place.start]);
-        rewrite(body, place.clone(), edit, &mut result);
-        (copied, previous) = (place.end, number);
+        reached = place.end;
+        previous = number;
+        splices.extend(changed_lines(body, place, edit));
     }
-    result.extend(&body[copied..]);
-    if result == file {
-        return Err("the edits change nothing: each newText equals its oldText.".into());
-    }
-    Ok(result)
+    Ok(splices)
 }
 
-/// Lines that the edit only quotes keep their bytes. New lines take the local line ending.
-fn rewrite(body: &[u8], place: Range<usize>, edit: &Replacement, result: &mut Vec<u8>) {
+/// Lines that the edit only quotes are left alone. New lines take the local line ending.
+fn changed_lines(body: &[u8], place: Range<usize>, edit: &Replacement) -> Vec<Splice> {
     let [old, new] =
         [&edit.old_text, &edit.new_text].map(|text| without_bom(text).replace("\r\n", "\n"));
     let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let original: Vec<_> = body[place.clone()].split_inclusive(|&byte| byte == b'\n').collect();
     let deadline = Instant::now() + super::DIFF_PATIENCE;
+    let mut splices = Vec::new();
     let mut at = place.start;
     for op in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
         let (tag, old_lines, new_lines) = op.as_tag_tuple();
         let replaced = original.iter().skip(old_lines.start).take(old_lines.len());
-        if tag == DiffTag::Equal {
-            replaced.clone().for_each(|line| result.extend(*line));
-        } else {
-            let ending = ending_near(body, at);
-            new[new_lines]
-                .iter()
-                .for_each(|line| result.extend(line.replace('\n', ending).bytes()));
+        let end = at + replaced.map(|line| line.len()).sum::<usize>();
+        if tag != DiffTag::Equal {
+            let text = new[new_lines].concat().replace('\n', ending_near(body, at));
+            splices.push(Splice { range: at..end, text });
         }
-        at += replaced.map(|line| line.len()).sum::<usize>();
+        at = end;
     }
+    splices
 }
 
 fn ending_near(body: &[u8], at: usize) -> &'static str {
@@ -115,19 +113,16 @@ struct View {
 impl View {
     /// CRLF always reads as LF. A loose view also drops trailing blanks, and reads typographic
     /// quotes, dashes and spaces as ASCII.
-    fn new(original: &[u8], loose: bool) -> Self {
+    fn new(original: &str, loose: bool) -> Self {
         let mut view =
             Self { loose, bytes: Vec::with_capacity(original.len()), shifts: vec![(0, 0)] };
-        for line in original.split_inclusive(|&byte| byte == b'\n') {
-            let Some(text) = line.strip_suffix(b"\n") else {
+        for line in original.split_inclusive('\n') {
+            let Some(text) = line.strip_suffix('\n') else {
                 view.push_text(line);
                 break;
             };
-            let text = if loose {
-                text.trim_ascii_end()
-            } else {
-                text.strip_suffix(b"\r").unwrap_or(text)
-            };
+            let text =
+                if loose { text.trim_ascii_end() } else { text.strip_suffix('\r').unwrap_or(text) };
             view.push_text(text);
             view.push_for(b'\n', line.len() - text.len());
         }
@@ -136,7 +131,7 @@ impl View {
 
     /// Where `text` lies in the original. Matches may overlap, as `aa` does in `aaa`.
     fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let needle = Self::new(text.as_bytes(), self.loose).bytes;
+        let needle = Self::new(text, self.loose).bytes;
         let finder = Finder::new(&needle);
         let from = |at: usize| Some(at + finder.find(self.bytes.get(at..)?)?);
         let starts = std::iter::successors(from(0), |&start| from(start + 1)).take(LISTED_MATCHES);
@@ -147,18 +142,15 @@ impl View {
         offset + self.shifts[self.shifts.partition_point(|&(from, _)| from <= offset) - 1].1
     }
 
-    fn push_text(&mut self, text: &[u8]) {
+    fn push_text(&mut self, text: &str) {
         if !self.loose || text.is_ascii() {
-            return self.bytes.extend_from_slice(text);
+            return self.bytes.extend_from_slice(text.as_bytes());
         }
-        for chunk in text.utf8_chunks() {
-            for character in chunk.valid().chars() {
-                match plain(character) {
-                    Some(byte) => self.push_for(byte, character.len_utf8()),
-                    None => self.bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
-                }
+        for character in text.chars() {
+            match plain(character) {
+                Some(byte) => self.push_for(byte, character.len_utf8()),
+                None => self.bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
             }
-            self.bytes.extend(chunk.invalid());
         }
     }
 

@@ -5,7 +5,7 @@ mod matching;
 use std::{io::Read, path::PathBuf, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_protocol::{Object, ToolDefinition};
+use agentd_protocol::{Object, ToolDefinition, encoding::Form};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ impl Tool for Edit {
     }
 
     fn prepare(&self, mut arguments: Object) -> Result<Object, String> {
-        let edits = match arguments.remove("edits").unwrap_or_default() {
+        let edits = match arguments.shift_remove("edits").unwrap_or_default() {
             Value::String(json) => {
                 serde_json::from_str(&json).map_err(|e| format!("edits: {e}"))?
             }
@@ -64,14 +64,14 @@ impl Tool for Edit {
             Value::Null => Vec::new(),
             single => vec![single],
         };
-        if let Some(old) = arguments.remove("oldText").filter(Value::is_string) {
-            edits.push(json!({ "oldText": old, "newText": arguments.remove("newText") }));
+        if let Some(old) = arguments.shift_remove("oldText").filter(|old| !old.is_null()) {
+            edits.push(json!({ "oldText": old, "newText": arguments.shift_remove("newText") }));
         }
         if !(1..=MAX_EDITS).contains(&edits.len()) {
             return Err(format!("edits: must list from 1 to {MAX_EDITS} of {{oldText, newText}}"));
         }
         arguments.insert("edits".into(), edits.into());
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -99,11 +99,16 @@ fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, S
     if before.len() as u64 > MAX_FILE_BYTES {
         return Err(format!("the file is over {} MiB. Change it with bash.", MAX_FILE_BYTES >> 20));
     }
-    let after =
-        matching::apply(&before, &edits).map_err(|why| format!("{why} The file is unchanged."))?;
+    let form = Form::of(&before);
+    let old_text = form.decode(&before);
+    let unchanged = |why: String| format!("{why} The file is unchanged.");
+    let splices = matching::splices(&old_text, &edits).map_err(unchanged)?;
+    let after = form.splice(&before, &splices).map_err(|why| unchanged(why.to_string()))?;
+    if after == before {
+        return Err(unchanged("the edits change nothing: each newText equals its oldText.".into()));
+    }
     file.replace(&after)?;
-    let details =
-        details(&path, &String::from_utf8_lossy(&before), &String::from_utf8_lossy(&after));
+    let details = details(&path, &old_text, &form.decode(&after));
     Ok(Output {
         details: Some(details),
         ..Output::text(format!("Made {} edit(s) in {path}.", edits.len()))

@@ -6,7 +6,7 @@ mod walk;
 use std::{path::PathBuf, sync::Arc};
 
 use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_protocol::{Object, ToolDefinition};
+use agentd_protocol::{Object, ToolDefinition, json::is_default};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -33,9 +33,9 @@ struct Arguments {
     #[serde(deserialize_with = "optional")]
     glob: Option<String>,
     mode: Option<Mode>,
-    #[serde(deserialize_with = "flag")]
+    #[serde(deserialize_with = "flag", skip_serializing_if = "is_default")]
     ignore_case: bool,
-    #[serde(deserialize_with = "flag")]
+    #[serde(deserialize_with = "flag", skip_serializing_if = "is_default")]
     literal: bool,
     #[serde(deserialize_with = "count")]
     context: Option<usize>,
@@ -80,7 +80,7 @@ impl Tool for Files {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
@@ -132,7 +132,7 @@ impl Tool for Content {
         if arguments::text(&arguments, "pattern").is_empty() {
             return Err("pattern: must be a text to search for".into());
         }
-        arguments::normalise::<Arguments>(&arguments)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn file(&self, arguments: &Object) -> Option<PathBuf> {

@@ -62,6 +62,7 @@ impl Tool for RunTests {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        arguments::refuse_unknown(self, &arguments)?;
         let Asked { filter, timeout } = arguments::parse(&arguments)?;
         if filter.as_ref().is_some_and(|filter| filter.starts_with('-') || filter.len() > 1000) {
             return Err("filter: must be a short name or a file. For options, use bash".into());
