@@ -58,7 +58,7 @@ kinds! {
     Version = -32008,
     /// The connection is closed, or the daemon is shutting down.
     Closed = -32009,
-    /// The session, or another in its folder, is working. Try again when it is idle.
+    /// The session is working. Try again when it is idle.
     Busy = -32010,
     /// The work was started and did not succeed.
     Failed = -32011,
@@ -66,6 +66,8 @@ kinds! {
     Aborted = -32012,
     /// An extension called it off.
     Cancelled = -32013,
+    /// Someone else has changed the same lines or files, which `data.files` names. Nothing was changed.
+    Clash = -32014,
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 //!
 //! This crate holds no agent logic, and knows neither models nor session files.
 
+mod changes;
 mod context;
 mod daemon;
 mod dialog;
@@ -47,8 +48,8 @@ pub mod stdio;
 pub mod text;
 
 pub use self::{
-    context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*, guard::*,
-    hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*, options::*,
+    changes::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*,
+    guard::*, hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*, options::*,
     packages::*, prompt::*, session::*, setup::*, tree::*, usage::*,
 };
 

@@ -83,12 +83,21 @@ methods! {
         SessionLabel = "session/label" (LabelParams) -> Empty;
         /// Continues after another entry, or just before it if it is a user message.
         SessionGoto = "session/goto" (GotoParams) -> Moved;
-        /// Takes back the latest move or run of the active branch, files included.
-        SessionUndo = "session/undo" (SessionParams) -> Moved;
+        /// Takes back the latest move, run, revert or compaction of the active branch, with the
+        /// session's own changes to files.
+        SessionUndo = "session/undo" (UndoParams) -> Moved;
         /// Takes back the latest undo.
-        SessionRedo = "session/redo" (SessionParams) -> Moved;
-        /// Shows how the workspace differs between two points.
+        SessionRedo = "session/redo" (UndoParams) -> Moved;
+        /// Takes one tool call's changes out of the files, keeps the later ones, and tells the model.
+        SessionRevert = "session/revert" (RevertParams) -> Restored;
+        /// Shows what the session, or its last run, has changed in files.
+        SessionChanges = "session/changes" (ChangesParams) -> Changes;
+        /// Shows how the files that the session has changed differ between two points.
         SessionDiff = "session/diff" (DiffParams) -> Diff;
+        /// Lists the session's restores, with the files that each replaced.
+        SessionReplaced = "session/replaced" (Selector) -> Restores;
+        /// Brings back what a restore replaced. The conversation stays where it is.
+        SessionRecover = "session/recover" (RecoverParams) -> Restored;
         /// Copies the way to a user message into a new session.
         SessionFork = "session/fork" (ForkParams) -> Forked;
         /// Copies the active branch into a new session.

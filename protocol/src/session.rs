@@ -26,7 +26,7 @@ pub struct CreateParams {
     /// A session file to name in the header as the one that this follows. Not with `fork`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_session: Option<PathBuf>,
-    /// Write no file and take no checkpoints. The session ends when it is unloaded.
+    /// Write no file and keep no ledger. The session ends when it is unloaded.
     #[serde(default)]
     pub no_session: bool,
     #[serde(flatten)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Image, Opened};
+use crate::{Image, Opened, Restored};
 
 /// Names a session for a method that only reads. It is not loaded, locked or changed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -100,15 +100,27 @@ pub struct GotoParams {
     pub session_id: String,
     /// An entry's id or label.
     pub entry: String,
-    /// Also put the workspace back as it was there.
+    /// Also take the session's own changes out of the files, or put them in, to match.
     #[serde(default)]
     pub files: bool,
+    /// Go ahead where that clashes with someone else's changes. What is replaced is saved.
+    #[serde(default)]
+    pub force: bool,
     /// Tell the model, in a summary, of the branch that is left.
     #[serde(default)]
     pub summarize: bool,
     /// What that summary should attend to. It implies `summarize`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UndoParams {
+    pub session_id: String,
+    /// Go ahead where that clashes with someone else's changes. What is replaced is saved.
+    #[serde(default)]
+    pub force: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,60 +144,6 @@ pub struct HandedBack {
     pub text: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Restored {
-    pub checkpoint: Checkpoint,
-    /// The entry that holds the files as they were just before. Going there restores them.
-    pub saved_as: String,
-    pub written: Vec<String>,
-    pub deleted: Vec<String>,
-    /// Paths that differ and were left alone, each with the reason.
-    pub skipped: Vec<String>,
-}
-
-/// The state of the workspace that stands for an entry.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Checkpoint {
-    /// The entry that records it.
-    pub entry_id: String,
-    pub timestamp: String,
-    pub moment: Moment,
-    /// False if a tool, a shell command or a prompt lies between it and the entry asked for.
-    pub exact: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Moment {
-    BeforeRun,
-    AfterRun,
-    BeforeRestore,
-    AfterRestore,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct DiffParams {
-    #[serde(flatten)]
-    pub selector: Selector,
-    /// An entry's id or label.
-    pub from: String,
-    /// Another, or else the workspace as it is now.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub to: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Diff {
-    pub from: Checkpoint,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub to: Option<Checkpoint>,
-    /// In git's format.
-    pub patch: String,
-    pub truncated: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -15,6 +15,7 @@ fn the_schemas_and_commands_of_every_release_still_hold() {
     assert!(!releases.is_empty());
     for path in releases {
         let then = read(&path);
+        let now = with_params_named_as_in(&then, now.clone());
         assert_eq!(losses(&then, &now, ""), [""; 0], "since {}", path.display());
         assert_eq!(
             new_demands(&then["schemas"], &now["schemas"]),
@@ -36,6 +37,28 @@ fn a_lost_member_a_lost_value_and_a_new_demand_are_noticed() {
     types["Accepted"]["required"].as_array_mut().unwrap().push("more".into());
     assert_eq!(losses(&then, &now, "").len(), 2);
     assert_eq!(new_demands(&then, &now), ["/openrpc.json/components/schemas/PromptParams"]);
+}
+
+/// A method may be given a type of its own for its params, as a type's name is not on the wire. The
+/// new type is then held to all that the old one promised.
+fn with_params_named_as_in(then: &Value, mut now: Value) -> Value {
+    let (old, new) = (&then["schemas"]["openrpc.json"], now["schemas"]["openrpc.json"].clone());
+    let schema = |document: &Value, params: &Value| {
+        document.pointer(&params["$ref"].as_str().unwrap()[1..]).unwrap().clone()
+    };
+    for method in now["schemas"]["openrpc.json"]["methods"].as_array_mut().unwrap() {
+        let mut earlier = old["methods"].as_array().unwrap().iter();
+        let Some(earlier) = earlier.find(|earlier| earlier["name"] == method["name"]) else {
+            continue;
+        };
+        if earlier["x-params"] != method["x-params"] {
+            let (was, is) = (schema(old, &earlier["x-params"]), schema(&new, &method["x-params"]));
+            assert_eq!(losses(&was, &is, ""), [""; 0], "{}", method["name"]);
+            assert_eq!(was["required"], is["required"], "{}", method["name"]);
+            method["x-params"] = earlier["x-params"].clone();
+        }
+    }
+    now
 }
 
 fn read(path: &Path) -> Value {

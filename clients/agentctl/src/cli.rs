@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     job::cli::JobArguments,
-    session::cli::SessionArguments,
+    session::cli::{DiffArguments, SessionArguments},
     setup::cli::{Choices, SetupCommand},
     usage::UsageArguments,
 };
@@ -20,6 +20,7 @@ const EXAMPLES: &str = "Examples:
   agentctl chat -c                            go on with its latest session
   agentctl run \"make the failing test pass\"   one run, for scripts too
   agentctl web                                the same sessions in a browser
+  agentctl diff                               what the latest session has changed
   agentctl session undo                       take back the last run, files included";
 
 const CHAT_EXAMPLES: &str = "Examples:
@@ -67,6 +68,8 @@ pub enum Command {
     /// SESSION is a path, an id, the start of an id, a name, or `.` for this folder's latest.
     /// ENTRY is an id or a label.
     Session(SessionArguments),
+    /// Show a session's own changes to files, as a unified diff
+    Diff(DiffArguments),
     /// Work through a list of tasks, each in a fresh session, for as long as it takes
     Job(Box<JobArguments>),
     /// Show what the jobs of each project are at, for dashboards

@@ -101,6 +101,7 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Session(arguments) => return session::session(target, arguments).await,
         Command::Setup(command) => return setup::setup(target, *command).await,
         Command::Job(arguments) => return job::job(target, *arguments).await,
+        Command::Diff(arguments) => session::diff(target, arguments).await,
         Command::Activity { json } => job::activity(target, json).await,
         Command::Usage(arguments) => usage::usage(target, arguments).await,
         Command::Status(arguments) => status::status(target, arguments).await,

@@ -1,7 +1,6 @@
-//! The tool calls of one reply: admitted in order, run together, recorded in order.
+//! The tool calls of one reply: admitted in order, run together unless they may conflict, and recorded in order.
 
 use std::{
-    collections::HashMap,
     panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, Instant},
@@ -9,9 +8,10 @@ use std::{
 
 use agentd_protocol::{AssistantMessage, Denial, Event, StopReason, ToolCall};
 use futures_util::{FutureExt, StreamExt, future, stream::FuturesOrdered};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Call, Hook, Output, Run, Stop, Tool, Verdict, tools};
+use crate::{Agent, Call, Hook, Output, Run, Stop, Tool, Verdict, order::Access, tools};
 
 /// How long a tool may take to notice an abort before it is dropped.
 const ABORT_GRACE: Duration = Duration::from_secs(5);
@@ -30,19 +30,30 @@ impl Agent {
         run: &Run,
         reply: &AssistantMessage,
     ) -> Result<bool, Stop> {
-        let mut last_on_file = HashMap::new();
+        let mut admitted = Vec::<(Access, CancellationToken)>::new();
         let mut running = FuturesOrdered::new();
         for mut call in reply.content.tool_calls().cloned() {
             let admission = run.unless_aborted(self.admit(run, reply, &mut call)).await;
             let admission = admission.unwrap_or_else(|_| Err(NOT_RUN.into()));
-            let (finished, signal) = oneshot::channel::<()>();
-            let file = admission.as_ref().ok().and_then(|tool| tool.file(&call.arguments));
-            let earlier = file.and_then(|file| last_on_file.insert(file, signal));
+            let access = match &admission {
+                Ok(tool) => Access::of(tool.effect(), tool.file(&call.arguments)),
+                Err(_) => Access::None,
+            };
+            let conflicting =
+                admitted.iter().filter(|(earlier, _)| earlier.conflicts_with(&access));
+            let awaited: Vec<_> = conflicting.map(|(_, finished)| finished.clone()).collect();
+            let finished = CancellationToken::new();
+            admitted.push((access, finished.clone()));
             running.push_back(async move {
-                let _finished = finished;
-                future::OptionFuture::from(earlier).await;
-                let (output, took) = self.execute(run, admission, &call).await;
-                (output.is_final, output.into_entry(&call, took))
+                let _finished = finished.drop_guard();
+                for earlier in awaited {
+                    earlier.cancelled().await;
+                }
+                let (mut output, took) = self.execute(run, admission, &call).await;
+                let (is_final, mut entries) =
+                    (output.is_final, std::mem::take(&mut output.entries));
+                entries.push(output.into_entry(&call, took));
+                (is_final, entries)
             });
         }
 
@@ -51,9 +62,9 @@ impl Agent {
         let produce = running.map(move |entry| drop(results.send(entry))).collect::<()>();
         let store = async {
             let (mut stored, mut needs_answer) = (Ok(()), false);
-            while let Some((is_final, entry)) = in_order.recv().await {
+            while let Some((is_final, entries)) = in_order.recv().await {
                 needs_answer |= !is_final;
-                stored = stored.and(run.host.append(vec![entry]).await);
+                stored = stored.and(run.host.append(entries).await);
             }
             stored.map(|()| needs_answer)
         };
@@ -117,11 +128,8 @@ pub async fn admit(
     call: &mut ToolCall,
 ) -> Result<(), String> {
     for hook in hooks {
-        if let Verdict::Deny(reason) = hook.before_tool(run, tool, call).await {
-            let (call_id, tool) = (call.id.clone(), call.name.clone());
-            run.tally().denied.push(Denial { call_id, tool, reason: reason.clone() });
-            return Err(reason);
-        }
+        let verdict = hook.before_tool(run, tool, call).await;
+        heed(run, call, verdict)?;
     }
     Ok(())
 }
@@ -133,6 +141,11 @@ pub async fn perform(
     tool: &dyn Tool,
     call: &ToolCall,
 ) -> Output {
+    for hook in hooks {
+        if let Err(reason) = heed(run, call, hook.before_execute(run, tool, call).await) {
+            return Output::error(reason);
+        }
+    }
     let ToolCall { id, arguments, .. } = call;
     let work = AssertUnwindSafe(tool.run(Call { id, arguments, run, hooks })).catch_unwind();
     let mut output = tokio::select! {
@@ -145,4 +158,11 @@ pub async fn perform(
         hook.after_tool(run, call, &mut output).await;
     }
     output
+}
+
+fn heed(run: &Run, call: &ToolCall, verdict: Verdict) -> Result<(), String> {
+    let Verdict::Deny(reason) = verdict else { return Ok(()) };
+    let (call_id, tool) = (call.id.clone(), call.name.clone());
+    run.tally().denied.push(Denial { call_id, tool, reason: reason.clone() });
+    Err(reason)
 }

@@ -94,6 +94,12 @@ pub trait Hook: Send + Sync {
         Verdict::Allow
     }
 
+    /// Right before an admitted call runs, once the calls that it had to wait for have ended. It must
+    /// heed an abort itself. If the call runs, `after_tool` follows.
+    async fn before_execute(&self, _run: &Run, _tool: &dyn Tool, _call: &ToolCall) -> Verdict {
+        Verdict::Allow
+    }
+
     /// Before frontends are shown a piece of what a running call prints.
     fn before_output(&self, _text: &mut String) {}
 

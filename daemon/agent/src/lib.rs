@@ -4,6 +4,7 @@
 mod calls;
 mod hook;
 mod host;
+mod order;
 mod queue;
 mod retry;
 mod run;
@@ -25,7 +26,7 @@ pub use self::{
     retry::RetryPolicy,
     run::{Run, Stop},
     selection::{Selected, Selection},
-    tool::{Call, Effect, Output, Tool},
+    tool::{Call, Effect, FileChange, FileUse, Output, Tool},
 };
 
 /// Everything that one run is made of.

@@ -32,7 +32,7 @@ pub trait Tool: Send + Sync {
         format!("{:#}", Value::Object(arguments.clone()))
     }
 
-    /// The real file that the call touches. Calls on one file run in the order asked.
+    /// The real file or folder that the call touches.
     fn file(&self, _arguments: &Object) -> Option<PathBuf> {
         None
     }
@@ -71,6 +71,33 @@ pub struct Output {
     pub is_error: bool,
     /// If all results of a turn are, the model is not asked again.
     pub is_final: bool,
+    /// For hooks: what a file tool did with its file.
+    pub file_use: Option<FileUse>,
+    /// They are stored in one write with the result, just ahead of it.
+    pub entries: Vec<EntryBody>,
+}
+
+#[derive(Debug)]
+pub enum FileUse {
+    Shown {
+        is_whole: bool,
+    },
+    /// It has changed since the model last saw it, and was left alone.
+    Refused {
+        is_difference_shown: bool,
+    },
+    /// With `is_whole`, all of the new content is the model's. `change` is missing for a huge file.
+    Written {
+        is_whole: bool,
+        change: Option<FileChange>,
+    },
+}
+
+#[derive(Debug)]
+pub struct FileChange {
+    /// `None` for a new file.
+    pub before: Option<Vec<u8>>,
+    pub after: Vec<u8>,
 }
 
 impl Call<'_> {

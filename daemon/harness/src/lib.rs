@@ -5,11 +5,11 @@
 mod ask_user;
 mod background;
 pub mod budget;
-pub mod checkpoints;
 pub mod compaction;
 mod fallback;
 pub mod gate;
 mod instructions;
+pub mod ledger;
 pub mod loadout;
 mod masking;
 pub mod memory;

@@ -51,6 +51,8 @@ struct Daemon {
     models: Arc<agentd_llm::Client>,
     last_good: LastGood,
     ledger: Arc<Ledger>,
+    /// Of changes to files, one for each working tree.
+    ledgers: agentd_workspace::Ledgers,
     processes: Processes,
     /// Cancelled once what crashed daemons left running is gone.
     orphans_ended: CancellationToken,
@@ -82,6 +84,7 @@ impl Daemon {
             models: Arc::default(),
             last_good: LastGood::default(),
             ledger: Arc::default(),
+            ledgers: agentd_workspace::Ledgers::default(),
             web: web::Web::default(),
             connections: TaskTracker::new(),
             shutdown,

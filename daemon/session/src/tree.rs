@@ -45,12 +45,29 @@ impl Log {
         self.index.ancestry(id.and_then(|id| self.index.find(id))).map(|slot| self.entry(slot))
     }
 
-    /// What first followed an entry: its oldest child, that one's oldest child, and so on.
-    pub fn continuation(&self, id: &str) -> impl Iterator<Item = Result<Entry, Error>> + use<'_> {
-        let first_child = |&slot: &Slot| {
-            (slot + 1..self.index.len()).find(|&s| self.index.parent(s) == Some(slot))
-        };
-        std::iter::successors(self.index.find(id), first_child).skip(1).map(|slot| self.entry(slot))
+    /// The ids of an entry and its ancestors, the root last.
+    pub fn path_to(&self, id: Option<&str>) -> impl Iterator<Item = &str> + use<'_> {
+        self.index.ancestry(id.and_then(|id| self.index.find(id))).map(|slot| self.index.id(slot))
+    }
+
+    /// An entry's place in the file.
+    pub fn number_of(&self, id: &str) -> Option<usize> {
+        self.index.find(id)
+    }
+
+    /// Every `custom` entry of a type, on any branch, oldest first.
+    pub fn custom_entries(&self, custom_type: &str) -> Result<Vec<Entry>, Error> {
+        self.index.customs(custom_type).iter().map(|&slot| self.entry(slot)).collect()
+    }
+
+    /// Those on the active branch, the latest first.
+    pub fn customs_on_branch<'a>(
+        &'a self,
+        custom_type: &str,
+    ) -> impl Iterator<Item = Result<Entry, Error>> + use<'a> {
+        let active = self.marked(self.index.leaf);
+        let all = self.index.customs(custom_type).iter().rev();
+        all.filter(move |&&slot| active[slot]).map(|&slot| self.entry(slot))
     }
 
     /// The part of the context that is not on the way to `destination`.

@@ -12,6 +12,7 @@ mod pattern;
 mod programs;
 mod reading;
 mod simple;
+mod targets;
 mod walk;
 mod words;
 mod wrappers;
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 pub use self::{
     parse::STACK_BYTES,
     pattern::{Fit, Pattern, Risk},
+    targets::Target,
     words::Word,
 };
 
@@ -46,6 +48,9 @@ pub struct Step {
     /// Why it cannot be told what this would run.
     pub doubt: Option<&'static str>,
     pub touches: Vec<Touch>,
+    pub targets: Vec<Target>,
+    /// False if it may change other files too, as a script or a build does.
+    pub changes_only_targets: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

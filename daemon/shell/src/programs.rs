@@ -32,7 +32,12 @@ impl Walk<'_> {
         let Some((name, rest)) = words.split_first() else { return };
         if let Some(body) = self.functions.get(&name.text).cloned() {
             let touches = rest.iter().flat_map(|word| self.touches(word, How::Names)).collect();
-            self.steps.push(Step { nature: Nature::Transparent, touches, ..Step::default() });
+            self.steps.push(Step {
+                nature: Nature::Transparent,
+                touches,
+                changes_only_targets: true,
+                ..Step::default()
+            });
             return self.nested(|walk| walk.function(&body));
         }
         self.run_program(words);
@@ -88,6 +93,7 @@ impl Walk<'_> {
         if (!is_usual || step.is_disguised) && step.nature != Nature::Remote {
             step.nature = Nature::Unknown;
         }
+        self.targets(program, rest, &mut step);
         self.steps[at] = step;
     }
 

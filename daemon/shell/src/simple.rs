@@ -3,7 +3,8 @@
 use brush_parser::ast::{self, *};
 
 use crate::{
-    How, Nature, Step, Touch, Word,
+    How, Nature, Step, Target, Touch, Word,
+    targets::is_known,
     walk::{Input, Walk},
 };
 
@@ -86,10 +87,22 @@ impl Walk<'_> {
         work: impl FnOnce(&mut Self),
     ) {
         let input = self.input.clone();
-        let redirects = redirects.iter().flat_map(|list| &list.0);
-        let touches: Vec<_> = redirects.flat_map(|redirect| self.redirect(redirect)).collect();
-        if !touches.is_empty() {
-            self.steps.push(Step { nature: Nature::Transparent, touches, ..Step::default() });
+        let mut step = Step { nature: Nature::Transparent, ..Step::default() };
+        for redirect in redirects.iter().flat_map(|list| &list.0) {
+            let touches = self.redirect(redirect);
+            let appends = matches!(
+                redirect,
+                IoRedirect::File(_, IoFileRedirectKind::Append, _)
+                    | IoRedirect::OutputAndError(_, true)
+            );
+            let targets = touches.iter().filter_map(Target::of);
+            step.targets.extend(targets.map(|target| Target { is_destroyed: !appends, ..target }));
+            step.touches.extend(touches);
+        }
+        if !step.touches.is_empty() {
+            step.changes_only_targets =
+                is_known(&step) && !step.targets.iter().any(|target| target.is_glob);
+            self.steps.push(step);
         }
         work(self);
         self.input = input;

@@ -36,6 +36,8 @@ pub struct Tasks {
 
 struct Task {
     id: usize,
+    /// The call that started it.
+    call_id: String,
     command: String,
     is_server: bool,
     stop: CancellationToken,
@@ -75,6 +77,10 @@ struct Checking {
 impl Tasks {
     pub fn any_running(&self) -> bool {
         self.all.lock().iter().any(|task| task.ended.is_none())
+    }
+
+    pub fn is_running(&self, call_id: &str) -> bool {
+        self.all.lock().iter().any(|task| task.call_id == call_id && task.ended.is_none())
     }
 
     /// Whether one is running that will end by itself.
@@ -124,6 +130,7 @@ impl Tasks {
 
     fn add(
         &self,
+        call_id: &str,
         Starting { command, server, .. }: &Starting,
     ) -> Result<(usize, CancellationToken), String> {
         let mut all = self.all.lock();
@@ -135,6 +142,7 @@ impl Tasks {
         let command = clip(command, 200).into_owned();
         all.push(Task {
             id,
+            call_id: call_id.into(),
             command,
             is_server: *server,
             stop: stop.clone(),
@@ -228,7 +236,7 @@ impl Tool for Start {
 
     async fn run(&self, call: Call<'_>) -> Output {
         let started = arguments::parse(call.arguments).and_then(|starting| {
-            let (id, stop) = self.1.add(&starting)?;
+            let (id, stop) = self.1.add(call.id, &starting)?;
             tokio::spawn(self.1.clone().drive(self.0.clone(), id, stop, starting));
             Ok(format!("Started as task {id}."))
         });

@@ -17,11 +17,11 @@ use agentd_protocol::{
     method::{BufferRead, BufferWrite, Method},
     peer::Peer,
 };
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::{runtime::Handle, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Workspace, files};
+use crate::{Sight, Workspace, files};
 
 const MAX_BYTES: u64 = 2 << 20;
 const READ_PATIENCE: Duration = Duration::from_secs(5);
@@ -169,18 +169,27 @@ impl Target {
     }
 
     /// An editor orders the changes to its own buffers, and may take long over one.
-    pub fn lock(&self) -> Option<MutexGuard<'static, ()>> {
-        self.writer().is_none().then(|| files::lock(&self.real))
+    pub fn lock(&self) -> Result<Option<fs::File>, String> {
+        if self.writer().is_some() { Ok(None) } else { files::lock(&self.real) }
     }
 
-    pub fn replace(&self, content: &[u8]) -> Result<(), String> {
+    pub fn exists(&self) -> bool {
+        self.real.exists()
+    }
+
+    pub fn sight(&self) -> Sight {
+        (self.workspace.sight)(&self.real)
+    }
+
+    /// Returns what the file then holds, which an editor may have formatted.
+    pub fn replace(&self, content: Vec<u8>) -> Result<Vec<u8>, String> {
         if self.cancel.is_cancelled() {
             return Err("the run was aborted. The file is unchanged.".into());
         }
         let Some((editor, before)) = self.writer() else {
-            return files::replace(&self.real, content);
+            return files::replace(&self.real, &content).map(|()| content);
         };
-        let text = String::from_utf8_lossy(content);
+        let text = String::from_utf8_lossy(&content);
         // Not every editor makes a new file's folder.
         self.real.parent().map_or(Ok(()), fs::create_dir_all).map_err(files::describe)?;
         let change = BufferChange {
@@ -205,12 +214,12 @@ impl Target {
         if now.is_none()
             || [before, &self.unsaved].into_iter().flatten().any(|old| Some(digest(old)) == now)
         {
-            let _lock = files::lock(&self.real);
-            files::replace(&self.real, content)?;
+            let _lock = files::lock(&self.real)?;
+            files::replace(&self.real, &content)?;
         }
-        editor
-            .note(&self.real, |known| known.synced = text_of(&self.real).map(|text| digest(&text)));
-        Ok(())
+        let saved = text_of(&self.real);
+        editor.note(&self.real, |known| known.synced = saved.as_deref().map(digest));
+        Ok(saved.map_or(content, String::into_bytes))
     }
 
     fn writer(&self) -> Option<&(Arc<Editor>, Option<String>)> {

@@ -2,16 +2,14 @@
 
 use std::{
     fs::{self, File},
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Write},
-    os::unix::fs::{MetadataExt, fchown},
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
 use agentd_agent::{Call, Output};
 use agentd_protocol::Object;
-use parking_lot::{Mutex, MutexGuard};
+use agentd_workspace::disk;
 use serde::de::DeserializeOwned;
 
 use crate::{Workspace, arguments, editor::Target};
@@ -61,11 +59,9 @@ pub(crate) fn open(path: &Path) -> Result<File, String> {
     File::open(path).map_err(describe)
 }
 
-/// Keeps two sessions from changing one file at the same instant.
-pub(crate) fn lock(path: &Path) -> MutexGuard<'static, ()> {
-    static STRIPES: [Mutex<()>; 32] = [const { Mutex::new(()) }; 32];
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(path);
-    STRIPES[hash as usize % STRIPES.len()].lock()
+/// Keeps two sessions, of any daemons, from changing one file at the same instant.
+pub(crate) fn lock(path: &Path) -> Result<Option<File>, String> {
+    disk::lock(path).map_err(describe)
 }
 
 /// Gives a real path new content, whole or not at all where the file allows that.
@@ -82,21 +78,7 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<(), String> {
     ensure_regular(&old)?;
     // A rename would ignore that the file is read-only.
     File::options().write(true).open(path).map_err(describe)?;
-    let twin = tempfile::Builder::new().prefix(".agentd-").tempfile_in(folder).and_then(|twin| {
-        fchown(twin.as_file(), Some(old.uid()), Some(old.gid()))?;
-        twin.as_file().set_permissions(old.permissions())?;
-        Ok(twin)
-    });
-    match twin {
-        Ok(mut twin) if old.nlink() == 1 => {
-            twin.write_all(content).map_err(describe)?;
-            // A file that is a mount point cannot be renamed over.
-            twin.persist(path).map(drop).or_else(|_| fs::write(path, content)).map_err(describe)
-        }
-        Err(error) if error.kind() != io::ErrorKind::PermissionDenied => Err(describe(error)),
-        // Only writing in place keeps hard links, and an owner that we cannot give a new file.
-        _ => fs::write(path, content).map_err(describe),
-    }
+    disk::replace(path, &old, content).map_err(describe)
 }
 
 pub(crate) fn describe(error: io::Error) -> String {

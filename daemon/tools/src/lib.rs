@@ -39,6 +39,7 @@ pub use self::{
     processes::{LastWords, Processes, Service},
     program::this_program,
     sandbox::Confinement,
+    write::Sight,
 };
 
 /// The most that one result shows the model.
@@ -61,6 +62,8 @@ pub struct Workspace {
     pub confinement: Arc<dyn Fn() -> Option<Confinement> + Send + Sync>,
     /// Whether a file that a call came upon, and did not name, may be shown.
     pub may_show: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// How a file stands to what the model last saw of it.
+    pub sight: Arc<dyn Fn(&Path) -> Sight + Send + Sync>,
     pub editor: Arc<EditorSlot>,
     /// When the run began.
     pub since: SystemTime,

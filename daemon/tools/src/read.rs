@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_agent::{Call, Effect, FileUse, Output, Tool};
 use agentd_protocol::{
     Block, Object, ToolDefinition,
     encoding::{self, Form},
@@ -36,6 +36,12 @@ struct Arguments {
         skip_serializing_if = "Option::is_none"
     )]
     limit: Option<usize>,
+}
+
+struct Page {
+    text: String,
+    /// Whether it reaches the end of the file.
+    is_last: bool,
 }
 
 #[async_trait]
@@ -94,26 +100,29 @@ fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<O
         limited.read_to_end(&mut bytes).map_err(files::describe)?;
         let content =
             vec![Block::text(format!("The image {path}.")), Block::Image(images::fit(&bytes)?)];
-        return Ok(Output { content, ..Output::default() });
+        let file_use = Some(FileUse::Shown { is_whole: true });
+        return Ok(Output { content, file_use, ..Output::default() });
     }
     let first = offset.unwrap_or(1).max(1);
     let limit = limit.filter(|&limit| limit > 0).unwrap_or(MAX_LINES).min(MAX_LINES);
     let page_as = |form, file| page(file, form, first, limit).map_err(files::describe).flatten();
     let mut form = Form::marked(head).unwrap_or(Form::UTF_8);
-    let mut text = page_as(form, reader)?;
+    let mut page = page_as(form, reader)?;
     // ASCII reads the same in every encoding that has no mark, so a huge file that has nothing
     // else is not searched to its end.
-    if !text.is_ascii() {
+    if !page.text.is_ascii() {
         let found = Form::of_stream(open()?).map_err(files::describe)?;
         if found != form {
             form = found;
-            text = page_as(form, open()?)?;
+            page = page_as(form, open()?)?;
         }
     }
+    let Page { mut text, is_last } = page;
     if let Some(name) = form.unusual_name() {
         text.push_str(&format!("\n[Not UTF-8: read as {name}, which edit and write keep.]"));
     }
-    Ok(Output::text(text))
+    let file_use = Some(FileUse::Shown { is_whole: first == 1 && is_last });
+    Ok(Output { file_use, ..Output::text(text) })
 }
 
 fn page(
@@ -121,7 +130,7 @@ fn page(
     form: Form,
     first: usize,
     limit: usize,
-) -> io::Result<Result<String, String>> {
+) -> io::Result<Result<Page, String>> {
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, form.reader(file));
     let mut skipped = 0;
     while skipped + 1 < first && reader.skip_until(b'\n')? > 0 {
@@ -129,7 +138,7 @@ fn page(
     }
     if reader.fill_buf()?.is_empty() {
         return Ok(match first {
-            1 => Ok("(empty file)".into()),
+            1 => Ok(Page { text: "(empty file)".into(), is_last: true }),
             _ => Err(format!("offset {first} is past the end: the file has {skipped} lines.")),
         });
     }
@@ -145,7 +154,8 @@ fn page(
         (end, shown) = (end + line.len(), shown + 1);
     }
     let next = first + shown.max(1);
-    Ok(Ok(if shown == 0 {
+    let is_last = end == text.len();
+    let text = if shown == 0 {
         let cut = text.floor_char_boundary(MAX_BYTES);
         let line = match form.unusual_name() {
             Some(name) => format!("iconv -f {name} -t UTF-8 FILE | sed -n '{first}p'"),
@@ -162,5 +172,6 @@ fn page(
         format!("{}\n[Lines {first}-{}. Continue with offset={next}.]", &text[..end], next - 1)
     } else {
         text.into_owned()
-    }))
+    };
+    Ok(Ok(Page { text, is_last }))
 }

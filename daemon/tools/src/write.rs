@@ -1,15 +1,16 @@
 //! `write`: a whole file.
 
 use std::{
-    io::{BufReader, Read},
+    io::{self, BufReader, Read},
     path::PathBuf,
     sync::Arc,
 };
 
-use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_agent::{Call, Effect, FileChange, FileUse, Output, Tool};
 use agentd_protocol::{
     Object, ToolDefinition,
     encoding::{self, Form},
+    text::clip,
 };
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -19,13 +20,28 @@ use similar::TextDiff;
 use crate::{
     Workspace,
     arguments::{self, text},
-    edit::{DIFF_PATIENCE, details},
+    edit::{DIFF_PATIENCE, MAX_FILE_BYTES, details},
     editor::Target,
     files,
 };
 
 /// Of the file that a write would replace.
 const MAX_COMPARED_BYTES: u64 = 1 << 20;
+
+/// How much the model is shown of a change that it has missed.
+const MAX_DIFFERENCE_BYTES: usize = 8000;
+/// How much it is shown of a file that it has replaced unseen.
+const MAX_EXCERPT_BYTES: usize = 2000;
+
+/// How a file stands to what the model last saw of it.
+pub enum Sight {
+    Never,
+    /// It is unchanged, and the model has seen only a part of it.
+    Partly,
+    Whole,
+    /// It has changed since it held this, if that is still known.
+    Outdated(Option<Vec<u8>>),
+}
 
 pub(crate) struct Write(pub Arc<Workspace>);
 
@@ -37,10 +53,13 @@ struct Arguments {
 
 /// The file that a write replaces.
 struct Replaced {
+    /// A binary file has no form to keep, and counts as UTF-8.
     form: Form,
-    /// The text of its first [`MAX_COMPARED_BYTES`].
-    text: String,
-    is_whole: bool,
+    /// The text of its first [`MAX_COMPARED_BYTES`], unless it is binary.
+    text: Option<String>,
+    size: u64,
+    /// Unless it is over [`MAX_FILE_BYTES`].
+    bytes: Option<Vec<u8>>,
 }
 
 #[async_trait]
@@ -69,8 +88,8 @@ impl Tool for Write {
 
     fn preview(&self, arguments: &Object) -> String {
         let path = self.0.real_path(arguments);
-        let old = files::open(&path).ok().and_then(Replaced::read);
-        let old = old.map(|old| old.text).unwrap_or_default();
+        let old = Replaced::read(|| files::open(&path)).ok();
+        let old = old.and_then(|old| old.text).unwrap_or_default();
         let new = encoding::with_endings_of(&old, text(arguments, "content"));
         let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new);
         format!(
@@ -96,35 +115,99 @@ fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output
                 .into(),
         );
     }
-    let _lock = file.lock();
-    let old = file.open().ok().and_then(Replaced::read);
+    let _lock = file.lock()?;
+    let old = Replaced::read(|| file.open()).ok();
+    let sight = if old.is_some() { file.sight() } else { Sight::Never };
+    let may_show = file.may_show();
+    if let (Some(old), Sight::Outdated(seen)) = (&old, &sight) {
+        return Ok(refusal(&path, seen.as_deref().filter(|_| may_show), old));
+    }
     let form = old.as_ref().map_or(Form::UTF_8, |old| old.form);
-    let new = encoding::with_endings_of(old.as_ref().map_or("", |old| &old.text), &content);
+    let old_text = old.as_ref().and_then(|old| old.text.as_deref());
+    let new = encoding::with_endings_of(old_text.unwrap_or_default(), &content);
     let bytes = form.encode(&new).map_err(|why| format!("{why} The file is unchanged."))?;
-    file.replace(&bytes)?;
-
     let mut said = format!("Wrote {} bytes to {path}.", bytes.len());
+    let was_unreadable = old.is_none() && file.exists();
+    let after = file.replace(bytes)?;
+
     if new != content {
         let ending = if new.contains("\r\n") { "CRLF" } else { "LF" };
         said.push_str(&format!(" It keeps its {ending} line endings."));
     }
-    let compared = old.filter(|old| old.is_whole && file.may_show());
-    Ok(Output {
-        details: compared.map(|old| details(&path, &old.text, &new)),
-        ..Output::text(said)
-    })
+    let Some(old) = old else {
+        let change = (!was_unreadable).then_some(FileChange { before: None, after });
+        let file_use = Some(FileUse::Written { is_whole: true, change });
+        return Ok(Output { file_use, ..Output::text(said) });
+    };
+    let mut details = old.whole_text().filter(|_| may_show).map(|old| details(&path, old, &new));
+    if !matches!(sight, Sight::Whole) && old.size > 0 {
+        said.push_str(&old.describe(&sight, may_show));
+        details.get_or_insert(json!({}))["replacedUnseenBytes"] = old.size.into();
+    }
+    let change = old.bytes.map(|before| FileChange { before: Some(before), after });
+    let file_use = Some(FileUse::Written { is_whole: true, change });
+    Ok(Output { details, file_use, ..Output::text(said) })
+}
+
+/// For a file that has changed since the model saw it hold `seen`.
+fn refusal(path: &str, seen: Option<&[u8]>, present: &Replaced) -> Output {
+    let mut said = format!("{path} has changed since you last saw it, so nothing was written.");
+    let mut is_difference_shown = false;
+    if let (Some(seen), Some(present)) = (seen, present.whole_text()) {
+        let seen = encoding::decode(seen);
+        let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*seen, present);
+        let difference = lines.unified_diff().to_string();
+        is_difference_shown = difference.len() <= MAX_DIFFERENCE_BYTES;
+        said.push_str(&format!(
+            " The change:\n{}",
+            clip(&difference, MAX_DIFFERENCE_BYTES).trim_end()
+        ));
+    }
+    said.push_str(match is_difference_shown {
+        true => "\nKeep that change: use edit, or write again with it included.",
+        false => "\nRead the file again, and keep what has changed.",
+    });
+    Output { file_use: Some(FileUse::Refused { is_difference_shown }), ..Output::error(said) }
 }
 
 impl Replaced {
-    /// `None` for a file that is binary or cannot be read, which has no form to keep.
-    fn read(mut file: impl Read) -> Option<Self> {
-        let mut start = Vec::new();
-        file.by_ref().take(MAX_COMPARED_BYTES).read_to_end(&mut start).ok()?;
-        if encoding::is_binary(&start) {
-            return None;
+    fn read<F: Read>(open: impl Fn() -> Result<F, String>) -> Result<Self, String> {
+        let mut file = open()?;
+        let mut bytes = Vec::new();
+        file.by_ref().take(MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(files::describe)?;
+        let rest = io::copy(&mut file, &mut io::sink()).map_err(files::describe)?;
+        let size = bytes.len() as u64 + rest;
+        let mut replaced = Self { form: Form::UTF_8, text: None, size, bytes: None };
+        if !encoding::is_binary(&bytes) {
+            replaced.form = Form::of_stream(BufReader::new(open()?)).map_err(files::describe)?;
+            let start = &bytes[..bytes.len().min(MAX_COMPARED_BYTES as usize)];
+            replaced.text = Some(replaced.form.decode(start));
         }
-        let form = Form::of_stream(start.chain(BufReader::new(file))).ok()?;
-        let is_whole = (start.len() as u64) < MAX_COMPARED_BYTES;
-        Some(Self { form, text: form.decode(&start), is_whole })
+        if rest == 0 {
+            replaced.bytes = Some(bytes);
+        }
+        Ok(replaced)
+    }
+
+    fn whole_text(&self) -> Option<&str> {
+        self.text.as_deref().filter(|_| self.size < MAX_COMPARED_BYTES)
+    }
+
+    /// For a model that has not seen all of it.
+    fn describe(&self, sight: &Sight, may_show: bool) -> String {
+        let kind = match (&self.text, self.form.unusual_name()) {
+            (None, _) => "a binary file".into(),
+            (Some(_), Some(encoding)) => format!("a {encoding} file"),
+            (Some(_), None) => "a file".to_owned(),
+        };
+        let how =
+            if matches!(sight, Sight::Partly) { "had seen only in part" } else { "had not read" };
+        let mut said = format!("\nThat replaced {kind} of {} bytes, which you {how}.", self.size);
+        if let (Some(text), true) = (&self.text, may_show) {
+            let start = &text[..text.floor_char_boundary(MAX_EXCERPT_BYTES)];
+            let lead = if start.len() == text.len() { "It held" } else { "It began" };
+            said.push_str(&format!(" {lead}:\n{}", start.trim_end()));
+        }
+        said
     }
 }

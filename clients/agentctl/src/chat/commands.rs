@@ -20,8 +20,8 @@ pub const OWN: [(&str, &str, &str); 17] = [
     ("dequeue", "", "Take them back, to edit"),
     ("abort", "", "Stop the run"),
     ("tree", "[WORDS]", "Go to another point of the conversation"),
-    ("undo", "", "Take back the last run, with its changes to files"),
-    ("redo", "", "Take back the last undo"),
+    ("undo", "[--force]", "Take back the last run, with its changes to files"),
+    ("redo", "[--force]", "Take back the last undo"),
     ("label", "NAME", "Label the latest message"),
     ("fork", "[WORDS]", "Start a new session from an earlier prompt"),
     ("clone", "[NAME]", "Go on in a copy of this session"),
@@ -68,14 +68,15 @@ impl Chat<'_> {
             }
             ("abort", _) => self.abort().await?,
             ("tree", words) => self.tree(words).await?,
-            ("undo", _) => self
-                .call_asking::<SessionUndo>(&session)
-                .await
-                .and_then(|moved| self.arrive(moved))?,
-            ("redo", _) => self
-                .call_asking::<SessionRedo>(&session)
-                .await
-                .and_then(|moved| self.arrive(moved))?,
+            ("undo" | "redo", flag @ ("" | "--force")) => {
+                let params = UndoParams { session_id: session.session_id, force: !flag.is_empty() };
+                let moved = match name {
+                    "undo" => self.call_asking::<SessionUndo>(&params).await?,
+                    _ => self.call_asking::<SessionRedo>(&params).await?,
+                };
+                self.arrive(moved)?;
+            }
+            ("undo" | "redo", _) => anyhow::bail!("/{name} takes only --force"),
             ("label", label) => self.label(label).await?,
             ("fork", words) => self.fork(words).await?,
             ("clone", name) => {

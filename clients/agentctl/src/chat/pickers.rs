@@ -22,7 +22,7 @@ impl Chat<'_> {
         };
         let ways = [
             "the conversation only",
-            "and put the files back as they were",
+            "and take the session's changes to files along",
             "and tell the model what was tried here",
         ];
         let Some(way) = self.pick("move", ways.map(Into::into).into(), "").await? else {
@@ -33,6 +33,7 @@ impl Chat<'_> {
             session_id,
             entry: nodes[at].id.clone(),
             files: way == 1,
+            force: false,
             summarize: way == 2,
             instructions: None,
         };

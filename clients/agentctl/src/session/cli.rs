@@ -4,6 +4,20 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 
+const FORCE: &str = "Go ahead where someone else's changes clash, and save what is replaced";
+
+#[derive(Args)]
+pub struct DiffArguments {
+    #[command(flatten)]
+    pub on: Chosen,
+    /// Only what its last run changed
+    #[arg(long, visible_alias = "last")]
+    pub last_run: bool,
+    /// Print the files and the patch as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
 #[derive(Args)]
 pub struct SessionArguments {
     #[command(subcommand)]
@@ -31,9 +45,11 @@ pub enum SessionCommand {
     Goto {
         session: String,
         entry: String,
-        /// Also put the files back as they were there
+        /// Also take the session's own changes out of the files, or put them in, to match
         #[arg(long)]
         files: bool,
+        #[arg(long, requires = "files", help = FORCE)]
+        force: bool,
         /// Give the model a summary of the branch that is left
         #[arg(long, visible_alias = "summary")]
         summarize: bool,
@@ -41,11 +57,41 @@ pub enum SessionCommand {
         #[arg(long, value_name = "TEXT")]
         instructions: Option<String>,
     },
-    /// Take back the latest run or move, files included
-    Undo(Chosen),
+    /// Take back the latest run or move, with the session's own changes to files
+    Undo {
+        #[command(flatten)]
+        on: Chosen,
+        #[arg(long, help = FORCE)]
+        force: bool,
+    },
     /// Take back the latest undo
-    Redo(Chosen),
-    /// Show how the files differ between two entries, or between one and now
+    Redo {
+        #[command(flatten)]
+        on: Chosen,
+        #[arg(long, help = FORCE)]
+        force: bool,
+    },
+    /// Take back what one tool call changed, keep later changes, and tell the model
+    Revert {
+        session: String,
+        /// The call's result, as `session tree` shows it
+        entry: String,
+        #[arg(long, help = FORCE)]
+        force: bool,
+    },
+    /// List what each undo, redo, goto or revert has replaced
+    Replaced(Chosen),
+    /// Bring back what one of them replaced
+    Recover {
+        session: String,
+        /// As `session replaced` lists it
+        entry: String,
+        /// Only these files or folders, from the project's root
+        paths: Vec<PathBuf>,
+        #[arg(long, help = FORCE)]
+        force: bool,
+    },
+    /// Show how the files that the session changed differ between two entries, or one and now
     Diff { session: String, from: String, to: Option<String> },
     /// Label an entry, or with no LABEL clear its label
     Label { session: String, entry: String, label: Option<String> },

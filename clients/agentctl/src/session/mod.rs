@@ -1,5 +1,6 @@
 //! `agentctl session`: each subcommand is one protocol method, and the way its result is shown.
 
+mod changes;
 pub mod cli;
 mod compact;
 mod export;
@@ -11,10 +12,10 @@ use agentd_protocol::{method::*, *};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use self::cli::{Chosen, SessionArguments, SessionCommand};
+use self::cli::{Chosen, DiffArguments, SessionArguments, SessionCommand};
 pub use self::{
+    changes::restoration,
     listing::{age, draw, here, latest, nodes},
-    moves::restoration,
 };
 use crate::{
     Exit, Target,
@@ -33,6 +34,13 @@ pub async fn session(
     SessionArguments { command, json }: SessionArguments,
 ) -> Result<Exit> {
     target.with(async |client| Command { client, json }.carry_out(command).await).await
+}
+
+pub async fn diff(
+    target: &Target,
+    DiffArguments { on, last_run, json }: DiffArguments,
+) -> Result<()> {
+    target.with(async |client| Command { client, json }.changes(on.session, last_run).await).await
 }
 
 /// On a connection that goes on. The command must be one that only reads.
@@ -80,18 +88,35 @@ impl Command<'_> {
         match command {
             List(arguments) => self.list(arguments).await,
             Tree { on, filter, search } => self.tree(on.session, filter, search).await,
-            Goto { session, entry, files, summarize, instructions } => {
-                let params =
-                    |session_id| GotoParams { session_id, entry, files, summarize, instructions };
+            Goto { session, entry, files, force, summarize, instructions } => {
+                let params = |session_id| GotoParams {
+                    session_id,
+                    entry,
+                    files,
+                    force,
+                    summarize,
+                    instructions,
+                };
                 self.travel::<SessionGoto>(session, params).await
             }
-            Undo(on) => {
-                self.travel::<SessionUndo>(on.session, |session_id| SessionParams { session_id })
-                    .await
+            Undo { on, force } => {
+                self.travel::<SessionUndo>(on.session, |session_id| UndoParams {
+                    session_id,
+                    force,
+                })
+                .await
             }
-            Redo(on) => {
-                self.travel::<SessionRedo>(on.session, |session_id| SessionParams { session_id })
-                    .await
+            Redo { on, force } => {
+                self.travel::<SessionRedo>(on.session, |session_id| UndoParams {
+                    session_id,
+                    force,
+                })
+                .await
+            }
+            Revert { session, entry, force } => self.revert(session, entry, force).await,
+            Replaced(on) => self.replaced(on.session).await,
+            Recover { session, entry, paths, force } => {
+                self.recover(session, entry, paths, force).await
             }
             Diff { session, from, to } => self.diff(session, from, to).await,
             Label { session, entry, label } => {

@@ -1,13 +1,10 @@
-//! Going back, forking and comparing. What a script would want goes to stdout, the rest to stderr.
+//! Going back and forking. What a script would want goes to stdout, the rest to stderr.
 
 use agentd_protocol::{method::*, *};
 use anyhow::Result;
 
-use super::Command;
+use super::{Command, restoration};
 use crate::terminal::{self, note, print};
-
-/// How many paths of each kind are named.
-const LISTED: usize = 20;
 
 impl Command<'_> {
     pub(super) async fn travel<M: Method<Result = Moved>>(
@@ -50,58 +47,4 @@ impl Command<'_> {
             print(&session.session_id)
         })
     }
-
-    pub(super) async fn diff(
-        &self,
-        session: String,
-        from: String,
-        to: Option<String>,
-    ) -> Result<()> {
-        let diff =
-            self.read::<SessionDiff>(session, |selector| DiffParams { selector, from, to }).await?;
-        self.show(&diff, |Diff { from, to, patch, truncated }| {
-            [from]
-                .into_iter()
-                .chain(to)
-                .filter(|point| !point.exact)
-                .for_each(|point| note(&describe(point)));
-            match (patch.is_empty(), truncated) {
-                (true, _) => note("the files are the same"),
-                (_, true) => note("the patch is too long, and is cut short"),
-                _ => {}
-            }
-            terminal::content(patch)
-        })
-    }
-}
-
-pub fn restoration(
-    Restored { checkpoint, saved_as, written, deleted, skipped }: &Restored,
-) -> String {
-    let mut lines = vec![format!(
-        "{}: {} written, {} deleted",
-        describe(checkpoint),
-        written.len(),
-        deleted.len()
-    )];
-    for (verb, paths) in [("written", written), ("deleted", deleted), ("left alone", skipped)] {
-        lines.extend(paths.iter().take(LISTED).map(|path| format!("  {verb}  {path}")));
-        lines.extend(
-            (paths.len() > LISTED)
-                .then(|| format!("  and {} more; --json lists all", paths.len() - LISTED)),
-        );
-    }
-    lines.push(format!("what was there is saved as entry {saved_as}"));
-    lines.join("\n")
-}
-
-fn describe(Checkpoint { entry_id, moment, exact, .. }: &Checkpoint) -> String {
-    let when = match moment {
-        Moment::BeforeRun => "before the run",
-        Moment::AfterRun => "after the run",
-        Moment::BeforeRestore => "before a restore",
-        Moment::AfterRestore => "after a restore",
-    };
-    let caveat = if *exact { "" } else { "that entry has no checkpoint of its own, so " };
-    format!("{caveat}files as they were {when} (checkpoint {entry_id})")
 }

@@ -9,14 +9,18 @@ use agentd_protocol::{
 };
 use agentd_shell::{Fit, How, Nature, Place, Step, Touch};
 use agentd_tools::resolve;
+use agentd_workspace::{Loss, Settings, Target, losses};
 
 use super::{
-    Places, Rules, brief,
+    Footprint, Places, Rules, brief,
+    footprint::without_following,
     places::{self, OUTSIDE},
     rules::About,
 };
 use crate::modes::{Changes, Definition};
 
+/// Stands for the tool in the grant that lets a file be destroyed unsaved.
+pub(super) const DESTROY: &str = "destroy";
 const OUR_CONFIGURATION: &str = "is this agent's own configuration";
 
 pub struct Judge {
@@ -24,6 +28,8 @@ pub struct Judge {
     pub places: Places,
     /// Whether commands can be kept from writing, in a mode that changes nothing.
     pub can_confine: bool,
+    /// The ledger's limits, if it saves files at all.
+    pub saving: Option<Settings>,
 }
 
 #[derive(Clone)]
@@ -73,18 +79,20 @@ impl Judge {
                 hearing.add(tool, tool, hearing.baseline("bash"), false);
             }
             Subject::Command(line) => {
-                let Places { cwd, project, home, temp, .. } = &self.places;
-                let steps = agentd_shell::examine(
-                    line,
-                    &Place { cwd, project, home: home.as_deref(), temp },
-                );
-                steps.iter().for_each(|step| hearing.step(line, step));
+                for step in self.examine(line) {
+                    hearing.step(line, &step);
+                    let targets = Footprint::of(std::slice::from_ref(&step)).targets;
+                    hearing.targets(&targets, hearing.permit(&step).map(|rule| rule.to_owned()));
+                }
             }
             Subject::File { named, real, is_written } => {
                 let how = if *is_written { How::Writes } else { How::Reads };
                 let named =
                     if named.starts_with("~") { real.clone() } else { self.places.cwd.join(named) };
                 hearing.file(&named, real, how, hearing.baseline(tool));
+                if *is_written {
+                    hearing.targets(&[Target::file(real.clone())], None);
+                }
             }
             Subject::Other { changes, names } => {
                 let opinion = hearing.on_change().filter(|_| *changes);
@@ -93,6 +101,19 @@ impl Judge {
                     hearing.file(&named, &resolve(&named), How::Names, None);
                 }
             }
+        }
+        hearing.judged
+    }
+
+    pub(super) fn examine(&self, line: &str) -> Vec<Step> {
+        let Places { cwd, project, home, temp, .. } = &self.places;
+        agentd_shell::examine(line, &Place { cwd, project, home: home.as_deref(), temp })
+    }
+
+    pub(super) fn losses(&self, losses: &[Loss], mode: Mode) -> Vec<Judged> {
+        let mut hearing = self.hearing(DESTROY, mode);
+        for loss in losses {
+            hearing.loss(loss, None);
         }
         hearing.judged
     }
@@ -170,14 +191,8 @@ impl Hearing<'_> {
             };
             let found = if *is_glob { places::matches(path) } else { Vec::new() };
             for named in found.iter().chain([path]).filter(|named| !Places::is_device(named)) {
-                let real = match (how, named.parent().zip(named.file_name())) {
-                    (How::Replaces, Some((folder, name)))
-                        if !named.as_os_str().as_encoded_bytes().ends_with(b"/") =>
-                    {
-                        resolve(folder).join(name)
-                    }
-                    _ => resolve(named),
-                };
+                let real =
+                    if *how == How::Replaces { without_following(named) } else { resolve(named) };
                 let baseline = self.baseline("write").filter(|_| is_guarded && *how == How::Writes);
                 let before = self.judged.len();
                 if !Places::is_device(&real) {
@@ -191,6 +206,32 @@ impl Hearing<'_> {
                 }
             }
         }
+    }
+
+    /// `permit` is the rule that allows the very command, if there is one.
+    fn targets(&mut self, targets: &[Target], permit: Option<String>) {
+        let Some(settings) = &self.judge.saving else { return };
+        for loss in losses(targets, settings) {
+            self.loss(&loss, permit.as_deref());
+        }
+    }
+
+    fn loss(&mut self, Loss { path, why }: &Loss, permit: Option<&str>) {
+        let opinion = match permit {
+            Some(rule) => by_rule(Allow, rule),
+            None => (Ask, format!("cannot be saved first, so undo will not bring it back: {why}")),
+        };
+        self.add(DESTROY, &path.display().to_string(), Some(opinion), false);
+    }
+
+    /// The `allow` rule for this command.
+    fn permit(&self, step: &Step) -> Option<&str> {
+        self.judge.rules.strictest_first().find_map(|(verdict, rule)| match &rule.about {
+            About::Command(pattern) if verdict == Allow && pattern.permits(step) => {
+                Some(&*rule.text)
+            }
+            About::Command(_) | About::Tool | About::Files { .. } => None,
+        })
     }
 
     /// Also says whether it might be what a deny rule names.
@@ -207,11 +248,10 @@ impl Hearing<'_> {
                 .find(|(verdict, _, pattern)| *verdict != Allow && pattern.catches(step) == fit)
         };
         let (certain, possible) = (caught(Fit::Yes), caught(Fit::Perhaps));
-        let permit =
-            patterns().find(|(verdict, _, pattern)| *verdict == Allow && pattern.permits(step));
+        let permit = self.permit(step);
         let risk = step.risks.first().or(step.doubt.as_ref()).map(|risk| (Ask, (*risk).to_owned()));
         let otherwise = match permit {
-            Some((_, rule, _)) => Some(by_rule(Allow, &rule.text)),
+            Some(rule) => Some(by_rule(Allow, rule)),
             None => strictest([
                 risk,
                 strictest([self.baseline(self.tool), self.baseline("bash")])

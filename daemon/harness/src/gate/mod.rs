@@ -2,24 +2,28 @@
 //!
 //! It judges what a call says. Only the sandbox bounds what a program does once it runs.
 
+mod footprint;
 mod judge;
 mod places;
 mod rules;
 mod secrets;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use agentd_agent::{Effect, Hook, Run, Tool, Verdict};
 use agentd_protocol::{
     Answer, DialogKind, DialogOption, EntryBody, Error, Object, Permission, Question, Resolution,
     Ruling, ToolCall, json::to_value, subject_of,
 };
+use agentd_workspace::Loss;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::timeout};
 
-use self::judge::{Grant, Judged};
+use self::judge::{DESTROY, Grant, Judged};
 pub use self::{
+    footprint::Footprint,
     judge::{Judge, Subject},
     places::{Places, project_of},
     rules::Rules,
@@ -36,12 +40,18 @@ const MAX_SHOWN: usize = 10;
 pub struct Gate {
     pub judge: Arc<Judge>,
     pub mode: Switch,
+    /// The calls that were judged with what they would destroy unsaved.
+    with_losses: Mutex<HashSet<String>>,
 }
 
 impl Gate {
     /// Records an `allow_always`, which holds for the rest of the session.
     pub const GRANT_TYPE: &str = "agentd.permission";
     const DECISION_TYPE: &str = "agentd.decision";
+
+    pub fn new(judge: Arc<Judge>, mode: Switch) -> Self {
+        Self { judge, mode, with_losses: Mutex::default() }
+    }
 
     /// `grants` is the data of the session's entries of [`Self::GRANT_TYPE`].
     pub async fn ruling(&self, tool: &str, subject: Subject, grants: &[Value]) -> Ruling {
@@ -53,15 +63,46 @@ impl Gate {
         }
     }
 
-    /// On a thread of its own, as the parser needs a deep stack and the paths need the disk.
+    /// As the files are now.
+    pub async fn footprint(&self, line: &str) -> Footprint {
+        let line = line.to_owned();
+        let found = self.apart(move |judge| Footprint::of(&judge.examine(&line))).await;
+        found.unwrap_or_default()
+    }
+
+    /// Whether the call was let through in the knowledge that it destroys what cannot be saved.
+    pub fn has_weighed_losses(&self, call_id: &str) -> bool {
+        self.with_losses.lock().remove(call_id)
+    }
+
+    /// For losses that have come to light since the call was admitted.
+    pub async fn confirm_losses(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        losses: &[Loss],
+    ) -> Result<Verdict, Error> {
+        self.rule_on(run, tool, call, self.judge.losses(losses, self.mode.get())).await
+    }
+
     async fn judged(&self, tool: &str, subject: Subject) -> Vec<Judged> {
-        let (judge, mode, (sender, judged)) =
-            (self.judge.clone(), self.mode.get(), oneshot::channel());
-        let (name, asked) = (tool.to_owned(), subject.clone());
-        let thread = std::thread::Builder::new().stack_size(agentd_shell::STACK_BYTES);
-        let _ = thread.spawn(move || sender.send(judge.judge(&name, &asked, mode)));
-        let judged = timeout(PATIENCE, judged).await.ok().and_then(Result::ok);
+        let (name, asked, mode) = (tool.to_owned(), subject.clone(), self.mode.get());
+        let judged = self.apart(move |judge| judge.judge(&name, &asked, mode)).await;
         judged.unwrap_or_else(|| self.judge.give_up(tool, &subject, mode))
+    }
+
+    /// On a thread of its own, as the parser needs a deep stack and the paths need the disk.
+    /// `None` if it takes too long.
+    async fn apart<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Judge) -> T + Send + 'static,
+    ) -> Option<T> {
+        let judge = self.judge.clone();
+        let (sender, done) = oneshot::channel();
+        let thread = std::thread::Builder::new().stack_size(agentd_shell::STACK_BYTES);
+        let _ = thread.spawn(move || drop(sender.send(work(&judge))));
+        timeout(PATIENCE, done).await.ok()?.ok()
     }
 
     async fn decide(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Result<Verdict, Error> {
@@ -77,7 +118,20 @@ impl Gate {
                 names: paths_in(&call.arguments),
             },
         };
-        let mut judged = self.judged(&call.name, subject).await;
+        let judged = self.judged(&call.name, subject).await;
+        if judged.iter().any(|judged| judged.grant.tool == DESTROY) {
+            self.with_losses.lock().insert(call.id.clone());
+        }
+        self.rule_on(run, tool, call, judged).await
+    }
+
+    async fn rule_on(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        mut judged: Vec<Judged>,
+    ) -> Result<Verdict, Error> {
         if strictest(&judged) == Permission::Ask {
             apply(&run.root().host.log().await?.custom_data(Self::GRANT_TYPE)?, &mut judged);
         }

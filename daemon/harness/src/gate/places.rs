@@ -13,7 +13,7 @@ const CONFIGURATION: [&str; 3] = [".agentd", ".pi", ".agents"];
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/fd"];
 /// How many files one pattern is followed to.
-const MAX_MATCHES: usize = 2000;
+pub(super) const MAX_MATCHES: usize = 2000;
 
 /// All of them are real paths.
 pub struct Places {

@@ -44,7 +44,7 @@ const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
 const SNIFFED_BYTES: u64 = 100;
 
 impl Places {
-    pub(super) fn is_secret(&self, path: &Path) -> bool {
+    pub fn is_secret(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.split(['.', '-', '_']).any(|part| SHARED.contains(&part))
             || PUBLIC_IN_SSH.iter().any(|public| path.ends_with(Path::new(".ssh").join(public)))

@@ -14,7 +14,7 @@ use super::{CUSTOM_TYPE, Detector, VERSION};
 use crate::blocking;
 
 /// The `callId` of a check's dialog and of its live output.
-const CALL_ID: &str = "verify";
+pub(crate) const CALL_ID: &str = "verify";
 const MAX_SHOWN_BYTES: usize = 6000;
 
 /// `verify.json`: the check that a run has to pass once it has changed files.
@@ -44,7 +44,7 @@ pub struct Checker {
     pub has_shell: bool,
     /// What a detected command has to pass, as any call of the model's does.
     pub gate: Arc<dyn Hook>,
-    /// What sees the output of any check.
+    /// What sees any check run, and its output.
     pub filters: Vec<Arc<dyn Hook>>,
 }
 
@@ -147,6 +147,7 @@ impl Checker {
         }
         run.host.emit(Event::VerifyStart { command: command.into() });
         let output = perform(run, &self.filters, &*self.shell, &call).await;
+        run.host.append(output.entries).await?;
         run.unless_aborted(async {}).await?;
         let content = Content::Blocks(output.content);
         let text = clip(content.text().trim(), MAX_SHOWN_BYTES).into_owned();

@@ -2,45 +2,47 @@
 
 mod checker;
 mod detect;
-mod survey;
+mod sources;
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    ops::Range,
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
 };
 
-use agentd_agent::{Effect, Hook, Output, Run, Settle, Stop, Tool, Verdict};
+use agentd_agent::{Effect, Hook, Run, Settle, Stop, Tool, Verdict};
 use agentd_protocol::{CheckResult, EntryBody, Message, ToolCall};
+use agentd_workspace::Project;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::{checker::report, survey::Survey};
+pub(crate) use self::checker::CALL_ID;
+use self::checker::report;
 pub use self::{
     checker::{Checker, VerifyFile},
     detect::Detector,
 };
-use crate::blocking;
+use crate::{
+    blocking,
+    ledger::{ChangedFiles, Recent},
+};
 
 const VERSION: u32 = 1;
 const CUSTOM_TYPE: &str = "agentd.verify";
 const MAX_REPAIRS: u32 = 3;
-const LONGEST_COMMAND: Duration = Duration::from_hours(24);
 
 pub struct Verify {
     checker: Arc<Checker>,
+    project: Project,
+    changed: Arc<ChangedFiles>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The calls that may change files and have no result yet.
-    open: HashMap<String, (Change, SystemTime)>,
-    recent: Recent,
+    has_run_a_command: bool,
     /// Where the run has changed anything.
     folders: BTreeSet<PathBuf>,
     /// The check has to run whatever the model does, as it has failed or is owed from the last run.
@@ -49,47 +51,23 @@ struct State {
     repairs: (Option<Arc<str>>, u32),
 }
 
-/// Since the last check.
-#[derive(Default)]
-struct Recent {
-    edited: Vec<PathBuf>,
-    /// When commands ran.
-    commands: Vec<Range<SystemTime>>,
-    /// From before the first of them.
-    before: Option<Survey>,
-}
-
-/// What a call does to the project.
-enum Change {
-    Certain(PathBuf),
-    Possible,
-    /// Possible, and also after the call has returned.
-    Lasting,
-}
-
 impl Verify {
-    pub fn new(checker: Arc<Checker>) -> Self {
-        Self { checker, state: Mutex::default() }
+    pub fn new(checker: Arc<Checker>, project: Project, changed: Arc<ChangedFiles>) -> Self {
+        Self { checker, project, changed, state: Mutex::default() }
     }
 
     /// The folders in which anything has changed since the last time.
-    async fn take_changes(&self) -> Vec<PathBuf> {
-        let (checker, Recent { edited, commands, before }) =
-            (self.checker.clone(), std::mem::take(&mut self.state.lock().recent));
-        if edited.is_empty() && commands.is_empty() {
-            return Vec::new();
+    async fn take_changes(&self) -> BTreeSet<PathBuf> {
+        let Recent { files, is_partial } = self.changed.take();
+        if files.is_empty() && !is_partial {
+            return BTreeSet::new();
         }
+        let (checker, project) = (self.checker.clone(), self.project.clone());
         let look = move || {
-            let Checker { detector: Detector { project, .. }, ours, .. } = &*checker;
-            let mut folders = survey::folders_of(edited, project, ours);
-            // With no earlier survey, the commands have made the project.
-            let before = before.or_else(|| checker.command(&[]).map(|_| Survey::default()));
-            folders.extend(
-                before
-                    .filter(|_| !commands.is_empty())
-                    .into_iter()
-                    .flat_map(|before| before.changes(project, ours, &commands)),
-            );
+            let mut folders = sources::folders_of(files, &project, &checker.ours);
+            if is_partial && checker.command(&[]).is_some() {
+                folders.insert(checker.detector.cwd.clone());
+            }
             Ok(folders)
         };
         blocking(look).await.unwrap_or_default()
@@ -112,53 +90,20 @@ impl Hook for Verify {
         Ok(())
     }
 
+    /// Detecting the check now keeps the call from changing which it is.
     async fn before_tool(&self, _: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
-        let (checker, file) = (self.checker.clone(), tool.file(&call.arguments));
-        let change = match (tool.effect(), file.clone()) {
-            (Effect::Writes, Some(file)) if file.starts_with(&checker.detector.project) => {
-                Change::Certain(file)
-            }
-            (Effect::Reads | Effect::Asks, _) | (Effect::Writes, Some(_)) => return Verdict::Allow,
-            (Effect::Writes | Effect::Runs | Effect::Delegates, _) => Change::Possible,
-            (Effect::Starts, _) => Change::Lasting,
+        let file = tool.file(&call.arguments);
+        let is_news = match (tool.effect(), &file) {
+            (Effect::Reads | Effect::Asks, _) => false,
+            (_, Some(file)) => file.starts_with(&self.checker.detector.project),
+            (_, None) => !std::mem::replace(&mut self.state.lock().has_run_a_command, true),
         };
-        let is_first_command = {
-            let Recent { before, commands, .. } = &self.state.lock().recent;
-            file.is_none() && before.is_none() && commands.is_empty()
-        };
-        if is_first_command || file.is_some() {
-            // Detecting the check now keeps the call from changing which it is.
-            let look = move || {
-                let has_check = checker
-                    .command(&Vec::from_iter(
-                        file.as_deref().and_then(Path::parent).map(Into::into),
-                    ))
-                    .is_some();
-                let project = &checker.detector.project;
-                // A folder that is no project may be huge.
-                let is_worth_it = is_first_command && (has_check || project.join(".git").exists());
-                Ok(is_worth_it.then(|| Survey::of(project, &checker.ours)))
-            };
-            if let Ok(survey @ Some(_)) = blocking(look).await {
-                self.state.lock().recent.before = survey;
-            }
+        if is_news {
+            let checker = self.checker.clone();
+            let folders = Vec::from_iter(file.as_deref().and_then(Path::parent).map(Into::into));
+            let _ = blocking(move || Ok(checker.command(&folders))).await;
         }
-        self.state.lock().open.insert(call.id.clone(), (change, SystemTime::now()));
         Verdict::Allow
-    }
-
-    async fn after_tool(&self, _: &Run, call: &ToolCall, output: &mut Output) {
-        let (State { open, recent, .. }, now) = (&mut *self.state.lock(), SystemTime::now());
-        match open.remove(&call.id) {
-            Some((Change::Certain(file), _)) => {
-                recent.edited.extend((!output.is_error).then_some(file))
-            }
-            Some((Change::Possible, started)) => recent.commands.push(started..now),
-            Some((Change::Lasting, started)) => {
-                recent.commands.push(started..now + LONGEST_COMMAND)
-            }
-            None => {}
-        }
     }
 
     /// Once the repairs are used up, follow-ups are still answered. The outcome stays `unverified`
@@ -200,12 +145,11 @@ impl Hook for Verify {
     /// What a run that was cut short has left unchecked is checked by the next, unless the user
     /// aborted it: they may not want that work finished.
     async fn after_run(&self, run: &Run) {
-        let is_settled = {
-            let Recent { edited, commands, .. } = &self.state.lock().recent;
-            edited.is_empty() && commands.is_empty()
-        };
-        run.tally().verified &= is_settled;
-        let changed = if run.cancel.is_cancelled() { return } else { self.take_changes().await };
+        let changed = self.take_changes().await;
+        run.tally().verified &= changed.is_empty();
+        if run.cancel.is_cancelled() {
+            return;
+        }
         let State { mut folders, is_due, .. } = std::mem::take(&mut *self.state.lock());
         if is_due || !changed.is_empty() {
             folders.extend(changed);

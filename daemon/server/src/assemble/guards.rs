@@ -1,4 +1,4 @@
-//! What holds a session's agent back: its mode, its sandbox, the gate and the project's check.
+//! What holds a session's agent back: its mode, its sandbox, the gate, the ledger and the project's check.
 
 use std::{
     collections::BTreeMap,
@@ -10,12 +10,14 @@ use agentd_agent::Hook;
 use agentd_harness::{
     Masking,
     gate::{Gate, Judge, Places, project_of},
+    ledger::{ChangedFiles, Recorder, Sightings},
     modes::{Changes, Definition, Switch},
     verify::{Checker, Detector},
 };
 use agentd_llm::{Catalog, Secrets};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Sandbox, socket::digest};
 use agentd_tools::{Confinement, Workspace, resolve};
+use agentd_workspace::Ledger;
 
 use super::Basis;
 use crate::config::{Config, expand_home};
@@ -24,6 +26,10 @@ pub struct Guards {
     pub mode: Switch,
     pub sandbox: Sandbox,
     pub gate: Arc<Gate>,
+    pub ledger: Arc<Ledger>,
+    pub recorder: Arc<Recorder>,
+    /// The root's, in a subagent.
+    pub changed: Arc<ChangedFiles>,
     /// For the model's tools. It has no provider's key, and its commands are confined.
     pub workspace: Arc<Workspace>,
     working: Option<Confinement>,
@@ -73,7 +79,20 @@ impl Basis {
                 Some([&working.writable[..], std::slice::from_ref(&working.temp)].concat());
         }
         let reading = Some(reading).filter(|reading| reading.obstacle().is_none());
-        let judge = Arc::new(Judge { rules, places, can_confine: reading.is_some() });
+        let ledger = self.ledger(&config.settings);
+        let saving = ledger.is_kept().then(|| ledger.settings().clone());
+        let judge = Arc::new(Judge { rules, places, can_confine: reading.is_some(), saving });
+        let gate = Arc::new(Gate::new(judge.clone(), mode.clone()));
+        let sightings = Arc::new(Sightings::new(ledger.clone()));
+        let changed =
+            self.lineage.as_ref().map(|lineage| lineage.changed.clone()).unwrap_or_default();
+        let recorder = Recorder::new(
+            ledger.clone(),
+            gate.clone(),
+            sightings.clone(),
+            changed.clone(),
+            self.live.tasks.clone(),
+        );
 
         let (current, usual) = (mode.clone(), working.clone());
         let confinement = move || {
@@ -84,12 +103,16 @@ impl Basis {
         let (current, judging) = (mode.clone(), judge.clone());
         let workspace = Workspace {
             may_show: Arc::new(move |path| judging.may_show(path, current.get())),
+            sight: Arc::new(move |path| sightings.sight(path)),
             env,
             confinement: Arc::new(confinement),
             ..self.workspace(&config.settings)?
         };
         Ok(Guards {
-            gate: Arc::new(Gate { judge, mode: mode.clone() }),
+            gate,
+            ledger,
+            recorder: Arc::new(recorder),
+            changed,
             mode,
             sandbox,
             working,
@@ -122,11 +145,11 @@ impl Basis {
             has_shell,
             shell,
             gate: guards.gate.clone(),
-            filters: vec![Arc::new(Masking(secrets)) as Arc<dyn Hook>],
+            filters: vec![guards.recorder.clone() as Arc<dyn Hook>, Arc::new(Masking(secrets))],
         })
     }
 
-    pub(super) fn places(&self) -> Places {
+    pub fn places(&self) -> Places {
         let env = self.env();
         let folder = |name: &str| {
             env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(resolve)

@@ -7,7 +7,7 @@ use agentd_harness::{
     Instructions, Progress, loadout::Loadout, modes::Modes, subagents::Tree, verify::Checker,
 };
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus};
-use agentd_tools::Workspace;
+use agentd_tools::{Sight, Workspace};
 
 use super::{
     Basis,
@@ -128,6 +128,7 @@ impl Basis {
             processes: self.daemon.processes.clone(),
             confinement: Arc::new(|| None),
             may_show: Arc::new(|_| true),
+            sight: Arc::new(|_| Sight::Never),
             since: std::time::SystemTime::now(),
             editor: self.live.loans.editor.clone(),
         })

@@ -6,6 +6,7 @@
 mod caps;
 mod guards;
 mod kit;
+mod ledger;
 mod loadout;
 mod models;
 
@@ -15,7 +16,6 @@ use agentd_agent::{Agent, Context, Hook, Log};
 use agentd_harness::{
     Background, Fallback, Masking, Pauses, Structured, TurnLimit,
     budget::{Budget, Day, Limits},
-    checkpoints::{Checkpoints, Store},
     compaction::{Compaction, Compactor},
     gate::Gate,
     loadout::Loadout,
@@ -182,9 +182,15 @@ impl Basis {
         let budget = self.budget(limits, payers)?;
 
         let masking = || Masking(model.secrets.clone());
-        let mut hooks: Vec<Arc<dyn Hook>> =
-            vec![loadout.clone(), lent, of_extensions, instructions, Arc::new(masking())];
-        // A subagent is held to its root's limits, and the root checks and saves what it changes.
+        let mut hooks: Vec<Arc<dyn Hook>> = vec![
+            loadout.clone(),
+            lent,
+            of_extensions,
+            instructions,
+            guards.recorder,
+            Arc::new(masking()),
+        ];
+        // A subagent is held to its root's limits, and the root checks what it changes.
         let is_root = self.lineage.is_none();
         if is_root {
             let budget = budget.map(|day| Budget::new(limits, selection.clone(), day));
@@ -194,7 +200,13 @@ impl Basis {
         }
         hooks.push(Arc::new(Background(self.live.tasks.clone(), masking())));
         let verifies = is_root && !caps.skips_check && checker.file.enabled != Some(false);
-        hooks.extend(verifies.then(|| Arc::new(Verify::new(checker)) as _));
+        if verifies {
+            hooks.push(Arc::new(Verify::new(
+                checker,
+                guards.ledger.project().clone(),
+                guards.changed,
+            )));
+        }
         hooks.push(modes);
         hooks.extend(progress);
         hooks.extend(self.live.extensions.hooks());
@@ -202,11 +214,6 @@ impl Basis {
         hooks.push(Arc::new(Compaction::new(compactor)));
         hooks.push(Arc::new(Pauses::default()));
         hooks.push(Arc::new(Fallback::new(selection.clone(), fallbacks)));
-        hooks.extend(
-            self.store(settings)
-                .filter(|_| is_root)
-                .map(|store| Arc::new(Checkpoints::new(store)) as _),
-        );
         // Last, so that it judges a call as it will run.
         #[cfg(debug_assertions)]
         {
@@ -284,13 +291,6 @@ impl Basis {
         self.compactor_for(&config.settings, &catalog, &selection)
     }
 
-    pub fn checkpoints(&self) -> Result<Arc<Store>, Error> {
-        let off =
-            "this session takes no checkpoints: it has no file, or checkpoints.enabled is false";
-        self.store(&self.plain_config().usable()?.settings)
-            .ok_or(Error::new(ErrorKind::NotFound, off))
-    }
-
     pub fn for_shell(&self, is_confined: bool) -> Result<(Workspace, Secrets), Error> {
         let secrets = self.secrets(None)?;
         let workspace = match is_confined {
@@ -318,18 +318,6 @@ impl Basis {
         self.live
             .extensions
             .extend(config.overridden(&self.options.overrides, &self.cwd), &self.cwd)
-    }
-
-    fn store(&self, settings: &Settings) -> Option<Arc<Store>> {
-        let file = self.file.as_ref().filter(|_| settings.checkpoints.enabled)?;
-        let path = self.env().get("PATH").or(self.daemon.env.get("PATH")).cloned();
-        Some(Arc::new(Store::new(
-            &self.daemon.location.home,
-            self.cwd.clone(),
-            file,
-            path,
-            settings.checkpoints.clone(),
-        )))
     }
 
     /// `None` if there is no limit. The day covers the usual folders, the configured one and this

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, time::Duration};
 
 use agentd_agent::RetryPolicy;
-use agentd_harness::{budget::Limits, checkpoints, compaction, gate::Rules, subagents};
+use agentd_harness::{budget::Limits, compaction, gate::Rules, subagents};
 use agentd_llm::Preferences;
 use agentd_protocol::{
     Delivery, Mode, Sandbox, ThinkingLevel,
@@ -77,7 +77,7 @@ pub struct Settings {
     /// One folder for all sessions.
     pub session_dir: Option<PathBuf>,
     pub compaction: compaction::Settings,
-    pub checkpoints: checkpoints::Settings,
+    pub checkpoints: agentd_workspace::Settings,
     pub subagents: subagents::Settings,
 }
 

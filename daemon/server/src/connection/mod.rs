@@ -2,6 +2,7 @@
 //!
 //! Knows no transport, and holds no state that would be missed if the connection dropped.
 
+mod changes;
 mod completion;
 mod extensions;
 mod extras;
@@ -153,13 +154,21 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on_slow::<SessionGoto, _>(
             |c, p| async move { c.session(&p.session_id).await?.goto(p).await },
         )
-        .on_slow::<SessionUndo, _>(
-            |c, p| async move { c.session(&p.session_id).await?.undo().await },
-        )
-        .on_slow::<SessionRedo, _>(
-            |c, p| async move { c.session(&p.session_id).await?.redo().await },
-        )
+        .on_slow::<SessionUndo, _>(|c, p| async move {
+            c.session(&p.session_id).await?.undo(p.force).await
+        })
+        .on_slow::<SessionRedo, _>(|c, p| async move {
+            c.session(&p.session_id).await?.redo(p.force).await
+        })
+        .on_slow::<SessionRevert, _>(|c, p| async move {
+            c.session(&p.session_id).await?.revert(p).await
+        })
+        .on_slow::<SessionRecover, _>(|c, p| async move {
+            c.session(&p.session_id).await?.recover(p).await
+        })
+        .on_slow::<SessionChanges, _>(Connection::changes)
         .on_slow::<SessionDiff, _>(Connection::diff)
+        .on_slow::<SessionReplaced, _>(Connection::replaced)
         .on_slow::<SessionFork, _>(Connection::fork)
         .on_slow::<SessionClone, _>(Connection::clone_branch)
         .on_slow::<SessionLog, _>(|c, p| {

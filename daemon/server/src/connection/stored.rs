@@ -5,7 +5,6 @@ use std::{path::Path, process::Command, sync::Arc};
 
 use agentd_agent::Proposal;
 use agentd_export::{Identity, Redactor};
-use agentd_harness::checkpoints::locate;
 use agentd_protocol::*;
 use agentd_session::{Extent, Log};
 
@@ -48,20 +47,6 @@ impl Connection {
             Ok(Stats { context_window: basis.context_window(), ..log.stats()? })
         };
         self.with_basis(selector, stats).await
-    }
-
-    pub(super) async fn diff(
-        self: Arc<Self>,
-        DiffParams { selector, from, to }: DiffParams,
-    ) -> Reply<Diff> {
-        self.with_basis(selector, move |log, basis| {
-            let store = basis.checkpoints()?;
-            let (old, from) = locate(log, &log.find(&from)?)?;
-            let (new, to) = to.map(|to| locate(log, &log.find(&to)?)).transpose()?.unzip();
-            let (patch, truncated) = store.diff(&old, &new.map_or_else(|| store.glance(), Ok)?)?;
-            Ok(Diff { from, to, patch, truncated })
-        })
-        .await
     }
 
     pub(super) async fn export(self: Arc<Self>, params: ExportParams) -> Reply<Exported> {

@@ -67,25 +67,23 @@ fn versions(basis: &Basis, config: &Config) -> Vec<Finding> {
     );
     let catalog = format!("model catalog from {}", Catalog::provenance());
     let shell = config.settings.shell_path.as_deref().unwrap_or("bash");
-    let programs =
-        [("git", "checkpoints need it"), (shell, "commands need a shell; see shellPath")].map(
-            |(program, why)| {
-                let mut command = Command::new(program);
-                command.arg("--version").env_clear().envs(basis.env().iter()).current_dir("/");
-                match command.output().map(|output| {
-                    String::from_utf8_lossy(&output.stdout).lines().next().map(String::from)
-                }) {
-                    Ok(said) => {
-                        Finding::new(FindingStatus::Ok, "version", said.unwrap_or(program.into()))
-                    }
-                    Err(error) => Finding::new(
-                        Warning,
-                        "version",
-                        format!("cannot run {program} ({error}); {why}"),
-                    ),
-                }
-            },
-        );
+    let programs = [
+        ("git", "undo needs it to know what a repository tracks"),
+        (shell, "commands need a shell; see shellPath"),
+    ]
+    .map(|(program, why)| {
+        let mut command = Command::new(program);
+        command.arg("--version").env_clear().envs(basis.env().iter()).current_dir("/");
+        match command
+            .output()
+            .map(|output| String::from_utf8_lossy(&output.stdout).lines().next().map(String::from))
+        {
+            Ok(said) => Finding::new(FindingStatus::Ok, "version", said.unwrap_or(program.into())),
+            Err(error) => {
+                Finding::new(Warning, "version", format!("cannot run {program} ({error}); {why}"))
+            }
+        }
+    });
     [ours, catalog]
         .map(|text| Finding::new(FindingStatus::Ok, "version", text))
         .into_iter()

@@ -4,6 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use agentd_agent::Run;
 use agentd_harness::{
+    ledger::ChangedFiles,
     modes::{Modes, Record, Switch},
     subagents::{Assignment, Definition, Start, Tree},
 };
@@ -33,6 +34,7 @@ pub struct Nursery {
     sandbox: Sandbox,
     mode: Switch,
     tree: Arc<Tree>,
+    changed: Arc<ChangedFiles>,
     servers: Arc<agentd_mcp::Pool>,
     loans: Arc<Loans>,
     extensions: Arc<Roster>,
@@ -47,6 +49,7 @@ pub struct Lineage {
     /// The root's own, so that a change there holds here at once.
     pub mode: Switch,
     pub tree: Arc<Tree>,
+    pub changed: Arc<ChangedFiles>,
     task: String,
     end: mpsc::Sender<RunEnd>,
 }
@@ -69,6 +72,7 @@ impl Nursery {
             sandbox: guards.sandbox,
             mode: guards.mode.clone(),
             tree,
+            changed: guards.changed.clone(),
             servers: basis.live.servers.clone(),
             loans: Arc::new(basis.live.loans.for_child()),
             extensions: Arc::new(basis.live.extensions.for_child()),
@@ -109,6 +113,7 @@ impl Nursery {
             parents_tools,
             mode,
             tree,
+            changed: self.changed.clone(),
             task: clip(&task, 300).into(),
             end,
         };

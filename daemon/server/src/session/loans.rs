@@ -261,7 +261,13 @@ fn output(
     );
     let details = details
         .filter(|details| !is_too_deep(details) && details.to_string().len() <= MAX_DETAILS_BYTES);
-    Output { details: details.or(output.details), is_error, is_final, content: output.content }
+    Output {
+        details: details.or(output.details),
+        is_error,
+        is_final,
+        content: output.content,
+        ..Output::default()
+    }
 }
 
 fn ensure_room(count: usize) -> Result<(), Error> {

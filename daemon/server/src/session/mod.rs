@@ -17,6 +17,7 @@ mod options;
 mod outcomes;
 mod progress;
 mod prompts;
+mod restores;
 mod runs;
 mod waking;
 
@@ -28,6 +29,7 @@ use std::{
 
 use agentd_agent::{Queue, interrupted_results};
 use agentd_harness::gate::Gate;
+use agentd_harness::ledger::{MoveRecord, Record as _, RestoreRecord};
 use agentd_protocol::{peer::Peer, *};
 use agentd_session::Log;
 use tokio::{
@@ -47,8 +49,13 @@ use self::{frontends::Frontends, handle::Commands};
 use crate::{Daemon, assemble::Basis, extensions::Roster, notifier::Notifier};
 
 /// The `custom` entries that are about this very session, and stay out of its copies.
-pub const PRIVATE_TYPES: [&str; 4] =
-    [Queue::CUSTOM_TYPE, Gate::GRANT_TYPE, moves::CUSTOM_TYPE, outcomes::CUSTOM_TYPE];
+pub const PRIVATE_TYPES: [&str; 5] = [
+    Queue::CUSTOM_TYPE,
+    Gate::GRANT_TYPE,
+    MoveRecord::TYPE,
+    RestoreRecord::TYPE,
+    outcomes::CUSTOM_TYPE,
+];
 
 /// How long an idle session stays loaded, so that a frontend whose connection dropped can resume.
 const LINGER: Duration = Duration::from_secs(60);
@@ -334,6 +341,9 @@ impl Session {
             level: Level::Warning,
             message: format!("another program wrote to the session's file. {what}"),
         });
+        for message in self.log.describe().warnings {
+            self.emit(Event::Notice { level: Level::Warning, message });
+        }
         if !stay {
             self.emit(Event::BranchChanged { leaf_id: self.log.leaf().map(Into::into) });
         }

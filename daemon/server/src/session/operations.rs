@@ -2,15 +2,22 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use agentd_agent::Run;
-use agentd_harness::Masking;
+use agentd_agent::{Log, Run};
+use agentd_harness::{
+    Masking,
+    ledger::{Intent, Running, StepRecord, mentioning},
+};
 use agentd_protocol::*;
+use agentd_workspace::Claim;
 use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::{Handle, Session, runs::new_id};
-use crate::{assemble::Basis, blocking, shutting_down};
+use crate::{
+    assemble::{Basis, Guards},
+    blocking, shutting_down,
+};
 
 /// The `callId` of the live output of a command of the user's.
 const SHELL_CALL: &str = "shell";
@@ -102,12 +109,13 @@ impl Handle {
         if command.trim().is_empty() {
             return Err(Error::new(ErrorKind::InvalidParams, "the command is empty"));
         }
-        let begin = |session: &mut Session| Ok((session.basis()?, session.shells.clone()));
-        let (basis, cancel) = self.call(begin).await?;
-        // While the lock is held, no session's restore can change the files under the command.
-        let lock = |basis: &Basis| basis.checkpoints().and_then(|store| store.share()).ok();
-        let ((workspace, secrets), _lock) =
-            blocking(move || Ok((basis.for_shell(confined)?, lock(&basis)))).await?;
+        let begin = |session: &mut Session| {
+            Ok((session.basis()?, session.log.clone(), session.shells.clone()))
+        };
+        let (basis, log, cancel) = self.call(begin).await?;
+        let opening = basis.clone();
+        let (workspace, secrets) = blocking(move || opening.for_shell(confined)).await?;
+        let recording = start_recording(basis, log, &command, confined).await;
         let show = |mut text| {
             secrets.mask_piece(&mut text);
             self.send(|session| {
@@ -116,11 +124,22 @@ impl Handle {
         };
         let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
         let ran = workspace.user_command(command, limit, &cancel, &show).await;
+        let mut entries = Vec::new();
+        if let Some(recording) = recording
+            && let Ok((_, Some(step))) = recording.finish(None).await
+        {
+            entries.push(step);
+        }
         let mut execution = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
         execution.exclude_from_context = hidden.then_some(true);
         Masking(secrets.clone()).mask_execution(&mut execution).await;
         let entry = Message::BashExecution(execution.clone()).into();
-        let held = self.call(|session| session.record_shell(entry)).await?;
+        let held = self
+            .call(|session| {
+                session.append(entries)?;
+                session.record_shell(entry)
+            })
+            .await?;
         Ok(ShellRan { execution, held })
     }
 }
@@ -178,6 +197,34 @@ impl Session {
         self.held.clear();
         Ok(())
     }
+}
+
+/// The user's own command is recorded so that no agent's command is taken to have done its work.
+/// A confined one is a check of the session's work, and what it tidies there is the session's.
+async fn start_recording(basis: Basis, log: Log, command: &str, is_check: bool) -> Option<Running> {
+    let prepare = move || {
+        let Guards { ledger, gate, .. } =
+            basis.guards(&mut basis.config(), &basis.secrets(None)?)?;
+        let mut intent = Intent::default();
+        if is_check && ledger.is_kept() {
+            let changes = basis.history(&log)?.in_effect()?;
+            intent.session_id = basis.id;
+            intent.record = Some(StepRecord::default());
+            intent.claim = Claim::Mentioned;
+            intent.text = mentioning(changes.into_iter().map(|change| change.path));
+        }
+        Ok((ledger, gate, intent))
+    };
+    let (ledger, gate, mut intent) = blocking(prepare).await.ok()?;
+    let footprint = gate.footprint(command).await;
+    if footprint.is_complete {
+        intent.claim = Claim::None;
+    }
+    intent.targets = footprint.targets;
+    if !ledger.is_kept() || intent.claim == Claim::None && intent.targets.is_empty() {
+        return None;
+    }
+    Running::start(ledger, intent).await.ok()
 }
 
 fn hit_a_bug() -> Error {

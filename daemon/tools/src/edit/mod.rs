@@ -4,7 +4,7 @@ mod matching;
 
 use std::{io::Read, path::PathBuf, sync::Arc, time::Duration};
 
-use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_agent::{Call, Effect, FileChange, FileUse, Output, Tool};
 use agentd_protocol::{Object, ToolDefinition, encoding::Form};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use similar::{ChangeTag, TextDiff};
 use self::matching::Replacement;
 use crate::{MAX_BYTES, Workspace, arguments, editor::Target, files};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_EDITS: usize = 256;
 /// After this, a diff is still right but no longer the shortest.
 pub(crate) const DIFF_PATIENCE: Duration = Duration::from_millis(200);
@@ -93,7 +93,7 @@ impl Tool for Edit {
 }
 
 fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, String> {
-    let _lock = file.lock();
+    let _lock = file.lock()?;
     let mut before = Vec::new();
     file.open()?.take(MAX_FILE_BYTES + 1).read_to_end(&mut before).map_err(files::describe)?;
     if before.len() as u64 > MAX_FILE_BYTES {
@@ -107,10 +107,14 @@ fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, S
     if after == before {
         return Err(unchanged("the edits change nothing: each newText equals its oldText.".into()));
     }
-    file.replace(&after)?;
+    let after = file.replace(after)?;
     let details = details(&path, &old_text, &form.decode(&after));
     Ok(Output {
         details: Some(details),
+        file_use: Some(FileUse::Written {
+            is_whole: false,
+            change: Some(FileChange { before: Some(before), after }),
+        }),
         ..Output::text(format!("Made {} edit(s) in {path}.", edits.len()))
     })
 }

@@ -1,0 +1,22 @@
+//! A session's use of the ledger: recording its calls, and taking them back.
+
+mod changed;
+mod history;
+mod recorder;
+mod records;
+mod reports;
+mod restoring;
+pub mod routes;
+mod running;
+mod sightings;
+
+pub use self::{
+    changed::{ChangedFiles, Recent},
+    history::History,
+    recorder::{Recorder, mentioning},
+    records::{MoveRecord, Record, RestoreRecord, StepRecord},
+    reports::point_of,
+    restoring::{FileMove, Outcome, revert_entries},
+    running::{Intent, Running},
+    sightings::Sightings,
+};

@@ -1,0 +1,372 @@
+//! The hook that puts each call that changes files into the ledger.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use agentd_agent::{Effect, FileUse, Hook, Output, Run, Stop, Tool, Verdict};
+use agentd_protocol::{EntryBody, Error, Level, Message, ToolCall, json::encode};
+use agentd_tools::{Tasks, arguments};
+use agentd_workspace::{Claim, Exact, Ledger, Loss, Recorded, Target, losses};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::{task::JoinHandle, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    ChangedFiles, Intent, Running, Sightings,
+    records::{Record, RunRecord, StepRecord},
+    restoring::list,
+};
+use crate::{blocking, gate::Gate, verify::CALL_ID as CHECK};
+
+/// After this long, frontends are told what the wait is for.
+const SLOW: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Recorder {
+    ledger: Arc<Ledger>,
+    /// It makes out a command's targets, and asks about what cannot be saved.
+    gate: Arc<Gate>,
+    sightings: Arc<Sightings>,
+    changed: Arc<ChangedFiles>,
+    tasks: Arc<Tasks>,
+    state: Arc<Mutex<State>>,
+    /// Ends the recording of the background commands that are left.
+    run_ended: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    /// By the call's id.
+    calls: HashMap<String, OpenCall>,
+    /// The recordings of background commands, with their calls' ids.
+    lingering: Vec<(String, JoinHandle<()>)>,
+    first_prompt: Option<String>,
+    has_used_a_tool: bool,
+    has_steps: bool,
+    warnings: HashSet<String>,
+}
+
+#[derive(Default)]
+struct OpenCall {
+    file: Option<PathBuf>,
+    running: Option<Running>,
+    /// It goes on after its result, and will end by itself.
+    lingers: bool,
+}
+
+impl Recorder {
+    pub fn new(
+        ledger: Arc<Ledger>,
+        gate: Arc<Gate>,
+        sightings: Arc<Sightings>,
+        changed: Arc<ChangedFiles>,
+        tasks: Arc<Tasks>,
+    ) -> Self {
+        let (state, run_ended) = Default::default();
+        Self { ledger, gate, sightings, changed, tasks, state, run_ended }
+    }
+
+    /// `None` if the call changes no file itself.
+    async fn intent(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+    ) -> Result<Option<Intent>, Error> {
+        let command = arguments::text(&call.arguments, "command");
+        let (targets, claim, text) = match (tool.effect(), tool.file(&call.arguments)) {
+            (Effect::Reads | Effect::Asks | Effect::Delegates, _) => return Ok(None),
+            (Effect::Writes, Some(file)) => (vec![Target::file(file)], Claim::None, String::new()),
+            (Effect::Writes, None) => (Vec::new(), Claim::All, encode(&call.arguments)),
+            (Effect::Runs | Effect::Starts, _) => {
+                let footprint = self.gate.footprint(command).await;
+                if footprint.is_complete && footprint.targets.is_empty() {
+                    return Ok(None);
+                }
+                if footprint.is_complete || is_server(tool, call) {
+                    (footprint.targets, Claim::None, String::new())
+                } else if call.id == CHECK {
+                    (footprint.targets, Claim::Mentioned, mentioning(self.changed.all()))
+                } else {
+                    (footprint.targets, Claim::All, command.into())
+                }
+            }
+        };
+        let root = run.root();
+        let mut record = StepRecord {
+            reply_id: latest(root, |message| matches!(message, Message::Assistant(_))).await?,
+            ..StepRecord::default()
+        };
+        let mut family = std::iter::successors(Some(run), |run| run.parent.as_deref());
+        match family.find(|run| run.parent.as_ref().is_some_and(|parent| parent.parent.is_none())) {
+            Some(child) => record.subagent = Some(child.host.log().await?.header().id.clone()),
+            None => record.call_id = Some(call.id.clone()),
+        }
+        let session_id = root.host.log().await?.header().id.clone();
+        let run_id = root.tally().run_id.clone();
+        Ok(Some(Intent { session_id, run_id, record: Some(record), targets, claim, text }))
+    }
+
+    /// An error is the reason why the call must not run.
+    async fn start(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        intent: Intent,
+    ) -> Result<Option<Running>, Error> {
+        let targets = intent.targets.clone();
+        // An earlier call of the reply may have put something there since the gate looked.
+        if self.ledger.is_kept() && !targets.is_empty() && !self.gate.has_weighed_losses(&call.id) {
+            let (targets, settings) = (targets.clone(), self.ledger.settings().clone());
+            let losses = blocking(move || Ok(losses(&targets, &settings))).await?;
+            self.confirm(run, tool, call, losses).await?;
+        }
+        let mut starting = pin!(Running::start(self.ledger.clone(), intent));
+        let started = match timeout(SLOW, &mut starting).await {
+            Ok(started) => started,
+            Err(_) => {
+                run.notice(Level::Info, "saving the files that this call may change".into());
+                starting.await
+            }
+        };
+        let error = match started {
+            Ok(running) => return Ok(Some(running)),
+            Err(error) => error,
+        };
+        self.lose_sight(run, &error.message);
+        if self.ledger.is_kept() {
+            let at_risk = targets.into_iter().filter(|target| {
+                target.is_destroyed
+                    && (target.path.is_file() || target.is_deep && target.path.exists())
+            });
+            let loss = |target: Target| Loss { path: target.path, why: error.message.clone() };
+            self.confirm(run, tool, call, at_risk.map(loss).collect()).await?;
+        }
+        Ok(None)
+    }
+
+    async fn confirm(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        losses: Vec<Loss>,
+    ) -> Result<(), Error> {
+        if losses.is_empty() {
+            return Ok(());
+        }
+        match run.unless_aborted(self.gate.confirm_losses(run, tool, call, &losses)).await?? {
+            Verdict::Allow => Ok(()),
+            Verdict::Deny(reason) => Err(Stop::failed(reason).into()),
+        }
+    }
+
+    /// Returns the step's entry.
+    async fn finish(
+        &self,
+        run: &Run,
+        call_id: &str,
+        running: Running,
+        exact: Option<Exact>,
+    ) -> Option<EntryBody> {
+        let (Recorded { step, blindness }, entry) = match running.finish(exact).await {
+            Ok(finished) => finished,
+            Err(error) => {
+                self.lose_sight(run, &error.message);
+                return None;
+            }
+        };
+        if let Some(why) = blindness {
+            self.lose_sight(run, &why);
+        }
+        let unsaved =
+            step.changes.iter().filter(|change| change.before.is_some_and(|was| !was.is_saved()));
+        let unsaved: Vec<_> = unsaved.map(|change| change.path.to_string_lossy().into()).collect();
+        if !unsaved.is_empty() {
+            let files = list(&unsaved);
+            self.warn(
+                run,
+                format!(
+                    "the change to {files} cannot be undone: what was there could not be saved"
+                ),
+            );
+        }
+        if call_id != CHECK {
+            let root = &self.ledger.project().root;
+            let files = step.changes.iter().filter(|change| change.is_of_a_file());
+            self.changed.add(files.map(|change| root.join(&change.path)), false);
+        }
+        self.state.lock().has_steps |= entry.is_some();
+        entry
+    }
+
+    /// Records a background command until it ends, or the run does.
+    fn linger(&self, run: &Run, call_id: &str, running: Running) {
+        let (recorder, run, id) = (self.clone(), run.clone(), call_id.to_owned());
+        let waiting = tokio::spawn(async move {
+            let ended = recorder.tasks.until(|tasks| !tasks.is_running(&id));
+            recorder.run_ended.run_until_cancelled(ended).await;
+            let entry = recorder.finish(&run, &id, running, None).await;
+            let _ = run.root().host.append(Vec::from_iter(entry)).await;
+        });
+        self.state.lock().lingering.push((call_id.into(), waiting));
+    }
+
+    async fn join_ended_commands(&self) {
+        let is_over =
+            |(id, _): &mut (String, _)| self.run_ended.is_cancelled() || !self.tasks.is_running(id);
+        let ended: Vec<_> = self.state.lock().lingering.extract_if(.., is_over).collect();
+        for (_, waiting) in ended {
+            let _ = waiting.await;
+        }
+    }
+
+    fn lose_sight(&self, run: &Run, why: &str) {
+        self.changed.add(std::iter::empty(), true);
+        self.warn(run, format!("some of this run's changes to files cannot be undone: {why}"));
+    }
+
+    /// Once in a run, and only where changes can be undone at all.
+    fn warn(&self, run: &Run, warning: String) {
+        if self.ledger.is_kept() && self.state.lock().warnings.insert(warning.clone()) {
+            run.root().notice(Level::Warning, warning);
+        }
+    }
+
+    async fn open(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Result<OpenCall, Error> {
+        let mut open = OpenCall::default();
+        if let Some(intent) = self.intent(run, tool, call).await? {
+            open.running = self.start(run, tool, call, intent).await?;
+        }
+        if is_server(tool, call) {
+            self.changed.add(std::iter::empty(), true);
+        } else {
+            open.lingers = tool.effect() == Effect::Starts;
+        }
+        if tool.effect() == Effect::Writes || tool.name() == "read" {
+            open.file = tool.file(&call.arguments);
+        }
+        if let Some(file) = open.file.clone() {
+            let reply_id = latest(run, |message| matches!(message, Message::Assistant(_))).await?;
+            let (sightings, log) = (self.sightings.clone(), run.host.log().await?);
+            blocking(move || {
+                sightings.recall(&log, &file, &reply_id)?;
+                sightings.look(&file);
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(open)
+    }
+}
+
+#[async_trait]
+impl Hook for Recorder {
+    async fn before_run(&self, run: &Run) -> Result<(), Stop> {
+        self.state.lock().first_prompt =
+            latest(run, |message| matches!(message, Message::User(_))).await?;
+        Ok(())
+    }
+
+    async fn before_turn(&self, _: &Run) -> Result<(), Stop> {
+        self.join_ended_commands().await;
+        Ok(())
+    }
+
+    async fn before_execute(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Verdict {
+        self.state.lock().has_used_a_tool = true;
+        match self.open(run, tool, call).await {
+            Ok(open) => {
+                self.state.lock().calls.insert(call.id.clone(), open);
+                Verdict::Allow
+            }
+            Err(error) => Verdict::Deny(error.message),
+        }
+    }
+
+    async fn after_tool(&self, run: &Run, call: &ToolCall, output: &mut Output) {
+        let Some(OpenCall { file, running, lingers }) = self.state.lock().calls.remove(&call.id)
+        else {
+            return;
+        };
+        let mut used = output.file_use.take();
+        let is_file_tool = file.is_some();
+        let mut seen = None;
+        if let (Some(file), Some(noted)) = (file, used.take()) {
+            let sightings = self.sightings.clone();
+            let note = move || Ok((sightings.note(&file, &noted), Some(noted)));
+            (seen, used) = blocking(note).await.unwrap_or_default();
+        }
+        output.entries.extend(seen);
+        let Some(running) = running else { return };
+        let exact = match used {
+            Some(FileUse::Written { change: Some(change), .. }) => {
+                Some(Exact { before: change.before, after: change.after })
+            }
+            Some(FileUse::Written { change: None, .. }) => None,
+            // Whatever differs then is someone else's doing.
+            _ if is_file_tool && output.is_error => {
+                let _ = running.dismiss().await;
+                return;
+            }
+            _ if lingers && !output.is_error => return self.linger(run, &call.id, running),
+            _ => None,
+        };
+        let entry = self.finish(run, &call.id, running, exact).await;
+        if run.parent.is_some() {
+            let _ = run.root().host.append(Vec::from_iter(entry)).await;
+        } else {
+            output.entries.extend(entry);
+        }
+    }
+
+    async fn after_run(&self, run: &Run) {
+        self.run_ended.cancel();
+        self.join_ended_commands().await;
+        let State { first_prompt, has_used_a_tool, has_steps, .. } =
+            std::mem::take(&mut *self.state.lock());
+        if !has_used_a_tool {
+            return;
+        }
+        let last_prompt = latest(run, |message| matches!(message, Message::User(_))).await;
+        if let (Some(prompt_id), Ok(Some(last))) = (first_prompt, last_prompt)
+            && prompt_id != last
+        {
+            let _ = run.host.append(vec![RunRecord { prompt_id }.entry()]).await;
+        }
+        let ledger = self.ledger.clone();
+        if has_steps && let Err(error) = blocking(move || Ok(ledger.sync()?)).await {
+            self.warn(run, error.message);
+        }
+        let ledger = self.ledger.clone();
+        tokio::task::spawn_blocking(move || {
+            ledger.collect().map_err(|error| tracing::warn!("{error}"))
+        });
+    }
+}
+
+/// A text that mentions these files, for a check that may tidy what the session has changed.
+pub fn mentioning(files: impl IntoIterator<Item = PathBuf>) -> String {
+    let names: HashSet<_> =
+        files.into_iter().filter_map(|file| Some(file.file_name()?.to_str()?.to_owned())).collect();
+    Vec::from_iter(names).join("\n")
+}
+
+/// A server runs for long beside everyone else, so nothing that changes meanwhile is put down to it.
+fn is_server(tool: &dyn Tool, call: &ToolCall) -> bool {
+    tool.effect() == Effect::Starts && call.arguments.get("server") == Some(&true.into())
+}
+
+/// The entry of the last such message that the model has in view.
+async fn latest(run: &Run, is_wanted: fn(&Message) -> bool) -> Result<Option<String>, Error> {
+    let context = run.host.context().await?;
+    let found = context.messages.iter().rfind(|placed| is_wanted(&placed.message));
+    Ok(found.map(|placed| placed.entry_id.to_string()))
+}

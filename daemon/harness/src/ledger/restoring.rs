@@ -1,0 +1,315 @@
+//! Moving the files: which changes a move, a revert or a recovery makes, and making them.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use agentd_agent::Log;
+use agentd_protocol::{
+    Checkpoint, Entry, EntryBody, Error, ErrorKind, Message, RestoreKind, Restored,
+};
+use agentd_workspace::{Applied, Caller, Change, Ledger, Recording, Restore};
+
+use super::{
+    History,
+    history::{KnownRestore, KnownStep, Standing},
+    records::{Record, RestoreRecord, StepRecord, named},
+};
+
+/// How many files a message names.
+const MAX_NAMED: usize = 20;
+
+/// The changes to make, and the steps that they take out of the files and put into them.
+pub struct FileMove {
+    ledger: Arc<Ledger>,
+    changes: Vec<Change>,
+    reversed: Vec<String>,
+    applied: Vec<String>,
+}
+
+/// A restore that is in the ledger, and has written nothing yet.
+pub struct Announced {
+    ledger: Arc<Ledger>,
+    restore: Restore,
+    recording: Recording,
+    pub record: RestoreRecord,
+}
+
+/// What a restore did, by the names that the ledger has for the files.
+pub struct Outcome {
+    record: RestoreRecord,
+    written: Vec<String>,
+    deleted: Vec<String>,
+    skipped: Vec<String>,
+    forced: Vec<String>,
+    pub has_failures: bool,
+}
+
+impl History {
+    /// To the files of an entry. Those of a restore's entry are what it replaced.
+    pub fn move_to(&self, log: &Log, entry_id: Option<&str>) -> Result<FileMove, Error> {
+        if let Some(restore) = entry_id.and_then(|id| self.restore(id)) {
+            return self.move_before(restore, true);
+        }
+        let wanted = self.up_to(log, entry_id).into_iter().map(KnownStep::id).collect();
+        self.move_towards(&wanted, None)
+    }
+
+    /// Takes back a move of this kind, whose restore has this entry.
+    pub fn move_back(&self, entry_id: &str, kind: RestoreKind) -> Result<FileMove, Error> {
+        // A redo may have brought back what a forced undo had replaced, and that is not ours.
+        let is_exact = kind != RestoreKind::Redo;
+        match self.restore(entry_id) {
+            Some(restore) => self.move_before(restore, is_exact),
+            None => Ok(self.making(Vec::new())),
+        }
+    }
+
+    /// Takes back the steps of the active branch that come after an entry, and no others.
+    pub fn take_back_since(&self, log: &Log, entry_id: Option<&str>) -> Result<FileMove, Error> {
+        let standings = self.standings(usize::MAX);
+        let mut steps = self.since(log, entry_id);
+        steps.retain(|step| standings[step.id()] != Standing::Reversed);
+        let reversed = steps.iter().map(|step| step.id().into()).collect();
+        Ok(FileMove { reversed, ..self.making(backwards(self.changes(steps)?)) })
+    }
+
+    /// Takes back one call. Only with `force` does that include what it cannot be shown to have done.
+    pub fn revert(&self, log: &Log, entry: &Entry, force: bool) -> Result<FileMove, Error> {
+        let refusal = |problem| Err(Error::new(ErrorKind::NotFound, problem));
+        let standings = self.standings(usize::MAX);
+        let is_in_files = |step: &KnownStep| standings[step.id()] != Standing::Reversed;
+        let mut steps = self.steps_of(log, entry)?;
+        if steps.is_empty() {
+            return refusal(
+                "that entry changed no files; name a tool call's result, as `session tree` shows them",
+            );
+        }
+        steps.retain(|step| is_in_files(step));
+        let is_revert = |step: &KnownStep| step.record.reverts.as_ref() == Some(&entry.id);
+        let is_reverted = self.steps.iter().any(|step| is_revert(step) && is_in_files(step));
+        if steps.is_empty() || is_reverted && !force {
+            return refusal("that step has been taken back already");
+        }
+        let mut changes = backwards(self.changes(steps)?);
+        for change in &mut changes {
+            change.is_unproven &= !force;
+        }
+        Ok(self.making(changes))
+    }
+
+    /// Brings back what a restore replaced: all of it, or what is at or below `paths`.
+    pub fn recover(&self, entry: &Entry, paths: &[PathBuf]) -> Result<FileMove, Error> {
+        let missing = |what: String| {
+            let problem = format!("{what}; `agentctl session replaced` lists what there is");
+            Error::new(ErrorKind::NotFound, problem)
+        };
+        let restore = self.restore(&entry.id);
+        let restore = restore.ok_or_else(|| missing(format!("{} is no restore", entry.id)))?;
+        let mut changes = backwards(self.read(&restore.source)?);
+        let root = &self.ledger.project().root;
+        let is_below =
+            |change: &Change, path: &Path| root.join(&change.path).starts_with(root.join(path));
+        if let Some(path) = paths.iter().find(|path| !changes.iter().any(|c| is_below(c, path))) {
+            return Err(missing(format!("that restore did not replace {}", path.display())));
+        }
+        if !paths.is_empty() {
+            changes.retain(|change| paths.iter().any(|path| is_below(change, path)));
+        }
+        Ok(self.making(changes))
+    }
+
+    pub(super) fn since(&self, log: &Log, entry_id: Option<&str>) -> Vec<&KnownStep> {
+        let earlier: HashSet<_> =
+            self.up_to(log, entry_id).into_iter().map(KnownStep::id).collect();
+        let mut steps = self.up_to(log, log.leaf());
+        steps.retain(|step| !earlier.contains(step.id()));
+        steps
+    }
+
+    fn making(&self, changes: Vec<Change>) -> FileMove {
+        FileMove { ledger: self.ledger.clone(), changes, reversed: Vec::new(), applied: Vec::new() }
+    }
+
+    fn restore(&self, entry_id: &str) -> Option<&KnownRestore> {
+        self.restores.iter().find(|restore| restore.entry.id == entry_id)
+    }
+
+    /// With `is_exact`, the restore's own changes are reversed if its steps are as it left them.
+    fn move_before(&self, restore: &KnownRestore, is_exact: bool) -> Result<FileMove, Error> {
+        let then = self.standings(restore.number);
+        let wanted = then.iter().filter(|(_, standing)| **standing != Standing::Reversed);
+        let now = self.standings(usize::MAX);
+        let is_as_left = restore.outcome.iter().all(|(id, &is_applied)| {
+            let opposite = if is_applied { Standing::Reversed } else { Standing::Applied };
+            now.get(&**id) != Some(&opposite)
+        });
+        let exactly = if is_exact && is_as_left { Some(restore) } else { None };
+        self.move_towards(&wanted.map(|(id, _)| *id).collect(), exactly)
+    }
+
+    /// The steps of `undone` are moved by reversing what it did.
+    fn move_towards(
+        &self,
+        wanted: &HashSet<&str>,
+        undone: Option<&KnownRestore>,
+    ) -> Result<FileMove, Error> {
+        let standings = self.standings(usize::MAX);
+        let mut outward = Vec::new();
+        let mut inward = Vec::new();
+        for step in &self.steps {
+            match (wanted.contains(step.id()), standings[step.id()]) {
+                (true, Standing::Applied) | (false, Standing::Reversed) => {}
+                (true, _) => inward.push(step),
+                (false, _) => outward.push(step),
+            }
+        }
+        let ids = |steps: &[&KnownStep]| steps.iter().map(|step| step.id().into()).collect();
+        let (reversed, applied) = (ids(&outward), ids(&inward));
+        let is_own =
+            |step: &&KnownStep| undone.is_none_or(|done| !done.outcome.contains_key(step.id()));
+        let mut changes = backwards(self.changes(outward.into_iter().filter(is_own))?);
+        if let Some(restore) = undone {
+            changes.extend(backwards(self.read(&restore.source)?));
+        }
+        changes.extend(self.changes(inward.into_iter().filter(is_own))?);
+        Ok(FileMove { reversed, applied, ..self.making(changes) })
+    }
+
+    /// Those of a tool's result, which for `subagent` are its subagents', or of a step's own entry.
+    fn steps_of(&self, log: &Log, entry: &Entry) -> Result<Vec<&KnownStep>, Error> {
+        let Some(Message::ToolResult(result)) = entry.message() else {
+            return Ok(self.steps.iter().filter(|step| step.entry_id == entry.id).collect());
+        };
+        let mut reply_id = None;
+        for earlier in log.ancestry(Some(&entry.id)) {
+            let earlier = earlier?;
+            if let Some(Message::Assistant(_)) = earlier.message() {
+                reply_id = Some(earlier.id);
+                break;
+            }
+        }
+        let subagents = result.details.as_ref().and_then(|details| details["subagents"].as_array());
+        let is_its_own = |record: &StepRecord| match &record.subagent {
+            Some(id) => subagents.into_iter().flatten().any(|child| child["sessionId"] == **id),
+            None => record.call_id.as_ref() == Some(&result.tool_call_id),
+        };
+        let of_reply = self.steps.iter().filter(|step| step.record.reply_id == reply_id);
+        Ok(of_reply.filter(|step| is_its_own(&step.record)).collect())
+    }
+}
+
+impl FileMove {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.reversed.is_empty() && self.applied.is_empty()
+    }
+
+    /// Fails, as [`Self::announce`] would now, without storing anything.
+    pub fn rehearse(&self, force: bool) -> Result<Restore, Error> {
+        let restore = self.ledger.plan(self.changes.clone())?;
+        if restore.clashes.is_empty() || force {
+            return Ok(restore);
+        }
+        let files = names(&restore.clashes);
+        let problem = format!(
+            "nothing was changed, as someone else's changes clash with that in {}. \
+             --force goes ahead, and saves what it replaces",
+            list(&files)
+        );
+        let mut error = Error::new(ErrorKind::Clash, problem);
+        if let Some(data) = &mut error.data {
+            data["files"] = files.into();
+        }
+        Err(error)
+    }
+
+    /// Merges with the files as they are, and stores the way back.
+    pub fn announce(
+        self,
+        session_id: String,
+        kind: RestoreKind,
+        force: bool,
+    ) -> Result<Announced, Error> {
+        let mut restore = self.rehearse(force)?;
+        let Self { ledger, reversed, applied, .. } = self;
+        let caller = Caller { owner: session_id, ..Caller::default() };
+        let (step, recording) = ledger.announce(&mut restore, &caller)?;
+        let record =
+            RestoreRecord { step, kind, reversed, applied, paths: named(&restore.changes) };
+        Ok(Announced { ledger, restore, recording, record })
+    }
+}
+
+impl Announced {
+    /// Comes only once the record is in the session's file.
+    pub fn apply(self) -> Outcome {
+        let Applied { written, deleted, failed } = self.ledger.apply(&self.restore);
+        if let Err(error) = self.recording.dismiss() {
+            tracing::warn!("{error}");
+        }
+        let Restore { mut clashes, skipped, .. } = self.restore;
+        clashes.retain(|path| written.contains(path) || deleted.contains(path));
+        let with_reason = |(path, why): &(PathBuf, String)| format!("{}: {why}", path.display());
+        Outcome {
+            record: self.record,
+            written: names(&written),
+            deleted: names(&deleted),
+            skipped: skipped.iter().chain(&failed).map(with_reason).collect(),
+            forced: names(&clashes),
+            has_failures: !failed.is_empty(),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn into_restored(self, checkpoint: Checkpoint, saved_as: String) -> Restored {
+        let Self { written, deleted, skipped, forced, .. } = self;
+        Restored { checkpoint, saved_as, written, deleted, skipped, forced }
+    }
+}
+
+/// A revert is a step of the branch, and the model is told of it.
+pub fn revert_entries(reverted: &Entry, outcome: &Outcome) -> Vec<EntryBody> {
+    let restore = &outcome.record;
+    let step = StepRecord {
+        step: restore.step.clone(),
+        reverts: Some(reverted.id.clone()),
+        paths: restore.paths.clone(),
+        ..StepRecord::default()
+    };
+    let mut entries = vec![step.entry()];
+    let files = [&outcome.written[..], &outcome.deleted].concat();
+    if !files.is_empty() {
+        let what = match reverted.message() {
+            Some(Message::ToolResult(result)) => {
+                format!("your `{}` call {}", result.tool_name, result.tool_call_id)
+            }
+            _ => "an earlier step".into(),
+        };
+        let text = format!(
+            "The user has taken back what {what} changed in {}. Later changes stay. \
+             Read those files again before you rely on them.",
+            list(&files)
+        );
+        entries.push(crate::message("agentd.revert", text));
+    }
+    entries
+}
+
+fn backwards(changes: Vec<Change>) -> Vec<Change> {
+    changes.into_iter().rev().map(Change::reversed).collect()
+}
+
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.to_string_lossy().into()).collect()
+}
+
+pub(super) fn list(names: &[String]) -> String {
+    let shown = names[..names.len().min(MAX_NAMED)].join(", ");
+    match names.len().saturating_sub(MAX_NAMED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

@@ -1,0 +1,75 @@
+//! A call's recording as async code uses it.
+
+use std::{sync::Arc, time::Duration};
+
+use agentd_protocol::{EntryBody, Error, json::encode};
+use agentd_workspace::{Caller, Claim, Exact, Ledger, Recorded, Recording, Target};
+use tokio::time::{Instant, interval_at};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::records::{Record, StepRecord, named};
+use crate::blocking;
+
+/// After a crash, what a command changed since the last pulse cannot be shown to be its own.
+const PULSE: Duration = Duration::from_millis(100);
+
+/// A call that is about to run.
+#[derive(Default)]
+pub struct Intent {
+    pub session_id: String,
+    pub run_id: String,
+    /// What its entry is to say of it. `None` for the user's own command, which gets no entry.
+    pub record: Option<StepRecord>,
+    pub targets: Vec<Target>,
+    pub claim: Claim,
+    /// The command, or else whatever names the files that it is likely to change.
+    pub text: String,
+}
+
+pub struct Running {
+    recording: Recording,
+    record: Option<StepRecord>,
+    _pulse: AbortOnDropHandle<()>,
+}
+
+impl Running {
+    pub async fn start(ledger: Arc<Ledger>, intent: Intent) -> Result<Self, Error> {
+        let Intent { session_id, run_id, mut record, targets, claim, text } = intent;
+        if !ledger.is_kept() {
+            record = None;
+        }
+        let caller = Caller { owner: session_id, run: run_id, note: record.as_ref().map(encode) };
+        let recording = blocking(move || Ok(ledger.record(&caller, targets, claim, text)?)).await?;
+        let pulse = recording.pulse();
+        let pulsing = tokio::spawn(async move {
+            let mut ticks = interval_at(Instant::now() + PULSE, PULSE);
+            loop {
+                ticks.tick().await;
+                pulse.beat();
+            }
+        });
+        Ok(Self { recording, record, _pulse: AbortOnDropHandle::new(pulsing) })
+    }
+
+    /// Also returns the step's entry, if it has changed anything.
+    pub async fn finish(
+        self,
+        exact: Option<Exact>,
+    ) -> Result<(Recorded, Option<EntryBody>), Error> {
+        let Self { recording, record, _pulse } = self;
+        let recorded = blocking(move || Ok(recording.finish(exact)?)).await?;
+        let step = &recorded.step;
+        let entry = match record {
+            Some(record) if !step.changes.is_empty() => Some(
+                StepRecord { step: step.id.clone(), paths: named(&step.changes), ..record }.entry(),
+            ),
+            _ => None,
+        };
+        Ok((recorded, entry))
+    }
+
+    /// For a call that is known to have changed nothing.
+    pub async fn dismiss(self) -> Result<(), Error> {
+        blocking(move || Ok(self.recording.dismiss()?)).await
+    }
+}

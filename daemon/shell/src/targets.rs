@@ -1,0 +1,128 @@
+//! The files that a command names as the ones it changes, so that they can be saved first.
+
+use std::path::PathBuf;
+
+use crate::{
+    How, Nature, Step, Touch, Word,
+    arguments::{Arguments, listed},
+    walk::Walk,
+};
+
+/// They leave a file's content as it is.
+const KEEPERS: &str = "touch mkdir mkfifo chmod chown chgrp rmdir";
+const REMOVERS: &str = "rm rimraf unlink shred";
+/// With these, `cp` and `mv` still write just where their operands say.
+const PLAIN_OPTIONS: &str = "-f -i -n -p -v --force --verbose";
+
+pub struct Target {
+    /// Absolute, with any `..` and links still in it.
+    pub path: PathBuf,
+    pub is_glob: bool,
+    /// Whether what a link of this name leads to may be written too.
+    pub follows_links: bool,
+    /// Whether all that lies below it is meant too.
+    pub is_deep: bool,
+    /// False if its content survives, as when it is appended to or moved away.
+    pub is_destroyed: bool,
+    /// Whether a `.git` that the glob matches is passed over.
+    pub spares_git: bool,
+}
+
+impl Walk<'_> {
+    /// Fills in a step's targets from its touches, and says whether they are all that it changes.
+    pub(crate) fn targets(&self, program: &str, rest: &[Word], step: &mut Step) {
+        let arguments = Arguments::parse(program, rest);
+        let operands = arguments.operands();
+        let mut targets: Vec<_> = step.touches.iter().filter_map(Target::of).collect();
+        let is_among = |target: &Target, words: &[Word]| {
+            words
+                .iter()
+                .filter_map(|word| self.paths(word))
+                .flatten()
+                .any(|path| path == target.path)
+        };
+        let (sources, destination) = operands.split_at(operands.len().saturating_sub(1));
+        for target in &mut targets {
+            match program {
+                _ if listed(REMOVERS, program) => target.is_deep = true,
+                _ if listed(KEEPERS, program) => target.is_destroyed = false,
+                "tee" => target.is_destroyed = !arguments.has("-a --append"),
+                "ln" => target.is_destroyed = is_among(target, destination),
+                "rsync" => target.is_deep = !step.risks.is_empty(),
+                "cp" | "mv" => {
+                    // A folder that only receives them keeps what it has.
+                    target.is_deep = !(is_among(target, destination) && target.path.is_dir());
+                    target.is_destroyed = !is_among(target, sources);
+                }
+                _ => {}
+            }
+        }
+        let sweep = |pattern: String| {
+            let word = Word { text: pattern, is_glob: true };
+            let touches = self.touches(&word, How::Replaces);
+            let swept = |target| Target { is_deep: true, spares_git: true, ..target };
+            touches.iter().filter_map(Target::of).map(swept).collect::<Vec<_>>()
+        };
+        if program == "find" && rest.iter().any(|word| word.text == "-delete") {
+            let names = arguments.values("-name");
+            let name = names.first().map_or("*", |name| &name.text);
+            let starts: Vec<_> =
+                targets.iter().map(|start| start.path.display().to_string()).collect();
+            targets.extend(starts.iter().flat_map(|start| sweep(format!("{start}/**/{name}"))));
+        }
+        if program == "git" {
+            let git = crate::git::arguments(rest);
+            if let [subcommand, folders @ ..] = git.operands()
+                && subcommand.text == "clean"
+                && git.has("-x -X")
+                && !git.has("-n --dry-run")
+            {
+                let patterns: Vec<_> = match folders {
+                    [] => vec!["*".into(), ".*".into()],
+                    _ => folders.iter().map(|folder| folder.text.clone()).collect(),
+                };
+                targets.extend(patterns.into_iter().flat_map(sweep));
+            }
+        }
+
+        let has_glob = targets.iter().any(|target| target.is_glob);
+        let is_plain = match program {
+            "rm" | "rmdir" | "unlink" => true,
+            "touch" | "mkdir" => !has_glob,
+            "cp" | "mv" => {
+                !has_glob
+                    && !rest.iter().any(|word| word.is_glob || word.is_open())
+                    && arguments.options().iter().all(|(name, _)| listed(PLAIN_OPTIONS, name))
+            }
+            // `-i.bak` makes a file that no word names.
+            "sed" if rest.iter().any(|word| word.text.starts_with("-i") && word.text.len() > 2) => {
+                false
+            }
+            _ => matches!(step.nature, Nature::Reads | Nature::Transparent) && !has_glob,
+        };
+        let is_usual = step.words.first().is_some_and(|name| name.text == program);
+        step.changes_only_targets = is_plain && is_usual && !step.is_disguised && is_known(step);
+        step.targets = targets;
+    }
+}
+
+impl Target {
+    pub(crate) fn of(Touch { path, is_glob, how }: &Touch) -> Option<Self> {
+        if !matches!(how, How::Writes | How::Replaces) {
+            return None;
+        }
+        Some(Self {
+            path: path.clone()?,
+            is_glob: *is_glob,
+            follows_links: *how == How::Writes,
+            is_deep: false,
+            is_destroyed: true,
+            spares_git: false,
+        })
+    }
+}
+
+/// Whether it can be told what the step runs and where it writes.
+pub(crate) fn is_known(step: &Step) -> bool {
+    step.doubt.is_none() && step.touches.iter().all(|touch| touch.path.is_some())
+}

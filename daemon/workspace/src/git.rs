@@ -1,0 +1,90 @@
+//! Runs git only to read: a repository's index and objects. No program that a repository's
+//! configuration names is run, and nothing is fetched.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, BufRead, BufReader, Read, Write},
+    path::PathBuf,
+    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    thread,
+};
+
+#[derive(Clone)]
+pub(crate) struct Git {
+    pub directory: PathBuf,
+    pub work_tree: Option<PathBuf>,
+    /// The variables by which git and its configuration are found.
+    pub env: BTreeMap<String, String>,
+}
+
+/// Reads objects one after another, from one process.
+pub(crate) struct Objects {
+    git: Child,
+    questions: Option<ChildStdin>,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Git {
+    pub fn run(&self, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+        let mut git = self.spawn(arguments)?;
+        let mut stdin = git.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let output = thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all(input));
+            git.wait_with_output()
+        })?;
+        if !output.status.success() {
+            return Err(io::Error::other(format!("git {} failed", arguments[0])));
+        }
+        Ok(output.stdout)
+    }
+
+    pub fn objects(&self) -> io::Result<Objects> {
+        let mut git = self.spawn(&["cat-file", "--batch"])?;
+        let answers = BufReader::new(git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        Ok(Objects { questions: git.stdin.take(), git, answers })
+    }
+
+    fn spawn(&self, arguments: &[&str]) -> io::Result<Child> {
+        let mut command = Command::new("git");
+        command.env_clear().envs(&self.env).env("GIT_DIR", &self.directory);
+        command.envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("GIT_ALLOW_PROTOCOL", ""),
+            ("GIT_FLUSH", "0"),
+        ]);
+        match &self.work_tree {
+            Some(root) => command.env("GIT_WORK_TREE", root).current_dir(root),
+            None => command.current_dir("/"),
+        };
+        command.args(["-c", "core.fsmonitor=false"]).args(arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .spawn()
+            .map_err(|error| io::Error::other(format!("cannot run git ({error}); install it")))
+    }
+}
+
+impl Objects {
+    /// `None` if the repository lacks it.
+    pub fn read(&mut self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        let questions = self.questions.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        questions.write_all(format!("{name}\n").as_bytes())?;
+        let mut header = String::new();
+        self.answers.read_line(&mut header)?;
+        let length = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok());
+        let Some(length) = length else { return Ok(None) };
+        let mut content = vec![0; length + 1];
+        self.answers.read_exact(&mut content)?;
+        content.pop();
+        Ok(Some(content))
+    }
+}
+
+impl Drop for Objects {
+    fn drop(&mut self) {
+        self.questions = None;
+        let _ = self.git.wait();
+    }
+}

@@ -1,0 +1,260 @@
+//! One working tree's ledger, as all of a daemon's sessions in it share it.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use crate::{
+    Content, Error, Hash, Project, Result, Settings, Step, Version, disk,
+    git::Git,
+    store::Store,
+    tree::{Baseline, Differences, Tree},
+};
+
+/// Names the format of everything below it.
+const VERSION: &str = "v1";
+/// How many ledgers that no session uses keep their watches and their memory.
+const MAX_IDLE: usize = 8;
+/// How long a project that was too large is not looked at again.
+const REFUSAL_LASTS: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Options {
+    /// The daemon's home, which has the stores.
+    pub home: PathBuf,
+    pub project: Project,
+    pub settings: Settings,
+    /// With false, changes are noticed and nothing outlasts the process.
+    pub is_kept: bool,
+    /// The variables by which git and its configuration are found, `HOME` among them.
+    pub env: BTreeMap<String, String>,
+    /// The daemon's own folders, should they lie in the project.
+    pub ours: Vec<PathBuf>,
+    /// Whether a file of this name is the daemon's own, wherever it lies.
+    pub is_our_name: fn(&[u8]) -> bool,
+}
+
+/// The ledgers of a daemon, the last used last.
+#[derive(Default)]
+pub struct Ledgers(Mutex<Vec<Arc<Ledger>>>);
+
+pub struct Ledger {
+    pub(crate) options: Options,
+    /// Opened on first use.
+    books: Mutex<Option<Books>>,
+    /// The ids of the calls that were dropped before their end.
+    pub(crate) abandoned: Mutex<Vec<String>>,
+}
+
+/// What changes under the ledger's lock.
+pub(crate) struct Books {
+    pub store: Store,
+    pub watch: Watch,
+}
+
+/// The project's tree, and the calls that wait to hear what differs in it.
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub tree: Option<Tree>,
+    /// By the call's number. Whoever is missing here at its end has lost sight of the project.
+    pub observers: HashMap<i64, Differences>,
+    refusal: Option<(Instant, String)>,
+}
+
+impl Ledgers {
+    pub fn get(&self, options: Options) -> Arc<Ledger> {
+        let mut all = self.0.lock();
+        let ledger = match all.iter().position(|ledger| ledger.options.is_like(&options)) {
+            Some(at) => all.remove(at),
+            None => {
+                Arc::new(Ledger { options, books: Mutex::new(None), abandoned: Mutex::default() })
+            }
+        };
+        let is_idle = |ledger: &Arc<Ledger>| Arc::strong_count(ledger) == 1;
+        if all.iter().filter(|ledger| is_idle(ledger)).count() >= MAX_IDLE
+            && let Some(oldest) = all.iter().position(is_idle)
+        {
+            all.remove(oldest);
+        }
+        all.push(ledger.clone());
+        ledger
+    }
+}
+
+impl Ledger {
+    pub fn project(&self) -> &Project {
+        &self.options.project
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.options.settings
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.options.is_kept
+    }
+
+    pub fn step(&self, id: &str) -> Result<Step> {
+        self.read(|store| store.step(id))
+    }
+
+    /// The ids and notes of an owner's steps, among them those that a crash cut short.
+    pub fn notes(&self, owner: &str) -> Result<Vec<(String, String)>> {
+        if !Store::exists(&self.options.store_folder()) {
+            return Ok(Vec::new());
+        }
+        self.write(|books| {
+            self.close_lost_calls(books)?;
+            books.store.notes(owner)
+        })
+    }
+
+    pub fn content(&self, hash: Hash) -> Result<Vec<u8>> {
+        self.read(|store| store.get(hash))
+    }
+
+    pub fn save(&self, bytes: &[u8]) -> Result<Hash> {
+        self.write(|books| Ok(books.store.put(bytes)?.0))
+    }
+
+    /// Saves what is at a path now, so that it can be compared later. `None` if nothing is.
+    pub fn look_at(&self, path: &Path) -> Result<Option<Content>> {
+        let limit = Some(self.options.settings.max_file_bytes);
+        let file = self.write(|books| books.store.capture(path, limit))?;
+        Ok(file.map(|file| file.content))
+    }
+
+    /// What is at a path of the ledger's now.
+    pub fn present(&self, path: &Path) -> Result<Version> {
+        self.write(|books| self.present_in(&books.store, path))
+    }
+
+    /// Makes all that is recorded survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        self.read(Store::sync)
+    }
+
+    pub(crate) fn present_in(&self, store: &Store, path: &Path) -> Result<Version> {
+        let path = self.options.project.root.join(path);
+        if !disk::is_direct(&path) {
+            return Ok(None);
+        }
+        store.capture(&path, self.options.content_limit())
+    }
+
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        self.with_books(|books| work(&books.store))
+    }
+
+    /// In one transaction, during which no call of any daemon starts or ends.
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&mut Books) -> Result<T>) -> Result<T> {
+        self.with_books(|books| {
+            books.store.db.execute_batch("BEGIN IMMEDIATE")?;
+            let done = work(books).and_then(|done| {
+                books.store.db.execute_batch("COMMIT")?;
+                Ok(done)
+            });
+            if done.is_err() {
+                let _ = books.store.db.execute_batch("ROLLBACK");
+                // The tree may name content that has just been rolled back.
+                books.watch = Watch::default();
+            }
+            done
+        })
+    }
+
+    pub(crate) fn with_books<T>(&self, work: impl FnOnce(&mut Books) -> Result<T>) -> Result<T> {
+        let mut books = self.books.lock();
+        let books = match books.take() {
+            Some(open) if !open.store.is_lost() => books.insert(open),
+            _ => {
+                let store = match self.options.is_kept {
+                    true => Store::open(&self.options.store_folder())?,
+                    false => Store::temporary()?,
+                };
+                books.insert(Books { store, watch: Watch::default() })
+            }
+        };
+        work(books)
+    }
+}
+
+impl Watch {
+    /// Tells every observer what differs. Returns why the project cannot be followed, if so.
+    pub fn look(&mut self, store: &Store, options: &Options) -> Result<Option<String>> {
+        if let Some((when, why)) = &self.refusal
+            && when.elapsed() < REFUSAL_LASTS
+        {
+            return Ok(Some(why.clone()));
+        }
+        if options
+            .env
+            .get("HOME")
+            .is_some_and(|home| Path::new(home).starts_with(&options.project.root))
+        {
+            let why = "a whole home folder is not followed, as every other program writes there \
+                       too; work in a project's folder";
+            return Ok(Some(why.into()));
+        }
+        let mut tree = self.tree.take().unwrap_or_else(|| {
+            // A stored baseline only saves work.
+            let stored = Baseline::latest(store, options.root_key()).ok().flatten();
+            Tree::new(stored.unwrap_or_default(), true)
+        });
+        match tree.look(store, options) {
+            Ok(differences) => {
+                for observer in self.observers.values_mut() {
+                    observer.extend(&differences);
+                }
+                self.tree = Some(tree);
+                Ok(None)
+            }
+            Err(Error::Limit(why)) => {
+                self.observers.clear();
+                self.refusal = Some((Instant::now(), why.clone()));
+                Ok(Some(why))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn stores(&self) -> PathBuf {
+        self.home.join("ledger").join(VERSION)
+    }
+
+    pub(crate) fn store_folder(&self) -> PathBuf {
+        self.stores().join(self.project.store_name())
+    }
+
+    pub(crate) fn root_key(&self) -> &[u8] {
+        self.project.root.as_os_str().as_bytes()
+    }
+
+    /// The size of the largest file that is saved, if any is.
+    pub(crate) fn content_limit(&self) -> Option<u64> {
+        self.is_kept.then_some(self.settings.max_file_bytes)
+    }
+
+    pub(crate) fn git(&self, project: &Project) -> Option<Git> {
+        let directory = project.git_folder.clone()?;
+        Some(Git { directory, work_tree: Some(project.root.clone()), env: self.env.clone() })
+    }
+
+    /// Whether one ledger serves both. Clients' `PATH`s differ in ways that do not matter here.
+    fn is_like(&self, other: &Self) -> bool {
+        self.project.root == other.project.root
+            && self.project.store_name() == other.project.store_name()
+            && self.settings == other.settings
+            && self.ours == other.ours
+            && self.is_kept == other.is_kept
+            && self.env.get("HOME") == other.env.get("HOME")
+    }
+}

@@ -1,0 +1,70 @@
+//! Which folder a ledger covers, and which store it uses.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use agentd_protocol::{socket::digest, text::read_text};
+
+use crate::tree::Rules;
+
+const MAX_POINTER_BYTES: u64 = 4096;
+
+#[derive(Clone, PartialEq)]
+pub struct Project {
+    pub root: PathBuf,
+    /// Has the index of this working tree.
+    pub(crate) git_folder: Option<PathBuf>,
+    /// Has what all working trees of the repository share.
+    pub(crate) common_folder: Option<PathBuf>,
+}
+
+impl Project {
+    /// `top` is the repository that `cwd` is in, or else `cwd`. A repository that ignores `cwd`, as
+    /// one for dotfiles does, is not its project.
+    pub fn of(cwd: &Path, top: &Path) -> Self {
+        let whole = Self::at(top);
+        let is_ignored = cwd != top && Rules::within(&whole, cwd, &mut HashMap::new()).is_none();
+        if is_ignored { Self::at(cwd) } else { whole }
+    }
+
+    pub(crate) fn at(root: &Path) -> Self {
+        let link = root.join(".git");
+        let pointed_to = |from: &Path, file: &Path, prefix: &str| {
+            let (text, _) = read_text(file, MAX_POINTER_BYTES).ok()?;
+            from.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
+        };
+        let git_folder =
+            if link.is_dir() { Some(link) } else { pointed_to(root, &link, "gitdir:") };
+        let common_folder = git_folder
+            .as_ref()
+            .map(|own| pointed_to(own, &own.join("commondir"), "").unwrap_or(own.clone()));
+        Self { root: root.into(), git_folder, common_folder }
+    }
+
+    /// The same for all working trees of a repository, and before and after `git init`.
+    pub(crate) fn store_name(&self) -> String {
+        let main = match &self.common_folder {
+            Some(common) if common.ends_with(".git") => common.parent().unwrap_or(common),
+            Some(common) => common,
+            None => &self.root,
+        };
+        format!("{:016x}", digest(main))
+    }
+
+    /// Those of these files that are in the project, and that no rule ignores.
+    pub fn unignored(&self, files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+        let mut known = HashMap::new();
+        let is_unignored = |file: &PathBuf| {
+            let rules = file.parent().and_then(|folder| Rules::within(self, folder, &mut known));
+            rules.is_some_and(|rules| !rules.ignore(file, false))
+        };
+        files.filter(is_unignored).collect()
+    }
+
+    /// A real path as the ledger names it.
+    pub fn name_of(&self, real: &Path) -> PathBuf {
+        real.strip_prefix(&self.root).unwrap_or(real).into()
+    }
+}

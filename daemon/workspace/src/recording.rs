@@ -1,0 +1,285 @@
+//! One call from its start to its end: saving what it may destroy, and finding what it changed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+    sync::Arc,
+    time::SystemTime,
+};
+
+use crate::{
+    Caller, Change, Claim, Content, File, Ledger, Result, Step, Target, Version,
+    attribution::{CLOCK_SLACK, Claimant, Evidence},
+    calls::{Call, Opening, State},
+    disk,
+    ledger::Books,
+    store::Store,
+    tree::{Baseline, Differences, Tree},
+};
+
+/// How long after its daemon's last pulse a command may still have written its own targets.
+const LAST_WRITES_MICROS: i64 = 1_000_000;
+
+/// A call that is running.
+pub struct Recording {
+    ledger: Arc<Ledger>,
+    /// `None` once it has ended.
+    call: Option<Call>,
+    pulse: Pulse,
+    /// Why changes beyond the call's targets cannot be seen.
+    blindness: Option<String>,
+}
+
+/// Says that a call still runs. After a crash, only its changes up to the last beat are proven.
+#[derive(Clone)]
+pub struct Pulse(Option<Arc<fs::File>>);
+
+/// What a file tool knows of its change to its one target.
+pub struct Exact {
+    pub before: Option<Vec<u8>>,
+    pub after: Vec<u8>,
+}
+
+pub struct Recorded {
+    /// It may have no changes, and is then not in the ledger.
+    pub step: Step,
+    /// Why changes beyond the call's targets were not seen.
+    pub blindness: Option<String>,
+}
+
+impl Ledger {
+    /// Saves the targets, and with a claim the state of the whole project. `text` is the command.
+    pub fn record(
+        self: &Arc<Self>,
+        caller: &Caller,
+        targets: Vec<Target>,
+        claim: Claim,
+        text: String,
+    ) -> Result<Recording> {
+        let mut opening = Opening { claim, text, ..Opening::default() };
+        let mut paths = BTreeSet::new();
+        let mut removes_repository = false;
+        for target in targets {
+            let git_folder = self.options.project.git_folder.as_ref();
+            removes_repository |=
+                git_folder.is_some_and(|git| target.is_deep && target.covers(git));
+            match target.paths() {
+                Some(below) => {
+                    paths.extend(below);
+                    let missing = target.path.ancestors().skip(1).take_while(|up| !up.exists());
+                    paths.extend(missing.map(PathBuf::from));
+                    opening.targets.push(target);
+                }
+                // The project's tree has as much of it as is not ignored.
+                None if opening.claim == Claim::None => opening.claim = Claim::All,
+                None => {}
+            }
+        }
+        let options = &self.options;
+        paths.retain(|path| !path.starts_with(options.stores()));
+        let (call, blindness) = self.write(|books| {
+            self.close_lost_calls(books)?;
+            let Books { store, watch, .. } = books;
+            let mut blindness = None;
+            if opening.claim != Claim::None {
+                blindness = watch.look(store, options)?;
+                if let Some(tree) = &mut watch.tree {
+                    if removes_repository {
+                        tree.stop_borrowing(store, options)?;
+                    }
+                    if options.is_kept {
+                        opening.baseline = Some(tree.baseline.save(store, options.root_key())?);
+                    }
+                }
+            }
+            for path in paths {
+                let before = self.present_in(store, &path)?;
+                opening.saved.push(Change::new(options.project.name_of(&path), before, None));
+            }
+            let is_observer = opening.claim != Claim::None && blindness.is_none();
+            let call = self.begin(store, caller, opening)?;
+            if is_observer {
+                watch.observers.insert(call.number, Differences::default());
+            }
+            Ok((call, blindness))
+        })?;
+        let mut recording = Recording::new(self, call);
+        recording.blindness = blindness;
+        self.read(|store| {
+            if let Some(place) = &store.place {
+                recording.pulse = Pulse(Some(place.pulse.clone()));
+            }
+            if store.has_unsynced_files.get() { store.sync() } else { Ok(()) }
+        })?;
+        Ok(recording)
+    }
+
+    pub(crate) fn begin(&self, store: &Store, caller: &Caller, opening: Opening) -> Result<Call> {
+        let (number, id, started) = store.begin_call(self.options.root_key(), caller, &opening)?;
+        let holder = store.holder().into();
+        let owner = caller.owner.clone();
+        Ok(Call { number, id, holder, owner, started, state: State::Open(opening) })
+    }
+
+    /// Ends the calls that nobody will end: those of daemons that have died, and our own dropped ones.
+    pub(crate) fn close_lost_calls(&self, books: &mut Books) -> Result<()> {
+        let Books { store, watch } = books;
+        let abandoned = self.abandoned.lock().clone();
+        for call in store.calls(self.options.root_key(), i64::MAX)? {
+            let last_pulse = match store.death_of(&call.holder) {
+                Some(last_pulse) => last_pulse.max(call.started),
+                None if abandoned.contains(&call.id) => call.started,
+                None => continue,
+            };
+            watch.observers.remove(&call.number);
+            let State::Open(opening) = &call.state else { continue };
+            if opening.is_planned {
+                store.end_call(call.number)?;
+                continue;
+            }
+            let differences = opening.baseline.and_then(|saved| {
+                let mut tree = Tree::new(Baseline::load(store, saved).ok()?, false);
+                tree.look(store, &self.options).ok()
+            });
+            let mut changes = self.own_changes(store, &call, differences.unwrap_or_default())?;
+            // Anyone may have written since.
+            for change in &mut changes {
+                let path = self.options.project.root.join(&change.path);
+                let is_named = opening.evidence(&path) >= Evidence::Mentions;
+                let leeway = if is_named { LAST_WRITES_MICROS } else { -CLOCK_SLACK };
+                change.is_unproven |= disk::changed_at(&path) > last_pulse + leeway;
+            }
+            end(store, &call, &changes)?;
+        }
+        Ok(())
+    }
+
+    fn own_changes(
+        &self,
+        store: &Store,
+        call: &Call,
+        in_project: Differences,
+    ) -> Result<Vec<Change>> {
+        let State::Open(opening) = &call.state else { return Ok(Vec::new()) };
+        let project = &self.options.project;
+        let mut named: BTreeMap<PathBuf, Version> =
+            opening.saved.iter().map(|saved| (saved.path.clone(), saved.before)).collect();
+        for path in opening.targets.iter().filter_map(Target::paths).flatten() {
+            if !path.starts_with(self.options.stores()) {
+                named.entry(project.name_of(&path)).or_default();
+            }
+        }
+        let mut differences =
+            in_project.into_changes(store, &self.options, |path| named.contains_key(path))?;
+        for (path, before) in named {
+            let after = self.present_in(store, &path)?;
+            differences.push(Change::new(path, before, after));
+        }
+        let mut others = store.calls(self.options.root_key(), call.started)?;
+        others.retain(|other| other.number != call.number);
+        let claimant =
+            Claimant { root: &project.root, number: call.number, owner: &call.owner, opening };
+        Ok(claimant.own(differences, &others, disk::changed_at))
+    }
+
+    /// The tool's own account holds for the content. The disk has the rest, and the folders made.
+    fn exact_changes(&self, store: &Store, call: &Call, exact: Exact) -> Result<Vec<Change>> {
+        let State::Open(opening) = &call.state else { return Ok(Vec::new()) };
+        let with = |bytes: &[u8], file: File| -> Result<File> {
+            if self.options.content_limit() < Some(bytes.len() as u64) {
+                return Ok(file);
+            }
+            Ok(File { content: Content::Saved(store.put(bytes)?.0), ..file })
+        };
+        let mut changes = Vec::new();
+        for saved in &opening.saved {
+            let after = self.present_in(store, &saved.path)?;
+            let mut change = Change { after, order: call.number, ..saved.clone() };
+            if let Some(file) = after.filter(|file| !file.is_folder()) {
+                let was = saved.before.unwrap_or(file);
+                change.before = exact.before.as_ref().map(|bytes| with(bytes, was)).transpose()?;
+                change.after = Some(with(&exact.after, file)?);
+            }
+            if change.before != change.after {
+                changes.push(change);
+            }
+        }
+        Ok(changes)
+    }
+}
+
+impl Recording {
+    pub(crate) fn new(ledger: &Arc<Ledger>, call: Call) -> Self {
+        Self { ledger: ledger.clone(), call: Some(call), pulse: Pulse(None), blindness: None }
+    }
+
+    pub fn pulse(&self) -> Pulse {
+        self.pulse.clone()
+    }
+
+    pub fn finish(mut self, exact: Option<Exact>) -> Result<Recorded> {
+        let ledger = self.ledger.clone();
+        let mut blindness = self.blindness.take();
+        let step = self.end_with(|Books { store, watch, .. }, call| {
+            let mut in_project = Differences::default();
+            if matches!(&call.state, State::Open(opening) if opening.claim != Claim::None)
+                && blindness.is_none()
+            {
+                blindness = watch.look(store, &ledger.options)?;
+                match watch.observers.remove(&call.number) {
+                    Some(differences) => in_project = differences,
+                    None => _ = blindness.get_or_insert("the ledger failed meanwhile".into()),
+                }
+            }
+            match exact {
+                Some(exact) => ledger.exact_changes(store, call, exact),
+                None => ledger.own_changes(store, call, in_project),
+            }
+        })?;
+        Ok(Recorded { step, blindness })
+    }
+
+    /// For a call that is known to have changed nothing, or whose changes are stored already.
+    pub fn dismiss(mut self) -> Result<()> {
+        self.end_with(|_, _| Ok(Vec::new())).map(drop)
+    }
+
+    fn end_with(
+        &mut self,
+        find: impl FnOnce(&mut Books, &Call) -> Result<Vec<Change>>,
+    ) -> Result<Step> {
+        let call = self.call.as_ref().ok_or(crate::Error::Gone)?;
+        let step = self.ledger.write(|books| {
+            let changes = find(books, call)?;
+            books.watch.observers.remove(&call.number);
+            end(&books.store, call, &changes)?;
+            Ok(Step { id: call.id.clone(), changes })
+        })?;
+        self.call = None;
+        Ok(step)
+    }
+}
+
+impl Pulse {
+    pub fn beat(&self) {
+        if let Some(file) = &self.0 {
+            let _ = file.set_modified(SystemTime::now());
+        }
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        if let Some(call) = self.call.take() {
+            self.ledger.abandoned.lock().push(call.id);
+        }
+    }
+}
+
+fn end(store: &Store, call: &Call, changes: &[Change]) -> Result<()> {
+    if !changes.is_empty() {
+        store.set_changes(call.number, changes)?;
+    }
+    store.end_call(call.number)
+}
