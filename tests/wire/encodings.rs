@@ -87,8 +87,9 @@ fn a_write_takes_the_files_line_endings_and_says_so() {
         ("\u{feff}a\n", "\u{feff}x\n", "\u{feff}x\n", "5 bytes to f."),
         ("\0\r\n", "x\n", "x\n", "2 bytes to f."),
     ] {
-        let result = vec![format!("Wrote {said}")];
-        assert_eq!(after(before.as_bytes(), &[write(content)]), (expected.into(), result));
+        let (written, results) = after(before.as_bytes(), &[write(content)]);
+        assert_eq!(written, expected.as_bytes());
+        assert_eq!(results[0].lines().next(), Some(&*format!("Wrote {said}")));
     }
 }
 

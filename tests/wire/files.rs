@@ -90,10 +90,8 @@ fn odd_shapes_of_edits_are_accepted() {
 #[test]
 fn changes_to_one_file_run_in_order_and_results_are_stored_in_call_order() {
     let calls = [
-        (
-            "bash",
-            json!({ "command": "until grep -qs two sub/a.txt; do sleep 0.01; done; echo last" }),
-        ),
+        ("bash", json!({ "command": "until [ -e second ]; do sleep 0.01; done; echo last" })),
+        ("bash", json!({ "command": "touch second" })),
         (
             "write",
             json!({ "path": "sub/a.txt", "content": "one\n".to_owned() + &"x".repeat(2 << 20) }),
@@ -102,13 +100,12 @@ fn changes_to_one_file_run_in_order_and_results_are_stored_in_call_order() {
         ("read", json!({ "path": "sub/a.txt", "limit": 1 })),
     ];
     let ran = run_calls(&calls, |world| world);
-    assert!(ran.results()[3].0.starts_with("two\n"));
+    assert!(ran.results()[4].0.starts_with("two\n"));
     let ids: Vec<_> = messages(&ran.events, "toolResult")
         .iter()
         .map(|result| text(&result["toolCallId"]))
         .collect();
-    assert_eq!(ids, ["c0", "c1", "c2", "c3"]);
-    assert_ne!(of_type(&ran.events, "tool_end")[0]["callId"], "c0");
+    assert_eq!(ids, ["c0", "c1", "c2", "c3", "c4"]);
 }
 
 #[test]

@@ -2,13 +2,7 @@
 
 use std::fs;
 
-use crate::support::{jobs::*, *};
-
-#[track_caller]
-fn sh(world: &World, script: &str) {
-    let output = world.command("sh", &["-ec", script]).output().unwrap();
-    assert!(output.status.success(), "{script}: {output:?}");
-}
+use crate::support::{files::sh, jobs::*, *};
 
 /// On `main`, whose two commits to `b` each conflict with the two of the branch `other`.
 fn forked(script: impl IntoIterator<Item = Reply>, tasks: usize) -> World {

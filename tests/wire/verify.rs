@@ -221,7 +221,7 @@ fn a_run_cannot_get_rid_of_a_detected_check_or_pass_its_own_slip_off_as_a_missin
 fn each_changed_file_gets_its_nearest_check_and_an_ignored_one_none() {
     let script = [
         Reply::write("it's py/a.py", "x"),
-        Reply::bash("touch rs/one/src/target/a"),
+        Reply::bash("echo x > rs/one/src/target/a"),
         Reply::write("web/dist/a", "x"),
         Reply::text("done"),
     ];

@@ -30,14 +30,16 @@ var ERROR_CODES = {
   version: -32008,
   /** The connection is closed, or the daemon is shutting down. */
   closed: -32009,
-  /** The session, or another in its folder, is working. Try again when it is idle. */
+  /** The session is working. Try again when it is idle. */
   busy: -32010,
   /** The work was started and did not succeed. */
   failed: -32011,
   /** The work was aborted. */
   aborted: -32012,
   /** An extension called it off. */
-  cancelled: -32013
+  cancelled: -32013,
+  /** Someone else has changed the same lines or files, which `data.files` names. Nothing was changed. */
+  clash: -32014
 };
 
 // ../typescript/src/error.ts

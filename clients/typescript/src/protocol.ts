@@ -31,7 +31,7 @@ export const ERROR_CODES = {
   version: -32008,
   /** The connection is closed, or the daemon is shutting down. */
   closed: -32009,
-  /** The session, or another in its folder, is working. Try again when it is idle. */
+  /** The session is working. Try again when it is idle. */
   busy: -32010,
   /** The work was started and did not succeed. */
   failed: -32011,
@@ -39,6 +39,8 @@ export const ERROR_CODES = {
   aborted: -32012,
   /** An extension called it off. */
   cancelled: -32013,
+  /** Someone else has changed the same lines or files, which `data.files` names. Nothing was changed. */
+  clash: -32014,
 } as const;
 
 /** The methods that the daemon serves. */
@@ -155,20 +157,40 @@ export interface Methods {
     params: GotoParams;
     result: Moved;
   };
-  /** Takes back the latest move or run of the active branch, files included. */
+  /** Takes back the latest move, run, revert or compaction of the active branch, with the session's own changes to files. */
   "session/undo": {
-    params: SessionParams;
+    params: UndoParams;
     result: Moved;
   };
   /** Takes back the latest undo. */
   "session/redo": {
-    params: SessionParams;
+    params: UndoParams;
     result: Moved;
   };
-  /** Shows how the workspace differs between two points. */
+  /** Takes one tool call's changes out of the files, keeps the later ones, and tells the model. */
+  "session/revert": {
+    params: RevertParams;
+    result: Restored;
+  };
+  /** Shows what the session, or its last run, has changed in files. */
+  "session/changes": {
+    params: ChangesParams;
+    result: Changes;
+  };
+  /** Shows how the files that the session has changed differ between two points. */
   "session/diff": {
     params: DiffParams;
     result: Diff;
+  };
+  /** Lists the session's restores, with the files that each replaced. */
+  "session/replaced": {
+    params: Selector;
+    result: Restores;
+  };
+  /** Brings back what a restore replaced. The conversation stays where it is. */
+  "session/recover": {
+    params: RecoverParams;
+    result: Restored;
   };
   /** Copies the way to a user message into a new session. */
   "session/fork": {
@@ -741,7 +763,7 @@ export interface CreateParams {
   path?: string | null;
   /** A session file to name in the header as the one that this follows. Not with `fork`. */
   parentSession?: string | null;
-  /** Write no file and take no checkpoints. The session ends when it is unloaded. */
+  /** Write no file and keep no ledger. The session ends when it is unloaded. */
   noSession?: boolean;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
   env?: {
@@ -1561,8 +1583,10 @@ export interface GotoParams {
   sessionId: string;
   /** An entry's id or label. */
   entry: string;
-  /** Also put the workspace back as it was there. */
+  /** Also take the session's own changes out of the files, or put them in, to match. */
   files?: boolean;
+  /** Go ahead where that clashes with someone else's changes. What is replaced is saved. */
+  force?: boolean;
   /** Tell the model, in a summary, of the branch that is left. */
   summarize?: boolean;
   /** What that summary should attend to. It implies `summarize`. */
@@ -1581,25 +1605,67 @@ export interface Moved {
 
 export interface Restored {
   checkpoint: Checkpoint;
-  /** The entry that holds the files as they were just before. Going there restores them. */
+  /** The restore's entry, which holds what it replaced. `session/recover` brings that back. */
   savedAs: string;
   written: string[];
   deleted: string[];
   /** Paths that differ and were left alone, each with the reason. */
   skipped: string[];
+  /** Those written or deleted although someone else's changes clashed. */
+  forced?: string[];
 }
 
-/** The state of the workspace that stands for an entry. */
+/** The point of a session that files stand for. */
 export interface Checkpoint {
-  /** The entry that records it. */
   entryId: string;
   timestamp: string;
   moment: Moment;
-  /** False if a tool, a shell command or a prompt lies between it and the entry asked for. */
+  /** False within a run of version 0.1, for which the files from before that run stand. */
   exact: boolean;
 }
 
 export type Moment = "beforeRun" | "afterRun" | "beforeRestore" | "afterRestore";
+
+export interface UndoParams {
+  sessionId: string;
+  /** Go ahead where that clashes with someone else's changes. What is replaced is saved. */
+  force?: boolean;
+}
+
+export interface RevertParams {
+  sessionId: string;
+  /** The id or label of a tool call's result. */
+  entry: string;
+  /** Go ahead where that clashes with someone else's changes, and take unproven changes back too. */
+  force?: boolean;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface ChangesParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  /** Only what the last run changed. */
+  lastRun?: boolean;
+}
+
+export interface Changes {
+  /** The repository that the session works in, or else its folder. */
+  root: string;
+  files: ChangedFile[];
+  /** They changed during a call, but someone else may have done it. The patch leaves them out. */
+  unproven: ChangedFile[];
+  /** In git's format. */
+  patch: string;
+  /** Whether the patch leaves files out for its length. */
+  truncated: boolean;
+}
+
+export interface ChangedFile {
+  path: string;
+  change: ChangeKind;
+}
+
+export type ChangeKind = "added" | "modified" | "deleted";
 
 /** Names a session for a method that only reads. It is not loaded, locked or changed. */
 export interface DiffParams {
@@ -1607,7 +1673,7 @@ export interface DiffParams {
   session: string;
   /** An entry's id or label. */
   from: string;
-  /** Another, or else the workspace as it is now. */
+  /** Another, or else the files as they are now. */
   to?: string | null;
 }
 
@@ -1617,6 +1683,37 @@ export interface Diff {
   /** In git's format. */
   patch: string;
   truncated: boolean;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface Selector {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+}
+
+/** The latest first. */
+export interface Restores {
+  restores: PastRestore[];
+}
+
+/** A restore, and what it did to each file. */
+export interface PastRestore {
+  entryId: string;
+  timestamp: string;
+  kind: RestoreKind;
+  files: ChangedFile[];
+}
+
+export type RestoreKind = "goto" | "undo" | "redo" | "revert" | "recover";
+
+export interface RecoverParams {
+  sessionId: string;
+  /** The id or label of a restore's entry. */
+  entry: string;
+  /** Only these files and folders. With none, all that the restore changed. */
+  paths?: string[];
+  /** Go ahead where that clashes with later changes. What is replaced is saved. */
+  force?: boolean;
 }
 
 /** Names a session for a method that only reads. It is not loaded, locked or changed. */
@@ -1667,12 +1764,6 @@ export interface LogPage {
   leafId?: string | null;
   entries: Entry[];
   hasMore: boolean;
-}
-
-/** Names a session for a method that only reads. It is not loaded, locked or changed. */
-export interface Selector {
-  /** A path, an id, the start of an id, or a name. */
-  session: string;
 }
 
 export interface Messages {

@@ -8,7 +8,7 @@ use std::{
 
 use agentd_agent::{Call, Effect, FileChange, FileUse, Output, Tool};
 use agentd_protocol::{
-    Object, ToolDefinition,
+    Level, Object, ToolDefinition,
     encoding::{self, Form},
     text::clip,
 };
@@ -32,6 +32,9 @@ const MAX_COMPARED_BYTES: u64 = 1 << 20;
 const MAX_DIFFERENCE_BYTES: usize = 8000;
 /// How much it is shown of a file that it has replaced unseen.
 const MAX_EXCERPT_BYTES: usize = 2000;
+
+/// The member of `details` with the size of a file that was replaced before the model had read it.
+const UNSEEN: &str = "replacedUnseenBytes";
 
 /// How a file stands to what the model last saw of it.
 pub enum Sight {
@@ -104,7 +107,14 @@ impl Tool for Write {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        self.0.with_file(call, write).await
+        let (run, path) = (call.run, text(call.arguments, "path"));
+        let output = self.0.with_file(call, write).await;
+        if let Some(size) = output.details.as_ref().and_then(|details| details[UNSEEN].as_u64()) {
+            let warning =
+                format!("the write to {path} replaced {size} bytes that the model had not read");
+            run.root().notice(Level::Warning, warning);
+        }
+        output
     }
 }
 
@@ -142,7 +152,7 @@ fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output
     let mut details = old.whole_text().filter(|_| may_show).map(|old| details(&path, old, &new));
     if !matches!(sight, Sight::Whole) && old.size > 0 {
         said.push_str(&old.describe(&sight, may_show));
-        details.get_or_insert(json!({}))["replacedUnseenBytes"] = old.size.into();
+        details.get_or_insert(json!({}))[UNSEEN] = old.size.into();
     }
     let change = old.bytes.map(|before| FileChange { before: Some(before), after });
     let file_use = Some(FileUse::Written { is_whole: true, change });

@@ -88,6 +88,11 @@ pub(crate) fn bytes_of(path: &Path, file: &Metadata, limit: u64) -> Option<Vec<u
     (bytes.len() as u64 <= limit).then_some(bytes)
 }
 
+/// A pipe, a socket or a device does not, and so is nothing to the ledger.
+pub(crate) fn holds_content(file: &Metadata) -> bool {
+    file.is_file() || file.is_dir() || file.is_symlink()
+}
+
 /// Whether the path leads through folders alone. Behind a link lies some other path's file.
 pub(crate) fn is_direct(path: &Path) -> bool {
     path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder))
@@ -102,7 +107,9 @@ pub(crate) fn changed_at(path: &Path) -> i64 {
 impl Store {
     /// Saves what is at a path now. With no `limit`, no content is saved.
     pub(crate) fn capture(&self, path: &Path, limit: Option<u64>) -> Result<Version> {
-        let Ok(file) = path.symlink_metadata() else { return Ok(None) };
+        let Some(file) = path.symlink_metadata().ok().filter(holds_content) else {
+            return Ok(None);
+        };
         let content = self.capture_content(path, &file, limit)?;
         Ok(Some(File { content, mode: file.mode(), owner: Some((file.uid(), file.gid())) }))
     }

@@ -212,6 +212,8 @@ impl Watch {
                 for observer in self.observers.values_mut() {
                     observer.extend(&differences);
                 }
+                // Only what a stored baseline names is safe from being collected.
+                tree.baseline.save(store, options)?;
                 self.tree = Some(tree);
                 Ok(None)
             }

@@ -88,9 +88,7 @@ impl Ledger {
                     if removes_repository {
                         tree.stop_borrowing(store, options)?;
                     }
-                    if options.is_kept {
-                        opening.baseline = Some(tree.baseline.save(store, options.root_key())?);
-                    }
+                    opening.baseline = tree.baseline.save(store, options)?;
                 }
             }
             for path in paths {

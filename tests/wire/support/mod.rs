@@ -2,6 +2,7 @@
 
 pub mod apis;
 mod extension;
+pub mod files;
 mod frontend;
 pub mod jobs;
 mod mcp;

@@ -71,12 +71,12 @@ impl Chat<'_> {
             ("undo" | "redo", flag @ ("" | "--force")) => {
                 let params = UndoParams { session_id: session.session_id, force: !flag.is_empty() };
                 let moved = match name {
-                    "undo" => self.call_asking::<SessionUndo>(&params).await?,
+                    "/undo" => self.call_asking::<SessionUndo>(&params).await?,
                     _ => self.call_asking::<SessionRedo>(&params).await?,
                 };
                 self.arrive(moved)?;
             }
-            ("undo" | "redo", _) => anyhow::bail!("/{name} takes only --force"),
+            ("undo" | "redo", _) => anyhow::bail!("{name} takes only --force"),
             ("label", label) => self.label(label).await?,
             ("fork", words) => self.fork(words).await?,
             ("clone", name) => {

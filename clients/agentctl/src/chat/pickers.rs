@@ -22,7 +22,7 @@ impl Chat<'_> {
         };
         let ways = [
             "the conversation only",
-            "and take the session's changes to files along",
+            "and put the session's files back as they were",
             "and tell the model what was tried here",
         ];
         let Some(way) = self.pick("move", ways.map(Into::into).into(), "").await? else {

@@ -138,20 +138,44 @@ class AsyncCalls(ABC):
     async def call(
         self,
         method: Literal["session/undo"],
-        params: types.SessionParams,
+        params: types.UndoParams,
     ) -> types.Moved: ...
     @overload
     async def call(
         self,
         method: Literal["session/redo"],
-        params: types.SessionParams,
+        params: types.UndoParams,
     ) -> types.Moved: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/revert"],
+        params: types.RevertParams,
+    ) -> types.Restored: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/changes"],
+        params: types.ChangesParams,
+    ) -> types.Changes: ...
     @overload
     async def call(
         self,
         method: Literal["session/diff"],
         params: types.DiffParams,
     ) -> types.Diff: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/replaced"],
+        params: types.Selector,
+    ) -> types.Restores: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/recover"],
+        params: types.RecoverParams,
+    ) -> types.Restored: ...
     @overload
     async def call(
         self,
@@ -620,11 +644,35 @@ class Calls(ABC):
     @overload
     def call(self, method: Literal["session/goto"], params: types.GotoParams) -> types.Moved: ...
     @overload
-    def call(self, method: Literal["session/undo"], params: types.SessionParams) -> types.Moved: ...
+    def call(self, method: Literal["session/undo"], params: types.UndoParams) -> types.Moved: ...
     @overload
-    def call(self, method: Literal["session/redo"], params: types.SessionParams) -> types.Moved: ...
+    def call(self, method: Literal["session/redo"], params: types.UndoParams) -> types.Moved: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/revert"],
+        params: types.RevertParams,
+    ) -> types.Restored: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/changes"],
+        params: types.ChangesParams,
+    ) -> types.Changes: ...
     @overload
     def call(self, method: Literal["session/diff"], params: types.DiffParams) -> types.Diff: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/replaced"],
+        params: types.Selector,
+    ) -> types.Restores: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/recover"],
+        params: types.RecoverParams,
+    ) -> types.Restored: ...
     @overload
     def call(self, method: Literal["session/fork"], params: types.ForkParams) -> types.Forked: ...
     @overload

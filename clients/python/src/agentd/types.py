@@ -159,7 +159,7 @@ class CreateParams(TypedDict):
     parentSession: NotRequired[str | None]
     """A session file to name in the header as the one that this follows. Not with `fork`."""
     noSession: NotRequired[bool]
-    """Write no file and take no checkpoints. The session ends when it is unloaded."""
+    """Write no file and keep no ledger. The session ends when it is unloaded."""
     env: NotRequired[dict[str, str] | None]
     """The whole environment of the session's tools, in place of the daemon's. Never stored."""
     model: NotRequired[str | None]
@@ -1165,7 +1165,9 @@ class GotoParams(TypedDict):
     entry: str
     """An entry's id or label."""
     files: NotRequired[bool]
-    """Also put the workspace back as it was there."""
+    """Also take the session's own changes out of the files, or put them in, to match."""
+    force: NotRequired[bool]
+    """Go ahead where that clashes with someone else's changes. What is replaced is saved."""
     summarize: NotRequired[bool]
     """Tell the model, in a summary, of the branch that is left."""
     instructions: NotRequired[str | None]
@@ -1176,24 +1178,25 @@ Moment: TypeAlias = Literal["beforeRun", "afterRun", "beforeRestore", "afterRest
 
 
 class Checkpoint(TypedDict):
-    """The state of the workspace that stands for an entry."""
+    """The point of a session that files stand for."""
 
     entryId: str
-    """The entry that records it."""
     timestamp: str
     moment: Moment
     exact: bool
-    """False if a tool, a shell command or a prompt lies between it and the entry asked for."""
+    """False within a run of version 0.1, for which the files from before that run stand."""
 
 
 class Restored(TypedDict):
     checkpoint: Checkpoint
     savedAs: str
-    """The entry that holds the files as they were just before. Going there restores them."""
+    """The restore's entry, which holds what it replaced. `session/recover` brings that back."""
     written: list[str]
     deleted: list[str]
     skipped: list[str]
     """Paths that differ and were left alone, each with the reason."""
+    forced: NotRequired[list[str]]
+    """Those written or deleted although someone else's changes clashed."""
 
 
 class Moved(TypedDict):
@@ -1205,6 +1208,51 @@ class Moved(TypedDict):
     images: NotRequired[list[Image]]
     summary: NotRequired[str | None]
     files: NotRequired[Restored | None]
+
+
+class UndoParams(TypedDict):
+    sessionId: str
+    force: NotRequired[bool]
+    """Go ahead where that clashes with someone else's changes. What is replaced is saved."""
+
+
+class RevertParams(TypedDict):
+    sessionId: str
+    entry: str
+    """The id or label of a tool call's result."""
+    force: NotRequired[bool]
+    """Go ahead where that clashes with someone else's changes, and take unproven changes back
+    too.
+    """
+
+
+class ChangesParams(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    lastRun: NotRequired[bool]
+    """Only what the last run changed."""
+
+
+ChangeKind: TypeAlias = Literal["added", "modified", "deleted"]
+
+
+class ChangedFile(TypedDict):
+    path: str
+    change: ChangeKind
+
+
+class Changes(TypedDict):
+    root: str
+    """The repository that the session works in, or else its folder."""
+    files: list[ChangedFile]
+    unproven: list[ChangedFile]
+    """They changed during a call, but someone else may have done it. The patch leaves them out."""
+    patch: str
+    """In git's format."""
+    truncated: bool
+    """Whether the patch leaves files out for its length."""
 
 
 DiffParams = TypedDict(
@@ -1226,6 +1274,41 @@ Diff = TypedDict(
         "truncated": bool,
     },
 )
+
+
+class Selector(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+
+
+RestoreKind: TypeAlias = Literal["goto", "undo", "redo", "revert", "recover"]
+
+
+class PastRestore(TypedDict):
+    """A restore, and what it did to each file."""
+
+    entryId: str
+    timestamp: str
+    kind: RestoreKind
+    files: list[ChangedFile]
+
+
+class Restores(TypedDict):
+    """The latest first."""
+
+    restores: list[PastRestore]
+
+
+class RecoverParams(TypedDict):
+    sessionId: str
+    entry: str
+    """The id or label of a restore's entry."""
+    paths: NotRequired[list[str]]
+    """Only these files and folders. With none, all that the restore changed."""
+    force: NotRequired[bool]
+    """Go ahead where that clashes with later changes. What is replaced is saved."""
 
 
 class ForkParams(TypedDict):
@@ -1281,13 +1364,6 @@ class LogPage(TypedDict):
     leafId: NotRequired[str | None]
     entries: list[Entry]
     hasMore: bool
-
-
-class Selector(TypedDict):
-    """Names a session for a method that only reads. It is not loaded, locked or changed."""
-
-    session: str
-    """A path, an id, the start of an id, or a name."""
 
 
 class Messages(TypedDict):
@@ -3095,7 +3171,7 @@ class CreateOptions(TypedDict):
     parentSession: NotRequired[str | None]
     """A session file to name in the header as the one that this follows. Not with `fork`."""
     noSession: NotRequired[bool]
-    """Write no file and take no checkpoints. The session ends when it is unloaded."""
+    """Write no file and keep no ledger. The session ends when it is unloaded."""
     env: NotRequired[dict[str, str] | None]
     """The whole environment of the session's tools, in place of the daemon's. Never stored."""
     model: NotRequired[str | None]

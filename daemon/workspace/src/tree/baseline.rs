@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Key;
 use crate::{
-    Content, Hash, Result,
+    Content, Hash, Options, Result,
     store::{Store, now},
 };
 
@@ -40,7 +40,7 @@ pub(crate) enum Source {
 }
 
 /// A baseline in the store: a large part that seldom changes, and the edits since.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Saved {
     bulk: Hash,
     edits: Hash,
@@ -57,6 +57,8 @@ pub(crate) struct Baseline {
     bulk: Option<Hash>,
     edits: BTreeMap<Key, Option<Entry>>,
     saved_edits: Option<Hash>,
+    /// What our row in the store says.
+    saved: Option<Saved>,
 }
 
 impl Baseline {
@@ -83,7 +85,11 @@ impl Baseline {
         saved.map(|saved| Self::load(store, postcard::from_bytes(&saved)?)).transpose()
     }
 
-    pub fn save(&mut self, store: &Store, root: &[u8]) -> Result<Saved> {
+    /// `None` if the ledger is not kept.
+    pub fn save(&mut self, store: &Store, options: &Options) -> Result<Option<Saved>> {
+        if !options.is_kept {
+            return Ok(None);
+        }
         let bulk = match self.bulk {
             Some(bulk) => bulk,
             None => {
@@ -99,11 +105,13 @@ impl Baseline {
             None => *self.saved_edits.insert(store.put_value(&self.edits)?),
         };
         let saved = Saved { bulk, edits, index_stamp: self.index_stamp };
-        store
-            .db
-            .prepare_cached("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?, ?)")?
-            .execute(params![store.holder(), root, now(), postcard::to_stdvec(&saved)?])?;
-        Ok(saved)
+        if self.saved.replace(saved) == Some(saved) {
+            return Ok(Some(saved));
+        }
+        store.db.prepare_cached("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?, ?)")?.execute(
+            params![store.holder(), options.root_key(), now(), postcard::to_stdvec(&saved)?],
+        )?;
+        Ok(Some(saved))
     }
 
     /// Keeps a stored baseline and its files from being collected.

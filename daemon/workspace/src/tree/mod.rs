@@ -78,7 +78,12 @@ impl Tree {
         let git = options.git(&project);
         let mut suspects = self.suspects(&project);
         let index = self.follow_index(git.as_ref(), &mut suspects);
-        let (unlike, gone) = self.survey(&project, options, &suspects)?;
+        let linked = self.linked.len();
+        let (mut unlike, mut gone) = self.survey(&project, options, &suspects)?;
+        // A new hard link raises no event for the file's other names, which may be anywhere.
+        if self.linked.len() > linked && !suspects.contains(&Key::default()) {
+            (unlike, gone) = self.survey(&project, options, &BTreeSet::from([Key::default()]))?;
+        }
 
         let clean = borrowable(git.as_ref().zip(index.as_ref()), &unlike, options);
         let limit = options.content_limit();

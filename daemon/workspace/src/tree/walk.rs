@@ -20,7 +20,10 @@ use super::{
     rules::{EXCLUDE_FILE, IGNORE_FILE, Rules},
     watch::Watcher,
 };
-use crate::{Options, disk::DRAFT_PREFIX};
+use crate::{
+    Options,
+    disk::{DRAFT_PREFIX, holds_content},
+};
 
 const MAX_THREADS: usize = 4;
 
@@ -142,7 +145,7 @@ impl Walk<'_> {
             Err(_) => return listing.found.push((key, None)),
         };
         let name = key.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        let is_never_covered = !(file.is_file() || file.is_dir() || file.is_symlink())
+        let is_never_covered = !holds_content(&file)
             || name.eq_ignore_ascii_case(b".git")
             || name.starts_with(DRAFT_PREFIX.as_bytes())
             || (self.options.is_our_name)(name)
