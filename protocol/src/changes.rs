@@ -31,6 +31,8 @@ pub struct Changes {
     pub patch: String,
     /// Whether the patch leaves files out for its length.
     pub truncated: bool,
+    /// How many steps are left out because the ledger no longer has them.
+    pub missing_steps: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -79,7 +79,8 @@ fn a_change_that_either_of_two_scripts_may_have_made_is_undone_by_neither() {
     let world = World::new([]);
     let lines = format!("echo A > early; sleep 0.05; {}; echo A > late", pause("A"));
     let long = waiting(&world, "A", &script(&lines), &[]);
-    run(&world, "B", [Reply::bash(&(script("echo B | tee either named") + " # named"))]);
+    let command = format!("{} either; echo B > named", script("echo B > either"));
+    run(&world, "B", [Reply::bash(&command)]);
     finish(&world, "A", long);
 
     assert_eq!(changed(&world, "A"), ["early late", "either"]);
@@ -109,11 +110,11 @@ fn what_a_person_saves_during_a_check_stays_theirs() {
     let mut frontend = world.session();
     frontend.prompt("go");
     frontend.next("tool_output");
-    sh(&world, "echo mine > notes");
+    sh(&world, "mkdir other; echo mine | tee notes other/a");
     release(&world, "check");
     assert_eq!(frontend.next("run_end")["verified"], true);
     frontend.call("session/undo", json!({}));
-    assert_eq!(listing(&world), "notes=mine");
+    assert_eq!(listing(&world), "notes=mine other/a=mine");
 }
 
 #[test]
@@ -171,4 +172,55 @@ fn a_command_that_a_crash_cut_short_is_undone_without_what_came_after() {
     sh(&world, "echo mine | tee c notes");
     assert_has(&session(&world, &["undo"]).stderr, &["left alone  c", "left alone  notes"]);
     assert_eq!(listing(&world), "a=uncommitted c=mine notes=mine");
+}
+
+#[test]
+fn a_script_of_the_users_own_is_not_taken_for_the_agents() {
+    let world = World::new([]);
+    run(&world, "B", []);
+    let long = waiting(&world, "A", &script(&pause("A")), &[]);
+    session(&world, &["shell", "B", &script("echo mine > notes")]);
+    finish(&world, "A", long);
+    session(&world, &["undo", "A"]);
+    assert_eq!(listing(&world), "notes=mine");
+}
+
+#[test]
+fn a_session_in_a_repository_within_the_project_keeps_its_work() {
+    let mut world = committed(World::new([]));
+    sh(&world, "git init -q inner");
+    let long = waiting(&world, "A", &script(&format!("{}; echo A > inner/a", pause("A"))), &[]);
+    world.project.push("inner");
+    run(&world, "B", [Reply::write("b", "B")]);
+    world.project.pop();
+    finish(&world, "A", long);
+    session(&world, &["undo", "A"]);
+    assert_eq!(listing(&world), "inner/b=B");
+}
+
+#[test]
+fn a_script_keeps_what_it_wrote_to_a_file_before_another_call_named_that() {
+    let world = World::new([]).file("f", numbered(9));
+    let first = waiting(&world, "A", &script(&format!("sed -i 1iA f; {}", pause("A"))), &[]);
+    let second = waiting(&world, "B", &format!("echo B >> f; {}", pause("B")), &[]);
+    finish(&world, "A", first);
+    finish(&world, "B", second);
+    session(&world, &["undo", "A"]);
+    assert_eq!(world.read("f"), numbered(9) + "B\n");
+    session(&world, &["undo", "B"]);
+    assert_eq!(world.read("f"), numbered(9));
+}
+
+#[test]
+fn the_log_of_a_command_that_goes_on_does_not_stand_in_the_way_of_undo() {
+    let logs = format!("({}; echo more) > log", pause("log"));
+    let server = Reply::calls(&[("background", json!({ "command": logs, "server": true }))]);
+    for start in [server, Reply::bash(&format!("{logs} & until [ -s log ]; do sleep 0.01; done"))] {
+        let world =
+            World::new([start, Reply::write("f", "A"), Reply::text("done"), Reply::text("ok")]);
+        world.ctl(&["run", "--tools", "+background", "go"]);
+        sh(&world, "until [ -s log ]; do sleep 0.01; done; echo more >> log");
+        session(&world, &["undo"]);
+        assert_eq!(listing(&world), "log=waiting\nmore");
+    }
 }

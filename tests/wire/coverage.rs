@@ -64,11 +64,20 @@ fn what_a_call_names_is_covered_though_ignored_or_outside() {
         "mv data moved",
         "cp tracked data/a.csv",
         "cp tracked db data",
+        "cp new/* data/",
+        "mv new/* data",
+        "cp -r new/. data",
+        "cp -rT new data",
+        "cp -t data new/a.csv",
+        "sed -Ei.bak s/t/u/ tracked",
         "truncate -s 0 link",
         "find . -name '*.csv' -delete",
         "git clean -fdxq",
     ] {
-        let world = commands(&[command]).file(".gitignore", "db\ndata\n").file("tracked", "t");
+        let world = commands(&[command])
+            .file(".gitignore", "db\ndata\n")
+            .file("tracked", "t")
+            .file("new/a.csv", "n");
         sh(
             &world,
             "mkdir -p data/deep; echo 1 | tee db data/a.csv data/deep/b.csv ~/outside; ln -s db link",
@@ -189,12 +198,20 @@ fn a_change_through_a_new_hard_link_is_not_put_down_to_a_later_command() {
 fn with_large_file(script: impl IntoIterator<Item = Reply>) -> World {
     let world = World::new(script.into_iter().chain(texts(&["done"])));
     let world = world.settings(json!({ "checkpoints": { "maxFileBytes": 100 } }));
-    world.file("big", "0".repeat(200)).file("small", "s")
+    world.file("big", "0".repeat(200)).file("small", "s").file("new/big", "n")
 }
 
 #[test]
 fn what_cannot_be_saved_is_destroyed_only_after_a_dialog_that_says_so() {
-    let commands = ["rm big", "echo x > big", "cp small big", "mv small big", "sed -i s/0/1/ big"];
+    let commands = [
+        "rm big",
+        "echo x > big",
+        "cp small big",
+        "mv small big",
+        "sed -i s/0/1/ big",
+        "mv big t && rm t",
+        "cp new/* .",
+    ];
     for reply in commands.map(Reply::bash).into_iter().chain([Reply::write("big", "x")]) {
         let world = with_large_file([reply]);
         let _daemon = world.serve();
@@ -273,4 +290,26 @@ fn with_no_ledger_nothing_is_stored_and_undo_moves_the_conversation_alone() {
     assert_has(&world.ctl(&["diff"]).stderr, &["keeps no ledger"]);
     assert_eq!((session(&world, &["undo"]).stdout, listing(&world)), ("go\n".into(), "f=1".into()));
     assert!(!world.home.join("ledger").exists());
+}
+
+#[test]
+fn no_lock_of_gits_comes_back() {
+    let world = committed(commands(&["rm .git/index.lock f"]).file("f", "f"));
+    sh(&world, "touch .git/index.lock");
+    world.ctl(&["run", "--on-ask", "allow", "go"]);
+    session(&world, &["undo"]);
+    assert_eq!((world.has("f"), world.has(".git/index.lock")), (true, false));
+}
+
+#[test]
+fn a_secret_file_is_not_copied_for_being_read_nor_shown_under_another_name() {
+    let read = Reply::calls(&[("read", json!({ "path": ".env" }))]);
+    let world =
+        World::new([read, Reply::text("done"), Reply::bash("mv .env old"), Reply::text("done")]);
+    let world = world.file(".env", "K=hunter2\n");
+    world.ctl(&["run", "--on-ask", "allow", "go"]);
+    assert_eq!(sh(&world, "cat ~/home/ledger/v1/*/ledger.db* | grep -c hunter2 || true"), "0\n");
+    world.ctl(&["run", "-c", "--on-ask", "allow", "go"]);
+    let patch = world.ctl(&["diff"]).stdout;
+    assert!(patch.contains("b/old differ, and may hold secrets") && !patch.contains("hunter2"));
 }

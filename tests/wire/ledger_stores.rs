@@ -71,6 +71,7 @@ fn old_runs_and_unused_stores_are_collected() {
     }
     world.ctl(&["run", "-c", "three"]);
     eventually("the first run is gone", || world.ctl(&["diff"]).stderr.contains("keepDays"));
+    assert_has(&world.ctl(&["diff"]).stdout, &["+++ b/g"]);
     assert!(!unused.iter().any(|stamp| stamp.parent().unwrap().exists()));
     session(&world, &["undo"]);
     session(&world, &["undo"]);

@@ -49,7 +49,8 @@ fn no_line_that_another_wrote_is_ever_lost() {
         for _ in 0..MOVES {
             let who = game.below(2);
             match game.below(10) {
-                0..4 => game.work(who),
+                0..3 => game.work(who),
+                3 => game.work_at_once(who),
                 4..6 => game.work_by_hand(),
                 _ => game.go_back(who),
             }
@@ -116,6 +117,23 @@ impl Game {
             ["user", "toolResult"].iter().any(|role| entry["message"]["role"] == *role)
         };
         self.entries[who].extend(entries.filter(is_stop).map(|entry| text(&entry["id"])));
+    }
+
+    /// The other session works, or goes back, while a script of this one's runs.
+    fn work_at_once(&mut self, who: usize) {
+        let line = self.new_line(&format!("agent{who}"));
+        let name = format!("s{}", self.lines_written);
+        let lines = format!("{}; echo '{line}' > {name}", pause(&name));
+        self.world.model.push([Reply::bash(&script(&lines))]);
+        self.sessions[who].prompt("go");
+        self.sessions[who].next("tool_output");
+        match self.below(3) {
+            0 => self.go_back(1 - who),
+            _ => self.work(1 - who),
+        }
+        self.world.model.push(texts(&["done"]));
+        release(&self.world, &name);
+        self.sessions[who].next("run_end");
     }
 
     fn work_by_hand(&mut self) {

@@ -215,6 +215,7 @@ fn a_clash_changes_nothing_and_force_saves_what_it_replaces() {
     session(&world, &["recover", ".", &saved_as]);
     assert_eq!(disk(&world.project), mine);
     assert_has(&session(&world, &["context"]).stdout, &["a later prompt"]);
+    assert_has(&world.ctl(&["diff"]).stdout, &["+++ b/plain"]);
     let unknown = world.ctl(&["session", "recover", ".", &saved_as, "other"]);
     assert_has(&unknown.stderr, &["did not replace other"]);
 }

@@ -151,6 +151,15 @@ pageTest(
     await button("Go here with files").click();
     await shows(web.transcript, "Kept in memory");
     assert.equal(web.read("cache.txt"), "memory\n");
+
+    await page.getByText("Restored: cache.txt.").waitFor();
+    web.write(web.root, "project/cache.txt", "mine\n");
+    await button("Undo").click();
+    await shows(web.modal, "clash with that in cache.txt");
+    assert.equal(web.read("cache.txt"), "mine\n");
+    await button("Force").click();
+    await shows(web.transcript, "Kept in SQLite");
+    assert.equal(web.read("cache.txt"), "sqlite\n");
   },
 );
 

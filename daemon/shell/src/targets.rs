@@ -26,6 +26,12 @@ pub struct Target {
     pub is_destroyed: bool,
     /// Whether a `.git` that the glob matches is passed over.
     pub spares_git: bool,
+    /// Then `path` is only what is copied or moved, and the target has its name in this folder.
+    pub lands_in: Option<PathBuf>,
+    /// Whether its content goes on under the name of another target of the step.
+    pub is_moved: bool,
+    /// Its command is left running with `&`.
+    pub outlives_line: bool,
 }
 
 impl Walk<'_> {
@@ -41,7 +47,11 @@ impl Walk<'_> {
                 .flatten()
                 .any(|path| path == target.path)
         };
-        let (sources, destination) = operands.split_at(operands.len().saturating_sub(1));
+        let folder_option = arguments.values("-t --target-directory");
+        let (sources, destination) = match &folder_option[..] {
+            [] => operands.split_at(operands.len().saturating_sub(1)),
+            folder => (operands, folder),
+        };
         for target in &mut targets {
             match program {
                 _ if listed(REMOVERS, program) => target.is_deep = true,
@@ -52,9 +62,19 @@ impl Walk<'_> {
                 "cp" | "mv" => {
                     // A folder that only receives them keeps what it has.
                     target.is_deep = !(is_among(target, destination) && target.path.is_dir());
-                    target.is_destroyed = !is_among(target, sources);
+                    target.is_moved = is_among(target, sources);
+                    target.is_destroyed = !target.is_moved;
                 }
                 _ => {}
+            }
+        }
+        if listed("cp mv install rsync", program) {
+            let folders = destination.iter().filter_map(|word| self.paths(word)).flatten();
+            for folder in folders.filter(|folder| folder.is_dir()) {
+                let arrivals = self.arrivals(program, &arguments, sources).into_iter();
+                targets.extend(
+                    arrivals.map(|source| Target { lands_in: Some(folder.clone()), ..source }),
+                );
             }
         }
         let sweep = |pattern: String| {
@@ -95,14 +115,31 @@ impl Walk<'_> {
                     && arguments.options().iter().all(|(name, _)| listed(PLAIN_OPTIONS, name))
             }
             // `-i.bak` makes a file that no word names.
-            "sed" if rest.iter().any(|word| word.text.starts_with("-i") && word.text.len() > 2) => {
-                false
-            }
+            "sed" if rest.iter().any(|word| names_a_backup(&word.text)) => false,
             _ => matches!(step.nature, Nature::Reads | Nature::Transparent) && !has_glob,
         };
         let is_usual = step.words.first().is_some_and(|name| name.text == program);
         step.changes_only_targets = is_plain && is_usual && !step.is_disguised && is_known(step);
         step.targets = targets;
+    }
+
+    /// What arrives in the folder that `sources` are copied or moved to: they, or what is in them.
+    fn arrivals(&self, program: &str, arguments: &Arguments, sources: &[Word]) -> Vec<Target> {
+        let mut words = Vec::new();
+        for source in sources {
+            let is_emptied = source.text.ends_with("/.")
+                || source.text == "."
+                || program == "rsync" && source.text.ends_with('/')
+                || program != "rsync" && arguments.has("-T --no-target-directory");
+            if is_emptied {
+                let inside = |name| Word { text: format!("{}/{name}", source.text), is_glob: true };
+                words.extend(["*", ".*"].map(inside));
+            } else {
+                words.push(source.clone());
+            }
+        }
+        let touches = words.iter().flat_map(|word| self.touches(word, How::Writes));
+        touches.filter_map(|touch| Some(Target { is_deep: true, ..Target::of(&touch)? })).collect()
     }
 }
 
@@ -118,7 +155,21 @@ impl Target {
             is_deep: false,
             is_destroyed: true,
             spares_git: false,
+            lands_in: None,
+            is_moved: false,
+            outlives_line: false,
         })
+    }
+}
+
+/// Whether an option of `sed` is `-i` with a suffix.
+fn names_a_backup(word: &str) -> bool {
+    match word.strip_prefix("--") {
+        Some(long) => long.starts_with('i') && long.contains('='),
+        None => {
+            word.starts_with('-')
+                && word.split_once('i').is_some_and(|(_, suffix)| !suffix.is_empty())
+        }
     }
 }
 

@@ -182,7 +182,14 @@ impl<'a> Walk<'a> {
     pub fn list(&mut self, list: &CompoundList) {
         for CompoundListItem(chain, separator) in &list.0 {
             match separator {
-                SeparatorOperator::Async => self.apart(|walk| walk.chain(chain)),
+                SeparatorOperator::Async => {
+                    let first = self.steps.len();
+                    self.apart(|walk| walk.chain(chain));
+                    for target in self.steps[first..].iter_mut().flat_map(|step| &mut step.targets)
+                    {
+                        target.outlives_line = true;
+                    }
+                }
                 SeparatorOperator::Sequence => self.chain(chain),
             }
         }

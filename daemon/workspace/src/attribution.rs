@@ -23,7 +23,6 @@ pub(crate) struct Claimant<'a> {
 pub(crate) enum Evidence {
     None,
     CouldHave,
-    Mentions,
     Targets,
 }
 
@@ -46,27 +45,48 @@ impl Claimant<'_> {
         }
         let mut own = Vec::new();
         for difference in differences {
-            let path = self.root.join(&difference.path);
             let theirs = recorded.get(&*difference.path).map_or(&[][..], Vec::as_slice);
-            let evidence = self.opening.evidence(&path);
-            let mut is_unproven = evidence == Evidence::None
-                || evidence < Evidence::Mentions
-                    && theirs.iter().any(|(call, change)| self.is_disputed(call, change));
-            let mut is_anothers = false;
-            for call in others {
-                let State::Open(opening) = &call.state else { continue };
-                let rival = opening.evidence(&path);
-                if rival == Evidence::None || changed_at(&path) + CLOCK_SLACK < call.started {
-                    continue;
-                }
-                is_anothers |= rival > evidence;
-                is_unproven |= rival == evidence && call.owner != self.owner;
-            }
-            if !is_anothers {
-                own.extend(self.less(Change { is_unproven, ..difference }, theirs));
+            if let Some(whole) = self.beside_open_calls(difference, theirs, others, &changed_at) {
+                own.extend(self.less(whole, theirs));
             }
         }
         own
+    }
+
+    /// As much of a difference as no call that still runs has a better claim to.
+    fn beside_open_calls(
+        &self,
+        mut difference: Change,
+        theirs: &[(&Call, &Change)],
+        others: &[Call],
+        changed_at: impl Fn(&Path) -> i64,
+    ) -> Option<Change> {
+        let path = self.root.join(&difference.path);
+        let evidence = self.opening.evidence(&path);
+        let is_disputed = theirs.iter().any(|(call, change)| self.is_disputed(call, change));
+        let is_still_written =
+            self.opening.targets.iter().any(|target| target.outlives_call && target.covers(&path));
+        difference.is_unproven = evidence == Evidence::None
+            || evidence == Evidence::CouldHave && is_disputed
+            || is_still_written;
+        // The latest first, so that the difference ends where the earliest of them began.
+        for call in others.iter().rev() {
+            let State::Open(opening) = &call.state else { continue };
+            let rival = opening.evidence(&path);
+            if rival == Evidence::None || changed_at(&path) + CLOCK_SLACK < call.started {
+                continue;
+            }
+            if rival == evidence {
+                difference.is_unproven |= call.owner != self.owner;
+            } else if rival > evidence {
+                let saved = opening.saved.iter().find(|saved| saved.path == difference.path);
+                if call.number < self.number {
+                    return None;
+                }
+                difference.after = saved?.before;
+            }
+        }
+        Some(difference)
     }
 
     /// Whether another owner has recorded the change, and could not prove it.
@@ -101,12 +121,15 @@ impl Opening {
         if self.targets.iter().any(|target| target.covers(path) || is_folder_above(target)) {
             return Evidence::Targets;
         }
-        match self.claim {
-            Claim::None => Evidence::None,
-            Claim::Mentioned | Claim::All if mentions(&self.text, path) => Evidence::Mentions,
-            Claim::Mentioned => Evidence::None,
+        match &self.claim {
             Claim::All => Evidence::CouldHave,
+            Claim::Only(paths) if paths.contains(&*path.to_string_lossy()) => Evidence::CouldHave,
+            Claim::Only(_) | Claim::None => Evidence::None,
         }
+    }
+
+    pub fn names(&self, path: &Path) -> bool {
+        self.evidence(path) == Evidence::Targets || mentions(&self.text, path)
     }
 }
 

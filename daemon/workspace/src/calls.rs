@@ -1,6 +1,8 @@
 //! The store's table of calls, open and ended. Every daemon that works in the project writes to it,
 //! and so each can tell what the others wrote.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -23,12 +25,12 @@ pub struct Caller {
 }
 
 /// Which changes a call takes for its own, beside those to its targets.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Claim {
     #[default]
     None,
-    /// It is not meant to change anything, so only files that its text mentions count as proven.
-    Mentioned,
+    /// It is not meant to change anything, so only changes to these real paths count as proven.
+    Only(BTreeSet<String>),
     /// Whatever changes in the project while it runs.
     All,
 }
@@ -107,7 +109,7 @@ impl Store {
     pub(crate) fn calls(&self, root: &[u8], since: i64) -> Result<Vec<Call>> {
         let mut query = self.db.prepare_cached(
             "SELECT number, id, holder, owner, started, ended, coalesce(opening, changes)
-             FROM calls WHERE (ended IS NULL OR ended >= ?) AND root = ? ORDER BY ended NULLS LAST",
+             FROM calls WHERE (ended IS NULL OR ended >= ?) AND root = ? ORDER BY ended NULLS LAST, number",
         )?;
         let mut calls = Vec::new();
         for row in query.query_map(params![since, root], |row| row.try_into())? {

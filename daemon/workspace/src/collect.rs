@@ -12,26 +12,29 @@ use crate::{
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A file in each store, whose time says when the store was last collected, and so last used.
+/// It holds the number of days for which its project wants it kept.
 const STAMP: &str = "collected";
 
 impl Ledger {
     /// Once a day: drops this project's old steps, and the stores that have long been unused.
     pub fn collect(&self) -> Result<()> {
         let own = self.options.store_folder();
+        let keep_days = self.options.settings.keep_days;
         let last = age(&own.join(STAMP));
         if last.is_some_and(|age| age < DAY) || !self.options.is_kept || !Store::exists(&own) {
             return Ok(());
         }
-        fs::write(own.join(STAMP), now().to_string())?;
+        fs::write(own.join(STAMP), keep_days.to_string())?;
         if last.is_none() {
             return Ok(());
         }
-        let lifetime = DAY * self.options.settings.keep_days.max(1);
         for (stores, stamp) in
             [(self.options.stores(), STAMP), (checkpoints::stores(&self.options), "manifest")]
         {
             for store in fs::read_dir(stores).into_iter().flatten().flatten() {
-                if age(&store.path().join(stamp)).is_some_and(|age| age > lifetime + DAY) {
+                let wanted = fs::read_to_string(store.path().join(STAMP)).unwrap_or_default();
+                let lifetime = DAY * wanted.parse().unwrap_or(keep_days) + DAY;
+                if age(&store.path().join(stamp)).is_some_and(|age| age > lifetime) {
                     fs::remove_dir_all(store.path())?;
                 }
             }

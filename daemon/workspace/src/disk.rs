@@ -57,7 +57,7 @@ pub fn replace(path: &Path, old: &Metadata, content: &[u8]) -> io::Result<()> {
 }
 
 /// Changes whenever the file does, as far as the file system's clock can tell.
-pub fn stamp(file: &Metadata) -> u64 {
+pub(crate) fn stamp(file: &Metadata) -> u64 {
     let identity = (file.ctime(), file.ctime_nsec(), file.mtime(), file.size(), file.ino());
     BuildHasherDefault::<DefaultHasher>::default().hash_one(identity)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    fs::Metadata,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -123,11 +124,15 @@ impl Ledger {
         self.write(|books| Ok(books.store.put(bytes)?.0))
     }
 
-    /// Saves what is at a path now, so that it can be compared later. `None` if nothing is.
-    pub fn look_at(&self, path: &Path) -> Result<Option<Content>> {
-        let limit = Some(self.options.settings.max_file_bytes);
-        let file = self.write(|books| books.store.capture(path, limit))?;
-        Ok(file.map(|file| file.content))
+    /// Names what a file holds now, so that it can be compared later, and with `saves` keeps it too.
+    pub fn look_at(&self, path: &Path, saves: bool) -> Result<Option<Content>> {
+        let Some(file) = path.metadata().ok().filter(Metadata::is_file) else { return Ok(None) };
+        let Some(bytes) = disk::bytes_of(path, &file, self.options.settings.max_file_bytes) else {
+            return Ok(Some(Content::Unsaved(disk::stamp(&file))));
+        };
+        let hash =
+            if saves { self.save(&bytes) } else { self.read(|store| Ok(store.hash(&bytes))) };
+        Ok(Some(Content::Saved(hash?)))
     }
 
     /// What is at a path of the ledger's now.

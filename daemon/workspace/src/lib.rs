@@ -12,6 +12,7 @@ pub mod disk;
 mod git;
 mod ledger;
 mod merge;
+mod neighbours;
 mod patch;
 mod project;
 mod recording;

@@ -1,6 +1,6 @@
 //! Changes as a unified diff in git's format.
 
-use std::{fmt::Write, os::unix::ffi::OsStrExt, path::Path, time::Duration};
+use std::{collections::HashSet, fmt::Write, os::unix::ffi::OsStrExt, path::Path, time::Duration};
 
 use agentd_protocol::encoding::{decode, is_binary};
 use similar::TextDiff;
@@ -48,8 +48,12 @@ impl Ledger {
     /// Of a [`Self::sum`]. The lines of a file are left out unless `may_show` its real path.
     pub fn patch(&self, sum: &[Change], may_show: impl Fn(&Path) -> bool) -> Result<Patch> {
         let mut patch = Patch::default();
+        let root = &self.options.project.root;
+        let hidden = sum.iter().filter(|change| !may_show(&root.join(&change.path)));
+        let hidden: HashSet<_> = hidden.flat_map(Change::sides).map(|file| file.content).collect();
         for change in sum {
-            let is_shown = may_show(&self.options.project.root.join(&change.path));
+            // A secret stays one under another name.
+            let is_shown = !change.sides().any(|file| hidden.contains(&file.content));
             let text = self.file_patch(change, is_shown)?;
             if patch.text.len() + text.len() > MAX_PATCH_BYTES {
                 patch.is_cut = true;

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
 };
@@ -14,6 +14,7 @@ use crate::{
     calls::{Call, Opening, State},
     disk,
     ledger::Books,
+    neighbours,
     store::Store,
     tree::{Baseline, Differences, Tree},
 };
@@ -77,7 +78,7 @@ impl Ledger {
             }
         }
         let options = &self.options;
-        paths.retain(|path| !path.starts_with(options.stores()));
+        paths.retain(|path| self.may_restore(path));
         let (call, blindness) = self.write(|books| {
             self.close_lost_calls(books)?;
             let Books { store, watch, .. } = books;
@@ -113,6 +114,13 @@ impl Ledger {
         Ok(recording)
     }
 
+    /// Bringing back one of git's locks would stop git.
+    fn may_restore(&self, path: &Path) -> bool {
+        let is_lock = path.extension().is_some_and(|extension| extension == "lock")
+            && path.iter().any(|name| name == ".git");
+        !is_lock && !path.starts_with(self.options.stores())
+    }
+
     pub(crate) fn begin(&self, store: &Store, caller: &Caller, opening: Opening) -> Result<Call> {
         let (number, id, started) = store.begin_call(self.options.root_key(), caller, &opening)?;
         let holder = store.holder().into();
@@ -123,11 +131,12 @@ impl Ledger {
     /// Ends the calls that nobody will end: those of daemons that have died, and our own dropped ones.
     pub(crate) fn close_lost_calls(&self, books: &mut Books) -> Result<()> {
         let Books { store, watch } = books;
-        let abandoned = self.abandoned.lock().clone();
-        for call in store.calls(self.options.root_key(), i64::MAX)? {
+        let open = store.calls(self.options.root_key(), i64::MAX)?;
+        self.abandoned.lock().retain(|id| open.iter().any(|call| call.id == *id));
+        for call in open {
             let last_pulse = match store.death_of(&call.holder) {
                 Some(last_pulse) => last_pulse.max(call.started),
-                None if abandoned.contains(&call.id) => call.started,
+                None if self.abandoned.lock().contains(&call.id) => call.started,
                 None => continue,
             };
             watch.observers.remove(&call.number);
@@ -144,7 +153,7 @@ impl Ledger {
             // Anyone may have written since.
             for change in &mut changes {
                 let path = self.options.project.root.join(&change.path);
-                let is_named = opening.evidence(&path) >= Evidence::Mentions;
+                let is_named = opening.names(&path);
                 let leeway = if is_named { LAST_WRITES_MICROS } else { -CLOCK_SLACK };
                 change.is_unproven |= disk::changed_at(&path) > last_pulse + leeway;
             }
@@ -164,7 +173,7 @@ impl Ledger {
         let mut named: BTreeMap<PathBuf, Version> =
             opening.saved.iter().map(|saved| (saved.path.clone(), saved.before)).collect();
         for path in opening.targets.iter().filter_map(Target::paths).flatten() {
-            if !path.starts_with(self.options.stores()) {
+            if self.may_restore(&path) {
                 named.entry(project.name_of(&path)).or_default();
             }
         }
@@ -178,7 +187,13 @@ impl Ledger {
         others.retain(|other| other.number != call.number);
         let claimant =
             Claimant { root: &project.root, number: call.number, owner: &call.owner, opening };
-        Ok(claimant.own(differences, &others, disk::changed_at))
+        let mut changes = claimant.own(differences, &others, disk::changed_at);
+        let is_unnamed = |change: &&mut Change| {
+            opening.evidence(&project.root.join(&change.path)) != Evidence::Targets
+        };
+        let mut unnamed: Vec<_> = changes.iter_mut().filter(is_unnamed).collect();
+        neighbours::doubt(&self.options, call.started, &mut unnamed);
+        Ok(changes)
     }
 
     /// The tool's own account holds for the content. The disk has the rest, and the folders made.

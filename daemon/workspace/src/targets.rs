@@ -22,6 +22,8 @@ pub struct Target {
     pub is_deep: bool,
     /// False if its content survives, as when it is appended to or moved away.
     pub is_destroyed: bool,
+    /// It goes on changing after the call, as a server's log does.
+    pub outlives_call: bool,
 }
 
 /// Something that a call would destroy, and that cannot be saved first.
@@ -57,10 +59,10 @@ pub fn losses(targets: &[Target], settings: &Settings) -> Vec<Loss> {
 
 impl Target {
     pub fn file(path: PathBuf) -> Self {
-        Self { path, is_deep: false, is_destroyed: true }
+        Self { path, is_deep: false, is_destroyed: true, outlives_call: false }
     }
 
-    pub(crate) fn covers(&self, path: &Path) -> bool {
+    pub fn covers(&self, path: &Path) -> bool {
         if self.is_deep { path.starts_with(&self.path) } else { path == self.path }
     }
 

@@ -15,8 +15,10 @@ impl Command<'_> {
     pub(super) async fn changes(&self, session: String, last_run: bool) -> Result<()> {
         let params = |selector| ChangesParams { selector, last_run };
         let changes = self.read::<SessionChanges>(session, params).await?;
-        self.show(&changes, |Changes { files, unproven, patch, truncated, .. }| {
-            if files.is_empty() {
+        self.show(&changes, |Changes { files, unproven, patch, truncated, missing_steps, .. }| {
+            if *missing_steps > 0 {
+                note(&format!("{missing_steps} step(s) are left out: they were made elsewhere, or are older than checkpoints.keepDays or keepCount"));
+            } else if files.is_empty() {
                 note(if last_run {
                     "the last run changed no files"
                 } else {

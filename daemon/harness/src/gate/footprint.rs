@@ -17,35 +17,67 @@ pub struct Footprint {
 
 impl Footprint {
     pub(super) fn of(steps: &[Step]) -> Self {
-        let mut footprint = Self { targets: Vec::new(), is_complete: true };
-        for step in steps {
-            footprint.is_complete &= step.changes_only_targets;
-            for named in &step.targets {
-                footprint.add(named);
-            }
-        }
-        footprint
+        // A glob is followed only so far.
+        let is_bounded = |named: &agentd_shell::Target| {
+            !named.is_glob
+                || !named.path.iter().any(|name| name == "**")
+                    && places::matches(&named.path).len() < MAX_MATCHES
+        };
+        let is_complete = steps
+            .iter()
+            .all(|step| step.changes_only_targets && step.targets.iter().all(is_bounded));
+        Self { targets: targets_by_step(steps).concat(), is_complete }
     }
+}
 
-    fn add(&mut self, named: &agentd_shell::Target) {
-        let mut paths = vec![named.path.clone()];
-        if named.is_glob {
-            paths = places::matches(&named.path);
-            // An earlier command of the line may make more matches, and those are not saved.
-            self.is_complete &= paths.len() < MAX_MATCHES && !named.path.iter().any(|n| n == "**");
+pub(super) fn targets_by_step(steps: &[Step]) -> Vec<Vec<Target>> {
+    let waits = steps
+        .iter()
+        .any(|step| step.words.first().is_some_and(|name| name.known() == Some("wait")));
+    let mut by_step = Vec::<Vec<Target>>::new();
+    // From the last step on, as what is moved is lost if a later step destroys it there.
+    for step in steps.iter().rev() {
+        let (moved, others): (Vec<_>, Vec<_>) =
+            step.targets.iter().partition(|named| named.is_moved);
+        let mut targets: Vec<_> = others.into_iter().flat_map(real).collect();
+        let mut destroyed_later = by_step.iter().flatten().filter(|later| later.is_destroyed);
+        let is_lost = !moved.is_empty()
+            && destroyed_later.any(|later| targets.iter().any(|there| later.covers(&there.path)));
+        let moved = moved.into_iter().flat_map(real);
+        targets.extend(moved.map(|source| Target { is_destroyed: is_lost, ..source }));
+        for target in &mut targets {
+            target.outlives_call &= !waits;
         }
-        for path in paths {
-            if Places::is_device(&path) || named.spares_git && path.ends_with(".git") {
-                continue;
-            }
-            let (is_deep, is_destroyed) = (named.is_deep, named.is_destroyed);
-            let (itself, real) = (without_following(&path), resolve(&path));
-            if named.follows_links && real != itself {
-                self.targets.push(Target { path: real, is_deep: false, is_destroyed });
-            }
-            self.targets.push(Target { path: itself, is_deep, is_destroyed });
-        }
+        by_step.push(targets);
     }
+    by_step.reverse();
+    by_step
+}
+
+fn real(named: &agentd_shell::Target) -> Vec<Target> {
+    let mut paths =
+        if named.is_glob { places::matches(&named.path) } else { vec![named.path.clone()] };
+    if let Some(folder) = &named.lands_in {
+        paths = paths.iter().filter_map(|source| Some(folder.join(source.file_name()?))).collect();
+    }
+    let mut targets = Vec::new();
+    for path in paths {
+        if Places::is_device(&path) || named.spares_git && path.ends_with(".git") {
+            continue;
+        }
+        let itself = Target {
+            path: without_following(&path),
+            is_deep: named.is_deep,
+            is_destroyed: named.is_destroyed,
+            outlives_call: named.outlives_line,
+        };
+        let led_to = resolve(&path);
+        if named.follows_links && led_to != itself.path {
+            targets.push(Target { path: led_to, is_deep: false, ..itself });
+        }
+        targets.push(itself);
+    }
+    targets
 }
 
 /// The real path of the name itself, should it be a link. A final slash does follow it.

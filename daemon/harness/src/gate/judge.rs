@@ -12,8 +12,8 @@ use agentd_tools::resolve;
 use agentd_workspace::{Loss, Settings, Target, losses};
 
 use super::{
-    Footprint, Places, Rules, brief,
-    footprint::without_following,
+    Places, Rules, brief,
+    footprint::{targets_by_step, without_following},
     places::{self, OUTSIDE},
     rules::About,
 };
@@ -79,10 +79,10 @@ impl Judge {
                 hearing.add(tool, tool, hearing.baseline("bash"), false);
             }
             Subject::Command(line) => {
-                for step in self.examine(line) {
-                    hearing.step(line, &step);
-                    let targets = Footprint::of(std::slice::from_ref(&step)).targets;
-                    hearing.targets(&targets, hearing.permit(&step).map(|rule| rule.to_owned()));
+                let steps = self.examine(line);
+                for (step, targets) in steps.iter().zip(targets_by_step(&steps)) {
+                    hearing.step(line, step);
+                    hearing.targets(&targets, hearing.permit(step));
                 }
             }
             Subject::File { named, real, is_written } => {
@@ -153,7 +153,7 @@ impl Judge {
     }
 }
 
-impl Hearing<'_> {
+impl<'a> Hearing<'a> {
     fn step(&mut self, line: &str, step: &Step) {
         let Judge { rules, places, .. } = self.judge;
         let is_whole =
@@ -209,10 +209,10 @@ impl Hearing<'_> {
     }
 
     /// `permit` is the rule that allows the very command, if there is one.
-    fn targets(&mut self, targets: &[Target], permit: Option<String>) {
+    fn targets(&mut self, targets: &[Target], permit: Option<&str>) {
         let Some(settings) = &self.judge.saving else { return };
         for loss in losses(targets, settings) {
-            self.loss(&loss, permit.as_deref());
+            self.loss(&loss, permit);
         }
     }
 
@@ -225,7 +225,7 @@ impl Hearing<'_> {
     }
 
     /// The `allow` rule for this command.
-    fn permit(&self, step: &Step) -> Option<&str> {
+    fn permit(&self, step: &Step) -> Option<&'a str> {
         self.judge.rules.strictest_first().find_map(|(verdict, rule)| match &rule.about {
             About::Command(pattern) if verdict == Allow && pattern.permits(step) => {
                 Some(&*rule.text)

@@ -8,7 +8,7 @@ use std::{
 };
 
 use agentd_agent::Log;
-use agentd_protocol::{Entry, Error, Moment, RestoreKind};
+use agentd_protocol::{Entry, Error, ErrorKind, Moment, RestoreKind};
 use agentd_workspace::{Change, Checkpoints, Ledger};
 
 use super::records::{CheckpointRecord, MoveRecord, Record, RestoreRecord, StepRecord};
@@ -19,6 +19,14 @@ pub struct History {
     /// In the order of the session file.
     pub(super) steps: Vec<KnownStep>,
     pub(super) restores: Vec<KnownRestore>,
+}
+
+#[derive(Default)]
+pub struct InEffect {
+    /// Oldest first.
+    pub changes: Vec<Change>,
+    /// How many steps the ledger no longer has.
+    pub missing_steps: usize,
 }
 
 pub(super) struct KnownStep {
@@ -82,7 +90,8 @@ impl History {
                 kind: record.kind,
                 source: Source::Step(record.step),
                 outcome: reversed.chain(record.applied.into_iter().map(|id| (id, true))).collect(),
-                is_complete: moves.get(&entry.id).is_some_and(|(done, _)| !done.incomplete),
+                is_complete: record.kind == RestoreKind::Recover
+                    || moves.get(&entry.id).is_some_and(|(done, _)| !done.incomplete),
                 entry,
             });
         }
@@ -91,10 +100,25 @@ impl History {
         Ok(history)
     }
 
-    /// The changes that the session has made and not taken back, oldest first.
-    pub fn in_effect(&self) -> Result<Vec<Change>, Error> {
+    /// What the session has changed and not taken back.
+    pub fn in_effect(&self) -> Result<InEffect, Error> {
+        self.still_known(&self.steps)
+    }
+
+    pub(super) fn still_known<'a>(
+        &self,
+        steps: impl IntoIterator<Item = &'a KnownStep>,
+    ) -> Result<InEffect, Error> {
         let standings = self.standings(usize::MAX);
-        self.changes(self.steps.iter().filter(|step| standings[step.id()] != Standing::Reversed))
+        let mut known = InEffect::default();
+        for step in steps.into_iter().filter(|step| standings[step.id()] != Standing::Reversed) {
+            match self.read(&step.source) {
+                Err(error) if error.is(ErrorKind::NotFound) => known.missing_steps += 1,
+                changes => known.changes.extend(changes?),
+            }
+        }
+        known.changes.sort_by_key(|change| change.order);
+        Ok(known)
     }
 
     /// Of every step, just before the entry with this number. A later step is not in the files yet.

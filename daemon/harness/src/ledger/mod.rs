@@ -13,7 +13,7 @@ mod sightings;
 pub use self::{
     changed::{ChangedFiles, Recent},
     history::History,
-    recorder::{Recorder, mentioning},
+    recorder::{Recorder, claim_of_a_check},
     records::{MoveRecord, Record, RestoreRecord, StepRecord},
     reports::point_of,
     restoring::{FileMove, Outcome, revert_entries},

@@ -22,7 +22,11 @@ use super::{
     records::{Record, RunRecord, StepRecord},
     restoring::list,
 };
-use crate::{blocking, gate::Gate, verify::CALL_ID as CHECK};
+use crate::{
+    blocking,
+    gate::{Footprint, Gate},
+    verify::CALL_ID as CHECK,
+};
 
 /// After this long, frontends are told what the wait is for.
 const SLOW: Duration = Duration::from_secs(2);
@@ -89,13 +93,20 @@ impl Recorder {
                 if footprint.is_complete && footprint.targets.is_empty() {
                     return Ok(None);
                 }
-                if footprint.is_complete || is_server(tool, call) {
-                    (footprint.targets, Claim::None, String::new())
+                let Footprint { mut targets, is_complete } = footprint;
+                let claim = if is_server(tool, call) {
+                    for target in &mut targets {
+                        target.outlives_call = true;
+                    }
+                    Claim::None
+                } else if is_complete {
+                    Claim::None
                 } else if call.id == CHECK {
-                    (footprint.targets, Claim::Mentioned, mentioning(self.changed.all()))
+                    claim_of_a_check(self.changed.all())
                 } else {
-                    (footprint.targets, Claim::All, command.into())
-                }
+                    Claim::All
+                };
+                (targets, claim, command.into())
             }
         };
         let root = run.root();
@@ -352,11 +363,9 @@ impl Hook for Recorder {
     }
 }
 
-/// A text that mentions these files, for a check that may tidy what the session has changed.
-pub fn mentioning(files: impl IntoIterator<Item = PathBuf>) -> String {
-    let names: HashSet<_> =
-        files.into_iter().filter_map(|file| Some(file.file_name()?.to_str()?.to_owned())).collect();
-    Vec::from_iter(names).join("\n")
+/// A check may tidy the files that the session has changed. It is not meant to change any others.
+pub fn claim_of_a_check(changed: impl IntoIterator<Item = PathBuf>) -> Claim {
+    Claim::Only(changed.into_iter().map(|file| file.to_string_lossy().into()).collect())
 }
 
 /// A server runs for long beside everyone else, so nothing that changes meanwhile is put down to it.

@@ -11,7 +11,7 @@ use agentd_workspace::{Change, Patch, Version, net};
 
 use super::{
     History,
-    history::Standing,
+    history::InEffect,
     records::{CheckpointRecord, Record, RestoreRecord},
     routes,
 };
@@ -24,7 +24,8 @@ impl History {
         is_last_run: bool,
         may_show: impl Fn(&Path) -> bool,
     ) -> Result<Changes, Error> {
-        let changes = if is_last_run { self.of_last_run(log)? } else { self.in_effect()? };
+        let InEffect { changes, missing_steps } =
+            if is_last_run { self.of_last_run(log)? } else { self.in_effect()? };
         let (unproven, proven): (Vec<_>, _) =
             changes.into_iter().partition(|change| change.is_unproven);
         let sum = self.ledger.sum(proven)?;
@@ -35,6 +36,7 @@ impl History {
             unproven: files(unproven),
             patch: text,
             truncated: is_cut,
+            missing_steps,
         })
     }
 
@@ -91,14 +93,9 @@ impl History {
         Ok(all)
     }
 
-    fn of_last_run(&self, log: &Log) -> Result<Vec<Change>, Error> {
-        let Some(prompt) = routes::last_prompt(log)? else { return Ok(Vec::new()) };
-        let standings = self.standings(usize::MAX);
-        let mut steps = self.since(log, Some(&prompt.id));
-        steps.retain(|step| {
-            standings[step.id()] != Standing::Reversed && step.record.reverts.is_none()
-        });
-        self.changes(steps)
+    fn of_last_run(&self, log: &Log) -> Result<InEffect, Error> {
+        let Some(prompt) = routes::last_prompt(log)? else { return Ok(InEffect::default()) };
+        self.still_known(self.since(log, Some(&prompt.id)))
     }
 }
 

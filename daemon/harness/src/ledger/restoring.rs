@@ -117,8 +117,14 @@ impl History {
         }
         if !paths.is_empty() {
             changes.retain(|change| paths.iter().any(|path| is_below(change, path)));
+            return Ok(self.making(changes));
         }
-        Ok(self.making(changes))
+        let mut whole = self.making(changes);
+        for (id, &was_applied) in &restore.outcome {
+            let list = if was_applied { &mut whole.reversed } else { &mut whole.applied };
+            list.push(id.clone());
+        }
+        Ok(whole)
     }
 
     pub(super) fn since(&self, log: &Log, entry_id: Option<&str>) -> Vec<&KnownStep> {

@@ -22,7 +22,7 @@ pub struct Intent {
     pub record: Option<StepRecord>,
     pub targets: Vec<Target>,
     pub claim: Claim,
-    /// The command, or else whatever names the files that it is likely to change.
+    /// The command, or else the arguments.
     pub text: String,
 }
 

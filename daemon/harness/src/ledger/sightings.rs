@@ -13,10 +13,13 @@ use agentd_workspace::{Content, Hash, Ledger};
 use parking_lot::Mutex;
 
 use super::records::{Record, SeenRecord};
+use crate::gate::Judge;
 
 /// For one run. Calls on one file never overlap, but for reads.
 pub struct Sightings {
     ledger: Arc<Ledger>,
+    /// It knows which files are secret. Merely reading one leaves no copy of it.
+    judge: Arc<Judge>,
     files: Mutex<HashMap<PathBuf, Known>>,
 }
 
@@ -31,8 +34,8 @@ struct Known {
 }
 
 impl Sightings {
-    pub fn new(ledger: Arc<Ledger>) -> Self {
-        Self { ledger, files: Mutex::default() }
+    pub fn new(ledger: Arc<Ledger>, judge: Arc<Judge>) -> Self {
+        Self { ledger, judge, files: Mutex::default() }
     }
 
     /// For `write`, which asks while it holds the file's lock.
@@ -78,7 +81,8 @@ impl Sightings {
 
     /// Saves the file as a call is about to find it.
     pub(super) fn look(&self, path: &Path) -> Option<String> {
-        let present = self.ledger.look_at(path).ok().flatten().and_then(name_of);
+        let saves = !self.judge.places.is_secret(path);
+        let present = self.ledger.look_at(path, saves).ok().flatten().and_then(name_of);
         self.files.lock().entry(path.into()).or_default().present.clone_from(&present);
         present
     }

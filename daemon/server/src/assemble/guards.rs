@@ -83,7 +83,7 @@ impl Basis {
         let saving = ledger.is_kept().then(|| ledger.settings().clone());
         let judge = Arc::new(Judge { rules, places, can_confine: reading.is_some(), saving });
         let gate = Arc::new(Gate::new(judge.clone(), mode.clone()));
-        let sightings = Arc::new(Sightings::new(ledger.clone()));
+        let sightings = Arc::new(Sightings::new(ledger.clone(), judge.clone()));
         let changed =
             self.lineage.as_ref().map(|lineage| lineage.changed.clone()).unwrap_or_default();
         let recorder = Recorder::new(

@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use agentd_agent::{Log, Run};
 use agentd_harness::{
     Masking,
-    ledger::{Intent, Running, StepRecord, mentioning},
+    ledger::{Intent, Running, StepRecord, claim_of_a_check},
 };
 use agentd_protocol::*;
 use agentd_workspace::Claim;
@@ -205,13 +205,13 @@ async fn start_recording(basis: Basis, log: Log, command: &str, is_check: bool) 
     let prepare = move || {
         let Guards { ledger, gate, .. } =
             basis.guards(&mut basis.config(), &basis.secrets(None)?)?;
-        let mut intent = Intent::default();
+        let mut intent = Intent { claim: Claim::All, ..Intent::default() };
         if is_check && ledger.is_kept() {
-            let changes = basis.history(&log)?.in_effect()?;
+            let changes = basis.history(&log)?.in_effect()?.changes;
             intent.session_id = basis.id;
             intent.record = Some(StepRecord::default());
-            intent.claim = Claim::Mentioned;
-            intent.text = mentioning(changes.into_iter().map(|change| change.path));
+            let root = &ledger.project().root;
+            intent.claim = claim_of_a_check(changes.iter().map(|change| root.join(&change.path)));
         }
         Ok((ledger, gate, intent))
     };
