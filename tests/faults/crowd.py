@@ -156,8 +156,8 @@ class Member:
         self.make_room()
         entry = self.random.choice(self.witness.announced()[-25:])["id"]
         how = self.random.choice([{}, {}, {"summarize": True}, {"files": True}])
-        # Early entries have no checkpoint.
-        with expecting(*["not_found"] * ("files" in how)):
+        # After a move without the files, later lines of the README stand on those to take out.
+        with expecting(*["clash"] * ("files" in how)):
             self.frontend.do("session/goto", entry=entry, **how)
 
     def make_room(self):

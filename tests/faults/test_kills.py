@@ -8,7 +8,7 @@ from collections import Counter
 from frontend import eventually, tagged
 from model import text_of
 from stored import Stored, role
-from world import SEED, Case, World, files_in, report, size
+from world import SEED, Case, World, differing, files_in, report, size
 
 PHASES = ["streaming", "tools", "compaction", "forking", "restoring"]
 SERIES = 10
@@ -61,7 +61,7 @@ class Series:
         self.world, self.random, self.project = world, random, world.project()
         self.calls = self.project / "calls.log"
         self.prompts, self.entries, self.copies, self.opened = [], [], [], set()
-        self.queued = 0
+        self.queued, self.diary = 0, ""
         (self.project / ".gitignore").write_text("calls.log\n")
         self.calls.touch()
         world.start()
@@ -135,14 +135,19 @@ class Series:
         return "idle"
 
     def restoring(self):
-        frontend, old = self.frontend, self.rewrite_files()
-        frontend.run("bash echo changed >> README")
+        frontend, before = self.frontend, self.rewrite_files(self.project)
+        staged = self.rewrite_files(self.world.root / "staged")
+        script = self.world.root / "rewrite.sh"
+        script.write_text("rm part?/*; cp -r ../staged/. .; echo changed >> README\n")
+        frontend.run(f"bash sh {script}")
         target = self.world.stored(frontend).with_role("user")[-1]["id"]
-        present = self.rewrite_files()  # By hand, so that no checkpoint has it yet.
+        present = self.rewrite_files(self.project)  # By hand, so that the ledger has none of it.
+        # Force takes back what the script changed. A file that only the person made stays.
+        old = {name: data for name, data in present.items() if name not in staged} | before
         since, known = len(frontend.events), len(self.world.stored(frontend).entries)
-        request = frontend.start("session/goto", entry=target, files=True)
+        request = frontend.start("session/goto", entry=target, files=True, force=True)
         if self.random.random() < 0.8:
-            name = self.random.choice(sorted(n for n in old if "/" in n and n in present)[:40])
+            name = self.random.choice(sorted(n for n in before if "/" in n and n in present)[:40])
             path = self.project / name
             eventually(f"{name} is restored", lambda: path.read_bytes() == old[name], pause=0)
             self.crash(within=0.002)
@@ -167,16 +172,17 @@ class Series:
         return "restoring" if found != old else "after a restore"
 
     def files(self):
-        return {name: data for name, data in files_in(self.project).items() if name != "calls.log"}
+        return files_but_logs(self.project)
 
-    def rewrite_files(self):
+    def rewrite_files(self, folder):
         for number in range(FILES):
-            path = self.project / f"part{number % 4}" / f"file{number}"
-            path.parent.mkdir(exist_ok=True)
+            path = folder / f"part{number % 4}" / f"file{number}"
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             if self.random.random() < 0.9:
-                path.write_bytes(self.random.randbytes(self.random.randint(8, 4000)))
-        return self.files()
+                # The zero makes it binary, so that no merge mixes two versions.
+                path.write_bytes(b"\0" + self.random.randbytes(self.random.randint(8, 4000)))
+        return files_but_logs(folder)
 
     def begin(self, order):
         since = len(self.frontend.events)
@@ -198,6 +204,8 @@ class Series:
         self.world.kill()
         self.prompts += self.frontend.acknowledged()
         self.entries += self.frontend.announced()
+        self.diary += f"crashed after {len(self.entries)} entries\n"
+        (self.project / "diary.log").write_text(self.diary)
         self.world.start()
         self.frontend = self.world.open(self.frontend.path)
 
@@ -230,6 +238,7 @@ class Series:
         stored.check_pairs()
         calls = self.calls.read_text().split()
         assert len(calls) == len(set(calls)), f"a call ran twice: {calls}"
+        assert (self.project / "diary.log").read_text() == self.diary, "the person's file changed"
         self.world.check()
 
 
@@ -272,5 +281,5 @@ def has_content(path):
         return False
 
 
-def differing(one, other):
-    return sorted(name for name in one | other if one.get(name) != other.get(name))
+def files_but_logs(folder):
+    return {name: data for name, data in files_in(folder).items() if not name.endswith(".log")}

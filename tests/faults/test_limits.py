@@ -155,9 +155,10 @@ class Replies(Capped):
 
 
 class Files(Capped):
-    def result_of(self, tool, **arguments):
+    def result_of(self, tool, on_ask="deny", **arguments):
         self.assertEqual(
-            self.frontend.run(f"call {tool} {json.dumps(arguments)}")["outcome"], "done"
+            self.frontend.run(f"call {tool} {json.dumps(arguments)}", onAsk=on_ask)["outcome"],
+            "done",
         )
         result = self.world.stored(self.frontend).with_role("toolResult")[-1]["message"]
         self.assertLess(len(result["content"][0]["text"]), 52 * 1024)
@@ -167,10 +168,16 @@ class Files(Capped):
         grow(self.project / "huge.txt", b"some text\n" * 10_000)
         grow(self.project / "huge.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
         edits = [{"oldText": "some", "newText": "more"}]
-        self.assertRegex(str(self.result_of("edit", path="huge.txt", edits=edits)), "True.*16 MiB")
+        edited = self.result_of("edit", on_ask="allow", path="huge.txt", edits=edits)
+        self.assertRegex(str(edited), "True.*16 MiB")
         self.assertRegex(str(self.result_of("read", path="huge.png")), "True.*20 MiB")
         self.assertRegex(str(self.result_of("read", path="huge.txt")), "False.*offset")
-        self.assertFalse(self.result_of("write", path="huge.txt", content="small")[0])
+        # The ledger cannot save it, so replacing it takes a yes.
+        self.assertTrue(self.result_of("write", path="huge.txt", content="small")[0])
+        self.assertGreaterEqual((self.project / "huge.txt").stat().st_size, HUGE)
+        self.assertFalse(
+            self.result_of("write", on_ask="allow", path="huge.txt", content="small")[0]
+        )
 
     @slow
     def test_a_command_that_prints_more_than_memory(self):

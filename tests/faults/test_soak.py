@@ -19,6 +19,10 @@ MIN_SECONDS_FOR_MEMORY = 1200
 MAX_GROWTH_MIB = 2
 # A loaded session indexes all of its file, so one that stayed throughout would have to grow.
 RESIDENT_BATCHES = 100
+# The daemon keeps eight idle ledgers open, and more only as far as they were in use at once.
+MAX_LEDGERS = 8 + 2
+OF_A_STORE = ["ledger.db", "ledger.db-wal", "ledger.db-shm", "holder"]
+WATCHER = "anon_inode:inotify"
 
 
 class Soak(Case):
@@ -30,6 +34,7 @@ class Soak(Case):
         self.resident, watcher = world.session(), world.connect()
         watcher.call("daemon/watch")
         self.counts, self.bare = Counter(), None
+        self.open_too_many_ledgers()
         samples, deadline = [], time.monotonic() + seconds
         while time.monotonic() < deadline or len(samples) < 3:
             try:
@@ -56,6 +61,15 @@ class Soak(Case):
         if is_long:
             self.assertLess(medians["MiB"][2] - medians["MiB"][1], MAX_GROWTH_MIB)
             self.assertLessEqual(medians["threads"][2], medians["threads"][1] + 4)
+
+    def open_too_many_ledgers(self):
+        """Or a short run would end below their limit, whether or not the daemon keeps to it."""
+        for _ in range(MAX_LEDGERS + 1):
+            frontend = self.world.session()
+            frontend.run("bash sh /dev/null")  # As any script, it has the project watched.
+            frontend.do("session/detach")
+            frontend.close()
+            self.settle("loaded sessions", lambda: self.loaded() - {self.resident.session})
 
     def change_resident(self):
         """Its connection stays."""
@@ -106,12 +120,15 @@ class Soak(Case):
         self.settle("loaded sessions", lambda: self.loaded() - {resident.session})
         self.settle("processes", lambda: world.tool_processes() or self.children())
         # The first batch opens what is opened once.
-        self.bare = self.bare or self.descriptors()
-        self.settle("descriptors", lambda: self.descriptors() - self.bare)
+        self.bare = self.bare or self.beyond_ledgers()
+        self.settle("descriptors", lambda: self.beyond_ledgers() - self.bare)
+        self.settle(
+            "ledgers too many", lambda: max(0, self.descriptors()["ledger.db"] - MAX_LEDGERS)
+        )
         world.check()
 
         folders = [*world.root.glob("project-*"), *world.home.glob("sessions/*")]
-        folders += [*world.home.glob("checkpoints/*/*"), world.home / "output"]
+        folders += [*world.home.glob("ledger/*/*"), world.home / "output"]
         for folder in set(folders) - {Path(resident.snapshot["cwd"]), Path(resident.path).parent}:
             shutil.rmtree(folder, ignore_errors=True)
         return {
@@ -142,7 +159,20 @@ class Soak(Case):
         links = Path(f"/proc/{self.world.daemon.pid}/fd").iterdir()
         targets = (str(unless_gone(link.readlink)) for link in links)
         names = ("resident" if to == str(self.resident.path) else to for to in targets if to)
-        return Counter(name.split(":")[0] for name in names)
+        return Counter(map(kind_of, names))
+
+    def beyond_ledgers(self):
+        """The descriptors, less one store and at most one watcher for each open ledger."""
+        held = self.descriptors()
+        stores = held["ledger.db"]
+        watchers = min(stores, held[WATCHER])
+        return held - Counter(OF_A_STORE * stores + [WATCHER] * watchers)
+
+
+def kind_of(target):
+    if "/home/ledger/" in target:
+        return "holder" if "/holders/" in target else Path(target.removesuffix(" (deleted)")).name
+    return target if target == WATCHER else target.split(":")[0]
 
 
 def unless_gone(read):

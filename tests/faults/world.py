@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -126,6 +127,14 @@ class World:
     def stored(self, frontend):
         return Stored(self.outside(frontend.path))
 
+    def store(self, project):
+        """The ledger's file for a project in which a call has changed files, or is doing so."""
+        for path in self.home.glob("ledger/v1/*/ledger.db"):
+            with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
+                if store.execute("SELECT 1 FROM calls WHERE root = ?", [bytes(project)]).fetchall():
+                    return path
+        raise AssertionError(f"no ledger has a call in {project}")
+
     def tool_processes(self):
         """Known by their folder, and so by nothing that the daemon itself goes by."""
         found = {}
@@ -190,3 +199,7 @@ def report(title, counts):
 def files_in(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def differing(one, other):
+    return sorted(name for name in one | other if one.get(name) != other.get(name))
