@@ -25,9 +25,8 @@ REFUSAL = b'"error":{"code":'
 class StdioClient(JsonRpcClient):
     """`agentd stdio`, with or without `--standalone`."""
 
-    CONTROL = re.compile(rb'"(?:id|run_end|tool_start)"')
+    CONTROL = re.compile(rb'"(?:id|run_end)"')
     daemon_pid: int
-    tool_started: float  # When the latest `tool_start` came.
 
     def initialize(self) -> Json:
         info = self.call("initialize", {"protocolVersion": 1})
@@ -49,11 +48,6 @@ class StdioClient(JsonRpcClient):
     def _text_delta(self, record: Json) -> str:
         return _text_delta(record)
 
-    def _handle(self, record: Json) -> None:
-        if _event(record).get("type") == "tool_start":
-            self.tool_started = time.monotonic()
-        super()._handle(record)
-
 
 class Standalone(Agentd):
     def launch(self, scratch: Scratch) -> StdioClient:
@@ -67,9 +61,14 @@ class Bridged(Agentd):
     def socket(self, scratch: Scratch) -> Path:
         return scratch.root / "agentd.sock"
 
+    def environment(self, scratch: Scratch) -> dict[str, str]:
+        return {
+            "AGENTD_HOME": str(self.folder(scratch)),
+            "AGENTD_SOCKET": str(self.socket(scratch)),
+        }
+
     def launch(self, scratch: Scratch) -> StdioClient:
-        env = {"AGENTD_HOME": str(self.folder(scratch)), "AGENTD_SOCKET": str(self.socket(scratch))}
-        return StdioClient([self.binary, "stdio"], env, scratch)
+        return StdioClient([self.binary, "stdio"], self.environment(scratch), scratch)
 
 
 class Connection:
