@@ -232,6 +232,7 @@ fn redo_and_the_saved_entry_bring_back_what_was_forced_and_undo_asks_again() {
     let saved_as = text(&json_of(&world, &["session", "undo", "--force"])["files"]["savedAs"]);
     session(&world, &["goto", ".", &saved_as, "--files"]);
     assert_eq!(listing(&world), "f=mine");
+    assert_eq!(world.ctl(&["session", "undo"]).code, Some(1));
 }
 
 #[test]

@@ -94,8 +94,11 @@ impl Store {
         Ok(())
     }
 
-    /// A call that has no changes is forgotten.
-    pub(crate) fn end_call(&self, number: i64) -> Result<()> {
+    /// A call that has no changes, now or stored ahead, is forgotten.
+    pub(crate) fn end_call(&self, number: i64, changes: &[Change]) -> Result<()> {
+        if !changes.is_empty() {
+            self.set_changes(number, changes)?;
+        }
         self.db
             .prepare_cached("DELETE FROM calls WHERE number = ? AND changes IS NULL")?
             .execute([number])?;

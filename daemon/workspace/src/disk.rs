@@ -12,7 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::fs::OFlags;
+use rustix::{
+    fs::{FallocateFlags, OFlags, fallocate},
+    io::Errno,
+};
 
 use crate::{Content, File, Result, Version, store::Store};
 
@@ -48,11 +51,34 @@ pub fn replace(path: &Path, old: &Metadata, content: &[u8]) -> io::Result<()> {
         Ok(mut twin) if old.nlink() == 1 => {
             twin.write_all(content)?;
             // A file that is a mount point cannot be renamed over.
-            twin.persist(path).map(drop).or_else(|_| fs::write(path, content))
+            twin.persist(path).map(drop).or_else(|_| overwrite(path, content))
         }
         Err(error) if error.kind() != io::ErrorKind::PermissionDenied => Err(error),
         // Only writing in place keeps hard links, and an owner that we cannot give a new file.
-        _ => fs::write(path, content),
+        _ => overwrite(path, content),
+    }
+}
+
+/// The room is claimed first, so that a full disk leaves the file as it was.
+fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = fs::File::options().write(true).open(path)?;
+    let length = content.len() as u64;
+    if let Err(full @ (Errno::NOSPC | Errno::DQUOT)) =
+        fallocate(&file, FallocateFlags::KEEP_SIZE, 0, length)
+    {
+        return Err(full.into());
+    }
+    file.write_all(content)?;
+    file.set_len(length)
+}
+
+/// Those that a crash left in a folder. A living writer holds the folder's lock.
+pub(crate) fn remove_drafts(folder: &Path) {
+    let Ok(_lock) = lock(&folder.join(DRAFT_PREFIX)) else { return };
+    for found in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if found.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+            let _ = fs::remove_file(found.path());
+        }
     }
 }
 

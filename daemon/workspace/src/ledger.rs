@@ -174,7 +174,14 @@ impl Ledger {
         })
     }
 
-    pub(crate) fn with_books<T>(&self, work: impl FnOnce(&mut Books) -> Result<T>) -> Result<T> {
+    fn with_books<T>(&self, work: impl FnOnce(&mut Books) -> Result<T>) -> Result<T> {
+        self.with_open_books(work).map_err(|error| match error {
+            Error::Database(source) => Error::Store { folder: self.options.store_folder(), source },
+            error => error,
+        })
+    }
+
+    fn with_open_books<T>(&self, work: impl FnOnce(&mut Books) -> Result<T>) -> Result<T> {
         let mut books = self.books.lock();
         let books = match books.take() {
             Some(open) if !open.store.is_lost() => books.insert(open),

@@ -16,12 +16,13 @@ mod neighbours;
 mod patch;
 mod project;
 mod recording;
+mod recovery;
 mod restore;
 mod store;
 mod targets;
 mod tree;
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use agentd_protocol::ErrorKind;
 use schemars::JsonSchema;
@@ -57,6 +58,11 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("the ledger's store failed: {0}")]
     Database(#[from] rusqlite::Error),
+    #[error(
+        "the ledger's store {folder} failed: {source}. Check the disk's free space and permissions; \
+         if the store is damaged, delete it to start afresh"
+    )]
+    Store { folder: PathBuf, source: rusqlite::Error },
     #[error("the ledger's store is damaged: {0}")]
     Damaged(#[from] postcard::Error),
     #[error(
@@ -74,7 +80,9 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 impl From<Error> for agentd_protocol::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
-            Error::Io(_) | Error::Database(_) | Error::Damaged(_) => ErrorKind::Failed,
+            Error::Io(_) | Error::Database(_) | Error::Store { .. } | Error::Damaged(_) => {
+                ErrorKind::Failed
+            }
             Error::Gone => ErrorKind::NotFound,
             Error::Limit(_) => ErrorKind::Limit,
         };

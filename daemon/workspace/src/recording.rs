@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
@@ -10,17 +10,14 @@ use std::{
 
 use crate::{
     Caller, Change, Claim, Content, File, Ledger, Result, Step, Target, Version,
-    attribution::{CLOCK_SLACK, Claimant, Evidence},
+    attribution::{Claimant, Evidence},
     calls::{Call, Opening, State},
     disk,
     ledger::Books,
     neighbours,
     store::Store,
-    tree::{Baseline, Differences, Tree},
+    tree::Differences,
 };
-
-/// How long after its daemon's last pulse a command may still have written its own targets.
-const LAST_WRITES_MICROS: i64 = 1_000_000;
 
 /// A call that is running.
 pub struct Recording {
@@ -128,41 +125,7 @@ impl Ledger {
         Ok(Call { number, id, holder, owner, started, state: State::Open(opening) })
     }
 
-    /// Ends the calls that nobody will end: those of daemons that have died, and our own dropped ones.
-    pub(crate) fn close_lost_calls(&self, books: &mut Books) -> Result<()> {
-        let Books { store, watch } = books;
-        let open = store.calls(self.options.root_key(), i64::MAX)?;
-        self.abandoned.lock().retain(|id| open.iter().any(|call| call.id == *id));
-        for call in open {
-            let last_pulse = match store.death_of(&call.holder) {
-                Some(last_pulse) => last_pulse.max(call.started),
-                None if self.abandoned.lock().contains(&call.id) => call.started,
-                None => continue,
-            };
-            watch.observers.remove(&call.number);
-            let State::Open(opening) = &call.state else { continue };
-            if opening.is_planned {
-                store.end_call(call.number)?;
-                continue;
-            }
-            let differences = opening.baseline.and_then(|saved| {
-                let mut tree = Tree::new(Baseline::load(store, saved).ok()?, false);
-                tree.look(store, &self.options).ok()
-            });
-            let mut changes = self.own_changes(store, &call, differences.unwrap_or_default())?;
-            // Anyone may have written since.
-            for change in &mut changes {
-                let path = self.options.project.root.join(&change.path);
-                let is_named = opening.names(&path);
-                let leeway = if is_named { LAST_WRITES_MICROS } else { -CLOCK_SLACK };
-                change.is_unproven |= disk::changed_at(&path) > last_pulse + leeway;
-            }
-            end(store, &call, &changes)?;
-        }
-        Ok(())
-    }
-
-    fn own_changes(
+    pub(crate) fn own_changes(
         &self,
         store: &Store,
         call: &Call,
@@ -264,9 +227,12 @@ impl Recording {
     ) -> Result<Step> {
         let call = self.call.as_ref().ok_or(crate::Error::Gone)?;
         let step = self.ledger.write(|books| {
+            if call.holder != books.store.holder() {
+                return Err(io::Error::other("its store was deleted during the call").into());
+            }
             let changes = find(books, call)?;
             books.watch.observers.remove(&call.number);
-            end(&books.store, call, &changes)?;
+            books.store.end_call(call.number, &changes)?;
             Ok(Step { id: call.id.clone(), changes })
         })?;
         self.call = None;
@@ -288,11 +254,4 @@ impl Drop for Recording {
             self.ledger.abandoned.lock().push(call.id);
         }
     }
-}
-
-fn end(store: &Store, call: &Call, changes: &[Change]) -> Result<()> {
-    if !changes.is_empty() {
-        store.set_changes(call.number, changes)?;
-    }
-    store.end_call(call.number)
 }

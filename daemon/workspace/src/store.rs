@@ -4,6 +4,7 @@
 use std::{
     cell::Cell,
     fs::{self, File},
+    io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -148,12 +149,14 @@ impl Store {
             .query_row([hash.0], |row| row.try_into())
             .optional()?
             .ok_or(Error::Gone)?;
-        if !is_list {
-            return Ok(data);
+        let mut whole = data;
+        if is_list {
+            for piece in std::mem::take(&mut whole).as_chunks().0 {
+                whole.extend(self.get(Hash(*piece))?);
+            }
         }
-        let mut whole = Vec::new();
-        for piece in data.as_chunks().0 {
-            whole.extend(self.get(Hash(*piece))?);
+        if self.hash(&whole) != hash {
+            return Err(io::Error::other("the saved content is damaged").into());
         }
         Ok(whole)
     }

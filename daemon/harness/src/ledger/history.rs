@@ -45,6 +45,7 @@ pub(super) struct KnownRestore {
     pub source: Source,
     /// Whether each of these steps is in the files afterwards.
     pub outcome: HashMap<String, bool>,
+    pub recovers: bool,
     /// False if it broke off, or could not write a file.
     pub is_complete: bool,
 }
@@ -88,6 +89,7 @@ impl History {
             history.restores.push(KnownRestore {
                 number: log.number_of(&entry.id).unwrap_or_default(),
                 kind: record.kind,
+                recovers: record.recovers,
                 source: Source::Step(record.step),
                 outcome: reversed.chain(record.applied.into_iter().map(|id| (id, true))).collect(),
                 is_complete: record.kind == RestoreKind::Recover
@@ -234,6 +236,7 @@ impl History {
                 entry: entry.clone(),
                 number,
                 kind: done.kind,
+                recovers: done.kind == RestoreKind::Redo,
                 source: Source::Trees(before.tree.clone(), after.tree.clone()),
                 outcome,
                 is_complete: true,

@@ -52,6 +52,9 @@ pub struct RestoreRecord {
     pub reversed: Vec<String>,
     /// The steps that it puts into them.
     pub applied: Vec<String>,
+    /// It brings back what an earlier restore replaced, which may be someone else's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recovers: bool,
     pub paths: Vec<String>,
 }
 

@@ -27,6 +27,7 @@ pub struct FileMove {
     changes: Vec<Change>,
     reversed: Vec<String>,
     applied: Vec<String>,
+    recovers: bool,
 }
 
 /// A restore that is in the ledger, and has written nothing yet.
@@ -49,20 +50,22 @@ pub struct Outcome {
 
 impl History {
     /// To the files of an entry. Those of a restore's entry are what it replaced.
-    pub fn move_to(&self, log: &Log, entry_id: Option<&str>) -> Result<FileMove, Error> {
-        if let Some(restore) = entry_id.and_then(|id| self.restore(id)) {
+    pub fn move_to(&self, log: &Log, entry_id: &str) -> Result<FileMove, Error> {
+        if let Some(restore) = self.restore(entry_id) {
             return self.move_before(restore, true);
         }
-        let wanted = self.up_to(log, entry_id).into_iter().map(KnownStep::id).collect();
+        let wanted = self.up_to(log, Some(entry_id)).into_iter().map(KnownStep::id).collect();
         self.move_towards(&wanted, None)
     }
 
-    /// Takes back a move of this kind, whose restore has this entry.
-    pub fn move_back(&self, entry_id: &str, kind: RestoreKind) -> Result<FileMove, Error> {
-        // A redo may have brought back what a forced undo had replaced, and that is not ours.
-        let is_exact = kind != RestoreKind::Redo;
+    /// Takes back the restore that has this entry.
+    pub fn move_back(&self, entry_id: &str) -> Result<FileMove, Error> {
         match self.restore(entry_id) {
-            Some(restore) => self.move_before(restore, is_exact),
+            // What it brought back may be someone else's, so only the session's steps are moved again.
+            Some(restore) if restore.recovers && restore.is_complete => {
+                self.move_before(restore, false)
+            }
+            Some(restore) => self.move_before(restore, true),
             None => Ok(self.making(Vec::new())),
         }
     }
@@ -136,7 +139,13 @@ impl History {
     }
 
     fn making(&self, changes: Vec<Change>) -> FileMove {
-        FileMove { ledger: self.ledger.clone(), changes, reversed: Vec::new(), applied: Vec::new() }
+        FileMove {
+            ledger: self.ledger.clone(),
+            changes,
+            reversed: Vec::new(),
+            applied: Vec::new(),
+            recovers: false,
+        }
     }
 
     fn restore(&self, entry_id: &str) -> Option<&KnownRestore> {
@@ -181,7 +190,7 @@ impl History {
             changes.extend(backwards(self.read(&restore.source)?));
         }
         changes.extend(self.changes(inward.into_iter().filter(is_own))?);
-        Ok(FileMove { reversed, applied, ..self.making(changes) })
+        Ok(FileMove { reversed, applied, recovers: undone.is_some(), ..self.making(changes) })
     }
 
     /// Those of a tool's result, which for `subagent` are its subagents', or of a step's own entry.
@@ -239,11 +248,17 @@ impl FileMove {
         force: bool,
     ) -> Result<Announced, Error> {
         let mut restore = self.rehearse(force)?;
-        let Self { ledger, reversed, applied, .. } = self;
+        let Self { ledger, reversed, applied, recovers, .. } = self;
         let caller = Caller { owner: session_id, ..Caller::default() };
         let (step, recording) = ledger.announce(&mut restore, &caller)?;
-        let record =
-            RestoreRecord { step, kind, reversed, applied, paths: named(&restore.changes) };
+        let record = RestoreRecord {
+            step,
+            kind,
+            reversed,
+            applied,
+            recovers,
+            paths: named(&restore.changes),
+        };
         Ok(Announced { ledger, restore, recording, record })
     }
 }

@@ -9,7 +9,7 @@ pub enum Route {
     /// To just before this entry, taking back the steps since.
     Before(Box<Entry>),
     /// Back to the leaf that a move left. With `files`, that is the entry of its restore.
-    Back { to: Option<String>, files: bool, kind: RestoreKind },
+    Back { to: Option<String>, files: bool },
 }
 
 /// Earlier undos are passed over, so that each goes one step further back.
@@ -21,7 +21,7 @@ pub fn undo(log: &Log) -> Result<Route, Error> {
         let entry = entry?;
         if let Some(MoveRecord { kind, from, files, .. }) = MoveRecord::of(&entry) {
             if kind != RestoreKind::Undo {
-                return Ok(Route::Back { to: from, files, kind });
+                return Ok(Route::Back { to: from, files });
             }
             has_undone = true;
         } else if let Some(RestoreRecord { kind, .. }) = RestoreRecord::of(&entry) {
@@ -30,11 +30,7 @@ pub fn undo(log: &Log) -> Result<Route, Error> {
             }
             // Nothing follows it, so it broke off and the files are a mixture.
             if !has_undone && !is_in_run && kind != RestoreKind::Recover {
-                return Ok(Route::Back {
-                    to: Some(entry.id),
-                    files: true,
-                    kind: RestoreKind::Goto,
-                });
+                return Ok(Route::Back { to: Some(entry.id), files: true });
             }
         } else if StepRecord::of(&entry).is_some_and(|step| step.reverts.is_some()) {
             is_in_revert = true;
@@ -55,8 +51,8 @@ pub fn redo(log: &Log) -> Result<Route, Error> {
     for entry in log.ancestry(log.leaf()) {
         let entry = entry?;
         match MoveRecord::of(&entry) {
-            Some(MoveRecord { kind: kind @ RestoreKind::Undo, from, files, .. }) => {
-                return Ok(Route::Back { to: from, files, kind });
+            Some(MoveRecord { kind: RestoreKind::Undo, from, files, .. }) => {
+                return Ok(Route::Back { to: from, files });
             }
             Some(MoveRecord { kind: RestoreKind::Goto, .. }) => break,
             _ if matches!(entry.message(), Some(Message::User(_))) => break,

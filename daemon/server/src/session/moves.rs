@@ -30,7 +30,7 @@ impl Handle {
             let target = log.find(&params.entry)?;
             let mut plan = Plan::to(RestoreKind::Goto, params.force, &target);
             if params.files {
-                let files = basis.history(log)?.move_to(log, plan.destination.as_deref())?;
+                let files = basis.history(log)?.move_to(log, &target.id)?;
                 plan.files = Some((files, point_of(log, &target)?));
             }
             if params.summarize || params.instructions.is_some() {
@@ -186,9 +186,9 @@ impl Plan {
                     }
                 }
             }
-            Route::Back { to, files, kind: undone } => {
+            Route::Back { to, files } => {
                 if let (Some(restore), true) = (&to, files) {
-                    let files = basis.history(log)?.move_back(restore, undone)?;
+                    let files = basis.history(log)?.move_back(restore)?;
                     plan.files = Some((files, point_of(log, &log.find(restore)?)?));
                 }
                 plan.destination = to;
