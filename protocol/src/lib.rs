@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod extension;
 mod guard;
+mod handover;
 mod hooks;
 mod job;
 mod lending;
@@ -49,8 +50,8 @@ pub mod text;
 
 pub use self::{
     changes::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*,
-    guard::*, hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*, options::*,
-    packages::*, prompt::*, session::*, setup::*, tree::*, usage::*,
+    guard::*, handover::*, hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*,
+    options::*, packages::*, prompt::*, session::*, setup::*, tree::*, usage::*,
 };
 
 /// Raised only for a change that would break a frontend.

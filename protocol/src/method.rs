@@ -98,6 +98,10 @@ methods! {
         SessionReplaced = "session/replaced" (Selector) -> Restores;
         /// Brings back what a restore replaced. The conversation stays where it is.
         SessionRecover = "session/recover" (RecoverParams) -> Restored;
+        /// Writes the changes of one or more sessions into a new folder, as files before and after.
+        SessionExtract = "session/extract" (ExtractParams) -> Extracted;
+        /// Takes those changes out of chosen files, as a restore. On a clash nothing changes.
+        SessionWithdraw = "session/withdraw" (WithdrawParams) -> Restored;
         /// Copies the way to a user message into a new session.
         SessionFork = "session/fork" (ForkParams) -> Forked;
         /// Copies the active branch into a new session.

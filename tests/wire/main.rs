@@ -31,6 +31,7 @@ mod frontends;
 mod gaps;
 mod gate;
 mod gemini;
+mod job_commits;
 mod job_cost;
 mod job_recovery;
 mod job_repository;

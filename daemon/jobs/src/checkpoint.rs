@@ -36,6 +36,19 @@ pub struct Checkpoint {
     pub(crate) unconfirmed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) backlog: Option<Backlog>,
+    /// The sessions whose work is neither committed nor stashed, oldest first.
+    #[serde(default)]
+    pub(crate) uncommitted: Vec<TaskSession>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskSession {
+    pub task_id: String,
+    pub session_id: String,
+    /// The commit that was checked out when it began, if the job made commits then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
 }
 
 /// How a session's run ended, as far as the job cares.
@@ -119,11 +132,41 @@ impl Checkpoint {
     }
 
     /// The session is counted before it does anything, so that a crash cannot make it free.
-    pub(crate) fn begin(&mut self, task_id: String, session_id: String) {
+    pub(crate) fn begin(&mut self, session: TaskSession) {
+        let TaskSession { task_id, session_id, .. } = session.clone();
+        self.uncommitted.push(session);
         self.job.spent.sessions += 1;
         self.job.spent.restarts += 1;
         self.job.current = Some(JobSession { task_id, session_id: session_id.clone(), cost: 0.0 });
         self.change_task(|task| task.session_id = Some(session_id));
+    }
+
+    /// The sessions whose work goes with the task in hand. A part builds on what was done for the
+    /// task that it was split from, so the first part to end takes that along.
+    pub(crate) fn sessions_in_hand(&self) -> Vec<TaskSession> {
+        let family =
+            std::iter::successors(self.in_hand(), |task| self.job.task(task.parent.as_ref()?));
+        let ids: Vec<_> = family.take(MAX_SPLIT_DEPTH + 1).map(|task| &task.id).collect();
+        self.uncommitted.iter().filter(|session| ids.contains(&&session.task_id)).cloned().collect()
+    }
+
+    pub(crate) fn forget_sessions_in_hand(&mut self) {
+        let sessions = self.sessions_in_hand();
+        self.uncommitted.retain(|session| !sessions.contains(session));
+    }
+
+    /// Release 0.1 stored only the latest session of each task.
+    pub(crate) fn recall_sessions(&mut self) {
+        let in_hand = self.in_hand().map(|task| task.id.clone());
+        // A task comes after its parts, but began before them.
+        for task in self.job.tasks.iter().rev() {
+            if let Some(session_id) = task.session_id.clone()
+                && (task.status == TaskStatus::Pending || Some(&task.id) == in_hand.as_ref())
+            {
+                let task_id = task.id.clone();
+                self.uncommitted.push(TaskSession { task_id, session_id, head: None });
+            }
+        }
     }
 
     /// `cost` is what the open session has cost so far, so nothing is booked twice.

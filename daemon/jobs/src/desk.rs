@@ -26,6 +26,7 @@ use crate::{Checkpoint, Site, blocking, checkpoint::VERSION, notes};
 const PROGRESS: &str = "progress.json";
 const NOTES: &str = "NOTES.md";
 const SECTIONS: &str = "prompt.json";
+const SCRATCH: &str = "scratch";
 const LOCK: &str = "lock";
 /// Whoever asks whether a job has an owner takes its lock for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
@@ -61,6 +62,10 @@ impl Desk {
             Ok(Arc::new(Self { folder, site, checkpoint, booked: Mutex::new(Instant::now()), _lock: lock }))
         })
         .await
+    }
+
+    pub(crate) fn scratch_folder(&self) -> PathBuf {
+        self.folder.join(SCRATCH)
     }
 
     pub fn get(&self) -> Arc<Checkpoint> {
@@ -187,7 +192,12 @@ fn load(folder: &Path) -> Result<Option<Checkpoint>, Error> {
             format!("{} is from a later release of agentd; update this one", path.display());
         return Err(Error::new(ErrorKind::Version, problem));
     }
-    Checkpoint::deserialize(value).map(Some).map_err(|error| damaged(&error))
+    let lists_sessions = value.get("uncommitted").is_some();
+    let mut checkpoint = Checkpoint::deserialize(value).map_err(|error| damaged(&error))?;
+    if !lists_sessions {
+        checkpoint.recall_sessions();
+    }
+    Ok(Some(checkpoint))
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {

@@ -5,18 +5,23 @@
 mod backlog;
 mod brief;
 mod checkpoint;
+mod commit;
 mod desk;
 mod file;
 mod next;
 mod notes;
+mod objects;
 mod project;
 mod report;
 mod repository;
 mod runner;
+mod scratch;
+mod separation;
 mod session;
 mod submit;
 mod supervisor;
 mod tools;
+mod work;
 
 use std::collections::BTreeMap;
 
@@ -47,6 +52,12 @@ pub trait Site: Send + Sync {
 
     /// After each checkpoint.
     fn announce(&self, state: JobState);
+
+    /// Whether nobody but the job writes in its repository. A task's commit then takes all that has
+    /// changed, with no need of a ledger, and the site sets a blocked task's changes aside itself.
+    fn is_sole_writer(&self) -> bool {
+        false
+    }
 }
 
 /// A name as a part of a job's id.

@@ -23,7 +23,7 @@ pub(crate) struct Project {
     client: Client,
     session_id: String,
     /// The job's own files, if they are in the repository. They are no task's work.
-    own: Vec<String>,
+    pub own: Vec<String>,
 }
 
 pub(crate) enum Checked {
@@ -77,42 +77,24 @@ impl Project {
         shell(&self.client, &self.session_id, format!("{PLAIN_GIT}; {command}"), None).await
     }
 
-    /// Returns the task's commit, if it has changed anything. Doing it twice makes one commit.
-    pub async fn commit(self, job: &Job, task: &Task) -> Result<Option<String>, Error> {
-        let trailer = format!("Job-Task: {}/{}", job.job_id, task.id);
-        let check = check_of(job, task).filter(|_| task.checked);
-        let check = check.map_or("Not checked.".into(), |check| {
-            format!("Checked with: {}", headline(&check.command))
-        });
-        let message = quoted(&format!("{}\n\n{check}\n\n{trailer}", headline(&task.description)));
+    /// Commits all that has changed as the task's, if anything has. Doing it twice makes one commit.
+    pub async fn commit_all(&self, job: &Job, task: &Task) -> Result<Option<String>, Error> {
+        let mut staging = String::from("git add -A :/");
+        if !self.own.is_empty() {
+            staging.push_str(&format!(" && git reset -q -- {}", self.paths("")));
+        }
         let command = format!(
-            "{} && {{ git diff --cached --quiet || git commit -q --cleanup=whitespace -m {message}; }} >&2 && \
+            "{staging} && {{ git diff-index --cached --quiet --ignore-submodules=none HEAD -- || \
+             git commit -q --cleanup=whitespace -m {}; }} >&2 && \
              {{ git log -1 --format='%B%ncommit %H' 2>/dev/null || true; }}",
-            self.staging()
+            quoted(&commit_message(job, task))
         );
-        let said = self.git(command).await?;
+        let said = self.git(&command).await?;
+        let trailer = trailer(job, task);
         let id = said
             .rsplit_once("commit ")
             .filter(|(text, _)| text.lines().any(|line| line == trailer));
         Ok(id.map(|(_, id)| id.into()))
-    }
-
-    /// Keeps a blocked task's changes out of the next task's commit. Says whether there were any.
-    pub async fn stash(self, job: &Job, task: &Task) -> Result<bool, Error> {
-        let message = quoted(&format!("{}/{}", job.job_id, task.id));
-        let command = format!(
-            "{} && {{ git diff --cached --quiet || {{ git stash push -q -m {message} -- :/ {} && echo stashed; }}; }}",
-            self.staging(),
-            self.paths("exclude,")
-        );
-        Ok(self.git(command).await?.ends_with("stashed"))
-    }
-
-    fn staging(&self) -> String {
-        match self.own.is_empty() {
-            true => "git add -A :/".into(),
-            false => format!("git add -A :/ && git reset -q -- {}", self.paths("")),
-        }
     }
 
     pub fn paths(&self, magic: &str) -> String {
@@ -120,15 +102,26 @@ impl Project {
         self.own.iter().map(path).collect::<Vec<_>>().join(" ")
     }
 
-    async fn git(self, command: String) -> Result<String, Error> {
-        let ran = self.run(&command).await;
-        self.close().await?;
-        let ran = ran?;
+    /// As [`Self::run`], but a command that fails is an error.
+    pub async fn git(&self, command: &str) -> Result<String, Error> {
+        let ran = self.run(command).await?;
         match ran.exit_code {
             Some(0) => Ok(shown(&ran)),
             _ => Err(Error::new(ErrorKind::Failed, format!("git failed: {}", shown(&ran)))),
         }
     }
+}
+
+pub(crate) fn commit_message(job: &Job, task: &Task) -> String {
+    let check = match check_of(job, task) {
+        Some(check) if task.checked => format!("Checked with: {}", headline(&check.command)),
+        _ => "Not checked.".into(),
+    };
+    format!("{}\n\n{check}\n\n{}", headline(&task.description), trailer(job, task))
+}
+
+pub(crate) fn trailer(job: &Job, task: &Task) -> String {
+    format!("Job-Task: {}/{}", job.job_id, task.id)
 }
 
 /// The task that this one is a part of, or else itself.

@@ -120,7 +120,7 @@ impl Repository<'_> {
     }
 
     /// For a job that begins to commit. Returns where it will. In a job that is under way, changes
-    /// are its unfinished work and go into the next task's commit.
+    /// may be its unfinished work.
     pub async fn admit(&self, wanted: Option<&Head>, is_under_way: bool) -> Result<Head, Error> {
         let refusal = |why: String| invalid(format!("the job cannot make commits: {why}"));
         let failure = |error: Error| refusal(error.message);
@@ -135,7 +135,7 @@ impl Repository<'_> {
         let changes = self.changes().await.map_err(failure)?;
         if !changes.is_empty() {
             return Err(invalid(format!(
-                "these changes would go into the next task's commit; commit or stash them first:\n{}",
+                "a task's check would see these changes, though its commit would lack them; commit or stash them first:\n{}",
                 clip(&changes, MAX_SHOWN_BYTES)
             )));
         }
@@ -170,7 +170,7 @@ impl Repository<'_> {
     }
 
     /// Returns the script's standard output alone. Its standard error counts only if it fails.
-    async fn ask(&self, script: &str) -> Result<String, Error> {
+    pub async fn ask(&self, script: &str) -> Result<String, Error> {
         let command = format!(
             r#"echo {ANSWER_FOLLOWS}; {{ errors=$( {{ {script}; }} 2>&1 >&3 ); }} 3>&1 || {{ echo "$errors"; false; }}"#
         );

@@ -8,10 +8,14 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Checkpoint, Desk, Env, Site, Step, backlog, next,
+    Checkpoint, Desk, Env, Site, Step, backlog,
+    commit::{Committer, Conclusion, LEFT_OUT},
+    next,
+    objects::Objects,
     project::{Checked, Project, check_of},
     repository::{Readiness, Repository},
-    set_aside,
+    scratch::Scratch,
+    work::{TaskWork, keep_ledger},
 };
 
 pub(crate) const LOST_ENV: &str = "The job's environment was lost in a restart: resume it from a shell that has its credentials and its PATH";
@@ -134,6 +138,21 @@ impl Runner {
             None => Readiness::Obstructed(UNKNOWN_BRANCH.into()),
         };
         let Readiness::Obstructed(obstacle) = readiness else { return Ok(true) };
+        self.pause_for(obstacle).await?;
+        Ok(false)
+    }
+
+    pub(crate) fn commits_from_ledger(&self) -> bool {
+        self.desk.get().commit && !self.site.is_sole_writer()
+    }
+
+    pub(crate) async fn checked_out_commit(&self) -> Result<String, Error> {
+        let project = self.project(self.site.connect()?).await?;
+        let commit = Repository(&project).ask("git rev-parse HEAD").await;
+        project.close().await.and(commit)
+    }
+
+    async fn pause_for(&self, obstacle: String) -> Result<(), Error> {
         let pause = move |checkpoint: &mut Checkpoint| {
             let mut reason = obstacle;
             if checkpoint.job.status != JobStatus::Cancelled {
@@ -147,8 +166,7 @@ impl Runner {
             }
             checkpoint.give_up_step(PauseCause::Error, reason);
         };
-        self.desk.change(pause).await?;
-        Ok(false)
+        self.desk.change(pause).await
     }
 
     async fn project(&self, client: Client) -> Result<Project, Error> {
@@ -209,37 +227,105 @@ impl Runner {
         if checkpoint.unconfirmed {
             return Ok(());
         }
-        let (mut commit, mut warning) = (None, None);
-        if let Some(task) = checkpoint
-            .in_hand()
-            .filter(|task| checkpoint.commit && task.status != TaskStatus::Pending)
+        let mut commit = None;
+        let mut warnings = None;
+        let ended = checkpoint.in_hand().filter(|task| task.status != TaskStatus::Pending);
+        if let Some(task) = ended
+            && checkpoint.commit
         {
-            let project = self.project(client).await?;
             if !self.may_use_repository().await? {
-                return project.close().await;
+                return Ok(());
             }
-            if task.status == TaskStatus::Done {
-                let uncommitted = |error| {
-                    Error::new(
-                        ErrorKind::Failed,
-                        format!("{} is done but not committed: {error}", task.id),
-                    )
-                };
-                commit = project.commit(job, task).await.map_err(uncommitted)?;
-            } else if project.stash(job, task).await? {
-                warning = Some(set_aside(&task.id, "git stash list"));
+            let project = self.project(client).await?;
+            let conclusion = self.commit_or_stash(&project, job, task).await;
+            project.close().await?;
+            match conclusion {
+                Ok(Conclusion::Reached { commit: made, warnings: given }) => {
+                    commit = made;
+                    warnings = Some(given);
+                }
+                Ok(Conclusion::Obstructed(obstacle)) => return self.pause_for(obstacle).await,
+                Err(error) if task.status == TaskStatus::Done => {
+                    let problem = format!("{} is done but not committed: {error}", task.id);
+                    return Err(Error::new(ErrorKind::Failed, problem));
+                }
+                Err(error) => return Err(error),
             }
         }
+        // With no commits, a blocked task's changes stay in the files for its next try.
+        let is_work_over =
+            ended.is_some_and(|task| checkpoint.commit || task.status == TaskStatus::Done);
         self.desk
-            .change(|checkpoint| {
+            .change(move |checkpoint| {
                 if let Some(commit) = commit {
                     checkpoint.record_commit(commit);
                 }
-                warning.into_iter().for_each(|warning| checkpoint.warn(warning));
+                if let Some(warnings) = warnings {
+                    checkpoint.job.warnings.retain(|warning| !warning.starts_with(LEFT_OUT));
+                    for warning in warnings {
+                        checkpoint.warn(warning);
+                    }
+                }
+                if is_work_over {
+                    checkpoint.forget_sessions_in_hand();
+                }
                 checkpoint.job.current = None;
             })
             .await?;
         self.write_back().await
+    }
+
+    async fn commit_or_stash(
+        &self,
+        project: &Project,
+        job: &Job,
+        task: &Task,
+    ) -> Result<Conclusion, Error> {
+        if self.site.is_sole_writer() {
+            let is_done = task.status == TaskStatus::Done;
+            let commit = if is_done { project.commit_all(job, task).await? } else { None };
+            return Ok(Conclusion::Reached { commit, warnings: Vec::new() });
+        }
+        let scratch = Scratch::create(self.desk.scratch_folder()).await?;
+        let conclusion = self.hand_over(project, job, task, &scratch).await;
+        scratch.remove().await;
+        conclusion
+    }
+
+    /// Gives git what the ledger has of the task.
+    async fn hand_over(
+        &self,
+        project: &Project,
+        job: &Job,
+        task: &Task,
+        scratch: &Scratch,
+    ) -> Result<Conclusion, Error> {
+        let checkpoint = self.desk.get();
+        let sessions = checkpoint.sessions_in_hand();
+        let ids = sessions.iter().map(|session| session.session_id.clone()).collect();
+        let mut options = SessionOptions { trust: checkpoint.options.trust, ..Default::default() };
+        keep_ledger(options.overrides.get_or_insert_default());
+        let client = self.site.connect()?;
+        let work = TaskWork::extract(&client, ids, self.with_env(options), scratch).await?;
+        let objects = Objects::open(project, scratch).await?;
+        let committer = Committer {
+            job,
+            task,
+            sessions: &sessions,
+            own: &project.own,
+            client: &client,
+            scratch,
+            objects: &objects,
+            work: &work,
+        };
+        let conclusion = if task.status == TaskStatus::Done {
+            committer.commit().await
+        } else {
+            committer.stash().await
+        };
+        objects.close().await;
+        work.close(&client).await;
+        conclusion
     }
 
     /// It decides again, as tasks may have been added meanwhile.

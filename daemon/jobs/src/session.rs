@@ -9,7 +9,15 @@ use agentd_protocol::{
 };
 use tokio::time::{Instant, interval_at, sleep};
 
-use crate::{Runner, brief::brief, checkpoint::Ending, headline, next::turns, tools::Tools};
+use crate::{
+    Runner,
+    brief::brief,
+    checkpoint::{Ending, TaskSession},
+    headline,
+    next::turns,
+    tools::Tools,
+    work::keep_ledger,
+};
 
 /// The most time that a crash can keep off the job's clock.
 const BOOKING_INTERVAL: Duration = Duration::from_secs(30);
@@ -36,12 +44,18 @@ impl Runner {
         overrides.sections = self.desk.sections().await?;
         // The job has its own.
         overrides.settings.insert("progress".into(), false.into());
+        let mut head = None;
+        if self.commits_from_ledger() {
+            keep_ledger(overrides);
+            head = Some(self.checked_out_commit().await?);
+        }
 
         let client = self.site.connect()?;
         let scope = Scope { session: None, cwd: Some(job.cwd.clone()), options: options.clone() };
         ensure_extensions(&client, &scope).await?;
         let create = CreateParams { cwd: job.cwd.clone(), options, ..CreateParams::default() };
         let session_id = client.call::<SessionCreate>(&create).await?.session_id;
+        let session = TaskSession { task_id: task_id.into(), session_id: session_id.clone(), head };
         let tools = Arc::new(Tools::new(
             self.desk.clone(),
             client,
@@ -61,7 +75,7 @@ impl Runner {
             skip_verify: true,
             ..PromptParams::default()
         };
-        let outcome = self.converse(&tools, task_id.into(), prompt).await;
+        let outcome = self.converse(&tools, session, prompt).await;
         for only in [None, Some(Work::Background)] {
             let _ = abort(&tools, only).await;
         }
@@ -72,7 +86,7 @@ impl Runner {
     async fn converse(
         &self,
         tools: &Arc<Tools>,
-        task_id: String,
+        session: TaskSession,
         prompt: PromptParams,
     ) -> Result<(), Error> {
         let (client, session_id, served) =
@@ -88,10 +102,8 @@ impl Runner {
                 ..AttachParams::default()
             })
             .await?;
-        client
-            .register(RegisterParams { session_id: session_id.clone(), tools: Tools::declared() })
-            .await?;
-        self.desk.change(|checkpoint| checkpoint.begin(task_id, session_id)).await?;
+        client.register(RegisterParams { session_id, tools: Tools::declared() }).await?;
+        self.desk.change(|checkpoint| checkpoint.begin(session)).await?;
         self.write_back().await?;
 
         let mut seen = Seen::default();

@@ -38,4 +38,8 @@ impl agentd_jobs::Site for Site {
     }
 
     fn announce(&self, _: JobState) {}
+
+    fn is_sole_writer(&self) -> bool {
+        true
+    }
 }

@@ -10,6 +10,7 @@ mod checkpoints;
 mod collect;
 pub mod disk;
 mod git;
+mod handover;
 mod ledger;
 mod merge;
 mod neighbours;

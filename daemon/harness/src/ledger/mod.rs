@@ -1,6 +1,7 @@
 //! A session's use of the ledger: recording its calls, and taking them back.
 
 mod changed;
+mod handover;
 mod history;
 mod recorder;
 mod records;

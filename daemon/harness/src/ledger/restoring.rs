@@ -138,7 +138,7 @@ impl History {
         steps
     }
 
-    fn making(&self, changes: Vec<Change>) -> FileMove {
+    pub(super) fn making(&self, changes: Vec<Change>) -> FileMove {
         FileMove {
             ledger: self.ledger.clone(),
             changes,

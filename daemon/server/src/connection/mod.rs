@@ -6,6 +6,7 @@ mod changes;
 mod completion;
 mod extensions;
 mod extras;
+mod handover;
 mod jobs;
 mod listing;
 mod setup;
@@ -169,6 +170,8 @@ fn routes(connection: Arc<Connection>) -> Router<Connection> {
         .on_slow::<SessionChanges, _>(Connection::changes)
         .on_slow::<SessionDiff, _>(Connection::diff)
         .on_slow::<SessionReplaced, _>(Connection::replaced)
+        .on_slow::<SessionExtract, _>(Connection::extract)
+        .on_slow::<SessionWithdraw, _>(Connection::withdraw)
         .on_slow::<SessionFork, _>(Connection::fork)
         .on_slow::<SessionClone, _>(Connection::clone_branch)
         .on_slow::<SessionLog, _>(|c, p| {

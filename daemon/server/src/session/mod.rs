@@ -8,6 +8,7 @@ mod dialogs;
 mod extensions;
 mod frontends;
 mod handle;
+mod handover;
 mod host;
 mod loans;
 mod moves;

@@ -28,7 +28,7 @@ use self::{
     baseline::{Entry, Source},
     index::Index,
     rules::{EXCLUDE_FILE, IGNORE_FILE},
-    walk::{Scope, Walk},
+    walk::{Found, Scope, Walk},
     watch::Watcher,
 };
 use crate::{
@@ -199,7 +199,7 @@ impl Tree {
         project: &Project,
         options: &Options,
         suspects: &BTreeSet<Key>,
-    ) -> Result<(Vec<(Key, Option<Metadata>)>, Vec<Key>)> {
+    ) -> Result<(Vec<Found>, Vec<Key>)> {
         let walk = Walk {
             options,
             tracked: self.baseline.tracked(),
@@ -374,7 +374,7 @@ impl Entry {
 /// The files among `unlike` whose bytes git has.
 fn borrowable<'a>(
     repository: Option<(&Git, &Index)>,
-    unlike: &'a [(Key, Option<Metadata>)],
+    unlike: &'a [Found],
     options: &Options,
 ) -> HashSet<&'a [u8]> {
     let (Some((git, index)), Some(limit)) = (repository, options.content_limit()) else {

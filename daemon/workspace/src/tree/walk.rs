@@ -27,6 +27,9 @@ use crate::{
 
 const MAX_THREADS: usize = 4;
 
+/// With no metadata for what is left out. A folder then stands for all that is in it.
+pub(super) type Found = (Key, Option<Metadata>);
+
 pub(super) struct Walk<'a> {
     pub options: &'a Options,
     /// The fingerprints of the paths that git tracks, and of their folders.
@@ -45,8 +48,7 @@ pub(super) struct Scope {
 
 #[derive(Default)]
 pub(super) struct Listing {
-    /// With no metadata for what is left out. A folder then stands for all that is in it.
-    pub found: Vec<(Key, Option<Metadata>)>,
+    pub found: Vec<Found>,
     pub scopes: Vec<(Key, Scope)>,
     /// The folders that are still to be read, with the scope of the folder above.
     unread: Vec<(Key, Scope)>,

@@ -1,0 +1,216 @@
+//! Commits a finished task's changes, or stashes a blocked one's, in a repository that others work
+//! in too. Either can be repeated after a crash at any point.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use agentd_client::Client;
+use agentd_protocol::{Error, ErrorKind, Job, Task};
+
+use crate::{
+    checkpoint::TaskSession,
+    objects::Objects,
+    project::{commit_message, quoted, trailer},
+    scratch::Scratch,
+    separation::{Separated, Separation},
+    set_aside,
+    work::TaskWork,
+};
+
+/// Starts the one warning that names what nobody has committed.
+pub(crate) const LEFT_OUT: &str =
+    "these have uncommitted changes that are not known to be a finished task's: ";
+/// How many files a message names.
+const MAX_NAMED: usize = 20;
+
+pub(crate) struct Committer<'a> {
+    pub job: &'a Job,
+    pub task: &'a Task,
+    /// Those whose work it is, oldest first.
+    pub sessions: &'a [TaskSession],
+    /// The job's own files.
+    pub own: &'a [String],
+    pub client: &'a Client,
+    pub scratch: &'a Scratch,
+    pub objects: &'a Objects<'a>,
+    pub work: &'a TaskWork,
+}
+
+pub(crate) enum Conclusion {
+    Reached {
+        commit: Option<String>,
+        warnings: Vec<String>,
+    },
+    /// What is in the way, and what the user can do about it.
+    Obstructed(String),
+}
+
+impl Committer<'_> {
+    pub async fn commit(&self) -> Result<Conclusion, Error> {
+        let objects = self.objects;
+        let start = self.sessions.last().and_then(|session| session.head.as_deref());
+        let mut commit = match start {
+            Some(start) => self.commit_since(start).await?,
+            None => None,
+        };
+        if commit.is_none() {
+            let Separated { edits, inseparable, .. } = self.separate(&BTreeSet::new()).await?;
+            if !inseparable.is_empty() {
+                return Ok(self.obstructed(&inseparable));
+            }
+            if !edits.is_empty() {
+                let script = format!(
+                    "git commit -q --cleanup=whitespace -m {} >&2; git rev-parse HEAD",
+                    quoted(&commit_message(self.job, self.task))
+                );
+                commit = Some(objects.with_index(&edits, &script).await?);
+            } else if start.is_none() {
+                commit = self.commit_since("HEAD^").await?;
+            }
+        }
+        // A hook may have changed what went into the commit.
+        let (parent, edits) = match &commit {
+            Some(commit) => {
+                let parent = format!("{commit}^");
+                let edits = objects.differences(&parent, Some(commit)).await?;
+                (parent, edits)
+            }
+            None => (objects.head.clone(), Default::default()),
+        };
+        let mut wanted = self.separation().of_index(&parent, &edits, true).await?;
+        if let Some(commit) = &commit {
+            // The user may have made more commits since a crash.
+            let later = objects.differences(commit, Some("HEAD")).await?;
+            wanted.retain(|path, _| !later.contains_key(path));
+        }
+        objects.stage(&wanted).await?;
+        Ok(Conclusion::Reached { commit, warnings: self.left_out().await? })
+    }
+
+    pub async fn stash(&self) -> Result<Conclusion, Error> {
+        let Self { job, task, objects, work, .. } = self;
+        let Separated { edits, steps_since_commit, inseparable } =
+            self.separate(&work.unsaved).await?;
+        if !inseparable.is_empty() {
+            return Ok(self.obstructed(&inseparable));
+        }
+        let session_id = self.sessions.last().map_or("", |session| &session.session_id);
+        let message = format!("{}/{} (session {session_id})", job.job_id, task.id);
+        let stashes = objects.ask("git stash list --format=%gs".into(), &[]).await?;
+        let was_stashed = stashes.lines().any(|line| line == message);
+        if !was_stashed && !edits.is_empty() {
+            let script = format!(
+                r#"message={}
+                tree=$(git write-tree)
+                index=$(git commit-tree 'HEAD^{{tree}}' -p HEAD -m "index of $message")
+                stash=$(git commit-tree "$tree" -p HEAD -p "$index" -m "$message")
+                git stash store -q -m "$message" "$stash""#,
+                quoted(&message)
+            );
+            objects.with_index(&edits, &script).await?;
+        }
+        let mut warnings = Vec::new();
+        if was_stashed || !edits.is_empty() {
+            warnings.push(set_aside(&task.id, "git stash list"));
+        }
+        if !edits.is_empty() {
+            let version = |path: &PathBuf| match steps_since_commit.get(path) {
+                Some(back) => Path::new("steps").join(back.to_string()).join(path),
+                None => Path::new("before").join(path),
+            };
+            let versions: Vec<_> = edits.keys().map(version).collect();
+            let restored = match work.withdraw(self.client, &versions, self.scratch).await {
+                Err(error) if error.is(ErrorKind::Clash) => {
+                    return Ok(self.obstructed(&clashing_files(&error)));
+                }
+                restored => restored?,
+            };
+            for skipped in restored.skipped.iter().take(MAX_NAMED) {
+                warnings.push(format!("{} is stashed, but still in {skipped}", task.id));
+            }
+        }
+        objects.stage(&self.separation().of_index(&objects.head, &edits, false).await?).await?;
+        warnings.extend(self.left_out().await?);
+        Ok(Conclusion::Reached { commit: None, warnings })
+    }
+
+    /// A file that is as `HEAD` has it holds nothing of the task's: someone has committed its
+    /// change, or discarded it.
+    async fn separate(&self, passed_over: &BTreeSet<PathBuf>) -> Result<Separated, Error> {
+        let mut paths = self.dirty().await?;
+        // A folder that its repository ignores is a project of its own to the ledger.
+        let is_same_project = self.work.root == self.objects.root;
+        paths.retain(|path| is_same_project && self.work.has(path) && !passed_over.contains(path));
+        let start = self.sessions.first().and_then(|session| session.head.as_deref());
+        self.separation().of_head(&paths, start).await
+    }
+
+    /// The task's commit, if a crash came after it.
+    async fn commit_since(&self, start: &str) -> Result<Option<String>, Error> {
+        let trailer = trailer(self.job, self.task);
+        let script = format!(
+            "git log -z --ignore-missing --fixed-strings --grep={} --format=%H%n%B HEAD {} --",
+            quoted(&trailer),
+            quoted(&format!("^{start}"))
+        );
+        let log = self.objects.ask(script, &[]).await?;
+        let found = log.split('\0').find(|commit| commit.lines().any(|line| line == trailer));
+        Ok(found.and_then(|commit| commit.lines().next()).map(Into::into))
+    }
+
+    async fn left_out(&self) -> Result<Vec<String>, Error> {
+        let dirty = self.dirty().await?;
+        let mut warnings = Vec::new();
+        let unproven = &dirty & &self.work.unproven;
+        if !unproven.is_empty() {
+            warnings.push(format!(
+                "these changed while {} ran, but someone else may have done it, so that is left \
+                 in the working tree: {}",
+                self.task.id,
+                named(&unproven)
+            ));
+        }
+        if !dirty.is_empty() {
+            warnings.push(format!("{LEFT_OUT}{}", named(&dirty)));
+        }
+        Ok(warnings)
+    }
+
+    async fn dirty(&self) -> Result<BTreeSet<PathBuf>, Error> {
+        let mut dirty = self.objects.dirty().await?;
+        for own in self.own {
+            dirty.remove(Path::new(own));
+        }
+        Ok(dirty)
+    }
+
+    fn obstructed(&self, paths: &BTreeSet<PathBuf>) -> Conclusion {
+        Conclusion::Obstructed(format!(
+            "the changes of {} cannot be told apart from other uncommitted ones in {}: they are in \
+             the same lines, or the file is someone else's and untracked, or too large to compare; \
+             commit those files yourself as you want them, or discard their changes",
+            self.task.id,
+            named(paths)
+        ))
+    }
+
+    fn separation(&self) -> Separation<'_> {
+        Separation { objects: self.objects, work: self.work }
+    }
+}
+
+fn clashing_files(error: &Error) -> BTreeSet<PathBuf> {
+    let files = error.data.as_ref().and_then(|data| data["files"].as_array());
+    files.into_iter().flatten().filter_map(|file| Some(file.as_str()?.into())).collect()
+}
+
+fn named(paths: &BTreeSet<PathBuf>) -> String {
+    let name = |path: &PathBuf| path.to_string_lossy().replace(char::is_control, "?");
+    let shown = paths.iter().take(MAX_NAMED).map(name).collect::<Vec<_>>().join(", ");
+    match paths.len().saturating_sub(MAX_NAMED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
