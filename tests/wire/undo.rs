@@ -152,7 +152,7 @@ fn others_changes_to_the_same_file_stay_through_undo_and_redo() {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
     };
     let crlf = |text: &str| text.replace('\n', "\r\n").into_bytes();
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 3] = [&|text| text.into(), &crlf, &utf16];
+    let forms: [fn(&str) -> Vec<u8>; 3] = [|text| text.into(), crlf, utf16];
     for saved in forms {
         let script = [
             edit("f", "line 2.", "A"),
