@@ -112,6 +112,9 @@ pub struct Restored {
     pub deleted: Vec<String>,
     /// Paths that differ and were left alone, each with the reason.
     pub skipped: Vec<String>,
+    /// Paths that were already as they were to be, as on a branch that never had the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchanged: Vec<String>,
     /// Those written or deleted although someone else's changes clashed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forced: Vec<String>,

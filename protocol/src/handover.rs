@@ -23,11 +23,16 @@ pub struct ExtractParams {
 /// The folder has lists of paths, and trees of files. Files outside the project are in neither.
 ///
 /// Each file with a proven change is in one of three lists. `changed`: the sessions' changes alone
-/// turn `before/PATH`, if it exists, into `after/PATH`. `deleted`: the sessions removed it.
+/// turn `before/PATH`, if it exists, into `after/PATH`. `deleted`: the sessions removed it,
+/// and `before/PATH` has it unless it is ignored or secret.
 /// `inseparable`: their changes cannot be told from someone else's.
 ///
 /// `unsaved` lists those of them that the ledger cannot take back, and `unproven` the files with a
 /// change that someone else may have made.
+///
+/// `secret` lists the files that may hold secrets, by their name or that of the file that they were
+/// copied from. `copied` lists pairs: a file, and the one that it was moved or copied from. That was
+/// `sources/PATH` before the sessions changed anything, and may have held uncommitted work.
 ///
 /// A file that was changed more than once is also in `steps/N/PATH`, as it was before its last N
 /// changes. These go back no further than someone else's change.

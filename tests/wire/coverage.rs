@@ -304,12 +304,21 @@ fn no_lock_of_gits_comes_back() {
 #[test]
 fn a_secret_file_is_not_copied_for_being_read_nor_shown_under_another_name() {
     let read = Reply::calls(&[("read", json!({ "path": ".env" }))]);
-    let world =
-        World::new([read, Reply::text("done"), Reply::bash("mv .env old"), Reply::text("done")]);
+    let world = World::new([
+        read,
+        Reply::text("done"),
+        Reply::bash("cp .env copy"),
+        Reply::bash("mv copy moved; mv .env old"),
+        Reply::text("done"),
+    ]);
     let world = world.file(".env", "K=hunter2\n");
     world.ctl(&["run", "--on-ask", "allow", "go"]);
     assert_eq!(sh(&world, "cat ~/home/ledger/v1/*/ledger.db* | grep -c hunter2 || true"), "0\n");
     world.ctl(&["run", "-c", "--on-ask", "allow", "go"]);
     let patch = world.ctl(&["diff"]).stdout;
-    assert!(patch.contains("b/old differ, and may hold secrets") && !patch.contains("hunter2"));
+    assert!(
+        patch.contains("b/moved differ")
+            && patch.contains("b/old differ, and may hold secrets")
+            && !patch.contains("hunter2")
+    );
 }

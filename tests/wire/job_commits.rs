@@ -4,16 +4,9 @@ use std::fs;
 
 use agentd_protocol::socket::digest;
 
-use crate::support::{jobs::*, *};
+use crate::support::{files::sh, jobs::*, *};
 
 type Call = (&'static str, Value);
-
-#[track_caller]
-fn sh(world: &World, script: &str) -> String {
-    let output = world.command("sh", &["-ec", script]).output().unwrap();
-    assert!(output.status.success(), "{script}: {output:?}");
-    String::from_utf8_lossy(&output.stdout).into()
-}
 
 fn blocked(id: &str) -> Call {
     ("mark_task", json!({ "id": id, "status": "blocked", "reason": "no" }))
@@ -342,4 +335,72 @@ fn a_task_that_the_first_release_began_is_committed_whole() {
     world.model.push(working(&["echo more >> f"], mark("t1", "done")));
     finish(&world);
     assert_eq!([commit(&world, "HEAD"), status(&world)], ["f -before +after +more", " M b\n"]);
+}
+
+#[test]
+fn a_move_or_a_copy_takes_nobodys_uncommitted_work_into_the_commit() {
+    for (command, file) in [
+        ("mv sub lib", "lib/notes"),
+        ("mv b c", "c"),
+        ("cp b c; echo more >> c", "c"),
+        ("git mv b c", "c"),
+    ] {
+        let world = repository(1, "mkdir sub; echo s > sub/s");
+        begin(&world, &[]);
+        sh(&world, "echo mine >> b; echo private > sub/notes");
+        let commands: Vec<_> = command.split("; ").collect();
+        world.model.push(working(&commands, mark("t1", "done")));
+        let paused = run(&world);
+        assert_has(&paused.stdout, &["cannot be told apart", &format!(" in {file}:")]);
+        assert_eq!(world.git(&["log", "--format=%s", "-1"]).trim(), "base");
+    }
+}
+
+#[test]
+fn a_move_or_a_copy_of_what_is_committed_or_the_tasks_own_is_committed() {
+    let world = repository(1, "");
+    let commands = ["echo task >> a", "mv a c", "mv c d", "cp b e", "echo new > f", "cp f g"];
+    world.model.push(working(&commands, mark("t1", "done")));
+    finish(&world);
+    assert_eq!(
+        (sh(&world, "git ls-files | xargs"), status(&world)),
+        ("b d e f g\n".into(), "".into())
+    );
+}
+
+#[test]
+fn a_new_file_that_may_hold_secrets_is_never_committed() {
+    let world = repository(1, "echo .env > .gitignore; echo K=1 > .env");
+    world.model.push(working(
+        &["cp .env copy", "echo K=2 > .env.local", "echo 1 > plain"],
+        mark("t1", "done"),
+    ));
+    finish(&world);
+    assert_eq!(commit(&world, "HEAD"), "plain +1");
+    assert_has(&warnings(&world), &["may hold secrets", ".env.local, copy"]);
+}
+
+#[test]
+fn work_that_the_task_or_the_user_threw_away_is_named() {
+    let world = repository(1, "seq 9 > c");
+    begin(&world, &["echo task >> c"]);
+    sh(&world, "echo mine >> b; echo private > notes; git checkout c");
+    world.model.push(working(&["git checkout -- b", "rm notes a"], mark("t1", "done")));
+    finish(&world);
+    assert_has(
+        &warnings(&world),
+        &["not its own from b, notes;", "what t1 changed in c has since"],
+    );
+}
+
+#[test]
+fn a_switch_of_branch_during_a_hook_pauses_the_job() {
+    let world = repository(1, "")
+        .program("pre-commit", "git branch hotfix; git symbolic-ref HEAD refs/heads/hotfix");
+    let branch = sh(&world, "git config core.hooksPath ../bin; git branch --show-current");
+    world.model.push(working(&["echo 1 > new"], mark("t1", "done")));
+    assert_has(&run(&world).stdout, &["another branch was checked out", "cherry-pick"]);
+    sh(&world, &format!("git switch -q {}; git cherry-pick hotfix", branch.trim()));
+    finish(&world);
+    assert_eq!((commit(&world, "HEAD"), status(&world)), ("new +1".into(), "".into()));
 }

@@ -49,7 +49,7 @@ fn the_stored_fixture_of_a_ledger_goes_back_and_forth() {
 
     assert_has(&session(&world, &["replaced", path]).stdout, &["undo", "deleted  sub/made"]);
     session(&world, &["redo", path]);
-    assert_eq!(listing(&world), "f=one notes=mine sub/made=x two");
+    assert_eq!(listing(&world), "f=one notes=mine sub/copy=one sub/made=x two");
     session(&world, &["goto", path, "start", "--files"]);
     assert_eq!(listing(&world), "f=zero notes=mine");
 }

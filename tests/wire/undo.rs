@@ -182,7 +182,7 @@ fn another_branch_is_left_as_it_is() {
     );
     world.ctl(&["run", "go"]);
     sh(&world, "git commit -qam agent; git switch -q other");
-    session(&world, &["undo"]);
+    assert_has(&session(&world, &["undo"]).stderr, &["nothing to change here  a"]);
     assert_eq!(sh(&world, "git status --short"), "");
 }
 
@@ -210,7 +210,7 @@ fn a_clash_changes_nothing_and_force_saves_what_it_replaces() {
     world.ctl(&["run", "-c", "a later prompt"]);
     let saved_as = text(&forced["savedAs"]);
     assert_has(&session(&world, &["replaced"]).stdout, &[&saved_as, "undo", "deleted  made"]);
-    session(&world, &["recover", ".", &saved_as, "made"]);
+    session(&world, &["recover", ".", &saved_as, "../project/made"]);
     assert_eq!((world.read("made"), world.read("gone")), ("agent\nmine\n".into(), "old".into()));
     session(&world, &["recover", ".", &saved_as]);
     assert_eq!(disk(&world.project), mine);

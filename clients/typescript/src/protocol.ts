@@ -192,6 +192,16 @@ export interface Methods {
     params: RecoverParams;
     result: Restored;
   };
+  /** Writes the changes of one or more sessions into a new folder, as files before and after. */
+  "session/extract": {
+    params: ExtractParams;
+    result: Extracted;
+  };
+  /** Takes those changes out of chosen files, as a restore. On a clash nothing changes. */
+  "session/withdraw": {
+    params: WithdrawParams;
+    result: Restored;
+  };
   /** Copies the way to a user message into a new session. */
   "session/fork": {
     params: ForkParams;
@@ -1611,6 +1621,8 @@ export interface Restored {
   deleted: string[];
   /** Paths that differ and were left alone, each with the reason. */
   skipped: string[];
+  /** Paths that were already as they were to be, as on a branch that never had the change. */
+  unchanged?: string[];
   /** Those written or deleted although someone else's changes clashed. */
   forced?: string[];
 }
@@ -1658,6 +1670,8 @@ export interface Changes {
   patch: string;
   /** Whether the patch leaves files out for its length. */
   truncated: boolean;
+  /** How many steps are left out because the ledger no longer has them. */
+  missingSteps: number;
 }
 
 export interface ChangedFile {
@@ -1714,6 +1728,53 @@ export interface RecoverParams {
   paths?: string[];
   /** Go ahead where that clashes with later changes. What is replaced is saved. */
   force?: boolean;
+}
+
+export interface ExtractParams {
+  sessionId: string;
+  /**
+   * Other sessions of the project whose changes count too, oldest first. One that is gone, or
+   * whose steps are, is passed over.
+   */
+  earlier?: string[];
+  /** An absolute path at which nothing is yet. */
+  folder: string;
+}
+
+/**
+ * The folder has lists of paths, and trees of files. Files outside the project are in neither.
+ *
+ * Each file with a proven change is in one of three lists. `changed`: the sessions' changes alone
+ * turn `before/PATH`, if it exists, into `after/PATH`. `deleted`: the sessions removed it,
+ * and `before/PATH` has it unless it is ignored or secret.
+ * `inseparable`: their changes cannot be told from someone else's.
+ *
+ * `unsaved` lists those of them that the ledger cannot take back, and `unproven` the files with a
+ * change that someone else may have made.
+ *
+ * `secret` lists the files that may hold secrets, by their name or that of the file that they were
+ * copied from. `copied` lists pairs: a file, and the one that it was moved or copied from. That was
+ * `sources/PATH` before the sessions changed anything, and may have held uncommitted work.
+ *
+ * A file that was changed more than once is also in `steps/N/PATH`, as it was before its last N
+ * changes. These go back no further than someone else's change.
+ */
+export interface Extracted {
+  /** The repository that the session works in, or else its folder. */
+  root: string;
+  /** The highest N in `steps/N`. */
+  steps: number;
+}
+
+export interface WithdrawParams {
+  sessionId: string;
+  /** As for `session/extract`. */
+  earlier?: string[];
+  /**
+   * A file that lists what to go back to, as `session/extract` names it: `before/PATH` or
+   * `steps/N/PATH`. Other files stay as they are.
+   */
+  list: string;
 }
 
 /** Names a session for a method that only reads. It is not loaded, locked or changed. */

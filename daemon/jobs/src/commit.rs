@@ -14,7 +14,7 @@ use crate::{
     objects::Objects,
     project::{commit_message, quoted, trailer},
     scratch::Scratch,
-    separation::{Separated, Separation},
+    separation::{Missing, Separated, Separation},
     set_aside,
     work::TaskWork,
 };
@@ -50,11 +50,13 @@ pub(crate) enum Conclusion {
 impl Committer<'_> {
     pub async fn commit(&self) -> Result<Conclusion, Error> {
         let objects = self.objects;
+        let mut warnings = self.missing().await?;
         let start = self.sessions.last().and_then(|session| session.head.as_deref());
         let mut commit = match start {
             Some(start) => self.commit_since(start).await?,
             None => None,
         };
+        let mut strayed_from = None;
         if commit.is_none() {
             let Separated { edits, inseparable, .. } = self.separate(&BTreeSet::new()).await?;
             if !inseparable.is_empty() {
@@ -65,7 +67,12 @@ impl Committer<'_> {
                     "git commit -q --cleanup=whitespace -m {} >&2; git rev-parse HEAD",
                     quoted(&commit_message(self.job, self.task))
                 );
-                commit = Some(objects.with_index(&edits, &script).await?);
+                let branch = self.branch().await?;
+                commit = Some(objects.with_index(&edits, &script).await.map_err(refused)?);
+                // A hook can take long enough for the user to switch.
+                if self.branch().await? != branch {
+                    strayed_from = Some(branch);
+                }
             } else if start.is_none() {
                 commit = self.commit_since("HEAD^").await?;
             }
@@ -86,7 +93,14 @@ impl Committer<'_> {
             wanted.retain(|path, _| !later.contains_key(path));
         }
         objects.stage(&wanted).await?;
-        Ok(Conclusion::Reached { commit, warnings: self.left_out().await? })
+        if let (Some(branch), Some(commit)) = (strayed_from, &commit) {
+            return Ok(Conclusion::Obstructed(format!(
+                "another branch was checked out while its commit {commit} was made; switch back to \
+                 {branch}, cherry-pick the commit unless it is there"
+            )));
+        }
+        warnings.extend(self.left_out().await?);
+        Ok(Conclusion::Reached { commit, warnings })
     }
 
     pub async fn stash(&self) -> Result<Conclusion, Error> {
@@ -111,11 +125,13 @@ impl Committer<'_> {
             );
             objects.with_index(&edits, &script).await?;
         }
-        let mut warnings = Vec::new();
+        let mut warnings = if was_stashed { Vec::new() } else { self.missing().await? };
         if was_stashed || !edits.is_empty() {
             warnings.push(set_aside(&task.id, "git stash list"));
         }
         if !edits.is_empty() {
+            let stashed = edits.keys().cloned().collect();
+            warnings.push(format!("the stash of {} has: {}", task.id, named(&stashed)));
             let version = |path: &PathBuf| match steps_since_commit.get(path) {
                 Some(back) => Path::new("steps").join(back.to_string()).join(path),
                 None => Path::new("before").join(path),
@@ -143,8 +159,54 @@ impl Committer<'_> {
         // A folder that its repository ignores is a project of its own to the ledger.
         let is_same_project = self.work.root == self.objects.root;
         paths.retain(|path| is_same_project && self.work.has(path) && !passed_over.contains(path));
-        let start = self.sessions.first().and_then(|session| session.head.as_deref());
-        self.separation().of_head(&paths, start).await
+        let held_back = self.new_secrets(&paths).await?;
+        self.separation().of_head(&(&paths - &held_back), self.first_commit()).await
+    }
+
+    /// Those of the files that may hold secrets, and that the repository does not have yet.
+    async fn new_secrets(&self, paths: &BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>, Error> {
+        let mut secret = paths & &self.work.secret;
+        if !secret.is_empty() {
+            let head = self.objects.tree(&self.objects.head).await?;
+            secret.retain(|path| !head.contains_key(path));
+        }
+        Ok(secret)
+    }
+
+    /// Warnings of work that is in no file and no commit.
+    async fn missing(&self) -> Result<Vec<String>, Error> {
+        let Missing { destroyed, discarded } =
+            self.separation().missing(&self.dirty().await?, self.first_commit()).await?;
+        let id = &self.task.id;
+        let mut warnings = Vec::new();
+        if !destroyed.is_empty() {
+            let sessions: Vec<_> =
+                self.sessions.iter().map(|session| &*session.session_id).collect();
+            warnings.push(format!(
+                "{id} removed uncommitted work that was not its own from {}; `agentctl session revert` \
+                 on that call of the session {} brings it back",
+                named(&destroyed),
+                sessions.join(" or ")
+            ));
+        }
+        if !discarded.is_empty() {
+            warnings.push(format!(
+                "what {id} changed in {} has since been discarded or stashed, and is in no commit",
+                named(&discarded)
+            ));
+        }
+        Ok(warnings)
+    }
+
+    /// The one that the work began on.
+    fn first_commit(&self) -> Option<&str> {
+        self.sessions.first()?.head.as_deref()
+    }
+
+    async fn branch(&self) -> Result<String, Error> {
+        self.objects
+            .ask("git symbolic-ref -q --short HEAD || echo 'the detached HEAD'".into(), &[])
+            .await
     }
 
     /// The task's commit, if a crash came after it.
@@ -172,6 +234,13 @@ impl Committer<'_> {
                 named(&unproven)
             ));
         }
+        let secret = self.new_secrets(&dirty).await?;
+        if !secret.is_empty() {
+            warnings.push(format!(
+                "these may hold secrets, so no job commits them: {}",
+                named(&secret)
+            ));
+        }
         if !dirty.is_empty() {
             warnings.push(format!("{LEFT_OUT}{}", named(&dirty)));
         }
@@ -189,7 +258,8 @@ impl Committer<'_> {
     fn obstructed(&self, paths: &BTreeSet<PathBuf>) -> Conclusion {
         Conclusion::Obstructed(format!(
             "the changes of {} cannot be told apart from other uncommitted ones in {}: they are in \
-             the same lines, or the file is someone else's and untracked, or too large to compare; \
+             the same lines, or the file is someone else's and untracked, or was moved or copied \
+             from one with such changes, or is too large to compare; \
              commit those files yourself as you want them, or discard their changes",
             self.task.id,
             named(paths)
@@ -199,6 +269,12 @@ impl Committer<'_> {
     fn separation(&self) -> Separation<'_> {
         Separation { objects: self.objects, work: self.work }
     }
+}
+
+fn refused(error: Error) -> Error {
+    let advice = "If a hook refused it, a fix by hand is your change and not the task's: commit \
+                  those files yourself, and then resume the job";
+    Error { message: format!("{}. {advice}", error.message.trim_end_matches([':', ' '])), ..error }
 }
 
 fn clashing_files(error: &Error) -> BTreeSet<PathBuf> {

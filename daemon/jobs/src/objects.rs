@@ -283,6 +283,10 @@ impl<'a> Objects<'a> {
 }
 
 impl Blob {
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+
     fn is_regular(&self) -> bool {
         self.mode == REGULAR || self.mode == EXECUTABLE
     }

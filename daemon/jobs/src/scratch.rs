@@ -1,7 +1,7 @@
 //! A folder in the job's own, for what is handed to git and to the daemon as files.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
     fs, io,
     os::unix::ffi::OsStrExt,
@@ -56,6 +56,11 @@ pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8
 pub(crate) fn paths_in(list: &[u8]) -> BTreeSet<PathBuf> {
     let paths = list.split(|&byte| byte == 0).filter(|path| !path.is_empty());
     paths.map(|path| OsStr::from_bytes(path).into()).collect()
+}
+
+pub(crate) fn pairs_in(list: &[u8]) -> BTreeMap<PathBuf, PathBuf> {
+    let paths: Vec<_> = list.split(|&byte| byte == 0).map(OsStr::from_bytes).collect();
+    paths.as_chunks().0.iter().map(|[first, second]| (first.into(), second.into())).collect()
 }
 
 fn failure(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error {

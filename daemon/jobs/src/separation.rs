@@ -28,6 +28,14 @@ pub(crate) struct Separated {
     pub inseparable: BTreeSet<PathBuf>,
 }
 
+/// What became of work that no commit has.
+pub(crate) struct Missing {
+    /// Someone else's, which the task deleted or reverted.
+    pub destroyed: BTreeSet<PathBuf>,
+    /// The task's, which someone discarded or stashed.
+    pub discarded: BTreeSet<PathBuf>,
+}
+
 impl Separation<'_> {
     /// `paths` are the task's files that differ from `HEAD`. The work began on the commit `start`.
     pub async fn of_head(
@@ -70,10 +78,72 @@ impl Separation<'_> {
         });
         separated.edits.extend(objects.merge(merges.collect()).await?);
 
+        for path in self.with_uncommitted_sources(&changed, &head, start).await? {
+            separated.edits.remove(&path);
+        }
         separated.inseparable = rest;
         separated.inseparable.retain(|path| !separated.edits.contains_key(path));
         separated.edits.retain(|path, blob| head.get(path) != blob.as_ref());
         Ok(separated)
+    }
+
+    /// `dirty` are the files that differ from `HEAD`. The work began on the commit `start`.
+    pub async fn missing(
+        &self,
+        dirty: &BTreeSet<PathBuf>,
+        start: Option<&str>,
+    ) -> Result<Missing, Error> {
+        let Self { objects, work } = self;
+        let head = objects.tree(&objects.head).await?;
+        let first = self.tree_or_none(start).await;
+        let mut clean = &(&work.changed - dirty) - &work.secret;
+        clean.retain(|path| head.contains_key(path));
+        let before = self.stored("before", &(&clean | &work.deleted)).await?;
+        let after = self.stored("after", &clean).await?;
+        let mut missing = Missing { destroyed: BTreeSet::new(), discarded: BTreeSet::new() };
+        for (path, was) in &before {
+            let was_committed = [&head, &first].iter().any(|tree| tree.get(path) == Some(was));
+            let is_as_at_first = work.deleted.contains(path) || after.get(path) == first.get(path);
+            if !was_committed && is_as_at_first {
+                missing.destroyed.insert(path.clone());
+            } else if head.get(path) == Some(was) && after.get(path).is_some_and(|made| made != was)
+            {
+                missing.discarded.insert(path.clone());
+            }
+        }
+        missing.destroyed.retain(|path| !work.copied.values().any(|source| source == path));
+        Ok(missing)
+    }
+
+    /// Those of the files that were moved or copied from one with uncommitted changes.
+    async fn with_uncommitted_sources(
+        &self,
+        paths: &BTreeSet<PathBuf>,
+        head: &Tree,
+        start: Option<&str>,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let mut copied = self.work.copied.clone();
+        copied.retain(|path, _| paths.contains(path));
+        if copied.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sources = self.stored("sources", &copied.values().cloned().collect()).await?;
+        let first = self.tree_or_none(start).await;
+        copied.retain(|_, source| {
+            let is_in = |tree: &Tree| {
+                tree.get(source).zip(sources.get(source)).is_some_and(|(a, b)| a.has_content_of(b))
+            };
+            !is_in(head) && !is_in(&first)
+        });
+        Ok(copied.into_keys().collect())
+    }
+
+    /// A rebase may have cost the repository that commit.
+    async fn tree_or_none(&self, commit: Option<&str>) -> Tree {
+        match commit {
+            Some(commit) => self.objects.tree(commit).await.unwrap_or_default(),
+            None => Tree::new(),
+        }
     }
 
     /// What the index needs once `edits` to the commit `parent` are committed, or else stashed: what

@@ -1,6 +1,9 @@
 //! What a task's sessions have changed, as the ledger has it. It knows nothing of git.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use agentd_client::Client;
 use agentd_protocol::{
@@ -8,7 +11,7 @@ use agentd_protocol::{
     *,
 };
 
-use crate::scratch::{Scratch, joined, paths_in, read};
+use crate::scratch::{Scratch, joined, pairs_in, paths_in, read};
 
 /// [`Extracted`] says what the folder and the lists hold.
 #[derive(Default)]
@@ -23,6 +26,9 @@ pub(crate) struct TaskWork {
     pub inseparable: BTreeSet<PathBuf>,
     pub unsaved: BTreeSet<PathBuf>,
     pub unproven: BTreeSet<PathBuf>,
+    pub secret: BTreeSet<PathBuf>,
+    /// The file that each of these was moved or copied from.
+    pub copied: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl TaskWork {
@@ -49,6 +55,8 @@ impl TaskWork {
                 inseparable: paths_in(&read(folder.join("inseparable")).await?),
                 unsaved: paths_in(&read(folder.join("unsaved")).await?),
                 unproven: paths_in(&read(folder.join("unproven")).await?),
+                secret: paths_in(&read(folder.join("secret")).await?),
+                copied: pairs_in(&read(folder.join("copied")).await?),
                 session_id,
                 earlier,
                 root,

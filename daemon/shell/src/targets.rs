@@ -32,6 +32,8 @@ pub struct Target {
     pub is_moved: bool,
     /// Its command is left running with `&`.
     pub outlives_line: bool,
+    /// It is only copied from.
+    pub is_source: bool,
 }
 
 impl Walk<'_> {
@@ -120,6 +122,13 @@ impl Walk<'_> {
         };
         let is_usual = step.words.first().is_some_and(|name| name.text == program);
         step.changes_only_targets = is_plain && is_usual && !step.is_disguised && is_known(step);
+        if program == "cp" {
+            let touches: Vec<_> =
+                sources.iter().flat_map(|word| self.touches(word, How::Writes)).collect();
+            let source =
+                |target| Target { is_deep: true, is_destroyed: false, is_source: true, ..target };
+            targets.extend(touches.iter().filter_map(Target::of).map(source));
+        }
         step.targets = targets;
     }
 
@@ -158,6 +167,7 @@ impl Target {
             lands_in: None,
             is_moved: false,
             outlives_line: false,
+            is_source: false,
         })
     }
 }

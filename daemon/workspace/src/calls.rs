@@ -45,6 +45,8 @@ pub(crate) struct Opening {
     pub targets: Vec<Target>,
     /// Each path of the targets, with what was there as `before`.
     pub saved: Vec<Change>,
+    /// The same for what it copies from.
+    pub sources: Vec<Change>,
     pub baseline: Option<Saved>,
     /// Its changes were stored before it made them, as a restore's are.
     pub is_planned: bool,

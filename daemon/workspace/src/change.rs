@@ -6,6 +6,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
+use crate::Origin;
+
 /// Names content in one store. It is keyed, so it says nothing to whoever lacks that store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hash(pub(crate) [u8; 32]);
@@ -43,6 +45,7 @@ pub struct Change {
     pub order: i64,
     /// Someone else may have made it, as when two sessions' commands ran at the same time.
     pub is_unproven: bool,
+    pub origin: Option<Origin>,
 }
 
 /// What one call changed.
@@ -70,11 +73,11 @@ pub fn net(changes: impl IntoIterator<Item = Change>) -> BTreeMap<PathBuf, Vec<C
 
 impl Change {
     pub fn new(path: PathBuf, before: Version, after: Version) -> Self {
-        Self { path, before, after, order: 0, is_unproven: false }
+        Self { path, before, after, order: 0, is_unproven: false, origin: None }
     }
 
     pub fn reversed(self) -> Self {
-        Self { before: self.after, after: self.before, ..self }
+        Self { before: self.after, after: self.before, origin: None, ..self }
     }
 
     /// False if only a folder came, went or changed.

@@ -136,26 +136,15 @@ impl Store {
         let Some(file) = path.symlink_metadata().ok().filter(holds_content) else {
             return Ok(None);
         };
-        let content = self.capture_content(path, &file, limit)?;
-        Ok(Some(File { content, mode: file.mode(), owner: Some((file.uid(), file.gid())) }))
-    }
-
-    pub(crate) fn capture_content(
-        &self,
-        path: &Path,
-        file: &Metadata,
-        limit: Option<u64>,
-    ) -> Result<Content> {
-        if file.is_dir() {
-            return Ok(Content::Folder);
-        }
-        let Some(bytes) = limit.and_then(|limit| bytes_of(path, file, limit)) else {
-            return Ok(Content::Unsaved(stamp(file)));
+        let content = match limit.and_then(|limit| bytes_of(path, &file, limit)) {
+            Some(bytes) => {
+                let (hash, is_new) = self.put(&bytes)?;
+                self.has_unsynced_files.update(|had| had || is_new);
+                Content::Saved(hash)
+            }
+            None if file.is_dir() => Content::Folder,
+            None => Content::Unsaved(stamp(&file)),
         };
-        let (hash, is_new) = self.put(&bytes)?;
-        if is_new {
-            self.has_unsynced_files.set(true);
-        }
-        Ok(Content::Saved(hash))
+        Ok(Some(File { content, mode: file.mode(), owner: Some((file.uid(), file.gid())) }))
     }
 }

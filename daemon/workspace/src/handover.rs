@@ -13,15 +13,25 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Change, Content, File, Ledger, Result, Version};
+use crate::{
+    Change, Content, File, Ledger, Result, Version,
+    origins::{self, Source},
+};
 
 /// How many of a file's latest changes are extracted one by one.
 const MAX_STEPS: usize = 50;
 
 impl Ledger {
     /// `changes` are in the order in which they were made. Returns the highest number in `steps/`.
-    pub fn extract(&self, mut changes: Vec<Change>, folder: &Path) -> Result<usize> {
+    pub fn extract(
+        &self,
+        mut changes: Vec<Change>,
+        secret: &BTreeSet<PathBuf>,
+        folder: &Path,
+    ) -> Result<usize> {
         DirBuilder::new().mode(0o700).create(folder)?;
+        write_list(&folder.join("secret"), secret.iter().filter(|path| path.is_relative()))?;
+        let mixed = self.extract_sources(&changes, secret, folder)?;
         changes.retain(|change| change.path.is_relative() && change.is_of_a_file());
         let unproven = changes.iter().filter(|change| change.is_unproven);
         write_list(&folder.join("unproven"), unproven.map(|change| &change.path))?;
@@ -32,6 +42,9 @@ impl Ledger {
         let mut unsaved = Vec::new();
         let mut most_steps = 0;
         let chains = proven_by_path(changes);
+        let root = &self.project().root;
+        let unignored = self.project().unignored(chains.keys().map(|path| root.join(path)));
+        let unignored = BTreeSet::from_iter(unignored);
         for (path, chain) in &chains {
             let versions = latest_versions(chain);
             let own = self.own_parts(chain)?;
@@ -44,7 +57,10 @@ impl Ledger {
                     continue;
                 }
                 deleted.push(path);
-            } else if self.put_sides(folder, path, &own, versions[0])? {
+                if !secret.contains(path) && unignored.contains(&root.join(path)) {
+                    self.put(&folder.join("before"), path, only_file(chain[0].before))?;
+                }
+            } else if !mixed.contains(path) && self.put_sides(folder, path, &own, versions[0])? {
                 changed.push(path);
             } else {
                 inseparable.push(path);
@@ -103,6 +119,50 @@ impl Ledger {
         all.extend(way_back);
         all.extend(made_again);
         Ok(all)
+    }
+
+    /// Returns the files whose source cannot be given as one version. Copying what is ignored or
+    /// outside the project takes nobody's uncommitted work along.
+    fn extract_sources(
+        &self,
+        changes: &[Change],
+        secret: &BTreeSet<PathBuf>,
+        folder: &Path,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let root = &self.project().root;
+        let mut mixed = BTreeSet::new();
+        let mut found = Vec::new();
+        for (path, source) in origins::sources(changes) {
+            match source {
+                _ if secret.contains(&path) || path.is_absolute() => {}
+                Source::At(from, version) => found.push((path, from, version)),
+                Source::Mixed => _ = mixed.insert(path),
+            }
+        }
+        let unignored = self.project().unignored(found.iter().map(|(_, from, _)| root.join(from)));
+        let unignored = BTreeSet::from_iter(unignored);
+        let mut extracted = BTreeMap::new();
+        let mut list = Vec::new();
+        for (path, from, version) in found {
+            if !unignored.contains(&root.join(&from)) {
+                continue;
+            }
+            if !extracted.contains_key(&from)
+                && self.put(&folder.join("sources"), &from, version)?
+            {
+                extracted.insert(from.clone(), version);
+            }
+            if extracted.get(&from) == Some(&version) {
+                list.extend(
+                    [path.as_os_str().as_bytes(), b"\0", from.as_os_str().as_bytes(), b"\0"]
+                        .concat(),
+                );
+            } else {
+                mixed.insert(path);
+            }
+        }
+        fs::write(folder.join("copied"), list)?;
+        Ok(mixed)
     }
 
     /// One path's changes without what others did between them: one change, if that is possible.

@@ -217,7 +217,7 @@ impl Watch {
         let mut tree = self.tree.take().unwrap_or_else(|| {
             // A stored baseline only saves work.
             let stored = Baseline::latest(store, options.root_key()).ok().flatten();
-            Tree::new(stored.unwrap_or_default(), true)
+            Tree::new(stored, true)
         });
         match tree.look(store, options) {
             Ok(differences) => {

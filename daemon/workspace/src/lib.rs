@@ -14,6 +14,7 @@ mod handover;
 mod ledger;
 mod merge;
 mod neighbours;
+mod origins;
 mod patch;
 mod project;
 mod recording;
@@ -34,6 +35,7 @@ pub use self::{
     change::{Change, Content, File, Hash, Step, Version, net},
     checkpoints::Checkpoints,
     ledger::{Ledger, Ledgers, Options},
+    origins::{Origin, secrets},
     patch::Patch,
     project::Project,
     recording::{Exact, Pulse, Recorded, Recording},

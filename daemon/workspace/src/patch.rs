@@ -1,6 +1,12 @@
 //! Changes as a unified diff in git's format.
 
-use std::{collections::HashSet, fmt::Write, os::unix::ffi::OsStrExt, path::Path, time::Duration};
+use std::{
+    collections::BTreeSet,
+    fmt::Write,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use agentd_protocol::encoding::{decode, is_binary};
 use similar::TextDiff;
@@ -45,16 +51,11 @@ impl Ledger {
         Ok(sum)
     }
 
-    /// Of a [`Self::sum`]. The lines of a file are left out unless `may_show` its real path.
-    pub fn patch(&self, sum: &[Change], may_show: impl Fn(&Path) -> bool) -> Result<Patch> {
+    /// Of a [`Self::sum`]. The lines of the `secret` files are left out.
+    pub fn patch(&self, sum: &[Change], secret: &BTreeSet<PathBuf>) -> Result<Patch> {
         let mut patch = Patch::default();
-        let root = &self.options.project.root;
-        let hidden = sum.iter().filter(|change| !may_show(&root.join(&change.path)));
-        let hidden: HashSet<_> = hidden.flat_map(Change::sides).map(|file| file.content).collect();
         for change in sum {
-            // A secret stays one under another name.
-            let is_shown = !change.sides().any(|file| hidden.contains(&file.content));
-            let text = self.file_patch(change, is_shown)?;
+            let text = self.file_patch(change, !secret.contains(&change.path))?;
             if patch.text.len() + text.len() > MAX_PATCH_BYTES {
                 patch.is_cut = true;
             } else {
@@ -66,6 +67,7 @@ impl Ledger {
 
     fn file_patch(&self, change: &Change, is_shown: bool) -> Result<String> {
         let Change { path, before, after, .. } = change;
+        let path = &from_root(&self.options.project.root, path);
         let mut text = format!("diff --git {} {}\n", quoted("a", path), quoted("b", path));
         let _ = match (before.map(git_mode), after.map(git_mode)) {
             (None, Some(mode)) => writeln!(text, "new file mode {mode}"),
@@ -120,14 +122,22 @@ fn git_mode(file: File) -> &'static str {
     }
 }
 
+/// A file outside the project is named by way of `..`, so that no patch is applied to the wrong one.
+fn from_root(root: &Path, path: &Path) -> PathBuf {
+    if path.is_relative() {
+        return path.into();
+    }
+    let shared = root.iter().zip(path).take_while(|(ours, its)| ours == its).count();
+    root.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}
+
 /// In git's quoting, where the name needs any.
 fn quoted(side: &str, path: &Path) -> String {
-    let slash = if path.is_absolute() { "" } else { "/" };
     let is_plain = |name: &&str| !name.contains(|c: char| c.is_control() || "\"\\".contains(c));
     if let Some(name) = path.to_str().filter(is_plain) {
-        return format!("{side}{slash}{name}");
+        return format!("{side}/{name}");
     }
-    let mut quoted = format!("\"{side}{slash}");
+    let mut quoted = format!("\"{side}/");
     for &byte in path.as_os_str().as_bytes() {
         match byte {
             b' '..=b'~' if !b"\"\\".contains(&byte) => quoted.push(byte.into()),

@@ -14,7 +14,7 @@ use crate::{
     calls::{Call, Opening, State},
     disk,
     ledger::Books,
-    neighbours,
+    neighbours, origins,
     store::Store,
     tree::Differences,
 };
@@ -58,6 +58,9 @@ impl Ledger {
         let mut opening = Opening { claim, text, ..Opening::default() };
         let mut paths = BTreeSet::new();
         let mut removes_repository = false;
+        let (sources, targets): (Vec<_>, Vec<_>) =
+            targets.into_iter().partition(|target| target.is_source);
+        let sources: Vec<_> = sources.iter().filter_map(Target::paths).flatten().collect();
         for target in targets {
             let git_folder = self.options.project.git_folder.as_ref();
             removes_repository |=
@@ -92,6 +95,10 @@ impl Ledger {
             for path in paths {
                 let before = self.present_in(store, &path)?;
                 opening.saved.push(Change::new(options.project.name_of(&path), before, None));
+            }
+            for path in sources {
+                let before = self.present_in(store, &path)?;
+                opening.sources.push(Change::new(options.project.name_of(&path), before, None));
             }
             let is_observer = opening.claim != Claim::None && blindness.is_none();
             let call = self.begin(store, caller, opening)?;
@@ -156,6 +163,8 @@ impl Ledger {
         };
         let mut unnamed: Vec<_> = changes.iter_mut().filter(is_unnamed).collect();
         neighbours::doubt(&self.options, call.started, &mut unnamed);
+        let saved = [&opening.saved[..], &opening.sources].concat();
+        origins::find(&mut changes, &saved, Content::Saved(store.hash(&[])));
         Ok(changes)
     }
 

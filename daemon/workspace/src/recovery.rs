@@ -55,7 +55,7 @@ impl Ledger {
         last_pulse: i64,
     ) -> Result<Vec<Change>> {
         let differences = opening.baseline.and_then(|saved| {
-            let mut tree = Tree::new(Baseline::load(store, saved).ok()?, false);
+            let mut tree = Tree::new(Some(Baseline::load(store, saved).ok()?), false);
             tree.look(store, &self.options).ok()
         });
         let mut changes = self.own_changes(store, call, differences.unwrap_or_default())?;

@@ -27,6 +27,8 @@ pub struct Restore {
     pub clashes: Vec<PathBuf>,
     /// The paths that are left alone, each with the reason.
     pub skipped: Vec<(PathBuf, String)>,
+    /// The files that are already as they are to be.
+    pub unchanged: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -122,6 +124,9 @@ impl Ledger {
         }
         let change = Change::new(path, present, wanted);
         if present == wanted {
+            if chain.iter().any(Change::is_of_a_file) {
+                restore.unchanged.push(change.path);
+            }
             return Ok(());
         }
         if !change.is_saved() {

@@ -24,6 +24,8 @@ pub struct Target {
     pub is_destroyed: bool,
     /// It goes on changing after the call, as a server's log does.
     pub outlives_call: bool,
+    /// It is only copied from, and is saved to tell where the copy came from.
+    pub is_source: bool,
 }
 
 /// Something that a call would destroy, and that cannot be saved first.
@@ -59,7 +61,7 @@ pub fn losses(targets: &[Target], settings: &Settings) -> Vec<Loss> {
 
 impl Target {
     pub fn file(path: PathBuf) -> Self {
-        Self { path, is_deep: false, is_destroyed: true, outlives_call: false }
+        Self { path, is_deep: false, is_destroyed: true, outlives_call: false, is_source: false }
     }
 
     pub fn covers(&self, path: &Path) -> bool {

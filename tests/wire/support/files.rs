@@ -96,7 +96,7 @@ pub fn numbered(count: usize) -> String {
 pub fn sh(world: &World, lines: &str) -> String {
     let output = world.command("bash", &["-ec", lines]).output().unwrap();
     assert!(output.status.success(), "{lines}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    String::from_utf8_lossy(&output.stdout).into()
 }
 
 /// Commits all that is there to `main` of a new repository.

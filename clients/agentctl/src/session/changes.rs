@@ -1,6 +1,9 @@
 //! A session's changes to files: showing them, taking one back, and bringing back what that replaced.
 
-use std::path::PathBuf;
+use std::{
+    io,
+    path::{Component, PathBuf},
+};
 
 use agentd_protocol::{json::to_value, method::*, *};
 use anyhow::Result;
@@ -66,6 +69,7 @@ impl Command<'_> {
         paths: Vec<PathBuf>,
         force: bool,
     ) -> Result<()> {
+        let paths = paths.into_iter().map(from_here).collect::<io::Result<_>>()?;
         let params = |session_id| RecoverParams { session_id, entry, paths, force };
         let restored = self.change::<SessionRecover>(session, params).await?;
         self.show_restored(&restored)
@@ -105,12 +109,13 @@ impl Command<'_> {
 }
 
 pub fn restoration(restored: &Restored) -> String {
-    let Restored { checkpoint, saved_as, written, deleted, skipped, forced } = restored;
+    let Restored { checkpoint, saved_as, written, deleted, skipped, unchanged, forced } = restored;
     let mut lines = vec![format!("{} file(s) written, {} deleted", written.len(), deleted.len())];
     for (verb, paths) in [
         ("written", written),
         ("deleted", deleted),
         ("left alone", skipped),
+        ("nothing to change here", unchanged),
         ("forced over someone else's change", forced),
     ] {
         lines.extend(listed(verb, paths));
@@ -124,6 +129,22 @@ pub fn restoration(restored: &Restored) -> String {
         ));
     }
     lines.join("\n")
+}
+
+/// A path that starts with `.` or `..` is from this folder, and any other from the project's root.
+fn from_here(path: PathBuf) -> io::Result<PathBuf> {
+    if !path.starts_with(".") && !path.starts_with("..") {
+        return Ok(path);
+    }
+    let mut whole = std::env::current_dir()?;
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = whole.pop(),
+            Component::CurDir => {}
+            part => whole.push(part),
+        }
+    }
+    Ok(whole)
 }
 
 fn listed(verb: &str, paths: &[String]) -> Vec<String> {

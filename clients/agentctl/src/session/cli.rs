@@ -86,7 +86,7 @@ pub enum SessionCommand {
         session: String,
         /// As `session replaced` lists it
         entry: String,
-        /// Only these files or folders, from the project's root
+        /// Only these files or folders, from the project's root unless they start with `./` or `../`
         paths: Vec<PathBuf>,
         #[arg(long, help = FORCE)]
         force: bool,

@@ -179,6 +179,18 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["session/extract"],
+        params: types.ExtractParams,
+    ) -> types.Extracted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/withdraw"],
+        params: types.WithdrawParams,
+    ) -> types.Restored: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/fork"],
         params: types.ForkParams,
     ) -> types.Forked: ...
@@ -672,6 +684,18 @@ class Calls(ABC):
         self,
         method: Literal["session/recover"],
         params: types.RecoverParams,
+    ) -> types.Restored: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/extract"],
+        params: types.ExtractParams,
+    ) -> types.Extracted: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/withdraw"],
+        params: types.WithdrawParams,
     ) -> types.Restored: ...
     @overload
     def call(self, method: Literal["session/fork"], params: types.ForkParams) -> types.Forked: ...

@@ -1195,6 +1195,8 @@ class Restored(TypedDict):
     deleted: list[str]
     skipped: list[str]
     """Paths that differ and were left alone, each with the reason."""
+    unchanged: NotRequired[list[str]]
+    """Paths that were already as they were to be, as on a branch that never had the change."""
     forced: NotRequired[list[str]]
     """Those written or deleted although someone else's changes clashed."""
 
@@ -1253,6 +1255,8 @@ class Changes(TypedDict):
     """In git's format."""
     truncated: bool
     """Whether the patch leaves files out for its length."""
+    missingSteps: int
+    """How many steps are left out because the ledger no longer has them."""
 
 
 DiffParams = TypedDict(
@@ -1309,6 +1313,46 @@ class RecoverParams(TypedDict):
     """Only these files and folders. With none, all that the restore changed."""
     force: NotRequired[bool]
     """Go ahead where that clashes with later changes. What is replaced is saved."""
+
+
+class ExtractParams(TypedDict):
+    sessionId: str
+    earlier: NotRequired[list[str]]
+    """Other sessions of the project whose changes count too, oldest first. One that is gone, or
+    whose steps are, is passed over.
+    """
+    folder: str
+    """An absolute path at which nothing is yet."""
+
+
+class Extracted(TypedDict):
+    """The folder has lists of paths, and trees of files. Files outside the project are in
+    neither. Each file with a proven change is in one of three lists. `changed`: the sessions'
+    changes alone turn `before/PATH`, if it exists, into `after/PATH`. `deleted`: the sessions
+    removed it, and `before/PATH` has it unless it is ignored or secret. `inseparable`: their
+    changes cannot be told from someone else's. `unsaved` lists those of them that the ledger
+    cannot take back, and `unproven` the files with a change that someone else may have made.
+    `secret` lists the files that may hold secrets, by their name or that of the file that
+    they were copied from. `copied` lists pairs: a file, and the one that it was moved or
+    copied from. That was `sources/PATH` before the sessions changed anything, and may have
+    held uncommitted work. A file that was changed more than once is also in `steps/N/PATH`,
+    as it was before its last N changes. These go back no further than someone else's change.
+    """
+
+    root: str
+    """The repository that the session works in, or else its folder."""
+    steps: int
+    """The highest N in `steps/N`."""
+
+
+class WithdrawParams(TypedDict):
+    sessionId: str
+    earlier: NotRequired[list[str]]
+    """As for `session/extract`."""
+    list: str
+    """A file that lists what to go back to, as `session/extract` names it: `before/PATH` or
+    `steps/N/PATH`. Other files stay as they are.
+    """
 
 
 class ForkParams(TypedDict):

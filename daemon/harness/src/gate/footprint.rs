@@ -70,6 +70,7 @@ fn real(named: &agentd_shell::Target) -> Vec<Target> {
             is_deep: named.is_deep,
             is_destroyed: named.is_destroyed,
             outlives_call: named.outlives_line,
+            is_source: named.is_source,
         };
         let led_to = resolve(&path);
         if named.follows_links && led_to != itself.path {

@@ -1,6 +1,9 @@
 //! What a session has changed, and what its restores have replaced, for people to read.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use agentd_agent::Log;
 use agentd_protocol::{
@@ -22,14 +25,17 @@ impl History {
         &self,
         log: &Log,
         is_last_run: bool,
-        may_show: impl Fn(&Path) -> bool,
+        is_secret: impl Fn(&Path) -> bool,
     ) -> Result<Changes, Error> {
         let InEffect { changes, missing_steps } =
             if is_last_run { self.of_last_run(log)? } else { self.in_effect()? };
+        // An earlier run may have copied a secret.
+        let earlier = if is_last_run { self.in_effect()?.changes } else { Vec::new() };
+        let secret = self.secrets(&[&earlier[..], &changes].concat(), is_secret);
         let (unproven, proven): (Vec<_>, _) =
             changes.into_iter().partition(|change| change.is_unproven);
         let sum = self.ledger.sum(proven)?;
-        let Patch { text, is_cut } = self.ledger.patch(&sum, may_show)?;
+        let Patch { text, is_cut } = self.ledger.patch(&sum, &secret)?;
         Ok(Changes {
             root: self.ledger.project().root.clone(),
             files: files(sum),
@@ -46,17 +52,18 @@ impl History {
         log: &Log,
         from: &str,
         to: Option<&str>,
-        may_show: impl Fn(&Path) -> bool,
+        is_secret: impl Fn(&Path) -> bool,
     ) -> Result<Patch, Error> {
-        let mut first = BTreeMap::new();
+        let mut all = Vec::new();
         for step in &self.steps {
-            let changes = match self.read(&step.source) {
-                Err(error) if error.is(ErrorKind::NotFound) => continue,
-                changes => changes?,
-            };
-            for change in changes {
-                first.entry(change.path).or_insert(change.before);
+            match self.read(&step.source) {
+                Err(error) if error.is(ErrorKind::NotFound) => {}
+                changes => all.extend(changes?),
             }
+        }
+        let mut first = BTreeMap::new();
+        for change in &all {
+            first.entry(change.path.clone()).or_insert(change.before);
         }
         let at = |entry_id: &str| -> Result<BTreeMap<_, Version>, Error> {
             let mut files = first.clone();
@@ -73,7 +80,7 @@ impl History {
             };
             changes.push(Change::new(path, before, after));
         }
-        Ok(self.ledger.patch(&self.ledger.sum(changes)?, may_show)?)
+        Ok(self.ledger.patch(&self.ledger.sum(changes)?, &self.secrets(&all, is_secret))?)
     }
 
     /// The restores that changed files and are still in the ledger, the latest first.
@@ -91,6 +98,16 @@ impl History {
             }
         }
         Ok(all)
+    }
+
+    /// The files among `changes` that may hold secrets. `is_secret` is given real paths.
+    pub fn secrets(
+        &self,
+        changes: &[Change],
+        is_secret: impl Fn(&Path) -> bool,
+    ) -> BTreeSet<PathBuf> {
+        let root = &self.ledger.project().root;
+        agentd_workspace::secrets(changes, |path| is_secret(&root.join(path)))
     }
 
     fn of_last_run(&self, log: &Log) -> Result<InEffect, Error> {

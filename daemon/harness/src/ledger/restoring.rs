@@ -44,6 +44,7 @@ pub struct Outcome {
     written: Vec<String>,
     deleted: Vec<String>,
     skipped: Vec<String>,
+    unchanged: Vec<String>,
     forced: Vec<String>,
     pub has_failures: bool,
 }
@@ -270,7 +271,7 @@ impl Announced {
         if let Err(error) = self.recording.dismiss() {
             tracing::warn!("{error}");
         }
-        let Restore { mut clashes, skipped, .. } = self.restore;
+        let Restore { mut clashes, skipped, unchanged, .. } = self.restore;
         clashes.retain(|path| written.contains(path) || deleted.contains(path));
         let with_reason = |(path, why): &(PathBuf, String)| format!("{}: {why}", path.display());
         Outcome {
@@ -278,6 +279,7 @@ impl Announced {
             written: names(&written),
             deleted: names(&deleted),
             skipped: skipped.iter().chain(&failed).map(with_reason).collect(),
+            unchanged: names(&unchanged),
             forced: names(&clashes),
             has_failures: !failed.is_empty(),
         }
@@ -286,8 +288,8 @@ impl Announced {
 
 impl Outcome {
     pub fn into_restored(self, checkpoint: Checkpoint, saved_as: String) -> Restored {
-        let Self { written, deleted, skipped, forced, .. } = self;
-        Restored { checkpoint, saved_as, written, deleted, skipped, forced }
+        let Self { written, deleted, skipped, unchanged, forced, .. } = self;
+        Restored { checkpoint, saved_as, written, deleted, skipped, unchanged, forced }
     }
 }
 

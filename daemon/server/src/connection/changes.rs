@@ -13,7 +13,7 @@ impl Connection {
     pub(super) async fn changes(self: Arc<Self>, params: ChangesParams) -> Reply<Changes> {
         self.with_basis(params.selector, move |log, basis| {
             let mut changes =
-                basis.history(log)?.report(log, params.last_run, no_secret(&basis))?;
+                basis.history(log)?.report(log, params.last_run, is_secret(&basis))?;
             basis.secrets(None)?.mask(&mut changes.patch);
             Ok(changes)
         })
@@ -25,7 +25,7 @@ impl Connection {
             let from = log.find(&params.from)?;
             let to = params.to.map(|to| log.find(&to)).transpose()?;
             let to_id = to.as_ref().map(|to| &*to.id);
-            let mut patch = basis.history(log)?.compare(log, &from.id, to_id, no_secret(&basis))?;
+            let mut patch = basis.history(log)?.compare(log, &from.id, to_id, is_secret(&basis))?;
             basis.secrets(None)?.mask(&mut patch.text);
             Ok(Diff {
                 from: point_of(log, &from)?,
@@ -46,7 +46,7 @@ impl Connection {
 }
 
 /// A patch may end up in a CI log, or be piped to a model.
-fn no_secret(basis: &Basis) -> impl Fn(&Path) -> bool {
+pub(super) fn is_secret(basis: &Basis) -> impl Fn(&Path) -> bool {
     let places = basis.places();
-    move |path| !places.is_secret(path)
+    move |path| places.is_secret(path)
 }

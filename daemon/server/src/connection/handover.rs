@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agentd_protocol::*;
 use agentd_session::Log;
 
-use super::{Connection, Reply};
+use super::{Connection, Reply, changes::is_secret};
 
 impl Connection {
     pub(super) async fn extract(self: Arc<Self>, params: ExtractParams) -> Reply<Extracted> {
@@ -18,7 +18,9 @@ impl Connection {
         self.with_basis(Selector { session: session_id }, move |log, basis| {
             let earlier: Reply<Vec<_>> = earlier.iter().map(|log| basis.history(log)).collect();
             let history = basis.history(log)?;
-            let steps = history.ledger.extract(history.in_effect_after(&earlier?)?, &folder)?;
+            let changes = history.in_effect_after(&earlier?)?;
+            let secret = history.secrets(&changes, is_secret(&basis));
+            let steps = history.ledger.extract(changes, &secret, &folder)?;
             Ok(Extracted { root: history.ledger.project().root.clone(), steps })
         })
         .await

@@ -9,7 +9,10 @@ use std::{
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use super::Key;
+use super::{
+    Key,
+    entry::{Entry, Source},
+};
 use crate::{
     Content, Hash, Options, Result,
     store::{Store, now},
@@ -17,27 +20,6 @@ use crate::{
 
 /// With more edits than this, the whole baseline is stored anew.
 const MAX_EDITS: usize = 1000;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub source: Source,
-    pub stamp: u64,
-    /// It had only just changed, so it may change again and keep its stamp.
-    pub is_fresh: bool,
-    /// It has other names, and a change made through one of them raises no event for this one.
-    pub is_linked: bool,
-    pub mode: u32,
-    pub owner: (u32, u32),
-    pub size: u64,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Source {
-    Ours(Content),
-    /// An object of the user's repository.
-    Borrowed(Box<str>),
-    LeftOut,
-}
 
 /// A baseline in the store: a large part that seldom changes, and the edits since.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -141,6 +123,12 @@ impl Baseline {
             self.entries.range((Bound::Included(first), Bound::Excluded(past)))
         };
         self.entries.get_key_value(key).into_iter().chain(below)
+    }
+
+    /// For the first look, which has every entry, in order.
+    pub(super) fn fill(&mut self, entries: impl Iterator<Item = (Key, Entry)>) {
+        self.entries = entries.collect();
+        self.bulk = None;
     }
 
     /// Returns what was there.

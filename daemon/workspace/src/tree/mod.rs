@@ -5,51 +5,54 @@
 //! through the same comparison.
 
 mod baseline;
+mod differences;
+mod entry;
 mod index;
 mod rules;
 mod walk;
 mod watch;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     ffi::OsStr,
-    fs::Metadata,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
-    path::{Path, PathBuf},
+    panic::resume_unwind,
+    path::Path,
+    thread,
 };
+
+use rustix::fs::FileType;
 
 pub(crate) use self::{
     baseline::{Baseline, Saved},
+    differences::Differences,
     rules::Rules,
 };
 use self::{
-    baseline::{Entry, Source},
+    entry::{Entry, Source},
     index::Index,
     rules::{EXCLUDE_FILE, IGNORE_FILE},
     walk::{Found, Scope, Walk},
     watch::Watcher,
 };
-use crate::{
-    Change, Content, Error, File, Options, Project, Result, Version,
-    disk::stamp,
-    git::{Git, Objects},
-    store::{Store, now},
-};
-
-/// Up to this many files and bytes, copying is quicker than asking git whether it has them.
-const COPIED_ANYWAY: (usize, u64) = (200, 4 << 20);
+use crate::{Content, Error, Options, Project, Result, disk::stamp, store::Store};
 
 /// A path from the root, with no slash at either end.
 type Key = Box<[u8]>;
 
-/// For each path that differs, what it was and what it is.
+/// Where the files and the baseline disagree.
 #[derive(Default)]
-pub(crate) struct Differences(BTreeMap<Key, (Option<Entry>, Option<Entry>)>);
+struct Survey {
+    /// In order.
+    unlike: Vec<Found>,
+    gone: Vec<Key>,
+}
 
 pub(crate) struct Tree {
     pub baseline: Baseline,
+    is_new: bool,
     watcher: Option<Watcher>,
     /// By folder. Empty until the first look.
     scopes: HashMap<Key, Scope>,
@@ -60,10 +63,12 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub fn new(baseline: Baseline, is_watched: bool) -> Self {
+    /// With no `baseline`, the first look finds no differences.
+    pub fn new(baseline: Option<Baseline>, is_watched: bool) -> Self {
         let watcher = if is_watched { Watcher::new() } else { None };
         Self {
-            baseline,
+            is_new: baseline.is_none(),
+            baseline: baseline.unwrap_or_default(),
             watcher,
             scopes: HashMap::new(),
             linked: BTreeSet::new(),
@@ -76,46 +81,39 @@ impl Tree {
         // A repository may have been made or removed since the ledger was opened.
         let project = Project::at(&options.project.root);
         let git = options.git(&project);
-        let mut suspects = self.suspects(&project);
-        let index = self.follow_index(git.as_ref(), &mut suspects);
-        let linked = self.linked.len();
-        let (mut unlike, mut gone) = self.survey(&project, options, &suspects)?;
-        // A new hard link raises no event for the file's other names, which may be anywhere.
-        if self.linked.len() > linked && !suspects.contains(&Key::default()) {
-            (unlike, gone) = self.survey(&project, options, &BTreeSet::from([Key::default()]))?;
+        let index_file = git.as_ref().and_then(|git| git.directory.join("index").metadata().ok());
+        let index_stamp = index_file.as_ref().map_or(0, stamp);
+        let suspects = self.suspects(&project);
+        if std::mem::replace(&mut self.baseline.index_stamp, index_stamp) == index_stamp {
+            let survey = self.survey(&project, options, &suspects)?;
+            return self.update(store, options, survey, Vec::new());
         }
 
-        let clean = borrowable(git.as_ref().zip(index.as_ref()), &unlike, options);
-        let limit = options.content_limit();
-        let to_copy = unlike.iter().filter(|(key, _)| !clean.contains(&key[..]));
-        let sizes = to_copy.filter_map(|(_, file)| file.as_ref()).filter(|file| file.is_file());
-        let bytes: u64 = sizes.map(Metadata::size).filter(|&size| Some(size) <= limit).sum();
-        if bytes > options.settings.max_total_bytes {
-            let over = format!("{} bytes to copy", options.settings.max_total_bytes);
-            return Err(too_large(&project, &over, "maxTotalBytes"));
+        // A repository that git cannot read is treated as a plain folder.
+        let mut listing = Vec::new();
+        let (survey, index) = thread::scope(|scope| {
+            let (git, listing) = (git.as_ref(), &mut listing);
+            let reading = scope.spawn(move || {
+                *listing = Index::list(git?).ok()?;
+                let index = Index::parse(listing, &index_file?)?;
+                Some((index.tracked(), index))
+            });
+            let survey = self.survey(&project, options, &suspects);
+            (survey, reading.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
+        let (tracked, index) = index.unwrap_or_default();
+        self.baseline.set_tracked(tracked);
+        let mut survey = survey?;
+        let affected = self.affected_by(&index, &survey);
+        if !affected.is_empty() {
+            survey.amend(&affected, self.survey(&project, options, &affected)?);
         }
-
-        let mut updates: Vec<_> = gone.into_iter().map(|key| (key, None)).collect();
-        for (key, file) in &unlike {
-            let Some(file) = file else {
-                updates.push((key.clone(), Some(Entry::left_out())));
-                continue;
-            };
-            let is_fresh = is_fresh(file);
-            let source = match index.as_ref().and_then(|index| index.object(key)) {
-                Some(object) if clean.contains(&key[..]) => Source::Borrowed(object.into()),
-                _ => {
-                    let path = project.root.join(as_path(key));
-                    Source::Ours(store.capture_content(&path, file, limit)?)
-                }
-            };
-            updates.push((key.clone(), Some(Entry::of(file, source, is_fresh))));
+        let mut objects = Vec::new();
+        if let (Some(git), Some(limit)) = (&git, options.content_limit()) {
+            let staged = index.objects(git, &survey.unlike, limit).into_iter();
+            objects.extend(staged.map(|staged| staged.map(|staged| staged.object)));
         }
-        let differences = self.update(updates);
-        if self.baseline.len() > options.settings.max_files {
-            return Err(too_many_files(&project, options));
-        }
-        Ok(differences)
+        self.update(store, options, survey, objects)
     }
 
     /// Copies every file that is only borrowed, for a command that may remove the repository.
@@ -155,51 +153,54 @@ impl Tree {
         }
     }
 
-    /// Reads the index if it has changed, and suspects the paths for which that makes a difference.
-    /// A repository that git cannot read is treated as a plain folder.
-    fn follow_index(&mut self, git: Option<&Git>, suspects: &mut BTreeSet<Key>) -> Option<Index> {
-        let file = git.and_then(|git| git.directory.join("index").metadata().ok());
-        let index_stamp = file.as_ref().map_or(0, stamp);
-        if std::mem::replace(&mut self.baseline.index_stamp, index_stamp) == index_stamp {
-            return None;
-        }
-        let read = git.zip(file).and_then(|(git, file)| Index::read(git, &file).ok());
-        let index = read.unwrap_or_default();
-        let mut tracked = HashSet::new();
-        for path in index.paths() {
-            let mut key = &path[..];
-            while !key.is_empty() && tracked.insert(fingerprint(key)) {
-                key = parent(key);
-            }
-        }
+    /// The paths to look at again now that the index has changed: ignored ones that git tracks, and
+    /// borrowed ones whose object git may now collect.
+    fn affected_by(&mut self, index: &Index, survey: &Survey) -> BTreeSet<Key> {
+        let mut affected = BTreeSet::new();
         let mut released = Vec::new();
         for (key, entry) in self.baseline.within(&[]) {
             match &entry.source {
-                Source::LeftOut if tracked.contains(&fingerprint(key)) => {
-                    suspects.insert(key.clone());
+                Source::LeftOut => _ = affected.insert(key.clone()),
+                Source::Borrowed(object)
+                    if index.get(key).is_none_or(|staged| *staged.object != **object) =>
+                {
+                    released.push((key.clone(), entry.clone()));
                 }
-                // Git may now collect that object.
-                Source::Borrowed(object) if index.object(key) != Some(object) => {
-                    released.push((key.clone(), Entry { is_fresh: true, ..entry.clone() }));
-                }
-                Source::LeftOut | Source::Borrowed(_) | Source::Ours(_) => {}
+                Source::Borrowed(_) | Source::Ours(_) => {}
             }
         }
-        for (key, entry) in released {
-            suspects.insert(key.clone());
+        let left_out = survey.unlike.iter().filter(|(_, file)| file.is_none());
+        affected.extend(left_out.map(|(key, _)| key.clone()));
+        affected.retain(|key| self.baseline.tracked().contains(&fingerprint(key)));
+        for (key, mut entry) in released {
+            entry.outside.is_fresh = true;
+            affected.insert(key.clone());
             self.baseline.set(key, Some(entry));
         }
-        self.baseline.set_tracked(tracked);
-        Some(index)
+        affected
     }
 
-    /// What does not look as the baseline has it, and what has gone.
     fn survey(
         &mut self,
         project: &Project,
         options: &Options,
         suspects: &BTreeSet<Key>,
-    ) -> Result<(Vec<Found>, Vec<Key>)> {
+    ) -> Result<Survey> {
+        let linked = self.linked.len();
+        let survey = self.survey_within(project, options, suspects)?;
+        // A new hard link raises no event for the file's other names, which may be anywhere.
+        if self.linked.len() > linked && !suspects.contains(&Key::default()) {
+            return self.survey_within(project, options, &BTreeSet::from([Key::default()]));
+        }
+        Ok(survey)
+    }
+
+    fn survey_within(
+        &mut self,
+        project: &Project,
+        options: &Options,
+        suspects: &BTreeSet<Key>,
+    ) -> Result<Survey> {
         let walk = Walk {
             options,
             tracked: self.baseline.tracked(),
@@ -227,7 +228,7 @@ impl Tree {
                 let problem = format!("{} cannot be read", project.root.display());
                 return Err(io::Error::other(problem).into());
             }
-            listing.found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+            listing.found.sort_by(|a, b| a.0.cmp(&b.0));
 
             let mut known = self.baseline.within(key).peekable();
             for (key, mut file) in listing.found {
@@ -237,7 +238,7 @@ impl Tree {
                 if listing.unreadable.contains(&key) {
                     file = None;
                 }
-                if file.as_ref().is_some_and(is_linked) {
+                if file.as_ref().is_some_and(|file| file.outside.is_linked) {
                     self.linked.insert(key.clone());
                 }
                 let entry = known.next_if(|(known, _)| **known == key);
@@ -248,173 +249,85 @@ impl Tree {
             gone.extend(known.map(|(missing, _)| missing.clone()));
             self.scopes.extend(listing.scopes);
         }
-        Ok((unlike, gone))
+        unlike.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(Survey { unlike, gone })
     }
 
-    /// Nothing is known of what is left out, so coming into view or leaving it is no difference.
-    fn update(&mut self, updates: Vec<(Key, Option<Entry>)>) -> Differences {
-        let is_left_out =
-            |entry: Option<&Entry>| entry.is_some_and(|e| e.source == Source::LeftOut);
-        let mut out_of_view = HashSet::new();
-        let mut differences = BTreeMap::new();
-        for (key, after) in updates {
-            if !after.as_ref().is_some_and(|entry| entry.is_linked) {
+    /// `objects` has, for each unlike file, the one in the repository that it need not be copied for.
+    fn update(
+        &mut self,
+        store: &Store,
+        options: &Options,
+        Survey { unlike, gone }: Survey,
+        mut objects: Vec<Option<&str>>,
+    ) -> Result<Differences> {
+        let Options { project, settings, .. } = options;
+        let limit = options.content_limit();
+        objects.resize(unlike.len(), None);
+        let to_copy = unlike.iter().zip(&objects).filter(|(_, object)| object.is_none());
+        let files = to_copy.filter_map(|((_, file), _)| Some(file.as_ref()?.outside));
+        let sizes = files.filter(|file| file.is(FileType::RegularFile)).map(|file| file.size);
+        if sizes.filter(|&size| Some(size) <= limit).sum::<u64>() > settings.max_total_bytes {
+            let over = format!("{} bytes to copy", settings.max_total_bytes);
+            return Err(too_large(project, &over, "maxTotalBytes"));
+        }
+
+        let mut entries = Vec::with_capacity(unlike.len());
+        for ((key, file), object) in unlike.into_iter().zip(objects) {
+            let Some(outside) = file.map(|file| file.outside) else {
+                entries.push((key, Entry::left_out()));
+                continue;
+            };
+            let source = match object {
+                Some(object) => Source::Borrowed(object.into()),
+                None if outside.is(FileType::Directory) => Source::Ours(Content::Folder),
+                None => {
+                    let file = store.capture(&project.root.join(as_path(&key)), limit)?;
+                    Source::Ours(file.map_or(Content::Unsaved(outside.stamp), |file| file.content))
+                }
+            };
+            entries.push((key, Entry { source, outside }));
+        }
+        if std::mem::take(&mut self.is_new) {
+            self.baseline.fill(entries.into_iter());
+            return Ok(Differences::default());
+        }
+
+        let entries = entries.into_iter().map(|(key, entry)| (key, Some(entry)));
+        let mut updates = Vec::new();
+        for (key, after) in gone.into_iter().map(|key| (key, None)).chain(entries) {
+            if !after.as_ref().is_some_and(|entry| entry.outside.is_linked) {
                 self.linked.remove(&key);
             }
-            if !after.as_ref().is_some_and(|entry| entry.source == Source::Ours(Content::Folder)) {
+            if !after.as_ref().is_some_and(|entry| entry.outside.is(FileType::Directory)) {
                 self.scopes.remove(&key);
             }
             let before = self.baseline.set(key.clone(), after.clone());
-            if is_left_out(before.as_ref()) || is_left_out(after.as_ref()) {
-                out_of_view.insert(key);
-            } else if !before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| a.is_same_as(b)) {
-                differences.insert(key, (before, after));
-            }
+            updates.push((key, before, after));
         }
-        if !out_of_view.is_empty() {
-            differences.retain(|key, _| !above(key).any(|folder| out_of_view.contains(folder)));
+        if self.baseline.len() > settings.max_files {
+            return Err(too_many_files(project, options));
         }
-        Differences(differences)
+        Ok(Differences::of(updates))
     }
 }
 
-impl Differences {
-    /// Adds those of a later look.
-    pub fn extend(&mut self, later: &Self) {
-        for (key, pair) in &later.0 {
-            self.0.entry(key.clone()).or_insert_with(|| pair.clone()).1 = pair.1.clone();
-        }
-    }
-
-    /// Copies what was borrowed, so that no change depends on the user's repository. Paths that
-    /// are `known` already are passed over.
-    pub fn into_changes(
-        self,
-        store: &Store,
-        options: &Options,
-        is_known: impl Fn(&Path) -> bool,
-    ) -> Result<Vec<Change>> {
-        let git = options.git(&Project::at(&options.project.root));
-        let mut objects: Option<Objects> = None;
-        let mut version = |entry: Option<Entry>| -> Result<Version> {
-            let Some(entry) = entry else { return Ok(None) };
-            let content = match &entry.source {
-                Source::Ours(content) => *content,
-                Source::LeftOut => Content::Unsaved(entry.stamp),
-                Source::Borrowed(object) => {
-                    if objects.is_none() {
-                        objects = git.as_ref().and_then(|git| git.objects().ok());
-                    }
-                    let bytes = objects.as_mut().and_then(|objects| objects.read(object).ok()?);
-                    match bytes.and_then(|bytes| as_checked_out(bytes, entry.size)) {
-                        Some(bytes) => Content::Saved(store.put(&bytes)?.0),
-                        None => Content::Unsaved(entry.stamp),
-                    }
-                }
-            };
-            Ok(Some(File { content, mode: entry.mode, owner: Some(entry.owner) }))
+impl Survey {
+    /// Takes a later survey's word for the paths at and below `again`, and for any more that it has.
+    fn amend(&mut self, again: &BTreeSet<Key>, later: Self) {
+        let is_outdated = |key: &Key| {
+            again.contains(key)
+                || above(key).any(|folder| again.contains(folder))
+                || later.unlike.binary_search_by(|(other, _)| other.cmp(key)).is_ok()
         };
-        let mut changes = Vec::new();
-        for (key, (before, after)) in self.0 {
-            let path = PathBuf::from(as_path(&key));
-            if !is_known(&path) {
-                changes.push(Change::new(path, version(before)?, version(after)?));
-            }
-        }
-        Ok(changes)
+        self.unlike.retain(|(key, _)| !is_outdated(key));
+        self.gone.retain(|key| !is_outdated(key));
+        self.unlike.extend(later.unlike);
+        self.unlike.sort_by(|a, b| a.0.cmp(&b.0));
+        self.gone.extend(later.gone);
+        self.gone.sort();
+        self.gone.dedup();
     }
-}
-
-impl Entry {
-    fn of(file: &Metadata, source: Source, is_fresh: bool) -> Self {
-        Self {
-            source,
-            stamp: stamp(file),
-            is_fresh,
-            is_linked: is_linked(file),
-            mode: file.mode(),
-            owner: (file.uid(), file.gid()),
-            size: file.size(),
-        }
-    }
-
-    fn left_out() -> Self {
-        let source = Source::LeftOut;
-        Self {
-            source,
-            stamp: 0,
-            is_fresh: false,
-            is_linked: false,
-            mode: 0,
-            owner: (0, 0),
-            size: 0,
-        }
-    }
-
-    fn matches(&self, file: Option<&Metadata>) -> bool {
-        match file {
-            None => self.source == Source::LeftOut,
-            Some(file) if file.is_dir() => {
-                self.mode == file.mode() && self.owner == (file.uid(), file.gid())
-            }
-            Some(file) => !self.is_fresh && self.mode == file.mode() && self.stamp == stamp(file),
-        }
-    }
-
-    /// Whether a second look found the file untouched.
-    fn is_same_as(&self, later: &Self) -> bool {
-        let is_comparable =
-            matches!((&self.source, &later.source), (Source::Ours(_), Source::Ours(_)));
-        self.stamp == later.stamp
-            && self.mode == later.mode
-            && (!is_comparable || self.source == later.source)
-    }
-}
-
-/// The files among `unlike` whose bytes git has.
-fn borrowable<'a>(
-    repository: Option<(&Git, &Index)>,
-    unlike: &'a [Found],
-    options: &Options,
-) -> HashSet<&'a [u8]> {
-    let (Some((git, index)), Some(limit)) = (repository, options.content_limit()) else {
-        return HashSet::new();
-    };
-    let mut clean = Vec::new();
-    let mut bytes = 0;
-    for (key, file) in unlike {
-        if let Some(file) = file
-            && file.size() <= limit
-            && index.is_clean(key, file)
-        {
-            clean.push(&key[..]);
-            bytes += file.size();
-        }
-    }
-    if clean.len() <= COPIED_ANYWAY.0 && bytes <= COPIED_ANYWAY.1 {
-        return HashSet::new();
-    }
-    index.unconverted(git, &clean).unwrap_or_default()
-}
-
-/// An object as the file of this size that it stood for. A setting that has since been changed may
-/// have given that file CRLF.
-fn as_checked_out(object: Vec<u8>, size: u64) -> Option<Vec<u8>> {
-    if object.len() as u64 == size {
-        return Some(object);
-    }
-    let converted = object.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
-    (converted.len() as u64 == size).then_some(converted)
-}
-
-/// A file system's clock moves in steps: of milliseconds, or on old ones of two seconds.
-fn is_fresh(file: &Metadata) -> bool {
-    let step = if file.ctime_nsec() == 0 { 2_000_000 } else { 20_000 };
-    file.ctime() * 1_000_000 + file.ctime_nsec() / 1000 + step >= now()
-}
-
-fn is_linked(file: &Metadata) -> bool {
-    file.is_file() && file.nlink() > 1
 }
 
 fn too_many_files(project: &Project, options: &Options) -> Error {

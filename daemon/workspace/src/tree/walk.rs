@@ -16,7 +16,9 @@ use std::{
 };
 
 use super::{
-    Key, as_path, child, fingerprint,
+    Key, as_path, child,
+    entry::Sighted,
+    fingerprint,
     rules::{EXCLUDE_FILE, IGNORE_FILE, Rules},
     watch::Watcher,
 };
@@ -27,8 +29,8 @@ use crate::{
 
 const MAX_THREADS: usize = 4;
 
-/// With no metadata for what is left out. A folder then stands for all that is in it.
-pub(super) type Found = (Key, Option<Metadata>);
+/// With `None` for what is left out. A folder then stands for all that is in it.
+pub(super) type Found = (Key, Option<Sighted>);
 
 pub(super) struct Walk<'a> {
     pub options: &'a Options,
@@ -125,9 +127,11 @@ impl Walk<'_> {
         if has(IGNORE_FILE) {
             scope.rules = scope.rules.with_file(&folder, &folder.join(IGNORE_FILE));
         }
+        let mut path = folder;
         for (name, found) in &children {
-            let key = child(key, name.as_bytes());
-            self.note(key, &found.path(), found.metadata(), &scope, listing);
+            path.push(name);
+            self.note(child(key, name.as_bytes()), &path, found.metadata(), &scope, listing);
+            path.pop();
         }
         listing.scopes.push((key.clone(), scope));
         Ok(())
@@ -159,7 +163,7 @@ impl Walk<'_> {
         if file.is_dir() {
             listing.unread.push((key.clone(), Scope { rules: scope.rules.clone(), is_ignored }));
         }
-        listing.found.push((key, Some(file)));
+        listing.found.push((key, Some(Sighted::of(&file))));
     }
 }
 
