@@ -130,7 +130,8 @@ fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output
     let sight = if old.is_some() { file.sight() } else { Sight::Never };
     let may_show = file.may_show();
     if let (Some(old), Sight::Outdated(seen)) = (&old, &sight) {
-        return Ok(refusal(&path, seen.as_deref().filter(|_| may_show), old));
+        let seen = if may_show { seen.as_deref() } else { None };
+        return Ok(refusal(&path, seen, old));
     }
     let form = old.as_ref().map_or(Form::UTF_8, |old| old.form);
     let old_text = old.as_ref().and_then(|old| old.text.as_deref());
@@ -149,7 +150,10 @@ fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output
         let file_use = Some(FileUse::Written { is_whole: true, change });
         return Ok(Output { file_use, ..Output::text(said) });
     };
-    let mut details = old.whole_text().filter(|_| may_show).map(|old| details(&path, old, &new));
+    let mut details = match old.whole_text() {
+        Some(old) if may_show => Some(details(&path, old, &new)),
+        _ => None,
+    };
     if !matches!(sight, Sight::Whole) && old.size > 0 {
         said.push_str(&old.describe(&sight, may_show));
         details.get_or_insert(json!({}))[UNSEEN] = old.size.into();
@@ -200,7 +204,7 @@ impl Replaced {
     }
 
     fn whole_text(&self) -> Option<&str> {
-        self.text.as_deref().filter(|_| self.size < MAX_COMPARED_BYTES)
+        if self.size < MAX_COMPARED_BYTES { self.text.as_deref() } else { None }
     }
 
     /// For a model that has not seen all of it.
