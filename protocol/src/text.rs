@@ -42,6 +42,16 @@ pub fn job_cost(known: f64, is_unknown: bool) -> String {
     }
 }
 
+/// The first 20 of these names for a message, and how many more there are.
+pub fn name_some(names: &[String]) -> String {
+    const NAMED: usize = 20;
+    let shown = names[..names.len().min(NAMED)].join(", ");
+    match names.len().saturating_sub(NAMED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// A value for `mcp.json` or `auth.json` that stands for exactly this text.
 pub fn literal(text: &str) -> String {
     let escaped = text.replace('$', "$$");

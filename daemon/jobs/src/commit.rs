@@ -7,7 +7,7 @@ use std::{
 };
 
 use agentd_client::Client;
-use agentd_protocol::{Error, ErrorKind, Job, Task};
+use agentd_protocol::{Error, ErrorKind, Job, Task, text::name_some};
 
 use crate::{
     checkpoint::TaskSession,
@@ -22,7 +22,7 @@ use crate::{
 /// Starts the one warning that names what nobody has committed.
 pub(crate) const LEFT_OUT: &str =
     "these have uncommitted changes that are not known to be a finished task's: ";
-/// How many files a message names.
+/// How many files that could not be stashed get a warning each.
 const MAX_NAMED: usize = 20;
 
 pub(crate) struct Committer<'a> {
@@ -284,9 +284,5 @@ fn clashing_files(error: &Error) -> BTreeSet<PathBuf> {
 
 fn named(paths: &BTreeSet<PathBuf>) -> String {
     let name = |path: &PathBuf| path.to_string_lossy().replace(char::is_control, "?");
-    let shown = paths.iter().take(MAX_NAMED).map(name).collect::<Vec<_>>().join(", ");
-    match paths.len().saturating_sub(MAX_NAMED) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
+    name_some(&paths.iter().map(name).collect::<Vec<_>>())
 }

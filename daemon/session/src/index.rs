@@ -172,6 +172,9 @@ impl Index {
         if let Some(name) = custom_type {
             self.customs.entry(name).or_default().push(slot);
         }
-        parent_id.filter(|_| parent.is_none()).map(|parent_id| Orphan { slot, parent_id })
+        if parent.is_some() {
+            return None;
+        }
+        parent_id.map(|parent_id| Orphan { slot, parent_id })
     }
 }

@@ -177,8 +177,8 @@ impl Log {
     /// The `data` of every `custom` entry of a type, on any branch, oldest first.
     pub fn custom_data(&self, custom_type: &str) -> Result<Vec<Value>, Error> {
         let mut found = Vec::new();
-        for &slot in self.index.customs(custom_type) {
-            if let EntryBody::Custom { data: Some(data), .. } = self.entry(slot)?.body {
+        for entry in self.custom_entries(custom_type)? {
+            if let EntryBody::Custom { data: Some(data), .. } = entry.body {
                 found.push(data);
             }
         }

@@ -103,6 +103,10 @@ impl File {
         FileType::from_raw_mode(self.mode) == FileType::Symlink
     }
 
+    pub fn is_regular(self) -> bool {
+        !self.is_folder() && !self.is_link()
+    }
+
     pub fn is_saved(self) -> bool {
         !matches!(self.content, Content::Unsaved(_))
     }

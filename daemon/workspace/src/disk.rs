@@ -127,7 +127,11 @@ pub(crate) fn is_direct(path: &Path) -> bool {
 /// When a file last changed, or else the nearest folder that it has gone from.
 pub(crate) fn changed_at(path: &Path) -> i64 {
     let nearest = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-    nearest.map_or(0, |file| file.ctime() * 1_000_000 + file.ctime_nsec() / 1000)
+    nearest.map_or(0, |file| ctime_micros(&file))
+}
+
+pub(crate) fn ctime_micros(file: &Metadata) -> i64 {
+    file.ctime() * 1_000_000 + file.ctime_nsec() / 1000
 }
 
 impl Store {

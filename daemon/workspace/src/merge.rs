@@ -36,13 +36,12 @@ pub(crate) fn merge(store: &Store, change: &Change, present: Version) -> Result<
             (false, false) => clash,
         };
     };
-    let is_regular = |file: File| !file.is_folder() && !file.is_link();
     // Each bit of the mode is a line of its own, so to speak.
     let changed_bits = before.mode ^ after.mode;
     let mode = file.mode & !changed_bits | after.mode & changed_bits;
     let owner = if before.owner == file.owner { after.owner } else { file.owner };
     let with = |content| Some(File { content, mode, owner });
-    if ![before, after, file].into_iter().all(is_regular) {
+    if ![before, after, file].into_iter().all(File::is_regular) {
         return match (is_like(change.before), is_like(change.after)) {
             (true, true) => clean(with(file.content)),
             (true, false) => clean(change.after),

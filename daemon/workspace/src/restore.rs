@@ -166,11 +166,10 @@ impl Ledger {
         if present != change.before {
             return Err(io::Error::other("changed during the restore"));
         }
-        let is_regular = |file: File| !file.is_folder() && !file.is_link();
         match (present, change.after) {
             (Some(old), Some(new))
                 if old.content == new.content && !old.is_link() && !new.is_link() => {}
-            (Some(old), Some(new)) if is_regular(old) && is_regular(new) => {
+            (Some(old), Some(new)) if old.is_regular() && new.is_regular() => {
                 disk::replace(&path, &path.symlink_metadata()?, &bytes)?;
             }
             (old, new) => {

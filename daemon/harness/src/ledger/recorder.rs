@@ -9,7 +9,7 @@ use std::{
 };
 
 use agentd_agent::{Effect, FileUse, Hook, Output, Run, Stop, Tool, Verdict};
-use agentd_protocol::{EntryBody, Error, Level, Message, ToolCall, json::encode};
+use agentd_protocol::{EntryBody, Error, Level, Message, ToolCall, json::encode, text::name_some};
 use agentd_tools::{Tasks, arguments};
 use agentd_workspace::{Claim, Exact, Ledger, Loss, Recorded, Target, losses};
 use async_trait::async_trait;
@@ -20,7 +20,6 @@ use tokio_util::sync::CancellationToken;
 use super::{
     ChangedFiles, Intent, Running, Sightings,
     records::{Record, RunRecord, StepRecord},
-    restoring::list,
 };
 use crate::{
     blocking,
@@ -201,7 +200,7 @@ impl Recorder {
             step.changes.iter().filter(|change| change.before.is_some_and(|was| !was.is_saved()));
         let unsaved: Vec<_> = unsaved.map(|change| change.path.to_string_lossy().into()).collect();
         if !unsaved.is_empty() {
-            let files = list(&unsaved);
+            let files = name_some(&unsaved);
             self.warn(
                 run,
                 format!(

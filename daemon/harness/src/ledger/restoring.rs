@@ -8,7 +8,7 @@ use std::{
 
 use agentd_agent::Log;
 use agentd_protocol::{
-    Checkpoint, Entry, EntryBody, Error, ErrorKind, Message, RestoreKind, Restored,
+    Checkpoint, Entry, EntryBody, Error, ErrorKind, Message, RestoreKind, Restored, text::name_some,
 };
 use agentd_workspace::{Applied, Caller, Change, Ledger, Recording, Restore};
 
@@ -17,9 +17,6 @@ use super::{
     history::{KnownRestore, KnownStep, Standing},
     records::{Record, RestoreRecord, StepRecord, named},
 };
-
-/// How many files a message names.
-const MAX_NAMED: usize = 20;
 
 /// The changes to make, and the steps that they take out of the files and put into them.
 pub struct FileMove {
@@ -232,7 +229,7 @@ impl FileMove {
         let problem = format!(
             "nothing was changed, as someone else's changes clash with that in {}. \
              --force goes ahead, and saves what it replaces",
-            list(&files)
+            name_some(&files)
         );
         let mut error = Error::new(ErrorKind::Clash, problem);
         if let Some(data) = &mut error.data {
@@ -314,7 +311,7 @@ pub fn revert_entries(reverted: &Entry, outcome: &Outcome) -> Vec<EntryBody> {
         let text = format!(
             "The user has taken back what {what} changed in {}. Later changes stay. \
              Read those files again before you rely on them.",
-            list(&files)
+            name_some(&files)
         );
         entries.push(crate::message("agentd.revert", text));
     }
@@ -327,12 +324,4 @@ fn backwards(changes: Vec<Change>) -> Vec<Change> {
 
 fn names(paths: &[PathBuf]) -> Vec<String> {
     paths.iter().map(|path| path.to_string_lossy().into()).collect()
-}
-
-pub(super) fn list(names: &[String]) -> String {
-    let shown = names[..names.len().min(MAX_NAMED)].join(", ");
-    match names.len().saturating_sub(MAX_NAMED) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }

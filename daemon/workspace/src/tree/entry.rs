@@ -6,7 +6,11 @@ use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
 use super::index::Signature;
-use crate::{Content, disk::stamp, store::now};
+use crate::{
+    Content,
+    disk::{ctime_micros, stamp},
+    store::now,
+};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -81,7 +85,7 @@ impl Sighted {
         let step = if file.ctime_nsec() == 0 { 2_000_000 } else { 20_000 };
         let outside = Outside {
             stamp: stamp(file),
-            is_fresh: file.ctime() * 1_000_000 + file.ctime_nsec() / 1000 + step >= now(),
+            is_fresh: ctime_micros(file) + step >= now(),
             is_linked: file.is_file() && file.nlink() > 1,
             mode: file.mode(),
             owner: (file.uid(), file.gid()),
