@@ -11,6 +11,9 @@ use crate::{Error, Level, Policy, json::is_default};
 pub struct Dialog {
     pub session_id: String,
     pub dialog_id: String,
+    /// The prompts that the run is working on: the latest to enter, with any that steer it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prompt_ids: Vec<String>,
     #[serde(flatten)]
     pub question: Question,
 }

@@ -1,14 +1,35 @@
-//! Replacing a file of ours so that a crash leaves the old content or the new.
+//! Files of ours: keeping them from other users, and replacing one so that a crash leaves the old
+//! content or the new.
 
 use std::{
-    fs::{self, File},
+    fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
 };
 
 /// What a new file gets unless it asks otherwise. The umask narrows it.
 pub const USUAL_MODE: u32 = 0o666;
+/// The mode of a file that is for this user alone.
+pub const PRIVATE_MODE: u32 = 0o600;
+const PRIVATE_FOLDER_MODE: u32 = 0o700;
+
+/// Options under which a file that they create is for this user alone.
+pub fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    options.mode(PRIVATE_MODE);
+    options
+}
+
+/// Opens a file for appending, creating it for this user alone.
+pub fn append_privately(path: &Path) -> io::Result<File> {
+    private_file().create(true).append(true).open(path)
+}
+
+/// Creates a folder, and those above it, for this user alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER_MODE).create(path)
+}
 
 /// The draft has a fixed name, so the caller has to keep other writers out.
 pub fn replace(path: &Path, mode: u32, text: &str) -> io::Result<()> {

@@ -38,7 +38,11 @@ pub mod json;
 #[doc(hidden)]
 pub mod parameters;
 #[doc(hidden)]
+pub mod paths;
+#[doc(hidden)]
 pub mod peer;
+#[doc(hidden)]
+pub mod phrases;
 #[doc(hidden)]
 pub mod schema;
 #[doc(hidden)]

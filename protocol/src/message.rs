@@ -69,6 +69,9 @@ pub struct UserMessage {
     /// What was typed, if a command or an extension has made the content of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The `promptId` that `session/prompt` gave it. Messages of other programs have none.
+    #[serde(rename = "promptId", skip_serializing_if = "Option::is_none")]
+    pub prompt_id: Option<String>,
     pub timestamp: u64,
     #[serde(flatten)]
     pub other: Object,

@@ -68,6 +68,8 @@ methods! {
         /// Starts a run, or joins the queue of the one going on. Replies once the prompt is on disk.
         /// A text that starts with `/NAME` is a command; `commands/list` has them.
         SessionPrompt = "session/prompt" (PromptParams) -> Accepted;
+        /// Replies after the `run_end` of the run that takes a prompt, with that end as it concerns the prompt.
+        PromptWait = "prompt/wait" (WaitParams) -> RunEnd;
         /// Stops the run without waiting for it, and hands back the queued prompts.
         SessionAbort = "session/abort" (AbortParams) -> Prompts;
         /// Shows a notice in the session's frontends.

@@ -1,4 +1,4 @@
-//! Params and results of `session/prompt` and the `queue/…` methods.
+//! Params and results of `session/prompt`, `prompt/wait` and the `queue/…` methods.
 
 use std::num::NonZeroU32;
 
@@ -76,6 +76,9 @@ pub enum Delivery {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Accepted {
+    /// Names the prompt in the queue, in its message, in dialogs and to `prompt/wait`.
+    #[serde(default)]
+    pub prompt_id: String,
     /// The run that the prompt started or joined. Empty for a command that was carried out beside one,
     /// and for a prompt that is held.
     pub run_id: String,
@@ -86,9 +89,17 @@ pub struct Accepted {
     pub output: Option<String>,
 }
 
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitParams {
+    pub session_id: String,
+    pub prompt_id: String,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct QueuedPrompt {
+    /// Its `promptId`.
     pub id: String,
     pub delivery: Delivery,
     pub text: String,

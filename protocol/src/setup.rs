@@ -103,6 +103,33 @@ pub struct Finding {
     pub line: Option<usize>,
 }
 
+/// What a finding is about. On the wire it is the finding's `kind`, which may also be a later release's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Topic {
+    Agent,
+    Auth,
+    Extension,
+    Guard,
+    Health,
+    Instructions,
+    Key,
+    Mcp,
+    Model,
+    Models,
+    Package,
+    Probe,
+    Profile,
+    Prompt,
+    Run,
+    Settings,
+    Skill,
+    Tool,
+    Trust,
+    Verify,
+    Version,
+}
+
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -229,9 +256,41 @@ pub struct TrustParams {
     pub trusted: Option<bool>,
 }
 
+impl AsRef<str> for Topic {
+    fn as_ref(&self) -> &str {
+        match self {
+            Self::Agent => "agent",
+            Self::Auth => "auth",
+            Self::Extension => "extension",
+            Self::Guard => "guard",
+            Self::Health => "health",
+            Self::Instructions => "instructions",
+            Self::Key => "key",
+            Self::Mcp => "mcp",
+            Self::Model => "model",
+            Self::Models => "models",
+            Self::Package => "package",
+            Self::Probe => "probe",
+            Self::Profile => "profile",
+            Self::Prompt => "prompt",
+            Self::Run => "run",
+            Self::Settings => "settings",
+            Self::Skill => "skill",
+            Self::Tool => "tool",
+            Self::Trust => "trust",
+            Self::Verify => "verify",
+            Self::Version => "version",
+        }
+    }
+}
+
 impl Finding {
-    pub fn new(status: FindingStatus, kind: &str, message: impl Into<String>) -> Self {
-        Self { status, kind: kind.into(), message: message.into(), path: None, line: None }
+    pub fn new(status: FindingStatus, kind: impl AsRef<str>, message: impl Into<String>) -> Self {
+        Self { status, kind: kind.as_ref().into(), message: message.into(), path: None, line: None }
+    }
+
+    pub fn is_about(&self, topic: Topic) -> bool {
+        self.kind == topic.as_ref()
     }
 
     pub fn at(self, path: impl Into<PathBuf>) -> Self {

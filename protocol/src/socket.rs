@@ -4,11 +4,11 @@
 
 use std::{
     env,
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io,
     os::unix::{
         ffi::OsStrExt,
-        fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+        fs::{FileTypeExt, MetadataExt, PermissionsExt},
     },
     path::{Path, PathBuf},
 };
@@ -20,6 +20,8 @@ use interprocess::{
     os::unix::uds_local_socket::tokio as uds,
 };
 use tokio::net::UnixStream;
+
+use crate::disk::{PRIVATE_MODE, append_privately, create_private_folder};
 
 /// The longest path that every Unix takes as a socket's address.
 const MAX_SOCKET_PATH: usize = 103;
@@ -92,7 +94,7 @@ impl Location {
         }
         let name = self.socket.as_path().to_fs_name::<GenericFilePath>()?;
         let listener = ListenerOptions::new().name(name).create_tokio_as()?;
-        fs::set_permissions(&self.socket, fs::Permissions::from_mode(0o600))?;
+        fs::set_permissions(&self.socket, fs::Permissions::from_mode(PRIVATE_MODE))?;
         Ok(Listener(listener))
     }
 
@@ -115,16 +117,6 @@ impl Listener {
     pub async fn accept(&self) -> io::Result<UnixStream> {
         same_user(self.0.accept().await?)
     }
-}
-
-/// Creates a folder, and those above it, for this user alone.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Opens a file for appending, creating it for this user alone.
-pub fn append_privately(path: &Path) -> io::Result<File> {
-    File::options().create(true).append(true).mode(0o600).open(path)
 }
 
 /// Unwraps to Tokio's stream, because the wrapper cannot close one direction alone.

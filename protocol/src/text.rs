@@ -85,3 +85,8 @@ pub fn read_text(path: &std::path::Path, limit: u64) -> std::io::Result<(String,
 fn with_lf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
+
+/// The text as one word of a POSIX shell's line.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

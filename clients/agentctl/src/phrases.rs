@@ -1,20 +1,10 @@
 //! The protocol's values in a few words, for any command to print. It knows no terminal.
 
-use agentd_protocol::{Compacted, Outcome, RunEnd, Usage, json::to_value};
+use agentd_protocol::{Compacted, Outcome, RunEnd, json::to_value, phrases::usage_line};
 
 /// A protocol enum's name on the wire.
 pub fn word(value: &impl serde::Serialize) -> String {
     to_value(value).as_str().unwrap_or_default().into()
-}
-
-pub fn usage_line(usage: &Usage) -> String {
-    let cached = usage.cache_read as f64 * 100.0 / usage.prompt().max(1) as f64;
-    let cost = if usage.cost.unknown {
-        "cost unknown".into()
-    } else {
-        format!("${:.4}", usage.cost.total)
-    };
-    format!("{} tokens in ({cached:.0}% cached), {} out · {cost}", usage.prompt(), usage.output)
 }
 
 pub fn compaction_line(outcome: &Compacted) -> String {

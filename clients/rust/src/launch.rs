@@ -11,7 +11,10 @@ use std::{
     time::Duration,
 };
 
-use agentd_protocol::socket::{Location, append_privately, create_private_folder};
+use agentd_protocol::{
+    disk::{append_privately, create_private_folder},
+    socket::Location,
+};
 use tokio::{
     net::UnixStream,
     process::{Child, Command},

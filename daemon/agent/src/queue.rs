@@ -73,7 +73,9 @@ impl Queue {
         (!remove.is_empty()).then(|| Change { remove, ..Change::default() }.into_entry())
     }
 
-    pub fn message(QueuedPrompt { text, images, command, sender, .. }: QueuedPrompt) -> EntryBody {
+    pub fn message(
+        QueuedPrompt { id, text, images, command, sender, .. }: QueuedPrompt,
+    ) -> EntryBody {
         let text = (!text.is_empty()).then(|| Block::text(text));
         let content =
             Content::Blocks(text.into_iter().chain(images.into_iter().map(Block::Image)).collect());
@@ -84,6 +86,7 @@ impl Queue {
             Sender { .. } => Message::User(UserMessage {
                 content,
                 command,
+                prompt_id: Some(id),
                 timestamp: now_ms(),
                 other: Object::new(),
             })

@@ -24,7 +24,7 @@ pub mod subagents;
 mod turn_limit;
 pub mod verify;
 
-use agentd_protocol::{EntryBody, Error, ErrorKind};
+use agentd_protocol::EntryBody;
 
 pub use self::{
     ask_user::AskUser,
@@ -37,15 +37,6 @@ pub use self::{
     structured::Structured,
     turn_limit::TurnLimit,
 };
-
-/// Runs work that waits for the disk off the runtime's threads.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|crash| Error::new(ErrorKind::Internal, crash))?
-}
 
 /// Text of ours, which the model reads as the user's.
 fn message(custom_type: &str, text: String) -> EntryBody {

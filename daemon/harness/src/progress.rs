@@ -8,20 +8,16 @@ use std::{
 };
 
 use agentd_agent::{Call, Effect, Hook, Output, Run, Stop, Tool};
+use agentd_platform::{blocking, resolve};
 use agentd_protocol::{
     Error, ErrorKind, Level, Message, Object, ToolDefinition, disk,
     text::{clip, read_text},
 };
-use agentd_tools::{
-    arguments::{self, optional},
-    resolve,
-};
+use agentd_tools::arguments::{self, optional};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-
-use crate::blocking;
 
 const CUSTOM_TYPE: &str = "agentd.progress";
 const EMPTY: &str = "# No task in hand\n";

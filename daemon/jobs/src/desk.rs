@@ -9,11 +9,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use agentd_platform::blocking;
 use agentd_protocol::{
-    Error, ErrorKind, JobStatus, disk,
+    Error, ErrorKind, JobStatus,
+    disk::{self, append_privately, create_private_folder},
     json::to_value,
     now_ms,
-    socket::{append_privately, create_private_folder},
     text::read_text,
 };
 use parking_lot::Mutex;
@@ -21,7 +22,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{Checkpoint, Site, blocking, checkpoint::VERSION, notes};
+use crate::{Checkpoint, Site, checkpoint::VERSION, notes};
 
 const PROGRESS: &str = "progress.json";
 const NOTES: &str = "NOTES.md";

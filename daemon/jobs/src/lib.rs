@@ -72,13 +72,6 @@ pub fn set_aside(task_id: &str, command: &str) -> String {
     format!("the changes of the blocked task {task_id} are in `{command}`")
 }
 
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    let crashed = |crash| Error::new(ErrorKind::Internal, crash);
-    tokio::task::spawn_blocking(work).await.map_err(crashed)?
-}
-
 fn invalid(problem: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidParams, problem)
 }

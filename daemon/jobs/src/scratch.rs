@@ -8,9 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agentd_platform::blocking;
 use agentd_protocol::{Error, ErrorKind};
-
-use crate::blocking;
 
 pub(crate) struct Scratch(pub PathBuf);
 

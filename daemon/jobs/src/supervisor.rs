@@ -8,13 +8,14 @@ use std::{
     time::Duration,
 };
 
+use agentd_platform::blocking;
 use agentd_protocol::{socket::digest, *};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
 use crate::{
-    Checkpoint, Desk, Env, Filing, Runner, Site, Source, blocking,
+    Checkpoint, Desk, Env, Filing, Runner, Site, Source,
     desk::{peek, read_notes},
     invalid,
     project::root,

@@ -12,7 +12,7 @@ mod transport;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use agentd_tools::Processes;
+use agentd_platform::Processes;
 use parking_lot::Mutex;
 
 pub use self::{

@@ -2,11 +2,11 @@
 
 use std::{future::ready, io, sync::Arc};
 
+use agentd_platform::{LastWords, Service};
 use agentd_protocol::{
     json::encode,
     peer::lines::{self, Frame},
 };
-use agentd_tools::{LastWords, Service};
 use futures_util::{SinkExt, StreamExt};
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{

@@ -19,19 +19,20 @@ mod web;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use agentd_harness::blocking;
-pub use agentd_harness::schema::answer as answer_validation;
 use agentd_jobs::Supervisor;
+use agentd_platform::{Processes, blocking};
 use agentd_protocol::{
     DaemonInfo, Error, ErrorKind, PROTOCOL_VERSION, VERSION,
     socket::{Location, environment},
 };
 use agentd_session::spending::Ledger;
-use agentd_tools::Processes;
-pub use agentd_tools::data::answer as answer_query;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{config::LastGood, feed::Feed, notifier::Notifier, registry::Registry};
+
+pub use agentd_harness::schema::answer as answer_validation;
+pub use agentd_tools::data::answer as answer_query;
+
 pub use self::{
     config::schemas,
     transport::{serve, standalone},

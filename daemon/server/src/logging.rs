@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::socket::append_privately;
+use agentd_protocol::disk::append_privately;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt::writer::BoxMakeWriter, prelude::*};
 

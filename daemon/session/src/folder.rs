@@ -133,7 +133,7 @@ fn relocate(path: &Path, folder: &Path) -> Result<PathBuf, Error> {
         return Err(Error::NotFound(format!("{} is in the way; move it first", to.display())));
     }
     let moved =
-        agentd_protocol::socket::create_private_folder(folder).and_then(|()| fs::rename(path, &to));
+        agentd_protocol::disk::create_private_folder(folder).and_then(|()| fs::rename(path, &to));
     moved.map(|()| to).map_err(Error::io("move", path))
 }
 

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agentd_protocol::socket::create_private_folder;
+use agentd_protocol::disk::create_private_folder;
 
 use crate::{Error, header::open_regular};
 

@@ -3,19 +3,17 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use agentd_agent::{Call, Output};
-use agentd_protocol::Object;
+use agentd_platform::resolve;
+use agentd_protocol::{Object, paths::expand_home_in};
 use agentd_workspace::disk;
 use serde::de::DeserializeOwned;
 
 use crate::{Workspace, arguments, editor::Target};
-
-/// As many links as the kernel follows.
-const MAX_LINKS: usize = 40;
 
 impl Workspace {
     /// The real path of a call's `path` argument, which need not exist yet.
@@ -25,11 +23,7 @@ impl Workspace {
         let is_literal =
             || Path::new(given).iter().next().is_some_and(|first| self.cwd.join(first).exists());
         let given = given.strip_prefix('@').filter(|_| !is_literal()).unwrap_or(given);
-        let path = match (Path::new(given).strip_prefix("~"), self.env.get("HOME")) {
-            (Ok(below), Some(home)) => Path::new(home).join(below),
-            _ => given.into(),
-        };
-        resolve(&self.cwd.join(path))
+        resolve(&self.cwd.join(expand_home_in(self.env.get("HOME").map(Path::new), given)))
     }
 
     /// Runs a file tool's work off the runtime's threads.
@@ -94,26 +88,4 @@ fn ensure_regular(metadata: &fs::Metadata) -> Result<(), String> {
         (_, true) => Err("this is a folder. List it with `ls` in bash.".into()),
         _ => Err("this is not a regular file.".into()),
     }
-}
-
-/// Follows every link, dangling ones too, which `canonicalize` does not.
-pub fn resolve(path: &Path) -> PathBuf {
-    follow(path, &mut { MAX_LINKS })
-}
-
-fn follow(path: &Path, links_left: &mut usize) -> PathBuf {
-    let mut real = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            real.pop();
-            continue;
-        }
-        real.push(component);
-        if let (1.., Ok(target)) = (*links_left, fs::read_link(&real)) {
-            *links_left -= 1;
-            real.pop();
-            real = follow(&real.join(target), links_left);
-        }
-    }
-    real
 }

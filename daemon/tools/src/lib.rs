@@ -10,14 +10,9 @@ mod editor;
 mod files;
 mod git;
 pub mod images;
-mod orphans;
 mod output;
 pub mod package;
-mod processes;
-mod program;
 mod read;
-mod roll;
-mod sandbox;
 mod search;
 mod testing;
 mod write;
@@ -30,15 +25,12 @@ use std::{
 };
 
 use agentd_agent::Tool;
+use agentd_platform::{Confinement, Processes};
 
 pub use self::{
     background::{Ended, Tasks},
     bash::MAX_COMMAND_BYTES,
     editor::{Editor, EditorSlot},
-    files::resolve,
-    processes::{LastWords, Processes, Service},
-    program::this_program,
-    sandbox::Confinement,
     write::Sight,
 };
 

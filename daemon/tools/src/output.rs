@@ -3,7 +3,7 @@
 use std::{io::Write, path::PathBuf, process::ExitStatus, time::Duration};
 
 use agentd_agent::Output;
-use agentd_protocol::socket::create_private_folder;
+use agentd_protocol::disk::create_private_folder;
 use serde_json::json;
 use tokio::{io::AsyncReadExt, process::Command, time::timeout};
 use tokio_util::sync::CancellationToken;

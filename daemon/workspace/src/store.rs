@@ -11,7 +11,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use agentd_protocol::socket::create_private_folder;
+use agentd_protocol::disk::create_private_folder;
 use fastcdc::v2020::FastCDC;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Serialize, de::DeserializeOwned};

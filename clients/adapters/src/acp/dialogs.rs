@@ -45,7 +45,7 @@ pub fn ask(
 /// A question about no call gets a step of its own, under the dialog's id.
 fn permission(
     transcript: &mut Transcript,
-    Dialog { session_id, dialog_id, question }: &Dialog,
+    Dialog { session_id, dialog_id, question, .. }: &Dialog,
 ) -> acp::RequestPermissionRequest {
     let key =
         question.call_id.as_ref().filter(|id| transcript.open(id).is_some()).unwrap_or(dialog_id);

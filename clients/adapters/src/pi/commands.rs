@@ -302,7 +302,7 @@ impl Adapter {
             on_ask: self.flags.on_ask,
             ..PromptParams::default()
         };
-        let Accepted { run_id, queued, output } =
+        let Accepted { run_id, queued, output, .. } =
             self.daemon.call::<SessionPrompt>(&params).await?;
         let disposition = match (output, queued) {
             (Some(_), _) => {

@@ -142,7 +142,7 @@ impl Chat<'_> {
         })?;
         self.screen.line(
             Style::Cyan,
-            &files.as_ref().map_or("the files were left as they are".into(), session::restoration),
+            &files.as_ref().map_or("the files were left as they are".into(), phrases::restoration),
         )?;
         self.hand_back(handed_back)
     }

@@ -5,35 +5,26 @@ use std::{
     path::{Component, PathBuf},
 };
 
-use agentd_protocol::{json::to_value, method::*, *};
+use agentd_protocol::{
+    json::to_value,
+    method::*,
+    phrases::{PATCH_IS_CUT, one_name, remarks_on, restoration, stand_in},
+    *,
+};
 use anyhow::Result;
 
 use super::Command;
 use crate::terminal::{self, note, print, visible};
 
-/// How many paths of each kind are named.
-const LISTED: usize = 100;
-
 impl Command<'_> {
     pub(super) async fn changes(&self, session: String, last_run: bool) -> Result<()> {
         let params = |selector| ChangesParams { selector, last_run };
         let changes = self.read::<SessionChanges>(session, params).await?;
-        self.show(&changes, |Changes { files, unproven, patch, truncated, missing_steps, .. }| {
-            if *missing_steps > 0 {
-                note(&format!("{missing_steps} step(s) are left out: they were made elsewhere, or are older than checkpoints.keepDays or keepCount"));
-            } else if files.is_empty() {
-                note(if last_run {
-                    "the last run changed no files"
-                } else {
-                    "the session has changed no files"
-                });
+        self.show(&changes, |changes| {
+            for remark in remarks_on(changes, last_run) {
+                note(&remark);
             }
-            if !unproven.is_empty() {
-                let paths: Vec<_> = unproven.iter().map(|file| file.path.clone()).collect();
-                let lines = listed("changed", &paths).join("\n");
-                note(&format!("left out, as someone else may have made these changes:\n{lines}"));
-            }
-            print_patch(patch, *truncated)
+            terminal::content(&changes.patch)
         })
     }
 
@@ -52,7 +43,10 @@ impl Command<'_> {
             if patch.is_empty() && !truncated {
                 note("the files are the same");
             }
-            print_patch(patch, *truncated)
+            if *truncated {
+                note(PATCH_IS_CUT);
+            }
+            terminal::content(patch)
         })
     }
 
@@ -93,7 +87,7 @@ impl Command<'_> {
                         ChangeKind::Modified => "written",
                         ChangeKind::Deleted => "deleted",
                     };
-                    print(&format!("  {verb}  {}", one_name(path)))?;
+                    print(&format!("  {verb}  {}", visible(&one_name(path))))?;
                 }
             }
             Ok(())
@@ -106,29 +100,6 @@ impl Command<'_> {
             Ok(())
         })
     }
-}
-
-pub fn restoration(restored: &Restored) -> String {
-    let Restored { checkpoint, saved_as, written, deleted, skipped, unchanged, forced } = restored;
-    let mut lines = vec![format!("{} file(s) written, {} deleted", written.len(), deleted.len())];
-    for (verb, paths) in [
-        ("written", written),
-        ("deleted", deleted),
-        ("left alone", skipped),
-        ("nothing to change here", unchanged),
-        ("forced over someone else's change", forced),
-    ] {
-        lines.extend(listed(verb, paths));
-    }
-    if !checkpoint.exact {
-        lines.push(stand_in(checkpoint));
-    }
-    if !written.is_empty() || !deleted.is_empty() {
-        lines.push(format!(
-            "what was there is saved as entry {saved_as}; `agentctl session recover` brings it back"
-        ));
-    }
-    lines.join("\n")
 }
 
 /// A path that starts with `.` or `..` is from this folder, and any other from the project's root.
@@ -145,31 +116,4 @@ fn from_here(path: PathBuf) -> io::Result<PathBuf> {
         }
     }
     Ok(whole)
-}
-
-fn listed(verb: &str, paths: &[String]) -> Vec<String> {
-    let mut lines: Vec<_> =
-        paths.iter().take(LISTED).map(|path| format!("  {verb}  {}", one_name(path))).collect();
-    if paths.len() > LISTED {
-        lines.push(format!("  and {} more; --json lists all", paths.len() - LISTED));
-    }
-    lines
-}
-
-/// A file's name may have a line break.
-fn one_name(path: &str) -> String {
-    visible(path).replace('\n', "\\n")
-}
-
-fn stand_in(Checkpoint { entry_id, .. }: &Checkpoint) -> String {
-    format!(
-        "entry {entry_id} is within a run that was saved only as a whole, so the files are as before that run"
-    )
-}
-
-fn print_patch(patch: &str, is_cut: bool) -> Result<()> {
-    if is_cut {
-        note("the patch is too long, and leaves files out");
-    }
-    terminal::content(patch)
 }

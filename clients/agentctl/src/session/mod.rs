@@ -13,15 +13,12 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::cli::{Chosen, DiffArguments, SessionArguments, SessionCommand};
-pub use self::{
-    changes::restoration,
-    listing::{age, draw, here, latest, nodes},
-};
 use crate::{
     Exit, Target,
-    phrases::usage_line,
     terminal::{self, note, print},
 };
+
+pub use self::listing::{age, draw, here, latest, nodes};
 
 /// A connection, and how to show results.
 struct Command<'a> {
@@ -212,12 +209,7 @@ impl Command<'_> {
     async fn stats(&self, on: Chosen) -> Result<()> {
         let stats = self.read::<SessionStats>(on.session, |selector| selector).await?;
         self.show(&stats, |stats| {
-            let Stats { user_messages, assistant_messages, tool_calls, compactions, context_tokens, .. } = stats;
-            let share = stats.context_window.map(|window| format!(" of {window} ({}%)", context_tokens.saturating_mul(100) / window));
-            print(&format!("session   {}", terminal::visible(&stats.session_id)))?;
-            print(&format!("messages  {user_messages} prompts · {assistant_messages} replies · {tool_calls} tool calls · {compactions} compactions"))?;
-            print(&format!("usage     {}", usage_line(&stats.usage)))?;
-            print(&format!("context   {context_tokens}{} tokens", share.unwrap_or_default()))
+            print(&terminal::visible(&agentd_protocol::phrases::stats(stats)))
         })
     }
 

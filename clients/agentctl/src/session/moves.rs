@@ -1,9 +1,9 @@
 //! Going back and forking. What a script would want goes to stdout, the rest to stderr.
 
-use agentd_protocol::{method::*, *};
+use agentd_protocol::{method::*, phrases::restoration, *};
 use anyhow::Result;
 
-use super::{Command, restoration};
+use super::Command;
 use crate::terminal::{self, note, print};
 
 impl Command<'_> {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use agentd_agent::{Hook, Run, Selection, Stop};
 use agentd_llm::Model;
+use agentd_platform::blocking;
 use agentd_protocol::{AssistantMessage, Level, Message, Outcome, Usage};
 use agentd_session::{folder::Roots, spending::Ledger};
 use async_trait::async_trait;
@@ -17,9 +18,9 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::reservations::Reservation;
 use self::reservations::{Amount, Reservations};
-use crate::blocking;
+
+pub(crate) use self::reservations::Reservation;
 
 const DEFAULT_WARN_AT: f64 = 0.8;
 

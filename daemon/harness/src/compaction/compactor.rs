@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agentd_agent::{Context, Hook, Proposal, Run, Stop, propose};
+use agentd_platform::blocking;
 use agentd_protocol::{json::to_value, *};
 use agentd_session::size;
 
@@ -13,7 +14,6 @@ use super::{
     settings::{Budget, Strategy},
     summariser::Material,
 };
-use crate::blocking;
 
 /// Masking has freed enough if it leaves the context under this share of the threshold.
 const MASKED_PERCENT: u64 = 70;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use agentd_agent::{Call, Context, Effect, Log, Output, Tool};
+use agentd_platform::blocking;
 use agentd_protocol::{Entry, EntryBody, Error, Message, Object, ToolDefinition};
 use agentd_session::{Placed, kind_of, messages_of, text_of};
 use agentd_tools::arguments;
@@ -10,7 +11,6 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::cut::is_history;
-use crate::blocking;
 
 const MASKED: &str = "[Old output was removed to save room.";
 const PAGE_BYTES: usize = 16_000;

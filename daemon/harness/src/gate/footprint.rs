@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use agentd_platform::resolve;
 use agentd_shell::Step;
-use agentd_tools::resolve;
 use agentd_workspace::Target;
 
 use super::places::{self, MAX_MATCHES, Places};

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use agentd_platform::resolve;
 use agentd_protocol::{
     Mode,
     Permission::{self, Allow, Ask, Deny},
     Point,
 };
 use agentd_shell::{Fit, How, Nature, Place, Step, Touch};
-use agentd_tools::resolve;
 use agentd_workspace::{Loss, Settings, Target, losses};
 
 use super::{

@@ -132,7 +132,7 @@ impl Rule {
             path.iter().map(|name| name.to_string_lossy().into()).collect()
         };
         let applies = if is_written { *writes } else { *reads };
-        applies && starts_with(&names(path.into()), &names(agentd_tools::resolve(&whole)))
+        applies && starts_with(&names(path.into()), &names(agentd_platform::resolve(&whole)))
     }
 }
 

@@ -9,6 +9,7 @@ use std::{
 };
 
 use agentd_agent::{Effect, FileUse, Hook, Output, Run, Stop, Tool, Verdict};
+use agentd_platform::blocking;
 use agentd_protocol::{EntryBody, Error, Level, Message, ToolCall, json::encode, text::name_some};
 use agentd_tools::{Tasks, arguments};
 use agentd_workspace::{Claim, Exact, Ledger, Loss, Recorded, Target, losses};
@@ -22,7 +23,6 @@ use super::{
     records::{Record, RunRecord, StepRecord},
 };
 use crate::{
-    blocking,
     gate::{Footprint, Gate},
     verify::CALL_ID as CHECK,
 };

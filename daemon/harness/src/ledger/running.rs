@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use agentd_platform::blocking;
 use agentd_protocol::{EntryBody, Error, json::encode};
 use agentd_workspace::{Caller, Claim, Exact, Ledger, Recorded, Recording, Target};
 use tokio::time::{Instant, interval_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::records::{Record, StepRecord, named};
-use crate::blocking;
 
 /// After a crash, what a command changed since the last pulse cannot be shown to be its own.
 const PULSE: Duration = Duration::from_millis(100);

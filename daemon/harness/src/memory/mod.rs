@@ -7,6 +7,7 @@ use std::sync::Arc;
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_export::Redactor;
 use agentd_llm::Secrets;
+use agentd_platform::blocking;
 use agentd_protocol::{Error, ErrorKind, Fact, Facts, Object, ToolDefinition};
 use agentd_tools::{
     Group,
@@ -17,7 +18,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::store::Memory;
-use crate::blocking;
 
 const MAX_FACT_BYTES: usize = 2000;
 const PAGE: u32 = 15;

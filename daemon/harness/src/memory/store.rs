@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use agentd_protocol::{Error, ErrorKind, Fact, Facts, socket::create_private_folder};
+use agentd_protocol::{Error, ErrorKind, Fact, Facts, disk::create_private_folder};
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
 
 const VERSION: i32 = 1;

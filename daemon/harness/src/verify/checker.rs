@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use agentd_agent::{Hook, Run, Stop, Tool, admit, perform};
+use agentd_platform::blocking;
 use agentd_protocol::{
     CheckResult, Content, EntryBody, Event, Object, Outcome, ToolCall, Verification,
     json::to_value, text::clip,
@@ -11,7 +12,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CUSTOM_TYPE, Detector, VERSION};
-use crate::blocking;
 
 /// The `callId` of a check's dialog and of its live output.
 pub(crate) const CALL_ID: &str = "verify";

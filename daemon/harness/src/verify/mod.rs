@@ -11,6 +11,7 @@ use std::{
 };
 
 use agentd_agent::{Effect, Hook, Run, Settle, Stop, Tool, Verdict};
+use agentd_platform::blocking;
 use agentd_protocol::{CheckResult, EntryBody, Message, ToolCall};
 use agentd_workspace::Project;
 use async_trait::async_trait;
@@ -18,15 +19,13 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
-pub(crate) use self::checker::CALL_ID;
 use self::checker::report;
+use crate::ledger::{ChangedFiles, Recent};
+
+pub(crate) use self::checker::CALL_ID;
 pub use self::{
     checker::{Checker, VerifyFile},
     detect::Detector,
-};
-use crate::{
-    blocking,
-    ledger::{ChangedFiles, Recent},
 };
 
 const VERSION: u32 = 1;

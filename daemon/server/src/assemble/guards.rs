@@ -15,8 +15,9 @@ use agentd_harness::{
     verify::{Checker, Detector},
 };
 use agentd_llm::{Catalog, Secrets};
+use agentd_platform::{Confinement, resolve};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Sandbox, socket::digest};
-use agentd_tools::{Confinement, Workspace, resolve};
+use agentd_tools::Workspace;
 use agentd_workspace::Ledger;
 
 use super::Basis;

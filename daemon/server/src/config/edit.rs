@@ -7,7 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agentd_protocol::{Changed, Error, ErrorKind, disk, socket::create_private_folder};
+use agentd_protocol::{
+    Changed, Error, ErrorKind,
+    disk::{self, create_private_folder},
+};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 
 use super::{layers::MAX_BYTES, text::read_text};

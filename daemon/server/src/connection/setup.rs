@@ -59,7 +59,7 @@ impl Connection {
             })
             .await?;
         let file = |named: PathBuf, is_written| Subject::File {
-            real: agentd_tools::resolve(&expand_home(&cwd, &named)),
+            real: agentd_platform::resolve(&expand_home(&cwd, &named)),
             named,
             is_written,
         };

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use agentd_protocol::{Changed, Error, socket::create_private_folder};
+use agentd_protocol::{Changed, Error, disk::create_private_folder};
 use tokio::{process::Command, time::timeout};
 
 use crate::{assemble::Basis, blocking, config::edit::unwritable, packages::Download};

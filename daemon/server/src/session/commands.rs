@@ -195,6 +195,6 @@ impl Session {
                 [Event::RunStart { run_id: run_id.clone() }, notice, Event::RunEnd(Box::new(end))];
             events.into_iter().for_each(|event| self.emit(event));
         }
-        Accepted { run_id, queued: false, output: Some(output) }
+        Accepted { prompt_id: String::new(), run_id, queued: false, output: Some(output) }
     }
 }

@@ -129,8 +129,12 @@ impl Session {
                 format!("{MAX_OPEN} dialogs are open; answer some"),
             ));
         }
-        let dialog =
-            Dialog { session_id: self.id().into(), dialog_id, question: completed(question)? };
+        let dialog = Dialog {
+            session_id: self.id().into(),
+            dialog_id,
+            prompt_ids: Vec::new(),
+            question: completed(question)?,
+        };
         self.dialogs.push(Open { dialog: dialog.clone(), asker });
         self.refresh_status();
         self.emit(Event::DialogOpen { dialog: Box::new(dialog.clone()) });

@@ -170,7 +170,12 @@ impl Handle {
         let message = extension.message(Injection { text, images, sender })?;
         let entry = Queue::message(message.clone());
         if self.call(move |session| session.store_unprompted(entry, when_idle)).await? {
-            return Ok(Accepted { run_id: String::new(), queued: false, output: None });
+            return Ok(Accepted {
+                prompt_id: String::new(),
+                run_id: String::new(),
+                queued: false,
+                output: None,
+            });
         }
         let QueuedPrompt { text, images, sender, .. } = message;
         let (text, attachments) =

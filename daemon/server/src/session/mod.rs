@@ -29,8 +29,10 @@ use std::{
 };
 
 use agentd_agent::{Queue, interrupted_results};
-use agentd_harness::gate::Gate;
-use agentd_harness::ledger::{MoveRecord, Record as _, RestoreRecord};
+use agentd_harness::{
+    gate::Gate,
+    ledger::{MoveRecord, Record as _, RestoreRecord},
+};
 use agentd_protocol::{peer::Peer, *};
 use agentd_session::Log;
 use tokio::{
@@ -39,6 +41,9 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::{frontends::Frontends, handle::Commands};
+use crate::{Daemon, assemble::Basis, extensions::Roster, notifier::Notifier};
+
 pub use self::{
     children::{Lineage, Nursery},
     handle::{Handle, WeakHandle},
@@ -46,8 +51,6 @@ pub use self::{
     moves::handed_back,
     options::{Options, recorded_profile},
 };
-use self::{frontends::Frontends, handle::Commands};
-use crate::{Daemon, assemble::Basis, extensions::Roster, notifier::Notifier};
 
 /// The `custom` entries that are about this very session, and stay out of its copies.
 pub const PRIVATE_TYPES: [&str; 5] = [

@@ -46,6 +46,7 @@ impl Handle {
     {
         let run_id = new_id();
         self.spawn_operation(Some(run_id.clone()), work).await.map(|_| Accepted {
+            prompt_id: String::new(),
             run_id,
             queued: false,
             output: None,

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::socket::create_private_folder;
+use agentd_protocol::disk::create_private_folder;
 
 use super::plain::plain;
 use crate::{MAX_BYTES, MAX_LINES};

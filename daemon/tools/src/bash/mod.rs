@@ -27,7 +27,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::capture::Capture;
 pub(crate) use self::plain::plain;
-use crate::{Workspace, arguments, processes::Group};
+use crate::{Workspace, arguments};
+use agentd_platform::ProcessGroup;
 
 pub(crate) const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 pub(crate) const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -192,7 +193,7 @@ impl Workspace {
         Ok((text, saved.map(|path| path.to_string_lossy().into()), ending))
     }
 
-    fn spawn(&self, line: &str) -> Result<(Group, pipe::Receiver), String> {
+    fn spawn(&self, line: &str) -> Result<(ProcessGroup, pipe::Receiver), String> {
         let Workspace { cwd, env, shell_prefix, processes, .. } = self;
         let shell = self.shell();
         let mut command = Command::new(&shell);

@@ -9,17 +9,19 @@ mod outline;
 use std::{path::PathBuf, sync::Arc};
 
 use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_platform::this_program;
 use agentd_protocol::{Object, ToolDefinition, json::encode};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::evaluate::answer;
 use crate::{
     Workspace,
     arguments::{self, count, optional},
-    files, this_program,
+    files,
 };
+
+pub use self::evaluate::answer;
 
 const MAX_QUERY_BYTES: usize = 10_000;
 

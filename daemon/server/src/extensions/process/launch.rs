@@ -2,13 +2,13 @@
 
 use std::{future::ready, io, path::Path, sync::Arc, time::Duration};
 
+use agentd_platform::{LastWords, Service};
 use agentd_protocol::{
     method::{ExtensionStart, Method},
     peer::lines::{self, Frame},
     text::clip,
     *,
 };
-use agentd_tools::{LastWords, Service};
 use futures_util::StreamExt;
 use tokio::{
     process::Command,

@@ -69,7 +69,12 @@ impl Session {
                 }
             }
         });
-        Some(Accepted { run_id: String::new(), queued: false, output: Some(String::new()) })
+        Some(Accepted {
+            prompt_id: String::new(),
+            run_id: String::new(),
+            queued: false,
+            output: Some(String::new()),
+        })
     }
 
     /// Broken configuration stops a new run, but not a prompt for one that is going on.
@@ -90,7 +95,12 @@ impl Session {
             let prompt = self.queue.adding(expanded.unwrap_or(Ok(typed))?)?;
             self.log.save()?;
             self.append(vec![prompt])?;
-            return Ok(Accepted { run_id: String::new(), queued: true, output: None });
+            return Ok(Accepted {
+                prompt_id: String::new(),
+                run_id: String::new(),
+                queued: true,
+                output: None,
+            });
         }
         let (run_id, knows_commands, preparation) = match (&self.runs.active, &self.runs.next) {
             (Some(run), _) if run.takes_prompts => {
@@ -123,7 +133,7 @@ impl Session {
             Some(preparation) => self.start(run_id.clone(), preparation, Ok(stored)),
             None => {}
         }
-        Ok(Accepted { run_id, queued, output: None })
+        Ok(Accepted { prompt_id: String::new(), run_id, queued, output: None })
     }
 
     /// It waits for no other prompt, so frontends are not told of a queue.

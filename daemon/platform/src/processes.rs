@@ -24,8 +24,8 @@ use tokio_util::{
 };
 
 use crate::{
+    journal::{Line, ProcessJournal},
     orphans::{MARK, Process, TERM_GRACE, end},
-    roll::{Line, Roll},
 };
 
 /// How often a group that outlived its shell is looked at, and its output thrown away.
@@ -34,7 +34,7 @@ const MAX_LAST_BYTES: usize = 1000;
 
 #[derive(Clone)]
 pub struct Processes {
-    roll: Arc<Roll>,
+    journal: Arc<ProcessJournal>,
     state: Arc<Mutex<State>>,
     leftovers: TaskTracker,
     shutdown: CancellationToken,
@@ -49,7 +49,7 @@ struct State {
 }
 
 /// A command and all that it starts. Dropping it kills its group.
-pub(crate) struct Group {
+pub struct ProcessGroup {
     leader: Box<dyn ChildWrapper>,
     id: Pid,
     mark: String,
@@ -88,7 +88,7 @@ impl Processes {
     /// `folder` is where daemons note what they have started.
     pub fn new(folder: PathBuf) -> Self {
         Self {
-            roll: Arc::new(Roll::new(folder)),
+            journal: Arc::new(ProcessJournal::new(folder)),
             state: Arc::default(),
             leftovers: TaskTracker::new(),
             shutdown: CancellationToken::new(),
@@ -97,7 +97,7 @@ impl Processes {
 
     /// Ends what daemons that have crashed left running. Blocks until it is gone.
     pub fn end_orphans(&self) {
-        self.roll.clear_abandoned(|name, lines| {
+        self.journal.clear_abandoned(|name, lines| {
             let (mark, sessions) =
                 (format!("{name}."), lines.iter().map(|line| line.session).collect());
             let leaders: HashSet<_> =
@@ -123,7 +123,7 @@ impl Processes {
         self.shutdown.cancel();
         self.leftovers.close();
         tokio::join!(self.leftovers.wait(), self.end_marked(self.own_mark()));
-        self.roll.close();
+        self.journal.close();
     }
 
     /// For an exit that cannot wait.
@@ -135,7 +135,7 @@ impl Processes {
     }
 
     /// Starts a command with no input and no terminal. Its output and errors share the one pipe.
-    pub(crate) fn spawn(&self, mut command: Command) -> io::Result<(Group, pipe::Receiver)> {
+    pub fn spawn(&self, mut command: Command) -> io::Result<(ProcessGroup, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
@@ -162,7 +162,7 @@ impl Processes {
         })
     }
 
-    fn start(&self, mut command: Command) -> io::Result<Group> {
+    fn start(&self, mut command: Command) -> io::Result<ProcessGroup> {
         let mark = {
             let mut state = self.state.lock();
             state.started += 1;
@@ -178,7 +178,7 @@ impl Processes {
             && self.state.lock().sessions.insert(own.session)
         {
             // Ahead of the first command, so that its mark finds it after a crash at any moment.
-            self.roll.add(Line { session: own.session, leader: 0, started: 0 });
+            self.journal.add(Line { session: own.session, leader: 0, started: 0 });
         }
         let leader = if *HAS_TERMINAL {
             // The bare child, because the wrapper would also wait for the rest of the group.
@@ -190,7 +190,7 @@ impl Processes {
         let id = id.ok_or_else(|| io::Error::other("the process has no id"))?;
         self.state.lock().groups.insert(id);
         self.note(id.as_raw_pid(), *HAS_TERMINAL);
-        Ok(Group { leader, id, mark, processes: self.clone() })
+        Ok(ProcessGroup { leader, id, mark, processes: self.clone() })
     }
 
     fn note(&self, leader: i32, leads_session: bool) {
@@ -199,7 +199,7 @@ impl Processes {
             process.as_ref().map(|process| process.session).or(leads_session.then_some(leader))
         {
             self.state.lock().sessions.insert(session);
-            self.roll.add(Line {
+            self.journal.add(Line {
                 session,
                 leader,
                 started: process.map_or(0, |process| process.started),
@@ -208,7 +208,7 @@ impl Processes {
     }
 
     fn own_mark(&self) -> String {
-        format!("{}.", self.roll.name)
+        format!("{}.", self.journal.name)
     }
 
     async fn end_marked(&self, mark: String) {
@@ -230,7 +230,7 @@ impl Processes {
     }
 }
 
-impl Group {
+impl ProcessGroup {
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.leader.wait().await
     }
@@ -280,7 +280,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         let _ = kill_process_group(self.id, Signal::KILL);
         self.processes.state.lock().groups.remove(&self.id);

@@ -10,7 +10,7 @@ use std::{
     path::PathBuf,
 };
 
-use agentd_protocol::socket::{append_privately, create_private_folder};
+use agentd_protocol::disk::{append_privately, create_private_folder};
 use parking_lot::Mutex;
 
 use crate::orphans::Process;
@@ -26,14 +26,14 @@ pub(crate) struct Line {
     pub started: u64,
 }
 
-pub(crate) struct Roll {
+pub(crate) struct ProcessJournal {
     pub name: String,
     folder: PathBuf,
     /// From the first command on, with the lines that it has.
     file: Mutex<Option<(File, Vec<Line>)>>,
 }
 
-impl Roll {
+impl ProcessJournal {
     pub fn new(folder: PathBuf) -> Self {
         let name = format!("{}-{}", std::process::id(), agentd_protocol::now_ms());
         Self { name, folder, file: Mutex::default() }

@@ -36,7 +36,7 @@ impl Confinement {
     }
 
     /// For the model, which would otherwise try to mend permissions that are not the cause.
-    pub(crate) fn explanation(&self) -> String {
+    pub fn explanation(&self) -> String {
         let places: String =
             self.writable.iter().map(|place| format!("{} and ", place.display())).collect();
         let network = if self.has_tcp { "" } else { ", and has no TCP" };
@@ -46,10 +46,7 @@ impl Confinement {
     }
 
     /// Runs `start` where all that it starts is confined.
-    pub(crate) fn around<T: Send>(
-        &self,
-        start: impl FnOnce() -> io::Result<T> + Send,
-    ) -> io::Result<T> {
+    pub fn around<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         self.make_temp()?;
         // A rule can be given only for what exists.
         self.writable.iter().skip(1).for_each(|place| drop(std::fs::create_dir_all(place)));
@@ -90,7 +87,7 @@ impl Confinement {
 
     /// Its name is known in advance, so someone else may have put something there.
     fn make_temp(&self) -> io::Result<()> {
-        agentd_protocol::socket::create_private_folder(&self.temp)?;
+        agentd_protocol::disk::create_private_folder(&self.temp)?;
         let found = self.temp.symlink_metadata()?;
         if found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() {
             return Ok(());

@@ -1,0 +1,28 @@
+//! What the daemon needs of the operating system: processes, the sandbox, real paths, and threads
+//! for work that waits for the disk. It knows no agent and no session.
+
+mod journal;
+mod links;
+mod orphans;
+mod processes;
+mod program;
+mod sandbox;
+
+use agentd_protocol::{Error, ErrorKind};
+
+pub use self::{
+    links::resolve,
+    processes::{LastWords, ProcessGroup, Processes, Service},
+    program::this_program,
+    sandbox::Confinement,
+};
+
+/// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(outcome) => outcome,
+        Err(crash) => Err(Error::new(ErrorKind::Internal, crash)),
+    }
+}

@@ -1,0 +1,102 @@
+//! The protocol's values in words, as both the daemon's slash commands and the frontends give them.
+//! Whoever prints them makes them safe for a terminal.
+
+use crate::{Changes, Checkpoint, Restored, Stats, Usage};
+
+pub const PATCH_IS_CUT: &str = "the patch is too long, and leaves files out";
+/// How many paths of each kind are named.
+const LISTED: usize = 100;
+
+pub fn usage_line(usage: &Usage) -> String {
+    let cached = usage.cache_read as f64 * 100.0 / usage.prompt().max(1) as f64;
+    let cost = if usage.cost.unknown {
+        "cost unknown".into()
+    } else {
+        format!("${:.4}", usage.cost.total)
+    };
+    format!("{} tokens in ({cached:.0}% cached), {} out · {cost}", usage.prompt(), usage.output)
+}
+
+pub fn stats(stats: &Stats) -> String {
+    let Stats { session_id, user_messages, assistant_messages, tool_calls, compactions, .. } =
+        stats;
+    let tokens = stats.context_tokens;
+    let share = match stats.context_window {
+        Some(window) => format!(" of {window} ({}%)", tokens.saturating_mul(100) / window),
+        None => String::new(),
+    };
+    format!(
+        "session   {session_id}\n\
+         messages  {user_messages} prompts · {assistant_messages} replies · {tool_calls} tool calls · {compactions} compactions\n\
+         usage     {}\n\
+         context   {tokens}{share} tokens",
+        usage_line(&stats.usage)
+    )
+}
+
+/// What a reader of the patch has to know beside it.
+pub fn remarks_on(changes: &Changes, is_of_last_run: bool) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if changes.missing_steps > 0 {
+        remarks.push(format!(
+            "{} step(s) are left out: they were made elsewhere, or are older than checkpoints.keepDays or keepCount",
+            changes.missing_steps
+        ));
+    } else if changes.files.is_empty() && is_of_last_run {
+        remarks.push("the last run changed no files".into());
+    } else if changes.files.is_empty() {
+        remarks.push("the session has changed no files".into());
+    }
+    if !changes.unproven.is_empty() {
+        let paths: Vec<_> = changes.unproven.iter().map(|file| file.path.clone()).collect();
+        let lines = listed("changed", &paths).join("\n");
+        remarks.push(format!("left out, as someone else may have made these changes:\n{lines}"));
+    }
+    if changes.truncated {
+        remarks.push(PATCH_IS_CUT.into());
+    }
+    remarks
+}
+
+pub fn restoration(restored: &Restored) -> String {
+    let Restored { checkpoint, saved_as, written, deleted, skipped, unchanged, forced } = restored;
+    let mut lines = vec![format!("{} file(s) written, {} deleted", written.len(), deleted.len())];
+    for (verb, paths) in [
+        ("written", written),
+        ("deleted", deleted),
+        ("left alone", skipped),
+        ("nothing to change here", unchanged),
+        ("forced over someone else's change", forced),
+    ] {
+        lines.extend(listed(verb, paths));
+    }
+    if !checkpoint.exact {
+        lines.push(stand_in(checkpoint));
+    }
+    if !written.is_empty() || !deleted.is_empty() {
+        lines.push(format!(
+            "what was there is saved as entry {saved_as}; `agentctl session recover` brings it back"
+        ));
+    }
+    lines.join("\n")
+}
+
+fn listed(verb: &str, paths: &[String]) -> Vec<String> {
+    let mut lines: Vec<_> =
+        paths.iter().take(LISTED).map(|path| format!("  {verb}  {}", one_name(path))).collect();
+    if paths.len() > LISTED {
+        lines.push(format!("  and {} more; --json lists all", paths.len() - LISTED));
+    }
+    lines
+}
+
+/// A file's name may have a line break.
+pub fn one_name(path: &str) -> String {
+    path.replace("\r\n", "\n").replace('\n', "\\n")
+}
+
+pub fn stand_in(Checkpoint { entry_id, .. }: &Checkpoint) -> String {
+    format!(
+        "entry {entry_id} is within a run that was saved only as a whole, so the files are as before that run"
+    )
+}
