@@ -3,7 +3,7 @@
 
 use agentd_protocol::{Job, Task, TaskStatus};
 
-use crate::{fenced, headline, next::turns, project::check_of, set_aside};
+use crate::{fenced, headline, next::turns, set_aside, tasks::check_of};
 
 /// How many tasks are listed on each side of the one in hand.
 const NEIGHBOURS: usize = 20;

@@ -3,9 +3,10 @@
 use agentd_protocol::{json::is_default, *};
 use serde::{Deserialize, Serialize};
 
-use crate::{Head, backlog::Backlog, file::MAX_TASKS, headline, next::attempts, runner::LOST_ENV};
+use crate::{Head, backlog::Backlog, headline, next::attempts, tasks::MAX_TASKS};
 
 pub(crate) const VERSION: u32 = 1;
+pub(crate) const LOST_ENV: &str = "The job's environment was lost in a restart: resume it from a shell that has its credentials and its PATH";
 const MAX_WARNINGS: usize = 50;
 const MAX_SPLIT_DEPTH: usize = 2;
 

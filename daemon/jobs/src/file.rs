@@ -1,7 +1,6 @@
 //! The job file, as people write it.
 
 use std::{
-    collections::HashSet,
     io,
     path::{Path, PathBuf},
 };
@@ -16,12 +15,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{backlog::Tracked, invalid, notes::MAX_SEED_BYTES};
+use crate::{
+    backlog::Tracked,
+    invalid,
+    notes::MAX_SEED_BYTES,
+    tasks::{MAX_ID_BYTES, MAX_TEXT_BYTES, Name, check_order},
+};
 
-pub(crate) const MAX_TASKS: usize = 1000;
-pub(crate) const MAX_TEXT_BYTES: usize = 16 * 1024;
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const MAX_ID_BYTES: usize = 64;
 const MAX_WARNINGS: usize = 20;
 
 const JOB_KEYS: &[&str] = &[
@@ -87,13 +88,6 @@ struct Listed {
     /// Why it is blocked.
     #[serde(alias = "motivo")]
     reason: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "must be a text or a whole number")]
-pub(crate) enum Name {
-    Text(String),
-    Number(u64),
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
@@ -198,47 +192,6 @@ impl JobFile {
             None => check_order(&tasks),
         }
     }
-}
-
-impl std::fmt::Display for Name {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Text(text) => text.trim().fmt(out),
-            Self::Number(number) => number.fmt(out),
-        }
-    }
-}
-
-/// That the ids are distinct, and that every task can have its turn.
-pub(crate) fn check_order(tasks: &[Task]) -> Result<(), String> {
-    if tasks.len() > MAX_TASKS {
-        return Err(format!("a job has at most {MAX_TASKS} tasks; make several jobs of it"));
-    }
-    let mut waiting = HashSet::new();
-    if let Some(twin) = tasks.iter().find(|task| !waiting.insert(&task.id)) {
-        return Err(format!("two tasks have the id {:?}; give each its own", twin.id));
-    }
-    for Task { id, depends_on, .. } in tasks {
-        if let Some(missing) = depends_on.iter().find(|other| !waiting.contains(other)) {
-            return Err(format!(
-                "{id:?} depends on {:?}, and no task has that id",
-                clip(missing, MAX_ID_BYTES)
-            ));
-        }
-    }
-    let mut left: Vec<_> = tasks.iter().collect();
-    while let Some(first) = left.first().map(|task| &task.id) {
-        let before = left.len();
-        left.retain(|task| {
-            task.depends_on.iter().any(|other| waiting.contains(other)) || !waiting.remove(&task.id)
-        });
-        if left.len() == before {
-            return Err(format!(
-                "{first:?} waits for tasks that depend on each other in a circle; check `dependsOn`"
-            ));
-        }
-    }
-    Ok(())
 }
 
 pub(crate) fn filled(text: &Option<String>) -> Option<String> {

@@ -20,6 +20,7 @@ mod separation;
 mod session;
 mod submit;
 mod supervisor;
+mod tasks;
 mod tools;
 mod work;
 

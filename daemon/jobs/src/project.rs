@@ -12,11 +12,18 @@ use agentd_protocol::{
     *,
 };
 
-use crate::{file::notes_beside, headline, repository::PLAIN_GIT};
+use crate::{file::notes_beside, headline, tasks::check_of};
 
 const TIMEOUT_MS: u32 = 600_000;
 pub(crate) const MAX_SHOWN_BYTES: usize = 6000;
 const NOT_FOUND: i32 = 127;
+
+/// Goes ahead of a job's git commands. It overrides the settings that hide a change, or that add to
+/// what git prints. They reach submodules too, which flags do not.
+const PLAIN_GIT: &str = "git() { command git \
+    -c core.fsmonitor=false -c core.untrackedCache=false -c core.ignoreStat=false \
+    -c status.showUntrackedFiles=normal -c diff.ignoreSubmodules=none -c diff.relative=false \
+    -c log.showSignature=false -c color.ui=false \"$@\"; }";
 
 /// A session that is never stored, for git.
 pub(crate) struct Project {
@@ -122,19 +129,6 @@ pub(crate) fn commit_message(job: &Job, task: &Task) -> String {
 
 pub(crate) fn trailer(job: &Job, task: &Task) -> String {
     format!("Job-Task: {}/{}", job.job_id, task.id)
-}
-
-/// The task that this one is a part of, or else itself.
-pub(crate) fn whole<'a>(job: &'a Job, task: &'a Task) -> &'a Task {
-    let parents = std::iter::successors(Some(task), |task| job.task(task.parent.as_ref()?));
-    parents.take(job.tasks.len()).last().unwrap_or(task)
-}
-
-/// A part cannot be held to the check of the whole, which comes after it.
-pub(crate) fn check_of(job: &Job, task: &Task) -> Option<Check> {
-    let whole = whole(job, task);
-    let shared = job.check.clone().filter(|_| whole.id == task.id || whole.verify.is_some());
-    task.verify.clone().map(|command| Check { command, ..Check::default() }).or(shared)
 }
 
 pub(crate) async fn check(

@@ -4,11 +4,7 @@ use std::collections::HashSet;
 
 use agentd_protocol::{json::to_value, text::job_cost, *};
 
-use crate::{
-    Checkpoint, fenced, headline,
-    next::ready,
-    project::{root, whole},
-};
+use crate::{Checkpoint, fenced, headline, next::ready, project::root, tasks::whole};
 
 /// In Markdown.
 pub fn report(job: &Job, notes: &str) -> String {

@@ -11,13 +11,6 @@ use crate::{
     project::{MAX_SHOWN_BYTES, Project, quoted},
 };
 
-/// Goes ahead of a job's git commands. It overrides the settings that hide a change, or that add to
-/// what git prints. They reach submodules too, which flags do not.
-pub(crate) const PLAIN_GIT: &str = "git() { command git \
-    -c core.fsmonitor=false -c core.untrackedCache=false -c core.ignoreStat=false \
-    -c status.showUntrackedFiles=normal -c diff.ignoreSubmodules=none -c diff.relative=false \
-    -c log.showSignature=false -c color.ui=false \"$@\"; }";
-
 /// What comes before this line is from the shell's start, such as a warning about the locale.
 const ANSWER_FOLLOWS: &str = "agentd-git-answer";
 

@@ -9,16 +9,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Checkpoint, Desk, Env, Site, Step, backlog,
+    checkpoint::LOST_ENV,
     commit::{Committer, Conclusion, LEFT_OUT},
     next,
     objects::Objects,
-    project::{Checked, Project, check_of},
+    project::{Checked, Project},
     repository::{Readiness, Repository},
     scratch::Scratch,
+    tasks::check_of,
     work::{TaskWork, keep_ledger},
 };
 
-pub(crate) const LOST_ENV: &str = "The job's environment was lost in a restart: resume it from a shell that has its credentials and its PATH";
 const UNKNOWN_BRANCH: &str =
     "the job was stored without its branch; switch to the one that it is to commit on";
 
@@ -94,21 +95,33 @@ impl Runner {
 
     /// A tracker that is down does not hold the work up. It is told at the next chance.
     pub(crate) async fn write_back(&self) -> Result<(), Error> {
-        let env = self.env();
-        match self
-            .stop
-            .run_until_cancelled(backlog::write_back(&self.desk, &*self.site, &env))
-            .await
-        {
-            Some(Err(error)) => {
-                self.desk
-                    .change(move |checkpoint| {
-                        checkpoint.warn(format!("{}{error}", backlog::BEHIND))
-                    })
-                    .await
-            }
-            _ => Ok(()),
+        if let Some(Err(error)) = self.stop.run_until_cancelled(self.update_tracker()).await {
+            let warning = format!("{}{error}", backlog::BEHIND);
+            self.desk.change(|checkpoint| checkpoint.warn(warning)).await?;
         }
+        Ok(())
+    }
+
+    /// A crash in the middle can repeat one comment.
+    async fn update_tracker(&self) -> Result<(), Error> {
+        let env = self.env();
+        let checkpoint = self.desk.get();
+        let Some(backlog) = checkpoint.backlog.as_ref().filter(|backlog| backlog.write_back) else {
+            return Ok(());
+        };
+        for (task_id, update) in backlog.updates(&checkpoint.job) {
+            backlog.send(&update, &*self.site, &env).await?;
+            let task_id = task_id.to_owned();
+            let stage = update.stage;
+            let record = move |checkpoint: &mut Checkpoint| {
+                if let Some(backlog) = &mut checkpoint.backlog {
+                    backlog.record_shown(&task_id, stage);
+                }
+                checkpoint.job.warnings.retain(|warning| !warning.starts_with(backlog::BEHIND));
+            };
+            self.desk.change(record).await?;
+        }
+        Ok(())
     }
 
     /// `cost` is what the open session has cost so far. Only a change is worth a write.

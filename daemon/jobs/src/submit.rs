@@ -13,10 +13,11 @@ use agentd_protocol::{
 use crate::{
     Checkpoint, Head, Runner, Source,
     backlog::{Backlog, Fetched},
-    file::{check_order, filled},
+    file::filled,
     invalid, notes,
     project::Project,
     repository::Repository,
+    tasks::check_order,
 };
 
 /// A job file for a folder.

@@ -19,7 +19,8 @@ use crate::{
     file::filled,
     invalid,
     notes::{self, MAX_NOTE_BYTES},
-    project::{self, Checked, check_of},
+    project::{self, Checked},
+    tasks::check_of,
 };
 
 const MARK_TASK: &str = "mark_task";

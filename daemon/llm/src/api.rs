@@ -1,12 +1,8 @@
-//! The four wire formats, and all that the rest of the crate has to know of each.
+//! The four wire formats: their names, and where and how a server of each is addressed.
 
 use std::str::FromStr;
 
-use agentd_protocol::{AssistantMessage, StopReason, json::repair_surrogates};
 use reqwest::Url;
-use serde::de::DeserializeOwned;
-
-use crate::{Deltas, Failure, Model, Request, anthropic, chat, failure::clip, gemini, responses};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Api {
@@ -14,30 +10,6 @@ pub(crate) enum Api {
     Responses,
     Anthropic,
     Gemini,
-}
-
-/// Builds a reply from the events of its stream. Knows nothing of HTTP.
-pub(crate) trait Decoder: Send {
-    /// Takes the data of one event.
-    fn take(&mut self, data: &str) -> Result<(), Failure>;
-
-    /// How much content has arrived. It grows exactly when the reply makes progress.
-    fn bytes(&self) -> usize;
-
-    /// Whether the stream's last event has come.
-    fn is_over(&self) -> bool {
-        false
-    }
-
-    fn is_paused(&self) -> bool {
-        false
-    }
-
-    /// How the reply ended, once the stream has.
-    fn stop_reason(&self) -> Result<StopReason, Failure>;
-
-    /// The content and the token counts so far. A cost is there only if the provider gave one.
-    fn into_message(self: Box<Self>) -> AssistantMessage;
 }
 
 impl Api {
@@ -82,32 +54,6 @@ impl Api {
             Self::Gemini => ("x-goog-api-key", ""),
         }
     }
-
-    pub fn headers(self, request: &Request) -> Vec<(&'static str, String)> {
-        match self {
-            Self::Anthropic => anthropic::headers(request),
-            Self::Chat | Self::Responses | Self::Gemini => Vec::new(),
-        }
-    }
-
-    /// The same history always gives the same bytes, so caches keep hitting.
-    pub fn body(self, request: &Request) -> String {
-        match self {
-            Self::Chat => chat::body(request),
-            Self::Responses => responses::body(request),
-            Self::Anthropic => anthropic::body(request),
-            Self::Gemini => gemini::body(request),
-        }
-    }
-
-    pub fn decoder<'a>(self, model: &'a Model, deltas: Deltas<'a>) -> Box<dyn Decoder + 'a> {
-        match self {
-            Self::Chat => Box::new(chat::Assembly::new(model, deltas)),
-            Self::Responses => Box::new(responses::Assembly::new(deltas)),
-            Self::Anthropic => Box::new(anthropic::Assembly::new(deltas)),
-            Self::Gemini => Box::new(gemini::Assembly::new(deltas)),
-        }
-    }
 }
 
 impl FromStr for Api {
@@ -120,10 +66,4 @@ impl FromStr for Api {
         };
         Self::ALL.into_iter().find(|api| api.name() == name).ok_or_else(unknown)
     }
-}
-
-/// An event that cannot be decoded is an error, and never a quiet end of the reply.
-pub(crate) fn decode<T: DeserializeOwned>(data: &str) -> Result<T, Failure> {
-    serde_json::from_slice(&repair_surrogates(data.as_bytes()))
-        .map_err(|error| Failure::transient(format!("undecodable chunk ({error}): {}", clip(data))))
 }

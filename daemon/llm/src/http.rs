@@ -15,9 +15,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Deltas, Failure, Headers, Model, Reply, Request,
-    api::Decoder,
+    Deltas, Failure, Headers, Model, Reply, Request, adapters,
     credentials::Printed,
+    decoder::Decoder,
     failure::clip,
     health::Record,
     network::{Pools, root_cause},
@@ -86,7 +86,7 @@ impl Client {
         let progress = Mutex::new(Progress { first: None, last: started });
         let pacer = Pacer::new(deltas);
         let paced = |event| pacer.push(event);
-        let mut decoder = model.api.decoder(model, &paced);
+        let mut decoder = adapters::decoder(model, &paced);
         let attempt = async {
             let body = self.open(request, deltas).await?.bytes_stream();
             follow(body, &mut *decoder, &progress).await
@@ -158,7 +158,7 @@ impl Client {
         let server = model.url.origin().ascii_serialization();
         let client = self.pools.client(&model.route).map_err(Failure::lasting)?;
         let (mut headers, mut body) =
-            (Headers(self.headers(request).await?), model.api.body(request));
+            (Headers(self.headers(request).await?), adapters::body(request));
         for tap in request.taps {
             tap.outgoing(&model.name(), &mut headers, &mut body).await;
         }
@@ -197,7 +197,7 @@ impl Client {
     /// The user's headers win over the API's, but betas add up.
     async fn headers(&self, request: &Request<'_>) -> Result<HeaderMap, Failure> {
         let mut headers = request.model.credentials.headers(&self.printed).await?;
-        for (name, value) in request.model.api.headers(request) {
+        for (name, value) in adapters::headers(request) {
             let value = match headers.get(name).and_then(|given| given.to_str().ok()) {
                 Some(given) if name.ends_with("-beta") => format!("{given},{value}"),
                 Some(_) => continue,
@@ -219,7 +219,7 @@ pub async fn assemble(
     deltas: Deltas<'_>,
 ) -> (AssistantMessage, Result<StopReason, Failure>) {
     let (mut decoder, progress) =
-        (model.api.decoder(model, deltas), Progress { first: None, last: Instant::now() });
+        (adapters::decoder(model, deltas), Progress { first: None, last: Instant::now() });
     let ending = follow(stream::iter(pieces).map(Ok), &mut *decoder, &Mutex::new(progress)).await;
     (decoder.into_message(), ending)
 }

@@ -3,14 +3,17 @@
 //! Knows no session. It makes one attempt and says whether another could help; retrying is the
 //! loop's business.
 
+mod adapters;
 mod anthropic;
 mod api;
 mod catalog;
 mod chat;
 mod compat;
 mod credentials;
+mod decoder;
 mod draft;
 mod failure;
+mod files;
 mod gemini;
 mod health;
 mod history;
@@ -29,9 +32,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use agentd_protocol::{AssistantMessage, Event, Message, ThinkingLevel, ToolDefinition};
 
 pub use self::{
-    catalog::{AuthFile, Catalog, Choice, ModelError, ModelsFile, Preferences},
+    catalog::{Catalog, Choice, ModelError, Preferences},
     compat::UNSUPPORTED_FLAGS,
     failure::{Failure, Remedy},
+    files::{AuthFile, ModelsFile},
     http::{Client, assemble},
     model::Model,
     secret::Secrets,

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use agentd_protocol::{ModelInfo, Object, ThinkingLevel, Usage, json::merge};
+use agentd_protocol::{Object, ThinkingLevel, Usage, json::merge};
 use reqwest::Url;
 use serde_json::Value;
 
 use crate::{
-    Failure, Request, Secrets, api::Api, catalog::Traits, credentials::Credentials, network::Route,
+    Failure, Request, Secrets, api::Api, credentials::Credentials, files::Traits, network::Route,
 };
 
-const DEFAULT_WINDOW: u64 = 128_000;
 /// With less room than this a reply is useless, and it is better to be refused and compact.
 const MIN_OUTPUT_ROOM: u64 = 256;
 const MAX_CACHE_KEY_BYTES: usize = 64;
@@ -154,38 +153,6 @@ impl Model {
         if !is_charged {
             cost.total = cost.input + cost.output + cost.cache_read + cost.cache_write;
         }
-    }
-}
-
-impl Traits {
-    pub(crate) fn describe(&self) -> ModelInfo {
-        ModelInfo {
-            api: self.api.as_deref().unwrap_or(Api::Chat.name()).into(),
-            context_window: self.window(),
-            max_tokens: self.max_tokens,
-            images: self.sees_images(),
-            thinking_levels: self.levels(),
-            prices: self.cost.as_ref().map(|cost| cost.for_prompt(0)),
-            ..ModelInfo::default()
-        }
-    }
-
-    fn levels(&self) -> Vec<ThinkingLevel> {
-        use ThinkingLevel::{High, Low, Max, Medium, Minimal, Off, Xhigh};
-        let has = |level: &ThinkingLevel| match self.thinking_level_map.get(level) {
-            _ if !self.reasoning => *level == Off,
-            Some(word) => word.is_some(),
-            None => *level <= High,
-        };
-        [Off, Minimal, Low, Medium, High, Xhigh, Max].into_iter().filter(has).collect()
-    }
-
-    fn window(&self) -> u64 {
-        self.context_window.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_WINDOW)
-    }
-
-    fn sees_images(&self) -> bool {
-        self.input.iter().any(|kind| kind == "image")
     }
 }
 

@@ -3,8 +3,8 @@
 use crate::{
     How, Nature, Step, Word,
     arguments::{Arguments, listed},
-    programs::program_of,
     walk::{Input, Walk},
+    words::program_of,
 };
 
 const SHELLS: &str = "sh bash dash zsh ksh ash fish csh tcsh";

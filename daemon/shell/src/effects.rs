@@ -3,8 +3,9 @@
 use crate::{
     How, Step, Word,
     arguments::{Arguments, listed},
-    programs::{program_of, without_dots},
+    programs::without_dots,
     walk::Walk,
+    words::program_of,
 };
 
 /// They never show or copy what is in the files that they are given.

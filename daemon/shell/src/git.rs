@@ -4,6 +4,7 @@ use crate::{
     How, Nature, Step, Word,
     arguments::{Arguments, listed},
     walk::Walk,
+    words::joined,
 };
 
 const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree diff-index diff-files show-branch version help";
@@ -72,7 +73,7 @@ impl Walk<'_> {
                 | ("init", [folder])
                 | ("worktree" | "bundle", [_, folder, ..]) => written.push(folder.clone()),
                 ("submodule", [action, line @ ..]) if action.text == "foreach" => {
-                    walk.script(&crate::programs::joined(line))
+                    walk.script(&joined(line))
                 }
                 ("bisect", [action, ..]) if action.text == "run" => {
                     walk.inner(&own.operands()[2..])

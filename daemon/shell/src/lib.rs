@@ -6,6 +6,7 @@
 mod arguments;
 mod code;
 mod effects;
+mod expansion;
 mod git;
 mod parse;
 mod pattern;

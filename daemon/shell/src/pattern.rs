@@ -6,7 +6,7 @@ use crate::{
     Step, Word,
     arguments::Arguments,
     git,
-    programs::{joined, program_of},
+    words::{joined, program_of},
 };
 
 /// Under each `= REASON`, lines of `NAME [SUBCOMMAND…] [!OPTION…][: ANY OF THESE]`. `|` parts

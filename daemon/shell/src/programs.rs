@@ -8,6 +8,7 @@ use crate::{
     pattern::risks,
     reading,
     walk::Walk,
+    words::{joined, program_of},
 };
 
 /// Here, a program is taken to be the one that its name says.
@@ -194,15 +195,6 @@ impl Walk<'_> {
         }
         self.state.folders = there;
     }
-}
-
-/// The program's own name, however it was reached.
-pub(crate) fn program_of(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-pub(crate) fn joined(words: &[Word]) -> Word {
-    words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ").into()
 }
 
 pub(crate) fn without_dots(path: &Path) -> std::path::PathBuf {

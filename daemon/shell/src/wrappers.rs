@@ -3,9 +3,9 @@
 use crate::{
     How, Nature, Step, Word,
     arguments::{Arguments, listed},
-    programs::joined,
     walk::{Input, Walk},
     words::HOLE,
+    words::joined,
 };
 
 /// The command follows their options.

@@ -1,15 +1,20 @@
 //! A worker's folder for one job. It is a cache: it saves a clone, and what a build has made.
 
-use std::{fs::{self, File}, io, path::{Path, PathBuf}, time::{Duration, SystemTime}};
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
 
 use agentd_protocol::disk::{append_privately, create_private_folder};
 use anyhow::{Context, Result, bail};
-use tokio::{task::spawn_blocking, time::{Instant, sleep}};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, sleep},
+};
 
 use crate::git::Git;
-
-
-
 
 /// For an earlier attempt on this machine to push and leave.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);

@@ -12,16 +12,18 @@ use std::{
     time::Duration,
 };
 
+use agentd_agent::{Call, Output};
 use agentd_protocol::{
     BufferChange, BufferParams, Buffers, Error, ErrorKind,
     method::{BufferRead, BufferWrite, Method},
     peer::Peer,
 };
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use tokio::{runtime::Handle, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Sight, Workspace, files};
+use crate::{Sight, Workspace, arguments, files};
 
 const MAX_BYTES: u64 = 2 << 20;
 const READ_PATIENCE: Duration = Duration::from_secs(5);
@@ -100,6 +102,28 @@ impl Editor {
 
     fn known(&self, path: &Path) -> Known {
         self.known.lock().get(path).copied().unwrap_or_default()
+    }
+}
+
+impl Workspace {
+    /// Runs a file tool's work on its [`Target`], off the runtime's threads.
+    pub(crate) async fn with_file<A: DeserializeOwned + 'static>(
+        self: &Arc<Self>,
+        call: Call<'_>,
+        work: fn(&Target, A) -> Result<Output, String>,
+    ) -> Output {
+        let (workspace, arguments, cancel) =
+            (self.clone(), call.arguments.clone(), call.run.cancel.clone());
+        let done = tokio::task::spawn_blocking(move || {
+            // Writing would otherwise bring a deleted project back as an empty one.
+            if !workspace.cwd.is_dir() {
+                return Err(format!("The working folder {} is gone.", workspace.cwd.display()));
+            }
+            let target = Target::new(workspace.real_path(&arguments), &workspace, cancel);
+            work(&target, arguments::parse(&arguments)?)
+                .map_err(|problem| format!("{}: {problem}", arguments::text(&arguments, "path")))
+        });
+        done.await.unwrap_or_else(|crash| Err(crash.to_string())).unwrap_or_else(Output::error)
     }
 }
 

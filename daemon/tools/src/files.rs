@@ -4,16 +4,13 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use agentd_agent::{Call, Output};
 use agentd_platform::resolve;
 use agentd_protocol::{Object, paths::expand_home_in};
 use agentd_workspace::disk;
-use serde::de::DeserializeOwned;
 
-use crate::{Workspace, arguments, editor::Target};
+use crate::{Workspace, arguments};
 
 impl Workspace {
     /// The real path of a call's `path` argument, which need not exist yet.
@@ -24,26 +21,6 @@ impl Workspace {
             || Path::new(given).iter().next().is_some_and(|first| self.cwd.join(first).exists());
         let given = given.strip_prefix('@').filter(|_| !is_literal()).unwrap_or(given);
         resolve(&self.cwd.join(expand_home_in(self.env.get("HOME").map(Path::new), given)))
-    }
-
-    /// Runs a file tool's work off the runtime's threads.
-    pub(crate) async fn with_file<A: DeserializeOwned + 'static>(
-        self: &Arc<Self>,
-        call: Call<'_>,
-        work: fn(&Target, A) -> Result<Output, String>,
-    ) -> Output {
-        let (workspace, arguments, cancel) =
-            (self.clone(), call.arguments.clone(), call.run.cancel.clone());
-        let done = tokio::task::spawn_blocking(move || {
-            // Writing would otherwise bring a deleted project back as an empty one.
-            if !workspace.cwd.is_dir() {
-                return Err(format!("The working folder {} is gone.", workspace.cwd.display()));
-            }
-            let target = Target::new(workspace.real_path(&arguments), &workspace, cancel);
-            work(&target, arguments::parse(&arguments)?)
-                .map_err(|problem| format!("{}: {problem}", arguments::text(&arguments, "path")))
-        });
-        done.await.unwrap_or_else(|crash| Err(crash.to_string())).unwrap_or_else(Output::error)
     }
 }
 

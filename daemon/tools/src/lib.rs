@@ -31,7 +31,6 @@ pub use self::{
     background::{Ended, Tasks},
     bash::MAX_COMMAND_BYTES,
     editor::{Editor, EditorSlot},
-    write::Sight,
 };
 
 /// The most that one result shows the model.
@@ -59,6 +58,16 @@ pub struct Workspace {
     pub editor: Arc<EditorSlot>,
     /// When the run began.
     pub since: SystemTime,
+}
+
+/// How a file stands to what the model last saw of it.
+pub enum Sight {
+    Never,
+    /// It is unchanged, and the model has seen only a part of it.
+    Partly,
+    Whole,
+    /// It has changed since it held this, if that is still known.
+    Outdated(Option<Vec<u8>>),
 }
 
 /// Tools that are switched on together.

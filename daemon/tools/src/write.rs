@@ -18,7 +18,7 @@ use serde_json::json;
 use similar::TextDiff;
 
 use crate::{
-    Workspace,
+    Sight, Workspace,
     arguments::{self, text},
     edit::{DIFF_PATIENCE, MAX_FILE_BYTES, details},
     editor::Target,
@@ -35,16 +35,6 @@ const MAX_EXCERPT_BYTES: usize = 2000;
 
 /// The member of `details` with the size of a file that was replaced before the model had read it.
 const UNSEEN: &str = "replacedUnseenBytes";
-
-/// How a file stands to what the model last saw of it.
-pub enum Sight {
-    Never,
-    /// It is unchanged, and the model has seen only a part of it.
-    Partly,
-    Whole,
-    /// It has changed since it held this, if that is still known.
-    Outdated(Option<Vec<u8>>),
-}
 
 pub(crate) struct Write(pub Arc<Workspace>);
 

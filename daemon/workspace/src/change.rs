@@ -6,8 +6,6 @@ use std::{collections::BTreeMap, path::PathBuf};
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
-use crate::Origin;
-
 /// Names content in one store. It is keyed, so it says nothing to whoever lacks that store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hash(pub(crate) [u8; 32]);
@@ -47,6 +45,10 @@ pub struct Change {
     pub is_unproven: bool,
     pub origin: Option<Origin>,
 }
+
+/// The path that held a change's new content when its call began.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin(#[serde(with = "any_path")] pub(crate) PathBuf);
 
 /// What one call changed.
 #[derive(Debug, Clone)]

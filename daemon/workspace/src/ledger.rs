@@ -1,10 +1,9 @@
 //! One working tree's ledger, as all of a daemon's sessions in it share it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     fs::Metadata,
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,34 +11,15 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    Content, Error, Hash, Project, Result, Settings, Step, Version, disk,
-    git::Git,
+    Content, Error, Hash, Options, Project, Result, Settings, Step, Version, disk,
     store::Store,
     tree::{Baseline, Differences, Tree},
 };
 
-/// Names the format of everything below it.
-const VERSION: &str = "v1";
 /// How many ledgers that no session uses keep their watches and their memory.
 const MAX_IDLE: usize = 8;
 /// How long a project that was too large is not looked at again.
 const REFUSAL_LASTS: Duration = Duration::from_secs(60);
-
-#[derive(Clone)]
-pub struct Options {
-    /// The daemon's home, which has the stores.
-    pub home: PathBuf,
-    pub project: Project,
-    pub settings: Settings,
-    /// With false, changes are noticed and nothing outlasts the process.
-    pub is_kept: bool,
-    /// The variables by which git and its configuration are found, `HOME` among them.
-    pub env: BTreeMap<String, String>,
-    /// The daemon's own folders, should they lie in the project.
-    pub ours: Vec<PathBuf>,
-    /// Whether a file of this name is the daemon's own, wherever it lies.
-    pub is_our_name: fn(&[u8]) -> bool,
-}
 
 /// The ledgers of a daemon, the last used last.
 #[derive(Default)]
@@ -236,39 +216,5 @@ impl Watch {
             }
             Err(error) => Err(error),
         }
-    }
-}
-
-impl Options {
-    pub(crate) fn stores(&self) -> PathBuf {
-        self.home.join("ledger").join(VERSION)
-    }
-
-    pub(crate) fn store_folder(&self) -> PathBuf {
-        self.stores().join(self.project.store_name())
-    }
-
-    pub(crate) fn root_key(&self) -> &[u8] {
-        self.project.root.as_os_str().as_bytes()
-    }
-
-    /// The size of the largest file that is saved, if any is.
-    pub(crate) fn content_limit(&self) -> Option<u64> {
-        self.is_kept.then_some(self.settings.max_file_bytes)
-    }
-
-    pub(crate) fn git(&self, project: &Project) -> Option<Git> {
-        let directory = project.git_folder.clone()?;
-        Some(Git { directory, work_tree: Some(project.root.clone()), env: self.env.clone() })
-    }
-
-    /// Whether one ledger serves both. Clients' `PATH`s differ in ways that do not matter here.
-    fn is_like(&self, other: &Self) -> bool {
-        self.project.root == other.project.root
-            && self.project.store_name() == other.project.store_name()
-            && self.settings == other.settings
-            && self.ours == other.ours
-            && self.is_kept == other.is_kept
-            && self.env.get("HOME") == other.env.get("HOME")
     }
 }

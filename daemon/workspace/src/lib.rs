@@ -14,12 +14,14 @@ mod handover;
 mod ledger;
 mod merge;
 mod neighbours;
+mod options;
 mod origins;
 mod patch;
 mod project;
 mod recording;
 mod recovery;
 mod restore;
+mod rules;
 mod store;
 mod targets;
 mod tree;
@@ -32,10 +34,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     calls::{Caller, Claim},
-    change::{Change, Content, File, Hash, Step, Version, net},
+    change::{Change, Content, File, Hash, Origin, Step, Version, net},
     checkpoints::Checkpoints,
-    ledger::{Ledger, Ledgers, Options},
-    origins::{Origin, secrets},
+    ledger::{Ledger, Ledgers},
+    options::Options,
+    origins::secrets,
     patch::Patch,
     project::Project,
     recording::{Exact, Pulse, Recorded, Recording},

@@ -6,13 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Change, Content, Version, change::any_path};
-
-/// The path that held a change's new content when its call began.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Origin(#[serde(with = "any_path")] pub(crate) PathBuf);
+use crate::{Change, Content, Origin, Version};
 
 /// What a moved or copied file was before its owner changed anything.
 #[derive(Clone)]

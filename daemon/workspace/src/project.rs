@@ -3,11 +3,12 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use agentd_protocol::{socket::digest, text::read_text};
 
-use crate::tree::Rules;
+use crate::rules::{EXCLUDE_FILE, IGNORE_FILE, Rules};
 
 const MAX_POINTER_BYTES: u64 = 4096;
 
@@ -25,7 +26,7 @@ impl Project {
     /// one for dotfiles does, is not its project.
     pub fn of(cwd: &Path, top: &Path) -> Self {
         let whole = Self::at(top);
-        let is_ignored = cwd != top && Rules::within(&whole, cwd, &mut HashMap::new()).is_none();
+        let is_ignored = cwd != top && whole.rules_within(cwd, &mut HashMap::new()).is_none();
         if is_ignored { Self::at(cwd) } else { whole }
     }
 
@@ -57,7 +58,7 @@ impl Project {
     pub fn unignored(&self, files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
         let mut known = HashMap::new();
         let is_unignored = |file: &PathBuf| {
-            let rules = file.parent().and_then(|folder| Rules::within(self, folder, &mut known));
+            let rules = file.parent().and_then(|folder| self.rules_within(folder, &mut known));
             rules.is_some_and(|rules| !rules.ignore(file, false))
         };
         files.filter(is_unignored).collect()
@@ -66,5 +67,34 @@ impl Project {
     /// A real path as the ledger names it.
     pub fn name_of(&self, real: &Path) -> PathBuf {
         real.strip_prefix(&self.root).unwrap_or(real).into()
+    }
+
+    /// The user's global ignore rules, and the repository's own that are not committed.
+    pub(crate) fn outermost_rules(&self) -> Arc<Rules> {
+        let global = Rules::global(&self.root);
+        match &self.common_folder {
+            Some(common) => global.with_file(&self.root, &common.join(EXCLUDE_FILE)),
+            None => global,
+        }
+    }
+
+    /// The rules for what is in a folder, unless the folder itself is ignored or outside the project.
+    /// `known` has the answers so far.
+    fn rules_within(
+        &self,
+        folder: &Path,
+        known: &mut HashMap<PathBuf, Option<Arc<Rules>>>,
+    ) -> Option<Arc<Rules>> {
+        if let Some(rules) = known.get(folder) {
+            return rules.clone();
+        }
+        let outer = if folder == self.root {
+            Some(self.outermost_rules())
+        } else {
+            self.rules_within(folder.parent()?, known).filter(|outer| !outer.ignore(folder, true))
+        };
+        let rules = outer.map(|outer| outer.with_file(folder, &folder.join(IGNORE_FILE)));
+        known.insert(folder.into(), rules.clone());
+        rules
     }
 }

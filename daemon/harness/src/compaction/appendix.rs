@@ -7,7 +7,7 @@ use agentd_protocol::{EntryBody, Message, text::clip};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{summariser::Material, transcript::whole};
+use super::transcript::{Material, whole};
 
 /// The added parts, in their order.
 const TAGS: [&str; 4] = ["unverified", "user-messages", "read-files", "modified-files"];

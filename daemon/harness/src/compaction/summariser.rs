@@ -10,6 +10,7 @@ use agentd_protocol::{
 };
 use agentd_session::{Placed, size};
 
+pub(super) use super::transcript::Material;
 use super::{
     appendix::{self, Details},
     transcript,
@@ -32,18 +33,6 @@ pub struct Summariser {
     pub writer: Option<Arc<Model>>,
     pub retry: RetryPolicy,
     pub idle_timeout: Option<Duration>,
-}
-
-pub(super) struct Material<'a> {
-    pub earlier: Option<&'a str>,
-    pub history: &'a [Placed],
-    /// What stays in the model's view.
-    pub kept: &'a [Placed],
-    /// What is special about this summary.
-    pub note: Option<&'a str>,
-    pub instructions: Option<&'a str>,
-    /// May be below the model's, after an overflow.
-    pub window: u64,
 }
 
 impl Summariser {

@@ -10,6 +10,19 @@ use super::cut::is_history;
 const RESULT_CHARS: usize = 2000;
 const OUTLINE_LINE_CHARS: usize = 200;
 
+/// What a summary is written from.
+pub(super) struct Material<'a> {
+    pub earlier: Option<&'a str>,
+    pub history: &'a [Placed],
+    /// What stays in the model's view.
+    pub kept: &'a [Placed],
+    /// What is special about this summary.
+    pub note: Option<&'a str>,
+    pub instructions: Option<&'a str>,
+    /// May be below the model's, after an overflow.
+    pub window: u64,
+}
+
 /// A paragraph for each message, without thinking and with tool traffic clipped.
 pub(super) fn paragraphs(messages: &[Placed]) -> Vec<String> {
     let history = messages.iter().filter(|placed| is_history(placed));

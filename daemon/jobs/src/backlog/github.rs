@@ -10,7 +10,7 @@ use super::{
     Group, Issue, Stage, Update,
     api::{Api, MAX_PAGES, text},
 };
-use crate::{Env, Site, fenced, file::MAX_TASKS, invalid};
+use crate::{Env, Site, fenced, invalid, tasks::MAX_TASKS};
 
 pub(super) const TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GH_TOKEN"];
 /// GitHub asks for this between requests that change anything.

@@ -7,7 +7,7 @@ mod api;
 mod github;
 mod plane;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use agentd_protocol::{Error, Job, Task, TaskStatus, json::is_default, text::clip};
 use schemars::JsonSchema;
@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use self::{github::GitHub, plane::Plane};
 use crate::{
-    Desk, Env, Site,
-    file::{MAX_TEXT_BYTES, Name},
+    Env, Site,
+    tasks::{MAX_TEXT_BYTES, Name},
 };
 
 pub(crate) const TOKENS: [&str; 3] = [github::TOKENS[0], github::TOKENS[1], plane::TOKEN];
@@ -67,7 +67,7 @@ struct Link {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Stage {
+pub(crate) enum Stage {
     Open,
     Started,
     Blocked,
@@ -97,9 +97,9 @@ enum Group {
 }
 
 /// What one issue is to show.
-struct Update<'a> {
+pub(crate) struct Update<'a> {
     link: &'a Link,
-    stage: Stage,
+    pub stage: Stage,
     /// A sentence of ours, and the model's words.
     comment: Option<(&'static str, Option<&'a str>)>,
 }
@@ -180,8 +180,22 @@ impl Backlog {
         }
     }
 
+    pub async fn send(&self, update: &Update<'_>, site: &dyn Site, env: &Env) -> Result<(), Error> {
+        match self.tracked.github {
+            Some(_) => GitHub::new(site, env)?.update(update).await,
+            None => Plane::new(site, env)?.update(update).await,
+        }
+    }
+
+    /// Records that the tracker now shows the task's issue at this stage.
+    pub fn record_shown(&mut self, task_id: &str, stage: Stage) {
+        if let Some(link) = self.issues.get_mut(task_id) {
+            link.shown = stage;
+        }
+    }
+
     /// What ends comes ahead of what starts, so that one issue at most is in progress.
-    fn updates<'a>(&'a self, job: &'a Job) -> Vec<(&'a str, Update<'a>)> {
+    pub fn updates<'a>(&'a self, job: &'a Job) -> Vec<(&'a str, Update<'a>)> {
         let in_hand = job.current.as_ref().and_then(|current| job.task(&current.task_id));
         let upcoming = crate::next::ready(job).filter(|_| job.is_live());
         let whole = |task: Option<&'a Task>| {
@@ -219,29 +233,4 @@ impl Backlog {
         updates.sort_by_key(|(_, update)| update.stage == Stage::Started);
         updates
     }
-}
-
-/// Brings the tracker up to date. A crash in the middle can repeat one comment.
-pub(crate) async fn write_back(desk: &Arc<Desk>, site: &dyn Site, env: &Env) -> Result<(), Error> {
-    let checkpoint = desk.get();
-    let Some(backlog) = checkpoint.backlog.as_ref().filter(|backlog| backlog.write_back) else {
-        return Ok(());
-    };
-    for (id, update) in backlog.updates(&checkpoint.job) {
-        match backlog.tracked.github {
-            Some(_) => GitHub::new(site, env)?.update(&update).await?,
-            None => Plane::new(site, env)?.update(&update).await?,
-        }
-        let (id, stage) = (id.to_owned(), update.stage);
-        desk.change(move |checkpoint| {
-            checkpoint
-                .backlog
-                .iter_mut()
-                .flat_map(|backlog| backlog.issues.get_mut(&id))
-                .for_each(|link| link.shown = stage);
-            checkpoint.job.warnings.retain(|warning| !warning.starts_with(BEHIND));
-        })
-        .await?;
-    }
-    Ok(())
 }

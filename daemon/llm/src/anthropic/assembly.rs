@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     Deltas, Failure,
-    api::{Decoder, decode},
+    decoder::{Decoder, decode},
     draft::{Draft, Kind},
     failure::clip,
 };

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    BY_URL, Catalog, Traits,
+    BY_URL, Catalog,
     builtin::{VENDORS, Vendor},
-    files::Login,
 };
 use crate::{
     Env, Secrets,
     api::Api,
     credentials::{Credentials, Source, is_secret_header},
+    files::{Login, Traits},
     network::proxy_passwords,
 };
 

@@ -2,7 +2,6 @@
 
 mod builtin;
 mod choice;
-mod files;
 mod keys;
 
 use std::collections::BTreeMap;
@@ -11,12 +10,8 @@ use agentd_protocol::{ModelInfo, ThinkingLevel, json::merge};
 use serde_json::{Value, json};
 
 use self::builtin::{FIGURES, VENDORS, Vendor};
-pub(crate) use self::files::Traits;
-pub use self::{
-    choice::{Choice, ModelError},
-    files::{AuthFile, ModelsFile},
-};
-use crate::{Env, Model, api::Api, compat::ThinkingFormat, network::Route};
+pub use self::choice::{Choice, ModelError};
+use crate::{Env, Model, api::Api, compat::ThinkingFormat, files::Traits, network::Route};
 
 /// The provider's name for a server that is named by its URL alone. It takes nothing from any file.
 const BY_URL: &str = "base-url";

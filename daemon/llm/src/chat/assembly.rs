@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Deltas, Failure, Model,
-    api::{Decoder, decode},
+    decoder::{Decoder, decode},
 };
 
 pub(crate) struct Assembly<'a> {

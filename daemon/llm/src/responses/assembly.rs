@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Deltas, Failure,
-    api::{Decoder, decode},
+    decoder::{Decoder, decode},
     draft::{Draft, Kind},
 };
 

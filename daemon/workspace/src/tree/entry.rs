@@ -5,7 +5,7 @@ use std::{fs::Metadata, os::unix::fs::MetadataExt};
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
-use super::index::Signature;
+use super::Key;
 use crate::{
     Content,
     disk::{ctime_micros, stamp},
@@ -45,6 +45,18 @@ pub(super) struct Sighted {
     pub outside: Outside,
     pub signature: Signature,
 }
+
+/// As much of `stat` as git's index keeps.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Signature {
+    pub ctime: (u32, u32),
+    pub mtime: (u32, u32),
+    pub inode: u32,
+    pub size: u64,
+}
+
+/// With `None` for what is left out. A folder then stands for all that is in it.
+pub(super) type Found = (Key, Option<Sighted>);
 
 impl Entry {
     pub(super) fn left_out() -> Self {
@@ -92,5 +104,16 @@ impl Sighted {
             size: file.size(),
         };
         Self { outside, signature: Signature::of(file) }
+    }
+}
+
+impl Signature {
+    pub fn of(file: &Metadata) -> Self {
+        Self {
+            ctime: (file.ctime() as u32, file.ctime_nsec() as u32),
+            mtime: (file.mtime() as u32, file.mtime_nsec() as u32),
+            inode: file.ino() as u32,
+            size: file.size(),
+        }
     }
 }

@@ -1,11 +1,14 @@
 //! What git's index says: which paths are tracked, and which files have their very bytes in the
 //! repository, so that they need not be copied ahead.
 
-use std::{collections::HashSet, fs::Metadata, io, os::unix::fs::MetadataExt};
+use std::{collections::HashSet, fs::Metadata, io};
 
 use rustix::fs::FileType;
 
-use super::{entry::Sighted, fingerprint, parent, walk::Found};
+use super::{
+    entry::{Found, Sighted, Signature},
+    fingerprint, parent,
+};
 use crate::git::Git;
 
 /// Up to this many files and bytes, copying is quicker than asking git whether it has them.
@@ -28,15 +31,6 @@ pub(super) struct Staged<'a> {
     key: &'a [u8],
     pub object: &'a str,
     signature: Signature,
-}
-
-/// As much of `stat` as the index keeps.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Signature {
-    ctime: (u32, u32),
-    mtime: (u32, u32),
-    inode: u32,
-    size: u64,
 }
 
 impl<'a> Index<'a> {
@@ -96,17 +90,6 @@ impl<'a> Index<'a> {
         file.outside.is(FileType::RegularFile)
             && staged.signature == file.signature
             && file.signature.ctime < self.written
-    }
-}
-
-impl Signature {
-    pub fn of(file: &Metadata) -> Self {
-        Self {
-            ctime: (file.ctime() as u32, file.ctime_nsec() as u32),
-            mtime: (file.mtime() as u32, file.mtime_nsec() as u32),
-            inode: file.ino() as u32,
-            size: file.size(),
-        }
     }
 }
 

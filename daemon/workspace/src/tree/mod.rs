@@ -8,7 +8,6 @@ mod baseline;
 mod differences;
 mod entry;
 mod index;
-mod rules;
 mod walk;
 mod watch;
 
@@ -28,16 +27,19 @@ use rustix::fs::FileType;
 pub(crate) use self::{
     baseline::{Baseline, Saved},
     differences::Differences,
-    rules::Rules,
 };
 use self::{
-    entry::{Entry, Source},
+    entry::{Entry, Found, Source},
     index::Index,
-    rules::{EXCLUDE_FILE, IGNORE_FILE},
-    walk::{Found, Scope, Walk},
+    walk::{Scope, Walk},
     watch::Watcher,
 };
-use crate::{Content, Error, Options, Project, Result, disk::stamp, store::Store};
+use crate::{
+    Content, Error, Options, Project, Result,
+    disk::stamp,
+    rules::{EXCLUDE_FILE, IGNORE_FILE},
+    store::Store,
+};
 
 /// A path from the root, with no slash at either end.
 type Key = Box<[u8]>;
@@ -214,7 +216,7 @@ impl Tree {
                 continue;
             }
             let outer = if key.is_empty() {
-                Scope { rules: Rules::above(project), is_ignored: false }
+                Scope { rules: project.outermost_rules(), is_ignored: false }
             } else if let Some(scope) = self.scopes.get(parent(key)) {
                 scope.clone()
             } else {

@@ -17,20 +17,17 @@ use std::{
 
 use super::{
     Key, as_path, child,
-    entry::Sighted,
+    entry::{Found, Sighted},
     fingerprint,
-    rules::{EXCLUDE_FILE, IGNORE_FILE, Rules},
     watch::Watcher,
 };
 use crate::{
     Options,
     disk::{DRAFT_PREFIX, holds_content},
+    rules::{EXCLUDE_FILE, IGNORE_FILE, Rules},
 };
 
 const MAX_THREADS: usize = 4;
-
-/// With `None` for what is left out. A folder then stands for all that is in it.
-pub(super) type Found = (Key, Option<Sighted>);
 
 pub(super) struct Walk<'a> {
     pub options: &'a Options,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use agentd_protocol::{Object, Prices, ThinkingLevel};
+use agentd_protocol::{ModelInfo, Object, Prices, ThinkingLevel};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::compat::Compat;
+use crate::{api::Api, compat::Compat};
+
+const DEFAULT_WINDOW: u64 = 128_000;
 
 /// Providers and models, beside and on top of the built-in ones.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -112,6 +114,38 @@ pub(crate) struct Cost {
     /// On a tier: it prices the whole request once the prompt is longer than this.
     input_tokens_above: u64,
     tiers: Vec<Cost>,
+}
+
+impl Traits {
+    pub fn describe(&self) -> ModelInfo {
+        ModelInfo {
+            api: self.api.as_deref().unwrap_or(Api::Chat.name()).into(),
+            context_window: self.window(),
+            max_tokens: self.max_tokens,
+            images: self.sees_images(),
+            thinking_levels: self.levels(),
+            prices: self.cost.as_ref().map(|cost| cost.for_prompt(0)),
+            ..ModelInfo::default()
+        }
+    }
+
+    pub fn levels(&self) -> Vec<ThinkingLevel> {
+        use ThinkingLevel::{High, Low, Max, Medium, Minimal, Off, Xhigh};
+        let has = |level: &ThinkingLevel| match self.thinking_level_map.get(level) {
+            _ if !self.reasoning => *level == Off,
+            Some(word) => word.is_some(),
+            None => *level <= High,
+        };
+        [Off, Minimal, Low, Medium, High, Xhigh, Max].into_iter().filter(has).collect()
+    }
+
+    pub fn window(&self) -> u64 {
+        self.context_window.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_WINDOW)
+    }
+
+    pub fn sees_images(&self) -> bool {
+        self.input.iter().any(|kind| kind == "image")
+    }
 }
 
 impl Cost {
