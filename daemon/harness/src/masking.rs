@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use agentd_agent::{Hook, Output, Run};
 use agentd_llm::Secrets;
+use agentd_platform::blocking;
 use agentd_protocol::{BashExecution, Block, ToolCall};
 use async_trait::async_trait;
 use serde_json::Value;
@@ -22,7 +23,11 @@ impl Masking {
 
     pub(crate) async fn mask_file(&self, path: PathBuf) {
         let secrets = self.0.clone();
-        let _ = tokio::task::spawn_blocking(move || secrets.mask_file(&path)).await;
+        let _ = blocking(move || {
+            secrets.mask_file(&path);
+            Ok(())
+        })
+        .await;
     }
 }
 

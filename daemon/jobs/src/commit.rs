@@ -7,12 +7,15 @@ use std::{
 };
 
 use agentd_client::Client;
-use agentd_protocol::{Error, ErrorKind, Job, Task, text::name_some};
+use agentd_protocol::{
+    Error, ErrorKind, Job, Task,
+    text::{name_some, shell_quoted},
+};
 
 use crate::{
     checkpoint::TaskSession,
     objects::Objects,
-    project::{commit_message, quoted, trailer},
+    project::{commit_message, trailer},
     scratch::Scratch,
     separation::{Missing, Separated, Separation},
     set_aside,
@@ -65,7 +68,7 @@ impl Committer<'_> {
             if !edits.is_empty() {
                 let script = format!(
                     "git commit -q --cleanup=whitespace -m {} >&2; git rev-parse HEAD",
-                    quoted(&commit_message(self.job, self.task))
+                    shell_quoted(&commit_message(self.job, self.task))
                 );
                 let branch = self.branch().await?;
                 commit = Some(objects.with_index(&edits, &script).await.map_err(refused)?);
@@ -121,7 +124,7 @@ impl Committer<'_> {
                 index=$(git commit-tree 'HEAD^{{tree}}' -p HEAD -m "index of $message")
                 stash=$(git commit-tree "$tree" -p HEAD -p "$index" -m "$message")
                 git stash store -q -m "$message" "$stash""#,
-                quoted(&message)
+                shell_quoted(&message)
             );
             objects.with_index(&edits, &script).await?;
         }
@@ -214,8 +217,8 @@ impl Committer<'_> {
         let trailer = trailer(self.job, self.task);
         let script = format!(
             "git log -z --ignore-missing --fixed-strings --grep={} --format=%H%n%B HEAD {} --",
-            quoted(&trailer),
-            quoted(&format!("^{start}"))
+            shell_quoted(&trailer),
+            shell_quoted(&format!("^{start}"))
         );
         let log = self.objects.ask(script, &[]).await?;
         let found = log.split('\0').find(|commit| commit.lines().any(|line| line == trailer));

@@ -10,10 +10,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::{Error, ErrorKind};
+use agentd_protocol::{Error, ErrorKind, text::shell_quoted};
 
 use crate::{
-    project::{Project, quoted},
+    project::Project,
     repository::Repository,
     scratch::{Scratch, joined, read},
 };
@@ -63,11 +63,11 @@ impl<'a> Objects<'a> {
     }
 
     pub async fn close(self) {
-        let _ = self.project.run(&format!("rm -rf {}", quoted(&self.work))).await;
+        let _ = self.project.run(&format!("rm -rf {}", shell_quoted(&self.work))).await;
     }
 
     pub async fn tree(&self, commit: &str) -> Result<Tree, Error> {
-        let listing = self.run(format!("git ls-tree -r -z {}", quoted(commit)), &[]).await?;
+        let listing = self.run(format!("git ls-tree -r -z {}", shell_quoted(commit)), &[]).await?;
         parse_tree(&listing, 2)
     }
 
@@ -93,8 +93,8 @@ impl<'a> Objects<'a> {
         };
         let script = format!(
             "git {command} --raw -z --no-abbrev --no-renames --ignore-submodules=none {} {} --",
-            quoted(from),
-            to.map(quoted).unwrap_or_default()
+            shell_quoted(from),
+            to.map(shell_quoted).unwrap_or_default()
         );
         let raw = self.run(script, &[]).await?;
         let fields: Vec<_> = raw.split(|&byte| byte == 0).collect();
@@ -138,7 +138,7 @@ impl<'a> Objects<'a> {
             git -c core.sparseCheckout=false read-tree {}
             git -c core.sparseCheckout=false -c core.safecrlf=false update-index --add --replace -z --stdin
             git ls-files --stage -z"#,
-            quoted(&folder.to_string_lossy()),
+            shell_quoted(&folder.to_string_lossy()),
             self.head
         );
         let plain = joined(found.keys().filter(|path| !filtered.contains(*path)));
@@ -154,7 +154,7 @@ impl<'a> Objects<'a> {
             xargs -0 sh -ec 'for path; do
                 git -c core.safecrlf=false hash-object -w --stdin --path="$path" < "$0/$path"
             done' {}"#,
-            quoted(&folder.to_string_lossy())
+            shell_quoted(&folder.to_string_lossy())
         );
         let answer = self.ask(script, &joined(&filtered)).await?;
         let mut lines = answer.lines();
@@ -273,9 +273,9 @@ impl<'a> Objects<'a> {
         let input = self.scratch.write("input", input.into()).await?;
         let command = format!(
             "work={}; (set -e; cd {}\n{script}\n) < {} > \"$work/output\"",
-            quoted(&self.work),
-            quoted(&self.root.to_string_lossy()),
-            quoted(&input.to_string_lossy())
+            shell_quoted(&self.work),
+            shell_quoted(&self.root.to_string_lossy()),
+            shell_quoted(&input.to_string_lossy())
         );
         self.project.git(&command).await?;
         read(Path::new(&self.work).join("output")).await

@@ -8,7 +8,7 @@ use std::path::Path;
 use agentd_client::Client;
 use agentd_protocol::{
     method::{SessionCreate, SessionShell},
-    text::clip,
+    text::{clip, shell_quoted},
     *,
 };
 
@@ -94,7 +94,7 @@ impl Project {
             "{staging} && {{ git diff-index --cached --quiet --ignore-submodules=none HEAD -- || \
              git commit -q --cleanup=whitespace -m {}; }} >&2 && \
              {{ git log -1 --format='%B%ncommit %H' 2>/dev/null || true; }}",
-            quoted(&commit_message(job, task))
+            shell_quoted(&commit_message(job, task))
         );
         let said = self.git(&command).await?;
         let trailer = trailer(job, task);
@@ -105,7 +105,7 @@ impl Project {
     }
 
     pub fn paths(&self, magic: &str) -> String {
-        let path = |path| quoted(&format!(":({magic}top,literal){path}"));
+        let path = |path| shell_quoted(&format!(":({magic}top,literal){path}"));
         self.own.iter().map(path).collect::<Vec<_>>().join(" ")
     }
 
@@ -182,8 +182,4 @@ async fn shell(
 
 fn shown(ran: &BashExecution) -> String {
     clip(ran.output.trim_end(), MAX_SHOWN_BYTES).into()
-}
-
-pub(crate) fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -3,12 +3,15 @@
 
 use std::fmt;
 
-use agentd_protocol::{Error, ErrorKind, text::clip};
+use agentd_protocol::{
+    Error, ErrorKind,
+    text::{clip, shell_quoted},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     invalid,
-    project::{MAX_SHOWN_BYTES, Project, quoted},
+    project::{MAX_SHOWN_BYTES, Project},
 };
 
 /// What comes before this line is from the shell's start, such as a warning about the locale.
@@ -154,7 +157,7 @@ impl Repository<'_> {
                     "if git merge-base --is-ancestor {} HEAD; then \
                      git for-each-ref --count=1 --contains HEAD refs/heads refs/tags refs/remotes; \
                      else echo elsewhere; fi",
-                    quoted(earlier)
+                    shell_quoted(earlier)
                 );
                 Ok(self.ask(&script).await?.is_empty())
             }

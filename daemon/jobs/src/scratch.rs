@@ -34,7 +34,8 @@ impl Scratch {
     }
 
     pub async fn remove(self) {
-        let _ = tokio::task::spawn_blocking(|| fs::remove_dir_all(self.0)).await;
+        let _ =
+            blocking(move || fs::remove_dir_all(&self.0).map_err(failure("remove", &self.0))).await;
     }
 }
 

@@ -349,7 +349,7 @@ fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions
 
 /// The warnings about a configuration, or an error if it gives no model.
 pub fn problems(findings: Vec<Finding>, has_model: bool) -> Result<Vec<String>, Error> {
-    match findings.iter().rfind(|finding| finding.kind == "model" && !has_model) {
+    match findings.iter().rfind(|finding| finding.is_about(Topic::Model) && !has_model) {
         Some(finding) => Err(Error::new(ErrorKind::NoModel, &finding.message)),
         None => Ok(findings
             .iter()

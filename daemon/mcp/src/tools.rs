@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_platform::blocking;
 use agentd_protocol::{McpState, Object, ToolDefinition, text::clip};
 use agentd_tools::{Workspace, arguments};
 use async_trait::async_trait;
@@ -140,9 +141,9 @@ impl Tool for Remote {
     async fn run(&self, call: Call<'_>) -> Output {
         let workspace = self.link.workspace.clone();
         let output = match self.call(&call).await {
-            Ok(result) => tokio::task::spawn_blocking(move || content::output(&result, &workspace))
+            Ok(result) => blocking(move || Ok(content::output(&result, &workspace)))
                 .await
-                .map_err(|crash| crash.to_string()),
+                .map_err(|crash| crash.message),
             Err(problem) => Err(problem),
         };
         output.unwrap_or_else(|problem| {

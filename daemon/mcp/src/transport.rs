@@ -1,10 +1,11 @@
 //! Reaching a server: as a process of ours, or over streamable HTTP.
 
-use std::{future::ready, io, sync::Arc};
+use std::{future::ready, io, path::Path, sync::Arc};
 
 use agentd_platform::{LastWords, Service};
 use agentd_protocol::{
     json::encode,
+    paths::expand_home_in,
     peer::lines::{self, Frame},
 };
 use futures_util::{SinkExt, StreamExt};
@@ -31,8 +32,10 @@ pub(crate) async fn stdio(
     Surroundings { cwd, env, inherited, processes, client, .. }: &Surroundings,
     last_words: LastWords,
 ) -> Result<(impl Transport<RoleClient, Error = io::Error> + use<>, DropGuard), String> {
-    let home = |text: &str| match text.strip_prefix("~/").zip(env.get("HOME")) {
-        Some((below, home)) => format!("{home}/{below}"),
+    // An argument need not be a path, so a lone `~` and whatever follows `~/` stay as written.
+    let home_prefix = expand_home_in(env.get("HOME").map(Path::new), "~/");
+    let home = |text: &str| match text.strip_prefix("~/") {
+        Some(below) => format!("{}{below}", home_prefix.display()),
         None => text.into(),
     };
     let program = home(entry.command.as_deref().unwrap_or_default());

@@ -2,6 +2,8 @@
 
 use std::{fmt, path::Path};
 
+use agentd_protocol::text::shell_quoted;
+
 /// Stands for text that is known only when the line runs. No real argument can hold it.
 pub(crate) const HOLE: char = '\0';
 
@@ -45,7 +47,7 @@ impl fmt::Display for Word {
             c.is_whitespace() || "'\"\\;&|<>()".contains(c) || !self.is_glob && "*?".contains(c)
         };
         if text.is_empty() || text.contains(is_special) {
-            write!(out, "'{}'", text.replace('\'', r"'\''"))
+            out.write_str(&shell_quoted(&text))
         } else {
             out.write_str(&text)
         }

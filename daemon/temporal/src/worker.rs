@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agentctl::Exit;
-use agentd_protocol::{SessionOptions, socket};
+use agentd_protocol::{SessionOptions, disk::create_private_folder, socket};
 use anyhow::{Context, Result};
 use temporalio_sdk::{
     Runtime, Worker, WorkerOptions,
@@ -76,7 +76,7 @@ async fn prepare(
     let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
     let work_dir = work_dir.or(state.map(|state| state.join("agentd-fleet")));
     let work_dir = work_dir.ok_or_else(|| misuse("there is no home folder; give --work-dir"))?;
-    let made = socket::create_private_folder(&work_dir).and_then(|()| work_dir.canonicalize());
+    let made = create_private_folder(&work_dir).and_then(|()| work_dir.canonicalize());
     let work_dir =
         made.with_context(|| format!("cannot use {}; see --work-dir", work_dir.display()))?;
     Git(work_dir.clone()).run(&["version"]).await?;

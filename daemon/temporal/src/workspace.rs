@@ -7,12 +7,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use agentd_platform::blocking;
 use agentd_protocol::disk::{append_privately, create_private_folder};
 use anyhow::{Context, Result, bail};
-use tokio::{
-    task::spawn_blocking,
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 
 use crate::git::Git;
 
@@ -37,7 +35,11 @@ impl Workspace {
         let unusable = || format!("cannot use {}; see --work-dir", folder.display());
         let lock = lock(&folder).await.with_context(unusable)?;
         let others = work_dir.to_owned();
-        spawn_blocking(move || sweep(&others)).await?;
+        blocking(move || {
+            sweep(&others);
+            Ok(())
+        })
+        .await?;
         let (mirror, checkout) = (Git(folder.join("mirror.git")), Git(folder.join("checkout")));
         let desk = folder.join("desk");
         remove(&desk).await?;
@@ -144,10 +146,11 @@ fn sweep(work_dir: &Path) {
 
 pub async fn remove(path: &Path) -> Result<()> {
     let owned = path.to_owned();
-    let removed = spawn_blocking(move || match owned.symlink_metadata() {
+    let remove = move || match owned.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Ok(about) if about.is_dir() => fs::remove_dir_all(owned),
         _ => fs::remove_file(owned),
-    });
-    removed.await?.with_context(|| format!("cannot remove {}", path.display()))
+    };
+    let removed = blocking(move || Ok(remove())).await?;
+    removed.with_context(|| format!("cannot remove {}", path.display()))
 }

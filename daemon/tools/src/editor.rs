@@ -13,6 +13,7 @@ use std::{
 };
 
 use agentd_agent::{Call, Output};
+use agentd_platform::blocking;
 use agentd_protocol::{
     BufferChange, BufferParams, Buffers, Error, ErrorKind,
     method::{BufferRead, BufferWrite, Method},
@@ -112,9 +113,10 @@ impl Workspace {
         call: Call<'_>,
         work: fn(&Target, A) -> Result<Output, String>,
     ) -> Output {
-        let (workspace, arguments, cancel) =
-            (self.clone(), call.arguments.clone(), call.run.cancel.clone());
-        let done = tokio::task::spawn_blocking(move || {
+        let workspace = self.clone();
+        let arguments = call.arguments.clone();
+        let cancel = call.run.cancel.clone();
+        let attempt = move || {
             // Writing would otherwise bring a deleted project back as an empty one.
             if !workspace.cwd.is_dir() {
                 return Err(format!("The working folder {} is gone.", workspace.cwd.display()));
@@ -122,8 +124,9 @@ impl Workspace {
             let target = Target::new(workspace.real_path(&arguments), &workspace, cancel);
             work(&target, arguments::parse(&arguments)?)
                 .map_err(|problem| format!("{}: {problem}", arguments::text(&arguments, "path")))
-        });
-        done.await.unwrap_or_else(|crash| Err(crash.to_string())).unwrap_or_else(Output::error)
+        };
+        let output = blocking(move || Ok(attempt().unwrap_or_else(Output::error))).await;
+        output.unwrap_or_else(|crash| Output::error(crash.message))
     }
 }
 

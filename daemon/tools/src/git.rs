@@ -6,6 +6,7 @@ use std::{
 };
 
 use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_platform::blocking;
 use agentd_protocol::{Object, ToolDefinition};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -121,8 +122,9 @@ impl Git {
         ];
         let text = self.git(call, &words.concat()).await?;
 
-        let (workspace, named) = (self.0.clone(), self.file(call.arguments));
-        let paged = tokio::task::spawn_blocking(move || {
+        let workspace = self.0.clone();
+        let named = self.file(call.arguments);
+        let paged = blocking(move || {
             let may_show =
                 |file: &Path| named.as_deref() == Some(file) || (workspace.may_show)(file);
             let lines = without_secrets(&text, |file| may_show(&top.join(file)));
@@ -131,9 +133,9 @@ impl Git {
             } else {
                 PAGE_LINES
             };
-            page(lines.iter().copied(), arguments.offset.unwrap_or(0), limit, lines.len())
+            Ok(page(lines.iter().copied(), arguments.offset.unwrap_or(0), limit, lines.len()))
         });
-        paged.await.map_err(|crash| crash.to_string())
+        paged.await.map_err(|crash| crash.message)
     }
 
     async fn git(&self, call: &Call<'_>, words: &[String]) -> Result<String, String> {

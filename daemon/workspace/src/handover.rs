@@ -13,6 +13,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agentd_protocol::disk::PRIVATE_MODE;
+
 use crate::{
     Change, Content, File, Ledger, Result, Version,
     origins::{self, Source},
@@ -29,6 +31,7 @@ impl Ledger {
         secret: &BTreeSet<PathBuf>,
         folder: &Path,
     ) -> Result<usize> {
+        // Unlike `create_private_folder`, this refuses a folder that exists, which may be anyone's.
         DirBuilder::new().mode(0o700).create(folder)?;
         write_list(&folder.join("secret"), secret.iter().filter(|path| path.is_relative()))?;
         let mixed = self.extract_sources(&changes, secret, folder)?;
@@ -217,7 +220,7 @@ impl Ledger {
                 }
             }
         }
-        fs::set_permissions(&place, Permissions::from_mode(0o600 | file.mode & 0o100))?;
+        fs::set_permissions(&place, Permissions::from_mode(PRIVATE_MODE | file.mode & 0o100))?;
         Ok(true)
     }
 

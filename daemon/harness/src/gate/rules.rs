@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use agentd_protocol::{
     Permission,
+    paths::expand_home_in,
     text::{nearest, wildcard},
 };
 use agentd_shell::Pattern;
@@ -117,16 +118,15 @@ impl Rule {
     /// A pattern covers all that is below what it matches. With no `/`, it matches a name anywhere.
     pub fn covers(&self, path: &Path, is_written: bool, places: &Places) -> bool {
         let About::Files { pattern, reads, writes } = &self.about else { return false };
-        let whole = match (
-            pattern.trim_end_matches('/').contains('/'),
-            Path::new(pattern).strip_prefix("~"),
-            &places.home,
-        ) {
-            (_, Ok(below), Some(home)) => home.join(below),
-            (false, ..) if !matches!(&**pattern, "/" | "." | "..") => {
-                Path::new("/**").join(pattern)
-            }
-            _ => places.project.join(pattern),
+        let expanded = expand_home_in(places.home.as_deref(), pattern);
+        let is_name =
+            !pattern.trim_end_matches('/').contains('/') && !matches!(&**pattern, "/" | "." | "..");
+        let whole = if expanded != Path::new(pattern) {
+            expanded
+        } else if is_name {
+            Path::new("/**").join(pattern)
+        } else {
+            places.project.join(pattern)
         };
         let names = |path: PathBuf| -> Vec<String> {
             path.iter().map(|name| name.to_string_lossy().into()).collect()

@@ -2,13 +2,14 @@
 //! thread, and any number of sessions and daemons can share it.
 
 use std::{
-    fs::File,
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use agentd_protocol::{Error, ErrorKind, Fact, Facts, disk::create_private_folder};
+use agentd_protocol::{
+    Error, ErrorKind, Fact, Facts,
+    disk::{create_private_folder, private_file},
+};
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
 
 const VERSION: i32 = 1;
@@ -135,8 +136,10 @@ impl Memory {
         // Closing a file drops every lock that this process has on it, so one that exists is not opened.
         static CREATING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
         let creating = CREATING.lock();
-        let _ = self.path.parent().map(create_private_folder);
-        let _ = File::options().write(true).create_new(true).mode(0o600).open(&self.path);
+        if let Some(folder) = self.path.parent() {
+            let _ = create_private_folder(folder);
+        }
+        let _ = private_file().write(true).create_new(true).open(&self.path);
         drop(creating);
         let attempt = || {
             let mut db = Connection::open(&self.path)?;

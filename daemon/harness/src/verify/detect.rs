@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agentd_protocol::text::shell_quoted;
 use agentd_tools::package;
 use parking_lot::Mutex;
 
@@ -58,7 +59,7 @@ impl Detector {
             .collect();
         match way.to_string_lossy() {
             way if way.is_empty() => command.into(),
-            way => format!("cd './{}' || exit; {command}", way.replace('\'', r"'\''")),
+            way => format!("cd {} || exit; {command}", shell_quoted(&format!("./{way}"))),
         }
     }
 

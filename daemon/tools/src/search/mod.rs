@@ -6,6 +6,7 @@ mod walk;
 use std::{path::PathBuf, sync::Arc};
 
 use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_platform::blocking;
 use agentd_protocol::{Object, ToolDefinition, json::is_default};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -149,9 +150,10 @@ async fn search(
     call: Call<'_>,
     work: fn(&Search, &Arguments) -> Result<String, String>,
 ) -> Output {
-    let (workspace, given, cancel) =
-        (workspace.clone(), call.arguments.clone(), call.run.cancel.clone());
-    let done = tokio::task::spawn_blocking(move || {
+    let workspace = workspace.clone();
+    let given = call.arguments.clone();
+    let cancel = call.run.cancel.clone();
+    let attempt = move || {
         let arguments: Arguments = arguments::parse(&given)?;
         let offset = arguments.offset.unwrap_or(0);
         if offset > MAX_OFFSET {
@@ -163,8 +165,7 @@ async fn search(
             &Search { root: workspace.real_path(&given), workspace, offset, limit, cancel },
             &arguments,
         )
-    });
-    done.await
-        .unwrap_or_else(|crash| Err(crash.to_string()))
-        .map_or_else(Output::error, Output::text)
+    };
+    let output = blocking(move || Ok(attempt().map_or_else(Output::error, Output::text))).await;
+    output.unwrap_or_else(|crash| Output::error(crash.message))
 }

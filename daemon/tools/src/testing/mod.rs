@@ -6,6 +6,7 @@ mod runner;
 use std::{fs::File, io::Read, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_platform::blocking;
 use agentd_protocol::{Object, ToolDefinition};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -88,7 +89,7 @@ impl RunTests {
         let (end, saved, ending) =
             self.0.execute(&command, timeout, &call.run.cancel, &|text| call.show(text)).await?;
         let workspace = self.0.clone();
-        let reported = tokio::task::spawn_blocking(move || {
+        let reported = blocking(move || {
             let mut whole = Vec::new();
             let read = saved
                 .as_ref()
@@ -100,23 +101,29 @@ impl RunTests {
                 _ => end,
             };
             let failure = ending.failure();
-            let (counts, failures) =
-                (runner.counts(&text), failure.as_ref().map(|_| runner.failures(&text)));
+            let counts = runner.counts(&text);
             let mut report = format!("{command}\n{counts}");
             let mut saved = saved.map(Into::into);
-            if let Some((failure, (excerpt, is_cut))) = failure.as_ref().zip(failures) {
-                saved = saved.or_else(|| is_cut.then(|| workspace.save(&text).ok()).flatten());
+            if let Some(failure) = &failure {
+                let (excerpt, is_cut) = runner.failures(&text);
+                if is_cut && saved.is_none() {
+                    saved = workspace.save(&text).ok();
+                }
                 report.push_str(&format!("\n\n{excerpt}\n[{failure}]"));
-                report.extend(
-                    saved
-                        .as_ref()
-                        .map(|path| format!("\n[The whole output is in {}]", path.display())),
-                );
+                if let Some(path) = &saved {
+                    report.push_str(&format!("\n[The whole output is in {}]", path.display()));
+                }
             }
             let mut details = json!({ "tests": counts });
-            saved.into_iter().for_each(|path| details["fullOutputPath"] = json!(path));
-            Output { details: Some(details), is_error: failure.is_some(), ..Output::text(report) }
+            if let Some(path) = saved {
+                details["fullOutputPath"] = json!(path);
+            }
+            Ok(Output {
+                details: Some(details),
+                is_error: failure.is_some(),
+                ..Output::text(report)
+            })
         });
-        reported.await.map_err(|crash| crash.to_string())
+        reported.await.map_err(|crash| crash.message)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use agentd_protocol::text::shell_quoted;
 use serde::{Deserialize, Serialize};
 
 use crate::package;
@@ -41,7 +42,7 @@ pub(super) fn detect(
         (0..folders.len()).find_map(|at| Some((line_in(&folders[at..], filter)?, folders[at])));
     match found {
         Some((found, folder)) if folder == cwd => Ok(found),
-        Some(((runner, line), folder)) => Ok((runner, format!("cd {} && {line}", quoted(&folder.to_string_lossy())))),
+        Some(((runner, line), folder)) => Ok((runner, format!("cd {} && {line}", shell_quoted(&folder.to_string_lossy())))),
         None => Err("path: there is no Cargo.toml, go.mod, Python project or package.json with a test script \
                      there. Name a subproject, or use bash".into()),
     }
@@ -49,8 +50,9 @@ pub(super) fn detect(
 
 fn line_in(folders: &[&Path], filter: Option<&str>) -> Option<(Runner, String)> {
     let has = |name: &&str| folders[0].join(name).is_file();
-    let with =
-        |lead: &str| filter.map(|filter| format!("{lead}{}", quoted(filter))).unwrap_or_default();
+    let with = |lead: &str| {
+        filter.map(|filter| format!("{lead}{}", shell_quoted(filter))).unwrap_or_default()
+    };
     let is_file = filter.is_some_and(|filter| {
         folders[0]
             .join(filter.split("::").next().unwrap_or(filter).trim_end_matches("..."))
@@ -100,8 +102,4 @@ fn line_in(folders: &[&Path], filter: Option<&str>) -> Option<(Runner, String)> 
         pytest.unwrap_or(if has(&"uv.lock") { "uv run pytest" } else { "python3 -m pytest" });
     let line = format!("{pytest} --tb=short{}", with(if is_file { " " } else { " -k " }));
     PYTHON.iter().any(has).then_some((Runner::Pytest, line))
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
