@@ -5,7 +5,7 @@ use agentd_protocol::{Job, Task, TaskStatus};
 
 use crate::{fenced, headline, next::turns, set_aside, tasks::check_of};
 
-/// How many tasks are listed on each side of the one in hand.
+/// How many tasks are listed on each side of the current one.
 const NEIGHBOURS: usize = 20;
 
 pub(crate) fn brief(job: &Job, task: &Task, notes: &str, commits: bool) -> String {

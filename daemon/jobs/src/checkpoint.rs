@@ -32,7 +32,7 @@ pub struct Checkpoint {
     /// How long a pause for a quota or an outage lasts. With 0, it needs a person.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resume_after_seconds: u32,
-    /// The task in hand has passed its check, but its session may have changed files since.
+    /// The current task has passed its check, but its session may have changed files since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unconfirmed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -128,7 +128,7 @@ impl Checkpoint {
     }
 
     /// The task of the open session.
-    pub fn in_hand(&self) -> Option<&Task> {
+    pub fn current_task(&self) -> Option<&Task> {
         self.job.task(&self.job.current.as_ref()?.task_id)
     }
 
@@ -142,27 +142,27 @@ impl Checkpoint {
         self.change_task(|task| task.session_id = Some(session_id));
     }
 
-    /// The sessions whose work goes with the task in hand. A part builds on what was done for the
+    /// The sessions whose work goes with the current task. A part builds on what was done for the
     /// task that it was split from, so the first part to end takes that along.
-    pub(crate) fn sessions_in_hand(&self) -> Vec<TaskSession> {
+    pub(crate) fn current_task_sessions(&self) -> Vec<TaskSession> {
         let family =
-            std::iter::successors(self.in_hand(), |task| self.job.task(task.parent.as_ref()?));
+            std::iter::successors(self.current_task(), |task| self.job.task(task.parent.as_ref()?));
         let ids: Vec<_> = family.take(MAX_SPLIT_DEPTH + 1).map(|task| &task.id).collect();
         self.uncommitted.iter().filter(|session| ids.contains(&&session.task_id)).cloned().collect()
     }
 
-    pub(crate) fn forget_sessions_in_hand(&mut self) {
-        let sessions = self.sessions_in_hand();
+    pub(crate) fn forget_current_task_sessions(&mut self) {
+        let sessions = self.current_task_sessions();
         self.uncommitted.retain(|session| !sessions.contains(session));
     }
 
     /// Release 0.1 stored only the latest session of each task.
-    pub(crate) fn recall_sessions(&mut self) {
-        let in_hand = self.in_hand().map(|task| task.id.clone());
+    pub(crate) fn rebuild_uncommitted(&mut self) {
+        let current_task = self.current_task().map(|task| task.id.clone());
         // A task comes after its parts, but began before them.
         for task in self.job.tasks.iter().rev() {
             if let Some(session_id) = task.session_id.clone()
-                && (task.status == TaskStatus::Pending || Some(&task.id) == in_hand.as_ref())
+                && (task.status == TaskStatus::Pending || Some(&task.id) == current_task.as_ref())
             {
                 let task_id = task.id.clone();
                 self.uncommitted.push(TaskSession { task_id, session_id, head: None });
@@ -170,7 +170,7 @@ impl Checkpoint {
         }
     }
 
-    /// `cost` is what the open session has cost so far, so nothing is booked twice.
+    /// `cost` is what the open session has cost so far, so nothing is counted twice.
     pub(crate) fn charge(&mut self, cost: &Cost) {
         let Job { current, spent, .. } = &mut self.job;
         spent.cost_unknown |= cost.unknown;
@@ -180,7 +180,7 @@ impl Checkpoint {
         }
     }
 
-    /// Books the commit of the task in hand.
+    /// Records the commit of the current task.
     pub(crate) fn record_commit(&mut self, commit: String) {
         if let Some(Head::Detached(at)) = &mut self.head {
             at.clone_from(&commit);
@@ -188,7 +188,8 @@ impl Checkpoint {
         self.change_task(|task| task.commit = Some(commit));
     }
 
-    pub(crate) fn settle(&mut self, status: TaskStatus, checked: bool, reason: Option<String>) {
+    /// Marks the current task as done or blocked, which counts as progress.
+    pub(crate) fn mark_task(&mut self, status: TaskStatus, checked: bool, reason: Option<String>) {
         (self.job.spent.restarts, self.unconfirmed) = (0, checked);
         self.change_task(|task| {
             (task.status, task.checked, task.reason) = (status, checked, reason);
@@ -207,7 +208,7 @@ impl Checkpoint {
     /// The parts go ahead of the task, which keeps its check and comes up again after them.
     pub(crate) fn split(&mut self, descriptions: Vec<String>) -> Result<Vec<String>, String> {
         let job = &self.job;
-        let whole = self.in_hand().ok_or("No task is in hand.")?.clone();
+        let whole = self.current_task().ok_or("No task is in hand.")?.clone();
         let depth = std::iter::successors(Some(&whole), |task| job.task(task.parent.as_ref()?))
             .take(MAX_SPLIT_DEPTH + 1)
             .count();
@@ -239,11 +240,11 @@ impl Checkpoint {
         Ok(ids)
     }
 
-    /// Whether the task in hand is neither done, nor blocked, nor split.
+    /// Whether the current task is neither done, nor blocked, nor split.
     pub(crate) fn is_open(&self) -> bool {
         let is_done =
             |id: &String| self.job.task(id).is_some_and(|task| task.status == TaskStatus::Done);
-        self.in_hand().is_some_and(|task| {
+        self.current_task().is_some_and(|task| {
             task.status == TaskStatus::Pending && task.depends_on.iter().all(is_done)
         })
     }

@@ -6,7 +6,6 @@ mod backlog;
 mod brief;
 mod checkpoint;
 mod commit;
-mod desk;
 mod file;
 mod next;
 mod notes;
@@ -18,6 +17,7 @@ mod runner;
 mod scratch;
 mod separation;
 mod session;
+mod store;
 mod submit;
 mod supervisor;
 mod tasks;
@@ -31,13 +31,13 @@ use agentd_protocol::{Error, ErrorKind, JobState};
 
 pub use self::{
     checkpoint::Checkpoint,
-    desk::Desk,
     file::{JobFile, Source},
     next::{Step, next},
     report::{activity, report},
     repository::Head,
     runner::Runner,
-    submit::{Filing, problems, storable, submit},
+    store::JobStore,
+    submit::{FileSubmission, problems, storable, submit},
     supervisor::Supervisor,
 };
 

@@ -11,7 +11,7 @@ const RESTARTS: u32 = 10;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
-    /// A session is over, and its cost and its changes are still to be booked.
+    /// A session is over, and its cost and its changes are still to be recorded.
     Conclude,
     /// Start a session for the task with this id.
     Work(String),

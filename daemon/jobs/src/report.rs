@@ -60,7 +60,7 @@ pub fn activity(mut all: Vec<Checkpoint>) -> Activity {
 fn project(checkpoint: &Checkpoint) -> ProjectActivity {
     let Checkpoint { job, backlog, .. } = checkpoint;
     let unfinished = || job.tasks.iter().find(|task| task.status != TaskStatus::Done);
-    let task = checkpoint.in_hand().or(ready(job)).or_else(unfinished).or(job.tasks.last());
+    let task = checkpoint.current_task().or(ready(job)).or_else(unfinished).or(job.tasks.last());
     let whole = task.map(|task| whole(job, task));
     let issues = || job.tasks.iter().filter(|task| task.parent.is_none());
     let (total_issues, closed_issues) =

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Checkpoint, Desk, Env, Site, Step, backlog,
+    Checkpoint, Env, JobStore, Site, Step, backlog,
     checkpoint::LOST_ENV,
     commit::{Committer, Conclusion, LEFT_OUT},
     next,
@@ -24,7 +24,7 @@ const UNKNOWN_BRANCH: &str =
     "the job was stored without its branch; switch to the one that it is to commit on";
 
 pub struct Runner {
-    pub desk: Arc<Desk>,
+    pub store: Arc<JobStore>,
     pub(crate) site: Arc<dyn Site>,
     /// Ends the session under way, and leaves the job as one that is to go on.
     pub(crate) stop: CancellationToken,
@@ -34,25 +34,25 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(
-        desk: Arc<Desk>,
+        store: Arc<JobStore>,
         site: Arc<dyn Site>,
         env: Arc<Env>,
         stop: CancellationToken,
     ) -> Self {
-        Self { desk, site, stop, env: Mutex::new((env, false)) }
+        Self { store, site, stop, env: Mutex::new((env, false)) }
     }
 
     /// A step that fails pauses the job. An error means that not even that could be stored.
     pub async fn step(&self) -> Result<(), Error> {
-        let done = match next(&self.desk.get().job) {
+        let done = match next(&self.store.get().job) {
             Step::Conclude => self.conclude().await,
             Step::Work(task_id) => self.work(&task_id).await,
             Step::End(..) => self.end().await,
         };
         match done {
             Err(error) if !self.stop.is_cancelled() => {
-                let (cause, reason) = self.trouble(error.message);
-                self.desk.change(move |checkpoint| checkpoint.give_up_step(cause, reason)).await
+                let (cause, reason) = self.explain_failure(error.message);
+                self.store.change(move |checkpoint| checkpoint.give_up_step(cause, reason)).await
             }
             _ => Ok(()),
         }
@@ -69,7 +69,7 @@ impl Runner {
     /// A tracker's token is the job's. A model that reads strangers' issues does not get it.
     pub(crate) fn with_env(&self, options: SessionOptions) -> SessionOptions {
         let mut env = Env::clone(&self.env());
-        if self.desk.get().backlog.is_some() {
+        if self.store.get().backlog.is_some() {
             env.retain(|name, _| !backlog::TOKENS.contains(&name.as_str()));
         }
         SessionOptions { env: Some(env), ..options }
@@ -80,7 +80,7 @@ impl Runner {
     }
 
     /// For a failure that needs a person.
-    pub(crate) fn trouble(&self, problem: String) -> (PauseCause, String) {
+    pub(crate) fn explain_failure(&self, problem: String) -> (PauseCause, String) {
         match self.has_lost_env() {
             true => (PauseCause::Environment, format!("{problem}. {LOST_ENV}")),
             false => (PauseCause::Error, problem),
@@ -89,7 +89,7 @@ impl Runner {
 
     /// Returns once the work under way is to end.
     pub(crate) async fn unwanted(&self) {
-        let halted = self.desk.until(|checkpoint| checkpoint.job.status != JobStatus::Running);
+        let halted = self.store.until(|checkpoint| checkpoint.job.status != JobStatus::Running);
         self.stop.run_until_cancelled(halted).await;
     }
 
@@ -97,7 +97,7 @@ impl Runner {
     pub(crate) async fn write_back(&self) -> Result<(), Error> {
         if let Some(Err(error)) = self.stop.run_until_cancelled(self.update_tracker()).await {
             let warning = format!("{}{error}", backlog::BEHIND);
-            self.desk.change(|checkpoint| checkpoint.warn(warning)).await?;
+            self.store.change(|checkpoint| checkpoint.warn(warning)).await?;
         }
         Ok(())
     }
@@ -105,7 +105,7 @@ impl Runner {
     /// A crash in the middle can repeat one comment.
     async fn update_tracker(&self) -> Result<(), Error> {
         let env = self.env();
-        let checkpoint = self.desk.get();
+        let checkpoint = self.store.get();
         let Some(backlog) = checkpoint.backlog.as_ref().filter(|backlog| backlog.write_back) else {
             return Ok(());
         };
@@ -119,25 +119,25 @@ impl Runner {
                 }
                 checkpoint.job.warnings.retain(|warning| !warning.starts_with(backlog::BEHIND));
             };
-            self.desk.change(record).await?;
+            self.store.change(record).await?;
         }
         Ok(())
     }
 
     /// `cost` is what the open session has cost so far. Only a change is worth a write.
     pub(crate) async fn charge(&self, cost: &Cost) -> Result<(), Error> {
-        let Job { current, spent, .. } = &self.desk.get().job;
+        let Job { current, spent, .. } = &self.store.get().job;
         let has_grown = current.as_ref().is_some_and(|current| cost.total > current.cost);
         if has_grown || cost.unknown && !spent.cost_unknown {
             let cost = cost.clone();
-            self.desk.change(move |checkpoint| checkpoint.charge(&cost)).await?;
+            self.store.change(move |checkpoint| checkpoint.charge(&cost)).await?;
         }
         Ok(())
     }
 
     /// Pauses a job that commits, unless the repository is where the job left it and at rest.
     pub(crate) async fn may_use_repository(&self) -> Result<bool, Error> {
-        let checkpoint = self.desk.get();
+        let checkpoint = self.store.get();
         if !checkpoint.commit {
             return Ok(true);
         }
@@ -156,7 +156,7 @@ impl Runner {
     }
 
     pub(crate) fn commits_from_ledger(&self) -> bool {
-        self.desk.get().commit && !self.site.is_sole_writer()
+        self.store.get().commit && !self.site.is_sole_writer()
     }
 
     pub(crate) async fn checked_out_commit(&self) -> Result<String, Error> {
@@ -171,7 +171,8 @@ impl Runner {
             if checkpoint.job.status != JobStatus::Cancelled {
                 reason.push_str(", and then resume the job");
             }
-            if let Some(task) = checkpoint.in_hand().filter(|task| task.status == TaskStatus::Done)
+            if let Some(task) =
+                checkpoint.current_task().filter(|task| task.status == TaskStatus::Done)
             {
                 reason = format!("{} is done but not committed: {reason}", task.id);
                 // The way back, such as aborting a merge, may take the task's work along.
@@ -179,18 +180,18 @@ impl Runner {
             }
             checkpoint.give_up_step(PauseCause::Error, reason);
         };
-        self.desk.change(pause).await
+        self.store.change(pause).await
     }
 
     async fn project(&self, client: Client) -> Result<Project, Error> {
-        let Checkpoint { job, options, .. } = &*self.desk.get();
+        let Checkpoint { job, options, .. } = &*self.store.get();
         Project::open(client, &job.cwd, &job.file, self.with_env(options.clone())).await
     }
 
     /// Runs the check that the end of a session did not get to.
     async fn confirm(&self) -> Result<(), Error> {
-        let checkpoint = self.desk.get();
-        let check = checkpoint.in_hand().and_then(|task| check_of(&checkpoint.job, task));
+        let checkpoint = self.store.get();
+        let check = checkpoint.current_task().and_then(|task| check_of(&checkpoint.job, task));
         let checking = async {
             self.project(self.site.connect()?)
                 .await?
@@ -203,7 +204,7 @@ impl Runner {
             checked = checking => Some(checked?),
         };
         let has_lost_env = self.has_lost_env();
-        self.desk
+        self.store
             .change(move |checkpoint| match checked {
                 Some(Checked::Passed) => checkpoint.unconfirmed = false,
                 Some(checked) if has_lost_env && checked.lacks_program() => {
@@ -221,28 +222,28 @@ impl Runner {
 
     async fn conclude(&self) -> Result<(), Error> {
         let client = self.site.connect()?;
-        let current = self.desk.get().job.current.clone();
+        let current = self.store.get().job.current.clone();
         let session = current.map(|current| current.session_id).unwrap_or_default();
         // A crash may have come before the session had a file.
         let stats = client.call::<SessionStats>(&Selector { session }).await.unwrap_or_default();
         self.charge(&stats.usage.cost).await?;
 
-        if self.desk.get().unconfirmed {
+        if self.store.get().unconfirmed {
             // On another branch the check would say nothing about the task.
-            let is_running = self.desk.get().job.status == JobStatus::Running;
+            let is_running = self.store.get().job.status == JobStatus::Running;
             if is_running && !self.may_use_repository().await? {
                 return Ok(());
             }
             self.confirm().await?;
         }
-        let checkpoint = self.desk.get();
+        let checkpoint = self.store.get();
         let job = &checkpoint.job;
         if checkpoint.unconfirmed {
             return Ok(());
         }
         let mut commit = None;
         let mut warnings = None;
-        let ended = checkpoint.in_hand().filter(|task| task.status != TaskStatus::Pending);
+        let ended = checkpoint.current_task().filter(|task| task.status != TaskStatus::Pending);
         if let Some(task) = ended
             && checkpoint.commit
         {
@@ -268,7 +269,7 @@ impl Runner {
         // With no commits, a blocked task's changes stay in the files for its next try.
         let is_work_over =
             ended.is_some_and(|task| checkpoint.commit || task.status == TaskStatus::Done);
-        self.desk
+        self.store
             .change(move |checkpoint| {
                 if let Some(commit) = commit {
                     checkpoint.record_commit(commit);
@@ -280,7 +281,7 @@ impl Runner {
                     }
                 }
                 if is_work_over {
-                    checkpoint.forget_sessions_in_hand();
+                    checkpoint.forget_current_task_sessions();
                 }
                 checkpoint.job.current = None;
             })
@@ -299,22 +300,22 @@ impl Runner {
             let commit = if is_done { project.commit_all(job, task).await? } else { None };
             return Ok(Conclusion::Reached { commit, warnings: Vec::new() });
         }
-        let scratch = Scratch::create(self.desk.scratch_folder()).await?;
-        let conclusion = self.hand_over(project, job, task, &scratch).await;
+        let scratch = Scratch::create(self.store.scratch_folder()).await?;
+        let conclusion = self.conclude_from_ledger(project, job, task, &scratch).await;
         scratch.remove().await;
         conclusion
     }
 
     /// Gives git what the ledger has of the task.
-    async fn hand_over(
+    async fn conclude_from_ledger(
         &self,
         project: &Project,
         job: &Job,
         task: &Task,
         scratch: &Scratch,
     ) -> Result<Conclusion, Error> {
-        let checkpoint = self.desk.get();
-        let sessions = checkpoint.sessions_in_hand();
+        let checkpoint = self.store.get();
+        let sessions = checkpoint.current_task_sessions();
         let ids = sessions.iter().map(|session| session.session_id.clone()).collect();
         let mut options = SessionOptions { trust: checkpoint.options.trust, ..Default::default() };
         keep_ledger(options.overrides.get_or_insert_default());
@@ -344,7 +345,7 @@ impl Runner {
     /// It decides again, as tasks may have been added meanwhile.
     async fn end(&self) -> Result<(), Error> {
         self.write_back().await?;
-        self.desk
+        self.store
             .change(|checkpoint| {
                 if let (Step::End(status, reason), JobStatus::Running) =
                     (next(&checkpoint.job), checkpoint.job.status)

@@ -35,13 +35,13 @@ impl Runner {
         if !self.may_use_repository().await? {
             return Ok(());
         }
-        let checkpoint = self.desk.get();
+        let checkpoint = self.store.get();
         let job = &checkpoint.job;
         let Some(task) = job.task(task_id) else { return Ok(()) };
         let mut options = self.with_env(checkpoint.session_options());
         options.name = Some(format!("{task_id}: {}", headline(&task.description)));
         let overrides = options.overrides.get_or_insert_default();
-        overrides.sections = self.desk.sections().await?;
+        overrides.sections = self.store.sections().await?;
         // The job has its own.
         overrides.settings.insert("progress".into(), false.into());
         let mut head = None;
@@ -57,14 +57,14 @@ impl Runner {
         let session_id = client.call::<SessionCreate>(&create).await?.session_id;
         let session = TaskSession { task_id: task_id.into(), session_id: session_id.clone(), head };
         let tools = Arc::new(Tools::new(
-            self.desk.clone(),
+            self.store.clone(),
             client,
             session_id.clone(),
             self.has_lost_env(),
         ));
         let prompt = PromptParams {
             session_id,
-            text: brief(job, task, &self.desk.notes().await?, checkpoint.commit),
+            text: brief(job, task, &self.store.notes().await?, checkpoint.commit),
             max_turns: Some(turns(&job.limits)),
             max_cost: job.limits.cost.map(|limit| limit - job.spent.cost),
             on_ask: match checkpoint.on_ask {
@@ -103,7 +103,7 @@ impl Runner {
             })
             .await?;
         client.register(RegisterParams { session_id, tools: Tools::declared() }).await?;
-        self.desk.change(|checkpoint| checkpoint.begin(session)).await?;
+        self.store.change(|checkpoint| checkpoint.begin(session)).await?;
         self.write_back().await?;
 
         let mut seen = Seen::default();
@@ -123,7 +123,7 @@ impl Runner {
             () = drain => return Err(gone()),
             () = self.unwanted() => false,
         };
-        self.desk
+        self.store
             .change(move |checkpoint| {
                 checkpoint.unconfirmed &= !is_confirmed;
                 checkpoint.finish(ending, seen.was_answered);
@@ -132,7 +132,7 @@ impl Runner {
     }
 
     async fn follow(&self, tools: &Tools, run_id: &str, seen: &mut Seen) -> Result<RunEnd, Error> {
-        let Job { limits, spent, .. } = &self.desk.get().job;
+        let Job { limits, spent, .. } = &self.store.get().job;
         let left = limits.seconds.map_or(Duration::MAX, |limit| {
             Duration::from_secs_f64((f64::from(limit.get()) - spent.seconds).max(0.0))
         });
@@ -154,7 +154,7 @@ impl Runner {
                 }
                 _ = booking.tick() => {
                     // Every change books the time.
-                    self.desk.change(|_| ()).await?;
+                    self.store.change(|_| ()).await?;
                     continue;
                 }
                 incoming = tools.client.next() => match incoming.ok_or_else(gone)? {
@@ -179,7 +179,9 @@ impl Runner {
                     }
                 }
                 Event::Notice { level: Level::Error, message } => {
-                    self.desk.change(move |checkpoint| checkpoint.warn(headline(&message))).await?;
+                    self.store
+                        .change(move |checkpoint| checkpoint.warn(headline(&message)))
+                        .await?;
                 }
                 Event::RunEnd(end) if end.run_id == run_id => {
                     self.charge(&end.usage.cost).await?;
@@ -191,7 +193,7 @@ impl Runner {
     }
 
     fn needs_help(&self, problem: String) -> Ending {
-        let (cause, reason) = self.trouble(problem);
+        let (cause, reason) = self.explain_failure(problem);
         Ending::Pause(cause, reason)
     }
 
@@ -200,7 +202,7 @@ impl Runner {
         RunEnd { outcome, error, provider_fault, denied, usage, .. }: RunEnd,
         seen: &Seen,
     ) -> Ending {
-        let Job { limits, spent, .. } = &self.desk.get().job;
+        let Job { limits, spent, .. } = &self.store.get().job;
         let is_spent = limits.cost.is_some_and(|limit| spent.cost >= limit);
         let is_blind = limits.cost.is_some() && usage.input + usage.output == 0;
         let error = error.unwrap_or_default();

@@ -22,7 +22,7 @@ use crate::{
 
 /// A job file for a folder.
 #[derive(Clone)]
-pub struct Filing {
+pub struct FileSubmission {
     pub job_id: String,
     pub source: Source,
     pub cwd: std::path::PathBuf,
@@ -39,23 +39,26 @@ struct Found {
     fetched: Option<Fetched>,
 }
 
-/// With no `filing`, the job only resumes. Nothing is stored if anything is wrong.
+/// With no `submission`, the job only resumes. Nothing is stored if anything is wrong.
 pub async fn submit(
     runner: &Runner,
-    filing: Option<Filing>,
+    submission: Option<FileSubmission>,
     choices: JobChoices,
 ) -> Result<Submitted, Error> {
-    let fresh = filing.as_ref().is_some_and(|filing| filing.fresh);
-    let known = if fresh { Arc::default() } else { runner.desk.get() };
+    let fresh = submission.as_ref().is_some_and(|submission| submission.fresh);
+    let known = if fresh { Arc::default() } else { runner.store.get() };
     let is_new = known.job.job_id.is_empty();
     if known.job.status == JobStatus::Cancelled {
         return Err(invalid(
             "the job was cancelled; `agentctl job run FILE --fresh` starts it over",
         ));
     }
-    let takes_all = filing.as_ref().filter(|filing| is_new || filing.update);
-    let cwd =
-        filing.as_ref().filter(|_| is_new).map_or(&known.job.cwd, |filing| &filing.cwd).clone();
+    let takes_all = submission.as_ref().filter(|submission| is_new || submission.update);
+    let cwd = submission
+        .as_ref()
+        .filter(|_| is_new)
+        .map_or(&known.job.cwd, |submission| &submission.cwd)
+        .clone();
     let options = laid_over(&known.options, choices.options.clone())?;
     let has_new_prompt = takes_all.is_some()
         || (&options.profile, options.trust) != (&known.options.profile, known.options.trust);
@@ -67,11 +70,11 @@ pub async fn submit(
     let mut warnings = problems(findings, model.is_some())?;
     let check = client.call::<VerifyShow>(&scope).await?.check;
     let tracked = match takes_all {
-        Some(filing) => filing.source.file.backlog.clone(),
+        Some(submission) => submission.source.file.backlog.clone(),
         None => known
             .backlog
             .as_ref()
-            .filter(|_| filing.is_some())
+            .filter(|_| submission.is_some())
             .map(|backlog| backlog.tracked.clone()),
     };
     let fetched = match tracked {
@@ -80,39 +83,45 @@ pub async fn submit(
     };
     let commit = choices
         .commit
-        .or(takes_all.and_then(|filing| filing.source.file.commit))
+        .or(takes_all.and_then(|submission| submission.source.file.commit))
         .unwrap_or(known.commit);
     let is_under_way = !is_new
         && (known.job.current.is_some()
             || !matches!(known.job.status, JobStatus::Done | JobStatus::Blocked));
     // A finished job that gets no new work commits nothing.
     let has_work = known.job.status != JobStatus::Done
-        || filing.as_ref().is_some_and(|filing| {
-            filing.update
+        || submission.as_ref().is_some_and(|submission| {
+            submission.update
                 || fetched.is_some()
-                || filing.source.file.tasks().iter().any(|task| known.job.task(&task.id).is_none())
+                || submission
+                    .source
+                    .file
+                    .tasks()
+                    .iter()
+                    .any(|task| known.job.task(&task.id).is_none())
         });
     let mut new_head = None;
     let begins_to_commit = !known.commit || has_work && (known.head.is_none() || !is_under_way);
     if commit && begins_to_commit {
         // What a finished job is given is new work, which goes where the user now is.
         let wanted = if known.job.status == JobStatus::Done { None } else { known.head.as_ref() };
-        let file = filing.as_ref().map_or(&known.job.file, |filing| &filing.source.path);
+        let file =
+            submission.as_ref().map_or(&known.job.file, |submission| &submission.source.path);
         let project = Project::open(client, &cwd, file, scope.options).await?;
         let admitted = Repository(&project).admit(wanted, is_under_way).await;
         project.close().await?;
         new_head = Some(admitted?);
     }
 
-    let seed = takes_all.map(|filing| filing.source.seed.clone());
+    let seed = takes_all.map(|submission| submission.source.seed.clone());
     let found =
         Found { default_model: model.filter(|_| options.model.is_none()), options, check, fetched };
     let apply = move |checkpoint: &mut Checkpoint| {
         if fresh {
             *checkpoint = Checkpoint::default();
         }
-        let (added, unheeded) = match filing {
-            Some(filing) => checkpoint.take_file(filing, found.check, found.fetched)?,
+        let (added, unheeded) = match submission {
+            Some(submission) => checkpoint.take_file(submission, found.check, found.fetched)?,
             None => Default::default(),
         };
         checkpoint.options = found.options;
@@ -124,28 +133,33 @@ pub async fn submit(
     apply.clone()(&mut Checkpoint::clone(&known))?;
     if let Some(seed) = seed {
         runner
-            .desk
+            .store
             .change_notes(move |old| notes::with_seed(if is_new { "" } else { old }, &seed))
             .await?;
     }
     if has_new_prompt {
-        runner.desk.set_sections(sections).await?;
+        runner.store.set_sections(sections).await?;
     }
-    let (added, unheeded) = runner.desk.try_change(apply).await?;
+    let (added, unheeded) = runner.store.try_change(apply).await?;
     warnings.extend(unheeded);
-    Ok(Submitted { job: runner.desk.get().job.clone(), added, warnings })
+    Ok(Submitted { job: runner.store.get().job.clone(), added, warnings })
 }
 
 impl Checkpoint {
     /// Returns the ids of the new tasks, and what was passed over.
     fn take_file(
         &mut self,
-        filing: Filing,
+        submission: FileSubmission,
         check: Option<Check>,
         fetched: Option<Fetched>,
     ) -> Result<(Vec<String>, Vec<String>), Error> {
-        let Filing { job_id, source: Source { path, file, mut warnings, .. }, cwd, update, .. } =
-            filing;
+        let FileSubmission {
+            job_id,
+            source: Source { path, file, mut warnings, .. },
+            cwd,
+            update,
+            ..
+        } = submission;
         let is_new = self.job.job_id.is_empty();
         if is_new {
             self.job = Job { job_id, file: path, cwd, created: now_ms(), ..Job::default() };
@@ -200,10 +214,10 @@ impl Checkpoint {
     /// Returns the ids of the new tasks, and of those whose changes were passed over.
     fn take_tasks(&mut self, listed: Vec<Task>, update: bool) -> (Vec<String>, Vec<String>) {
         let Job { tasks, current, .. } = &mut self.job;
-        let in_hand = current.as_ref().map(|current| &current.task_id);
+        let current_task = current.as_ref().map(|current| &current.task_id);
         let (mut added, mut changed) = (Vec::new(), Vec::new());
         let mut kept: HashSet<_> =
-            listed.iter().map(|task| &task.id).chain(in_hand).cloned().collect();
+            listed.iter().map(|task| &task.id).chain(current_task).cloned().collect();
         let mut at = 0;
         for new in listed {
             let Some(found) = tasks.iter().position(|task| task.id == new.id) else {
@@ -237,7 +251,7 @@ impl Checkpoint {
             let is_closed_issue = new.url.is_some() && new.status == TaskStatus::Done;
             if (update || is_closed_issue)
                 && new.status != TaskStatus::Pending
-                && Some(&old.id) != in_hand
+                && Some(&old.id) != current_task
             {
                 (old.status, old.reason) = (new.status, new.reason);
             }

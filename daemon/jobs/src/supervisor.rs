@@ -15,11 +15,11 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
 use crate::{
-    Checkpoint, Desk, Env, Filing, Runner, Site, Source,
-    desk::{peek, read_notes},
-    invalid,
+    Checkpoint, Env, FileSubmission, JobStore, Runner, Site, Source, invalid,
     project::root,
-    report, slug, submit,
+    report, slug,
+    store::{read_checkpoint, read_notes},
+    submit,
 };
 
 const MAX_RUNNING: usize = 100;
@@ -27,18 +27,18 @@ const MAX_RUNNING: usize = 100;
 pub struct Supervisor {
     folder: PathBuf,
     site: Arc<dyn Site>,
-    /// Whoever changes whether a job runs holds its seat.
-    seats: parking_lot::Mutex<HashMap<String, Weak<Mutex<Seat>>>>,
+    /// A slot for each job in use. Whoever starts or stops a job holds the lock of its slot.
+    slots: parking_lot::Mutex<HashMap<String, Weak<Mutex<Slot>>>>,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
 
-/// While a task runs the job, its runner, and a token that is cancelled when that task has ended.
-type Seat = Option<(Arc<Runner>, CancellationToken)>;
+/// While a task runs the job, this has its runner, and a token that is cancelled when that task has ended.
+type Slot = Option<(Arc<Runner>, CancellationToken)>;
 
-/// A job that is ours for one request.
-struct Taken {
-    seat: OwnedMutexGuard<Seat>,
+/// A job whose slot is locked for one request.
+struct LockedJob {
+    slot: OwnedMutexGuard<Slot>,
     runner: Arc<Runner>,
     /// It was running when its last daemon stopped.
     was_interrupted: bool,
@@ -48,7 +48,7 @@ struct Taken {
 
 impl Supervisor {
     pub fn new(folder: PathBuf, site: Arc<dyn Site>, stop: CancellationToken) -> Self {
-        Self { folder, site, seats: Default::default(), tasks: TaskTracker::new(), stop }
+        Self { folder, site, slots: Default::default(), tasks: TaskTracker::new(), stop }
     }
 
     /// `file` and `cwd` are absolute.
@@ -59,27 +59,27 @@ impl Supervisor {
         env: Arc<Env>,
     ) -> Result<Submitted, Error> {
         let JobParams { file, update, fresh, choices, .. } = params;
-        let filing = blocking(move || {
+        let submission = blocking(move || {
             let source = Source::read(&file)?;
-            Ok(Filing { job_id: id_of(&source.path, &cwd), source, cwd, update, fresh })
+            Ok(FileSubmission { job_id: id_of(&source.path, &cwd), source, cwd, update, fresh })
         });
-        let filing = filing.await?;
-        let mut job = self.take(&filing.job_id, env.clone()).await?;
+        let submission = submission.await?;
+        let mut job = self.lock_job(&submission.job_id, env.clone()).await?;
         // Its last checkpoint is seen a moment before its task has left.
         if let Some((_, ended)) =
-            job.seat.clone().filter(|_| fresh && !job.runner.desk.get().job.is_live())
+            job.slot.clone().filter(|_| fresh && !job.runner.store.get().job.is_live())
         {
             drop(job);
             ended.cancelled().await;
-            job = self.take(&filing.job_id, env).await?;
+            job = self.lock_job(&submission.job_id, env).await?;
         }
-        if fresh && job.seat.is_some() {
+        if fresh && job.slot.is_some() {
             return Err(Error::new(
                 ErrorKind::Busy,
                 "the job is running; pause or cancel it before you start it over",
             ));
         }
-        self.submit(job, Some(filing), choices).await
+        self.submit(job, Some(submission), choices).await
     }
 
     pub async fn resume(
@@ -89,8 +89,8 @@ impl Supervisor {
         choices: JobChoices,
         env: Arc<Env>,
     ) -> Result<Job, Error> {
-        let job = self.take(id, env.clone()).await?;
-        let checkpoint = job.runner.desk.get();
+        let job = self.lock_job(id, env.clone()).await?;
+        let checkpoint = job.runner.store.get();
         if !recover || checkpoint.job.cause == Some(PauseCause::Environment) {
             return Ok(self.submit(job, None, choices).await?.job);
         }
@@ -106,8 +106,8 @@ impl Supervisor {
             known.job.status == JobStatus::Interrupted || known.job.resume_at.is_some()
         }) {
             let recovered = async {
-                let job = self.take(&job.job_id, env.clone()).await?;
-                if job.seat.is_none() {
+                let job = self.lock_job(&job.job_id, env.clone()).await?;
+                if job.slot.is_none() {
                     job.runner.set_env(env.clone(), true);
                 }
                 self.start(job).await
@@ -120,7 +120,7 @@ impl Supervisor {
 
     /// Pauses or cancels it, and waits for its session to end.
     pub async fn halt(&self, id: &str, for_good: bool, env: Arc<Env>) -> Result<Job, Error> {
-        let Taken { seat, runner, .. } = self.take(id, env).await?;
+        let LockedJob { slot, runner, .. } = self.lock_job(id, env).await?;
         let halt = move |checkpoint: &mut Checkpoint| {
             match (checkpoint.job.status, for_good) {
                 (JobStatus::Done | JobStatus::Cancelled, _)
@@ -129,15 +129,15 @@ impl Supervisor {
                 (_, false) => checkpoint.pause(PauseCause::User, "it was paused by hand".into()),
             };
         };
-        runner.desk.change(halt).await?;
-        let ended = seat.as_ref().map(|(_, ended)| ended.clone());
-        drop(seat);
+        runner.store.change(halt).await?;
+        let ended = slot.as_ref().map(|(_, ended)| ended.clone());
+        drop(slot);
         if let Some(ended) = ended {
             ended
-                .run_until_cancelled(runner.desk.until(|checkpoint| checkpoint.job.is_live()))
+                .run_until_cancelled(runner.store.until(|checkpoint| checkpoint.job.is_live()))
                 .await;
         }
-        Ok(runner.desk.get().job.clone())
+        Ok(runner.store.get().job.clone())
     }
 
     /// The latest first, and what is wrong with those that cannot be read.
@@ -151,7 +151,7 @@ impl Supervisor {
                 .flatten()
                 .filter(|entry| entry.path().is_dir())
             {
-                match peek(&entry.path()) {
+                match read_checkpoint(&entry.path()) {
                     Ok(found) => all.extend(found),
                     Err(error) => damaged.push(error.message),
                 }
@@ -165,7 +165,7 @@ impl Supervisor {
     pub async fn find(&self, name: &str, cwd: Option<PathBuf>) -> Result<Job, Error> {
         let (folder, id) = (self.folder.join(name), name.to_owned());
         let is_id = !name.is_empty() && !name.contains(['/', '.']);
-        if is_id && let Some(found) = blocking(move || peek(&folder)).await? {
+        if is_id && let Some(found) = blocking(move || read_checkpoint(&folder)).await? {
             return Ok(found.job);
         }
         let (all, damaged) = self.all().await?;
@@ -220,50 +220,53 @@ impl Supervisor {
         self.tasks.wait().await;
     }
 
-    async fn take(&self, id: &str, env: Arc<Env>) -> Result<Taken, Error> {
-        let seat = {
-            let mut seats = self.seats.lock();
-            seats.retain(|_, seat| seat.strong_count() > 0);
-            let seat = seats.get(id).and_then(Weak::upgrade).unwrap_or_default();
-            seats.insert(id.into(), Arc::downgrade(&seat));
-            seat
+    async fn lock_job(&self, id: &str, env: Arc<Env>) -> Result<LockedJob, Error> {
+        let slot = {
+            let mut slots = self.slots.lock();
+            slots.retain(|_, slot| slot.strong_count() > 0);
+            let slot = slots.get(id).and_then(Weak::upgrade).unwrap_or_default();
+            slots.insert(id.into(), Arc::downgrade(&slot));
+            slot
         };
-        let seat = seat.lock_owned().await;
-        let runner = match &*seat {
+        let slot = slot.lock_owned().await;
+        let runner = match &*slot {
             Some((runner, _)) => runner.clone(),
             None => {
-                let desk = Desk::open(self.folder.join(id), self.site.clone()).await?;
-                Arc::new(Runner::new(desk, self.site.clone(), env.clone(), self.stop.clone()))
+                let store = JobStore::open(self.folder.join(id), self.site.clone()).await?;
+                Arc::new(Runner::new(store, self.site.clone(), env.clone(), self.stop.clone()))
             }
         };
-        let job = &runner.desk.get().job;
+        let job = &runner.store.get().job;
         let was_interrupted =
-            seat.is_none() && job.status == JobStatus::Running && !job.job_id.is_empty();
-        Ok(Taken { seat, runner, was_interrupted, env })
+            slot.is_none() && job.status == JobStatus::Running && !job.job_id.is_empty();
+        Ok(LockedJob { slot, runner, was_interrupted, env })
     }
 
     async fn submit(
         &self,
-        job: Taken,
-        filing: Option<Filing>,
+        job: LockedJob,
+        submission: Option<FileSubmission>,
         choices: JobChoices,
     ) -> Result<Submitted, Error> {
-        let known = job.runner.desk.get();
-        if job.seat.is_none() {
-            let (id, cwd) = filing.as_ref().map_or((&known.job.job_id, &known.job.cwd), |filing| {
-                (&filing.job_id, &filing.cwd)
-            });
+        let known = job.runner.store.get();
+        if job.slot.is_none() {
+            let (id, cwd) =
+                submission.as_ref().map_or((&known.job.job_id, &known.job.cwd), |submission| {
+                    (&submission.job_id, &submission.cwd)
+                });
             let commits = known.commit
-                || choices.commit.or(filing.as_ref().and_then(|filing| filing.source.file.commit))
+                || choices
+                    .commit
+                    .or(submission.as_ref().and_then(|submission| submission.source.file.commit))
                     == Some(true);
-            self.make_room(id, cwd, commits).await?;
+            self.check_may_start(id, cwd, commits).await?;
         }
         job.runner.set_env(job.env.clone(), false);
-        let submitted = submit(&job.runner, filing, choices).await?;
+        let submitted = submit(&job.runner, submission, choices).await?;
         self.start(job).await.map(|()| submitted)
     }
 
-    async fn make_room(&self, id: &str, cwd: &Path, commits: bool) -> Result<(), Error> {
+    async fn check_may_start(&self, id: &str, cwd: &Path, commits: bool) -> Result<(), Error> {
         if self.tasks.len() >= MAX_RUNNING {
             return Err(Error::new(
                 ErrorKind::Limit,
@@ -290,37 +293,37 @@ impl Supervisor {
 
     async fn start(
         &self,
-        Taken { mut seat, runner, was_interrupted, .. }: Taken,
+        LockedJob { mut slot, runner, was_interrupted, .. }: LockedJob,
     ) -> Result<(), Error> {
-        if seat.is_some() || !runner.desk.get().job.is_live() {
+        if slot.is_some() || !runner.store.get().job.is_live() {
             return Ok(());
         }
         if was_interrupted {
-            runner.desk.change(|checkpoint| checkpoint.job.spent.recoveries += 1).await?;
+            runner.store.change(|checkpoint| checkpoint.job.spent.recoveries += 1).await?;
         }
         let (ended, site) = (CancellationToken::new(), self.site.clone());
-        *seat = Some((runner.clone(), ended.clone()));
-        let seat = OwnedMutexGuard::mutex(&seat).clone();
+        *slot = Some((runner.clone(), ended.clone()));
+        let slot = OwnedMutexGuard::mutex(&slot).clone();
         self.tasks.spawn(async move {
             let _ended = ended.drop_guard();
-            supervise(runner, &seat, &*site).await;
+            supervise(runner, &slot, &*site).await;
         });
         Ok(())
     }
 }
 
-/// Leaves only while it holds the seat, so that no request finds a runner that will not go on.
-async fn supervise(runner: Arc<Runner>, seat: &Mutex<Seat>, site: &dyn Site) {
-    let id = runner.desk.get().job.job_id.clone();
+/// It returns only while it holds the lock of the slot, so that no request finds a runner that will not go on.
+async fn supervise(runner: Arc<Runner>, slot: &Mutex<Slot>, site: &dyn Site) {
+    let id = runner.store.get().job.job_id.clone();
     info!(job = id, "job started");
     loop {
         let crashed = |crash| Err(Error::new(ErrorKind::Internal, crash));
         let fault = tokio::spawn(drive(runner.clone())).await.unwrap_or_else(crashed).err();
-        let (mut seat, checkpoint) = (seat.lock().await, runner.desk.get());
+        let (mut slot, checkpoint) = (slot.lock().await, runner.store.get());
         if fault.is_none() && !runner.stop.is_cancelled() && checkpoint.job.is_live() {
             continue;
         }
-        *seat = None;
+        *slot = None;
         drop(runner);
         fault.as_ref().inspect(|fault| warn!(job = id, "{fault}"));
         if checkpoint.job.is_live() {
@@ -335,14 +338,14 @@ async fn supervise(runner: Arc<Runner>, seat: &Mutex<Seat>, site: &dyn Site) {
 }
 
 async fn drive(runner: Arc<Runner>) -> Result<(), Error> {
-    let Runner { desk, stop, .. } = &*runner;
+    let Runner { store, stop, .. } = &*runner;
     while !stop.is_cancelled() {
-        let job = &desk.get().job;
+        let job = &store.get().job;
         match (job.status, job.resume_at) {
             (JobStatus::Running, _) => {
                 runner.step().await?;
                 // A task that was finished just before a pause is still committed.
-                let job = &desk.get().job;
+                let job = &store.get().job;
                 let has_failed =
                     matches!(job.cause, Some(PauseCause::Error | PauseCause::Environment));
                 if job.status != JobStatus::Running && job.current.is_some() && !has_failed {
@@ -351,11 +354,11 @@ async fn drive(runner: Arc<Runner>) -> Result<(), Error> {
             }
             (_, Some(at)) => tokio::select! {
                 () = tokio::time::sleep(Duration::from_millis(at.saturating_sub(now_ms()))) => {
-                    desk.change(move |checkpoint| if checkpoint.job.resume_at == Some(at) {
+                    store.change(move |checkpoint| if checkpoint.job.resume_at == Some(at) {
                         checkpoint.set_status(JobStatus::Running, None);
                     }).await?;
                 }
-                () = desk.until(|checkpoint| checkpoint.job.resume_at != Some(at)) => {}
+                () = store.until(|checkpoint| checkpoint.job.resume_at != Some(at)) => {}
                 () = stop.cancelled() => {}
             },
             (_, None) => break,

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::{
-    Checkpoint, Desk, fenced,
+    Checkpoint, JobStore, fenced,
     file::filled,
     invalid,
     notes::{self, MAX_NOTE_BYTES},
@@ -31,7 +31,7 @@ const STOP: &str =
     "Leave a note if the next session needs one, change nothing more, and end your turn.";
 
 pub(crate) struct Tools {
-    pub desk: Arc<Desk>,
+    pub store: Arc<JobStore>,
     pub client: Client,
     pub session_id: String,
     /// The calls of the latest reply that have no result yet. Results come in this order.
@@ -58,9 +58,14 @@ enum Mark {
 }
 
 impl Tools {
-    pub fn new(desk: Arc<Desk>, client: Client, session_id: String, has_lost_env: bool) -> Self {
+    pub fn new(
+        store: Arc<JobStore>,
+        client: Client,
+        session_id: String,
+        has_lost_env: bool,
+    ) -> Self {
         Self {
-            desk,
+            store,
             client,
             session_id,
             waiting: watch::Sender::default(),
@@ -139,12 +144,12 @@ impl Tools {
 
     /// The model may have gone on after the check passed.
     pub async fn check_again(&self) -> Result<(), Error> {
-        let was_checked = self.desk.get().in_hand().is_some_and(|task| task.checked);
+        let was_checked = self.store.get().current_task().is_some_and(|task| task.checked);
         if was_checked
             && self.is_touched.load(Relaxed)
             && let Checked::Failed { output, .. } = self.check().await?
         {
-            self.desk.change(|checkpoint| checkpoint.fail_check(output)).await?;
+            self.store.change(|checkpoint| checkpoint.fail_check(output)).await?;
         }
         Ok(())
     }
@@ -156,18 +161,18 @@ impl Tools {
             )));
         }
         let (id, text) = (
-            self.desk.get().in_hand().map(|task| task.id.clone()).unwrap_or_default(),
+            self.store.get().current_task().map(|task| task.id.clone()).unwrap_or_default(),
             text.to_owned(),
         );
-        self.desk
+        self.store
             .change_notes(move |old| notes::with_note(old, &id, &text))
             .await
             .map(|()| "Noted.".into())
     }
 
     async fn mark(&self, Marking { id, status, reason, parts }: Marking) -> Result<String, Error> {
-        let checkpoint = self.desk.get();
-        let own = checkpoint.in_hand().map(|task| task.id.clone()).unwrap_or_default();
+        let checkpoint = self.store.get();
+        let own = checkpoint.current_task().map(|task| task.id.clone()).unwrap_or_default();
         if id.trim() != own {
             return Err(invalid(format!("This session is for the task {own:?} alone.")));
         }
@@ -180,7 +185,7 @@ impl Tools {
                 let (checked, how) = match self.check().await? {
                     Checked::Passed => (true, "its check passed".into()),
                     checked if self.has_lost_env && checked.lacks_program() => {
-                        self.desk.change(Checkpoint::pause_for_path).await?;
+                        self.store.change(Checkpoint::pause_for_path).await?;
                         return Err(Error::new(
                             ErrorKind::Failed,
                             "The check cannot run here, so the job pauses.",
@@ -195,21 +200,23 @@ impl Tools {
                             "The check failed, so {own} is not done:\n\n{}\n\nFix the cause without weakening the check, and mark it again.",
                             fenced(&output)
                         );
-                        self.desk.change(|checkpoint| checkpoint.fail_check(output)).await?;
+                        self.store.change(|checkpoint| checkpoint.fail_check(output)).await?;
                         return Err(Error::new(ErrorKind::Failed, said));
                     }
                 };
-                self.desk
-                    .change(move |checkpoint| checkpoint.settle(TaskStatus::Done, checked, reason))
+                self.store
+                    .change(move |checkpoint| {
+                        checkpoint.mark_task(TaskStatus::Done, checked, reason)
+                    })
                     .await?;
                 Ok(format!("{own} is done: {how}. {STOP}"))
             }
             Mark::Blocked => {
                 let reason =
                     reason.ok_or(invalid("Give the `reason`, so that a person can resolve it."))?;
-                self.desk
+                self.store
                     .change(|checkpoint| {
-                        checkpoint.settle(TaskStatus::Blocked, false, Some(reason))
+                        checkpoint.mark_task(TaskStatus::Blocked, false, Some(reason))
                     })
                     .await?;
                 Ok(format!("{own} is blocked. {STOP}"))
@@ -223,7 +230,7 @@ impl Tools {
                     )));
                 }
                 let ids = self
-                    .desk
+                    .store
                     .try_change(|checkpoint| checkpoint.split(parts).map_err(invalid))
                     .await?;
                 Ok(format!(
@@ -235,8 +242,8 @@ impl Tools {
     }
 
     async fn check(&self) -> Result<Checked, Error> {
-        let checkpoint = self.desk.get();
-        let check = checkpoint.in_hand().and_then(|task| check_of(&checkpoint.job, task));
+        let checkpoint = self.store.get();
+        let check = checkpoint.current_task().and_then(|task| check_of(&checkpoint.job, task));
         self.is_touched.store(false, Relaxed);
         project::check(&self.client, &self.session_id, check, checkpoint.verify_timeout_ms).await
     }

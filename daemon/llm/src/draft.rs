@@ -93,8 +93,8 @@ impl<'a> Draft<'a> {
         });
     }
 
-    /// Takes the provider's last word on a part's whole text.
-    pub fn settle(&mut self, at: usize, whole: &str) {
+    /// Takes a part's final text from the provider. What it adds to the text so far is streamed.
+    pub fn set_whole_text(&mut self, at: usize, whole: &str) {
         match whole.strip_prefix(&self.parts[at].text) {
             Some(rest) => self.extend(at, rest),
             None if whole.is_empty() => {}

@@ -14,7 +14,7 @@ const ABOUT_ITSELF: &str = "--version --help";
 pub(crate) fn only_reads(program: &str, rest: &[Word]) -> bool {
     let arguments = Arguments::parse(program, rest);
     // An argument that is not known yet could be an option that writes.
-    let is_settled = !arguments.operands().iter().any(Word::is_open);
+    let has_no_hidden_option = !arguments.operands().iter().any(Word::is_open);
     let script = || {
         arguments.values("-e --expression").into_iter().chain(
             arguments.operands().first().filter(|_| !arguments.has("-e --expression")).cloned(),
@@ -23,7 +23,7 @@ pub(crate) fn only_reads(program: &str, rest: &[Word]) -> bool {
     match program {
         _ if matches!(rest, [only] if listed(ABOUT_ITSELF, &only.text)) => true,
         "sed" => {
-            is_settled
+            has_no_hidden_option
                 && !arguments.has("-f --file")
                 && script().all(|script| script.known().is_some_and(is_plain_sed))
         }
@@ -33,7 +33,7 @@ pub(crate) fn only_reads(program: &str, rest: &[Word]) -> bool {
                     .iter()
                     .any(|mark| text.replace("||", "").replace(">=", "").contains(mark))
             };
-            is_settled
+            has_no_hidden_option
                 && !arguments.has("-f --file -i")
                 && script().all(|script| script.known().is_some_and(|text| !acts(text)))
         }
@@ -42,7 +42,7 @@ pub(crate) fn only_reads(program: &str, rest: &[Word]) -> bool {
                 && arguments.operands().iter().all(|word| word.text.starts_with('+'))
         }
         "file" => !arguments.has("-C --compile"),
-        "sort" | "tree" | "rg" | "fd" | "fdfind" => is_settled,
+        "sort" | "tree" | "rg" | "fd" | "fdfind" => has_no_hidden_option,
         _ => listed(ALWAYS, program),
     }
 }

@@ -1,4 +1,4 @@
-//! Shifts as Temporal's activities: heartbeats, cancellation, and which failures to retry.
+//! Attempts at steps as Temporal's activities: heartbeats, cancellation, and which failures to retry.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -14,12 +14,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use crate::{
-    order::{Beat, Opened, Opening, Ticket},
-    shift::{Duty, Shift},
+    attempt::{Action, Attempt},
+    payloads::{Heartbeat, JobStep, OpenInput, StepOutput},
 };
 
 /// The SDK passes on fewer.
-const BEAT_INTERVAL: Duration = Duration::from_millis(250);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Activities {
     pub work_dir: PathBuf,
@@ -32,56 +32,56 @@ impl Activities {
     pub async fn open(
         self: Arc<Self>,
         context: ActivityContext,
-        opening: Opening,
-    ) -> Result<Opened, ActivityError> {
-        self.serve(&context, opening.ticket, Duty::Open(Box::new(opening.submission))).await
+        input: OpenInput,
+    ) -> Result<StepOutput, ActivityError> {
+        self.attempt(&context, input.job_step, Action::Open(Box::new(input.submission))).await
     }
 
     #[activity(name = "agentd.step")]
     pub async fn step(
         self: Arc<Self>,
         context: ActivityContext,
-        ticket: Ticket,
+        job_step: JobStep,
     ) -> Result<Job, ActivityError> {
-        Ok(self.serve(&context, ticket, Duty::Step).await?.outline)
+        Ok(self.attempt(&context, job_step, Action::Step).await?.outline)
     }
 
     #[activity(name = "agentd.cancel")]
     pub async fn cancel(
         self: Arc<Self>,
         context: ActivityContext,
-        ticket: Ticket,
+        job_step: JobStep,
     ) -> Result<Job, ActivityError> {
-        Ok(self.serve(&context, ticket, Duty::Cancel).await?.outline)
+        Ok(self.attempt(&context, job_step, Action::Cancel).await?.outline)
     }
 }
 
 impl Activities {
-    async fn serve(
+    async fn attempt(
         &self,
         context: &ActivityContext,
-        ticket: Ticket,
-        duty: Duty,
-    ) -> Result<Opened, ActivityError> {
-        let lost: Beat =
+        job_step: JobStep,
+        action: Action,
+    ) -> Result<StepOutput, ActivityError> {
+        let lost: Heartbeat =
             context.heartbeat_details().deserialize().ok().flatten().unwrap_or_default();
-        let shift = Shift {
-            ticket,
-            attempt: context.info().attempt,
+        let attempt = Attempt {
+            job_step,
+            number: context.info().attempt,
             env: self.env.clone(),
             stop: CancellationToken::new(),
-            beat: watch::Sender::new(Beat { problem: None, ..lost }),
+            heartbeat: watch::Sender::new(Heartbeat { problem: None, ..lost }),
         };
-        let work = shift.serve(&self.work_dir, duty);
+        let work = attempt.run(&self.work_dir, action);
         let outcome = tokio::select! {
             outcome = work => outcome,
-            never = keep_in_touch(context, &shift) => match never {},
+            never = send_heartbeats(context, &attempt) => match never {},
         };
-        beat(context, &shift).await;
+        send_heartbeat(context, &attempt).await;
         outcome.map_err(|error| {
             let message =
                 format!("{error:#} (on the worker {})", context.client().connection().identity());
-            warn!(job = shift.ticket.job_id, "{message}");
+            warn!(job = attempt.job_step.job_id, "{message}");
             let is_final = error
                 .downcast_ref::<Error>()
                 .is_some_and(|error| error.is(ErrorKind::InvalidParams));
@@ -93,18 +93,18 @@ impl Activities {
     }
 }
 
-/// It goes on after a cancellation, as the shift still has to push.
-async fn keep_in_touch(context: &ActivityContext, shift: &Shift) -> std::convert::Infallible {
+/// It goes on after a cancellation, as the attempt still has to push.
+async fn send_heartbeats(context: &ActivityContext, attempt: &Attempt) -> std::convert::Infallible {
     loop {
-        beat(context, shift).await;
+        send_heartbeat(context, attempt).await;
         tokio::select! {
-            () = tokio::time::sleep(BEAT_INTERVAL) => {}
-            () = context.cancelled(), if !shift.stop.is_cancelled() => shift.stop.cancel(),
+            () = tokio::time::sleep(HEARTBEAT_INTERVAL) => {}
+            () = context.cancelled(), if !attempt.stop.is_cancelled() => attempt.stop.cancel(),
         }
     }
 }
 
-async fn beat(context: &ActivityContext, shift: &Shift) {
-    let beat = shift.beat.borrow().clone();
-    let _ = context.record_heartbeat(beat).await;
+async fn send_heartbeat(context: &ActivityContext, attempt: &Attempt) {
+    let heartbeat = attempt.heartbeat.borrow().clone();
+    let _ = context.record_heartbeat(heartbeat).await;
 }

@@ -6,29 +6,29 @@
 
 use std::fs;
 
-use agentd_jobs::Desk;
+use agentd_jobs::JobStore;
 use agentd_protocol::json::to_value;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     misuse,
-    order::Ticket,
+    payloads::JobStep,
     workspace::{Workspace, remove},
 };
 
 const STATE: &str = ".agentd-job";
-const MARK: &str = "fleet.json";
+const PUSH_FILE: &str = "fleet.json";
 const VERSION: u32 = 1;
 const TRAILER: &str = "Job-Report";
 const FETCHED: &str = "refs/fetched";
 /// What is still to be pushed.
 const SAVED: &str = "refs/saved";
 
-/// Who pushed last.
+/// Which attempt at which step made a push.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mark {
+pub struct PushRecord {
     pub submission: String,
     pub step: u32,
     pub attempt: u32,
@@ -37,57 +37,57 @@ pub struct Mark {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredMark {
+struct StoredPush {
     version: u32,
     /// One more with each push. A person's merge can put an older checkpoint nearer the tip.
     serial: u64,
     #[serde(flatten)]
-    mark: Mark,
+    record: PushRecord,
     /// The tip that this push was made to replace.
     replaces: Option<String>,
 }
 
 pub struct Branch<'a> {
-    ticket: &'a Ticket,
-    place: &'a Workspace,
+    job_step: &'a JobStep,
+    workspace: &'a Workspace,
     /// As last seen on the remote. A push replaces this commit or nothing.
     tip: Option<String>,
     /// The last commit of finished work.
     head: String,
     /// The commit with the job's state, unless the job is new.
     state: Option<String>,
-    pub mark: Option<Mark>,
+    pub last_push: Option<PushRecord>,
     serial: u64,
 }
 
-pub enum Refusal {
+pub enum PushError {
     /// Somebody else has pushed.
     Overtaken,
     Failed(anyhow::Error),
 }
 
 impl<'a> Branch<'a> {
-    pub async fn fetch(ticket: &'a Ticket, place: &'a Workspace) -> Result<Self> {
-        let Ticket { repository, branch, base, .. } = ticket;
+    pub async fn fetch(job_step: &'a JobStep, workspace: &'a Workspace) -> Result<Self> {
+        let JobStep { repository, branch, base, .. } = job_step;
         let mut this = Self {
-            ticket,
-            place,
+            job_step,
+            workspace,
             tip: None,
             head: String::new(),
             state: None,
-            mark: None,
+            last_push: None,
             serial: 0,
         };
         let fetched = async {
             let exists = this.remote_tip().await?.is_some();
             let wanted = if exists { this.name() } else { base.clone().unwrap_or("HEAD".into()) };
-            place
+            workspace
                 .mirror
                 .run(&["fetch", "--quiet", "--", repository, &format!("+{wanted}:{FETCHED}")])
                 .await?;
             anyhow::Ok((
                 exists,
-                place.mirror.run(&["rev-parse", &format!("{FETCHED}^{{commit}}")]).await?,
+                workspace.mirror.run(&["rev-parse", &format!("{FETCHED}^{{commit}}")]).await?,
             ))
         };
         let next = "check its URL, the worker's access, and that it has a commit on --base or its default branch";
@@ -106,38 +106,38 @@ impl<'a> Branch<'a> {
     }
 
     /// Goes on from work that this worker saved for the remote's present tip but could not push.
-    pub async fn take_up_unpushed(&mut self) -> Result<bool> {
-        let Some(saved) = self.place.mirror.find(SAVED).await else { return Ok(false) };
-        let stored = self.stored_mark(&format!("{saved}^")).await?;
+    pub async fn adopt_unpushed(&mut self) -> Result<bool> {
+        let Some(saved) = self.workspace.mirror.find(SAVED).await else { return Ok(false) };
+        let stored = self.stored_push(&format!("{saved}^")).await?;
         Ok(self.tip.is_some()
             && stored.replaces == self.tip
-            && stored.mark.is_finished
+            && stored.record.is_finished
 // A submission that has failed must not take effect with the next one.
-&& stored.mark.step > 0
+&& stored.record.step > 0
             && self.read(saved).await?)
     }
 
-    /// Fills the desk and the checkout. Says whether the unfinished work, if any, could be restored.
+    /// Fills the store and the checkout. Says whether the unfinished work, if any, could be restored.
     pub async fn unpack(&self) -> Result<bool> {
-        let Workspace { mirror, checkout, desk, .. } = self.place;
-        self.reseat().await?;
-        self.place.tidy().await?;
+        let Workspace { mirror, checkout, store, .. } = self.workspace;
+        self.reset_git().await?;
+        self.workspace.discard_changes().await?;
         let Some(state) = &self.state else { return Ok(true) };
         let folder = format!("{state}:{STATE}");
         for name in mirror
             .run(&["ls-tree", "--name-only", &folder])
             .await?
             .lines()
-            .filter(|name| is_carried(name))
+            .filter(|name| is_portable(name))
         {
             fs::write(
-                desk.join(name),
+                store.join(name),
                 mirror.pipe(&["cat-file", "blob", &format!("{folder}/{name}")], &[]).await?,
             )?;
         }
         let applies = checkout.run(&["cherry-pick", "--no-commit", state]).await.is_ok();
         if !applies {
-            self.place.tidy().await?;
+            self.workspace.discard_changes().await?;
         }
         checkout.run(&["rm", "-r", "--quiet", "--force", "--ignore-unmatch", STATE]).await?;
         checkout.run(&["reset", "--quiet", "--intent-to-add"]).await?;
@@ -145,43 +145,47 @@ impl<'a> Branch<'a> {
     }
 
     /// Folds any commits that a session has made back into its changes.
-    pub async fn reseat(&self) -> Result<()> {
-        remove(&self.place.checkout.0.join(STATE)).await?;
-        self.place.reseat(&self.ticket.branch, &self.head).await
+    pub async fn reset_git(&self) -> Result<()> {
+        remove(&self.workspace.checkout.0.join(STATE)).await?;
+        self.workspace.reset_git(&self.job_step.branch, &self.head).await
     }
 
     /// Moves a blocked task's changes out of the checkout, into a patch that travels with the
     /// state. Returns the command that shows it, if there were any.
-    pub async fn shelve(&self, number: u32) -> Result<Option<String>> {
-        self.place.stage().await;
-        let patch =
-            self.place.checkout.pipe(&["diff-index", "--cached", "--binary", "HEAD"], &[]).await?;
-        self.place.tidy().await?;
+    pub async fn set_aside_changes(&self, number: u32) -> Result<Option<String>> {
+        self.workspace.stage().await;
+        let patch = self
+            .workspace
+            .checkout
+            .pipe(&["diff-index", "--cached", "--binary", "HEAD"], &[])
+            .await?;
+        self.workspace.discard_changes().await?;
         if patch.is_empty() {
             return Ok(None);
         }
         let name = format!("blocked-{number}.patch");
-        fs::write(self.place.desk.join(&name), patch)?;
-        Ok(Some(format!("git show {}~:{STATE}/{name}", self.ticket.branch)))
+        fs::write(self.workspace.store.join(&name), patch)?;
+        Ok(Some(format!("git show {}~:{STATE}/{name}", self.job_step.branch)))
     }
 
-    /// Commits the desk and the checkout as they are, on this worker.
-    pub async fn save(&mut self, mark: Mark, report: &str) -> Result<()> {
-        let Workspace { mirror, checkout, desk, .. } = self.place;
-        let stored = StoredMark {
+    /// Commits the store and the checkout as they are, on this worker.
+    pub async fn save(&mut self, record: PushRecord, report: &str) -> Result<()> {
+        let Workspace { mirror, checkout, store, .. } = self.workspace;
+        let stored = StoredPush {
             version: VERSION,
             serial: self.serial + 1,
-            mark: mark.clone(),
+            record: record.clone(),
             replaces: self.tip.clone(),
         };
-        let mut files = vec![(MARK.to_owned(), format!("{:#}\n", to_value(&stored)).into_bytes())];
-        for entry in fs::read_dir(desk)? {
+        let mut files =
+            vec![(PUSH_FILE.to_owned(), format!("{:#}\n", to_value(&stored)).into_bytes())];
+        for entry in fs::read_dir(store)? {
             let name = entry?.file_name().to_string_lossy().into_owned();
-            if is_carried(&name) {
-                files.push((name.clone(), fs::read(desk.join(name))?));
+            if is_portable(&name) {
+                files.push((name.clone(), fs::read(store.join(name))?));
             }
         }
-        self.place.stage().await;
+        self.workspace.stage().await;
         for (name, content) in files {
             let blob = checkout.pipe(&["hash-object", "-w", "--stdin"], &content).await?;
             let entry = format!("100644,{},{STATE}/{name}", String::from_utf8_lossy(&blob).trim());
@@ -192,7 +196,7 @@ impl<'a> Branch<'a> {
         let state =
             self.commit(&tree, &head, "Save the job's checkpoint and unfinished work\n").await?;
         let message =
-            format!("Report on the job\n\n{report}\n\n{TRAILER}: {}\n", self.ticket.branch);
+            format!("Report on the job\n\n{report}\n\n{TRAILER}: {}\n", self.job_step.branch);
         let tip = self.commit("HEAD^{tree}", &state, &message).await?;
         checkout.run(&["rm", "-r", "--quiet", "--force", "--cached", STATE]).await?;
         checkout.run(&["reset", "--quiet", "--intent-to-add"]).await?;
@@ -201,14 +205,14 @@ impl<'a> Branch<'a> {
         mirror
             .run(&["fetch", "--quiet", "--no-tags", source, &format!("+{SAVED}:{SAVED}")])
             .await?;
-        (self.head, self.state, self.mark) = (head, Some(state), Some(mark));
+        (self.head, self.state, self.last_push) = (head, Some(state), Some(record));
         self.serial += 1;
         Ok(())
     }
 
     /// Pushes what was saved, if the remote is still as it was seen.
-    pub async fn push(&mut self) -> Result<(), Refusal> {
-        let (Ticket { repository, branch, .. }, mirror) = (self.ticket, &self.place.mirror);
+    pub async fn push(&mut self) -> Result<(), PushError> {
+        let (JobStep { repository, branch, .. }, mirror) = (self.job_step, &self.workspace.mirror);
         let saved = mirror.find(SAVED).await;
         let lease = format!(
             "--force-with-lease={}:{}",
@@ -229,9 +233,9 @@ impl<'a> Branch<'a> {
             match self.remote_tip().await {
                 // Only the answer was lost.
                 Ok(tip) if tip == saved => {}
-                Ok(tip) if tip != self.tip => return Err(Refusal::Overtaken),
+                Ok(tip) if tip != self.tip => return Err(PushError::Overtaken),
                 _ => {
-                    return Err(Refusal::Failed(
+                    return Err(PushError::Failed(
                         error.context(format!("cannot push {branch} to {repository}")),
                     ));
                 }
@@ -243,19 +247,22 @@ impl<'a> Branch<'a> {
             .pipe(&["update-ref", "--stdin"], moved.as_bytes())
             .await
             .map(drop)
-            .map_err(Refusal::Failed)
+            .map_err(PushError::Failed)
     }
 
     /// Puts what was saved where no later push replaces it, and says where.
     pub async fn keep(&self, attempt: u32) -> Result<String> {
         let name = format!("refs/kept-{}-{attempt}", self.serial);
-        self.place.mirror.run(&["update-ref", &name, SAVED]).await?;
-        Ok(format!("The work is kept for a week, as {name} in {}", self.place.mirror.0.display()))
+        self.workspace.mirror.run(&["update-ref", &name, SAVED]).await?;
+        Ok(format!(
+            "The work is kept for a week, as {name} in {}",
+            self.workspace.mirror.0.display()
+        ))
     }
 
     /// Says whether `tip` has the job's state behind it. People may have added commits.
     async fn read(&mut self, tip: String) -> Result<bool> {
-        let mirror = &self.place.mirror;
+        let mirror = &self.workspace.mirror;
         let (wanted, format) = (
             format!("--grep=^{TRAILER}: "),
             format!("--format=%H %(trailers:key={TRAILER},valueonly)"),
@@ -263,8 +270,8 @@ impl<'a> Branch<'a> {
         let reports = mirror.run(&["log", "--basic-regexp", &wanted, &format, &tip]).await?;
         let (reports, mut found) =
             (reports.lines().filter_map(|line| line.split_once(' ')), Vec::new());
-        for (report, _) in reports.filter(|(_, branch)| *branch == self.ticket.branch) {
-            match self.stored_mark(&format!("{report}~")).await {
+        for (report, _) in reports.filter(|(_, branch)| *branch == self.job_step.branch) {
+            match self.stored_push(&format!("{report}~")).await {
                 Ok(stored) => found.push((stored, report)),
                 // A squash may have kept the message of an earlier job on this branch.
                 Err(_) if !found.is_empty() => {}
@@ -280,21 +287,21 @@ impl<'a> Branch<'a> {
         let is_untouched =
             report == tip && mirror.run(&["diff-tree", "--quiet", &finished, &tip]).await.is_ok();
         self.head = if is_untouched { finished } else { tip };
-        (self.state, self.mark, self.serial) =
-            (Some(format!("{report}~")), Some(stored.mark), stored.serial);
+        (self.state, self.last_push, self.serial) =
+            (Some(format!("{report}~")), Some(stored.record), stored.serial);
         Ok(true)
     }
 
-    async fn stored_mark(&self, state: &str) -> Result<StoredMark> {
+    async fn stored_push(&self, state: &str) -> Result<StoredPush> {
         let path = format!("{state}:{STATE}/{MARK}");
         let damaged = || {
             format!(
                 "the checkpoint on {} is damaged; restore the branch, or use another",
-                self.ticket.branch
+                self.job_step.branch
             )
         };
         let text =
-            self.place.mirror.run(&["cat-file", "blob", &path]).await.with_context(damaged)?;
+            self.workspace.mirror.run(&["cat-file", "blob", &path]).await.with_context(damaged)?;
         let value: serde_json::Value = serde_json::from_str(&text).with_context(damaged)?;
         ensure!(
             value["version"].as_u64() <= Some(VERSION.into()),
@@ -306,7 +313,7 @@ impl<'a> Branch<'a> {
     async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         let message = message.replace('\0', "");
         let id = self
-            .place
+            .workspace
             .checkout
             .pipe(&["commit-tree", tree, "-p", parent], message.as_bytes())
             .await?;
@@ -315,8 +322,11 @@ impl<'a> Branch<'a> {
 
     async fn remote_tip(&self) -> Result<Option<String>> {
         let name = self.name();
-        let listed =
-            self.place.mirror.run(&["ls-remote", "--", &self.ticket.repository, &name]).await?;
+        let listed = self
+            .workspace
+            .mirror
+            .run(&["ls-remote", "--", &self.job_step.repository, &name])
+            .await?;
         Ok(listed
             .lines()
             .filter_map(|line| line.split_once('\t'))
@@ -325,11 +335,11 @@ impl<'a> Branch<'a> {
     }
 
     fn name(&self) -> String {
-        format!("refs/heads/{}", self.ticket.branch)
+        format!("refs/heads/{}", self.job_step.branch)
     }
 }
 
-fn is_carried(name: &str) -> bool {
-    Desk::PORTABLE.contains(&name)
+fn is_portable(name: &str) -> bool {
+    JobStore::PORTABLE.contains(&name)
         || name.starts_with("blocked-") && name.ends_with(".patch") && !name.contains('/')
 }

@@ -43,7 +43,7 @@ impl Git {
         let ran = timeout(TIMEOUT, async { tokio::join!(feed, child.wait_with_output()).1 }).await;
         let output =
             ran.map_err(|_| anyhow!("git took over {} minutes", TIMEOUT.as_secs() / 60))??;
-        ensure!(output.status.success(), "{}", complaint(&output.stderr));
+        ensure!(output.status.success(), "{}", error_line(&output.stderr));
         Ok(output.stdout)
     }
 
@@ -54,7 +54,7 @@ impl Git {
 }
 
 /// On one line. A URL that the worker's configuration has rewritten may have a token in it.
-fn complaint(stderr: &[u8]) -> String {
+fn error_line(stderr: &[u8]) -> String {
     let masked = |word: &str| match word.split_once("://").zip(word.rsplit_once('@')) {
         Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),
         None => word.into(),

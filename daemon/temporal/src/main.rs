@@ -2,12 +2,12 @@
 //! works on it when.
 
 mod activities;
+mod attempt;
 mod branch;
 mod cli;
 mod git;
-mod order;
+mod payloads;
 mod server;
-mod shift;
 mod site;
 mod submit;
 mod watch;

@@ -32,8 +32,9 @@ impl Server {
             target.host_str().unwrap_or_default(),
             target.port_or_known_default().unwrap_or(0)
         );
-        let connection =
-            answer(Connection::connect(connection)).await.and_then(|connected| Ok(connected?));
+        let connection = with_timeout(Connection::connect(connection))
+            .await
+            .and_then(|connected| Ok(connected?));
         let connection = connection.map_err(|error| {
             let next = "Start it, or check --address and the TEMPORAL_* variables";
             anyhow!("cannot reach Temporal at {address}: {}. {next}", error.root_cause())
@@ -42,7 +43,7 @@ impl Server {
     }
 }
 
-pub async fn answer<T>(call: impl Future<Output = T>) -> Result<T> {
+pub async fn with_timeout<T>(call: impl Future<Output = T>) -> Result<T> {
     timeout(PATIENCE, call)
         .await
         .ok()

@@ -15,8 +15,8 @@ use temporalio_common::MemoValues;
 use crate::{
     cli::{Server, SubmitArguments},
     misuse, note,
-    order::{Order, Stage, Standing, Submission, Ticket},
-    server::answer,
+    payloads::{JobMemo, JobStep, Stage, Submission, WorkflowInput},
+    server::with_timeout,
     watch,
     workflow::JobWorkflow,
 };
@@ -27,18 +27,19 @@ const MIN_HEARTBEAT_SECONDS: u32 = 2;
 
 pub async fn submit(server: &Server, arguments: SubmitArguments) -> Result<Exit> {
     let submission = submission(&arguments)?;
-    let tickets = tickets(&arguments)?;
+    let first_steps = first_steps(&arguments)?;
     let (client, mut ids) = (server.connect().await?, Vec::new());
-    for ticket in tickets {
-        ids.push(ticket.job_id.clone());
+    for job_step in first_steps {
+        ids.push(job_step.job_id.clone());
         let stage = Stage::Submitted(Box::new(submission.clone()));
-        let order = Order { ticket, heartbeat_seconds: arguments.heartbeat_timeout, stage };
+        let input =
+            WorkflowInput { job_step, heartbeat_seconds: arguments.heartbeat_timeout, stage };
         let context = format!(
             "{} job(s) were started, but not that for {}",
             ids.len() - 1,
-            order.ticket.repository
+            input.job_step.repository
         );
-        start(&client, &server.queue, order).await.context(context)?;
+        start(&client, &server.queue, input).await.context(context)?;
     }
     if arguments.detach {
         return print(&if arguments.json { json(&ids) } else { ids.join("\n") })
@@ -47,11 +48,11 @@ pub async fn submit(server: &Server, arguments: SubmitArguments) -> Result<Exit>
     watch::follow(&client, ids, false, arguments.json).await
 }
 
-async fn start(client: &Client, queue: &str, order: Order) -> Result<()> {
-    let (id, mut memo) = (order.ticket.job_id.clone(), MemoValues::new());
-    memo.insert(Standing::KEY, Standing::of(&order.ticket, &Job::default(), &[]));
+async fn start(client: &Client, queue: &str, input: WorkflowInput) -> Result<()> {
+    let (id, mut memo) = (input.job_step.job_id.clone(), MemoValues::new());
+    memo.insert(JobMemo::KEY, JobMemo::of(&input.job_step, &Job::default(), &[]));
     let options = WorkflowStartOptions::new(queue, &id).memo(memo).build();
-    match answer(client.start_workflow(JobWorkflow::run, order, options)).await? {
+    match with_timeout(client.start_workflow(JobWorkflow::run, input, options)).await? {
         Err(WorkflowStartError::AlreadyStarted { .. }) => {
             note(&format!("{id} is running already, so this submission changes nothing for it"));
         }
@@ -76,7 +77,7 @@ fn submission(arguments: &SubmitArguments) -> Result<Submission> {
     Ok(Submission { source, choices, update: arguments.update, fresh: arguments.fresh })
 }
 
-fn tickets(arguments: &SubmitArguments) -> Result<Vec<Ticket>> {
+fn first_steps(arguments: &SubmitArguments) -> Result<Vec<JobStep>> {
     let stem = slug(&arguments.file.file_stem().unwrap_or_default().to_string_lossy());
     let branch = arguments.branch.clone().unwrap_or(format!("agentd/{stem}"));
     if let Some(name) = [&branch].into_iter().chain(&arguments.base).find(|name| !is_ref(name)) {
@@ -91,10 +92,10 @@ fn tickets(arguments: &SubmitArguments) -> Result<Vec<Ticket>> {
         bail!(misuse(format!("give between 1 and {MAX_REPOSITORIES} repositories")));
     }
     let submission = format!("{}-{}", now_ms(), std::process::id());
-    let ticket = |(at, repository): (usize, String)| {
+    let job_step = |(at, repository): (usize, String)| {
         let repository = checked(repository)
             .map_err(|problem| misuse(format!("repository {}: {problem}", at + 1)))?;
-        Ok(Ticket {
+        Ok(JobStep {
             job_id: job_id(&repository, &branch),
             repository,
             branch: branch.clone(),
@@ -103,7 +104,7 @@ fn tickets(arguments: &SubmitArguments) -> Result<Vec<Ticket>> {
             step: 0,
         })
     };
-    all.into_iter().enumerate().map(ticket).collect()
+    all.into_iter().enumerate().map(job_step).collect()
 }
 
 fn listed(path: &Path) -> Result<Vec<String>> {

@@ -19,8 +19,8 @@ use tokio::time::{Instant, sleep};
 use crate::{
     cli::{CancelArguments, Server, WatchArguments},
     misuse, note,
-    order::{Beat, Standing},
-    server::answer,
+    payloads::{Heartbeat, JobMemo},
+    server::with_timeout,
     workflow::{JobWorkflow, TYPE},
 };
 
@@ -32,7 +32,7 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 const SLOW_START: Duration = Duration::from_secs(5);
 
 struct Seen {
-    standing: Standing,
+    memo: JobMemo,
     /// Once it has stopped.
     exit: Option<Exit>,
 }
@@ -55,14 +55,14 @@ pub async fn watch(
 pub async fn cancel(server: &Server, CancelArguments { jobs }: CancelArguments) -> Result<Exit> {
     let client = server.connect().await?;
     for id in select(&client, &server.queue, &jobs).await? {
-        if look(&client, &id).await?.exit.is_some() {
+        if describe(&client, &id).await?.exit.is_some() {
             note(&format!("{id} has stopped already"));
             continue;
         }
         let handle = client.get_workflow_handle::<JobWorkflow>(&id);
-        answer(handle.cancel(Default::default()))
+        with_timeout(handle.cancel(Default::default()))
             .await?
-            .map_err(plainly)
+            .map_err(readable)
             .with_context(|| format!("cannot cancel {id}"))?;
         print(&format!("{id} stops once its worker has pushed what it has"))?;
     }
@@ -77,14 +77,12 @@ pub async fn follow(client: &Client, ids: Vec<String>, once: bool, as_json: bool
     while all.iter().any(is_open) {
         let round = sleep(ROUND);
         for (id, known) in ids.iter().zip(&mut all).filter(|(_, known)| is_open(known)) {
-            match look(client, id).await {
+            match describe(client, id).await {
                 Ok(seen) => {
                     if !once
-                        && known
-                            .as_ref()
-                            .is_none_or(|known| line(&known.standing) != line(&seen.standing))
+                        && known.as_ref().is_none_or(|known| line(&known.memo) != line(&seen.memo))
                     {
-                        note(&line(&seen.standing));
+                        note(&line(&seen.memo));
                     }
                     (*known, outage) = (Some(seen), None);
                 }
@@ -107,17 +105,17 @@ pub async fn follow(client: &Client, ids: Vec<String>, once: bool, as_json: bool
             round.await;
         }
     }
-    let (standings, exits): (Vec<_>, Vec<_>) =
-        all.into_iter().flatten().map(|seen| (seen.standing, seen.exit)).unzip();
-    if as_json { print(&json(&standings)) } else { show(standings) }?;
+    let (memos, exits): (Vec<_>, Vec<_>) =
+        all.into_iter().flatten().map(|seen| (seen.memo, seen.exit)).unzip();
+    if as_json { print(&json(&memos)) } else { show(memos) }?;
     Ok(exits.into_iter().flatten().find(|exit| *exit != Exit::Done).unwrap_or(Exit::Done))
 }
 
-async fn look(client: &Client, id: &str) -> Result<Seen> {
+async fn describe(client: &Client, id: &str) -> Result<Seen> {
     let handle = client.get_workflow_handle::<JobWorkflow>(id);
-    let about = answer(handle.describe(Default::default())).await?.map_err(plainly)?;
-    let mut standing: Standing =
-        about.memo().get(Standing::KEY)?.with_context(|| format!("{id} is not a job"))?;
+    let about = with_timeout(handle.describe(Default::default())).await?.map_err(readable)?;
+    let mut memo: JobMemo =
+        about.memo().get(JobMemo::KEY)?.with_context(|| format!("{id} is not a job"))?;
     if matches!(
         about.status(),
         WorkflowExecutionStatus::Running | WorkflowExecutionStatus::ContinuedAsNew
@@ -125,10 +123,10 @@ async fn look(client: &Client, id: &str) -> Result<Seen> {
         let is_cancelled =
             about.raw().workflow_extended_info.as_ref().is_some_and(|more| more.cancel_requested);
         let cancelled = is_cancelled.then(|| "being cancelled, which needs a worker".into());
-        standing.reason = hindrance(&about).or(cancelled).or(standing.reason);
-        return Ok(Seen { standing, exit: None });
+        memo.reason = reason_for_delay(&about).or(cancelled).or(memo.reason);
+        return Ok(Seen { memo, exit: None });
     }
-    let (status, reason, exit) = match answer(handle.get_result(Default::default())).await? {
+    let (status, reason, exit) = match with_timeout(handle.get_result(Default::default())).await? {
         Ok(job) => (job.status, job.reason.clone(), Exit::from(&job)),
         Err(WorkflowGetResultError::Failed(error)) => {
             let cause =
@@ -141,11 +139,11 @@ async fn look(client: &Client, id: &str) -> Result<Seen> {
         ) => (JobStatus::Cancelled, None, Exit::Interrupted),
         Err(error) => return Err(error.into()),
     };
-    Ok(Seen { standing: Standing { status, reason, task: None, ..standing }, exit: Some(exit) })
+    Ok(Seen { memo: JobMemo { status, reason, task: None, ..memo }, exit: Some(exit) })
 }
 
 /// Why a running job is not getting on.
-fn hindrance(about: &WorkflowExecutionDescription) -> Option<String> {
+fn reason_for_delay(about: &WorkflowExecutionDescription) -> Option<String> {
     let raw = about.raw();
     let is_late = |since: Option<std::time::SystemTime>| {
         since.and_then(|since| since.elapsed().ok()) > Some(SLOW_START)
@@ -164,15 +162,15 @@ fn hindrance(about: &WorkflowExecutionDescription) -> Option<String> {
             is_late(step.scheduled_time.and_then(|at| at.try_into().ok())).then(waiting)
         });
     }
-    let beat = &step.heartbeat_details.as_ref()?.payloads.first()?.data;
-    serde_json::from_slice::<Beat>(beat).ok()?.problem
+    let heartbeat = &step.heartbeat_details.as_ref()?.payloads.first()?.data;
+    serde_json::from_slice::<Heartbeat>(heartbeat).ok()?.problem
 }
 
 async fn select(client: &Client, queue: &str, names: &[String]) -> Result<BTreeSet<String>> {
     let mut all = BTreeSet::new();
     for name in names {
         // Lists lag behind, so a job that was just submitted may be in none.
-        let found = match answer(
+        let found = match with_timeout(
             client.get_workflow_handle::<JobWorkflow>(name).describe(Default::default()),
         )
         .await?
@@ -197,7 +195,7 @@ async fn listed(client: &Client, queue: &str, condition: &str) -> Result<BTreeSe
         Default::default(),
     );
     let mut ids = BTreeSet::new();
-    while let Some(run) = answer(runs.try_next()).await?.context("cannot list the jobs")? {
+    while let Some(run) = with_timeout(runs.try_next()).await?.context("cannot list the jobs")? {
         ids.insert(run.id().to_owned());
     }
     Ok(ids)
@@ -210,7 +208,7 @@ fn literal(text: &str) -> Result<&str> {
     Ok(text)
 }
 
-fn plainly(error: WorkflowInteractionError) -> anyhow::Error {
+fn readable(error: WorkflowInteractionError) -> anyhow::Error {
     match error {
         WorkflowInteractionError::Rpc(status) => {
             anyhow!("cannot ask Temporal: {}", status.message())
@@ -219,16 +217,16 @@ fn plainly(error: WorkflowInteractionError) -> anyhow::Error {
     }
 }
 
-fn line(Standing { job_id, status, reason, done, total, task, .. }: &Standing) -> String {
+fn line(JobMemo { job_id, status, reason, done, total, task, .. }: &JobMemo) -> String {
     let details = task.iter().chain(reason).map(|text| format!(", {}", one_line(text, 1200)));
     format!("{job_id} [{done}/{total}] {}{}", word(status), details.collect::<String>())
 }
 
-fn show(all: Vec<Standing>) -> Result<()> {
-    for Standing { job_id, warnings, .. } in &all {
+fn show(all: Vec<JobMemo>) -> Result<()> {
+    for JobMemo { job_id, warnings, .. } in &all {
         warnings.iter().for_each(|warning| note(&format!("{job_id}: {warning}")));
     }
-    let row = |job: Standing| {
+    let row = |job: JobMemo| {
         vec![
             job.job_id,
             word(&job.status),

@@ -13,7 +13,7 @@ use temporalio_sdk::{
 
 use crate::{
     activities::Activities,
-    order::{Opened, Opening, Order, Stage, Standing, Ticket},
+    payloads::{JobMemo, JobStep, OpenInput, Stage, StepOutput, WorkflowInput},
 };
 
 pub const TYPE: &str = "agentd.job";
@@ -37,19 +37,22 @@ type Context = WorkflowContext<JobWorkflow>;
 impl JobWorkflow {
     /// Returns the outline of the job as it has stopped.
     #[run(name = "agentd.job")]
-    pub async fn run(context: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<Job> {
-        let Order { mut ticket, heartbeat_seconds, stage } = order;
+    pub async fn run(
+        context: &mut WorkflowContext<Self>,
+        input: WorkflowInput,
+    ) -> WorkflowResult<Job> {
+        let WorkflowInput { mut job_step, heartbeat_seconds, stage } = input;
         let options = |summary: &str, attempts| options(summary, attempts, heartbeat_seconds);
         let (mut job, notices) = match stage {
             Stage::Begun { outline, notices } => (*outline, notices),
             Stage::Submitted(submission) => {
-                let opening = Opening { ticket: ticket.clone(), submission: *submission };
+                let input = OpenInput { job_step: job_step.clone(), submission: *submission };
                 let opened = context.execute_activity(
                     Activities::open,
-                    opening,
+                    input,
                     options("open", FEW_ATTEMPTS),
                 );
-                let Opened { outline, notices } = opened.await?;
+                let StepOutput { outline, notices } = opened.await?;
                 (outline, notices)
             }
         };
@@ -58,27 +61,27 @@ impl JobWorkflow {
                 Step::Work(task) if job.is_live() => Some(task),
                 Step::Work(_) | Step::Conclude | Step::End(..) => None,
             };
-            let standing = Standing { task: task.clone(), ..Standing::of(&ticket, &job, &notices) };
-            context.upsert_memo([(Standing::KEY, Some(MemoValue::new(standing)))])?;
+            let memo = JobMemo { task: task.clone(), ..JobMemo::of(&job_step, &job, &notices) };
+            context.upsert_memo([(JobMemo::KEY, Some(MemoValue::new(memo)))])?;
             if !job.is_live() {
                 break;
             }
-            sit_out_pause(context, &job).await;
+            wait_until_resume(context, &job).await;
             if !is_cancelled(context)
                 && (steps == STEPS_PER_RUN || context.continue_as_new_suggested())
             {
                 let stage =
                     Stage::Begun { outline: Box::new(job.clone()), notices: notices.clone() };
-                let order = Order { ticket: ticket.clone(), heartbeat_seconds, stage };
-                context.continue_as_new(order, ContinueAsNewOptions::default())?;
+                let input = WorkflowInput { job_step: job_step.clone(), heartbeat_seconds, stage };
+                context.continue_as_new(input, ContinueAsNewOptions::default())?;
             }
-            ticket.step += 1;
+            job_step.step += 1;
             let was_cancelled = is_cancelled(context);
             let options = match was_cancelled {
                 true => options("cancel", FEW_ATTEMPTS),
                 false => options(task.as_deref().unwrap_or("end"), MANY_ATTEMPTS),
             };
-            match step(context, ticket.clone(), options).await {
+            match step(context, job_step.clone(), options).await {
                 // However the step has ended, the next one records the cancellation.
                 Err(_) if is_cancelled(context) && !was_cancelled => {}
                 Err(error) if was_cancelled => {
@@ -94,17 +97,17 @@ impl JobWorkflow {
 
 async fn step(
     context: &Context,
-    ticket: Ticket,
+    job_step: JobStep,
     mut options: ActivityOptions,
 ) -> Result<Job, ActivityExecutionError> {
     if !is_cancelled(context) {
-        return context.execute_activity(Activities::step, ticket, options).await;
+        return context.execute_activity(Activities::step, job_step, options).await;
     }
     options.cancellation_token = Some(WorkflowCancellationToken::new());
-    context.execute_activity(Activities::cancel, ticket, options).await
+    context.execute_activity(Activities::cancel, job_step, options).await
 }
 
-async fn sit_out_pause(context: &Context, job: &Job) {
+async fn wait_until_resume(context: &Context, job: &Job) {
     let until = job.resume_at.map(|at| UNIX_EPOCH + Duration::from_millis(at));
     if let Some(left) =
         until.zip(context.workflow_time()).and_then(|(until, now)| until.duration_since(now).ok())

@@ -18,32 +18,34 @@ use crate::git::Git;
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const KEPT_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
 const LOCK: &str = "lock";
+/// Work folders that are already on workers' disks have it under this name.
+const STORE_FOLDER: &str = "desk";
 
 pub struct Workspace {
     folder: PathBuf,
     /// Bare. Only this one talks to the remote, as sessions can write to the other's configuration.
     pub mirror: Git,
     pub checkout: Git,
-    /// The job's checkpoint, out of the sessions' reach.
-    pub desk: PathBuf,
+    /// The folder of the job's store, out of the sessions' reach.
+    pub store: PathBuf,
     _lock: File,
 }
 
 impl Workspace {
-    pub async fn take(work_dir: &Path, job_id: &str) -> Result<Self> {
+    pub async fn open(work_dir: &Path, job_id: &str) -> Result<Self> {
         let folder = work_dir.join(job_id);
         let unusable = || format!("cannot use {}; see --work-dir", folder.display());
         let lock = lock(&folder).await.with_context(unusable)?;
         let others = work_dir.to_owned();
         blocking(move || {
-            sweep(&others);
+            remove_unused(&others);
             Ok(())
         })
         .await?;
         let (mirror, checkout) = (Git(folder.join("mirror.git")), Git(folder.join("checkout")));
-        let desk = folder.join("desk");
-        remove(&desk).await?;
-        [&mirror.0, &checkout.0, &desk]
+        let store = folder.join(STORE_FOLDER);
+        remove(&store).await?;
+        [&mirror.0, &checkout.0, &store]
             .into_iter()
             .try_for_each(fs::create_dir_all)
             .with_context(unusable)?;
@@ -59,13 +61,13 @@ impl Workspace {
             }
         }
         mirror.run(&["init", "--quiet", "--bare"]).await?;
-        Ok(Self { folder, mirror, checkout, desk, _lock: lock })
+        Ok(Self { folder, mirror, checkout, store, _lock: lock })
     }
 
     /// Gives the checkout a new `.git` at `commit`, and leaves its files alone. Whatever a session
     /// has done to the old one is then gone: its commits, its configuration and its hooks. Only
     /// ignored files that it has added by force stay added.
-    pub async fn reseat(&self, branch: &str, commit: &str) -> Result<()> {
+    pub async fn reset_git(&self, branch: &str, commit: &str) -> Result<()> {
         let (git, inner) = (&self.checkout, self.checkout.0.join(".git"));
         let (index, old_index) = (inner.join("index"), self.folder.join("index"));
         let has_index = index.symlink_metadata().is_ok_and(|about| about.is_file())
@@ -95,7 +97,7 @@ impl Workspace {
     }
 
     /// Makes the files those of `HEAD`. Ignored ones stay.
-    pub async fn tidy(&self) -> Result<()> {
+    pub async fn discard_changes(&self) -> Result<()> {
         self.checkout.run(&["reset", "--quiet", "--hard"]).await?;
         self.checkout.run(&["clean", "--quiet", "-ffd"]).await.map(drop)
     }
@@ -129,7 +131,7 @@ async fn lock(folder: &Path) -> Result<File> {
 }
 
 /// A job may end on another worker, which cannot tell this one.
-fn sweep(work_dir: &Path) {
+fn remove_unused(work_dir: &Path) {
     for folder in fs::read_dir(work_dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let Ok(lock) = File::open(folder.join(LOCK)) else { continue };
         let age = lock

@@ -196,7 +196,7 @@ impl Backlog {
 
     /// What ends comes ahead of what starts, so that one issue at most is in progress.
     pub fn updates<'a>(&'a self, job: &'a Job) -> Vec<(&'a str, Update<'a>)> {
-        let in_hand = job.current.as_ref().and_then(|current| job.task(&current.task_id));
+        let current_task = job.current.as_ref().and_then(|current| job.task(&current.task_id));
         let upcoming = crate::next::ready(job).filter(|_| job.is_live());
         let whole = |task: Option<&'a Task>| {
             std::iter::successors(task, |task| job.task(task.parent.as_ref()?))
@@ -204,11 +204,11 @@ impl Backlog {
                 .last()
                 .map(|task| &task.id)
         };
-        let (in_hand, upcoming) = (whole(in_hand), whole(upcoming));
+        let (current_task, upcoming) = (whole(current_task), whole(upcoming));
         let update = |task: &'a Task| {
             let (link, reason) = (self.issues.get(&task.id)?, task.reason.as_deref());
             let (stage, comment) = match task.status {
-                _ if in_hand == Some(&task.id) => (Stage::Started, None),
+                _ if current_task == Some(&task.id) => (Stage::Started, None),
                 TaskStatus::Pending
                     if upcoming == Some(&task.id) && link.shown == Stage::Started =>
                 {

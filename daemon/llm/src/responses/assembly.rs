@@ -75,11 +75,11 @@ impl<'a> Assembly<'a> {
         match self.draft.parts[at].kind {
             Kind::Thinking => {
                 let summary = Some(texts("summary", "\n\n")).filter(|text| !text.is_empty());
-                self.draft.settle(at, &summary.unwrap_or_else(|| texts("content", "")));
+                self.draft.set_whole_text(at, &summary.unwrap_or_else(|| texts("content", "")));
                 self.replace_signature(at, item);
             }
             Kind::Text => {
-                self.draft.settle(at, &texts("content", ""));
+                self.draft.set_whole_text(at, &texts("content", ""));
                 let mut identity = json!({ "v": 1, "id": item["id"] });
                 item["phase"]
                     .as_str()
@@ -89,7 +89,7 @@ impl<'a> Assembly<'a> {
             }
             Kind::Call { .. } => {
                 self.draft.parts[at].kind = call(item);
-                self.draft.settle(at, item["arguments"].as_str().unwrap_or_default());
+                self.draft.set_whole_text(at, item["arguments"].as_str().unwrap_or_default());
             }
             Kind::Redacted | Kind::Opaque(_) => {}
         }

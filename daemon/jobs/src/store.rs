@@ -1,4 +1,4 @@
-//! A job's folder, with its one owner. A change is on disk before anyone can see it.
+//! A job's files, which one process at a time may write. A change is on disk before anyone can see it.
 
 use std::{
     collections::BTreeMap,
@@ -32,18 +32,18 @@ const LOCK: &str = "lock";
 /// Whoever asks whether a job has an owner takes its lock for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
-pub struct Desk {
+pub struct JobStore {
     folder: PathBuf,
     site: Arc<dyn Site>,
     checkpoint: watch::Sender<Arc<Checkpoint>>,
-    /// When the time was last booked. Whoever writes holds it.
-    booked: Mutex<Instant>,
+    /// The job's running time is counted up to this instant. Whoever writes a file holds this lock.
+    counted_until: Mutex<Instant>,
     _lock: File,
 }
 
 pub(crate) type Sections = BTreeMap<String, String>;
 
-impl Desk {
+impl JobStore {
     /// The files that another machine needs to go on with the job.
     pub const PORTABLE: [&str; 2] = [PROGRESS, NOTES];
 
@@ -60,7 +60,7 @@ impl Desk {
                 std::thread::sleep(Duration::from_millis(5));
             }
             let checkpoint = watch::Sender::new(Arc::new(load(&folder)?.unwrap_or_default()));
-            Ok(Arc::new(Self { folder, site, checkpoint, booked: Mutex::new(Instant::now()), _lock: lock }))
+            Ok(Arc::new(Self { folder, site, checkpoint, counted_until: Mutex::new(Instant::now()), _lock: lock }))
         })
         .await
     }
@@ -89,20 +89,20 @@ impl Desk {
         self: &Arc<Self>,
         change: impl FnOnce(&mut Checkpoint) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let desk = self.clone();
+        let store = self.clone();
         blocking(move || {
-            let mut booked = desk.booked.lock();
-            let (mut new, now) = (Checkpoint::clone(&desk.get()), Instant::now());
+            let mut counted_until = store.counted_until.lock();
+            let (mut new, now) = (Checkpoint::clone(&store.get()), Instant::now());
             if new.job.status == JobStatus::Running {
-                new.job.spent.seconds += (now - *booked).as_secs_f64();
+                new.job.spent.seconds += (now - *counted_until).as_secs_f64();
             }
             let outcome = change(&mut new)?;
             (new.version, new.job.updated) = (VERSION, now_ms());
-            desk.write(PROGRESS, &format!("{:#}\n", to_value(&new)))?;
-            *booked = now;
+            store.write(PROGRESS, &format!("{:#}\n", to_value(&new)))?;
+            *counted_until = now;
             let state = new.state();
-            desk.checkpoint.send_replace(Arc::new(new));
-            desk.site.announce(state);
+            store.checkpoint.send_replace(Arc::new(new));
+            store.site.announce(state);
             Ok(outcome)
         })
         .await
@@ -117,10 +117,10 @@ impl Desk {
         self: &Arc<Self>,
         change: impl FnOnce(&str) -> String + Send + 'static,
     ) -> Result<(), Error> {
-        let desk = self.clone();
+        let store = self.clone();
         blocking(move || {
-            let _writing = desk.booked.lock();
-            desk.write(NOTES, &change(&read_notes(&desk.folder)?))
+            let _writing = store.counted_until.lock();
+            store.write(NOTES, &change(&read_notes(&store.folder)?))
         })
         .await
     }
@@ -135,10 +135,10 @@ impl Desk {
     }
 
     pub(crate) async fn set_sections(self: &Arc<Self>, sections: Sections) -> Result<(), Error> {
-        let desk = self.clone();
+        let store = self.clone();
         blocking(move || {
-            let _writing = desk.booked.lock();
-            desk.write(SECTIONS, &format!("{:#}\n", to_value(&sections)))
+            let _writing = store.counted_until.lock();
+            store.write(SECTIONS, &format!("{:#}\n", to_value(&sections)))
         })
         .await
     }
@@ -154,7 +154,7 @@ impl Desk {
 }
 
 /// For anyone, owner or not.
-pub(crate) fn peek(folder: &Path) -> Result<Option<Checkpoint>, Error> {
+pub(crate) fn read_checkpoint(folder: &Path) -> Result<Option<Checkpoint>, Error> {
     let lock = File::open(folder.join(LOCK)).ok();
     let is_owned = lock.as_ref().is_some_and(|lock| lock.try_lock_shared().is_err());
     let mut found = load(folder)?;
@@ -196,7 +196,7 @@ fn load(folder: &Path) -> Result<Option<Checkpoint>, Error> {
     let lists_sessions = value.get("uncommitted").is_some();
     let mut checkpoint = Checkpoint::deserialize(value).map_err(|error| damaged(&error))?;
     if !lists_sessions {
-        checkpoint.recall_sessions();
+        checkpoint.rebuild_uncommitted();
     }
     Ok(Some(checkpoint))
 }

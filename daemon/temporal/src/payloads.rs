@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 /// The input of a workflow's run.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Order {
-    pub ticket: Ticket,
+pub struct WorkflowInput {
+    #[serde(rename = "ticket")]
+    pub job_step: JobStep,
     pub heartbeat_seconds: u32,
     pub stage: Stage,
 }
@@ -36,7 +37,7 @@ pub struct Submission {
 /// One step of one submission of a job.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Ticket {
+pub struct JobStep {
     pub job_id: String,
     pub repository: String,
     pub branch: String,
@@ -46,22 +47,23 @@ pub struct Ticket {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Opening {
-    pub ticket: Ticket,
+pub struct OpenInput {
+    #[serde(rename = "ticket")]
+    pub job_step: JobStep,
     pub submission: Submission,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Opened {
+pub struct StepOutput {
     pub outline: Job,
     /// What was not taken from the job file.
     pub notices: Vec<String>,
 }
 
-/// A heartbeat. If its worker dies, the next one books what it says.
+/// A heartbeat. If its worker dies, the next one adds what it says to the job's spending.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Beat {
+pub struct Heartbeat {
     /// Begun, and not pushed.
     pub sessions: u32,
     pub cost: f64,
@@ -74,7 +76,7 @@ pub struct Beat {
 /// A workflow's memo, which can be read while no worker runs.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct JobMemo {
     pub job_id: String,
     pub repository: String,
     pub branch: String,
@@ -85,19 +87,19 @@ pub struct Standing {
     pub cost: f64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost_unknown: bool,
-    /// The id of the task in hand.
+    /// The id of the current task.
     pub task: Option<String>,
     pub warnings: Vec<String>,
 }
 
-impl Standing {
+impl JobMemo {
     pub const KEY: &str = "standing";
 
-    pub fn of(ticket: &Ticket, job: &Job, notices: &[String]) -> Self {
+    pub fn of(job_step: &JobStep, job: &Job, notices: &[String]) -> Self {
         Self {
-            job_id: ticket.job_id.clone(),
-            repository: ticket.repository.clone(),
-            branch: ticket.branch.clone(),
+            job_id: job_step.job_id.clone(),
+            repository: job_step.repository.clone(),
+            branch: job_step.branch.clone(),
             status: job.status,
             reason: job.reason.clone(),
             done: job.count(TaskStatus::Done),
