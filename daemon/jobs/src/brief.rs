@@ -3,12 +3,13 @@
 
 use agentd_protocol::{Job, Task, TaskStatus};
 
-use crate::{fenced, headline, next::turns, set_aside, tasks::check_of};
+use crate::{Checkpoint, fenced, headline, next::turns, tasks::check_of, warning::WarningKind};
 
 /// How many tasks are listed on each side of the current one.
 const NEIGHBOURS: usize = 20;
 
-pub(crate) fn brief(job: &Job, task: &Task, notes: &str, commits: bool) -> String {
+pub(crate) fn brief(checkpoint: &Checkpoint, task: &Task, notes: &str) -> String {
+    let job = &checkpoint.job;
     let Task { id, description, .. } = task;
     let mut parts = vec![format!("Your task is {id}, one of a longer job.")];
     parts.push(match &task.url {
@@ -33,26 +34,25 @@ pub(crate) fn brief(job: &Job, task: &Task, notes: &str, commits: bool) -> Strin
     if task.session_id.is_some() {
         parts.push("An earlier session did not finish it. Look for what that one has changed before you start.".into());
     }
-    let aside = set_aside(id, "");
-    let aside = job.warnings.iter().rfind(|warning| warning.starts_with(&aside[..aside.len() - 1]));
-    parts.extend(aside.map(|warning| format!("From that session, {warning}.")));
-    parts.extend(
-        task.reason.as_ref().map(|reason| format!("It was blocked:\n\n{}", fenced(reason))),
-    );
-    parts.extend(
-        task.failure
-            .as_ref()
-            .map(|output| format!("The check last failed with:\n\n{}", fenced(output))),
-    );
+    if let Some(warning) = checkpoint.latest_warning(&WarningKind::SetAside(id.clone())) {
+        parts.push(format!("From that session, {warning}."));
+    }
+    if let Some(reason) = &task.reason {
+        parts.push(format!("It was blocked:\n\n{}", fenced(reason)));
+    }
+    if let Some(output) = &task.failure {
+        parts.push(format!("The check last failed with:\n\n{}", fenced(output)));
+    }
     parts.push(format!("<goal>\n{}\n</goal>", job.goal));
     parts.push(progress(job, id));
-    parts
-        .extend((!notes.trim().is_empty()).then(|| format!("<notes>\n{}\n</notes>", notes.trim())));
+    if !notes.trim().is_empty() {
+        parts.push(format!("<notes>\n{}\n</notes>", notes.trim()));
+    }
     parts.push(format!(
         "Work on this task alone; each of the others gets a session of its own. Nobody is here to answer questions. \
          You have {} turns. End by calling mark_task. The next session sees only the files and what you give to note.{}",
         turns(&job.limits),
-        if commits { " The job commits your work, so do not, and stay on this branch." } else { "" }
+        if checkpoint.commit { " The job commits your work, so do not, and stay on this branch." } else { "" }
     ));
     parts.join("\n\n")
 }

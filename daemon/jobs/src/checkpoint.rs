@@ -1,9 +1,18 @@
 //! `progress.json`, and each change that work makes to it. Touches no file and no session.
 
+use std::collections::BTreeMap;
+
 use agentd_protocol::{json::is_default, *};
 use serde::{Deserialize, Serialize};
 
-use crate::{Head, backlog::Backlog, headline, next::attempts, tasks::MAX_TASKS};
+use crate::{
+    Head,
+    backlog::Backlog,
+    headline,
+    next::attempts,
+    tasks::MAX_TASKS,
+    warning::{Warning, WarningKind},
+};
 
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const LOST_ENV: &str = "The job's environment was lost in a restart: resume it from a shell that has its credentials and its PATH";
@@ -40,6 +49,9 @@ pub struct Checkpoint {
     /// The sessions whose work is neither committed nor stashed, oldest first.
     #[serde(default)]
     pub(crate) uncommitted: Vec<TaskSession>,
+    /// The kinds of those of the job's warnings that have one, by their text.
+    #[serde(default)]
+    warning_kinds: BTreeMap<String, WarningKind>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -92,11 +104,35 @@ impl Checkpoint {
         );
     }
 
-    pub fn warn(&mut self, warning: String) {
+    /// A warning that is given again moves to the end, and the oldest give way.
+    pub fn warn(&mut self, warning: impl Into<Warning>) {
+        let Warning { text, kind } = warning.into();
+        if let Some(kind) = kind {
+            self.warning_kinds.insert(text.clone(), kind);
+        }
         let warnings = &mut self.job.warnings;
-        warnings.retain(|known| *known != warning);
-        warnings.push(warning);
+        warnings.retain(|known| *known != text);
+        warnings.push(text);
         warnings.drain(..warnings.len().saturating_sub(MAX_WARNINGS));
+        self.warning_kinds.retain(|text, _| warnings.contains(text));
+    }
+
+    pub(crate) fn withdraw_warnings(&mut self, kind: &WarningKind) {
+        self.job.warnings.retain(|text| self.warning_kinds.get(text) != Some(kind));
+        self.warning_kinds.retain(|_, known| known != kind);
+    }
+
+    pub(crate) fn latest_warning(&self, kind: &WarningKind) -> Option<&String> {
+        self.job.warnings.iter().rfind(|text| self.warning_kinds.get(*text) == Some(kind))
+    }
+
+    /// Release 0.1 stored only the text of each warning.
+    pub(crate) fn rebuild_warning_kinds(&mut self) {
+        for text in &self.job.warnings {
+            if let Some(kind) = WarningKind::of_old_text(text) {
+                self.warning_kinds.insert(text.clone(), kind);
+            }
+        }
     }
 
     pub fn state(&self) -> JobState {

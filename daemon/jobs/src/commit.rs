@@ -18,13 +18,10 @@ use crate::{
     project::{commit_message, trailer},
     scratch::Scratch,
     separation::{Missing, Separated, Separation},
-    set_aside,
+    warning::Warning,
     work::TaskWork,
 };
 
-/// Starts the one warning that names what nobody has committed.
-pub(crate) const LEFT_OUT: &str =
-    "these have uncommitted changes that are not known to be a finished task's: ";
 /// How many files that could not be stashed get a warning each.
 const MAX_NAMED: usize = 20;
 
@@ -44,7 +41,7 @@ pub(crate) struct Committer<'a> {
 pub(crate) enum Conclusion {
     Reached {
         commit: Option<String>,
-        warnings: Vec<String>,
+        warnings: Vec<Warning>,
     },
     /// What is in the way, and what the user can do about it.
     Obstructed(String),
@@ -130,11 +127,15 @@ impl Committer<'_> {
         }
         let mut warnings = if was_stashed { Vec::new() } else { self.missing().await? };
         if was_stashed || !edits.is_empty() {
-            warnings.push(set_aside(&task.id, "git stash list"));
+            warnings.push(Warning::set_aside(&task.id, "git stash list"));
         }
         if !edits.is_empty() {
             let stashed = edits.keys().cloned().collect();
-            warnings.push(format!("the stash of {} has: {}", task.id, named(&stashed)));
+            warnings.push(Warning::from(format!(
+                "the stash of {} has: {}",
+                task.id,
+                named(&stashed)
+            )));
             let version = |path: &PathBuf| match steps_since_commit.get(path) {
                 Some(back) => Path::new("steps").join(back.to_string()).join(path),
                 None => Path::new("before").join(path),
@@ -147,7 +148,8 @@ impl Committer<'_> {
                 restored => restored?,
             };
             for skipped in restored.skipped.iter().take(MAX_NAMED) {
-                warnings.push(format!("{} is stashed, but still in {skipped}", task.id));
+                warnings
+                    .push(Warning::from(format!("{} is stashed, but still in {skipped}", task.id)));
             }
         }
         objects.stage(&self.separation().of_index(&objects.head, &edits, false).await?).await?;
@@ -177,7 +179,7 @@ impl Committer<'_> {
     }
 
     /// Warnings of work that is in no file and no commit.
-    async fn missing(&self) -> Result<Vec<String>, Error> {
+    async fn missing(&self) -> Result<Vec<Warning>, Error> {
         let Missing { destroyed, discarded } =
             self.separation().missing(&self.dirty().await?, self.first_commit()).await?;
         let id = &self.task.id;
@@ -185,18 +187,18 @@ impl Committer<'_> {
         if !destroyed.is_empty() {
             let sessions: Vec<_> =
                 self.sessions.iter().map(|session| &*session.session_id).collect();
-            warnings.push(format!(
+            warnings.push(Warning::from(format!(
                 "{id} removed uncommitted work that was not its own from {}; `agentctl session revert` \
                  on that call of the session {} brings it back",
                 named(&destroyed),
                 sessions.join(" or ")
-            ));
+            )));
         }
         if !discarded.is_empty() {
-            warnings.push(format!(
+            warnings.push(Warning::from(format!(
                 "what {id} changed in {} has since been discarded or stashed, and is in no commit",
                 named(&discarded)
-            ));
+            )));
         }
         Ok(warnings)
     }
@@ -225,27 +227,27 @@ impl Committer<'_> {
         Ok(found.and_then(|commit| commit.lines().next()).map(Into::into))
     }
 
-    async fn left_out(&self) -> Result<Vec<String>, Error> {
+    async fn left_out(&self) -> Result<Vec<Warning>, Error> {
         let dirty = self.dirty().await?;
         let mut warnings = Vec::new();
         let unproven = &dirty & &self.work.unproven;
         if !unproven.is_empty() {
-            warnings.push(format!(
+            warnings.push(Warning::from(format!(
                 "these changed while {} ran, but someone else may have done it, so that is left \
                  in the working tree: {}",
                 self.task.id,
                 named(&unproven)
-            ));
+            )));
         }
         let secret = self.new_secrets(&dirty).await?;
         if !secret.is_empty() {
-            warnings.push(format!(
+            warnings.push(Warning::from(format!(
                 "these may hold secrets, so no job commits them: {}",
                 named(&secret)
-            ));
+            )));
         }
         if !dirty.is_empty() {
-            warnings.push(format!("{LEFT_OUT}{}", named(&dirty)));
+            warnings.push(Warning::left_out(&named(&dirty)));
         }
         Ok(warnings)
     }

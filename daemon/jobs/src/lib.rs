@@ -22,6 +22,7 @@ mod submit;
 mod supervisor;
 mod tasks;
 mod tools;
+mod warning;
 mod work;
 
 use std::collections::BTreeMap;
@@ -39,6 +40,7 @@ pub use self::{
     store::JobStore,
     submit::{FileSubmission, problems, storable, submit},
     supervisor::Supervisor,
+    warning::Warning,
 };
 
 pub type Env = BTreeMap<String, String>;
@@ -66,11 +68,6 @@ pub fn slug(name: &str) -> String {
     let plain: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(24).collect();
     Some(plain.trim_matches('-')).filter(|plain| !plain.is_empty()).unwrap_or("job").into()
-}
-
-/// The warning that says where a blocked task's changes are. A later session of the task gets it too.
-pub fn set_aside(task_id: &str, command: &str) -> String {
-    format!("the changes of the blocked task {task_id} are in `{command}`")
 }
 
 fn invalid(problem: impl ToString) -> Error {

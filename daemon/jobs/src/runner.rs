@@ -10,13 +10,14 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Checkpoint, Env, JobStore, Site, Step, backlog,
     checkpoint::LOST_ENV,
-    commit::{Committer, Conclusion, LEFT_OUT},
+    commit::{Committer, Conclusion},
     next,
     objects::Objects,
     project::{Checked, Project},
     repository::{Readiness, Repository},
     scratch::Scratch,
     tasks::check_of,
+    warning::{Warning, WarningKind},
     work::{TaskWork, keep_ledger},
 };
 
@@ -96,7 +97,7 @@ impl Runner {
     /// A tracker that is down does not hold the work up. It is told at the next chance.
     pub(crate) async fn write_back(&self) -> Result<(), Error> {
         if let Some(Err(error)) = self.stop.run_until_cancelled(self.update_tracker()).await {
-            let warning = format!("{}{error}", backlog::BEHIND);
+            let warning = Warning::tracker_behind(&error.message);
             self.store.change(|checkpoint| checkpoint.warn(warning)).await?;
         }
         Ok(())
@@ -117,7 +118,7 @@ impl Runner {
                 if let Some(backlog) = &mut checkpoint.backlog {
                     backlog.record_shown(&task_id, stage);
                 }
-                checkpoint.job.warnings.retain(|warning| !warning.starts_with(backlog::BEHIND));
+                checkpoint.withdraw_warnings(&WarningKind::TrackerBehind);
             };
             self.store.change(record).await?;
         }
@@ -275,7 +276,7 @@ impl Runner {
                     checkpoint.record_commit(commit);
                 }
                 if let Some(warnings) = warnings {
-                    checkpoint.job.warnings.retain(|warning| !warning.starts_with(LEFT_OUT));
+                    checkpoint.withdraw_warnings(&WarningKind::LeftOut);
                     for warning in warnings {
                         checkpoint.warn(warning);
                     }

@@ -64,7 +64,7 @@ impl Runner {
         ));
         let prompt = PromptParams {
             session_id,
-            text: brief(job, task, &self.store.notes().await?, checkpoint.commit),
+            text: brief(&checkpoint, task, &self.store.notes().await?),
             max_turns: Some(turns(&job.limits)),
             max_cost: job.limits.cost.map(|limit| limit - job.spent.cost),
             on_ask: match checkpoint.on_ask {

@@ -194,13 +194,62 @@ fn load(folder: &Path) -> Result<Option<Checkpoint>, Error> {
         return Err(Error::new(ErrorKind::Version, problem));
     }
     let lists_sessions = value.get("uncommitted").is_some();
+    let has_warning_kinds = value.get("warningKinds").is_some();
     let mut checkpoint = Checkpoint::deserialize(value).map_err(|error| damaged(&error))?;
     if !lists_sessions {
         checkpoint.rebuild_uncommitted();
+    }
+    if !has_warning_kinds {
+        checkpoint.rebuild_warning_kinds();
     }
     Ok(Some(checkpoint))
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::new(ErrorKind::Storage, format!("cannot write {}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::warning::{Warning, WarningKind};
+
+    const OLD_WARNINGS: [&str; 4] = [
+        "the changes of the blocked task t1 are in `git stash list`",
+        "the tracker is behind: GitHub: HTTP 502",
+        "these have uncommitted changes that are not known to be a finished task's: a",
+        "its commits now go on the branch main",
+    ];
+
+    fn stored_and_loaded(checkpoint: &Value) -> Checkpoint {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(PROGRESS), checkpoint.to_string()).unwrap();
+        load(folder.path()).unwrap().unwrap()
+    }
+
+    #[test]
+    fn warnings_that_were_stored_without_kinds_get_them_from_their_text() {
+        let fixture = include_str!("../../../tests/fixtures/job-v1/progress.json");
+        let mut old: Value = serde_json::from_str(fixture).unwrap();
+        old["warnings"] = to_value(&OLD_WARNINGS);
+        let mut checkpoint = stored_and_loaded(&old);
+
+        let set_aside =
+            |id: &str| checkpoint.latest_warning(&WarningKind::SetAside(id.into())).cloned();
+        assert_eq!(["t1", "t"].map(set_aside), [Some(OLD_WARNINGS[0].into()), None]);
+        checkpoint.withdraw_warnings(&WarningKind::TrackerBehind);
+        checkpoint.withdraw_warnings(&WarningKind::LeftOut);
+        assert_eq!(checkpoint.job.warnings, [OLD_WARNINGS[0], OLD_WARNINGS[3]]);
+    }
+
+    #[test]
+    fn a_warning_keeps_its_kind_and_one_that_only_reads_alike_gets_none() {
+        let mut checkpoint = Checkpoint::default();
+        checkpoint.warn(Warning::tracker_behind("it is down"));
+        checkpoint.warn(OLD_WARNINGS[1].to_owned());
+
+        let mut checkpoint = stored_and_loaded(&to_value(&checkpoint));
+        checkpoint.withdraw_warnings(&WarningKind::TrackerBehind);
+        assert_eq!(checkpoint.job.warnings, [OLD_WARNINGS[1]]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
-use agentd_jobs::{Env, FileSubmission, Head, JobStore, Runner, report, set_aside, submit};
+use agentd_jobs::{Env, FileSubmission, Head, JobStore, Runner, Warning, report, submit};
 use agentd_protocol::{JobChoices, JobSpending, JobStatus, TaskStatus};
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{
@@ -61,7 +61,7 @@ impl Attempt {
                 Runner::new(store.clone(), site.clone(), self.env.clone(), self.stop.clone());
             if !is_whole {
                 let warning = "unfinished work conflicted with commits that were added to the branch, and was left behind";
-                store.change(|checkpoint| checkpoint.warn(warning.into())).await?;
+                store.change(|checkpoint| checkpoint.warn(warning.to_owned())).await?;
             }
             if matches!(action, Action::Step) {
                 // Its lack would pause the job, though another worker may have it.
@@ -263,7 +263,7 @@ async fn conclude(runner: &Runner, branch: &Branch<'_>) -> Result<()> {
     if task.status == TaskStatus::Blocked
         && let Some(command) = branch.set_aside_changes(checkpoint.job.spent.sessions).await?
     {
-        let warning = set_aside(&task.id, &command);
+        let warning = Warning::set_aside(&task.id, &command);
         runner.store.change(|checkpoint| checkpoint.warn(warning)).await?;
     }
     Ok(runner.step().await?)

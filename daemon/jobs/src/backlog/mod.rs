@@ -20,8 +20,6 @@ use crate::{
 };
 
 pub(crate) const TOKENS: [&str; 3] = [github::TOKENS[0], github::TOKENS[1], plane::TOKEN];
-/// How the warning about a failed write starts.
-pub(crate) const BEHIND: &str = "the tracker is behind: ";
 
 /// One of `github` and `plane`, and one of `milestone` and `epic`.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
