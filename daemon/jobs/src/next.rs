@@ -84,3 +84,181 @@ fn exceeded(Job { limits, spent, tasks, .. }: &Job) -> Option<String> {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use agentd_protocol::{
+        JobSession, JobSpending,
+        TaskStatus::{Blocked, Done, Pending},
+    };
+
+    use super::*;
+
+    fn task(id: &str, status: TaskStatus, depends_on: &[&str]) -> Task {
+        let depends_on = depends_on.iter().map(|&id| id.into()).collect();
+        Task { id: id.into(), status, depends_on, ..Task::default() }
+    }
+
+    fn job(tasks: impl Into<Vec<Task>>) -> Job {
+        Job { tasks: tasks.into(), ..Job::default() }
+    }
+
+    /// The next step of a job with one pending task, `a`.
+    fn next_within(limits: JobLimits, spent: JobSpending) -> Step {
+        next(&Job { limits, spent, ..job([task("a", Pending, &[])]) })
+    }
+
+    fn work(id: &str) -> Step {
+        Step::Work(id.into())
+    }
+
+    fn end(status: JobStatus, reason: &str) -> Step {
+        Step::End(status, Some(reason.into()))
+    }
+
+    fn out_of_money(limit: &str) -> Step {
+        end(
+            JobStatus::Limit,
+            &format!("the budget of {limit} is spent; resume with a higher --max-cost"),
+        )
+    }
+
+    fn out_of_time(seconds: u32) -> Step {
+        let reason =
+            format!("the time limit of {seconds} s is reached; resume with a higher --max-time");
+        end(JobStatus::Limit, &reason)
+    }
+
+    fn out_of_sessions(count: u32) -> Step {
+        let reason =
+            format!("all {count} session(s) are used; resume with a higher --max-sessions");
+        end(JobStatus::Limit, &reason)
+    }
+
+    fn out_of_restarts(count: u32) -> Step {
+        let advice = "look at the last one, and then resume";
+        end(JobStatus::Limit, &format!("{count} session(s) in a row made no progress; {advice}"))
+    }
+
+    #[test]
+    fn an_open_session_is_concluded_before_anything_else() {
+        for status in [Pending, Done, Blocked] {
+            let mut job = job([task("a", status, &[])]);
+            job.current = Some(JobSession::default());
+            job.limits.cost = Some(0.0);
+            assert_eq!(next(&job), Step::Conclude);
+        }
+    }
+
+    #[test]
+    fn the_first_pending_task_is_worked_on() {
+        let tasks = [
+            task("a", Done, &[]),
+            task("b", Blocked, &[]),
+            task("c", Pending, &[]),
+            task("d", Pending, &[]),
+        ];
+        assert_eq!(next(&job(tasks)), work("c"));
+    }
+
+    #[test]
+    fn a_task_waits_until_all_that_it_depends_on_is_done() {
+        let with = |status| {
+            job([task("a", Pending, &["b", "c"]), task("b", Done, &[]), task("c", status, &[])])
+        };
+        assert_eq!(next(&with(Pending)), work("c"));
+        assert_eq!(next(&with(Done)), work("a"));
+    }
+
+    #[test]
+    fn a_job_is_done_when_no_task_is_left() {
+        assert_eq!(next(&job([task("a", Done, &[])])), Step::End(JobStatus::Done, None));
+        assert_eq!(next(&job([])), Step::End(JobStatus::Done, None));
+    }
+
+    #[test]
+    fn a_blocked_job_counts_its_blocked_tasks_and_those_that_wait_for_them() {
+        let mut job = job([task("a", Done, &[]), task("b", Blocked, &[]), task("c", Blocked, &[])]);
+        let reason = "2 task(s) are blocked; --retry tries them again";
+        assert_eq!(next(&job), end(JobStatus::Blocked, reason));
+
+        job.tasks.push(task("d", Pending, &["b"]));
+        let reason = "2 task(s) are blocked, and 1 more depend on them; --retry tries them again";
+        assert_eq!(next(&job), end(JobStatus::Blocked, reason));
+    }
+
+    #[test]
+    fn a_limit_does_not_matter_once_nothing_can_be_worked_on() {
+        for status in [Done, Blocked] {
+            let unlimited = job([task("a", status, &[])]);
+            let mut limited = unlimited.clone();
+            limited.limits.cost = Some(0.0);
+            assert_eq!(next(&limited), next(&unlimited));
+        }
+    }
+
+    #[test]
+    fn cost_and_time_have_no_limit_unless_one_is_given() {
+        let spent = JobSpending { cost: 1e9, seconds: 1e9, ..JobSpending::default() };
+        assert_eq!(next_within(JobLimits::default(), spent), work("a"));
+    }
+
+    #[test]
+    fn a_job_stops_when_its_cost_reaches_the_budget() {
+        let limits = JobLimits { cost: Some(1.5), ..JobLimits::default() };
+        let at = |cost| next_within(limits, JobSpending { cost, ..JobSpending::default() });
+        assert_eq!(
+            [1.49, 1.5, 2.0].map(at),
+            [work("a"), out_of_money("$1.5"), out_of_money("$1.5")]
+        );
+    }
+
+    #[test]
+    fn a_job_stops_when_its_time_reaches_the_limit() {
+        let limits = JobLimits { seconds: NonZeroU32::new(60), ..JobLimits::default() };
+        let at = |seconds| next_within(limits, JobSpending { seconds, ..JobSpending::default() });
+        assert_eq!([59.9, 60.0].map(at), [work("a"), out_of_time(60)]);
+    }
+
+    #[test]
+    fn a_job_gets_20_sessions_or_two_for_each_task_unless_told_otherwise() {
+        for (tasks, given, allowed) in
+            [(1, 0, 20), (10, 0, 20), (11, 0, 22), (11, 3, 3), (1, 30, 30)]
+        {
+            let mut job = job(vec![task("a", Pending, &[]); tasks]);
+            job.limits.sessions = NonZeroU32::new(given);
+            job.spent.sessions = allowed - 1;
+            assert_eq!(next(&job), work("a"));
+            job.spent.sessions = allowed;
+            assert_eq!(next(&job), out_of_sessions(allowed));
+        }
+    }
+
+    #[test]
+    fn a_job_gets_10_sessions_without_progress_unless_told_otherwise() {
+        for (given, allowed) in [(0, 10), (2, 2), (15, 15)] {
+            let limits = JobLimits { restarts: NonZeroU32::new(given), ..JobLimits::default() };
+            let at =
+                |restarts| next_within(limits, JobSpending { restarts, ..JobSpending::default() });
+            assert_eq!([allowed - 1, allowed].map(at), [work("a"), out_of_restarts(allowed)]);
+        }
+    }
+
+    #[test]
+    fn of_several_limits_cost_is_named_first_then_time_then_sessions() {
+        let spent = JobSpending {
+            cost: 1.0,
+            seconds: 1.0,
+            sessions: 20,
+            restarts: 10,
+            ..JobSpending::default()
+        };
+        let mut limits =
+            JobLimits { cost: Some(1.0), seconds: NonZeroU32::new(1), ..JobLimits::default() };
+        assert_eq!(next_within(limits, spent), out_of_money("$1"));
+        limits.cost = None;
+        assert_eq!(next_within(limits, spent), out_of_time(1));
+        limits.seconds = None;
+        assert_eq!(next_within(limits, spent), out_of_sessions(20));
+    }
+}

@@ -60,7 +60,7 @@ impl Failure {
         Self { remedy: Remedy::Retry(None), ..Self::lasting(message) }
     }
 
-    pub(crate) fn lasting(message: impl Into<String>) -> Self {
+    pub fn lasting(message: impl Into<String>) -> Self {
         Self { message: message.into(), remedy: Remedy::None, status: None, said: String::new() }
     }
 
