@@ -25,7 +25,8 @@ impl Hook for Fallback {
     /// A wrong key or a wrong request is for the user to see, and not to be worked around.
     fn rescue(&self, run: &Run, failure: &Failure) -> bool {
         let selected = self.selection.get();
-        let (from, mut untried) = (selected.model.name(), self.untried.lock());
+        let from = selected.model.name();
+        let mut untried = self.untried.lock();
         untried.retain(|model| model.name() != from);
         if failure.remedy == Remedy::None || untried.is_empty() {
             run.tally().provider_fault = Some(match failure.remedy {

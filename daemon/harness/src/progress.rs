@@ -74,7 +74,8 @@ impl Progress {
     }
 
     fn take(&self, Step { action, text, issue, plan }: Step) -> io::Result<&'static str> {
-        let (path, now) = (self.path("current.md")?, Timestamp::now().strftime("%F %R UTC"));
+        let path = self.path("current.md")?;
+        let now = Timestamp::now().strftime("%F %R UTC");
         fs::create_dir_all(self.project.join("progress"))?;
         // Several sessions may share the project.
         let folder = File::open(self.project.join("progress"))?;
@@ -183,11 +184,12 @@ impl Tool for Progress {
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
         let arguments = arguments::normalise::<Step>(self, &arguments)?;
         let size: usize = arguments.values().filter_map(|value| value.as_str()).map(str::len).sum();
-        match arguments::text(&arguments, "text").trim().is_empty() || size > MAX_TEXT_BYTES {
-            true => Err(format!(
+        if arguments::text(&arguments, "text").trim().is_empty() || size > MAX_TEXT_BYTES {
+            Err(format!(
                 "text: must say something, in at most {MAX_TEXT_BYTES} bytes with the rest"
-            )),
-            false => Ok(arguments),
+            ))
+        } else {
+            Ok(arguments)
         }
     }
 
@@ -196,7 +198,8 @@ impl Tool for Progress {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        let (progress, step) = (self.clone(), arguments::parse(call.arguments));
+        let progress = self.clone();
+        let step = arguments::parse(call.arguments);
         let taken = blocking(move || {
             step.map_err(io::Error::other).and_then(|step| progress.take(step)).map_err(failed)
         });

@@ -63,7 +63,8 @@ fn progress(job: &Job, id: &str) -> String {
     let line = |task: &Task| {
         format!("- {} ({}): {}\n", task.id, task.standing(), headline(&task.description))
     };
-    let (done, all) = (job.count(TaskStatus::Done), job.tasks.len());
+    let done = job.count(TaskStatus::Done);
+    let all = job.tasks.len();
     format!(
         "<progress>\n{done} of {all} tasks are done.\n{}</progress>",
         near.map(line).collect::<String>()

@@ -25,7 +25,7 @@ pub struct Checkpoint {
     pub version: u32,
     #[serde(flatten)]
     pub job: Job,
-    /// For every session. They have no environment.
+    /// The options of every session, without the environment.
     pub options: SessionOptions,
     /// The default model when the job was last started, as another environment may have another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,7 +35,7 @@ pub struct Checkpoint {
     /// Where the commits go. A job that commits and has none waits until it is resumed by hand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<Head>,
-    /// For every check.
+    /// The time limit of every check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify_timeout_ms: Option<u32>,
     /// How long a pause for a quota or an outage lasts. With 0, it needs a person.
@@ -88,7 +88,7 @@ impl Checkpoint {
         self.job.cause = Some(cause);
     }
 
-    /// For a step that cannot be done without a person. A cancelled job stays so.
+    /// Pauses the job at a step that cannot be done without a person. A cancelled job stays so.
     pub(crate) fn give_up_step(&mut self, cause: PauseCause, reason: String) {
         if self.job.status == JobStatus::Cancelled {
             self.warn(reason);
@@ -137,7 +137,7 @@ impl Checkpoint {
 
     pub fn state(&self) -> JobState {
         let job = &self.job;
-        let current = job.current.as_ref().filter(|_| job.status == JobStatus::Running);
+        let current = if job.status == JobStatus::Running { job.current.as_ref() } else { None };
         JobState {
             job_id: job.job_id.clone(),
             goal: headline(&job.goal),
@@ -157,7 +157,7 @@ impl Checkpoint {
         }
     }
 
-    /// With the model that its sessions use.
+    /// The options of the job's sessions, with the model filled in.
     pub fn session_options(&self) -> SessionOptions {
         let model = self.options.model.clone().or(self.default_model.clone());
         SessionOptions { model, ..self.options.clone() }
@@ -229,7 +229,9 @@ impl Checkpoint {
         (self.job.spent.restarts, self.unconfirmed) = (0, checked);
         self.change_task(|task| {
             (task.status, task.checked, task.reason) = (status, checked, reason);
-            task.failure.take_if(|_| status == TaskStatus::Done);
+            if status == TaskStatus::Done {
+                task.failure = None;
+            }
         });
     }
 

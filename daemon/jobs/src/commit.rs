@@ -28,7 +28,7 @@ const MAX_NAMED: usize = 20;
 pub(crate) struct Committer<'a> {
     pub job: &'a Job,
     pub task: &'a Task,
-    /// Those whose work it is, oldest first.
+    /// The sessions whose work it is, oldest first.
     pub sessions: &'a [TaskSession],
     /// The job's own files.
     pub own: &'a [String],
@@ -203,7 +203,7 @@ impl Committer<'_> {
         Ok(warnings)
     }
 
-    /// The one that the work began on.
+    /// The commit that the work began on.
     fn first_commit(&self) -> Option<&str> {
         self.sessions.first()?.head.as_deref()
     }

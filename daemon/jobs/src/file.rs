@@ -107,7 +107,7 @@ enum Given {
 pub struct Source {
     pub path: PathBuf,
     pub file: JobFile,
-    /// From the notes beside it.
+    /// The text of the notes beside the file, with which the job's own notes begin.
     pub seed: String,
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -127,11 +127,10 @@ impl Source {
         let real: PathBuf = real.map_err(unreadable)?;
         let (text, is_whole) = read_text(&real, MAX_FILE_BYTES).map_err(unreadable)?;
         let mut warnings = Vec::new();
-        let file = match is_whole {
-            true => parse(&text, &mut warnings),
-            false => {
-                Err(format!(": it is over {} MiB; make several jobs of it", MAX_FILE_BYTES >> 20))
-            }
+        let file = if is_whole {
+            parse(&text, &mut warnings)
+        } else {
+            Err(format!(": it is over {} MiB; make several jobs of it", MAX_FILE_BYTES >> 20))
         };
         let file = file.map_err(|problem| invalid(format!("{}{problem}", path.display())))?;
         let seed = seed(&real, &mut warnings);
@@ -255,19 +254,20 @@ fn seed(file: &Path, warnings: &mut Vec<String>) -> String {
         return String::new();
     };
     // A link in a repository that was just cloned could send any file to the provider.
-    let read = match path.is_symlink() {
-        true => Err(io::Error::other("it is a link")),
-        false => read_text(&path, MAX_SEED_BYTES as u64),
+    let read = if path.is_symlink() {
+        Err(io::Error::other("it is a link"))
+    } else {
+        read_text(&path, MAX_SEED_BYTES as u64)
     };
     match read {
         Ok((text, is_whole)) => {
-            warnings.extend((!is_whole).then(|| {
-                format!(
+            if !is_whole {
+                warnings.push(format!(
                     "only the first {} KiB of {} are used",
                     MAX_SEED_BYTES >> 10,
                     path.display()
-                )
-            }));
+                ));
+            }
             text
         }
         Err(error) => {

@@ -50,10 +50,10 @@ pub trait Site: Send + Sync {
     /// A new connection to the daemon.
     fn connect(&self) -> Result<Client, Error>;
 
-    /// For a backlog's tracker. It must follow no redirect.
+    /// A client for a backlog's tracker. It must follow no redirect.
     fn http(&self, url: &reqwest::Url, env: &Env) -> Result<reqwest::Client, String>;
 
-    /// After each checkpoint.
+    /// Tells frontends how the job stands, after each checkpoint.
     fn announce(&self, state: JobState);
 
     /// Whether nobody but the job writes in its repository. A task's commit then takes all that has
@@ -84,7 +84,7 @@ fn headline(text: &str) -> String {
     }
 }
 
-/// As a Markdown code block that nothing in the text can close.
+/// The text as a Markdown code block that nothing in the text can close.
 fn fenced(text: &str) -> String {
     let longest = text.split(|mark| mark != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

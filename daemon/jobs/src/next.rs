@@ -30,8 +30,8 @@ pub fn next(job: &Job) -> Step {
             Step::End(JobStatus::Done, None)
         }
         (None, _) => {
-            let (blocked, waiting) =
-                (job.count(TaskStatus::Blocked), job.count(TaskStatus::Pending));
+            let blocked = job.count(TaskStatus::Blocked);
+            let waiting = job.count(TaskStatus::Pending);
             let waiting = if waiting > 0 {
                 format!(", and {waiting} more depend on them")
             } else {

@@ -6,7 +6,7 @@ use agentd_protocol::{json::to_value, text::job_cost, *};
 
 use crate::{Checkpoint, fenced, headline, next::ready, project::root, tasks::whole};
 
-/// In Markdown.
+/// A job's report, in Markdown.
 pub fn report(job: &Job, notes: &str) -> String {
     let Job { job_id, goal, status, reason, spent, tasks, warnings, .. } = job;
     let unchecked =
@@ -21,8 +21,8 @@ pub fn report(job: &Job, notes: &str) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!(", {count} {what}"))
         .collect();
-    let (status, reason) =
-        (to_value(status), reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
+    let status = to_value(status);
+    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let recoveries = if spent.recoveries > 0 {
         format!(" It was recovered {} time(s).", spent.recoveries)
     } else {
@@ -45,7 +45,9 @@ pub fn report(job: &Job, notes: &str) -> String {
         let all: String = warnings.iter().map(|warning| format!("\n- {warning}")).collect();
         parts.push(format!("## Warnings\n{all}"));
     }
-    parts.extend((!notes.trim().is_empty()).then(|| format!("## Notes\n\n{}", fenced(notes))));
+    if !notes.trim().is_empty() {
+        parts.push(format!("## Notes\n\n{}", fenced(notes)));
+    }
     parts.join("\n\n")
 }
 
@@ -63,8 +65,8 @@ fn project(checkpoint: &Checkpoint) -> ProjectActivity {
     let task = checkpoint.current_task().or(ready(job)).or_else(unfinished).or(job.tasks.last());
     let whole = task.map(|task| whole(job, task));
     let issues = || job.tasks.iter().filter(|task| task.parent.is_none());
-    let (total_issues, closed_issues) =
-        (issues().count(), issues().filter(|task| task.status == TaskStatus::Done).count());
+    let total_issues = issues().count();
+    let closed_issues = issues().filter(|task| task.status == TaskStatus::Done).count();
     let milestone = headline(backlog.as_ref().map_or(&job.goal, |backlog| &backlog.title));
     let folder = || root(&job.cwd).file_name().unwrap_or_default().to_string_lossy().into();
     let version =
@@ -97,13 +99,17 @@ fn entry(task: &Task) -> String {
         task.standing(),
         headline(&task.description)
     )];
-    lines.extend(task.reason.clone().into_iter().chain(task.failure.as_deref().map(fenced)));
-    lines.extend(
-        task.session_id
-            .as_ref()
-            .filter(|_| task.status != TaskStatus::Done)
-            .map(|id| format!("Its last session: {id}")),
-    );
+    if let Some(reason) = &task.reason {
+        lines.push(reason.clone());
+    }
+    if let Some(output) = &task.failure {
+        lines.push(fenced(output));
+    }
+    if task.status != TaskStatus::Done
+        && let Some(id) = &task.session_id
+    {
+        lines.push(format!("Its last session: {id}"));
+    }
     lines.join("\n").replace('\n', "\n  ")
 }
 

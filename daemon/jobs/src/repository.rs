@@ -115,7 +115,7 @@ impl Repository<'_> {
         Ok(Readiness::Ready(head))
     }
 
-    /// For a job that begins to commit. Returns where it will. In a job that is under way, changes
+    /// Checks that a job may begin to commit, and returns where it will. In a job that is under way, changes
     /// may be its unfinished work.
     pub async fn admit(&self, wanted: Option<&Head>, is_under_way: bool) -> Result<Head, Error> {
         let refusal = |why: String| invalid(format!("the job cannot make commits: {why}"));
@@ -138,7 +138,7 @@ impl Repository<'_> {
         Ok(head)
     }
 
-    /// One line for each, but for the job's own files.
+    /// One line for each changed file, but for the job's own files.
     async fn changes(&self) -> Result<String, Error> {
         let script = format!(
             "git --no-optional-locks status --porcelain --untracked-files=normal \

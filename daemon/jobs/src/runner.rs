@@ -29,7 +29,7 @@ pub struct Runner {
     pub(crate) site: Arc<dyn Site>,
     /// Ends the session under way, and leaves the job as one that is to go on.
     pub(crate) stop: CancellationToken,
-    /// And whether it is the daemon's, in place of the one that the job was given.
+    /// The sessions' environment, and whether it is the daemon's in place of the one that the job was given.
     env: Mutex<(Arc<Env>, bool)>,
 }
 
@@ -80,11 +80,12 @@ impl Runner {
         self.env.lock().1
     }
 
-    /// For a failure that needs a person.
+    /// The cause and the reason of the pause after a failure that needs a person.
     pub(crate) fn explain_failure(&self, problem: String) -> (PauseCause, String) {
-        match self.has_lost_env() {
-            true => (PauseCause::Environment, format!("{problem}. {LOST_ENV}")),
-            false => (PauseCause::Error, problem),
+        if self.has_lost_env() {
+            (PauseCause::Environment, format!("{problem}. {LOST_ENV}"))
+        } else {
+            (PauseCause::Error, problem)
         }
     }
 

@@ -89,8 +89,9 @@ impl Runner {
         session: TaskSession,
         prompt: PromptParams,
     ) -> Result<(), Error> {
-        let (client, session_id, served) =
-            (&tools.client, tools.session_id.clone(), Arc::downgrade(tools));
+        let client = &tools.client;
+        let session_id = tools.session_id.clone();
+        let served = Arc::downgrade(tools);
         client.on::<ToolInvoke, _>(move |call| {
             let tools = served.upgrade();
             async { tools.ok_or_else(gone)?.call(call).await }

@@ -51,7 +51,8 @@ impl JobStore {
     pub async fn open(folder: PathBuf, site: Arc<dyn Site>) -> Result<Arc<Self>, Error> {
         blocking(move || {
             let lock = create_private_folder(&folder).and_then(|()| append_privately(&folder.join(LOCK)));
-            let (lock, started) = (lock.map_err(unwritable(&folder))?, Instant::now());
+let lock = lock.map_err(unwritable(&folder))?;
+let started = Instant::now();
             while lock.try_lock().is_err() {
                 if started.elapsed() > LOCK_PATIENCE {
                     let problem = "another daemon, such as a --standalone one, is running this job; stop it there";
@@ -77,7 +78,7 @@ impl JobStore {
         let _ = self.checkpoint.subscribe().wait_for(|checkpoint| holds(checkpoint)).await;
     }
 
-    /// It is made whole or not at all, even if this future is dropped.
+    /// The change is made whole or not at all, even if this future is dropped.
     pub async fn change<T: Send + 'static>(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Checkpoint) -> T + Send + 'static,
@@ -92,7 +93,8 @@ impl JobStore {
         let store = self.clone();
         blocking(move || {
             let mut counted_until = store.counted_until.lock();
-            let (mut new, now) = (Checkpoint::clone(&store.get()), Instant::now());
+            let mut new = Checkpoint::clone(&store.get());
+            let now = Instant::now();
             if new.job.status == JobStatus::Running {
                 new.job.spent.seconds += (now - *counted_until).as_secs_f64();
             }
@@ -153,7 +155,7 @@ impl JobStore {
     }
 }
 
-/// For anyone, owner or not.
+/// Reads a job's checkpoint without becoming its owner.
 pub(crate) fn read_checkpoint(folder: &Path) -> Result<Option<Checkpoint>, Error> {
     let lock = File::open(folder.join(LOCK)).ok();
     let is_owned = lock.as_ref().is_some_and(|lock| lock.try_lock_shared().is_err());

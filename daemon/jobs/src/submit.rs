@@ -20,7 +20,7 @@ use crate::{
     tasks::check_order,
 };
 
-/// A job file for a folder.
+/// A job file as it is submitted, with the folder to work in.
 #[derive(Clone)]
 pub struct FileSubmission {
     pub job_id: String,
@@ -54,11 +54,10 @@ pub async fn submit(
         ));
     }
     let takes_all = submission.as_ref().filter(|submission| is_new || submission.update);
-    let cwd = submission
-        .as_ref()
-        .filter(|_| is_new)
-        .map_or(&known.job.cwd, |submission| &submission.cwd)
-        .clone();
+    let cwd = match &submission {
+        Some(submission) if is_new => submission.cwd.clone(),
+        _ => known.job.cwd.clone(),
+    };
     let options = laid_over(&known.options, choices.options.clone())?;
     let has_new_prompt = takes_all.is_some()
         || (&options.profile, options.trust) != (&known.options.profile, known.options.trust);
@@ -71,11 +70,10 @@ pub async fn submit(
     let check = client.call::<VerifyShow>(&scope).await?.check;
     let tracked = match takes_all {
         Some(submission) => submission.source.file.backlog.clone(),
-        None => known
-            .backlog
-            .as_ref()
-            .filter(|_| submission.is_some())
-            .map(|backlog| backlog.tracked.clone()),
+        None if submission.is_some() => {
+            known.backlog.as_ref().map(|backlog| backlog.tracked.clone())
+        }
+        None => None,
     };
     let fetched = match tracked {
         Some(tracked) => Some(tracked.fetch(&*runner.site, &runner.env()).await?),
@@ -114,8 +112,8 @@ pub async fn submit(
     }
 
     let seed = takes_all.map(|submission| submission.source.seed.clone());
-    let found =
-        Found { default_model: model.filter(|_| options.model.is_none()), options, check, fetched };
+    let default_model = if options.model.is_none() { model } else { None };
+    let found = Found { default_model, options, check, fetched };
     let apply = move |checkpoint: &mut Checkpoint| {
         if fresh {
             *checkpoint = Checkpoint::default();
@@ -181,19 +179,20 @@ impl Checkpoint {
             self.backlog = fetched.map(|fetched| Backlog::new(fetched, self.backlog.take()));
         } else {
             let command = |check: Option<&Check>| check.map(|check| check.command.clone());
-            differences.extend(
-                (command(own.or(check).as_ref()) != command(self.job.check.as_ref()))
-                    .then(|| "the check".into()),
-            );
-            differences.extend((file.goal.trim() != self.job.goal).then(|| "the goal".into()));
-            differences.extend(
-                (over(file.limits, self.job.limits) != self.job.limits)
-                    .then(|| "the limits".into()),
-            );
-            self.backlog
-                .iter_mut()
-                .zip(fetched)
-                .for_each(|(backlog, fetched)| backlog.refresh(fetched));
+            if command(own.or(check).as_ref()) != command(self.job.check.as_ref()) {
+                differences.push("the check".into());
+            }
+            if file.goal.trim() != self.job.goal {
+                differences.push("the goal".into());
+            }
+            if over(file.limits, self.job.limits) != self.job.limits {
+                differences.push("the limits".into());
+            }
+            if let Some(backlog) = &mut self.backlog
+                && let Some(fetched) = fetched
+            {
+                backlog.refresh(fetched);
+            }
         }
         let (added, changed) = self.take_tasks(listed, update);
         check_order(&self.job.tasks).map_err(in_file(&self.job.file))?;
@@ -215,7 +214,8 @@ impl Checkpoint {
     fn take_tasks(&mut self, listed: Vec<Task>, update: bool) -> (Vec<String>, Vec<String>) {
         let Job { tasks, current, .. } = &mut self.job;
         let current_task = current.as_ref().map(|current| &current.task_id);
-        let (mut added, mut changed) = (Vec::new(), Vec::new());
+        let mut added = Vec::new();
+        let mut changed = Vec::new();
         let mut kept: HashSet<_> =
             listed.iter().map(|task| &task.id).chain(current_task).cloned().collect();
         let mut at = 0;
@@ -266,7 +266,9 @@ impl Checkpoint {
         }
         if update {
             tasks.retain(|task| kept.contains(&task.id));
-            tasks.iter_mut().for_each(|task| task.depends_on.retain(|id| kept.contains(id)));
+            for task in tasks {
+                task.depends_on.retain(|id| kept.contains(id));
+            }
         } else {
             changed.extend(
                 tasks.iter().filter(|task| !kept.contains(&task.id)).map(|task| task.id.clone()),
@@ -301,13 +303,12 @@ impl Checkpoint {
             (None, Some(true)) => return Err(invalid("the job has no `backlog` to write back to")),
             _ => {}
         }
-        for task in self
-            .job
-            .tasks
-            .iter_mut()
-            .filter(|task| choices.retry && task.status == TaskStatus::Blocked)
-        {
-            (task.status, task.attempts) = (TaskStatus::Pending, 0);
+        if choices.retry {
+            for task in self.job.tasks.iter_mut().filter(|task| task.status == TaskStatus::Blocked)
+            {
+                task.status = TaskStatus::Pending;
+                task.attempts = 0;
+            }
         }
         // Running it again and again after crashes must not get round the limit.
         if self.job.status != JobStatus::Running {
@@ -350,8 +351,10 @@ pub fn storable(new: &SessionOptions) -> Result<(), Error> {
 fn laid_over(old: &SessionOptions, new: SessionOptions) -> Result<SessionOptions, Error> {
     storable(&new)?;
     let mut old = old.clone();
-    if new.overrides.as_ref().is_some_and(|new| new.without.contains(&Resource::Extensions)) {
-        old.overrides.iter_mut().for_each(|old| old.extensions.clear());
+    if new.overrides.as_ref().is_some_and(|new| new.without.contains(&Resource::Extensions))
+        && let Some(overrides) = &mut old.overrides
+    {
+        overrides.extensions.clear();
     }
     if new.model.is_some() {
         (old.base_url, old.api) = (None, None);

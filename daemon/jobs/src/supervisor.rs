@@ -42,7 +42,7 @@ struct LockedJob {
     runner: Arc<Runner>,
     /// It was running when its last daemon stopped.
     was_interrupted: bool,
-    /// The request's.
+    /// The environment that came with the request.
     env: Arc<Env>,
 }
 
@@ -66,8 +66,9 @@ impl Supervisor {
         let submission = submission.await?;
         let mut job = self.lock_job(&submission.job_id, env.clone()).await?;
         // Its last checkpoint is seen a moment before its task has left.
-        if let Some((_, ended)) =
-            job.slot.clone().filter(|_| fresh && !job.runner.store.get().job.is_live())
+        if fresh
+            && !job.runner.store.get().job.is_live()
+            && let Some((_, ended)) = job.slot.clone()
         {
             drop(job);
             ended.cancelled().await;
@@ -101,7 +102,9 @@ impl Supervisor {
     /// Takes up the jobs that were running when their daemon stopped.
     pub async fn recover(&self, env: Arc<Env>) {
         let (all, damaged) = self.all().await.unwrap_or_default();
-        damaged.iter().for_each(|problem| warn!("{problem}"));
+        for problem in damaged {
+            warn!("{problem}");
+        }
         for Checkpoint { job, .. } in all.iter().filter(|known| {
             known.job.status == JobStatus::Interrupted || known.job.resume_at.is_some()
         }) {
@@ -140,11 +143,12 @@ impl Supervisor {
         Ok(runner.store.get().job.clone())
     }
 
-    /// The latest first, and what is wrong with those that cannot be read.
+    /// Every job, the latest first, and what is wrong with those that cannot be read.
     pub async fn all(&self) -> Result<(Vec<Checkpoint>, Vec<String>), Error> {
         let folder = self.folder.clone();
         blocking(move || {
-            let (mut all, mut damaged) = (Vec::new(), Vec::new());
+            let mut all = Vec::new();
+            let mut damaged = Vec::new();
             for entry in fs::read_dir(folder)
                 .into_iter()
                 .flatten()
@@ -163,7 +167,8 @@ impl Supervisor {
     }
 
     pub async fn find(&self, name: &str, cwd: Option<PathBuf>) -> Result<Job, Error> {
-        let (folder, id) = (self.folder.join(name), name.to_owned());
+        let folder = self.folder.join(name);
+        let id = name.to_owned();
         let is_id = !name.is_empty() && !name.contains(['/', '.']);
         if is_id && let Some(found) = blocking(move || read_checkpoint(&folder)).await? {
             return Ok(found.job);
@@ -214,7 +219,7 @@ impl Supervisor {
         blocking(move || Ok(Reported { text: report(&job, &read_notes(&folder)?), job })).await
     }
 
-    /// After `stop`. The jobs stay as ones that are to go on.
+    /// Waits for the runners to end, once `stop` is cancelled. The jobs stay as ones that are to go on.
     pub async fn wait(&self) {
         self.tasks.close();
         self.tasks.wait().await;
@@ -301,7 +306,8 @@ impl Supervisor {
         if was_interrupted {
             runner.store.change(|checkpoint| checkpoint.job.spent.recoveries += 1).await?;
         }
-        let (ended, site) = (CancellationToken::new(), self.site.clone());
+        let ended = CancellationToken::new();
+        let site = self.site.clone();
         *slot = Some((runner.clone(), ended.clone()));
         let slot = OwnedMutexGuard::mutex(&slot).clone();
         self.tasks.spawn(async move {
@@ -319,13 +325,16 @@ async fn supervise(runner: Arc<Runner>, slot: &Mutex<Slot>, site: &dyn Site) {
     loop {
         let crashed = |crash| Err(Error::new(ErrorKind::Internal, crash));
         let fault = tokio::spawn(drive(runner.clone())).await.unwrap_or_else(crashed).err();
-        let (mut slot, checkpoint) = (slot.lock().await, runner.store.get());
+        let mut slot = slot.lock().await;
+        let checkpoint = runner.store.get();
         if fault.is_none() && !runner.stop.is_cancelled() && checkpoint.job.is_live() {
             continue;
         }
         *slot = None;
         drop(runner);
-        fault.as_ref().inspect(|fault| warn!(job = id, "{fault}"));
+        if let Some(fault) = &fault {
+            warn!(job = id, "{fault}");
+        }
         if checkpoint.job.is_live() {
             site.announce(JobState {
                 status: JobStatus::Interrupted,

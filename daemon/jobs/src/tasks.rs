@@ -69,6 +69,9 @@ pub(crate) fn whole<'a>(job: &'a Job, task: &'a Task) -> &'a Task {
 /// A part cannot be held to the check of the whole, which comes after it.
 pub(crate) fn check_of(job: &Job, task: &Task) -> Option<Check> {
     let whole = whole(job, task);
-    let shared = job.check.clone().filter(|_| whole.id == task.id || whole.verify.is_some());
-    task.verify.clone().map(|command| Check { command, ..Check::default() }).or(shared)
+    if let Some(command) = task.verify.clone() {
+        return Some(Check { command, ..Check::default() });
+    }
+    let is_part = whole.id != task.id;
+    if is_part && whole.verify.is_none() { None } else { job.check.clone() }
 }

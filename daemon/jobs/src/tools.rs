@@ -160,10 +160,8 @@ impl Tools {
                 "A note has from 1 to {MAX_NOTE_BYTES} bytes. Put anything longer in a file."
             )));
         }
-        let (id, text) = (
-            self.store.get().current_task().map(|task| task.id.clone()).unwrap_or_default(),
-            text.to_owned(),
-        );
+        let id = self.store.get().current_task().map(|task| task.id.clone()).unwrap_or_default();
+        let text = text.to_owned();
         self.store
             .change_notes(move |old| notes::with_note(old, &id, &text))
             .await

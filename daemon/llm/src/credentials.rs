@@ -43,7 +43,8 @@ impl Source {
             return Ok(Self::Command { line: line.into(), is_kept });
         }
         let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let (mut expanded, mut rest) = (String::new(), value);
+        let mut expanded = String::new();
+        let mut rest = value;
         while let Some((before, after)) = rest.split_once('$') {
             expanded.push_str(before);
             let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
@@ -167,7 +168,8 @@ async fn run(line: &str, env: &Env) -> Result<String, String> {
     command.args(["-c", line]).env_clear().envs(env.iter()).current_dir("/").kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let failed = |error: std::io::Error| format!("failed: {error}");
-    let (mut child, mut printed) = (command.spawn().map_err(failed)?, String::new());
+    let mut child = command.spawn().map_err(failed)?;
+    let mut printed = String::new();
     if let Some(output) = child.stdout.take() {
         output.take(MAX_PRINTED_BYTES).read_to_string(&mut printed).await.map_err(failed)?;
     }

@@ -116,7 +116,8 @@ impl<'a> Draft<'a> {
 
     /// Signatures go where Pi keeps them.
     pub fn into_message(self) -> AssistantMessage {
-        let (mut blocks, mut ids) = (Vec::new(), Vec::new());
+        let mut blocks = Vec::new();
+        let mut ids = Vec::new();
         for Part { kind, text, signature } in self.parts {
             let signed = |field: &str| {
                 signature

@@ -102,7 +102,9 @@ impl Failure {
             body,
             retry_after(headers),
         );
-        failure.message.extend((failure.remedy != Remedy::Exhausted).then_some(advice));
+        if failure.remedy != Remedy::Exhausted {
+            failure.message.push_str(advice);
+        }
         failure
     }
 

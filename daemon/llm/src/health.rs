@@ -24,7 +24,9 @@ impl Record {
         health.errors += u64::from(message.failed());
         health.errors_in_a_row = if message.failed() { health.errors_in_a_row + 1 } else { 0 };
         health.last_error = message.error_message.clone().or(health.last_error.take());
-        first_token.iter().for_each(|time| times.push_front(time.as_millis() as u64));
+        if let Some(time) = first_token {
+            times.push_front(time.as_millis() as u64);
+        }
         times.truncate(TIMED_REPLIES);
     }
 

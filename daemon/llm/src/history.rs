@@ -112,7 +112,8 @@ pub(crate) fn declarations<'a>(
     request: &Request<'a>,
     takes_them_late: bool,
 ) -> Vec<Vec<&'a ToolDefinition>> {
-    let (mut replies, mut added_after) = (0, HashMap::new());
+    let mut replies = 0;
+    let mut added_after = HashMap::new();
     for message in &request.messages {
         match message {
             Message::Assistant(stored) if !stored.failed() => replies += 1,
@@ -204,7 +205,8 @@ fn reply<'a>(
 }
 
 fn said<'a>(model: &Model, content: &'a Content) -> Said<'a> {
-    let (text, images) = (content.text(), content.images().collect::<Vec<_>>());
+    let text = content.text();
+    let images = content.images().collect::<Vec<_>>();
     if images.is_empty() || model.sees_images() {
         return Said { text, images };
     }
@@ -226,7 +228,9 @@ fn shell_run(run: &BashExecution) -> String {
         (false, Some(code)) if code != 0 => text.push_str(&format!("\nIt exited with {code}.")),
         (false, _) => {}
     }
-    if let Some(path) = run.full_output_path.as_ref().filter(|_| run.truncated) {
+    if let Some(path) = &run.full_output_path
+        && run.truncated
+    {
         text.push_str(&format!("\nThat is the end of the output. All of it is in {path}."));
     }
     text

@@ -82,7 +82,9 @@ impl Client {
         deltas: Deltas<'_>,
         cancel: &CancellationToken,
     ) -> Reply {
-        let (model, started, timestamp) = (request.model, Instant::now(), now_ms());
+        let model = request.model;
+        let started = Instant::now();
+        let timestamp = now_ms();
         let progress = Mutex::new(Progress { first: None, last: started });
         let pacer = Pacer::new(deltas);
         let paced = |event| pacer.push(event);
@@ -157,8 +159,8 @@ impl Client {
         let model = request.model;
         let server = model.url.origin().ascii_serialization();
         let client = self.pools.client(&model.route).map_err(Failure::lasting)?;
-        let (mut headers, mut body) =
-            (Headers(self.headers(request).await?), adapters::body(request));
+        let mut headers = Headers(self.headers(request).await?);
+        let mut body = adapters::body(request);
         for tap in request.taps {
             tap.outgoing(&model.name(), &mut headers, &mut body).await;
         }
@@ -218,8 +220,8 @@ pub async fn assemble(
     pieces: Vec<Bytes>,
     deltas: Deltas<'_>,
 ) -> (AssistantMessage, Result<StopReason, Failure>) {
-    let (mut decoder, progress) =
-        (adapters::decoder(model, deltas), Progress { first: None, last: Instant::now() });
+    let mut decoder = adapters::decoder(model, deltas);
+    let progress = Progress { first: None, last: Instant::now() };
     let ending = follow(stream::iter(pieces).map(Ok), &mut *decoder, &Mutex::new(progress)).await;
     (decoder.into_message(), ending)
 }
@@ -237,7 +239,8 @@ async fn follow(
             |error| Failure::transient(format!("the reply broke off: {}", root_cause(&error)));
         let Some(data) = event.map_err(broke)?.data else { continue };
         heard = true;
-        let (before, data) = (decoder.bytes(), data.trim());
+        let before = decoder.bytes();
+        let data = data.trim();
         if !matches!(data, "" | "[DONE]") {
             decoder.take(data)?;
         }
@@ -246,7 +249,8 @@ async fn follow(
             return Err(Failure::lasting(format!("the reply is over {limit} MiB; set maxTokens")));
         }
         if decoder.bytes() > before {
-            let (mut progress, now) = (progress.lock(), Instant::now());
+            let mut progress = progress.lock();
+            let now = Instant::now();
             *progress = Progress { first: progress.first.or(Some(now)), last: now };
         }
         if data == "[DONE]" || decoder.is_over() {
@@ -278,7 +282,8 @@ fn bounded(
     body: impl Stream<Item = reqwest::Result<Bytes>>,
     opening: Arc<Mutex<Vec<u8>>>,
 ) -> impl Stream<Item = io::Result<Bytes>> {
-    let (mut total, mut unfinished) = (0, 0);
+    let mut total = 0;
+    let mut unfinished = 0;
     let body = body.map(move |chunk| {
         let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error)))?;
         if total < MAX_ERROR_BYTES {

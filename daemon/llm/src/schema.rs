@@ -39,6 +39,8 @@ pub(crate) fn plain_object(schema: &Value) -> Cow<'_, Value> {
     }
     root.insert("type".into(), "object".into());
     root.insert("properties".into(), properties.into());
-    root.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    if !required.is_empty() {
+        root.insert("required".into(), required.into());
+    }
     Cow::Owned(root.into())
 }

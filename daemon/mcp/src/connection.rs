@@ -74,7 +74,8 @@ impl Connection {
         entry: Entry,
         surroundings: Surroundings,
     ) -> Result<Self, String> {
-        let (last_words, timeout) = (LastWords::default(), entry.timeout());
+        let last_words = LastWords::default();
+        let timeout = entry.timeout();
         let handler = Handler {
             name: name.clone(),
             is_stale: true.into(),
@@ -89,12 +90,14 @@ impl Connection {
                     transport::stdio(name, &entry, &surroundings, last_words.clone()).await?;
                 (serve_client(handler, pipes).await, Some(process))
             };
-            let service = service.map_err(|error| match error.is_authorization_required() {
-                true => {
+            let service = service.map_err(|error| {
+                if error.is_authorization_required() {
                     "it wants a login; OAuth is not supported, so give a token in `headers`".into()
+                } else if process.is_some() {
+                    "it ended during its handshake".into()
+                } else {
+                    cause(&error)
                 }
-                false if process.is_some() => "it ended during its handshake".into(),
-                false => cause(&error),
             })?;
             Ok((service, process))
         };
@@ -135,7 +138,8 @@ impl Connection {
 
     /// Every page of it.
     pub async fn list(&self, method: &str, member: &str) -> Result<Vec<Value>, String> {
-        let (mut all, mut params) = (Vec::new(), json!({}));
+        let mut all = Vec::new();
+        let mut params = json!({});
         for _ in 0..MAX_PAGES {
             let mut page = self.request(method, params, Caller::default()).await?;
             all.extend(page[member].as_array_mut().map(std::mem::take).unwrap_or_default());
@@ -155,7 +159,8 @@ impl Connection {
         params: Value,
         caller: Caller<'_>,
     ) -> Result<Value, String> {
-        let (handler, (progress, mut reports)) = (self.service.service(), mpsc::channel(16));
+        let handler = self.service.service();
+        let (progress, mut reports) = mpsc::channel(16);
         let done = CancellationToken::new();
         let _ends_questions = done.clone().drop_guard();
         let waiting =
@@ -188,7 +193,9 @@ impl Connection {
                     Err(error) => Err(self.failure(error).await),
                 },
                 Some(report) = reports.recv() => {
-                    report.zip(caller.show).into_iter().for_each(|(text, show)| show(format!("{}\n", clip(&text, 500))));
+                    if let Some((text, show)) = report.zip(caller.show) {
+                        show(format!("{}\n", clip(&text, 500)));
+                    }
                 }
                 () = silence => break format!("it said nothing for {:?}, so the call's outcome is unknown", self.timeout),
                 () = &mut overall => break format!("it took over {LONGEST_CALL:?}, so the call's outcome is unknown"),
@@ -227,7 +234,8 @@ impl ClientHandler for Handler {
     ) -> Result<ElicitResult, ErrorData> {
         let caller = self.waiting.lock().iter().rev().find_map(Weak::upgrade);
         let asking = async {
-            let (caller, _alone) = (caller?, self.asking.lock().await);
+            let caller = caller?;
+            let _alone = self.asking.lock().await;
             let form = to_value(&form);
             caller
                 .done
@@ -254,7 +262,9 @@ impl ClientHandler for Handler {
             .iter()
             .filter_map(Weak::upgrade)
             .find(|waiting| waiting.token.get() == Some(&report.progress_token));
-        found.inspect(|waiting| drop(waiting.progress.try_send(report.message)));
+        if let Some(waiting) = found {
+            let _ = waiting.progress.try_send(report.message);
+        }
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
@@ -278,7 +288,9 @@ async fn explained(mut problem: String, last_words: &LastWords) -> String {
     sleep(LAST_WORDS_DELAY).await;
     let mut said = last_words.text();
     Secrets::default().mask_piece(&mut said);
-    problem.extend((!said.is_empty()).then(|| format!(". It last wrote: {said}")));
+    if !said.is_empty() {
+        problem.push_str(&format!(". It last wrote: {said}"));
+    }
     Secrets::default().mask(&mut problem);
     problem
 }

@@ -9,7 +9,8 @@ const MAX_IMAGES: usize = 8;
 
 /// For the result of a tool or of reading a resource. Decodes images and may write a file.
 pub(crate) fn output(result: &Value, workspace: &Workspace) -> Output {
-    let (mut texts, mut pictures) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut pictures = Vec::new();
     for part in
         ["content", "contents"].iter().filter_map(|member| result[member].as_array()).flatten()
     {

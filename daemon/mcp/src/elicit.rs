@@ -46,8 +46,9 @@ async fn fill(
     field: &Value,
     is_required: bool,
 ) -> Option<Option<Value>> {
-    let (about, choices, default) =
-        (clip(text(field, "description"), 1000), choices(field), field.get("default"));
+    let about = clip(text(field, "description"), 1000);
+    let choices = choices(field);
+    let default = field.get("default");
     let may_skip = !is_required || default.is_some();
     let mut question = Question {
         kind: DialogKind::Input,

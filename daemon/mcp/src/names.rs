@@ -14,12 +14,11 @@ pub fn check_name(server: &str) -> Result<(), &'static str> {
 /// What all of a server's tools start with, and no other server's do.
 pub fn prefix(server: &str) -> String {
     let part = plain(server);
-    match part.len() <= MAX_SERVER_PART && !part.contains("__") && !part.ends_with('_') {
-        true => format!("mcp__{part}__"),
-        false => {
-            let words: Vec<_> = part.split('_').filter(|word| !word.is_empty()).collect();
-            format!("mcp__{}__", hashed(&words.join("_"), server, MAX_SERVER_PART))
-        }
+    if part.len() <= MAX_SERVER_PART && !part.contains("__") && !part.ends_with('_') {
+        format!("mcp__{part}__")
+    } else {
+        let words: Vec<_> = part.split('_').filter(|word| !word.is_empty()).collect();
+        format!("mcp__{}__", hashed(&words.join("_"), server, MAX_SERVER_PART))
     }
 }
 

@@ -82,7 +82,8 @@ impl Server {
         let prompt = prompts.iter().find(|prompt| prompt["name"] == name);
         let names =
             names(prompt.ok_or(format!("there is no such prompt; /mcp:{} lists them", self.name))?);
-        let (mut arguments, mut loose) = (Map::new(), Vec::new());
+        let mut arguments = Map::new();
+        let mut loose = Vec::new();
         for word in given {
             match word.split_once('=').filter(|(name, _)| names.contains(name)) {
                 Some((name, value)) => drop(arguments.insert(name.into(), value.into())),

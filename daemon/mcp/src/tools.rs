@@ -81,7 +81,8 @@ impl Link {
     }
 
     fn remotes(&self, connection: &Connection) -> Vec<Remote> {
-        let (prefix, listed) = (names::prefix(&self.server.name), connection.tools.lock().clone());
+        let prefix = names::prefix(&self.server.name);
+        let listed = connection.tools.lock().clone();
         let originals = listed.iter().map(|tool| text(tool, "name"));
         let shown = listed.iter().filter(|tool| self.server.entry.shows(text(tool, "name")));
         let remote = |tool: &Value| {

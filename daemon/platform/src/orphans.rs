@@ -28,7 +28,8 @@ impl Process {
     pub fn of(id: i32) -> Option<Self> {
         let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let (group, session) = (fields.get(2)?.parse().ok()?, fields.get(3)?.parse().ok()?);
+        let group = fields.get(2)?.parse().ok()?;
+        let session = fields.get(3)?.parse().ok()?;
         (fields[0] != "Z").then_some(Self {
             id,
             group,
@@ -57,11 +58,16 @@ impl Process {
 
 /// Asks the processes that `find` gives to end, and kills those that do not.
 pub(crate) fn end(find: impl Fn() -> Vec<Process>) {
-    let (deadline, mut left) = (Instant::now() + TERM_GRACE, find());
-    left.iter().for_each(|process| process.signal(Signal::TERM));
+    let deadline = Instant::now() + TERM_GRACE;
+    let mut left = find();
+    for process in &left {
+        process.signal(Signal::TERM);
+    }
     while !left.is_empty() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
         left = find();
     }
-    left.iter().for_each(|process| process.signal(Signal::KILL));
+    for process in &left {
+        process.signal(Signal::KILL);
+    }
 }

@@ -98,8 +98,8 @@ impl Processes {
     /// Ends what daemons that have crashed left running. Blocks until it is gone.
     pub fn end_orphans(&self) {
         self.journal.clear_abandoned(|name, lines| {
-            let (mark, sessions) =
-                (format!("{name}."), lines.iter().map(|line| line.session).collect());
+            let mark = format!("{name}.");
+            let sessions = lines.iter().map(|line| line.session).collect();
             let leaders: HashSet<_> =
                 lines.iter().map(|line| (line.leader, line.started)).collect();
             // A process may have cleared its environment, but it is still in its group.
@@ -131,7 +131,9 @@ impl Processes {
         for &id in &self.state.lock().groups {
             let _ = kill_process_group(id, Signal::KILL);
         }
-        self.strays(&self.own_mark()).iter().for_each(|process| process.signal(Signal::KILL));
+        for process in self.strays(&self.own_mark()) {
+            process.signal(Signal::KILL);
+        }
     }
 
     /// Starts a command with no input and no terminal. Its output and errors share the one pipe.
@@ -144,9 +146,12 @@ impl Processes {
 
     /// Starts a program to talk to.
     pub fn serve(&self, mut command: Command) -> io::Result<Service> {
-        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let stdin = io::pipe()?;
+        let stdout = io::pipe()?;
+        let stderr = io::pipe()?;
         command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
-        let (mut group, unwanted) = (self.start(command)?, self.shutdown.child_token());
+        let mut group = self.start(command)?;
+        let unwanted = self.shutdown.child_token();
         let life = unwanted.clone().drop_guard();
         self.leftovers.spawn(async move {
             unwanted.cancelled().await;
@@ -174,7 +179,8 @@ impl Processes {
         static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
         static OWN: LazyLock<Option<Process>> =
             LazyLock::new(|| Process::of(std::process::id() as i32));
-        if let Some(own) = OWN.as_ref().filter(|_| !*HAS_TERMINAL)
+        if let Some(own) = OWN.as_ref()
+            && !*HAS_TERMINAL
             && self.state.lock().sessions.insert(own.session)
         {
             // Ahead of the first command, so that its mark finds it after a crash at any moment.
@@ -237,7 +243,8 @@ impl ProcessGroup {
 
     /// Asks every process to end, and kills those that do not.
     pub async fn end(mut self) {
-        let (processes, mark) = (self.processes.clone(), self.mark.clone());
+        let processes = self.processes.clone();
+        let mark = self.mark.clone();
         let _ = kill_process_group(self.id, Signal::TERM);
         let gone = async {
             let _ = self.wait().await;
@@ -255,7 +262,8 @@ impl ProcessGroup {
         }
         let shutdown = self.processes.shutdown.clone();
         self.processes.leftovers.clone().spawn(async move {
-            let (mut group, mut discarded) = (Some(self), vec![0; 64 * 1024]);
+            let mut group = Some(self);
+            let mut discarded = vec![0; 64 * 1024];
             while (group.is_some() || output.is_some()) && !shutdown.is_cancelled() {
                 // A closed pipe would kill them and a full one would block them. Reading slowly
                 // keeps one that never stops printing from using up a core.

@@ -49,7 +49,9 @@ impl Confinement {
     pub fn around<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         self.make_temp()?;
         // A rule can be given only for what exists.
-        self.writable.iter().skip(1).for_each(|place| drop(std::fs::create_dir_all(place)));
+        for place in self.writable.iter().skip(1) {
+            let _ = std::fs::create_dir_all(place);
+        }
         let runtime = tokio::runtime::Handle::current();
         let confined = || {
             let _runtime = runtime.enter();
@@ -63,8 +65,8 @@ impl Confinement {
     }
 
     fn enforce(&self) -> Result<(), RulesetError> {
-        let (writes, devices) =
-            (AccessFs::from_write(ABI::V3) | AccessFs::ResolveUnix, DEVICES.map(PathBuf::from));
+        let writes = AccessFs::from_write(ABI::V3) | AccessFs::ResolveUnix;
+        let devices = DEVICES.map(PathBuf::from);
         let places = self.writable.iter().chain([&self.temp]).chain(&devices);
         self.ruleset()?.add_rules(path_beneath_rules(places, writes))?.restrict_self().map(drop)
     }

@@ -65,7 +65,8 @@ impl Arguments {
             operands: Vec::new(),
             doubtful: Vec::new(),
         };
-        let (mut words, mut follows_option) = (words.iter(), false);
+        let mut words = words.iter();
+        let mut follows_option = false;
         while let Some(word) = words.next() {
             let text = &*word.text;
             if text == "--" {
@@ -73,7 +74,9 @@ impl Arguments {
                 break;
             }
             if !text.starts_with('-') || text == "-" || word.is_open() {
-                found.doubtful.extend(follows_option.then_some(found.operands.len()));
+                if follows_option {
+                    found.doubtful.push(found.operands.len());
+                }
                 found.operands.push(word.clone());
                 if stops {
                     break;
@@ -93,7 +96,8 @@ impl Arguments {
                 ));
             } else {
                 for (at, letter) in text.char_indices().skip(1) {
-                    let (name, rest) = (format!("-{letter}"), &text[at + letter.len_utf8()..]);
+                    let name = format!("-{letter}");
+                    let rest = &text[at + letter.len_utf8()..];
                     let takes = is_valued(&name);
                     let attached = (takes && !rest.is_empty()).then(|| word.with_text(rest));
                     found

@@ -34,7 +34,9 @@ impl Fields {
             return self.push(&value.text, value.is_glob);
         }
         for (at, part) in value.text.split([' ', '\t', '\n']).enumerate() {
-            self.0.extend(self.1.take_if(|_| at > 0));
+            if at > 0 {
+                self.0.extend(self.1.take());
+            }
             if !part.is_empty() {
                 self.push(part, has_glob(part));
             }

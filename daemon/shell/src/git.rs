@@ -35,7 +35,8 @@ pub(crate) fn arguments(rest: &[Word]) -> Arguments {
 
 impl Walk<'_> {
     pub(crate) fn git(&mut self, rest: &[Word], step: &mut Step) {
-        let (own, arguments) = (Arguments::leading("git", rest), arguments(rest));
+        let own = Arguments::leading("git", rest);
+        let arguments = arguments(rest);
         let Some((subcommand, operands)) = arguments.operands().split_first() else {
             step.nature = Nature::Reads;
             return;
@@ -59,7 +60,9 @@ impl Walk<'_> {
             own.values("-C").iter().for_each(|folder| walk.change_folder(Some(folder)));
             walk.marked_options(&arguments, step);
             let mut written = own.values("--git-dir --work-tree");
-            written.retain(|_| !reads);
+            if reads {
+                written.clear();
+            }
             match (subcommand, operands) {
                 _ if reads => {}
                 ("config", _) if arguments.has("--global") => {
@@ -94,8 +97,9 @@ impl Walk<'_> {
                         .filter(|_| !arguments.has("-b -B"))
                         .cloned()
                         .collect();
-                    step.risks
-                        .extend((!files.is_empty()).then_some("throws away uncommitted changes"));
+                    if !files.is_empty() {
+                        step.risks.push("throws away uncommitted changes");
+                    }
                     written.extend(files.into_iter().chain([".".into()]));
                 }
                 _ => written.push(".".into()),

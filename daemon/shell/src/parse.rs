@@ -28,7 +28,8 @@ pub(crate) fn program(text: &str) -> Parsed<Program> {
     {
         return Err(TOO_COMPLEX);
     }
-    let (options, text) = (options(), &without_messages(text));
+    let options = options();
+    let text = &without_messages(text);
     let tokens =
         uncached_tokenize_str(text, &options.tokenizer_options()).map_err(|_| UNREADABLE)?;
     if tokens.len() > MAX_TOKENS || nesting(&tokens) > MAX_NESTING {
@@ -66,7 +67,8 @@ pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
 /// The parser counts the brackets and quotes in the text of `"$(cat <<'EOF' … EOF)"`, which is how
 /// commit messages are usually given. That text is data, so it is taken out.
 fn without_messages(text: &str) -> String {
-    let (mut kept, mut rest) = (String::new(), text);
+    let mut kept = String::new();
+    let mut rest = text;
     for _ in 0..MAX_MESSAGES {
         let Some((before, after)) = rest.split_once("\"$(cat <<'") else { break };
         let is_outside_quotes =
@@ -112,7 +114,8 @@ fn depth(text: &str) -> usize {
 fn nesting(tokens: &[Token]) -> usize {
     let mut at_start = true;
     deepest(tokens.iter().map(|token| {
-        let (text, is_operator) = (token.to_str(), matches!(token, Token::Operator(..)));
+        let text = token.to_str();
+        let is_operator = matches!(token, Token::Operator(..));
         let opens = matches!(
             text,
             "(" | "{" | "if" | "while" | "until" | "for" | "select" | "case" | "coproc"

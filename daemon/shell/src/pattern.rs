@@ -37,7 +37,8 @@ struct Command<'a> {
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let text = text.strip_suffix(":*").unwrap_or(text);
-        let (mut words, mut rest) = (Vec::new(), text.trim());
+        let mut words = Vec::new();
+        let mut rest = text.trim();
         while let Some(first) = rest.chars().next() {
             let quoted = rest.strip_prefix(['"', '\'']).and_then(|inner| inner.split_once(first));
             let (word, tail) =
@@ -158,9 +159,12 @@ impl<'a> Command<'a> {
         }
         let subcommands: Vec<_> =
             head.split(' ').skip(1).filter(|word| !word.starts_with('!')).collect();
-        let has = |sign: &str| match sign.starts_with('-') {
-            true => self.arguments.has(sign),
-            false => self.arguments.operands().iter().any(|word| wildcard(sign, &word.text)),
+        let has = |sign: &str| {
+            if sign.starts_with('-') {
+                self.arguments.has(sign)
+            } else {
+                self.arguments.operands().iter().any(|word| wildcard(sign, &word.text))
+            }
         };
         self.starts_with(subcommands, one_of)
             .min(self.unless_open(signs.is_empty() || signs.split(' ').any(has)))
@@ -174,14 +178,16 @@ fn plain(word: &str) -> &str {
 
 /// Also says whether an argument that is not known yet could add another.
 pub(crate) fn risks(words: &[Word]) -> (Vec<Risk>, bool) {
-    let (mut found, mut may_have_more, mut reason) = (Vec::new(), false, "");
+    let mut found = Vec::new();
+    let mut may_have_more = false;
+    let mut reason = "";
     let Some(command) = Command::of(words) else { return (found, false) };
     for line in RISKS.lines() {
-        match line
-            .strip_prefix("= ")
-            .inspect(|heading| reason = heading)
-            .map_or_else(|| command.fit(line), |_| Fit::No)
-        {
+        if let Some(heading) = line.strip_prefix("= ") {
+            reason = heading;
+            continue;
+        }
+        match command.fit(line) {
             Fit::Yes if !found.contains(&reason) => found.push(reason),
             Fit::Perhaps => may_have_more = true,
             Fit::Yes | Fit::No => {}

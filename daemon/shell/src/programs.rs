@@ -56,7 +56,8 @@ impl Walk<'_> {
             step.doubt = Some("has a name that is known only when it runs");
             return self.steps.push(step);
         };
-        let (program, folder) = (program_of(path), Path::new(path).parent().unwrap_or("".as_ref()));
+        let program = program_of(path);
+        let folder = Path::new(path).parent().unwrap_or("".as_ref());
         let is_usual =
             !path.contains('/') || SYSTEM_FOLDERS.iter().any(|usual| folder == Path::new(usual));
         if is_usual {
@@ -129,10 +130,8 @@ impl Walk<'_> {
         match program {
             "cd" | "pushd" | "popd" => {
                 // Only the top of the shell's stack of folders is kept.
-                let (here, kept) = (
-                    self.expand_whole("$PWD"),
-                    if program == "cd" { "OLDPWD" } else { "DIRSTACK" },
-                );
+                let here = self.expand_whole("$PWD");
+                let kept = if program == "cd" { "OLDPWD" } else { "DIRSTACK" };
                 let goes_back =
                     program == "popd" || operands.first().is_some_and(|word| word.text == "-");
                 let back = self

@@ -10,7 +10,9 @@ use crate::{
 
 impl Walk<'_> {
     pub(crate) fn simple(&mut self, command: &SimpleCommand) {
-        let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::new(), Vec::new());
+        let mut assignments = Vec::new();
+        let mut words = Vec::new();
+        let mut redirects = Vec::new();
         let name = command.word_or_name.clone().map(CommandPrefixOrSuffixItem::Word);
         let items = command.prefix.iter().flat_map(|prefix| &prefix.0).chain(&name);
         for item in items.chain(command.suffix.iter().flat_map(|suffix| &suffix.0)) {

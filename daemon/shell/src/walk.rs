@@ -69,7 +69,9 @@ impl State {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.folders.take_if(|_| other.folders.is_none());
+        if other.folders.is_none() {
+            self.folders = None;
+        }
         self.may_be_in(other.folders.as_deref().unwrap_or_default());
         self.is_disguised |= other.is_disguised;
         for name in self.variables.keys().chain(other.variables.keys()).cloned().collect::<Vec<_>>()

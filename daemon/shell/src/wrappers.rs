@@ -124,7 +124,9 @@ impl Walk<'_> {
             }
             (_, true) => {}
             (_, false) => {
-                words.extend(marks.is_empty().then(Word::hole));
+                if marks.is_empty() {
+                    words.push(Word::hole());
+                }
                 let input = std::mem::replace(&mut self.input, Input::Nothing);
                 self.inner(&words);
                 self.input = input;

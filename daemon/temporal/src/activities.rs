@@ -18,7 +18,7 @@ use crate::{
     payloads::{Heartbeat, JobStep, OpenInput, StepOutput},
 };
 
-/// The SDK passes on fewer.
+/// How often the SDK is given a heartbeat. It passes on fewer.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Activities {
@@ -85,9 +85,10 @@ impl Activities {
             let is_final = error
                 .downcast_ref::<Error>()
                 .is_some_and(|error| error.is(ErrorKind::InvalidParams));
-            ActivityError::application(match is_final {
-                true => ApplicationFailure::non_retryable(message),
-                false => ApplicationFailure::new(message),
+            ActivityError::application(if is_final {
+                ApplicationFailure::non_retryable(message)
+            } else {
+                ApplicationFailure::new(message)
             })
         })
     }

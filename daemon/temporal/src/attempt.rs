@@ -42,9 +42,10 @@ pub struct Attempt {
 
 impl Attempt {
     pub async fn run(&self, work_dir: &Path, action: Action) -> Result<StepOutput> {
-        let (job, started) = (&self.job_step.job_id, Instant::now());
-        let (workspace, stopped) =
-            (Workspace::open(work_dir, job).await?, "the worker was told to stop");
+        let job = &self.job_step.job_id;
+        let started = Instant::now();
+        let workspace = Workspace::open(work_dir, job).await?;
+        let stopped = "the worker was told to stop";
         let fetched = self.stop.run_until_cancelled(Branch::fetch(&self.job_step, &workspace));
         let mut branch = fetched.await.context(stopped)??;
         let keeps_trying = matches!(action, Action::Step);
@@ -79,7 +80,8 @@ impl Attempt {
                     checkpoint.head = Some(head);
                 })
                 .await?;
-            let (ready, step) = (started.elapsed(), self.job_step.step);
+            let ready = started.elapsed();
+            let step = self.job_step.step;
             match action {
                 Action::Open(submission) => {
                     notices = self.open(&runner, &branch, *submission).await?
@@ -172,11 +174,9 @@ impl Attempt {
         let mut notices = submit(runner, Some(file), JobChoices { commit: Some(true), ..choices })
             .await?
             .warnings;
-        notices.extend(
-            unfinished.map(|command| {
-                format!("the unfinished work from before --fresh is in `{command}`")
-            }),
-        );
+        if let Some(command) = unfinished {
+            notices.push(format!("the unfinished work from before --fresh is in `{command}`"));
+        }
         Ok(notices)
     }
 
@@ -196,7 +196,8 @@ impl Attempt {
             }
             conclude(runner, branch).await
         };
-        let (mut work, before) = (pin!(work), store.get().job.spent);
+        let mut work = pin!(work);
+        let before = store.get().job.spent;
         loop {
             let outcome = timeout(Duration::from_millis(100), &mut work).await;
             let JobSpending { sessions, cost, cost_unknown, seconds, .. } = store.get().job.spent;

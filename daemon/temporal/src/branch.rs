@@ -50,7 +50,7 @@ struct StoredPush {
 pub struct Branch<'a> {
     job_step: &'a JobStep,
     workspace: &'a Workspace,
-    /// As last seen on the remote. A push replaces this commit or nothing.
+    /// The branch's tip as last seen on the remote. A push replaces this commit or nothing.
     tip: Option<String>,
     /// The last commit of finished work.
     head: String,
@@ -109,12 +109,10 @@ impl<'a> Branch<'a> {
     pub async fn adopt_unpushed(&mut self) -> Result<bool> {
         let Some(saved) = self.workspace.mirror.find(SAVED).await else { return Ok(false) };
         let stored = self.stored_push(&format!("{saved}^")).await?;
-        Ok(self.tip.is_some()
-            && stored.replaces == self.tip
-            && stored.record.is_finished
-// A submission that has failed must not take effect with the next one.
-&& stored.record.step > 0
-            && self.read(saved).await?)
+        let is_for_present_tip = self.tip.is_some() && stored.replaces == self.tip;
+        // A submission that has failed must not take effect with the next one.
+        let is_finished_step = stored.record.is_finished && stored.record.step > 0;
+        Ok(is_for_present_tip && is_finished_step && self.read(saved).await?)
     }
 
     /// Fills the store and the checkout. Says whether the unfinished work, if any, could be restored.
@@ -191,8 +189,8 @@ impl<'a> Branch<'a> {
             let entry = format!("100644,{},{STATE}/{name}", String::from_utf8_lossy(&blob).trim());
             checkout.run(&["update-index", "--add", "--cacheinfo", &entry]).await?;
         }
-        let (head, tree) =
-            (checkout.run(&["rev-parse", "HEAD"]).await?, checkout.run(&["write-tree"]).await?);
+        let head = checkout.run(&["rev-parse", "HEAD"]).await?;
+        let tree = checkout.run(&["write-tree"]).await?;
         let state =
             self.commit(&tree, &head, "Save the job's checkpoint and unfinished work\n").await?;
         let message =
@@ -212,7 +210,8 @@ impl<'a> Branch<'a> {
 
     /// Pushes what was saved, if the remote is still as it was seen.
     pub async fn push(&mut self) -> Result<(), PushError> {
-        let (JobStep { repository, branch, .. }, mirror) = (self.job_step, &self.workspace.mirror);
+        let JobStep { repository, branch, .. } = self.job_step;
+        let mirror = &self.workspace.mirror;
         let saved = mirror.find(SAVED).await;
         let lease = format!(
             "--force-with-lease={}:{}",
@@ -263,13 +262,11 @@ impl<'a> Branch<'a> {
     /// Says whether `tip` has the job's state behind it. People may have added commits.
     async fn read(&mut self, tip: String) -> Result<bool> {
         let mirror = &self.workspace.mirror;
-        let (wanted, format) = (
-            format!("--grep=^{TRAILER}: "),
-            format!("--format=%H %(trailers:key={TRAILER},valueonly)"),
-        );
+        let wanted = format!("--grep=^{TRAILER}: ");
+        let format = format!("--format=%H %(trailers:key={TRAILER},valueonly)");
         let reports = mirror.run(&["log", "--basic-regexp", &wanted, &format, &tip]).await?;
-        let (reports, mut found) =
-            (reports.lines().filter_map(|line| line.split_once(' ')), Vec::new());
+        let reports = reports.lines().filter_map(|line| line.split_once(' '));
+        let mut found = Vec::new();
         for (report, _) in reports.filter(|(_, branch)| *branch == self.job_step.branch) {
             match self.stored_push(&format!("{report}~")).await {
                 Ok(stored) => found.push((stored, report)),
@@ -293,7 +290,7 @@ impl<'a> Branch<'a> {
     }
 
     async fn stored_push(&self, state: &str) -> Result<StoredPush> {
-        let path = format!("{state}:{STATE}/{MARK}");
+        let path = format!("{state}:{STATE}/{PUSH_FILE}");
         let damaged = || {
             format!(
                 "the checkpoint on {} is damaged; restore the branch, or use another",

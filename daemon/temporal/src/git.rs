@@ -53,7 +53,7 @@ impl Git {
     }
 }
 
-/// On one line. A URL that the worker's configuration has rewritten may have a token in it.
+/// Git's error on one line. A URL that the worker's configuration has rewritten may have a token in it.
 fn error_line(stderr: &[u8]) -> String {
     let masked = |word: &str| match word.split_once("://").zip(word.rsplit_once('@')) {
         Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),

@@ -64,7 +64,7 @@ pub struct StepOutput {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Heartbeat {
-    /// Begun, and not pushed.
+    /// The sessions that were begun, and not pushed.
     pub sessions: u32,
     pub cost: f64,
     pub cost_unknown: bool,

@@ -28,7 +28,8 @@ const MIN_HEARTBEAT_SECONDS: u32 = 2;
 pub async fn submit(server: &Server, arguments: SubmitArguments) -> Result<Exit> {
     let submission = submission(&arguments)?;
     let first_steps = first_steps(&arguments)?;
-    let (client, mut ids) = (server.connect().await?, Vec::new());
+    let client = server.connect().await?;
+    let mut ids = Vec::new();
     for job_step in first_steps {
         ids.push(job_step.job_id.clone());
         let stage = Stage::Submitted(Box::new(submission.clone()));
@@ -49,7 +50,8 @@ pub async fn submit(server: &Server, arguments: SubmitArguments) -> Result<Exit>
 }
 
 async fn start(client: &Client, queue: &str, input: WorkflowInput) -> Result<()> {
-    let (id, mut memo) = (input.job_step.job_id.clone(), MemoValues::new());
+    let id = input.job_step.job_id.clone();
+    let mut memo = MemoValues::new();
     memo.insert(JobMemo::KEY, JobMemo::of(&input.job_step, &Job::default(), &[]));
     let options = WorkflowStartOptions::new(queue, &id).memo(memo).build();
     match with_timeout(client.start_workflow(JobWorkflow::run, input, options)).await? {
@@ -72,7 +74,9 @@ fn submission(arguments: &SubmitArguments) -> Result<Submission> {
         bail!(misuse(format!("--heartbeat-timeout is at least {MIN_HEARTBEAT_SECONDS}s")));
     }
     let mut source = Source::read(&arguments.file)?;
-    source.warnings.iter().for_each(|warning| note(warning));
+    for warning in &source.warnings {
+        note(warning);
+    }
     source.path = source.path.file_name().unwrap_or_default().into();
     Ok(Submission { source, choices, update: arguments.update, fresh: arguments.fresh })
 }
@@ -85,7 +89,8 @@ fn first_steps(arguments: &SubmitArguments) -> Result<Vec<JobStep>> {
             "{name:?} cannot be the name of a branch; use letters, digits and -_./"
         )));
     }
-    let (mut all, mut seen) = (arguments.repositories.clone(), HashSet::new());
+    let mut all = arguments.repositories.clone();
+    let mut seen = HashSet::new();
     all.extend(arguments.list.as_deref().map(listed).transpose()?.unwrap_or_default());
     all.retain(|repository| seen.insert(repository.clone()));
     if !(1..=MAX_REPOSITORIES).contains(&all.len()) {

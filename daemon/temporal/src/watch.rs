@@ -25,7 +25,7 @@ use crate::{
 };
 
 const ROUND: Duration = Duration::from_millis(500);
-/// Between two questions, so that watching many jobs does not use up a namespace's rate.
+/// The pause between two requests, so that watching many jobs does not use up a namespace's rate.
 const PACE: Duration = Duration::from_millis(20);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 /// A step that has not started by then is said to be waiting.
@@ -33,7 +33,7 @@ const SLOW_START: Duration = Duration::from_secs(5);
 
 struct Seen {
     memo: JobMemo,
-    /// Once it has stopped.
+    /// The exit status, once the job has stopped.
     exit: Option<Exit>,
 }
 
@@ -42,9 +42,10 @@ pub async fn watch(
     WatchArguments { jobs, once, json }: WatchArguments,
 ) -> Result<Exit> {
     let client = server.connect().await?;
-    let ids = match jobs.is_empty() {
-        true => listed(&client, &server.queue, "ExecutionStatus = 'Running'").await?,
-        false => select(&client, &server.queue, &jobs).await?,
+    let ids = if jobs.is_empty() {
+        listed(&client, &server.queue, "ExecutionStatus = 'Running'").await?
+    } else {
+        select(&client, &server.queue, &jobs).await?
     };
     if ids.is_empty() {
         note(&format!("no job is running on the queue {}", server.queue));
@@ -224,7 +225,9 @@ fn line(JobMemo { job_id, status, reason, done, total, task, .. }: &JobMemo) -> 
 
 fn show(all: Vec<JobMemo>) -> Result<()> {
     for JobMemo { job_id, warnings, .. } in &all {
-        warnings.iter().for_each(|warning| note(&format!("{job_id}: {warning}")));
+        for warning in warnings {
+            note(&format!("{job_id}: {warning}"));
+        }
     }
     let row = |job: JobMemo| {
         vec![

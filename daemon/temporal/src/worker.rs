@@ -49,8 +49,8 @@ pub async fn serve(server: &Server, arguments: WorkerArguments) -> Result<Exit> 
     let runtime = Runtime::from_current_tokio(Default::default())?;
     let mut worker = Worker::new(&runtime, client, options.build())?;
 
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let mut told =
         async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
     let shut_down = worker.shutdown_handle();

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub const TYPE: &str = "agentd.job";
-/// After these, the workflow goes on in a new run with an empty history.
+/// After this many steps, the workflow goes on in a new run with an empty history.
 const STEPS_PER_RUN: u32 = 25;
 /// Heartbeats find a dead worker. This is for a session that waits for good.
 const LONGEST_STEP: Duration = Duration::from_secs(24 * 3600);
@@ -77,9 +77,10 @@ impl JobWorkflow {
             }
             job_step.step += 1;
             let was_cancelled = is_cancelled(context);
-            let options = match was_cancelled {
-                true => options("cancel", FEW_ATTEMPTS),
-                false => options(task.as_deref().unwrap_or("end"), MANY_ATTEMPTS),
+            let options = if was_cancelled {
+                options("cancel", FEW_ATTEMPTS)
+            } else {
+                options(task.as_deref().unwrap_or("end"), MANY_ATTEMPTS)
             };
             match step(context, job_step.clone(), options).await {
                 // However the step has ended, the next one records the cancellation.

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::git::Git;
 
-/// For an earlier attempt on this machine to push and leave.
+/// How long an earlier attempt on this machine gets to push and leave.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const KEPT_UNUSED: Duration = Duration::from_secs(7 * 24 * 3600);
 const LOCK: &str = "lock";
@@ -23,7 +23,7 @@ const STORE_FOLDER: &str = "desk";
 
 pub struct Workspace {
     folder: PathBuf,
-    /// Bare. Only this one talks to the remote, as sessions can write to the other's configuration.
+    /// A bare clone. Only this one talks to the remote, as sessions can write to the other's configuration.
     pub mirror: Git,
     pub checkout: Git,
     /// The folder of the job's store, out of the sessions' reach.
@@ -42,7 +42,8 @@ impl Workspace {
             Ok(())
         })
         .await?;
-        let (mirror, checkout) = (Git(folder.join("mirror.git")), Git(folder.join("checkout")));
+        let mirror = Git(folder.join("mirror.git"));
+        let checkout = Git(folder.join("checkout"));
         let store = folder.join(STORE_FOLDER);
         remove(&store).await?;
         [&mirror.0, &checkout.0, &store]
@@ -68,8 +69,10 @@ impl Workspace {
     /// has done to the old one is then gone: its commits, its configuration and its hooks. Only
     /// ignored files that it has added by force stay added.
     pub async fn reset_git(&self, branch: &str, commit: &str) -> Result<()> {
-        let (git, inner) = (&self.checkout, self.checkout.0.join(".git"));
-        let (index, old_index) = (inner.join("index"), self.folder.join("index"));
+        let git = &self.checkout;
+        let inner = self.checkout.0.join(".git");
+        let index = inner.join("index");
+        let old_index = self.folder.join("index");
         let has_index = index.symlink_metadata().is_ok_and(|about| about.is_file())
             && fs::rename(&index, &old_index).is_ok();
         remove(&inner).await?;
@@ -107,7 +110,7 @@ impl Workspace {
         let _ = self.checkout.run(&["add", "--all", "--ignore-errors"]).await;
     }
 
-    /// Unless it has work that never reached the remote.
+    /// Deletes the folder, unless it has work that never reached the remote.
     pub async fn discard(self) {
         if self.mirror.run(&["for-each-ref", "refs/kept-*"]).await.is_ok_and(|kept| kept.is_empty())
         {

@@ -137,7 +137,8 @@ impl Tasks {
         if all.iter().filter(|task| task.ended.is_none()).count() == MAX_RUNNING {
             return Err(format!("{MAX_RUNNING} tasks are running. Stop one first."));
         }
-        let (id, stop) = (all.last().map_or(1, |last| last.id + 1), CancellationToken::new());
+        let id = all.last().map_or(1, |last| last.id + 1);
+        let stop = CancellationToken::new();
         all.retain(|task| task.ended.is_none() || !task.is_reported || id - task.id < MAX_KEPT);
         let command = clip(command, 200).into_owned();
         all.push(Task {
@@ -192,13 +193,17 @@ impl Tasks {
             (task.ended, task.unread) = (Some(Ended { report, saved }), String::new());
         });
         self.changed.notify_waiters();
-        self.on_end.get().inspect(|tell| tell());
+        if let Some(tell) = self.on_end.get() {
+            tell();
+        }
     }
 }
 
 impl Task {
     fn report(&mut self) -> Option<Ended> {
-        self.ended.clone().inspect(|_| self.is_reported = true)
+        let ended = self.ended.clone()?;
+        self.is_reported = true;
+        Some(ended)
     }
 }
 

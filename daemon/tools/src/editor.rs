@@ -137,9 +137,10 @@ impl Target {
         let mut target =
             Self { workspace: workspace.clone(), real, unsaved: None, editor: None, cancel };
         let editor = workspace.editor.0.lock().last().cloned();
-        let Some(editor) = editor.filter(|_| target.real.starts_with(&workspace.cwd)) else {
+        let Some(editor) = editor else { return target };
+        if !target.real.starts_with(&workspace.cwd) {
             return target;
-        };
+        }
         let on_disk = text_of(&target.real);
         if on_disk.is_none() && target.real.exists() {
             return target;

@@ -19,7 +19,10 @@ impl Workspace {
         // Models copy the `@` of a mention, but `@types/` is a real folder too.
         let is_literal =
             || Path::new(given).iter().next().is_some_and(|first| self.cwd.join(first).exists());
-        let given = given.strip_prefix('@').filter(|_| !is_literal()).unwrap_or(given);
+        let given = match given.strip_prefix('@') {
+            Some(mentioned) if !is_literal() => mentioned,
+            _ => given,
+        };
         resolve(&self.cwd.join(expand_home_in(self.env.get("HOME").map(Path::new), given)))
     }
 }

@@ -156,8 +156,8 @@ impl Arguments {
     /// `path` counts from the repository's root.
     fn words(&self, path: Option<&str>) -> Vec<String> {
         let path = path.filter(|path| !path.is_empty());
-        let (stat, staged) =
-            (if self.stat { "--stat=160" } else { "" }, if self.staged { "--cached" } else { "" });
+        let stat = if self.stat { "--stat=160" } else { "" };
+        let staged = if self.staged { "--cached" } else { "" };
         let mut revision = self.revision.clone();
         let fixed = match (self.action, path) {
             (Action::Branches, _) => {
@@ -189,7 +189,8 @@ impl Arguments {
 
 /// A patch's lines, but for those of files that may not be shown.
 fn without_secrets(text: &str, may_show: impl Fn(&str) -> bool) -> Vec<&str> {
-    let (mut lines, mut is_shown) = (Vec::new(), true);
+    let mut lines = Vec::new();
+    let mut is_shown = true;
     for line in text.lines() {
         // With no renames, the header has one name twice.
         let names = line.strip_prefix("diff --git ").and_then(|names| names.get(..names.len() / 2));

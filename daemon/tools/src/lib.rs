@@ -89,8 +89,8 @@ pub fn basic(workspace: &Arc<Workspace>) -> Vec<Arc<dyn Tool>> {
 }
 
 pub fn groups(workspace: &Arc<Workspace>, tasks: &Arc<Tasks>) -> Vec<Group> {
-    let (here, group) =
-        (|| workspace.clone(), |name, summary, tools| Group { name, summary, tools });
+    let here = || workspace.clone();
+    let group = |name, summary, tools| Group { name, summary, tools };
     let start = Arc::new(background::Start(here(), tasks.clone()));
     vec![
         group(

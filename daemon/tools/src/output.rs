@@ -86,7 +86,8 @@ pub(crate) fn page<'a>(
     limit: usize,
     total: usize,
 ) -> String {
-    let (mut text, mut next) = (String::new(), offset);
+    let mut text = String::new();
+    let mut next = offset;
     for line in lines.skip(offset).take(limit) {
         if text.len() >= MAX_BYTES - MAX_LINE_BYTES {
             break;

@@ -146,7 +146,8 @@ fn page(
     reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     // Measured after decoding, as each bad byte grows to three.
     let text = String::from_utf8_lossy(&bytes);
-    let (mut end, mut shown) = (0, 0);
+    let mut end = 0;
+    let mut shown = 0;
     for line in text.split_inclusive('\n').take(limit) {
         if end + line.len() > MAX_BYTES {
             break;

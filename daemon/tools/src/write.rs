@@ -97,7 +97,8 @@ impl Tool for Write {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        let (run, path) = (call.run, text(call.arguments, "path"));
+        let run = call.run;
+        let path = text(call.arguments, "path");
         let output = self.0.with_file(call, write).await;
         if let Some(size) = output.details.as_ref().and_then(|details| details[UNSEEN].as_u64()) {
             let warning =
@@ -167,9 +168,10 @@ fn refusal(path: &str, seen: Option<&[u8]>, present: &Replaced) -> Output {
             clip(&difference, MAX_DIFFERENCE_BYTES).trim_end()
         ));
     }
-    said.push_str(match is_difference_shown {
-        true => "\nKeep that change: use edit, or write again with it included.",
-        false => "\nRead the file again, and keep what has changed.",
+    said.push_str(if is_difference_shown {
+        "\nKeep that change: use edit, or write again with it included."
+    } else {
+        "\nRead the file again, and keep what has changed."
     });
     Output { file_use: Some(FileUse::Refused { is_difference_shown }), ..Output::error(said) }
 }

@@ -43,7 +43,8 @@ impl Checkpoints {
             Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
         };
         let skipped = &list(from, "skipped")? | &list(to, "skipped")?;
-        let (was_private, is_private) = (list(from, "private")?, list(to, "private")?);
+        let was_private = list(from, "private")?;
+        let is_private = list(to, "private")?;
         let compare = ["diff-tree", "-r", "-t", "-z", "--no-renames", from, to];
         let raw = self.git.run(&compare, &[])?;
         let fields: Vec<_> = raw.split(|&byte| byte == 0).collect();

@@ -166,9 +166,10 @@ impl Ledger {
         let books = match books.take() {
             Some(open) if !open.store.is_lost() => books.insert(open),
             _ => {
-                let store = match self.options.is_kept {
-                    true => Store::open(&self.options.store_folder())?,
-                    false => Store::temporary()?,
+                let store = if self.options.is_kept {
+                    Store::open(&self.options.store_folder())?
+                } else {
+                    Store::temporary()?
                 };
                 books.insert(Books { store, watch: Watch::default() })
             }

@@ -42,7 +42,8 @@ impl Ledger {
             }
             let only_files = |version: Version| version.filter(|file| !file.is_folder());
             for part in parts {
-                let (before, after) = (only_files(part.before), only_files(part.after));
+                let before = only_files(part.before);
+                let after = only_files(part.after);
                 if before != after {
                     sum.push(Change { before, after, ..part });
                 }
@@ -84,7 +85,8 @@ impl Ledger {
             Some(_) => quoted(side, path),
             None => "/dev/null".into(),
         };
-        let (old_name, new_name) = (name("a", before), name("b", after));
+        let old_name = name("a", before);
+        let new_name = name("b", after);
         let bytes = |version: &Version| match version.map(|file| file.content) {
             Some(Content::Saved(hash)) => self.content(hash).map(Some),
             Some(Content::Unsaved(_)) => Ok(None),
@@ -100,7 +102,8 @@ impl Ledger {
                 writeln!(text, "Binary files {old_name} and {new_name} differ")
             }
             Some((old, new)) => {
-                let (old, new) = (text_of(old), text_of(new));
+                let old = text_of(old);
+                let new = text_of(new);
                 let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
                 write!(text, "{}", lines.unified_diff().header(&old_name, &new_name))
             }

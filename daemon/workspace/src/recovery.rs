@@ -84,7 +84,8 @@ impl Ledger {
         else {
             return None;
         };
-        let (old, new) = (store.get(old).ok()?, store.get(new).ok()?);
+        let old = store.get(old).ok()?;
+        let new = store.get(new).ok()?;
         let present = disk::bytes_of(&path, &file, self.options.settings.max_file_bytes)?;
         let written = present.iter().zip(&new).take_while(|(is, wanted)| is == wanted).count();
         let is_torn =

@@ -132,11 +132,13 @@ impl Budget {
     async fn check(&self, run: &Run) -> Result<Amount, Stop> {
         let day_limit = self.limits.day;
         let Day { ledger, roots, zone } = self.day.clone();
-        let mut today = match day_limit == Limit::default() {
-            true => Usage::default(),
-            false => blocking(move || Ok(ledger.since(midnight(zone.as_deref()), &roots))).await?,
+        let mut today = if day_limit == Limit::default() {
+            Usage::default()
+        } else {
+            blocking(move || Ok(ledger.since(midnight(zone.as_deref()), &roots))).await?
         };
-        let (of_run, mut state) = (run.tally().usage.clone(), self.state.lock());
+        let of_run = run.tally().usage.clone();
+        let mut state = self.state.lock();
         let mut of_session = state.before_run.clone();
         of_session += &of_run;
         state
@@ -189,7 +191,8 @@ impl Budget {
 impl Hook for Budget {
     async fn before_run(&self, run: &Run) -> Result<(), Stop> {
         let Limits { session, day, .. } = self.limits;
-        let (log, zone) = (run.host.log().await?, self.day.zone.clone());
+        let log = run.host.log().await?;
+        let zone = self.day.zone.clone();
         if session == Limit::default() && (day == Limit::default() || log.is_saved()) {
             return Ok(());
         }

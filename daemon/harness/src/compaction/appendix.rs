@@ -142,7 +142,8 @@ fn unverified(summary: &str, material: &Material, flagged: &[String]) -> Vec<Str
         whole(material.kept),
         material.instructions.unwrap_or_default().into(),
     ];
-    let (said, earlier) = (plain(&said.join("\n")), plain(material.earlier.unwrap_or_default()));
+    let said = plain(&said.join("\n"));
+    let earlier = plain(material.earlier.unwrap_or_default());
     let tokens = Regex::new(r"[\w~./@-]*\w(,\d{3})*").expect("the pattern is valid");
     let specific = Regex::new(r"\w{2}\.[A-Za-z]\w*$|^[~.]*/|/.*/|\w_\w|[a-z][A-Z]|\d\d|\d\.\d")
         .expect("the pattern is valid");

@@ -7,7 +7,8 @@ use agentd_session::{Placed, size};
 /// The index of the first message to keep, unless nothing before it needs summarising.
 pub(super) fn find(context: &Context, keep_tokens: u64, window: u64) -> Option<usize> {
     // Where the provider counts more than we estimate, as in Chinese, less text fills the budget.
-    let (estimate, actual) = (context.estimate(), context.size().total());
+    let estimate = context.estimate();
+    let actual = context.size().total();
     let budget = (keep_tokens as f64 * (estimate as f64 / actual.max(1) as f64).min(1.0)) as u64;
 
     let messages = &context.messages;

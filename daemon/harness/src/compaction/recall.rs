@@ -97,10 +97,8 @@ fn recall(originals: &[Original], arguments: &Value) -> Output {
     else {
         return Output::error("This conversation has no such entry. Search with `query`.");
     };
-    let (start, end) = (
-        text.floor_char_boundary(offset),
-        text.floor_char_boundary(offset.saturating_add(PAGE_BYTES)),
-    );
+    let start = text.floor_char_boundary(offset);
+    let end = text.floor_char_boundary(offset.saturating_add(PAGE_BYTES));
     let more =
         if end < text.len() { format!("\n[Continue with offset={end}.]") } else { String::new() };
     Output::text(format!("{}{more}", &text[start..end]))
@@ -132,7 +130,8 @@ fn search(originals: &[Original], query: &str, offset: usize) -> String {
 /// The active branch, oldest first. What someone else hid or rewrote stays so: only our own
 /// masks are looked behind. Earlier recalls would only repeat the rest.
 fn originals(log: &Log) -> Result<Vec<Original>, Error> {
-    let (mut edits, mut originals) = (HashMap::new(), Vec::new());
+    let mut edits = HashMap::new();
+    let mut originals = Vec::new();
     for entry in log.ancestry(log.leaf()) {
         let entry = entry?;
         if let EntryBody::ContextEdit { target_id, replacement } = &entry.body {

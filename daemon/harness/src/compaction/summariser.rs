@@ -126,7 +126,8 @@ impl Summariser {
             let limit = room
                 .saturating_sub(SYSTEM.len() + summary.len() + closing.len())
                 .max(MIN_PART_BYTES);
-            let (mut part, mut taken) = (String::new(), 0);
+            let mut part = String::new();
+            let mut taken = 0;
             while let Some(next) = rest.get(taken).map(|next| clip(next, limit / 2))
                 && part.len() + next.len() <= limit
             {
@@ -135,7 +136,8 @@ impl Summariser {
             }
             let prompt =
                 tagged("earlier-summary", &summary) + &tagged("transcript", &part) + &closing;
-            let (bytes, can_shrink) = (prompt.len(), part.len() > MIN_PART_BYTES + 2);
+            let bytes = prompt.len();
+            let can_shrink = part.len() > MIN_PART_BYTES + 2;
             match self.ask(run, prompt, can_shrink, usage).await? {
                 Some(written) => (summary, rest) = (written, &rest[taken..]),
                 None => room = bytes.min(room) / 2,

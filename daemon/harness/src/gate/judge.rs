@@ -247,7 +247,8 @@ impl<'a> Hearing<'a> {
             patterns()
                 .find(|(verdict, _, pattern)| *verdict != Allow && pattern.catches(step) == fit)
         };
-        let (certain, possible) = (caught(Fit::Yes), caught(Fit::Perhaps));
+        let certain = caught(Fit::Yes);
+        let possible = caught(Fit::Perhaps);
         let permit = self.permit(step);
         let risk = step.risks.first().or(step.doubt.as_ref()).map(|risk| (Ask, (*risk).to_owned()));
         let otherwise = match permit {
@@ -309,12 +310,13 @@ impl<'a> Hearing<'a> {
         });
         let is_ours = is_written && either(&|path| places.is_our_configuration(path));
         let is_secret = || (is_shown || real.exists()) && either(&|path| places.is_secret(path));
-        let objection = match is_ours {
-            true => Some(OUR_CONFIGURATION),
-            false => places
+        let objection = if is_ours {
+            Some(OUR_CONFIGURATION)
+        } else {
+            places
                 .objection(named, real)
                 .filter(|_| is_written)
-                .or_else(|| is_secret().then_some("may hold secrets")),
+                .or_else(|| is_secret().then_some("may hold secrets"))
         };
         let own = objection.map(|why| (Ask, why.to_owned()));
         let is_out = is_written

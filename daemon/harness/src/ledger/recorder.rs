@@ -134,7 +134,8 @@ impl Recorder {
         let targets = intent.targets.clone();
         // An earlier call of the reply may have put something there since the gate looked.
         if self.ledger.is_kept() && !targets.is_empty() && !self.gate.has_weighed_losses(&call.id) {
-            let (targets, settings) = (targets.clone(), self.ledger.settings().clone());
+            let targets = targets.clone();
+            let settings = self.ledger.settings().clone();
             let losses = blocking(move || Ok(losses(&targets, &settings))).await?;
             self.confirm(run, tool, call, losses).await?;
         }
@@ -219,7 +220,9 @@ impl Recorder {
 
     /// Records a background command until it ends, or the run does.
     fn linger(&self, run: &Run, call_id: &str, running: Running) {
-        let (recorder, run, id) = (self.clone(), run.clone(), call_id.to_owned());
+        let recorder = self.clone();
+        let run = run.clone();
+        let id = call_id.to_owned();
         let waiting = tokio::spawn(async move {
             let ended = recorder.tasks.until(|tasks| !tasks.is_running(&id));
             recorder.run_ended.run_until_cancelled(ended).await;
@@ -265,7 +268,8 @@ impl Recorder {
         }
         if let Some(file) = open.file.clone() {
             let reply_id = latest(run, |message| matches!(message, Message::Assistant(_))).await?;
-            let (sightings, log) = (self.sightings.clone(), run.host.log().await?);
+            let sightings = self.sightings.clone();
+            let log = run.host.log().await?;
             blocking(move || {
                 sightings.recall(&log, &file, &reply_id)?;
                 sightings.look(&file);

@@ -92,8 +92,8 @@ impl History {
                 changes => files(changes?),
             };
             if !files.is_empty() {
-                let (entry_id, timestamp) =
-                    (restore.entry.id.clone(), restore.entry.timestamp.clone());
+                let entry_id = restore.entry.id.clone();
+                let timestamp = restore.entry.timestamp.clone();
                 all.push(PastRestore { entry_id, timestamp, kind: restore.kind, files });
             }
         }

@@ -180,7 +180,8 @@ impl History {
             }
         }
         let ids = |steps: &[&KnownStep]| steps.iter().map(|step| step.id().into()).collect();
-        let (reversed, applied) = (ids(&outward), ids(&inward));
+        let reversed = ids(&outward);
+        let applied = ids(&inward);
         let is_own =
             |step: &&KnownStep| undone.is_none_or(|done| !done.outcome.contains_key(step.id()));
         let mut changes = backwards(self.changes(outward.into_iter().filter(is_own))?);

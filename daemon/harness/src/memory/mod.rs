@@ -87,17 +87,19 @@ impl Tool for Remember {
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
         let arguments = arguments::normalise::<Remembering>(self, &arguments)?;
         let size: usize = arguments.values().filter_map(|value| value.as_str()).map(str::len).sum();
-        match arguments::text(&arguments, "fact").trim().is_empty() || size > MAX_FACT_BYTES {
-            true => Err(format!(
+        if arguments::text(&arguments, "fact").trim().is_empty() || size > MAX_FACT_BYTES {
+            Err(format!(
                 "fact: must say something, in at most {MAX_FACT_BYTES} bytes with the rest"
-            )),
-            false => Ok(arguments),
+            ))
+        } else {
+            Ok(arguments)
         }
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        let (memory, secrets, session_id) =
-            (self.memory.clone(), self.secrets.clone(), self.session_id.clone());
+        let memory = self.memory.clone();
+        let secrets = self.secrets.clone();
+        let session_id = self.session_id.clone();
         let given = arguments::parse(call.arguments);
         let kept = blocking(move || {
             let Remembering { fact: text, why, r#where, open, supersedes } =
@@ -145,7 +147,8 @@ impl Tool for Search {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        let (memory, given) = (self.0.clone(), arguments::parse(call.arguments));
+        let memory = self.0.clone();
+        let given = arguments::parse(call.arguments);
         let found = blocking(move || {
             let Searching { query, offset } = given.map_err(invalid)?;
             memory.search(

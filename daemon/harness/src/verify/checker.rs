@@ -166,8 +166,8 @@ impl Checker {
 }
 
 pub(super) fn report(Verification { command, detail, .. }: &Verification) -> EntryBody {
-    let (command, output) =
-        (command.as_deref().unwrap_or_default(), detail.as_deref().unwrap_or_default());
+    let command = command.as_deref().unwrap_or_default();
+    let output = detail.as_deref().unwrap_or_default();
     crate::message(
         CUSTOM_TYPE,
         format!(

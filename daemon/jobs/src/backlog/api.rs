@@ -16,7 +16,7 @@ pub(super) const MAX_PAGES: usize = 100;
 const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_TRIES: u32 = 4;
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// Also the wait for a limit that names none. A longer one is an error that says how long.
+/// The longest wait for a rate limit, and the wait for one that names none. A longer one is an error.
 const LONGEST_WAIT: Duration = Duration::from_secs(61);
 
 pub(super) struct Api {
@@ -233,12 +233,19 @@ async fn read(mut response: Response) -> reqwest::Result<Option<(u16, HeaderMap,
 
 /// How long to wait, if this is a refusal for too many requests.
 fn rate_limit(headers: &HeaderMap, status: u16, text: &str) -> Option<Duration> {
+    if !matches!(status, 403 | 429) {
+        return None;
+    }
     let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<u64>().ok();
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    let seconds =
-        number(RETRY_AFTER.as_str()).or(reset.map(|at| at.saturating_sub(now_ms() / 1000).max(1)));
-    let unnamed = (status == 429 || text.contains("rate limit")).then_some(LONGEST_WAIT);
-    seconds.map(Duration::from_secs).or(unnamed).filter(|_| matches!(status, 403 | 429))
+    if let Some(seconds) = number(RETRY_AFTER.as_str()) {
+        return Some(Duration::from_secs(seconds));
+    }
+    if number("x-ratelimit-remaining") == Some(0)
+        && let Some(reset) = number("x-ratelimit-reset")
+    {
+        return Some(Duration::from_secs(reset.saturating_sub(now_ms() / 1000).max(1)));
+    }
+    if status == 429 || text.contains("rate limit") { Some(LONGEST_WAIT) } else { None }
 }
 
 fn next_link(header: &str) -> Option<Url> {

@@ -27,14 +27,17 @@ impl GitHub {
             .map(Self)
     }
 
-    /// With the title of the group.
+    /// Returns the group's title and its issues.
     pub async fn issues(&self, repo: &str, group: Group) -> Result<(String, Vec<Issue>), Error> {
         let (group, found) = match group {
             Group::Milestone(name) => self.milestone(repo, &name).await?,
             Group::Epic(name) => self.epic(repo, &name).await?,
         };
         let issue = |found: &Value| {
-            let number = found["number"].as_u64().filter(|_| found["pull_request"].is_null())?;
+            if !found["pull_request"].is_null() {
+                return None;
+            }
+            let number = found["number"].as_u64()?;
             Some(Issue {
                 id: format!("#{number}"),
                 path: format!("repos/{repo}/issues/{number}"),
@@ -124,7 +127,7 @@ impl GitHub {
                     Some(issue) => issue,
                     None => self.0.get(&format!("repos/{repo}/issues/{child}")).await?,
                 };
-                if let Some(issue) = issue.as_object_mut().filter(|_| is_ticked) {
+                if is_ticked && let Some(issue) = issue.as_object_mut() {
                     issue.insert("state".into(), "closed".into());
                 }
                 listed.push(issue);
@@ -134,7 +137,8 @@ impl GitHub {
     }
 
     async fn pages(&self, path: &str) -> Result<Vec<Value>, Error> {
-        let (mut all, mut url) = (Vec::new(), self.0.url(path)?);
+        let mut all = Vec::new();
+        let mut url = self.0.url(path)?;
         for _ in 0..MAX_PAGES {
             let page = self.0.request(Method::GET, url, None).await?;
             all.extend(self.0.list(page.body)?);
@@ -163,7 +167,8 @@ fn label(stage: Stage) -> Option<&'static str> {
 fn checklist(body: &str, repo: &str) -> Vec<(u64, bool)> {
     let item =
         r"^\s*(?:[-*+]|\d+[.)])\s+\[([ xX])\].*?(?:([\w.-]+/[\w.-]+)(?:#|/issues/)|\B#)(\d+)\b";
-    let (Ok(item), mut is_code) = (regex_lite::Regex::new(item), false) else { return Vec::new() };
+    let Ok(item) = regex_lite::Regex::new(item) else { return Vec::new() };
+    let mut is_code = false;
     let prose = body.lines().filter(|line| {
         is_code ^= line.trim_start().starts_with("```");
         !is_code

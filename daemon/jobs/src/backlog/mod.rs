@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use self::{github::GitHub, plane::Plane};
 use crate::{
     Env, Site,
-    tasks::{MAX_TEXT_BYTES, Name},
+    next::ready,
+    tasks::{MAX_TEXT_BYTES, Name, whole},
 };
 
 pub(crate) const TOKENS: [&str; 3] = [github::TOKENS[0], github::TOKENS[1], plane::TOKEN];
@@ -43,21 +44,21 @@ pub(crate) struct Tracked {
     write_back: bool,
 }
 
-/// What a checkpoint keeps of it.
+/// What a checkpoint keeps of a backlog.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Backlog {
     pub tracked: Tracked,
-    /// Of the milestone or the epic.
+    /// The title of the milestone or the epic.
     pub title: String,
     pub write_back: bool,
-    /// By the id of its task.
+    /// Each issue, by the id of its task.
     issues: BTreeMap<String, Link>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Link {
-    /// Its path in the API.
+    /// The issue's path in the API.
     path: String,
     /// What the tracker shows.
     shown: Stage,
@@ -195,16 +196,12 @@ impl Backlog {
     /// What ends comes ahead of what starts, so that one issue at most is in progress.
     pub fn updates<'a>(&'a self, job: &'a Job) -> Vec<(&'a str, Update<'a>)> {
         let current_task = job.current.as_ref().and_then(|current| job.task(&current.task_id));
-        let upcoming = crate::next::ready(job).filter(|_| job.is_live());
-        let whole = |task: Option<&'a Task>| {
-            std::iter::successors(task, |task| job.task(task.parent.as_ref()?))
-                .take(job.tasks.len())
-                .last()
-                .map(|task| &task.id)
-        };
-        let (current_task, upcoming) = (whole(current_task), whole(upcoming));
+        let upcoming = if job.is_live() { ready(job) } else { None };
+        let current_task = current_task.map(|task| &whole(job, task).id);
+        let upcoming = upcoming.map(|task| &whole(job, task).id);
         let update = |task: &'a Task| {
-            let (link, reason) = (self.issues.get(&task.id)?, task.reason.as_deref());
+            let link = self.issues.get(&task.id)?;
+            let reason = task.reason.as_deref();
             let (stage, comment) = match task.status {
                 _ if current_task == Some(&task.id) => (Stage::Started, None),
                 TaskStatus::Pending

@@ -22,7 +22,7 @@ impl Plane {
         api.with_header("x-api-key", |token| token.map(Into::into)).map(Self)
     }
 
-    /// With the title of the group.
+    /// Returns the group's title and its issues.
     pub async fn issues(&self, project: &str, group: Group) -> Result<(String, Vec<Issue>), Error> {
         let (slug, name) = project.split_once('/').unwrap_or_default();
         let workspace = format!("api/v1/workspaces/{slug}");
@@ -33,10 +33,8 @@ impl Plane {
         let found = found.ok_or_else(|| {
             invalid(format!("the workspace {slug} has no project {name:?}; give its identifier"))
         })?;
-        let (prefix, project) = (
-            text(&found["identifier"]),
-            format!("{workspace}/projects/{}", self.id(&found["id"])?),
-        );
+        let prefix = text(&found["identifier"]);
+        let project = format!("{workspace}/projects/{}", self.id(&found["id"])?);
 
         let mut items = self.pages(&format!("{project}/work-items/")).await?;
         let title = match group {
@@ -142,7 +140,8 @@ impl Plane {
     }
 
     async fn pages(&self, path: &str) -> Result<Vec<Value>, Error> {
-        let (mut all, mut cursor) = (Vec::new(), None::<String>);
+        let mut all = Vec::new();
+        let mut cursor = None::<String>;
         for _ in 0..MAX_PAGES {
             let mut url = self.0.url(path)?;
             url.query_pairs_mut()
@@ -169,7 +168,10 @@ impl Plane {
 fn plain(html: &str) -> String {
     let mut text = String::new();
     for (at, piece) in html.split('<').enumerate() {
-        let (tag, after) = piece.split_once('>').filter(|_| at > 0).unwrap_or(("", piece));
+        let (tag, after) = match piece.split_once('>') {
+            Some(parts) if at > 0 => parts,
+            _ => ("", piece),
+        };
         text += match tag.split([' ', '\n']).next().unwrap_or_default() {
             "li" => "- ",
             "br" | "br/" | "/p" | "/pre" | "/tr" | "/h1" | "/h2" | "/h3" | "/h4" => "\n",

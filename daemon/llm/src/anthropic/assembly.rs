@@ -75,7 +75,8 @@ impl<'a> Assembly<'a> {
 impl Decoder for Assembly<'_> {
     fn take(&mut self, data: &str) -> Result<(), Failure> {
         let event: Value = decode(data)?;
-        let (index, delta) = (event["index"].as_u64(), &event["delta"]);
+        let index = event["index"].as_u64();
+        let delta = &event["delta"];
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
                 self.draft.response_id = event["message"]["id"].as_str().map(Into::into);

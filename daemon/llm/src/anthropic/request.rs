@@ -174,7 +174,8 @@ fn thinking(request: &Request) -> Thinking {
 }
 
 fn settings(request: &Request) -> Object {
-    let (model, thinking) = (request.model, thinking(request));
+    let model = request.model;
+    let thinking = thinking(request);
     let mut settings = Object::from_iter([("max_tokens".into(), max_tokens(request).into())]);
     let mut set = |name: &str, value: Value| drop(settings.insert(name.into(), value));
     match thinking {

@@ -68,7 +68,9 @@ impl<'a> Choice<'a> {
 impl Catalog {
     pub fn choose(&self, choice: Choice) -> Result<Model, ModelError> {
         let Some(wanted) = choice.model else { return self.first_usable(choice) };
-        if let Some(provider) = choice.provider.filter(|_| choice.base_url.is_none()) {
+        if let Some(provider) = choice.provider
+            && choice.base_url.is_none()
+        {
             return self.exactly((provider, wanted), choice);
         }
         let is_an_id =
@@ -195,7 +197,8 @@ impl Catalog {
 
 /// With no `*`, the id must have the pattern as whole words.
 fn fits(pattern: &str, id: &str) -> bool {
-    let (pattern, id) = (pattern.to_lowercase(), id.to_lowercase());
+    let pattern = pattern.to_lowercase();
+    let id = id.to_lowercase();
     if pattern.contains('*') {
         return wildcard(&pattern, &id);
     }

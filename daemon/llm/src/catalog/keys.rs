@@ -175,7 +175,8 @@ impl Catalog {
     }
 
     fn env_of(&self, provider: &str) -> Env {
-        let (mut env, own) = (self.env.clone(), self.login(provider).env);
+        let mut env = self.env.clone();
+        let own = self.login(provider).env;
         if !own.is_empty() {
             Arc::make_mut(&mut env).extend(own);
         }

@@ -50,11 +50,10 @@ impl Catalog {
     pub fn list(&self) -> Vec<ModelInfo> {
         let describe = |(provider, id): (&str, &str)| {
             let (traits, _) = self.traits(provider, id, Choice::default()).ok()?;
-            let problem = match self.is_set_up(provider) {
-                true => self.resolve(provider, id, Choice::default()).err(),
-                false => Some(format!(
-                    "it is a server of your own; choose it with --model {provider}/NAME"
-                )),
+            let problem = if self.is_set_up(provider) {
+                self.resolve(provider, id, Choice::default()).err()
+            } else {
+                Some(format!("it is a server of your own; choose it with --model {provider}/NAME"))
             };
             Some(ModelInfo {
                 provider: provider.into(),
@@ -102,7 +101,8 @@ impl Catalog {
     /// The vendor's fields and the built-in model's, and over them the user's for the provider, for
     /// the model, and in its overrides. Also says whether the model is listed anywhere.
     fn traits(&self, provider: &str, id: &str, choice: Choice) -> Result<(Traits, bool), String> {
-        let (shared, named) = (self.own(provider), VENDORS.get(provider));
+        let shared = self.own(provider);
+        let named = VENDORS.get(provider);
         let own = self.own_models(provider).rfind(|&(own, _)| own == id).map(|(_, model)| model);
         let built_in = FIGURES.of(provider, id).filter(|_| own.is_none());
         let is_listed = own.is_some() || built_in.is_some();
@@ -118,7 +118,9 @@ impl Catalog {
             );
         }
         for (name, given) in [("baseUrl", choice.base_url), ("api", choice.api)] {
-            given.into_iter().for_each(|given| users[name] = given.into());
+            if let Some(given) = given {
+                users[name] = given.into();
+            }
         }
 
         let mut fields = match (is_listed, named) {
@@ -155,7 +157,9 @@ impl Catalog {
         let route = Route::to(&url, &self.env, self.preferences.proxy.as_deref());
         let mut secrets = self.secrets(&[]);
         credentials.known_secrets().for_each(|secret| secrets.add(secret));
-        url.password().inspect(|password| secrets.add(password));
+        if let Some(password) = url.password() {
+            secrets.add(password);
+        }
         Ok(Model {
             provider: provider.into(),
             id: id.into(),

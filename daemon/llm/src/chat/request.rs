@@ -66,7 +66,8 @@ struct Function<'a> {
 }
 
 pub(crate) fn body(request: &Request) -> String {
-    let (model, compat) = (request.model, &request.model.traits.compat);
+    let model = request.model;
+    let compat = &request.model.traits.compat;
     let ids = if compat.requires_short_tool_call_ids { Ids::Short } else { Ids::Loose };
     let items = conversation(request, ids);
     let mut messages = Vec::with_capacity(items.len() * 2 + 1);
@@ -95,8 +96,14 @@ pub(crate) fn body(request: &Request) -> String {
         }
     }
     if compat.cache_control_format.is_some() && request.cache_key.is_some() {
-        messages.first_mut().filter(|_| !request.system.is_empty()).into_iter().for_each(mark);
-        messages.last_mut().into_iter().for_each(mark);
+        if !request.system.is_empty()
+            && let Some(first) = messages.first_mut()
+        {
+            mark(first);
+        }
+        if let Some(last) = messages.last_mut() {
+            mark(last);
+        }
     }
     let has_calls = || messages.iter().any(|message| !message.tool_calls.is_empty());
     let tools = (!request.tools.is_empty()
@@ -106,7 +113,8 @@ pub(crate) fn body(request: &Request) -> String {
 }
 
 fn settings(request: &Request) -> Object {
-    let (model, compat) = (request.model, &request.model.traits.compat);
+    let model = request.model;
+    let compat = &request.model.traits.compat;
     let mut settings = Object::new();
     let mut set = |name: &str, value: Value| drop(settings.insert(name.into(), value));
     if compat.supports_usage_in_streaming {
@@ -118,8 +126,12 @@ fn settings(request: &Request) -> Object {
     if let Some(limit) = model.output_limit(request.input_tokens) {
         set(&compat.max_tokens_field, limit.into());
     }
-    request.prompt_cache_key().into_iter().for_each(|key| set("prompt_cache_key", key.into()));
-    compat.open_router_routing.iter().for_each(|routing| set("provider", routing.clone().into()));
+    if let Some(key) = request.prompt_cache_key() {
+        set("prompt_cache_key", key.into());
+    }
+    if let Some(routing) = &compat.open_router_routing {
+        set("provider", routing.clone().into());
+    }
     if model.traits.reasoning {
         thinking(model, request.thinking, set);
     }
@@ -130,8 +142,9 @@ fn settings(request: &Request) -> Object {
 
 fn thinking(model: &Model, level: ThinkingLevel, mut set: impl FnMut(&str, Value)) {
     use ThinkingFormat::*;
-    let (compat, on, effort) =
-        (&model.traits.compat, level != ThinkingLevel::Off, model.effort(level));
+    let compat = &model.traits.compat;
+    let on = level != ThinkingLevel::Off;
+    let effort = model.effort(level);
     match compat.thinking_format {
         Openai | Unsupported(_) => {}
         Openrouter => set("reasoning", json!({ "effort": effort.as_deref().unwrap_or("none") })),
@@ -143,7 +156,10 @@ fn thinking(model: &Model, level: ThinkingLevel, mut set: impl FnMut(&str, Value
         QwenChatTemplate => set("chat_template_kwargs", json!({ "enable_thinking": on })),
     }
     let takes_effort = matches!(compat.thinking_format, Openai | Deepseek);
-    if let Some(effort) = effort.filter(|_| takes_effort && compat.supports_reasoning_effort) {
+    if let Some(effort) = effort
+        && takes_effort
+        && compat.supports_reasoning_effort
+    {
         set("reasoning_effort", effort.into());
     }
 }
@@ -194,7 +210,9 @@ fn add_user<'a>(messages: &mut Vec<Sent<'a>>, compat: &Compat, text: &'a str, im
         Some("user") => compat.requires_alternating_roles,
         _ => false,
     };
-    messages.extend(needs_bridge.then(|| text_from("assistant", BRIDGE)));
+    if needs_bridge {
+        messages.push(text_from("assistant", BRIDGE));
+    }
     let mut message = text_from("user", text);
     if !images.is_empty() {
         let image = |image: &&Image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } });

@@ -92,9 +92,13 @@ pub(crate) fn body(request: &Request) -> String {
                 }
                 // The turn after calls must hold one response for each, and nothing else.
                 let parts: Vec<_> = reply.calls.iter().map(|call| result(reply, call)).collect();
-                contents.extend((!parts.is_empty()).then_some(Turn { role: "user", parts }));
+                if !parts.is_empty() {
+                    contents.push(Turn { role: "user", parts });
+                }
                 let images = reply.result_images();
-                contents.extend((!images.is_empty()).then(|| user(RESULT_IMAGES, &images)));
+                if !images.is_empty() {
+                    contents.push(user(RESULT_IMAGES, &images));
+                }
             }
             Item::Reply(_) => {}
         }
@@ -110,7 +114,8 @@ pub(crate) fn body(request: &Request) -> String {
 }
 
 fn settings(request: &Request) -> Object {
-    let (model, level) = (request.model, request.thinking);
+    let model = request.model;
+    let level = request.thinking;
     let limit = model.output_limit(request.input_tokens);
     let mut settings =
         Object::from_iter(limit.map(|limit| ("maxOutputTokens".into(), limit.into())));
@@ -123,7 +128,9 @@ fn settings(request: &Request) -> Object {
             json!({ "includeThoughts": true, "thinkingLevel": effort.to_uppercase() })
         }
     };
-    settings.extend(model.traits.reasoning.then(|| ("thinkingConfig".into(), thinking)));
+    if model.traits.reasoning {
+        settings.insert("thinkingConfig".into(), thinking);
+    }
     request.sampled(settings, &[])
 }
 

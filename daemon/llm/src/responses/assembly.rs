@@ -52,12 +52,15 @@ impl<'a> Assembly<'a> {
     }
 
     fn extend(&mut self, kind: &str, event: &Value, more: &str) -> Result<(), Failure> {
-        let (index, id) = (event["output_index"].as_u64(), event["item_id"].as_str());
+        let index = event["output_index"].as_u64();
+        let id = event["item_id"].as_str();
         let at = match self.find(kind, index, id) {
             None => self.open(index, &json!({ "type": kind, "id": id }))?,
             found => found,
         };
-        at.into_iter().for_each(|at| self.draft.extend(at, more));
+        if let Some(at) = at {
+            self.draft.extend(at, more);
+        }
         Ok(())
     }
 
@@ -125,9 +128,12 @@ impl<'a> Assembly<'a> {
 impl Decoder for Assembly<'_> {
     fn take(&mut self, data: &str) -> Result<(), Failure> {
         let event: Value = decode(data)?;
-        let (index, response) = (event["output_index"].as_u64(), &event["response"]);
+        let index = event["output_index"].as_u64();
+        let response = &event["response"];
         let delta = event["delta"].as_str().unwrap_or_default();
-        response["id"].as_str().into_iter().for_each(|id| self.draft.response_id = Some(id.into()));
+        if let Some(id) = response["id"].as_str() {
+            self.draft.response_id = Some(id.into());
+        }
         match event["type"].as_str().unwrap_or_default().trim_start_matches("response.") {
             "output_item.added" => self.open(index, &event["item"]).map(drop),
             "output_item.done" => self.finish(index, &event["item"]),

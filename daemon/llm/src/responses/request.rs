@@ -103,7 +103,8 @@ pub(crate) fn body(request: &Request) -> String {
 }
 
 fn settings(request: &Request) -> Object {
-    let (model, compat) = (request.model, &request.model.traits.compat);
+    let model = request.model;
+    let compat = &request.model.traits.compat;
     let mut settings = Object::from_iter([("store".into(), false.into())]);
     let mut set = |name: &str, value: Value| drop(settings.insert(name.into(), value));
     if let Some(limit) = model.output_limit(request.input_tokens)
@@ -111,7 +112,9 @@ fn settings(request: &Request) -> Object {
     {
         set("max_output_tokens", limit.max(MIN_OUTPUT_TOKENS).into());
     }
-    request.prompt_cache_key().into_iter().for_each(|key| set("prompt_cache_key", key.into()));
+    if let Some(key) = request.prompt_cache_key() {
+        set("prompt_cache_key", key.into());
+    }
     if model.traits.reasoning {
         set("include", json!(["reasoning.encrypted_content"]));
         match model.effort(request.thinking).filter(|_| compat.supports_reasoning_effort) {
@@ -144,7 +147,8 @@ fn assistant<'a>(reply: &'a Reply) -> Vec<Sent<'a>> {
     let thoughts: Option<Vec<_>> = thinking.map(reasoning).collect();
     // An item's id ties it to the reasoning before it, so the ids go back with all of that or not at all.
     let thoughts = thoughts.filter(|_| reply.is_own);
-    let (has_ids, mut thoughts) = (thoughts.is_some(), thoughts.into_iter().flatten());
+    let has_ids = thoughts.is_some();
+    let mut thoughts = thoughts.into_iter().flatten();
 
     let said = |text: Cow<'a, str>, identity| {
         (!text.trim().is_empty()).then(|| {

@@ -62,7 +62,8 @@ impl<'a> Capture<'a> {
         // The added line feed ends a character or an escape that the command left unfinished.
         let (mut text, _) = plain(&[&self.window[..], b"\n"].concat());
         text.pop();
-        let (mut start, mut shown) = (text.len(), 0);
+        let mut start = text.len();
+        let mut shown = 0;
         for line in text.split_inclusive('\n').rev().take(MAX_LINES) {
             if text.len() - start + line.len() > MAX_BYTES {
                 break;
@@ -78,9 +79,10 @@ impl<'a> Capture<'a> {
             what = format!("the last {} of {} bytes", text.len() - start, self.bytes);
         }
         self.save();
-        let part = match self.bytes > MAX_SAVED_BYTES {
-            true => format!("The first {} MiB are", MAX_SAVED_BYTES >> 20),
-            false => "All of it is".into(),
+        let part = if self.bytes > MAX_SAVED_BYTES {
+            format!("The first {} MiB are", MAX_SAVED_BYTES >> 20)
+        } else {
+            "All of it is".into()
         };
         let (rest, path) = match self.saved {
             Some(Ok((_, path))) => (format!("{part} in {}", path.display()), Some(path)),

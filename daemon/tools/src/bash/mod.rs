@@ -207,9 +207,12 @@ impl Workspace {
             }
             None => processes.spawn(command),
         };
-        started.map_err(|error| match cwd.is_dir() {
-            true => format!("Cannot start the shell {}: {error}", shell.display()),
-            false => format!("The working folder {} is gone.", cwd.display()),
+        started.map_err(|error| {
+            if cwd.is_dir() {
+                format!("Cannot start the shell {}: {error}", shell.display())
+            } else {
+                format!("The working folder {} is gone.", cwd.display())
+            }
         })
     }
 
@@ -240,7 +243,9 @@ async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show
             biased;
             () = time::sleep_until(preview_at.unwrap_or_else(Instant::now)), if preview_at.is_some() => {
                 preview_at = None;
-                capture.preview().into_iter().for_each(show);
+                if let Some(text) = capture.preview() {
+                    show(text);
+                }
             }
             read = pipe.read_buf(&mut chunk) => {
                 if read.unwrap_or(0) == 0 {

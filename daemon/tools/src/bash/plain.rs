@@ -16,7 +16,8 @@ enum State {
 /// The text, and how many bytes at the end belong to an unfinished character or sequence.
 pub(crate) fn plain(raw: &[u8]) -> (String, usize) {
     let mut kept = Vec::with_capacity(raw.len());
-    let (mut state, mut finished) = (State::Text, 0);
+    let mut state = State::Text;
+    let mut finished = 0;
     for (at, &byte) in raw.iter().enumerate() {
         state = match (state, byte) {
             (_, 0x1b) => State::Escape,

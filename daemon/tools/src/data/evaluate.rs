@@ -103,7 +103,8 @@ fn records(path: &Path) -> Result<Records, String> {
 }
 
 fn evaluate(query: &str, records: Records, offset: usize) -> Result<String, String> {
-    let (query, arena) = (&format!("{PRELUDE}\n{query}"), Arena::default());
+    let query = &format!("{PRELUDE}\n{query}");
+    let arena = Arena::default();
     let compile = |without: &str| {
         let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
         let inputs = jaq_std::input::funs::<WithInputs>()
@@ -122,13 +123,15 @@ fn evaluate(query: &str, records: Records, offset: usize) -> Result<String, Stri
             .map_err(undefined)
     };
     // A key or a string may have that word too, so it is the compiler that tells.
-    let (filter, takes_all) = (compile("")?, compile("inputs").is_err());
+    let filter = compile("")?;
+    let takes_all = compile("inputs").is_err();
 
     let records = RcIter::new(records);
     let records: Inputs<Val> = &records;
     let subjects: Box<dyn Iterator<Item = _>> =
         if takes_all { Box::new([Ok(Val::Null)].into_iter()) } else { Box::new(records) };
-    let (mut text, mut seen) = (String::new(), 0);
+    let mut text = String::new();
+    let mut seen = 0;
     for subject in subjects {
         let subject = subject.map_err(|problem| format!("{text}{problem}"))?;
         for result in filter

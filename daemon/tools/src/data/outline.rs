@@ -36,10 +36,14 @@ impl Shape {
         match value {
             Val::Arr(_) | Val::Obj(_) if depth == MAX_DEPTH => {}
             Val::Arr(items) => {
-                items.iter().for_each(|item| self.part("[]".into()).add(item, depth + 1))
+                for item in items.iter() {
+                    self.part("[]".into()).add(item, depth + 1);
+                }
             }
             Val::Obj(fields) => {
-                fields.iter().for_each(|(key, field)| self.part(step(key)).add(field, depth + 1))
+                for (key, field) in fields.iter() {
+                    self.part(step(key)).add(field, depth + 1);
+                }
             }
             Val::Null => {}
             _ => {
@@ -65,17 +69,17 @@ impl Shape {
     }
 
     fn describe(&self, path: &str, lines: &mut Vec<String>) {
-        let (kinds, dot) = (
-            Vec::from_iter(self.kinds.clone()).join("|"),
-            if path.starts_with('.') { "" } else { "." },
-        );
+        let kinds = Vec::from_iter(self.kinds.clone()).join("|");
+        let dot = if path.starts_with('.') { "" } else { "." };
         let line = format!(
             "{dot}{path} {kinds} ×{} {}",
             self.seen,
             self.example.as_deref().unwrap_or_default()
         );
         lines.push(line.trim_end().into());
-        self.parts.iter().for_each(|(step, part)| part.describe(&format!("{path}{step}"), lines));
+        for (step, part) in &self.parts {
+            part.describe(&format!("{path}{step}"), lines);
+        }
     }
 }
 

@@ -21,7 +21,8 @@ pub(super) struct Replacement {
 /// The changes that the edits make to `text`, in its order.
 pub(super) fn splices(text: &str, edits: &[Replacement]) -> Result<Vec<Splice>, String> {
     let body = text.as_bytes();
-    let (exact, loose) = (View::new(text, false), LazyCell::new(|| View::new(text, true)));
+    let exact = View::new(text, false);
+    let loose = LazyCell::new(|| View::new(text, true));
     let mut places = Vec::new();
     for (number, edit) in (1..).zip(edits) {
         let old = without_bom(&edit.old_text);

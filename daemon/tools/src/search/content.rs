@@ -28,8 +28,8 @@ struct Lines<'a> {
 }
 
 pub(super) fn search(search: &Search, arguments: &Arguments) -> Result<String, String> {
-    let (pattern, mode) =
-        (arguments.pattern.as_deref().unwrap_or_default(), arguments.mode.unwrap_or_default());
+    let pattern = arguments.pattern.as_deref().unwrap_or_default();
+    let mode = arguments.mode.unwrap_or_default();
     let mut matcher = RegexMatcherBuilder::new();
     matcher
         .case_insensitive(arguments.ignore_case)
@@ -40,14 +40,16 @@ pub(super) fn search(search: &Search, arguments: &Arguments) -> Result<String, S
     let matcher = matcher
         .build(pattern)
         .map_err(|error| format!("pattern: {error}\nEscape it, or set literal."))?;
-    let context = arguments.context.filter(|_| mode == Mode::Content).unwrap_or(0).min(MAX_CONTEXT);
+    let context =
+        if mode == Mode::Content { arguments.context.unwrap_or(0).min(MAX_CONTEXT) } else { 0 };
     let mut searcher = SearcherBuilder::new();
     searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_BUFFER_BYTES));
     searcher.line_number(mode == Mode::Content).before_context(context).after_context(context);
 
     let withheld = &AtomicUsize::new(0);
     let mut text = search.walk(arguments.glob.as_deref(), false, || {
-        let (mut searcher, matcher) = (searcher.build(), matcher.clone());
+        let mut searcher = searcher.build();
+        let matcher = matcher.clone();
         move |entry: &ignore::DirEntry, path: &str| {
             entry.file_type().filter(|kind| kind.is_file())?;
             let mut lines = Lines {
@@ -82,11 +84,14 @@ pub(super) fn search(search: &Search, arguments: &Arguments) -> Result<String, S
 impl Lines<'_> {
     fn add(&mut self, sign: char, number: Option<u64>, line: &[u8]) {
         self.found.total += 1;
-        if let Some(number) = number.filter(|_| self.found.lines.len() < self.needed) {
+        if let Some(number) = number
+            && self.found.lines.len() < self.needed
+        {
             let hidden =
                 self.matcher.find(line).ok().flatten().filter(|found| found.end() > MAX_TEXT_BYTES);
             let start = hidden.map_or(0, |found| found.start().saturating_sub(MAX_TEXT_BYTES / 3));
-            let (lead, line) = (if start > 0 { "…" } else { "" }, &line[start..]);
+            let lead = if start > 0 { "…" } else { "" };
+            let line = &line[start..];
             let text = String::from_utf8_lossy(&line[..line.len().min(MAX_TEXT_BYTES)]);
             let more = if line.len() > MAX_TEXT_BYTES { "…" } else { "" };
             self.found.lines.push(format!(

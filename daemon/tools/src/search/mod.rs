@@ -89,9 +89,12 @@ impl Tool for Files {
             let glob = pattern.as_deref().filter(|glob| !glob.is_empty());
             let is_listing = glob.is_none();
             search.walk(glob, is_listing, || {
-                |entry: &ignore::DirEntry, shown: &str| match entry.file_type()?.is_dir() {
-                    true => is_listing.then(|| Found::line(format!("{shown}/"))),
-                    false => Some(Found::line(shown.into())),
+                |entry: &ignore::DirEntry, shown: &str| {
+                    if entry.file_type()?.is_dir() {
+                        is_listing.then(|| Found::line(format!("{shown}/")))
+                    } else {
+                        Some(Found::line(shown.into()))
+                    }
                 }
             })
         })

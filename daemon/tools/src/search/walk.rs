@@ -90,9 +90,11 @@ impl Search {
             entry.file_name() != ".git" && !wanted.matched(entry.path(), is_folder).is_ignore()
         });
 
-        let (kept, deadline) = (Mutex::new(Kept::default()), Instant::now() + PATIENCE);
+        let kept = Mutex::new(Kept::default());
+        let deadline = Instant::now() + PATIENCE;
         walk.build_parallel().run(|| {
-            let (mut visit, kept) = (visitor(), &kept);
+            let mut visit = visitor();
+            let kept = &kept;
             Box::new(move |entry| {
                 if let Some(entry) = entry.ok().filter(|entry| entry.depth() > 0 || !root.is_dir())
                     && let Some(found) = visit(&entry, &self.shown(entry.path()))

@@ -17,20 +17,27 @@ pub(super) struct Counts {
 
 impl Runner {
     pub(super) fn counts(self, output: &str) -> Counts {
-        let (mut counts, lines) = (Counts::default(), output.lines().map(str::trim));
+        let mut counts = Counts::default();
+        let lines = output.lines().map(str::trim);
         match self {
-            Self::Cargo => lines
-                .filter(|line| line.starts_with("test result:"))
-                .for_each(|line| counts.read(line)),
-            Self::Pytest => lines
-                .rev()
-                .find(|line| line.contains(" in ") && Counts::of(line) != Counts::default())
-                .into_iter()
-                .for_each(|line| counts.read(line)),
+            Self::Cargo => {
+                for line in lines.filter(|line| line.starts_with("test result:")) {
+                    counts.read(line);
+                }
+            }
+            Self::Pytest => {
+                let is_summary =
+                    |line: &&str| line.contains(" in ") && Counts::of(line) != Counts::default();
+                if let Some(line) = lines.rev().find(is_summary) {
+                    counts.read(line);
+                }
+            }
             Self::Go => {
                 let results =
                     output.lines().filter_map(|line| line.strip_prefix("--- ")?.split_once(':'));
-                results.for_each(|(word, _)| counts.add(&word.to_lowercase(), 1));
+                for (word, _) in results {
+                    counts.add(&word.to_lowercase(), 1);
+                }
             }
             Self::Script => {
                 for line in lines {
@@ -90,7 +97,9 @@ impl Counts {
     /// Takes in each `3 passed` of a line.
     fn read(&mut self, line: &str) {
         let words: Vec<_> = line.split([' ', ',', ';']).filter(|word| !word.is_empty()).collect();
-        words.windows(2).for_each(|pair| self.add(pair[1], pair[0].parse().unwrap_or(0)));
+        for pair in words.windows(2) {
+            self.add(pair[1], pair[0].parse().unwrap_or(0));
+        }
     }
 
     fn add(&mut self, word: &str, number: u64) {

@@ -94,7 +94,8 @@ impl Tree {
         // A repository that git cannot read is treated as a plain folder.
         let mut listing = Vec::new();
         let (survey, index) = thread::scope(|scope| {
-            let (git, listing) = (git.as_ref(), &mut listing);
+            let git = git.as_ref();
+            let listing = &mut listing;
             let reading = scope.spawn(move || {
                 *listing = Index::list(git?).ok()?;
                 let index = Index::parse(listing, &index_file?)?;
@@ -145,9 +146,8 @@ impl Tree {
         let named = self.watcher.as_mut().and_then(Watcher::changed);
         match named {
             Some(named) if is_same_place && !self.scopes.is_empty() => {
-                let widen = |key: Key| match as_path(&key).ends_with(IGNORE_FILE) {
-                    true => parent(&key).into(),
-                    false => key,
+                let widen = |key: Key| {
+                    if as_path(&key).ends_with(IGNORE_FILE) { parent(&key).into() } else { key }
                 };
                 named.into_iter().map(widen).chain(self.linked.iter().cloned()).collect()
             }
