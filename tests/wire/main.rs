@@ -37,6 +37,7 @@ mod job_recovery;
 mod job_repository;
 mod jobs;
 mod keys;
+mod layers;
 mod ledger_stores;
 mod lending;
 mod loadouts;
