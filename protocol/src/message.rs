@@ -39,6 +39,9 @@ pub struct SystemMessage {
     pub tools_added: Option<Vec<ToolDefinition>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools_removed: Option<Vec<ToolName>>,
+    /// From here on, the active tools that the mode keeps from the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools_withheld: Option<Vec<String>>,
     pub timestamp: u64,
     #[serde(flatten)]
     pub other: Object,

@@ -1,9 +1,11 @@
 //! The method table. Dispatch, the Rust client and the schemas all come from it.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{schema::Document, *};
+use crate::{peer::Router, schema::Document, *};
 
 pub trait Method: 'static {
     const NAME: &'static str;
@@ -11,7 +13,35 @@ pub trait Method: 'static {
     type Result: Serialize + DeserializeOwned + JsonSchema + Clone + Send + 'static;
 }
 
+/// A handler of `M`. [`daemon_router`] asks for one of each of the daemon's methods.
+#[doc(hidden)]
+pub trait Serves<M: Method> {
+    /// Whether it goes on beside the messages after it.
+    const IS_SLOW: bool;
+
+    fn serve(
+        self: Arc<Self>,
+        params: M::Params,
+    ) -> impl Future<Output = Result<M::Result, Error>> + Send + 'static;
+}
+
 macro_rules! methods {
+    ("daemon" { $($(#[doc = $doc:literal])+ $method:ident = $name:literal ($params:ty) -> $result:ty;)+ }
+     $($others:tt)+) => {
+        declare! { "daemon" { $($(#[doc = $doc])+ $method = $name ($params) -> $result;)+ } $($others)+ }
+
+        /// Routes every method of the daemon, so a context that lacks a handler does not compile.
+        #[doc(hidden)]
+        pub fn daemon_router<C>(context: Arc<C>) -> Router<C>
+        where
+            C: Send + Sync + 'static $(+ Serves<$method>)+,
+        {
+            Router::new(context)$(.serving::<$method>())+
+        }
+    };
+}
+
+macro_rules! declare {
     ($($side:literal {
         $($(#[doc = $doc:literal])+ $method:ident = $name:literal ($params:ty) -> $result:ty;)+
     })+) => {
@@ -30,6 +60,15 @@ macro_rules! methods {
             $($(document.add::<$method>($side, concat!($($doc),+).trim());)+)+
         }
     };
+}
+
+impl<C: Send + Sync + 'static> Router<C> {
+    fn serving<M: Method>(self) -> Self
+    where
+        C: Serves<M>,
+    {
+        if C::IS_SLOW { self.on_slow::<M, _>(C::serve) } else { self.on::<M, _>(C::serve) }
+    }
 }
 
 methods! {
@@ -53,8 +92,8 @@ methods! {
         SessionCreate = "session/create" (CreateParams) -> Opened;
         /// Loads a stored session, or finds it loaded. Does not attach.
         SessionOpen = "session/open" (OpenParams) -> Opened;
-        /// Changes what a session works with. A new model, level or mode takes effect
-        /// at the next request, even in mid-run, and tools at the next run. A profile or a sandbox needs an idle session.
+        /// Changes what a session works with. A new model, level, mode or choice of tools holds
+        /// at once, even in mid-run. What a run cannot take up, such as a profile or a sandbox, needs an idle session.
         SessionConfigure = "session/configure" (ConfigureParams) -> Setup;
         /// Lists stored sessions.
         SessionList = "session/list" (ListParams) -> Listing;

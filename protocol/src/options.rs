@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Mode, Object, Sandbox, ThinkingLevel, json::is_default};
+use crate::{
+    Mode, Object, Sandbox, ThinkingLevel,
+    json::{is_default, merge},
+};
 
 /// What a session works with. On `session/open`, what is left out stays as it was.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -98,6 +101,28 @@ pub enum Resource {
 }
 
 impl Overrides {
+    /// These, laid over earlier ones.
+    #[doc(hidden)]
+    pub fn over(self, earlier: &Self) -> Self {
+        let mut all = earlier.clone();
+        for (key, value) in self.settings {
+            merge(all.settings.entry(key).or_insert(serde_json::Value::Null), value);
+        }
+        all.keys.extend(self.keys);
+        all.flags.extend(self.flags);
+        all.extensions.retain(|earlier| !self.extensions.contains(earlier));
+        all.extensions.extend(self.extensions);
+        all.without.retain(|resource| !self.without.contains(resource));
+        all.without.extend(self.without);
+        Self {
+            mcp_servers: self.mcp_servers.or(all.mcp_servers),
+            system_prompt: self.system_prompt.or(all.system_prompt),
+            append_system_prompt: self.append_system_prompt.or(all.append_system_prompt),
+            sections: self.sections.or(all.sections),
+            ..all
+        }
+    }
+
     /// From a command line. A path starts from this process's folder, which may not be the session's.
     #[doc(hidden)]
     pub fn of_extensions(extensions: &[String], flags: &[String]) -> Self {

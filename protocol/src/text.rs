@@ -90,3 +90,12 @@ fn with_lf(text: &str) -> String {
 pub fn shell_quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
+
+/// The name and the arguments, if a text is a slash command. `/usr/bin is full` is not.
+pub fn command_in(text: &str) -> Option<(&str, &str)> {
+    let typed = text.strip_prefix('/')?;
+    let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let is_name = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
+    is_name.then_some((name, arguments.trim()))
+}

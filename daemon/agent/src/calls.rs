@@ -57,9 +57,9 @@ impl Agent {
             });
         }
 
-        // Storing one result must not stop the other calls from being polled.
-        let (results, mut in_order) = mpsc::unbounded_channel();
-        let produce = running.map(move |entry| drop(results.send(entry))).collect::<()>();
+        // Storing one result must not stop the other calls from being polled. There is room for all.
+        let (results, mut in_order) = mpsc::channel(admitted.len().max(1));
+        let produce = running.map(move |entry| drop(results.try_send(entry))).collect::<()>();
         let store = async {
             let (mut stored, mut needs_answer) = (Ok(()), false);
             while let Some((is_final, entries)) = in_order.recv().await {

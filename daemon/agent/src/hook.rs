@@ -1,33 +1,17 @@
 //! The seam through which features enter the loop.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use agentd_llm::{Failure, Reply, Tap};
-use agentd_protocol::{
-    AssistantMessage, CompactionHook, EntryBody, Error, ErrorKind, ForkHook, Intervention,
-    LeaveParams, Message, ModelHook, MoveHook, QueuedPrompt, ToolCall, TrustDecision,
-};
+use agentd_protocol::{AssistantMessage, EntryBody, Message, QueuedPrompt, ToolCall};
 use async_trait::async_trait;
 
 use crate::{Output, Run, Stop, SystemState, Tool};
 
 /// The methods are listed in the order of a run. Returning a [`Stop`] ends the run, and an abort
-/// drops the future of whichever method is waiting. Those that take no [`Run`] to wait in are called
-/// by the session, on the hooks that live as long as it does.
+/// drops the future of whichever method is waiting.
 #[async_trait]
 pub trait Hook: Send + Sync {
-    /// In place of the user, for a project whose trust is not decided.
-    async fn trust(&self, _folder: &Path) -> TrustDecision {
-        TrustDecision::default()
-    }
-
-    async fn session_start(&self, _is_reload: bool) {}
-
-    /// Before a prompt enters the conversation.
-    async fn input(&self, _prompt: &mut QueuedPrompt, _opens_run: bool) -> Input {
-        Input::Deliver
-    }
-
     /// Before the prompt that opens a run is stored, and with it the system prompt, which `system`
     /// gives as it now stands. The entries go after the prompt.
     async fn before_start(
@@ -112,41 +96,12 @@ pub trait Hook: Send + Sync {
     }
 
     /// When the model has nothing more to do, ahead of any follow-up.
-    async fn before_settle(&self, _run: &Run) -> Result<Settle, Stop> {
-        Ok(Settle::Done)
+    async fn before_finish(&self, _run: &Run) -> Result<Finish, Stop> {
+        Ok(Finish::Done)
     }
 
     /// However the run ended, which its tally says. An abort does not cut it short.
     async fn after_run(&self, _run: &Run) {}
-
-    async fn before_change(&self, _proposal: Proposal<'_>) -> Intervention {
-        Intervention::default()
-    }
-
-    async fn after_change(&self, _change: &Change) {}
-
-    async fn session_end(&self, _is_reload: bool) {}
-}
-
-#[derive(PartialEq, Eq)]
-pub enum Input {
-    Deliver,
-    /// The hook has dealt with it, and the model is not given it.
-    Handled,
-}
-
-/// What is about to be done to a session, and can still be called off.
-#[derive(Clone, Copy)]
-pub enum Proposal<'a> {
-    Compaction(&'a CompactionHook),
-    Move(&'a MoveHook),
-    Fork(&'a ForkHook),
-    Leave(&'a LeaveParams),
-}
-
-pub enum Change {
-    Move(MoveHook),
-    Model(ModelHook),
 }
 
 pub enum Verdict {
@@ -156,24 +111,8 @@ pub enum Verdict {
 }
 
 #[derive(PartialEq, Eq)]
-pub enum Settle {
+pub enum Finish {
     Done,
     /// The hook has appended something for the model to answer.
     Continue,
-}
-
-/// Returns the last summary that a hook has offered. The first hook to cancel ends it.
-pub async fn propose(
-    hooks: &[Arc<dyn Hook>],
-    proposal: Proposal<'_>,
-) -> Result<Option<String>, Error> {
-    let mut offered = None;
-    for hook in hooks {
-        let Intervention { cancel, summary } = hook.before_change(proposal).await;
-        if cancel {
-            return Err(Error::new(ErrorKind::Cancelled, "an extension cancelled that"));
-        }
-        offered = summary.filter(|summary| !summary.trim().is_empty()).or(offered);
-    }
-    Ok(offered)
 }

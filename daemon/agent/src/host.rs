@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use agentd_protocol::{Delivery, EntryBody, Error, Event, Question, Resolution};
+use agentd_protocol::{CompactionHook, Delivery, EntryBody, Error, Event, Question, Resolution};
 use async_trait::async_trait;
 
-use crate::{Context, Log};
+use crate::{Context, Log, Run};
 
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -27,7 +27,10 @@ pub trait Host: Send + Sync {
 
     /// Moves prompts from the queue into the conversation, and says whether there were any.
     /// Once there is no follow-up, the run takes no more prompts and has to end.
-    async fn deliver(&self, delivery: Delivery) -> Result<bool, Error>;
+    async fn deliver(&self, run: &Run, delivery: Delivery) -> Result<bool, Error>;
+
+    /// Lets the session's own hooks call a compaction off, which is an error, or write its summary.
+    async fn propose_compaction(&self, about: &CompactionHook) -> Result<Option<String>, Error>;
 
     /// Whether any frontend takes dialogs at the moment.
     async fn can_ask(&self) -> Result<bool, Error>;

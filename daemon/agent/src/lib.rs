@@ -1,6 +1,7 @@
 //! The agent loop, and its three seams: [`Tool`]s below it, [`Hook`]s beside it and the [`Host`]
 //! above it. Knows no transport, no file and no vendor's format.
 
+mod active_tools;
 mod calls;
 mod hook;
 mod host;
@@ -19,8 +20,9 @@ use agentd_protocol::{EntryBody, Message};
 pub use agentd_session::{Context, Log, SystemState};
 
 pub use self::{
+    active_tools::ActiveTools,
     calls::{admit, perform},
-    hook::{Change, Hook, Input, Proposal, Settle, Verdict, propose},
+    hook::{Finish, Hook, Verdict},
     host::Host,
     queue::Queue,
     retry::RetryPolicy,

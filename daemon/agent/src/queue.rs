@@ -29,6 +29,10 @@ struct Change {
 impl Queue {
     pub const CUSTOM_TYPE: &str = "agentd.queue";
 
+    pub fn has(&self, id: &str) -> bool {
+        self.0.iter().any(|prompt| prompt.id == id)
+    }
+
     pub fn prompts(&self) -> &[QueuedPrompt] {
         &self.0
     }
@@ -99,5 +103,91 @@ impl Change {
     fn into_entry(self) -> EntryBody {
         let data = Some(to_value(&Self { version: VERSION, ..self }));
         EntryBody::Custom { custom_type: Queue::CUSTOM_TYPE.into(), data }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Delivery::{FollowUp, Steer};
+
+    use super::*;
+
+    fn prompt(id: &str, delivery: Delivery) -> QueuedPrompt {
+        QueuedPrompt {
+            id: id.into(),
+            delivery,
+            text: format!("text of {id}"),
+            command: None,
+            images: Vec::new(),
+            sender: None,
+        }
+    }
+
+    fn store(queue: &mut Queue, entry: EntryBody) {
+        let EntryBody::Custom { data: Some(data), .. } = entry else { panic!("no queue entry") };
+        queue.apply(&data);
+    }
+
+    fn queue_of(prompts: impl IntoIterator<Item = QueuedPrompt>) -> Queue {
+        let mut queue = Queue::default();
+        for prompt in prompts {
+            let entry = queue.adding(prompt).unwrap();
+            store(&mut queue, entry);
+        }
+        queue
+    }
+
+    fn ids<'a>(prompts: impl IntoIterator<Item = &'a QueuedPrompt>) -> Vec<&'a str> {
+        prompts.into_iter().map(|prompt| prompt.id.as_str()).collect()
+    }
+
+    #[test]
+    fn it_changes_only_when_an_entry_is_applied() {
+        let mut queue = queue_of([prompt("a", FollowUp), prompt("b", Steer)]);
+        let removal = Queue::removing(&queue.prompts()[..1]).unwrap();
+        queue.adding(prompt("c", Steer)).unwrap();
+        assert_eq!(ids(queue.prompts()), ["a", "b"]);
+        store(&mut queue, removal);
+        assert_eq!(queue.prompts(), [prompt("b", Steer)]);
+        queue.apply(&serde_json::json!({ "remove": 7 }));
+        assert_eq!(queue.prompts(), [prompt("b", Steer)]);
+    }
+
+    #[test]
+    fn steering_goes_first_and_a_follow_up_only_at_the_end() {
+        let mixed = queue_of([prompt("a", FollowUp), prompt("b", Steer), prompt("c", Steer)]);
+        for point in [Steer, FollowUp] {
+            assert_eq!(ids(mixed.due(point, |_| false)), ["b"]);
+            assert_eq!(ids(mixed.due(point, |kind| kind == Steer)), ["b", "c"]);
+        }
+        let follow_ups = queue_of([prompt("a", FollowUp), prompt("b", FollowUp)]);
+        assert_eq!(ids(follow_ups.due(Steer, |_| true)), [""; 0]);
+        assert_eq!(ids(follow_ups.due(FollowUp, |kind| kind == Steer)), ["a"]);
+        assert_eq!(ids(follow_ups.due(FollowUp, |_| true)), ["a", "b"]);
+    }
+
+    #[test]
+    fn it_is_full_at_its_count_or_its_size() {
+        let many = queue_of((0..MAX_PROMPTS).map(|id| prompt(&id.to_string(), FollowUp)));
+        assert!(many.adding(prompt("more", Steer)).unwrap_err().is(ErrorKind::Limit));
+
+        let sized = |bytes| QueuedPrompt { text: "x".repeat(bytes), ..prompt("big", FollowUp) };
+        let large = Queue(vec![sized(MAX_BYTES - 1)]);
+        assert!(large.adding(sized(1)).is_ok());
+        assert!(large.adding(sized(2)).unwrap_err().is(ErrorKind::Limit));
+    }
+
+    #[test]
+    fn a_delivery_stores_the_message_with_its_id_before_the_removal() {
+        let mut queue = queue_of([prompt("a", FollowUp)]);
+        let [message, removal] =
+            Queue::delivering(queue.due(FollowUp, |_| false)).try_into().unwrap();
+        let message = to_value(&message)["message"].take();
+        assert_eq!(
+            (&message["promptId"], &message["content"][0]["text"]),
+            (&"a".into(), &"text of a".into())
+        );
+        store(&mut queue, removal);
+        assert!(!queue.has("a"));
     }
 }

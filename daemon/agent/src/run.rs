@@ -8,7 +8,7 @@ use agentd_protocol::{
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Host, Settle};
+use crate::{Agent, Finish, Host};
 
 /// A model that overruns its output limit this many times in a row is not going to stop doing so.
 const MAX_CUT_REPLIES: u32 = 3;
@@ -63,15 +63,15 @@ impl Agent {
     }
 
     async fn has_work(&self, run: &Run, needs_answer: bool) -> Result<bool, Stop> {
-        if run.host.deliver(Delivery::Steer).await? || needs_answer {
+        if run.host.deliver(run, Delivery::Steer).await? || needs_answer {
             return Ok(true);
         }
         for hook in &self.hooks {
-            if run.unless_aborted(hook.before_settle(run)).await?? == Settle::Continue {
+            if run.unless_aborted(hook.before_finish(run)).await?? == Finish::Continue {
                 return Ok(true);
             }
         }
-        Ok(run.host.deliver(Delivery::FollowUp).await?)
+        Ok(run.host.deliver(run, Delivery::FollowUp).await?)
     }
 }
 
@@ -89,7 +89,9 @@ impl Run {
     /// It counts for every run above too.
     pub fn spend(&self, usage: &Usage) {
         self.tally().usage += usage;
-        self.parent.iter().for_each(|parent| parent.spend(usage));
+        if let Some(parent) = &self.parent {
+            parent.spend(usage);
+        }
     }
 
     /// The closing event as it stands so far.

@@ -6,13 +6,13 @@ use agentd_tools::arguments;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::modes::{Definition, Switch, by_person};
+use crate::modes::{CurrentMode, Definition, by_person};
 
 const MAX_OPTIONS: usize = 20;
 const NOBODY: &str =
     "Nobody is available to answer. Decide for yourself, and say what you assumed.";
 
-pub struct AskUser(pub Switch);
+pub struct AskUser(pub CurrentMode);
 
 #[async_trait]
 impl Tool for AskUser {

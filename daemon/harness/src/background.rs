@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Hook, Run, Settle, Stop};
+use agentd_agent::{Finish, Hook, Run, Stop};
 use agentd_protocol::Level;
 use agentd_tools::{Ended, Tasks};
 use async_trait::async_trait;
@@ -26,7 +26,7 @@ impl Hook for Background {
     }
 
     /// A prompt ends the wait, and is answered while the command goes on.
-    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
+    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         let is_over = |tasks: &Tasks| tasks.has_news() || !tasks.any_awaited();
         if !is_over(&self.0) {
             run.notice(Level::Info, "waiting for a background command".into());
@@ -35,7 +35,7 @@ impl Hook for Background {
                 queued = run.host.until_queued() => queued?,
             }
         }
-        Ok(if self.0.has_news() { Settle::Continue } else { Settle::Done })
+        Ok(if self.0.has_news() { Finish::Continue } else { Finish::Done })
     }
 
     /// Nothing would wake a subagent, and the user who aborts wants the work to stop.

@@ -16,8 +16,6 @@ pub mod memory;
 pub mod modes;
 mod pauses;
 mod progress;
-#[cfg(debug_assertions)]
-pub mod sabotage;
 pub mod schema;
 mod structured;
 pub mod subagents;

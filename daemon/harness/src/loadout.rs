@@ -5,13 +5,12 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Call, Effect, Hook, Output, Run, Stop, Tool};
+use agentd_agent::{ActiveTools, Call, Effect, Hook, Output, Run, Stop, Tool, Verdict};
 use agentd_mcp::Link;
-use agentd_protocol::{Level, Object, ToolDefinition, ToolGroup, text::clip};
+use agentd_protocol::{Level, McpState, Object, ToolCall, ToolDefinition, ToolGroup, text::clip};
 use agentd_tools::{Group, arguments};
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -26,7 +25,7 @@ const MAX_LINE_BYTES: usize = 90;
 const MAX_INSTRUCTIONS_BYTES: usize = 2000;
 
 /// All that a session could have.
-pub struct Armoury {
+pub struct ToolCatalog {
     /// Those that are in no group.
     pub single: Vec<Arc<dyn Tool>>,
     pub groups: Vec<Group>,
@@ -35,9 +34,9 @@ pub struct Armoury {
 
 #[derive(Clone)]
 pub struct Loadout {
-    pub armoury: Arc<Armoury>,
-    /// The names of our tools, and of servers' groups.
-    active: Arc<Mutex<Vec<String>>>,
+    pub catalog: Arc<ToolCatalog>,
+    /// The names of our tools, and of servers' groups, as [`ToolCatalog::resolve`] gives them.
+    pub active: ActiveTools,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +45,7 @@ struct Arguments {
     groups: Vec<String>,
 }
 
-impl Armoury {
+impl ToolCatalog {
     pub fn tool_names(&self) -> Vec<&str> {
         self.own().map(|tool| tool.name()).chain([ENABLE_TOOLS]).collect()
     }
@@ -80,11 +79,10 @@ impl Armoury {
 
     /// The same for a tool that a model has had or has called. A server's stands for its server.
     pub fn recognise(&self, tool: &str) -> Vec<String> {
-        let server = self
-            .servers
-            .iter()
-            .find(|link| tool.starts_with(&agentd_mcp::prefix(&link.server.name)));
-        server.map_or_else(|| self.resolve(tool).unwrap_or_default(), |link| vec![group_name(link)])
+        match self.server_of(tool) {
+            Some(link) => vec![group_name(link)],
+            None => self.resolve(tool).unwrap_or_default(),
+        }
     }
 
     /// The groups that are on from the start.
@@ -100,28 +98,30 @@ impl Armoury {
         self.single.iter().chain(self.groups.iter().flat_map(|group| &group.tools))
     }
 
+    /// Each of our tools with its effect, and each server's group, which may do anything.
+    pub fn effects(&self) -> impl Iterator<Item = (String, Effect)> {
+        let own = self.own().map(|tool| (tool.name().to_owned(), tool.effect()));
+        let servers = self.servers.iter().map(|link| (group_name(link), Effect::Writes));
+        own.chain(servers).chain([(ENABLE_TOOLS.to_owned(), Effect::Reads)])
+    }
+
+    fn server_of(&self, tool: &str) -> Option<&Link> {
+        self.servers.iter().find(|link| tool.starts_with(&agentd_mcp::prefix(&link.server.name)))
+    }
+
     fn server(&self, name: &str) -> Option<&Link> {
         self.servers.iter().find(|link| group_name(link) == name)
     }
 }
 
 impl Loadout {
-    pub fn new(armoury: Armoury, active: Vec<String>) -> Self {
-        Self { armoury: Arc::new(armoury), active: Arc::new(Mutex::new(active)) }
-    }
-
     pub fn has(&self, name: &str) -> bool {
-        self.active.lock().iter().any(|active| active == name)
-    }
-
-    /// `names` are as [`Armoury::resolve`] gives them.
-    pub fn choose(&self, names: Vec<String>) {
-        *self.active.lock() = names;
+        self.active.has(name)
     }
 
     pub fn groups(&self) -> Vec<ToolGroup> {
         let own = self
-            .armoury
+            .catalog
             .groups
             .iter()
             .filter(|group| self.has("bash") || !NEED_SHELL.contains(&group.name));
@@ -130,7 +130,7 @@ impl Loadout {
             summary: (*summary).into(),
             active: tools.iter().all(|tool| self.has(tool.name())),
         });
-        let servers = self.armoury.servers.iter().map(|link| {
+        let servers = self.catalog.servers.iter().map(|link| {
             let (name, words) =
                 (group_name(link), link.server.entry.description.as_deref().unwrap_or_default());
             let mut summary =
@@ -143,7 +143,7 @@ impl Loadout {
     }
 
     fn links(&self) -> impl Iterator<Item = &Link> {
-        self.armoury.servers.iter().filter(|link| self.has(&group_name(link)))
+        self.catalog.servers.iter().filter(|link| self.has(&group_name(link)))
     }
 
     async fn enable(&self, run: &Run, name: &str) -> Result<String, String> {
@@ -153,9 +153,9 @@ impl Loadout {
             .find(|&group| group == name)
             .or(groups.iter().find(|group| group.strip_prefix("mcp:") == Some(name)));
         let name = name.ok_or(format!("There is no such group. The groups are: {groups:?}."))?;
-        let (mut names, mut notes) = (self.armoury.resolve(name)?, String::new());
+        let (mut names, mut notes) = (self.catalog.resolve(name)?, String::new());
         let added = names.clone();
-        if let Some(link) = self.armoury.server(name) {
+        if let Some(link) = self.catalog.server(name) {
             let connected =
                 run.unless_aborted(link.server.connect()).await.map_err(|stop| stop.reason)?;
             let instructions = connected.inspect_err(|problem| warn(run, link, problem));
@@ -166,7 +166,7 @@ impl Loadout {
             }));
             names = link.tools().iter().map(|tool| tool.name().into()).collect();
         }
-        self.active.lock().extend(added);
+        self.active.add(added);
         Ok(format!("You now have {}.{notes}", clip(&names.join(", "), MAX_INSTRUCTIONS_BYTES)))
     }
 }
@@ -174,16 +174,16 @@ impl Loadout {
 #[async_trait]
 impl Hook for Loadout {
     fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let own = self.armoury.own().filter(|tool| self.has(tool.name())).cloned();
+        let own = self.catalog.own().filter(|tool| self.has(tool.name())).cloned();
         let more = self.has(ENABLE_TOOLS).then(|| Arc::new(self.clone()) as _);
         own.chain(more).chain(self.links().flat_map(Link::tools)).collect()
     }
 
     fn missing_tool(&self, name: &str) -> Option<String> {
-        let meant = self.armoury.recognise(name).pop().filter(|meant| !self.has(meant))?;
+        let meant = self.catalog.recognise(name).pop().filter(|meant| !self.has(meant))?;
         let group =
             self.groups().into_iter().map(|group| group.name).find(|group| {
-                self.armoury.resolve(group).is_ok_and(|names| names.contains(&meant))
+                self.catalog.resolve(group).is_ok_and(|names| names.contains(&meant))
             })?;
         Some(match self.has(ENABLE_TOOLS) {
             true => format!(
@@ -204,13 +204,30 @@ impl Hook for Loadout {
         Ok(())
     }
 
+    /// The user may have taken the tool away while the call waited.
+    async fn before_execute(&self, _: &Run, tool: &dyn Tool, _: &ToolCall) -> Verdict {
+        let name = tool.name();
+        let listed_as = match self.catalog.server_of(name) {
+            Some(link) => group_name(link),
+            None if self.catalog.tool_names().contains(&name) => name.into(),
+            None => return Verdict::Allow,
+        };
+        if self.has(&listed_as) {
+            return Verdict::Allow;
+        }
+        Verdict::Deny(format!("The user has switched {name} off, so this call did not run."))
+    }
+
+    /// The user may have switched a server on since the run began.
     async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
-        join_all(
-            self.links().map(async |link| {
-                link.refresh().await.map_err(|problem| warn(run, link, &problem))
-            }),
-        )
-        .await;
+        let update = async |link: &Link| {
+            let is_unused = link.server.state().0 == McpState::Unused;
+            let updated = if is_unused { link.start().await } else { link.refresh().await };
+            if let Err(problem) = updated {
+                warn(run, link, &problem);
+            }
+        };
+        join_all(self.links().map(update)).await;
         Ok(())
     }
 }

@@ -2,17 +2,12 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Context, Effect, Hook, Log, Run, Settle, Stop, SystemState, Tool};
-use agentd_protocol::{
-    Answer, DialogKind, DialogOption, EntryBody, Error, Level, Mode, Question, Resolution, Sandbox,
-    json::to_value,
-};
+use agentd_agent::{Effect, Finish, Hook, Run, Stop, SystemState, Tool};
+use agentd_platform::blocking;
+use agentd_protocol::{Answer, DialogKind, DialogOption, Level, Mode, Question, Resolution};
+use agentd_session::Choices;
 use async_trait::async_trait;
-use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-
-const VERSION: u32 = 1;
-const SECTION: &str = "mode";
+use tokio::sync::watch;
 
 const PLAN: &str = "Change nothing. Look into the request, then end with a plan: the steps, the \
                     files that each touches, and how the result will be checked. The user decides \
@@ -32,31 +27,25 @@ pub struct Definition {
     prompt: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// From the loosest to the strictest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Changes {
     Gated,
     Confirmed,
     Never,
 }
 
-/// The mode of a run, which the user may change between any two steps of it.
+/// The mode of a run, which the user may change between any two steps of it. Only the session can
+/// set it.
 #[derive(Clone)]
-pub struct Switch(Arc<Mutex<Mode>>);
-
-/// What a session records of its mode and its sandbox. The latest word on each counts.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mode: Option<Mode>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sandbox: Option<Sandbox>,
-}
-
-pub struct Modes {
-    pub switch: Switch,
+pub struct CurrentMode {
+    pub chosen: watch::Receiver<Option<Mode>>,
     /// The mode of a session that has chosen none.
     pub usual: Mode,
 }
+
+/// The hook that gives a mode its prompt and its tools, and puts a plan to the user.
+pub struct Modes(pub CurrentMode);
 
 impl Definition {
     pub fn of(mode: Mode) -> Self {
@@ -73,6 +62,11 @@ impl Definition {
         }
     }
 
+    /// Whether it may hold back a call that `other` lets through.
+    pub fn is_stricter_than(&self, other: &Self) -> bool {
+        self.changes > other.changes || self.asks && !other.asks
+    }
+
     pub fn offers(&self, effect: Effect) -> bool {
         match effect {
             Effect::Writes => self.changes != Changes::Never,
@@ -82,69 +76,24 @@ impl Definition {
     }
 }
 
-impl Switch {
-    pub fn new(mode: Mode) -> Self {
-        Self(Arc::new(Mutex::new(mode)))
-    }
-
+impl CurrentMode {
     pub fn get(&self) -> Mode {
-        *self.0.lock()
-    }
-
-    pub fn set(&self, mode: Mode) {
-        *self.0.lock() = mode;
-    }
-}
-
-impl Record {
-    const CUSTOM_TYPE: &str = "agentd.mode";
-
-    pub fn of(log: &Log) -> Result<Self, Error> {
-        Ok(Self::all(log)?.into_iter().fold(Self::default(), |earlier, later| later.over(earlier)))
-    }
-
-    pub fn over(self, earlier: Self) -> Self {
-        Self { mode: self.mode.or(earlier.mode), sandbox: self.sandbox.or(earlier.sandbox) }
-    }
-
-    pub fn entry(self) -> EntryBody {
-        let mut data = to_value(&self);
-        data["version"] = VERSION.into();
-        EntryBody::Custom { custom_type: Self::CUSTOM_TYPE.into(), data: Some(data) }
-    }
-
-    fn all(log: &Log) -> Result<Vec<Self>, Error> {
-        Ok(log
-            .custom_data(Self::CUSTOM_TYPE)?
-            .iter()
-            .filter_map(|data| Self::deserialize(data).ok())
-            .collect())
+        self.chosen.borrow().unwrap_or(self.usual)
     }
 }
 
 impl Modes {
-    /// The tools that the model last had, and those that the mode kept from it. The latter are read
-    /// from the prompt, which unlike any other entry follows compactions, forks and moves.
-    pub fn all_tools(context: &Context) -> Vec<String> {
-        let state = context.system();
-        let names = state
-            .sections
-            .get(SECTION)
-            .and_then(|text| text.split("without=\"").nth(1)?.split('"').next());
-        let withheld = names.into_iter().flat_map(str::split_whitespace).map(Into::into);
-        state.tools.into_iter().map(|tool| tool.name).chain(withheld).collect()
-    }
-
     /// Goes back to the mode from before the planning.
     async fn execute(&self, run: &Run) -> Result<&'static str, Stop> {
-        let earlier =
-            Record::all(&run.host.log().await?)?.into_iter().rev().filter_map(|record| record.mode);
+        let log = run.host.log().await?;
+        let history = blocking(move || Ok(Choices::history(&log)?)).await?;
+        let earlier = history.into_iter().rev().filter_map(|change| change.mode);
         let mode = earlier
-            .chain([self.usual])
+            .chain([self.0.usual])
             .find(|&mode| Definition::of(mode).changes != Changes::Never)
             .unwrap_or_default();
-        run.host.append(vec![Record { mode: Some(mode), sandbox: None }.entry()]).await?;
-        self.switch.set(mode);
+        let change = Choices { mode: Some(mode), ..Choices::default() };
+        run.host.append(change.entries_over(&Choices::default())).await?;
         run.notice(Level::Info, format!("the plan is approved, and the mode is now {mode}"));
         Ok("The plan is approved. Carry it out.")
     }
@@ -153,29 +102,31 @@ impl Modes {
 #[async_trait]
 impl Hook for Modes {
     fn system(&self, state: &mut SystemState, tools: &[Arc<dyn Tool>]) {
-        let definition = Definition::of(self.switch.get());
+        let definition = Definition::of(self.0.get());
         let withheld = tools.iter().filter(|tool| !definition.offers(tool.effect()));
         let withheld: Vec<_> = withheld.map(|tool| tool.name()).collect();
         state.tools.retain(|tool| !withheld.contains(&tool.name.as_str()));
         if let Some(prompt) = definition.prompt {
-            let (name, without) = (definition.mode, withheld.join(" "));
+            let name = definition.mode;
+            let without = withheld.join(" ");
             state.sections.insert(
-                SECTION.into(),
+                SystemState::MODE_SECTION.into(),
                 format!("<mode name=\"{name}\" without=\"{without}\">\n{prompt}\n</mode>"),
             );
         }
+        state.withheld = withheld.into_iter().map(Into::into).collect();
     }
 
     /// Only a person can approve a plan. With nobody to ask, it is the run's answer.
-    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
+    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         let is_due =
-            Definition::of(self.switch.get()).ends_in_plan && !run.tally().text.trim().is_empty();
+            Definition::of(self.0.get()).ends_in_plan && !run.tally().text.trim().is_empty();
         if !is_due
             || run.parent.is_some()
             || run.host.has_queued().await?
             || !run.host.can_ask().await?
         {
-            return Ok(Settle::Done);
+            return Ok(Finish::Done);
         }
         let options = [("execute", "Execute"), ("revise", "Revise"), ("cancel", "Cancel")];
         let options = options.map(|(id, label)| DialogOption::new(id, label)).into();
@@ -200,10 +151,10 @@ impl Hook for Modes {
             _ => None,
         };
         let Some(reply) = reply.filter(|reply| !reply.trim().is_empty()) else {
-            return Ok(Settle::Done);
+            return Ok(Finish::Done);
         };
         run.host.append(vec![crate::message("agentd.plan", reply)]).await?;
-        Ok(Settle::Continue)
+        Ok(Finish::Continue)
     }
 }
 

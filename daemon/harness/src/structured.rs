@@ -6,7 +6,7 @@ use std::sync::{
     atomic::{AtomicU32, Ordering::Relaxed},
 };
 
-use agentd_agent::{Hook, Run, Settle, Stop};
+use agentd_agent::{Finish, Hook, Run, Stop};
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -38,9 +38,9 @@ impl Hook for Structured {
     }
 
     /// A follow-up after the answer is not held to the schema.
-    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
+    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         if run.tally().output.is_some() {
-            return Ok(Settle::Done);
+            return Ok(Finish::Done);
         }
         let parsed = parse(&run.tally().text);
         let checked = async {
@@ -50,14 +50,14 @@ impl Hook for Structured {
         match checked.await {
             Ok(value) => {
                 run.tally().output = Some(value);
-                Ok(Settle::Done)
+                Ok(Finish::Done)
             }
             Err(problem) if self.repairs.fetch_add(1, Relaxed) < MAX_REPAIRS => {
                 let request = format!(
                     "That reply does not fit the schema:\n{problem}\nSend the corrected JSON alone."
                 );
                 run.host.append(vec![message(CUSTOM_TYPE, request)]).await?;
-                Ok(Settle::Continue)
+                Ok(Finish::Continue)
             }
             Err(problem) => Err(Stop::failed(format!(
                 "after {} tries the answer does not fit the output schema:\n{problem}",

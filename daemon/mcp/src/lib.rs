@@ -40,23 +40,26 @@ pub struct Surroundings {
 }
 
 impl Pool {
-    /// Keeps the servers whose entries are as they were. It connects to none.
-    pub fn settle(
+    /// A server for each entry: the pool's own if its entry is as it was, or else a new one. It
+    /// connects to none, and leaves the pool as it is.
+    pub fn servers_for(
         &self,
         entries: Vec<(String, Entry)>,
         surroundings: &Surroundings,
     ) -> Vec<Arc<Server>> {
-        let mut servers = self.0.lock();
-        let keep_or_make = |(name, entry)| {
-            let known =
-                servers.iter().find(|known| known.name == name && known.entry == entry).cloned();
-            let server =
-                known.unwrap_or_else(|| Arc::new(Server::new(name, entry, surroundings.clone())));
-            *server.surroundings.lock() = surroundings.clone();
-            server
+        let known_or_new = |(name, entry): (String, Entry)| match self.find(&name) {
+            Some(known) if known.entry == entry => known,
+            _ => Arc::new(Server::new(name, entry, surroundings.clone())),
         };
-        *servers = entries.into_iter().map(keep_or_make).collect();
-        servers.clone()
+        entries.into_iter().map(known_or_new).collect()
+    }
+
+    /// Makes these the session's servers. One that is started from now on has these surroundings.
+    pub fn keep(&self, servers: Vec<Arc<Server>>, surroundings: &Surroundings) {
+        for server in &servers {
+            *server.surroundings.lock() = surroundings.clone();
+        }
+        *self.0.lock() = servers;
     }
 
     pub fn find(&self, name: &str) -> Option<Arc<Server>> {

@@ -5,7 +5,9 @@ use std::sync::{Arc, Weak};
 use agentd_client::Client;
 use agentd_protocol::{Error, JobState};
 
-use crate::{Daemon, config::Config, shutting_down, transport::serve_stream};
+use agentd_runtime::shutting_down;
+
+use crate::{connection::serve_stream, daemon::Daemon};
 
 const PIPE_BYTES: usize = 64 * 1024;
 
@@ -19,7 +21,8 @@ impl Site {
 
 impl agentd_jobs::Site for Site {
     fn connect(&self) -> Result<Client, Error> {
-        let (daemon, (ours, theirs)) = (self.daemon()?, tokio::io::duplex(PIPE_BYTES));
+        let daemon = self.daemon()?;
+        let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let (input, output) = tokio::io::split(theirs);
         tokio::spawn(serve_stream(daemon, input, output));
         let (reader, writer) = tokio::io::split(ours);
@@ -28,11 +31,13 @@ impl agentd_jobs::Site for Site {
 
     fn http(&self, url: &reqwest::Url, env: &agentd_jobs::Env) -> Result<reqwest::Client, String> {
         let daemon = self.daemon().map_err(|error| error.message)?;
-        let proxy = Config::load(&daemon, None, None).settings.preferences().proxy;
-        daemon.models.http(url, &Arc::new(env.clone()), proxy.as_deref())
+        let proxy = daemon.services.home_config().settings.preferences().proxy;
+        daemon.services.models.http(url, &Arc::new(env.clone()), proxy.as_deref())
     }
 
     fn announce(&self, state: JobState) {
-        self.0.upgrade().inspect(|daemon| daemon.feed.publish_job(&state));
+        if let Some(daemon) = self.0.upgrade() {
+            daemon.services.sessions.feed.publish_job(&state);
+        }
     }
 }

@@ -11,8 +11,8 @@ use std::{
 
 use agentd_protocol::{
     InitializeParams, VERSION, WebLink, WebParams,
-    peer::lines,
-    socket::{Listener, Location},
+    peer::lines::{self, MAX_FRAME_BYTES},
+    socket::{Listener, Location, environment},
 };
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
@@ -22,10 +22,12 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use crate::{Daemon, connection, unix};
+use crate::{
+    connection::{self, serve_stream, web_host},
+    daemon::{Daemon, MAX_CONNECTIONS},
+    unix,
+};
 
-pub(crate) const MAX_FRAME_BYTES: usize = 32 << 20;
-pub(crate) const MAX_CONNECTIONS: usize = 1024;
 /// How long a daemon that is shutting down may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(15);
 /// How long saved command output is kept.
@@ -42,8 +44,11 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
     if let Some(params) = web {
         let defaults =
             InitializeParams { cwd: std::env::current_dir().ok(), ..InitializeParams::default() };
-        let WebLink { url, warning } = daemon.web.start(&daemon, params, defaults).await?;
-        warning.inspect(|warning| warn!("{warning}"));
+        let WebLink { url, warning } =
+            daemon.web.start(web_host(&daemon), params, defaults).await?;
+        if let Some(warning) = warning {
+            warn!("{warning}");
+        }
         writeln!(std::io::stdout(), "{url}")?;
     }
     info!(pid = std::process::id(), version = VERSION, socket, "listening");
@@ -51,9 +56,10 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
     // A private daemon recovers no job, as it would take it along when it ends.
     let recover = async {
         daemon.orphans_ended.cancelled().await;
-        daemon.jobs.recover(daemon.env.clone()).await;
+        daemon.jobs.recover(daemon.services.env.clone()).await;
     };
     daemon
+        .services
         .shutdown
         .run_until_cancelled(async { tokio::join!(recover, accept(&daemon, listener)) })
         .await;
@@ -71,7 +77,7 @@ pub async fn standalone(
     let daemon = start(location)?;
     // The connection outlasts its input, so that the frontend still hears how its runs end.
     let end_of_input = stream::poll_fn(|_| {
-        daemon.shutdown.cancel();
+        daemon.services.shutdown.cancel();
         Poll::Pending
     });
     let frames = lines::read(input, MAX_FRAME_BYTES).chain(end_of_input);
@@ -84,24 +90,14 @@ pub async fn standalone(
             &daemon.hang_up,
         )
         .await;
-        daemon.shutdown.cancel();
+        daemon.services.shutdown.cancel();
     };
     let stopping = async {
-        daemon.shutdown.cancelled().await;
+        daemon.services.shutdown.cancelled().await;
         stop(&daemon).await;
     };
     tokio::join!(serving, stopping);
     Ok(())
-}
-
-/// Serves a frontend of a running daemon, until either hangs up.
-pub(crate) async fn serve_stream(
-    daemon: Arc<Daemon>,
-    input: impl AsyncRead,
-    output: impl AsyncWrite,
-) {
-    let (frames, sink) = (lines::read(input, MAX_FRAME_BYTES), lines::write(output));
-    connection::serve(&daemon, InitializeParams::default(), frames, sink, &daemon.hang_up).await;
 }
 
 /// Becomes the one daemon of this socket. The kernel frees the lock of a daemon that died.
@@ -127,36 +123,37 @@ async fn lock(location: &Location) -> Result<File> {
 
 fn start(location: Location) -> Result<Arc<Daemon>> {
     unix::allow_open_files();
-    let daemon = Daemon::new(location);
+    let daemon = crate::new_daemon(location, Arc::new(environment()), |_| Vec::new());
     unix::handle_signals(&daemon)?;
     let tidying = daemon.clone();
     tokio::task::spawn_blocking(move || {
-        tidying.processes.end_orphans();
+        tidying.services.processes.end_orphans();
         tidying.orphans_ended.cancel();
-        prune(&tidying.output_folder());
+        prune(&tidying.services.output_folder());
     });
     Ok(daemon)
 }
 
 async fn stop(daemon: &Daemon) {
     info!("shutting down");
-    tokio::join!(daemon.jobs.wait(), daemon.sessions.shut_down());
-    tokio::join!(daemon.processes.shut_down(), daemon.notifier.finish());
+    tokio::join!(daemon.jobs.wait(), daemon.services.sessions.shut_down());
+    daemon.services.shut_down().await;
     daemon.hang_up.cancel();
     daemon.connections.close();
     daemon.connections.wait().await;
 }
 
-async fn accept(daemon: &Arc<Daemon>, listener: Listener) {
+/// Serves each frontend that connects. It never returns.
+pub async fn accept(daemon: &Arc<Daemon>, listener: Listener) {
     let connections = &daemon.connections;
     loop {
         match listener.accept().await {
             Ok(mut stream) if connections.len() >= MAX_CONNECTIONS => {
-                let _ = stream.write_all(connection::refusal(MAX_CONNECTIONS).as_bytes()).await;
+                let _ = stream.write_all(connection::refusal().as_bytes()).await;
             }
             Ok(stream) => {
-                let (daemon, (reader, writer)) = (daemon.clone(), stream.into_split());
-                connections.spawn(serve_stream(daemon, reader, writer));
+                let (reader, writer) = stream.into_split();
+                connections.spawn(serve_stream(daemon.clone(), reader, writer));
             }
             Err(error) if error.kind() == PermissionDenied => {
                 warn!("refused a connection: {error}")

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Daemon;
+use crate::daemon::Daemon;
 
 const OPEN_FILES: u64 = 32 * 1024;
 
@@ -20,7 +20,8 @@ pub(crate) fn handle_signals(daemon: &Daemon) -> io::Result<()> {
         let number = kind.as_raw_value();
         signals.push(stream::poll_fn(move |cx| signal.poll_recv(cx)).map(move |()| number));
     }
-    let (shutdown, processes) = (daemon.shutdown.clone(), daemon.processes.clone());
+    let shutdown = daemon.services.shutdown.clone();
+    let processes = daemon.services.processes.clone();
     tokio::spawn(async move {
         let mut signals = stream::select_all(signals);
         signals.next().await;

@@ -9,7 +9,7 @@ use agentd_protocol::{Entry, EntryBody, json::encode};
 use serde_json::Value;
 
 use crate::{
-    Error, Header, Log,
+    Choices, Error, Header, Log,
     index::{Kind, Slot},
     store::Store,
 };
@@ -22,7 +22,8 @@ pub enum Extent<'a> {
 
 impl Log {
     /// Entries keep their ids. The name stays behind, so that it goes on naming one session, and so
-    /// do `custom` entries of the `private` types. With no `folder` the copy has no file.
+    /// do `custom` entries of the `private` types. The [`Choices`] are those that the source has now,
+    /// wherever the copy ends. With no `folder` the copy has no file.
     pub fn copy(
         &self,
         extent: Extent,
@@ -66,6 +67,10 @@ impl Log {
             label: Some(label),
         };
         let mut closing: Vec<_> = labels.into_iter().map(label).collect();
+        let is_in_copy = |entry: &Entry| {
+            self.index.find(&entry.id).is_some_and(|slot| stand_in.contains_key(&slot))
+        };
+        closing.extend(Choices::missing_in_copy(self, is_in_copy)?);
         // The last line is the leaf, so one is needed if the last entry copied is on another branch.
         let leaf = end.and_then(|end| stand_in[&end]);
         if closing.is_empty() && leaf != slots.iter().copied().rfind(|&slot| is_copied[slot]) {

@@ -1,6 +1,7 @@
 //! Session files in Pi's version 3 format: an append-only tree of entries, and the context that
 //! its active branch gives. Knows no model and no frontend.
 
+mod choices;
 mod context;
 mod copy;
 pub mod folder;
@@ -21,6 +22,7 @@ mod tree;
 use std::{io, path::PathBuf};
 
 pub use self::{
+    choices::Choices,
     context::{Context, Placed, messages_of},
     copy::Extent,
     header::Header,

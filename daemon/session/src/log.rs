@@ -61,8 +61,13 @@ impl Log {
         Self::load(migrate::in_memory(Store::open(&path, false)?)?)
     }
 
+    /// Whether neither [`Self::refresh`] nor [`Self::context`] has anything to read.
+    pub fn is_current(&self) -> bool {
+        self.context.is_some() && self.store.is_unchanged()
+    }
+
     /// Reads the file again if another program has written to it, and says whether one had.
-    /// The leaf becomes the file's last entry, unless we `stay` on ours.
+    /// The leaf becomes the file's last entry, unless we `stay` on ours. It may wait for the file's lock.
     pub fn refresh(&mut self, stay: bool) -> Result<bool, Error> {
         let Some(store) = self.store.changed()? else { return Ok(false) };
         let mut fresh = Self::load(migrate::in_place(store)?)?;

@@ -1,4 +1,4 @@
-//! Brings Pi's versions 1 and 2 up to version 3, and UTF-16 to UTF-8.
+//! Brings Pi's versions 1 and 2 up to version 3, UTF-16 to UTF-8, and older messages up to ours.
 
 use std::{
     fs,
@@ -18,6 +18,16 @@ use crate::{
     lines::each_line,
     store::Store,
 };
+
+/// For a system message that sets the mode's section and has no `toolsWithheld`. agentd 0.1 wrote
+/// those, and so does Pi when it compacts. They name the tools only in the section's opening tag.
+pub(crate) fn withheld_tools(section: Option<&str>) -> Vec<String> {
+    let listed = section.and_then(|text| text.split_once("without=\"")?.1.split_once('"'));
+    match listed {
+        Some((names, _)) => names.split_whitespace().map(Into::into).collect(),
+        None => Vec::new(),
+    }
+}
 
 /// Replaces the file in one step, and keeps the original beside it as `NAME.v1.bak` or `.v2.bak`.
 pub(crate) fn in_place(store: Store) -> Result<Store, Error> {

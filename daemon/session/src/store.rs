@@ -4,13 +4,13 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, BufRead, BufReader, Read, Seek, Write},
     ops::Range,
-    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use agentd_protocol::disk::create_private_folder;
+use agentd_protocol::disk::{create_private_folder, private_file};
 
 use crate::{Error, header::open_regular};
 
@@ -46,6 +46,13 @@ enum Bytes {
         end: u64,
         is_new: bool,
     },
+}
+
+/// What another program has done to the file.
+enum OutsideChange {
+    None,
+    Resized(Bytes),
+    Replaced,
 }
 
 /// The right to make what has been appended so far survive a power cut.
@@ -87,21 +94,39 @@ impl Store {
         store.durability().sync().map(|()| store)
     }
 
+    pub fn is_unchanged(&self) -> bool {
+        matches!(self.outside_change(), Ok(OutsideChange::None))
+    }
+
     /// The store to read afresh, if another program has appended to the file or replaced it.
     pub fn changed(&self) -> Result<Option<Self>, Error> {
-        let Bytes::Saved { file, end, is_new } = &self.bytes else { return Ok(None) };
+        match self.outside_change()? {
+            OutsideChange::None => Ok(None),
+            OutsideChange::Resized(bytes) => Ok(Some(Self { path: self.path.clone(), bytes })),
+            OutsideChange::Replaced => Self::open(&self.path, true).map(Some),
+        }
+    }
+
+    fn outside_change(&self) -> Result<OutsideChange, Error> {
+        let Bytes::Saved { file, end, is_new } = &self.bytes else {
+            return Ok(OutsideChange::None);
+        };
         let gone = |_| {
             Error::NotFound(format!(
                 "{} was moved or deleted; put it back, or start a new session",
                 self.path.display()
             ))
         };
-        let (ours, now) = (file.metadata().map_err(gone)?, self.path.metadata().map_err(gone)?);
+        let ours = file.metadata().map_err(gone)?;
+        let now = self.path.metadata().map_err(gone)?;
         if (ours.dev(), ours.ino()) != (now.dev(), now.ino()) {
-            return Self::open(&self.path, true).map(Some);
+            return Ok(OutsideChange::Replaced);
+        }
+        if now.len() == *end {
+            return Ok(OutsideChange::None);
         }
         let bytes = Bytes::Saved { file: file.clone(), end: now.len(), is_new: *is_new };
-        Ok((now.len() != *end).then(|| Self { path: self.path.clone(), bytes }))
+        Ok(OutsideChange::Resized(bytes))
     }
 
     pub fn is_saved(&self) -> bool {
@@ -207,8 +232,8 @@ impl Durability {
 fn create(path: &Path, bytes: &[u8]) -> Result<File, Error> {
     let folder = path.parent().unwrap_or(Path::new("/"));
     create_private_folder(folder).map_err(Error::io("create", folder))?;
-    let mut options = File::options();
-    options.read(true).append(true).create_new(true).mode(0o600);
+    let mut options = private_file();
+    options.read(true).append(true).create_new(true);
     let mut file = options.open(path).map_err(Error::io("create", path))?;
     let written =
         lock(&file, path).and_then(|()| file.write_all(bytes).map_err(Error::io("write", path)));

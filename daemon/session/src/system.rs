@@ -3,18 +3,30 @@
 use agentd_protocol::{Content, SystemMessage, ToolDefinition, ToolName, now_ms};
 use indexmap::IndexMap;
 
+use crate::migrate;
+
 #[derive(Debug, Clone, Default)]
 pub struct SystemState {
     /// Loose text from other programs' sessions. It can only grow.
     content: Vec<String>,
     pub sections: IndexMap<String, String>,
     pub tools: Vec<ToolDefinition>,
+    /// The names of the tools that are active, and that the mode keeps from the model.
+    pub withheld: Vec<String>,
 }
 
 impl SystemState {
+    /// The section in which a mode speaks to the model.
+    pub const MODE_SECTION: &str = "mode";
+
     pub fn prompt(&self) -> String {
         let parts = self.content.iter().chain(self.sections.values());
         parts.filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// The names of the tools that the model has, and of those that the mode keeps from it.
+    pub fn active_tools(&self) -> Vec<String> {
+        self.tools.iter().map(|tool| tool.name.clone()).chain(self.withheld.clone()).collect()
     }
 
     /// The part of the prompt that is in no section.
@@ -37,7 +49,13 @@ impl SystemState {
         let removed = self.tools.iter().filter(|tool| !wanted.tools.contains(tool));
         let removed: Vec<_> = removed.map(|tool| ToolName { name: tool.name.clone() }).collect();
 
-        (sections.len() + added.len() + removed.len() > 0).then(|| SystemMessage {
+        let withholds_anew =
+            self.withheld != wanted.withheld || sections.contains_key(Self::MODE_SECTION);
+        if sections.is_empty() && added.is_empty() && removed.is_empty() && !withholds_anew {
+            return None;
+        }
+        Some(SystemMessage {
+            tools_withheld: withholds_anew.then(|| wanted.withheld.clone()),
             content: Some(Content::Plain(String::new())),
             sections: (!sections.is_empty()).then_some(sections),
             tools_added: (!added.is_empty()).then_some(added),
@@ -60,6 +78,12 @@ impl SystemState {
                 Some(text) => self.sections.insert(name.clone(), text.clone()),
                 None => self.sections.shift_remove(name),
             };
+        }
+        let mode = change.sections.as_ref().and_then(|all| all.get(Self::MODE_SECTION));
+        match (&change.tools_withheld, mode) {
+            (Some(withheld), _) => self.withheld.clone_from(withheld),
+            (None, Some(section)) => self.withheld = migrate::withheld_tools(section.as_deref()),
+            (None, None) => {}
         }
         for removed in change.tools_removed.iter().flatten() {
             self.tools.retain(|tool| tool.name != removed.name);

@@ -6,6 +6,8 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{Decoder, Encoder, FramedRead, FramedWrite};
 
+/// The longest message that the daemon reads.
+pub const MAX_FRAME_BYTES: usize = 32 << 20;
 /// A buffer that has grown past this is given back once it is empty.
 const IDLE_BUFFER_BYTES: usize = 256 * 1024;
 /// The size of a new buffer, and so of each read.

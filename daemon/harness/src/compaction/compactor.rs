@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Context, Hook, Proposal, Run, Stop, propose};
+use agentd_agent::{Context, Run, Stop};
 use agentd_platform::blocking;
 use agentd_protocol::{json::to_value, *};
 use agentd_session::size;
@@ -24,8 +24,6 @@ const MIN_MASKED_TOKENS: u64 = 100;
 pub struct Compactor {
     pub settings: Settings,
     pub summariser: Summariser,
-    /// Those that have a say in each summary.
-    pub hooks: Vec<Arc<dyn Hook>>,
 }
 
 struct Job<'a> {
@@ -158,8 +156,7 @@ impl Compactor {
             first_kept_entry_id: kept[0].entry_id.to_string(),
             tokens_before: job.context.size().total(),
         };
-        let offered =
-            run.unless_aborted(propose(&self.hooks, Proposal::Compaction(&proposal))).await??;
+        let offered = run.unless_aborted(run.host.propose_compaction(&proposal)).await??;
         let (mut text, usage) = match job.asked.summary.as_ref().or(offered.as_ref()) {
             Some(given) => (given.trim().to_owned(), Usage::default()),
             None => self.summariser.write(run, &material).await?,

@@ -13,7 +13,7 @@ use std::sync::{
     atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
 
-use agentd_agent::{Context, Hook, Run, Settle, Stop};
+use agentd_agent::{Context, Finish, Hook, Run, Stop};
 use agentd_llm::{Failure, Reply};
 use agentd_protocol::{AssistantMessage, CompactionReason, Level, Message, Outcome, StopReason};
 use async_trait::async_trait;
@@ -157,7 +157,7 @@ impl Hook for Compaction {
         false
     }
 
-    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
-        self.at_threshold(run, false).await.map(|()| Settle::Done)
+    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
+        self.at_threshold(run, false).await.map(|()| Finish::Done)
     }
 }

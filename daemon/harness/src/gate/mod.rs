@@ -1,4 +1,4 @@
-//! A second look at each call before it runs: it runs, it asks first, or it is denied.
+//! A look at each call before it runs: it runs, it asks first, or it is denied.
 //!
 //! It judges what a call says. Only the sandbox bounds what a program does once it runs.
 
@@ -8,12 +8,17 @@ mod places;
 mod rules;
 mod secrets;
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use agentd_agent::{Effect, Hook, Run, Tool, Verdict};
 use agentd_protocol::{
-    Answer, DialogKind, DialogOption, EntryBody, Error, Object, Permission, Question, Resolution,
-    Ruling, ToolCall, json::to_value, subject_of,
+    Answer, DialogKind, DialogOption, EntryBody, Error, Mode, Object, Permission, Question,
+    Resolution, Ruling, ToolCall, json::to_value, subject_of,
 };
 use agentd_workspace::Loss;
 use async_trait::async_trait;
@@ -22,13 +27,14 @@ use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::timeout};
 
 use self::judge::{DESTROY, Grant, Judged};
+use crate::modes::{CurrentMode, Definition};
+
 pub use self::{
     footprint::Footprint,
     judge::{Judge, Subject},
     places::{Places, project_of},
     rules::Rules,
 };
-use crate::modes::Switch;
 
 const VERSION: u32 = 1;
 /// For judging one call. It is the last resort against input that the parser's limits let through.
@@ -39,18 +45,24 @@ const MAX_SHOWN: usize = 10;
 
 pub struct Gate {
     pub judge: Arc<Judge>,
-    pub mode: Switch,
+    pub mode: CurrentMode,
     /// The calls that were judged with what they would destroy unsaved.
     with_losses: Mutex<HashSet<String>>,
+    /// The mode in which each admitted call was judged, until it runs.
+    judged_in: Mutex<HashMap<String, Mode>>,
 }
+
+/// The hook that has the gate judge a call again, if the mode has become stricter while the call
+/// waited for a dialog or for other calls.
+pub struct SecondLook(pub Arc<Gate>);
 
 impl Gate {
     /// Records an `allow_always`, which holds for the rest of the session.
     pub const GRANT_TYPE: &str = "agentd.permission";
     const DECISION_TYPE: &str = "agentd.decision";
 
-    pub fn new(judge: Arc<Judge>, mode: Switch) -> Self {
-        Self { judge, mode, with_losses: Mutex::default() }
+    pub fn new(judge: Arc<Judge>, mode: CurrentMode) -> Self {
+        Self { judge, mode, with_losses: Mutex::default(), judged_in: Mutex::default() }
     }
 
     /// `grants` is the data of the session's entries of [`Self::GRANT_TYPE`].
@@ -188,7 +200,35 @@ impl Gate {
 #[async_trait]
 impl Hook for Gate {
     async fn before_tool(&self, run: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
-        self.decide(run, tool, call).await.unwrap_or_else(|error| denied(&error.message))
+        let mode = self.mode.get();
+        let verdict = self.decide(run, tool, call).await;
+        if let Ok(Verdict::Allow) = verdict {
+            self.judged_in.lock().insert(call.id.clone(), mode);
+        }
+        verdict.unwrap_or_else(|error| denied(&error.message))
+    }
+}
+
+#[async_trait]
+impl Hook for SecondLook {
+    async fn before_execute(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Verdict {
+        let gate = &self.0;
+        let Some(mut judged_in) = gate.judged_in.lock().remove(&call.id) else {
+            return Verdict::Allow;
+        };
+        // The second look may open a dialog, during which the mode can change once more.
+        loop {
+            let mode = gate.mode.get();
+            if !Definition::of(mode).is_stricter_than(&Definition::of(judged_in)) {
+                return Verdict::Allow;
+            }
+            match run.unless_aborted(gate.decide(run, tool, call)).await {
+                Ok(Ok(Verdict::Allow)) => judged_in = mode,
+                Ok(Ok(refusal)) => return refusal,
+                Ok(Err(error)) => return denied(&error.message),
+                Err(stop) => return denied(&stop.reason),
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use agentd_agent::{Effect, Hook, Run, Settle, Stop, Tool, Verdict};
+use agentd_agent::{Effect, Finish, Hook, Run, Stop, Tool, Verdict};
 use agentd_platform::blocking;
 use agentd_protocol::{CheckResult, EntryBody, Message, ToolCall};
 use agentd_workspace::Project;
@@ -107,12 +107,12 @@ impl Hook for Verify {
 
     /// Once the repairs are used up, follow-ups are still answered. The outcome stays `unverified`
     /// unless a later check passes.
-    async fn before_settle(&self, run: &Run) -> Result<Settle, Stop> {
+    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         let changed = self.take_changes().await;
         let folders = {
             let mut state = self.state.lock();
             if !std::mem::take(&mut state.is_due) && changed.is_empty() {
-                return Ok(Settle::Done);
+                return Ok(Finish::Done);
             }
             state.folders.extend(changed);
             Vec::from_iter(state.folders.clone())
@@ -138,7 +138,7 @@ impl Hook for Verify {
         if goes_on {
             run.host.append(vec![report(&verification)]).await?;
         }
-        Ok(if goes_on { Settle::Continue } else { Settle::Done })
+        Ok(if goes_on { Finish::Continue } else { Finish::Done })
     }
 
     /// What a run that was cut short has left unchecked is checked by the next, unless the user

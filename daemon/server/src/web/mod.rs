@@ -5,12 +5,15 @@ mod socket;
 
 use std::{
     convert::Infallible,
+    io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
+    pin::Pin,
     sync::Arc,
     time::Duration,
 };
 
-use agentd_protocol::{Error, ErrorKind, InitializeParams, WebLink, WebParams};
+use agentd_protocol::{Error, ErrorKind, InitializeParams, WebLink, WebParams, peer::lines::Frame};
+use futures_util::{Sink, future::BoxFuture, stream::BoxStream};
 use http_body_util::Full;
 use hyper::{
     Method, Request, Response, StatusCode,
@@ -26,11 +29,10 @@ use tokio::{
     net::{TcpListener, TcpStream},
     task::AbortHandle,
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
 use self::admission::Admission;
-use crate::Daemon;
 
 const PAGE: &str = include_str!("../../../../clients/web/dist/index.html");
 const SCRIPT: &[u8] = include_bytes!("../../../../clients/web/dist/app.js");
@@ -59,8 +61,24 @@ const HEADERS: [(&str, &str); 5] = [
 #[derive(Default)]
 pub struct Web(tokio::sync::Mutex<Option<(Arc<Site>, tokio::task::JoinHandle<()>)>>);
 
+/// What the listener needs of the daemon.
+pub struct WebHost {
+    pub connections: TaskTracker,
+    pub max_connections: usize,
+    pub hang_up: CancellationToken,
+    pub serve: Box<dyn Fn(Browser) -> BoxFuture<'static, ()> + Send + Sync>,
+}
+
+/// A WebSocket that has been let in.
+pub struct Browser {
+    pub defaults: InitializeParams,
+    pub frames: BoxStream<'static, io::Result<Frame>>,
+    pub sink: Pin<Box<dyn Sink<Arc<str>, Error = io::Error> + Send>>,
+    pub stop: CancellationToken,
+}
+
 struct Site {
-    daemon: Arc<Daemon>,
+    host: WebHost,
     address: SocketAddr,
     admission: Admission,
     /// The folder and the environment of whoever last asked for the link. A browser has neither.
@@ -73,18 +91,18 @@ type Answer = Response<Full<Bytes>>;
 impl Web {
     pub async fn start(
         &self,
-        daemon: &Arc<Daemon>,
+        host: WebHost,
         params: WebParams,
         defaults: InitializeParams,
     ) -> Result<WebLink, Error> {
-        let (wanted, mut current) =
-            (params.address.as_deref().map(parse).transpose()?, self.0.lock().await);
+        let wanted = params.address.as_deref().map(parse).transpose()?;
+        let mut current = self.0.lock().await;
         if let Some((site, _)) = &*current {
             let is_same = wanted.is_none_or(|wanted| {
                 wanted.ip() == site.address.ip()
                     && [0, site.address.port()].contains(&wanted.port())
             });
-            if !is_same || !params.hosts.iter().all(|host| site.admission.knows(host)) {
+            if !is_same || !params.hosts.iter().all(|name| site.admission.knows(name)) {
                 let problem = format!(
                     "the web UI is on already, at {}; `agentctl web --stop` ends it",
                     site.address
@@ -96,15 +114,10 @@ impl Web {
         }
         let (listener, address) = listen(wanted).await?;
         info!(%address, "web UI on");
-        let (admission, stop) =
-            (Admission::new(address.ip(), params.hosts), daemon.hang_up.child_token());
-        let site = Arc::new(Site {
-            daemon: daemon.clone(),
-            address,
-            admission,
-            defaults: Mutex::new(defaults),
-            stop,
-        });
+        let admission = Admission::new(address.ip(), params.hosts);
+        let stop = host.hang_up.child_token();
+        let site =
+            Arc::new(Site { host, address, admission, defaults: Mutex::new(defaults), stop });
         let (site, _) = current.insert((site.clone(), tokio::spawn(site.accept(listener))));
         Ok(site.link())
     }
@@ -142,8 +155,10 @@ impl Site {
                 continue;
             };
             unproven.retain(|_, task| !task.is_finished());
-            if unproven.len() == MAX_UNPROVEN {
-                unproven.shift_remove_index(0).inspect(|(_, oldest)| oldest.abort());
+            if unproven.len() == MAX_UNPROVEN
+                && let Some((_, oldest)) = unproven.shift_remove_index(0)
+            {
+                oldest.abort();
             }
             let task = tokio::spawn(self.clone().serve(stream)).abort_handle();
             unproven.insert(task.id(), task);

@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use agentd_protocol::peer::lines::Frame;
+use agentd_protocol::peer::lines::{Frame, MAX_FRAME_BYTES};
 use futures_util::{SinkExt, StreamExt, future::ready};
 use hyper::{Request, StatusCode, body::Incoming, upgrade::Upgraded};
 use hyper_util::rt::TokioIo;
@@ -15,18 +15,14 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{Answer, Site, refusal};
-use crate::{
-    connection,
-    transport::{MAX_CONNECTIONS, MAX_FRAME_BYTES},
-};
+use super::{Answer, Browser, Site, refusal};
 
 pub(super) fn upgrade(site: Arc<Site>, request: Request<Incoming>) -> Answer {
     let Ok(answer) = create_response_with_body(&request, Default::default) else {
         return refusal(StatusCode::UPGRADE_REQUIRED, "Connect with a WebSocket.");
     };
-    let connections = site.daemon.connections.clone();
-    if connections.len() >= MAX_CONNECTIONS {
+    let connections = site.host.connections.clone();
+    if connections.len() >= site.host.max_connections {
         return refusal(
             StatusCode::SERVICE_UNAVAILABLE,
             "Too many frontends are connected. Close some.",
@@ -64,5 +60,7 @@ async fn serve(site: &Site, stream: Upgraded) {
         .sink_map_err(io::Error::other)
         .with(|frame: Arc<str>| ready(Ok(Message::text(&*frame))));
     let defaults = site.defaults.lock().clone();
-    connection::serve(&site.daemon, defaults, frames, sink, &site.stop).await;
+    let browser =
+        Browser { defaults, frames: frames.boxed(), sink: Box::pin(sink), stop: site.stop.clone() };
+    (site.host.serve)(browser).await;
 }

@@ -1,0 +1,136 @@
+//! Puts together the agent for one run: model, tools and hooks, from configuration read afresh.
+//!
+//! All of it reads files, so it belongs on a blocking thread. It starts nothing and changes nothing,
+//! so it also serves to try a choice and to make a report.
+
+mod guards;
+pub mod models;
+mod parts;
+mod subagents;
+mod tools;
+
+use std::sync::Arc;
+
+use agentd_agent::{Agent, Hook, Selection};
+use agentd_config::Config;
+use agentd_harness::{
+    Background, Fallback, Masking, Structured, TurnLimit,
+    budget::{Budget, Day, Limits},
+    compaction::Compaction,
+    schema::Schema,
+    subagents::SubagentLimits,
+    verify::Verify,
+};
+use agentd_llm::Model;
+use agentd_protocol::{Error, ErrorKind, Setup};
+use agentd_runtime::RunOptions;
+use agentd_session::folder::Roots;
+
+use self::parts::RunHooks;
+pub use self::{guards::Guards, parts::AgentParts, tools::tools_off};
+use crate::{folders::SessionFolders, scope::SessionScope};
+
+pub struct BuiltAgent {
+    pub agent: Agent,
+    pub parts: AgentParts,
+    /// What its first request goes out with.
+    pub setup: Setup,
+}
+
+/// For a run with no terms of its own.
+pub fn build(scope: &SessionScope, config: &mut Config) -> Result<BuiltAgent, Error> {
+    build_for_run(scope, config, &RunOptions::default(), None)
+}
+
+pub fn build_for_run(
+    scope: &SessionScope,
+    config: &mut Config,
+    options: &RunOptions,
+    output_schema: Option<Schema>,
+) -> Result<BuiltAgent, Error> {
+    let catalog = config.catalog(scope.env());
+    let parts = AgentParts::with_catalog(scope, config, &catalog)?;
+    let selection = models::selection(scope, config, &catalog)?;
+    let compactor = models::compactor_with(scope, &config.settings, &catalog, &selection)?;
+    let model = selection.model();
+    let fallbacks = models::fallbacks(scope, config, &catalog);
+    let settings = &config.settings;
+
+    let mut limits = settings.budget;
+    limits.run.cost = options.max_cost.or(limits.run.cost);
+    limits.run.tokens = options.max_tokens.or(limits.run.tokens);
+    let payers =
+        [&*model].into_iter().chain(&fallbacks).chain(compactor.summariser.writer.as_deref());
+    let budget = budget(scope, limits, payers, &selection)?;
+
+    // A subagent is held to its root's limits, and the root checks what it changes.
+    let is_root = scope.lineage.is_none();
+    let limits: Vec<Arc<dyn Hook>> = if is_root {
+        parts.tree.share(options.max_turns.map(TurnLimit::new), budget)
+    } else {
+        vec![Arc::new(SubagentLimits::new(parts.tree.clone(), selection.clone()))]
+    };
+    let mut verify = None;
+    if is_root && !options.skips_check && parts.checker.file.enabled != Some(false) {
+        let project = parts.guards.ledger.project().clone();
+        verify = Some(Verify::new(parts.checker.clone(), project, parts.guards.changed.clone()));
+    }
+    let hooks = parts.hooks(RunHooks {
+        masking: Some(Masking(model.secrets.clone())),
+        limits,
+        background: Some(Background(scope.tasks.clone(), Masking(model.secrets.clone()))),
+        verify,
+        structured: output_schema.map(|schema| Structured::new(Arc::new(schema))),
+        compaction: Some(Compaction::new(compactor)),
+        fallback: Some(Fallback::new(selection.clone(), fallbacks)),
+        extra: (scope.services.extra_hooks)(&scope.env()),
+    });
+
+    let setup = Setup {
+        model: model.name(),
+        context_window: model.context_window(),
+        thinking: selection.get().thinking(),
+        thinking_levels: model.levels(),
+        profile: config.profile.as_ref().map(|(name, _)| name.clone()),
+        mode: parts.guards.mode.get(),
+        sandbox: parts.guards.sandbox,
+        tools: parts.system(&scope.view.context).tools.into_iter().map(|tool| tool.name).collect(),
+        groups: parts.loadout.groups(),
+    };
+    let agent = Agent {
+        client: scope.services.models.clone(),
+        selection,
+        cache_key: scope.id().into(),
+        hooks,
+        retry: settings.retry.policy(),
+        idle_timeout: settings.http_idle_timeout_ms.0,
+    };
+    Ok(BuiltAgent { agent, parts, setup })
+}
+
+/// `None` if there is no limit. The day covers the usual folders, the configured one and this
+/// session's own.
+fn budget<'a>(
+    scope: &SessionScope,
+    limits: Limits,
+    payers: impl Iterator<Item = &'a Model>,
+    selection: &Selection,
+) -> Result<Option<Budget>, Error> {
+    if limits.is_empty() {
+        return Ok(None);
+    }
+    for model in payers {
+        limits.admit(model).map_err(|why| Error::new(ErrorKind::Config, why))?;
+    }
+    let homes = scope.services.homes.clone();
+    let folders = SessionFolders { homes, cwd: Some(scope.cwd().into()), session_dir: None };
+    let flat = scope.file().and_then(|file| file.parent()).map(Into::into);
+    let own = Roots { flat, by_project: folders.usual_roots(), trash: false };
+    let configured = Roots { by_project: Vec::new(), ..folders.roots()? };
+    let day = Day {
+        ledger: scope.services.spending.clone(),
+        roots: vec![own, configured],
+        zone: scope.env().get("TZ").cloned(),
+    };
+    Ok(Some(Budget::new(limits, selection.clone(), day)))
+}

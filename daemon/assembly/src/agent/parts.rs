@@ -1,0 +1,190 @@
+//! The parts of an agent that need no model: its tools, its prompt and its guards. The order of all
+//! of a run's hooks is stated here.
+
+use std::sync::Arc;
+
+use agentd_agent::{Context, Hook, SystemState};
+use agentd_config::Config;
+use agentd_extensions::{OfferExtensionTools, OfferFrontendTools};
+use agentd_harness::{
+    Background, Fallback, Instructions, Masking, Pauses, Progress, Structured,
+    compaction::Compaction,
+    gate::SecondLook,
+    loadout::Loadout,
+    modes::Modes,
+    subagents::Tree,
+    verify::{Checker, Verify},
+};
+use agentd_llm::Catalog;
+use agentd_mcp::Surroundings;
+use agentd_protocol::{Error, Finding, FindingStatus, Topic};
+
+use super::{
+    guards::{Guards, bad_rule},
+    tools,
+};
+use crate::scope::SessionScope;
+
+pub struct AgentParts {
+    pub loadout: Arc<Loadout>,
+    pub instructions: Arc<Instructions>,
+    pub guards: Guards,
+    pub checker: Arc<Checker>,
+    pub tree: Arc<Tree>,
+    /// What its MCP servers are started with.
+    pub surroundings: Surroundings,
+    frontend_tools: Arc<OfferFrontendTools>,
+    extension_tools: Arc<OfferExtensionTools>,
+    extensions: Vec<Arc<dyn Hook>>,
+    progress: Option<Arc<Progress>>,
+}
+
+/// The hooks that depend on a model, or on the terms of one run.
+#[derive(Default)]
+pub struct RunHooks {
+    pub masking: Option<Masking>,
+    pub limits: Vec<Arc<dyn Hook>>,
+    pub background: Option<Background>,
+    pub verify: Option<Verify>,
+    pub structured: Option<Structured>,
+    pub compaction: Option<Compaction>,
+    pub fallback: Option<Fallback>,
+    pub extra: Vec<Arc<dyn Hook>>,
+}
+
+impl AgentParts {
+    pub fn new(scope: &SessionScope, config: &mut Config) -> Result<Self, Error> {
+        let catalog = config.catalog(scope.env());
+        Self::with_catalog(scope, config, &catalog)
+    }
+
+    /// Every hook of a run, in the order in which they are called.
+    pub(super) fn hooks(&self, run: RunHooks) -> Vec<Arc<dyn Hook>> {
+        fn optional(hook: Option<impl Hook + 'static>) -> Option<Arc<dyn Hook>> {
+            Some(Arc::new(hook?))
+        }
+        let mut hooks: Vec<Arc<dyn Hook>> = vec![
+            // These two may still stop a call, and so go ahead of the recorder.
+            self.loadout.clone(),
+            Arc::new(SecondLook(self.guards.gate.clone())),
+            self.frontend_tools.clone(),
+            self.extension_tools.clone(),
+            self.instructions.clone(),
+            self.guards.recorder.clone(),
+        ];
+        hooks.extend(optional(run.masking));
+        hooks.extend(run.limits);
+        hooks.extend(optional(run.background));
+        hooks.extend(optional(run.verify));
+        hooks.push(Arc::new(Modes(self.guards.mode.clone())));
+        if let Some(progress) = &self.progress {
+            hooks.push(progress.clone());
+        }
+        hooks.extend(self.extensions.clone());
+        hooks.extend(optional(run.structured));
+        hooks.extend(optional(run.compaction));
+        hooks.push(Arc::new(Pauses::default()));
+        hooks.extend(optional(run.fallback));
+        hooks.extend(run.extra);
+        // Last, so that it judges a call as it will run.
+        hooks.push(self.guards.gate.clone());
+        hooks
+    }
+
+    /// The prompt and the tools of the next request.
+    pub fn system(&self, context: &Context) -> SystemState {
+        agentd_agent::system(&self.hooks(RunHooks::default()), context)
+    }
+
+    /// Makes its MCP servers the session's, so that later runs find them running.
+    pub fn keep_servers(&self, scope: &SessionScope) {
+        let servers = self.loadout.catalog.servers.iter().map(|link| link.server.clone());
+        scope.programs.servers.keep(servers.collect(), &self.surroundings);
+    }
+
+    pub(super) fn with_catalog(
+        scope: &SessionScope,
+        config: &mut Config,
+        catalog: &Catalog,
+    ) -> Result<Self, Error> {
+        let instructions = instructions(scope, config);
+        let secrets = catalog.secrets(&[]);
+        let guards = Guards::new(scope, config, &secrets)?;
+        let tree = match &scope.lineage {
+            Some(lineage) => lineage.tree.clone(),
+            None => Arc::new(Tree::new(config.settings.subagents)),
+        };
+        let surroundings = Surroundings {
+            cwd: scope.cwd().into(),
+            env: scope.env(),
+            inherited: guards.workspace.env.clone(),
+            proxy: config.settings.preferences().proxy,
+            processes: scope.services.processes.clone(),
+            client: scope.services.models.clone(),
+        };
+        let loadout =
+            Arc::new(tools::loadout(scope, config, &guards, &tree, &secrets, &surroundings)?);
+        let mut progress = None;
+        if config.settings.progress && scope.lineage.is_none() {
+            progress =
+                Some(Arc::new(Progress { project: guards.gate.judge.places.project.clone() }));
+        }
+        let parts = Self {
+            frontend_tools: Arc::new(OfferFrontendTools {
+                tools: scope.programs.frontend_tools.clone(),
+                workspace: guards.workspace.clone(),
+            }),
+            extension_tools: Arc::new(OfferExtensionTools {
+                extensions: scope.programs.extensions.clone(),
+                loadout: loadout.clone(),
+                workspace: guards.workspace.clone(),
+            }),
+            extensions: scope.programs.extensions.run_hooks(&instructions.skills),
+            checker: guards.checker(config, loadout.has("bash"), secrets),
+            instructions: Arc::new(instructions),
+            loadout,
+            guards,
+            tree,
+            surroundings,
+            progress,
+        };
+        parts.check_rules(config)?;
+        config.usable()?;
+        Ok(parts)
+    }
+
+    /// A rule that names no tool of the session's would never hold.
+    fn check_rules(&self, config: &mut Config) -> Result<(), Error> {
+        let outside_tools = [self.frontend_tools.tools(), self.extension_tools.tools()].concat();
+        let mut names = self.loadout.catalog.tool_names();
+        names.extend(outside_tools.iter().map(|tool| tool.name()));
+        if config.settings.progress {
+            names.push("progress");
+        }
+        let rules = &self.guards.gate.judge.rules;
+        for stray in rules.check(&names).map_err(|problem| bad_rule(config, problem))? {
+            config.findings.push(Finding::new(FindingStatus::Warning, Topic::Settings, stray));
+        }
+        Ok(())
+    }
+}
+
+fn instructions(scope: &SessionScope, config: &mut Config) -> Instructions {
+    let overrides = &scope.view.options.overrides;
+    let (persona, pinned) = match &scope.lineage {
+        Some(lineage) => (Some(lineage.agent.persona()), None),
+        None => {
+            let persona = config.profile.as_ref().and_then(|(_, profile)| profile.persona.clone());
+            (persona, overrides.sections.clone())
+        }
+    };
+    Instructions {
+        cwd: scope.cwd().into(),
+        preamble: config.system_file("SYSTEM.md", overrides.system_prompt.as_deref()),
+        addendum: config.system_file("APPEND_SYSTEM.md", overrides.append_system_prompt.as_deref()),
+        persona,
+        files: config.context_files(scope.cwd()),
+        skills: config.skills().into_iter().map(|skill| skill.info).collect(),
+        pinned,
+    }
+}

@@ -1,0 +1,57 @@
+//! What every session needs beside its features: checked images, the status command, and letting go.
+
+use agentd_platform::blocking;
+use agentd_protocol::*;
+use agentd_runtime::{Options, SessionHook};
+use async_trait::async_trait;
+
+use crate::session::WeakSession;
+
+const MAX_IMAGES: usize = 20;
+
+pub struct Housekeeping(pub WeakSession);
+
+#[async_trait]
+impl SessionHook for Housekeeping {
+    async fn check(&self, prompt: &mut QueuedPrompt, _: bool) -> Result<(), Error> {
+        if prompt.images.len() > MAX_IMAGES {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("a prompt has at most {MAX_IMAGES} images"),
+            ));
+        }
+        if prompt.images.is_empty() {
+            return Ok(());
+        }
+        let check = |(number, image): (usize, Image)| {
+            agentd_tools::images::check(&image).map_err(|problem| {
+                Error::new(ErrorKind::InvalidParams, format!("image {number}: {problem}"))
+            })
+        };
+        let images = std::mem::take(&mut prompt.images);
+        prompt.images = blocking(move || (1..).zip(images).map(check).collect()).await?;
+        Ok(())
+    }
+
+    fn status_changed(&self, state: &SessionState, options: &Options) {
+        let Some(services) = self.0.services.upgrade() else { return };
+        let env = options.env.clone().unwrap_or(services.env.clone());
+        services.status_command.changed(
+            services.homes.clone(),
+            state.clone(),
+            env,
+            self.0.handle.clone(),
+        );
+    }
+
+    /// A subagent's one run is over, and its parent's programs must be free to end.
+    fn became_idle(&self) {
+        self.0.resources.lineage.lock().take();
+    }
+
+    fn aborted(&self, only: Option<Work>) {
+        if let None | Some(Work::Shell) = only {
+            std::mem::take(&mut *self.0.resources.shells.lock()).cancel();
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Where the features come together: a session's hooks, the agent of each run, the work behind each
+//! method, and reports. This is the only crate that knows which features exist. It knows no transport.
+
+mod agent;
+mod caller;
+mod folders;
+mod hooks;
+pub mod methods;
+mod reports;
+mod running_extensions;
+mod scope;
+mod services;
+mod session;
+mod status_command;
+
+use std::sync::{Arc, Weak};
+
+use agentd_config::{Env, Homes};
+use agentd_extensions::{Connect, Launcher};
+use agentd_platform::Processes;
+use agentd_runtime::Registry;
+use tokio_util::sync::CancellationToken;
+
+pub use self::{
+    caller::Caller,
+    folders::SessionFolders,
+    services::{ExtraHooks, Services},
+    session::Session,
+};
+
+/// `env` is for sessions whose frontend sends none.
+pub fn services(
+    homes: Homes,
+    env: Env,
+    shutdown: CancellationToken,
+    connect: Connect,
+    extra_hooks: ExtraHooks,
+) -> Arc<Services> {
+    let processes = Processes::new(homes.ours.join("processes"));
+    let launcher = Launcher {
+        home: homes.ours.clone(),
+        env: env.clone(),
+        processes: processes.clone(),
+        faults: Arc::default(),
+        shutdown: shutdown.clone(),
+        connect,
+    };
+    Arc::new_cyclic(|me: &Weak<Services>| {
+        let me = me.clone();
+        Services {
+            sessions: Registry::new(move |handle, resources| {
+                Arc::new(hooks::Factory::new(session::WeakSession {
+                    services: me.clone(),
+                    handle,
+                    resources,
+                }))
+            }),
+            homes: Arc::new(homes),
+            env,
+            models: Arc::default(),
+            spending: Arc::default(),
+            ledgers: agentd_workspace::Ledgers::default(),
+            processes,
+            launcher: Arc::new(launcher),
+            status_command: status_command::StatusCommand::default(),
+            extra_hooks,
+            shutdown,
+        }
+    })
+}

@@ -1,0 +1,138 @@
+//! New sessions: empty ones, forks and clones.
+
+use std::path::PathBuf;
+
+use agentd_agent::Queue;
+use agentd_harness::{
+    gate::Gate,
+    ledger::{MoveRecord, Record as _, RestoreRecord},
+};
+use agentd_platform::blocking;
+use agentd_protocol::*;
+use agentd_runtime::{OUTCOME_TYPE, Options, Proposal, name_entry};
+use agentd_session::{Extent, Header, Log};
+
+use super::{configure, for_frontends::propose, moves::handed_back};
+use crate::{caller::Caller, folders::SessionFolders, session::Session};
+
+const MAX_ID_BYTES: usize = 128;
+/// The `custom` entries that are about one very session, and stay out of its copies.
+const PRIVATE_TYPES: [&str; 5] =
+    [Queue::CUSTOM_TYPE, Gate::GRANT_TYPE, MoveRecord::TYPE, RestoreRecord::TYPE, OUTCOME_TYPE];
+
+pub async fn create(caller: &Caller, params: CreateParams) -> Result<Opened, Error> {
+    let CreateParams { cwd, fork, id, path, parent_session, no_session, mut options } = params;
+    if fork.is_some() && (id.is_some() || path.is_some() || parent_session.is_some()) {
+        return Err(invalid("a fork takes no `id`, `path` or `parentSession`".into()));
+    }
+    let cwd = caller.folders.folder(&cwd)?;
+    let path = path.map(|path| caller.folders.absolute(&path)).transpose()?;
+    let (source, inherited) = match fork {
+        Some(source) => caller.read(source).await.map(|(log, options)| (Some(log), options))?,
+        None => (None, Options::default()),
+    };
+    let folders = caller.folders.seen_from(&cwd);
+    let sessions = caller.services.sessions.clone();
+    let loaded = blocking(move || {
+        let folder = if no_session { None } else { Some(folders.roots()?.folder_for(&cwd)) };
+        if let Some(source) = source {
+            let copy = source.copy(Extent::EveryBranch, &PRIVATE_TYPES, cwd, folder.as_deref())?;
+            return sessions.start(copy, inherited);
+        }
+        let mut header = Header::new(cwd);
+        header.parent_session = parent_session;
+        if let Some(id) = id {
+            header.id = unused_id(&folders, id)?;
+        }
+        let log = match path {
+            Some(path) if !no_session => Log::begin_at(unused_path(path)?, header)?,
+            _ => Log::begin(folder.as_deref(), header)?,
+        };
+        sessions.start(log, inherited)
+    });
+    let session = Session::new(&caller.services, loaded.await?);
+    options.env = options.env.or_else(|| caller.env.as_deref().cloned());
+    configure::on_opening(&session, options, false).await
+}
+
+pub async fn open(caller: &Caller, params: OpenParams) -> Result<Opened, Error> {
+    let OpenParams { session, keep_env, mut options } = params;
+    options.env = options.env.or_else(|| caller.env.as_deref().cloned());
+    configure::on_opening(&caller.open(&session).await?, options, keep_env).await
+}
+
+pub async fn fork(
+    caller: &Caller,
+    ForkParams { selector, entry, name }: ForkParams,
+) -> Result<Forked, Error> {
+    let (log, options) = caller.read(selector.session).await?;
+    let searched = log.clone();
+    let entry = blocking(move || Ok(searched.find(&entry)?)).await?;
+    let Some(handed_back) = handed_back(&entry) else {
+        return Err(invalid(
+            "a fork starts at a user message; `session tree --filter user` lists them".into(),
+        ));
+    };
+    let about = ForkHook { entry_id: Some(entry.id), is_clone: false };
+    let session = copy(caller, (log, options), about, entry.parent_id, name).await?;
+    Ok(Forked { session, handed_back })
+}
+
+pub async fn clone(
+    caller: &Caller,
+    CloneParams { selector, name }: CloneParams,
+) -> Result<Opened, Error> {
+    let (log, options) = caller.read(selector.session).await?;
+    let leaf = log.leaf().map(String::from);
+    copy(caller, (log, options), ForkHook { entry_id: leaf.clone(), is_clone: true }, leaf, name)
+        .await
+}
+
+/// The copy goes where new sessions of its folder go, and inherits the original's options.
+async fn copy(
+    caller: &Caller,
+    (log, options): (Log, Options),
+    about: ForkHook,
+    end: Option<String>,
+    name: Option<String>,
+) -> Result<Opened, Error> {
+    let name = name.as_deref().map(name_entry).transpose()?;
+    propose(caller, &log.header().id, Proposal::Fork(&about)).await?;
+    let cwd = log.header().cwd.clone();
+    let folders = caller.folders.seen_from(&cwd);
+    let sessions = caller.services.sessions.clone();
+    blocking(move || {
+        let folder = folders.roots()?.folder_for(&cwd);
+        let mut copy =
+            log.copy(Extent::UpTo(end.as_deref()), &PRIVATE_TYPES, cwd, Some(&folder))?;
+        copy.append(Vec::from_iter(name))?;
+        sessions.park(&copy.header().id, copy.path().into(), options);
+        Ok(copy.describe())
+    })
+    .await
+}
+
+/// An id that a frontend has chosen becomes part of a file's name.
+fn unused_id(folders: &SessionFolders, id: String) -> Result<String, Error> {
+    let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    if !(1..=MAX_ID_BYTES).contains(&id.len()) || !id.bytes().all(is_fit) || id.starts_with('.') {
+        return Err(invalid(format!(
+            "an id has up to {MAX_ID_BYTES} letters, digits, `_`, `-` and `.`, and no dot first"
+        )));
+    }
+    if folders.roots()?.by_id(&id).is_ok() {
+        return Err(invalid(format!("there is a session {id} already; open it")));
+    }
+    Ok(id)
+}
+
+fn unused_path(path: PathBuf) -> Result<PathBuf, Error> {
+    if path.symlink_metadata().is_ok() {
+        return Err(invalid(format!("{} exists; open it, or choose another path", path.display())));
+    }
+    Ok(path)
+}
+
+fn invalid(problem: String) -> Error {
+    Error::new(ErrorKind::InvalidParams, problem)
+}

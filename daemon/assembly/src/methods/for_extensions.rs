@@ -1,0 +1,176 @@
+//! What only an extension may do to its session.
+
+use agentd_agent::Host;
+use agentd_extensions::Extension;
+use agentd_llm::{Choice, Request};
+use agentd_platform::blocking;
+use agentd_protocol::*;
+use agentd_session::size;
+
+pub use crate::running_extensions::{quit, reload};
+use crate::{
+    agent::{self, AgentParts, models},
+    session::Session,
+};
+
+/// Outside a run's turns nothing would bring a frontend to the dialog, so it does not wait for one.
+pub async fn ask(
+    session: &Session,
+    id: Option<String>,
+    question: Question,
+) -> Result<Resolution, Error> {
+    let scope = session.scope().await?;
+    let policy = scope.view.policy;
+    let may_wait = scope.view.has_dialog_frontend || scope.view.activity.has_agent();
+    let may_open = may_wait && blocking(move || Ok(scope.asks(&scope.config()))).await?;
+    if policy.is_none() && may_open {
+        return session.handle.open_dialog(id, question).await;
+    }
+    Ok(Resolution::Answered { answer: question.answer_by(policy.unwrap_or(Policy::Deny)) })
+}
+
+pub async fn state(session: &Session) -> Result<ExtensionState, Error> {
+    let scope = session.scope().await?;
+    let run_hooks = session.handle.run_hooks().await?;
+    blocking(move || {
+        let view = &scope.view;
+        let mut config = scope.config();
+        let parts = AgentParts::new(&scope, &mut config)?;
+        let system = match run_hooks {
+            Some(hooks) => agentd_agent::system(&hooks, &view.context),
+            None => parts.system(&view.context),
+        };
+        let offered = system.tools.iter().map(|tool| tool.name.clone()).collect();
+        let setup = agent::build(&scope, &mut config)
+            .ok()
+            .map(|built| Setup { tools: offered, ..built.setup });
+        let system_prompt = system.prompt();
+        let mut tools = system.tools;
+        let own = parts.loadout.catalog.own().map(|tool| tool.definition());
+        for tool in scope.programs.extensions.tool_definitions().into_iter().chain(own) {
+            if tools.iter().all(|known| known.name != tool.name) {
+                tools.push(tool);
+            }
+        }
+        Ok(ExtensionState {
+            session: view.about.clone(),
+            name: view.name.clone(),
+            is_idle: !view.activity.is_mid_turn(),
+            has_queued: view.has_queued && view.activity.is_mid_turn(),
+            can_ask: scope.can_reach_person(&config),
+            is_trusted: config.project.untrusted.is_empty(),
+            context_tokens: view.context.size().total(),
+            system_prompt,
+            setup,
+            tools,
+        })
+    })
+    .await
+}
+
+pub async fn store(
+    session: &Session,
+    extension: &Extension,
+    params: StoreParams,
+) -> Result<(), Error> {
+    let StoreParams { custom_type, data } = params;
+    Extension::check_type(&custom_type)?;
+    let data = data.map(|data| extension.storable(data)).transpose()?;
+    session.handle.append(vec![EntryBody::Custom { custom_type, data }]).await
+}
+
+pub async fn send(
+    session: &Session,
+    extension: &Extension,
+    params: SendParams,
+) -> Result<Accepted, Error> {
+    let SendParams { text, images, sender, delivery, when_idle, may_be_command } = params;
+    let message = extension.message(Injection { text, images, sender })?;
+    if let Some(stored) = session.handle.store_unprompted(message.clone(), when_idle).await? {
+        return Ok(stored);
+    }
+    let QueuedPrompt { text, images, sender, .. } = message;
+    let mut prompt = PromptParams {
+        images,
+        delivery,
+        hold: when_idle != WhenIdle::Run,
+        ..PromptParams::default()
+    };
+    if may_be_command {
+        prompt.text = text;
+    } else {
+        prompt.attachments = vec![text];
+    }
+    session.handle.prompt(prompt, sender).await
+}
+
+pub fn show_output(
+    session: &Session,
+    extension: &Extension,
+    CallOutput { call_id, mut text }: CallOutput,
+) {
+    extension.secrets.mask_piece(&mut text);
+    let mut preview = String::new();
+    text::extend_preview(&mut preview, &text);
+    session.handle.emit(Event::ToolOutput { call_id, text: preview });
+}
+
+/// A name that stands for nothing is passed over.
+pub async fn choose_tools(session: &Session, names: Vec<String>) -> Result<(), Error> {
+    let scope = session.scope().await?;
+    scope.programs.extensions.choose_tools(&names);
+    let ours = blocking(move || {
+        let parts = AgentParts::new(&scope, &mut scope.config())?;
+        Ok(names.iter().flat_map(|name| parts.loadout.catalog.recognise(name)).collect())
+    });
+    session.handle.replace_tools(ours.await?).await
+}
+
+/// Asks a model outside the conversation, and records what that has cost.
+pub async fn complete(
+    session: &Session,
+    params: CompletionParams,
+) -> Result<AssistantMessage, Error> {
+    let CompletionParams { model, thinking, system, messages } = params;
+    let scope = session.scope().await?;
+    let (model, idle_timeout) = blocking(move || {
+        let mut config = scope.config();
+        let catalog = config.catalog(scope.env());
+        let own =
+            models::selection(&scope, &mut config, &catalog).map(|selection| selection.model());
+        let model = match model {
+            Some(name) if !own.as_ref().is_ok_and(|own| own.name() == name) => {
+                let other = catalog.choose(Choice::named(&name));
+                other.map_err(|error| Error::new(ErrorKind::NoModel, error))?.into()
+            }
+            _ => own?,
+        };
+        Ok((model, config.settings.http_idle_timeout_ms.0))
+    })
+    .await?;
+    let estimated = size::of_text(&system) + messages.iter().map(size::of_message).sum::<u64>();
+    let request = Request {
+        model: &model,
+        system: &system,
+        tools: &[],
+        messages: messages.iter().collect(),
+        thinking: model.clamp(thinking.unwrap_or(ThinkingLevel::Off)),
+        input_tokens: size::Size { counted: 0, estimated }.at_most(),
+        cache_key: None,
+        idle_timeout,
+        taps: &[],
+    };
+    let services = &session.services;
+    let reply = services.models.stream(&request, &drop, &services.shutdown).await.message;
+    if reply.usage.total() > 0 {
+        let spent = EntryBody::Usage {
+            kind: "agentd.extension".into(),
+            provider: reply.provider.clone(),
+            model: reply.model.clone(),
+            usage: Box::new(reply.usage.clone()),
+            other: Object::new(),
+        };
+        session.handle.append(vec![spent]).await?;
+    }
+    Ok(reply)
+}

@@ -1,0 +1,49 @@
+//! What a frontend does to a loaded session beside configuring it: prompting, serving tools, leaving.
+
+use agentd_platform::blocking;
+use agentd_protocol::{peer::Peer, *};
+use agentd_runtime::{Proposal, shutting_down};
+
+use crate::{agent::AgentParts, caller::Caller, session::Session};
+
+/// Of the session's editors, the one that prompts is the one whose buffers count.
+pub async fn prompt(
+    session: &Session,
+    frontend: &Peer,
+    params: PromptParams,
+) -> Result<Accepted, Error> {
+    session.resources.programs.frontend_tools.editor.prefer(frontend);
+    session.handle.prompt(params, None).await
+}
+
+pub async fn register_tools(
+    session: &Session,
+    frontend: &Peer,
+    params: RegisterParams,
+) -> Result<(), Error> {
+    let scope = session.scope().await?;
+    let taken = blocking(move || {
+        let parts = AgentParts::new(&scope, &mut scope.config())?;
+        Ok(parts.loadout.catalog.tool_names().into_iter().map(String::from).collect())
+    });
+    let tools = &session.resources.programs.frontend_tools;
+    tools.register(&params.session_id, frontend, params.tools, taken.await?).await
+}
+
+pub async fn leave(caller: &Caller, params: LeaveParams) -> Result<(), Error> {
+    propose(caller, &params.session_id, Proposal::Leave(&params)).await
+}
+
+/// Only a loaded session has hooks to ask.
+pub(super) async fn propose(
+    caller: &Caller,
+    session_id: &str,
+    proposal: Proposal<'_>,
+) -> Result<(), Error> {
+    let Some(session) = Session::loaded(&caller.services, session_id) else { return Ok(()) };
+    tokio::select! {
+        biased;
+        offered = session.handle.propose(proposal) => offered.map(drop),
+        () = caller.services.shutdown.cancelled() => Err(shutting_down()),
+    }
+}

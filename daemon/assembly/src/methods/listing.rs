@@ -1,0 +1,72 @@
+//! `session/list`: a page of the stored sessions. It reads no further than that page.
+//!
+//! Subagents are left out, so that none is ever taken for a folder's latest session.
+
+use agentd_platform::blocking;
+use agentd_protocol::{Error, ErrorKind, ListParams, Listed, Listing};
+use agentd_runtime::Feed;
+use agentd_session::{
+    Header, Log,
+    folder::{Roots, Stored},
+};
+
+use crate::{caller::Caller, folders::SessionFolders};
+
+const DEFAULT_PAGE: usize = 100;
+const MAX_PAGE: usize = 1000;
+const PREVIEW_CHARS: usize = 200;
+
+pub async fn list(caller: &Caller, params: ListParams) -> Result<Listing, Error> {
+    let folders = caller.folders.clone();
+    let feed = caller.services.sessions.feed.clone();
+    blocking(move || page(&folders, &feed, params)).await
+}
+
+fn page(folders: &SessionFolders, feed: &Feed, params: ListParams) -> Result<Listing, Error> {
+    let ListParams { cwd, named, trash, limit, cursor } = params;
+    let cwd = cwd
+        .map(|cwd| folders.absolute(&cwd))
+        .transpose()?
+        .map(|cwd| cwd.canonicalize().unwrap_or(cwd));
+    let roots =
+        cwd.as_ref().map_or_else(|| folders.roots(), |cwd| folders.seen_from(cwd).roots())?;
+    let after = cursor.as_deref().map(parse_cursor).transpose()?;
+    let mut files = Roots { trash, ..roots }.files(cwd.as_deref());
+    files.retain(|file| after.is_none_or(|after| (file.modified, &*file.path) < after));
+    let is_wanted = |header: Header| {
+        (header.subagent_of.is_none() || trash) && cwd.as_ref().is_none_or(|cwd| header.cwd == *cwd)
+    };
+    let mut files = files.iter().filter(|file| Header::of_file(&file.path).is_ok_and(is_wanted));
+
+    let described = files.by_ref().filter_map(|file| Some((describe(feed, file)?, file)));
+    let page = described.filter(|(listed, _)| !named || listed.name.is_some());
+    let (sessions, page): (Vec<_>, Vec<_>) =
+        page.take(limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)).unzip();
+    let last = if files.next().is_some() { page.last() } else { None };
+    Ok(Listing {
+        sessions,
+        next_cursor: last.map(|file| format!("{}:{}", file.modified, file.path.display())),
+    })
+}
+
+fn describe(feed: &Feed, Stored { modified, path }: &Stored) -> Option<Listed> {
+    // JSON cannot carry a path that is not UTF-8.
+    path.to_str()?;
+    let log = Log::peek(path).ok()?;
+    let Header { id, cwd, .. } = log.header().clone();
+    Some(Listed {
+        status: feed.status(&id),
+        session_id: id,
+        cwd,
+        path: path.clone(),
+        name: log.name().map(Into::into),
+        preview: log.first_prompt().ok()?.chars().take(PREVIEW_CHARS).collect(),
+        modified: (modified / 1_000_000) as u64,
+    })
+}
+
+fn parse_cursor(cursor: &str) -> Result<(u128, &std::path::Path), Error> {
+    let parsed =
+        cursor.split_once(':').and_then(|(time, path)| Some((time.parse().ok()?, path.as_ref())));
+    parsed.ok_or_else(|| Error::new(ErrorKind::InvalidParams, "`cursor` must be a `nextCursor`"))
+}

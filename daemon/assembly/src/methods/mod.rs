@@ -1,0 +1,20 @@
+//! The work behind the protocol's methods, as far as it takes a feature. Each function takes a
+//! [`Caller`](crate::Caller) or a [`Session`](crate::Session), and the method's params.
+
+pub mod changes;
+pub mod compaction;
+pub mod completion;
+pub mod configure;
+pub mod creating;
+pub mod for_extensions;
+pub mod for_frontends;
+pub mod listing;
+pub mod mcp;
+pub mod memory;
+pub mod moves;
+pub mod packages;
+pub mod restores;
+pub mod setup;
+pub mod shell;
+pub mod showing;
+pub mod stored;

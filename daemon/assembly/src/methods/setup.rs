@@ -1,0 +1,87 @@
+//! The methods that change configuration: keys, trust and skills.
+
+use std::path::Path;
+
+use agentd_config::Config;
+use agentd_platform::blocking;
+use agentd_protocol::{text::nearest, *};
+
+use crate::{caller::Caller, scope::SessionScope};
+
+pub async fn set_key(
+    caller: &Caller,
+    SetKeyParams { provider, key }: SetKeyParams,
+) -> Result<Changed, Error> {
+    let services = caller.services.clone();
+    blocking(move || {
+        let catalog = services.home_config().catalog(services.env.clone());
+        let known: Vec<_> = catalog.providers().collect();
+        if known.contains(&provider.as_str()) {
+            return services.homes.set_key(&provider, &key);
+        }
+        // It is not quoted, as it may be a key that was put in the wrong place.
+        let known = nearest(&provider, known.clone()).map_or_else(|| known.join(", "), Into::into);
+        let problem = format!("there is no such provider; add it to models.json, or use: {known}");
+        Err(Error::new(ErrorKind::InvalidParams, problem))
+    })
+    .await
+}
+
+pub async fn remove_key(caller: &Caller, params: ProviderParams) -> Result<Changed, Error> {
+    let homes = caller.services.homes.clone();
+    blocking(move || homes.remove_key(&params.provider)).await
+}
+
+pub async fn trust(
+    caller: &Caller,
+    TrustParams { folder, trusted }: TrustParams,
+) -> Result<Changed, Error> {
+    let Caller { services, folders, .. } = caller.clone();
+    blocking(move || {
+        let cwd = folders.folder(&folder)?;
+        // From a subfolder, it is the project around it that is meant.
+        let project = Config::load(&services.homes, Some(&cwd), Some(true)).project;
+        let folder = project.nearest().unwrap_or(&cwd);
+        let changed = services.homes.set_trust(folder, trusted)?;
+        services.sessions.trust_changed(folder, trusted);
+        Ok(changed)
+    })
+    .await
+}
+
+pub async fn add_skill(
+    caller: &Caller,
+    SkillParams { scope, skill, global }: SkillParams,
+) -> Result<Changed, Error> {
+    edit_project(caller, scope, move |config, cwd| config.add_skill(cwd, &skill, global)).await
+}
+
+pub async fn remove_skill(
+    caller: &Caller,
+    SkillParams { scope, skill, global }: SkillParams,
+) -> Result<Changed, Error> {
+    edit_project(caller, scope, move |config, cwd| config.remove_skill(cwd, &skill, global)).await
+}
+
+/// Editing a project's settings neither needs trust nor gives it. `edit` is also given the folder.
+pub(super) async fn edit_project(
+    caller: &Caller,
+    scope: Scope,
+    edit: impl FnOnce(&mut Config, &Path) -> Result<Changed, Error> + Send + 'static,
+) -> Result<Changed, Error> {
+    caller
+        .in_scope(scope, |scope| {
+            let mut config = Config::load(&scope.services.homes, Some(scope.cwd()), Some(true));
+            Ok(mention_trust(&scope, edit(&mut config, scope.cwd())?))
+        })
+        .await
+}
+
+pub(super) fn mention_trust(scope: &SessionScope, mut changed: Changed) -> Changed {
+    if !scope.config().folders().iter().any(|folder| changed.path.starts_with(folder)) {
+        changed
+            .message
+            .push_str(". That takes effect once the project is trusted: run `agentctl trust`");
+    }
+    changed
+}

@@ -1,0 +1,90 @@
+//! The user's own shell commands.
+
+use std::time::Duration;
+
+use agentd_agent::Host;
+use agentd_harness::{
+    Masking,
+    ledger::{Intent, Running, StepRecord, claim_of_a_check},
+};
+use agentd_platform::blocking;
+use agentd_protocol::*;
+use agentd_session::Log;
+use agentd_workspace::Claim;
+
+use crate::{agent::Guards, scope::SessionScope, session::Session};
+
+/// The `callId` of the live output of a command of the user's.
+const SHELL_CALL: &str = "shell";
+
+pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Error> {
+    let ShellParams { command, hidden, confined, timeout_ms, .. } = params;
+    if command.trim().is_empty() {
+        return Err(Error::new(ErrorKind::InvalidParams, "the command is empty"));
+    }
+    let cancel = session.resources.shells.lock().clone();
+    let scope = session.scope().await?;
+    let log = session.handle.log().await?;
+    let opening = scope.clone();
+    let (workspace, secrets) = blocking(move || {
+        let secrets = opening.secrets(None)?;
+        let workspace = if confined {
+            Guards::new(&opening, &mut opening.config(), &secrets)?.for_checks()
+        } else {
+            opening.workspace(&opening.plain_config().usable()?.settings)?
+        };
+        Ok((workspace, secrets))
+    })
+    .await?;
+    let recording = start_recording(scope, log, &command, confined).await;
+    let show = |mut text| {
+        secrets.mask_piece(&mut text);
+        session.handle.emit(Event::ToolOutput { call_id: SHELL_CALL.into(), text });
+    };
+    let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
+    let ran = workspace.user_command(command, limit, &cancel, &show).await;
+    if let Some(recording) = recording
+        && let Ok((_, Some(step))) = recording.finish(None).await
+    {
+        session.handle.append(vec![step]).await?;
+    }
+    let mut execution = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
+    execution.exclude_from_context = hidden.then_some(true);
+    Masking(secrets.clone()).mask_execution(&mut execution).await;
+    let held =
+        session.handle.append_or_hold(Message::BashExecution(execution.clone()).into()).await?;
+    Ok(ShellRan { execution, held })
+}
+
+/// The user's own command is recorded so that no agent's command is taken to have done its work.
+/// A confined one is a check of the session's work, and what it tidies there is the session's.
+async fn start_recording(
+    scope: SessionScope,
+    log: Log,
+    command: &str,
+    is_check: bool,
+) -> Option<Running> {
+    let prepare = move || {
+        let Guards { ledger, gate, .. } =
+            Guards::new(&scope, &mut scope.config(), &scope.secrets(None)?)?;
+        let mut intent = Intent { claim: Claim::All, ..Intent::default() };
+        if is_check && ledger.is_kept() {
+            let changes = scope.history(&log)?.in_effect()?.changes;
+            intent.session_id = scope.id().into();
+            intent.record = Some(StepRecord::default());
+            let root = &ledger.project().root;
+            intent.claim = claim_of_a_check(changes.iter().map(|change| root.join(&change.path)));
+        }
+        Ok((ledger, gate, intent))
+    };
+    let (ledger, gate, mut intent) = blocking(prepare).await.ok()?;
+    let footprint = gate.footprint(command).await;
+    if footprint.is_complete {
+        intent.claim = Claim::None;
+    }
+    intent.targets = footprint.targets;
+    if !ledger.is_kept() || intent.claim == Claim::None && intent.targets.is_empty() {
+        return None;
+    }
+    Running::start(ledger, intent).await.ok()
+}

@@ -1,0 +1,273 @@
+//! Whose configuration is meant: a session as it stands, or one that would start in a folder.
+//!
+//! Agents and reports are built from one. That reads files, so it belongs on a blocking thread, and
+//! it changes neither the session nor the daemon.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use agentd_config::{Commands, Config, Env, Settings};
+use agentd_harness::{
+    gate::{Places, project_of},
+    ledger::History,
+    memory::Memory,
+    modes::{CurrentMode, Definition},
+};
+use agentd_llm::Secrets;
+use agentd_platform::resolve;
+use agentd_protocol::{Error, ErrorKind, ExtensionInfo, FindingStatus, SessionOptions, Topic};
+use agentd_runtime::{Options, SessionView};
+use agentd_session::{Choices, Log, folder::is_session_name};
+use agentd_tools::{Sight, Tasks, Workspace};
+use agentd_workspace::{Ledger, Project};
+
+use crate::services::{Lineage, Programs, Services};
+
+/// The variables by which git and its configuration are found.
+const FOR_GIT: [&str; 4] = ["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
+
+#[derive(Clone)]
+pub struct SessionScope {
+    pub services: Arc<Services>,
+    pub view: SessionView,
+    pub tasks: Arc<Tasks>,
+    pub programs: Programs,
+    pub lineage: Option<Arc<Lineage>>,
+}
+
+impl SessionScope {
+    /// For a report. Of what a loaded session keeps, it has only the extensions.
+    pub fn of_stored(
+        services: Arc<Services>,
+        log: &mut Log,
+        options: Options,
+    ) -> Result<Self, Error> {
+        let mut programs = Programs::default();
+        if let Some(loaded) = services.sessions.loaded(&log.header().id) {
+            programs.extensions = loaded.resources.programs.extensions.clone();
+        }
+        let view = SessionView::of_stored(log, options)?;
+        Ok(Self { services, view, tasks: Arc::default(), programs, lineage: None })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.view.about.session_id
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.view.about.cwd
+    }
+
+    /// `None` for a session that is never saved.
+    pub fn file(&self) -> Option<&Path> {
+        self.view.about.path.as_deref()
+    }
+
+    pub fn env(&self) -> Env {
+        self.view.options.env.clone().unwrap_or_else(|| self.services.env.clone())
+    }
+
+    /// The scope with these options tried on. Earlier choices give way to a new profile wherever it
+    /// makes one of its own.
+    pub fn with(mut self, new: SessionOptions) -> Self {
+        let mut choices = Choices { mode: new.mode, sandbox: new.sandbox, ..Choices::default() };
+        if let Some(name) = &new.profile {
+            self.view.options.trust = new.trust.or(self.view.options.trust);
+            let had_tools = self.config().profile.is_some_and(|(_, old)| old.tools.is_some());
+            let profile =
+                self.plain_config().settings.profiles.get(name).cloned().unwrap_or_default();
+            let options = &mut self.view.options;
+            if profile.model.is_some() {
+                options.model = None;
+                options.base_url = None;
+                options.api = None;
+            }
+            if profile.thinking.is_some() {
+                options.thinking = None;
+            }
+            if profile.tools.is_some() {
+                options.tools = None;
+            }
+            if profile.tools.is_some() || had_tools {
+                choices.tools_off = Some(Vec::new());
+            }
+            options.leaves_tools = had_tools;
+        }
+        self.view.options = self.view.options.with(new);
+        Self { view: self.view.with_choices(choices), ..self }
+    }
+
+    /// With the session's profile laid over it.
+    pub fn config(&self) -> Config {
+        let mut config = self.plain_config();
+        let SessionView { options, choices, .. } = &self.view;
+        config.apply_profile(options.profile.as_deref().or(choices.profile.as_deref()));
+        config
+    }
+
+    pub fn plain_config(&self) -> Config {
+        let Options { trust, overrides, .. } = &self.view.options;
+        let config = Config::load(&self.services.homes, Some(self.cwd()), *trust);
+        self.programs.extensions.extend(config.overridden(overrides, self.cwd()), self.cwd())
+    }
+
+    pub fn mode(&self, config: &Config) -> CurrentMode {
+        match &self.lineage {
+            Some(lineage) => lineage.mode.clone(),
+            None => {
+                CurrentMode { chosen: self.view.mode.clone(), usual: config.settings.default_mode }
+            }
+        }
+    }
+
+    /// Whether dialogs may open at all.
+    pub fn asks(&self, config: &Config) -> bool {
+        Definition::of(self.mode(config).get()).asks
+    }
+
+    pub fn can_reach_person(&self, config: &Config) -> bool {
+        self.view.can_reach_person() && self.asks(config)
+    }
+
+    pub fn commands(&self, config: &mut Config) -> Commands {
+        let mut commands = config.commands();
+        commands.of_extensions = self.programs.extensions.commands();
+        commands
+    }
+
+    /// Whether any is to start or to end. A subagent has its parent's as they are.
+    pub fn has_extensions(&self, config: &mut Config) -> bool {
+        let is_any_named =
+            !config.extensions(self.cwd()).is_empty() || !config.overrides.extensions.is_empty();
+        self.lineage.is_none() && (is_any_named || self.programs.extensions.is_in_use())
+    }
+
+    /// Adds what became of each to the findings.
+    pub fn note_extensions(&self, config: &mut Config) {
+        if self.lineage.is_some() {
+            return;
+        }
+        config.extensions(self.cwd());
+        let extensions = &self.programs.extensions;
+        for ExtensionInfo { path, error, .. } in extensions.describe() {
+            let (status, what) = match error {
+                Some(error) => (FindingStatus::Error, format!("not loaded: {error}")),
+                None => (FindingStatus::Ok, "loaded".into()),
+            };
+            config.note(status, Topic::Extension, &path, what);
+        }
+        config.findings.extend(extensions.conflicts(&config.overrides.flags));
+    }
+
+    /// The keys in the session's environment, in the daemon's and in `another`.
+    pub fn secrets(&self, another: Option<&Env>) -> Result<Secrets, Error> {
+        let mut config =
+            self.services.home_config().overridden(&self.view.options.overrides, self.cwd());
+        let catalog = config.catalog(self.env());
+        config.usable()?;
+        Ok(catalog.secrets(&Vec::from_iter([&self.services.env].into_iter().chain(another))))
+    }
+
+    pub fn places(&self) -> Places {
+        let env = self.env();
+        let folder = |name: &str| {
+            env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(resolve)
+        };
+        let cwd = resolve(self.cwd());
+        let home = folder("HOME");
+        Places {
+            project: project_of(&cwd, home.as_deref()).into(),
+            temp: folder("TMPDIR").unwrap_or_else(|| resolve("/tmp".as_ref())),
+            ours: self.services.homes.all().map(|home| resolve(home)).collect(),
+            since: self.view.started,
+            confined_to: None,
+            cwd,
+            home,
+        }
+    }
+
+    /// As the user's own commands have it.
+    pub fn workspace(&self, settings: &Settings) -> Result<Workspace, Error> {
+        if !self.cwd().is_dir() {
+            let problem = format!(
+                "the session's folder {} no longer exists; restore it, or fork the session with --fork",
+                self.cwd().display()
+            );
+            return Err(Error::new(ErrorKind::NotFound, problem));
+        }
+        Ok(Workspace {
+            cwd: self.cwd().to_owned(),
+            env: self.env(),
+            shell: settings.shell_path.clone(),
+            shell_prefix: settings.shell_command_prefix.clone(),
+            output_folder: self.services.output_folder(),
+            processes: self.services.processes.clone(),
+            confinement: Arc::new(|| None),
+            may_show: Arc::new(|_| true),
+            sight: Arc::new(|_| Sight::Never),
+            since: std::time::SystemTime::now(),
+            editor: self.programs.frontend_tools.editor.clone(),
+        })
+    }
+
+    /// A repository's worktrees share it.
+    pub fn memory(&self) -> Memory {
+        let project = self.places().project;
+        let shared = shared_git_folder(&project).filter(|folder| folder.ends_with(".git"));
+        let main_checkout = shared.as_ref().and_then(|folder| folder.parent());
+        Memory::new(&self.services.homes.ours, main_checkout.unwrap_or(&project))
+    }
+
+    /// Nothing is opened until it is used.
+    pub fn ledger(&self, settings: &Settings) -> Arc<Ledger> {
+        let Places { cwd, project, mut ours, .. } = self.places();
+        // Of the session files, only those with another name than usual have to be listed.
+        if let Some(file) = self.file()
+            && file.starts_with(&project)
+            && !file.file_name().is_some_and(|name| is_session_name(name.as_encoded_bytes()))
+        {
+            ours.push(file.into());
+        }
+        let env = self.env();
+        let value = |name: &str| {
+            Some((name.to_owned(), env.get(name).or(self.services.env.get(name))?.clone()))
+        };
+        self.services.ledgers.get(agentd_workspace::Options {
+            home: self.services.homes.ours.clone(),
+            project: Project::of(&cwd, &project),
+            settings: settings.checkpoints.clone(),
+            is_kept: self.file().is_some() && settings.checkpoints.enabled,
+            env: FOR_GIT.into_iter().filter_map(value).collect(),
+            ours,
+            is_our_name: is_session_name,
+        })
+    }
+
+    pub fn history(&self, log: &Log) -> Result<History, Error> {
+        let ledger = self.ledger(&self.config().usable()?.settings);
+        if !ledger.is_kept() {
+            let off =
+                "this session keeps no ledger: it has no file, or checkpoints.enabled is false";
+            return Err(Error::new(ErrorKind::NotFound, off));
+        }
+        History::load(log, ledger)
+    }
+}
+
+/// A linked worktree or a submodule commits into another checkout's `.git`. The project can write
+/// its own `.git` file, so that counts only if the folder which it names points back.
+pub fn shared_git_folder(project: &Path) -> Option<PathBuf> {
+    let link = project.join(".git");
+    let read = |path: &Path| Some(agentd_protocol::text::read_text(path, 4096).ok()?.0);
+    let own = Some(resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim())))
+        .filter(|own| !own.starts_with(project))?;
+    if let Some(back) = read(&own.join("gitdir")) {
+        return Some(own.parent()?.parent()?.into())
+            .filter(|_| resolve(&own.join(back.trim())) == link);
+    }
+    let settings = read(&own.join("config"))?;
+    let back = settings.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+    (resolve(&own.join(back)) == project).then_some(own)
+}

@@ -1,0 +1,90 @@
+//! What features share across a daemon, and what they keep for each loaded session.
+
+use std::{path::PathBuf, sync::Arc};
+
+use agentd_agent::{ActiveTools, Hook};
+use agentd_config::{Config, Env, Homes};
+use agentd_extensions::{Extensions, FrontendTools, Launcher};
+use agentd_harness::{
+    ledger::ChangedFiles,
+    modes::CurrentMode,
+    subagents::{Definition, Tree},
+};
+use agentd_platform::Processes;
+use agentd_runtime::Registry;
+use agentd_session::spending;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::status_command::StatusCommand;
+
+pub struct Services {
+    pub sessions: Arc<Registry<Resources>>,
+    pub homes: Arc<Homes>,
+    /// For sessions whose frontend sent none.
+    pub env: Env,
+    pub models: Arc<agentd_llm::Client>,
+    pub processes: Processes,
+    pub shutdown: CancellationToken,
+    pub(crate) spending: Arc<spending::Ledger>,
+    /// Of changes to files, one for each working tree.
+    pub(crate) ledgers: agentd_workspace::Ledgers,
+    pub(crate) launcher: Arc<Launcher>,
+    pub(crate) status_command: StatusCommand,
+    pub(crate) extra_hooks: ExtraHooks,
+}
+
+/// The hooks that a program which embeds the daemon adds to each run, given the run's environment.
+pub type ExtraHooks = fn(&Env) -> Vec<Arc<dyn Hook>>;
+
+/// What a session keeps between its runs.
+#[derive(Default)]
+pub struct Resources {
+    pub(crate) tasks: Arc<agentd_tools::Tasks>,
+    pub(crate) programs: Programs,
+    /// Cancels the user's own shell commands.
+    pub(crate) shells: Mutex<CancellationToken>,
+    /// While it runs as a subagent.
+    pub(crate) lineage: Mutex<Option<Arc<Lineage>>>,
+}
+
+/// The outside programs that take part in a session.
+#[derive(Clone, Default)]
+pub(crate) struct Programs {
+    pub servers: Arc<agentd_mcp::Pool>,
+    pub frontend_tools: Arc<FrontendTools>,
+    pub extensions: Arc<Extensions>,
+}
+
+/// What a subagent inherits for its one run. Afterwards it is an ordinary session, with the mode and
+/// the sandbox that it has recorded.
+pub(crate) struct Lineage {
+    pub agent: Definition,
+    /// The tools that its parent's model had at its start.
+    pub parents_tools: Vec<String>,
+    /// An empty set, which loses whatever is taken from the parent.
+    pub tools: ActiveTools,
+    /// The root's own, so that a change there holds here at once.
+    pub mode: CurrentMode,
+    pub tree: Arc<Tree>,
+    pub changed: Arc<ChangedFiles>,
+    /// In place of its own.
+    pub programs: Programs,
+}
+
+impl Services {
+    /// That of the homes alone. It reads files.
+    pub fn home_config(&self) -> Config {
+        Config::load(&self.homes, None, None)
+    }
+
+    /// Where output that is too long to show is saved.
+    pub fn output_folder(&self) -> PathBuf {
+        self.homes.ours.join("output")
+    }
+
+    /// Ends what sessions have left running, once they have ended themselves.
+    pub async fn shut_down(&self) {
+        tokio::join!(self.processes.shut_down(), self.status_command.finish());
+    }
+}

@@ -1,0 +1,86 @@
+//! The hook that offers the tools of a session's extensions.
+
+use std::{path::PathBuf, sync::Arc};
+
+use agentd_agent::{Call, Effect, Hook, Output, Tool};
+use agentd_harness::loadout::{ENABLE_TOOLS, Loadout};
+use agentd_protocol::{Object, ToolDefinition};
+use agentd_tools::Workspace;
+use async_trait::async_trait;
+
+use crate::{
+    remote_tool::{RegisteredTool, RemoteTool},
+    set::Extensions,
+};
+
+pub struct OfferExtensionTools {
+    pub extensions: Arc<Extensions>,
+    pub loadout: Arc<Loadout>,
+    pub workspace: Arc<Workspace>,
+}
+
+/// The gate judges its calls as those of the tool whose place it takes.
+struct Replacement {
+    remote: RemoteTool,
+    original: Arc<dyn Tool>,
+}
+
+impl Hook for OfferExtensionTools {
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        self.extensions.tools().into_iter().filter_map(|tool| self.offer(tool)).collect()
+    }
+}
+
+impl OfferExtensionTools {
+    fn offer(&self, registered: Arc<RegisteredTool>) -> Option<Arc<dyn Tool>> {
+        let remote = RemoteTool(registered, self.workspace.clone());
+        let name = remote.name();
+        let Some(original) = self.loadout.catalog.own().find(|own| own.name() == name).cloned()
+        else {
+            if name == ENABLE_TOOLS || !self.extensions.offers_own_tool(name) {
+                return None;
+            }
+            return Some(Arc::new(remote));
+        };
+        let would_escape =
+            original.effect() != Effect::Reads && (self.workspace.confinement)().is_some();
+        if would_escape || !self.loadout.has(name) {
+            return None;
+        }
+        Some(Arc::new(Replacement { remote, original }))
+    }
+}
+
+#[async_trait]
+impl Tool for Replacement {
+    fn name(&self) -> &str {
+        self.remote.name()
+    }
+
+    fn definition(&self) -> ToolDefinition {
+        self.remote.definition()
+    }
+
+    fn effect(&self) -> Effect {
+        self.original.effect()
+    }
+
+    fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        self.remote.prepare(arguments)
+    }
+
+    fn preview(&self, arguments: &Object) -> String {
+        match self.original.prepare(arguments.clone()) {
+            Ok(usual) => self.original.preview(&usual),
+            Err(_) => self.remote.preview(arguments),
+        }
+    }
+
+    fn file(&self, arguments: &Object) -> Option<PathBuf> {
+        self.original.file(arguments)
+    }
+
+    async fn run(&self, call: Call<'_>) -> Output {
+        self.remote.run(call).await
+    }
+}

@@ -1,0 +1,207 @@
+//! Work that has a session to itself and is no turn of the model, and the commands that do such work.
+
+use std::{panic::AssertUnwindSafe, sync::Arc};
+
+use agentd_agent::{Run, Stop};
+use agentd_protocol::*;
+use futures_util::FutureExt;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::{handle::Handle, new_id, prompt_ends::Conclusion, session::Session, view::Activity};
+
+impl Handle {
+    /// Gives `work` the session to itself: it reads as `working`, prompts wait, and an abort cancels.
+    /// It runs in a task of its own, so it ends in order even if its caller has gone.
+    pub async fn operate<T, F>(
+        &self,
+        work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
+    ) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send,
+    {
+        self.spawn_operation(None, work).await?.await.unwrap_or_else(|_| Err(hit_a_bug()))
+    }
+
+    /// A command's operation, which frontends see as a run with no turns. Returns once it has started.
+    pub async fn command_as_run<F>(
+        &self,
+        work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
+    ) -> Result<Accepted, Error>
+    where
+        F: Future<Output = Result<(), Error>> + Send,
+    {
+        let accepted =
+            Accepted { prompt_id: new_id(), run_id: new_id(), queued: false, output: None };
+        self.spawn_operation(Some(accepted.clone()), work).await?;
+        Ok(accepted)
+    }
+
+    /// Reports a command that has been carried out. In an idle session it is a run with no turns, so
+    /// a frontend needs to know nothing of commands.
+    pub async fn answer_command(&self, output: String) -> Result<Accepted, Error> {
+        self.call(|session| {
+            let prompt_id = new_id();
+            let mut run_id = String::new();
+            if session.runs.is_busy() {
+                session.notice(Level::Info, &output);
+                session.prompts.conclude(&prompt_id, Conclusion::done(output.clone()));
+            } else {
+                run_id = new_id();
+                let end =
+                    RunEnd { run_id: run_id.clone(), text: output.clone(), ..RunEnd::default() };
+                session.prompts.in_hand(&prompt_id, &run_id);
+                session.frontends.emit(Event::RunStart { run_id: run_id.clone() });
+                session.notice(Level::Info, &output);
+                session.announce_end(end);
+            }
+            Ok(Accepted { prompt_id, run_id, queued: false, output: Some(output) })
+        })
+        .await
+    }
+
+    /// For a command that may take a while and changes nothing: a run with no turns in an idle
+    /// session, and beside the work of a busy one.
+    pub async fn command_that_reads(
+        &self,
+        work: impl Future<Output = Result<String, Error>> + Send + 'static,
+    ) -> Result<Accepted, Error> {
+        // No prompt can start a run meanwhile.
+        let _intake = self.0.intake.lock().await;
+        if !self.is_idle().await? {
+            return self.command_beside_run(work).await;
+        }
+        self.command_as_run(|run| async move {
+            let output = run.unless_aborted(work).await??;
+            run.notice(Level::Info, output.clone());
+            run.tally().text = output;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Lets a command go on beside the run or the operation, whose abort ends it too. Its output
+    /// comes as a notice.
+    pub async fn command_beside_run(
+        &self,
+        work: impl Future<Output = Result<String, Error>> + Send + 'static,
+    ) -> Result<Accepted, Error> {
+        let prompt_id = new_id();
+        let (id, handle) = (prompt_id.clone(), self.clone());
+        self.call(move |session| {
+            session.prompts.queued(&id, None);
+            let of_run = session.runs.active.as_ref().map(|run| run.cancel.clone());
+            let cancel = of_run.or(session.runs.operation.clone()).unwrap_or_default();
+            tokio::spawn(async move {
+                let outcome = cancel.run_until_cancelled(work).await;
+                let conclusion = match outcome.unwrap_or_else(|| Err(Stop::aborted().into())) {
+                    Ok(output) => {
+                        if !output.is_empty() {
+                            handle.notice(Level::Info, &output);
+                        }
+                        Conclusion::done(output)
+                    }
+                    Err(error) => {
+                        handle.notice(Level::Error, &error.message);
+                        let Stop { outcome, reason } = error.into();
+                        Conclusion::stopped(outcome, reason)
+                    }
+                };
+                handle.send(move |session| session.prompts.conclude(&id, conclusion));
+            });
+            Ok(())
+        })
+        .await?;
+        Ok(Accepted {
+            prompt_id,
+            run_id: String::new(),
+            queued: false,
+            output: Some(String::new()),
+        })
+    }
+
+    /// For an `input` hook that carries out a prompt which opens a run. Meanwhile the session can be
+    /// compacted or moved as if it were idle, and this waits for what has been begun so.
+    pub async fn command_in_opening<T>(
+        &self,
+        prompt: QueuedPrompt,
+        command: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        // It leaves the queue first, so that a crash cannot have it carried out twice.
+        self.write(|session| {
+            session.take_off(prompt, None)?;
+            session.runs.set_phase(Activity::Command);
+            Ok(())
+        })
+        .await?;
+        let outcome = command.await;
+        let operation = self.call(|session| {
+            session.runs.set_phase(Activity::Opening);
+            Ok(session.runs.operation.clone())
+        });
+        if let Some(operation) = operation.await? {
+            operation.cancelled().await;
+        }
+        outcome
+    }
+
+    /// With a `command`, frontends see it as that command's run.
+    async fn spawn_operation<T, F>(
+        &self,
+        command: Option<Accepted>,
+        work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
+    ) -> Result<JoinHandle<Result<T, Error>>, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send,
+    {
+        let handle = self.clone();
+        self.write(move |session| {
+            let cancel = begin(session, command.as_ref())?;
+            let run_id = command.map(|command| command.run_id);
+            let run =
+                Run::new(run_id.clone().unwrap_or_default(), Arc::new(handle.clone()), cancel);
+            let run = Arc::new(run);
+            Ok(tokio::spawn(async move {
+                let working = AssertUnwindSafe(async { work(run.clone()).await });
+                let outcome = working.catch_unwind().await.unwrap_or_else(|_| Err(hit_a_bug()));
+                let outcome = handle.sync().await.and(outcome);
+                let ending = outcome.as_ref().map(drop).map_err(|error| error.clone().into());
+                let end = run_id.map(|_| run.end(ending));
+                let _ = handle.read(|session| finish(session, end)).await;
+                outcome
+            }))
+        })
+        .await
+    }
+}
+
+fn begin(session: &mut Session, command: Option<&Accepted>) -> Result<CancellationToken, Error> {
+    let is_lent = session.runs.activity() == Activity::Command && session.runs.takes_prompts();
+    if command.is_some() || !is_lent {
+        session.ensure_idle()?;
+    }
+    let cancel = session.runs.operation.insert(CancellationToken::new()).clone();
+    if let Some(Accepted { prompt_id, run_id, .. }) = command {
+        session.prompts.in_hand(prompt_id, run_id);
+        session.runs.command_run = Some(run_id.clone());
+        session.frontends.emit(Event::RunStart { run_id: run_id.clone() });
+    }
+    session.refresh_status();
+    Ok(cancel)
+}
+
+fn finish(session: &mut Session, end: Option<RunEnd>) -> Result<(), Error> {
+    // A command that began it waits for this.
+    if let Some(operation) = session.runs.operation.take() {
+        operation.cancel();
+    }
+    session.runs.command_run = None;
+    session.move_on(end);
+    Ok(())
+}
+
+fn hit_a_bug() -> Error {
+    Error::new(ErrorKind::Internal, "that hit a bug; see the daemon's log")
+}

@@ -1,0 +1,240 @@
+//! What has come of each prompt. Several may share a run, and each has its own part of the run's end.
+
+use agentd_protocol::{Outcome, RunEnd};
+use indexmap::IndexMap;
+use tokio::sync::oneshot;
+
+/// How many ends are kept for a frontend that asks late, as after a lost connection.
+const MAX_REMEMBERED: usize = 64;
+
+#[derive(Default)]
+pub struct PromptEnds {
+    open: IndexMap<String, OpenPrompt>,
+    ended: IndexMap<String, RunEnd>,
+}
+
+/// The part of a run's end that is a prompt's own.
+#[derive(Debug, Clone, Default)]
+pub struct Conclusion {
+    pub outcome: Outcome,
+    pub error: Option<String>,
+    pub text: String,
+    pub verified: bool,
+}
+
+#[derive(Default)]
+struct OpenPrompt {
+    /// `None` while no run is to take it.
+    run_id: Option<String>,
+    stage: Stage,
+    waiters: Vec<oneshot::Sender<RunEnd>>,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Queued,
+    /// The run is working on it, so the run's end would be its end.
+    InHand,
+    /// The run has gone on to other prompts.
+    Concluded(Conclusion),
+}
+
+impl PromptEnds {
+    pub fn queued(&mut self, id: &str, run_id: Option<&str>) {
+        self.entry(id).run_id = run_id.map(Into::into);
+    }
+
+    pub fn in_hand(&mut self, id: &str, run_id: &str) {
+        let prompt = self.entry(id);
+        prompt.run_id = Some(run_id.into());
+        prompt.stage = Stage::InHand;
+    }
+
+    /// The prompts that the run is working on.
+    pub fn in_hand_of(&self, run_id: &str) -> Vec<String> {
+        let is_in_hand = |prompt: &OpenPrompt| {
+            matches!(prompt.stage, Stage::InHand) && prompt.run_id.as_deref() == Some(run_id)
+        };
+        self.open
+            .iter()
+            .filter(|(_, prompt)| is_in_hand(prompt))
+            .map(|(id, _)| id.clone())
+            .collect()
+    }
+
+    /// Its waiters are told when its run ends, or at once if it has none.
+    pub fn conclude(&mut self, id: &str, conclusion: Conclusion) {
+        let prompt = self.entry(id);
+        prompt.stage = Stage::Concluded(conclusion);
+        if prompt.run_id.is_none() {
+            self.end(id, &RunEnd::default());
+        }
+    }
+
+    pub fn is_concluded(&self, id: &str) -> bool {
+        self.open.get(id).is_none_or(|prompt| matches!(prompt.stage, Stage::Concluded(_)))
+    }
+
+    /// For a prompt that was refused after all, and whose id nobody was given.
+    pub fn forget(&mut self, id: &str) {
+        self.open.shift_remove(id);
+    }
+
+    pub fn run_ended(&mut self, end: &RunEnd) {
+        let of_run =
+            self.open.iter().filter(|(_, prompt)| prompt.run_id.as_ref() == Some(&end.run_id));
+        for id in of_run.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+            self.end(&id, end);
+        }
+    }
+
+    /// `None` if the prompt is not known.
+    pub fn wait(&mut self, id: &str) -> Option<oneshot::Receiver<RunEnd>> {
+        let (waiter, end) = oneshot::channel();
+        if let Some(prompt) = self.open.get_mut(id) {
+            prompt.waiters.retain(|earlier| !earlier.is_closed());
+            prompt.waiters.push(waiter);
+        } else {
+            let _ = waiter.send(self.ended.get(id)?.clone());
+        }
+        Some(end)
+    }
+
+    /// A prompt that one run has left in the queue is open again once another takes it.
+    fn entry(&mut self, id: &str) -> &mut OpenPrompt {
+        self.ended.shift_remove(id);
+        self.open.entry(id.into()).or_default()
+    }
+
+    fn end(&mut self, id: &str, of_run: &RunEnd) {
+        let Some(prompt) = self.open.shift_remove(id) else { return };
+        let conclusion = match prompt.stage {
+            Stage::InHand => None,
+            Stage::Concluded(conclusion) => Some(conclusion),
+            Stage::Queued => Some(Conclusion::of_unanswered(of_run)),
+        };
+        let end = match conclusion {
+            Some(Conclusion { outcome, error, text, verified }) => {
+                RunEnd { outcome, error, text, verified, output: None, ..of_run.clone() }
+            }
+            None => of_run.clone(),
+        };
+        for waiter in prompt.waiters {
+            let _ = waiter.send(end.clone());
+        }
+        self.ended.insert(id.into(), end);
+        if self.ended.len() > MAX_REMEMBERED {
+            self.ended.shift_remove_index(0);
+        }
+    }
+}
+
+impl Conclusion {
+    pub fn done(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    pub fn stopped(outcome: Outcome, error: impl Into<String>) -> Self {
+        Self { outcome, error: Some(error.into()), ..Self::default() }
+    }
+
+    /// From the run's tally at the moment when a follow-up enters.
+    pub fn of_answer(so_far: RunEnd, was_cut_off: bool) -> Self {
+        let RunEnd { outcome, error, text, verified, .. } = so_far;
+        if was_cut_off && outcome == Outcome::Done {
+            let error = "the reply was cut off at the model's output limit";
+            return Self { text, ..Self::stopped(Outcome::Limit, error) };
+        }
+        Self { outcome, error, text, verified }
+    }
+
+    fn of_unanswered(of_run: &RunEnd) -> Self {
+        match (of_run.outcome, &of_run.error) {
+            (Outcome::Done | Outcome::Unverified, _) | (_, None) => {
+                Self::stopped(Outcome::Aborted, "the run ended before it took the prompt")
+            }
+            (outcome, Some(error)) => Self::stopped(outcome, error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run_end(outcome: Outcome, text: &str, error: Option<&str>) -> RunEnd {
+        let error = error.map(Into::into);
+        RunEnd {
+            run_id: "run".into(),
+            outcome,
+            text: text.into(),
+            error,
+            turns: 3,
+            ..RunEnd::default()
+        }
+    }
+
+    fn end_of(ends: &mut PromptEnds, id: &str) -> Option<RunEnd> {
+        ends.wait(id).expect("it is known").try_recv().ok()
+    }
+
+    #[test]
+    fn each_prompt_of_a_run_has_its_own_answer_once_the_run_has_ended() {
+        let mut ends = PromptEnds::default();
+        ends.in_hand("first", "run");
+        ends.queued("second", Some("run"));
+        ends.queued("third", Some("run"));
+        ends.in_hand("of the next", "next");
+        let mut early = ends.wait("first").unwrap();
+        ends.conclude("first", Conclusion::of_answer(run_end(Outcome::Done, "one", None), false));
+        ends.in_hand("second", "run");
+        assert_eq!(ends.in_hand_of("run"), ["second"]);
+        assert!(early.try_recv().is_err());
+
+        let failure = run_end(Outcome::Failed, "two", Some("no credit"));
+        ends.run_ended(&failure);
+        assert_eq!(early.try_recv().unwrap(), run_end(Outcome::Done, "one", None));
+        assert_eq!(end_of(&mut ends, "second"), Some(failure));
+        assert_eq!(
+            end_of(&mut ends, "third"),
+            Some(run_end(Outcome::Failed, "", Some("no credit")))
+        );
+        assert_eq!(end_of(&mut ends, "of the next"), None);
+    }
+
+    #[test]
+    fn an_answer_that_was_cut_off_or_fails_its_check_does_not_end_as_done() {
+        let cut = Conclusion::of_answer(run_end(Outcome::Done, "half", None), true);
+        assert_eq!((cut.outcome, cut.text.as_str()), (Outcome::Limit, "half"));
+        let failing =
+            Conclusion::of_answer(run_end(Outcome::Unverified, "all", Some("fails")), true);
+        assert_eq!(
+            (failing.outcome, failing.error.as_deref()),
+            (Outcome::Unverified, Some("fails"))
+        );
+    }
+
+    #[test]
+    fn a_prompt_that_was_left_queued_is_open_again_when_a_run_takes_it() {
+        let mut ends = PromptEnds::default();
+        ends.queued("left", Some("run"));
+        ends.run_ended(&run_end(Outcome::Limit, "other", Some("at the limit")));
+        assert_eq!(end_of(&mut ends, "left").unwrap().outcome, Outcome::Limit);
+        ends.in_hand("left", "run");
+        assert_eq!(end_of(&mut ends, "left"), None);
+    }
+
+    #[test]
+    fn one_with_no_run_ends_at_once_and_only_the_latest_ends_are_kept() {
+        let mut ends = PromptEnds::default();
+        for id in 0..=MAX_REMEMBERED {
+            ends.conclude(&id.to_string(), Conclusion::done(format!("output {id}")));
+        }
+        assert!(ends.wait("0").is_none());
+        assert_eq!(
+            end_of(&mut ends, "1"),
+            Some(RunEnd { text: "output 1".into(), ..RunEnd::default() })
+        );
+    }
+}

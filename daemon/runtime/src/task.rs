@@ -1,0 +1,157 @@
+//! A session's task, and the task of each of its runs.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use agentd_agent::{Run, Stop};
+use agentd_protocol::{Error, ErrorKind, Status};
+use futures_util::{FutureExt, future::join_all};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout_at},
+};
+
+use crate::{
+    handle::{Command, Handle},
+    opening::Opening,
+    options::Options,
+    session::{Due, RunToOpen, Session},
+};
+
+/// How long a session with no file yet stays loaded, as unloading ends it for good.
+const LINGER_UNSAVED: Duration = Duration::from_secs(24 * 3600);
+
+pub(crate) struct Task {
+    pub session: Session,
+    pub commands: mpsc::Receiver<Command>,
+    pub handle: Handle,
+}
+
+impl Task {
+    /// Serves the session until it is stopped, or is not needed and `unload` agrees.
+    pub async fn serve(mut self, unload: impl Fn(&Options) -> bool) {
+        self.session.refresh_status();
+        loop {
+            self.serve_while_needed().await;
+            let is_stopping = self.session.is_stopping;
+            let were_hooks_running = self.end_hooks().await;
+            if is_stopping || !were_hooks_running && unload(self.session.options()) {
+                break;
+            }
+        }
+        self.session.announce_unloading();
+    }
+
+    async fn serve_while_needed(&mut self) {
+        let mut needed_at = Instant::now();
+        while !self.session.is_stopping || self.session.runs.is_busy() {
+            if self.is_needed() {
+                let Some(command) = self.commands.recv().await else { return };
+                self.carry_out(command);
+                needed_at = Instant::now();
+                continue;
+            }
+            let are_hooks_running = self.handle.hooks().iter().any(|hook| hook.is_running());
+            let is_unsaved = self.session.awaits_prompt && !self.session.file.log.is_saved();
+            let linger =
+                if is_unsaved && !are_hooks_running { LINGER_UNSAVED } else { self.session.linger };
+            let Ok(Some(command)) = timeout_at(needed_at + linger, self.commands.recv()).await
+            else {
+                return;
+            };
+            self.carry_out(command);
+            // The requests of its own extensions must not keep the session loaded.
+            if !are_hooks_running {
+                needed_at = Instant::now();
+            }
+        }
+    }
+
+    fn is_needed(&self) -> bool {
+        self.session.runs.is_busy()
+            || self.session.status() != Status::Idle
+            || self.session.frontends.keep_loaded()
+            || self.handle.hooks().iter().any(|hook| hook.keeps_loaded())
+    }
+
+    /// Says whether any was running. Their last words may still use the session.
+    async fn end_hooks(&mut self) -> bool {
+        let mut running = self.handle.hooks();
+        running.retain(|hook| hook.is_running());
+        if running.is_empty() {
+            return false;
+        }
+        let ending = async move { join_all(running.iter().map(|hook| hook.end())).await };
+        let mut ended = pin!(tokio::spawn(ending));
+        loop {
+            tokio::select! {
+                _ = &mut ended => return true,
+                Some(command) = self.commands.recv() => self.carry_out(command),
+            }
+        }
+    }
+
+    fn carry_out(&mut self, command: Command) {
+        // A bug costs the one request that hit it, whose caller is told.
+        let _ = catch_unwind(AssertUnwindSafe(|| command(&mut self.session)));
+        for due in std::mem::take(&mut self.session.due) {
+            match due {
+                Due::Run(run) => {
+                    let parent = self.session.parent.as_ref().map(|parent| parent.run.clone());
+                    tokio::spawn(drive(self.handle.clone(), run, parent));
+                }
+                Due::StatusChanged(state) => {
+                    for hook in self.handle.hooks() {
+                        hook.status_changed(&state, self.session.options());
+                    }
+                }
+                Due::BecameIdle => {
+                    for hook in self.handle.hooks() {
+                        hook.became_idle();
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A run's task. Whatever happens in it, the session is told of the end exactly once.
+async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Run>>) {
+    let RunToOpen { id, options, cancel, needs_prompt } = to_open;
+    let mut run = Run::new(id, Arc::new(session.clone()), cancel);
+    run.parent = parent;
+    let work = async {
+        let opening = Opening::new(&session, &run).open(options, needs_prompt);
+        match run.unless_aborted(opening).await?? {
+            Some(agent) => Ok(agent.run(&run).await),
+            None => Ok(Ok(())),
+        }
+    };
+    let crashed =
+        |_| Err(Error::new(ErrorKind::Internal, "the run hit a bug; see the daemon's log"));
+    let ending = match AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(crashed) {
+        Ok(ending) => ending,
+        Err(error) => {
+            let why = error.clone();
+            let was_refused = session.read(|session| Ok(session.refuse_first_prompt(why))).await;
+            if was_refused != Ok(false) {
+                return;
+            }
+            Err(error.into())
+        }
+    };
+    session.send(|session| session.runs.refuse_prompts());
+    let end = run.end(ending.clone());
+    let recorded = session.read(move |session| session.record_outcome(&end)).await;
+    let synced = session.sync().await.and(recorded).map_err(Stop::from);
+    let end = run.end(ending.and(synced));
+    let finish = |session: &mut Session| {
+        session.finish_run(end);
+        Ok(())
+    };
+    let _ = session.read(finish).await;
+}

@@ -1,0 +1,198 @@
+//! One frontend's connection, whatever its transport. It holds no state that would be missed if the
+//! connection dropped. `routes.rs` has what it serves.
+
+use std::{
+    collections::HashMap,
+    io,
+    sync::{Arc, Weak},
+};
+
+use agentd_assembly::{Caller, Session, SessionFolders, methods::packages::FetchedPackage};
+use agentd_extensions::{Extension, ExtensionLink};
+use agentd_protocol::{
+    method::daemon_router,
+    peer::{
+        Peer,
+        lines::{self, Frame, MAX_FRAME_BYTES},
+    },
+    *,
+};
+use futures_util::{FutureExt, Sink, Stream};
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    daemon::{Daemon, MAX_CONNECTIONS},
+    web::{Browser, WebHost},
+};
+
+/// A frontend that is this far behind is dropped.
+const MAX_BACKLOG_BYTES: usize = 16 << 20;
+
+pub struct Connection {
+    pub daemon: Arc<Daemon>,
+    pub peer: Peer,
+    pub defaults: Mutex<InitializeParams>,
+    /// The sessions that it keeps loaded, by id.
+    pub held: Mutex<HashMap<String, Session>>,
+    pub fetched: Mutex<Option<FetchedPackage>>,
+    /// If that is what is at the other end.
+    pub extension: Option<Arc<Extension>>,
+}
+
+pub async fn serve(
+    daemon: &Arc<Daemon>,
+    defaults: InitializeParams,
+    frames: impl Stream<Item = io::Result<Frame>>,
+    sink: impl Sink<Arc<str>, Error = io::Error>,
+    hang_up: &CancellationToken,
+) {
+    Connection::new(daemon.clone(), None, defaults).run(frames, sink, hang_up).await;
+}
+
+/// Serves a frontend of a running daemon, until either hangs up.
+pub async fn serve_stream(daemon: Arc<Daemon>, input: impl AsyncRead, output: impl AsyncWrite) {
+    let frames = lines::read(input, MAX_FRAME_BYTES);
+    serve(&daemon, InitializeParams::default(), frames, lines::write(output), &daemon.hang_up)
+        .await;
+}
+
+pub fn serve_extension(daemon: &Weak<Daemon>, link: ExtensionLink) {
+    let Some(daemon) = daemon.upgrade() else { return };
+    let ExtensionLink { extension, defaults, frames, input } = link;
+    let connection = Connection::new(daemon.clone(), Some(extension), defaults);
+    tokio::spawn(async move { connection.run(frames, lines::write(input), &daemon.hang_up).await });
+}
+
+/// The daemon as the web listener sees it.
+pub fn web_host(daemon: &Arc<Daemon>) -> WebHost {
+    let serving = daemon.clone();
+    WebHost {
+        connections: daemon.connections.clone(),
+        max_connections: MAX_CONNECTIONS,
+        hang_up: daemon.hang_up.clone(),
+        serve: Box::new(move |Browser { defaults, frames, sink, stop }| {
+            let daemon = serving.clone();
+            async move { serve(&daemon, defaults, frames, sink, &stop).await }.boxed()
+        }),
+    }
+}
+
+/// The line for a connection that is one too many.
+pub fn refusal() -> String {
+    let error = Error::new(
+        ErrorKind::Limit,
+        format!("{MAX_CONNECTIONS} frontends are connected; close some"),
+    );
+    format!("{}\n", serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": error }))
+}
+
+impl Connection {
+    pub fn caller(&self) -> Caller {
+        let InitializeParams { cwd, session_dir, env, .. } = self.defaults.lock().clone();
+        let session_dir = session_dir.map(|dir| cwd.clone().unwrap_or_default().join(dir));
+        let services = self.daemon.services.clone();
+        Caller {
+            folders: SessionFolders { homes: services.homes.clone(), cwd, session_dir },
+            services,
+            env: env.map(Arc::new),
+            is_extension: self.extension.is_some(),
+        }
+    }
+
+    /// It is loaded if need be, unless it is the own session of an extension that outlives it.
+    pub async fn session(&self, id: &str) -> Result<Session, Error> {
+        if self.is_extension_of(id) {
+            return self.own_session();
+        }
+        match Session::loaded(&self.daemon.services, id) {
+            Some(session) => Ok(session),
+            None => self.caller().session(id).await,
+        }
+    }
+
+    /// The same, and it stays loaded until this connection detaches or ends. An extension does not
+    /// keep its own session loaded.
+    pub async fn hold_session(&self, id: &str) -> Result<Session, Error> {
+        let session = self.session(id).await?;
+        if !self.is_extension_of(id) {
+            self.held.lock().insert(id.into(), session.clone());
+        }
+        Ok(session)
+    }
+
+    pub fn is_extension_of(&self, session_id: &str) -> bool {
+        self.extension.as_ref().is_some_and(|extension| extension.session_id == session_id)
+    }
+
+    /// For a method that only an extension may call.
+    pub fn extension(&self) -> Result<&Extension, Error> {
+        self.extension.as_deref().ok_or_else(|| {
+            Error::new(
+                ErrorKind::InvalidRequest,
+                "only an extension may call that; start this program with -e",
+            )
+        })
+    }
+
+    pub fn own_session(&self) -> Result<Session, Error> {
+        Session::of_extension(&self.daemon.services, self.extension()?)
+    }
+
+    /// For work that nobody but the caller has any use for.
+    pub async fn unless_gone<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            done = work => done,
+            () = self.peer.input_ended() => Err(Error::new(ErrorKind::Aborted, "the caller has gone")),
+        }
+    }
+
+    fn new(
+        daemon: Arc<Daemon>,
+        extension: Option<Arc<Extension>>,
+        defaults: InitializeParams,
+    ) -> Arc<Self> {
+        let peer = match &extension {
+            Some(extension) => extension.peer.clone(),
+            None => Peer::new(MAX_BACKLOG_BYTES),
+        };
+        let defaults = Mutex::new(defaults);
+        Arc::new(Self {
+            daemon,
+            peer,
+            defaults,
+            held: Mutex::default(),
+            fetched: Mutex::default(),
+            extension,
+        })
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        frames: impl Stream<Item = io::Result<Frame>>,
+        sink: impl Sink<Arc<str>, Error = io::Error>,
+        hang_up: &CancellationToken,
+    ) {
+        let closer = async {
+            hang_up.cancelled().await;
+            self.peer.close();
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = self.peer.run(daemon_router(self.clone()), frames, sink) => {}
+            () = closer => {}
+        }
+        self.daemon.services.sessions.feed.unwatch(&self.peer);
+        if let Some(Ok(own)) = self.extension.as_ref().map(|extension| extension.session()) {
+            own.forget(&self.peer);
+        }
+        for (_, session) in self.held.lock().drain() {
+            session.handle.lose(&self.peer);
+        }
+    }
+}
