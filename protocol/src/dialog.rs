@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Level, Policy, json::is_default};
+use crate::{Error, Policy, json::is_default};
 
 /// An open question. It belongs to the session: any frontend may answer, and the first one wins.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -159,4 +159,13 @@ impl DialogOption {
     pub fn new(id: &str, label: &str) -> Self {
         Self { id: id.into(), label: label.into() }
     }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    #[default]
+    Info,
+    Warning,
+    Error,
 }

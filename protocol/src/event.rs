@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Badge, Compacted, CompactionReason, Dialog, Entry, Object, QueuedPrompt, Resolution, Usage,
+    Compacted, CompactionReason, Dialog, Entry, Level, Object, QueuedPrompt, Resolution, Usage,
     Verification, json::present,
 };
 
@@ -211,15 +212,6 @@ pub enum Status {
     Blocked,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Level {
-    #[default]
-    Info,
-    Warning,
-    Error,
-}
-
 impl Event {
     /// Appends the text of `next`, if that is a piece of the same stream.
     #[doc(hidden)]
@@ -269,3 +261,14 @@ impl SessionEvent {
         true
     }
 }
+
+/// A few words that frontends keep in view.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Badge {
+    pub key: String,
+    /// With none, the badge goes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+pub type Badges = IndexMap<String, String>;

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Delivery, Finding, FrontendTool, HookName, Image, Message, Object, Opened, Selector, Setup,
-    SlashCommand, ThinkingLevel, ToolDefinition, json::is_default,
+    Delivery, Finding, FrontendTool, HookName, Image, Message, Object, Opened, Selector, Sender,
+    Setup, SlashCommand, ThinkingLevel, ToolDefinition, json::is_default,
 };
 
 /// One process serves one session.
@@ -142,20 +141,6 @@ pub struct SendParams {
     pub may_be_command: bool,
 }
 
-/// Marks a prompt as an extension's.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Sender {
-    /// With it the prompt is stored as a custom message, and without as the user's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub custom_type: Option<String>,
-    /// Frontends do not show the custom message.
-    #[serde(skip_serializing_if = "is_default")]
-    pub hidden: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub details: Option<Value>,
-}
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum WhenIdle {
@@ -167,17 +152,6 @@ pub enum WhenIdle {
     /// It waits in the queue, and goes ahead of the next prompt.
     Hold,
 }
-
-/// A few words that frontends keep in view.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Badge {
-    pub key: String,
-    /// With none, the badge goes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-}
-
-pub type Badges = IndexMap<String, String>;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ToolChoice {

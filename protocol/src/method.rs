@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{peer::Router, schema::Document, *};
+use crate::*;
 
 pub trait Method: 'static {
     const NAME: &'static str;
@@ -13,7 +13,7 @@ pub trait Method: 'static {
     type Result: Serialize + DeserializeOwned + JsonSchema + Clone + Send + 'static;
 }
 
-/// A handler of `M`. [`daemon_router`] asks for one of each of the daemon's methods.
+/// A handler of `M`. [`route_all`] asks for one of each of the daemon's methods.
 #[doc(hidden)]
 pub trait Serves<M: Method> {
     /// Whether it goes on beside the messages after it.
@@ -25,6 +25,19 @@ pub trait Serves<M: Method> {
     ) -> impl Future<Output = Result<M::Result, Error>> + Send + 'static;
 }
 
+/// Takes the handlers that `C` has.
+#[doc(hidden)]
+pub trait Routes<C> {
+    fn serving<M: Method>(self) -> Self
+    where
+        C: Serves<M>;
+}
+
+/// Is told of each method, in the order of the table.
+pub(crate) trait Describe {
+    fn add<M: Method>(&mut self, served_by: &str, description: &str);
+}
+
 macro_rules! methods {
     ("daemon" { $($(#[doc = $doc:literal])+ $method:ident = $name:literal ($params:ty) -> $result:ty;)+ }
      $($others:tt)+) => {
@@ -32,11 +45,11 @@ macro_rules! methods {
 
         /// Routes every method of the daemon, so a context that lacks a handler does not compile.
         #[doc(hidden)]
-        pub fn daemon_router<C>(context: Arc<C>) -> Router<C>
+        pub fn route_all<C, R: Routes<C>>(router: R) -> R
         where
-            C: Send + Sync + 'static $(+ Serves<$method>)+,
+            C: Sized $(+ Serves<$method>)+,
         {
-            Router::new(context)$(.serving::<$method>())+
+            router$(.serving::<$method>())+
         }
     };
 }
@@ -56,19 +69,10 @@ macro_rules! declare {
             }
         )+)+
 
-        pub(crate) fn describe(document: &mut Document) {
+        pub(crate) fn describe(document: &mut impl Describe) {
             $($(document.add::<$method>($side, concat!($($doc),+).trim());)+)+
         }
     };
-}
-
-impl<C: Send + Sync + 'static> Router<C> {
-    fn serving<M: Method>(self) -> Self
-    where
-        C: Serves<M>,
-    {
-        if C::IS_SLOW { self.on_slow::<M, _>(C::serve) } else { self.on::<M, _>(C::serve) }
-    }
 }
 
 methods! {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     ErrorKind, Object, PROTOCOL_VERSION,
     json::to_value,
-    method::{self, Method},
+    method::{self, Describe, Method},
 };
 
 /// What `rpc.discover` returns.
@@ -37,7 +37,7 @@ pub fn json_schema() -> Value {
     })
 }
 
-pub(crate) struct Document {
+struct Document {
     generator: SchemaGenerator,
     methods: Vec<Value>,
 }
@@ -49,8 +49,10 @@ impl Document {
         method::describe(&mut document);
         document
     }
+}
 
-    pub(crate) fn add<M: Method>(&mut self, served_by: &str, description: &str) {
+impl Describe for Document {
+    fn add<M: Method>(&mut self, served_by: &str, description: &str) {
         let whole = self.generator.subschema_for::<M::Params>();
         let fields = <M::Params as schemars::JsonSchema>::json_schema(&mut self.generator);
         let fields = fields.to_value();

@@ -93,11 +93,11 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
         names,
         [
             "help", "model", "thinking", "profile", "mode", "tools", "verify", "compact", "name",
-            "reload", "fix"
+            "reload", "undo", "redo", "diff", "label", "queue", "session", "fix"
         ]
     );
     assert_eq!(
-        (&listed[10]["argumentHint"], &listed[10]["description"]),
+        (&listed[16]["argumentHint"], &listed[16]["description"]),
         (&json!("[file] [why]"), &json!("Fix it well."))
     );
     assert_has(&world.ctl(&["run", "/help"]).stdout, &["/fix [file]", "/compact"]);
@@ -113,4 +113,51 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
     answer("/compact keep the port");
     assert_has(&world.model.summary_request(0), &["keep the port"]);
     assert_eq!(world.report(&["session", "stats", "the name"])["compactions"], 1);
+}
+
+#[test]
+fn any_frontend_can_show_label_undo_and_redo_a_sessions_work() {
+    let world =
+        World::new([Reply::write("a.txt", "new\n"), Reply::text("done")]).file("a.txt", "old\n");
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    let mut end = |command: &str| frontend.run(command).pop().unwrap();
+    assert_has(&end("/undo")["error"], &["nothing to undo"]);
+    assert_eq!(end("/diff")["text"], "the session has changed no files");
+    end("change it");
+    assert_has(&text(&end("/diff")["text"]), &["-old\n+new\n"]);
+    assert_has(&end("/session")["text"], &["1 prompts · 2 replies · 1 tool calls"]);
+    assert_eq!(end("/queue")["text"], "nothing is queued");
+    end("/label good");
+    assert_has(&end("/undo")["text"], &["written  a.txt", "taken back: change it"]);
+    assert_eq!(world.read("a.txt"), "old\n");
+    assert_eq!(end("/redo")["outcome"], "done");
+    assert_eq!(world.read("a.txt"), "new\n");
+    assert_eq!(
+        frontend.call("session/goto", json!({ "entry": "good" }))["entryId"],
+        frontend.entry("done")
+    );
+    assert_has(
+        &frontend.refused("session/prompt", json!({ "text": "/undo all" })).1,
+        &["only --force"],
+    );
+}
+
+#[test]
+fn beside_a_run_a_command_that_reads_is_answered_and_one_that_moves_is_refused() {
+    let (held, gate) = Reply::stream().say("a").gate();
+    let world =
+        World::new([held.finish("stop"), Reply::text("b")]).home_file("prompts/fix.md", "Fix $1.");
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.prompt("/fix it");
+    assert_has(&frontend.refused("session/prompt", json!({ "text": "/fxi it" })).1, &["/fix?"]);
+    assert_eq!(frontend.prompt("/queue")["output"], "queued: /fix it");
+    let stats = json!({ "promptId": frontend.prompt("/session")["promptId"] });
+    assert_has(&frontend.call("prompt/wait", stats)["text"], &["1 prompts"]);
+    assert_eq!(frontend.refused("session/prompt", json!({ "text": "/undo" })).0, "busy");
+    drop(gate);
+    frontend.until("run_end");
+    assert_eq!(world.model.transcript(1), ["user: go", "assistant: a", "user: Fix it."]);
 }

@@ -34,7 +34,8 @@ fn a_run_is_told_in_this_order_after_the_reply_to_its_prompt() {
          turn_start text_delta assistant turn_end idle run_end"
     );
     let end = events.last().unwrap();
-    assert_eq!(accepted, json!({ "runId": end["runId"], "queued": false }));
+    let prompt_id = text(&messages(&events, "user")[0]["promptId"]);
+    assert_eq!(accepted, json!({ "promptId": prompt_id, "runId": end["runId"], "queued": false }));
     assert_eq!((&end["outcome"], &end["verified"]), (&json!("done"), &json!(false)));
     let announced: Vec<_> =
         of_type(&events, "entry").iter().map(|event| event["entry"].clone()).collect();

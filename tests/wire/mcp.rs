@@ -349,10 +349,29 @@ fn resources_are_a_tool_and_prompts_are_commands() {
         ran.world.model.transcript(3).last().unwrap(),
         r#"user: {"how":"warmly","who":"Ann Lee"}"#
     );
-    assert_has(
-        &ran.frontend.refused("session/prompt", json!({ "text": "/mcp:s:nope" })).1,
-        &["/mcp:s lists them"],
-    );
+    assert_has(&ran.frontend.run("/mcp:s:nope").pop().unwrap()["error"], &["/mcp:s lists them"]);
+    assert_eq!(ran.frontend.call("queue/list", json!({})), json!({ "prompts": [] }));
+    let unknown = ran.frontend.refused("session/prompt", json!({ "text": "/mcp:t:greet" }));
+    assert_has(&unknown.1, &["no MCP server \"t\""]);
+}
+
+#[test]
+fn a_server_that_does_not_answer_holds_up_neither_its_connection_nor_an_abort() {
+    let server = Mcp::serve(|wire, request| match request["method"].as_str()? {
+        "initialize" => Some(mcp_greeting(json!({ "prompts": {} }))),
+        _ => std::iter::from_fn(|| wire.read()).last(),
+    });
+    let world = World::new([]).mcp(json!({ "s": server.entry(json!({ "timeout": 600 })) }));
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    for (command, handed_back) in [("/mcp:s:greet", json!("/mcp:s:greet")), ("/mcp:s", json!(null))]
+    {
+        let accepted = frontend.prompt(command);
+        eventually("the server is asked", || server.count("prompts/list") > 0);
+        assert_eq!(frontend.call("session/abort", json!({}))["prompts"][0]["text"], handed_back);
+        let end = frontend.next("run_end");
+        assert_eq!((&end["runId"], &end["outcome"]), (&accepted["runId"], &json!("aborted")));
+    }
 }
 
 #[test]

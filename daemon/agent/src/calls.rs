@@ -147,7 +147,13 @@ pub async fn perform(
         }
     }
     let ToolCall { id, arguments, .. } = call;
-    let work = AssertUnwindSafe(tool.run(Call { id, arguments, run, hooks })).catch_unwind();
+    let before_output = &|text: &mut String| {
+        for hook in hooks {
+            hook.before_output(text);
+        }
+    };
+    let work =
+        AssertUnwindSafe(tool.run(Call { id, arguments, run, before_output })).catch_unwind();
     let mut output = tokio::select! {
         output = work => output.unwrap_or_else(|_| Output::error("The tool crashed.")),
         () = run.cancel.cancelled().then(|()| tokio::time::sleep(ABORT_GRACE)) => {

@@ -1,11 +1,33 @@
-//! What the loop, tools and hooks need from the session above them.
+//! What the loop, tools and hooks share: the run, and through it the session above them.
 
 use std::sync::Arc;
 
-use agentd_protocol::{CompactionHook, Delivery, EntryBody, Error, Event, Question, Resolution};
+use agentd_protocol::{
+    CompactionHook, Delivery, EntryBody, Error, ErrorKind, Event, Level, Outcome, Question,
+    Resolution, RunEnd, Usage,
+};
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Log, Run};
+use crate::{Context, Log};
+
+/// One run, as the loop, hooks and tools share it.
+#[derive(Clone)]
+pub struct Run {
+    pub host: Arc<dyn Host>,
+    pub cancel: CancellationToken,
+    /// The run that this one is a subagent of.
+    pub parent: Option<Arc<Run>>,
+    tally: Arc<Mutex<RunEnd>>,
+}
+
+/// Why a run ends before its work is done.
+#[derive(Debug, Clone)]
+pub struct Stop {
+    pub outcome: Outcome,
+    pub reason: String,
+}
 
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -37,4 +59,82 @@ pub trait Host: Send + Sync {
 
     /// Opens a dialog and waits for its end. Dropping the future withdraws it.
     async fn ask(&self, question: Question) -> Result<Resolution, Error>;
+}
+
+impl Run {
+    pub fn new(id: String, host: Arc<dyn Host>, cancel: CancellationToken) -> Self {
+        let tally = Arc::new(Mutex::new(RunEnd { run_id: id, ..RunEnd::default() }));
+        Self { host, cancel, parent: None, tally }
+    }
+
+    /// The run that the user started.
+    pub fn root(&self) -> &Self {
+        self.parent.as_deref().map_or(self, Self::root)
+    }
+
+    /// It counts for every run above too.
+    pub fn spend(&self, usage: &Usage) {
+        self.tally().usage += usage;
+        if let Some(parent) = &self.parent {
+            parent.spend(usage);
+        }
+    }
+
+    /// The closing event as it stands so far.
+    pub fn tally(&self) -> MutexGuard<'_, RunEnd> {
+        self.tally.lock()
+    }
+
+    pub fn end(&self, ending: Result<(), Stop>) -> RunEnd {
+        let tally = self.tally().clone();
+        match ending {
+            Ok(()) => tally,
+            Err(Stop { outcome, reason }) => RunEnd { outcome, error: Some(reason), ..tally },
+        }
+    }
+
+    pub fn notice(&self, level: Level, message: String) {
+        self.host.emit(Event::Notice { level, message });
+    }
+
+    /// Takes the latest message out of the model's sight. It stays in the file.
+    pub async fn hide_last(&self) -> Result<(), Error> {
+        let last = self.host.context().await?.messages.last().map(|last| last.entry_id.to_string());
+        let hide = last.map(|target_id| EntryBody::ContextEdit { target_id, replacement: None });
+        self.host.append(Vec::from_iter(hide)).await
+    }
+
+    pub async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => Err(Stop::aborted()),
+            done = work => Ok(done),
+        }
+    }
+}
+
+impl Stop {
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Failed, reason: reason.into() }
+    }
+
+    pub fn aborted() -> Self {
+        Self { outcome: Outcome::Aborted, reason: "the run was aborted".into() }
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        let outcome = if error.is(ErrorKind::Aborted) { Outcome::Aborted } else { Outcome::Failed };
+        Self { outcome, reason: error.message }
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(Stop { outcome, reason }: Stop) -> Self {
+        Self::new(
+            if outcome == Outcome::Aborted { ErrorKind::Aborted } else { ErrorKind::Failed },
+            reason,
+        )
+    }
 }

@@ -23,10 +23,9 @@ pub use self::{
     active_tools::ActiveTools,
     calls::{admit, perform},
     hook::{Finish, Hook, Verdict},
-    host::Host,
+    host::{Host, Run, Stop},
     queue::Queue,
     retry::RetryPolicy,
-    run::{Run, Stop},
     selection::{Selected, Selection},
     tool::{Call, Effect, FileChange, FileUse, Output, Tool},
 };

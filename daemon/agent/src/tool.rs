@@ -1,6 +1,6 @@
 //! What the loop knows of a tool.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use agentd_protocol::{
     Block, Content, EntryBody, Event, Message, Object, ToolCall, ToolDefinition, ToolResult, now_ms,
@@ -8,7 +8,7 @@ use agentd_protocol::{
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Context, Hook, Run};
+use crate::{Context, Run};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -60,7 +60,8 @@ pub struct Call<'a> {
     pub id: &'a str,
     pub arguments: &'a Object,
     pub run: &'a Run,
-    pub(crate) hooks: &'a [Arc<dyn Hook>],
+    /// Has the hooks see what is about to be shown.
+    pub(crate) before_output: &'a (dyn Fn(&mut String) + Sync),
 }
 
 #[derive(Debug, Default)]
@@ -103,7 +104,7 @@ pub struct FileChange {
 impl Call<'_> {
     /// Shows frontends some of the output while the call runs.
     pub fn show(&self, mut text: String) {
-        self.hooks.iter().for_each(|hook| hook.before_output(&mut text));
+        (self.before_output)(&mut text);
         self.run.host.emit(Event::ToolOutput { call_id: self.id.into(), text });
     }
 }

@@ -4,7 +4,7 @@ use agentd_harness::subagents::Definition;
 use agentd_protocol::{FindingStatus, Topic, text::clip};
 use serde::Deserialize;
 
-use super::{Config, templates::markdown_files};
+use crate::{Config, templates::markdown_files};
 
 const MAX_AGENTS: usize = 50;
 const MAX_DESCRIPTION_BYTES: usize = 300;

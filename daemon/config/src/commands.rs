@@ -7,7 +7,7 @@ use agentd_protocol::{
     text::{command_in, nearest},
 };
 
-use super::{BuiltIn, Config, Skill, templates::Template};
+use crate::{BuiltIn, Config, Skill, templates::Template};
 
 const SKILL: &str = "skill:";
 

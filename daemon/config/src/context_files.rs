@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use agentd_harness::ContextFile;
 use agentd_protocol::{Finding, FindingStatus, Resource, Topic, paths::expand_home};
 
-use super::{
-    Config,
-    overrides::SOURCE,
+use crate::{
+    Config, OVERRIDES,
     text::{read_text, without_comments},
 };
 
@@ -46,7 +45,7 @@ impl Config {
     /// `SYSTEM.md` or `APPEND_SYSTEM.md`. A project's hides the home's.
     pub fn system_file(&mut self, name: &str, instead: Option<&str>) -> Option<ContextFile> {
         if let Some(text) = instead {
-            return Some(ContextFile { path: SOURCE.into(), text: text.into() });
+            return Some(ContextFile { path: OVERRIDES.into(), text: text.into() });
         }
         let path = self.first_of(self.folders().iter().map(|folder| folder.join(name)))?;
         self.context_file(path)

@@ -10,7 +10,7 @@ use std::{
 use agentd_protocol::{Changed, Error, ErrorKind, disk};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 
-use super::{layers::MAX_BYTES, text::read_text};
+use crate::{layers::MAX_BYTES, text::read_text};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(12);
 /// A lock this old was left by a crash.

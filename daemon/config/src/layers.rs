@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 
-use super::{Config, keys, text::read_text};
+use crate::{Config, keys, text::read_text};
 
 pub(super) const MAX_BYTES: u64 = 4 << 20;
 const MAX_REMEMBERED: usize = 256;

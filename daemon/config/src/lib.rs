@@ -14,7 +14,9 @@ mod keys;
 mod layers;
 mod mcp;
 mod overrides;
+mod package_list;
 pub mod packages;
+mod programs;
 mod project;
 mod resources;
 mod schemas;
@@ -43,10 +45,10 @@ pub use self::{
     built_in::BuiltIn,
     commands::Commands,
     edit::unwritable,
-    extensions::Program,
     homes::Homes,
     layers::{Layer, merged},
     overrides::check as check_overrides,
+    programs::Program,
     project::{Project, Undecided},
     schemas::{schema_of, schemas},
     settings::{Profile, Settings},
@@ -57,6 +59,8 @@ pub use self::{
 /// The whole environment of a session's programs.
 pub type Env = Arc<BTreeMap<String, String>>;
 
+/// What reports call the overrides, as if they were a file in the session's folder.
+const OVERRIDES: &str = "(overrides)";
 /// As a profile's name, it says that none is wanted.
 const NO_PROFILE: &str = "none";
 

@@ -11,7 +11,7 @@ use jsonc_parser::cst::CstInputValue;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Config, edit::edit, overrides::SOURCE};
+use crate::{Config, OVERRIDES, edit::edit};
 
 const MAX_SERVERS: usize = 100;
 const SERVERS: &str = "mcpServers";
@@ -35,7 +35,7 @@ impl Config {
         for (name, entry) in self.overrides.mcp_servers.iter().flatten() {
             all.insert(
                 name.clone(),
-                (Entry::deserialize(entry).unwrap_or_default(), SOURCE.into()),
+                (Entry::deserialize(entry).unwrap_or_default(), OVERRIDES.into()),
             );
         }
         let mut servers = Vec::<(String, Entry, PathBuf)>::new();

@@ -7,17 +7,14 @@ use agentd_protocol::{Error, ErrorKind, FindingStatus, Overrides, Resource, Topi
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Config, Layer, Settings, keys};
-
-/// What reports call the overrides, as if they were a file in the session's folder.
-pub(super) const SOURCE: &str = "(overrides)";
+use crate::{Config, Layer, OVERRIDES, Settings, keys};
 
 impl Config {
     pub fn overridden(mut self, overrides: &Arc<Overrides>, cwd: &Path) -> Self {
         self.overrides = overrides.clone();
         if !overrides.settings.is_empty() {
             self.layers
-                .push(Arc::new(Layer::new(cwd.join(SOURCE), overrides.settings.clone().into())));
+                .push(Arc::new(Layer::new(cwd.join(OVERRIDES), overrides.settings.clone().into())));
             self.merge_layers();
         }
         self

@@ -10,7 +10,7 @@ use agentd_protocol::{FindingStatus, Topic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, settings::DefaultTrust};
+use crate::{Config, settings::DefaultTrust};
 
 /// Has skills that several agents share, and nothing else.
 pub(super) const SHARED: &str = ".agents";

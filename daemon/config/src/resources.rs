@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use agentd_protocol::{FindingStatus, Resource, Topic, paths::expand_home, text::wildcard};
 use serde::Deserialize;
 
-use super::{Config, overrides::SOURCE, project::SHARED, settings::Paths};
+use crate::{Config, OVERRIDES, project::SHARED, settings::Paths};
 
 /// An entry of a settings list that takes paths out or forces them in.
 struct Rule {
@@ -38,7 +38,7 @@ impl Config {
             .layers
             .iter()
             .map(|layer| layer.path.clone())
-            .filter(|path| path.ends_with(SOURCE));
+            .filter(|path| path.ends_with(OVERRIDES));
         let files: Vec<_> =
             overrides.chain(folders.map(|folder| folder.join("settings.json"))).collect();
         let mut places = Places { roots: Vec::new(), rules: Vec::new() };
@@ -70,7 +70,7 @@ impl Config {
                 }
             }
             places.roots.extend(
-                Some(base.join(key)).filter(|folder| folder.is_dir() && !file.ends_with(SOURCE)),
+                Some(base.join(key)).filter(|folder| folder.is_dir() && !file.ends_with(OVERRIDES)),
             );
         }
         places.roots.extend(brought.into_iter().filter(|_| is_wanted));

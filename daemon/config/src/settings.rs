@@ -14,7 +14,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::packages::Listed;
+use crate::package_list::Listed;
 
 /// The settings of agentd, in its home or in a project's `.agentd` folder.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,7 @@ use agentd_protocol::{
 };
 use jsonc_parser::cst::CstObject;
 
-use super::{Config, Skill, edit::edit};
+use crate::{Config, Skill, edit::edit};
 
 impl Config {
     /// `wanted` is a path from `cwd`, or the name of a skill that is switched off.

@@ -9,7 +9,7 @@ use agentd_protocol::{FindingStatus, SkillInfo, Topic};
 use ignore::WalkBuilder;
 use serde::Deserialize;
 
-use super::{Config, project::SHARED};
+use crate::{Config, project::SHARED};
 
 const FILE: &str = "SKILL.md";
 const MAX_SKILLS: usize = 500;

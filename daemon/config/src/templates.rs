@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agentd_protocol::{FindingStatus, SlashCommand, Topic};
 use serde::Deserialize;
 
-use super::{BuiltIn, Config};
+use crate::{BuiltIn, Config};
 
 const MAX_TEMPLATES: usize = 500;
 const DESCRIPTION_CHARS: usize = 60;

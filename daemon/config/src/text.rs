@@ -5,7 +5,7 @@ use std::path::Path;
 use agentd_protocol::{FindingStatus, Topic, json::encode};
 use serde::de::DeserializeOwned;
 
-use super::Config;
+use crate::Config;
 
 pub(super) use agentd_protocol::text::read_text;
 

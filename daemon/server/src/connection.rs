@@ -10,9 +10,9 @@ use std::{
 use agentd_assembly::{Caller, Session, SessionFolders, methods::packages::FetchedPackage};
 use agentd_extensions::{Extension, ExtensionLink};
 use agentd_protocol::{
-    method::daemon_router,
+    method::route_all,
     peer::{
-        Peer,
+        Peer, Router,
         lines::{self, Frame, MAX_FRAME_BYTES},
     },
     *,
@@ -184,7 +184,7 @@ impl Connection {
             std::future::pending().await
         };
         tokio::select! {
-            () = self.peer.run(daemon_router(self.clone()), frames, sink) => {}
+            () = self.peer.run(route_all(Router::new(self.clone())), frames, sink) => {}
             () = closer => {}
         }
         self.daemon.services.sessions.feed.unwatch(&self.peer);

@@ -1,17 +1,12 @@
-//! From the active branch to the messages that the model is given, by Pi's rules.
+//! The messages that the model is given, and what each kind of entry adds to them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use agentd_protocol::{
-    Content, CustomMessage, Entry, EntryBody, Message, Object, Replacement, Summary, ThinkingLevel,
-    ToolCall, json::to_value,
+    Content, CustomMessage, Entry, EntryBody, Message, Object, Summary, ThinkingLevel, ToolCall,
 };
-use serde_json::Value;
 
-use crate::{
-    Error, Log, SystemState,
-    index::{Kind, Slot},
-};
+use crate::SystemState;
 
 #[derive(Clone, Default)]
 pub struct Context {
@@ -76,47 +71,6 @@ impl Context {
         Vec::new()
     }
 
-    /// Decodes only the entries that the last compaction left in view.
-    pub(crate) fn rebuild(log: &Log) -> Result<Self, Error> {
-        let mut path: Vec<Slot> = log.index.ancestry(log.index.leaf).collect();
-        path.reverse();
-        let (selected, later) = select(log, &path)?;
-        let edits: HashMap<&str, &Option<Replacement>> = (selected.iter())
-            .filter_map(|entry| match &entry.body {
-                EntryBody::ContextEdit { target_id, replacement } => {
-                    Some((&**target_id, replacement))
-                }
-                _ => None,
-            })
-            .collect();
-
-        let mut context = Self::default();
-        let first_later = selected.len() - later;
-        for (at, entry) in selected.iter().enumerate() {
-            for message in messages_of(entry) {
-                match edits.get(&*entry.id) {
-                    None => context.push(entry, message),
-                    Some(Some(edit)) => context.push(entry, replaced(message, &edit.content)),
-                    Some(None) => {}
-                }
-            }
-            if at < first_later || matches!(entry.body, EntryBody::ContextEdit { .. }) {
-                context.fresh_from = context.messages.len();
-            }
-        }
-        context.compaction = selected.first().filter(|_| first_later > 0).cloned().map(Arc::new);
-        for kinds in [
-            &[Kind::ThinkingChange][..],
-            &[Kind::ModelChange],
-            &[Kind::ModelChange, Kind::Assistant],
-        ] {
-            if let Some(&slot) = path.iter().rfind(|&&s| kinds.contains(&log.index.node(s).kind)) {
-                context.note_settings(&log.entry(slot)?);
-            }
-        }
-        Ok(context)
-    }
-
     /// Takes in a new leaf. False if that changes earlier messages, which needs a rebuild.
     pub(crate) fn extend(&mut self, entry: &Entry) -> bool {
         if matches!(entry.body, EntryBody::Compaction { .. } | EntryBody::ContextEdit { .. }) {
@@ -127,11 +81,11 @@ impl Context {
         true
     }
 
-    fn push(&mut self, entry: &Entry, message: Arc<Message>) {
+    pub(crate) fn push(&mut self, entry: &Entry, message: Arc<Message>) {
         self.messages.push(Placed { entry_id: entry.id.as_str().into(), message });
     }
 
-    fn note_settings(&mut self, entry: &Entry) {
+    pub(crate) fn note_settings(&mut self, entry: &Entry) {
         match (&entry.body, entry.message()) {
             (EntryBody::ThinkingLevelChange { thinking_level }, _) => {
                 self.thinking = Some(*thinking_level);
@@ -146,52 +100,6 @@ impl Context {
             _ => {}
         }
     }
-}
-
-impl Log {
-    /// The context's messages with every member as it is stored, but for edited content.
-    pub fn stored_context(&mut self) -> Result<Vec<Value>, Error> {
-        let mut messages = Vec::new();
-        for Placed { entry_id, message } in &self.context()?.messages {
-            let mut decoded = to_value(message);
-            let mut stored = self.json(self.slot(entry_id)?)?;
-            if let (true, Some(stored)) =
-                (stored["type"] == "message", stored["message"].as_object_mut())
-            {
-                if let Some(content) = decoded.get_mut("content").map(Value::take) {
-                    stored.insert(
-                        "content".into(),
-                        if content.is_null() { "".into() } else { content },
-                    );
-                }
-                decoded = std::mem::take(stored).into();
-            }
-            messages.push(decoded);
-        }
-        Ok(messages)
-    }
-}
-
-/// The last compaction, then what it kept, then what follows it. With none, the whole path.
-/// Also returns how many entries follow it.
-fn select(log: &Log, path: &[Slot]) -> Result<(Vec<Entry>, usize), Error> {
-    let kind = |slot: Slot| log.index.node(slot).kind;
-    let (mut selected, mut kept, mut later) = (Vec::new(), &path[..0], path);
-    if let Some(at) = path.iter().rposition(|&slot| kind(slot) == Kind::Compaction) {
-        let compaction = log.entry(path[at])?;
-        if let EntryBody::Compaction { first_kept_entry_id, .. } = &compaction.body {
-            let first = log.index.find(first_kept_entry_id);
-            kept = &path[path[..at].iter().position(|&s| Some(s) == first).unwrap_or(at)..at];
-        }
-        selected.push(compaction);
-        later = &path[at + 1..];
-    }
-    let kept = kept.iter().filter(|&&slot| !matches!(kind(slot), Kind::System | Kind::Compaction));
-    let later = later.iter().filter(|&&slot| kind(slot) != Kind::Custom);
-    for &slot in kept.chain(later.clone()) {
-        selected.push(log.entry(slot)?);
-    }
-    Ok((selected, later.count()))
 }
 
 /// What an entry gives the model.
@@ -238,7 +146,7 @@ pub fn messages_of(entry: &Entry) -> Vec<Arc<Message>> {
     }
 }
 
-fn replaced(mut message: Arc<Message>, content: &Content) -> Arc<Message> {
+pub(crate) fn replaced(mut message: Arc<Message>, content: &Content) -> Arc<Message> {
     let as_blocks = || match content {
         Content::Plain(text) => text.clone().into(),
         Content::Blocks(_) => content.clone(),

@@ -8,11 +8,7 @@ use std::{
 use agentd_protocol::{Entry, EntryBody, json::encode};
 use serde_json::Value;
 
-use crate::{
-    Choices, Error, Header, Log,
-    index::{Kind, Slot},
-    store::Store,
-};
+use crate::{Choices, Error, Header, Log, index::Slot, outline::Kind, store::Store};
 
 pub enum Extent<'a> {
     EveryBranch,

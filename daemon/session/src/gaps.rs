@@ -7,7 +7,8 @@ use agentd_protocol::{EntryBody, Object, json::encode};
 
 use crate::{
     Error, Log,
-    index::{Damage, Kind, Orphan, Slot},
+    index::{Damage, Orphan, Slot},
+    outline::Kind,
 };
 
 /// How much of a damaged line is searched for its ids, which come first.

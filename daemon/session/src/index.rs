@@ -10,7 +10,7 @@ use std::{
 use indexmap::IndexMap;
 
 use crate::{
-    outline::{Line, Sketch, outline},
+    outline::{Kind, Line, Sketch, outline},
     store::Part,
 };
 
@@ -49,25 +49,6 @@ pub(crate) struct Node {
     pub kind: Kind,
     pub offset: u64,
     pub length: u32,
-}
-
-/// What has to be known of an entry without decoding it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    System,
-    User,
-    Assistant,
-    ToolResult,
-    /// Anything else that the model may see.
-    Message,
-    Label,
-    ContextEdit,
-    Compaction,
-    ModelChange,
-    ThinkingChange,
-    SessionInfo,
-    Custom,
-    Other,
 }
 
 impl Index {

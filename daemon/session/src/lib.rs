@@ -1,6 +1,7 @@
 //! Session files in Pi's version 3 format: an append-only tree of entries, and the context that
 //! its active branch gives. Knows no model and no frontend.
 
+mod branch;
 mod choices;
 mod context;
 mod copy;

@@ -14,8 +14,9 @@ use serde_json::Value;
 
 use crate::{
     Context, Durability, Error, Header,
-    index::{Index, Kind, Slot},
+    index::{Index, Slot},
     migrate,
+    outline::Kind,
     store::Store,
 };
 
@@ -167,7 +168,7 @@ impl Log {
     pub fn context(&mut self) -> Result<Arc<Context>, Error> {
         let context = match self.context.take() {
             Some(context) => context,
-            None => Arc::new(Context::rebuild(self)?),
+            None => Arc::new(self.build_context()?),
         };
         Ok(self.context.insert(context).clone())
     }
@@ -176,7 +177,7 @@ impl Log {
     pub fn context_at(&self, id: Option<&str>) -> Result<Context, Error> {
         let mut view = self.clone();
         Arc::make_mut(&mut view.index).leaf = id.and_then(|id| self.index.find(id));
-        Context::rebuild(&view)
+        view.build_context()
     }
 
     /// The `data` of every `custom` entry of a type, on any branch, oldest first.

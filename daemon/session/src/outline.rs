@@ -7,7 +7,7 @@ use std::{
 
 use serde::Deserialize;
 
-use crate::{index::Kind, lines::each_line};
+use crate::lines::each_line;
 
 pub(crate) struct Line {
     pub offset: u64,
@@ -118,4 +118,23 @@ impl<'de> serde::de::Visitor<'de> for RoleVisitor {
         }
         Ok(outline)
     }
+}
+
+/// What has to be known of an entry without decoding it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    System,
+    User,
+    Assistant,
+    ToolResult,
+    /// Anything else that the model may see.
+    Message,
+    Label,
+    ContextEdit,
+    Compaction,
+    ModelChange,
+    ThinkingChange,
+    SessionInfo,
+    Custom,
+    Other,
 }

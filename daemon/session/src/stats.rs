@@ -2,7 +2,7 @@
 
 use agentd_protocol::{EntryBody, Message, Stats};
 
-use crate::{Error, Log, index::Kind};
+use crate::{Error, Log, outline::Kind};
 
 impl Log {
     /// All but the window, which only the model's configuration knows.

@@ -10,10 +10,7 @@ use agentd_protocol::{
     subject_of,
 };
 
-use crate::{
-    Error, Log, Placed,
-    index::{Kind, Slot},
-};
+use crate::{Error, Log, Placed, index::Slot, outline::Kind};
 
 const PREVIEW_CHARS: usize = 200;
 

@@ -12,7 +12,11 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::envelope::{self, Incoming};
-use crate::{Error, ErrorKind, method::Method, text::clip};
+use crate::{
+    Error, ErrorKind,
+    method::{Method, Routes, Serves},
+    text::clip,
+};
 
 /// Handlers that share a context `C`.
 pub struct Router<C> {
@@ -109,6 +113,15 @@ impl<C: Send + Sync + 'static> Router<C> {
             };
             Some(envelope::response(&id?, outcome.as_deref()))
         })
+    }
+}
+
+impl<C: Send + Sync + 'static> Routes<C> for Router<C> {
+    fn serving<M: Method>(self) -> Self
+    where
+        C: Serves<M>,
+    {
+        if C::IS_SLOW { self.on_slow::<M, _>(C::serve) } else { self.on::<M, _>(C::serve) }
     }
 }
 

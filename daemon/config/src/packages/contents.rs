@@ -6,22 +6,15 @@ use agentd_protocol::{FindingStatus, PackageContents, Topic};
 use ignore::{WalkBuilder, overrides::OverrideBuilder};
 use serde_json::Value;
 
-use super::Selection;
-use crate::{Config, extensions, layers::MAX_BYTES, templates::markdown_files, text::read_text};
+use crate::{
+    Config,
+    package_list::Selection,
+    programs::{self, manifest},
+    templates::markdown_files,
+};
 
 const MAX_DEPTH: usize = 8;
 const MAX_VISITED: usize = 20_000;
-
-/// `null` if there is none.
-pub fn manifest(folder: &Path) -> Result<Value, String> {
-    let path = folder.join("package.json");
-    if !path.is_file() {
-        return Ok(Value::Null);
-    }
-    let (text, _) = read_text(&path, MAX_BYTES).map_err(|error| error.to_string())?;
-    jsonc_parser::parse_to_serde_value(&text, &Default::default())
-        .map_err(|error| format!("its package.json is broken: {error}"))
-}
 
 /// The `index.js` of any package on npm is no extension unless the package says so.
 fn is_library(root: &Path, manifest: &Value) -> bool {
@@ -38,7 +31,7 @@ impl Config {
         is_pis: bool,
     ) -> PackageContents {
         if root.is_file() {
-            let is_extension = !extensions::one(root).is_empty();
+            let is_extension = !programs::one(root).is_empty();
             return PackageContents {
                 extensions: Vec::from_iter(is_extension.then(PathBuf::new)),
                 ..PackageContents::default()
@@ -87,8 +80,8 @@ impl Config {
             && manifest["pi"].is_null()
             && !is_library(root, &manifest)
         {
-            let is_meant = |program: &extensions::Program| allows_native || !program.is_native();
-            let own = extensions::one(root).into_iter().filter(is_meant);
+            let is_meant = |program: &programs::Program| allows_native || !program.is_native();
+            let own = programs::one(root).into_iter().filter(is_meant);
             contents.extensions.extend(
                 own.filter_map(|program| Some(program.path.strip_prefix(root).ok()?.into())),
             );
@@ -100,7 +93,7 @@ impl Config {
         match kind {
             _ if !place.exists() => Vec::new(),
             "extensions" => {
-                let found = extensions::at(place).into_iter();
+                let found = programs::at(place).into_iter();
                 found
                     .filter(|program| allows_native || !program.is_native())
                     .map(|program| program.path)
@@ -108,7 +101,7 @@ impl Config {
             }
             "skills" => self.skill_files(place),
             "profiles" => {
-                let all = extensions::children(place).into_iter().chain([place.into()]);
+                let all = programs::children(place).into_iter().chain([place.into()]);
                 all.filter(|file| file.extension().is_some_and(|ending| ending == "json")).collect()
             }
             _ => markdown_files(place),

@@ -13,8 +13,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::{process::Command, time::timeout};
 
-use super::{REVISION, ROOT, Source, manifest};
-use crate::{Env, edit::unwritable};
+use super::{REVISION, ROOT, Source};
+use crate::{Env, edit::unwritable, programs::manifest};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: usize = 1500;

@@ -12,10 +12,11 @@ use agentd_protocol::{
 };
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject};
 
-use super::{Download, LOCK_FILE, LOCK_VERSION, Selection, Source};
+use super::{Download, LOCK_FILE, LOCK_VERSION, Source};
 use crate::{
     Config, Env, Homes,
     edit::{edit, set, unwritable},
+    package_list::Selection,
 };
 
 /// A package that the user can look at, and has yet to agree to.

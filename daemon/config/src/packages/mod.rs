@@ -13,13 +13,16 @@ use std::{
 
 use agentd_protocol::{Finding, FindingStatus, Package, PackageContents, Topic};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
-use super::{Config, Layer, Profile, extensions, overrides::SOURCE};
+use crate::{
+    Config, Layer, OVERRIDES, Profile,
+    package_list::{Listed, Selection},
+    programs,
+};
 
 pub use self::{
-    contents::manifest,
     download::Download,
     install::{Fetched, remove},
     source::Source,
@@ -31,32 +34,6 @@ pub const LOCK_VERSION: u32 = 1;
 pub const ROOT: &str = "package";
 pub const REVISION: &str = "revision";
 const MAX_PACKAGES: usize = 100;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "must be a source, or an object with a `source`")]
-pub(super) enum Listed {
-    Whole(String),
-    Part {
-        source: String,
-        #[serde(flatten)]
-        selection: Selection,
-    },
-}
-
-/// Patterns for each kind. `[]` takes none, `!pattern` and `-path` take some out, and `+path` puts one in.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Selection {
-    /// Whether a kind with no patterns is taken whole, or else left out.
-    autoload: bool,
-    extensions: Option<Vec<String>>,
-    skills: Option<Vec<String>>,
-    prompts: Option<Vec<String>>,
-    agents: Option<Vec<String>>,
-    profiles: Option<Vec<String>>,
-    /// Not used.
-    themes: Option<Vec<String>>,
-}
 
 /// The exact revision that each source stood for when it was installed.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -78,7 +55,7 @@ impl Config {
             let whole = |files: Vec<PathBuf>| {
                 files.into_iter().map(|file| root.join(file).components().collect::<PathBuf>())
             };
-            let programs = whole(contents.extensions).flat_map(|file| extensions::one(&file));
+            let programs = whole(contents.extensions).flat_map(|file| programs::one(&file));
             self.of_packages.extend(programs.map(|program| (settings.clone(), program)));
             self.brought.skills.extend(whole(contents.skills));
             self.brought.prompts.extend(whole(contents.prompts));
@@ -195,15 +172,20 @@ impl Config {
             if contents == PackageContents::default() {
                 contents
                     .extensions
-                    .extend(extensions::in_folder(&root).into_iter().map(|program| program.path));
+                    .extend(programs::in_folder(&root).into_iter().map(|program| program.path));
             }
             if contents == PackageContents::default() {
                 self.fail(
-                    Finding::new(FindingStatus::Error, Topic::Extension, extensions::NO_EXTENSION)
+                    Finding::new(FindingStatus::Error, Topic::Extension, programs::NO_EXTENSION)
                         .at(&root),
                 );
             }
-            Package { settings: cwd.join(SOURCE), path: Some(root), contents, ..Package::default() }
+            Package {
+                settings: cwd.join(OVERRIDES),
+                path: Some(root),
+                contents,
+                ..Package::default()
+            }
         };
         roots.into_iter().map(package).collect()
     }
@@ -230,25 +212,5 @@ impl Config {
         let layer = self.read::<T>(topic, path);
         self.fatal = fatal;
         layer
-    }
-}
-
-impl Selection {
-    fn is_whole(&self) -> bool {
-        self.autoload && self.extensions.is_none()
-    }
-}
-
-impl Default for Selection {
-    fn default() -> Self {
-        Self {
-            autoload: true,
-            extensions: None,
-            skills: None,
-            prompts: None,
-            agents: None,
-            profiles: None,
-            themes: None,
-        }
     }
 }

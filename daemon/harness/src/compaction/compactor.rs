@@ -12,7 +12,7 @@ use super::{
     appendix::{self, Details},
     cut, recall,
     settings::{Budget, Strategy},
-    summariser::Material,
+    transcript::Material,
 };
 
 /// Masking has freed enough if it leaves the context under this share of the threshold.

@@ -10,10 +10,9 @@ use agentd_protocol::{
 };
 use agentd_session::{Placed, size};
 
-pub(super) use super::transcript::Material;
 use super::{
     appendix::{self, Details},
-    transcript,
+    transcript::{self, Material},
 };
 
 const SYSTEM: &str = include_str!("summariser.txt");

@@ -11,6 +11,7 @@ pub mod routes;
 mod running;
 mod sightings;
 
+pub(crate) use self::recorder::CHECK_CALL_ID;
 pub use self::{
     changed::{ChangedFiles, Recent},
     history::History,

@@ -22,10 +22,10 @@ use super::{
     ChangedFiles, Intent, Running, Sightings,
     records::{Record, RunRecord, StepRecord},
 };
-use crate::{
-    gate::{Footprint, Gate},
-    verify::CALL_ID as CHECK,
-};
+use crate::gate::{Footprint, Gate};
+
+/// The `callId` of a check's dialog, of its live output and of its step.
+pub(crate) const CHECK_CALL_ID: &str = "verify";
 
 /// After this long, frontends are told what the wait is for.
 const SLOW: Duration = Duration::from_secs(2);
@@ -100,7 +100,7 @@ impl Recorder {
                     Claim::None
                 } else if is_complete {
                     Claim::None
-                } else if call.id == CHECK {
+                } else if call.id == CHECK_CALL_ID {
                     claim_of_a_check(self.changed.all())
                 } else {
                     Claim::All
@@ -209,7 +209,7 @@ impl Recorder {
                 ),
             );
         }
-        if call_id != CHECK {
+        if call_id != CHECK_CALL_ID {
             let root = &self.ledger.project().root;
             let files = step.changes.iter().filter(|change| change.is_of_a_file());
             self.changed.add(files.map(|change| root.join(&change.path)), false);

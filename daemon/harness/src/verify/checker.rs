@@ -12,9 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CUSTOM_TYPE, Detector, VERSION};
+use crate::ledger::CHECK_CALL_ID;
 
-/// The `callId` of a check's dialog and of its live output.
-pub(crate) const CALL_ID: &str = "verify";
 const MAX_SHOWN_BYTES: usize = 6000;
 
 /// `verify.json`: the check that a run has to pass once it has changed files.
@@ -124,7 +123,7 @@ impl Checker {
                 .map(|ms| ("timeout".into(), (f64::from(ms.get()) / 1000.0).into())),
         );
         let mut call = ToolCall {
-            id: CALL_ID.into(),
+            id: CHECK_CALL_ID.into(),
             name: self.shell.name().into(),
             arguments,
             ..ToolCall::default()

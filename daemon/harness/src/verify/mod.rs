@@ -22,7 +22,6 @@ use serde_json::json;
 use self::checker::report;
 use crate::ledger::{ChangedFiles, Recent};
 
-pub(crate) use self::checker::CALL_ID;
 pub use self::{
     checker::{Checker, VerifyFile},
     detect::Detector,

@@ -1,0 +1,99 @@
+//! Each prompt has an id, by which a frontend finds its message, its dialogs and its end.
+
+use crate::support::*;
+
+fn wait(frontend: &mut Frontend, accepted: &Value) -> Value {
+    frontend.call("prompt/wait", json!({ "promptId": accepted["promptId"] }))
+}
+
+fn brief(end: &Value) -> (String, String) {
+    (text(&end["outcome"]), text(&end["text"]))
+}
+
+fn is(outcome: &str, said: &str) -> (String, String) {
+    (outcome.into(), said.into())
+}
+
+#[test]
+fn prompts_with_one_text_have_their_own_messages_dialogs_and_answers() {
+    let (held, gate) = Reply::stream().say("zero").gate();
+    let world = World::new([
+        held.finish("stop"),
+        Reply::text("first"),
+        Reply::bash("git push --force"),
+        Reply::text("second"),
+    ]);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    let accepted = ["continue"; 3].map(|text| frontend.prompt(text));
+    let ids = accepted.each_ref().map(|accepted| accepted["promptId"].clone());
+    let early = frontend.send("prompt/wait", json!({ "promptId": ids[0] }));
+    drop(gate);
+    let dialog = frontend.asked();
+    assert_eq!(dialog["params"]["promptIds"], json!([ids[2]]));
+    frontend.respond(&dialog, json!({ "optionId": "deny" }));
+
+    let is_end = |message: &Value| message["params"]["event"]["type"] == "run_end";
+    let first_to_come = frontend.take(|message| {
+        is_end(message) || message["id"] == early && message.get("result").is_some()
+    });
+    assert!(is_end(&first_to_come), "{first_to_come}");
+    assert_eq!(brief(&frontend.response(early)["result"]), is("done", "zero"));
+    let mut late = world.connect();
+    late.id.clone_from(&frontend.id);
+    let answers = accepted.each_ref().map(|accepted| text(&wait(&mut late, accepted)["text"]));
+    assert_eq!(answers, ["zero", "first", "second"]);
+    let file = stored(&frontend.path);
+    let in_file: Vec<_> =
+        file.iter().filter_map(|entry| entry["message"].get("promptId").cloned()).collect();
+    assert_eq!(in_file, ids);
+}
+
+#[test]
+fn steering_shares_the_answer_and_a_prompt_that_never_enters_has_none() {
+    let (held, gate) = Reply::stream().say("draft").gate();
+    let world = World::new([held.finish("stop"), Reply::text("steered")]);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    let first = frontend.call("session/prompt", json!({ "text": "go", "maxTurns": 2 }));
+    let cleared = frontend.prompt("cleared");
+    frontend.call("queue/clear", json!({}));
+    let steering = frontend.call("session/prompt", json!({ "text": "so", "delivery": "steer" }));
+    let left = frontend.prompt("left");
+    drop(gate);
+    let ends =
+        [&first, &steering, &cleared, &left].map(|accepted| brief(&wait(&mut frontend, accepted)));
+    assert_eq!(
+        ends,
+        [is("limit", "steered"), is("limit", "steered"), is("aborted", ""), is("limit", "")]
+    );
+
+    world.model.push([Reply::text("at last")]);
+    frontend.prompt("next");
+    assert_eq!(brief(&wait(&mut frontend, &left)), is("done", "at last"));
+}
+
+#[test]
+fn after_a_restart_a_kept_outcome_and_a_held_prompt_are_found_and_any_other_is_not() {
+    let world = World::new(texts(&["lost", "kept", "both"]));
+    let daemon = world.serve();
+    let mut frontend = world.session();
+    let lost = frontend.prompt("one");
+    wait(&mut frontend, &lost);
+    let kept = frontend.call("session/prompt", json!({ "text": "two", "keepOutcome": true }));
+    wait(&mut frontend, &kept);
+    let held = frontend.call("session/prompt", json!({ "text": "three", "hold": true }));
+    daemon.crash();
+
+    let _daemon = world.serve();
+    let mut returned = world.connect();
+    returned.attach(&frontend.id, json!({}));
+    assert_eq!(brief(&wait(&mut returned, &kept)), is("done", "kept"));
+    assert_eq!(
+        returned.refused("prompt/wait", json!({ "promptId": lost["promptId"] })).0,
+        "not_found"
+    );
+    let waiting = returned.send("prompt/wait", json!({ "promptId": held["promptId"] }));
+    returned.prompt("four");
+    assert_eq!(brief(&returned.response(waiting)["result"]), is("done", "both"));
+}
