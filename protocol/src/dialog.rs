@@ -11,7 +11,7 @@ use crate::{Error, Policy, json::is_default};
 pub struct Dialog {
     pub session_id: String,
     pub dialog_id: String,
-    /// The prompts that the run is working on: the latest to enter, with any that steer it.
+    /// The prompts whose work asks: the latest to enter the run, with any that steer it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompt_ids: Vec<String>,
     #[serde(flatten)]

@@ -29,9 +29,10 @@ pub struct SessionOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<ThinkingLevel>,
     /// The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+    /// It holds at once, even in mid-run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
-    /// Rules that ask, beside those of the `permissions` setting.
+    /// Rules that ask, beside those of the `permissions` setting. The session keeps them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask: Option<Vec<String>>,
     /// The session keeps it. It holds at once, even in mid-run.

@@ -506,6 +506,42 @@ fn they_end_with_their_session_which_they_do_not_keep_loaded_and_start_again_on_
 }
 
 #[test]
+fn one_that_is_still_starting_when_its_session_is_left_or_deleted_ends_too() {
+    for farewell in ["session/detach", "session/delete"] {
+        let puppet = Puppet::new();
+        let world = World::new([]).home_file("extensions/mine", &puppet.script);
+        let (_daemon, mut user) = (world.serve(), world.session());
+        let mut extension = puppet.connected();
+        let start = extension.take(|message| message["method"] == "extension/start");
+        user.call(farewell, json!({}));
+        extension.respond(&start, json!({}));
+        assert_eq!(extension.line(), "", "{farewell}");
+    }
+}
+
+#[test]
+fn a_command_keeps_its_own_end_and_its_dialog_is_not_the_runs() {
+    let (reply, gate) = Reply::stream().say("answer").gate();
+    let mut stage = Stage::new(World::new([reply.finish("stop")]), command("mine"));
+    let opening = stage.user.prompt("/mine");
+    let call = stage.request("command/run");
+    let joined = stage.user.prompt("a question");
+    stage.extension.respond(&call, json!({ "text": "first" }));
+    stage.user.until("text_delta");
+
+    let beside = stage.user.prompt("/mine");
+    let call = stage.request("command/run");
+    stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
+    assert_eq!(stage.user.choose("yes").get("promptIds"), None);
+    stage.extension.respond(&call, json!({ "text": "second" }));
+    drop(gate);
+    let said = [opening, joined, beside].map(|accepted| {
+        text(&stage.user.call("prompt/wait", json!({ "promptId": accepted["promptId"] }))["text"])
+    });
+    assert_eq!(said, ["first", "answer", "second"]);
+}
+
+#[test]
 fn a_projects_own_need_trust_which_only_another_can_give() {
     let world =
         World::new(texts(&["a"])).file(".agentd/extensions/theirs", registering(command("theirs")));

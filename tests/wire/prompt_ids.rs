@@ -74,6 +74,33 @@ fn steering_shares_the_answer_and_a_prompt_that_never_enters_has_none() {
 }
 
 #[test]
+fn prompts_that_came_during_an_operation_are_answered_one_by_one() {
+    let (summary, gate) = Reply::stream().say("the summary").gate();
+    let world =
+        cramped(100_000, 100, texts(&["a", "b"]).into_iter().chain([summary.finish("stop")]));
+    let daemon = world.serve();
+    let mut frontend = world.session();
+    for name in ["first", "second"] {
+        frontend.run(&sized(name, 300));
+    }
+    world.model.push(texts(&["one", "two"]));
+    frontend.prompt("/compact");
+    let params = json!({ "text": "continue", "keepOutcome": true });
+    let accepted = [(); 2].map(|()| frontend.call("session/prompt", params.clone()));
+    drop(gate);
+    let answers = |frontend: &mut Frontend| {
+        accepted.each_ref().map(|accepted| text(&wait(frontend, accepted)["text"]))
+    };
+    assert_eq!(answers(&mut frontend), ["one", "two"]);
+
+    daemon.crash();
+    let _daemon = world.serve();
+    let mut returned = world.connect();
+    returned.id.clone_from(&frontend.id);
+    assert_eq!(answers(&mut returned), ["one", "two"]);
+}
+
+#[test]
 fn after_a_restart_a_kept_outcome_and_a_held_prompt_are_found_and_any_other_is_not() {
     let world = World::new(texts(&["lost", "kept", "both"]));
     let daemon = world.serve();

@@ -76,6 +76,44 @@ fn a_call_that_waited_is_judged_by_the_mode_and_the_tools_that_hold_when_it_runs
 }
 
 #[test]
+fn a_command_that_plan_mode_admitted_is_judged_again_once_it_is_no_longer_confined() {
+    let calls = [
+        ("bash", json!({ "command": WAIT })),
+        ("read", json!({ "path": "go" })),
+        ("bash", json!({ "command": "./change" })),
+    ];
+    let world = World::new([Reply::calls(&calls), Reply::text("")]);
+    let _daemon = world.serve();
+    let mut frontend = world.session_with(json!({ "mode": "plan" }));
+    frontend.prompt("go");
+    frontend.next("tool_output");
+    frontend.call("session/configure", json!({ "mode": "ask" }));
+    write(world.project.join("go"), "");
+    assert_has(&frontend.choose("deny"), &["./change"]);
+}
+
+#[test]
+fn a_removal_holds_for_later_runs_whatever_the_tool_was_called_and_rules_outlast_a_restart() {
+    let server = Mcp::echoing(&["t"]);
+    let script = texts(&["a", "b"]).into_iter().chain([Reply::bash("touch ran"), Reply::text("c")]);
+    let world =
+        World::new(script).mcp(json!({ "s": server.entry(json!({ "exposure": "direct" })) }));
+    let daemon = world.serve();
+    let options = json!({ "tools": ["bash", "grep", "enable_tools"], "ask": ["bash"] });
+    let mut frontend = world.session_with(options);
+    assert_has(&frontend.run("/tools").pop().unwrap()["text"], &["search_content", "on  mcp:s"]);
+    for prompt in ["/tools -search -mcp:s", "one", "two"] {
+        frontend.run(prompt);
+    }
+    daemon.crash();
+    world.ctl_with(&[], &["run", "-c", "three"]);
+    for request in 0..3 {
+        assert_eq!(world.model.tools(request), ["bash", "enable_tools"], "request {request}");
+    }
+    assert!(!world.has("ran"));
+}
+
+#[test]
 fn a_prompt_that_joins_a_run_keeps_to_its_tools() {
     let world = World::new([
         Reply::bash(WAIT),

@@ -19,7 +19,9 @@ pub async fn update(session: &Session) -> Result<(), Error> {
     }
     let handle = session.handle.clone();
     let updating = tokio::spawn(async move {
-        if update_in(&scope, Some(handle.downgrade())).await? {
+        let has_changed = update_in(&scope, Some(handle.downgrade())).await;
+        handle.hooks_have_changed();
+        if has_changed? {
             handle.emit(Event::ExtensionsChanged);
         }
         Ok(())
@@ -50,7 +52,10 @@ pub fn start_early(session: Session) {
                 return Ok(());
             }
         }
-        extensions.begin().await;
+        // Otherwise a run tells them, or the session is ending.
+        if session.handle.is_idle().await? {
+            extensions.begin().await;
+        }
         Ok::<_, Error>(())
     });
 }
@@ -58,7 +63,7 @@ pub fn start_early(session: Session) {
 /// Does what extensions have asked for that had to wait for an idle session.
 pub fn act_on_requests(session: Session) {
     let extensions = &session.resources.programs.extensions;
-    if extensions.take_wish_to_quit() {
+    if extensions.take_request_to_quit() {
         session.handle.emit(Event::Quit);
     }
     if extensions.is_stale() {

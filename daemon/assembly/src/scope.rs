@@ -72,7 +72,12 @@ impl SessionScope {
     /// The scope with these options tried on. Earlier choices give way to a new profile wherever it
     /// makes one of its own.
     pub fn with(mut self, new: SessionOptions) -> Self {
-        let mut choices = Choices { mode: new.mode, sandbox: new.sandbox, ..Choices::default() };
+        let mut choices = Choices {
+            mode: new.mode,
+            sandbox: new.sandbox,
+            ask: new.ask.clone(),
+            ..Choices::default()
+        };
         if let Some(name) = &new.profile {
             self.view.options.trust = new.trust.or(self.view.options.trust);
             let had_tools = self.config().profile.is_some_and(|(_, old)| old.tools.is_some());

@@ -44,6 +44,8 @@ struct State {
     /// The tools that an extension has switched off.
     inactive: HashSet<String>,
     is_stale: bool,
+    /// Whether the first ones have been started, and are not members yet.
+    is_starting: bool,
     has_asked_for_modules: bool,
     /// An extension has asked frontends to end, which waits for an idle session.
     wants_quit: bool,
@@ -61,6 +63,11 @@ impl Extensions {
 
     pub fn is_in_use(&self) -> bool {
         !self.are_inherited && !self.state.lock().members.is_empty()
+    }
+
+    pub fn is_in_use_or_starting(&self) -> bool {
+        let state = self.state.lock();
+        state.is_starting || !state.members.is_empty()
     }
 
     pub fn run_hooks(&self, skills: &[SkillInfo]) -> Vec<Arc<dyn Hook>> {
@@ -97,7 +104,7 @@ impl Extensions {
         self.state.lock().wants_quit = true;
     }
 
-    pub fn take_wish_to_quit(&self) -> bool {
+    pub fn take_request_to_quit(&self) -> bool {
         std::mem::take(&mut self.state.lock().wants_quit)
     }
 
@@ -230,6 +237,7 @@ impl Extensions {
         if gone.is_empty() && kept.len() == groups.len() {
             return Ok(false);
         }
+        self.state.lock().is_starting = true;
         join_all(gone.iter().map(|member| member.end(true))).await;
         let start = async |group: Vec<Program>| {
             if let Some(member) = kept.iter().find(|member| member.programs == group) {
@@ -246,7 +254,9 @@ impl Extensions {
             member
         };
         let members = join_all(groups.clone().into_iter().map(start)).await;
-        self.state.lock().members = members;
+        let mut state = self.state.lock();
+        state.members = members;
+        state.is_starting = false;
         Ok(true)
     }
 

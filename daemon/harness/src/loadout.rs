@@ -166,7 +166,7 @@ impl Loadout {
             }));
             names = link.tools().iter().map(|tool| tool.name().into()).collect();
         }
-        self.active.add(added);
+        self.active.enable(added);
         Ok(format!("You now have {}.{notes}", clip(&names.join(", "), MAX_INSTRUCTIONS_BYTES)))
     }
 }

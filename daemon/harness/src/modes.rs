@@ -62,9 +62,11 @@ impl Definition {
         }
     }
 
-    /// Whether it may hold back a call that `other` lets through.
-    pub fn is_stricter_than(&self, other: &Self) -> bool {
-        self.changes > other.changes || self.asks && !other.asks
+    /// Whether a call that was admitted in the `earlier` mode may not be in this one. A mode that
+    /// changes nothing admits commands only because it confines them.
+    pub fn may_hold_back_calls_of(&self, earlier: &Self) -> bool {
+        let is_stricter = self.changes > earlier.changes || self.asks && !earlier.asks;
+        is_stricter || earlier.changes == Changes::Never && self.changes != Changes::Never
     }
 
     pub fn offers(&self, effect: Effect) -> bool {

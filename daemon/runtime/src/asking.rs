@@ -10,7 +10,7 @@ use agentd_protocol::{
 use tokio::sync::oneshot;
 
 use crate::{
-    dialogs::no_longer_open,
+    dialogs::{DialogOrigin, no_longer_open},
     handle::{Handle, WeakHandle},
     shutting_down,
 };
@@ -25,6 +25,7 @@ impl Handle {
     /// No policy answers it. With an `id`, the asker can cancel it by that.
     pub async fn open_dialog(
         &self,
+        origin: DialogOrigin,
         id: Option<String>,
         question: Question,
     ) -> Result<Resolution, Error> {
@@ -37,7 +38,7 @@ impl Handle {
         let (asker, mut resolved) = oneshot::channel();
         let me = self.downgrade();
         self.call(move |session| {
-            let dialog = session.open_dialog(dialog_id, question, asker)?;
+            let dialog = session.open_dialog(origin, dialog_id, question, asker)?;
             for frontend in session.frontends.taking_dialogs() {
                 put_to(&frontend, &dialog, me.clone());
             }

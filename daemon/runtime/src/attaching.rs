@@ -22,8 +22,9 @@ impl Handle {
         is_own_extension: bool,
     ) -> Result<Snapshot, Error> {
         let me = self.downgrade();
-        let (frontend, asked) = (peer.clone(), params.clone());
-        let joining = self.read(move |session| {
+        let frontend = peer.clone();
+        let asked = params.clone();
+        let joining = self.call_refreshed(move |session| {
             let joined = session.frontends.add(frontend.clone(), &asked, !is_own_extension);
             let mut snapshot = Snapshot {
                 session: session.file.log.describe(),

@@ -7,6 +7,14 @@ const MAX_OPEN: usize = 64;
 const MAX_ID_BYTES: usize = 128;
 const MAX_OPTIONS: usize = 1000;
 
+/// Who asks, which decides whose prompts the dialog is about.
+#[derive(Clone, Copy)]
+pub enum DialogOrigin {
+    Run,
+    Extension,
+    Frontend,
+}
+
 /// In the order of their opening, each with the way back to whoever asked.
 #[derive(Default)]
 pub struct Dialogs(Vec<(Dialog, oneshot::Sender<Resolution>)>);

@@ -120,7 +120,7 @@ impl Handle {
     }
 
     /// The same for a step that can do with the log as it is, should the file be gone.
-    pub(crate) async fn read<T: Send + 'static>(
+    pub(crate) async fn call_refreshed<T: Send + 'static>(
         &self,
         step: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {

@@ -6,7 +6,7 @@ use agentd_agent::Run;
 use agentd_protocol::{peer::Peer, *};
 use async_trait::async_trait;
 
-use crate::options::Options;
+use crate::{options::Options, run_options::RunOptions};
 
 /// A hook lives as long as its session, and reaches it through a `WeakHandle` of its own. Methods
 /// that are not `async` may be called in the session's task, and must not wait.
@@ -23,7 +23,12 @@ pub trait SessionHook: Send + Sync {
 
     /// May mend or refuse a prompt as it comes. Unless it `will_wait` in the queue, `input` sees it
     /// before its sender has a reply.
-    async fn check(&self, _prompt: &mut QueuedPrompt, _will_wait: bool) -> Result<(), Error> {
+    async fn check(
+        &self,
+        _prompt: &mut QueuedPrompt,
+        _options: &RunOptions,
+        _will_wait: bool,
+    ) -> Result<(), Error> {
         Ok(())
     }
 

@@ -37,6 +37,7 @@ mod task;
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
+    dialogs::DialogOrigin,
     factory::{AgentFactory, Assembled, DeliversAll},
     feed::Feed,
     file::name_entry,

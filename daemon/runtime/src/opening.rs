@@ -17,6 +17,8 @@ pub(crate) struct Opening<'a> {
     run: &'a Run,
     /// As the `input` hooks have left them.
     prompts: Vec<QueuedPrompt>,
+    /// The prompts that hooks have carried out, each with its output.
+    handled: Vec<(String, String)>,
     refusals: Vec<Error>,
 }
 
@@ -29,7 +31,7 @@ enum Next {
 
 impl<'a> Opening<'a> {
     pub fn new(session: &'a Handle, run: &'a Run) -> Self {
-        Self { session, run, prompts: Vec::new(), refusals: Vec::new() }
+        Self { session, run, prompts: Vec::new(), handled: Vec::new(), refusals: Vec::new() }
     }
 
     /// Returns the agent, ready for its turns. `None` if hooks have left nothing for the model.
@@ -84,7 +86,10 @@ impl<'a> Opening<'a> {
                 self.prompts.push(prompt);
                 return Ok(());
             }
-            Ok(None) => return self.session.write(|session| session.take_off(typed, None)).await,
+            Ok(None) => {
+                self.handled.push((typed.id.clone(), self.run.tally().text.clone()));
+                return self.session.write(|session| session.take_off(typed, None)).await;
+            }
             Err(error) if error.is(ErrorKind::Aborted) => return Err(error),
             Err(refusal) => refusal,
         };
@@ -130,8 +135,14 @@ impl<'a> Opening<'a> {
                 added.extend(hook.before_start(last, &system).await);
             }
         }
-        let prompts = self.prompts;
+        let Self { prompts, handled, .. } = self;
         let step = move |session: &mut Session| {
+            // The turns answer a command only if they are for nothing but what it has sent.
+            if prompts.iter().any(|prompt| prompt.sender.is_none()) {
+                for (id, output) in handled {
+                    session.prompts.conclude(&id, Conclusion::done(output));
+                }
+            }
             session.begin_turns(&agent, prompts, added, problems)?;
             Ok(agent)
         };

@@ -8,7 +8,10 @@ use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::{handle::Handle, new_id, prompt_ends::Conclusion, session::Session, view::Activity};
+use crate::{
+    handle::Handle, new_id, prompt_ends::Conclusion, runs::Operation, session::Session,
+    view::Activity,
+};
 
 impl Handle {
     /// Gives `work` the session to itself: it reads as `working`, prompts wait, and an abort cancels.
@@ -88,13 +91,20 @@ impl Handle {
         work: impl Future<Output = Result<String, Error>> + Send + 'static,
     ) -> Result<Accepted, Error> {
         let prompt_id = new_id();
-        let (id, handle) = (prompt_id.clone(), self.clone());
+        let id = prompt_id.clone();
+        let handle = self.clone();
         self.call(move |session| {
             session.prompts.queued(&id, None);
             let of_run = session.runs.active.as_ref().map(|run| run.cancel.clone());
-            let cancel = of_run.or(session.runs.operation.clone()).unwrap_or_default();
+            let cancel = of_run
+                .or(session.runs.operation.as_ref().map(|operation| operation.cancel.clone()))
+                .unwrap_or_default();
+            session.runs.commands_beside += 1;
             tokio::spawn(async move {
-                let outcome = cancel.run_until_cancelled(work).await;
+                let working = AssertUnwindSafe(work)
+                    .catch_unwind()
+                    .map(|outcome| outcome.unwrap_or_else(|_| Err(hit_a_bug())));
+                let outcome = cancel.run_until_cancelled(working).await;
                 let conclusion = match outcome.unwrap_or_else(|| Err(Stop::aborted().into())) {
                     Ok(output) => {
                         if !output.is_empty() {
@@ -108,7 +118,10 @@ impl Handle {
                         Conclusion::stopped(outcome, reason)
                     }
                 };
-                handle.send(move |session| session.prompts.conclude(&id, conclusion));
+                handle.send(move |session| {
+                    session.runs.commands_beside -= 1;
+                    session.prompts.conclude(&id, conclusion);
+                });
             });
             Ok(())
         })
@@ -138,10 +151,10 @@ impl Handle {
         let outcome = command.await;
         let operation = self.call(|session| {
             session.runs.set_phase(Activity::Opening);
-            Ok(session.runs.operation.clone())
+            Ok(session.runs.operation.as_ref().map(|operation| operation.ended.clone()))
         });
-        if let Some(operation) = operation.await? {
-            operation.cancelled().await;
+        if let Some(ended) = operation.await? {
+            ended.cancelled().await;
         }
         outcome
     }
@@ -169,7 +182,7 @@ impl Handle {
                 let outcome = handle.sync().await.and(outcome);
                 let ending = outcome.as_ref().map(drop).map_err(|error| error.clone().into());
                 let end = run_id.map(|_| run.end(ending));
-                let _ = handle.read(|session| finish(session, end)).await;
+                let _ = handle.call_refreshed(|session| finish(session, end)).await;
                 outcome
             }))
         })
@@ -178,14 +191,17 @@ impl Handle {
 }
 
 fn begin(session: &mut Session, command: Option<&Accepted>) -> Result<CancellationToken, Error> {
-    let is_lent = session.runs.activity() == Activity::Command && session.runs.takes_prompts();
-    if command.is_some() || !is_lent {
+    let is_within_command =
+        session.runs.activity() == Activity::Command && session.runs.takes_prompts();
+    if command.is_some() || !is_within_command {
         session.ensure_idle()?;
     }
-    let cancel = session.runs.operation.insert(CancellationToken::new()).clone();
+    let cancel = CancellationToken::new();
+    let run_id = command.map(|command| command.run_id.clone());
+    session.runs.operation =
+        Some(Operation { cancel: cancel.clone(), ended: CancellationToken::new(), run_id });
     if let Some(Accepted { prompt_id, run_id, .. }) = command {
         session.prompts.in_hand(prompt_id, run_id);
-        session.runs.command_run = Some(run_id.clone());
         session.frontends.emit(Event::RunStart { run_id: run_id.clone() });
     }
     session.refresh_status();
@@ -195,9 +211,8 @@ fn begin(session: &mut Session, command: Option<&Accepted>) -> Result<Cancellati
 fn finish(session: &mut Session, end: Option<RunEnd>) -> Result<(), Error> {
     // A command that began it waits for this.
     if let Some(operation) = session.runs.operation.take() {
-        operation.cancel();
+        operation.ended.cancel();
     }
-    session.runs.command_run = None;
     session.move_on(end);
     Ok(())
 }

@@ -20,7 +20,6 @@ pub struct Options {
     pub leaves_tools: bool,
     /// `+name` and `-name`, until a run has taken them in.
     pub adjustments: Vec<String>,
-    pub ask: Vec<String>,
     pub profile: Option<String>,
     pub trust: Option<bool>,
     pub interactive: bool,
@@ -78,7 +77,6 @@ impl Options {
             api: new.api.or(self.api),
             model: new.model.or(self.model),
             thinking: new.thinking.or(self.thinking),
-            ask: new.ask.unwrap_or(self.ask),
             profile: new.profile.or(self.profile),
             trust: new.trust.or(self.trust),
             interactive: new.interactive || self.interactive,

@@ -2,6 +2,8 @@
 
 use agentd_protocol::{Outcome, RunEnd};
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 /// How many ends are kept for a frontend that asks late, as after a lost connection.
@@ -14,12 +16,15 @@ pub struct PromptEnds {
 }
 
 /// The part of a run's end that is a prompt's own.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Conclusion {
     pub outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub text: String,
     pub verified: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
 }
 
 #[derive(Default)]
@@ -66,9 +71,10 @@ impl PromptEnds {
     /// Its waiters are told when its run ends, or at once if it has none.
     pub fn conclude(&mut self, id: &str, conclusion: Conclusion) {
         let prompt = self.entry(id);
-        prompt.stage = Stage::Concluded(conclusion);
-        if prompt.run_id.is_none() {
-            self.end(id, &RunEnd::default());
+        if prompt.run_id.is_some() {
+            prompt.stage = Stage::Concluded(conclusion);
+        } else {
+            self.end(id, conclusion.within(&RunEnd::default()));
         }
     }
 
@@ -81,12 +87,35 @@ impl PromptEnds {
         self.open.shift_remove(id);
     }
 
-    pub fn run_ended(&mut self, end: &RunEnd) {
+    /// What each prompt of the run would have if the run ended so.
+    pub fn conclusions(&self, end: &RunEnd) -> IndexMap<String, Conclusion> {
         let of_run =
-            self.open.iter().filter(|(_, prompt)| prompt.run_id.as_ref() == Some(&end.run_id));
-        for id in of_run.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-            self.end(&id, end);
+            || self.open.iter().filter(|(_, prompt)| prompt.run_id.as_ref() == Some(&end.run_id));
+        // Only the prompt that starts a run can ask for output that fits a schema.
+        let is_output_taken = of_run().any(|(_, prompt)| matches!(&prompt.stage, Stage::Concluded(earlier) if earlier.output.is_some()));
+        let mut of_last = Conclusion::of_answer(end.clone(), false);
+        if is_output_taken {
+            of_last.output = None;
         }
+        let conclusion = |prompt: &OpenPrompt| match &prompt.stage {
+            Stage::Queued => Conclusion::of_unanswered(end),
+            Stage::InHand => of_last.clone(),
+            Stage::Concluded(conclusion) => conclusion.clone(),
+        };
+        of_run().map(|(id, prompt)| (id.clone(), conclusion(prompt))).collect()
+    }
+
+    pub fn run_ended(&mut self, end: &RunEnd) {
+        for (id, conclusion) in self.conclusions(end) {
+            self.end(&id, conclusion.within(end));
+        }
+    }
+
+    /// Whether the prompt came for this run when that had begun, or had been promised to another.
+    pub fn has_joined(&self, id: &str, run_id: &str) -> bool {
+        self.open.get(id).is_some_and(|prompt| {
+            matches!(prompt.stage, Stage::Queued) && prompt.run_id.as_deref() == Some(run_id)
+        })
     }
 
     /// `None` if the prompt is not known.
@@ -107,19 +136,8 @@ impl PromptEnds {
         self.open.entry(id.into()).or_default()
     }
 
-    fn end(&mut self, id: &str, of_run: &RunEnd) {
+    fn end(&mut self, id: &str, end: RunEnd) {
         let Some(prompt) = self.open.shift_remove(id) else { return };
-        let conclusion = match prompt.stage {
-            Stage::InHand => None,
-            Stage::Concluded(conclusion) => Some(conclusion),
-            Stage::Queued => Some(Conclusion::of_unanswered(of_run)),
-        };
-        let end = match conclusion {
-            Some(Conclusion { outcome, error, text, verified }) => {
-                RunEnd { outcome, error, text, verified, output: None, ..of_run.clone() }
-            }
-            None => of_run.clone(),
-        };
         for waiter in prompt.waiters {
             let _ = waiter.send(end.clone());
         }
@@ -141,12 +159,19 @@ impl Conclusion {
 
     /// From the run's tally at the moment when a follow-up enters.
     pub fn of_answer(so_far: RunEnd, was_cut_off: bool) -> Self {
-        let RunEnd { outcome, error, text, verified, .. } = so_far;
+        let RunEnd { outcome, error, text, verified, output, .. } = so_far;
         if was_cut_off && outcome == Outcome::Done {
             let error = "the reply was cut off at the model's output limit";
             return Self { text, ..Self::stopped(Outcome::Limit, error) };
         }
-        Self { outcome, error, text, verified }
+        Self { outcome, error, text, verified, output }
+    }
+
+    /// The run's end as it concerns the prompt.
+    pub fn within(self, of_run: &RunEnd) -> RunEnd {
+        let Self { outcome, error, text, verified, output } = self;
+        let provider_fault = if error == of_run.error { of_run.provider_fault } else { None };
+        RunEnd { outcome, error, text, verified, output, provider_fault, ..of_run.clone() }
     }
 
     fn of_unanswered(of_run: &RunEnd) -> Self {
@@ -201,6 +226,18 @@ mod tests {
             Some(run_end(Outcome::Failed, "", Some("no credit")))
         );
         assert_eq!(end_of(&mut ends, "of the next"), None);
+    }
+
+    #[test]
+    fn output_that_fits_a_schema_goes_to_the_prompt_that_asked_for_it() {
+        let with_output = RunEnd { output: Some(1.into()), ..run_end(Outcome::Done, "1", None) };
+        let mut ends = PromptEnds::default();
+        ends.in_hand("asked", "run");
+        ends.conclude("asked", Conclusion::of_answer(with_output.clone(), false));
+        ends.in_hand("joined", "run");
+        ends.run_ended(&with_output);
+        assert_eq!(end_of(&mut ends, "asked"), Some(with_output));
+        assert_eq!(end_of(&mut ends, "joined").unwrap().output, None);
     }
 
     #[test]

@@ -28,14 +28,16 @@ impl Handle {
                 return done;
             }
         }
-        let options = if params.hold { None } else { Some(RunOptions::of(&params)) };
+        let options = RunOptions::of(&params);
+        let is_held = params.hold;
         let mut prompt = queued(params, sender)?;
 
         let only_one = self.0.intake.lock().await;
-        let will_wait = options.is_none() || !self.is_idle().await?;
+        let will_wait = is_held || !self.is_idle().await?;
         for hook in &hooks {
-            hook.check(&mut prompt, will_wait).await?;
+            hook.check(&mut prompt, &options, will_wait).await?;
         }
+        let options = if is_held { None } else { Some(options) };
         let (accepted, storing) = self.write(|session| session.offer(prompt, options)).await?;
         if let Some(storing) = storing {
             storing.await.map_err(|_| shutting_down())??;
@@ -151,7 +153,7 @@ impl Handle {
     }
 
     pub async fn clear_queue(&self) -> Result<Vec<QueuedPrompt>, Error> {
-        self.read(|session| session.clear_queue(TAKEN_OFF)).await
+        self.call_refreshed(|session| session.clear_queue(TAKEN_OFF)).await
     }
 
     /// With no `only`, it also hands back the queued prompts.
@@ -171,7 +173,12 @@ impl Handle {
         if only.is_some() {
             return Ok(Vec::new());
         }
-        self.read(|session| session.clear_queue(&Stop::aborted().reason)).await
+        let clear = |session: &mut Session| {
+            // The run that was promised to a queued prompt may have begun meanwhile.
+            session.interrupt();
+            session.clear_queue(&Stop::aborted().reason)
+        };
+        self.call_refreshed(clear).await
     }
 }
 

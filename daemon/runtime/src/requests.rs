@@ -26,7 +26,8 @@ impl Handle {
 
     /// The session for another thread to read. Drop the log soon: an append meanwhile must copy it.
     pub async fn log_and_options(&self) -> Result<(Log, Options), Error> {
-        self.read(|session| Ok((session.file.log.clone(), session.options().clone()))).await
+        self.call_refreshed(|session| Ok((session.file.log.clone(), session.options().clone())))
+            .await
     }
 
     pub async fn is_idle(&self) -> Result<bool, Error> {
@@ -78,6 +79,11 @@ impl Handle {
             Ok(())
         })
         .await
+    }
+
+    /// Has the task look again at which hooks are running, as that decides how long it stays.
+    pub fn hooks_have_changed(&self) {
+        self.send(|_| {});
     }
 
     /// For a session whose first request was refused, and which nobody is likely to use.

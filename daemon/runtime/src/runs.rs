@@ -18,10 +18,9 @@ use crate::{
 #[derive(Default)]
 pub struct Runs {
     pub active: Option<ActiveRun>,
-    /// Cancels the compaction, move or restore that has the session.
-    pub operation: Option<CancellationToken>,
-    /// The id under which frontends see the operation, if a command began it.
-    pub command_run: Option<String>,
+    pub operation: Option<Operation>,
+    /// How many commands are going on beside the run or the operation.
+    pub commands_beside: usize,
     /// The run for prompts that came during an operation, or when the active run was past taking them.
     pub next: Option<(String, RunOptions)>,
     /// The latest end that says something of the session's work.
@@ -44,6 +43,15 @@ pub struct ActiveRun {
     pub first_prompt: Option<UnstoredPrompt>,
     /// From when the run has its agent.
     pub controls: Option<RunControls>,
+}
+
+/// A compaction, a move or a restore that has the session.
+pub struct Operation {
+    pub cancel: CancellationToken,
+    /// Cancelled once it has ended.
+    pub ended: CancellationToken,
+    /// The id under which frontends see it, if a command began it.
+    pub run_id: Option<String>,
 }
 
 /// The prompt that started a run, while it can still be refused.
@@ -151,7 +159,7 @@ impl Runs {
             run.cancel.cancel();
         }
         if let Some(operation) = &self.operation {
-            operation.cancel();
+            operation.cancel.cancel();
         }
         self.refuse_prompts();
     }

@@ -9,7 +9,7 @@ use std::{
 
 use agentd_agent::{Run, Stop};
 use agentd_protocol::{Error, ErrorKind, Status};
-use futures_util::{FutureExt, future::join_all};
+use futures_util::FutureExt;
 use tokio::{
     sync::mpsc,
     time::{Instant, timeout_at},
@@ -80,12 +80,19 @@ impl Task {
 
     /// Says whether any was running. Their last words may still use the session.
     async fn end_hooks(&mut self) -> bool {
-        let mut running = self.handle.hooks();
-        running.retain(|hook| hook.is_running());
-        if running.is_empty() {
+        let hooks = self.handle.hooks();
+        if !hooks.iter().any(|hook| hook.is_running()) {
             return false;
         }
-        let ending = async move { join_all(running.iter().map(|hook| hook.end())).await };
+        // A prompt may come meanwhile, and what its run starts is not to be ended.
+        let is_stopping = self.session.is_stopping;
+        let ending = async move {
+            for hook in hooks {
+                if hook.is_running() && (is_stopping || !hook.keeps_loaded()) {
+                    hook.end().await;
+                }
+            }
+        };
         let mut ended = pin!(tokio::spawn(ending));
         loop {
             tokio::select! {
@@ -137,21 +144,26 @@ async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Run>>) {
         Ok(ending) => ending,
         Err(error) => {
             let why = error.clone();
-            let was_refused = session.read(|session| Ok(session.refuse_first_prompt(why))).await;
-            if was_refused != Ok(false) {
+            let was_refused =
+                session.call_refreshed(|session| Ok(session.refuse_first_prompt(why))).await;
+            if matches!(was_refused, Ok(true) | Err(_)) {
                 return;
             }
             Err(error.into())
         }
     };
-    session.send(|session| session.runs.refuse_prompts());
     let end = run.end(ending.clone());
-    let recorded = session.read(move |session| session.record_outcome(&end)).await;
+    let recorded = session
+        .call_refreshed(move |session| {
+            session.runs.refuse_prompts();
+            session.record_outcome(&end)
+        })
+        .await;
     let synced = session.sync().await.and(recorded).map_err(Stop::from);
     let end = run.end(ending.and(synced));
     let finish = |session: &mut Session| {
         session.finish_run(end);
         Ok(())
     };
-    let _ = session.read(finish).await;
+    let _ = session.call_refreshed(finish).await;
 }

@@ -12,6 +12,7 @@ use agentd_assembly::{
 use agentd_jobs::{Checkpoint, activity};
 use agentd_platform::blocking;
 use agentd_protocol::{method::*, *};
+use agentd_runtime::DialogOrigin;
 
 use crate::connection::{Connection, web_host};
 
@@ -221,7 +222,7 @@ async fn open_dialog(c: &Connection, params: OpenDialogParams) -> Reply<DialogOp
     let asking = async {
         match c.extension.as_ref().map(|extension| extension.pause()) {
             Some(_pause) => for_extensions::ask(&session, dialog_id, question).await,
-            None => session.handle.open_dialog(dialog_id, question).await,
+            None => session.handle.open_dialog(DialogOrigin::Frontend, dialog_id, question).await,
         }
     };
     tokio::select! {

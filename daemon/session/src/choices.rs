@@ -18,9 +18,12 @@ pub struct Choices {
     pub mode: Option<Mode>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
-    /// The tools that the user has taken away, and that the model cannot switch on.
+    /// The tools that the user has taken away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools_off: Option<Vec<String>>,
+    /// Rules that ask, beside those of the settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ask: Option<Vec<String>>,
     /// It has an entry type of its own.
     #[serde(skip)]
     pub profile: Option<String>,
@@ -50,11 +53,16 @@ impl Choices {
         Self::deserialize(entry.custom_data(GUARDS_TYPE)?).ok()
     }
 
+    pub fn ask_rules(&self) -> &[String] {
+        self.ask.as_deref().unwrap_or_default()
+    }
+
     pub fn over(self, earlier: &Self) -> Self {
         Self {
             mode: self.mode.or(earlier.mode),
             sandbox: self.sandbox.or(earlier.sandbox),
             tools_off: self.tools_off.or_else(|| earlier.tools_off.clone()),
+            ask: self.ask.or_else(|| earlier.ask.clone()),
             profile: self.profile.or_else(|| earlier.profile.clone()),
         }
     }

@@ -39,11 +39,16 @@ impl Puppet {
         Self { script, started }
     }
 
+    /// Waits for the daemon to start it.
+    #[track_caller]
+    pub fn connected(&self) -> Frontend {
+        Frontend::new(self.started.recv_timeout(PATIENCE).expect("it is started"))
+    }
+
     /// Waits for the daemon to start it, and registers. Also returns what it was started with.
     #[track_caller]
     pub fn launched(&self, registration: Value) -> (Frontend, Value) {
-        let mut extension =
-            Frontend::new(self.started.recv_timeout(PATIENCE).expect("it is started"));
+        let mut extension = self.connected();
         let launch = extension.serve("extension/start", registration);
         extension.id = launch["sessionId"].as_str().unwrap().into();
         (extension, launch)

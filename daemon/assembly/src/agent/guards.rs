@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use agentd_agent::Hook;
+use agentd_agent::{ActiveTools, Hook};
 use agentd_config::Config;
 use agentd_harness::{
     Masking,
@@ -46,7 +46,7 @@ impl Guards {
         let rules = settings
             .permissions
             .clone()
-            .asking(&scope.view.options.ask)
+            .asking(scope.view.choices.ask_rules())
             .map_err(|problem| bad_rule(config, problem))?;
         let mut places = scope.places();
         let reading = Confinement { writable: Vec::new(), temp: own_temp(&places), has_tcp: false };
@@ -125,7 +125,7 @@ impl Guards {
     pub(super) fn checker(
         &self,
         config: &mut Config,
-        has_shell: bool,
+        tools: ActiveTools,
         secrets: Secrets,
     ) -> Arc<Checker> {
         let Places { cwd, project, ours, .. } = &self.gate.judge.places;
@@ -141,7 +141,7 @@ impl Guards {
                 .iter()
                 .any(|folder| folder.join("verify.json").exists()),
             ours: ours.clone(),
-            has_shell,
+            tools,
             shell,
             gate: self.gate.clone(),
             filters: vec![self.recorder.clone() as Arc<dyn Hook>, Arc::new(Masking(secrets))],

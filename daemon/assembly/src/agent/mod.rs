@@ -39,14 +39,13 @@ pub struct BuiltAgent {
 
 /// For a run with no terms of its own.
 pub fn build(scope: &SessionScope, config: &mut Config) -> Result<BuiltAgent, Error> {
-    build_for_run(scope, config, &RunOptions::default(), None)
+    build_for_run(scope, config, &RunOptions::default())
 }
 
 pub fn build_for_run(
     scope: &SessionScope,
     config: &mut Config,
     options: &RunOptions,
-    output_schema: Option<Schema>,
 ) -> Result<BuiltAgent, Error> {
     let catalog = config.catalog(scope.env());
     let parts = AgentParts::with_catalog(scope, config, &catalog)?;
@@ -80,7 +79,10 @@ pub fn build_for_run(
         limits,
         background: Some(Background(scope.tasks.clone(), Masking(model.secrets.clone()))),
         verify,
-        structured: output_schema.map(|schema| Structured::new(Arc::new(schema))),
+        structured: options
+            .output_schema
+            .clone()
+            .map(|source| Structured::new(Arc::new(Schema(source.into())))),
         compaction: Some(Compaction::new(compactor)),
         fallback: Some(Fallback::new(selection.clone(), fallbacks)),
         extra: (scope.services.extra_hooks)(&scope.env()),

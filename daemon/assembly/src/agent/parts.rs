@@ -65,8 +65,8 @@ impl AgentParts {
         }
         let mut hooks: Vec<Arc<dyn Hook>> = vec![
             // These two may still stop a call, and so go ahead of the recorder.
-            self.loadout.clone(),
             Arc::new(SecondLook(self.guards.gate.clone())),
+            self.loadout.clone(),
             self.frontend_tools.clone(),
             self.extension_tools.clone(),
             self.instructions.clone(),
@@ -140,7 +140,7 @@ impl AgentParts {
                 workspace: guards.workspace.clone(),
             }),
             extensions: scope.programs.extensions.run_hooks(&instructions.skills),
-            checker: guards.checker(config, loadout.has("bash"), secrets),
+            checker: guards.checker(config, loadout.active.clone(), secrets),
             instructions: Arc::new(instructions),
             loadout,
             guards,

@@ -33,6 +33,7 @@ pub struct SubagentSpawner {
     folder: Option<PathBuf>,
     options: Options,
     sandbox: Sandbox,
+    ask: Option<Vec<String>>,
     mode: CurrentMode,
     tools: ActiveTools,
     tree: Arc<Tree>,
@@ -64,6 +65,7 @@ impl SubagentSpawner {
                 ..scope.view.options.clone()
             },
             sandbox: guards.sandbox,
+            ask: scope.view.choices.ask.clone(),
             mode: guards.mode.clone(),
             tools,
             tree,
@@ -91,8 +93,17 @@ impl SubagentSpawner {
         let mut parents_tools = context.system().active_tools();
         drop(context);
         // The context does not yet show what the user has switched off since the last request.
-        let is_mcp = |name: &str| name.starts_with("mcp__");
-        parents_tools.retain(|name| name != "ask_user" && (self.tools.has(name) || is_mcp(name)));
+        let tools = self.tools.for_subagent();
+        let active = self.tools.names();
+        let servers: Vec<_> = active
+            .iter()
+            .filter_map(|name| name.strip_prefix("mcp:"))
+            .map(agentd_mcp::prefix)
+            .collect();
+        let is_active = |name: &String| {
+            active.contains(name) || servers.iter().any(|prefix| name.starts_with(prefix))
+        };
+        parents_tools.retain(|name| name != "ask_user" && is_active(name));
 
         let mut header = Header::new(self.cwd.clone());
         header.subagent_of = Some(self.parent_id.clone());
@@ -106,6 +117,7 @@ impl SubagentSpawner {
         let choices = Choices {
             mode: Some(self.mode.get()),
             sandbox: Some(self.sandbox),
+            ask: self.ask.clone(),
             ..Choices::default()
         };
         let mut entries = vec![name_entry(&clip(&format!("{}: {task}", agent.name), NAME_BYTES))?];
@@ -119,7 +131,7 @@ impl SubagentSpawner {
         *resources.lineage.lock() = Some(Arc::new(Lineage {
             agent,
             parents_tools,
-            tools: self.tools.for_subagent(),
+            tools,
             mode: self.mode.clone(),
             tree: self.tree.clone(),
             changed: self.changed.clone(),

@@ -57,12 +57,14 @@ pub fn loadout(
     Ok(Loadout { catalog: Arc::new(catalog), active })
 }
 
-/// The tools that are off, and that only the user can switch on. Those that merely talk to the user
-/// or read the conversation come and go by themselves.
+/// The tools that are off, and are to stay so. That leaves out the groups which the model may switch
+/// on, and the tools that merely talk to the user or read the conversation.
 pub fn tools_off(loadout: &Loadout) -> Vec<String> {
     let catalog = &loadout.catalog;
     let is_off = |(name, effect): &(String, Effect)| {
-        let model_may_enable = loadout.has(ENABLE_TOOLS) && catalog.is_in_group(name);
+        let model_may_enable = loadout.has(ENABLE_TOOLS)
+            && catalog.is_in_group(name)
+            && catalog.direct().all(|direct| direct != *name);
         !loadout.has(name) && !model_may_enable && *effect != Effect::Asks && name != Recall.name()
     };
     catalog.effects().filter(is_off).map(|(name, _)| name).collect()
@@ -127,19 +129,18 @@ fn active_tools(
     };
     adjust_all(&mut active, asked.as_deref().unwrap_or_default(), catalog)?;
 
+    // The branch or a profile may have what the user has taken away since.
+    let off = scope.view.choices.tools_off.as_deref().unwrap_or_default();
+    if asked.is_none() {
+        active.retain(|name| !off.contains(name));
+    }
     let may_enable_groups = active.iter().any(|name| name == ENABLE_TOOLS);
     if may_enable_groups {
         active.extend(recorded.iter().filter(|name| catalog.is_in_group(name)).cloned());
     }
     let starts_with_defaults = is_new && !has_profiles_tools && asked.is_none();
     if starts_with_defaults || may_enable_groups && scope.lineage.is_none() {
-        active.extend(catalog.direct());
-    }
-    // The branch or a profile may have what the user has taken away since.
-    if asked.is_none()
-        && let Some(off) = &scope.view.choices.tools_off
-    {
-        active.retain(|name| !off.contains(name));
+        active.extend(catalog.direct().filter(|name| !off.contains(name)));
     }
     adjust_all(&mut active, &options.adjustments, catalog)?;
 

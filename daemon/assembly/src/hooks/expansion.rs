@@ -3,7 +3,7 @@
 use agentd_agent::Run;
 use agentd_platform::blocking;
 use agentd_protocol::{text::command_in, *};
-use agentd_runtime::Input;
+use agentd_runtime::{Input, RunOptions};
 use async_trait::async_trait;
 
 use crate::{methods::mcp, session::WeakSession};
@@ -25,7 +25,12 @@ struct Unexpanded<'a> {
 #[async_trait]
 impl agentd_runtime::SessionHook for Templates {
     /// A slip is refused at once, and not when the prompt's turn comes.
-    async fn check(&self, prompt: &mut QueuedPrompt, will_wait: bool) -> Result<(), Error> {
+    async fn check(
+        &self,
+        prompt: &mut QueuedPrompt,
+        _: &RunOptions,
+        will_wait: bool,
+    ) -> Result<(), Error> {
         let Some(command) = Unexpanded::of(prompt) else { return Ok(()) };
         let is_extensions = self.0.resources.programs.extensions.owner_of(command.name).is_some();
         if !will_wait || is_extensions || command.of_mcp().is_some() {
@@ -57,7 +62,12 @@ impl agentd_runtime::SessionHook for Templates {
 
 #[async_trait]
 impl agentd_runtime::SessionHook for McpPrompts {
-    async fn check(&self, prompt: &mut QueuedPrompt, will_wait: bool) -> Result<(), Error> {
+    async fn check(
+        &self,
+        prompt: &mut QueuedPrompt,
+        _: &RunOptions,
+        will_wait: bool,
+    ) -> Result<(), Error> {
         if will_wait
             && let Some((server, _)) = Unexpanded::of(prompt).and_then(|command| command.of_mcp())
         {

@@ -1,8 +1,9 @@
-//! What every session needs beside its features: checked images, the status command, and letting go.
+//! What every session needs beside its features: checked prompts, the status command, and letting go.
 
+use agentd_harness::schema::Schema;
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_runtime::{Options, SessionHook};
+use agentd_runtime::{Options, RunOptions, SessionHook};
 use async_trait::async_trait;
 
 use crate::session::WeakSession;
@@ -13,7 +14,18 @@ pub struct Housekeeping(pub WeakSession);
 
 #[async_trait]
 impl SessionHook for Housekeeping {
-    async fn check(&self, prompt: &mut QueuedPrompt, _: bool) -> Result<(), Error> {
+    async fn check(
+        &self,
+        prompt: &mut QueuedPrompt,
+        options: &RunOptions,
+        _: bool,
+    ) -> Result<(), Error> {
+        if let Some(source) = options.output_schema.clone() {
+            let invalid = |problem| {
+                Error::new(ErrorKind::InvalidParams, format!("the output schema {problem}"))
+            };
+            Schema::new(source).await.map_err(invalid)?;
+        }
         if prompt.images.len() > MAX_IMAGES {
             return Err(Error::new(
                 ErrorKind::Limit,

@@ -9,9 +9,8 @@ mod trust;
 
 use std::sync::Arc;
 
-use agentd_harness::schema::Schema;
 use agentd_platform::blocking;
-use agentd_protocol::{Delivery, Error, ErrorKind};
+use agentd_protocol::{Delivery, Error};
 use agentd_runtime::{AgentFactory, Assembled, DeliversAll, RunOptions, SessionHook, SessionView};
 use async_trait::async_trait;
 
@@ -56,19 +55,12 @@ impl AgentFactory for Factory {
     }
 
     async fn assemble(&self, view: SessionView, options: RunOptions) -> Result<Assembled, Error> {
-        let mut schema = None;
-        if let Some(source) = options.output_schema.clone() {
-            let invalid = |problem| {
-                Error::new(ErrorKind::InvalidParams, format!("the output schema {problem}"))
-            };
-            schema = Some(Schema::new(source).await.map_err(invalid)?);
-        }
         let scope = self.session.get()?.scope_of(view);
         blocking(move || {
             let mut config = scope.config();
             scope.note_extensions(&mut config);
             let BuiltAgent { agent, parts, .. } =
-                agent::build_for_run(&scope, &mut config, &options, schema)?;
+                agent::build_for_run(&scope, &mut config, &options)?;
             parts.keep_servers(&scope);
             Ok(Assembled {
                 tools: parts.loadout.active.clone(),

@@ -110,7 +110,7 @@ impl agentd_runtime::SessionHook for Startup {
     }
 
     fn is_running(&self) -> bool {
-        self.extensions().is_in_use()
+        self.extensions().is_in_use_or_starting()
     }
 
     async fn end(&self) {

@@ -4,7 +4,7 @@
 use agentd_config::check_overrides;
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_runtime::{Change, Options, Reconfiguration};
+use agentd_runtime::{Change, Reconfiguration, SessionView, only_adjusts};
 use agentd_session::Choices;
 
 use crate::{agent, scope::SessionScope, session::Session};
@@ -98,7 +98,7 @@ fn plan(
             choices: Choices { mode: new.mode, sandbox: new.sandbox, ..Choices::default() },
             name: new.name.clone(),
             records_model: occasion == Occasion::Configuring,
-            needs_new_run: restriction_that_needs_new_run(&before, &scope.view.options),
+            needs_new_run: restriction_that_needs_new_run(&before, &scope.view),
             decides_trust: new.trust.is_some(),
             ..Reconfiguration::default()
         },
@@ -106,6 +106,9 @@ fn plan(
         setup: None,
         new_model: None,
     };
+    if scope.view.choices.ask_rules() != before.view.choices.ask_rules() {
+        plan.change.choices.ask.clone_from(&new.ask);
+    }
     if !must_try {
         return Ok(plan);
     }
@@ -120,7 +123,12 @@ fn plan(
     let mut tools_off = scope.view.choices.tools_off.clone().unwrap_or_default();
     if new.tools.is_some() {
         tools_off = agent::tools_off(&built.parts.loadout);
-        plan.change.tools = Some(built.parts.loadout.active.names());
+        let active = built.parts.loadout.active.names();
+        // `-search` has to hold against a list that says `grep`.
+        if new.tools.as_deref().is_some_and(only_adjusts) && plan.change.options.tools.is_some() {
+            plan.change.options.tools = Some(active.clone());
+        }
+        plan.change.tools = Some(active);
     }
     if tools_off != before.view.choices.tools_off.clone().unwrap_or_default() {
         plan.change.choices.tools_off = Some(tools_off);
@@ -134,13 +142,18 @@ fn plan(
 }
 
 /// Names what would hold the next run back, and cannot reach the one that is going on.
-fn restriction_that_needs_new_run(before: &SessionScope, new: &Options) -> Option<&'static str> {
+fn restriction_that_needs_new_run(
+    before: &SessionScope,
+    after: &SessionView,
+) -> Option<&'static str> {
     if !before.view.activity.has_agent() {
         return None;
     }
     let old = &before.view.options;
+    let new = &after.options;
     let differs = |key: &&str| old.overrides.settings.get(*key) != new.overrides.settings.get(*key);
-    if new.ask.iter().any(|rule| !old.ask.contains(rule)) {
+    if after.choices.ask_rules().iter().any(|rule| !before.view.choices.ask_rules().contains(rule))
+    {
         return Some("new `ask` rules");
     }
     if RESTRICTING_SETTINGS.iter().any(differs) {

@@ -98,7 +98,7 @@ pub async fn project_check(caller: &Caller, scope: Scope) -> Result<ProjectCheck
     };
     let is_allowed = async || {
         let ruling = guards.gate.ruling("bash", Subject::Command(command.clone()), &grants).await;
-        checker.has_shell && ruling.verdict == Permission::Allow
+        checker.tools.has("bash") && ruling.verdict == Permission::Allow
     };
     if !is_configured && !is_allowed().await {
         return Ok(ProjectCheck { check: None });

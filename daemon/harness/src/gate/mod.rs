@@ -52,7 +52,7 @@ pub struct Gate {
     judged_in: Mutex<HashMap<String, Mode>>,
 }
 
-/// The hook that has the gate judge a call again, if the mode has become stricter while the call
+/// The hook that has the gate judge a call again, if the mode has changed while the call
 /// waited for a dialog or for other calls.
 pub struct SecondLook(pub Arc<Gate>);
 
@@ -99,7 +99,9 @@ impl Gate {
     }
 
     async fn judged(&self, tool: &str, subject: Subject) -> Vec<Judged> {
-        let (name, asked, mode) = (tool.to_owned(), subject.clone(), self.mode.get());
+        let name = tool.to_owned();
+        let asked = subject.clone();
+        let mode = self.mode.get();
         let judged = self.apart(move |judge| judge.judge(&name, &asked, mode)).await;
         judged.unwrap_or_else(|| self.judge.give_up(tool, &subject, mode))
     }
@@ -219,7 +221,7 @@ impl Hook for SecondLook {
         // The second look may open a dialog, during which the mode can change once more.
         loop {
             let mode = gate.mode.get();
-            if !Definition::of(mode).is_stricter_than(&Definition::of(judged_in)) {
+            if !Definition::of(mode).may_hold_back_calls_of(&Definition::of(judged_in)) {
                 return Verdict::Allow;
             }
             match run.unless_aborted(gate.decide(run, tool, call)).await {

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use agentd_agent::{Hook, Run, Stop, Tool, admit, perform};
+use agentd_agent::{ActiveTools, Hook, Run, Stop, Tool, admit, perform};
 use agentd_platform::blocking;
 use agentd_protocol::{
     CheckResult, Content, EntryBody, Event, Object, Outcome, ToolCall, Verification,
@@ -39,8 +39,8 @@ pub struct Checker {
     /// The daemon's own folders, should they lie in the project.
     pub ours: Vec<PathBuf>,
     pub shell: Arc<dyn Tool>,
-    /// Whether the session may run commands at all.
-    pub has_shell: bool,
+    /// Without `bash` among them, the session may run no command that was only detected.
+    pub tools: ActiveTools,
     /// What a detected command has to pass, as any call of the model's does.
     pub gate: Arc<dyn Hook>,
     /// What sees any check run, and its output.
@@ -129,7 +129,7 @@ impl Checker {
             ..ToolCall::default()
         };
         if !is_configured {
-            if !self.has_shell {
+            if !self.tools.has("bash") {
                 return Ok((CheckResult::NotRun, Some("the session has no `bash` tool".into())));
             }
             if let Err(refusal) = run

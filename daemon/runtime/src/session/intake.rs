@@ -74,10 +74,18 @@ impl Session {
     }
 
     /// The first prompt that the opening has not `seen`. Those that were left waiting go ahead of
-    /// the one that started the run.
+    /// the one that started the run, and a follow-up that has joined it waits for its own answer.
     pub fn unseen_prompt(&self, seen: &[String]) -> Option<QueuedPrompt> {
+        let run = self.runs.active.as_ref()?;
+        let has_own_prompt = self.prompts.in_hand_of(&run.id).iter().any(|id| seen.contains(id))
+            || seen.iter().any(|id| self.prompts.has_joined(id, &run.id));
+        let comes_later = |prompt: &QueuedPrompt| {
+            has_own_prompt
+                && is_new_question(prompt)
+                && self.prompts.has_joined(&prompt.id, &run.id)
+        };
         let mut waiting = self.file.queue().prompts().iter().chain(self.unstored_prompt());
-        waiting.find(|prompt| !seen.contains(&prompt.id)).cloned()
+        waiting.find(|prompt| !seen.contains(&prompt.id) && !comes_later(prompt)).cloned()
     }
 
     pub fn unstored_prompt(&self) -> Option<&QueuedPrompt> {
@@ -204,10 +212,6 @@ impl Session {
         }
         let was_cut_off = self.file.log.context()?.last_reply_was_cut_off();
         self.file.append(Queue::delivering(prompts.iter().collect()))?;
-        // Steering is part of the answer in hand, and so is what an extension sends.
-        let is_new_question = |prompt: &QueuedPrompt| {
-            prompt.delivery == Delivery::FollowUp && prompt.sender.is_none()
-        };
         if prompts.iter().any(is_new_question) {
             let answered = self.prompts.in_hand_of(&so_far.run_id);
             let conclusion = Conclusion::of_answer(so_far, was_cut_off);
@@ -242,4 +246,9 @@ impl Session {
             _ => Err(agentd_agent::Stop::aborted().into()),
         }
     }
+}
+
+/// Steering is part of the answer in hand, and so is what an extension sends.
+fn is_new_question(prompt: &QueuedPrompt) -> bool {
+    prompt.delivery == Delivery::FollowUp && prompt.sender.is_none()
 }

@@ -36,7 +36,7 @@ impl Session {
         let was_asked_by_first =
             self.runs.active.as_ref().is_some_and(|run| run.options.keeps_outcome);
         if self.runs.to_record.remove(&end.run_id) || was_asked_by_first {
-            self.file.append(vec![outcomes::entry(end, self.prompts.in_hand_of(&end.run_id))])?;
+            self.file.append(vec![outcomes::entry(end, self.prompts.conclusions(end))])?;
         }
         Ok(())
     }

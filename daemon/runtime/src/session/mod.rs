@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    dialogs::Dialogs,
+    dialogs::{DialogOrigin, Dialogs},
     feed::Feed,
     file::{SessionFile, name_entry},
     frontends::Frontends,
@@ -245,6 +245,7 @@ impl Session {
 
     pub fn open_dialog(
         &mut self,
+        origin: DialogOrigin,
         dialog_id: String,
         question: Question,
         asker: oneshot::Sender<Resolution>,
@@ -252,8 +253,18 @@ impl Session {
         if self.is_stopping {
             return Err(shutting_down());
         }
-        let run_id = self.runs.announced_id().or(self.runs.command_run.as_deref());
-        let prompt_ids = run_id.map(|id| self.prompts.in_hand_of(id)).unwrap_or_default();
+        let is_for_run = match origin {
+            DialogOrigin::Run => true,
+            // Beside a command, it cannot be told for which of the two an extension asks.
+            DialogOrigin::Extension => self.runs.commands_beside == 0,
+            DialogOrigin::Frontend => false,
+        };
+        let of_command =
+            self.runs.operation.as_ref().and_then(|operation| operation.run_id.as_deref());
+        let prompt_ids = match self.runs.announced_id().or(of_command) {
+            Some(run_id) if is_for_run => self.prompts.in_hand_of(run_id),
+            _ => Vec::new(),
+        };
         let dialog = Dialog { session_id: self.id().into(), dialog_id, prompt_ids, question };
         let dialog = self.dialogs.open(dialog, asker)?;
         self.refresh_status();
