@@ -1,8 +1,11 @@
 // Lints the TypeScript clients, the examples and the scripts of the interop suites.
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
+import imports, { createNodeResolver } from "eslint-plugin-import-x";
 import globals from "globals";
 import typescript from "typescript-eslint";
+
+const SOURCES = [".ts", ".tsx"];
 
 export default defineConfig(
   globalIgnores(["target/", "clients/*/dist/"]),
@@ -17,5 +20,17 @@ export default defineConfig(
     languageOptions: {
       parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname },
     },
+  },
+  // Modules depend one way, for their types too.
+  {
+    files: ["clients/*/src/**/*.{ts,tsx}"],
+    plugins: { "import-x": imports },
+    settings: {
+      "import-x/extensions": SOURCES,
+      "import-x/resolver-next": [
+        createNodeResolver({ extensions: SOURCES, extensionAlias: { ".js": SOURCES } }),
+      ],
+    },
+    rules: { "import-x/no-cycle": ["error", { includeTypes: true, ignoreExternal: true }] },
   },
 );

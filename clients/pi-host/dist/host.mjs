@@ -185,13 +185,17 @@ import { inspect } from "node:util";
 var MAX_MESSAGE_LENGTH = 2e3;
 var MAX_STRAYS = 20;
 var Reports = class {
-  #host;
+  #daemon;
+  #launch;
+  #members;
   #told = /* @__PURE__ */ new Set();
   #strays = 0;
   /** What came up while the extensions were loading. */
   #held = [];
-  constructor(host2) {
-    this.#host = host2;
+  constructor(daemon2, launch, members) {
+    this.#daemon = daemon2;
+    this.#launch = launch;
+    this.#members = members;
   }
   /** The daemon has the registration, and takes requests. */
   open() {
@@ -201,24 +205,22 @@ var Reports = class {
   }
   fault(member, during, thrown) {
     const message = `${during}: ${describe(thrown)}`;
-    this.#send(() => this.#host.daemon.call("extension/report", { message, path: member?.path }));
+    this.#send(() => this.#daemon.call("extension/report", { message, path: member?.path }));
   }
   /** An exception or a rejection that nothing caught. Only its stack can say whose it is. */
   stray(thrown) {
     if (++this.#strays > MAX_STRAYS) return;
     const stack = thrown instanceof Error ? String(thrown.stack) : "";
-    const member = this.#host.members.find(({ path }) => stack.includes(path));
+    const member = this.#members.all.find(({ path }) => stack.includes(path));
     this.fault(member, "uncaught error", thrown);
   }
   unsupported(member, what) {
-    const { daemon: daemon2, launch } = this.#host;
+    const { sessionId } = this.#launch;
     const key = `${member.path} ${what}`;
     if (this.#told.has(key)) return;
     this.#told.add(key);
     const message = `${nameOf(member.path)}: ${what} is unsupported in agentd, and has no effect`;
-    this.#send(
-      () => daemon2.call("session/notify", { sessionId: launch.sessionId, message, level: "warning" })
-    );
+    this.#send(() => this.#daemon.call("session/notify", { sessionId, message, level: "warning" }));
   }
   /** Functions that report themselves as unsupported, and return what those in `results` do. */
   stubs(member, owner, results) {
@@ -229,8 +231,8 @@ var Reports = class {
     return Object.fromEntries(Object.entries(results).map(([k, result]) => [k, stub(k, result)]));
   }
   #send(call) {
-    if (this.#host.launch.isInspection) return;
-    const send = () => this.#host.daemon.track(call().catch(() => {
+    if (this.#launch.isInspection) return;
+    const send = () => this.#daemon.track(call().catch(() => {
     }));
     if (this.#held) this.#held.push(send);
     else send();
@@ -305,10 +307,10 @@ function createUi(host2, member) {
     editor: (title, prefill) => prompt("editor", title, () => dialogs.editor(title, { prefill })),
     notify(message, type) {
       const level = type === "warning" || type === "error" ? type : "info";
-      host2.tell(member, "session/notify", { sessionId, message: plain(message), level });
+      host2.session.tell(member, "session/notify", { sessionId, message: plain(message), level });
     },
     setStatus(key, text) {
-      host2.tell(member, "extension/badge", { key, text: text ? plain(text) : void 0 });
+      host2.session.tell(member, "extension/badge", { key, text: text ? plain(text) : void 0 });
     },
     theme,
     getTheme: nothing,
@@ -335,7 +337,7 @@ function createContext(host2, member, signal) {
     modelRegistry: host2.models.registryFor(member),
     scopedModels: [],
     get hasUI() {
-      return host2.state().canAsk;
+      return host2.session.state().canAsk;
     },
     get model() {
       return host2.models.current;
@@ -343,18 +345,18 @@ function createContext(host2, member, signal) {
     get thinkingLevel() {
       return host2.models.thinking;
     },
-    isIdle: () => host2.state().isIdle,
-    isProjectTrusted: () => host2.state().isTrusted,
-    hasPendingMessages: () => host2.state().hasQueued,
-    getSystemPrompt: () => host2.state().systemPrompt,
+    isIdle: () => host2.session.state().isIdle,
+    isProjectTrusted: () => host2.session.state().isTrusted,
+    hasPendingMessages: () => host2.session.state().hasQueued,
+    getSystemPrompt: () => host2.session.state().systemPrompt,
     getContextUsage() {
-      const { contextTokens: tokens, setup } = host2.state();
+      const { contextTokens: tokens, setup } = host2.session.state();
       const contextWindow = setup?.contextWindow;
       if (!contextWindow) return void 0;
       return { tokens, contextWindow, percent: 100 * tokens / contextWindow };
     },
-    abort: () => host2.tell(member, "session/abort", { sessionId, only: "run" }),
-    shutdown: () => host2.tell(member, "extension/quit", {}),
+    abort: () => host2.session.tell(member, "session/abort", { sessionId, only: "run" }),
+    shutdown: () => host2.session.tell(member, "extension/quit", {}),
     compact: (options) => void compact(host2, member, options)
   };
 }
@@ -369,9 +371,9 @@ function createCommandContext(host2, member, signal, unfinished) {
   return Object.assign(createContext(host2, member, signal), {
     getSystemPromptOptions() {
       const { skills } = daemon2.read("skills/list", { session: launch.sessionId });
-      return promptOptions(launch.cwd, host2.state().setup?.tools ?? [], skills);
+      return promptOptions(launch.cwd, host2.session.state().setup?.tools ?? [], skills);
     },
-    waitForIdle: async () => host2.state().isIdle ? void 0 : host2.feed.idle(),
+    waitForIdle: async () => host2.session.state().isIdle ? void 0 : host2.feed.idle(),
     reload: async () => void await daemon2.call("extension/reload", {}),
     navigateTree: (entry, options) => move(host2, entry, options),
     compact: (options) => void unfinished.push(compact(host2, member, options)),
@@ -427,9 +429,9 @@ async function runCommand(host2, call, signal) {
   return {};
 }
 function commandsOf(host2) {
-  return host2.loaded.flatMap(
+  return host2.members.loaded.flatMap(
     (member) => [...member.commands].map(([name, command]) => {
-      const owners = host2.loaded.filter(({ commands }) => commands.has(name));
+      const owners = host2.members.loaded.filter(({ commands }) => commands.has(name));
       const suffix = owners.length > 1 ? `:${owners.indexOf(member) + 1}` : "";
       return { name: name + suffix, member, command };
     })
@@ -768,7 +770,7 @@ var Dispatch = class {
   async emit(type, event = {}, listener = {}) {
     const { host: host2 } = this;
     Object.assign(event, { type });
-    const calls = host2.loaded.flatMap(
+    const calls = host2.members.loaded.flatMap(
       (member) => [...member.handlers].filter(({ event: event2 }) => event2 === type).map((own) => ({ member, ...own }))
     );
     for (const { member, handler } of calls) {
@@ -789,6 +791,14 @@ var Dispatch = class {
     }
   }
 };
+function dispatchWatched(host2, [type, event]) {
+  const dispatch = new Dispatch(host2, new AbortController().signal);
+  return dispatch.emit(type, event, {
+    result({ message }, member) {
+      if (message) host2.reports.unsupported(member, `replacing the message in ${type}`);
+    }
+  });
+}
 
 // src/pi/content.ts
 function split(content) {
@@ -827,7 +837,7 @@ function checkTool({ name, parameters }) {
 }
 function toolsOf(host2) {
   const tools = /* @__PURE__ */ new Map();
-  for (const member of host2.loaded) {
+  for (const member of host2.members.loaded) {
     for (const [name, tool] of member.tools) {
       if (!tools.has(name)) tools.set(name, { member, tool });
     }
@@ -1027,6 +1037,98 @@ var requestHooks = {
 
 // src/hooks/session.ts
 import { resolve } from "node:path";
+
+// src/hooks/events.ts
+var WATCHED = [
+  "message_start",
+  "message_update",
+  "message_end",
+  "tool_execution_start",
+  "tool_execution_update",
+  "tool_execution_end",
+  "session_compact",
+  "session_compact_failed",
+  "session_info_changed"
+];
+var NEEDS = new Map([
+  ["project_trust", ["projectTrust"]],
+  ["resources_discover", ["sessionStart"]],
+  ["session_start", ["sessionStart"]],
+  ["session_shutdown", ["sessionEnd"]],
+  ["session_before_switch", ["beforeLeave"]],
+  ["session_before_fork", ["beforeFork"]],
+  ["session_before_compact", ["beforeCompaction"]],
+  ["session_before_tree", ["beforeMove"]],
+  ["session_tree", ["afterMove"]],
+  ["model_select", ["modelSelect"]],
+  ["thinking_level_select", ["modelSelect"]],
+  ["input", ["input"]],
+  ["before_agent_start", ["beforeRun"]],
+  ["context", ["context"]],
+  ["context_with_system", ["context"]],
+  ["before_provider_headers", ["providerHeaders"]],
+  ["before_provider_request", ["providerRequest"]],
+  ["after_provider_response", ["providerResponse"]],
+  ["tool_call", ["toolCall"]],
+  ["tool_result", ["toolResult"]],
+  ["turn_start", ["turnStart"]],
+  ["turn_end", ["turnStart", "turnEnd"]],
+  // Only a turn tells a run of the model from one that just carries out a command.
+  ["agent_start", ["turnStart"]],
+  ["agent_end", ["turnStart", "beforeSettle", "runEnd"]],
+  ["agent_before_settle", ["beforeSettle"]],
+  ["agent_settled", ["turnStart", "runEnd"]],
+  ["ui_prompt_start", []],
+  ["ui_prompt_end", []],
+  // The host attaches in that hook.
+  ...WATCHED.map((event) => [event, ["sessionStart"]])
+]);
+function isSupported(event) {
+  return NEEDS.has(event);
+}
+function hooksFor(events) {
+  return [...new Set(events.flatMap((event) => NEEDS.get(event) ?? []))].sort();
+}
+
+// src/registration.ts
+function firstRegistration(host2) {
+  const registration = registrationOf(host2);
+  host2.session.registered = JSON.stringify(registration);
+  setImmediate(() => host2.reports.open());
+  return registration;
+}
+function renewRegistration(host2) {
+  const { session, feed } = host2;
+  if (!session.isOpen) return;
+  const registration = registrationOf(host2);
+  const text = JSON.stringify(registration);
+  if (text === session.registered) return;
+  session.registered = text;
+  session.tell(void 0, "extension/register", registration);
+  feed.attachIfWanted();
+}
+function registrationOf(host2) {
+  const { all, loaded } = host2.members;
+  const events = loaded.flatMap(({ events: events2 }) => events2);
+  if ([...toolsOf(host2).values()].some(({ tool }) => "prepareArguments" in tool)) {
+    events.push("tool_call");
+  }
+  const flags = new Map(loaded.flatMap(({ flags: flags2 }) => [...flags2]));
+  return {
+    hooks: hooksFor(events),
+    tools: declareTools(host2),
+    commands: declareCommands(host2),
+    flags: [...flags].map(([name, flag]) => ({
+      name,
+      description: String(flag.description ?? "")
+    })),
+    ...host2.resources,
+    checksArguments: true,
+    members: all.map((member) => member.info())
+  };
+}
+
+// src/hooks/session.ts
 var sessionHooks = {
   async projectTrust(dispatch, { folder }) {
     let decision = {};
@@ -1059,7 +1161,7 @@ var sessionHooks = {
         }
       }
     );
-    host2.changed();
+    renewRegistration(host2);
   },
   sessionEnd: (dispatch, { isReload }) => dispatch.emit("session_shutdown", { reason: isReload ? "reload" : "quit" }),
   beforeLeave: (dispatch, { to }) => intervene(dispatch, "session_before_switch", {
@@ -1113,7 +1215,7 @@ var sessionHooks = {
   },
   async modelSelect(dispatch, { model, thinking, previousModel, previousThinking }) {
     const { host: host2 } = dispatch;
-    if (model !== previousModel && host2.wants("model_select")) {
+    if (model !== previousModel && host2.members.want("model_select")) {
       await dispatch.emit("model_select", {
         model: host2.models.named(model),
         previousModel: previousModel ? host2.models.named(previousModel) : void 0,
@@ -1149,25 +1251,20 @@ function sendMessage(host2, member, message, { triggerTurn, deliverAs } = {}) {
     delivery: deliverAs === "followUp" ? "followUp" : "steer",
     whenIdle: deliverAs === "nextTurn" ? "hold" : triggerTurn ? "run" : "store"
   };
-  const send = () => host2.tell(member, "extension/send", params);
+  const send = () => host2.session.tell(member, "extension/send", params);
   const wantsNoAnswer = triggerTurn === false || deliverAs === "nextTurn";
-  if (wantsNoAnswer && !host2.state().isIdle) void host2.feed.idle().then(send);
+  if (wantsNoAnswer && !host2.session.state().isIdle) void host2.feed.idle().then(send);
   else send();
 }
 
 // src/hooks/turns.ts
-var Progress = class {
-  /** Between `agent_start` and `agent_end`. `start` is where in the branch its messages begin. */
-  pass;
-  hasTurns = false;
-};
 var turnHooks = {
   async turnStart(dispatch, { turn }) {
     const { host: host2 } = dispatch;
     const { progress } = host2;
     progress.hasTurns = true;
     if (turn === 1 || !progress.pass) {
-      const branch = host2.wants("agent_end") ? host2.log.getBranch() : [];
+      const branch = host2.members.want("agent_end") ? host2.log.getBranch() : [];
       const start2 = branch.findLastIndex((entry) => has(entry, "assistant", "toolResult")) + 1;
       progress.pass = { firstTurn: turn, start: start2 };
       await dispatch.emit("agent_start");
@@ -1191,9 +1288,9 @@ var turnHooks = {
     });
   },
   async beforeSettle(dispatch) {
-    if (dispatch.host.state().hasQueued) return;
+    if (dispatch.host.session.state().hasQueued) return;
     await endPass(dispatch);
-    if (dispatch.host.state().hasQueued) return;
+    if (dispatch.host.session.state().hasQueued) return;
     await boundary(dispatch, "agent_before_settle", false, { outcome: "completed" });
   },
   async runEnd(dispatch, { outcome }) {
@@ -1211,7 +1308,7 @@ async function endPass(dispatch) {
   const { host: host2 } = dispatch;
   const { pass } = host2.progress;
   host2.progress.pass = void 0;
-  if (!pass || !host2.wants("agent_end")) return;
+  if (!pass || !host2.members.want("agent_end")) return;
   const entries = host2.log.getBranch().slice(pass.start);
   const messages = entries.map(messageOf).filter((message) => message && message.role !== "system");
   await dispatch.emit("agent_end", { messages });
@@ -1248,7 +1345,7 @@ async function boundary(dispatch, type, goesOn, fields) {
 }
 function append(host2, member, draft, triggerTurn) {
   const { type, customType, data } = draft;
-  if (type === "custom") host2.tell(member, "extension/store", { customType, data });
+  if (type === "custom") host2.session.tell(member, "extension/store", { customType, data });
   else if (type === "custom_message") sendMessage(host2, member, draft, { triggerTurn });
   else host2.reports.unsupported(member, `drafting a ${type} entry`);
 }
@@ -1275,58 +1372,6 @@ async function serveHook(host2, hook, params, signal) {
 function timeFor(hook, timeoutMs) {
   if (hook === "beforeCompaction" || hook === "beforeMove") return timeoutMs * 10;
   return hook === "sessionEnd" ? Math.min(timeoutMs, MAX_SESSION_END_MS) : timeoutMs;
-}
-
-// src/hooks/events.ts
-var WATCHED = [
-  "message_start",
-  "message_update",
-  "message_end",
-  "tool_execution_start",
-  "tool_execution_update",
-  "tool_execution_end",
-  "session_compact",
-  "session_compact_failed",
-  "session_info_changed"
-];
-var NEEDS = new Map([
-  ["project_trust", ["projectTrust"]],
-  ["resources_discover", ["sessionStart"]],
-  ["session_start", ["sessionStart"]],
-  ["session_shutdown", ["sessionEnd"]],
-  ["session_before_switch", ["beforeLeave"]],
-  ["session_before_fork", ["beforeFork"]],
-  ["session_before_compact", ["beforeCompaction"]],
-  ["session_before_tree", ["beforeMove"]],
-  ["session_tree", ["afterMove"]],
-  ["model_select", ["modelSelect"]],
-  ["thinking_level_select", ["modelSelect"]],
-  ["input", ["input"]],
-  ["before_agent_start", ["beforeRun"]],
-  ["context", ["context"]],
-  ["context_with_system", ["context"]],
-  ["before_provider_headers", ["providerHeaders"]],
-  ["before_provider_request", ["providerRequest"]],
-  ["after_provider_response", ["providerResponse"]],
-  ["tool_call", ["toolCall"]],
-  ["tool_result", ["toolResult"]],
-  ["turn_start", ["turnStart"]],
-  ["turn_end", ["turnStart", "turnEnd"]],
-  // Only a turn tells a run of the model from one that just carries out a command.
-  ["agent_start", ["turnStart"]],
-  ["agent_end", ["turnStart", "beforeSettle", "runEnd"]],
-  ["agent_before_settle", ["beforeSettle"]],
-  ["agent_settled", ["turnStart", "runEnd"]],
-  ["ui_prompt_start", []],
-  ["ui_prompt_end", []],
-  // The host attaches in that hook.
-  ...WATCHED.map((event) => [event, ["sessionStart"]])
-]);
-function isSupported(event) {
-  return NEEDS.has(event);
-}
-function hooksFor(events) {
-  return [...new Set(events.flatMap((event) => NEEDS.get(event) ?? []))].sort();
 }
 
 // src/translator.ts
@@ -1436,18 +1481,22 @@ var MAX_BACKLOG = 1e3;
 var Feed = class {
   /** Settles when the handlers have seen every event so far. */
   handled = Promise.resolve();
-  #host;
+  #session;
+  #members;
+  #deliver;
   #translator = new Translator();
   #idlers = [];
   #attached;
   #status;
   #backlog = 0;
-  constructor(host2) {
-    this.#host = host2;
+  constructor(session, members, deliver) {
+    this.#session = session;
+    this.#members = members;
+    this.#deliver = deliver;
   }
   attachIfWanted() {
-    const { daemon: daemon2, reports } = this.#host;
-    if (this.#attached || !WATCHED.some((event) => this.#host.wants(event))) return;
+    const { daemon: daemon2, reports } = this.#session;
+    if (this.#attached || !WATCHED.some((event) => this.#members.want(event))) return;
     daemon2.track(this.#attach().catch((error) => reports.fault(void 0, "attaching", error)));
   }
   /** Resolves when no run, compaction or move is under way. */
@@ -1461,24 +1510,16 @@ var Feed = class {
   }
   /** Nothing waits for the handlers, which get the events in order. */
   emit([type, event]) {
-    const host2 = this.#host;
-    if (!host2.wants(type) || this.#backlog > MAX_BACKLOG && type.endsWith("_update")) return;
+    if (!this.#members.want(type)) return;
+    if (this.#backlog > MAX_BACKLOG && type.endsWith("_update")) return;
     this.#backlog++;
     this.handled = this.handled.then(async () => {
-      await new Dispatch(host2, new AbortController().signal).emit(
-        type,
-        event,
-        {
-          result({ message }, member) {
-            if (message) host2.reports.unsupported(member, `replacing the message in ${type}`);
-          }
-        }
-      );
+      await this.#deliver([type, event]);
       this.#backlog--;
     });
   }
   #attach() {
-    const { daemon: daemon2, launch } = this.#host;
+    const { daemon: daemon2, launch } = this.#session;
     const params = { sessionId: launch.sessionId, limit: 1 };
     this.#attached ??= daemon2.call(
       "session/attach",
@@ -1520,6 +1561,27 @@ var Member = class {
       commands: [...this.commands.keys()],
       flags: [...this.flags.keys()]
     };
+  }
+};
+
+// src/members.ts
+var MAX_OF_A_KIND = 128;
+var Members = class {
+  all;
+  constructor(paths) {
+    this.all = paths.map((path) => new Member(path));
+  }
+  get loaded() {
+    return this.all.filter(({ error }) => error === void 0);
+  }
+  want(event) {
+    return this.loaded.some(({ events }) => events.includes(event));
+  }
+  /** Throws if `member` cannot register one more. */
+  requireRoom(member, kind, name) {
+    const taken = this.loaded.reduce((sum, own) => sum + own[kind].size, 0);
+    if (taken < MAX_OF_A_KIND || member[kind].has(name)) return;
+    throw new Error(`Pi's extensions can have at most ${MAX_OF_A_KIND} ${kind} in all`);
   }
 };
 
@@ -1589,26 +1651,28 @@ var Packages = class {
 // src/pi/log.ts
 import { dirname as dirname3 } from "node:path";
 var Log = class {
-  #host;
+  #session;
+  #packages;
   #entries = [];
   #byId = /* @__PURE__ */ new Map();
   #labels = /* @__PURE__ */ new Map();
   #header;
   #leafId = null;
-  constructor(host2) {
-    this.#host = host2;
+  constructor(session, packages) {
+    this.#session = session;
+    this.#packages = packages;
   }
   getCwd() {
-    return this.#host.launch.cwd;
+    return this.#session.launch.cwd;
   }
   getSessionId() {
-    return this.#host.launch.sessionId;
+    return this.#session.launch.sessionId;
   }
   getSessionName() {
-    return this.#host.state().name ?? void 0;
+    return this.#session.state().name ?? void 0;
   }
   getSessionFile() {
-    return this.#host.state().path ?? void 0;
+    return this.#session.state().path ?? void 0;
   }
   getSessionDir() {
     const file = this.getSessionFile();
@@ -1660,13 +1724,13 @@ var Log = class {
   }
   #build(name) {
     const path = "./dist/core/session-manager.js";
-    const builders = this.#host.packages.require(path);
+    const builders = this.#packages.require(path);
     return builders[name](this.getEntries(), this.#leafId);
   }
   #current() {
     for (let hasMore = true; hasMore; ) {
       const params = { session: this.getSessionId(), from: this.#entries.length };
-      const page = this.#host.daemon.read("session/log", params);
+      const page = this.#session.daemon.read("session/log", params);
       for (const entry of page.entries) {
         this.#entries.push(entry);
         this.#byId.set(entry.id, entry);
@@ -1684,20 +1748,22 @@ var Log = class {
 var LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 var FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 var Models = class {
-  #host;
+  #session;
+  #clock;
   /** The catalog is long, and `ctx.model` is read often. */
   #known = /* @__PURE__ */ new Map();
   /** A level on its way: the daemon serves `session/configure` beside the reads that follow it. */
   #chosen;
-  constructor(host2) {
-    this.#host = host2;
+  constructor(session, clock) {
+    this.#session = session;
+    this.#clock = clock;
   }
   get current() {
-    const name = this.#host.state().setup?.model;
+    const name = this.#session.state().setup?.model;
     return name === void 0 ? void 0 : this.named(name);
   }
   get thinking() {
-    return this.#chosen?.level ?? this.#host.state().setup?.thinking ?? "off";
+    return this.#chosen?.level ?? this.#session.state().setup?.thinking ?? "off";
   }
   /** `name` is `PROVIDER/ID`. */
   named(name) {
@@ -1714,7 +1780,7 @@ var Models = class {
     return model;
   }
   async select(model) {
-    const { daemon: daemon2, launch } = this.#host;
+    const { daemon: daemon2, launch } = this.#session;
     if (this.#find(model)?.problem) return false;
     const sent = daemon2.call("session/configure", {
       sessionId: launch.sessionId,
@@ -1724,8 +1790,8 @@ var Models = class {
     return sent.then(() => true).catch(() => false);
   }
   setThinking(member, wanted) {
-    const { daemon: daemon2, launch, reports } = this.#host;
-    const offered = this.#host.state().setup?.thinkingLevels ?? [];
+    const { daemon: daemon2, launch, reports } = this.#session;
+    const offered = this.#session.state().setup?.thinkingLevels ?? [];
     const atLeast = offered.find((own) => LEVELS.indexOf(own) >= LEVELS.indexOf(wanted));
     const level = atLeast ?? offered.at(-1) ?? "off";
     if (level === this.thinking) return;
@@ -1752,11 +1818,11 @@ var Models = class {
       refresh: () => Promise.resolve(this.#known.clear()),
       complete: (model, conversation, options) => {
         if (conversation.tools?.length) {
-          this.#host.reports.unsupported(member, "giving tools to modelRegistry.complete");
+          this.#session.reports.unsupported(member, "giving tools to modelRegistry.complete");
         }
         return this.#complete(model, conversation, options);
       },
-      ...this.#host.reports.stubs(member, "modelRegistry", {
+      ...this.#session.reports.stubs(member, "modelRegistry", {
         getApiKeyAndHeaders: () => Promise.resolve({ ok: false, error: "agentd shows no keys" }),
         getApiKeyForProvider: () => Promise.resolve(),
         getProviderAuth: () => Promise.resolve(),
@@ -1773,10 +1839,10 @@ var Models = class {
     };
   }
   #complete(model, conversation, options = {}) {
-    const { daemon: daemon2, clock } = this.#host;
+    const { daemon: daemon2 } = this.#session;
     const { signal, reasoning: thinking } = options;
     const { systemPrompt: system, messages } = conversation;
-    return clock.stoppedDuring(
+    return this.#clock.stoppedDuring(
       () => new Promise((resolve3, reject) => {
         const abort = () => resolve3({ role: "assistant", content: [], stopReason: "aborted" });
         if (signal?.aborted) return abort();
@@ -1789,8 +1855,9 @@ var Models = class {
     return this.#list().find((info) => info.provider === provider && info.id === id);
   }
   #list() {
-    this.#host.requireSession();
-    return this.#host.daemon.read("models/list", { session: this.#host.launch.sessionId }).models;
+    const { daemon: daemon2, launch } = this.#session;
+    this.#session.requireOpen();
+    return daemon2.read("models/list", { session: launch.sessionId }).models;
   }
 };
 var nameOf2 = ({ provider, id }) => `${provider}/${id}`;
@@ -1809,94 +1876,64 @@ function restate2(info) {
   };
 }
 
-// src/host.ts
-var MAX_OF_A_KIND = 128;
-var Host = class {
-  constructor(daemon2, launch) {
+// src/session.ts
+var Session = class {
+  constructor(daemon2, launch, reports) {
     this.daemon = daemon2;
     this.launch = launch;
-    this.members = launch.paths.map((path) => new Member(path));
+    this.reports = reports;
+  }
+  daemon;
+  launch;
+  reports;
+  /** The latest registration, as JSON. There is none while the extensions load. */
+  registered;
+  get isOpen() {
+    return this.registered !== void 0 && !this.launch.isInspection;
+  }
+  requireOpen() {
+    if (this.isOpen) return;
+    throw new Error("there is no session while an extension loads; do this in `session_start`");
+  }
+  state() {
+    this.requireOpen();
+    return this.daemon.read("extension/state", {});
+  }
+  /** For a void setter, whose caller cannot be told of a failure. */
+  tell(member, method, params) {
+    this.requireOpen();
+    const sent = this.daemon.call(method, params);
+    this.daemon.track(sent.catch((error) => this.reports.fault(member, method, error)));
+  }
+};
+
+// src/host.ts
+var Host = class {
+  constructor(daemon2, launch, deliver) {
+    this.daemon = daemon2;
+    this.launch = launch;
+    this.members = new Members(launch.paths);
     this.packages = new Packages(launch.home);
+    this.reports = new Reports(daemon2, launch, this.members);
+    this.session = new Session(daemon2, launch, this.reports);
+    this.feed = new Feed(this.session, this.members, deliver);
+    this.log = new Log(this.session, this.packages);
+    this.models = new Models(this.session, this.clock);
   }
   daemon;
   launch;
   members;
   packages;
   clock = new Clock();
-  reports = new Reports(this);
-  feed = new Feed(this);
-  log = new Log(this);
-  models = new Models(this);
-  progress = new Progress();
+  reports;
+  session;
+  feed;
+  log;
+  models;
+  progress = { hasTurns: false };
   resources = { skills: [], prompts: [] };
   /** The tools that `setActiveTools` has ever named. */
   chosenTools = /* @__PURE__ */ new Set();
-  /** The latest registration, as JSON. There is none while the extensions load. */
-  #registered;
-  get loaded() {
-    return this.members.filter(({ error }) => error === void 0);
-  }
-  wants(event) {
-    return this.loaded.some(({ events }) => events.includes(event));
-  }
-  /** Throws if `member` cannot register one more. */
-  requireRoom(member, kind, name) {
-    const taken = this.loaded.reduce((sum, own) => sum + own[kind].size, 0);
-    if (taken < MAX_OF_A_KIND || member[kind].has(name)) return;
-    throw new Error(`Pi's extensions can have at most ${MAX_OF_A_KIND} ${kind} in all`);
-  }
-  start() {
-    const registration = this.#registration();
-    this.#registered = JSON.stringify(registration);
-    setImmediate(() => this.reports.open());
-    return registration;
-  }
-  /** Registers again, if that would change anything. */
-  changed() {
-    if (!this.#hasSession) return;
-    const registration = this.#registration();
-    const text = JSON.stringify(registration);
-    if (text === this.#registered) return;
-    this.#registered = text;
-    this.tell(void 0, "extension/register", registration);
-    this.feed.attachIfWanted();
-  }
-  state() {
-    this.requireSession();
-    return this.daemon.read("extension/state", {});
-  }
-  /** For a void setter, whose caller cannot be told of a failure. */
-  tell(member, method, params) {
-    this.requireSession();
-    const sent = this.daemon.call(method, params);
-    this.daemon.track(sent.catch((error) => this.reports.fault(member, method, error)));
-  }
-  requireSession() {
-    if (this.#hasSession) return;
-    throw new Error("there is no session while an extension loads; do this in `session_start`");
-  }
-  get #hasSession() {
-    return this.#registered !== void 0 && !this.launch.isInspection;
-  }
-  #registration() {
-    const events = this.loaded.flatMap(({ events: events2 }) => events2);
-    if ([...toolsOf(this).values()].some(({ tool }) => "prepareArguments" in tool)) {
-      events.push("tool_call");
-    }
-    const flags = new Map(this.loaded.flatMap(({ flags: flags2 }) => [...flags2]));
-    return {
-      hooks: hooksFor(events),
-      tools: declareTools(this),
-      commands: declareCommands(this),
-      flags: [...flags].map(([name, flag]) => ({
-        name,
-        description: String(flag.description ?? "")
-      })),
-      ...this.resources,
-      checksArguments: true,
-      members: this.members.map((member) => member.info())
-    };
-  }
 };
 
 // src/pi/exec.ts
@@ -1979,30 +2016,30 @@ function registering(host2, member) {
       const subscription = { event: String(event), handler };
       if (!isSupported(event)) host2.reports.unsupported(member, `the event ${event}`);
       member.handlers.add(subscription);
-      host2.changed();
+      renewRegistration(host2);
       return () => {
         member.handlers.delete(subscription);
-        host2.changed();
+        renewRegistration(host2);
       };
     },
     registerTool(tool) {
       checkTool(tool);
-      host2.requireRoom(member, "tools", tool.name);
+      host2.members.requireRoom(member, "tools", tool.name);
       for (const name of UNSUPPORTED_IN_TOOLS) {
         if (name in tool) host2.reports.unsupported(member, `a tool's ${name}`);
       }
       member.tools.set(tool.name, tool);
-      host2.changed();
+      renewRegistration(host2);
     },
     registerCommand(name, command) {
-      host2.requireRoom(member, "commands", name);
+      host2.members.requireRoom(member, "commands", name);
       member.commands.set(String(name), { ...command });
-      host2.changed();
+      renewRegistration(host2);
     },
     registerFlag(name, flag) {
-      host2.requireRoom(member, "flags", name);
+      host2.members.requireRoom(member, "flags", name);
       member.flags.set(String(name), { ...flag });
-      host2.changed();
+      renewRegistration(host2);
     },
     getFlag(name) {
       const flag = member.flags.get(name);
@@ -2019,15 +2056,15 @@ function acting(host2, member) {
     sendMessage: (message, options) => sendMessage(host2, member, message, options),
     sendUserMessage(content, options) {
       const { deliverAs: delivery, expandPromptTemplates: mayBeCommand } = options ?? {};
-      host2.tell(member, "extension/send", { ...split(content), delivery, mayBeCommand });
+      host2.session.tell(member, "extension/send", { ...split(content), delivery, mayBeCommand });
     },
-    appendEntry: (customType, data) => host2.tell(member, "extension/store", { customType, data }),
-    setSessionName: (name) => host2.tell(member, "session/rename", { sessionId, name }),
-    setLabel: (entry, label) => host2.tell(member, "session/label", { sessionId, entry, label: label ?? "" }),
+    appendEntry: (customType, data) => host2.session.tell(member, "extension/store", { customType, data }),
+    setSessionName: (name) => host2.session.tell(member, "session/rename", { sessionId, name }),
+    setLabel: (entry, label) => host2.session.tell(member, "session/label", { sessionId, entry, label: label ?? "" }),
     setActiveTools(names) {
       for (const name of names) host2.chosenTools.add(name);
-      host2.changed();
-      host2.tell(member, "extension/tools", { tools: names });
+      renewRegistration(host2);
+      host2.session.tell(member, "extension/tools", { tools: names });
     },
     setModel: (model) => host2.models.select(model),
     setThinkingLevel: (level) => host2.models.setThinking(member, level),
@@ -2035,14 +2072,14 @@ function acting(host2, member) {
   };
 }
 function reading(host2) {
-  const scope2 = () => (host2.requireSession(), { session: host2.launch.sessionId });
+  const scope2 = () => (host2.session.requireOpen(), { session: host2.launch.sessionId });
   return {
     getSessionName: () => host2.log.getSessionName(),
     getThinkingLevel: () => host2.models.thinking,
-    getActiveTools: () => [...host2.state().setup?.tools ?? []],
+    getActiveTools: () => [...host2.session.state().setup?.tools ?? []],
     getAllTools() {
       const own = toolsOf(host2);
-      const others = host2.state().tools.filter(({ name = "" }) => !own.has(name));
+      const others = host2.session.state().tools.filter(({ name = "" }) => !own.has(name));
       return [
         ...others.map((tool) => ({
           ...tool,
@@ -2113,7 +2150,7 @@ var Bus = class {
 async function load(host2) {
   const budget = new Budget(host2.clock, host2.launch.timeoutMs - performance.now());
   const bus = new Bus(host2);
-  for (const member of host2.members) {
+  for (const member of host2.members.all) {
     try {
       await budget.spend(async () => {
         const factory = await host2.packages.importDefault(member.path);
@@ -2152,11 +2189,11 @@ function serve({ method, params }, id) {
   return attend(id, (signal) => serveHook(host, hook, params, signal));
 }
 async function start(launch) {
-  host = new Host(daemon, launch);
+  host = new Host(daemon, launch, (event) => dispatchWatched(host, event));
   process.on("uncaughtException", (error) => host.reports.stray(error));
   process.on("unhandledRejection", (reason) => host.reports.stray(reason));
   await load(host);
-  return host.start();
+  return firstRegistration(host);
 }
 function attend(key, work) {
   host.reports.open();

@@ -29,9 +29,9 @@ export async function runCommand(
 
 /** Those that share a name become `NAME:1`, `NAME:2` and so on. */
 function commandsOf(host: Host): { name: string; member: Member; command: Command }[] {
-  return host.loaded.flatMap((member) =>
+  return host.members.loaded.flatMap((member) =>
     [...member.commands].map(([name, command]) => {
-      const owners = host.loaded.filter(({ commands }) => commands.has(name));
+      const owners = host.members.loaded.filter(({ commands }) => commands.has(name));
       const suffix = owners.length > 1 ? `:${owners.indexOf(member) + 1}` : "";
       return { name: name + suffix, member, command };
     }),

@@ -3,6 +3,7 @@ import { Budget } from "./budget";
 import type { Host } from "./host";
 import type { Member } from "./member";
 import { createContext } from "./pi/context";
+import type { PiEvent } from "./translator";
 
 export interface Listener<R> {
   /** Given what a handler has returned, if anything. With `true` no later handler is called. */
@@ -30,7 +31,7 @@ export class Dispatch {
   async emit<R>(type: string, event: object = {}, listener: Listener<R> = {}): Promise<void> {
     const { host } = this;
     Object.assign(event, { type });
-    const calls = host.loaded.flatMap((member) =>
+    const calls = host.members.loaded.flatMap((member) =>
       [...member.handlers].filter(({ event }) => event === type).map((own) => ({ member, ...own })),
     );
     for (const { member, handler } of calls) {
@@ -50,4 +51,14 @@ export class Dispatch {
       }
     }
   }
+}
+
+/** For an event of the feed, which has happened already, so that no handler can change it. */
+export function dispatchWatched(host: Host, [type, event]: PiEvent): Promise<void> {
+  const dispatch = new Dispatch(host, new AbortController().signal);
+  return dispatch.emit<{ message?: unknown }>(type, event, {
+    result({ message }, member) {
+      if (message) host.reports.unsupported(member, `replacing the message in ${type}`);
+    },
+  });
 }

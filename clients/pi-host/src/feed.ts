@@ -1,9 +1,12 @@
 // The session's events, for those of Pi's that no hook stands for. It attaches only when needed.
 import type { Event, Status } from "agentd-client/protocol";
-import { Dispatch } from "./dispatch";
 import { WATCHED } from "./hooks/events";
-import type { Host } from "./host";
+import type { Members } from "./members";
+import type { Session } from "./session";
 import { type PiEvent, Translator } from "./translator";
+
+/** Calls the handlers of one event. */
+export type Deliver = (event: PiEvent) => Promise<void>;
 
 /** Past this many that wait for slow handlers, updates are dropped. */
 const MAX_BACKLOG = 1000;
@@ -11,20 +14,24 @@ const MAX_BACKLOG = 1000;
 export class Feed {
   /** Settles when the handlers have seen every event so far. */
   handled = Promise.resolve();
-  readonly #host: Host;
+  readonly #session: Session;
+  readonly #members: Members;
+  readonly #deliver: Deliver;
   readonly #translator = new Translator();
   readonly #idlers: (() => void)[] = [];
   #attached?: Promise<unknown>;
   #status?: Status;
   #backlog = 0;
 
-  constructor(host: Host) {
-    this.#host = host;
+  constructor(session: Session, members: Members, deliver: Deliver) {
+    this.#session = session;
+    this.#members = members;
+    this.#deliver = deliver;
   }
 
   attachIfWanted(): void {
-    const { daemon, reports } = this.#host;
-    if (this.#attached || !WATCHED.some((event) => this.#host.wants(event))) return;
+    const { daemon, reports } = this.#session;
+    if (this.#attached || !WATCHED.some((event) => this.#members.want(event))) return;
     daemon.track(this.#attach().catch((error) => reports.fault(undefined, "attaching", error)));
   }
 
@@ -41,25 +48,17 @@ export class Feed {
 
   /** Nothing waits for the handlers, which get the events in order. */
   emit([type, event]: PiEvent): void {
-    const host = this.#host;
-    if (!host.wants(type) || (this.#backlog > MAX_BACKLOG && type.endsWith("_update"))) return;
+    if (!this.#members.want(type)) return;
+    if (this.#backlog > MAX_BACKLOG && type.endsWith("_update")) return;
     this.#backlog++;
     this.handled = this.handled.then(async () => {
-      await new Dispatch(host, new AbortController().signal).emit<{ message?: unknown }>(
-        type,
-        event,
-        {
-          result({ message }, member) {
-            if (message) host.reports.unsupported(member, `replacing the message in ${type}`);
-          },
-        },
-      );
+      await this.#deliver([type, event]);
       this.#backlog--;
     });
   }
 
   #attach(): Promise<unknown> {
-    const { daemon, launch } = this.#host;
+    const { daemon, launch } = this.#session;
     const params = { sessionId: launch.sessionId, limit: 1 };
     this.#attached ??= daemon.call("session/attach", params, ({ status }) =>
       this.#setStatus(status),

@@ -9,7 +9,7 @@ export async function load(host: Host): Promise<void> {
   // The daemon has been counting since it started this process.
   const budget = new Budget(host.clock, host.launch.timeoutMs - performance.now());
   const bus = new Bus(host);
-  for (const member of host.members) {
+  for (const member of host.members.all) {
     try {
       await budget.spend(async () => {
         const factory = await host.packages.importDefault(member.path);

@@ -4,9 +4,11 @@ import { hookOf, type Incoming, type Key, Signals } from "agentd-client/extensio
 import type { Launch, Registration } from "agentd-client/protocol";
 import { runCommand } from "./commands";
 import { Daemon } from "./daemon";
+import { dispatchWatched } from "./dispatch";
 import { serveHook } from "./hooks/index";
 import { Host } from "./host";
 import { load } from "./loader";
+import { firstRegistration } from "./registration";
 import { runTool } from "./tools";
 
 const signals = new Signals();
@@ -36,11 +38,11 @@ function serve({ method, params }: Incoming, id: number): unknown {
 }
 
 async function start(launch: Launch): Promise<Registration> {
-  host = new Host(daemon, launch);
+  host = new Host(daemon, launch, (event) => dispatchWatched(host, event));
   process.on("uncaughtException", (error) => host.reports.stray(error));
   process.on("unhandledRejection", (reason) => host.reports.stray(reason));
   await load(host);
-  return host.start();
+  return firstRegistration(host);
 }
 
 function attend<T>(key: Key, work: (signal: AbortSignal) => Promise<T>): Promise<T> {

@@ -1,22 +1,28 @@
 // Tells the session of faults, and of calls that do nothing here.
 import { basename, dirname } from "node:path";
 import { inspect } from "node:util";
-import type { Host } from "./host";
+import type { Launch } from "agentd-client/protocol";
+import type { Daemon } from "./daemon";
 import type { Member } from "./member";
+import type { Members } from "./members";
 
 const MAX_MESSAGE_LENGTH = 2000;
 /** A timer that throws would otherwise fill the session with notices. */
 const MAX_STRAYS = 20;
 
 export class Reports {
-  readonly #host: Host;
+  readonly #daemon: Daemon;
+  readonly #launch: Launch;
+  readonly #members: Members;
   readonly #told = new Set<string>();
   #strays = 0;
   /** What came up while the extensions were loading. */
   #held?: (() => void)[] = [];
 
-  constructor(host: Host) {
-    this.#host = host;
+  constructor(daemon: Daemon, launch: Launch, members: Members) {
+    this.#daemon = daemon;
+    this.#launch = launch;
+    this.#members = members;
   }
 
   /** The daemon has the registration, and takes requests. */
@@ -28,26 +34,24 @@ export class Reports {
 
   fault(member: Member | undefined, during: string, thrown: unknown): void {
     const message = `${during}: ${describe(thrown)}`;
-    this.#send(() => this.#host.daemon.call("extension/report", { message, path: member?.path }));
+    this.#send(() => this.#daemon.call("extension/report", { message, path: member?.path }));
   }
 
   /** An exception or a rejection that nothing caught. Only its stack can say whose it is. */
   stray(thrown: unknown): void {
     if (++this.#strays > MAX_STRAYS) return;
     const stack = thrown instanceof Error ? String(thrown.stack) : "";
-    const member = this.#host.members.find(({ path }) => stack.includes(path));
+    const member = this.#members.all.find(({ path }) => stack.includes(path));
     this.fault(member, "uncaught error", thrown);
   }
 
   unsupported(member: Member, what: string): void {
-    const { daemon, launch } = this.#host;
+    const { sessionId } = this.#launch;
     const key = `${member.path} ${what}`;
     if (this.#told.has(key)) return;
     this.#told.add(key);
     const message = `${nameOf(member.path)}: ${what} is unsupported in agentd, and has no effect`;
-    this.#send(() =>
-      daemon.call("session/notify", { sessionId: launch.sessionId, message, level: "warning" }),
-    );
+    this.#send(() => this.#daemon.call("session/notify", { sessionId, message, level: "warning" }));
   }
 
   /** Functions that report themselves as unsupported, and return what those in `results` do. */
@@ -60,9 +64,9 @@ export class Reports {
   }
 
   #send(call: () => Promise<unknown>): void {
-    if (this.#host.launch.isInspection) return;
+    if (this.#launch.isInspection) return;
     // A failure to report has nowhere left to go.
-    const send = () => this.#host.daemon.track(call().catch(() => {}));
+    const send = () => this.#daemon.track(call().catch(() => {}));
     if (this.#held) this.#held.push(send);
     else send();
   }

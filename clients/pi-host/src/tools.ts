@@ -22,7 +22,7 @@ export function checkTool({ name, parameters }: Tool): void {
 /** Of two with one name, the first extension's counts. */
 export function toolsOf(host: Host): Map<string, { member: Member; tool: Tool }> {
   const tools = new Map<string, { member: Member; tool: Tool }>();
-  for (const member of host.loaded) {
+  for (const member of host.members.loaded) {
     for (const [name, tool] of member.tools) {
       if (!tools.has(name)) tools.set(name, { member, tool });
     }

@@ -29,7 +29,7 @@ export interface SpawnOptions extends LocalOptions, Pick<ConnectionOptions, "onS
 
 /** Connects to the socket of the user's shared daemon, and starts that if it is not running. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const { program, greeting } = settle(options);
+  const { program, greeting } = withDefaults(options);
   const attempt = () => Client.over(dialSocket(socketPath(greeting.env)), greeting, options);
   try {
     return await attempt();
@@ -43,13 +43,13 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 
 /** Runs `agentd stdio` and speaks over its pipes. It does not reconnect. */
 export async function spawn(options: SpawnOptions = {}): Promise<Client> {
-  const { program, greeting } = settle(options);
+  const { program, greeting } = withDefaults(options);
   const args = options.standalone ? ["stdio", "--standalone"] : ["stdio"];
   const dial = dialProgram(program, args, greeting.env);
   return Client.over(dial, greeting, { onState: options.onState, reconnect: "never" });
 }
 
-function settle({ program = "agentd", cwd = ".", env = process.env }: LocalOptions) {
+function withDefaults({ program = "agentd", cwd = ".", env = process.env }: LocalOptions) {
   const set = Object.entries(env).filter((pair): pair is [string, string] => pair[1] !== undefined);
   return { program, greeting: { cwd: resolve(cwd), env: Object.fromEntries(set) } };
 }

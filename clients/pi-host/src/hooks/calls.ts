@@ -5,7 +5,7 @@ import { blocksOf } from "../pi/content";
 import type { Arguments, ToolOutcome } from "../pi/types";
 import { describe, nameOf } from "../reports";
 import { toolsOf, validate } from "../tools";
-import type { Hooks } from "./index";
+import type { Hooks } from "./types";
 
 export const callHooks = {
   async toolCall(dispatch, { callId, name, arguments: given }) {

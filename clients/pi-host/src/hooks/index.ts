@@ -1,5 +1,4 @@
 // Serves each hook of the daemon with the events of Pi's that it stands for.
-import type { HookParams, HookResult } from "agentd-client/extension/requests";
 import type { HookName } from "agentd-client/protocol";
 import { Dispatch } from "../dispatch";
 import type { Host } from "../host";
@@ -7,10 +6,7 @@ import { callHooks } from "./calls";
 import { requestHooks } from "./requests";
 import { sessionHooks } from "./session";
 import { turnHooks } from "./turns";
-
-export type Hooks = {
-  [H in HookName]: (dispatch: Dispatch, params: HookParams<H>) => Promise<HookResult<H> | void>;
-};
+import type { Hooks } from "./types";
 
 const HOOKS: Hooks = { ...sessionHooks, ...requestHooks, ...turnHooks, ...callHooks };
 

@@ -3,7 +3,7 @@ import type { Block, Injection, InputChange, Message } from "agentd-client/proto
 import { imageBlocks, injectionOf, split } from "../pi/content";
 import { changedSections, promptOptions, READ_ONLY } from "../pi/prompt";
 import type { CustomMessage } from "../pi/types";
-import type { Hooks } from "./index";
+import type { Hooks } from "./types";
 
 export const requestHooks = {
   async input(dispatch, { text, images, delivery, fromExtension }) {

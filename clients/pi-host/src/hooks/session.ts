@@ -3,7 +3,8 @@ import { resolve } from "node:path";
 import type { Intervention, Message } from "agentd-client/protocol";
 import type { Dispatch } from "../dispatch";
 import { blocksOf } from "../pi/content";
-import type { Hooks } from "./index";
+import { renewRegistration } from "../registration";
+import type { Hooks } from "./types";
 
 interface Verdict {
   cancel?: boolean;
@@ -45,7 +46,7 @@ export const sessionHooks = {
         },
       },
     );
-    host.changed();
+    renewRegistration(host);
   },
 
   sessionEnd: (dispatch, { isReload }) =>
@@ -111,7 +112,7 @@ export const sessionHooks = {
 
   async modelSelect(dispatch, { model, thinking, previousModel, previousThinking }) {
     const { host } = dispatch;
-    if (model !== previousModel && host.wants("model_select")) {
+    if (model !== previousModel && host.members.want("model_select")) {
       await dispatch.emit("model_select", {
         model: host.models.named(model),
         previousModel: previousModel ? host.models.named(previousModel) : undefined,

@@ -6,13 +6,7 @@ import type { Member } from "../member";
 import { messageOf } from "../pi/content";
 import { sendMessage } from "../pi/messages";
 import type { CustomMessage } from "../pi/types";
-import type { Hooks } from "./index";
-
-export class Progress {
-  /** Between `agent_start` and `agent_end`. `start` is where in the branch its messages begin. */
-  pass?: { firstTurn: number; start: number };
-  hasTurns = false;
-}
+import type { Hooks } from "./types";
 
 type Draft = CustomMessage & { type: string; data?: unknown };
 
@@ -27,7 +21,7 @@ export const turnHooks = {
     const { progress } = host;
     progress.hasTurns = true;
     if (turn === 1 || !progress.pass) {
-      const branch = host.wants("agent_end") ? host.log.getBranch() : [];
+      const branch = host.members.want("agent_end") ? host.log.getBranch() : [];
       const start = branch.findLastIndex((entry) => has(entry, "assistant", "toolResult")) + 1;
       progress.pass = { firstTurn: turn, start };
       await dispatch.emit("agent_start");
@@ -54,9 +48,9 @@ export const turnHooks = {
 
   async beforeSettle(dispatch) {
     // Pi's agent works off its queue before it ends.
-    if (dispatch.host.state().hasQueued) return;
+    if (dispatch.host.session.state().hasQueued) return;
     await endPass(dispatch);
-    if (dispatch.host.state().hasQueued) return;
+    if (dispatch.host.session.state().hasQueued) return;
     await boundary(dispatch, "agent_before_settle", false, { outcome: "completed" });
   },
 
@@ -77,7 +71,7 @@ async function endPass(dispatch: Dispatch): Promise<void> {
   const { host } = dispatch;
   const { pass } = host.progress;
   host.progress.pass = undefined;
-  if (!pass || !host.wants("agent_end")) return;
+  if (!pass || !host.members.want("agent_end")) return;
   const entries = host.log.getBranch().slice(pass.start);
   const messages = entries.map(messageOf).filter((message) => message && message.role !== "system");
   await dispatch.emit("agent_end", { messages });
@@ -117,7 +111,7 @@ async function boundary(dispatch: Dispatch, type: string, goesOn: boolean, field
 
 function append(host: Host, member: Member, draft: Draft, triggerTurn: boolean): void {
   const { type, customType, data } = draft;
-  if (type === "custom") host.tell(member, "extension/store", { customType, data });
+  if (type === "custom") host.session.tell(member, "extension/store", { customType, data });
   else if (type === "custom_message") sendMessage(host, member, draft, { triggerTurn });
   else host.reports.unsupported(member, `drafting a ${type} entry`);
 }

@@ -3,6 +3,7 @@ import type { Content, Delivery, SlashCommand, ThinkingLevel } from "agentd-clie
 import { isSupported } from "../hooks/events";
 import type { Host } from "../host";
 import type { Member } from "../member";
+import { renewRegistration } from "../registration";
 import { nothing } from "../reports";
 import { checkTool, toolsOf } from "../tools";
 import type { Bus } from "./bus";
@@ -47,30 +48,30 @@ function registering(host: Host, member: Member): object {
       const subscription = { event: String(event), handler };
       if (!isSupported(event)) host.reports.unsupported(member, `the event ${event}`);
       member.handlers.add(subscription);
-      host.changed();
+      renewRegistration(host);
       return () => {
         member.handlers.delete(subscription);
-        host.changed();
+        renewRegistration(host);
       };
     },
     registerTool(tool: Tool) {
       checkTool(tool);
-      host.requireRoom(member, "tools", tool.name);
+      host.members.requireRoom(member, "tools", tool.name);
       for (const name of UNSUPPORTED_IN_TOOLS) {
         if (name in tool) host.reports.unsupported(member, `a tool's ${name}`);
       }
       member.tools.set(tool.name, tool);
-      host.changed();
+      renewRegistration(host);
     },
     registerCommand(name: string, command: Command) {
-      host.requireRoom(member, "commands", name);
+      host.members.requireRoom(member, "commands", name);
       member.commands.set(String(name), { ...command });
-      host.changed();
+      renewRegistration(host);
     },
     registerFlag(name: string, flag: Flag) {
-      host.requireRoom(member, "flags", name);
+      host.members.requireRoom(member, "flags", name);
       member.flags.set(String(name), { ...flag });
-      host.changed();
+      renewRegistration(host);
     },
     getFlag(name: string) {
       const flag = member.flags.get(name);
@@ -92,17 +93,18 @@ function acting(host: Host, member: Member): object {
       options?: { deliverAs?: Delivery; expandPromptTemplates?: boolean },
     ) {
       const { deliverAs: delivery, expandPromptTemplates: mayBeCommand } = options ?? {};
-      host.tell(member, "extension/send", { ...split(content), delivery, mayBeCommand });
+      host.session.tell(member, "extension/send", { ...split(content), delivery, mayBeCommand });
     },
     appendEntry: (customType: string, data?: unknown) =>
-      host.tell(member, "extension/store", { customType, data }),
-    setSessionName: (name: string) => host.tell(member, "session/rename", { sessionId, name }),
+      host.session.tell(member, "extension/store", { customType, data }),
+    setSessionName: (name: string) =>
+      host.session.tell(member, "session/rename", { sessionId, name }),
     setLabel: (entry: string, label?: string) =>
-      host.tell(member, "session/label", { sessionId, entry, label: label ?? "" }),
+      host.session.tell(member, "session/label", { sessionId, entry, label: label ?? "" }),
     setActiveTools(names: string[]) {
       for (const name of names) host.chosenTools.add(name);
-      host.changed();
-      host.tell(member, "extension/tools", { tools: names });
+      renewRegistration(host);
+      host.session.tell(member, "extension/tools", { tools: names });
     },
     setModel: (model: Model) => host.models.select(model),
     setThinkingLevel: (level: ThinkingLevel) => host.models.setThinking(member, level),
@@ -112,14 +114,14 @@ function acting(host: Host, member: Member): object {
 }
 
 function reading(host: Host): object {
-  const scope = () => (host.requireSession(), { session: host.launch.sessionId });
+  const scope = () => (host.session.requireOpen(), { session: host.launch.sessionId });
   return {
     getSessionName: () => host.log.getSessionName(),
     getThinkingLevel: () => host.models.thinking,
-    getActiveTools: () => [...(host.state().setup?.tools ?? [])],
+    getActiveTools: () => [...(host.session.state().setup?.tools ?? [])],
     getAllTools() {
       const own = toolsOf(host);
-      const others = host.state().tools.filter(({ name = "" }) => !own.has(name));
+      const others = host.session.state().tools.filter(({ name = "" }) => !own.has(name));
       return [
         ...others.map((tool) => ({
           ...tool,

@@ -28,7 +28,7 @@ export function createContext(host: Host, member: Member, signal: AbortSignal): 
     modelRegistry: host.models.registryFor(member),
     scopedModels: [],
     get hasUI() {
-      return host.state().canAsk;
+      return host.session.state().canAsk;
     },
     get model() {
       return host.models.current;
@@ -36,18 +36,18 @@ export function createContext(host: Host, member: Member, signal: AbortSignal): 
     get thinkingLevel() {
       return host.models.thinking;
     },
-    isIdle: () => host.state().isIdle,
-    isProjectTrusted: () => host.state().isTrusted,
-    hasPendingMessages: () => host.state().hasQueued,
-    getSystemPrompt: () => host.state().systemPrompt,
+    isIdle: () => host.session.state().isIdle,
+    isProjectTrusted: () => host.session.state().isTrusted,
+    hasPendingMessages: () => host.session.state().hasQueued,
+    getSystemPrompt: () => host.session.state().systemPrompt,
     getContextUsage() {
-      const { contextTokens: tokens, setup } = host.state();
+      const { contextTokens: tokens, setup } = host.session.state();
       const contextWindow = setup?.contextWindow;
       if (!contextWindow) return undefined;
       return { tokens, contextWindow, percent: (100 * tokens) / contextWindow };
     },
-    abort: () => host.tell(member, "session/abort", { sessionId, only: "run" }),
-    shutdown: () => host.tell(member, "extension/quit", {}),
+    abort: () => host.session.tell(member, "session/abort", { sessionId, only: "run" }),
+    shutdown: () => host.session.tell(member, "extension/quit", {}),
     compact: (options?: CompactOptions) => void compact(host, member, options),
   };
 }
@@ -70,9 +70,9 @@ export function createCommandContext(
   return Object.assign(createContext(host, member, signal), {
     getSystemPromptOptions() {
       const { skills } = daemon.read("skills/list", { session: launch.sessionId });
-      return promptOptions(launch.cwd, host.state().setup?.tools ?? [], skills);
+      return promptOptions(launch.cwd, host.session.state().setup?.tools ?? [], skills);
     },
-    waitForIdle: async () => (host.state().isIdle ? undefined : host.feed.idle()),
+    waitForIdle: async () => (host.session.state().isIdle ? undefined : host.feed.idle()),
     reload: async () => void (await daemon.call("extension/reload", {})),
     navigateTree: (entry: string, options?: MoveOptions) => move(host, entry, options),
     compact: (options?: CompactOptions) => void unfinished.push(compact(host, member, options)),

@@ -1,7 +1,8 @@
 // `ctx.sessionManager`: a copy of the session's file, which each read first brings up to date.
 import { dirname } from "node:path";
 import type { Entry, Message } from "agentd-client/protocol";
-import type { Host } from "../host";
+import type { Packages } from "../packages";
+import type { Session } from "../session";
 
 interface TreeNode {
   entry: Entry;
@@ -17,31 +18,33 @@ export interface Projection {
 type Builder<T> = (entries: Entry[], leafId: string | null) => T;
 
 export class Log {
-  readonly #host: Host;
+  readonly #session: Session;
+  readonly #packages: Packages;
   readonly #entries: Entry[] = [];
   readonly #byId = new Map<string, Entry>();
   readonly #labels = new Map<string, string | undefined>();
   #header: unknown;
   #leafId: string | null = null;
 
-  constructor(host: Host) {
-    this.#host = host;
+  constructor(session: Session, packages: Packages) {
+    this.#session = session;
+    this.#packages = packages;
   }
 
   getCwd(): string {
-    return this.#host.launch.cwd;
+    return this.#session.launch.cwd;
   }
 
   getSessionId(): string {
-    return this.#host.launch.sessionId;
+    return this.#session.launch.sessionId;
   }
 
   getSessionName(): string | undefined {
-    return this.#host.state().name ?? undefined;
+    return this.#session.state().name ?? undefined;
   }
 
   getSessionFile(): string | undefined {
-    return this.#host.state().path ?? undefined;
+    return this.#session.state().path ?? undefined;
   }
 
   getSessionDir(): string {
@@ -106,14 +109,14 @@ export class Log {
 
   #build<T>(name: string): T {
     const path = "./dist/core/session-manager.js";
-    const builders = this.#host.packages.require<Record<string, Builder<T>>>(path);
+    const builders = this.#packages.require<Record<string, Builder<T>>>(path);
     return builders[name]!(this.getEntries(), this.#leafId);
   }
 
   #current(): this {
     for (let hasMore = true; hasMore;) {
       const params = { session: this.getSessionId(), from: this.#entries.length };
-      const page = this.#host.daemon.read("session/log", params);
+      const page = this.#session.daemon.read("session/log", params);
       for (const entry of page.entries) {
         this.#entries.push(entry);
         this.#byId.set(entry.id, entry);

@@ -20,9 +20,9 @@ export function sendMessage(
     delivery: deliverAs === "followUp" ? "followUp" : "steer",
     whenIdle: deliverAs === "nextTurn" ? "hold" : triggerTurn ? "run" : "store",
   } as const;
-  const send = () => host.tell(member, "extension/send", params);
+  const send = () => host.session.tell(member, "extension/send", params);
   // Whatever is sent in mid-run gets an answer.
   const wantsNoAnswer = triggerTurn === false || deliverAs === "nextTurn";
-  if (wantsNoAnswer && !host.state().isIdle) void host.feed.idle().then(send);
+  if (wantsNoAnswer && !host.session.state().isIdle) void host.feed.idle().then(send);
   else send();
 }

@@ -1,8 +1,9 @@
 // The session's model and thinking level, and `ctx.modelRegistry`. It never sees a key.
 import type { Message, ModelInfo, ThinkingLevel } from "agentd-client/protocol";
-import type { Host } from "../host";
+import type { Clock } from "../budget";
 import type { Member } from "../member";
 import { nothing } from "../reports";
+import type { Session } from "../session";
 import type { Model } from "./types";
 
 const LEVELS: ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -20,23 +21,25 @@ interface CompleteOptions {
 }
 
 export class Models {
-  readonly #host: Host;
+  readonly #session: Session;
+  readonly #clock: Clock;
   /** The catalog is long, and `ctx.model` is read often. */
   readonly #known = new Map<string, Model>();
   /** A level on its way: the daemon serves `session/configure` beside the reads that follow it. */
   #chosen?: { level: ThinkingLevel };
 
-  constructor(host: Host) {
-    this.#host = host;
+  constructor(session: Session, clock: Clock) {
+    this.#session = session;
+    this.#clock = clock;
   }
 
   get current(): Model | undefined {
-    const name = this.#host.state().setup?.model;
+    const name = this.#session.state().setup?.model;
     return name === undefined ? undefined : this.named(name);
   }
 
   get thinking(): ThinkingLevel {
-    return this.#chosen?.level ?? this.#host.state().setup?.thinking ?? "off";
+    return this.#chosen?.level ?? this.#session.state().setup?.thinking ?? "off";
   }
 
   /** `name` is `PROVIDER/ID`. */
@@ -55,7 +58,7 @@ export class Models {
   }
 
   async select(model: Model): Promise<boolean> {
-    const { daemon, launch } = this.#host;
+    const { daemon, launch } = this.#session;
     if (this.#find(model)?.problem) return false;
     const sent = daemon.call("session/configure", {
       sessionId: launch.sessionId,
@@ -66,8 +69,8 @@ export class Models {
   }
 
   setThinking(member: Member, wanted: ThinkingLevel): void {
-    const { daemon, launch, reports } = this.#host;
-    const offered = this.#host.state().setup?.thinkingLevels ?? [];
+    const { daemon, launch, reports } = this.#session;
+    const offered = this.#session.state().setup?.thinkingLevels ?? [];
     const atLeast = offered.find((own) => LEVELS.indexOf(own) >= LEVELS.indexOf(wanted));
     const level = atLeast ?? offered.at(-1) ?? "off";
     if (level === this.thinking) return;
@@ -98,11 +101,11 @@ export class Models {
       refresh: () => Promise.resolve(this.#known.clear()),
       complete: (model: Model, conversation: Conversation, options?: CompleteOptions) => {
         if (conversation.tools?.length) {
-          this.#host.reports.unsupported(member, "giving tools to modelRegistry.complete");
+          this.#session.reports.unsupported(member, "giving tools to modelRegistry.complete");
         }
         return this.#complete(model, conversation, options);
       },
-      ...this.#host.reports.stubs(member, "modelRegistry", {
+      ...this.#session.reports.stubs(member, "modelRegistry", {
         getApiKeyAndHeaders: () => Promise.resolve({ ok: false, error: "agentd shows no keys" }),
         getApiKeyForProvider: () => Promise.resolve(),
         getProviderAuth: () => Promise.resolve(),
@@ -120,10 +123,10 @@ export class Models {
   }
 
   #complete(model: Model, conversation: Conversation, options: CompleteOptions = {}) {
-    const { daemon, clock } = this.#host;
+    const { daemon } = this.#session;
     const { signal, reasoning: thinking } = options;
     const { systemPrompt: system, messages } = conversation;
-    return clock.stoppedDuring(
+    return this.#clock.stoppedDuring(
       () =>
         new Promise((resolve, reject) => {
           const abort = () => resolve({ role: "assistant", content: [], stopReason: "aborted" });
@@ -142,8 +145,9 @@ export class Models {
   }
 
   #list(): ModelInfo[] {
-    this.#host.requireSession();
-    return this.#host.daemon.read("models/list", { session: this.#host.launch.sessionId }).models;
+    const { daemon, launch } = this.#session;
+    this.#session.requireOpen();
+    return daemon.read("models/list", { session: launch.sessionId }).models;
   }
 }
 

@@ -76,10 +76,10 @@ export function createUi(host: Host, member: Member): object {
       prompt("editor", title, () => dialogs.editor(title, { prefill })),
     notify(message: string, type?: Level) {
       const level = type === "warning" || type === "error" ? type : "info";
-      host.tell(member, "session/notify", { sessionId, message: plain(message), level });
+      host.session.tell(member, "session/notify", { sessionId, message: plain(message), level });
     },
     setStatus(key: string, text?: string) {
-      host.tell(member, "extension/badge", { key, text: text ? plain(text) : undefined });
+      host.session.tell(member, "extension/badge", { key, text: text ? plain(text) : undefined });
     },
     theme,
     getTheme: nothing,

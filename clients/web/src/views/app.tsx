@@ -7,8 +7,9 @@ import { opened } from "../state/open";
 import { route } from "../state/route";
 import { attempt, messageOf, toast } from "../state/toast";
 import { newSession } from "./actions";
+import { BackLink } from "./back";
 import { JobView } from "./job";
-import { BackLink, SessionView } from "./session";
+import { SessionView } from "./session";
 import { Sidebar } from "./sidebar";
 import { UsageView } from "./usage";
 

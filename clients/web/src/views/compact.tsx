@@ -5,7 +5,7 @@ import { Form, show } from "../parts/modal";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { short } from "../text/format";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 
 export const showCompact = (conversation: Conversation) =>
   show(<Compact conversation={conversation} />);

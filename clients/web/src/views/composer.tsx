@@ -11,7 +11,7 @@ import { attempt } from "../state/toast";
 import { plural } from "../text/format";
 import { useCompletions } from "./completion";
 import { pickMode, pickModel, pickThinking } from "./pickers";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 
 export async function stop({ id, session }: Conversation): Promise<void> {
   handBack(id, await session.abort());

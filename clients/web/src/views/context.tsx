@@ -8,7 +8,7 @@ import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { costOf, exact, percent, short } from "../text/format";
 import { showCompact } from "./compact";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 
 const KINDS: Record<string, string> = {
   history: "Conversation",

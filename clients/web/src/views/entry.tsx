@@ -17,7 +17,7 @@ import { visible } from "../text/visible";
 import { fork } from "./actions";
 import { Unverified } from "./compact";
 import { goTo } from "./moves";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 import { Output } from "./tool";
 
 const CUSTOM_TITLES: Record<string, string> = {

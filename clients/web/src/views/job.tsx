@@ -10,8 +10,8 @@ import { hrefOf } from "../state/route";
 import { attempt, messageOf } from "../state/toast";
 import { cost, dollars, duration, exact, folderName, plural } from "../text/format";
 import { visible } from "../text/visible";
+import { BackLink } from "./back";
 import { Progress, Standing } from "./jobs";
-import { BackLink } from "./session";
 import { Output } from "./tool";
 
 export function JobView({ id }: { id: string }) {

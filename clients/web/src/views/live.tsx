@@ -2,7 +2,7 @@
 import { duration, short } from "../text/format";
 import { Markdown } from "../text/markdown";
 import { Thinking } from "./entry";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 import { Output } from "./tool";
 
 export function LiveRows({ conversation }: InSession) {

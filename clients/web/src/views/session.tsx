@@ -1,21 +1,17 @@
 // An open session: its header, the conversation or the tree, and what waits for an answer.
 import { IconButton, StatusDot } from "../parts/controls";
 import { Folds } from "../parts/fold";
-import { Icon } from "../parts/icon";
-import type { Conversation } from "../state/conversation";
 import { href, hrefOf, route } from "../state/route";
-import { blocked, known } from "../state/sessions";
+import { known } from "../state/sessions";
 import { folderName } from "../text/format";
+import { BackLink } from "./back";
 import { showMenu } from "./commands";
 import { Composer } from "./composer";
 import { Meter } from "./context";
+import type { InSession } from "./props";
 import { Question } from "./question";
 import { Transcript } from "./transcript";
 import { TreeView } from "./tree";
-
-export interface InSession {
-  conversation: Conversation;
-}
 
 export function SessionView({ conversation }: InSession) {
   const isTree = route.value.view === "tree";
@@ -32,17 +28,6 @@ export function SessionView({ conversation }: InSession) {
         {!isTree && <Composer conversation={conversation} />}
       </div>
     </Folds.Provider>
-  );
-}
-
-/** Shown only where the list has no room beside the view. */
-export function BackLink() {
-  const waiting = blocked.value.filter(({ id }) => id !== route.value.id).length;
-  return (
-    <a class="button quiet square back" href={href({ view: "home" })} aria-label="All sessions">
-      <Icon name="back" />
-      {waiting > 0 && <span class="badge">{waiting}</span>}
-    </a>
   );
 }
 

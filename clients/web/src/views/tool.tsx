@@ -13,7 +13,7 @@ import { highlight, languageOf } from "../text/highlight";
 import { Markdown } from "../text/markdown";
 import { parsePatch, type PatchFile } from "../text/patch";
 import { visible } from "../text/visible";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 
 type Arguments = Record<string, unknown>;
 

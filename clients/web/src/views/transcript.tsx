@@ -6,7 +6,7 @@ import type { Row } from "../state/rows";
 import { report } from "../state/toast";
 import { EntryRow, NoteRow } from "./entry";
 import { LiveRows } from "./live";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 import { ToolRow } from "./tool";
 
 /** Even of the shortest rows, more than two screens. */
@@ -22,7 +22,7 @@ export function Transcript({ conversation }: InSession) {
   const place = useMemo(() => new Place(conversation), [conversation]);
 
   useLayoutEffect(() => place.watch(scroller.current as HTMLElement), [place]);
-  useLayoutEffect(() => place.settle());
+  useLayoutEffect(() => place.holdAndFill());
 
   return (
     <div class="viewport">
@@ -93,7 +93,7 @@ class Place {
   }
 
   /** After the window has been drawn. */
-  settle(): void {
+  holdAndFill(): void {
     this.#hold();
     if (this.#top < MARGIN_PX) this.#reachBack();
     else if (this.#below() <= AT_END_PX) this.#reachOn();

@@ -7,7 +7,7 @@ import { attempt } from "../state/toast";
 import { fetchTree, type Line, place, type Placed } from "../state/tree";
 import { fork } from "./actions";
 import { compare, goTo, label } from "./moves";
-import type { InSession } from "./session";
+import type { InSession } from "./props";
 
 const ROW_PX = 32;
 const LANE_PX = 18;

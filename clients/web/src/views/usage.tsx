@@ -5,7 +5,7 @@ import { Figures, Problem, Segments } from "../parts/controls";
 import { useFetched } from "../parts/loading";
 import { call } from "../state/connection";
 import { cost, dollars, exact, folderName, percent, short } from "../text/format";
-import { BackLink } from "./session";
+import { BackLink } from "./back";
 
 type Measure = "cost" | "tokens";
 
