@@ -3,7 +3,7 @@
 use std::io;
 
 use agentd_protocol::{
-    method::{QueueClear, QueueList, SessionOpen, SessionPrompt, SessionShell},
+    method::{QueueClear, SessionOpen, SessionPrompt, SessionShell},
     *,
 };
 use anyhow::Result;
@@ -88,10 +88,6 @@ async fn obey(follower: &mut Follower<'_>, line: &str) -> Result<()> {
     let (text, delivery) = match line.split_once(' ').unwrap_or((line, "")) {
         ("", "") => return Ok(()),
         ("/abort", "") => return follower.abort().await,
-        ("/queue", "") => {
-            let waiting = client.call::<QueueList>(session).await?;
-            return Ok(follower.screen.prompts("queued", &waiting)?);
-        }
         ("/dequeue", "") => {
             let cleared = client.call::<QueueClear>(session).await?;
             return Ok(follower.screen.prompts("not sent", &cleared)?);

@@ -2,10 +2,10 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
-use agentd_protocol::Policy;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
 use crate::{
+    flags::{OnAsk, dollars, seconds},
     job::cli::JobArguments,
     session::cli::{DiffArguments, SessionArguments},
     setup::cli::{Choices, SetupCommand},
@@ -170,33 +170,13 @@ pub struct RunArguments {
     pub json: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum OnAsk {
-    /// Refuse at once
-    Deny,
-    /// Grant each permission once
-    Allow,
-    /// Leave dialogs to another frontend
-    Wait,
-}
-
-impl OnAsk {
-    pub fn automatic(self) -> Option<Policy> {
-        match self {
-            Self::Deny => Some(Policy::Deny),
-            Self::Allow => Some(Policy::Allow),
-            Self::Wait => None,
-        }
-    }
-}
-
 #[derive(Args)]
 pub struct WaitArguments {
     /// A path, an id, the start of an id, a name, or `.` for this folder's latest
     #[arg(default_value = ".")]
     pub session: String,
     /// Give up after this long, such as 90 or 10m, with exit status 3. The run goes on
-    #[arg(long, value_name = "TIME", value_parser = crate::job::cli::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub timeout: Option<u32>,
     /// Print the run's end as JSON, with its outcome, text and cost
     #[arg(long)]
@@ -258,9 +238,4 @@ pub struct DemoArguments {
     /// How to answer the confirmation [default: ask on a terminal, else allow]
     #[arg(long, value_name = "POLICY")]
     pub on_ask: Option<OnAsk>,
-}
-
-pub fn dollars(text: &str) -> Result<f64, &'static str> {
-    let amount = text.trim_start_matches('$').parse::<f64>().ok();
-    amount.filter(|amount| amount.is_finite() && *amount >= 0.0).ok_or("give dollars, such as 2.50")
 }

@@ -10,7 +10,7 @@ use agentd_client::Responder;
 use agentd_protocol::{Answer, Dialog, DialogKind, Question, Resolution};
 
 use crate::{
-    cli::OnAsk,
+    flags::OnAsk,
     render::{Renderer, Style},
     terminal,
 };

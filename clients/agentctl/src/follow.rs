@@ -9,8 +9,8 @@ use tokio::{
 };
 
 use crate::{
-    cli::OnAsk,
     dialogs::Dialogs,
+    flags::OnAsk,
     ownership::Ownership,
     render::{Renderer, Style},
     terminal,

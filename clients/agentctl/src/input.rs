@@ -67,7 +67,8 @@ pub fn schema(path: &Path) -> Result<Object, Usage> {
 }
 
 fn piped(room: &mut u64) -> Result<Vec<u8>, Usage> {
-    let (_reading, finished) = mpsc::channel::<()>();
+    // Nothing is sent: the thread learns of the end when the sender is dropped.
+    let (_reading, finished) = mpsc::sync_channel::<()>(0);
     std::thread::spawn(move || {
         if finished.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
             note("waiting for the end of the piped input; if there is none, add </dev/null");

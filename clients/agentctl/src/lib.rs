@@ -6,12 +6,14 @@ mod cli;
 mod daemon;
 mod demo;
 mod dialogs;
+mod flags;
 mod follow;
 mod input;
 mod job;
 mod markdown;
 mod ownership;
 mod phrases;
+mod prompt;
 mod render;
 mod run;
 mod session;
@@ -38,7 +40,8 @@ use self::{
 #[doc(hidden)]
 pub mod parts {
     pub use crate::{
-        job::cli::{JobTerms, seconds},
+        flags::seconds,
+        job::cli::JobTerms,
         phrases::word,
         setup::cli::Choices,
         table::table,

@@ -280,7 +280,7 @@ impl Renderer {
         self.turn_to(id)?;
         self.line(
             Style::Dim,
-            &format!("  ┆ {}", settled(text.trim_end().lines().last().unwrap_or_default())),
+            &format!("  ┆ {}", shortened(text.trim_end().lines().last().unwrap_or_default())),
         )
     }
 
@@ -308,7 +308,7 @@ impl Renderer {
                 .find(|(sign, _)| line.starts_with(*sign));
             self.line(
                 style.map_or(Style::Dim, |(_, style)| style),
-                &format!("  │ {}", settled(line)),
+                &format!("  │ {}", shortened(line)),
             )?;
         }
         let count = |sign| diff.lines().filter(|line| line.starts_with(sign)).count();
@@ -328,7 +328,7 @@ impl Renderer {
         }
         text.lines()
             .skip(earlier)
-            .try_for_each(|line| self.line(style, &format!("  │ {}", settled(line))))
+            .try_for_each(|line| self.line(style, &format!("  │ {}", shortened(line))))
     }
 
     fn queue(&mut self, prompts: &[QueuedPrompt]) -> io::Result<()> {
@@ -382,7 +382,7 @@ fn overwritten(line: &str) -> &str {
 }
 
 /// The same, and no wider than fits.
-fn settled(line: &str) -> String {
+fn shortened(line: &str) -> String {
     let line = overwritten(line);
     line.char_indices().nth(WIDTH).map_or(line.into(), |(end, _)| format!("{}…", &line[..end]))
 }

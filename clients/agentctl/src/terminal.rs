@@ -8,6 +8,9 @@ use rustix::termios;
 use tokio::sync::mpsc;
 use unicode_width::UnicodeWidthChar;
 
+/// The rest of what is typed stays with the terminal, where it can still be discarded.
+const MAX_UNREAD_LINES: usize = 1;
+
 /// Writes a line to standard output.
 pub fn print(line: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
@@ -85,7 +88,7 @@ pub fn discard_typing() {
 
 /// The lines of standard input. A thread of its own reads them, as that cannot be interrupted.
 pub fn lines() -> mpsc::Receiver<String> {
-    let (sender, lines) = mpsc::channel(1);
+    let (sender, lines) = mpsc::channel(MAX_UNREAD_LINES);
     std::thread::spawn(move || {
         let typed = io::stdin().lock().split(b'\n').map_while(Result::ok);
         typed

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 
 use crate::{
     Exit, Target,
-    cli::{OnAsk, WaitArguments},
+    cli::WaitArguments,
+    flags::OnAsk,
     follow::{Follower, Happening},
     render::Renderer,
     session,

@@ -20,6 +20,8 @@ use crate::{Incoming, inbox, launch};
 
 /// A snapshot can hold the largest prompt several times over.
 const MAX_FRAME_BYTES: usize = 256 << 20;
+/// The connection is dropped if the daemon leaves this much unread.
+const MAX_UNSENT_BYTES: usize = 1 << 30;
 /// A client that leaves this many messages unread is disconnected.
 const MAX_UNREAD: usize = 1 << 20;
 
@@ -53,7 +55,7 @@ impl Link {
     pub fn new() -> (Arc<Self>, mpsc::Receiver<Incoming>) {
         let (sender, incoming) = mpsc::channel(MAX_UNREAD);
         let state = State {
-            peer: Peer::new(usize::MAX),
+            peer: Peer::new(MAX_UNSENT_BYTES),
             sender: Some(sender),
             was_heard: true,
             greeting: InitializeParams::default(),
@@ -142,7 +144,8 @@ impl Link {
 
     /// Queues all that the new connection has to say, ahead of any call of the user's.
     fn resume(self: &Arc<Self>) -> bool {
-        let (mut state, peer) = (self.state(), Peer::new(usize::MAX));
+        let mut state = self.state();
+        let peer = Peer::new(MAX_UNSENT_BYTES);
         let link = self.clone();
         state.was_heard = false;
         peer.request(Initialize::NAME, &state.greeting, move |daemon: Result<DaemonInfo, _>| {

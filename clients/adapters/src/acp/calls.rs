@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use agent_client_protocol_schema::v1::{self as acp, ToolCallContent, ToolKind};
-use agentd_protocol::{Object, ToolCall, ToolResult, text::clip};
+use agentd_protocol::{Object, ToolCall, ToolResult, paths, text::clip};
 use serde_json::Value;
 
 const MAX_TITLE_BYTES: usize = 200;
@@ -103,10 +103,8 @@ pub fn proposed(call: &ToolCall, cwd: &Path) -> Vec<ToolCallContent> {
 }
 
 fn file(arguments: &Object, cwd: &Path) -> Option<PathBuf> {
-    let named = Path::new(arguments.get("path")?.as_str()?);
-    let in_home =
-        named.strip_prefix("~").ok().and_then(|below| Some(std::env::home_dir()?.join(below)));
-    Some(in_home.unwrap_or_else(|| cwd.join(named)).components().collect())
+    let named = paths::expand_home(arguments.get("path")?.as_str()?);
+    Some(cwd.join(named).components().collect())
 }
 
 /// ACP has no patches, so each hunk becomes its text before and after.

@@ -19,17 +19,23 @@ use agentd_protocol::{
 use anyhow::bail;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::unconstrained,
+};
 
 use self::{
     options::Menu,
-    view::{Note, View},
+    view::{Note, View, Waiter},
 };
 use crate::{DAEMON_GONE, MAX_FRAME_BYTES, greet};
 
 /// An editor that is this far behind is dropped. Loading a long session takes much of it.
 const MAX_BACKLOG_BYTES: usize = 256 << 20;
 const MAX_REPLAYED: usize = 10_000;
+/// With this many notes waiting for a view, whoever has another waits too. A view waits only for
+/// the daemon's replies, which do not pass through here, so it always catches up.
+const MAX_NOTES: usize = 1024;
 const RESOURCE_NOT_FOUND: i32 = -32002;
 
 struct Adapter {
@@ -42,7 +48,7 @@ struct Adapter {
 }
 
 struct Open {
-    view: mpsc::UnboundedSender<Note>,
+    view: mpsc::Sender<Note>,
     /// The session's folder as the editor spells it, which may be through a link.
     cwd: PathBuf,
 }
@@ -107,6 +113,15 @@ async fn translated<T>(reply: impl Future<Output = Reply<T>>) -> Reply<T> {
         _ if error.is(ErrorKind::NotFound) => Error { code: RESOURCE_NOT_FOUND, ..error },
         _ => Error { code: ErrorKind::Internal as i32, ..error },
     })
+}
+
+impl Open {
+    /// Ends the view, for another to take over.
+    async fn take_waiters(self) -> Vec<Waiter> {
+        let (heir, waiters) = oneshot::channel();
+        let _ = self.view.send(Note::Yield(heir)).await;
+        waiters.await.unwrap_or_default()
+    }
 }
 
 impl Adapter {
@@ -180,7 +195,7 @@ impl Adapter {
 
     async fn close(self: Arc<Self>, request: acp::CloseSessionRequest) -> Reply<Empty> {
         let (id, (done, closed)) = (&*request.session_id.0, oneshot::channel());
-        self.tell(id, Note::Close(done))?;
+        self.tell(id, Note::Close(done)).await?;
         let _ = closed.await;
         self.views.lock().remove(id);
         self.daemon.detach(id).await.map(|()| Empty {})
@@ -216,13 +231,13 @@ impl Adapter {
     }
 
     async fn cancel(self: Arc<Self>, request: acp::CancelNotification) -> Reply<()> {
-        self.tell(&request.session_id.0, Note::Cancel)
+        self.tell(&request.session_id.0, Note::Cancel).await
     }
 
     async fn prompt(self: Arc<Self>, request: acp::PromptRequest) -> Reply<acp::PromptResponse> {
         let (id, (done, ended)) = (&*request.session_id.0, oneshot::channel());
         let params = PromptParams { session_id: id.into(), ..input::prompt(request.prompt)? };
-        self.tell(id, Note::Prompt(Box::new(params), done))?;
+        self.tell(id, Note::Prompt(Box::new(params), done)).await?;
         let left = || {
             Error::new(
                 ErrorKind::Closed,
@@ -276,7 +291,7 @@ impl Adapter {
         replayed: usize,
         warnings: Vec<String>,
     ) -> Reply<Menu> {
-        let (sender, notes) = mpsc::unbounded_channel();
+        let (sender, notes) = mpsc::channel(MAX_NOTES);
         let acp::FileSystemCapabilities { read_text_file, write_text_file, .. } =
             self.abilities.lock().fs.clone();
         let buffers = read_text_file.then_some(if write_text_file {
@@ -284,10 +299,11 @@ impl Adapter {
         } else {
             Buffers::Read
         });
-        let (heir, waiters) = oneshot::channel();
         let earlier = self.views.lock().insert(id.into(), Open { view: sender, cwd: cwd.clone() });
-        drop(earlier.map(|earlier| earlier.view.send(Note::Yield(heir))));
-        let waiters = waiters.await.unwrap_or_default();
+        let waiters = match earlier {
+            Some(earlier) => earlier.take_waiters().await,
+            None => Vec::new(),
+        };
         let attach = AttachParams {
             session_id: id.into(),
             dialogs: true,
@@ -330,17 +346,22 @@ impl Adapter {
 
     async fn configure(&self, id: &str, options: SessionOptions) -> Reply<Menu> {
         let menu = Menu::fetch(&self.daemon, id, options).await?;
-        self.tell(id, Note::Chosen(Box::new(menu.clone()))).map(|()| menu)
+        self.tell(id, Note::Chosen(Box::new(menu.clone()))).await.map(|()| menu)
     }
 
-    fn tell(&self, id: &str, note: Note) -> Reply<()> {
-        let sent = self.views.lock().get(id).and_then(|open| open.view.send(note).ok());
-        sent.ok_or_else(|| {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("the session {id:?} is not open here; load or resume it first"),
-            )
-        })
+    /// Waits while the view is behind. Notes still reach it in the order of these calls.
+    async fn tell(&self, id: &str, note: Note) -> Reply<()> {
+        let view = self.views.lock().get(id).map(|open| open.view.clone());
+        // Tokio's budget could otherwise put a note off before it has its place in the line.
+        if let Some(view) = view
+            && unconstrained(view.send(note)).await.is_ok()
+        {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::NotFound,
+            format!("the session {id:?} is not open here; load or resume it first"),
+        ))
     }
 
     async fn relay(&self) {
@@ -352,7 +373,7 @@ impl Adapter {
                 Incoming::Lost(id, _) => id.clone(),
                 _ => continue,
             };
-            let _ = self.tell(&id, Note::Daemon(Box::new(incoming)));
+            let _ = self.tell(&id, Note::Daemon(Box::new(incoming))).await;
         }
     }
 

@@ -77,7 +77,7 @@ impl View {
         }
     }
 
-    pub async fn run(mut self, snapshot: Snapshot, mut notes: mpsc::UnboundedReceiver<Note>) {
+    pub async fn run(mut self, snapshot: Snapshot, mut notes: mpsc::Receiver<Note>) {
         snapshot
             .session
             .warnings

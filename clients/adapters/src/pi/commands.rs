@@ -6,7 +6,7 @@ use agentd_protocol::{json::to_value, method::*, *};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Adapter, Request, events::queues, invalid, models::without_nulls};
+use super::{Adapter, Request, events::queues, invalid, records::without_nulls, too_many};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -166,11 +166,10 @@ impl Adapter {
                     request,
                     CompactParams { session_id, instructions, ..CompactParams::default() },
                     Late::Compacted,
-                );
+                )?;
                 return Ok(None);
             }
             Command::Bash { command, exclude_from_context } => {
-                self.events.shells.push(request.id.clone());
                 self.later::<SessionShell>(
                     request,
                     ShellParams {
@@ -180,7 +179,8 @@ impl Adapter {
                         ..Default::default()
                     },
                     Late::Shell,
-                );
+                )?;
+                self.events.shells.push(request.id.clone());
                 return Ok(None);
             }
             Command::NewSession { parent_session: parent } => {
@@ -250,14 +250,6 @@ impl Adapter {
                 data
             }
         }))
-    }
-
-    pub(super) fn is_streaming(&self) -> bool {
-        self.own_run.is_some() || self.events.run.is_some()
-    }
-
-    pub(super) fn scope(&self) -> Scope {
-        Scope { session: Some(self.session.session_id.clone()), ..Scope::default() }
     }
 
     /// To Pi, a slash and a word that is no command are just text.
@@ -333,20 +325,23 @@ impl Adapter {
         params: M::Params,
         destination: impl FnOnce(M::Result) -> Destination + Send + 'static,
     ) -> Result<Option<Option<Value>>, Error> {
+        self.later::<M>(request, params, |result| Late::Switch(result.map(destination)))?;
         self.deferred = Some(Default::default());
-        self.later::<M>(request, params, |result| Late::Switch(result.map(destination)));
         Ok(None)
     }
 
+    /// The result has its place in the channel from the start, as it cannot wait for one.
     fn later<M: Method>(
         &mut self,
         request: &Request,
         params: M::Params,
         wrap: impl FnOnce(Result<M::Result, Error>) -> Late + Send + 'static,
-    ) {
-        let (late, request) = (self.late.clone(), request.clone());
+    ) -> Result<(), Error> {
+        let place = self.late.clone().try_reserve_owned().map_err(|_| too_many())?;
+        let request = request.clone();
         self.owed += 1;
-        self.daemon.start::<M>(&params, move |result| drop(late.send((request, wrap(result)))));
+        self.daemon.start::<M>(&params, move |result| drop(place.send((request, wrap(result)))));
+        Ok(())
     }
 
     /// To a frontend, our built-in commands are like those of an extension.

@@ -9,7 +9,7 @@ use agentd_client::Responder;
 use agentd_protocol::*;
 use serde_json::{Value, json};
 
-use super::models::without_nulls;
+use super::records::without_nulls;
 use crate::no_answer;
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ pub fn notify(level: Level, message: &str) -> Value {
 
 pub fn status(key: &str, text: Option<&str>) -> Value {
     let request = json!({ "type": "extension_ui_request", "id": notice_id(), "method": "setStatus", "statusKey": key, "statusText": text });
-    super::models::without_nulls(request)
+    without_nulls(request)
 }
 
 fn notice_id() -> String {

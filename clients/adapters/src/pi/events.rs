@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     dialogs::{notify, status},
-    models::without_nulls,
+    records::{record, without_nulls},
     reply::{Piece, Streamed},
 };
 
@@ -52,7 +52,7 @@ struct Call {
 impl Events {
     /// Carries on from a snapshot, at the start or after events were missed.
     pub fn restart(&mut self, snapshot: &Snapshot, out: &mut Vec<Value>) {
-        self.settle(false, out);
+        self.end_run(false, out);
         (self.compacting, self.has_queue) = (None, !snapshot.queue.is_empty());
         out.extend(snapshot.badges.iter().map(|(key, text)| status(key, Some(text))));
         out.extend(snapshot.session.warnings.iter().map(|warning| notify(Level::Warning, warning)));
@@ -167,7 +167,7 @@ impl Events {
         ))
     }
 
-    pub fn settle(&mut self, aborted: bool, out: &mut Vec<Value>) {
+    pub fn end_run(&mut self, aborted: bool, out: &mut Vec<Value>) {
         self.end(false, out);
         (self.reply, self.calls, self.is_waiting_to_retry) = Default::default();
         let has_begun = self.run.take().is_some_and(|run| Some(run) != self.command_run);
@@ -182,7 +182,7 @@ impl Events {
         self.end(false, out);
         out.extend(error.iter().filter(|_| !is_told).map(|error| notify(Level::Error, error)));
         self.end_retries(error, out);
-        self.settle(outcome == Outcome::Aborted, out);
+        self.end_run(outcome == Outcome::Aborted, out);
     }
 
     fn entry(&mut self, entry: &Entry, out: &mut Vec<Value>) {
@@ -311,10 +311,4 @@ pub fn queues(prompts: &[QueuedPrompt]) -> Value {
             .collect::<Value>()
     };
     json!({ "steering": texts(Delivery::Steer), "followUp": texts(Delivery::FollowUp) })
-}
-
-fn record(kind: &str, fields: Value) -> Value {
-    let mut record = json!({ "type": kind });
-    json::merge(&mut record, fields);
-    record
 }

@@ -5,6 +5,7 @@ mod dialogs;
 mod events;
 mod flags;
 mod models;
+mod records;
 mod reply;
 mod sessions;
 
@@ -13,7 +14,7 @@ use std::collections::VecDeque;
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
     json::{encode, repair_surrogates},
-    method::SessionAbort,
+    method::{SessionAbort, SessionContext},
     peer::lines::{self, Frame},
     *,
 };
@@ -31,6 +32,10 @@ use crate::{DAEMON_GONE, MAX_FRAME_BYTES, greet};
 
 /// Output is written once this many records wait, even if there is more to translate.
 const BATCH: usize = 256;
+/// How many commands that others may overtake can be under way. One more is refused.
+const MAX_LATE: usize = 256;
+/// How many commands can wait for a switch of sessions. One more is refused.
+const MAX_DEFERRED: usize = 4096;
 
 struct Adapter {
     daemon: Client,
@@ -44,7 +49,7 @@ struct Adapter {
     own_run: Option<String>,
     /// The `abort` commands, which are answered once the session is idle.
     aborts: Vec<Request>,
-    late: mpsc::UnboundedSender<(Request, Late)>,
+    late: mpsc::Sender<(Request, Late)>,
     /// How many of those are to come.
     owed: usize,
     /// While a switch of sessions waits for extensions: the commands that have come since.
@@ -67,7 +72,8 @@ pub async fn serve(daemon: Client, flags: Flags) -> Result<()> {
         InitializeParams { session_dir: flags.session_dir.clone(), ..InitializeParams::default() },
     )
     .await?;
-    let (options, (late, lates)) = (flags.options()?, mpsc::unbounded_channel());
+    let options = flags.options()?;
+    let (late, lates) = mpsc::channel(MAX_LATE);
     let session = sessions::first(&daemon, &flags, options.clone()).await?;
     let (events, dialogs) = Default::default();
     let mut adapter = Adapter {
@@ -92,7 +98,7 @@ pub async fn serve(daemon: Client, flags: Flags) -> Result<()> {
 }
 
 impl Adapter {
-    async fn run(&mut self, mut lates: mpsc::UnboundedReceiver<(Request, Late)>) -> Result<()> {
+    async fn run(&mut self, mut lates: mpsc::Receiver<(Request, Late)>) -> Result<()> {
         self.enter().await?;
         let (mut input, mut output) =
             (lines::read(stdio::input(), MAX_FRAME_BYTES), lines::write(stdio::output()));
@@ -181,6 +187,9 @@ impl Adapter {
         if let Some(deferred) = &mut self.deferred
             && !(request.command == "abort" && deferred.is_empty())
         {
+            if deferred.len() == MAX_DEFERRED {
+                return self.respond(request, Err(too_many()));
+            }
             return deferred.push_back((request, command));
         }
         match self.carry_out(&request, command).await.transpose() {
@@ -242,6 +251,22 @@ impl Adapter {
         self.out.push(response.into());
     }
 
+    fn is_streaming(&self) -> bool {
+        self.own_run.is_some() || self.events.run.is_some()
+    }
+
+    fn scope(&self) -> Scope {
+        Scope { session: Some(self.session.session_id.clone()), ..Scope::default() }
+    }
+
+    async fn messages(&self) -> Result<Vec<Value>, Error> {
+        Ok(self.daemon.call::<SessionContext>(&self.selector()).await?.messages)
+    }
+
+    fn selector(&self) -> Selector {
+        Selector { session: self.session.session_id.clone() }
+    }
+
     async fn abort(&self, only: Work) -> Result<(), Error> {
         let params = AbortParams { session_id: self.session.session_id.clone(), only: Some(only) };
         self.daemon.call::<SessionAbort>(&params).await.map(drop)
@@ -261,4 +286,8 @@ impl Adapter {
 
 fn invalid(problem: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidParams, problem)
+}
+
+fn too_many() -> Error {
+    Error::new(ErrorKind::Limit, "too many commands are unanswered; wait for some")
 }

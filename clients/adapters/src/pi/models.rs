@@ -3,7 +3,7 @@
 use agentd_protocol::{method::*, text::wildcard, *};
 use serde_json::{Value, json};
 
-use super::Adapter;
+use super::{Adapter, records::without_nulls};
 
 impl Adapter {
     pub(super) async fn state(&self) -> Result<Value, Error> {
@@ -147,15 +147,6 @@ impl Adapter {
         let all = self.daemon.call::<ModelsList>(&self.scope()).await?.models;
         Ok(all.into_iter().filter(|model| model.problem.is_none()).collect())
     }
-}
-
-/// Pi leaves out what it does not have.
-pub fn without_nulls(mut record: Value) -> Value {
-    record
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    record
 }
 
 /// The next one round, if there is any other.

@@ -1,13 +1,13 @@
 //! Pi's commands that read the session, or go on to another.
 
-use std::{collections::HashMap, fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::PathBuf};
+use std::{collections::HashMap, io::Write, path::PathBuf};
 
 use agentd_client::Client;
 use agentd_protocol::{method::*, *};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Adapter, Flags, events::Events, invalid, models::without_nulls};
+use super::{Adapter, Flags, events::Events, invalid, records::without_nulls};
 
 /// Each entry nests its successors, and writing or parsing that takes stack.
 const MAX_TREE_DEPTH: usize = 2000;
@@ -119,10 +119,6 @@ impl Adapter {
             invalid("a copy is a file, and --no-session stores nothing; start without that flag")
         };
         self.session.path.as_ref().map(|_| self.selector()).ok_or_else(unsaved)
-    }
-
-    pub(super) async fn messages(&self) -> Result<Vec<Value>, Error> {
-        Ok(self.daemon.call::<SessionContext>(&self.selector()).await?.messages)
     }
 
     pub(super) async fn last_text(&self) -> Result<Value, Error> {
@@ -238,7 +234,7 @@ impl Adapter {
             ));
         }
         let page = self.exported(ExportFormat::Html).await?;
-        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
+        let file = disk::private_file().write(true).create(true).truncate(true).open(&path);
         let written = file.and_then(|mut file| file.write_all(page.as_bytes()));
         written.map_err(|error| {
             Error::new(ErrorKind::Storage, format!("cannot write {}: {error}", path.display()))
@@ -270,15 +266,11 @@ impl Adapter {
     async fn go_to(&mut self, session: Opened) -> Result<Value, Error> {
         if session.session_id != self.session.session_id {
             self.leave().await;
-            self.events.settle(true, &mut self.out);
+            self.events.end_run(true, &mut self.out);
             self.session = session;
             self.enter().await?;
             self.release_aborts();
         }
         Ok(json!({ "cancelled": false }))
-    }
-
-    fn selector(&self) -> Selector {
-        Selector { session: self.session.session_id.clone() }
     }
 }

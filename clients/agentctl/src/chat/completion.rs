@@ -4,7 +4,7 @@ use agentd_protocol::{method::*, *};
 use anyhow::Result;
 use rustyline::completion::longest_common_prefix;
 
-use super::Chat;
+use super::{Chat, table::all_commands};
 use crate::{
     render::Style,
     terminal::{self, visible},
@@ -36,8 +36,7 @@ impl Chat<'_> {
         let levels = self.standing.setup.iter().flat_map(|setup| &setup.thinking_levels);
         let mut words = match (lead, word.strip_prefix('@')) {
             (_, Some(query)) => return self.paths(query).await,
-            ("", None) if word.starts_with('/') => self
-                .all_commands()
+            ("", None) if word.starts_with('/') => all_commands(self.client, &self.scope())
                 .await?
                 .iter()
                 .map(|command| format!("/{}", command.name))

@@ -42,13 +42,17 @@ const FOOTER_ROWS: usize = 3;
 /// How long the rest of a key's sequence may take, before it counts as Escape alone.
 const ESCAPE_MS: u16 = 150;
 const MAX_HISTORY: usize = 1000;
+/// With this many keys and lines unread, the editor waits for the chat.
+const MAX_UNREAD: usize = 16;
+/// The room for a message that is not followed by another until it has had its effect.
+const IN_TURN: usize = 1;
 /// Up a row and down again. The editor redraws itself only after it has printed something.
 const REDRAW: &str = "\x1bM\n";
 
 pub struct Line {
     shared: Arc<Shared>,
-    reads: sync::Sender<Read>,
-    typed: mpsc::UnboundedReceiver<Typed>,
+    reads: sync::SyncSender<Read>,
+    typed: mpsc::Receiver<Typed>,
     is_asked: bool,
     terminate: Signal,
     original: Termios,
@@ -65,7 +69,7 @@ pub enum Typed {
     Cleared,
     Ended,
     /// Tab after this text. It is answered with where the word starts and what replaces it, or not at all.
-    Tab(String, sync::Sender<(usize, String)>),
+    Tab(String, sync::SyncSender<(usize, String)>),
 }
 
 /// Whole lines that are written to it appear above the editor.
@@ -93,7 +97,7 @@ struct State {
 }
 
 #[derive(Clone)]
-struct Helper(Arc<Shared>, mpsc::UnboundedSender<Typed>);
+struct Helper(Arc<Shared>, mpsc::Sender<Typed>);
 
 struct Room(String);
 
@@ -106,8 +110,9 @@ impl Line {
             .history_ignore_space(true)
             .max_history_size(MAX_HISTORY)?;
         let mut editor = Editor::<Helper, FileHistory>::with_config(config.build())?;
-        let (shared, (sender, typed), (reads, asked)) =
-            (Arc::<Shared>::default(), mpsc::unbounded_channel(), sync::channel());
+        let shared = Arc::<Shared>::default();
+        let (sender, typed) = mpsc::channel(MAX_UNREAD);
+        let (reads, asked) = sync::sync_channel(IN_TURN);
         let helper = Helper(shared.clone(), sender);
         editor.set_helper(Some(helper.clone()));
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
@@ -229,7 +234,7 @@ impl Helper {
             let _ = editor.add_history_entry(line);
             history.iter().for_each(|file| drop(editor.append_history(file)));
         }
-        let _ = self.1.send(match line {
+        let typed = match line {
             Ok(line) => {
                 Typed::Line(line, self.0.state.lock().begun.take().unwrap_or_else(Instant::now))
             }
@@ -238,7 +243,8 @@ impl Helper {
                 Typed::Cleared
             }
             Err(_) => Typed::Ended,
-        });
+        };
+        let _ = self.1.blocking_send(typed);
     }
 }
 
@@ -253,8 +259,8 @@ impl Completer for Helper {
         at: usize,
         _: &Context,
     ) -> rustyline::Result<(usize, Vec<String>)> {
-        let (reply, replied) = sync::channel();
-        let _ = self.1.send(Typed::Tab(line[..at].into(), reply));
+        let (reply, replied) = sync::sync_channel(IN_TURN);
+        let _ = self.1.blocking_send(Typed::Tab(line[..at].into(), reply));
         Ok(replied.recv().map(|(start, word)| (start, vec![word])).unwrap_or_default())
     }
 }
@@ -324,7 +330,7 @@ impl ConditionalEventHandler for Helper {
         }
         Some(match line {
             _ if self.0.state.lock().is_busy => {
-                self.1.send(Typed::Stop).map_or(Cmd::Interrupt, |()| Cmd::Noop)
+                self.1.blocking_send(Typed::Stop).map_or(Cmd::Interrupt, |()| Cmd::Noop)
             }
             "" => Cmd::AcceptLine,
             _ if key == ESCAPE => Cmd::Noop,

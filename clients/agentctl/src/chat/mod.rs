@@ -3,8 +3,10 @@
 mod commands;
 mod completion;
 mod line;
+mod moves;
 mod pickers;
 mod status;
+mod table;
 
 use std::io::{self, IsTerminal};
 
@@ -31,6 +33,8 @@ use crate::{
 };
 
 const SHOWN_ENTRIES: usize = 40;
+/// How many of the user's own commands may run at once.
+const MAX_SHELLS: usize = 64;
 
 struct Chat<'a> {
     client: &'a Client,
@@ -43,7 +47,7 @@ struct Chat<'a> {
     echoed: Vec<String>,
     /// Whether the session was started here and has no entry.
     is_unused: bool,
-    shell_ended: mpsc::UnboundedSender<Option<Error>>,
+    shell_ended: mpsc::Sender<Option<Error>>,
 }
 
 enum Next {
@@ -64,16 +68,15 @@ pub async fn chat(target: &Target, arguments: ChatArguments) -> Result<Exit> {
     let farewell = target.with(async |client| {
         let (opened, is_new) = run::open(client, &arguments.start, true).await?;
         let line = Line::new((!arguments.start.no_session).then_some(history))?;
-        let (screen, (shell_ended, shells)) =
-            (Renderer::rich(line.above()), mpsc::unbounded_channel());
-        let (dialogs, standing) = (Dialogs::new(None), Standing::default());
+        let screen = Renderer::rich(line.above());
+        let (shell_ended, shells) = mpsc::channel(MAX_SHELLS);
         let mut chat = Chat {
             client,
             arguments,
             line,
             screen,
-            dialogs,
-            standing,
+            dialogs: Dialogs::new(None),
+            standing: Standing::default(),
             echoed: Vec::new(),
             is_unused: false,
             shell_ended,
@@ -99,7 +102,7 @@ pub async fn chat(target: &Target, arguments: ChatArguments) -> Result<Exit> {
 }
 
 impl Chat<'_> {
-    async fn converse(&mut self, mut shells: mpsc::UnboundedReceiver<Option<Error>>) -> Result<()> {
+    async fn converse(&mut self, mut shells: mpsc::Receiver<Option<Error>>) -> Result<()> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         loop {
             self.line.show_status(self.standing.footer(), self.standing.is_busy());
@@ -153,7 +156,7 @@ impl Chat<'_> {
                 self.dialogs.typed(&line, &mut self.screen)?
             }
             _ if line.trim().is_empty() => {}
-            Some(command) => self.shell(command),
+            Some(command) => self.shell(command)?,
             None => return self.command(&line).await,
         }
         Ok(Next::Stay)
@@ -295,7 +298,15 @@ impl Chat<'_> {
         }
     }
 
-    /// One that has to wait is shown again when it is delivered.
+    fn scope(&self) -> Scope {
+        Scope { session: Some(self.standing.session.session_id.clone()), ..Scope::default() }
+    }
+
+    async fn prompt(&mut self, text: &str, delivery: Delivery) -> Result<()> {
+        self.send(PromptParams { text: text.into(), delivery, ..Default::default() }, true).await
+    }
+
+    /// A prompt that has to wait is shown again when it is delivered.
     async fn send(&mut self, prompt: PromptParams, is_on_screen: bool) -> Result<()> {
         let prompt =
             PromptParams { session_id: self.standing.session.session_id.clone(), ..prompt };
@@ -309,7 +320,7 @@ impl Chat<'_> {
     }
 
     /// Its output and its entry come as events.
-    fn shell(&mut self, command: &str) {
+    fn shell(&mut self, command: &str) -> Result<()> {
         let (command, hidden) =
             command.strip_prefix('!').map_or((command, false), |rest| (rest, true));
         let params = ShellParams {
@@ -318,9 +329,14 @@ impl Chat<'_> {
             hidden,
             ..Default::default()
         };
-        let ended = self.shell_ended.clone();
+        let Ok(ended) = self.shell_ended.clone().try_reserve_owned() else {
+            bail!(
+                "{MAX_SHELLS} commands are running already; wait for one, or stop them with Ctrl-C"
+            );
+        };
         self.standing.shells += 1;
         self.client.start::<SessionShell>(&params, move |ran| drop(ended.send(ran.err())));
+        Ok(())
     }
 
     async fn abort(&mut self) -> Result<()> {

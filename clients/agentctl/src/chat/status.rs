@@ -197,8 +197,7 @@ fn branch(cwd: &Path) -> Option<String> {
 
 /// From the home, or else its last two folders if it is long.
 fn short(cwd: &Path) -> String {
-    let below = std::env::home_dir()
-        .and_then(|home| Some(Path::new("~").join(cwd.strip_prefix(home).ok()?)));
+    let below = paths::abbreviate_home(cwd);
     let whole = below.unwrap_or(cwd.into()).components().collect::<PathBuf>().display().to_string();
     let tail = whole.rmatch_indices('/').nth(1).filter(|_| whole.chars().count() > MAX_PART_CHARS);
     tail.map_or(whole.clone(), |(at, _)| format!("…{}", &whole[at..]))

@@ -10,10 +10,11 @@ use anyhow::Result;
 
 use crate::{
     Exit, Target,
-    cli::{DemoArguments, OnAsk},
+    cli::DemoArguments,
+    flags::OnAsk,
     follow::Follower,
+    prompt::to_the_end,
     render::Renderer,
-    run::to_the_end,
     terminal::{self, print},
 };
 

@@ -6,7 +6,7 @@ use agentd_protocol::{JobChoices, JobLimits, JobPolicy};
 use clap::{Args, Subcommand};
 
 use crate::{
-    cli::{OnAsk, dollars},
+    flags::{OnAsk, dollars, seconds},
     setup::cli::Choices,
 };
 
@@ -160,17 +160,4 @@ impl JobTerms {
             options: self.choices.options(),
         }
     }
-}
-
-pub fn seconds(text: &str) -> Result<u32, &'static str> {
-    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
-    let (number, unit) = units
-        .iter()
-        .find_map(|&(mark, unit)| Some((text.strip_suffix(mark)?, unit)))
-        .unwrap_or((text, 1));
-    number
-        .parse::<u32>()
-        .ok()
-        .and_then(|number| number.checked_mul(unit))
-        .ok_or("give a whole number of s, m, h or d, such as 90m")
 }

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use self::cli::{JobArguments, JobCommand, Launch, Which};
 use crate::{
     Exit, Target, Usage,
-    cli::OnAsk,
+    flags::OnAsk,
     phrases::word,
     table::table,
     terminal::{self, note, one_line, print, visible},

@@ -13,10 +13,10 @@ use serde_json::json;
 
 use crate::{
     Exit, Target, Usage,
-    cli::OnAsk,
+    flags::OnAsk,
     follow::Follower,
+    prompt::to_the_end,
     render::Renderer,
-    run::to_the_end,
     session,
     setup::cli::Choices,
     terminal::{self, note},

@@ -1,14 +1,10 @@
 //! Handing a session to someone else: as a file, or as a gist.
 
-use std::{
-    fs::File,
-    io::Write,
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::Path,
-    process,
-};
+use std::{io::Write, os::unix::fs::MetadataExt, path::Path, process};
 
-use agentd_protocol::{ExportFormat, ExportParams, Exported, method::SessionExport};
+use agentd_protocol::{
+    ExportFormat, ExportParams, Exported, disk::private_file, method::SessionExport,
+};
 use anyhow::{Context, Result, ensure};
 
 use super::Command;
@@ -42,7 +38,7 @@ impl Command<'_> {
             !is_source && !is_stored,
             Usage("that would overwrite a session's own file; choose another name".into())
         );
-        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(out);
+        let file = private_file().write(true).create(true).truncate(true).open(out);
         let written = file.and_then(|mut file| file.write_all(exported.content.as_bytes()));
         written.with_context(|| format!("cannot write {}", out.display()))?;
         self.show(&serde_json::json!({ "removed": exported.removed }), |_| Ok(()))

@@ -108,7 +108,7 @@ async fn again(
     let Packages { mut packages, findings } = client.call::<PackagesList>(&scope).await?;
     findings
         .iter()
-        .filter(|finding| finding.kind == "trust")
+        .filter(|finding| finding.is_about(Topic::Trust))
         .for_each(|finding| note(&finding.to_string()));
     packages.retain(|Package { source, .. }| {
         wanted.is_none_or(|wanted| {
