@@ -211,6 +211,61 @@ fn no_answer_an_unknown_option_and_an_editor_that_cannot_ask_all_refuse_and_go_o
 }
 
 #[test]
+fn prompts_with_the_same_text_that_share_a_run_get_their_own_answers() {
+    let (held, gate) = Reply::stream().say("begun").gate();
+    let refusal = Reply::status(400, r#"{"error":{"message":"no such thing"}}"#, &[]);
+    let world = World::new([held.finish("stop"), Reply::text("one"), refusal]);
+    let mut editor = Editor::start(&world, json!({}));
+    let mut frontend = world.connect();
+    frontend.attach(&editor.wire.id, json!({}));
+    frontend.prompt("go");
+    frontend.next("text_delta");
+    let [first, second] = [(); 2].map(|()| {
+        let request = editor.prompt("continue");
+        frontend.next("queue");
+        request
+    });
+    drop(gate);
+    assert_eq!(editor.wire.response(first)["result"]["stopReason"], "end_turn");
+    assert_has(&editor.wire.response(second)["error"]["message"], &["no such thing"]);
+}
+
+#[test]
+fn an_editor_that_cannot_ask_does_not_refuse_for_another_prompt_with_the_same_text() {
+    let (held, gate) = Reply::stream().say("begun").gate();
+    let world = World::new([
+        held.finish("stop"),
+        Reply::bash("rm -rf theirs"),
+        Reply::text("for them"),
+        Reply::bash("rm -rf ours"),
+        Reply::text("for us"),
+    ])
+    .file("theirs/a", "")
+    .file("ours/a", "");
+    let mut editor = Editor::start(&world, json!({}));
+    let mut frontend = world.connect();
+    frontend.attach(&editor.wire.id, json!({}));
+    frontend.prompt("go");
+    frontend.next("text_delta");
+    frontend.prompt("continue");
+    frontend.next("queue");
+    let request = editor.prompt("continue");
+    frontend.next("queue");
+    drop(gate);
+    editor.wire.fail("session/request_permission", "unknown method");
+    // A refusal would reach the daemon ahead of this.
+    editor.wire.call("session/list", json!({}));
+    frontend.choose("allow");
+    editor.wire.fail("session/request_permission", "unknown method");
+    let (updates, response) = editor.until(request);
+    assert_eq!(response["result"]["stopReason"], "end_turn");
+    assert_eq!((world.has("theirs"), world.has("ours")), (false, true));
+    let shown: Vec<_> =
+        updates.iter().filter_map(|update| update["content"]["text"].as_str()).collect();
+    assert_eq!(shown, ["go", "begun", "continue", "for them", "for us"]);
+}
+
+#[test]
 fn text_is_asked_for_in_a_form_or_else_can_be_skipped() {
     let asks = Reply::calls(&[("ask_user", json!({ "question": "Which port?" }))]);
     let world = World::new([asks, Reply::text("ok"), Reply::text("a plan")]);

@@ -232,6 +232,46 @@ fn runs_that_share_a_session_each_answer_and_print_only_their_own_part() {
 }
 
 #[test]
+fn queued_runs_with_the_same_text_print_their_own_answers() {
+    let (held, gate) = Reply::stream().say("begun").gate();
+    let world = World::new([held.finish("stop"), Reply::text("one"), Reply::text("two")]);
+    let opener = Process::spawn(&mut world.agentctl(&["run", "--name", "s", "go"]));
+    opener.wait_for("begun");
+    let first = Process::spawn(&mut world.agentctl(&["run", "-c", "continue"]));
+    first.wait_for("1 queued");
+    let second = Process::spawn(&mut world.agentctl(&["run", "-c", "continue"]));
+    second.wait_for("2 queued");
+    drop(gate);
+    let printed = [opener, first, second].map(|run| run.finish().stdout);
+    assert_eq!(printed, ["begun\n", "one\n", "two\n"]);
+}
+
+#[test]
+fn a_policy_does_not_approve_a_dialog_of_another_prompt_with_the_same_text() {
+    let (held, gate) = Reply::stream().say("begun").gate();
+    let world = asking([
+        held.finish("stop"),
+        Reply::bash("touch theirs"),
+        Reply::text("for them"),
+        Reply::bash("touch ours"),
+        Reply::text("for us"),
+    ]);
+    let _daemon = world.serve();
+    let mut person = world.session();
+    person.prompt("go");
+    person.next("text_delta");
+    person.prompt("continue");
+    let flags = ["run", "--session", &person.id, "--on-ask", "allow", "continue"];
+    let run = Process::spawn(&mut world.agentctl(&flags));
+    run.wait_for("2 queued");
+    drop(gate);
+    run.wait_for("waiting for an answer");
+    person.choose("deny");
+    assert_eq!(run.finish().stdout, "for us\n");
+    assert_eq!((world.has("theirs"), world.has("ours")), (false, true));
+}
+
+#[test]
 fn a_yes_that_was_typed_for_one_dialog_does_not_approve_the_next() {
     let calls = ["a", "b"].map(|name| ("bash", json!({ "command": format!("touch {name}") })));
     let world = asking([Reply::calls(&calls), Reply::text("done")]);

@@ -158,6 +158,28 @@ fn dialogs_are_extension_ui_and_a_policy_stands_in_for_a_frontend_with_none() {
 }
 
 #[test]
+fn a_policy_answers_for_its_own_prompt_in_the_run_of_another_frontend() {
+    let world = World::new([
+        Reply::bash("rm -rf theirs"),
+        Reply::text("for them"),
+        Reply::bash("rm -rf ours"),
+        Reply::text("for us"),
+    ])
+    .file("theirs/a", "")
+    .file("ours/a", "");
+    let mut pi = Pi::start(&world, &["--session-id", "shared", "--on-ask", "allow"]);
+    pi.data("get_state", json!({}));
+    let mut person = world.connect();
+    person.open("shared");
+    person.prompt("continue");
+    let ask = person.asked();
+    pi.data("follow_up", json!({ "message": "continue" }));
+    person.respond(&ask, json!({ "optionId": "deny" }));
+    pi.until("agent_settled");
+    assert_eq!((world.has("theirs"), world.has("ours")), (true, false));
+}
+
+#[test]
 fn leaving_stops_its_own_run_and_the_session_is_an_ordinary_one() {
     let (stalled, _gate) = Reply::stream().say("so").gate();
     let world = World::new([stalled, Reply::text("again")]);

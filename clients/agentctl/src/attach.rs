@@ -62,8 +62,11 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
             Happening::RunEnded(end) => {
                 end.error.iter().try_for_each(|error| follower.screen.line(Style::Red, error))?;
             }
-            Happening::InputEnded | Happening::Quit | Happening::Idle | Happening::Restarted(_) => {
-            }
+            Happening::InputEnded
+            | Happening::Quit
+            | Happening::Idle
+            | Happening::Restarted
+            | Happening::PromptEnded(_) => {}
         }
     }
 }

@@ -23,6 +23,8 @@ const LATE: Duration = Duration::from_secs(5);
 pub struct Dialogs {
     /// With none, a person answers.
     policy: Option<OnAsk>,
+    /// The id of the prompt whose dialogs the policy answers.
+    pub own_prompt: Option<String>,
     /// The first is the one on the screen.
     open: VecDeque<(Dialog, Responder)>,
     /// The lines typed so far for an `editor` dialog.
@@ -35,6 +37,7 @@ impl Dialogs {
     pub fn new(policy: Option<OnAsk>) -> Self {
         Self {
             policy,
+            own_prompt: None,
             open: VecDeque::new(),
             draft: Vec::new(),
             closed_elsewhere: None,
@@ -63,7 +66,7 @@ impl Dialogs {
         self.policy.get_or_insert(OnAsk::Deny);
         std::mem::take(&mut self.open)
             .into_iter()
-            .try_for_each(|(dialog, responder)| self.asked(dialog, responder, true, screen))
+            .try_for_each(|(dialog, responder)| self.asked(dialog, responder, screen))
     }
 
     /// For when events were missed. The daemon asks again what is still open.
@@ -71,12 +74,11 @@ impl Dialogs {
         self.open.clear();
     }
 
-    /// A policy answers only what `is_ours`: someone else's question is theirs to decide.
+    /// A policy answers only for our own prompt: someone else's question is theirs to decide.
     pub fn asked(
         &mut self,
         dialog: Dialog,
         responder: Responder,
-        is_ours: bool,
         screen: &mut Renderer,
     ) -> io::Result<()> {
         let Some(policy) = self.policy else {
@@ -90,6 +92,7 @@ impl Dialogs {
             self.open.push_back((dialog, responder));
             return if self.open.len() == 1 { self.show(screen) } else { Ok(()) };
         };
+        let is_ours = self.own_prompt.as_ref().is_some_and(|own| dialog.prompt_ids.contains(own));
         let policy = if is_ours { policy } else { OnAsk::Wait };
         let Dialog { session_id, question, .. } = &dialog;
         present(question, screen)?;

@@ -1,7 +1,10 @@
 //! Stays attached to a session: shows its events, and handles its dialogs.
 
 use agentd_client::{Client, Incoming};
-use agentd_protocol::{method::SessionAbort, *};
+use agentd_protocol::{
+    method::{SessionAbort, SessionPrompt},
+    *,
+};
 use anyhow::{Result, bail};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
@@ -11,7 +14,6 @@ use tokio::{
 use crate::{
     dialogs::Dialogs,
     flags::OnAsk,
-    ownership::Ownership,
     render::{Renderer, Style},
     terminal,
 };
@@ -20,9 +22,11 @@ pub struct Follower<'a> {
     pub client: &'a Client,
     pub screen: Renderer,
     pub session: SessionParams,
-    /// Set once we have prompted.
-    pub ownership: Option<Ownership>,
     pub status: Status,
+    /// Set once we have prompted.
+    own: Option<Accepted>,
+    /// Whether the run that took our prompt has ended. What the session does next is not shown.
+    is_past_own_run: bool,
     policy: Option<OnAsk>,
     dialogs: Dialogs,
     /// Not read until it is needed, so that what is typed ahead is left for the shell.
@@ -33,10 +37,12 @@ pub struct Follower<'a> {
 /// What the command that follows has to decide on.
 pub enum Happening {
     RunEnded(Box<RunEnd>),
+    /// The end of a run as it concerns our own prompt.
+    PromptEnded(Box<RunEnd>),
     /// After a run, its end comes next.
     Idle,
-    /// Events were missed, and this is the session now.
-    Restarted(Box<Snapshot>),
+    /// Events were missed, and the session has been shown anew.
+    Restarted,
     /// A line that answers no dialog.
     Typed(String),
     InputEnded,
@@ -57,7 +63,8 @@ impl<'a> Follower<'a> {
             client,
             screen,
             session: SessionParams { session_id },
-            ownership: None,
+            own: None,
+            is_past_own_run: false,
             policy,
             status: Status::Idle,
             dialogs: Dialogs::new(policy),
@@ -75,6 +82,17 @@ impl<'a> Follower<'a> {
         self.status = snapshot.status;
         snapshot.session.warnings.iter().for_each(|warning| terminal::note(warning));
         Ok(snapshot)
+    }
+
+    /// Its end comes as [`Happening::PromptEnded`].
+    pub async fn prompt(&mut self, prompt: PromptParams) -> Result<Accepted> {
+        let session_id = self.session.session_id.clone();
+        let prompt = PromptParams { session_id: session_id.clone(), ..prompt };
+        let accepted = self.client.call::<SessionPrompt>(&prompt).await?;
+        self.client.wait(WaitParams { session_id, prompt_id: accepted.prompt_id.clone() });
+        self.dialogs.own_prompt = Some(accepted.prompt_id.clone());
+        self.own = Some(accepted.clone());
+        Ok(accepted)
     }
 
     pub fn read_keyboard(&mut self) {
@@ -117,12 +135,15 @@ impl<'a> Follower<'a> {
 
     fn take(&mut self, incoming: Incoming) -> Result<Option<Happening>> {
         match incoming {
+            Incoming::Event(_) | Incoming::Dialog(..) if self.is_past_own_run => {}
             Incoming::Event(event) => {
-                let is_own_prompt =
-                    self.ownership.as_mut().is_some_and(|own| own.observe(&event.event));
-                self.screen.event(&event, is_own_prompt)?;
+                self.screen.event(&event, self.is_own_prompt(&event.event))?;
                 match event.event {
-                    Event::RunEnd(end) => return Ok(Some(Happening::RunEnded(end))),
+                    Event::RunEnd(end) => {
+                        self.is_past_own_run =
+                            self.own.as_ref().is_some_and(|own| own.run_id == end.run_id);
+                        return Ok(Some(Happening::RunEnded(end)));
+                    }
                     Event::Quit => return Ok(Some(Happening::Quit)),
                     Event::Status { status } => {
                         self.status = status;
@@ -139,17 +160,21 @@ impl<'a> Follower<'a> {
                     terminal::discard_typing();
                     self.read_keyboard();
                 }
-                let is_ours = self.ownership.as_ref().is_some_and(Ownership::is_ours);
-                self.dialogs.asked(dialog, responder, is_ours, &mut self.screen)?;
+                self.dialogs.asked(dialog, responder, &mut self.screen)?;
             }
             Incoming::Restarted(snapshot) => {
                 self.dialogs.forget();
                 self.status = snapshot.status;
                 self.screen.line(Style::Yellow, "reconnected; some events were missed")?;
                 self.screen.snapshot(&snapshot)?;
-                self.ownership.iter_mut().for_each(Ownership::assume);
-                return Ok(Some(Happening::Restarted(snapshot)));
+                return Ok(Some(Happening::Restarted));
             }
+            Incoming::PromptEnded(_, Err(error)) if error.is(ErrorKind::NotFound) => {
+                bail!(
+                    "the run ended while the connection was down; `agentctl attach` shows the session"
+                )
+            }
+            Incoming::PromptEnded(_, end) => return Ok(Some(Happening::PromptEnded(end?))),
             Incoming::Lost(_, error) => return Err(error.into()),
             Incoming::Rejected(rejection) => {
                 self.screen.line(Style::Yellow, &rejection.error.message)?
@@ -157,6 +182,16 @@ impl<'a> Follower<'a> {
             _ => {}
         }
         Ok(None)
+    }
+
+    fn is_own_prompt(&self, event: &Event) -> bool {
+        if let Event::Entry { entry } = event
+            && let Some(Message::User(user)) = entry.message()
+            && let Some(own) = &self.own
+        {
+            return user.prompt_id.as_ref() == Some(&own.prompt_id);
+        }
+        false
     }
 
     pub fn deny_from_now_on(&mut self) -> Result<()> {

@@ -11,7 +11,6 @@ mod follow;
 mod input;
 mod job;
 mod markdown;
-mod ownership;
 mod phrases;
 mod prompt;
 mod render;

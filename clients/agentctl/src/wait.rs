@@ -61,13 +61,14 @@ pub async fn wait(
 async fn follow(follower: &mut Follower<'_>) -> Result<Result<RunEnd, Exit>> {
     loop {
         match follower.next().await? {
-            Happening::Idle | Happening::Restarted(_) if follower.status == Status::Idle => {
+            Happening::Idle | Happening::Restarted if follower.status == Status::Idle => {
                 return follower.attach(0).await?.last_run.context(UNKNOWN).map(Ok);
             }
             Happening::Interrupted => return Ok(Err(Exit::Interrupted)),
             Happening::RunEnded(_)
+            | Happening::PromptEnded(_)
             | Happening::Idle
-            | Happening::Restarted(_)
+            | Happening::Restarted
             | Happening::Typed(_)
             | Happening::Quit
             | Happening::InputEnded => {}

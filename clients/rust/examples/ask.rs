@@ -12,13 +12,17 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let attach = AttachParams { session_id: id.clone(), dialogs: true, ..Default::default() };
     client.attach(attach).await?;
     let text = std::env::args().nth(1).ok_or("give a prompt")?;
-    let prompt = PromptParams { session_id: id, text, ..Default::default() };
-    client.call::<SessionPrompt>(&prompt).await?;
+    let prompt = PromptParams { session_id: id.clone(), text, ..Default::default() };
+    let prompt_id = client.call::<SessionPrompt>(&prompt).await?.prompt_id;
+    client.wait(WaitParams { session_id: id, prompt_id });
     while let Some(incoming) = client.next().await {
-        let Incoming::Event(SessionEvent { event, .. }) = incoming else { continue };
-        match event {
-            Event::TextDelta { text } => print!("{text}"),
-            Event::RunEnd(end) => return end.error.map_or(Ok(()), |error| Err(error.into())),
+        match incoming {
+            Incoming::Event(SessionEvent { event: Event::TextDelta { text }, .. }) => {
+                print!("{text}")
+            }
+            Incoming::PromptEnded(_, end) => {
+                return end?.error.map_or(Ok(()), |error| Err(error.into()));
+            }
             _ => {}
         }
     }

@@ -17,6 +17,9 @@ pub enum Incoming {
     Rejected(Rejection),
     Status(SessionState),
     Job(Box<JobState>),
+    /// The end of a prompt that [`Client::wait`](crate::Client::wait) was given. It follows the
+    /// `run_end` of the prompt's run. The error `not_found` says that the daemon no longer knows it.
+    PromptEnded(WaitParams, Result<Box<RunEnd>, Error>),
     /// The connection dropped and events were missed. This is the session now.
     Restarted(Box<Snapshot>),
     /// The connection dropped, and the session with this id could not be resumed.

@@ -104,6 +104,12 @@ impl Client {
         Ok(())
     }
 
+    /// As `prompt/wait`, and again after each reconnection. [`Self::next`] gives the end once, as
+    /// [`Incoming::PromptEnded`], so that it cannot overtake the run's events. It needs no attachment.
+    pub fn wait(&self, params: WaitParams) {
+        self.link.wait(params);
+    }
+
     /// Undoes [`Self::attach`] and [`Self::register`].
     pub async fn detach(&self, session_id: &str) -> Result<(), Error> {
         self.link.forget(session_id);

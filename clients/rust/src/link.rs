@@ -3,12 +3,12 @@
 use std::{any::Any, collections::HashMap, sync::Arc};
 
 use agentd_protocol::{
-    method::{Initialize, Method, SessionAttach, SessionOpen, ToolsRegister},
+    method::{Initialize, Method, PromptWait, SessionAttach, SessionOpen, ToolsRegister},
     peer::{Peer, lines},
     socket::Location,
     *,
 };
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -46,6 +46,8 @@ pub(crate) struct State {
     /// Each `after_seq` is kept current.
     pub attached: HashMap<String, AttachParams>,
     pub tools: HashMap<String, RegisterParams>,
+    /// The prompts whose ends have yet to come, by their ids.
+    waits: HashMap<String, WaitParams>,
     callbacks: HashMap<&'static str, Box<dyn Any + Send>>,
     /// The callbacks at work, by session and by the id of their dialog or call.
     pub serving: HashMap<(String, String), CancellationToken>,
@@ -61,6 +63,7 @@ impl Link {
             greeting: InitializeParams::default(),
             attached: HashMap::new(),
             tools: HashMap::new(),
+            waits: HashMap::new(),
             callbacks: HashMap::new(),
             serving: HashMap::new(),
         };
@@ -124,6 +127,11 @@ impl Link {
         self.state().attached.insert(params.session_id.clone(), params);
     }
 
+    pub fn wait(self: &Arc<Self>, params: WaitParams) {
+        self.state().waits.insert(params.prompt_id.clone(), params.clone());
+        self.ask_for_end(&self.peer(), &params);
+    }
+
     pub fn forget(&self, session_id: &str) {
         let mut state = self.state();
         state.attached.remove(session_id);
@@ -139,7 +147,7 @@ impl Link {
         let state = self.state();
         state.sender.is_some()
             && state.was_heard
-            && !(state.attached.is_empty() && state.tools.is_empty())
+            && !(state.attached.is_empty() && state.tools.is_empty() && state.waits.is_empty())
     }
 
     /// Queues all that the new connection has to say, ahead of any call of the user's.
@@ -154,7 +162,8 @@ impl Link {
                 Err(_) => link.close(),
             }
         });
-        for session in state.attached.keys().chain(state.tools.keys()) {
+        let awaited = state.waits.values().map(|wait| &wait.session_id);
+        for session in state.attached.keys().chain(state.tools.keys()).chain(awaited) {
             let open =
                 OpenParams { session: session.clone(), keep_env: true, ..OpenParams::default() };
             peer.request(SessionOpen::NAME, &open, |_: Result<Opened, _>| {});
@@ -178,8 +187,27 @@ impl Link {
                 }
             });
         }
+        for params in state.waits.values() {
+            self.ask_for_end(&peer, params);
+        }
         state.peer = peer;
         state.sender.is_some()
+    }
+
+    fn ask_for_end(self: &Arc<Self>, peer: &Peer, params: &WaitParams) {
+        let link = self.clone();
+        let connection = peer.clone();
+        let prompt_id = params.prompt_id.clone();
+        peer.request(PromptWait::NAME, params, move |end| {
+            // The next connection asks again.
+            if connection.input_ended().now_or_never().is_some() {
+                return;
+            }
+            let awaited = link.state().waits.remove(&prompt_id);
+            if let Some(params) = awaited {
+                link.put(Incoming::PromptEnded(params, end));
+            }
+        });
     }
 
     fn lose(&self, session_id: &str, error: Error) {

@@ -4,7 +4,7 @@ import { Callbacks, type DialogCallback, type Tool } from "./callbacks.js";
 import { AgentdError, asError } from "./error.js";
 import type { Link } from "./link.js";
 import type { Event, Opened, Rejection, SessionEvent, Snapshot } from "./protocol.js";
-import { Runs } from "./runs.js";
+import { Waits } from "./waits.js";
 
 export interface AttachOptions {
   /** Without it, this frontend is not asked. */
@@ -31,7 +31,7 @@ const MAX_UNREAD = 100_000;
 export class Attachment {
   readonly sessionId: string;
   readonly updates = new Backlog<Update>(MAX_UNREAD, () => this.#catchUp());
-  readonly runs = new Runs();
+  readonly waits: Waits;
   readonly callbacks: Callbacks;
   /** Unset until the first snapshot, before which events belong to an earlier attachment. */
   #seq?: number;
@@ -45,6 +45,7 @@ export class Attachment {
     private readonly onEnd: () => void,
   ) {
     this.sessionId = opened.sessionId;
+    this.waits = new Waits(link, opened.sessionId);
     this.callbacks = new Callbacks(options.onDialog);
   }
 
@@ -65,7 +66,6 @@ export class Attachment {
       const isFirst = !this.isAttached;
       this.#seq = snapshot.seq;
       this.#needsSnapshot = false;
-      this.runs.restart(snapshot);
       if (!isFirst) this.updates.restart({ type: "snapshot", snapshot });
     });
   }
@@ -83,13 +83,14 @@ export class Attachment {
     this.link.call("session/open", open).catch(() => {});
     const { tools } = this.callbacks;
     const registered = tools.length > 0 ? this.register(tools) : undefined;
-    await Promise.all([registered, this.attach()]).catch((error) => this.#lose(error));
+    const attached = this.attach();
+    this.waits.resume();
+    await Promise.all([registered, attached]).catch((error) => this.#lose(error));
   }
 
   receive({ seq, event }: SessionEvent): void {
     this.#seq = seq;
     if (event.type === "dialog_close") this.callbacks.closeDialog(event.dialogId);
-    this.runs.see(event);
     this.updates.push(event);
     if (event.type === "deleted") this.detach().catch(() => {});
   }
@@ -112,7 +113,7 @@ export class Attachment {
       error ?? new AgentdError("closed", "the session was detached, or its client closed");
     this.onEnd();
     this.callbacks.abortAll();
-    this.runs.fail(this.#ended);
+    this.waits.fail(this.#ended);
     this.updates.end(error);
   }
 

@@ -122,6 +122,11 @@ export interface Methods {
     params: PromptParams;
     result: Accepted;
   };
+  /** Replies after the `run_end` of the run that takes a prompt, with that end as it concerns the prompt. */
+  "prompt/wait": {
+    params: WaitParams;
+    result: RunEnd;
+  };
   /** Stops the run without waiting for it, and hands back the queued prompts. */
   "session/abort": {
     params: AbortParams;
@@ -1190,6 +1195,8 @@ export interface UserMessage {
   content?: Content;
   /** What was typed, if a command or an extension has made the content of it. */
   command?: string | null;
+  /** The `promptId` that `session/prompt` gave it. Messages of other programs have none. */
+  promptId?: string | null;
   timestamp?: number;
 }
 
@@ -1352,6 +1359,7 @@ export interface Denial {
 }
 
 export interface QueuedPrompt {
+  /** Its `promptId`. */
   id: string;
   delivery: Delivery;
   text: string;
@@ -1378,6 +1386,8 @@ export interface Sender {
 export interface Dialog {
   sessionId: string;
   dialogId: string;
+  /** The prompts that the run is working on: the latest to enter, with any that steer it. */
+  promptIds?: string[];
   kind: DialogKind;
   title: string;
   /** What the question is about, such as the command that would run. */
@@ -1452,6 +1462,8 @@ export interface PromptParams {
 export type Policy = "deny" | "allow";
 
 export interface Accepted {
+  /** Names the prompt in the queue, in its message, in dialogs and to `prompt/wait`. */
+  promptId?: string;
   /**
    * The run that the prompt started or joined. Empty for a command that was carried out beside one,
    * and for a prompt that is held.
@@ -1461,6 +1473,11 @@ export interface Accepted {
   queued: boolean;
   /** The answer of a command that was carried out at once. */
   output?: string | null;
+}
+
+export interface WaitParams {
+  sessionId: string;
+  promptId: string;
 }
 
 export interface AbortParams {

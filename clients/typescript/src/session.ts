@@ -1,9 +1,12 @@
 // The handle of an attached session.
 import type { Attachment, Update } from "./attachment.js";
 import type { Tool } from "./callbacks.js";
+import { AgentdError } from "./error.js";
 import type { Accepted, PromptParams, QueuedPrompt, RunEnd, Snapshot } from "./protocol.js";
 
 export type PromptOptions = Omit<PromptParams, "sessionId" | "text">;
+
+type RunEndEvent = { type: "run_end" } & RunEnd;
 
 export class Session {
   readonly id: string;
@@ -33,19 +36,17 @@ export class Session {
   }
 
   /**
-   * Prompts, and resolves with the end of the run that took the prompt, whatever its outcome. It
-   * takes nothing from `events()`. It rejects if that end can no longer be learned.
+   * Prompts, and resolves with the `run_end` of the run that took the prompt, as it concerns that
+   * prompt and whatever its outcome. It takes nothing from `events()`. It rejects if that end can no
+   * longer be learned.
    */
-  run(text: string, options?: Omit<PromptOptions, "hold">): Promise<RunEnd> {
-    return new Promise((resolve, reject) => {
-      const { link, runs } = this.#live();
-      const params = { ...options, sessionId: this.id, text };
-      link
-        .call("session/prompt", params, (accepted) => runs.expect(accepted, resolve, reject))
-        // A detach may have come between the request and its reply.
-        .then(() => this.#live())
-        .catch(reject);
-    });
+  async run(text: string, options: Omit<PromptOptions, "hold"> = {}): Promise<RunEndEvent> {
+    if ("hold" in options && options.hold) {
+      throw new AgentdError("invalid_params", "a held prompt starts no run; use prompt()");
+    }
+    // The schema has it as optional, but every reply has it.
+    const promptId = (await this.prompt(text, options)).promptId as string;
+    return { type: "run_end", ...(await this.#live().waits.endOf(promptId)) };
   }
 
   /** Stops the run without waiting for it, and hands back the queued prompts. */

@@ -146,7 +146,7 @@ test("a watcher of jobs gets each change, and is told when it may have missed so
   assert.deepEqual(stopped.all, [undefined]);
 });
 
-test("a run that ended in a gap returns its end if the snapshot has it, else fails", async (t) => {
+test("a run that ended in a gap returns its end if it was stored, else fails", async (t) => {
   for (const keepOutcome of [true, false]) {
     const pause = gate();
     const { daemon, session, witness, cut, mend } = await setUpRelayed(t, [["one", pause]]);
@@ -163,12 +163,12 @@ test("a run that ended in a gap returns its end if the snapshot has it, else fai
   }
 });
 
-test("a queued run that later runs pushed out of the replay fails", async (t) => {
+test("a queued run that later runs pushed out of the replay still returns its end", async (t) => {
   const [first, last] = [gate(), gate()];
   const script = [["one", first], "two", "three", ["four", last]];
   const { session, witness, cut, mend } = await setUpRelayed(t, script);
   await witness.prompt("first");
-  const failed = assert.rejects(session.run("queued"), { message: /connection was down/ });
+  const running = session.run("queued");
   await until(session, "queue");
   await cut();
   first.open();
@@ -177,8 +177,8 @@ test("a queued run that later runs pushed out of the replay fails", async (t) =>
   await witness.prompt("fourth");
   await mend();
   await until(session, "snapshot");
+  assert.equal((await running).text, "two");
   last.open();
-  await failed;
 });
 
 test("a daemon that was stopped stays so, and the client gives up", async (t) => {

@@ -13,15 +13,17 @@ test("the daemon's errors carry a code, a kind and a message", async (t) => {
   assert.match(error.message, /absent/);
 });
 
-test("a queued prompt gets the end of the run that took it", async (t) => {
+test("prompts that share a run get their own ends, even with the same text", async (t) => {
   const pause = gate();
-  const daemon = await setUp(t, [["one", pause], "two"]);
+  const daemon = await setUp(t, [["one", pause], "two", "three"]);
   const session = await (await daemon.connect()).create({ cwd: "." });
-  const runs = [session.run("first"), session.run("second")];
-  await until(session, "queue");
+  const runs = [session.run("first"), session.run("continue"), session.run("continue")];
+  while ((await until(session, "queue")).at(-1).prompts.length < 2);
   pause.open();
-  const [first, second] = await Promise.all(runs);
-  assert.deepEqual([first.text, second], ["two", first]);
+  const ends = await Promise.all(runs);
+  const shared = (await until(session, "run_end")).at(-1);
+  const expected = ["one", "two", "three"].map((text) => ({ ...shared, text }));
+  assert.deepEqual(ends, expected);
 });
 
 test("run returns for a command, idle or beside a run, and refuses a held prompt", async (t) => {

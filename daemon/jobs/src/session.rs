@@ -109,8 +109,9 @@ impl Runner {
 
         let mut seen = Seen::default();
         let ending = match client.call::<SessionPrompt>(&prompt).await {
-            Ok(Accepted { run_id, .. }) => {
-                let end = self.follow(tools, &run_id, &mut seen).await?;
+            Ok(Accepted { prompt_id, .. }) => {
+                client.wait(WaitParams { session_id: prompt.session_id, prompt_id });
+                let end = self.follow(tools, &mut seen).await?;
                 self.ending(end, &seen)
             }
             Err(_) if self.stop.is_cancelled() => Ending::Stopped,
@@ -132,7 +133,7 @@ impl Runner {
             .await
     }
 
-    async fn follow(&self, tools: &Tools, run_id: &str, seen: &mut Seen) -> Result<RunEnd, Error> {
+    async fn follow(&self, tools: &Tools, seen: &mut Seen) -> Result<RunEnd, Error> {
         let Job { limits, spent, .. } = &self.store.get().job;
         let left = limits.seconds.map_or(Duration::MAX, |limit| {
             Duration::from_secs_f64((f64::from(limit.get()) - spent.seconds).max(0.0))
@@ -145,7 +146,7 @@ impl Runner {
         });
         let mut usage = Usage::default();
         let mut booking = interval_at(Instant::now() + BOOKING_INTERVAL, BOOKING_INTERVAL);
-        loop {
+        let end = loop {
             let event = tokio::select! {
                 biased;
                 () = &mut unwanted, if !seen.was_stopped => {
@@ -160,6 +161,7 @@ impl Runner {
                 }
                 incoming = tools.client.next() => match incoming.ok_or_else(gone)? {
                     Incoming::Event(event) => event.event,
+                    Incoming::PromptEnded(_, end) => break end?,
                     _ => continue,
                 },
             };
@@ -184,13 +186,11 @@ impl Runner {
                         .change(move |checkpoint| checkpoint.warn(headline(&message)))
                         .await?;
                 }
-                Event::RunEnd(end) if end.run_id == run_id => {
-                    self.charge(&end.usage.cost).await?;
-                    return Ok(*end);
-                }
                 _ => {}
             }
-        }
+        };
+        self.charge(&end.usage.cost).await?;
+        Ok(*end)
     }
 
     fn needs_help(&self, problem: String) -> Ending {

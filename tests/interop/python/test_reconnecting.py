@@ -79,7 +79,8 @@ class Reconnecting(rig.Rig):
         self.start_daemon()
         self.proxy.gate.set()
         snapshot = (await until(session, "snapshot"))[-1]["snapshot"]
-        self.assertEqual((snapshot["lastRun"], snapshot), (await running, session.snapshot))
+        end = {"type": "run_end", **snapshot["lastRun"]}
+        self.assertEqual((end, snapshot), (await running, session.snapshot))
         self.assertEqual((await session.run("more"))["text"], "again")
         self.assertEqual(streamed(await until(session, "run_end")), "again")
 

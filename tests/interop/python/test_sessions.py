@@ -97,6 +97,19 @@ class Sessions(rig.Rig):
         end = await joined
         self.assertEqual((end["runId"], end["text"]), (first["runId"], "second"))
 
+    async def test_prompts_with_the_same_text_that_share_a_run_get_their_own_ends(self):
+        self.script(calling("bash", command="true"), *map(Message, ["zero", "one", "two"]))
+        session = await self.session(ask=["bash"], on_dialog=lambda dialog: None)
+        await session.prompt("go")
+        dialog = (await until(session, "dialog_open"))[-1]["dialog"]
+        runs = []
+        for _ in range(2):
+            runs.append(asyncio.create_task(session.run("continue")))
+            await until(session, "queue")
+        ids = {"sessionId": session.id, "dialogId": dialog["dialogId"]}
+        await self.client.call("dialog/answer", {**ids, "optionId": "allow"})
+        self.assertEqual([end["text"] for end in await asyncio.gather(*runs)], ["one", "two"])
+
     async def test_dropped_events_are_reported_once_and_the_latest_are_kept(self):
         self.script()
         with mock.patch.object(_inbox, "MAX_UNREAD", 3):

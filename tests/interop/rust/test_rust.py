@@ -1,10 +1,12 @@
 """The Rust client's package and example, and the shell sessions in the documentation."""
 
+import asyncio
 import re
 import subprocess
 import tarfile
 
 from mock_model import Message
+from proxy import Proxy
 from world import BIN, ROOT, World, calling
 
 
@@ -31,6 +33,20 @@ class Rust(World):
         self.script(calling("bash", command="rm -rf old"), Message(["It ", "stays"]))
         self.assertEqual(self.output(BIN / "examples/ask", "clean up"), "It stays")
         self.assertTrue((self.project / "old").exists())
+
+    def test_a_wait_goes_on_when_its_reply_is_cut_off(self):
+        cargo("build", "--workspace", "--examples")
+        self.script(Message(["It ", "stays"]))
+        self.output("agentctl", "daemon", "start")
+        proxy = Proxy(self.root / "proxy.sock", self.home / "agentd.sock")
+        proxy.cut_at = lambda sent: proxy.connections == 1 and "outcome" in sent.get("result", {})
+
+        async def ask():
+            command = ["env", f"AGENTD_SOCKET={proxy.path}", BIN / "examples/ask", "go"]
+            async with proxy:
+                return await asyncio.to_thread(self.output, *command)
+
+        self.assertEqual((asyncio.run(ask()), proxy.connections), ("It stays", 2))
 
 
 class Documentation(World):

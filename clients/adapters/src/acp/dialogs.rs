@@ -16,7 +16,7 @@ use crate::no_answer;
 const SKIP: &str = "agentd.skip";
 const PREFILL: &str = "agentd.prefill";
 
-/// Returns the id of the request. If the editor fails it and `is_awaited`, the dialog closes
+/// Returns the id of the request. If the editor fails it and `is_ours`, the dialog closes
 /// unanswered, since the editor's prompt would otherwise wait for ever.
 pub fn ask(
     editor: &Peer,
@@ -24,7 +24,7 @@ pub fn ask(
     dialog: Dialog,
     responder: Responder,
     takes_forms: bool,
-    is_awaited: bool,
+    is_ours: bool,
 ) -> u64 {
     let (method, request) = match dialog.question.kind.has_options()
         && !dialog.question.is_about_trust()
@@ -35,7 +35,7 @@ pub fn ask(
     };
     editor.request(method, &request, move |response| match response {
         Ok(response) => responder.answer(answer(&dialog.question, &response)),
-        Err(error) if is_awaited && !error.is(ErrorKind::Closed) => {
+        Err(error) if is_ours && !error.is(ErrorKind::Closed) => {
             responder.answer(Answer { automatic: true, ..no_answer() })
         }
         Err(_) => {}

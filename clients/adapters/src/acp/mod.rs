@@ -4,6 +4,7 @@ mod calls;
 mod dialogs;
 mod input;
 mod options;
+mod prompts;
 mod transcript;
 mod view;
 
@@ -26,7 +27,8 @@ use tokio::{
 
 use self::{
     options::Menu,
-    view::{Note, View, Waiter},
+    prompts::Unanswered,
+    view::{Note, View},
 };
 use crate::{DAEMON_GONE, MAX_FRAME_BYTES, greet};
 
@@ -117,10 +119,10 @@ async fn translated<T>(reply: impl Future<Output = Reply<T>>) -> Reply<T> {
 
 impl Open {
     /// Ends the view, for another to take over.
-    async fn take_waiters(self) -> Vec<Waiter> {
-        let (heir, waiters) = oneshot::channel();
+    async fn hand_over(self) -> Unanswered {
+        let (heir, prompts) = oneshot::channel();
         let _ = self.view.send(Note::Yield(heir)).await;
-        waiters.await.unwrap_or_default()
+        prompts.await.unwrap_or_default()
     }
 }
 
@@ -300,9 +302,9 @@ impl Adapter {
             Buffers::Read
         });
         let earlier = self.views.lock().insert(id.into(), Open { view: sender, cwd: cwd.clone() });
-        let waiters = match earlier {
-            Some(earlier) => earlier.take_waiters().await,
-            None => Vec::new(),
+        let prompts = match earlier {
+            Some(earlier) => earlier.hand_over().await,
+            None => Unanswered::default(),
         };
         let attach = AttachParams {
             session_id: id.into(),
@@ -335,7 +337,7 @@ impl Adapter {
             if is_same { cwd } else { snapshot.session.cwd.clone() },
             menu.clone(),
         );
-        view.waiters = waiters;
+        view.prompts = prompts;
         if replayed > 0 {
             view.transcript.replay(&snapshot.history);
             self.editor.send_ahead_of_reply();
@@ -370,6 +372,7 @@ impl Adapter {
                 Incoming::Event(event) => event.session_id.to_string(),
                 Incoming::Dialog(dialog, _) => dialog.session_id.clone(),
                 Incoming::Restarted(snapshot) => snapshot.session.session_id.clone(),
+                Incoming::PromptEnded(prompt, _) => prompt.session_id.clone(),
                 Incoming::Lost(id, _) => id.clone(),
                 _ => continue,
             };

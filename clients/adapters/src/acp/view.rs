@@ -1,5 +1,5 @@
 //! The task for one session that the editor has open. It keeps that session's updates in order, and
-//! knows which runs and dialogs the editor is waiting on.
+//! knows which prompts and dialogs the editor is waiting on.
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
@@ -9,19 +9,24 @@ use agentd_protocol::{method::*, *};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Adapter, Reply, dialogs, options::Menu, transcript::Transcript};
+use super::{
+    Adapter, dialogs,
+    options::Menu,
+    prompts::{Asker, Unanswered},
+    transcript::Transcript,
+};
 
 /// Deltas that have piled up are sent as one, up to this size.
 const MERGED_BYTES: usize = 64 * 1024;
 
 pub enum Note {
     Daemon(Box<Incoming>),
-    Prompt(Box<PromptParams>, oneshot::Sender<Reply<acp::PromptResponse>>),
+    Prompt(Box<PromptParams>, Asker),
     Chosen(Box<Menu>),
     Cancel,
     Close(oneshot::Sender<()>),
     /// The session is being loaded again, and the next view takes over.
-    Yield(oneshot::Sender<Vec<Waiter>>),
+    Yield(oneshot::Sender<Unanswered>),
 }
 
 pub struct View {
@@ -30,23 +35,16 @@ pub struct View {
     menu: Menu,
     /// Events up to this one are in the snapshot.
     seq: u64,
-    pub waiters: Vec<Waiter>,
+    pub prompts: Unanswered,
     /// The editor's request for each open dialog.
     asked: HashMap<String, u64>,
     /// Whether the model has been asked in this run. If not, the run is a command.
     has_turns: bool,
-    was_cut: bool,
+    /// Whether the latest prompt to start this run or to enter it is the editor's.
+    is_own_work: bool,
     /// The whole session's, once it is known.
     spent: Option<Usage>,
     context_tokens: u64,
-}
-
-pub struct Waiter {
-    run_id: String,
-    /// Until it is delivered. The editor shows its own prompts itself.
-    prompt: Option<Box<PromptParams>>,
-    is_cancelled: bool,
-    done: oneshot::Sender<Reply<acp::PromptResponse>>,
 }
 
 impl View {
@@ -68,10 +66,10 @@ impl View {
             adapter,
             menu,
             seq: snapshot.seq,
-            waiters: Vec::new(),
+            prompts: Unanswered::default(),
             asked: HashMap::new(),
             has_turns: snapshot.run.is_some(),
-            was_cut: false,
+            is_own_work: false,
             spent: is_new.then(Usage::default),
             context_tokens: 0,
         }
@@ -83,7 +81,6 @@ impl View {
             .warnings
             .iter()
             .for_each(|warning| self.transcript.notice(Level::Warning, warning));
-        snapshot.last_run.iter().for_each(|end| self.answer(end));
         if let Some(Progress { reply, .. }) = snapshot.run {
             self.transcript.event(Event::ThinkingDelta { text: reply.thinking });
             self.transcript.event(Event::TextDelta { text: reply.text });
@@ -102,40 +99,31 @@ impl View {
             }
             match note {
                 Note::Daemon(incoming) => self.take(*incoming).await,
-                Note::Prompt(prompt, done) => self.prompt(prompt, done).await,
+                Note::Prompt(prompt, asker) => self.prompt(*prompt, asker).await,
                 Note::Chosen(menu) => self.show_menu(*menu),
                 Note::Cancel => self.cancel().await,
                 Note::Yield(heir) => {
                     self.withdraw_all();
-                    return drop(heir.send(self.waiters));
+                    return drop(heir.send(self.prompts));
                 }
                 Note::Close(_until_dropped) => return self.close().await,
             }
         }
     }
 
-    async fn prompt(
-        &mut self,
-        prompt: Box<PromptParams>,
-        done: oneshot::Sender<Reply<acp::PromptResponse>>,
-    ) {
-        match self.adapter.daemon.call::<SessionPrompt>(&prompt).await {
-            // A command beside someone else's run. Its output has yet to be shown, as a notice.
-            Ok(accepted) if accepted.run_id.is_empty() => {
-                drop(done.send(Ok(acp::PromptResponse::new(acp::StopReason::EndTurn))))
+    async fn prompt(&mut self, prompt: PromptParams, asker: Asker) {
+        let daemon = &self.adapter.daemon;
+        match daemon.call::<SessionPrompt>(&prompt).await {
+            Ok(Accepted { prompt_id, .. }) => {
+                self.prompts.add(prompt_id.clone(), asker);
+                daemon.wait(WaitParams { session_id: prompt.session_id, prompt_id });
             }
-            Ok(Accepted { run_id, .. }) => self.waiters.push(Waiter {
-                run_id,
-                prompt: Some(prompt),
-                is_cancelled: false,
-                done,
-            }),
-            Err(error) => drop(done.send(Err(error))),
+            Err(error) => drop(asker.send(Err(error))),
         }
     }
 
     async fn cancel(&mut self) {
-        self.waiters.iter_mut().for_each(|waiter| waiter.is_cancelled = true);
+        self.prompts.mark_cancelled();
         let params = AbortParams { session_id: self.transcript.session_id.clone(), only: None };
         for prompt in
             self.adapter.daemon.call::<SessionAbort>(&params).await.unwrap_or_default().prompts
@@ -149,14 +137,12 @@ impl View {
 
     /// Only the editor's own work is stopped.
     async fn close(&mut self) {
-        if !self.waiters.is_empty() {
+        if !self.prompts.is_empty() {
             self.cancel().await;
         }
         self.withdraw_all();
         self.transcript.abandon_calls();
-        for waiter in self.waiters.drain(..) {
-            let _ = waiter.done.send(Ok(acp::PromptResponse::new(acp::StopReason::Cancelled)));
-        }
+        self.prompts.answer_all_as_cancelled();
     }
 
     async fn take(&mut self, incoming: Incoming) {
@@ -166,23 +152,26 @@ impl View {
             Incoming::Dialog(dialog, responder)
                 if dialog.question.is_about_trust() && !self.adapter.takes_forms() =>
             {
-                (!self.waiters.is_empty())
-                    .then(|| responder.answer(dialog.question.answer_by(Policy::Deny)));
+                let is_ours = self.prompts.opened(&dialog);
+                if is_ours {
+                    responder.answer(dialog.question.answer_by(Policy::Deny));
+                }
             }
             Incoming::Dialog(dialog, responder) => {
-                let (id, Adapter { editor, .. }) = (dialog.dialog_id.clone(), &*self.adapter);
+                let id = dialog.dialog_id.clone();
+                let is_ours = self.prompts.opened(&dialog);
                 let request = dialogs::ask(
-                    editor,
+                    &self.adapter.editor,
                     &mut self.transcript,
                     dialog,
                     responder,
                     self.adapter.takes_forms(),
-                    !self.waiters.is_empty(),
+                    is_ours,
                 );
                 let earlier = self.asked.insert(id, request);
                 self.withdraw(earlier);
             }
-            Incoming::Restarted(snapshot) => {
+            Incoming::Restarted(_) => {
                 self.withdraw_all();
                 self.transcript.abandon_calls();
                 self.transcript.notice(
@@ -190,14 +179,11 @@ impl View {
                     "some events were missed; load the session again to see them",
                 );
                 self.spent = None;
-                snapshot.last_run.iter().for_each(|end| self.answer(end));
-                self.waiters.retain(|waiter| {
-                    snapshot.run.as_ref().is_some_and(|run| run.run_id == waiter.run_id)
-                });
             }
+            Incoming::PromptEnded(prompt, end) => self.prompts.answer(&prompt.prompt_id, end),
             Incoming::Lost(_, error) => {
                 self.transcript.notice(Level::Error, &error.message);
-                self.waiters.clear();
+                self.prompts = Unanswered::default();
             }
             _ => {}
         }
@@ -205,13 +191,26 @@ impl View {
 
     async fn event(&mut self, event: Event) {
         match &event {
-            Event::Entry { entry } if self.is_own_prompt(entry) => return,
-            Event::Entry { entry } => self.observe(entry).await,
+            Event::Entry { entry } => {
+                if let Some(Message::User(UserMessage { prompt_id: Some(id), .. })) =
+                    entry.message()
+                {
+                    self.is_own_work = self.prompts.has(id);
+                    // The editor shows its own prompts itself.
+                    if self.is_own_work {
+                        return;
+                    }
+                }
+                self.observe(entry).await;
+            }
             Event::ExtensionsChanged => self.offer_commands(),
-            Event::RunStart { .. } => self.has_turns = false,
+            Event::RunStart { .. } => {
+                self.has_turns = false;
+                self.is_own_work = !self.prompts.is_empty();
+            }
             Event::TurnStart { .. } => self.has_turns = true,
             Event::Notice { level: Level::Info, message }
-                if !self.has_turns && !self.waiters.is_empty() =>
+                if !self.has_turns && !self.prompts.is_empty() =>
             {
                 return self.transcript.say(message);
             }
@@ -233,14 +232,6 @@ impl View {
             _ => {}
         }
         self.transcript.event(event);
-    }
-
-    fn is_own_prompt(&mut self, entry: &Entry) -> bool {
-        let Some(Message::User(user)) = entry.message() else { return false };
-        let is_it = |own: &mut Box<PromptParams>| {
-            user.command.as_ref() == Some(&own.text) || user.content.text() == own.joined()
-        };
-        self.waiters.iter_mut().any(|waiter| waiter.prompt.take_if(is_it).is_some())
     }
 
     async fn observe(&mut self, entry: &Entry) {
@@ -265,7 +256,9 @@ impl View {
             self.show_menu(menu);
         }
         if let Some(Message::Assistant(reply)) = entry.message() {
-            self.was_cut = reply.stop_reason == StopReason::Length;
+            if reply.stop_reason == StopReason::Length {
+                self.prompts.mark_cut_reply();
+            }
             if reply.usage.total() > 0 {
                 self.context_tokens = reply.usage.total();
                 self.show_usage();
@@ -292,34 +285,11 @@ impl View {
         if !self.has_turns {
             self.offer_commands();
         }
-        let is_awaited = self.waiters.iter().any(|waiter| waiter.run_id == end.run_id);
+        // The editor's own prompt fails with this error.
         let is_told =
-            end.outcome == Outcome::Aborted || end.outcome == Outcome::Failed && is_awaited;
-        end.error
-            .iter()
-            .filter(|_| !is_told)
-            .for_each(|error| self.transcript.notice(Level::Error, error));
-        self.answer(end);
-    }
-
-    fn answer(&mut self, end: &RunEnd) {
-        for waiter in self.waiters.extract_if(.., |waiter| waiter.run_id == end.run_id) {
-            let reason = match end.outcome {
-                _ if waiter.is_cancelled => Ok(acp::StopReason::Cancelled),
-                Outcome::Aborted => Ok(acp::StopReason::Cancelled),
-                Outcome::Done | Outcome::Unverified => Ok(acp::StopReason::EndTurn),
-                Outcome::Limit if self.was_cut => Ok(acp::StopReason::MaxTokens),
-                Outcome::Limit => Ok(acp::StopReason::MaxTurnRequests),
-                Outcome::Failed => {
-                    Err(Error::new(ErrorKind::Failed, end.error.as_deref().unwrap_or_default()))
-                }
-            };
-            let meta = Object::from_iter([(
-                "agentd".into(),
-                json!({ "outcome": end.outcome, "verified": end.verified }),
-            )]);
-            let _ =
-                waiter.done.send(reason.map(|reason| acp::PromptResponse::new(reason).meta(meta)));
+            end.outcome == Outcome::Aborted || end.outcome == Outcome::Failed && self.is_own_work;
+        if !is_told && let Some(error) = &end.error {
+            self.transcript.notice(Level::Error, error);
         }
     }
 

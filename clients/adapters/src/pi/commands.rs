@@ -6,7 +6,9 @@ use agentd_protocol::{json::to_value, method::*, *};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Adapter, Request, events::queues, invalid, records::without_nulls, too_many};
+use super::{
+    Adapter, MAX_OWN_PROMPTS, Request, events::queues, invalid, records::without_nulls, too_many,
+};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -294,8 +296,10 @@ impl Adapter {
             on_ask: self.flags.on_ask,
             ..PromptParams::default()
         };
-        let Accepted { run_id, queued, output, .. } =
+        let Accepted { prompt_id, run_id, queued, output } =
             self.daemon.call::<SessionPrompt>(&params).await?;
+        self.own_prompts.push_front(prompt_id);
+        self.own_prompts.truncate(MAX_OWN_PROMPTS);
         let disposition = match (output, queued) {
             (Some(_), _) => {
                 self.events.silent_runs.extend(Some(run_id).filter(|id| !id.is_empty()));

@@ -25,7 +25,9 @@ impl Dialogs {
         policy: Option<Policy>,
     ) -> Option<Value> {
         if let Some(policy) = policy.or(question.is_about_trust().then_some(Policy::Deny)) {
-            is_ours.then(|| responder.answer(question.answer_by(policy)));
+            if is_ours {
+                responder.answer(question.answer_by(policy));
+            }
             return None;
         }
         let Question { kind, title, message, options, prefill, timeout_ms, .. } = &question;

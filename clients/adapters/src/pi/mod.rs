@@ -36,6 +36,8 @@ const BATCH: usize = 256;
 const MAX_LATE: usize = 256;
 /// How many commands can wait for a switch of sessions. One more is refused.
 const MAX_DEFERRED: usize = 4096;
+/// More than a session can have queued.
+const MAX_OWN_PROMPTS: usize = 256;
 
 struct Adapter {
     daemon: Client,
@@ -47,6 +49,8 @@ struct Adapter {
     dialogs: Dialogs,
     /// The latest run that this frontend started, until it ends.
     own_run: Option<String>,
+    /// The ids of this frontend's latest prompts, whose dialogs its policy answers.
+    own_prompts: VecDeque<String>,
     /// The `abort` commands, which are answered once the session is idle.
     aborts: Vec<Request>,
     late: mpsc::Sender<(Request, Late)>,
@@ -84,6 +88,7 @@ pub async fn serve(daemon: Client, flags: Flags) -> Result<()> {
         events,
         dialogs,
         own_run: None,
+        own_prompts: VecDeque::new(),
         aborts: Vec::new(),
         late,
         owed: 0,
@@ -214,7 +219,8 @@ impl Adapter {
                 self.events.translate(event, &mut self.out);
             }
             Incoming::Dialog(dialog, responder) if dialog.session_id == self.session.session_id => {
-                let is_ours = self.own_run.is_some() || self.deferred.is_some();
+                let is_ours = self.deferred.is_some()
+                    || dialog.prompt_ids.iter().any(|id| self.own_prompts.contains(id));
                 self.out.extend(self.dialogs.ask(dialog, responder, is_ours, self.flags.on_ask));
             }
             Incoming::Restarted(snapshot) => {

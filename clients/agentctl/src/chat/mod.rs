@@ -8,7 +8,10 @@ mod pickers;
 mod status;
 mod table;
 
-use std::io::{self, IsTerminal};
+use std::{
+    collections::HashSet,
+    io::{self, IsTerminal},
+};
 
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{method::*, socket::Location, *};
@@ -43,8 +46,8 @@ struct Chat<'a> {
     screen: Renderer,
     dialogs: Dialogs,
     standing: Standing,
-    /// Prompts that are on the screen as they were typed, and have yet to come back as entries.
-    echoed: Vec<String>,
+    /// The ids of prompts that are on the screen as typed, and have yet to come back as entries.
+    echoed: HashSet<String>,
     /// Whether the session was started here and has no entry.
     is_unused: bool,
     shell_ended: mpsc::Sender<Option<Error>>,
@@ -77,7 +80,7 @@ pub async fn chat(target: &Target, arguments: ChatArguments) -> Result<Exit> {
             screen,
             dialogs: Dialogs::new(None),
             standing: Standing::default(),
-            echoed: Vec::new(),
+            echoed: HashSet::new(),
             is_unused: false,
             shell_ended,
         };
@@ -170,7 +173,7 @@ impl Chat<'_> {
             ),
             Some(Incoming::Event(event)) if *event.session_id == *id => self.show(&event).await?,
             Some(Incoming::Dialog(dialog, responder)) if dialog.session_id == *id => {
-                self.dialogs.asked(dialog, responder, true, &mut self.screen)?
+                self.dialogs.asked(dialog, responder, &mut self.screen)?
             }
             Some(Incoming::Rejected(rejection)) => {
                 self.screen.line(Style::Yellow, &rejection.error.message)?
@@ -191,15 +194,10 @@ impl Chat<'_> {
             Event::Entry { entry } => {
                 self.is_unused &= entry.message().is_none()
                     && !matches!(entry.body, EntryBody::SessionInfo { .. });
-                if let Some(Message::User(user)) = entry.message() {
-                    let said =
-                        user.command.as_deref().map_or_else(|| user.content.text(), Into::into);
-                    is_echoed = self
-                        .echoed
-                        .iter()
-                        .position(|text| *text == said)
-                        .map(|at| self.echoed.remove(at))
-                        .is_some();
+                if let Some(Message::User(UserMessage { prompt_id: Some(id), .. })) =
+                    entry.message()
+                {
+                    is_echoed = self.echoed.remove(id);
                 }
             }
             Event::DialogClose { dialog_id, resolution } => {
@@ -312,9 +310,11 @@ impl Chat<'_> {
             PromptParams { session_id: self.standing.session.session_id.clone(), ..prompt };
         let accepted = self.client.call::<SessionPrompt>(&prompt).await?;
         if accepted.output.is_none() {
-            (self.is_unused, self.standing.status) =
-                (false, self.standing.status.max(Status::Working));
-            self.echoed.extend((is_on_screen && !accepted.queued).then_some(prompt.text));
+            self.is_unused = false;
+            self.standing.status = self.standing.status.max(Status::Working);
+            if is_on_screen && !accepted.queued {
+                self.echoed.insert(accepted.prompt_id);
+            }
         }
         Ok(())
     }

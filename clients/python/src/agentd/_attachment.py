@@ -1,14 +1,17 @@
 """What a client keeps for one session, and restores on each new connection."""
 
 import asyncio
+import copy
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, cast
 
 from ._callbacks import DialogCallback, Tool, ask, call_tool, definition
-from ._inbox import Inbox, Restarted
+from ._inbox import Inbox
 from ._link import Link
 from ._peer import Error, Peer, error, log
-from .types import Event, RegisterParams, Snapshot
+from .types import RegisterParams, RunEnd, Snapshot, WaitParams
+
+LOST = "the run ended while the connection was down; see the session's entries"
 
 
 class Attachment:
@@ -17,8 +20,7 @@ class Attachment:
     def __init__(self, link: Link, id: str, on_dialog: DialogCallback | None) -> None:
         self.link, self.id, self._on_dialog = link, id, on_dialog
         self.inbox = Inbox()
-        # The calls of `run` that wait. Each has an inbox of its own, so `events` misses nothing.
-        self.watchers: set[Inbox] = set()
+        self._ended: asyncio.Future[Error | None] = asyncio.get_running_loop().create_future()
         self._tools: dict[str, Tool] = {}
         self._seq: int | None = None
         self._serving: dict[str, asyncio.Task[object]] = {}
@@ -45,12 +47,25 @@ class Attachment:
                 raise
             self.end(failure)
 
+    async def end_of(self, prompt_id: str) -> RunEnd:
+        """Waits for a prompt's end across connections, for as long as the session is attached."""
+        waiting = asyncio.create_task(self._wait(prompt_id))
+        either: list[asyncio.Future[Any]] = [waiting, self._ended]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if waiting.done():
+                return waiting.result()
+        finally:
+            waiting.cancel()
+        detached = error("closed", "the session was detached before the run ended")
+        raise copy.copy(self._ended.result() or detached)
+
     def end(self, failure: Error | None) -> None:
         if self.inbox.has_ended:
             return
         del self.link.attachments[self.id]
-        for inbox in self.inbox, *self.watchers:
-            inbox.end(failure)
+        self.inbox.end(failure)
+        self._ended.set_result(failure)
         for work in self._serving.values():
             work.cancel()
 
@@ -59,7 +74,7 @@ class Attachment:
             self._seq, event = params["seq"], params["event"]
             if event["type"] == "dialog_close":
                 self._cancel(f"dialog {event['dialogId']}")
-            self._put(event)
+            self.inbox.put(event)
             if event["type"] == "deleted":
                 self.end(None)
         elif method == "tool/cancel":
@@ -79,14 +94,21 @@ class Attachment:
         if snapshot["resumed"]:
             return
         if self._seq is not None:
-            self._put({"type": "snapshot", "snapshot": snapshot})
+            self.inbox.put({"type": "snapshot", "snapshot": snapshot})
         self.snapshot, self._seq = snapshot, snapshot["seq"]
 
-    def _put(self, item: Event | Restarted) -> None:
-        self.inbox.put(item)
-        if item["type"] in ("run_start", "run_end", "status", "snapshot"):
-            for watcher in self.watchers:
-                watcher.put(item)
+    async def _wait(self, prompt_id: str) -> RunEnd:
+        params: WaitParams = {"sessionId": self.id, "promptId": prompt_id}
+        while True:
+            peer = await self.link.peer()
+            try:
+                return cast(RunEnd, await peer.request("prompt/wait", params))
+            except Error as failure:
+                if failure.kind == "not_found":
+                    raise error("closed", LOST) from failure
+                # After a drop, the next connection is asked again.
+                if failure.kind != "closed" or peer.is_open:
+                    raise
 
     def _start(self, key: str, callback: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         def forget(work: asyncio.Task[object]) -> None:

@@ -95,6 +95,12 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["prompt/wait"],
+        params: types.WaitParams,
+    ) -> types.RunEnd: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/abort"],
         params: types.AbortParams,
     ) -> types.Prompts: ...
@@ -625,6 +631,8 @@ class Calls(ABC):
         method: Literal["session/prompt"],
         params: types.PromptParams,
     ) -> types.Accepted: ...
+    @overload
+    def call(self, method: Literal["prompt/wait"], params: types.WaitParams) -> types.RunEnd: ...
     @overload
     def call(
         self,

@@ -36,25 +36,16 @@ class AsyncSession:
         return cast(Accepted, await self._call("session/prompt", text=text, **options))
 
     async def run(self, text: str, **options: Unpack[PromptOptions]) -> RunEnd:
-        """Prompts, and returns the end of the run that took the prompt, whatever its outcome.
+        """Prompts, and returns the `run_end` as it concerns the prompt, whatever its outcome.
 
         It takes nothing from `events`, and to interrupt it does not abort the run. A command that
         is carried out beside another run gives its output as `text`, with an empty `runId`.
         """
         if options.get("hold"):
             raise ValueError("a held prompt starts no run; use prompt()")
-        # A snapshot from a reconnection that is under way must not be taken for news of this run.
-        await self._peer()
-        watcher = Inbox()
-        self._attachment.watchers.add(watcher)
-        try:
-            accepted = await self.prompt(text, **options)
-            if accepted["runId"]:
-                return await _end_of(accepted["runId"], watcher)
-        finally:
-            self._attachment.watchers.remove(watcher)
-        text = accepted.get("output") or ""
-        return RunEnd(runId="", outcome="done", verified=False, text=text, turns=0, usage={})
+        accepted = await self.prompt(text, **options)
+        end = await self._attachment.end_of(accepted["promptId"])
+        return cast(RunEnd, {"type": "run_end", **end})
 
     def events(self) -> AsyncIterator[Event | Restarted]:
         """Each event since attaching, once: a second call goes on where the first left off.
@@ -105,26 +96,3 @@ class Items:
         if (item := self._inbox.take()) is None:
             raise StopAsyncIteration
         return item
-
-
-async def _end_of(run_id: str, watcher: Inbox) -> RunEnd:
-    # A snapshot that does not name the run leaves open whether it is over or still to start.
-    in_doubt = False
-    async for item in Items(watcher):
-        if item["type"] == "run_end" and item["runId"] == run_id:
-            return item
-        if item["type"] == "run_start" and item["runId"] == run_id:
-            in_doubt = False
-        elif item["type"] == "snapshot":
-            snapshot = item["snapshot"]
-            if (last := snapshot.get("lastRun")) and last["runId"] == run_id:
-                return last
-            running = snapshot.get("run")
-            in_doubt = not running or running["runId"] != run_id
-            if in_doubt and (snapshot["status"] == "idle" or not snapshot["queue"]):
-                break
-        elif item["type"] == "status" and item["status"] == "idle" and in_doubt:
-            break
-    else:
-        raise error("closed", "the session was detached before the run ended")
-    raise error("closed", "the run ended while the connection was down; see the session's entries")

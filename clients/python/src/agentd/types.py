@@ -411,6 +411,8 @@ class MessageUser(TypedDict):
     content: NotRequired[Content]
     command: NotRequired[str | None]
     """What was typed, if a command or an extension has made the content of it."""
+    promptId: NotRequired[str | None]
+    """The `promptId` that `session/prompt` gave it. Messages of other programs have none."""
     timestamp: NotRequired[int]
 
 
@@ -784,6 +786,7 @@ class Sender(TypedDict):
 
 class QueuedPrompt(TypedDict):
     id: str
+    """Its `promptId`."""
     delivery: Delivery
     text: str
     command: NotRequired[str | None]
@@ -808,6 +811,8 @@ class Dialog(TypedDict):
 
     sessionId: str
     dialogId: str
+    promptIds: NotRequired[list[str]]
+    """The prompts that the run is working on: the latest to enter, with any that steer it."""
     kind: DialogKind
     title: str
     message: NotRequired[str | None]
@@ -876,6 +881,8 @@ class UserMessage(TypedDict):
     content: NotRequired[Content]
     command: NotRequired[str | None]
     """What was typed, if a command or an extension has made the content of it."""
+    promptId: NotRequired[str | None]
+    """The `promptId` that `session/prompt` gave it. Messages of other programs have none."""
     timestamp: NotRequired[int]
 
 
@@ -996,6 +1003,8 @@ class PromptParams(TypedDict):
 
 
 class Accepted(TypedDict):
+    promptId: NotRequired[str]
+    """Names the prompt in the queue, in its message, in dialogs and to `prompt/wait`."""
     runId: str
     """The run that the prompt started or joined. Empty for a command that was carried out beside
     one, and for a prompt that is held.
@@ -1004,6 +1013,11 @@ class Accepted(TypedDict):
     """Whether the prompt waits in the queue."""
     output: NotRequired[str | None]
     """The answer of a command that was carried out at once."""
+
+
+class WaitParams(TypedDict):
+    sessionId: str
+    promptId: str
 
 
 Work: TypeAlias = Literal["run", "shell", "background"]
