@@ -92,7 +92,7 @@ export interface Methods {
     params: OpenParams;
     result: Opened;
   };
-  /** Changes what a session works with. A new model, level or mode takes effect at the next request, even in mid-run, and tools at the next run. A profile or a sandbox needs an idle session. */
+  /** Changes what a session works with. A new model, level, mode or choice of tools holds at once, even in mid-run. What a run cannot take up, such as a profile or a sandbox, needs an idle session. */
   "session/configure": {
     params: ConfigureParams;
     result: Setup;
@@ -1188,6 +1188,8 @@ export interface SystemMessage {
   } | null;
   toolsAdded?: ToolDefinition[] | null;
   toolsRemoved?: ToolName[] | null;
+  /** From here on, the active tools that the mode keeps from the model. */
+  toolsWithheld?: string[] | null;
   timestamp?: number;
 }
 

@@ -403,6 +403,8 @@ class MessageSystem(TypedDict):
     """Parts of the prompt by name. `null` deletes one."""
     toolsAdded: NotRequired[list[ToolDefinition] | None]
     toolsRemoved: NotRequired[list[ToolName] | None]
+    toolsWithheld: NotRequired[list[str] | None]
+    """From here on, the active tools that the mode keeps from the model."""
     timestamp: NotRequired[int]
 
 
@@ -874,6 +876,8 @@ class SystemMessage(TypedDict):
     """Parts of the prompt by name. `null` deletes one."""
     toolsAdded: NotRequired[list[ToolDefinition] | None]
     toolsRemoved: NotRequired[list[ToolName] | None]
+    toolsWithheld: NotRequired[list[str] | None]
+    """From here on, the active tools that the mode keeps from the model."""
     timestamp: NotRequired[int]
 
 
