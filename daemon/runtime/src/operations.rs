@@ -101,11 +101,13 @@ impl Handle {
                 .unwrap_or_default();
             session.runs.commands_beside += 1;
             tokio::spawn(async move {
-                let working = AssertUnwindSafe(work)
-                    .catch_unwind()
-                    .map(|outcome| outcome.unwrap_or_else(|_| Err(hit_a_bug())));
-                let outcome = cancel.run_until_cancelled(working).await;
-                let conclusion = match outcome.unwrap_or_else(|| Err(Stop::aborted().into())) {
+                let working = AssertUnwindSafe(work).catch_unwind();
+                let outcome = match cancel.run_until_cancelled(working).await {
+                    Some(Ok(outcome)) => outcome,
+                    Some(Err(_)) => Err(hit_a_bug()),
+                    None => Err(Stop::aborted().into()),
+                };
+                let conclusion = match outcome {
                     Ok(output) => {
                         if !output.is_empty() {
                             handle.notice(Level::Info, &output);
