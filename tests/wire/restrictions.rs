@@ -148,13 +148,12 @@ fn a_restriction_that_a_run_cannot_take_up_is_refused_while_it_goes_on() {
         json!({ "sandbox": "workspace" }),
     ];
     for restriction in &restrictions {
-        assert_eq!(
-            frontend.refused("session/open", restriction.clone()).0,
-            "busy",
-            "{restriction}"
-        );
+        let mut params = restriction.clone();
+        params["session"] = json!(frontend.session);
+        assert_eq!(frontend.refused("session/open", params).0, "busy", "{restriction}");
     }
-    frontend.call("session/open", json!({ "trust": true, "ask": ["edit"] }));
+    let unchanged = json!({ "session": frontend.session, "trust": true, "ask": ["edit"] });
+    frontend.call("session/open", unchanged);
     drop(gate);
     frontend.until("run_end");
     for restriction in restrictions {
