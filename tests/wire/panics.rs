@@ -1,11 +1,10 @@
 //! A bug that strikes in one session.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use agentd_agent::{Hook, Output, Run, Stop, Tool, Verdict};
-use agentd_protocol::{ToolCall, socket::Location};
+use agentd_protocol::ToolCall;
 use async_trait::async_trait;
-use tokio::runtime::Runtime;
 
 use crate::support::*;
 
@@ -33,26 +32,14 @@ impl Hook for Sabotage {
     }
 }
 
-/// No binary has such a hook, so this daemon runs in the test's own process.
-fn serve_with_sabotage(world: &World) -> Runtime {
-    let runtime = Runtime::new().unwrap();
-    let _entered = runtime.enter();
-    let location = Location::at(Some(world.home.clone())).unwrap();
-    let listener = location.listen().unwrap();
-    let env = BTreeMap::from([("PATH".into(), std::env::var("PATH").unwrap())]);
-    let daemon = agentd_server::new_daemon(location, Arc::new(env), |env| {
-        vec![Arc::new(Sabotage(env.get("AGENTD_SABOTAGE").cloned().unwrap_or_default()))]
-    });
-    runtime.spawn(async move { agentd_server::accept(&daemon, listener).await });
-    runtime
-}
-
 #[test]
 fn a_panic_fails_one_run_and_spares_its_session_and_the_others() {
     for point in ["before_turn", "before_tool", "after_tool", "after_run"] {
         let (held, gate) = Reply::stream().gate();
         let world = World::new([held.say("spared").finish("stop")]);
-        let _daemon = serve_with_sabotage(&world);
+        let _daemon = world.serve_with_hooks(|env| {
+            vec![Arc::new(Sabotage(env.get("AGENTD_SABOTAGE").cloned().unwrap_or_default()))]
+        });
         let mut other = world.session();
         other.prompt("wait");
         world.model.request(0);

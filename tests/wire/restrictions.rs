@@ -1,6 +1,10 @@
 //! A mode, a sandbox or a choice of tools that the daemon has acknowledged holds.
 
-use std::fs::File;
+use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
+
+use agentd_agent::{Hook, Run, Tool, Verdict};
+use agentd_protocol::{Level, ToolCall};
+use async_trait::async_trait;
 
 use crate::support::*;
 
@@ -149,10 +153,10 @@ fn a_restriction_that_a_run_cannot_take_up_is_refused_while_it_goes_on() {
     ];
     for restriction in &restrictions {
         let mut params = restriction.clone();
-        params["session"] = json!(frontend.session);
+        params["session"] = json!(frontend.id);
         assert_eq!(frontend.refused("session/open", params).0, "busy", "{restriction}");
     }
-    let unchanged = json!({ "session": frontend.session, "trust": true, "ask": ["edit"] });
+    let unchanged = json!({ "session": frontend.id, "trust": true, "ask": ["edit"] });
     frontend.call("session/open", unchanged);
     drop(gate);
     frontend.until("run_end");
@@ -269,4 +273,38 @@ fn a_session_answers_while_its_file_is_being_read_again() {
     drop(held);
     world.model.push([Reply::text("b")]);
     assert_eq!(frontend.run("again").pop().unwrap()["text"], "b");
+}
+
+/// Holds each call at the last moment until a file exists, as the saving of a large project does.
+struct Delay(PathBuf);
+
+#[async_trait]
+impl Hook for Delay {
+    async fn before_execute(&self, run: &Run, _: &dyn Tool, _: &ToolCall) -> Verdict {
+        run.notice(Level::Info, "held".into());
+        while !self.0.exists() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        Verdict::Allow
+    }
+}
+
+#[test]
+fn a_call_does_not_run_in_a_mode_that_was_chosen_as_it_was_about_to_start() {
+    for (first, then) in [("plan", "ask"), ("auto", "ask"), ("auto", "plan")] {
+        let world =
+            World::new([Reply::bash("sh make.sh"), Reply::text("")]).file("make.sh", "touch made");
+        let _daemon = world.serve_with_hooks(|env| {
+            vec![Arc::new(Delay(env.get("GO").cloned().unwrap_or_default().into()))]
+        });
+        let go = world.root.join("go");
+        let env = json!({ "PATH": std::env::var("PATH").unwrap(), "GO": go });
+        let mut frontend = world.session_with(json!({ "mode": first, "env": env }));
+        frontend.prompt("go");
+        while frontend.next("notice")["message"] != "held" {}
+        frontend.call("session/configure", json!({ "mode": then }));
+        write(go, "");
+        assert_has(&results(&frontend.until("run_end"))[0].0, &[&format!("chose {then} mode")]);
+        assert!(!world.has("made"), "from {first} to {then}");
+    }
 }

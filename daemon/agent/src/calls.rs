@@ -141,8 +141,11 @@ pub async fn perform(
     tool: &dyn Tool,
     call: &ToolCall,
 ) -> Output {
-    for hook in hooks {
+    for (index, hook) in hooks.iter().enumerate() {
         if let Err(reason) = heed(run, call, hook.before_execute(run, tool, call).await) {
+            for earlier in &hooks[..index] {
+                earlier.after_denial(call).await;
+            }
             return Output::error(reason);
         }
     }

@@ -79,10 +79,13 @@ pub trait Hook: Send + Sync {
     }
 
     /// Right before an admitted call runs, once the calls that it had to wait for have ended. It must
-    /// heed an abort itself. If the call runs, `after_tool` follows.
+    /// heed an abort itself. If it allows the call, `after_tool` or `after_denial` follows.
     async fn before_execute(&self, _run: &Run, _tool: &dyn Tool, _call: &ToolCall) -> Verdict {
         Verdict::Allow
     }
+
+    /// When a later hook's `before_execute` has stopped a call that this one allowed.
+    async fn after_denial(&self, _call: &ToolCall) {}
 
     /// Before frontends are shown a piece of what a running call prints.
     fn before_output(&self, _text: &mut String) {}

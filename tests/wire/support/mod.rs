@@ -4,6 +4,7 @@ pub mod apis;
 mod extension;
 pub mod files;
 mod frontend;
+mod in_process;
 pub mod jobs;
 mod mcp;
 mod model;

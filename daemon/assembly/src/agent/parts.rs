@@ -64,13 +64,14 @@ impl AgentParts {
             Some(Arc::new(hook?))
         }
         let mut hooks: Vec<Arc<dyn Hook>> = vec![
-            // These two may still stop a call, and so go ahead of the recorder.
+            // This may open a dialog. Ahead of the recorder, what the user edits meanwhile stays theirs.
             Arc::new(SecondLook(self.guards.gate.clone())),
+            // This may wait, so the loadout and the gate have their last word on a call after it.
+            self.guards.recorder.clone(),
             self.loadout.clone(),
             self.frontend_tools.clone(),
             self.extension_tools.clone(),
             self.instructions.clone(),
-            self.guards.recorder.clone(),
         ];
         hooks.extend(optional(run.masking));
         hooks.extend(run.limits);

@@ -98,6 +98,13 @@ impl Gate {
         self.rule_on(run, tool, call, self.judge.losses(losses, self.mode.get())).await
     }
 
+    /// The present mode, if it might not admit a call that an earlier one did.
+    fn mode_to_judge_again_in(&self, call: &ToolCall) -> Option<Mode> {
+        let earlier = *self.judged_in.lock().get(&call.id)?;
+        let mode = self.mode.get();
+        Definition::of(mode).may_hold_back_calls_of(&Definition::of(earlier)).then_some(mode)
+    }
+
     async fn judged(&self, tool: &str, subject: Subject) -> Vec<Judged> {
         let name = tool.to_owned();
         let asked = subject.clone();
@@ -209,28 +216,37 @@ impl Hook for Gate {
         }
         verdict.unwrap_or_else(|error| denied(&error.message))
     }
+
+    /// The mode may have changed even since the second look, while the recorder was saving files.
+    /// This must not wait, as the tool reads the mode next to choose its sandbox.
+    async fn before_execute(&self, _: &Run, _: &dyn Tool, call: &ToolCall) -> Verdict {
+        let stricter = self.mode_to_judge_again_in(call);
+        self.judged_in.lock().remove(&call.id);
+        match stricter {
+            Some(mode) => denied(&format!(
+                "the user chose {mode} mode just as it was to start. Make it again if it is still needed"
+            )),
+            None => Verdict::Allow,
+        }
+    }
 }
 
 #[async_trait]
 impl Hook for SecondLook {
     async fn before_execute(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Verdict {
         let gate = &self.0;
-        let Some(mut judged_in) = gate.judged_in.lock().remove(&call.id) else {
-            return Verdict::Allow;
-        };
         // The second look may open a dialog, during which the mode can change once more.
-        loop {
-            let mode = gate.mode.get();
-            if !Definition::of(mode).may_hold_back_calls_of(&Definition::of(judged_in)) {
-                return Verdict::Allow;
-            }
+        while let Some(mode) = gate.mode_to_judge_again_in(call) {
             match run.unless_aborted(gate.decide(run, tool, call)).await {
-                Ok(Ok(Verdict::Allow)) => judged_in = mode,
+                Ok(Ok(Verdict::Allow)) => {
+                    gate.judged_in.lock().insert(call.id.clone(), mode);
+                }
                 Ok(Ok(refusal)) => return refusal,
                 Ok(Err(error)) => return denied(&error.message),
                 Err(stop) => return denied(&stop.reason),
             }
         }
+        Verdict::Allow
     }
 }
 

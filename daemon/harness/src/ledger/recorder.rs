@@ -305,6 +305,13 @@ impl Hook for Recorder {
         }
     }
 
+    async fn after_denial(&self, call: &ToolCall) {
+        let open = self.state.lock().calls.remove(&call.id);
+        if let Some(running) = open.and_then(|open| open.running) {
+            let _ = running.dismiss().await;
+        }
+    }
+
     async fn after_tool(&self, run: &Run, call: &ToolCall, output: &mut Output) {
         let Some(OpenCall { file, running, lingers }) = self.state.lock().calls.remove(&call.id)
         else {
