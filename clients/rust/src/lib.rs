@@ -5,6 +5,7 @@
 mod inbox;
 mod launch;
 mod link;
+mod serving;
 
 use std::{io, sync::Arc};
 

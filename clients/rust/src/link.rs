@@ -1,25 +1,19 @@
-//! One connection after another, and what each new one has to be told.
+//! What outlasts a connection, and what each new one has to be told.
 
 use std::{any::Any, collections::HashMap, sync::Arc};
 
 use agentd_protocol::{
     method::{Initialize, Method, PromptWait, SessionAttach, SessionOpen, ToolsRegister},
-    peer::{Peer, lines},
-    socket::Location,
+    peer::Peer,
     *,
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    sync::mpsc,
-};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Incoming, inbox, launch};
+use crate::inbox::Incoming;
 
-/// A snapshot can hold the largest prompt several times over.
-const MAX_FRAME_BYTES: usize = 256 << 20;
 /// The connection is dropped if the daemon leaves this much unread.
 const MAX_UNSENT_BYTES: usize = 1 << 30;
 /// A client that leaves this many messages unread is disconnected.
@@ -68,24 +62,6 @@ impl Link {
             serving: HashMap::new(),
         };
         (Arc::new(Self { state: Mutex::new(state), ended: CancellationToken::new() }), incoming)
-    }
-
-    /// It never starts a daemon: one that was stopped should stay so.
-    pub async fn run(
-        self: &Arc<Self>,
-        reader: impl AsyncRead,
-        writer: impl AsyncWrite,
-        location: Option<Location>,
-    ) {
-        self.serve(reader, writer).await;
-        while let Some(location) = location.as_ref().filter(|_| self.should_resume())
-            && let Ok(Some(stream)) = launch::connect(location).await
-            && self.resume()
-        {
-            let (reader, writer) = stream.into_split();
-            self.serve(reader, writer).await;
-        }
-        self.close();
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -138,12 +114,7 @@ impl Link {
         state.tools.remove(session_id);
     }
 
-    async fn serve(self: &Arc<Self>, reader: impl AsyncRead, writer: impl AsyncWrite) {
-        let frames = lines::read(reader, MAX_FRAME_BYTES);
-        self.peer().run(inbox::routes(self.clone()), frames, lines::write(writer)).await;
-    }
-
-    fn should_resume(&self) -> bool {
+    pub fn should_resume(&self) -> bool {
         let state = self.state();
         state.sender.is_some()
             && state.was_heard
@@ -151,7 +122,7 @@ impl Link {
     }
 
     /// Queues all that the new connection has to say, ahead of any call of the user's.
-    fn resume(self: &Arc<Self>) -> bool {
+    pub fn resume(self: &Arc<Self>) -> bool {
         let mut state = self.state();
         let peer = Peer::new(MAX_UNSENT_BYTES);
         let link = self.clone();

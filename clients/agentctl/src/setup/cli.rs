@@ -25,7 +25,7 @@ pub enum SetupCommand {
     Skills(SkillsCommand),
     /// List, add or remove MCP servers
     #[command(subcommand)]
-    Mcp(super::mcp::McpCommand),
+    Mcp(McpCommand),
     /// List what each extension registers, or why it does not load
     #[command(args_conflicts_with_subcommands = true)]
     Extensions {
@@ -79,6 +79,46 @@ pub enum SetupCommand {
         probe: bool,
         #[command(flatten)]
         scope: ScopeArguments,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum McpCommand {
+    /// List the servers in force, and those that were left out
+    List {
+        /// Also try each, and count its tools
+        #[arg(long)]
+        connect: bool,
+        #[command(flatten)]
+        scope: Box<ScopeArguments>,
+    },
+    /// Add a server to this project: `add NAME URL`, or `add NAME -- COMMAND ARGUMENT…`
+    Add {
+        name: String,
+        #[arg(required = true, value_name = "URL | COMMAND")]
+        target: Vec<String>,
+        /// A variable for the command. The value may be '$VARIABLE' or '!command'
+        #[arg(long, value_name = "NAME=VALUE")]
+        env: Vec<String>,
+        /// A header for the URL, such as 'Authorization: Bearer $TOKEN'
+        #[arg(long, value_name = "NAME: VALUE")]
+        header: Vec<String>,
+        /// A few words by which the model decides to enable it
+        #[arg(long)]
+        description: Option<String>,
+        /// Have it on from the first request
+        #[arg(long)]
+        direct: bool,
+        /// For every project
+        #[arg(long)]
+        global: bool,
+    },
+    /// Remove a server from this project
+    Remove {
+        name: String,
+        /// From the home
+        #[arg(long)]
+        global: bool,
     },
 }
 

@@ -2,10 +2,9 @@
 
 use agentd_protocol::{method::*, *};
 use anyhow::Result;
-use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::{ask, change, cli::ScopeArguments, output};
+use super::{ask, change, cli::McpCommand, output};
 use crate::{
     Target, Usage,
     phrases::word,
@@ -13,46 +12,6 @@ use crate::{
     table::table,
     terminal::{note, one_line, print, visible},
 };
-
-#[derive(Subcommand)]
-pub enum McpCommand {
-    /// List the servers in force, and those that were left out
-    List {
-        /// Also try each, and count its tools
-        #[arg(long)]
-        connect: bool,
-        #[command(flatten)]
-        scope: Box<ScopeArguments>,
-    },
-    /// Add a server to this project: `add NAME URL`, or `add NAME -- COMMAND ARGUMENT…`
-    Add {
-        name: String,
-        #[arg(required = true, value_name = "URL | COMMAND")]
-        target: Vec<String>,
-        /// A variable for the command. The value may be '$VARIABLE' or '!command'
-        #[arg(long, value_name = "NAME=VALUE")]
-        env: Vec<String>,
-        /// A header for the URL, such as 'Authorization: Bearer $TOKEN'
-        #[arg(long, value_name = "NAME: VALUE")]
-        header: Vec<String>,
-        /// A few words by which the model decides to enable it
-        #[arg(long)]
-        description: Option<String>,
-        /// Have it on from the first request
-        #[arg(long)]
-        direct: bool,
-        /// For every project
-        #[arg(long)]
-        global: bool,
-    },
-    /// Remove a server from this project
-    Remove {
-        name: String,
-        /// From the home
-        #[arg(long)]
-        global: bool,
-    },
-}
 
 pub async fn mcp(target: &Target, command: McpCommand) -> Result<()> {
     let scope = Scope { cwd: Some(here()?), ..Scope::default() };
