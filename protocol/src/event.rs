@@ -96,6 +96,9 @@ pub enum Event {
         outcome: Option<Box<Compacted>>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
+        /// Whether the `error` is an abort.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        aborted: bool,
     },
     /// The active branch now ends at `leafId`, after a move or another program's writing.
     /// `session/entries` gives the new branch.

@@ -238,7 +238,9 @@ fn an_abort_cancels_the_summary_and_writes_no_entry() {
     world.model.request(0);
     frontend.call("session/abort", json!({}));
     assert_eq!(frontend.response(compact)["error"]["data"]["kind"], "aborted");
-    assert_has(&frontend.next("compaction_end")["error"], &["aborted"]);
+    let end = frontend.next("compaction_end");
+    assert_has(&end["error"], &["aborted"]);
+    assert_eq!(end["aborted"], true);
     assert_eq!(
         (&frontend.next("status")["status"], compactions(&frontend)),
         (&json!("idle"), vec![])

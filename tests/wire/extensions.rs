@@ -532,6 +532,11 @@ fn a_command_keeps_its_own_end_and_its_dialog_is_not_the_runs() {
     let beside = stage.user.prompt("/mine");
     let call = stage.request("command/run");
     stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
+    assert_eq!(stage.user.choose("yes")["promptIds"], json!([beside["promptId"]]));
+
+    stage.user.prompt("/mine");
+    stage.request("command/run");
+    stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "For which?" }));
     assert_eq!(stage.user.choose("yes").get("promptIds"), None);
     stage.extension.respond(&call, json!({ "text": "second" }));
     drop(gate);

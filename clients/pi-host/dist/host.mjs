@@ -1400,7 +1400,8 @@ var Translator = class {
         this.#reason = event.reason;
         return [];
       case "compaction_end": {
-        const failure = { errorMessage: event.error, aborted: false, fromExtension: false };
+        const aborted = event.aborted ?? false;
+        const failure = { errorMessage: event.error, aborted, fromExtension: false };
         return event.error ? [["session_compact_failed", { ...this.#cause(), ...failure }]] : [];
       }
       case "retry":

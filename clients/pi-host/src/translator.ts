@@ -33,7 +33,8 @@ export class Translator {
         this.#reason = event.reason;
         return [];
       case "compaction_end": {
-        const failure = { errorMessage: event.error, aborted: false, fromExtension: false };
+        const aborted = event.aborted ?? false;
+        const failure = { errorMessage: event.error, aborted, fromExtension: false };
         return event.error ? [["session_compact_failed", { ...this.#cause(), ...failure }]] : [];
       }
       case "retry":

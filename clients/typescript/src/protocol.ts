@@ -791,9 +791,12 @@ export interface CreateParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -877,9 +880,12 @@ export interface OpenParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -910,9 +916,12 @@ export interface ConfigureParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -1388,7 +1397,7 @@ export interface Sender {
 export interface Dialog {
   sessionId: string;
   dialogId: string;
-  /** The prompts that the run is working on: the latest to enter, with any that steer it. */
+  /** The prompts whose work asks: the latest to enter the run, with any that steer it. */
   promptIds?: string[];
   kind: DialogKind;
   title: string;
@@ -1918,9 +1927,12 @@ export interface Scope {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2099,9 +2111,12 @@ export interface CheckParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2167,9 +2182,12 @@ export interface RulingParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2255,9 +2273,12 @@ export interface CompleteParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2317,9 +2338,12 @@ export interface SkillParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2367,9 +2391,12 @@ export interface McpListParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2430,9 +2457,12 @@ export interface McpEditParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2560,9 +2590,12 @@ export interface FetchParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2610,9 +2643,12 @@ export interface PackageParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2667,9 +2703,12 @@ export interface JobParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -2831,9 +2870,12 @@ export interface ResumeParams {
   /** The API that `baseUrl` speaks: `openai-completions` unless given. */
   api?: string | null;
   thinking?: ThinkingLevel | null;
-  /** The active tools and groups, in place of the default ones. `+name` and `-name` adjust them. */
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
   tools?: string[] | null;
-  /** Rules that ask, beside those of the `permissions` setting. */
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
   ask?: string[] | null;
   /** The session keeps it. It holds at once, even in mid-run. */
   mode?: Mode | null;
@@ -3235,6 +3277,8 @@ export type Event =
       type: "compaction_end";
       outcome?: Compacted | null;
       error?: string | null;
+      /** Whether the `error` is an abort. */
+      aborted?: boolean;
     }
   | {
       /**

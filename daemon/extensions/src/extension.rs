@@ -12,7 +12,7 @@ use agentd_protocol::{
     text::clip,
     *,
 };
-use agentd_runtime::{Handle, WeakHandle};
+use agentd_runtime::{DialogOrigin, Handle, WeakHandle};
 use agentd_tools::images;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -78,6 +78,14 @@ struct State {
     /// How many of its requests wait for a person or a model, and when the last one ended.
     waits: usize,
     waited_until: Instant,
+    /// The prompts whose commands it is carrying out beside the session's run.
+    commands_beside_run: Vec<String>,
+}
+
+/// Keeps a prompt among the `commands_beside_run` for as long as it lives.
+struct BesideRun<'a> {
+    extension: &'a Extension,
+    prompt_id: String,
 }
 
 /// Stops the clock of the extension's hooks for as long as it lives.
@@ -101,6 +109,7 @@ impl Extension {
             timeouts: 0,
             waits: 0,
             waited_until: Instant::now(),
+            commands_beside_run: Vec::new(),
         };
         Self {
             programs,
@@ -158,6 +167,30 @@ impl Extension {
                 ErrorKind::Failed,
                 self.presentable(&format!("/{name} failed: {error}")),
             )),
+        }
+    }
+
+    /// Like [`Self::command`], for one that is no part of the run that is going on.
+    pub async fn command_beside_run(
+        &self,
+        prompt_id: String,
+        name: &str,
+        arguments: &str,
+    ) -> Result<String, Error> {
+        self.state.lock().commands_beside_run.push(prompt_id.clone());
+        let _listed = BesideRun { extension: self, prompt_id };
+        self.command(name, arguments).await
+    }
+
+    /// For whom it asks, if it opens a dialog now. With a command and other work in hand, that
+    /// cannot be told.
+    pub fn dialog_origin(&self) -> DialogOrigin {
+        match self.state.lock().commands_beside_run.as_slice() {
+            [] => DialogOrigin::Run,
+            [only] if self.peer.unanswered() == 1 => {
+                DialogOrigin::Command { prompt_id: only.clone() }
+            }
+            _ => DialogOrigin::Other,
         }
     }
 
@@ -415,6 +448,12 @@ impl Drop for Pause<'_> {
         let mut state = self.0.state.lock();
         state.waits -= 1;
         state.waited_until = Instant::now();
+    }
+}
+
+impl Drop for BesideRun<'_> {
+    fn drop(&mut self) {
+        self.extension.state.lock().commands_beside_run.retain(|id| *id != self.prompt_id);
     }
 }
 

@@ -7,12 +7,15 @@ const MAX_OPEN: usize = 64;
 const MAX_ID_BYTES: usize = 128;
 const MAX_OPTIONS: usize = 1000;
 
-/// Who asks, which decides whose prompts the dialog is about.
-#[derive(Clone, Copy)]
+/// Whose work asks, which decides the dialog's `promptIds`.
 pub enum DialogOrigin {
     Run,
-    Extension,
-    Frontend,
+    /// A command that goes on beside the run.
+    Command {
+        prompt_id: String,
+    },
+    /// A frontend's own question, or one that cannot be put down to any prompt.
+    Other,
 }
 
 /// In the order of their opening, each with the way back to whoever asked.

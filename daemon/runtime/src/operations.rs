@@ -73,7 +73,7 @@ impl Handle {
         // No prompt can start a run meanwhile.
         let _intake = self.0.intake.lock().await;
         if !self.is_idle().await? {
-            return self.command_beside_run(work).await;
+            return self.command_beside_run(|_| work).await;
         }
         self.command_as_run(|run| async move {
             let output = run.unless_aborted(work).await??;
@@ -85,12 +85,16 @@ impl Handle {
     }
 
     /// Lets a command go on beside the run or the operation, whose abort ends it too. Its output
-    /// comes as a notice.
-    pub async fn command_beside_run(
+    /// comes as a notice. `start` is given the id of its prompt.
+    pub async fn command_beside_run<F>(
         &self,
-        work: impl Future<Output = Result<String, Error>> + Send + 'static,
-    ) -> Result<Accepted, Error> {
+        start: impl FnOnce(String) -> F,
+    ) -> Result<Accepted, Error>
+    where
+        F: Future<Output = Result<String, Error>> + Send + 'static,
+    {
         let prompt_id = new_id();
+        let work = start(prompt_id.clone());
         let id = prompt_id.clone();
         let handle = self.clone();
         self.call(move |session| {
@@ -99,7 +103,6 @@ impl Handle {
             let cancel = of_run
                 .or(session.runs.operation.as_ref().map(|operation| operation.cancel.clone()))
                 .unwrap_or_default();
-            session.runs.commands_beside += 1;
             tokio::spawn(async move {
                 let working = AssertUnwindSafe(work).catch_unwind();
                 let outcome = match cancel.run_until_cancelled(working).await {
@@ -120,10 +123,7 @@ impl Handle {
                         Conclusion::stopped(outcome, reason)
                     }
                 };
-                handle.send(move |session| {
-                    session.runs.commands_beside -= 1;
-                    session.prompts.conclude(&id, conclusion);
-                });
+                handle.send(move |session| session.prompts.conclude(&id, conclusion));
             });
             Ok(())
         })

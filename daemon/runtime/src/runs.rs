@@ -19,8 +19,6 @@ use crate::{
 pub struct Runs {
     pub active: Option<ActiveRun>,
     pub operation: Option<Operation>,
-    /// How many commands are going on beside the run or the operation.
-    pub commands_beside: usize,
     /// The run for prompts that came during an operation, or when the active run was past taking them.
     pub next: Option<(String, RunOptions)>,
     /// The latest end that says something of the session's work.

@@ -220,9 +220,9 @@ async fn open_dialog(c: &Connection, params: OpenDialogParams) -> Reply<DialogOp
     let OpenDialogParams { session_id, dialog_id, question } = params;
     let session = c.session(&session_id).await?;
     let asking = async {
-        match c.extension.as_ref().map(|extension| extension.pause()) {
-            Some(_pause) => for_extensions::ask(&session, dialog_id, question).await,
-            None => session.handle.open_dialog(DialogOrigin::Frontend, dialog_id, question).await,
+        match &c.extension {
+            Some(extension) => for_extensions::ask(&session, extension, dialog_id, question).await,
+            None => session.handle.open_dialog(DialogOrigin::Other, dialog_id, question).await,
         }
     };
     tokio::select! {

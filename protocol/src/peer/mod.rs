@@ -144,6 +144,11 @@ impl Peer {
         self.0.pending.lock().callbacks.contains_key(&id)
     }
 
+    /// How many of our requests the other end has yet to answer.
+    pub fn unanswered(&self) -> usize {
+        self.0.pending.lock().callbacks.len()
+    }
+
     pub async fn call<R: DeserializeOwned + Send + 'static>(
         &self,
         method: &str,

@@ -101,7 +101,7 @@ impl Transcript {
             Event::CompactionStart { .. } => {
                 self.begin_step(COMPACTION, "Compact the conversation".into(), ToolKind::Think)
             }
-            Event::CompactionEnd { outcome, error } => {
+            Event::CompactionEnd { outcome, error, .. } => {
                 let summary = outcome.and_then(|outcome| match *outcome {
                     Compacted::Summarized(draft) | Compacted::Preview(draft) => Some(draft.summary),
                     Compacted::Nothing | Compacted::Masked { .. } => None,

@@ -109,14 +109,13 @@ impl Events {
                 self.compacting = Some(reason);
                 out.push(json!({ "type": "compaction_start", "reason": reason }));
             }
-            Event::CompactionEnd { outcome, error } => {
+            Event::CompactionEnd { outcome, error, aborted } => {
                 let (reason, result) = (
                     self.compacting.take(),
                     outcome.and_then(|outcome| self.compaction_result(&outcome)),
                 );
                 let will_retry = reason == Some(CompactionReason::Overflow) && error.is_none();
-                let aborted = error.as_ref().is_some_and(|error| error.ends_with("was aborted"));
-                let error = error.filter(|_| !aborted);
+                let error = if aborted { None } else { error };
                 out.push(without_nulls(json!({ "type": "compaction_end", "reason": reason, "result": result, "aborted": aborted, "willRetry": will_retry, "errorMessage": error })));
             }
             Event::Queue { prompts } => {

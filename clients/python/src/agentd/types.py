@@ -171,10 +171,10 @@ class CreateParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -217,10 +217,10 @@ class OpenParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -251,10 +251,10 @@ class ConfigureParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -814,7 +814,7 @@ class Dialog(TypedDict):
     sessionId: str
     dialogId: str
     promptIds: NotRequired[list[str]]
-    """The prompts that the run is working on: the latest to enter, with any that steer it."""
+    """The prompts whose work asks: the latest to enter the run, with any that steer it."""
     kind: DialogKind
     title: str
     message: NotRequired[str | None]
@@ -1501,10 +1501,10 @@ class Scope(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -1690,10 +1690,10 @@ class CheckParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -1758,10 +1758,10 @@ class RulingParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -1850,10 +1850,10 @@ class CompleteParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -1944,10 +1944,10 @@ class McpListParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -2121,10 +2121,10 @@ class FetchParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -2171,10 +2171,10 @@ class PackageParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -2248,10 +2248,10 @@ class JobParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -2399,10 +2399,10 @@ class ResumeParams(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -2864,6 +2864,8 @@ class EventCompactionEnd(TypedDict):
     type: Literal["compaction_end"]
     outcome: NotRequired[Compacted | None]
     error: NotRequired[str | None]
+    aborted: NotRequired[bool]
+    """Whether the `error` is an abort."""
 
 
 class EventBranchChanged(TypedDict):
@@ -3245,10 +3247,10 @@ class CreateOptions(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]
@@ -3280,10 +3282,10 @@ class OpenOptions(TypedDict):
     thinking: NotRequired[ThinkingLevel | None]
     tools: NotRequired[list[str] | None]
     """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
-    them.
+    them. It holds at once, even in mid-run.
     """
     ask: NotRequired[list[str] | None]
-    """Rules that ask, beside those of the `permissions` setting."""
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
     mode: NotRequired[Mode | None]
     """The session keeps it. It holds at once, even in mid-run."""
     sandbox: NotRequired[Sandbox | None]

@@ -46,7 +46,7 @@ impl agentd_runtime::SessionHook for Startup {
         if !view.run_takes_prompts || is_opening {
             return None;
         }
-        Some(handle.command_beside_run(command.run()).await)
+        Some(handle.command_beside_run(|prompt_id| command.run_beside(prompt_id)).await)
     }
 
     async fn before_open(&self, run: &Run) -> Result<(), Error> {
@@ -136,6 +136,10 @@ impl Startup {
 impl ExtensionCommand {
     async fn run(self) -> Result<String, Error> {
         self.owner.command(&self.name, &self.arguments).await
+    }
+
+    async fn run_beside(self, prompt_id: String) -> Result<String, Error> {
+        self.owner.command_beside_run(prompt_id, &self.name, &self.arguments).await
     }
 }
 

@@ -5,7 +5,6 @@ use agentd_extensions::Extension;
 use agentd_llm::{Choice, Request};
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_runtime::DialogOrigin;
 use agentd_session::size;
 
 use crate::{
@@ -18,15 +17,18 @@ pub use crate::running_extensions::{quit, reload};
 /// Outside a run's turns nothing would bring a frontend to the dialog, so it does not wait for one.
 pub async fn ask(
     session: &Session,
+    extension: &Extension,
     id: Option<String>,
     question: Question,
 ) -> Result<Resolution, Error> {
+    let _pause = extension.pause();
+    let origin = extension.dialog_origin();
     let scope = session.scope().await?;
     let policy = scope.view.policy;
     let may_wait = scope.view.has_dialog_frontend || scope.view.activity.has_agent();
     let may_open = may_wait && blocking(move || Ok(scope.asks(&scope.config()))).await?;
     if policy.is_none() && may_open {
-        return session.handle.open_dialog(DialogOrigin::Extension, id, question).await;
+        return session.handle.open_dialog(origin, id, question).await;
     }
     Ok(Resolution::Answered { answer: question.answer_by(policy.unwrap_or(Policy::Deny)) })
 }

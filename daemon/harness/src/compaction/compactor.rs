@@ -245,9 +245,11 @@ async fn review(run: &Run, text: String, flagged: &[String]) -> Result<String, S
 
 impl Drop for Announcement<'_> {
     fn drop(&mut self) {
-        let error = self.1.as_ref().err().map(|stop| stop.reason.clone());
-        self.0
-            .host
-            .emit(Event::CompactionEnd { outcome: self.1.clone().ok().map(Box::new), error });
+        let stop = self.1.as_ref().err();
+        self.0.host.emit(Event::CompactionEnd {
+            outcome: self.1.clone().ok().map(Box::new),
+            error: stop.map(|stop| stop.reason.clone()),
+            aborted: stop.is_some_and(|stop| stop.outcome == Outcome::Aborted),
+        });
     }
 }

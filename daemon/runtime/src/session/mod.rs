@@ -253,17 +253,12 @@ impl Session {
         if self.is_stopping {
             return Err(shutting_down());
         }
-        let is_for_run = match origin {
-            DialogOrigin::Run => true,
-            // Beside a command, it cannot be told for which of the two an extension asks.
-            DialogOrigin::Extension => self.runs.commands_beside == 0,
-            DialogOrigin::Frontend => false,
-        };
         let of_command =
             self.runs.operation.as_ref().and_then(|operation| operation.run_id.as_deref());
-        let prompt_ids = match self.runs.announced_id().or(of_command) {
-            Some(run_id) if is_for_run => self.prompts.in_hand_of(run_id),
-            _ => Vec::new(),
+        let prompt_ids = match (origin, self.runs.announced_id().or(of_command)) {
+            (DialogOrigin::Run, Some(run_id)) => self.prompts.in_hand_of(run_id),
+            (DialogOrigin::Command { prompt_id }, _) => vec![prompt_id],
+            (DialogOrigin::Run, None) | (DialogOrigin::Other, _) => Vec::new(),
         };
         let dialog = Dialog { session_id: self.id().into(), dialog_id, prompt_ids, question };
         let dialog = self.dialogs.open(dialog, asker)?;
