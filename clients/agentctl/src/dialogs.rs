@@ -139,12 +139,14 @@ impl Dialogs {
     /// Takes a line as the answer to the dialog on the screen.
     pub fn typed(&mut self, line: &str, screen: &mut Renderer) -> io::Result<()> {
         let is_stale = self.closed_elsewhere.take().is_some_and(|closed| closed.elapsed() < STALE);
-        let Some((Dialog { question, .. }, _)) = self.open.front().filter(|_| !is_stale) else {
+        let shown = if is_stale { None } else { self.open.front() };
+        let Some((Dialog { question, .. }, _)) = shown else {
             return screen
                 .line(Style::Yellow, "  that came after its dialog had closed, and was not used");
         };
         let with_text = |text: String| {
-            let text = question.prefill.clone().filter(|_| text.is_empty()).unwrap_or(text);
+            let text =
+                if text.is_empty() { question.prefill.clone().unwrap_or_default() } else { text };
             Answer { text: Some(text), ..Answer::default() }
         };
         let answer = match question.kind {

@@ -80,7 +80,9 @@ impl<'a> Follower<'a> {
             AttachParams { session_id, dialogs: true, limit: Some(limit), ..Default::default() };
         let snapshot = self.client.attach(params).await?;
         self.status = snapshot.status;
-        snapshot.session.warnings.iter().for_each(|warning| terminal::note(warning));
+        for warning in &snapshot.session.warnings {
+            terminal::note(warning);
+        }
         Ok(snapshot)
     }
 

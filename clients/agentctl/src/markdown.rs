@@ -154,15 +154,18 @@ impl Markdown {
     }
 
     fn words(&self, text: &str, is_heading: bool) -> Vec<Word> {
-        let (mut words, mut styles, mut targets) =
-            (vec![Word::default()], Vec::from_iter(is_heading.then_some(BOLD)), Vec::new());
+        let mut words = vec![Word::default()];
+        let mut styles = Vec::from_iter(is_heading.then_some(BOLD));
+        let mut targets = Vec::new();
         let mut add = |text: &str, styles: &[&str], is_code: bool| {
             for (at, part) in text.split(|c| matches!(c, ' ' | '\t') && !is_code).enumerate() {
-                words.extend((at > 0).then(Word::default));
-                words.last_mut().into_iter().for_each(|word| {
-                    (word.0, word.1) =
-                        (word.0.clone() + &self.paint(part, styles), word.1 + part.width())
-                });
+                if at > 0 {
+                    words.push(Word::default());
+                }
+                if let Some(word) = words.last_mut() {
+                    word.0.push_str(&self.paint(part, styles));
+                    word.1 += part.width();
+                }
             }
         };
         // The word in front keeps the rest from being read as a block.
@@ -196,13 +199,14 @@ impl Markdown {
                     styles.truncate(styles.len().saturating_sub(1))
                 }
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                    targets.push(Some(dest_url).filter(|_| !text[range].starts_with('<')))
+                    let is_autolink = text[range].starts_with('<');
+                    targets.push(if is_autolink { None } else { Some(dest_url) })
                 }
-                Event::End(TagEnd::Link | TagEnd::Image) => targets
-                    .pop()
-                    .flatten()
-                    .into_iter()
-                    .for_each(|target| add(&format!(" ({})", visible(&target)), &[DIM], false)),
+                Event::End(TagEnd::Link | TagEnd::Image) => {
+                    if let Some(target) = targets.pop().flatten() {
+                        add(&format!(" ({})", visible(&target)), &[DIM], false);
+                    }
+                }
                 _ => {}
             }
         }
@@ -214,7 +218,10 @@ impl Markdown {
         let is_ruler =
             |line: &String| line.contains('-') && line.chars().all(|c| "|-: ".contains(c));
         if !lines.get(1).is_some_and(is_ruler) || lines[0].matches('|').count() < 2 {
-            return lines.iter().for_each(|line| out.extend([&self.paint(line, &[]), "\n"]));
+            for line in &lines {
+                out.extend([&self.paint(line, &[]), "\n"]);
+            }
+            return;
         }
         let cells = |(at, line): (usize, &String)| -> Vec<Word> {
             let line = line.trim().replace("\\|", "\0");

@@ -31,11 +31,14 @@ pub fn compaction_line(outcome: &Compacted) -> String {
 
 pub fn summary(RunEnd { outcome, verified, turns, usage, denied, .. }: &RunEnd) -> String {
     let mut parts = vec![word(outcome), format!("{turns} turn(s)")];
-    parts.extend(
-        (*outcome == Outcome::Done)
-            .then(|| if *verified { "verified" } else { "not checked" }.into()),
-    );
-    parts.extend((usage.total() > 0).then(|| usage_line(usage)));
-    parts.extend((!denied.is_empty()).then(|| format!("{} call(s) denied", denied.len())));
+    if *outcome == Outcome::Done {
+        parts.push(if *verified { "verified" } else { "not checked" }.into());
+    }
+    if usage.total() > 0 {
+        parts.push(usage_line(usage));
+    }
+    if !denied.is_empty() {
+        parts.push(format!("{} call(s) denied", denied.len()));
+    }
     parts.join(" · ")
 }

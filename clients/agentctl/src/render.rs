@@ -95,11 +95,11 @@ impl Renderer {
         for message in snapshot.history.entries.iter().filter_map(|entry| entry.message()) {
             if let Message::Assistant(reply) = message {
                 self.stream(Style::Normal, &reply.content.text())?;
-                reply
-                    .content
-                    .tool_calls()
-                    .filter(|_| !reply.failed())
-                    .try_for_each(|call| self.call(&call.id, &call.name, &call.arguments))?;
+                if !reply.failed() {
+                    for call in reply.content.tool_calls() {
+                        self.call(&call.id, &call.name, &call.arguments)?;
+                    }
+                }
             }
             self.message(message)?;
         }

@@ -59,7 +59,9 @@ pub async fn usage(
         return print(&terminal::json(&report));
     }
     let Report { rows, total, warnings } = report;
-    warnings.iter().for_each(|warning| note(warning));
+    for warning in &warnings {
+        note(warning);
+    }
     if rows.is_empty() {
         return print("no usage is recorded");
     }

@@ -48,7 +48,9 @@ pub async fn wait(
             return Ok(exit);
         }
     };
-    end.error.iter().for_each(|error| note(error));
+    if let Some(error) = &end.error {
+        note(error);
+    }
     match (&end.output, json) {
         (_, true) => terminal::print(&terminal::json(&end))?,
         (Some(output), _) => terminal::print(&terminal::json(output))?,

@@ -88,9 +88,12 @@ impl Client {
     /// As `session/attach`, and again after each reconnection.
     pub async fn attach(&self, params: AttachParams) -> Result<Snapshot, Error> {
         let (sender, snapshot) = oneshot::channel();
-        let (link, kept) = (self.link.clone(), params.clone());
+        let link = self.link.clone();
+        let kept = params.clone();
         self.start::<SessionAttach>(&params, move |snapshot| {
-            snapshot.iter().for_each(|snapshot| link.attached(kept.clone(), snapshot));
+            if let Ok(snapshot) = &snapshot {
+                link.attached(kept.clone(), snapshot);
+            }
             let _ = sender.send(snapshot);
         });
         snapshot

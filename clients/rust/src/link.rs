@@ -140,13 +140,17 @@ impl Link {
             peer.request(SessionOpen::NAME, &open, |_: Result<Opened, _>| {});
         }
         for params in state.tools.values() {
-            let (link, session_id) = (self.clone(), params.session_id.clone());
+            let link = self.clone();
+            let session_id = params.session_id.clone();
             peer.request(ToolsRegister::NAME, params, move |done: Result<Empty, _>| {
-                done.err().into_iter().for_each(|error| link.lose(&session_id, error));
+                if let Err(error) = done {
+                    link.lose(&session_id, error);
+                }
             });
         }
         for params in state.attached.values() {
-            let (link, kept) = (self.clone(), params.clone());
+            let link = self.clone();
+            let kept = params.clone();
             peer.request(SessionAttach::NAME, params, move |snapshot: Result<Snapshot, _>| {
                 match snapshot {
                     Ok(snapshot) if snapshot.resumed => {}

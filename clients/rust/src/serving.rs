@@ -50,7 +50,8 @@ impl Link {
         location: Option<Location>,
     ) {
         self.serve(reader, writer).await;
-        while let Some(location) = location.as_ref().filter(|_| self.should_resume())
+        while let Some(location) = &location
+            && self.should_resume()
             && let Ok(Some(stream)) = launch::connect(location).await
             && self.resume()
         {
@@ -106,7 +107,8 @@ impl Link {
             )
         };
         let callback = self.callback::<M>().ok_or_else(unserved)?;
-        let (peer, withdrawn) = (self.peer(), CancellationToken::new());
+        let peer = self.peer();
+        let withdrawn = CancellationToken::new();
         self.state().serving.extend(key.clone().map(|key| (key, withdrawn.clone())));
         let answer = tokio::select! {
             biased;
@@ -114,7 +116,9 @@ impl Link {
             () = withdrawn.cancelled() => Err(abstention()),
             () = peer.input_ended() => Err(abstention()),
         };
-        key.into_iter().for_each(|key| self.withdraw(key));
+        if let Some(key) = key {
+            self.withdraw(key);
+        }
         answer
     }
 

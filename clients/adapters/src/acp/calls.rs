@@ -29,7 +29,7 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
         (_, Some(about)) => one_line(&format!("{name} {about}")),
         (_, None) => name.clone(),
     };
-    let line = arguments.get("offset").and_then(Value::as_u64).filter(|_| name == "read");
+    let line = if name == "read" { arguments.get("offset").and_then(Value::as_u64) } else { None };
     let place = file(arguments, cwd)
         .map(|path| acp::ToolCallLocation::new(path).line(line.map(|line| line as u32)));
     acp::ToolCall::new(id.to_owned(), title)
@@ -42,7 +42,7 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
 
 pub fn ending(call: &ToolCall, result: &ToolResult, cwd: &Path) -> acp::ToolCallUpdateFields {
     let details = result.details.as_ref().unwrap_or(&Value::Null);
-    let path = file(&call.arguments, cwd).filter(|_| !result.is_error);
+    let path = if result.is_error { None } else { file(&call.arguments, cwd) };
     let diffs = match (&*call.name, &path, details["patch"].as_str()) {
         ("edit" | "write", Some(path), Some(patch)) => hunks(path, patch),
         ("edit", Some(_), None) => proposed(call, cwd),
@@ -88,7 +88,10 @@ pub fn one_line(text: &str) -> String {
 
 /// The replacements of an `edit` that has not run yet.
 pub fn proposed(call: &ToolCall, cwd: &Path) -> Vec<ToolCallContent> {
-    let Some(path) = file(&call.arguments, cwd).filter(|_| call.name == "edit") else {
+    if call.name != "edit" {
+        return Vec::new();
+    }
+    let Some(path) = file(&call.arguments, cwd) else {
         return Vec::new();
     };
     let edits = call.arguments.get("edits").and_then(Value::as_array).into_iter().flatten();

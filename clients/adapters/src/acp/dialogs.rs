@@ -56,9 +56,14 @@ fn permission(
         transcript.open(key).map(|open| (open.id.clone(), open.call.clone())).unwrap_or_default();
     let about = calls::describe(&id, &call, &transcript.cwd);
     let mut content = about.content;
-    let texts = question.message.iter().filter(|_| content.is_empty()).chain(&question.prefill);
-    let texts: Vec<_> = texts.map(|text| fenced(text).into()).collect();
-    content.extend(texts);
+    if content.is_empty()
+        && let Some(message) = &question.message
+    {
+        content.push(fenced(message).into());
+    }
+    if let Some(prefill) = &question.prefill {
+        content.push(fenced(prefill).into());
+    }
     if !question.kind.has_options() {
         content.push(
             format!("This editor cannot take a typed answer. `agentctl attach {session_id}` can.")
@@ -89,9 +94,9 @@ fn options(question: &Question) -> Vec<acp::PermissionOption> {
     };
     let mut all: Vec<_> = question.options.iter().map(option).collect();
     let has_prefill = question.prefill.is_some() && !question.kind.has_options();
-    all.extend(
-        has_prefill.then(|| acp::PermissionOption::new(PREFILL, "Use this text", Kind::AllowOnce)),
-    );
+    if has_prefill {
+        all.push(acp::PermissionOption::new(PREFILL, "Use this text", Kind::AllowOnce));
+    }
     if all.iter().all(|option| option.kind != Kind::RejectOnce) {
         all.push(acp::PermissionOption::new(SKIP, "Skip", Kind::RejectOnce));
     }
@@ -100,7 +105,9 @@ fn options(question: &Question) -> Vec<acp::PermissionOption> {
 
 fn form(Dialog { session_id, question, .. }: &Dialog) -> Value {
     let mut field = json!({ "type": "string", "title": "Answer" });
-    question.prefill.iter().for_each(|text| field["default"] = text.as_str().into());
+    if let Some(text) = &question.prefill {
+        field["default"] = text.as_str().into();
+    }
     if question.kind.has_options() {
         field["oneOf"] = question
             .options
@@ -120,11 +127,12 @@ fn form(Dialog { session_id, question, .. }: &Dialog) -> Value {
 
 /// Whatever is not plainly an answer grants nothing.
 fn answer(question: &Question, response: &Value) -> Answer {
-    let chosen = response["outcome"]["optionId"]
-        .as_str()
-        .filter(|_| response["outcome"]["outcome"] == "selected");
-    let typed = response["content"]["text"].as_str().filter(|_| response["action"] == "accept");
-    let text = typed.or(question.prefill.as_deref().filter(|_| chosen == Some(PREFILL)));
+    let is_selected = response["outcome"]["outcome"] == "selected";
+    let chosen = if is_selected { response["outcome"]["optionId"].as_str() } else { None };
+    let is_accepted = response["action"] == "accept";
+    let typed = if is_accepted { response["content"]["text"].as_str() } else { None };
+    let prefill = if chosen == Some(PREFILL) { question.prefill.as_deref() } else { None };
+    let text = typed.or(prefill);
     match (
         chosen.or(typed).filter(|id| question.options.iter().any(|option| option.id == *id)),
         text,

@@ -11,7 +11,8 @@ const MAX_NAME_CHARS: usize = 32;
 
 /// A link stays a mention, so the model reads the file through the gate and the editor's buffer.
 pub fn prompt(blocks: Vec<ContentBlock>) -> Result<PromptParams, Error> {
-    let (mut prompt, mut after_text) = (PromptParams::default(), false);
+    let mut prompt = PromptParams::default();
+    let mut after_text = false;
     for block in blocks {
         let is_text = matches!(block, ContentBlock::Text(_));
         let words = match block {
@@ -28,7 +29,9 @@ pub fn prompt(blocks: Vec<ContentBlock>) -> Result<PromptParams, Error> {
         };
         let touches = prompt.text.ends_with(|c: char| !c.is_whitespace())
             && words.starts_with(|c: char| !c.is_whitespace());
-        prompt.text.extend(touches.then_some(if is_text && after_text { '\n' } else { ' ' }));
+        if touches {
+            prompt.text.push(if is_text && after_text { '\n' } else { ' ' });
+        }
         prompt.text.push_str(&words);
         after_text = is_text;
     }

@@ -259,7 +259,7 @@ impl Adapter {
     ) -> Reply<Menu> {
         let (overrides, warnings) = input::servers(servers);
         let SessionOptions { base_url, api, model, trust, sandbox, .. } = self.options.clone();
-        let model = model.filter(|_| base_url.is_some());
+        let model = if base_url.is_some() { model } else { None };
         self.open(
             id,
             SessionOptions {
@@ -317,9 +317,13 @@ impl Adapter {
             self.daemon.attach(attach),
             Menu::fetch(&self.daemon, id, SessionOptions::default())
         );
-        let (mut snapshot, menu) = (snapshot?, menu.unwrap_or_default());
+        let mut snapshot = snapshot?;
+        let menu = menu.unwrap_or_default();
         let History { entries, has_older } = &mut snapshot.history;
-        while let Some(first) = entries.first().filter(|_| *has_older && entries.len() < replayed) {
+        while *has_older
+            && entries.len() < replayed
+            && let Some(first) = entries.first()
+        {
             let page = EntriesParams {
                 session_id: id.into(),
                 before: Some(first.id.clone()),

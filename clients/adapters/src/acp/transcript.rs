@@ -55,7 +55,9 @@ impl Transcript {
         if *has_older {
             self.notice(Level::Info, "earlier messages are not shown");
         }
-        entries.iter().for_each(|entry| self.entry(entry));
+        for entry in entries {
+            self.entry(entry);
+        }
     }
 
     pub fn event(&mut self, event: Event) {
@@ -206,12 +208,10 @@ impl Transcript {
     }
 
     pub fn abandon_calls(&mut self) {
-        self.open
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>()
-            .iter()
-            .for_each(|key| self.end_step(key, false, None));
+        let keys: Vec<_> = self.open.keys().cloned().collect();
+        for key in &keys {
+            self.end_step(key, false, None);
+        }
     }
 
     pub fn send(&self, update: SessionUpdate) {
@@ -235,17 +235,16 @@ impl Transcript {
                     acp::ContentBlock::Image(acp::ImageContent::new(&image.data, &image.mime_type))
                 });
                 let blocks = text.map(Into::into).into_iter().chain(images);
-                blocks.for_each(|block| {
-                    self.send(SessionUpdate::UserMessageChunk(ContentChunk::new(block)))
-                });
+                for block in blocks {
+                    self.send(SessionUpdate::UserMessageChunk(ContentChunk::new(block)));
+                }
             }
             (_, Some(Message::Assistant(reply))) => self.reply(reply),
             (_, Some(Message::ToolResult(result))) => {
-                let fields = self
-                    .open
-                    .get(&result.tool_call_id)
-                    .map(|open| calls::ending(&open.call, result, &self.cwd));
-                fields.into_iter().for_each(|fields| self.change(&result.tool_call_id, fields));
+                if let Some(open) = self.open.get(&result.tool_call_id) {
+                    let fields = calls::ending(&open.call, result, &self.cwd);
+                    self.change(&result.tool_call_id, fields);
+                }
                 self.open.remove(&result.tool_call_id);
             }
             (_, Some(Message::BashExecution(ran))) => {
@@ -266,7 +265,11 @@ impl Transcript {
             self.piece(SessionUpdate::AgentMessageChunk, reply.content.text().into());
         }
         self.has_streamed = false;
-        reply.content.tool_calls().filter(|_| !reply.failed()).for_each(|call| self.begin(call));
+        if !reply.failed() {
+            for call in reply.content.tool_calls() {
+                self.begin(call);
+            }
+        }
     }
 
     fn piece(&mut self, kind: fn(ContentChunk) -> SessionUpdate, text: String) {

@@ -76,11 +76,9 @@ impl View {
     }
 
     pub async fn run(mut self, snapshot: Snapshot, mut notes: mpsc::Receiver<Note>) {
-        snapshot
-            .session
-            .warnings
-            .iter()
-            .for_each(|warning| self.transcript.notice(Level::Warning, warning));
+        for warning in &snapshot.session.warnings {
+            self.transcript.notice(Level::Warning, warning);
+        }
         if let Some(Progress { reply, .. }) = snapshot.run {
             self.transcript.event(Event::ThinkingDelta { text: reply.thinking });
             self.transcript.event(Event::TextDelta { text: reply.text });
@@ -310,7 +308,10 @@ impl View {
 
     /// A cost that is not known is left out, and never shown as zero.
     fn show_usage(&self) {
-        let Some(setup) = self.menu.setup.as_ref().filter(|_| self.context_tokens > 0) else {
+        if self.context_tokens == 0 {
+            return;
+        }
+        let Some(setup) = &self.menu.setup else {
             return;
         };
         let cost = self.spent.as_ref().filter(|spent| spent.total() > 0 && !spent.cost.unknown);
@@ -352,9 +353,9 @@ impl View {
     }
 
     fn withdraw_all(&mut self) {
-        std::mem::take(&mut self.asked)
-            .into_values()
-            .for_each(|request| self.withdraw(Some(request)));
+        for request in std::mem::take(&mut self.asked).into_values() {
+            self.withdraw(Some(request));
+        }
     }
 }
 

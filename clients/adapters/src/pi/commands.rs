@@ -246,9 +246,9 @@ impl Adapter {
                 self.events.shells.pop();
                 let mut data = to_value(&ran?.execution);
                 let ours = ["command", "timestamp", "excludeFromContext"];
-                data.as_object_mut()
-                    .into_iter()
-                    .for_each(|data| data.retain(|key, _| !ours.contains(&&**key)));
+                if let Some(data) = data.as_object_mut() {
+                    data.retain(|key, _| !ours.contains(&&**key));
+                }
                 data
             }
         }))
@@ -273,10 +273,8 @@ impl Adapter {
                 .find(|command| command.name == name),
             None => None,
         };
-        let (is_text, is_extensions) = (
-            name.is_some() && command.is_none(),
-            command.is_some_and(|command| command.from_extension),
-        );
+        let is_text = name.is_some() && command.is_none();
+        let is_extensions = command.is_some_and(|command| command.from_extension);
         if delivery.is_none() && self.is_streaming() && !is_extensions {
             return Err(Error::new(
                 ErrorKind::Busy,
@@ -285,7 +283,8 @@ impl Adapter {
         }
         let (text, attachments) =
             if is_text { (String::new(), vec![message]) } else { (message, Vec::new()) };
-        let (session_id, images) = (self.session.session_id.clone(), images.unwrap_or_default());
+        let session_id = self.session.session_id.clone();
+        let images = images.unwrap_or_default();
         let params = PromptParams {
             session_id,
             text,
@@ -307,7 +306,9 @@ impl Adapter {
             }
             (None, queued) => {
                 let is_joined = run_id.is_empty() || self.events.run.as_ref() == Some(&run_id);
-                self.own_run = Some(run_id).filter(|_| !is_joined).or(self.own_run.take());
+                if !is_joined {
+                    self.own_run = Some(run_id);
+                }
                 if is_extensions && !is_joined {
                     self.events.command_run = self.own_run.clone();
                 }

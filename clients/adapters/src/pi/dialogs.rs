@@ -78,7 +78,9 @@ impl Dialogs {
     }
 
     pub fn cancel_all(&mut self) {
-        self.0.drain().for_each(|(_, (_, responder))| responder.answer(no_answer()));
+        for (_, (_, responder)) in self.0.drain() {
+            responder.answer(no_answer());
+        }
     }
 
     /// Pi has no way to take a question back.

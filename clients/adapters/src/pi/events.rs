@@ -59,10 +59,11 @@ impl Events {
         if let Some(Progress { run_id, reply, .. }) = snapshot.run.clone() {
             self.translate(Event::RunStart { run_id }, out);
             let pieces = [(Piece::Thinking, reply.thinking), (Piece::Text, reply.text)];
-            pieces
-                .into_iter()
-                .filter(|(_, text)| !text.is_empty())
-                .for_each(|(piece, text)| self.delta(piece, json!({}), text, out));
+            for (piece, text) in pieces {
+                if !text.is_empty() {
+                    self.delta(piece, json!({}), text, out);
+                }
+            }
         }
     }
 
@@ -170,7 +171,9 @@ impl Events {
         self.end(false, out);
         (self.reply, self.calls, self.is_waiting_to_retry) = Default::default();
         let has_begun = self.run.take().is_some_and(|run| Some(run) != self.command_run);
-        out.extend(has_begun.then(|| json!({ "type": "agent_settled", "aborted": aborted })));
+        if has_begun {
+            out.push(json!({ "type": "agent_settled", "aborted": aborted }));
+        }
     }
 
     /// A frontend learns of a failure from the last message. Any other stop has to be told.
@@ -179,7 +182,9 @@ impl Events {
             self.messages.iter().flatten().last().is_some_and(|last| last["stopReason"] == "error")
                 || outcome == Outcome::Aborted;
         self.end(false, out);
-        out.extend(error.iter().filter(|_| !is_told).map(|error| notify(Level::Error, error)));
+        if !is_told && let Some(error) = &error {
+            out.push(notify(Level::Error, error));
+        }
         self.end_retries(error, out);
         self.end_run(outcome == Outcome::Aborted, out);
     }
@@ -247,7 +252,7 @@ impl Events {
             out.push(update);
         } else if let (Some(command), "shell") = (self.shells.last(), id) {
             // Of several at once, there is no telling whose it is.
-            let command = command.as_ref().filter(|_| self.shells.len() == 1);
+            let command = if self.shells.len() == 1 { command.as_ref() } else { None };
             out.push(without_nulls(
                 json!({ "type": "bash_execution_update", "id": command, "delta": text }),
             ));

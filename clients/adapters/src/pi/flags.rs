@@ -179,7 +179,7 @@ fn with_extensions_flags(arguments: Vec<OsString>) -> Vec<OsString> {
 impl Flags {
     pub fn home(&self) -> Option<PathBuf> {
         let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let pis = set("PI_CODING_AGENT_DIR").filter(|_| set("AGENTD_HOME").is_none());
+        let pis = if set("AGENTD_HOME").is_none() { set("PI_CODING_AGENT_DIR") } else { None };
         self.agent_dir.clone().or(pis.map(Into::into))
     }
 
@@ -197,7 +197,9 @@ impl Flags {
         let mut settings = Object::new();
         for (key, paths) in [("skills", &self.skill), ("prompts", &self.prompt_template)] {
             let paths = paths.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
-            settings.extend((!paths.is_empty()).then(|| (key.into(), json!(paths))));
+            if !paths.is_empty() {
+                settings.insert(key.into(), json!(paths));
+            }
         }
         let without = [
             (self.no_skills, Resource::Skills),

@@ -237,9 +237,9 @@ impl Adapter {
 
     fn release_aborts(&mut self) {
         if self.own_run.is_none() && !self.events.is_busy() {
-            std::mem::take(&mut self.aborts)
-                .into_iter()
-                .for_each(|request| self.respond(request, Ok(None)));
+            for request in std::mem::take(&mut self.aborts) {
+                self.respond(request, Ok(None));
+            }
         }
     }
 

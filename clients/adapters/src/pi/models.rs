@@ -61,10 +61,10 @@ impl Adapter {
     }
 
     pub(super) async fn cycle_model(&self) -> Result<Value, Error> {
-        let (usable, setup) =
-            (self.usable_models().await?, self.configure(SessionOptions::default()).await?);
-        let (mut ring, is_scoped) =
-            (Vec::<(&ModelInfo, Option<ThinkingLevel>)>::new(), !self.flags.models.is_empty());
+        let usable = self.usable_models().await?;
+        let setup = self.configure(SessionOptions::default()).await?;
+        let mut ring = Vec::<(&ModelInfo, Option<ThinkingLevel>)>::new();
+        let is_scoped = !self.flags.models.is_empty();
         for pattern in self
             .flags
             .models
@@ -81,9 +81,9 @@ impl Adapter {
             for model in
                 usable.iter().filter(|model| wildcard(&pattern, &name(model).to_lowercase()))
             {
-                ring.extend(
-                    ring.iter().all(|(known, _)| *known != model).then_some((model, level)),
-                );
+                if ring.iter().all(|(known, _)| *known != model) {
+                    ring.push((model, level));
+                }
             }
         }
         let Some(&(model, thinking)) = following(&ring, |(model, _)| name(model) == setup.model)

@@ -33,9 +33,9 @@ impl Streamed {
         if !matches!(piece, Piece::Call(_)) {
             self.text.push_str(&delta);
         }
-        out.extend(
-            (!delta.is_empty()).then(|| update(piece, "delta", at, json!({ "delta": delta }))),
-        );
+        if !delta.is_empty() {
+            out.push(update(piece, "delta", at, json!({ "delta": delta })));
+        }
     }
 
     pub fn finish(&mut self, reply: &AssistantMessage, out: &mut Vec<Value>) {

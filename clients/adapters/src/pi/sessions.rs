@@ -154,7 +154,8 @@ impl Adapter {
         let (entries, leaf) = self.entries().await?;
         let key =
             |entry: &Value, member: &str| entry[member].as_str().unwrap_or_default().to_owned();
-        let (mut labels, mut depths) = (HashMap::new(), HashMap::new());
+        let mut labels = HashMap::new();
+        let mut depths = HashMap::new();
         for entry in &entries {
             let depth = depths.get(&key(entry, "parentId")).map_or(0, |depth| depth + 1);
             if depth == MAX_TREE_DEPTH {
@@ -164,16 +165,15 @@ impl Adapter {
                 ));
             }
             depths.insert(key(entry, "id"), depth);
-            labels.extend((entry["type"] == "label").then(|| {
-                (key(entry, "targetId"), (entry["label"].clone(), entry["timestamp"].clone()))
-            }));
+            if entry["type"] == "label" {
+                let label = (entry["label"].clone(), entry["timestamp"].clone());
+                labels.insert(key(entry, "targetId"), label);
+            }
         }
         let mut children = HashMap::<String, Vec<Value>>::new();
         for entry in entries.into_iter().rev() {
-            let (id, parent) = (
-                key(&entry, "id"),
-                Some(key(&entry, "parentId")).filter(|parent| depths.contains_key(parent)),
-            );
+            let id = key(&entry, "id");
+            let parent = Some(key(&entry, "parentId")).filter(|parent| depths.contains_key(parent));
             let own = children.remove(&id).unwrap_or_default().into_iter().rev().collect();
             let mut node = Object::from_iter([("entry".into(), entry), ("children".into(), own)]);
             if let Some((label, at)) = labels

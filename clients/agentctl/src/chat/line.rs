@@ -120,11 +120,16 @@ impl Line {
             editor.bind_sequence(key, EventHandler::Conditional(Box::new(helper.clone())));
         }
         // A history that cannot be read or written is no reason not to work.
-        history.iter().for_each(|file| drop(editor.load_history(file)));
-        let (printer, printing) = (editor.create_external_printer().ok(), shared.clone());
+        if let Some(file) = &history {
+            let _ = editor.load_history(file);
+        }
+        let printer = editor.create_external_printer().ok();
+        let printing = shared.clone();
         std::thread::spawn(move || printing.print_for_ever(printer));
         std::thread::spawn(move || {
-            asked.into_iter().for_each(|read| helper.read(&mut editor, read, history.as_ref()))
+            for read in asked {
+                helper.read(&mut editor, read, history.as_ref());
+            }
         });
         Ok(Self {
             shared,
@@ -232,7 +237,9 @@ impl Helper {
         self.0.state.lock().is_editing = false;
         if let Some(line) = line.as_ref().ok().filter(|line| is_remembered && line.len() > 1) {
             let _ = editor.add_history_entry(line);
-            history.iter().for_each(|file| drop(editor.append_history(file)));
+            if let Some(file) = history {
+                let _ = editor.append_history(file);
+            }
         }
         let typed = match line {
             Ok(line) => {

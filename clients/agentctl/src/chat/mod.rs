@@ -144,7 +144,9 @@ impl Chat<'_> {
             }
             Typed::Stop | Typed::Cleared => return Ok(Next::Stay),
             Typed::Tab(before, reply) => {
-                self.complete(&before).await?.into_iter().for_each(|word| drop(reply.send(word)));
+                if let Some(word) = self.complete(&before).await? {
+                    let _ = reply.send(word);
+                }
                 return Ok(Next::Stay);
             }
         };

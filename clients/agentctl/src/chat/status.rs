@@ -199,6 +199,10 @@ fn branch(cwd: &Path) -> Option<String> {
 fn short(cwd: &Path) -> String {
     let below = paths::abbreviate_home(cwd);
     let whole = below.unwrap_or(cwd.into()).components().collect::<PathBuf>().display().to_string();
-    let tail = whole.rmatch_indices('/').nth(1).filter(|_| whole.chars().count() > MAX_PART_CHARS);
-    tail.map_or(whole.clone(), |(at, _)| format!("…{}", &whole[at..]))
+    if whole.chars().count() > MAX_PART_CHARS
+        && let Some((at, _)) = whole.rmatch_indices('/').nth(1)
+    {
+        return format!("…{}", &whole[at..]);
+    }
+    whole
 }

@@ -17,7 +17,11 @@ const WORD_PAUSE: Duration = Duration::from_millis(15);
 pub fn serve() -> io::Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let url = format!("http://{}/v1", listener.local_addr()?);
-    thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(reply(stream))));
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let _ = reply(stream);
+        }
+    });
     Ok(url)
 }
 

@@ -130,12 +130,14 @@ impl From<&Job> for Exit {
 
 /// Shows the checks that this submission has fixed, since they run without asking.
 fn introduce(Submitted { job, added, warnings }: Submitted) -> Job {
-    warnings.iter().for_each(|warning| note(warning));
+    for warning in &warnings {
+        note(warning);
+    }
     let new = || {
         added.iter().filter_map(|id| job.task(id)).filter(|task| task.status != TaskStatus::Done)
     };
     if added.len() < job.tasks.len() {
-        new().for_each(|task| {
+        for task in new() {
             note(&format!(
                 "added {}{}",
                 task.id,
@@ -143,8 +145,8 @@ fn introduce(Submitted { job, added, warnings }: Submitted) -> Job {
                     .as_ref()
                     .map(|command| format!(", checked by: {command}"))
                     .unwrap_or_default()
-            ))
-        });
+            ));
+        }
     }
     match (new().filter(|task| task.verify.is_none()).count(), &job.check) {
         (0, _) => {}
@@ -177,25 +179,30 @@ fn heading(job: &Job) -> String {
 
 fn status(job: &Job) -> Result<()> {
     print(&heading(job))?;
-    let current = job.current.as_ref().filter(|_| job.status == JobStatus::Running);
+    let current = if job.status == JobStatus::Running { job.current.as_ref() } else { None };
     let row = |task: &Task| {
         let session = current
             .filter(|current| current.task_id == task.id && task.status == TaskStatus::Pending);
-        let detail = session.map(|current| format!("agentctl attach {}", current.session_id));
-        let detail = detail.or(task
-            .reason
-            .as_ref()
-            .filter(|_| task.status == TaskStatus::Blocked)
-            .map(|reason| one_line(reason, 100)));
+        let detail = if let Some(current) = session {
+            format!("agentctl attach {}", current.session_id)
+        } else if task.status == TaskStatus::Blocked
+            && let Some(reason) = &task.reason
+        {
+            one_line(reason, 100)
+        } else {
+            String::new()
+        };
         vec![
             task.id.clone(),
             session.map_or(task.standing(), |_| "working").into(),
             one_line(&task.description, 60),
-            detail.unwrap_or_default(),
+            detail,
         ]
     };
     table(&["TASK", "STATUS", "DESCRIPTION", ""], job.tasks.iter().map(row))?;
-    job.warnings.iter().for_each(|warning| note(warning));
+    for warning in &job.warnings {
+        note(warning);
+    }
     Ok(())
 }
 
@@ -203,7 +210,9 @@ fn list(all: Jobs, json: bool) -> Result<()> {
     if json {
         return print(&terminal::json(&all));
     }
-    all.warnings.iter().for_each(|warning| note(warning));
+    for warning in &all.warnings {
+        note(warning);
+    }
     let row = |JobState { job_id, status, done, total, cost, cost_unknown, cwd, goal, .. }| {
         vec![
             job_id,

@@ -77,7 +77,8 @@ pub async fn to_the_end(
 impl Watch {
     async fn follow(&mut self, client: &Client) -> Result<Option<Reported>> {
         let which = JobSelector { job: self.job.job_id.clone() };
-        let (mut fault, mut was_interrupted) = (None, false);
+        let mut fault = None;
+        let mut was_interrupted = false;
         loop {
             let looked = self.look(client, &which).await;
             let wait = if looked == Ok(true) { POLL } else { Duration::ZERO };
@@ -101,16 +102,15 @@ impl Watch {
                 }
                 news = timeout(Duration::ZERO, client.next()).await.ok().flatten();
             }
-            match fault.as_ref().filter(|_| was_interrupted) {
-                Some(fault) => {
-                    bail!(Error::new(ErrorKind::Failed, format!("the job cannot go on: {fault}")))
+            if was_interrupted {
+                if let Some(fault) = &fault {
+                    bail!(Error::new(ErrorKind::Failed, format!("the job cannot go on: {fault}")));
                 }
-                None if was_interrupted => {
-                    note("the daemon was stopped; the job goes on when it next starts");
-                    return Ok(None);
-                }
-                None if looked? => {}
-                None => return Ok(Some(client.call::<JobReport>(&which).await?)),
+                note("the daemon was stopped; the job goes on when it next starts");
+                return Ok(None);
+            }
+            if !looked? {
+                return Ok(Some(client.call::<JobReport>(&which).await?));
             }
         }
     }
@@ -141,10 +141,11 @@ impl Watch {
                 session.session_id
             ))
         });
-        question
-            .iter()
-            .filter(|&new| self.question.as_ref() != Some(new))
-            .for_each(|question| note(question));
+        if question != self.question
+            && let Some(question) = &question
+        {
+            note(question);
+        }
         self.question = question;
         Ok(self.job.is_live() || self.job.status == JobStatus::Interrupted)
     }
@@ -164,13 +165,16 @@ impl Watch {
             && self.job.current.as_ref().is_none_or(|old| old.session_id != *session_id)
             && let Some(task) = job.task(task_id).filter(|task| task.status == TaskStatus::Pending)
         {
-            let (done, all) = (job.count(TaskStatus::Done), job.tasks.len());
+            let done = job.count(TaskStatus::Done);
+            let all = job.tasks.len();
             note(&format!(
                 "[{done}/{all}] {task_id}: {} (session {session_id})",
                 one_line(&task.description, 80)
             ));
         }
-        if let Some(at) = job.resume_at.filter(|_| job.resume_at != self.job.resume_at) {
+        if job.resume_at != self.job.resume_at
+            && let Some(at) = job.resume_at
+        {
             note(&format!(
                 "paused for {} s: {}",
                 at.saturating_sub(now_ms()).div_ceil(1000),

@@ -143,7 +143,7 @@ pub fn draw(nodes: &[TreeNode], with_ids: bool) -> Vec<String> {
             "{mark} {id}{rails}{label}{kind}: {}",
             one_line(preview, WIDTH)
         )));
-        if let Some(own) = has_later_branch.last_mut().filter(|_| *starts_branch) {
+        if *starts_branch && let Some(own) = has_later_branch.last_mut() {
             *own = true;
         }
     }

@@ -19,9 +19,9 @@ impl Command<'_> {
                     .as_ref()
                     .map_or("now at the start".into(), |id| format!("now after entry {id}")),
             );
-            summary.iter().for_each(|summary| {
-                note(&format!("the model is told of the other branch:\n{summary}"))
-            });
+            if let Some(summary) = summary {
+                note(&format!("the model is told of the other branch:\n{summary}"));
+            }
             match files {
                 Some(restored) => note(&restoration(restored)),
                 None => note("the files were left as they are"),
@@ -40,10 +40,9 @@ impl Command<'_> {
             .read::<SessionFork>(session, |selector| ForkParams { selector, entry, name })
             .await?;
         self.show(&forked, |Forked { session, handed_back }| {
-            handed_back
-                .text
-                .iter()
-                .for_each(|text| note(&format!("the fork ends before this prompt:\n{text}")));
+            if let Some(text) = &handed_back.text {
+                note(&format!("the fork ends before this prompt:\n{text}"));
+            }
             print(&session.session_id)
         })
     }

@@ -76,9 +76,13 @@ fn show(McpServers { servers, findings }: &McpServers) -> Result<()> {
             table(&["SERVER", "ON", "STATE", ">TOOLS", "TARGET", "FILE"], servers.iter().map(row))?
         }
     }
-    let errors = servers
-        .iter()
-        .filter_map(|server| Some(format!("{}: {}", server.name, server.error.as_ref()?)));
-    errors.chain(findings.iter().map(ToString::to_string)).for_each(|line| note(&visible(&line)));
+    for server in servers {
+        if let Some(error) = &server.error {
+            note(&visible(&format!("{}: {error}", server.name)));
+        }
+    }
+    for finding in findings {
+        note(&visible(&finding.to_string()));
+    }
     Ok(())
 }

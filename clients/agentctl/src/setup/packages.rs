@@ -106,10 +106,11 @@ async fn again(
     consent: &Consent,
 ) -> Result<Exit> {
     let Packages { mut packages, findings } = client.call::<PackagesList>(&scope).await?;
-    findings
-        .iter()
-        .filter(|finding| finding.is_about(Topic::Trust))
-        .for_each(|finding| note(&finding.to_string()));
+    for finding in &findings {
+        if finding.is_about(Topic::Trust) {
+            note(&finding.to_string());
+        }
+    }
     packages.retain(|Package { source, .. }| {
         wanted.is_none_or(|wanted| {
             source.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'))
@@ -133,7 +134,8 @@ async fn again(
             package: PackageParams { scope: scope.clone(), source: source.clone(), local },
             locked,
         };
-        if let Err(error) = install(client, params, revision.filter(|_| !is_path), consent).await {
+        let present = if is_path { None } else { revision };
+        if let Err(error) = install(client, params, present, consent).await {
             note(&format!("{source}: {error:#}"));
             exit = Exit::Failed;
         }
@@ -162,16 +164,17 @@ async fn install(
             paths.iter().map(|path| format!("  {:<10} {}", kind.trim_end_matches('s'), name(path))),
         );
     }
-    lines.extend(
-        (!contents.extensions.is_empty())
-            .then(|| "Its extensions will run as you, outside any sandbox.".into()),
-    );
+    if !contents.extensions.is_empty() {
+        lines.push("Its extensions will run as you, outside any sandbox.".into());
+    }
     let fate = if consent.scripts {
         "These install scripts will run:"
     } else {
         "These install scripts will not run, unless you give --scripts:"
     };
-    lines.extend((!scripts.is_empty()).then(|| fate.into()));
+    if !scripts.is_empty() {
+        lines.push(fate.into());
+    }
     lines.extend(scripts.iter().map(|script| format!("  {script}")));
     lines.iter().try_for_each(|line| print(&visible(&line.replace('\n', " "))))?;
     if consent.dry_run {
@@ -217,6 +220,8 @@ fn show(Packages { packages, findings }: &Packages) -> Result<()> {
         true => print("No package is in force. `agentctl install` adds one.")?,
         false => table(&["PACKAGE", "FOR", "REVISION", "BRINGS"], packages.iter().map(row))?,
     }
-    findings.iter().for_each(|finding| note(&finding.to_string()));
+    for finding in findings {
+        note(&finding.to_string());
+    }
     Ok(())
 }

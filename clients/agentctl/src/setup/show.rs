@@ -145,7 +145,9 @@ pub fn doctor(Findings { findings }: &Findings) -> Result<()> {
 }
 
 fn warn(findings: &[Finding]) -> Result<()> {
-    findings.iter().for_each(|finding| note(&finding.to_string()));
+    for finding in findings {
+        note(&finding.to_string());
+    }
     Ok(())
 }
 
@@ -168,6 +170,8 @@ pub fn extensions(ExtensionList { extensions, findings }: &ExtensionList) -> Res
             if *is_pi { "Pi" } else { "native" }
         )))?;
     }
-    findings.iter().for_each(|finding| crate::terminal::note(&finding.to_string()));
+    for finding in findings {
+        note(&finding.to_string());
+    }
     Ok(())
 }
