@@ -97,7 +97,8 @@ pub async fn in_scope<T: Send + 'static>(
         // An extension that asks may be the very one that is being started.
         _ if caller.is_extension => {}
         Some(session) if is_plain => {
-            if session.handle.is_idle().await? {
+            let is_idle = session.handle.is_idle().await?;
+            if is_idle {
                 let _ = update(&session).await;
             }
         }
