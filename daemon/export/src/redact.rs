@@ -131,13 +131,15 @@ impl Redactor {
                 Value::String(text) => self.clean_text(text),
                 Value::Array(items) => open.extend(items.iter_mut().map(|item| (item, is_free))),
                 Value::Object(members) => {
-                    for (key, member) in members.iter_mut().filter(|_| is_free) {
-                        if member.is_string()
-                            && !self.rules.is_empty()
-                            && self.secret_key.is_match(key)
-                        {
-                            *member = "[redacted]".into();
-                            self.count("secret values", 1);
+                    if is_free {
+                        for (key, member) in members.iter_mut() {
+                            if member.is_string()
+                                && !self.rules.is_empty()
+                                && self.secret_key.is_match(key)
+                            {
+                                *member = "[redacted]".into();
+                                self.count("secret values", 1);
+                            }
                         }
                     }
                     let is_call =
@@ -177,7 +179,9 @@ impl Redactor {
                 }
             }
         }
-        found.into_iter().for_each(|(kind, count)| self.count(kind, count));
+        for (kind, count) in found {
+            self.count(kind, count);
+        }
     }
 
     fn count(&mut self, kind: &str, count: usize) {

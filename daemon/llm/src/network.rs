@@ -34,7 +34,7 @@ impl Route {
         let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let named =
             variable(env, &format!("{}_proxy", url.scheme())).or(variable(env, "all_proxy"));
-        let proxy = named.or(configured).filter(|_| !is_local);
+        let proxy = if is_local { None } else { named.or(configured) };
         let speaks_tls = url.scheme() == "https" || proxy.is_some_and(|p| p.starts_with("https"));
         let files = CERTIFICATE_VARIABLES
             .iter()
@@ -67,7 +67,7 @@ impl Route {
         if let Some(address) = &self.proxy {
             let is_http =
                 address.split_once("://").is_none_or(|(scheme, _)| scheme.starts_with("http"));
-            let proxy = Proxy::all(address).ok().filter(|_| is_http);
+            let proxy = if is_http { Proxy::all(address).ok() } else { None };
             let proxy = proxy.ok_or(
                 "the proxy is not one like http://proxy.example.com:3128; check HTTPS_PROXY",
             )?;

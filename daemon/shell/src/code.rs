@@ -38,7 +38,9 @@ impl Walk<'_> {
         } else if listed(INTERPRETERS, language) {
             self.interpreter(&Arguments::leading(language, rest), step);
         } else if listed("awk gawk mawk", program) {
-            rest.iter().for_each(|text| inline(text, step));
+            for text in rest {
+                inline(text, step);
+            }
         }
     }
 
@@ -66,11 +68,11 @@ impl Walk<'_> {
                 let is_sourced = matches!(&*step.words[0].text, "source" | ".");
                 // A new shell does not see the variables that were not exported.
                 self.apart(|walk| {
-                    walk.state
-                        .variables
-                        .values_mut()
-                        .filter(|_| !is_sourced)
-                        .for_each(|value| *value = Word::hole());
+                    if !is_sourced {
+                        for value in walk.state.variables.values_mut() {
+                            *value = Word::hole();
+                        }
+                    }
                     walk.script(&line);
                 });
                 false
@@ -79,7 +81,9 @@ impl Walk<'_> {
                 self.runs_file(&file, step);
                 step.touches.extend(self.touches(&file, How::Reads));
                 // It may set any variable.
-                self.state.variables.values_mut().for_each(|value| *value = Word::hole());
+                for value in self.state.variables.values_mut() {
+                    *value = Word::hole();
+                }
                 file.known().is_none()
             }
             Input::Text(_) | Input::Piped => true,
@@ -93,11 +97,11 @@ impl Walk<'_> {
 
     /// Its code cannot be judged, so this goes by where it comes from and by a few telltale words.
     fn interpreter(&mut self, arguments: &Arguments, step: &mut Step) {
-        let given = arguments
-            .values("-c -e -E --eval -p --print")
-            .into_iter()
-            .chain(arguments.values("-r").into_iter().filter(|_| step.words[0].text == "php"));
-        let source = match (given.last(), arguments.operands().first()) {
+        let mut given = arguments.values("-c -e -E --eval -p --print");
+        if step.words[0].text == "php" {
+            given.extend(arguments.values("-r"));
+        }
+        let source = match (given.pop(), arguments.operands().first()) {
             (Some(code), _) => Input::Text(code),
             _ if arguments.has("-m --version") => {
                 let module = [&arguments.values("-m"), arguments.operands()].concat();

@@ -84,7 +84,9 @@ impl Walk<'_> {
                 .filter(|word| word.text != "-")
                 .flat_map(|word| self.touches(word, How::Writes)),
         );
-        arguments.marked('$').iter().for_each(|line| self.script(line));
+        for line in arguments.marked('$') {
+            self.script(&line);
+        }
     }
 }
 
@@ -135,10 +137,11 @@ fn written(program: &str, arguments: &Arguments) -> (Vec<Word>, How) {
         }
         "tar" => {
             // Its oldest form has the options as a first word with no dash.
-            let letters = operands
-                .first()
-                .filter(|_| !arguments.has("-x -c -t --extract --create --list"))
-                .map_or("", |word| &word.text);
+            let letters = if arguments.has("-x -c -t --extract --create --list") {
+                ""
+            } else {
+                operands.first().map_or("", |word| &word.text)
+            };
             match (
                 letters.contains('x') || arguments.has("-x --extract"),
                 letters.contains(['c', 'r', 'u']),
@@ -159,14 +162,13 @@ fn written(program: &str, arguments: &Arguments) -> (Vec<Word>, How) {
 /// A symbolic link's target counts from where the link is.
 fn linked(operands: &[Word]) -> Vec<Word> {
     let [target, link] = operands else { return operands.into() };
-    let folder =
-        link.text.rsplit_once('/').filter(|_| !target.text.starts_with('/') && !target.is_open());
-    vec![
-        folder.map_or(target.clone(), |(folder, _)| {
-            target.with_text(&format!("{folder}/{}", target.text))
-        }),
-        link.clone(),
-    ]
+    if !target.text.starts_with('/')
+        && !target.is_open()
+        && let Some((folder, _)) = link.text.rsplit_once('/')
+    {
+        return vec![target.with_text(&format!("{folder}/{}", target.text)), link.clone()];
+    }
+    vec![target.clone(), link.clone()]
 }
 
 fn read(program: &str, arguments: &Arguments) -> Vec<(Word, How)> {

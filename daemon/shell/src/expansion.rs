@@ -85,7 +85,9 @@ impl Walk<'_> {
         let mut fields = Fields::default();
         match pieces {
             Ok(pieces) => {
-                pieces.iter().for_each(|piece| self.piece(source, piece, is_quoted, &mut fields))
+                for piece in &pieces {
+                    self.piece(source, piece, is_quoted, &mut fields);
+                }
             }
             Err(doubt) => {
                 self.doubt(doubt);
@@ -118,7 +120,10 @@ impl Walk<'_> {
             WordPiece::DoubleQuotedSequence(inner)
             | WordPiece::GettextDoubleQuotedSequence(inner) => {
                 fields.push("", false);
-                return inner.iter().for_each(|piece| self.piece(source, piece, true, fields));
+                for piece in inner {
+                    self.piece(source, piece, true, fields);
+                }
+                return;
             }
             WordPiece::TildeExpansion(tilde) => {
                 let folder =
@@ -185,12 +190,10 @@ impl Walk<'_> {
         let before = self.steps.len();
         self.apart(|walk| walk.line(line));
         let [step] = &self.steps[before..] else { return None };
-        let words: Vec<_> = step
-            .words
-            .iter()
-            .map(Word::known)
-            .collect::<Option<_>>()
-            .filter(|_| !step.is_disguised)?;
+        if step.is_disguised {
+            return None;
+        }
+        let words: Vec<_> = step.words.iter().map(Word::known).collect::<Option<_>>()?;
         match words[..] {
             ["pwd"] => self.variable("PWD"),
             ["git", "rev-parse", "--show-toplevel"]
@@ -223,9 +226,10 @@ impl Walk<'_> {
                 let arguments = Arguments::parse("mktemp", &step.words[1..]);
                 let is_in_temp = !arguments.has("-p --tmpdir")
                     && (arguments.operands().is_empty() || arguments.has("-t"));
-                self.variable("TMPDIR")
-                    .filter(|_| is_in_temp)
-                    .map(|temp| format!("{}/tmp.new", temp.text).into())
+                if !is_in_temp {
+                    return None;
+                }
+                self.variable("TMPDIR").map(|temp| format!("{}/tmp.new", temp.text).into())
             }
             _ => None,
         }

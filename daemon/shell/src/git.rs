@@ -43,21 +43,24 @@ impl Walk<'_> {
         };
         let subcommand = &*subcommand.text;
         let reads = only_reads(subcommand, &arguments);
-        let stored = operands.iter().take(2).filter(|_| subcommand == "config" && !reads).cloned();
-        let settings = own
-            .values("-c --config-env")
-            .into_iter()
-            .chain(arguments.values("-c --config").into_iter().filter(|_| subcommand == "clone"));
-        if settings
-            .chain(stored.filter(|word| word.is_open() || word.text.contains('.')).take(1))
-            .any(|setting| sets_a_command(&setting))
-        {
+        let mut settings = own.values("-c --config-env");
+        if subcommand == "clone" {
+            settings.extend(arguments.values("-c --config"));
+        }
+        if subcommand == "config" && !reads {
+            let stored =
+                operands.iter().take(2).find(|word| word.is_open() || word.text.contains('.'));
+            settings.extend(stored.cloned());
+        }
+        if settings.iter().any(sets_a_command) {
             step.doubt = Some("tells git to run a command of its choice");
         }
         step.nature = if reads { Nature::Reads } else { Nature::Unknown };
 
         self.apart(|walk| {
-            own.values("-C").iter().for_each(|folder| walk.change_folder(Some(folder)));
+            for folder in own.values("-C") {
+                walk.change_folder(Some(&folder));
+            }
             walk.marked_options(&arguments, step);
             let mut written = own.values("--git-dir --work-tree");
             if reads {
@@ -91,12 +94,11 @@ impl Walk<'_> {
                                 .paths(word)
                                 .is_some_and(|paths| paths.iter().any(|path| path.exists()))
                     };
-                    let files: Vec<_> = operands
-                        .iter()
-                        .filter(is_file)
-                        .filter(|_| !arguments.has("-b -B"))
-                        .cloned()
-                        .collect();
+                    let files = if arguments.has("-b -B") {
+                        Vec::new()
+                    } else {
+                        operands.iter().filter(is_file).cloned().collect()
+                    };
                     if !files.is_empty() {
                         step.risks.push("throws away uncommitted changes");
                     }
@@ -105,13 +107,14 @@ impl Walk<'_> {
                 _ => written.push(".".into()),
             }
             step.touches.extend(written.iter().flat_map(|word| walk.touches(word, How::Writes)));
-            // `HEAD:.env` names a file too.
-            let files = operands
-                .iter()
-                .skip(usize::from(subcommand == "grep" && !arguments.has("-e -f")))
-                .filter(|_| listed(SHOWING, subcommand))
-                .map(|word| word.with_text(word.text.rsplit(':').next().unwrap_or_default()));
-            step.touches.extend(files.flat_map(|file| walk.touches(&file, How::Names)));
+            if listed(SHOWING, subcommand) {
+                // `HEAD:.env` names a file too.
+                let files = operands
+                    .iter()
+                    .skip(usize::from(subcommand == "grep" && !arguments.has("-e -f")))
+                    .map(|word| word.with_text(word.text.rsplit(':').next().unwrap_or_default()));
+                step.touches.extend(files.flat_map(|file| walk.touches(&file, How::Names)));
+            }
         });
     }
 }

@@ -80,11 +80,14 @@ fn without_messages(text: &str) -> String {
                             .next()
                             .is_some_and(|line| line.contains(['#', '\\']))
                 });
+        if !is_outside_quotes {
+            break;
+        }
         let end = after.split_once("'\n").and_then(|(tag, body)| {
             body.split_once(&format!("\n{tag}\n"))
                 .filter(|(body, _)| body.lines().all(|line| line != tag))
         });
-        let Some((_, tail)) = end.filter(|_| is_outside_quotes) else { break };
+        let Some((_, tail)) = end else { break };
         kept.extend([before, "\"$(cat <<'EOF'\ntext\nEOF\n"]);
         rest = tail;
     }

@@ -52,7 +52,8 @@ impl Walk<'_> {
             cwd: self.state.folder().map(Into::into),
             ..Step::default()
         };
-        let Some(path) = name.known().filter(|_| !name.is_glob) else {
+        let path = if name.is_glob { None } else { name.known() };
+        let Some(path) = path else {
             step.doubt = Some("has a name that is known only when it runs");
             return self.steps.push(step);
         };
@@ -134,33 +135,38 @@ impl Walk<'_> {
                 let kept = if program == "cd" { "OLDPWD" } else { "DIRSTACK" };
                 let goes_back =
                     program == "popd" || operands.first().is_some_and(|word| word.text == "-");
-                let back = self
-                    .state
-                    .variables
-                    .get(kept)
-                    .cloned()
-                    .filter(|_| program == "cd" || rest.is_empty())
-                    .unwrap_or_else(Word::hole);
+                let back = if program == "cd" || rest.is_empty() {
+                    self.state.variables.get(kept).cloned().unwrap_or_else(Word::hole)
+                } else {
+                    Word::hole()
+                };
                 self.change_folder(if goes_back { Some(&back) } else { operands.first() });
                 self.assign(kept, if program == "popd" { Word::hole() } else { here.clone() });
                 self.assign("OLDPWD", here);
             }
             "eval" => self.evaluate(&joined(operands)),
-            "trap" => operands
-                .first()
-                .filter(|action| action.text != "-")
-                .into_iter()
-                .for_each(|action| self.script(action)),
-            "alias" => operands.iter().for_each(|word| {
-                self.script(&word.with_text(word.text.split_once('=').map_or("", |(_, line)| line)))
-            }),
+            "trap" => {
+                if let Some(action) = operands.first()
+                    && action.text != "-"
+                {
+                    self.script(action);
+                }
+            }
+            "alias" => {
+                for word in operands {
+                    let line = word.text.split_once('=').map_or("", |(_, line)| line);
+                    self.script(&word.with_text(line));
+                }
+            }
             "read" | "mapfile" | "readarray" | "getopts" | "unset" | "let" => {
                 for word in operands {
                     self.assign(word.text.split('=').next().unwrap_or_default(), Word::hole());
                 }
             }
             "printf" if arguments.has("-v") => {
-                arguments.values("-v").iter().for_each(|name| self.assign(&name.text, Word::hole()))
+                for name in arguments.values("-v") {
+                    self.assign(&name.text, Word::hole());
+                }
             }
             _ if Word::from(program).declares() => {
                 for (name, value) in operands.iter().filter_map(|word| word.text.split_once('=')) {
@@ -168,9 +174,9 @@ impl Walk<'_> {
                     let is_plain =
                         arguments.options().iter().all(|(option, _)| listed("-x -r", option));
                     self.assign(name, if is_plain { value.into() } else { Word::hole() });
-                    self.state
-                        .variables
-                        .extend(arguments.has("-n").then(|| (value.into(), Word::hole())));
+                    if arguments.has("-n") {
+                        self.state.variables.insert(value.into(), Word::hole());
+                    }
                 }
             }
             "set" | "shift" | "exit" | "return" | "break" | "continue" | "wait" | ":" | "umask"
@@ -184,8 +190,11 @@ impl Walk<'_> {
     pub(crate) fn change_folder(&mut self, target: Option<&Word>) {
         let home = self.expand_whole("~");
         let target = target.unwrap_or(&home);
-        let there =
-            self.paths(target).filter(|_| !target.is_glob && !target.text.starts_with(['-', '+']));
+        let there = if target.is_glob || target.text.starts_with(['-', '+']) {
+            None
+        } else {
+            self.paths(target)
+        };
         // The shell takes `..` off the path as it was written, without following links.
         let there: Option<Vec<_>> =
             there.map(|paths| paths.iter().map(|path| without_dots(path)).collect());

@@ -16,9 +16,13 @@ pub(crate) fn only_reads(program: &str, rest: &[Word]) -> bool {
     // An argument that is not known yet could be an option that writes.
     let has_no_hidden_option = !arguments.operands().iter().any(Word::is_open);
     let script = || {
-        arguments.values("-e --expression").into_iter().chain(
-            arguments.operands().first().filter(|_| !arguments.has("-e --expression")).cloned(),
-        )
+        let mut scripts = arguments.values("-e --expression");
+        if !arguments.has("-e --expression")
+            && let Some(first) = arguments.operands().first()
+        {
+            scripts.push(first.clone());
+        }
+        scripts.into_iter()
     };
     match program {
         _ if matches!(rest, [only] if listed(ABOUT_ITSELF, &only.text)) => true,

@@ -38,13 +38,17 @@ impl Walk<'_> {
         self.redirected(Some(&RedirectList(redirects)), |walk| {
             match (words.is_empty(), assignments.is_empty()) {
                 (true, _) => {
-                    assignments.into_iter().for_each(|(name, value)| walk.assign(&name, value))
+                    for (name, value) in assignments {
+                        walk.assign(&name, value);
+                    }
                 }
                 (false, true) => walk.run(&words),
                 // They hold for this command alone, while a `cd` or a function may change things for good.
                 (false, false) => {
                     let before = walk.state.clone();
-                    assignments.iter().for_each(|(name, value)| walk.assign(name, value.clone()));
+                    for (name, value) in &assignments {
+                        walk.assign(name, value.clone());
+                    }
                     walk.run(&words);
                     walk.state.is_disguised = before.is_disguised;
                     for (name, _) in assignments {
@@ -65,16 +69,19 @@ impl Walk<'_> {
         let value = match value {
             AssignmentValue::Scalar(word) => Some(self.expand_whole(&word.value)),
             AssignmentValue::Array(items) => {
-                items
-                    .iter()
-                    .flat_map(|(key, item)| key.iter().chain([item]))
-                    .for_each(|word| drop(self.expand(&word.value)));
+                for (key, item) in items {
+                    if let Some(key) = key {
+                        self.expand(&key.value);
+                    }
+                    self.expand(&item.value);
+                }
                 None
             }
         };
         match name {
             AssignmentName::VariableName(name) => {
-                (name.clone(), value.filter(|_| !append).unwrap_or_else(Word::hole))
+                let value = if *append { None } else { value };
+                (name.clone(), value.unwrap_or_else(Word::hole))
             }
             AssignmentName::ArrayElementName(name, index) => {
                 self.expand_text(index);

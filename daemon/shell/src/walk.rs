@@ -110,7 +110,11 @@ impl<'a> Walk<'a> {
 
     pub fn line(&mut self, text: &str) {
         self.nested(|walk| match parse::program(text) {
-            Ok(program) => program.complete_commands.iter().for_each(|list| walk.list(list)),
+            Ok(program) => {
+                for list in &program.complete_commands {
+                    walk.list(list);
+                }
+            }
             Err(doubt) => walk.doubt(doubt),
         });
     }
@@ -267,26 +271,22 @@ impl<'a> Walk<'a> {
             CompoundCommand::ForClause(clause) => self.for_each(clause),
             CompoundCommand::IfClause(clause) => {
                 self.list(&clause.condition);
-                let others = clause
-                    .elses
-                    .iter()
-                    .flatten()
-                    .flat_map(|other| other.condition.iter().chain([&other.body]));
-                [&clause.then]
-                    .into_iter()
-                    .chain(others)
-                    .for_each(|list| self.perhaps(|walk| walk.list(list)));
+                self.perhaps(|walk| walk.list(&clause.then));
+                for other in clause.elses.iter().flatten() {
+                    if let Some(condition) = &other.condition {
+                        self.perhaps(|walk| walk.list(condition));
+                    }
+                    self.perhaps(|walk| walk.list(&other.body));
+                }
             }
             CompoundCommand::CaseClause(clause) => {
-                let patterns = clause.cases.iter().flat_map(|case| &case.patterns);
-                patterns
-                    .chain([&clause.value])
-                    .for_each(|word| drop(self.expand_whole(&word.value)));
-                clause
-                    .cases
-                    .iter()
-                    .flat_map(|case| &case.cmd)
-                    .for_each(|list| self.perhaps(|walk| walk.list(list)));
+                for pattern in clause.cases.iter().flat_map(|case| &case.patterns) {
+                    self.expand_whole(&pattern.value);
+                }
+                self.expand_whole(&clause.value.value);
+                for list in clause.cases.iter().flat_map(|case| &case.cmd) {
+                    self.perhaps(|walk| walk.list(list));
+                }
             }
         }
     }
@@ -315,14 +315,16 @@ impl<'a> Walk<'a> {
     fn test(&mut self, test: &ExtendedTestExpr) {
         match test {
             ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
-                [left, right].into_iter().for_each(|side| self.test(side))
+                self.test(left);
+                self.test(right);
             }
             ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
                 self.test(inner)
             }
             ExtendedTestExpr::UnaryTest(_, word) => drop(self.expand_whole(&word.value)),
             ExtendedTestExpr::BinaryTest(_, left, right) => {
-                [left, right].into_iter().for_each(|word| drop(self.expand_whole(&word.value)))
+                self.expand_whole(&left.value);
+                self.expand_whole(&right.value);
             }
         }
     }

@@ -56,8 +56,9 @@ impl Walk<'_> {
             "fd" | "fdfind" => {
                 let at =
                     rest.iter().position(|word| listed("-x -X --exec --exec-batch", &word.text));
-                at.into_iter()
-                    .for_each(|at| self.inner(&[&rest[at + 1..], &[Word::hole()]].concat()));
+                if let Some(at) = at {
+                    self.inner(&[&rest[at + 1..], &[Word::hole()]].concat());
+                }
                 return false;
             }
             _ if listed(AFTER_ONE, name) => match operands {
@@ -88,10 +89,9 @@ impl Walk<'_> {
             .take_while(|word| word.text == "-" || word.text.contains('=') && !word.is_open())
             .count();
         self.apart(|walk| {
-            arguments
-                .values("-C -D --chdir")
-                .iter()
-                .for_each(|folder| walk.change_folder(Some(folder)));
+            for folder in arguments.values("-C -D --chdir") {
+                walk.change_folder(Some(&folder));
+            }
             for (name, value) in
                 operands[..count].iter().filter_map(|word| word.text.split_once('='))
             {

@@ -95,7 +95,7 @@ impl Judge {
                 }
             }
             Subject::Other { changes, names } => {
-                let opinion = hearing.on_change().filter(|_| *changes);
+                let opinion = if *changes { hearing.on_change() } else { None };
                 hearing.add(tool, tool, strictest([opinion, hearing.baseline(tool)]), false);
                 for named in names.iter().map(|name| self.places.cwd.join(name)) {
                     hearing.file(&named, &resolve(&named), How::Names, None);
@@ -193,16 +193,17 @@ impl<'a> Hearing<'a> {
             for named in found.iter().chain([path]).filter(|named| !Places::is_device(named)) {
                 let real =
                     if *how == How::Replaces { without_following(named) } else { resolve(named) };
-                let baseline = self.baseline("write").filter(|_| is_guarded && *how == How::Writes);
+                let baseline =
+                    if is_guarded && *how == How::Writes { self.baseline("write") } else { None };
                 let before = self.judged.len();
                 if !Places::is_device(&real) {
                     self.file(named, &real, *how, baseline);
                 }
                 // The folder's name would not say which command of the line is meant.
                 if real == places.cwd && !step.words.is_empty() {
-                    self.judged[before..]
-                        .iter_mut()
-                        .for_each(|judged| judged.point.subject = brief(&step.text()));
+                    for judged in &mut self.judged[before..] {
+                        judged.point.subject = brief(&step.text());
+                    }
                 }
             }
         }
@@ -253,11 +254,8 @@ impl<'a> Hearing<'a> {
         let risk = step.risks.first().or(step.doubt.as_ref()).map(|risk| (Ask, (*risk).to_owned()));
         let otherwise = match permit {
             Some(rule) => Some(by_rule(Allow, rule)),
-            None => strictest([
-                risk,
-                strictest([self.baseline(self.tool), self.baseline("bash")])
-                    .filter(|_| step.nature != Nature::Transparent || step.doubt.is_some()),
-            ]),
+            None if step.nature == Nature::Transparent && step.doubt.is_none() => risk,
+            None => strictest([risk, strictest([self.baseline(self.tool), self.baseline("bash")])]),
         };
         let changes = match (self.mode.changes, step.nature) {
             (_, Nature::Transparent | Nature::Reads)
@@ -275,7 +273,7 @@ impl<'a> Hearing<'a> {
             possible
                 .map(|(_, rule, _)| (Ask, format!("may turn out to fit the rule {}", rule.text))),
             otherwise,
-            self.on_change().filter(|_| changes),
+            if changes { self.on_change() } else { None },
         ];
         let is_unreadable = step.doubt.is_some()
             && step.words.first().is_none_or(|name| {
@@ -313,10 +311,8 @@ impl<'a> Hearing<'a> {
         let objection = if is_ours {
             Some(OUR_CONFIGURATION)
         } else {
-            places
-                .objection(named, real)
-                .filter(|_| is_written)
-                .or_else(|| is_secret().then_some("may hold secrets"))
+            let to_writing = if is_written { places.objection(named, real) } else { None };
+            to_writing.or_else(|| is_secret().then_some("may hold secrets"))
         };
         let own = objection.map(|why| (Ask, why.to_owned()));
         let is_out = is_written
@@ -343,7 +339,7 @@ impl<'a> Hearing<'a> {
                 Some((verdict, rule)) => Some(by_rule(verdict, &rule.text)),
                 None => strictest([own, baseline]),
             },
-            self.on_change().filter(|_| is_written && !is_left_to_sandbox),
+            if is_written && !is_left_to_sandbox { self.on_change() } else { None },
         ]);
         if opinion.is_some() || is_file_tool {
             self.add(

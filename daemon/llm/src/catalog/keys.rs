@@ -57,15 +57,17 @@ impl Catalog {
             }
         }
         for env in others.iter().copied().chain([&self.env]) {
-            Self::key_variables().filter_map(|name| env.get(name)).for_each(|key| secrets.add(key));
+            for key in Self::key_variables().filter_map(|name| env.get(name)) {
+                secrets.add(key);
+            }
             for value in &written {
                 if let Ok(Source::Text(key)) = Source::read(value, env, false) {
                     secrets.add(&key);
                 }
             }
-            proxy_passwords(env, self.preferences.proxy.as_deref())
-                .iter()
-                .for_each(|word| secrets.add(word));
+            for word in proxy_passwords(env, self.preferences.proxy.as_deref()) {
+                secrets.add(&word);
+            }
         }
         secrets
     }
@@ -128,16 +130,16 @@ impl Catalog {
                 source.map_err(|problem| format!("its header {name:?} {problem}"))?,
             )?;
         }
-        match at_host.filter(|_| !credentials.has_key()) {
-            Some(Vendor { key_variables, .. }) => {
-                let lack = self.other_login(provider).unwrap_or("it has no key".into());
-                Err(format!(
-                    "{lack}; export {}, or run `agentctl auth set {provider}`",
-                    key_variables[0]
-                ))
-            }
-            None => Ok(credentials),
+        if let Some(Vendor { key_variables, .. }) = at_host
+            && !credentials.has_key()
+        {
+            let lack = self.other_login(provider).unwrap_or("it has no key".into());
+            return Err(format!(
+                "{lack}; export {}, or run `agentctl auth set {provider}`",
+                key_variables[0]
+            ));
         }
+        Ok(credentials)
     }
 
     fn written(
@@ -146,7 +148,8 @@ impl Catalog {
         configured: Option<&str>,
         vendor: Option<&Vendor>,
     ) -> Option<Written> {
-        let stored = self.login(provider).key.filter(|_| self.other_login(provider).is_none());
+        let stored =
+            if self.other_login(provider).is_none() { self.login(provider).key } else { None };
         let own = (provider == BY_URL).then_some(KEY_VARIABLE);
         let mut variables =
             own.into_iter().chain(vendor.into_iter().flat_map(|v| v.key_variables.clone()));
@@ -164,7 +167,10 @@ impl Catalog {
     }
 
     fn login(&self, provider: &str) -> Login {
-        let stored = self.auth.get(provider).filter(|_| provider != BY_URL);
+        if provider == BY_URL {
+            return Login::default();
+        }
+        let stored = self.auth.get(provider);
         stored.and_then(|login| Login::deserialize(login).ok()).unwrap_or_default()
     }
 
