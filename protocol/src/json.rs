@@ -56,9 +56,9 @@ pub fn merge(lower: &mut serde_json::Value, upper: serde_json::Value) {
     use serde_json::Value::{Null, Object};
     match (lower, upper) {
         (Object(lower), Object(upper)) => {
-            upper
-                .into_iter()
-                .for_each(|(key, value)| merge(lower.entry(key).or_insert(Null), value));
+            for (key, value) in upper {
+                merge(lower.entry(key).or_insert(Null), value);
+            }
         }
         (lower, upper) => *lower = upper,
     }

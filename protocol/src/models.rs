@@ -93,8 +93,14 @@ pub struct ProviderParams {
 impl std::fmt::Display for Health {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{}: {} of {} requests failed", self.provider, self.errors, self.requests)?;
-        self.first_token_ms.iter().try_for_each(|ms| write!(out, ", first token after {ms} ms"))?;
-        let latest = self.last_error.iter().filter(|_| self.errors_in_a_row > 0);
-        latest.into_iter().try_for_each(|error| write!(out, ". The latest: {error}"))
+        if let Some(ms) = self.first_token_ms {
+            write!(out, ", first token after {ms} ms")?;
+        }
+        if self.errors_in_a_row > 0
+            && let Some(error) = &self.last_error
+        {
+            write!(out, ". The latest: {error}")?;
+        }
+        Ok(())
     }
 }

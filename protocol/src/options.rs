@@ -130,10 +130,11 @@ impl Overrides {
         let whole = |given: &String| {
             let is_path = !given.contains(':') && !given.starts_with('~')
                 || std::path::Path::new(given).exists();
-            std::path::absolute(given)
-                .ok()
-                .filter(|_| is_path)
-                .map_or(given.clone(), |path| path.display().to_string())
+            if is_path && let Ok(path) = std::path::absolute(given) {
+                path.display().to_string()
+            } else {
+                given.clone()
+            }
         };
         let flag = |given: &String| match given.trim_start_matches('-').split_once('=') {
             Some((name, value)) => (name.to_owned(), value.into()),

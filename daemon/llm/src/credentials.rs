@@ -140,7 +140,7 @@ impl Printed {
 
     async fn by(&self, line: &str, env: &Env, is_kept: bool) -> Result<String, String> {
         let key = (line.to_owned(), env.clone());
-        if let Some(known) = self.0.lock().get(&key).filter(|_| is_kept) {
+        if is_kept && let Some(known) = self.0.lock().get(&key) {
             return Ok(known.clone());
         }
         let printed = tokio::time::timeout(COMMAND_TIMEOUT, run(line, env)).await;

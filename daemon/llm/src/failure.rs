@@ -137,7 +137,7 @@ impl Failure {
         let passes =
             status.is_none_or(|status| matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 520..));
         // Gemini words a limit for the minute as it does a spent quota, but names a wait for it.
-        let named_wait = delay_in(&said).filter(|_| !said.contains("perday"));
+        let named_wait = if said.contains("perday") { None } else { delay_in(&said) };
         // Groq refuses a request that is over the account's allowance for a whole minute.
         let is_exhausted = status == Some(402)
             || status == Some(413) && said.contains("rate_limit_exceeded")

@@ -126,10 +126,10 @@ pub(crate) fn declarations<'a>(
     // Late tools need an early one to stand on.
     let has_early = request.tools.iter().any(|tool| point(tool) == 0);
     let mut points = vec![Vec::new(); replies + 1];
-    request
-        .tools
-        .iter()
-        .for_each(|tool| points[if has_early { point(tool) } else { 0 }].push(tool));
+    for tool in request.tools.iter() {
+        let at = if has_early { point(tool) } else { 0 };
+        points[at].push(tool);
+    }
     points
 }
 

@@ -76,7 +76,9 @@ impl Context {
         if matches!(entry.body, EntryBody::Compaction { .. } | EntryBody::ContextEdit { .. }) {
             return false;
         }
-        messages_of(entry).into_iter().for_each(|message| self.push(entry, message));
+        for message in messages_of(entry) {
+            self.push(entry, message);
+        }
         self.note_settings(entry);
         true
     }

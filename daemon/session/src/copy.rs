@@ -96,10 +96,11 @@ impl Log {
         let kinds = (0..self.index.len()).map(|slot| self.index.node(slot).kind);
         let mut copied: Vec<_> =
             kinds.map(|kind| !matches!(kind, Kind::Label | Kind::SessionInfo)).collect();
-        private
-            .iter()
-            .flat_map(|custom_type| self.index.customs(custom_type))
-            .for_each(|&slot| copied[slot] = false);
+        for custom_type in private {
+            for &slot in self.index.customs(custom_type) {
+                copied[slot] = false;
+            }
+        }
         copied
     }
 

@@ -84,11 +84,13 @@ impl Roots {
     pub fn resolve(&self, wanted: &str) -> Result<PathBuf, Error> {
         let mut matches = Vec::new();
         let files = self.files(None);
-        for Stored { path, .. } in files.iter().filter(|_| !wanted.is_empty()) {
-            match Header::of_file(path) {
-                Ok(header) if header.id == wanted => return Ok(path.clone()),
-                Ok(header) if header.id.starts_with(wanted) => matches.push((header.id, path)),
-                _ => {}
+        if !wanted.is_empty() {
+            for Stored { path, .. } in &files {
+                match Header::of_file(path) {
+                    Ok(header) if header.id == wanted => return Ok(path.clone()),
+                    Ok(header) if header.id.starts_with(wanted) => matches.push((header.id, path)),
+                    _ => {}
+                }
             }
         }
         if matches.is_empty() {

@@ -74,11 +74,10 @@ impl Index {
             let helpers: Vec<_> = rest.into_iter().map(start).collect::<io::Result<_>>()?;
             outline(first.1, first.0, &mut add)?;
             for helper in helpers {
-                helper
-                    .join()
-                    .unwrap_or_else(|panic| resume_unwind(panic))?
-                    .into_iter()
-                    .for_each(&mut add);
+                let lines = helper.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+                for line in lines {
+                    add(line);
+                }
             }
             io::Result::Ok(())
         })?;

@@ -72,7 +72,7 @@ impl Log {
     pub fn refresh(&mut self, stay: bool) -> Result<bool, Error> {
         let Some(store) = self.store.changed()? else { return Ok(false) };
         let mut fresh = Self::load(migrate::in_place(store)?)?;
-        if let Some(ours) = self.leaf().filter(|_| stay).and_then(|id| fresh.index.find(id)) {
+        if stay && let Some(ours) = self.leaf().and_then(|id| fresh.index.find(id)) {
             Arc::make_mut(&mut fresh.index).leaf = Some(ours);
         }
         // The session is known by its id, whatever the file now says.

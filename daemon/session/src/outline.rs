@@ -58,11 +58,12 @@ fn sketch(outline: Outline) -> Sketch {
         ("custom", _) => Kind::Custom,
         _ => Kind::Other,
     };
+    let custom_type = if kind == Kind::Custom { outline.custom_type } else { None };
     Sketch {
         id: outline.id.into(),
         parent_id: outline.parent_id.map(|id| id.0.into()),
         kind,
-        custom_type: outline.custom_type.filter(|_| kind == Kind::Custom).map(|name| name.0.into()),
+        custom_type: custom_type.map(|name| name.0.into()),
     }
 }
 

@@ -128,10 +128,10 @@ impl Ledger {
                 |reader: &Reader| path.metadata().is_ok_and(|m| m.len() >= reader.offset);
             let found = known.files.remove(&path).filter(|(reader, _)| has_only_grown(reader));
             let found = found.or_else(|| Some((Reader::open(&path).ok()?, Usage::default())));
-            let Some((mut reader, mut sum)) = found.filter(|_| !state.files.contains_key(&path))
-            else {
+            let Some((mut reader, mut sum)) = found else { continue };
+            if state.files.contains_key(&path) {
                 continue;
-            };
+            }
             let _ = reader.read(&path, |spent| add_since(start, &mut sum, &spent));
             total += &sum;
             state.files.insert(path, (reader, sum));

@@ -222,7 +222,9 @@ impl Durability {
     pub fn sync(self) -> Result<(), Error> {
         let Some(file) = self.file else { return Ok(()) };
         file.sync_data().map_err(Error::io("sync", &self.path))?;
-        if let Some(folder) = self.path.parent().filter(|_| self.is_new) {
+        if self.is_new
+            && let Some(folder) = self.path.parent()
+        {
             File::open(folder).and_then(|f| f.sync_all()).map_err(Error::io("sync", folder))?;
         }
         Ok(())

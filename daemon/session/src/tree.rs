@@ -79,11 +79,13 @@ impl Log {
     /// The user's messages on the way to an entry, and not that entry, oldest first. An edited one
     /// reads as edited, and a hidden one is left out.
     pub fn prompts_before(&self, id: &str) -> Result<Vec<String>, Error> {
-        let (mut edits, mut prompts, mut reached) = (HashMap::new(), Vec::new(), false);
+        let mut edits = HashMap::new();
+        let mut prompts = Vec::new();
+        let mut reached = false;
         for slot in self.index.ancestry(self.index.leaf) {
             if matches!(self.index.node(slot).kind, Kind::User | Kind::ContextEdit) {
                 let entry = self.entry(slot)?;
-                if let Some(Message::User(user)) = entry.message().filter(|_| reached) {
+                if reached && let Some(Message::User(user)) = entry.message() {
                     let content = edits.remove(&entry.id).unwrap_or(Some(user.content.clone()));
                     prompts.extend(content.map(|content| content.text().into_owned()));
                 } else if let EntryBody::ContextEdit { target_id, replacement } = entry.body {
@@ -119,9 +121,12 @@ impl Log {
         })?;
 
         let mut children = HashMap::<Option<usize>, usize>::new();
-        shown.iter().for_each(|node| *children.entry(node.parent).or_default() += 1);
-        let (active, mut depths, mut nodes) =
-            (self.marked(self.index.leaf), Vec::new(), Vec::new());
+        for node in &shown {
+            *children.entry(node.parent).or_default() += 1;
+        }
+        let active = self.marked(self.index.leaf);
+        let mut depths = Vec::new();
+        let mut nodes = Vec::new();
         for (number, &Shown { slot, parent }) in
             shown.iter().enumerate().take(skip.saturating_add(limit))
         {
@@ -167,7 +172,9 @@ impl Log {
     /// For each entry, whether it is on the way to `end`.
     fn marked(&self, end: Option<Slot>) -> Vec<bool> {
         let mut marked = vec![false; self.index.len()];
-        self.index.ancestry(end).for_each(|slot| marked[slot] = true);
+        for slot in self.index.ancestry(end) {
+            marked[slot] = true;
+        }
         marked
     }
 

@@ -71,10 +71,9 @@ pub(super) fn classify(message: &str) -> Incoming<'_> {
         id,
         error: Error::new(ErrorKind::InvalidRequest, problem),
     };
-    let members = serde_json::from_str::<Members>(message).ok();
-    let Some(Members { jsonrpc, id, method, params, result, error }) =
-        members.filter(|_| message.starts_with('{'))
-    else {
+    let is_object = message.starts_with('{');
+    let members = if is_object { serde_json::from_str::<Members>(message).ok() } else { None };
+    let Some(Members { jsonrpc, id, method, params, result, error }) = members else {
         return invalid(None, "a message is a JSON object in which no member appears twice");
     };
     if id.is_some_and(|id| id.get().starts_with(['{', '[', 't', 'f'])) {

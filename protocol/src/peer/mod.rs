@@ -63,7 +63,9 @@ impl Peer {
             let slow = self.read(&router, frames).await;
             self.0.input_ended.cancel();
             let unanswered = std::mem::take(&mut self.0.pending.lock().callbacks);
-            unanswered.into_values().for_each(|callback| callback(Err(closed())));
+            for callback in unanswered.into_values() {
+                callback(Err(closed()));
+            }
             slow.join_all().await;
             self.0.outbox.close(None);
         };

@@ -116,9 +116,14 @@ pub(crate) fn body(request: &Request) -> String {
     let mut tools: Vec<_> =
         declared.next().into_iter().flatten().map(|tool| definition(compat, tool)).collect();
     // The API adds to its own prompt once any tool is deferred, so one is from the first request on.
-    tools.extend(adds_tools(request).then(|| {
-        json!({ "name": "reserved", "description": "Not for use.", "input_schema": { "type": "object", "properties": {} }, "defer_loading": true })
-    }));
+    if adds_tools(request) {
+        tools.push(json!({
+            "name": "reserved",
+            "description": "Not for use.",
+            "input_schema": { "type": "object", "properties": {} },
+            "defer_loading": true
+        }));
+    }
     let addition = |tool| Part::ToolAddition {
         tool: json!({ "type": "tool_definition", "definition": definition(compat, tool) }),
     };

@@ -104,7 +104,7 @@ impl Catalog {
         let shared = self.own(provider);
         let named = VENDORS.get(provider);
         let own = self.own_models(provider).rfind(|&(own, _)| own == id).map(|(_, model)| model);
-        let built_in = FIGURES.of(provider, id).filter(|_| own.is_none());
+        let built_in = if own.is_none() { FIGURES.of(provider, id) } else { None };
         let is_listed = own.is_some() || built_in.is_some();
 
         let mut users = json!({});
@@ -133,7 +133,9 @@ impl Catalog {
         }
         let vendor = users["baseUrl"].as_str().and_then(Vendor::at).or(named);
         let families = vendor.into_iter().flat_map(|vendor| vendor.families_of(id));
-        families.chain(built_in).chain([users]).for_each(|layer| merge(&mut fields, layer));
+        for layer in families.chain(built_in).chain([users]) {
+            merge(&mut fields, layer);
+        }
         if self.preferences.blocks_images {
             fields["input"] = json!(["text"]);
         }
@@ -156,7 +158,9 @@ impl Catalog {
         let credentials = self.credentials(provider, &traits, api)?;
         let route = Route::to(&url, &self.env, self.preferences.proxy.as_deref());
         let mut secrets = self.secrets(&[]);
-        credentials.known_secrets().for_each(|secret| secrets.add(secret));
+        for secret in credentials.known_secrets() {
+            secrets.add(secret);
+        }
         if let Some(password) = url.password() {
             secrets.add(password);
         }

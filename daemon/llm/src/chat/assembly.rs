@@ -126,7 +126,9 @@ impl Assembly<'_> {
             let texts = details.iter().filter_map(|d| d.get("text").or(d.get("summary"))?.as_str());
             thought = said(Some(texts.collect()));
         }
-        details.into_iter().for_each(|detail| self.take_detail(detail));
+        for detail in details {
+            self.take_detail(detail);
+        }
         let (content, listed_thought) = self.text_and_thinking(delta.content);
         if let Some(text) = thought.or(said(Some(listed_thought))) {
             self.thinking.push_str(&text);

@@ -69,9 +69,11 @@ pub(super) fn counters(reported: &Value) -> Usage {
     // xAI leaves thinking out of `completion_tokens`, but not out of the total.
     let beyond_prompt = count(&["/total_tokens"]).unwrap_or(0).saturating_sub(prompt);
     // With a key of the user's own, OpenRouter's `cost` is only its fee.
-    let upstream = reported["cost_details"]["upstream_inference_cost"]
-        .as_f64()
-        .filter(|_| reported["is_byok"] == true);
+    let upstream = if reported["is_byok"] == true {
+        reported["cost_details"]["upstream_inference_cost"].as_f64()
+    } else {
+        None
+    };
     let charged = reported["cost"].as_f64().map(|fee| fee + upstream.unwrap_or(0.0));
     Usage {
         input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),

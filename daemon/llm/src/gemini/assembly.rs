@@ -49,10 +49,9 @@ impl Decoder for Assembly<'_> {
         if !chunk["error"].is_null() {
             return Err(Failure::from_stream(&chunk["error"]));
         }
-        chunk["responseId"]
-            .as_str()
-            .into_iter()
-            .for_each(|id| self.0.response_id = Some(id.into()));
+        if let Some(id) = chunk["responseId"].as_str() {
+            self.0.response_id = Some(id.into());
+        }
         if chunk["usageMetadata"]["promptTokenCount"].is_u64() {
             self.0.usage = counters(&chunk["usageMetadata"]);
         }
@@ -60,12 +59,13 @@ impl Decoder for Assembly<'_> {
             return Err(Failure::filtered(reason));
         }
         let candidate = &chunk["candidates"][0];
-        candidate["finishReason"]
-            .as_str()
-            .into_iter()
-            .for_each(|why| self.0.ending = Some(why.into()));
-        let mut parts = candidate["content"]["parts"].as_array().into_iter().flatten();
-        parts.try_for_each(|part| self.take_part(part))
+        if let Some(why) = candidate["finishReason"].as_str() {
+            self.0.ending = Some(why.into());
+        }
+        for part in candidate["content"]["parts"].as_array().into_iter().flatten() {
+            self.take_part(part)?;
+        }
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

@@ -149,7 +149,9 @@ fn model<'a>(compat: &Compat, reply: &'a Reply) -> Vec<Part<'a>> {
     if reply.content.blocks().is_empty() {
         return vec![Kind::Text(reply.content.text()).signed(None)];
     }
-    let own = |fields: &'a Object, name: &str| fields.get(name)?.as_str().filter(|_| reply.is_own);
+    let own = |fields: &'a Object, name: &str| {
+        if reply.is_own { fields.get(name)?.as_str() } else { None }
+    };
     let mut calls = reply.calls.iter().enumerate();
     let parts = reply.content.blocks().iter().filter_map(|block| match block {
         Block::Text { text, other } => {
@@ -159,7 +161,10 @@ fn model<'a>(compat: &Compat, reply: &'a Reply) -> Vec<Part<'a>> {
         }
         // Without a signature it is only a summary, from which the model takes nothing.
         Block::Thinking { thinking, thinking_signature, .. } => {
-            let signature = thinking_signature.as_deref().filter(|_| reply.is_own)?;
+            if !reply.is_own {
+                return None;
+            }
+            let signature = thinking_signature.as_deref()?;
             Some(Part { thought: true, ..Kind::Text(thinking.into()).signed(Some(signature)) })
         }
         Block::ToolCall(_) => calls.next().map(|(number, call)| {

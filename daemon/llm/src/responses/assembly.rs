@@ -84,10 +84,9 @@ impl<'a> Assembly<'a> {
             Kind::Text => {
                 self.draft.set_whole_text(at, &texts("content", ""));
                 let mut identity = json!({ "v": 1, "id": item["id"] });
-                item["phase"]
-                    .as_str()
-                    .into_iter()
-                    .for_each(|phase| identity["phase"] = phase.into());
+                if let Some(phase) = item["phase"].as_str() {
+                    identity["phase"] = phase.into();
+                }
                 self.replace_signature(at, &identity);
             }
             Kind::Call { .. } => {

@@ -117,12 +117,14 @@ fn settings(request: &Request) -> Object {
     }
     if model.traits.reasoning {
         set("include", json!(["reasoning.encrypted_content"]));
-        match model.effort(request.thinking).filter(|_| compat.supports_reasoning_effort) {
-            Some(effort) if request.thinking == ThinkingLevel::Off => {
-                set("reasoning", json!({ "effort": effort }))
+        if compat.supports_reasoning_effort
+            && let Some(effort) = model.effort(request.thinking)
+        {
+            if request.thinking == ThinkingLevel::Off {
+                set("reasoning", json!({ "effort": effort }));
+            } else {
+                set("reasoning", json!({ "effort": effort, "summary": "auto" }));
             }
-            Some(effort) => set("reasoning", json!({ "effort": effort, "summary": "auto" })),
-            None => {}
         }
     }
     let mut settings = request.sampled(settings, &["model", "tools", "input"]);
@@ -144,9 +146,9 @@ fn parts<'a>(Said { text, images }: &'a Said) -> Vec<Part<'a>> {
 fn assistant<'a>(reply: &'a Reply) -> Vec<Sent<'a>> {
     let blocks = reply.content.blocks();
     let thinking = blocks.iter().filter(|block| matches!(block, Block::Thinking { .. }));
-    let thoughts: Option<Vec<_>> = thinking.map(reasoning).collect();
     // An item's id ties it to the reasoning before it, so the ids go back with all of that or not at all.
-    let thoughts = thoughts.filter(|_| reply.is_own);
+    let thoughts: Option<Vec<_>> =
+        if reply.is_own { thinking.map(reasoning).collect() } else { None };
     let has_ids = thoughts.is_some();
     let mut thoughts = thoughts.into_iter().flatten();
 
@@ -163,16 +165,23 @@ fn assistant<'a>(reply: &'a Reply) -> Vec<Sent<'a>> {
     let items = blocks.iter().filter_map(|block| match block {
         Block::Thinking { .. } => thoughts.next().map(Sent::Reasoning),
         Block::Text { text, other } => {
-            let signature =
-                other.get("textSignature").and_then(Value::as_str).filter(|_| reply.is_own);
+            let signature = if reply.is_own {
+                other.get("textSignature").and_then(Value::as_str)
+            } else {
+                None
+            };
             let Identity { id, phase } =
                 signature.and_then(|s| serde_json::from_str(s).ok()).unwrap_or_default();
-            let id = id.filter(|_| has_ids).map(|id| item_id("msg_", &id));
+            let id = if has_ids { id.map(|id| item_id("msg_", &id)) } else { None };
             said(text.into(), Identity { id, phase })
         }
         Block::ToolCall(_) => {
             calls.next().map(|Call { stored, id, name, .. }| Sent::FunctionCall {
-                id: stored.id.split_once('|').filter(|_| has_ids).map(|(_, id)| item_id("fc_", id)),
+                id: if has_ids {
+                    stored.id.split_once('|').map(|(_, id)| item_id("fc_", id))
+                } else {
+                    None
+                },
                 call_id: id,
                 name,
                 arguments: encode(&stored.arguments),
