@@ -60,10 +60,13 @@ pub fn system(hooks: &[Arc<dyn Hook>], context: &Context) -> SystemState {
 
 /// With every hook's tools, and as only the first `count` hooks shape it.
 pub fn system_up_to(hooks: &[Arc<dyn Hook>], count: usize, context: &Context) -> SystemState {
-    let (mut state, mut tools) = (SystemState::default(), tools(hooks));
+    let mut state = SystemState::default();
+    let mut tools = tools(hooks);
     tools.retain(|tool| tool.is_offered(context));
     state.tools = tools.iter().map(|tool| tool.definition()).collect();
-    hooks[..count].iter().for_each(|hook| hook.system(&mut state, &tools));
+    for hook in &hooks[..count] {
+        hook.system(&mut state, &tools);
+    }
     state
 }
 

@@ -37,16 +37,21 @@ impl Agent {
 
     /// Every attempt is stored. One that is retried is also hidden, as Pi does it.
     async fn reply(&self, run: &Run, usage: &mut Usage) -> Result<AssistantMessage, Stop> {
-        let (mut retries, mut before_pause) = (0, String::new());
+        let mut retries = 0;
+        let mut before_pause = String::new();
         'attempts: loop {
             let mut reply = self.attempt(run).await?;
-            self.hooks.iter().for_each(|hook| hook.after_response(run, &mut reply.message));
+            for hook in &self.hooks {
+                hook.after_response(run, &mut reply.message);
+            }
             let message = &reply.message;
             *usage += &message.usage;
             run.spend(&message.usage);
             let text = if message.failed() { "".into() } else { message.content.text() };
             run.tally().text = format!("{before_pause}{text}");
-            before_pause.extend(reply.is_paused.then_some(text));
+            if reply.is_paused {
+                before_pause.push_str(&text);
+            }
             run.host.append(vec![Message::Assistant(Box::new(message.clone())).into()]).await?;
             for hook in &self.hooks {
                 if hook.recover(run, &reply).await? {

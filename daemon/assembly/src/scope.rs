@@ -269,8 +269,9 @@ pub fn shared_git_folder(project: &Path) -> Option<PathBuf> {
     let own = Some(resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim())))
         .filter(|own| !own.starts_with(project))?;
     if let Some(back) = read(&own.join("gitdir")) {
-        return Some(own.parent()?.parent()?.into())
-            .filter(|_| resolve(&own.join(back.trim())) == link);
+        let shared = own.parent()?.parent()?;
+        let points_back = resolve(&own.join(back.trim())) == link;
+        return if points_back { Some(shared.into()) } else { None };
     }
     let settings = read(&own.join("config"))?;
     let back = settings.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;

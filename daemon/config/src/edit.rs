@@ -71,7 +71,7 @@ pub fn edit(
     let root = CstRootNode::parse(&text, &Default::default());
     let root =
         root.map_err(|error| broken(format!(":{}: {}", error.line_display(), error.kind())))?;
-    let object = root.object_value_or_create().filter(|_| is_whole);
+    let object = if is_whole { root.object_value_or_create() } else { None };
     let message = change(&object.ok_or_else(|| broken(": it must hold one JSON object".into()))?)?;
     replace(&path.canonicalize().unwrap_or(path.into()), mode, &root.to_string())
         .map_err(unwritable(path))?;

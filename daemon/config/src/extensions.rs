@@ -28,10 +28,9 @@ impl Config {
             };
             all.extend(found.into_iter().filter(is_meant));
         }
-        let is_wanted = self.looks_for(Resource::Extensions);
-        all.extend(
-            self.of_packages.iter().filter(|_| is_wanted).map(|(_, program)| program.clone()),
-        );
+        if self.looks_for(Resource::Extensions) {
+            all.extend(self.of_packages.iter().map(|(_, program)| program.clone()));
+        }
         let mut programs = Vec::<Program>::new();
         for program in all {
             let path = program.path.canonicalize().unwrap_or(program.path.clone());

@@ -61,7 +61,9 @@ fn walk(
     let referred = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
     let branches =
         ["allOf", "anyOf"].into_iter().filter_map(|word| schema[word].as_array()).flatten();
-    referred.into_iter().chain(branches).for_each(|inner| walk(root, inner, value, steps, report));
+    for inner in referred.into_iter().chain(branches) {
+        walk(root, inner, value, steps, report);
+    }
 
     let items = value.as_array().into_iter().flatten().enumerate();
     let items = items.map(|(at, item)| (at.to_string(), item, Some(&schema["items"])));

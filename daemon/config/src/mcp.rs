@@ -25,9 +25,12 @@ impl Config {
         for path in folders.into_iter().rev().map(|folder| folder.join("mcp.json")) {
             let Some(layer) = self.read::<File>(Topic::Mcp, &path) else { continue };
             for (name, entry) in File::deserialize(&layer.value).unwrap_or_default().mcp_servers {
-                let entry = match all.get(&name).filter(|_| !entry.is_whole()) {
-                    Some((lower, _)) => lower.clone().adjusted(entry),
-                    None => entry,
+                let entry = if !entry.is_whole()
+                    && let Some((lower, _)) = all.get(&name)
+                {
+                    lower.clone().adjusted(entry)
+                } else {
+                    entry
                 };
                 all.insert(name, (entry, path.clone()));
             }

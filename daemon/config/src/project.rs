@@ -65,14 +65,17 @@ impl Project {
 impl Config {
     pub(super) fn find_project(&mut self, cwd: &Path) -> Project {
         let repository = cwd.ancestors().find(|folder| folder.join(".git").exists());
-        let (mut project, mut nearest) = (Project::default(), None);
+        let mut project = Project::default();
+        let mut nearest = None;
         for place in places(cwd, repository) {
             for folder in NAMES.map(|name| place.join(name)) {
                 let contents = self.contents(&folder);
                 if contents.is_empty() {
                     continue;
                 }
-                nearest = nearest.or(Some(place).filter(|_| !folder.ends_with(SHARED)));
+                if nearest.is_none() && !folder.ends_with(SHARED) {
+                    nearest = Some(place);
+                }
                 let decision = self.decision(place);
                 if decision != Some(true) {
                     project.untrusted.push(folder.clone());

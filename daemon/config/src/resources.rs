@@ -69,11 +69,14 @@ impl Config {
                     ),
                 }
             }
-            places.roots.extend(
-                Some(base.join(key)).filter(|folder| folder.is_dir() && !file.ends_with(OVERRIDES)),
-            );
+            let folder = base.join(key);
+            if folder.is_dir() && !file.ends_with(OVERRIDES) {
+                places.roots.push(folder);
+            }
         }
-        places.roots.extend(brought.into_iter().filter(|_| is_wanted));
+        if is_wanted {
+            places.roots.extend(brought);
+        }
         places
     }
 }
@@ -93,7 +96,7 @@ impl Rule {
         if self.sign != '!' {
             return file.canonicalize().is_ok_and(|file| file.starts_with(&whole));
         }
-        let skill_folder = file.parent().filter(|_| file.ends_with("SKILL.md"));
+        let skill_folder = if file.ends_with("SKILL.md") { file.parent() } else { None };
         [file].into_iter().chain(skill_folder).any(|path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let path = path.to_string_lossy();

@@ -16,14 +16,16 @@ impl Config {
     pub fn add_skill(&mut self, cwd: &Path, wanted: &str, global: bool) -> Result<Changed, Error> {
         let file = self.settings_file(global)?;
         let folder = file.parent().unwrap_or(cwd);
-        let path = cwd.join(expand_home(wanted)).canonicalize().ok();
+        let is_disabled = self.settings.disabled_skills.iter().any(|name| name == wanted);
         let path =
-            path.filter(|_| !self.settings.disabled_skills.iter().any(|name| name == wanted));
+            if is_disabled { None } else { cwd.join(expand_home(wanted)).canonicalize().ok() };
         let names: Vec<_> = match &path {
             Some(path) => self.skills_at(path).into_iter().map(|skill| skill.info.name).collect(),
             None => vec![wanted.into()],
         };
-        if let Some(path) = path.as_ref().filter(|_| names.is_empty()) {
+        if names.is_empty()
+            && let Some(path) = &path
+        {
             let why = self.findings.iter().rfind(|finding| finding.is_about(Topic::Skill));
             let why =
                 why.map_or(format!("{} has no SKILL.md", path.display()), ToString::to_string);
@@ -131,7 +133,7 @@ fn strike(settings: &CstObject, key: &str, is_meant: impl Fn(&str) -> bool) -> b
 
 /// A spelling that also works in someone else's checkout, or under another user's name.
 fn portable(path: &Path, settings_folder: &Path, global: bool) -> String {
-    let project = settings_folder.parent().filter(|_| !global);
+    let project = if global { None } else { settings_folder.parent() };
     let in_project =
         project.and_then(|project| Some(Path::new("..").join(path.strip_prefix(project).ok()?)));
     in_project.or_else(|| abbreviate_home(path)).unwrap_or(path.into()).to_string_lossy().into()

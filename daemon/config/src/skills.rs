@@ -160,7 +160,9 @@ impl Config {
             }
             let is_loose = entry.path().extension().is_some_and(|ending| ending == "md")
                 && (entry.depth() <= 1) != is_shared;
-            files.extend((entry.file_name() == FILE || is_loose).then(|| entry.into_path()));
+            if entry.file_name() == FILE || is_loose {
+                files.push(entry.into_path());
+            }
         }
         files
     }

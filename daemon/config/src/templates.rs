@@ -99,10 +99,14 @@ impl Template {
     /// takes any argument, they go at the end, as they would otherwise be lost.
     pub fn fill(&self, typed: &str) -> Result<String, String> {
         let arguments = split(typed);
-        let (mut filled, mut rest, mut took_any) = (String::new(), &*self.body, false);
+        let mut filled = String::new();
+        let mut rest = &*self.body;
+        let mut took_any = false;
         while let Some((before, after)) = rest.split_once('$') {
             let found = placeholder(after, &arguments);
-            if let Some(before) = before.strip_suffix('\\').filter(|_| found.is_some()) {
+            if found.is_some()
+                && let Some(before) = before.strip_suffix('\\')
+            {
                 filled.extend([before, "$"]);
                 rest = after;
                 continue;

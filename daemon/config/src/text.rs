@@ -49,12 +49,15 @@ impl Config {
 /// Takes out the HTML comments that stand on lines of their own, outside code blocks. They are
 /// notes for people, which Markdown does not show either.
 pub(super) fn without_comments(text: &str) -> String {
-    let (mut kept, mut rest, mut fence) = (String::new(), text, None::<&str>);
+    let mut kept = String::new();
+    let mut rest = text;
+    let mut fence: Option<&str> = None;
     while let Some(line) = rest.split_inclusive('\n').next() {
-        let after = after_comment(rest).filter(|_| fence.is_none());
-        if let Some(after) = after {
+        if fence.is_none()
+            && let Some(after) = after_comment(rest)
+        {
             let follows_blank = kept.is_empty() || kept.ends_with("\n\n");
-            rest = after.strip_prefix('\n').filter(|_| follows_blank).unwrap_or(after);
+            rest = if follows_blank { after.strip_prefix('\n').unwrap_or(after) } else { after };
             continue;
         }
         let mark = fence_in(line);

@@ -72,7 +72,7 @@ impl Hook for Instructions {
             ("addendum", self.addendum.as_ref().map(|file| file.text.clone())),
             ("persona", self.persona.clone()),
             ("project_context", self.listing("project_context", rules)),
-            ("skills", self.listing("skills", skills).filter(|_| can_read)),
+            ("skills", if can_read { self.listing("skills", skills) } else { None }),
             ("cwd", Some(self.cwd.display().to_string())),
         ] {
             put(name, text.map(|text| format!("<{name}>\n{}\n</{name}>", text.trim())));

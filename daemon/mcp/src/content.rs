@@ -14,10 +14,9 @@ pub(crate) fn output(result: &Value, workspace: &Workspace) -> Output {
     for part in
         ["content", "contents"].iter().filter_map(|member| result[member].as_array()).flatten()
     {
-        match image(part.get("resource").unwrap_or(part))
-            .filter(|_| pictures.len() < MAX_IMAGES)
-            .map(|image| images::check(&image))
-        {
+        let has_room = pictures.len() < MAX_IMAGES;
+        let picture = if has_room { image(part.get("resource").unwrap_or(part)) } else { None };
+        match picture.map(|image| images::check(&image)) {
             Some(Ok(image)) => pictures.push(Block::Image(image)),
             Some(Err(problem)) => texts.push(format!("[An image was left out: {problem}]")),
             None => texts.push(describe(part)),

@@ -8,7 +8,10 @@ const MAX_SERVER_PART: usize = 30;
 pub fn check_name(server: &str) -> Result<(), &'static str> {
     let is_plain = server.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     let fits = is_plain && (1..=MAX_NAME).contains(&server.len());
-    fits.then_some(()).ok_or("a server's name is up to 64 letters, digits, `_`, `-` and `.`")
+    if !fits {
+        return Err("a server's name is up to 64 letters, digits, `_`, `-` and `.`");
+    }
+    Ok(())
 }
 
 /// What all of a server's tools start with, and no other server's do.

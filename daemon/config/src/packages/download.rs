@@ -114,7 +114,8 @@ impl Download {
 
     /// Each as `NAME STAGE: COMMAND`.
     pub fn scripts(&self) -> Vec<String> {
-        let (project, root) = (self.project(), self.root());
+        let project = self.project();
+        let root = self.root();
         let lock = fs::read(project.join("node_modules/.package-lock.json")).unwrap_or_default();
         let lock: Value = serde_json::from_slice(&lock).unwrap_or_default();
         let installed = lock["packages"].as_object().into_iter().flatten();
@@ -130,8 +131,8 @@ impl Download {
             let name = manifest["name"].as_str().unwrap_or(ROOT).to_owned();
             let builds = folder.join("binding.gyp").exists().then_some("node-gyp rebuild");
             SCRIPTS.map(|stage| {
-                let command =
-                    manifest["scripts"][stage].as_str().or(builds.filter(|_| stage == "install"))?;
+                let implied = if stage == "install" { builds } else { None };
+                let command = manifest["scripts"][stage].as_str().or(implied)?;
                 Some(format!("{name} {stage}: {}", clip(command, 300)))
             })
         };

@@ -44,7 +44,8 @@ impl Fetched {
         let local = asked.local;
         let (place, mut config, revision) = blocking(move || {
             let (place, mut config) = Place::of(&homes, &cwd, &asked)?;
-            let revision = config.locked(&place.base, &place.text).filter(|_| locked);
+            let recorded = config.locked(&place.base, &place.text);
+            let revision = if locked { recorded } else { None };
             Ok((place, config, revision))
         })
         .await?;
@@ -77,13 +78,15 @@ impl Fetched {
     }
 
     pub async fn install(self, runs_scripts: bool) -> Result<Changed, Error> {
-        if let Some(download) =
-            self.download.as_ref().filter(|_| runs_scripts && !self.package.scripts.is_empty())
+        if runs_scripts
+            && !self.package.scripts.is_empty()
+            && let Some(download) = &self.download
         {
             download.run_scripts().await?;
         }
         blocking(move || {
-            let (place, folder) = (&self.place, self.place.source.folder(&self.place.base));
+            let place = &self.place;
+            let folder = place.source.folder(&place.base);
             let mut has_moved = false;
             let changed = edit(&place.settings(), None, |settings| {
                 let replaced = place.list_in(settings);
@@ -95,7 +98,9 @@ impl Fetched {
                 let at = self.package.revision.as_ref().map(|revision| format!(" at {revision}"));
                 Ok(format!("installed {}{}", place.text, at.unwrap_or_default()))
             });
-            if let Some(download) = self.download.as_ref().filter(|_| has_moved && changed.is_err())
+            if has_moved
+                && changed.is_err()
+                && let Some(download) = &self.download
             {
                 move_out(download, &folder);
             }

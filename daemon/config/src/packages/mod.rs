@@ -110,7 +110,10 @@ impl Config {
     pub fn locked(&mut self, base: &Path, source: &str) -> Option<String> {
         let layer = self.read_optional::<LockFile>(Topic::Package, &base.join(LOCK_FILE))?;
         let mut lock = LockFile::deserialize(&layer.value).ok()?;
-        lock.revisions.remove(source).filter(|_| lock.version <= LOCK_VERSION)
+        if lock.version > LOCK_VERSION {
+            return None;
+        }
+        lock.revisions.remove(source)
     }
 
     fn package(
@@ -194,8 +197,8 @@ impl Config {
     fn add_profile(&mut self, path: &Path) {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let is_taken = self.layers.iter().any(|layer| !layer.value["profiles"][&*name].is_null());
-        if let Some(profile) =
-            self.read_optional::<Profile>(Topic::Profile, path).filter(|_| !is_taken)
+        if let Some(profile) = self.read_optional::<Profile>(Topic::Profile, path)
+            && !is_taken
         {
             let settings = json!({ "profiles": { name: profile.value } });
             self.layers.insert(0, Arc::new(Layer::new(path.into(), settings)));

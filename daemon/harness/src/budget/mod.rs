@@ -141,11 +141,10 @@ impl Budget {
         let mut state = self.state.lock();
         let mut of_session = state.before_run.clone();
         of_session += &of_run;
-        state
-            .unsaved
-            .iter()
-            .flat_map(|earlier| [earlier, &of_run])
-            .for_each(|usage| today += usage);
+        if let Some(earlier) = &state.unsaved {
+            today += earlier;
+            today += &of_run;
+        }
 
         let mut reached = None;
         let mut left = Amount::UNLIMITED;

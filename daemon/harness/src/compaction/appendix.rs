@@ -54,7 +54,8 @@ impl Details {
 /// The written part of an earlier compaction, and its details.
 pub(super) fn earlier(compaction: &EntryBody) -> Option<(&str, Details)> {
     let EntryBody::Compaction { summary, summarised, .. } = compaction else { return None };
-    let details = summarised.details.as_ref().filter(|_| summarised.from_hook != Some(true));
+    let details =
+        if summarised.from_hook == Some(true) { None } else { summarised.details.as_ref() };
     let end = TAGS.iter().filter_map(|tag| summary.find(&format!("\n\n<{tag}>\n"))).min();
     Some((
         &summary[..end.unwrap_or(summary.len())],

@@ -115,7 +115,8 @@ impl Hook for Compaction {
         run: &Run,
         Reply { message, failure, .. }: &Reply,
     ) -> Result<bool, Stop> {
-        let (settings, budget) = (&self.compactor.settings, self.compactor.budget());
+        let settings = &self.compactor.settings;
+        let budget = self.compactor.budget();
         let model = &self.compactor.summariser.selection.model();
         let refusal = failure
             .as_ref()
@@ -129,8 +130,11 @@ impl Hook for Compaction {
         // A refusal shows that the real window is below what was sent, whatever is configured.
         let window = refusal.map_or(budget.window, |_| budget.window.min(context.size().total()));
         let is_second = self.recovering.swap(true, Relaxed);
-        let cut = cut::find(&context, budget.keep.min(window / 3), window)
-            .filter(|_| settings.enabled && !is_second);
+        let cut = if settings.enabled && !is_second {
+            cut::find(&context, budget.keep.min(window / 3), window)
+        } else {
+            None
+        };
         let Some(cut) = cut else {
             let why = match (settings.enabled, is_second) {
                 (false, _) => "compaction is turned off",

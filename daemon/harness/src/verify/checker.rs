@@ -103,7 +103,7 @@ impl Checker {
         tally.verified = result == CheckResult::Passed;
         // A check that no longer runs has not stopped failing.
         if result != CheckResult::NotRun {
-            let failing = verification.command.as_ref().filter(|_| !tally.verified);
+            let failing = if tally.verified { None } else { verification.command.as_ref() };
             tally.error = failing.map(|command| format!("the check `{command}` fails"));
             tally.outcome = if tally.verified { Outcome::Done } else { Outcome::Unverified };
         }
@@ -150,17 +150,15 @@ impl Checker {
         run.unless_aborted(async {}).await?;
         let content = Content::Blocks(output.content);
         let text = clip(content.text().trim(), MAX_SHOWN_BYTES).into_owned();
-        Ok(
-            match (output.is_error, self.detector.missing_program(&text).filter(|_| !is_configured))
-            {
-                (false, _) => (CheckResult::Passed, None),
-                // That says nothing about the code.
-                (true, Some(program)) => {
-                    (CheckResult::NotRun, Some(format!("`{program}` is not installed")))
-                }
-                (true, None) => (CheckResult::Failed, Some(text)),
-            },
-        )
+        let missing = if is_configured { None } else { self.detector.missing_program(&text) };
+        Ok(match (output.is_error, missing) {
+            (false, _) => (CheckResult::Passed, None),
+            // That says nothing about the code.
+            (true, Some(program)) => {
+                (CheckResult::NotRun, Some(format!("`{program}` is not installed")))
+            }
+            (true, None) => (CheckResult::Failed, Some(text)),
+        })
     }
 }
 

@@ -39,7 +39,11 @@ impl Detector {
     pub(super) fn command(&self, changed: &[PathBuf]) -> Option<String> {
         let mut checks: BTreeMap<_, _> =
             changed.iter().filter_map(|folder| self.nearest(folder)).collect();
-        checks.extend(checks.is_empty().then(|| self.nearest(&self.cwd)).flatten());
+        if checks.is_empty()
+            && let Some((folder, command)) = self.nearest(&self.cwd)
+        {
+            checks.insert(folder, command);
+        }
         let lines: Vec<_> =
             checks.iter().map(|(folder, command)| self.in_folder(command, folder)).collect();
         match &lines[..] {
@@ -94,7 +98,8 @@ impl Detector {
             agentd_protocol::text::read_text(&folder.join("Cargo.toml"), 1 << 20)
                 .is_ok_and(|(text, _)| text.contains("[workspace"))
         };
-        let root = folders[at..].iter().filter(|_| check.command == CARGO).find(is_workspace);
+        let root =
+            if check.command == CARGO { folders[at..].iter().find(is_workspace) } else { None };
         found.insert(folders[at].into(), check.clone());
         Some((root.unwrap_or(&folders[at]).into(), check.command))
     }

@@ -163,7 +163,9 @@ impl Site {
             let task = tokio::spawn(self.clone().serve(stream)).abort_handle();
             unproven.insert(task.id(), task);
         }
-        unproven.values().for_each(AbortHandle::abort);
+        for task in unproven.values() {
+            task.abort();
+        }
     }
 
     async fn serve(self: Arc<Self>, stream: TcpStream) {
