@@ -33,7 +33,7 @@ pub struct PromptParams {
     /// A JSON Schema. The run has to end in JSON that fits it, or fails. It needs an idle session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Object>,
-    /// Has the daemon answer the dialogs of a run that this prompt starts, so that none opens.
+    /// Has the daemon answer the dialogs of the work on this prompt, so that none opens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_ask: Option<Policy>,
     /// Store how the run ends, so that `lastRun` has it even after a restart.

@@ -645,3 +645,53 @@ fn pis_kind_says_what_to_install_and_installs_nothing_unasked() {
         &["--ignore-scripts", "pi-coding-agent@1.10.0"],
     );
 }
+
+#[test]
+fn what_a_command_sends_beside_a_run_is_its_own_work_and_not_the_runs() {
+    let (held, gate) = Reply::stream().say("first").gate();
+    let script = [held.finish("stop"), Reply::bash("git push --force"), Reply::text("second")];
+    let mut stage = Stage::new(World::new(script), command("mine"));
+    let first = stage.user.call("session/prompt", json!({ "text": "go", "onAsk": "allow" }));
+    stage.user.until("text_delta");
+    let beside = stage.user.prompt("/mine");
+    let call = stage.request("command/run");
+    stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
+    assert_eq!(stage.user.choose("yes")["promptIds"], json!([beside["promptId"]]));
+    stage.extension.call("extension/send", json!({ "text": "push", "delivery": "followUp" }));
+    stage.extension.respond(&call, json!({}));
+    drop(gate);
+    assert_eq!(stage.user.choose("deny")["promptIds"], json!([beside["promptId"]]));
+    let said = [first, beside].map(|accepted| {
+        text(&stage.user.call("prompt/wait", json!({ "promptId": accepted["promptId"] }))["text"])
+    });
+    assert_eq!(said, ["first", "second"]);
+}
+
+#[test]
+fn an_input_hook_asks_for_the_prompt_that_it_looks_at() {
+    let (held, gate) = Reply::stream().say("first").gate();
+    let mut stage = Stage::hooked([held.finish("stop"), Reply::text("second")], &["input"]);
+    stage.user.call("session/prompt", json!({ "text": "go", "onAsk": "allow" }));
+    stage.hook("input", json!({}));
+    stage.user.until("text_delta");
+    let joined = stage.user.prompt("more");
+    drop(gate);
+    stage.request("hook/input");
+    stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
+    assert_eq!(stage.user.choose("yes")["promptIds"], json!([joined["promptId"]]));
+}
+
+#[test]
+fn an_abort_ends_a_command_that_has_outlasted_the_run() {
+    let (held, gate) = Reply::stream().say("first").gate();
+    let mut stage = Stage::new(World::new([held.finish("stop")]), command("mine"));
+    stage.user.prompt("go");
+    stage.user.until("text_delta");
+    let beside = stage.user.prompt("/mine");
+    stage.request("command/run");
+    drop(gate);
+    stage.user.until("run_end");
+    stage.user.call("session/abort", json!({}));
+    let end = stage.user.call("prompt/wait", json!({ "promptId": beside["promptId"] }));
+    assert_eq!(end["outcome"], "aborted");
+}

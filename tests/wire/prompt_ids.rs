@@ -124,3 +124,33 @@ fn after_a_restart_a_kept_outcome_and_a_held_prompt_are_found_and_any_other_is_n
     returned.prompt("four");
     assert_eq!(brief(&returned.response(waiting)["result"]), is("done", "both"));
 }
+
+#[test]
+fn each_prompt_is_answered_by_its_own_policy_and_steering_can_only_tighten_it() {
+    let none = Value::Null;
+    for (first, second, delivery, expected) in [
+        (json!("allow"), json!("deny"), "followUp", "denied"),
+        (json!("deny"), json!("allow"), "followUp", "ran"),
+        (json!("allow"), none.clone(), "followUp", "asked"),
+        (json!("allow"), json!("deny"), "steer", "denied"),
+        (json!("allow"), none.clone(), "steer", "ran"),
+        (json!("deny"), json!("allow"), "steer", "denied"),
+        (none.clone(), json!("allow"), "steer", "asked"),
+    ] {
+        let case = format!("{first}, then {second} as {delivery}");
+        let (held, gate) = Reply::stream().say("one").gate();
+        let world = World::new([held.finish("stop"), Reply::bash("touch ran"), Reply::text("two")]);
+        let _daemon = world.serve();
+        let mut frontend = world.session_with(json!({ "mode": "ask" }));
+        frontend.call("session/prompt", json!({ "text": "a", "onAsk": first }));
+        world.model.request(0);
+        frontend
+            .call("session/prompt", json!({ "text": "b", "onAsk": second, "delivery": delivery }));
+        drop(gate);
+        if expected == "asked" {
+            frontend.choose("deny");
+        }
+        frontend.until("run_end");
+        assert_eq!(world.has("ran"), expected == "ran", "{case}");
+    }
+}

@@ -79,7 +79,7 @@ async fn detach(client: &Client, arguments: &RunArguments, prompt: PromptParams)
     let prompt = PromptParams { session_id, ..prompt };
     if client.call::<SessionPrompt>(&prompt).await?.queued {
         note(
-            "the session is busy: the prompt joins its run, to which --on-ask and the --max-… limits do not apply",
+            "the session is busy: the prompt joins its run, to which the --max-… limits do not apply",
         );
     }
     terminal::print(&prompt.session_id).map(|()| Exit::Done)

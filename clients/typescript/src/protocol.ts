@@ -1459,7 +1459,7 @@ export interface PromptParams {
   outputSchema?: {
     [k: string]: unknown;
   } | null;
-  /** Has the daemon answer the dialogs of a run that this prompt starts, so that none opens. */
+  /** Has the daemon answer the dialogs of the work on this prompt, so that none opens. */
   onAsk?: Policy | null;
   /** Store how the run ends, so that `lastRun` has it even after a restart. */
   keepOutcome?: boolean;

@@ -12,7 +12,7 @@ use agentd_protocol::{
     text::clip,
     *,
 };
-use agentd_runtime::{DialogOrigin, Handle, WeakHandle};
+use agentd_runtime::{Handle, OnBehalfOf, WeakHandle};
 use agentd_tools::images;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -182,15 +182,13 @@ impl Extension {
         self.command(name, arguments).await
     }
 
-    /// For whom it asks, if it opens a dialog now. With a command and other work in hand, that
-    /// cannot be told.
-    pub fn dialog_origin(&self) -> DialogOrigin {
+    /// For whom it acts, if it opens a dialog or sends a message now. With a command and other work
+    /// in hand, that cannot be told.
+    pub fn on_behalf_of(&self) -> OnBehalfOf {
         match self.state.lock().commands_beside_run.as_slice() {
-            [] => DialogOrigin::Run,
-            [only] if self.peer.unanswered() == 1 => {
-                DialogOrigin::Command { prompt_id: only.clone() }
-            }
-            _ => DialogOrigin::Other,
+            [] => OnBehalfOf::Run,
+            [only] if self.peer.unanswered() == 1 => OnBehalfOf::Prompt(only.clone()),
+            _ => OnBehalfOf::Itself,
         }
     }
 

@@ -10,8 +10,9 @@ use agentd_protocol::{
 use tokio::sync::oneshot;
 
 use crate::{
-    dialogs::{DialogOrigin, no_longer_open},
+    dialogs::no_longer_open,
     handle::{Handle, WeakHandle},
+    policy::OnBehalfOf,
     shutting_down,
 };
 
@@ -25,7 +26,7 @@ impl Handle {
     /// No policy answers it. With an `id`, the asker can cancel it by that.
     pub async fn open_dialog(
         &self,
-        origin: DialogOrigin,
+        on_behalf_of: OnBehalfOf,
         id: Option<String>,
         question: Question,
     ) -> Result<Resolution, Error> {
@@ -38,7 +39,7 @@ impl Handle {
         let (asker, mut resolved) = oneshot::channel();
         let me = self.downgrade();
         self.call(move |session| {
-            let dialog = session.open_dialog(origin, dialog_id, question, asker)?;
+            let dialog = session.open_dialog(on_behalf_of, dialog_id, question, asker)?;
             for frontend in session.frontends.taking_dialogs() {
                 put_to(&frontend, &dialog, me.clone());
             }
@@ -53,6 +54,11 @@ impl Handle {
             }
         }
         resolved.await.map_err(|_| shutting_down())
+    }
+
+    /// What answers in place of a person.
+    pub async fn policy(&self, on_behalf_of: OnBehalfOf) -> Result<Option<Policy>, Error> {
+        self.call(move |session| Ok(session.policy(on_behalf_of))).await
     }
 
     pub async fn answer(&self, dialog_id: String, answer: Answer) -> Result<(), Error> {

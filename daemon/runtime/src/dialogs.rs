@@ -7,17 +7,6 @@ const MAX_OPEN: usize = 64;
 const MAX_ID_BYTES: usize = 128;
 const MAX_OPTIONS: usize = 1000;
 
-/// Whose work asks, which decides the dialog's `promptIds`.
-pub enum DialogOrigin {
-    Run,
-    /// A command that goes on beside the run.
-    Command {
-        prompt_id: String,
-    },
-    /// A frontend's own question, or one that cannot be put down to any prompt.
-    Other,
-}
-
 /// In the order of their opening, each with the way back to whoever asked.
 #[derive(Default)]
 pub struct Dialogs(Vec<(Dialog, oneshot::Sender<Resolution>)>);

@@ -8,10 +8,10 @@ use agentd_session::spending::SUBAGENT_KIND;
 use async_trait::async_trait;
 
 use crate::{
-    dialogs::DialogOrigin,
     handle::Handle,
     hook::Proposal,
     opening::screen,
+    policy::OnBehalfOf,
     prompt_ends::Conclusion,
     runs::Parent,
     session::{Delivered, Session},
@@ -112,11 +112,11 @@ impl Host for Handle {
         let look = |session: &mut Session| Ok((session.runs.policy(), session.parent.clone()));
         match self.call(look).await? {
             (Some(policy), _) => Ok(Resolution::Answered { answer: question.answer_by(policy) }),
-            (None, None) => self.open_dialog(DialogOrigin::Run, None, question).await,
+            (None, None) => self.open_dialog(OnBehalfOf::Run, None, question).await,
             (None, Some(parent)) => {
                 let relayed = relayed(&question, &parent);
                 tokio::select! {
-                    resolution = self.open_dialog(DialogOrigin::Run, None, question) => resolution,
+                    resolution = self.open_dialog(OnBehalfOf::Run, None, question) => resolution,
                     resolution = parent.run.host.ask(relayed) => resolution,
                 }
             }

@@ -11,6 +11,7 @@ mod file;
 mod frontends;
 mod options;
 mod outcomes;
+mod policy;
 mod progress;
 mod prompt_ends;
 mod run_options;
@@ -37,7 +38,6 @@ mod task;
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
-    dialogs::DialogOrigin,
     factory::{AgentFactory, Assembled, DeliversAll},
     feed::Feed,
     file::name_entry,
@@ -45,6 +45,7 @@ pub use self::{
     hook::{Change, Input, Proposal, SessionHook},
     options::{Options, Reconfiguration, only_adjusts},
     outcomes::CUSTOM_TYPE as OUTCOME_TYPE,
+    policy::OnBehalfOf,
     registry::{Loaded, Registry},
     run_options::RunOptions,
     runs::Parent,

@@ -68,7 +68,9 @@ impl<'a> Opening<'a> {
     async fn next(&self, needs_prompt: bool) -> Result<Next, Error> {
         let seen = self.seen();
         let step = move |session: &mut Session| {
-            if let Some(prompt) = session.unseen_prompt(&seen) {
+            let unseen = session.unseen_prompt(&seen);
+            session.note_screening(unseen.as_ref());
+            if let Some(prompt) = unseen {
                 return Ok(Next::Screen(Box::new(prompt)));
             }
             if needs_prompt && seen.is_empty() {

@@ -9,7 +9,11 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    handle::Handle, new_id, prompt_ends::Conclusion, runs::Operation, session::Session,
+    handle::Handle,
+    new_id,
+    prompt_ends::{Conclusion, Terms},
+    runs::Operation,
+    session::Session,
     view::Activity,
 };
 
@@ -73,7 +77,7 @@ impl Handle {
         // No prompt can start a run meanwhile.
         let _intake = self.0.intake.lock().await;
         if !self.is_idle().await? {
-            return self.command_beside_run(|_| work).await;
+            return self.command_beside_run(None, |_| work).await;
         }
         self.command_as_run(|run| async move {
             let output = run.unless_aborted(work).await??;
@@ -84,10 +88,11 @@ impl Handle {
         .await
     }
 
-    /// Lets a command go on beside the run or the operation, whose abort ends it too. Its output
-    /// comes as a notice. `start` is given the id of its prompt.
+    /// Lets a command go on beside the run or the operation, until it ends or the session is aborted.
+    /// Its output comes as a notice. `start` is given the id of its prompt.
     pub async fn command_beside_run<F>(
         &self,
+        policy: Option<Policy>,
         start: impl FnOnce(String) -> F,
     ) -> Result<Accepted, Error>
     where
@@ -99,10 +104,8 @@ impl Handle {
         let handle = self.clone();
         self.call(move |session| {
             session.prompts.queued(&id, None);
-            let of_run = session.runs.active.as_ref().map(|run| run.cancel.clone());
-            let cancel = of_run
-                .or(session.runs.operation.as_ref().map(|operation| operation.cancel.clone()))
-                .unwrap_or_default();
+            session.prompts.set_terms(&id, Terms { policy, ..Terms::default() });
+            let cancel = session.runs.cancel_commands.clone();
             tokio::spawn(async move {
                 let working = AssertUnwindSafe(work).catch_unwind();
                 let outcome = match cancel.run_until_cancelled(working).await {
@@ -123,7 +126,12 @@ impl Handle {
                         Conclusion::stopped(outcome, reason)
                     }
                 };
-                handle.send(move |session| session.prompts.conclude(&id, conclusion));
+                handle.send(move |session| {
+                    // If it has sent a message into the run, the answer to that is its end.
+                    if session.prompts.has_no_run(&id) {
+                        session.prompts.conclude(&id, conclusion);
+                    }
+                });
             });
             Ok(())
         })

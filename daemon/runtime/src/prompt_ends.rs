@@ -1,6 +1,6 @@
 //! What has come of each prompt. Several may share a run, and each has its own part of the run's end.
 
-use agentd_protocol::{Outcome, RunEnd};
+use agentd_protocol::{Outcome, Policy, RunEnd};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,11 +27,20 @@ pub struct Conclusion {
     pub output: Option<Value>,
 }
 
+/// What a prompt that started no run has brought along.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub policy: Option<Policy>,
+    /// Whether an extension sent it as a part of the answer in hand.
+    pub is_part_of_answer: bool,
+}
+
 #[derive(Default)]
 struct OpenPrompt {
     /// `None` while no run is to take it.
     run_id: Option<String>,
     stage: Stage,
+    terms: Terms,
     waiters: Vec<oneshot::Sender<RunEnd>>,
 }
 
@@ -48,6 +57,19 @@ enum Stage {
 impl PromptEnds {
     pub fn queued(&mut self, id: &str, run_id: Option<&str>) {
         self.entry(id).run_id = run_id.map(Into::into);
+    }
+
+    pub fn set_terms(&mut self, id: &str, terms: Terms) {
+        self.entry(id).terms = terms;
+    }
+
+    pub fn terms(&self, id: &str) -> Terms {
+        self.open.get(id).map(|prompt| prompt.terms).unwrap_or_default()
+    }
+
+    /// Whether the prompt is open, with no run to take it.
+    pub fn has_no_run(&self, id: &str) -> bool {
+        self.open.get(id).is_some_and(|prompt| prompt.run_id.is_none())
     }
 
     pub fn in_hand(&mut self, id: &str, run_id: &str) {

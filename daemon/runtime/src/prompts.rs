@@ -7,6 +7,7 @@ use agentd_protocol::*;
 use crate::{
     handle::Handle,
     new_id, outcomes,
+    policy::OnBehalfOf,
     prompt_ends::Conclusion,
     run_options::RunOptions,
     session::{Session, TAKEN_OFF},
@@ -21,6 +22,7 @@ impl Handle {
         &self,
         params: PromptParams,
         sender: Option<Sender>,
+        on_behalf_of: OnBehalfOf,
     ) -> Result<Accepted, Error> {
         let hooks = self.hooks();
         for hook in &hooks {
@@ -37,8 +39,9 @@ impl Handle {
         for hook in &hooks {
             hook.check(&mut prompt, &options, will_wait).await?;
         }
-        let options = if is_held { None } else { Some(options) };
-        let (accepted, storing) = self.write(|session| session.offer(prompt, options)).await?;
+        let (accepted, storing) = self
+            .write(move |session| session.offer(prompt, options, is_held, on_behalf_of))
+            .await?;
         if let Some(storing) = storing {
             storing.await.map_err(|_| shutting_down())??;
         }

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     factory::{Assembled, DeliversAll},
+    policy::OnBehalfOf,
     run_options::RunOptions,
     view::Activity,
 };
@@ -19,6 +20,8 @@ use crate::{
 pub struct Runs {
     pub active: Option<ActiveRun>,
     pub operation: Option<Operation>,
+    /// Ends the commands that go on beside a run or an operation, which they may outlast.
+    pub cancel_commands: CancellationToken,
     /// The run for prompts that came during an operation, or when the active run was past taking them.
     pub next: Option<(String, RunOptions)>,
     /// The latest end that says something of the session's work.
@@ -41,6 +44,8 @@ pub struct ActiveRun {
     pub first_prompt: Option<UnstoredPrompt>,
     /// From when the run has its agent.
     pub controls: Option<RunControls>,
+    /// The prompt that has joined the run, while the `input` hooks look at it.
+    pub screening: Option<String>,
 }
 
 /// A compaction, a move or a restore that has the session.
@@ -147,7 +152,19 @@ impl Runs {
         })
     }
 
-    /// What answers dialogs in place of a person.
+    pub fn is_screening(&self, prompt_id: &str) -> bool {
+        self.active.as_ref().is_some_and(|run| run.screening.as_deref() == Some(prompt_id))
+    }
+
+    /// While the run screens a prompt, whatever is done for the run is done for that prompt.
+    pub fn narrowed(&self, on_behalf_of: OnBehalfOf) -> OnBehalfOf {
+        match (on_behalf_of, self.active.as_ref().and_then(|run| run.screening.clone())) {
+            (OnBehalfOf::Run, Some(id)) => OnBehalfOf::Prompt(id),
+            (other, _) => other,
+        }
+    }
+
+    /// That of the prompts which the run is working on.
     pub fn policy(&self) -> Option<Policy> {
         self.active.as_ref()?.options.policy
     }

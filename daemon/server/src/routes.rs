@@ -12,7 +12,7 @@ use agentd_assembly::{
 use agentd_jobs::{Checkpoint, activity};
 use agentd_platform::blocking;
 use agentd_protocol::{method::*, *};
-use agentd_runtime::DialogOrigin;
+use agentd_runtime::OnBehalfOf;
 
 use crate::connection::{Connection, web_host};
 
@@ -222,7 +222,7 @@ async fn open_dialog(c: &Connection, params: OpenDialogParams) -> Reply<DialogOp
     let asking = async {
         match &c.extension {
             Some(extension) => for_extensions::ask(&session, extension, dialog_id, question).await,
-            None => session.handle.open_dialog(DialogOrigin::Other, dialog_id, question).await,
+            None => session.handle.open_dialog(OnBehalfOf::Itself, dialog_id, question).await,
         }
     };
     tokio::select! {

@@ -301,7 +301,9 @@ impl Adapter {
         self.own_prompts.truncate(MAX_OWN_PROMPTS);
         let disposition = match (output, queued) {
             (Some(_), _) => {
-                self.events.silent_runs.extend(Some(run_id).filter(|id| !id.is_empty()));
+                if !run_id.is_empty() {
+                    self.events.silent_runs.insert(run_id);
+                }
                 "handled"
             }
             (None, queued) => {

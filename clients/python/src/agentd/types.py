@@ -995,7 +995,7 @@ class PromptParams(TypedDict):
     session.
     """
     onAsk: NotRequired[Policy | None]
-    """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
+    """Has the daemon answer the dialogs of the work on this prompt, so that none opens."""
     keepOutcome: NotRequired[bool]
     """Store how the run ends, so that `lastRun` has it even after a restart."""
     skipVerify: NotRequired[bool]
@@ -3321,7 +3321,7 @@ class PromptOptions(TypedDict):
     session.
     """
     onAsk: NotRequired[Policy | None]
-    """Has the daemon answer the dialogs of a run that this prompt starts, so that none opens."""
+    """Has the daemon answer the dialogs of the work on this prompt, so that none opens."""
     keepOutcome: NotRequired[bool]
     """Store how the run ends, so that `lastRun` has it even after a restart."""
     skipVerify: NotRequired[bool]

@@ -11,7 +11,7 @@ use agentd_harness::{
 };
 use agentd_platform::blocking;
 use agentd_protocol::{text::clip, *};
-use agentd_runtime::{Loaded, Options, Parent, name_entry};
+use agentd_runtime::{Loaded, OnBehalfOf, Options, Parent, name_entry};
 use agentd_session::{Choices, Header, Log};
 use futures_util::{FutureExt, future::BoxFuture};
 
@@ -140,7 +140,7 @@ impl SubagentSpawner {
         handle.adopt(parent, entries).await?;
         // As an attachment it is never taken for a command, which could change the subagent's mode.
         let prompt = PromptParams { attachments: vec![task], ..PromptParams::default() };
-        let Accepted { prompt_id, .. } = handle.prompt(prompt, None).await?;
+        let Accepted { prompt_id, .. } = handle.prompt(prompt, None, OnBehalfOf::Itself).await?;
         let end = async move {
             handle.wait_for(prompt_id).await.unwrap_or_else(|_| RunEnd {
                 outcome: Outcome::Failed,

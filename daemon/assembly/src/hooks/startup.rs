@@ -46,7 +46,11 @@ impl agentd_runtime::SessionHook for Startup {
         if !view.run_takes_prompts || is_opening {
             return None;
         }
-        Some(handle.command_beside_run(|prompt_id| command.run_beside(prompt_id)).await)
+        Some(
+            handle
+                .command_beside_run(prompt.on_ask, |prompt_id| command.run_beside(prompt_id))
+                .await,
+        )
     }
 
     async fn before_open(&self, run: &Run) -> Result<(), Error> {

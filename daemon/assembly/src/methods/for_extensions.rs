@@ -22,13 +22,13 @@ pub async fn ask(
     question: Question,
 ) -> Result<Resolution, Error> {
     let _pause = extension.pause();
-    let origin = extension.dialog_origin();
+    let on_behalf_of = extension.on_behalf_of();
     let scope = session.scope().await?;
-    let policy = scope.view.policy;
+    let policy = session.handle.policy(on_behalf_of.clone()).await?;
     let may_wait = scope.view.has_dialog_frontend || scope.view.activity.has_agent();
     let may_open = may_wait && blocking(move || Ok(scope.asks(&scope.config()))).await?;
     if policy.is_none() && may_open {
-        return session.handle.open_dialog(origin, id, question).await;
+        return session.handle.open_dialog(on_behalf_of, id, question).await;
     }
     Ok(Resolution::Answered { answer: question.answer_by(policy.unwrap_or(Policy::Deny)) })
 }
@@ -105,7 +105,7 @@ pub async fn send(
     } else {
         prompt.attachments = vec![text];
     }
-    session.handle.prompt(prompt, sender).await
+    session.handle.prompt(prompt, sender, extension.on_behalf_of()).await
 }
 
 pub fn show_output(

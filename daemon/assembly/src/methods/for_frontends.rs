@@ -2,7 +2,7 @@
 
 use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
-use agentd_runtime::{Proposal, shutting_down};
+use agentd_runtime::{OnBehalfOf, Proposal, shutting_down};
 
 use crate::{agent::AgentParts, caller::Caller, session::Session};
 
@@ -13,7 +13,7 @@ pub async fn prompt(
     params: PromptParams,
 ) -> Result<Accepted, Error> {
     session.resources.programs.frontend_tools.editor.prefer(frontend);
-    session.handle.prompt(params, None).await
+    session.handle.prompt(params, None, OnBehalfOf::Itself).await
 }
 
 pub async fn register_tools(

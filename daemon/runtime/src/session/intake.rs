@@ -7,8 +7,14 @@ use tokio::sync::oneshot;
 
 use super::{Session, lifecycle::Cause};
 use crate::{
-    factory::Assembled, new_id, prompt_ends::Conclusion, run_options::RunOptions,
-    runs::UnstoredPrompt, shutting_down, view::Activity,
+    factory::Assembled,
+    new_id,
+    policy::{self, OnBehalfOf},
+    prompt_ends::{Conclusion, Terms},
+    run_options::RunOptions,
+    runs::UnstoredPrompt,
+    shutting_down,
+    view::Activity,
 };
 
 pub const TAKEN_OFF: &str = "the prompt was taken off the queue";
@@ -24,17 +30,22 @@ pub enum Delivered {
 }
 
 impl Session {
-    /// Starts a run for the prompt, or queues it. With no `options` it is held, and starts none.
+    /// Starts a run for the prompt, or queues it. One that `is_held` starts none.
     pub fn offer(
         &mut self,
         prompt: QueuedPrompt,
-        options: Option<RunOptions>,
+        options: RunOptions,
+        is_held: bool,
+        on_behalf_of: OnBehalfOf,
     ) -> Result<(Accepted, Storing), Error> {
         if self.is_stopping {
             return Err(shutting_down());
         }
-        if options.as_ref().is_some_and(|options| options.output_schema.is_some()) {
+        if !is_held && options.output_schema.is_some() {
             self.ensure_idle()?;
+        }
+        if let Some(run_id) = self.runs.taker().map(String::from) {
+            return Ok((self.join(run_id, prompt, options, on_behalf_of)?, None));
         }
         let prompt_id = prompt.id.clone();
         let accepted = |run_id: String, queued| Accepted {
@@ -43,19 +54,11 @@ impl Session {
             queued,
             output: None,
         };
-        if let Some(run_id) = self.runs.taker().map(String::from) {
-            self.file.enqueue(prompt)?;
-            self.prompts.queued(&prompt_id, Some(&run_id));
-            if options.is_some_and(|options| options.keeps_outcome) {
-                self.runs.to_record.insert(run_id.clone());
-            }
-            return Ok((accepted(run_id, true), None));
-        }
-        let Some(options) = options else {
+        if is_held {
             self.file.enqueue(prompt)?;
             self.prompts.queued(&prompt_id, None);
             return Ok((accepted(String::new(), true), None));
-        };
+        }
         let run_id = new_id();
         if self.runs.is_busy() {
             self.file.enqueue(prompt)?;
@@ -73,6 +76,52 @@ impl Session {
         Ok((accepted(run_id, false), Some(storing)))
     }
 
+    /// Queues the prompt for a run that has begun, or has been promised to another.
+    fn join(
+        &mut self,
+        run_id: String,
+        mut prompt: QueuedPrompt,
+        options: RunOptions,
+        on_behalf_of: OnBehalfOf,
+    ) -> Result<Accepted, Error> {
+        let part_of_answer = Terms { policy: None, is_part_of_answer: true };
+        let terms = match self.runs.narrowed(on_behalf_of) {
+            OnBehalfOf::Itself => Terms { policy: options.policy, is_part_of_answer: false },
+            OnBehalfOf::Run => part_of_answer,
+            // A command's first message takes over its id, so the work that follows is the command's.
+            OnBehalfOf::Prompt(id) if self.prompts.has_no_run(&id) => {
+                prompt.id = id;
+                self.prompts.terms(&prompt.id)
+            }
+            OnBehalfOf::Prompt(id) if self.runs.is_screening(&id) => self.prompts.terms(&id),
+            // Its later messages follow that one.
+            OnBehalfOf::Prompt(_) => part_of_answer,
+        };
+        let prompt_id = prompt.id.clone();
+        self.file.enqueue(prompt)?;
+        self.prompts.queued(&prompt_id, Some(&run_id));
+        self.prompts.set_terms(&prompt_id, terms);
+        if options.keeps_outcome {
+            self.runs.to_record.insert(run_id.clone());
+        }
+        Ok(Accepted { prompt_id, run_id, queued: true, output: None })
+    }
+
+    /// Notes which prompt the `input` hooks are about to see. That matters only if it is not the
+    /// one that started the run.
+    pub fn note_screening(&mut self, prompt: Option<&QueuedPrompt>) {
+        let Some(run) = &mut self.runs.active else { return };
+        run.screening = match prompt {
+            Some(prompt)
+                if self.prompts.has_joined(&prompt.id, &run.id)
+                    && !self.prompts.terms(&prompt.id).is_part_of_answer =>
+            {
+                Some(prompt.id.clone())
+            }
+            _ => None,
+        };
+    }
+
     /// The first prompt that the opening has not `seen`. Those that were left waiting go ahead of
     /// the one that started the run, and a follow-up that has joined it waits for its own answer.
     pub fn unseen_prompt(&self, seen: &[String]) -> Option<QueuedPrompt> {
@@ -81,7 +130,7 @@ impl Session {
             || seen.iter().any(|id| self.prompts.has_joined(id, &run.id));
         let comes_later = |prompt: &QueuedPrompt| {
             has_own_prompt
-                && is_new_question(prompt)
+                && self.is_new_question(prompt)
                 && self.prompts.has_joined(&prompt.id, &run.id)
         };
         let mut waiting = self.file.queue().prompts().iter().chain(self.unstored_prompt());
@@ -193,6 +242,7 @@ impl Session {
         screened: &[QueuedPrompt],
         so_far: RunEnd,
     ) -> Result<Delivered, Error> {
+        self.note_screening(None);
         self.file.store_held()?;
         if !self.runs.takes_prompts() {
             return Ok(Delivered::Any(false));
@@ -201,7 +251,11 @@ impl Session {
         for due in self.file.queue().due(point, |kind| self.runs.delivers_all(kind)) {
             match screened.iter().find(|known| known.id == due.id) {
                 Some(known) => prompts.push(known.clone()),
-                None => return Ok(Delivered::NotBeforeScreening(Box::new(due.clone()))),
+                None => {
+                    let due = due.clone();
+                    self.note_screening(Some(&due));
+                    return Ok(Delivered::NotBeforeScreening(Box::new(due)));
+                }
             }
         }
         if prompts.is_empty() {
@@ -212,7 +266,7 @@ impl Session {
         }
         let was_cut_off = self.file.log.context()?.last_reply_was_cut_off();
         self.file.append(Queue::delivering(prompts.iter().collect()))?;
-        if prompts.iter().any(is_new_question) {
+        if prompts.iter().any(|prompt| self.is_new_question(prompt)) {
             let answered = self.prompts.in_hand_of(&so_far.run_id);
             let conclusion = Conclusion::of_answer(so_far, was_cut_off);
             for id in answered {
@@ -234,10 +288,33 @@ impl Session {
     }
 
     fn note_delivery(&mut self, prompts: &[QueuedPrompt]) {
-        let Some(run) = &self.runs.active else { return };
+        let policy = self.policy_after(prompts);
+        let Some(run) = &mut self.runs.active else { return };
+        run.options.policy = policy;
         for prompt in prompts {
             self.prompts.in_hand(&prompt.id, &run.id);
         }
+    }
+
+    /// A new question brings its own policy, or none. Steering can only make the one in force stricter.
+    fn policy_after(&self, entering: &[QueuedPrompt]) -> Option<Policy> {
+        let run = self.runs.active.as_ref()?;
+        let (questions, steering): (Vec<_>, Vec<_>) = entering
+            .iter()
+            .filter(|prompt| self.prompts.has_joined(&prompt.id, &run.id))
+            .partition(|prompt| self.is_new_question(prompt));
+        let policy_of = |prompt: &QueuedPrompt| self.prompts.terms(&prompt.id).policy;
+        let mut policies: Vec<_> = questions.into_iter().map(policy_of).collect();
+        if policies.is_empty() {
+            policies.push(run.options.policy);
+        }
+        policies.extend(steering.into_iter().map(policy_of).filter(Option::is_some));
+        policy::shared(&policies)
+    }
+
+    /// Steering is part of the answer in hand, and so is what an extension sends for the run.
+    fn is_new_question(&self, prompt: &QueuedPrompt) -> bool {
+        prompt.delivery == Delivery::FollowUp && !self.prompts.terms(&prompt.id).is_part_of_answer
     }
 
     fn ensure_not_aborted(&self) -> Result<(), Error> {
@@ -246,9 +323,4 @@ impl Session {
             _ => Err(agentd_agent::Stop::aborted().into()),
         }
     }
-}
-
-/// Steering is part of the answer in hand, and so is what an extension sends.
-fn is_new_question(prompt: &QueuedPrompt) -> bool {
-    prompt.delivery == Delivery::FollowUp && prompt.sender.is_none()
 }

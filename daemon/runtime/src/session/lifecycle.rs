@@ -99,6 +99,7 @@ impl Session {
 
     pub fn interrupt(&mut self) {
         self.runs.cancel();
+        std::mem::take(&mut self.runs.cancel_commands).cancel();
         self.withdraw_dialogs(|_| true);
     }
 
@@ -133,6 +134,7 @@ impl Session {
             takes_prompts: true,
             first_prompt,
             controls: None,
+            screening: None,
         });
         self.announce_run();
     }

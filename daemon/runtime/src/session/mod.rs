@@ -14,11 +14,12 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    dialogs::{DialogOrigin, Dialogs},
+    dialogs::Dialogs,
     feed::Feed,
     file::{SessionFile, name_entry},
     frontends::Frontends,
     options::{Options, Reconfiguration},
+    policy::OnBehalfOf,
     prompt_ends::PromptEnds,
     run_options::RunOptions,
     runs::{Parent, Runs},
@@ -243,9 +244,19 @@ impl Session {
         Ok(())
     }
 
+    /// What answers dialogs in place of a person.
+    pub fn policy(&self, on_behalf_of: OnBehalfOf) -> Option<Policy> {
+        match self.runs.narrowed(on_behalf_of) {
+            OnBehalfOf::Run => self.runs.policy(),
+            OnBehalfOf::Prompt(id) => self.prompts.terms(&id).policy,
+            // The run's policy says that nobody is there, and its approval does not reach this far.
+            OnBehalfOf::Itself => self.runs.policy().and(Some(Policy::Deny)),
+        }
+    }
+
     pub fn open_dialog(
         &mut self,
-        origin: DialogOrigin,
+        on_behalf_of: OnBehalfOf,
         dialog_id: String,
         question: Question,
         asker: oneshot::Sender<Resolution>,
@@ -255,10 +266,11 @@ impl Session {
         }
         let of_command =
             self.runs.operation.as_ref().and_then(|operation| operation.run_id.as_deref());
-        let prompt_ids = match (origin, self.runs.announced_id().or(of_command)) {
-            (DialogOrigin::Run, Some(run_id)) => self.prompts.in_hand_of(run_id),
-            (DialogOrigin::Command { prompt_id }, _) => vec![prompt_id],
-            (DialogOrigin::Run, None) | (DialogOrigin::Other, _) => Vec::new(),
+        let run_id = self.runs.announced_id().or(of_command);
+        let prompt_ids = match (self.runs.narrowed(on_behalf_of), run_id) {
+            (OnBehalfOf::Run, Some(run_id)) => self.prompts.in_hand_of(run_id),
+            (OnBehalfOf::Prompt(id), _) => vec![id],
+            (OnBehalfOf::Run, None) | (OnBehalfOf::Itself, _) => Vec::new(),
         };
         let dialog = Dialog { session_id: self.id().into(), dialog_id, prompt_ids, question };
         let dialog = self.dialogs.open(dialog, asker)?;
