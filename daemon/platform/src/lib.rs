@@ -21,6 +21,8 @@ pub use self::{
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
+    // In a box, it needs no copy of Tokio's task code for itself.
+    let work: Box<dyn FnOnce() -> Result<T, Error> + Send> = Box::new(work);
     match tokio::task::spawn_blocking(work).await {
         Ok(outcome) => outcome,
         Err(crash) => Err(Error::new(ErrorKind::Internal, crash)),

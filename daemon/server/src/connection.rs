@@ -184,7 +184,7 @@ impl Connection {
             std::future::pending().await
         };
         tokio::select! {
-            () = self.peer.run(route_all(Router::new(self.clone())), frames, sink) => {}
+            () = self.peer.run(router(self.clone()), frames, sink) => {}
             () = closer => {}
         }
         self.daemon.services.sessions.feed.unwatch(&self.peer);
@@ -195,4 +195,9 @@ impl Connection {
             session.handle.lose(&self.peer);
         }
     }
+}
+
+/// It is neither generic nor async, so that every handler is compiled once, and in this crate.
+fn router(connection: Arc<Connection>) -> Router<Connection> {
+    route_all(Router::new(connection))
 }
