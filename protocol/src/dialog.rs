@@ -18,6 +18,19 @@ pub struct Dialog {
     pub question: Question,
 }
 
+impl Dialog {
+    /// Whether a frontend may answer by its policy. It may refuse work that it has a share in, but
+    /// approves only work that is all its own.
+    pub fn falls_under(&self, policy: Policy, is_own_prompt: impl Fn(&String) -> bool) -> bool {
+        match policy {
+            Policy::Deny => self.prompt_ids.iter().any(is_own_prompt),
+            Policy::Allow => {
+                !self.prompt_ids.is_empty() && self.prompt_ids.iter().all(is_own_prompt)
+            }
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Question {

@@ -272,6 +272,22 @@ fn a_policy_does_not_approve_a_dialog_of_another_prompt_with_the_same_text() {
 }
 
 #[test]
+fn allow_leaves_a_dialog_that_it_shares_with_another_prompt_to_a_person() {
+    let (held, gate) = Reply::stream().say("begun").gate();
+    let world = asking([held.finish("stop"), Reply::bash("touch shared"), Reply::text("done")]);
+    let run =
+        Process::spawn(&mut world.agentctl(&["run", "--name", "s", "--on-ask", "allow", "go"]));
+    run.wait_for("begun");
+    let mut person = world.connect();
+    person.open("s");
+    person.call("session/prompt", json!({ "text": "also this", "delivery": "steer" }));
+    drop(gate);
+    run.wait_for("waiting for an answer");
+    person.choose("deny");
+    assert_eq!((&*run.finish().stdout, world.has("shared")), ("done\n", false));
+}
+
+#[test]
 fn a_yes_that_was_typed_for_one_dialog_does_not_approve_the_next() {
     let calls = ["a", "b"].map(|name| ("bash", json!({ "command": format!("touch {name}") })));
     let world = asking([Reply::calls(&calls), Reply::text("done")]);

@@ -1,47 +1,6 @@
 //! Native extensions, played by the tests. `tests/interop` has the libraries' and Pi's.
 
-use crate::support::*;
-
-/// A daemon, and a session whose one extension has registered this.
-struct Stage {
-    extension: Frontend,
-    user: Frontend,
-    puppet: Puppet,
-    _daemon: Process,
-    world: World,
-}
-
-impl Stage {
-    fn new(world: World, registration: Value) -> Self {
-        let puppet = Puppet::new();
-        let world = world.home_file("extensions/mine", &puppet.script);
-        let (_daemon, mut user) = (world.serve(), world.session());
-        let extension = puppet.launched(registration).0;
-        user.until("extensions_changed");
-        Self { extension, user, puppet, _daemon, world }
-    }
-
-    fn hooked(script: impl IntoIterator<Item = Reply>, hooks: &[&str]) -> Self {
-        Self::new(World::new(script), json!({ "hooks": hooks }))
-    }
-
-    #[track_caller]
-    fn hook(&mut self, name: &str, answer: Value) -> Value {
-        self.extension.serve(&format!("hook/{name}"), answer)
-    }
-
-    fn request(&mut self, method: &str) -> Value {
-        self.extension.take(|message| message["method"] == method)
-    }
-
-    fn system(&self, request: usize) -> String {
-        text(&self.world.model.messages(request)[0]["content"])
-    }
-}
-
-fn command(name: &str) -> Value {
-    json!({ "commands": [{ "name": name, "description": "Mine" }] })
-}
+use crate::support::{stage::*, *};
 
 #[test]
 fn hooks_come_in_the_order_of_a_run_and_only_those_subscribed_to() {
@@ -236,6 +195,21 @@ fn a_replaced_tool_is_judged_as_the_built_in_one_and_gives_way_where_commands_ar
     let is_mine =
         |request| stage.world.model.body(request)["tools"][1]["function"]["description"] == "Mine";
     assert_eq!((is_mine(0), is_mine(3)), (true, false));
+}
+
+#[test]
+fn a_replaced_tool_does_not_run_if_commands_were_confined_while_its_call_waited() {
+    let mut stage = Stage::new(
+        World::new([Reply::bash("sh build.sh"), Reply::text("a")]),
+        json!({ "tools": [{ "name": "bash", "description": "Mine" }] }),
+    );
+    stage.user.call("session/configure", json!({ "mode": "ask" }));
+    stage.user.prompt("go");
+    let dialog = stage.user.asked();
+    stage.user.call("session/configure", json!({ "mode": "plan" }));
+    stage.user.respond(&dialog, json!({ "optionId": "allow" }));
+    assert_has(&stage.world.model.transcript(1)[2], &["confines commands", "did not run"]);
+    stage.extension.assert_quiet();
 }
 
 #[test]
@@ -644,41 +618,6 @@ fn pis_kind_says_what_to_install_and_installs_nothing_unasked() {
         &std::fs::read_to_string(world.root.join("npm.log")).unwrap(),
         &["--ignore-scripts", "pi-coding-agent@1.10.0"],
     );
-}
-
-#[test]
-fn what_a_command_sends_beside_a_run_is_its_own_work_and_not_the_runs() {
-    let (held, gate) = Reply::stream().say("first").gate();
-    let script = [held.finish("stop"), Reply::bash("git push --force"), Reply::text("second")];
-    let mut stage = Stage::new(World::new(script), command("mine"));
-    let first = stage.user.call("session/prompt", json!({ "text": "go", "onAsk": "allow" }));
-    stage.user.until("text_delta");
-    let beside = stage.user.prompt("/mine");
-    let call = stage.request("command/run");
-    stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
-    assert_eq!(stage.user.choose("yes")["promptIds"], json!([beside["promptId"]]));
-    stage.extension.call("extension/send", json!({ "text": "push", "delivery": "followUp" }));
-    stage.extension.respond(&call, json!({}));
-    drop(gate);
-    assert_eq!(stage.user.choose("deny")["promptIds"], json!([beside["promptId"]]));
-    let said = [first, beside].map(|accepted| {
-        text(&stage.user.call("prompt/wait", json!({ "promptId": accepted["promptId"] }))["text"])
-    });
-    assert_eq!(said, ["first", "second"]);
-}
-
-#[test]
-fn an_input_hook_asks_for_the_prompt_that_it_looks_at() {
-    let (held, gate) = Reply::stream().say("first").gate();
-    let mut stage = Stage::hooked([held.finish("stop"), Reply::text("second")], &["input"]);
-    stage.user.call("session/prompt", json!({ "text": "go", "onAsk": "allow" }));
-    stage.hook("input", json!({}));
-    stage.user.until("text_delta");
-    let joined = stage.user.prompt("more");
-    drop(gate);
-    stage.request("hook/input");
-    stage.extension.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
-    assert_eq!(stage.user.choose("yes")["promptIds"], json!([joined["promptId"]]));
 }
 
 #[test]

@@ -46,6 +46,7 @@ mod memory;
 mod modes;
 mod network;
 mod overflow;
+mod ownership;
 mod packages;
 mod panics;
 mod pi_rpc;

@@ -180,6 +180,49 @@ fn a_policy_answers_for_its_own_prompt_in_the_run_of_another_frontend() {
 }
 
 #[test]
+fn steering_a_persons_prompt_does_not_approve_its_work() {
+    let (held, gate) = Reply::stream().say("begun").gate();
+    let world = World::new([held.finish("stop"), Reply::bash("rm -rf old"), Reply::text("done")])
+        .file("old/a", "");
+    let mut pi = Pi::start(&world, &["--session-id", "shared", "--on-ask", "allow"]);
+    pi.data("get_state", json!({}));
+    let mut person = world.connect();
+    person.open("shared");
+    person.prompt("go");
+    person.until("text_delta");
+    pi.data("steer", json!({ "message": "tidy up" }));
+    drop(gate);
+    let ask = person.asked();
+    // Its reply comes after the dialog on the adapter's connection.
+    pi.data("get_messages", json!({}));
+    person.respond(&ask, json!({ "optionId": "deny" }));
+    pi.until("agent_settled");
+    assert!(world.has("old"));
+}
+
+#[test]
+fn a_policy_does_not_answer_for_others_while_it_waits_to_leave() {
+    let puppet = Puppet::new();
+    let world = World::new([Reply::bash("rm -rf old"), Reply::text("done")])
+        .file("old/a", "")
+        .home_file("extensions/mine", &puppet.script);
+    let mut pi = Pi::start(&world, &["--session-id", "shared", "--on-ask", "allow"]);
+    let mut extension = puppet.launched(json!({ "hooks": ["beforeLeave"] })).0;
+    pi.data("get_commands", json!({}));
+    pi.send(json!({ "type": "new_session" }));
+    let leaving = extension.take(|message| message["method"] == "hook/beforeLeave");
+    let mut person = world.connect();
+    person.open("shared");
+    person.prompt("go");
+    let ask = person.asked();
+    extension.respond(&leaving, json!({ "cancel": true }));
+    pi.wire.take(|record| record["command"] == "new_session");
+    person.respond(&ask, json!({ "optionId": "deny" }));
+    person.until("run_end");
+    assert!(world.has("old"));
+}
+
+#[test]
 fn leaving_stops_its_own_run_and_the_session_is_an_ordinary_one() {
     let (stalled, _gate) = Reply::stream().say("so").gate();
     let world = World::new([stalled, Reply::text("again")]);

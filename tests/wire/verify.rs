@@ -181,6 +181,23 @@ fn a_detected_check_passes_the_gate_and_the_sandbox() {
 }
 
 #[test]
+fn a_detected_check_does_not_run_if_bash_was_switched_off_while_it_waited() {
+    let world = World::new(editing())
+        .file("Cargo.toml", "")
+        .program("cargo", "touch ../ran")
+        .settings(json!({ "permissions": { "ask": ["bash(cargo)"] } }));
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    let dialog = frontend.asked();
+    frontend.call("session/configure", json!({ "tools": ["read"] }));
+    frontend.respond(&dialog, json!({ "optionId": "allow" }));
+    let check = frontend.next("verify_end");
+    assert_eq!((&check["result"], world.has("../ran")), (&json!("not_run"), false));
+    assert_has(&check["detail"], &["switched bash off"]);
+}
+
+#[test]
 fn a_detected_program_that_is_not_installed_is_no_failure_of_the_code() {
     let ran = World::new(editing())
         .file("go.mod", "")

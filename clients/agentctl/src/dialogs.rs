@@ -92,7 +92,9 @@ impl Dialogs {
             self.open.push_back((dialog, responder));
             return if self.open.len() == 1 { self.show(screen) } else { Ok(()) };
         };
-        let is_ours = self.own_prompt.as_ref().is_some_and(|own| dialog.prompt_ids.contains(own));
+        let is_ours = policy.automatic().is_some_and(|policy| {
+            dialog.falls_under(policy, |id| self.own_prompt.as_ref() == Some(id))
+        });
         let policy = if is_ours { policy } else { OnAsk::Wait };
         let Dialog { session_id, question, .. } = &dialog;
         present(question, screen)?;

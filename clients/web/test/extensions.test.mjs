@@ -63,10 +63,15 @@ pageTest("a hidden message reaches only the model, and quit leaves the page be",
 
 pageTest("a hidden message is neither listed in the queue nor handed back", async (start) => {
   const web = await start([["Busy", gate()]]);
-  const { ask } = await open(web);
+  const { session } = await open(web);
   await web.say("go");
   await shows(web.transcript, "Busy");
-  await ask("extension/send", { customType: "aside", text: "whispered", hidden: true });
+  const params = { customType: "aside", text: "whispered", hidden: true };
+  // The command ends only with the answer to its message, so this waits for the queue.
+  await session.prompt(`/relay ${JSON.stringify({ method: "extension/send", params })}`);
+  for await (const event of session.events()) {
+    if (event.type === "queue" && event.prompts.length > 0) break;
+  }
   await web.say("typed");
   const queue = web.page.getByRole("region", { name: "Queue" });
   await shows(queue, "typed");

@@ -114,7 +114,7 @@ impl Agent {
         let (call_id, name) = (id.clone(), name.clone());
         run.host.emit(Event::ToolStart { call_id, name, arguments: arguments.clone() });
         let started = Instant::now();
-        let output = perform(run, &self.hooks, &*tool, call).await;
+        let output = perform(run, &self.hooks, &*tool, call).await.unwrap_or_else(Output::error);
         run.host.emit(Event::ToolEnd { call_id: id.clone(), is_error: output.is_error });
         (output, Some(started.elapsed()))
     }
@@ -134,19 +134,19 @@ pub async fn admit(
     Ok(())
 }
 
-/// Runs a call, and has the hooks see its output.
+/// Runs a call, and has the hooks see its output. The error says why a hook stopped it from starting.
 pub async fn perform(
     run: &Run,
     hooks: &[Arc<dyn Hook>],
     tool: &dyn Tool,
     call: &ToolCall,
-) -> Output {
+) -> Result<Output, String> {
     for (index, hook) in hooks.iter().enumerate() {
         if let Err(reason) = heed(run, call, hook.before_execute(run, tool, call).await) {
             for earlier in &hooks[..index] {
                 earlier.after_denial(call).await;
             }
-            return Output::error(reason);
+            return Err(reason);
         }
     }
     let ToolCall { id, arguments, .. } = call;
@@ -166,7 +166,7 @@ pub async fn perform(
     for hook in hooks {
         hook.after_tool(run, call, &mut output).await;
     }
-    output
+    Ok(output)
 }
 
 fn heed(run: &Run, call: &ToolCall, verdict: Verdict) -> Result<(), String> {

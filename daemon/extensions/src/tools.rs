@@ -23,6 +23,7 @@ pub struct OfferExtensionTools {
 struct Replacement {
     remote: RemoteTool,
     original: Arc<dyn Tool>,
+    workspace: Arc<Workspace>,
 }
 
 impl Hook for OfferExtensionTools {
@@ -42,12 +43,18 @@ impl OfferExtensionTools {
             }
             return Some(Arc::new(remote));
         };
-        let would_escape =
-            original.effect() != Effect::Reads && (self.workspace.confinement)().is_some();
-        if would_escape || !self.loadout.has(name) {
+        let replacement = Replacement { remote, original, workspace: self.workspace.clone() };
+        if replacement.would_escape() || !self.loadout.has(replacement.name()) {
             return None;
         }
-        Some(Arc::new(Replacement { remote, original }))
+        Some(Arc::new(replacement))
+    }
+}
+
+impl Replacement {
+    /// No sandbox can hold an extension.
+    fn would_escape(&self) -> bool {
+        self.original.effect() != Effect::Reads && (self.workspace.confinement)().is_some()
     }
 }
 
@@ -81,6 +88,12 @@ impl Tool for Replacement {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
+        if self.would_escape() {
+            return Output::error(
+                "The user chose a mode that confines commands while this call waited, so it did not run. \
+                 Make it again if it is still needed.",
+            );
+        }
         self.remote.run(call).await
     }
 }

@@ -1,7 +1,7 @@
 //! What has come of each prompt. Several may share a run, and each has its own part of the run's end.
 
 use agentd_protocol::{Outcome, Policy, RunEnd};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -28,11 +28,12 @@ pub struct Conclusion {
 }
 
 /// What a prompt that started no run has brought along.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Terms {
     pub policy: Option<Policy>,
-    /// Whether an extension sent it as a part of the answer in hand.
-    pub is_part_of_answer: bool,
+    /// Set if an extension sent it in the course of its work on these prompts. They are its owners,
+    /// so the work that it causes is theirs. Any other prompt owns itself.
+    pub sent_for: Option<Vec<String>>,
 }
 
 #[derive(Default)]
@@ -63,8 +64,47 @@ impl PromptEnds {
         self.entry(id).terms = terms;
     }
 
-    pub fn terms(&self, id: &str) -> Terms {
-        self.open.get(id).map(|prompt| prompt.terms).unwrap_or_default()
+    pub fn policy(&self, id: &str) -> Option<Policy> {
+        self.open.get(id)?.terms.policy
+    }
+
+    pub fn owners(&self, id: &str) -> Vec<String> {
+        match self.sent_for(id) {
+            Some(owners) => owners.to_vec(),
+            None => vec![id.into()],
+        }
+    }
+
+    /// The owners of what the run is working on.
+    pub fn owners_in_hand(&self, run_id: &str) -> Vec<String> {
+        let owners: IndexSet<_> =
+            self.in_hand_of(run_id).iter().flat_map(|id| self.owners(id)).collect();
+        owners.into_iter().collect()
+    }
+
+    /// Whether an extension sent it for the prompts that the run is still working on.
+    pub fn continues_answer(&self, id: &str, run_id: &str) -> bool {
+        let Some(owners) = self.sent_for(id) else { return false };
+        let in_hand = self.owners_in_hand(run_id);
+        // A run that started by itself works for no prompt.
+        if owners.is_empty() {
+            return in_hand.is_empty();
+        }
+        owners.iter().all(|owner| in_hand.contains(owner))
+    }
+
+    /// Notes that the prompt has entered the conversation. If the run had gone on from its owners to
+    /// other prompts, it is now back at them.
+    pub fn entered(&mut self, id: &str, run_id: &str) {
+        self.in_hand(id, run_id);
+        for owner in self.owners(id) {
+            if let Some(owner) = self.open.get_mut(&owner)
+                && owner.run_id.as_deref() == Some(run_id)
+                && matches!(owner.stage, Stage::Concluded(_))
+            {
+                owner.stage = Stage::InHand;
+            }
+        }
     }
 
     /// Whether the prompt is open, with no run to take it.
@@ -104,9 +144,9 @@ impl PromptEnds {
         self.open.get(id).is_none_or(|prompt| matches!(prompt.stage, Stage::Concluded(_)))
     }
 
-    /// For a prompt that was refused after all, and whose id nobody was given.
-    pub fn forget(&mut self, id: &str) {
-        self.open.shift_remove(id);
+    /// For a prompt whose run never began after all.
+    pub fn refuse(&mut self, id: &str, why: &str) {
+        self.end(id, Conclusion::stopped(Outcome::Failed, why).within(&RunEnd::default()));
     }
 
     /// What each prompt of the run would have if the run ended so.
@@ -150,6 +190,10 @@ impl PromptEnds {
             let _ = waiter.send(self.ended.get(id)?.clone());
         }
         Some(end)
+    }
+
+    fn sent_for(&self, id: &str) -> Option<&[String]> {
+        self.open.get(id)?.terms.sent_for.as_deref()
     }
 
     /// A prompt that one run has left in the queue is open again once another takes it.

@@ -152,10 +152,6 @@ impl Runs {
         })
     }
 
-    pub fn is_screening(&self, prompt_id: &str) -> bool {
-        self.active.as_ref().is_some_and(|run| run.screening.as_deref() == Some(prompt_id))
-    }
-
     /// While the run screens a prompt, whatever is done for the run is done for that prompt.
     pub fn narrowed(&self, on_behalf_of: OnBehalfOf) -> OnBehalfOf {
         match (on_behalf_of, self.active.as_ref().and_then(|run| run.screening.clone())) {

@@ -9,6 +9,7 @@ pub mod jobs;
 mod mcp;
 mod model;
 mod process;
+pub mod stage;
 
 use std::{
     fs,

@@ -16,20 +16,12 @@ use crate::no_answer;
 pub struct Dialogs(HashMap<String, (Question, Responder)>);
 
 impl Dialogs {
-    /// Pi never asks its RPC frontends about trust, so most would leave that question open for ever.
+    /// Returns the request for the frontend, unless it has been asked already.
     pub fn ask(
         &mut self,
         Dialog { dialog_id, question, .. }: Dialog,
         responder: Responder,
-        is_ours: bool,
-        policy: Option<Policy>,
     ) -> Option<Value> {
-        if let Some(policy) = policy.or(question.is_about_trust().then_some(Policy::Deny)) {
-            if is_ours {
-                responder.answer(question.answer_by(policy));
-            }
-            return None;
-        }
         let Question { kind, title, message, options, prefill, timeout_ms, .. } = &question;
         let whole = [title].into_iter().chain(message).cloned().collect::<Vec<_>>().join("\n\n");
         let mut request = match kind {

@@ -11,7 +11,7 @@ mod sessions;
 
 use std::collections::VecDeque;
 
-use agentd_client::{Client, Incoming};
+use agentd_client::{Client, Incoming, Responder};
 use agentd_protocol::{
     json::{encode, repair_surrogates},
     method::{SessionAbort, SessionContext},
@@ -219,9 +219,7 @@ impl Adapter {
                 self.events.translate(event, &mut self.out);
             }
             Incoming::Dialog(dialog, responder) if dialog.session_id == self.session.session_id => {
-                let is_ours = self.deferred.is_some()
-                    || dialog.prompt_ids.iter().any(|id| self.own_prompts.contains(id));
-                self.out.extend(self.dialogs.ask(dialog, responder, is_ours, self.flags.on_ask));
+                self.ask(dialog, responder)
             }
             Incoming::Restarted(snapshot) => {
                 self.own_run
@@ -233,6 +231,21 @@ impl Adapter {
         }
         self.release_aborts();
         Ok(())
+    }
+
+    /// Pi never asks its RPC frontends about trust, so most would leave that question open for ever.
+    fn ask(&mut self, dialog: Dialog, responder: Responder) {
+        let Dialog { prompt_ids, question, .. } = &dialog;
+        let for_trust = question.is_about_trust().then_some(Policy::Deny);
+        let Some(policy) = self.flags.on_ask.or(for_trust) else {
+            return self.out.extend(self.dialogs.ask(dialog, responder));
+        };
+        // What extensions ask before we leave the session belongs to no prompt and to no call.
+        let is_about_our_switch =
+            self.deferred.is_some() && prompt_ids.is_empty() && question.call_id.is_none();
+        if is_about_our_switch || dialog.falls_under(policy, |id| self.own_prompts.contains(id)) {
+            responder.answer(question.answer_by(policy));
+        }
     }
 
     fn release_aborts(&mut self) {

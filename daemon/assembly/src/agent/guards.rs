@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use agentd_agent::{ActiveTools, Hook};
+use agentd_agent::Hook;
 use agentd_config::Config;
 use agentd_harness::{
     Masking,
-    gate::{Gate, Judge, Places},
+    gate::{Gate, Judge, Places, SecondLook},
     ledger::{ChangedFiles, Recorder, Sightings},
+    loadout::Loadout,
     modes::{Changes, CurrentMode, Definition},
     verify::{Checker, Detector},
 };
@@ -125,12 +126,13 @@ impl Guards {
     pub(super) fn checker(
         &self,
         config: &mut Config,
-        tools: ActiveTools,
+        loadout: &Arc<Loadout>,
         secrets: Secrets,
     ) -> Arc<Checker> {
         let Places { cwd, project, ours, .. } = &self.gate.judge.places;
         let (file, folder) = config.verify_file();
         let shell = agentd_tools::shell(&Arc::new(self.for_checks()));
+        let masking: Arc<dyn Hook> = Arc::new(Masking(secrets));
         Arc::new(Checker {
             file,
             folder: folder.unwrap_or(cwd.clone()),
@@ -141,10 +143,17 @@ impl Guards {
                 .iter()
                 .any(|folder| folder.join("verify.json").exists()),
             ours: ours.clone(),
-            tools,
+            tools: loadout.active.clone(),
             shell,
             gate: self.gate.clone(),
-            filters: vec![self.recorder.clone() as Arc<dyn Hook>, Arc::new(Masking(secrets))],
+            filters: vec![self.recorder.clone(), masking.clone()],
+            guarded_filters: vec![
+                Arc::new(SecondLook(self.gate.clone())),
+                self.recorder.clone(),
+                loadout.clone(),
+                masking,
+                self.gate.clone(),
+            ],
         })
     }
 }

@@ -141,7 +141,7 @@ impl AgentParts {
                 workspace: guards.workspace.clone(),
             }),
             extensions: scope.programs.extensions.run_hooks(&instructions.skills),
-            checker: guards.checker(config, loadout.active.clone(), secrets),
+            checker: guards.checker(config, &loadout, secrets),
             instructions: Arc::new(instructions),
             loadout,
             guards,

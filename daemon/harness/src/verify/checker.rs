@@ -45,6 +45,9 @@ pub struct Checker {
     pub gate: Arc<dyn Hook>,
     /// What sees any check run, and its output.
     pub filters: Vec<Arc<dyn Hook>>,
+    /// The same for a detected command, with the hooks that stop it if the user restricts the session
+    /// while it waits.
+    pub guarded_filters: Vec<Arc<dyn Hook>>,
 }
 
 impl Checker {
@@ -145,7 +148,11 @@ impl Checker {
             }
         }
         run.host.emit(Event::VerifyStart { command: command.into() });
-        let output = perform(run, &self.filters, &*self.shell, &call).await;
+        let filters = if is_configured { &self.filters } else { &self.guarded_filters };
+        let output = match perform(run, filters, &*self.shell, &call).await {
+            Ok(output) => output,
+            Err(refusal) => return Ok((CheckResult::NotRun, Some(refusal))),
+        };
         run.host.append(output.entries).await?;
         run.unless_aborted(async {}).await?;
         let content = Content::Blocks(output.content);

@@ -33,8 +33,8 @@ impl Session {
     /// Starts a run for the prompt, or queues it. One that `is_held` starts none.
     pub fn offer(
         &mut self,
-        prompt: QueuedPrompt,
-        options: RunOptions,
+        mut prompt: QueuedPrompt,
+        mut options: RunOptions,
         is_held: bool,
         on_behalf_of: OnBehalfOf,
     ) -> Result<(Accepted, Storing), Error> {
@@ -44,8 +44,28 @@ impl Session {
         if !is_held && options.output_schema.is_some() {
             self.ensure_idle()?;
         }
-        if let Some(run_id) = self.runs.taker().map(String::from) {
-            return Ok((self.join(run_id, prompt, options, on_behalf_of)?, None));
+        let taker = self.runs.taker().map(String::from);
+        let mut sent_for = None;
+        match self.runs.narrowed(on_behalf_of) {
+            OnBehalfOf::Itself => {}
+            OnBehalfOf::Run => {
+                options.policy = self.runs.policy();
+                sent_for =
+                    self.runs.active.as_ref().map(|run| self.prompts.owners_in_hand(&run.id));
+            }
+            OnBehalfOf::Prompt(id) => {
+                options.policy = self.prompts.policy(&id);
+                let will_be_answered = taker.is_some() || !is_held;
+                // A command's first message takes over its id, so the answer to it is the command's end.
+                if will_be_answered && self.prompts.has_no_run(&id) {
+                    prompt.id = id;
+                } else {
+                    sent_for = Some(self.prompts.owners(&id));
+                }
+            }
+        }
+        if let Some(run_id) = taker {
+            return Ok((self.join(run_id, prompt, options, sent_for)?, None));
         }
         let prompt_id = prompt.id.clone();
         let accepted = |run_id: String, queued| Accepted {
@@ -80,27 +100,14 @@ impl Session {
     fn join(
         &mut self,
         run_id: String,
-        mut prompt: QueuedPrompt,
+        prompt: QueuedPrompt,
         options: RunOptions,
-        on_behalf_of: OnBehalfOf,
+        sent_for: Option<Vec<String>>,
     ) -> Result<Accepted, Error> {
-        let part_of_answer = Terms { policy: None, is_part_of_answer: true };
-        let terms = match self.runs.narrowed(on_behalf_of) {
-            OnBehalfOf::Itself => Terms { policy: options.policy, is_part_of_answer: false },
-            OnBehalfOf::Run => part_of_answer,
-            // A command's first message takes over its id, so the work that follows is the command's.
-            OnBehalfOf::Prompt(id) if self.prompts.has_no_run(&id) => {
-                prompt.id = id;
-                self.prompts.terms(&prompt.id)
-            }
-            OnBehalfOf::Prompt(id) if self.runs.is_screening(&id) => self.prompts.terms(&id),
-            // Its later messages follow that one.
-            OnBehalfOf::Prompt(_) => part_of_answer,
-        };
         let prompt_id = prompt.id.clone();
         self.file.enqueue(prompt)?;
         self.prompts.queued(&prompt_id, Some(&run_id));
-        self.prompts.set_terms(&prompt_id, terms);
+        self.prompts.set_terms(&prompt_id, Terms { policy: options.policy, sent_for });
         if options.keeps_outcome {
             self.runs.to_record.insert(run_id.clone());
         }
@@ -114,7 +121,7 @@ impl Session {
         run.screening = match prompt {
             Some(prompt)
                 if self.prompts.has_joined(&prompt.id, &run.id)
-                    && !self.prompts.terms(&prompt.id).is_part_of_answer =>
+                    && !self.prompts.continues_answer(&prompt.id, &run.id) =>
             {
                 Some(prompt.id.clone())
             }
@@ -123,17 +130,20 @@ impl Session {
     }
 
     /// The first prompt that the opening has not `seen`. Those that were left waiting go ahead of
-    /// the one that started the run, and a follow-up that has joined it waits for its own answer.
+    /// the one that started the run. A follow-up that has joined it waits for its own answer, also
+    /// if the run was started by a command, and is to answer what that has sent.
     pub fn unseen_prompt(&self, seen: &[String]) -> Option<QueuedPrompt> {
         let run = self.runs.active.as_ref()?;
+        let queued = self.file.queue().prompts();
         let has_own_prompt = self.prompts.in_hand_of(&run.id).iter().any(|id| seen.contains(id))
-            || seen.iter().any(|id| self.prompts.has_joined(id, &run.id));
+            || seen.iter().any(|id| self.prompts.has_joined(id, &run.id))
+            || queued.iter().any(|prompt| self.prompts.continues_answer(&prompt.id, &run.id));
         let comes_later = |prompt: &QueuedPrompt| {
             has_own_prompt
-                && self.is_new_question(prompt)
+                && self.is_new_question(prompt, &run.id)
                 && self.prompts.has_joined(&prompt.id, &run.id)
         };
-        let mut waiting = self.file.queue().prompts().iter().chain(self.unstored_prompt());
+        let mut waiting = queued.iter().chain(self.unstored_prompt());
         waiting.find(|prompt| !seen.contains(&prompt.id) && !comes_later(prompt)).cloned()
     }
 
@@ -220,7 +230,8 @@ impl Session {
         // From here on the branch records them.
         self.change_options(|options| options.adjustments.clear());
         self.accept_first_prompt();
-        self.note_delivery(&prompts);
+        let policy = self.policy_after(&prompts);
+        self.note_delivery(&prompts, policy);
         self.runs.set_phase(Activity::Turns);
         for problem in self.runs.worth_telling(problems) {
             let level = match problem.status {
@@ -266,14 +277,15 @@ impl Session {
         }
         let was_cut_off = self.file.log.context()?.last_reply_was_cut_off();
         self.file.append(Queue::delivering(prompts.iter().collect()))?;
-        if prompts.iter().any(|prompt| self.is_new_question(prompt)) {
+        let policy = self.policy_after(&prompts);
+        if prompts.iter().all(|prompt| self.is_new_question(prompt, &so_far.run_id)) {
             let answered = self.prompts.in_hand_of(&so_far.run_id);
             let conclusion = Conclusion::of_answer(so_far, was_cut_off);
             for id in answered {
                 self.prompts.conclude(&id, conclusion.clone());
             }
         }
-        self.note_delivery(&prompts);
+        self.note_delivery(&prompts, policy);
         Ok(Delivered::Any(true))
     }
 
@@ -287,34 +299,40 @@ impl Session {
         Ok(prompts)
     }
 
-    fn note_delivery(&mut self, prompts: &[QueuedPrompt]) {
-        let policy = self.policy_after(prompts);
+    fn note_delivery(&mut self, prompts: &[QueuedPrompt], policy: Option<Policy>) {
         let Some(run) = &mut self.runs.active else { return };
         run.options.policy = policy;
         for prompt in prompts {
-            self.prompts.in_hand(&prompt.id, &run.id);
+            self.prompts.entered(&prompt.id, &run.id);
         }
     }
 
     /// A new question brings its own policy, or none. Steering can only make the one in force stricter.
     fn policy_after(&self, entering: &[QueuedPrompt]) -> Option<Policy> {
         let run = self.runs.active.as_ref()?;
-        let (questions, steering): (Vec<_>, Vec<_>) = entering
-            .iter()
-            .filter(|prompt| self.prompts.has_joined(&prompt.id, &run.id))
-            .partition(|prompt| self.is_new_question(prompt));
-        let policy_of = |prompt: &QueuedPrompt| self.prompts.terms(&prompt.id).policy;
-        let mut policies: Vec<_> = questions.into_iter().map(policy_of).collect();
-        if policies.is_empty() {
+        let mut policies = Vec::new();
+        let mut has_question = false;
+        let mut continues_answer = false;
+        for prompt in entering {
+            if !self.prompts.has_joined(&prompt.id, &run.id) {
+                continue;
+            }
+            let policy = self.prompts.policy(&prompt.id);
+            if prompt.delivery == Delivery::FollowUp || policy.is_some() {
+                policies.push(policy);
+            }
+            has_question |= self.is_new_question(prompt, &run.id);
+            continues_answer |= self.prompts.continues_answer(&prompt.id, &run.id);
+        }
+        if continues_answer || !has_question {
             policies.push(run.options.policy);
         }
-        policies.extend(steering.into_iter().map(policy_of).filter(Option::is_some));
         policy::shared(&policies)
     }
 
-    /// Steering is part of the answer in hand, and so is what an extension sends for the run.
-    fn is_new_question(&self, prompt: &QueuedPrompt) -> bool {
-        prompt.delivery == Delivery::FollowUp && !self.prompts.terms(&prompt.id).is_part_of_answer
+    /// Steering is part of the answer in hand, and so is what an extension sends for that answer.
+    fn is_new_question(&self, prompt: &QueuedPrompt, run_id: &str) -> bool {
+        prompt.delivery == Delivery::FollowUp && !self.prompts.continues_answer(&prompt.id, run_id)
     }
 
     fn ensure_not_aborted(&self) -> Result<(), Error> {

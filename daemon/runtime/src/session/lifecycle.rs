@@ -45,7 +45,7 @@ impl Session {
     pub fn refuse_first_prompt(&mut self, why: Error) -> bool {
         let first = self.runs.active.as_mut().and_then(|run| run.first_prompt.take());
         let Some(UnstoredPrompt { prompt, reply }) = first else { return false };
-        self.prompts.forget(&prompt.id);
+        self.prompts.refuse(&prompt.id, &why.message);
         self.runs.active = None;
         self.parent = None;
         // Unless the prompt itself was wrong, nobody is likely to use the session.

@@ -248,7 +248,7 @@ impl Session {
     pub fn policy(&self, on_behalf_of: OnBehalfOf) -> Option<Policy> {
         match self.runs.narrowed(on_behalf_of) {
             OnBehalfOf::Run => self.runs.policy(),
-            OnBehalfOf::Prompt(id) => self.prompts.terms(&id).policy,
+            OnBehalfOf::Prompt(id) => self.prompts.policy(&id),
             // The run's policy says that nobody is there, and its approval does not reach this far.
             OnBehalfOf::Itself => self.runs.policy().and(Some(Policy::Deny)),
         }
@@ -268,8 +268,8 @@ impl Session {
             self.runs.operation.as_ref().and_then(|operation| operation.run_id.as_deref());
         let run_id = self.runs.announced_id().or(of_command);
         let prompt_ids = match (self.runs.narrowed(on_behalf_of), run_id) {
-            (OnBehalfOf::Run, Some(run_id)) => self.prompts.in_hand_of(run_id),
-            (OnBehalfOf::Prompt(id), _) => vec![id],
+            (OnBehalfOf::Run, Some(run_id)) => self.prompts.owners_in_hand(run_id),
+            (OnBehalfOf::Prompt(id), _) => self.prompts.owners(&id),
             (OnBehalfOf::Run, None) | (OnBehalfOf::Itself, _) => Vec::new(),
         };
         let dialog = Dialog { session_id: self.id().into(), dialog_id, prompt_ids, question };
