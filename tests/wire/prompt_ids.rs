@@ -154,3 +154,46 @@ fn each_prompt_is_answered_by_its_own_policy_and_steering_can_only_tighten_it() 
         assert_eq!(world.has("ran"), expected == "ran", "{case}");
     }
 }
+
+#[test]
+fn a_prompt_that_was_left_waiting_is_the_next_ones_work_unless_somebody_still_waits_for_it() {
+    for is_awaited in [false, true] {
+        let world = World::new([Reply::bash("git push --force"), Reply::text("both")]);
+        let _daemon = world.serve();
+        let mut frontend = world.session();
+        let held = frontend.call("session/prompt", json!({ "text": "one", "hold": true }));
+        let mut owners = Vec::new();
+        if is_awaited {
+            frontend.send("prompt/wait", json!({ "promptId": held["promptId"] }));
+            frontend.call("queue/list", json!({}));
+            owners.push(held["promptId"].clone());
+        }
+        owners.push(frontend.prompt("two")["promptId"].clone());
+        assert_eq!(frontend.choose("deny")["promptIds"], json!(owners));
+    }
+}
+
+#[test]
+fn the_deny_of_a_prompt_that_was_left_waiting_holds_against_the_next_ones_allow() {
+    for is_held in [false, true] {
+        let (first, gate) = Reply::stream().say("one").gate();
+        let world =
+            World::new([first.finish("stop"), Reply::bash("touch ran"), Reply::text("two")]);
+        let _daemon = world.serve();
+        let mut frontend = world.session_with(json!({ "mode": "ask" }));
+        let left = json!({ "text": "b", "onAsk": "deny", "hold": is_held });
+        frontend.call("session/prompt", json!({ "text": "a", "maxTurns": 1 }));
+        world.model.request(0);
+        if !is_held {
+            frontend.call("session/prompt", left.clone());
+        }
+        drop(gate);
+        frontend.until("run_end");
+        if is_held {
+            frontend.call("session/prompt", left);
+        }
+        frontend.call("session/prompt", json!({ "text": "c", "onAsk": "allow" }));
+        assert_eq!(frontend.next("run_end")["text"], "two");
+        assert!(!world.has("ran"), "held: {is_held}");
+    }
+}

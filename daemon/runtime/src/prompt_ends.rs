@@ -12,7 +12,8 @@ const MAX_REMEMBERED: usize = 64;
 #[derive(Default)]
 pub struct PromptEnds {
     open: IndexMap<String, OpenPrompt>,
-    ended: IndexMap<String, RunEnd>,
+    /// Each keeps its policy, as one that was left in the queue may yet enter another run.
+    ended: IndexMap<String, (RunEnd, Option<Policy>)>,
 }
 
 /// The part of a run's end that is a prompt's own.
@@ -31,8 +32,8 @@ pub struct Conclusion {
 #[derive(Clone, Default)]
 pub struct Terms {
     pub policy: Option<Policy>,
-    /// Set if an extension sent it in the course of its work on these prompts. They are its owners,
-    /// so the work that it causes is theirs. Any other prompt owns itself.
+    /// Set if an extension sent it in the course of its work on these prompts, or if they have adopted
+    /// it. They are its owners, so the work that it causes is theirs. Any other prompt owns itself.
     pub sent_for: Option<Vec<String>>,
 }
 
@@ -65,7 +66,10 @@ impl PromptEnds {
     }
 
     pub fn policy(&self, id: &str) -> Option<Policy> {
-        self.open.get(id)?.terms.policy
+        match self.open.get(id) {
+            Some(prompt) => prompt.terms.policy,
+            None => self.ended.get(id)?.1,
+        }
     }
 
     pub fn owners(&self, id: &str) -> Vec<String> {
@@ -91,6 +95,17 @@ impl PromptEnds {
             return in_hand.is_empty();
         }
         owners.iter().all(|owner| in_hand.contains(owner))
+    }
+
+    /// Makes a prompt that was held or left in the queue the work of those that start this run, unless
+    /// somebody still waits for it. No frontend would answer its dialogs otherwise.
+    pub fn adopt_if_left_waiting(&mut self, id: &str, run_id: &str) {
+        let owners = self.owners_in_hand(run_id);
+        let prompt = self.entry(id);
+        let is_awaited = prompt.waiters.iter().any(|waiter| !waiter.is_closed());
+        if prompt.run_id.is_none() && !is_awaited && !owners.is_empty() {
+            prompt.terms.sent_for = Some(owners);
+        }
     }
 
     /// Notes that the prompt has entered the conversation. If the run had gone on from its owners to
@@ -187,7 +202,7 @@ impl PromptEnds {
             prompt.waiters.retain(|earlier| !earlier.is_closed());
             prompt.waiters.push(waiter);
         } else {
-            let _ = waiter.send(self.ended.get(id)?.clone());
+            let _ = waiter.send(self.ended.get(id)?.0.clone());
         }
         Some(end)
     }
@@ -198,8 +213,11 @@ impl PromptEnds {
 
     /// A prompt that one run has left in the queue is open again once another takes it.
     fn entry(&mut self, id: &str) -> &mut OpenPrompt {
-        self.ended.shift_remove(id);
-        self.open.entry(id.into()).or_default()
+        let prompt = self.open.entry(id.into()).or_default();
+        if let Some((_, policy)) = self.ended.shift_remove(id) {
+            prompt.terms.policy = policy;
+        }
+        prompt
     }
 
     fn end(&mut self, id: &str, end: RunEnd) {
@@ -207,7 +225,7 @@ impl PromptEnds {
         for waiter in prompt.waiters {
             let _ = waiter.send(end.clone());
         }
-        self.ended.insert(id.into(), end);
+        self.ended.insert(id.into(), (end, prompt.terms.policy));
         if self.ended.len() > MAX_REMEMBERED {
             self.ended.shift_remove_index(0);
         }

@@ -75,8 +75,11 @@ impl Session {
             output: None,
         };
         if is_held {
+            // What an extension holds is meant for the next prompt, so it brings no policy along.
+            let policy = if prompt.sender.is_none() { options.policy } else { None };
             self.file.enqueue(prompt)?;
             self.prompts.queued(&prompt_id, None);
+            self.prompts.set_terms(&prompt_id, Terms { policy, ..Terms::default() });
             return Ok((accepted(String::new(), true), None));
         }
         let run_id = new_id();
@@ -303,21 +306,28 @@ impl Session {
         let Some(run) = &mut self.runs.active else { return };
         run.options.policy = policy;
         for prompt in prompts {
+            self.prompts.adopt_if_left_waiting(&prompt.id, &run.id);
+        }
+        for prompt in prompts {
             self.prompts.entered(&prompt.id, &run.id);
         }
     }
 
-    /// A new question brings its own policy, or none. Steering can only make the one in force stricter.
+    /// A new question brings its own policy, or none. Steering, and a prompt that was left waiting, can
+    /// only make the one in force stricter.
     fn policy_after(&self, entering: &[QueuedPrompt]) -> Option<Policy> {
         let run = self.runs.active.as_ref()?;
         let mut policies = Vec::new();
         let mut has_question = false;
         let mut continues_answer = false;
         for prompt in entering {
+            let policy = self.prompts.policy(&prompt.id);
+            if policy == Some(Policy::Deny) {
+                return policy;
+            }
             if !self.prompts.has_joined(&prompt.id, &run.id) {
                 continue;
             }
-            let policy = self.prompts.policy(&prompt.id);
             if prompt.delivery == Delivery::FollowUp || policy.is_some() {
                 policies.push(policy);
             }
