@@ -58,6 +58,14 @@ pub fn remarks_on(changes: &Changes, is_of_last_run: bool) -> Vec<String> {
     remarks
 }
 
+/// What a move has done to the files.
+pub fn files_of_move(restored: Option<&Restored>) -> String {
+    match restored {
+        Some(restored) => restoration(restored),
+        None => "the files were left as they are".into(),
+    }
+}
+
 pub fn restoration(restored: &Restored) -> String {
     let Restored { checkpoint, saved_as, written, deleted, skipped, unchanged, forced } = restored;
     let mut lines = vec![format!("{} file(s) written, {} deleted", written.len(), deleted.len())];

@@ -9,6 +9,9 @@ use crate::{
     terminal::note,
 };
 
+pub const JOINS_A_RUN: &str =
+    "the session is busy: the prompt joins its run, to which the --max-… limits do not apply";
+
 /// Sends the prompt, and follows the session until the run that took it ends.
 pub async fn to_the_end(mut follower: Follower<'_>, prompt: PromptParams) -> Result<RunEnd> {
     let end = send_and_follow(&mut follower, prompt).await;
@@ -22,9 +25,7 @@ async fn send_and_follow(follower: &mut Follower<'_>, prompt: PromptParams) -> R
         prompt.max_turns.is_some() || prompt.max_cost.is_some() || prompt.max_tokens.is_some();
     let accepted = follower.prompt(prompt).await?;
     if accepted.queued && has_limit {
-        note(
-            "the session is busy: the prompt joins its run, to which the --max-… limits do not apply",
-        );
+        note(JOINS_A_RUN);
     }
     let end = follow(follower).await?;
     if let Some(error) = &end.error {

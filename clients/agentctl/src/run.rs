@@ -15,7 +15,7 @@ use crate::{
     flags::OnAsk,
     follow::Follower,
     input,
-    prompt::to_the_end,
+    prompt::{JOINS_A_RUN, to_the_end},
     render::Renderer,
     session,
     terminal::{self, note},
@@ -78,9 +78,7 @@ async fn detach(client: &Client, arguments: &RunArguments, prompt: PromptParams)
             .session_id;
     let prompt = PromptParams { session_id, ..prompt };
     if client.call::<SessionPrompt>(&prompt).await?.queued {
-        note(
-            "the session is busy: the prompt joins its run, to which the --max-… limits do not apply",
-        );
+        note(JOINS_A_RUN);
     }
     terminal::print(&prompt.session_id).map(|()| Exit::Done)
 }

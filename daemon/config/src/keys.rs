@@ -47,7 +47,7 @@ pub(super) fn unused<T: JsonSchema>(topic: Topic, file: &Value) -> Vec<(Vec<Stri
     found
 }
 
-pub(crate) fn schema<T: JsonSchema>() -> Value {
+pub fn schema<T: JsonSchema>() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value()
 }
 

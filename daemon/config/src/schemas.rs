@@ -2,7 +2,6 @@
 
 use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, ModelsFile};
-use schemars::JsonSchema;
 use serde_json::Value;
 
 use crate::{keys::schema, project::TrustFile, settings::Settings};
@@ -17,9 +16,4 @@ pub fn schemas() -> Vec<(&'static str, Value)> {
         ("mcp", schema::<agentd_mcp::File>()),
         ("trust", schema::<TrustFile>()),
     ]
-}
-
-/// In the same dialect, for a file that another crate reads.
-pub fn schema_of<T: JsonSchema>() -> Value {
-    schema::<T>()
 }

@@ -49,6 +49,6 @@ pub fn new_daemon(location: Location, env: Env, extra_hooks: ExtraHooks) -> Arc<
 /// The schemas of our files, by the name of the file that each describes.
 pub fn schemas() -> Vec<(&'static str, Value)> {
     let mut schemas = agentd_config::schemas();
-    schemas.push(("job", agentd_config::schema_of::<JobFile>()));
+    schemas.push(("job", agentd_config::schema::<JobFile>()));
     schemas
 }

@@ -48,10 +48,7 @@ impl Chat<'_> {
             let told = format!("the model is told of the other branch:\n{summary}");
             self.screen.line(Style::Dim, &told)?;
         }
-        self.screen.line(
-            Style::Cyan,
-            &files.as_ref().map_or("the files were left as they are".into(), phrases::restoration),
-        )?;
+        self.screen.line(Style::Cyan, &phrases::files_of_move(files.as_ref()))?;
         self.hand_back(handed_back)
     }
 

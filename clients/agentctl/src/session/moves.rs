@@ -1,6 +1,6 @@
 //! Going back and forking. What a script would want goes to stdout, the rest to stderr.
 
-use agentd_protocol::{method::*, phrases::restoration, *};
+use agentd_protocol::{method::*, phrases::files_of_move, *};
 use anyhow::Result;
 
 use super::Command;
@@ -22,10 +22,7 @@ impl Command<'_> {
             if let Some(summary) = summary {
                 note(&format!("the model is told of the other branch:\n{summary}"));
             }
-            match files {
-                Some(restored) => note(&restoration(restored)),
-                None => note("the files were left as they are"),
-            }
+            note(&files_of_move(files.as_ref()));
             handed_back.text.iter().try_for_each(|text| terminal::content(text))
         })
     }

@@ -225,10 +225,7 @@ async fn take_back(
     } else {
         moves::redo_in(&session, &run, force).await?
     };
-    let mut output = match &moved.files {
-        Some(restored) => phrases::restoration(restored),
-        None => "the files were left as they are".into(),
-    };
+    let mut output = phrases::files_of_move(moved.files.as_ref());
     if let Some(prompt) = moved.handed_back.text {
         output.push_str(&format!("\nthe prompt that was taken back: {prompt}"));
     }

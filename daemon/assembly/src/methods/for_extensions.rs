@@ -39,15 +39,17 @@ pub async fn state(session: &Session) -> Result<ExtensionState, Error> {
     blocking(move || {
         let view = &scope.view;
         let mut config = scope.config();
-        let parts = AgentParts::new(&scope, &mut config)?;
+        let (parts, setup) = match agent::build(&scope, &mut config) {
+            Ok(built) => (built.parts, Some(built.setup)),
+            // An extension can run in a session that has no usable model.
+            Err(_) => (AgentParts::new(&scope, &mut scope.config())?, None),
+        };
         let system = match run_hooks {
             Some(hooks) => agentd_agent::system(&hooks, &view.context),
             None => parts.system(&view.context),
         };
         let offered = system.tools.iter().map(|tool| tool.name.clone()).collect();
-        let setup = agent::build(&scope, &mut config)
-            .ok()
-            .map(|built| Setup { tools: offered, ..built.setup });
+        let setup = setup.map(|setup| Setup { tools: offered, ..setup });
         let system_prompt = system.prompt();
         let mut tools = system.tools;
         let own = parts.loadout.catalog.own().map(|tool| tool.definition());
