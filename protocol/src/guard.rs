@@ -29,11 +29,11 @@ pub enum Mode {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sandbox {
-    #[default]
     Off,
-    /// Write only in the project and its temporary folder.
+    /// Write only in the project, temporary folders and caches, and read no credentials.
+    #[default]
     Workspace,
-    /// The same, and no TCP.
+    /// The same, and no network.
     Offline,
 }
 
@@ -77,6 +77,39 @@ pub struct Point {
     pub subject: String,
     /// It continues a sentence that starts with the subject.
     pub reason: String,
+}
+
+/// Something that the user has answered "always" to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    pub id: String,
+    pub holds_for: Extent,
+    /// `bash`, `read`, `write` or another tool's name. `outside` lets a command leave the sandbox, and
+    /// `destroy` lets a file go unsaved.
+    pub tool: String,
+    pub subject: String,
+    /// Whether it covers every command that starts with the subject and asks for the same reasons.
+    pub is_prefix: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Extent {
+    Session,
+    Project,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approvals {
+    pub approvals: Vec<Approval>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RevokeParams {
+    #[serde(flatten)]
+    pub scope: Scope,
+    pub ids: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -194,6 +194,10 @@ methods! {
         ContextShow = "context/show" (Scope) -> Breakdown;
         /// Says what the gate would make of a command or a file, and why. Nothing runs.
         PermissionsCheck = "permissions/check" (RulingParams) -> Ruling;
+        /// Lists what the user has answered "always" to, in the project and in the session if one is named.
+        PermissionsList = "permissions/list" (Scope) -> Approvals;
+        /// Takes such answers back, and returns them.
+        PermissionsRevoke = "permissions/revoke" (RevokeParams) -> Approvals;
         /// Names the check of a folder's project. Nothing runs.
         VerifyShow = "verify/show" (Scope) -> ProjectCheck;
         /// Lists the slash commands that `session/prompt` takes.

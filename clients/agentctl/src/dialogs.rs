@@ -187,7 +187,7 @@ impl Dialogs {
 }
 
 pub fn is_bare_answer(line: &str) -> bool {
-    matches!(line.trim(), "y" | "n" | "1" | "2" | "3")
+    matches!(line.trim(), "y" | "n" | "1" | "2" | "3" | "4")
 }
 
 fn present(question: &Question, screen: &mut Renderer) -> io::Result<()> {

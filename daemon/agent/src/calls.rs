@@ -1,4 +1,4 @@
-//! The tool calls of one reply: admitted in order, run together unless they may conflict, and recorded in order.
+//! The tool calls of one reply: admitted in order, approved together, run together unless they may conflict, and recorded in order.
 
 use std::{
     panic::AssertUnwindSafe,
@@ -36,16 +36,25 @@ impl Agent {
             let admission = run.unless_aborted(self.admit(run, reply, &mut call)).await;
             let admission = admission.unwrap_or_else(|_| Err(NOT_RUN.into()));
             let access = match &admission {
-                Ok(tool) => Access::of(tool.effect(), tool.file(&call.arguments)),
+                Ok(tool) => {
+                    let reach = self.hooks.iter().find_map(|hook| hook.reach(&call));
+                    Access::of(tool.effect(), tool.file(&call.arguments), reach)
+                }
                 Err(_) => Access::None,
             };
-            let conflicting =
-                admitted.iter().filter(|(earlier, _)| earlier.conflicts_with(&access));
+            let conflicting = admitted.iter().filter(|(earlier, _)| earlier.holds_up(&access));
             let awaited: Vec<_> = conflicting.map(|(_, finished)| finished.clone()).collect();
             let finished = CancellationToken::new();
             admitted.push((access, finished.clone()));
             running.push_back(async move {
                 let _finished = finished.drop_guard();
+                let admission = match admission {
+                    Ok(tool) => {
+                        let approval = run.unless_aborted(approve(run, &self.hooks, &*tool, &call));
+                        approval.await.unwrap_or_else(|_| Err(NOT_RUN.into())).map(|()| tool)
+                    }
+                    refused => refused,
+                };
                 for earlier in awaited {
                     earlier.cancelled().await;
                 }
@@ -96,7 +105,7 @@ impl Agent {
         }
         call.arguments = (tool.prepare(std::mem::take(&mut call.arguments)))
             .map_err(|problem| format!("Wrong arguments for {}: {problem}", call.name))?;
-        admit(run, &self.hooks, &*tool, call).await.map(|()| tool)
+        look_at(run, &self.hooks, &*tool, call).await.map(|()| tool)
     }
 
     async fn execute(
@@ -127,6 +136,34 @@ pub async fn admit(
     tool: &dyn Tool,
     call: &mut ToolCall,
 ) -> Result<(), String> {
+    look_at(run, hooks, tool, call).await?;
+    approve(run, hooks, tool, call).await
+}
+
+/// Runs a call, and has the hooks see its output. The error says why a hook stopped it from starting.
+pub async fn perform(
+    run: &Run,
+    hooks: &[Arc<dyn Hook>],
+    tool: &dyn Tool,
+    call: &ToolCall,
+) -> Result<Output, String> {
+    let mut first = attempt(run, hooks, tool, call).await?;
+    for hook in hooks {
+        if hook.repeats(run, tool, call, &mut first).await {
+            let mut second = attempt(run, hooks, tool, call).await.unwrap_or_else(Output::error);
+            second.entries.splice(..0, first.entries);
+            return Ok(second);
+        }
+    }
+    Ok(first)
+}
+
+async fn look_at(
+    run: &Run,
+    hooks: &[Arc<dyn Hook>],
+    tool: &dyn Tool,
+    call: &mut ToolCall,
+) -> Result<(), String> {
     for hook in hooks {
         let verdict = hook.before_tool(run, tool, call).await;
         heed(run, call, verdict)?;
@@ -134,8 +171,19 @@ pub async fn admit(
     Ok(())
 }
 
-/// Runs a call, and has the hooks see its output. The error says why a hook stopped it from starting.
-pub async fn perform(
+async fn approve(
+    run: &Run,
+    hooks: &[Arc<dyn Hook>],
+    tool: &dyn Tool,
+    call: &ToolCall,
+) -> Result<(), String> {
+    for hook in hooks {
+        heed(run, call, hook.approve(run, tool, call).await)?;
+    }
+    Ok(())
+}
+
+async fn attempt(
     run: &Run,
     hooks: &[Arc<dyn Hook>],
     tool: &dyn Tool,

@@ -6,7 +6,7 @@ use agentd_llm::{Failure, Reply, Tap};
 use agentd_protocol::{AssistantMessage, EntryBody, Message, QueuedPrompt, ToolCall};
 use async_trait::async_trait;
 
-use crate::{Output, Run, Stop, SystemState, Tool};
+use crate::{Output, Reach, Run, Stop, SystemState, Tool};
 
 /// The methods are listed in the order of a run. Returning a [`Stop`] ends the run, and an abort
 /// drops the future of whichever method is waiting.
@@ -78,6 +78,17 @@ pub trait Hook: Send + Sync {
         Verdict::Allow
     }
 
+    /// After `before_tool` has seen every call of the reply. The calls wait here side by side, so
+    /// this is the place for a question.
+    async fn approve(&self, _run: &Run, _tool: &dyn Tool, _call: &ToolCall) -> Verdict {
+        Verdict::Allow
+    }
+
+    /// What a command that `before_tool` has seen is about, if the hook can tell.
+    fn reach(&self, _call: &ToolCall) -> Option<Reach> {
+        None
+    }
+
     /// Right before an admitted call runs, once the calls that it had to wait for have ended. It must
     /// heed an abort itself. If it allows the call, `after_tool` or `after_denial` follows.
     async fn before_execute(&self, _run: &Run, _tool: &dyn Tool, _call: &ToolCall) -> Verdict {
@@ -92,6 +103,18 @@ pub trait Hook: Send + Sync {
 
     /// Before a result is stored. It runs after an abort too, so it must be quick.
     async fn after_tool(&self, _run: &Run, _call: &ToolCall, _output: &mut Output) {}
+
+    /// Once every hook has seen the output. Returning true runs the call once more, from
+    /// `before_execute` on. It must heed an abort itself.
+    async fn repeats(
+        &self,
+        _run: &Run,
+        _tool: &dyn Tool,
+        _call: &ToolCall,
+        _output: &mut Output,
+    ) -> bool {
+        false
+    }
 
     /// Once the turn's reply and results are stored.
     async fn after_turn(&self, _run: &Run, _reply: &AssistantMessage) -> Result<(), Stop> {

@@ -24,6 +24,7 @@ pub use self::{
     calls::{admit, perform},
     hook::{Finish, Hook, Verdict},
     host::{Host, Run, Stop},
+    order::Reach,
     queue::Queue,
     retry::RetryPolicy,
     selection::{Selected, Selection},

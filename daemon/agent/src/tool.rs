@@ -74,6 +74,8 @@ pub struct Output {
     pub is_final: bool,
     /// For hooks: what a file tool did with its file.
     pub file_use: Option<FileUse>,
+    /// For hooks: the command failed because its sandbox did not let it do this.
+    pub blocked: Option<String>,
     /// They are stored in one write with the result, just ahead of it.
     pub entries: Vec<EntryBody>,
 }
@@ -116,6 +118,14 @@ impl Output {
 
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }
+    }
+
+    /// Adds to the last of its text.
+    pub fn append(&mut self, more: &str) {
+        match self.content.last_mut() {
+            Some(Block::Text { text, .. }) => text.push_str(more),
+            _ => self.content.push(Block::text(more.trim_start())),
+        }
     }
 
     pub(crate) fn into_entry(self, call: &ToolCall, took: Option<Duration>) -> EntryBody {

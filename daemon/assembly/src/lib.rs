@@ -13,7 +13,10 @@ mod services;
 mod session;
 mod status_command;
 
-use std::sync::{Arc, Weak};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
 use agentd_config::{Env, Homes};
 use agentd_extensions::{Connect, Launcher};
@@ -31,6 +34,7 @@ pub use self::{
 /// `env` is for sessions whose frontend sends none.
 pub fn services(
     homes: Homes,
+    socket: PathBuf,
     env: Env,
     shutdown: CancellationToken,
     connect: Connect,
@@ -56,6 +60,7 @@ pub fn services(
                 }))
             }),
             homes: Arc::new(homes),
+            socket,
             env,
             models: Arc::default(),
             spending: Arc::default(),

@@ -122,6 +122,7 @@ async fn act_if_idle(session: &Session) -> Result<(), Error> {
 async fn update_in(scope: &SessionScope, session: Option<WeakHandle>) -> Result<bool, Error> {
     let configured = scope.clone();
     let site = LaunchSite {
+        secret_files: scope.protection.secret_files.clone(),
         launcher: scope.services.launcher.clone(),
         session_id: scope.id().into(),
         session,

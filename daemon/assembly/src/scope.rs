@@ -10,20 +10,21 @@ use std::{
 
 use agentd_config::{Commands, Config, Env, Settings};
 use agentd_harness::{
-    gate::{Places, project_of},
+    Masking,
+    gate::{GrantStore, Places, Rules, project_of},
     ledger::History,
     memory::Memory,
     modes::{CurrentMode, Definition},
 };
-use agentd_llm::Secrets;
 use agentd_platform::resolve;
 use agentd_protocol::{Error, ErrorKind, ExtensionInfo, FindingStatus, SessionOptions, Topic};
 use agentd_runtime::{Options, SessionView};
+use agentd_secrets::{Secrets, Sources};
 use agentd_session::{Choices, Log, folder::is_session_name};
-use agentd_tools::{Sight, Tasks, Workspace};
+use agentd_tools::{Sight, Tasks, Unconfined, Workspace};
 use agentd_workspace::{Ledger, Project};
 
-use crate::services::{Lineage, Programs, Services};
+use crate::services::{Lineage, Programs, Protection, Services};
 
 /// The variables by which git and its configuration are found.
 const FOR_GIT: [&str; 4] = ["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
@@ -34,22 +35,25 @@ pub struct SessionScope {
     pub view: SessionView,
     pub tasks: Arc<Tasks>,
     pub programs: Programs,
+    pub protection: Protection,
     pub lineage: Option<Arc<Lineage>>,
 }
 
 impl SessionScope {
-    /// For a report. Of what a loaded session keeps, it has only the extensions.
+    /// For a report. Of what a loaded session keeps, it has only the extensions and the known secrets.
     pub fn of_stored(
         services: Arc<Services>,
         log: &mut Log,
         options: Options,
     ) -> Result<Self, Error> {
         let mut programs = Programs::default();
+        let mut protection = Protection::default();
         if let Some(loaded) = services.sessions.loaded(&log.header().id) {
             programs.extensions = loaded.resources.programs.extensions.clone();
+            protection.secret_files = loaded.resources.protection.secret_files.clone();
         }
         let view = SessionView::of_stored(log, options)?;
-        Ok(Self { services, view, tasks: Arc::default(), programs, lineage: None })
+        Ok(Self { services, view, tasks: Arc::default(), programs, protection, lineage: None })
     }
 
     pub fn id(&self) -> &str {
@@ -63,6 +67,11 @@ impl SessionScope {
     /// `None` for a session that is never saved.
     pub fn file(&self) -> Option<&Path> {
         self.view.about.path.as_deref()
+    }
+
+    /// That of the session which the user started, if this is a subagent of it.
+    pub fn root_file(&self) -> Option<&Path> {
+        self.lineage.as_ref().map_or(self.file(), |lineage| lineage.root_file.as_deref())
     }
 
     pub fn env(&self) -> Env {
@@ -166,13 +175,40 @@ impl SessionScope {
         config.findings.extend(extensions.conflicts(&config.overrides.flags));
     }
 
-    /// The keys in the session's environment, in the daemon's and in `another`.
+    /// All the secrets that can be known now, also those in `another` environment. It searches the project.
     pub fn secrets(&self, another: Option<&Env>) -> Result<Secrets, Error> {
-        let mut config =
-            self.services.home_config().overridden(&self.view.options.overrides, self.cwd());
-        let catalog = config.catalog(self.env());
+        Ok(self.checked_masking(another)?.learn(&[]).clone())
+    }
+
+    /// Broken configuration is an error, as it may hold keys that would then go unmasked.
+    pub fn checked_masking(&self, another: Option<&Env>) -> Result<Masking, Error> {
+        let mut config = self.config_of_keys();
+        let masking = self.masking_by(&mut config, another);
         config.usable()?;
-        Ok(catalog.secrets(&Vec::from_iter([&self.services.env].into_iter().chain(another))))
+        Ok(masking)
+    }
+
+    /// No project's configuration can hold a provider's key.
+    pub fn config_of_keys(&self) -> Config {
+        self.services.home_config().overridden(&self.view.options.overrides, self.cwd())
+    }
+
+    pub fn masking_by(&self, config: &mut Config, another: Option<&Env>) -> Masking {
+        let others = Vec::from_iter([&self.services.env].into_iter().chain(another));
+        let keys = config.catalog(self.env()).secrets(&others);
+        self.masking(keys, &config.settings.permissions, another)
+    }
+
+    /// For the providers' `keys`, and for the secrets in files and in the environments.
+    pub fn masking(&self, keys: Secrets, rules: &Rules, another: Option<&Env>) -> Masking {
+        let env = self.env();
+        let variables =
+            [&env, &self.services.env].into_iter().chain(another).flat_map(|env| env.iter());
+        let places = self.places();
+        let is_denied = rules.unreadable(&places).map(|it| Box::new(it) as _);
+        let Places { cwd, project, home, ours: agent_homes, .. } = places;
+        let sources = Sources { cwd, project, home, agent_homes, is_denied };
+        Masking::new(keys.with_variables(variables), self.protection.secret_files.clone(), sources)
     }
 
     pub fn places(&self) -> Places {
@@ -187,7 +223,6 @@ impl SessionScope {
             temp: folder("TMPDIR").unwrap_or_else(|| resolve("/tmp".as_ref())),
             ours: self.services.homes.all().map(|home| resolve(home)).collect(),
             since: self.view.started,
-            confined_to: None,
             cwd,
             home,
         }
@@ -209,7 +244,7 @@ impl SessionScope {
             shell_prefix: settings.shell_command_prefix.clone(),
             output_folder: self.services.output_folder(),
             processes: self.services.processes.clone(),
-            confinement: Arc::new(|| None),
+            warden: Arc::new(Unconfined),
             may_show: Arc::new(|_| true),
             sight: Arc::new(|_| Sight::Never),
             since: std::time::SystemTime::now(),
@@ -217,12 +252,19 @@ impl SessionScope {
         })
     }
 
-    /// A repository's worktrees share it.
     pub fn memory(&self) -> Memory {
+        Memory::new(&self.services.homes.ours, &self.main_checkout())
+    }
+
+    pub fn grant_store(&self) -> GrantStore {
+        GrantStore::new(&self.services.homes.ours, &self.main_checkout())
+    }
+
+    /// It names what a repository's worktrees share.
+    fn main_checkout(&self) -> PathBuf {
         let project = self.places().project;
         let shared = shared_git_folder(&project).filter(|folder| folder.ends_with(".git"));
-        let main_checkout = shared.as_ref().and_then(|folder| folder.parent());
-        Memory::new(&self.services.homes.ours, main_checkout.unwrap_or(&project))
+        shared.and_then(|folder| Some(folder.parent()?.into())).unwrap_or(project)
     }
 
     /// Nothing is opened until it is used.

@@ -10,8 +10,9 @@ use agentd_harness::{
     modes::CurrentMode,
     subagents::{Definition, Tree},
 };
-use agentd_platform::Processes;
+use agentd_platform::{Processes, Sandboxes};
 use agentd_runtime::Registry;
+use agentd_secrets::Watch;
 use agentd_session::spending;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +22,7 @@ use crate::status_command::StatusCommand;
 pub struct Services {
     pub sessions: Arc<Registry<Resources>>,
     pub homes: Arc<Homes>,
+    pub socket: PathBuf,
     /// For sessions whose frontend sent none.
     pub env: Env,
     pub models: Arc<agentd_llm::Client>,
@@ -42,6 +44,7 @@ pub type ExtraHooks = fn(&Env) -> Vec<Arc<dyn Hook>>;
 pub struct Resources {
     pub(crate) tasks: Arc<agentd_tools::Tasks>,
     pub(crate) programs: Programs,
+    pub(crate) protection: Protection,
     /// Cancels the user's own shell commands.
     pub(crate) shells: Mutex<CancellationToken>,
     /// While it runs as a subagent.
@@ -54,6 +57,13 @@ pub(crate) struct Programs {
     pub servers: Arc<agentd_mcp::Pool>,
     pub frontend_tools: Arc<FrontendTools>,
     pub extensions: Arc<Extensions>,
+}
+
+/// What takes time to set up for a session's safety, and so lasts from run to run.
+#[derive(Clone, Default)]
+pub(crate) struct Protection {
+    pub sandboxes: Arc<Sandboxes>,
+    pub secret_files: Arc<Watch>,
 }
 
 /// What a subagent inherits for its one run. Afterwards it is an ordinary session, with the mode and
@@ -70,6 +80,8 @@ pub(crate) struct Lineage {
     pub changed: Arc<ChangedFiles>,
     /// In place of its own.
     pub programs: Programs,
+    pub protection: Protection,
+    pub root_file: Option<PathBuf>,
 }
 
 impl Services {

@@ -54,7 +54,9 @@ impl Session {
         let lineage = if view.is_subagent { self.resources.lineage.lock().clone() } else { None };
         let programs =
             lineage.as_ref().map_or(&self.resources.programs, |lineage| &lineage.programs);
+        let protection = lineage.as_ref().map_or(&self.resources.protection, |it| &it.protection);
         SessionScope {
+            protection: protection.clone(),
             services: self.services.clone(),
             view,
             tasks: self.resources.tasks.clone(),

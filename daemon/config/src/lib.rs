@@ -32,6 +32,7 @@ use std::{
     sync::Arc,
 };
 
+use agentd_harness::gate::Rules;
 use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
 use agentd_protocol::{
@@ -241,6 +242,14 @@ impl Config {
         self.findings.push(fault);
     }
 
+    /// The `permissions` of the user's own settings, without any project's.
+    pub fn rules_of_homes(&self) -> Rules {
+        let is_users =
+            |layer: &&Arc<Layer>| self.homes.all().any(|home| layer.path.parent() == Some(home));
+        let layers: Vec<_> = self.layers.iter().filter(is_users).cloned().collect();
+        Rules::deserialize(&layers::merged(&layers)["permissions"]).unwrap_or_default()
+    }
+
     /// Each file has been checked alone, so together they fit as well.
     fn merge_layers(&mut self) {
         match Settings::deserialize(&layers::merged(&self.layers)) {
@@ -251,8 +260,7 @@ impl Config {
         }
     }
 
-    /// A project has no say in trust, in where requests pass through, or in what runs outside the
-    /// sandbox, since a command inside it can write the project's settings.
+    /// A project has no say in trust, in where requests pass through, or in what its sandbox allows.
     fn without_home_keys(&mut self, layer: Arc<Layer>) -> Arc<Layer> {
         let mut value: Value = layer.value.clone();
         for key in ["defaultProjectTrust", "httpProxy", "sandbox", "statusCommand"] {

@@ -126,6 +126,10 @@ impl Config {
         names.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect()
     }
 
+    pub fn is_trusted(&mut self, folder: &Path) -> bool {
+        self.decision(folder) == Some(true)
+    }
+
     /// Whether a folder is trusted, if that has been decided.
     pub(super) fn decision(&mut self, place: &Path) -> Option<bool> {
         if self.trust.is_some() {

@@ -124,10 +124,12 @@ pub enum DefaultTrust {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
-    /// For a session that has chosen none.
-    pub default: Sandbox,
-    /// More paths that commands may write, such as `~/.cargo`.
+    /// For a session that has chosen none. Without it, that is `workspace` wherever it can be enforced.
+    pub default: Option<Sandbox>,
+    /// More paths that commands may write, and whose sockets they may use.
     pub writable: Vec<PathBuf>,
+    /// Paths that commands may read although they hold credentials, such as `~/.npmrc`.
+    pub readable: Vec<PathBuf>,
 }
 
 /// A switch that is on by default.

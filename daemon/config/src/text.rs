@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use agentd_protocol::{FindingStatus, Topic, json::encode};
+use agentd_secrets::files;
 use serde::de::DeserializeOwned;
 
 use crate::Config;
@@ -14,6 +15,11 @@ const MAX_MARKDOWN_BYTES: u64 = 256 * 1024;
 impl Config {
     /// A file that cannot be read, or is too long, is a finding.
     pub(super) fn markdown(&mut self, topic: Topic, path: &Path) -> Option<String> {
+        if self.leads_to_a_secret(path) {
+            let problem = "left out, as it links to a file that may hold secrets";
+            self.note(FindingStatus::Warning, topic, path, problem);
+            return None;
+        }
         let mut warn = |problem| self.note(FindingStatus::Warning, topic, path, problem);
         let read = read_text(path, MAX_MARKDOWN_BYTES);
         let (text, is_whole) = read.map_err(|error| warn(format!("left out: {error}"))).ok()?;
@@ -21,6 +27,16 @@ impl Config {
             warn(format!("only the first {} KiB are used; shorten it", MAX_MARKDOWN_BYTES >> 10));
         }
         Some(text)
+    }
+
+    /// Git's own files count too, as a remote's address may have a password in it.
+    fn leads_to_a_secret(&self, path: &Path) -> bool {
+        let Some(real) = path.canonicalize().ok().filter(|real| real != path) else { return false };
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let homes: Vec<_> = self.homes.all().filter_map(|home| home.canonicalize().ok()).collect();
+        files::is_secret(&real, home.as_deref(), homes.iter().map(|home| &**home))
+            || files::has_mixed_name(&real.file_name().unwrap_or_default().to_string_lossy())
+            || real.iter().any(|name| name == ".git")
     }
 
     /// The YAML between two `---` lines at the top, if there is any, and the text after it.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use agentd_llm::Secrets;
+use agentd_secrets::Secrets;
 use regex_lite::{Captures, Regex, escape};
 use serde_json::{Value, json};
 

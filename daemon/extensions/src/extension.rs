@@ -4,7 +4,6 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use agentd_config::Program;
 use agentd_harness::schema::{MAX_DEPTH, is_too_deep};
-use agentd_llm::Secrets;
 use agentd_protocol::{
     json::encode,
     method::{CommandRun, HookCancel, Method, OnSessionEnd, OnSessionStart, ToolCancel},
@@ -13,6 +12,7 @@ use agentd_protocol::{
     *,
 };
 use agentd_runtime::{Handle, OnBehalfOf, WeakHandle};
+use agentd_secrets::Secrets;
 use agentd_tools::images;
 use parking_lot::Mutex;
 use serde_json::Value;

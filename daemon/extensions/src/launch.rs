@@ -9,7 +9,6 @@ use std::{
 };
 
 use agentd_config::{Config, Env, Program};
-use agentd_llm::Secrets;
 use agentd_platform::{LastWords, Processes, Service};
 use agentd_protocol::{
     method::{ExtensionStart, Method},
@@ -18,6 +17,7 @@ use agentd_protocol::{
     *,
 };
 use agentd_runtime::WeakHandle;
+use agentd_secrets::Secrets;
 use futures_util::{StreamExt, stream::BoxStream};
 use tokio::{
     net::unix::pipe,
@@ -60,6 +60,7 @@ pub struct ExtensionLink {
 /// The session that extensions are started for.
 #[derive(Clone)]
 pub struct LaunchSite {
+    pub secret_files: Arc<agentd_secrets::Watch>,
     pub launcher: Arc<Launcher>,
     pub session_id: String,
     /// `None` if they are only being inspected.

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agentd_agent::{Finish, Hook, Output, Queue, Run, Stop, SystemState, Tool, Verdict};
-use agentd_harness::Masking;
+use agentd_harness::mask_output;
 use agentd_llm::{Headers, Tap};
 use agentd_protocol::{json::encode, method::*, *};
 use agentd_tools::images;
@@ -190,7 +190,7 @@ impl Hook for RunHooks {
             content.map(|blocks| self.content(blocks).inspect_err(|problem| report(problem)))
         {
             output.content = content;
-            Masking(self.extension.secrets.clone()).after_tool(run, call, output).await;
+            mask_output(&self.extension.secrets, output);
         }
     }
 

@@ -216,9 +216,11 @@ impl Extensions {
             if config.usable().is_err() {
                 return Ok(None);
             }
-            let mut secrets = agentd_llm::Secrets::default();
+            let mut secrets = agentd_secrets::Secrets::default();
             if !programs.is_empty() {
                 secrets = config.catalog(looking.env.clone()).secrets(&[&looking.launcher.env]);
+                secrets =
+                    secrets.with_variables(looking.env.iter()).with_watch(looking.secret_files);
             }
             Ok(Some((programs, secrets, config.settings.extension_timeout_ms.0)))
         });

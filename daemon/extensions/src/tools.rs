@@ -52,9 +52,9 @@ impl OfferExtensionTools {
 }
 
 impl Replacement {
-    /// No sandbox can hold an extension.
+    /// No sandbox can hold an extension. It gives way to one that the user has asked for, and not to the default.
     fn would_escape(&self) -> bool {
-        self.original.effect() != Effect::Reads && (self.workspace.confinement)().is_some()
+        self.original.effect() != Effect::Reads && self.workspace.warden.is_strict()
     }
 }
 

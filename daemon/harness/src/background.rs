@@ -15,10 +15,7 @@ pub struct Background(pub Arc<Tasks>, pub Masking);
 impl Hook for Background {
     async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
         for Ended { mut report, saved } in self.0.take_news() {
-            self.1.0.mask(&mut report);
-            if let Some(path) = saved {
-                self.1.mask_file(path.into()).await;
-            }
+            self.1.mask_all(vec![&mut report], saved.map(Into::into)).await;
             run.notice(Level::Info, report.lines().next().unwrap_or_default().into());
             run.host.append(vec![crate::message("agentd.background", report)]).await?;
         }

@@ -16,6 +16,7 @@ pub mod memory;
 pub mod modes;
 mod pauses;
 mod progress;
+pub mod sandbox;
 pub mod schema;
 mod structured;
 pub mod subagents;
@@ -29,7 +30,7 @@ pub use self::{
     background::Background,
     fallback::Fallback,
     instructions::{ContextFile, Instructions},
-    masking::Masking,
+    masking::{Masking, mask_output},
     pauses::Pauses,
     progress::Progress,
     structured::Structured,

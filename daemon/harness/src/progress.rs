@@ -28,6 +28,7 @@ const MAX_TEXT_BYTES: usize = 4000;
 #[derive(Clone)]
 pub struct Progress {
     pub project: PathBuf,
+    pub secrets: agentd_secrets::Secrets,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -140,7 +141,8 @@ impl Hook for Progress {
         }
         let progress = self.clone();
         match blocking(move || progress.current().map_err(failed)).await {
-            Ok(Some(text)) => {
+            Ok(Some(mut text)) => {
+                self.secrets.mask(&mut text);
                 let text = clip(&text, MAX_SHOWN_BYTES);
                 let text = format!(
                     "The project's task in hand, from progress/current.md:\n\n<progress>\n{text}\n</progress>"

@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::{io::AsyncReadExt, process::Command};
 
-use crate::{Env, Failure, Secrets};
+use agentd_secrets::Secrets;
+
+use crate::{Env, Failure};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PRINTED_BYTES: u64 = 16 * 1024;
@@ -131,7 +133,7 @@ impl Printed {
             Source::Command { line, is_kept } => self.by(&line, env, is_kept).await,
             Source::Text(text) => {
                 if is_secret_header(name) || name.to_lowercase().contains("passw") {
-                    Secrets::learn(&text);
+                    Secrets::learn_key(&text);
                 }
                 Ok(text)
             }
@@ -145,7 +147,7 @@ impl Printed {
         }
         let printed = tokio::time::timeout(COMMAND_TIMEOUT, run(line, env)).await;
         let printed = printed.map_err(|_| format!("took over {COMMAND_TIMEOUT:?}"))??;
-        Secrets::learn(&printed);
+        Secrets::learn_key(&printed);
         if is_kept {
             let mut kept = self.0.lock();
             if kept.len() == MAX_KEPT {

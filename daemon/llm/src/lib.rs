@@ -24,7 +24,6 @@ mod overflow;
 mod pace;
 mod responses;
 mod schema;
-mod secret;
 mod tap;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -38,7 +37,6 @@ pub use self::{
     files::{AuthFile, ModelsFile},
     http::{Client, assemble},
     model::Model,
-    secret::Secrets,
     tap::{Headers, Tap},
 };
 

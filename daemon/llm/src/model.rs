@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use agentd_protocol::{Object, ThinkingLevel, Usage, json::merge};
+use agentd_secrets::Secrets;
 use reqwest::Url;
 use serde_json::Value;
 
-use crate::{
-    Failure, Request, Secrets, api::Api, credentials::Credentials, files::Traits, network::Route,
-};
+use crate::{Failure, Request, api::Api, credentials::Credentials, files::Traits, network::Route};
 
 /// With less room than this a reply is useless, and it is better to be refused and compact.
 const MIN_OUTPUT_ROOM: u64 = 256;

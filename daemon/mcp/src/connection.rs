@@ -9,9 +9,9 @@ use std::{
 };
 
 use agentd_agent::Host;
-use agentd_llm::Secrets;
 use agentd_platform::LastWords;
 use agentd_protocol::{VERSION, json::to_value, text::clip};
+use agentd_secrets::Secrets;
 use parking_lot::Mutex;
 use rmcp::{
     ClientHandler, ErrorData, RoleClient, ServiceError,

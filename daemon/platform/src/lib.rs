@@ -4,6 +4,7 @@
 mod journal;
 mod links;
 mod orphans;
+mod pattern;
 mod processes;
 mod program;
 mod sandbox;
@@ -11,10 +12,11 @@ mod sandbox;
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
-    links::resolve,
+    links::{resolve, resolve_from},
+    pattern::PathPattern,
     processes::{LastWords, ProcessGroup, Processes, Service},
     program::this_program,
-    sandbox::Confinement,
+    sandbox::{Access, Confinement, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox},
 };
 
 /// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.

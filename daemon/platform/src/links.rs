@@ -8,23 +8,36 @@ use std::{
 /// As many links as the kernel follows.
 const MAX_LINKS: usize = 40;
 
+type ReadLink<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+
 /// Follows every link, dangling ones too, which `canonicalize` does not.
 pub fn resolve(path: &Path) -> PathBuf {
-    follow(path, &mut { MAX_LINKS })
+    resolve_from(PathBuf::new(), path)
 }
 
-fn follow(path: &Path, links_left: &mut usize) -> PathBuf {
-    let mut real = PathBuf::new();
+/// The same for a path that starts in a folder whose path is real already.
+pub fn resolve_from(folder: PathBuf, path: &Path) -> PathBuf {
+    resolve_with(folder, path, &|link| fs::read_link(link).ok())
+}
+
+pub(crate) fn resolve_with(folder: PathBuf, path: &Path, read_link: ReadLink) -> PathBuf {
+    follow(folder, path, read_link, &mut { MAX_LINKS })
+}
+
+fn follow(mut real: PathBuf, path: &Path, read_link: ReadLink, links_left: &mut usize) -> PathBuf {
     for component in path.components() {
-        if component == Component::ParentDir {
-            real.pop();
-            continue;
-        }
-        real.push(component);
-        if let (1.., Ok(target)) = (*links_left, fs::read_link(&real)) {
-            *links_left -= 1;
-            real.pop();
-            real = follow(&real.join(target), links_left);
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = real.pop(),
+            Component::RootDir | Component::Prefix(_) => real.push(component),
+            Component::Normal(name) => {
+                real.push(name);
+                if let (1.., Some(target)) = (*links_left, read_link(&real)) {
+                    *links_left -= 1;
+                    real.pop();
+                    real = follow(real, &target, read_link, links_left);
+                }
+            }
         }
     }
     real

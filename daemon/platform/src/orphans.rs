@@ -16,6 +16,7 @@ pub(crate) const TERM_GRACE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Process {
     pub id: i32,
+    pub parent: i32,
     pub group: i32,
     /// 0 for one that began outside our namespace.
     pub session: i32,
@@ -32,6 +33,7 @@ impl Process {
         let session = fields.get(3)?.parse().ok()?;
         (fields[0] != "Z").then_some(Self {
             id,
+            parent: fields.get(1)?.parse().ok()?,
             group,
             session,
             started: fields.get(19)?.parse().ok()?,

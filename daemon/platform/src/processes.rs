@@ -8,6 +8,7 @@ use std::{
     collections::HashSet,
     fs::File,
     io,
+    os::fd::AsFd,
     path::PathBuf,
     process::{ExitStatus, Stdio},
     sync::{Arc, LazyLock},
@@ -26,6 +27,7 @@ use tokio_util::{
 use crate::{
     journal::{Line, ProcessJournal},
     orphans::{MARK, Process, TERM_GRACE, end},
+    sandbox::{Confined, Confinement, Refusal},
 };
 
 /// How often a group that outlived its shell is looked at, and its output thrown away.
@@ -50,10 +52,15 @@ struct State {
 
 /// A command and all that it starts. Dropping it kills its group.
 pub struct ProcessGroup {
-    leader: Box<dyn ChildWrapper>,
+    leader: Leader,
     id: Pid,
     mark: String,
     processes: Processes,
+}
+
+enum Leader {
+    Child(Box<dyn ChildWrapper>),
+    Confined(Box<Confined>),
 }
 
 pub struct Service {
@@ -144,6 +151,22 @@ impl Processes {
         Ok((self.start(command)?, output))
     }
 
+    /// The same in a sandbox. The command gets only the variables that it lists.
+    pub async fn spawn_in(
+        &self,
+        confinement: &Arc<Confinement>,
+        mut command: Command,
+    ) -> io::Result<(ProcessGroup, pipe::Receiver)> {
+        let (reader, writer) = io::pipe()?;
+        let output = pipe::Receiver::from_owned_fd(reader.into())?;
+        let mark = self.next_mark();
+        command.env(MARK, &mark);
+        let entering = |session| self.expect_commands_in(session);
+        let confined = confinement.start(command.as_std_mut(), writer.as_fd(), entering).await?;
+        let id = confined.id;
+        Ok((self.adopt(Leader::Confined(Box::new(confined)), id, mark, false)?, output))
+    }
+
     /// Starts a program to talk to.
     pub fn serve(&self, mut command: Command) -> io::Result<Service> {
         let stdin = io::pipe()?;
@@ -168,11 +191,7 @@ impl Processes {
     }
 
     fn start(&self, mut command: Command) -> io::Result<ProcessGroup> {
-        let mark = {
-            let mut state = self.state.lock();
-            state.started += 1;
-            format!("{}{}.", self.own_mark(), state.started)
-        };
+        let mark = self.next_mark();
         command.env(MARK, &mark);
         // A new session keeps our terminal from the command, but costs a `fork`, which can take as
         // long as the command. With no terminal to keep from it, a new group is enough.
@@ -181,10 +200,8 @@ impl Processes {
             LazyLock::new(|| Process::of(std::process::id() as i32));
         if let Some(own) = OWN.as_ref()
             && !*HAS_TERMINAL
-            && self.state.lock().sessions.insert(own.session)
         {
-            // Ahead of the first command, so that its mark finds it after a crash at any moment.
-            self.journal.add(Line { session: own.session, leader: 0, started: 0 });
+            self.expect_commands_in(own.session);
         }
         let leader = if *HAS_TERMINAL {
             // The bare child, because the wrapper would also wait for the rest of the group.
@@ -192,11 +209,34 @@ impl Processes {
         } else {
             Box::new(command.process_group(0).spawn()?)
         };
-        let id = leader.id().and_then(|id| Pid::from_raw(id as i32));
-        let id = id.ok_or_else(|| io::Error::other("the process has no id"))?;
-        self.state.lock().groups.insert(id);
-        self.note(id.as_raw_pid(), *HAS_TERMINAL);
-        Ok(ProcessGroup { leader, id, mark, processes: self.clone() })
+        let id = leader.id().unwrap_or_default() as i32;
+        self.adopt(Leader::Child(leader), id, mark, *HAS_TERMINAL)
+    }
+
+    fn next_mark(&self) -> String {
+        let mut state = self.state.lock();
+        state.started += 1;
+        format!("{}{}.", self.own_mark(), state.started)
+    }
+
+    /// Ahead of the first command there, so that its mark finds it after a crash at any moment.
+    fn expect_commands_in(&self, session: i32) {
+        if self.state.lock().sessions.insert(session) {
+            self.journal.add(Line { session, leader: 0, started: 0 });
+        }
+    }
+
+    fn adopt(
+        &self,
+        leader: Leader,
+        id: i32,
+        mark: String,
+        leads_session: bool,
+    ) -> io::Result<ProcessGroup> {
+        let group = Pid::from_raw(id).ok_or_else(|| io::Error::other("the process has no id"))?;
+        self.state.lock().groups.insert(group);
+        self.note(id, leads_session);
+        Ok(ProcessGroup { leader, id: group, mark, processes: self.clone() })
     }
 
     fn note(&self, leader: i32, leads_session: bool) {
@@ -238,7 +278,18 @@ impl Processes {
 
 impl ProcessGroup {
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.leader.wait().await
+        match &mut self.leader {
+            Leader::Child(child) => child.wait().await,
+            Leader::Confined(confined) => confined.wait().await,
+        }
+    }
+
+    /// What its sandbox did not let it do. That is known once it has ended.
+    pub fn refusals(&self) -> &[Refusal] {
+        match &self.leader {
+            Leader::Child(_) => &[],
+            Leader::Confined(confined) => &confined.refusals,
+        }
     }
 
     /// Asks every process to end, and kills those that do not.

@@ -3,6 +3,8 @@
 use tokio::process::Command;
 
 /// This name still works once an upgrade has replaced the file.
+pub(crate) const THIS_PROGRAM: &str = "/proc/self/exe";
+
 pub fn this_program() -> Command {
-    Command::new("/proc/self/exe")
+    Command::new(THIS_PROGRAM)
 }

@@ -16,6 +16,7 @@ pub use agentd_assembly::ExtraHooks;
 use agentd_config::{Env, Homes};
 pub use agentd_harness::schema::answer as answer_validation;
 use agentd_jobs::{JobFile, Supervisor};
+pub use agentd_platform::keep_sandbox;
 use agentd_protocol::socket::Location;
 pub use agentd_tools::data::answer as answer_query;
 use serde_json::Value;
@@ -35,7 +36,14 @@ pub fn new_daemon(location: Location, env: Env, extra_hooks: ExtraHooks) -> Arc<
         let connect = Box::new(move |link| connection::serve_extension(&for_extensions, link));
         let site = Arc::new(jobs::Site(me.clone()));
         Daemon {
-            services: agentd_assembly::services(homes, env, shutdown.clone(), connect, extra_hooks),
+            services: agentd_assembly::services(
+                homes,
+                location.socket.clone(),
+                env,
+                shutdown.clone(),
+                connect,
+                extra_hooks,
+            ),
             jobs: Supervisor::new(location.home.join("jobs"), site, shutdown),
             location,
             web: web::Web::default(),

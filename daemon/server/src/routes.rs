@@ -93,8 +93,10 @@ routes! {
     slow ConfigShow => |c, p| showing::config(&c.caller(), p).await;
     slow ConfigCheck => |c, p| showing::check(&c.caller(), p).await;
     slow ContextShow => |c, p| showing::context(&c.caller(), p).await;
-    slow PermissionsCheck => |c, p| showing::ruling(&c.caller(), p).await;
-    slow VerifyShow => |c, p| showing::project_check(&c.caller(), p).await;
+    slow PermissionsCheck => |c, p| permissions::ruling(&c.caller(), p).await;
+    slow PermissionsList => |c, p| permissions::list(&c.caller(), p).await;
+    slow PermissionsRevoke => |c, p| permissions::revoke(&c.caller(), p).await;
+    slow VerifyShow => |c, p| permissions::project_check(&c.caller(), p).await;
     slow CommandsList => |c, p| showing::commands(&c.caller(), p).await;
     slow FilesComplete => |c, p| completion::complete(&c.caller(), p).await;
     slow SkillsList => |c, p| showing::skills(&c.caller(), p).await;

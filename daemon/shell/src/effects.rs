@@ -58,6 +58,9 @@ impl Walk<'_> {
         {
             step.risks.push("deletes data that is kept elsewhere");
         }
+        if program == "gh" && changes_through_api(&arguments) {
+            step.risks.push("changes or deletes data that is kept elsewhere");
+        }
         if program == "mkdir" {
             let made: Vec<_> =
                 written.iter().filter_map(|word| self.paths(word)).flatten().collect();
@@ -88,6 +91,13 @@ impl Walk<'_> {
             self.script(&line);
         }
     }
+}
+
+/// A `POST` mostly adds something, such as a comment, which can be taken back.
+fn changes_through_api(arguments: &Arguments) -> bool {
+    let is_lasting = |method: &Word| !listed("GET HEAD POST", &method.text.to_uppercase());
+    arguments.operands().first().is_some_and(|first| first.text == "api")
+        && arguments.values("-X --method").iter().any(is_lasting)
 }
 
 /// Beside those that `options.txt` marks.

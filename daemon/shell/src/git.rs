@@ -1,13 +1,16 @@
 //! git, which has options of its own ahead of each subcommand's.
 
 use crate::{
-    How, Nature, Step, Word,
+    How, Nature, Risk, Step, Word,
     arguments::{Arguments, listed},
+    repository::{Repository, is_usual_default},
     walk::Walk,
     words::joined,
 };
 
-const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree diff-index diff-files show-branch version help";
+pub(crate) const PUSH_TO_DEFAULT: Risk = "pushes to the default branch";
+
+const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree diff-index diff-files show-branch version";
 /// They show or store what is in the files that they are given.
 const SHOWING: &str = "add diff show log blame annotate grep cat-file hash-object";
 /// A setting with one of these in its name says what git is to run.
@@ -62,6 +65,27 @@ impl Walk<'_> {
                 walk.change_folder(Some(&folder));
             }
             walk.marked_options(&arguments, step);
+            let repositories = walk.repositories();
+            if reads {
+                let is_known = walk.state.folders.is_some() && !own.has("--git-dir");
+                if !is_known || repositories.iter().any(Repository::names_a_program) {
+                    step.nature = Nature::Unknown;
+                }
+                step.has_file_monitor = repositories.iter().any(Repository::has_file_monitor);
+            }
+            if subcommand == "push" && walk.pushes_to_default(&arguments, &repositories) {
+                step.risks.push(PUSH_TO_DEFAULT);
+            }
+            if listed("checkout switch", subcommand) && !arguments.has("--") {
+                let created = arguments.values("-b -B -c -C --orphan");
+                let is_file = |word: &&Word| {
+                    walk.paths(word).is_some_and(|all| all.iter().any(|it| it.exists()))
+                };
+                let branch = created
+                    .first()
+                    .or(operands.first().filter(|it| operands.len() == 1 && !is_file(it)));
+                walk.branch = branch.cloned().or(walk.branch.take());
+            }
             let mut written = own.values("--git-dir --work-tree");
             if reads {
                 written.clear();
@@ -116,6 +140,38 @@ impl Walk<'_> {
                 step.touches.extend(files.flat_map(|file| walk.touches(&file, How::Names)));
             }
         });
+    }
+
+    fn repositories(&self) -> Vec<Repository> {
+        self.state
+            .folders
+            .iter()
+            .flatten()
+            .filter_map(|folder| Repository::around(folder))
+            .collect()
+    }
+
+    fn pushes_to_default(&self, arguments: &Arguments, repositories: &[Repository]) -> bool {
+        let is_default = |branch: &str| {
+            is_usual_default(branch) || repositories.iter().any(|it| it.is_default_branch(branch))
+        };
+        let is_on_default = match self.branch.as_ref().and_then(Word::known) {
+            Some(branch) => is_default(branch),
+            None => repositories.iter().filter_map(Repository::branch).any(|it| is_default(&it)),
+        };
+        // What is known only when it runs is most often the name of the present branch.
+        let goes_there =
+            |refspec: &Word| match refspec.known().and_then(|it| it.rsplit([':', '+']).next()) {
+                None | Some("HEAD" | "@" | "") => is_on_default,
+                Some(target) => {
+                    target.contains('*') || is_default(target.trim_start_matches("refs/heads/"))
+                }
+            };
+        let refspecs = arguments.operands().get(2..).unwrap_or_default();
+        !arguments.has("-n --dry-run")
+            && (arguments.has("--all --branches")
+                || refspecs.iter().any(goes_there)
+                || refspecs.is_empty() && !arguments.has("--tags") && is_on_default)
     }
 }
 

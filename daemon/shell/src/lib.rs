@@ -12,6 +12,7 @@ mod parse;
 mod pattern;
 mod programs;
 mod reading;
+mod repository;
 mod simple;
 mod targets;
 mod walk;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 pub use self::{
     parse::STACK_BYTES,
     pattern::{Fit, Pattern, Risk},
+    repository::Repository,
     targets::Target,
     words::Word,
 };
@@ -52,6 +54,12 @@ pub struct Step {
     pub targets: Vec<Target>,
     /// False if it may change other files too, as a script or a build does.
     pub changes_only_targets: bool,
+    /// Whether its only risk is that it deletes its deep targets.
+    pub only_deletes: bool,
+    /// Whether it works through a login, a service or rights that no sandbox has.
+    pub needs_outside: bool,
+    /// It only reads, unless git runs the file monitor that the repository names.
+    pub has_file_monitor: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -93,5 +101,24 @@ impl Step {
     /// For a person, and to know the same command again.
     pub fn text(&self) -> String {
         self.words.iter().map(Word::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The program with its subcommands, as `gh pr merge`, if it has any.
+    pub fn prefix(&self) -> Option<String> {
+        let (program, rest) = self.words.split_first()?;
+        let program = program.known().filter(|name| !name.contains('/'))?;
+        let cwd = self.cwd.as_ref()?;
+        let is_subcommand = |word: &&str| {
+            word.starts_with(|it: char| it.is_ascii_lowercase())
+                && word.chars().all(|it| it.is_ascii_alphanumeric() || "-:".contains(it))
+                && cwd.join(word).symlink_metadata().is_err()
+        };
+        let most = if program == "git" { 1 } else { 2 };
+        let names = rest.iter().map_while(|word| word.known().filter(is_subcommand)).take(most);
+        let words: Vec<_> = [program].into_iter().chain(names).collect();
+        let names_files =
+            self.touches.iter().any(|touch| touch.how != How::Names) && program != "git";
+        let is_certain = self.doubt.is_none() && !self.is_disguised;
+        (words.len() > 1 && is_certain && !names_files).then(|| words.join(" "))
     }
 }

@@ -13,6 +13,9 @@ use crate::{
 /// alternatives, and an option after `!` makes the command harmless.
 const RISKS: &str = include_str!("risks.txt");
 
+/// Lines of the same form, for the commands that cannot do their work in a sandbox.
+const OUTSIDE: &str = include_str!("outside.txt");
+
 /// What a command would do that is hard to take back, as the rest of a sentence about it.
 pub type Risk = &'static str;
 
@@ -67,9 +70,12 @@ impl Pattern {
                     .filter(stays)
                     .is_some_and(|text| wildcard(plain(&wanted.text), plain(text)))
         };
-        let named = if fixed.len() == step.words.len() { risks(fixed).0 } else { Vec::new() };
-        let covers =
-            is_open || step.doubt.is_none() && step.risks.iter().all(|risk| named.contains(risk));
+        let is_whole = fixed.len() == step.words.len();
+        let named = if is_whole { risks(fixed).0 } else { Vec::new() };
+        // Which branch is the default one is not in the words.
+        let is_named =
+            |risk: &Risk| named.contains(risk) || is_whole && *risk == git::PUSH_TO_DEFAULT;
+        let covers = is_open || step.doubt.is_none() && step.risks.iter().all(is_named);
         let is_for_all = fixed.is_empty();
         is_for_all
             || !step.is_disguised
@@ -194,4 +200,9 @@ pub(crate) fn risks(words: &[Word]) -> (Vec<Risk>, bool) {
         }
     }
     (found, may_have_more)
+}
+
+pub(crate) fn needs_outside(words: &[Word]) -> bool {
+    Command::of(words)
+        .is_some_and(|command| OUTSIDE.lines().any(|row| command.fit(row) == Fit::Yes))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     How, Nature, Step, Word,
     arguments::{Arguments, listed},
-    pattern::risks,
+    pattern::{needs_outside, risks},
     reading,
     walk::Walk,
     words::{joined, program_of},
@@ -68,6 +68,7 @@ impl Walk<'_> {
         (step.risks, may_have_more) = risks(words);
         step.doubt = (may_have_more && step.risks.is_empty())
             .then_some("is risky with some arguments, and one is known only when it runs");
+        step.needs_outside = needs_outside(words);
         step.is_disguised = self.state.is_disguised;
         step.nature = match program {
             _ if listed(REMOTE, program) => Nature::Remote,

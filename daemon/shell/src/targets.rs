@@ -86,8 +86,7 @@ impl Walk<'_> {
             touches.iter().filter_map(Target::of).map(swept).collect::<Vec<_>>()
         };
         if program == "find" && rest.iter().any(|word| word.text == "-delete") {
-            let names = arguments.values("-name");
-            let name = names.first().map_or("*", |name| &name.text);
+            let name = crate::wrappers::found_name(rest);
             let starts: Vec<_> =
                 targets.iter().map(|start| start.path.display().to_string()).collect();
             targets.extend(starts.iter().flat_map(|start| sweep(format!("{start}/**/{name}"))));
@@ -122,6 +121,11 @@ impl Walk<'_> {
         };
         let is_usual = step.words.first().is_some_and(|name| name.text == program);
         step.changes_only_targets = is_plain && is_usual && !step.is_disguised && is_known(step);
+        step.only_deletes = listed("rm rimraf find", program)
+            && is_usual
+            && !step.is_disguised
+            && is_known(step)
+            && !rest.iter().any(|word| listed("-L -follow", &word.text));
         if program == "cp" {
             let touches: Vec<_> =
                 sources.iter().flat_map(|word| self.touches(word, How::Writes)).collect();

@@ -31,6 +31,8 @@ pub(crate) struct Walk<'a> {
     pub made: Vec<PathBuf>,
     /// The names of the files that the line has fetched, once it has fetched anything.
     pub downloads: Option<Vec<String>>,
+    /// The branch that the line has switched to.
+    pub branch: Option<Word>,
     pub functions: HashMap<String, FunctionBody>,
     depth: usize,
     effort: usize,
@@ -97,6 +99,7 @@ impl<'a> Walk<'a> {
             stayed: Vec::new(),
             made: Vec::new(),
             downloads: None,
+            branch: None,
             functions: HashMap::new(),
             depth: 0,
             effort: 0,

@@ -143,9 +143,7 @@ impl Walk<'_> {
         if rest.iter().any(|word| word.text == "-delete") {
             step.touches.extend(starts.iter().flat_map(|start| self.touches(start, How::Writes)));
         }
-        let named = Arguments::parse("find", &rest).values("-name -iname");
-        let name =
-            named.first().filter(|name| name.known().is_some()).map_or("*", |name| &name.text);
+        let name = found_name(&rest);
         let is_action = |word: &Word| listed("-exec -execdir -ok -okdir", &word.text);
         for action in rest.split(is_action).skip(1) {
             let command = action.iter().take_while(|word| !listed("; +", &word.text));
@@ -164,5 +162,20 @@ impl Walk<'_> {
                 inner.risks.push("deletes every file that is found");
             }
         }
+    }
+}
+
+/// A pattern that fits the name of all that `find` acts on.
+pub(crate) fn found_name(rest: &[Word]) -> &str {
+    let is_action = |word: &&Word| listed("-delete -exec -execdir -ok -okdir", &word.text);
+    let tests: Vec<_> = rest.iter().take_while(|word| !is_action(word)).collect();
+    let has_alternatives = rest.iter().any(|word| listed("-o -or ,", &word.text));
+    let name = (1..tests.len()).find(|&at| {
+        tests[at - 1].text == "-name" && (at < 2 || !listed("! -not", &tests[at - 2].text))
+    });
+    let is_grouped = tests.iter().any(|word| word.text == "(");
+    match name.and_then(|at| tests[at].known()) {
+        Some(name) if !has_alternatives && !is_grouped => name,
+        _ => "*",
     }
 }

@@ -17,9 +17,9 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Workspace,
+    Terms, Workspace,
     arguments::{self, count, flag},
-    bash::{self, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, timeout},
+    bash::{self, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, reason, timeout},
 };
 
 const MAX_RUNNING: usize = 16;
@@ -64,6 +64,9 @@ struct Starting {
     server: bool,
     #[serde(default, deserialize_with = "timeout")]
     timeout: Option<f64>,
+    /// The gate reads it.
+    #[serde(default, deserialize_with = "reason", skip_serializing_if = "Option::is_none")]
+    outside: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -160,6 +163,7 @@ impl Tasks {
         id: usize,
         stop: CancellationToken,
         starting: Starting,
+        terms: Terms,
     ) {
         let usual = if starting.server { MAX_TIMEOUT_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
         let timeout = Duration::from_secs_f64(starting.timeout.unwrap_or(usual));
@@ -172,10 +176,12 @@ impl Tasks {
             });
         };
         let (how, output, saved) =
-            match workspace.execute(&starting.command, timeout, &stop, &keep).await {
-                Ok((output, saved, _)) if stop.is_cancelled() => ("Stopped".into(), output, saved),
-                Ok((output, saved, ending)) => {
-                    (ending.failure().unwrap_or("Exit status 0".into()), output, saved)
+            match workspace.execute(&starting.command, terms, timeout, &stop, &keep).await {
+                Ok(ran) if stop.is_cancelled() => ("Stopped".into(), ran.text, ran.saved),
+                Ok(ran) => {
+                    let how = ran.ending.failure().unwrap_or("Exit status 0".into());
+                    let note = ran.sandbox_note().unwrap_or_default();
+                    (how, ran.text + &note, ran.saved)
                 }
                 Err(problem) => (problem, String::new(), None),
             };
@@ -219,11 +225,11 @@ impl Tool for Start {
             "Start a bash command and return at once. You are sent its result when it ends, so \
              never poll or sleep: do other work, or end your reply to wait for it.",
             &["command"],
-            json!({
+            self.0.with_outside(json!({
                 "command": { "type": "string" },
                 "server": { "type": "boolean", "description": "It runs until stopped, so is not waited for" },
                 "timeout": { "type": "number", "description": "Seconds, default 600 unless a server" },
-            }),
+            })),
         )
     }
 
@@ -242,7 +248,8 @@ impl Tool for Start {
     async fn run(&self, call: Call<'_>) -> Output {
         let started = arguments::parse(call.arguments).and_then(|starting| {
             let (id, stop) = self.1.add(call.id, &starting)?;
-            tokio::spawn(self.1.clone().drive(self.0.clone(), id, stop, starting));
+            let terms = self.0.warden.terms(call.id);
+            tokio::spawn(self.1.clone().drive(self.0.clone(), id, stop, starting, terms));
             Ok(format!("Started as task {id}."))
         });
         started.map_or_else(Output::error, Output::text)

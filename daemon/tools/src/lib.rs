@@ -15,6 +15,7 @@ pub mod package;
 mod read;
 mod search;
 mod testing;
+mod warden;
 mod write;
 
 use std::{
@@ -25,12 +26,13 @@ use std::{
 };
 
 use agentd_agent::Tool;
-use agentd_platform::{Confinement, Processes};
+use agentd_platform::Processes;
 
 pub use self::{
     background::{Ended, Tasks},
     bash::MAX_COMMAND_BYTES,
     editor::{Editor, EditorSlot},
+    warden::{Terms, Unconfined, Warden},
 };
 
 /// The most that one result shows the model.
@@ -49,8 +51,7 @@ pub struct Workspace {
     /// Where output that is too long to show is saved.
     pub output_folder: PathBuf,
     pub processes: Processes,
-    /// Asked for each command, as it may change in mid-run.
-    pub confinement: Arc<dyn Fn() -> Option<Confinement> + Send + Sync>,
+    pub warden: Arc<dyn Warden>,
     /// Whether a file that a call came upon, and did not name, may be shown.
     pub may_show: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     /// How a file stands to what the model last saw of it.

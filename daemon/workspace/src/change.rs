@@ -96,6 +96,12 @@ impl Change {
     }
 }
 
+impl Origin {
+    pub fn path(&self) -> &std::path::Path {
+        &self.0
+    }
+}
+
 impl File {
     pub fn is_folder(self) -> bool {
         self.content == Content::Folder

@@ -62,11 +62,17 @@ enum Command {
     /// Check a JSON Schema, or a value against it
     #[command(hide = true)]
     Validate,
+    /// Be a session's sandbox, and start its commands
+    #[command(hide = true)]
+    Sandbox,
 }
 
 fn main() -> ExitCode {
     let command = Command::parse_from(pi::respell(std::env::args_os().collect()));
     let answer = match &command {
+        Command::Sandbox => {
+            return ExitCode::from(u8::from(agentd_server::keep_sandbox().is_err()));
+        }
         Command::Query { request } => Some(agentd_server::answer_query(request)),
         Command::Validate => {
             Some(agentd_server::answer_validation(std::io::stdin()).map(|()| String::new()))
@@ -87,6 +93,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
+    unix::hide_environment();
     let location = Location::at(if let Command::PiRpc { flags, .. } = &command {
         flags.home()
     } else {
@@ -117,7 +124,9 @@ fn run(command: Command) -> Result<()> {
         Command::PiRpc { standalone, flags } => {
             runtime.block_on(adapt(location, standalone, |daemon| pi::serve(daemon, *flags)))
         }
-        Command::Query { .. } | Command::Validate => unreachable!("it needs no runtime"),
+        Command::Query { .. } | Command::Validate | Command::Sandbox => {
+            unreachable!("it needs no runtime")
+        }
     };
     // A thread may be blocked on standard input, which cannot be interrupted.
     runtime.shutdown_background();

@@ -1,4 +1,6 @@
-//! Becoming a daemon, as Unix has it done. This holds the only unsafe code.
+//! Becoming a daemon, as Unix has it done.
+
+use std::{ffi::CString, os::unix::ffi::OsStrExt};
 
 use anyhow::Result;
 use rustix::{fs::Mode, process};
@@ -23,4 +25,28 @@ pub fn detach() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Wipes the values in the block that `ps e` and `/proc` show, and keeps them in our own memory. They
+/// are those of whichever frontend started us, and have its keys among them.
+pub fn hide_environment() {
+    // Other daemons find a command's stray processes by one of ours.
+    for (name, value) in
+        std::env::vars_os().filter(|(name, _)| !name.as_bytes().starts_with(b"AGENTD_"))
+    {
+        let Ok(key) = CString::new(name.as_bytes()) else { continue };
+        if name.is_empty() || name.as_bytes().contains(&b'=') {
+            continue;
+        }
+        // SAFETY: there is no other thread yet. `getenv` points into the writable block that we were
+        // started with, and `set_var` has put a copy in its place before that is overwritten.
+        #[expect(unsafe_code)]
+        unsafe {
+            let original = libc::getenv(key.as_ptr());
+            std::env::set_var(&name, &value);
+            if !original.is_null() && original != libc::getenv(key.as_ptr()) {
+                original.write_bytes(0, libc::strlen(original));
+            }
+        }
+    }
 }

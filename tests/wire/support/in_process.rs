@@ -6,11 +6,16 @@ use agentd_protocol::socket::Location;
 use agentd_server::ExtraHooks;
 use tokio::runtime::Runtime;
 
-use super::World;
+use super::{Value, World, json, write};
 
 impl World {
     /// `hooks` gets the environment of each run's session.
     pub fn serve_with_hooks(&self, hooks: ExtraHooks) -> Runtime {
+        // A sandbox's keeper would be this test program.
+        let settings = self.home.join("settings.json");
+        let mut fields: Value = serde_json::from_slice(&std::fs::read(&settings).unwrap()).unwrap();
+        fields["sandbox"] = json!({ "default": "off" });
+        write(settings, fields.to_string());
         let runtime = Runtime::new().unwrap();
         let _entered = runtime.enter();
         let location = Location::at(Some(self.home.clone())).unwrap();

@@ -86,7 +86,7 @@ fn permission(
 fn options(question: &Question) -> Vec<acp::PermissionOption> {
     let option = |DialogOption { id, label }: &DialogOption| {
         let kind = match &**id {
-            "allow_always" => Kind::AllowAlways,
+            "allow_always" | "allow_project" => Kind::AllowAlways,
             "deny" | "no" | "cancel" | "revise" | "other" => Kind::RejectOnce,
             _ => Kind::AllowOnce,
         };

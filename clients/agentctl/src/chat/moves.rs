@@ -13,9 +13,12 @@ impl Chat<'_> {
         let mut options =
             SessionOptions { interactive: true, ..self.arguments.start.choices.options() };
         self.standing.read_setup(self.client).await;
-        if let Some(Setup { model, thinking, mode, sandbox, .. }) = self.standing.setup.clone() {
-            (options.thinking, options.mode, options.sandbox) =
-                (Some(thinking), Some(mode), Some(sandbox));
+        if let Some(Setup { model, thinking, mode, sandbox, sandbox_is_default, .. }) =
+            self.standing.setup.clone()
+        {
+            options.thinking = Some(thinking);
+            options.mode = Some(mode);
+            options.sandbox = (!sandbox_is_default).then_some(sandbox);
             options.model = if options.base_url.is_some() { options.model } else { Some(model) };
         }
         let (cwd, no_session) = (self.standing.cwd.clone(), self.arguments.start.no_session);

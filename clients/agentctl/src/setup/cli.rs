@@ -39,7 +39,7 @@ pub enum SetupCommand {
     /// List, search, forget or export what this project's sessions have remembered
     #[command(subcommand)]
     Memory(super::memory::MemoryCommand),
-    /// Explain what the permission gate makes of a command or a file
+    /// Explain what the permission gate makes of a command or a file, and manage what it remembers
     #[command(subcommand)]
     Permissions(PermissionsCommand),
     /// Let a project's own configuration be loaded
@@ -164,6 +164,16 @@ pub enum PermissionsCommand {
         #[command(flatten)]
         scope: ScopeArguments,
     },
+    /// List what you have answered "always" to in this project, and with --session in that session
+    List(ScopeArguments),
+    /// Take such answers back
+    Revoke {
+        /// As `list` shows them
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+        #[command(flatten)]
+        scope: ScopeArguments,
+    },
 }
 
 #[derive(Subcommand)]
@@ -220,7 +230,7 @@ pub struct Choices {
     /// default, ask (confirm every change), plan, teacher, or auto (no dialogs)
     #[arg(long)]
     mode: Option<Mode>,
-    /// Confine commands: off, workspace (write only in the project), or offline (and no TCP)
+    /// Confine commands: workspace (the default), offline (and no network), or off
     #[arg(long, value_name = "LEVEL")]
     sandbox: Option<Sandbox>,
     /// One of the `profiles` setting, or none

@@ -57,6 +57,15 @@ pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
             let params = |scope| RulingParams { scope, command, read, write };
             output(&scope, &ask::<PermissionsCheck>(target, &scope, params).await?, show::ruling)
         }
+        SetupCommand::Permissions(PermissionsCommand::List(scope)) => output(
+            &scope,
+            &ask::<PermissionsList>(target, &scope, |scope| scope).await?,
+            show::approvals,
+        ),
+        SetupCommand::Permissions(PermissionsCommand::Revoke { ids, scope }) => {
+            let params = |scope| RevokeParams { scope, ids };
+            output(&scope, &ask::<PermissionsRevoke>(target, &scope, params).await?, show::revoked)
+        }
         SetupCommand::Trust { folder, deny, forget } => {
             change::<ProjectTrust>(
                 target,

@@ -129,6 +129,21 @@ pub fn ruling(Ruling { verdict, points }: &Ruling) -> Result<()> {
         .try_for_each(|point| print(&visible(&format!("  {:<6} {point}", word(&point.verdict)))))
 }
 
+pub fn approvals(Approvals { approvals }: &Approvals) -> Result<()> {
+    if approvals.is_empty() {
+        return print("nothing is always allowed here");
+    }
+    let row = |Approval { id, holds_for, tool, subject, is_prefix }: &Approval| {
+        let more = if *is_prefix { " …" } else { "" };
+        vec![id.clone(), word(holds_for), tool.clone(), format!("{subject}{more}")]
+    };
+    table(&["ID", "FOR", "ALLOWS", "WHAT"], approvals.iter().map(row))
+}
+
+pub fn revoked(Approvals { approvals }: &Approvals) -> Result<()> {
+    approvals.iter().try_for_each(|it| print(&visible(&format!("`{}` asks again", it.subject))))
+}
+
 /// What is wrong comes last, where it is seen.
 pub fn doctor(Findings { findings }: &Findings) -> Result<()> {
     let mut findings: Vec<_> = findings.iter().collect();

@@ -6,6 +6,7 @@
 mod guards;
 pub mod models;
 mod parts;
+mod sandbox;
 mod subagents;
 mod tools;
 
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use agentd_agent::{Agent, Hook, Selection};
 use agentd_config::Config;
 use agentd_harness::{
-    Background, Fallback, Masking, Structured, TurnLimit,
+    Background, Fallback, Structured, TurnLimit,
     budget::{Budget, Day, Limits},
     compaction::Compaction,
     schema::Schema,
@@ -52,6 +53,7 @@ pub fn build_for_run(
     let selection = models::selection(scope, config, &catalog)?;
     let compactor = models::compactor_with(scope, &config.settings, &catalog, &selection)?;
     let model = selection.model();
+    parts.guards.masking.secrets.include(&model.secrets);
     let fallbacks = models::fallbacks(scope, config, &catalog);
     let settings = &config.settings;
 
@@ -75,9 +77,8 @@ pub fn build_for_run(
         verify = Some(Verify::new(parts.checker.clone(), project, parts.guards.changed.clone()));
     }
     let hooks = parts.hooks(RunHooks {
-        masking: Some(Masking(model.secrets.clone())),
         limits,
-        background: Some(Background(scope.tasks.clone(), Masking(model.secrets.clone()))),
+        background: Some(Background(scope.tasks.clone(), parts.guards.masking.clone())),
         verify,
         structured: options
             .output_schema
@@ -95,7 +96,8 @@ pub fn build_for_run(
         thinking_levels: model.levels(),
         profile: config.profile.as_ref().map(|(name, _)| name.clone()),
         mode: parts.guards.mode.get(),
-        sandbox: parts.guards.sandbox,
+        sandbox: parts.guards.sandbox().level,
+        sandbox_is_default: !parts.guards.sandbox().is_chosen,
         tools: parts.system(&scope.view.context).tools.into_iter().map(|tool| tool.name).collect(),
         groups: parts.loadout.groups(),
     };

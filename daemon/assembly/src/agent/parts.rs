@@ -9,7 +9,7 @@ use agentd_extensions::{OfferExtensionTools, OfferFrontendTools};
 use agentd_harness::{
     Background, Fallback, Instructions, Masking, Pauses, Progress, Structured,
     compaction::Compaction,
-    gate::SecondLook,
+    gate::{SecondLook, SecondTry},
     loadout::Loadout,
     modes::Modes,
     subagents::Tree,
@@ -17,6 +17,7 @@ use agentd_harness::{
 };
 use agentd_llm::Catalog;
 use agentd_mcp::Surroundings;
+use agentd_platform::resolve;
 use agentd_protocol::{Error, Finding, FindingStatus, Topic};
 
 use super::{
@@ -42,7 +43,6 @@ pub struct AgentParts {
 /// The hooks that depend on a model, or on the terms of one run.
 #[derive(Default)]
 pub struct RunHooks {
-    pub masking: Option<Masking>,
     pub limits: Vec<Arc<dyn Hook>>,
     pub background: Option<Background>,
     pub verify: Option<Verify>,
@@ -72,8 +72,9 @@ impl AgentParts {
             self.frontend_tools.clone(),
             self.extension_tools.clone(),
             self.instructions.clone(),
+            // Ahead of the extensions, which are shown no secret either.
+            Arc::new(self.guards.masking.clone()),
         ];
-        hooks.extend(optional(run.masking));
         hooks.extend(run.limits);
         hooks.extend(optional(run.background));
         hooks.extend(optional(run.verify));
@@ -87,6 +88,7 @@ impl AgentParts {
         hooks.push(Arc::new(Pauses::default()));
         hooks.extend(optional(run.fallback));
         hooks.extend(run.extra);
+        hooks.push(Arc::new(SecondTry(self.guards.gate.clone())));
         // Last, so that it judges a call as it will run.
         hooks.push(self.guards.gate.clone());
         hooks
@@ -108,9 +110,16 @@ impl AgentParts {
         config: &mut Config,
         catalog: &Catalog,
     ) -> Result<Self, Error> {
-        let instructions = instructions(scope, config);
-        let secrets = catalog.secrets(&[]);
-        let guards = Guards::new(scope, config, &secrets)?;
+        let masking = scope.masking(
+            catalog.secrets(&[&scope.services.env]),
+            &config.settings.permissions,
+            None,
+        );
+        let instructions = instructions(scope, config, &masking);
+        let guards = Guards::new(scope, config, masking, Vec::new())?;
+        if let Some(shortfall) = guards.sandbox().shortfall() {
+            config.findings.push(Finding::new(FindingStatus::Warning, Topic::Guard, shortfall));
+        }
         let tree = match &scope.lineage {
             Some(lineage) => lineage.tree.clone(),
             None => Arc::new(Tree::new(config.settings.subagents)),
@@ -123,12 +132,13 @@ impl AgentParts {
             processes: scope.services.processes.clone(),
             client: scope.services.models.clone(),
         };
-        let loadout =
-            Arc::new(tools::loadout(scope, config, &guards, &tree, &secrets, &surroundings)?);
+        let loadout = Arc::new(tools::loadout(scope, config, &guards, &tree, &surroundings)?);
         let mut progress = None;
         if config.settings.progress && scope.lineage.is_none() {
-            progress =
-                Some(Arc::new(Progress { project: guards.gate.judge.places.project.clone() }));
+            progress = Some(Arc::new(Progress {
+                project: guards.gate.judge.places.project.clone(),
+                secrets: guards.masking.secrets.clone(),
+            }));
         }
         let parts = Self {
             frontend_tools: Arc::new(OfferFrontendTools {
@@ -141,7 +151,7 @@ impl AgentParts {
                 workspace: guards.workspace.clone(),
             }),
             extensions: scope.programs.extensions.run_hooks(&instructions.skills),
-            checker: guards.checker(config, &loadout, secrets),
+            checker: guards.checker(config, &loadout),
             instructions: Arc::new(instructions),
             loadout,
             guards,
@@ -170,7 +180,7 @@ impl AgentParts {
     }
 }
 
-fn instructions(scope: &SessionScope, config: &mut Config) -> Instructions {
+fn instructions(scope: &SessionScope, config: &mut Config, masking: &Masking) -> Instructions {
     let overrides = &scope.view.options.overrides;
     let (persona, pinned) = match &scope.lineage {
         Some(lineage) => (Some(lineage.agent.persona()), None),
@@ -179,7 +189,7 @@ fn instructions(scope: &SessionScope, config: &mut Config) -> Instructions {
             (persona, overrides.sections.clone())
         }
     };
-    Instructions {
+    let mut instructions = Instructions {
         cwd: scope.cwd().into(),
         preamble: config.system_file("SYSTEM.md", overrides.system_prompt.as_deref()),
         addendum: config.system_file("APPEND_SYSTEM.md", overrides.append_system_prompt.as_deref()),
@@ -187,5 +197,13 @@ fn instructions(scope: &SessionScope, config: &mut Config) -> Instructions {
         files: config.context_files(scope.cwd()),
         skills: config.skills().into_iter().map(|skill| skill.info).collect(),
         pinned,
+    };
+    if let Some(is_denied) = config.settings.permissions.unreadable(&scope.places()) {
+        instructions.files.retain(|file| !is_denied(&resolve(&file.path)));
     }
+    let Instructions { preamble, addendum, files, .. } = &mut instructions;
+    for file in preamble.iter_mut().chain(addendum).chain(files) {
+        masking.learn_nearby(&[]).mask(&mut file.text);
+    }
+    instructions
 }

@@ -18,7 +18,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use super::guards::Guards;
 use crate::{
     scope::SessionScope,
-    services::{Lineage, Programs, Services},
+    services::{Lineage, Programs, Protection, Services},
 };
 
 const NAME_BYTES: usize = 60;
@@ -32,7 +32,10 @@ pub struct SubagentSpawner {
     /// Where the parent's file is, if it has one.
     folder: Option<PathBuf>,
     options: Options,
-    sandbox: Sandbox,
+    /// If the user chose it.
+    sandbox: Option<Sandbox>,
+    protection: Protection,
+    root_file: Option<PathBuf>,
     ask: Option<Vec<String>>,
     mode: CurrentMode,
     tools: ActiveTools,
@@ -64,7 +67,9 @@ impl SubagentSpawner {
                 adjustments: Vec::new(),
                 ..scope.view.options.clone()
             },
-            sandbox: guards.sandbox,
+            sandbox: super::sandbox::chosen_level(scope, config),
+            protection: scope.protection.clone(),
+            root_file: scope.root_file().map(Into::into),
             ask: scope.view.choices.ask.clone(),
             mode: guards.mode.clone(),
             tools,
@@ -116,7 +121,7 @@ impl SubagentSpawner {
 
         let choices = Choices {
             mode: Some(self.mode.get()),
-            sandbox: Some(self.sandbox),
+            sandbox: self.sandbox,
             ask: self.ask.clone(),
             ..Choices::default()
         };
@@ -136,6 +141,8 @@ impl SubagentSpawner {
             tree: self.tree.clone(),
             changed: self.changed.clone(),
             programs: self.programs.clone(),
+            protection: self.protection.clone(),
+            root_file: self.root_file.clone(),
         }));
         handle.adopt(parent, entries).await?;
         // As an attachment it is never taken for a command, which could change the subagent's mode.

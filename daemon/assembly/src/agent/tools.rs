@@ -12,7 +12,6 @@ use agentd_harness::{
     modes::Definition,
     subagents::{self, Tree},
 };
-use agentd_llm::Secrets;
 use agentd_mcp::{Link, Server, Surroundings};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Message, Topic};
 use agentd_runtime::only_adjusts;
@@ -27,13 +26,12 @@ pub fn loadout(
     config: &mut Config,
     guards: &Guards,
     tree: &Arc<Tree>,
-    secrets: &Secrets,
     surroundings: &Surroundings,
 ) -> Result<Loadout, Error> {
     let mut single = agentd_tools::basic(&guards.workspace);
     single.extend([Arc::new(AskUser(guards.mode.clone())) as Arc<dyn Tool>, Arc::new(Recall)]);
     let mut groups = agentd_tools::groups(&guards.workspace, &scope.tasks);
-    groups.push(memory::group(scope.memory(), scope.id().into(), secrets.clone()));
+    groups.push(memory::group(scope.memory(), scope.id().into(), guards.masking.secrets.clone()));
     let mut catalog =
         ToolCatalog { single, groups, servers: links(scope, config, guards, surroundings) };
 

@@ -4,6 +4,7 @@ mod background;
 mod built_in;
 mod expansion;
 mod housekeeping;
+mod masking;
 mod startup;
 mod trust;
 
@@ -39,6 +40,7 @@ impl Factory {
             after_extensions: vec![
                 Arc::new(expansion::McpPrompts(me())),
                 Arc::new(expansion::Templates(me())),
+                Arc::new(masking::MaskPrompts(me())),
                 Arc::new(background::BackgroundCommands::new(me())),
                 session.resources.programs.frontend_tools.clone(),
             ],

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use agentd_agent::Queue;
 use agentd_harness::{
-    gate::Gate,
+    gate::Grants,
     ledger::{MoveRecord, Record as _, RestoreRecord},
 };
 use agentd_platform::blocking;
@@ -18,7 +18,7 @@ use crate::{caller::Caller, folders::SessionFolders, session::Session};
 const MAX_ID_BYTES: usize = 128;
 /// The `custom` entries that are about one very session, and stay out of its copies.
 const PRIVATE_TYPES: [&str; 5] =
-    [Queue::CUSTOM_TYPE, Gate::GRANT_TYPE, MoveRecord::TYPE, RestoreRecord::TYPE, OUTCOME_TYPE];
+    [Queue::CUSTOM_TYPE, Grants::ENTRY_TYPE, MoveRecord::TYPE, RestoreRecord::TYPE, OUTCOME_TYPE];
 
 pub async fn create(caller: &Caller, params: CreateParams) -> Result<Opened, Error> {
     let CreateParams { cwd, fork, id, path, parent_session, no_session, mut options } = params;

@@ -13,6 +13,7 @@ pub mod mcp;
 pub mod memory;
 pub mod moves;
 pub mod packages;
+pub mod permissions;
 pub mod restores;
 pub mod setup;
 pub mod shell;

@@ -1,6 +1,6 @@
 //! The user's own shell commands.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use agentd_agent::Host;
 use agentd_harness::{
@@ -26,19 +26,22 @@ pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Err
     let scope = session.scope().await?;
     let log = session.handle.log().await?;
     let opening = scope.clone();
-    let (workspace, secrets) = blocking(move || {
-        let secrets = opening.secrets(None)?;
+    let line = command.clone();
+    let (workspace, masking) = blocking(move || {
+        let masking = opening.checked_masking(None)?;
+        masking.learn(&[&line]);
         let workspace = if confined {
-            Guards::new(&opening, &mut opening.config(), &secrets)?.for_checks()
+            let readable = scratch_folders(&opening);
+            Guards::new(&opening, &mut opening.config(), masking.clone(), readable)?.for_checks()
         } else {
             opening.workspace(&opening.plain_config().usable()?.settings)?
         };
-        Ok((workspace, secrets))
+        Ok((workspace, masking))
     })
     .await?;
-    let recording = start_recording(scope, log, &command, confined).await;
+    let recording = start_recording(scope, masking.clone(), log, &command, confined).await;
     let show = |mut text| {
-        secrets.mask_piece(&mut text);
+        masking.secrets.mask_piece(&mut text);
         session.handle.emit(Event::ToolOutput { call_id: SHELL_CALL.into(), text });
     };
     let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
@@ -50,23 +53,30 @@ pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Err
     }
     let mut execution = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
     execution.exclude_from_context = hidden.then_some(true);
-    Masking(secrets.clone()).mask_execution(&mut execution).await;
+    masking.mask_execution(&mut execution).await;
     let held =
         session.handle.append_or_hold(Message::BashExecution(execution.clone()).into()).await?;
     Ok(ShellRan { execution, held })
+}
+
+/// Through these, jobs hand files to git.
+fn scratch_folders(scope: &SessionScope) -> Vec<PathBuf> {
+    let jobs = scope.services.homes.ours.join("jobs").read_dir().into_iter().flatten().flatten();
+    jobs.map(|job| job.path().join("scratch")).filter(|folder| folder.is_dir()).collect()
 }
 
 /// The user's own command is recorded so that no agent's command is taken to have done its work.
 /// A confined one is a check of the session's work, and what it tidies there is the session's.
 async fn start_recording(
     scope: SessionScope,
+    masking: Masking,
     log: Log,
     command: &str,
     is_check: bool,
 ) -> Option<Running> {
     let prepare = move || {
         let Guards { ledger, gate, .. } =
-            Guards::new(&scope, &mut scope.config(), &scope.secrets(None)?)?;
+            Guards::new(&scope, &mut scope.config(), masking, Vec::new())?;
         let mut intent = Intent { claim: Claim::All, ..Intent::default() };
         if is_check && ledger.is_kept() {
             let changes = scope.history(&log)?.in_effect()?.changes;

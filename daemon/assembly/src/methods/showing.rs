@@ -1,13 +1,9 @@
 //! The methods that say what would happen, and why. None changes a session or a file.
 
-use std::path::PathBuf;
+use agentd_platform::blocking;
+use agentd_protocol::*;
 
-use agentd_harness::gate::{Gate, Subject};
-use agentd_platform::{blocking, resolve};
-use agentd_protocol::{paths::expand_home, *};
-use agentd_session::Log;
-
-use crate::{agent::AgentParts, caller::Caller, reports, running_extensions, scope::SessionScope};
+use crate::{caller::Caller, reports, running_extensions};
 
 pub async fn models(caller: &Caller, scope: Scope) -> Result<Models, Error> {
     caller.in_scope(scope, reports::models).await
@@ -58,59 +54,4 @@ pub async fn usage(caller: &Caller, params: ReportParams) -> Result<Report, Erro
     let folders = caller.folders.clone();
     let zone = caller.env.as_ref().and_then(|env| env.get("TZ").cloned());
     blocking(move || reports::usage(&folders, zone.as_deref(), params)).await
-}
-
-pub async fn ruling(caller: &Caller, params: RulingParams) -> Result<Ruling, Error> {
-    let RulingParams { scope, command, read, write } = params;
-    let (parts, grants) = caller.in_scope_with_log(scope, parts_and_grants).await?;
-    let file = |named: PathBuf, is_written| Subject::File {
-        real: resolve(&parts.instructions.cwd.join(expand_home(&named))),
-        named,
-        is_written,
-    };
-    let (tool, subject) = match (command, read, write) {
-        (Some(line), None, None) if line.len() <= agentd_tools::MAX_COMMAND_BYTES => {
-            ("bash", Subject::Command(line))
-        }
-        (Some(_), None, None) => {
-            return Err(Error::new(ErrorKind::Limit, "the command is too long for `bash` to take"));
-        }
-        (None, Some(path), None) => ("read", file(path, false)),
-        (None, None, Some(path)) => ("write", file(path, true)),
-        _ => {
-            return Err(Error::new(
-                ErrorKind::InvalidParams,
-                "give one of `command`, `read` and `write`",
-            ));
-        }
-    };
-    Ok(parts.guards.gate.ruling(tool, subject, &grants).await)
-}
-
-pub async fn project_check(caller: &Caller, scope: Scope) -> Result<ProjectCheck, Error> {
-    let (AgentParts { checker, guards, .. }, grants) =
-        caller.in_scope_with_log(scope, parts_and_grants).await?;
-    let detecting = checker.clone();
-    let found = blocking(move || Ok(detecting.command(&[]))).await?;
-    let (command, is_configured) = match found {
-        Some(found) if checker.file.enabled != Some(false) => found,
-        _ => return Ok(ProjectCheck { check: None }),
-    };
-    let is_allowed = async || {
-        let ruling = guards.gate.ruling("bash", Subject::Command(command.clone()), &grants).await;
-        checker.tools.has("bash") && ruling.verdict == Permission::Allow
-    };
-    if !is_configured && !is_allowed().await {
-        return Ok(ProjectCheck { check: None });
-    }
-    let timeout_ms = checker.file.timeout_ms.map(Into::into);
-    Ok(ProjectCheck { check: Some(Check { command, detected: !is_configured, timeout_ms }) })
-}
-
-/// The grants are what the user has allowed for the rest of the session.
-fn parts_and_grants(
-    log: &mut Log,
-    scope: SessionScope,
-) -> Result<(AgentParts, Vec<serde_json::Value>), Error> {
-    Ok((AgentParts::new(&scope, &mut scope.config())?, log.custom_data(Gate::GRANT_TYPE)?))
 }

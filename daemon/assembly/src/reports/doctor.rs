@@ -4,6 +4,7 @@ use std::{os::unix::fs::PermissionsExt, process::Command};
 
 use agentd_config::Config;
 use agentd_llm::Catalog;
+use agentd_platform::Access;
 use agentd_protocol::{
     CredentialInfo, Finding,
     FindingStatus::{self, Error, Skipped, Warning},
@@ -36,6 +37,7 @@ pub fn examine(scope: &SessionScope) -> (Vec<Finding>, Option<Subject>) {
         let found = mentions::inactive_tools(scope, &mut config, &parts);
         config.findings.extend(found);
         config.findings.extend(guards(&parts));
+        config.findings.extend(sandbox_places(&parts));
     }
 
     let is_broken = config.usable().is_err();
@@ -98,10 +100,12 @@ fn versions(scope: &SessionScope, config: &Config) -> Vec<Finding> {
 }
 
 fn guards(AgentParts { guards, checker, .. }: &AgentParts) -> [Finding; 2] {
-    let kernel = if guards.gate.judge.can_confine {
-        "Landlock works here"
-    } else {
-        "this kernel cannot confine plan and teacher mode"
+    let sandbox = guards.sandbox();
+    let means = match (sandbox.describe(), &sandbox.obstacle) {
+        (Some(layers), _) => format!("a sandbox here is made of {layers}"),
+        (None, obstacle) => {
+            format!("none can be enforced here: {}", obstacle.as_deref().unwrap_or_default())
+        }
     };
     let check = match checker.command(&[]) {
         _ if checker.file.enabled == Some(false) => {
@@ -123,10 +127,22 @@ fn guards(AgentParts { guards, checker, .. }: &AgentParts) -> [Finding; 2] {
         Finding::new(
             FindingStatus::Ok,
             Topic::Guard,
-            format!("mode {}, sandbox {}; {kernel}", guards.mode.get(), guards.sandbox),
+            format!("mode {}, sandbox {}; {means}", guards.mode.get(), sandbox.level),
         ),
         check,
     ]
+}
+
+fn sandbox_places(parts: &AgentParts) -> Vec<Finding> {
+    let Some(working) = &parts.guards.sandbox().working else { return Vec::new() };
+    let policy = working.policy();
+    let kinds = [(Access::Write, "commands can write in"), (Access::Hidden, "they cannot read")];
+    let describe = |(access, lead)| {
+        let places = policy.places.iter().filter(|(path, it)| **it == access && path.exists());
+        let names: Vec<_> = places.map(|(path, _)| path.to_string_lossy()).collect();
+        Finding::new(FindingStatus::Ok, Topic::Guard, format!("{lead} {}", names.join(", ")))
+    };
+    kinds.map(describe).into()
 }
 
 fn exposed_keys(scope: &SessionScope, config: &mut Config) {

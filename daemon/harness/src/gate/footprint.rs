@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use agentd_agent::Reach;
 use agentd_platform::resolve;
 use agentd_shell::Step;
 use agentd_workspace::Target;
@@ -27,6 +28,18 @@ impl Footprint {
             .iter()
             .all(|step| step.changes_only_targets && step.targets.iter().all(is_bounded));
         Self { targets: targets_by_step(steps).concat(), is_complete }
+    }
+
+    /// What the line reads counts too, as far as it names it.
+    pub(super) fn reach(steps: &[Step]) -> Reach {
+        let Self { targets, is_complete } = Self::of(steps);
+        let touches = steps.iter().flat_map(|step| &step.touches).filter_map(|it| it.path.as_ref());
+        let named = touches
+            .filter(|path| !Places::is_device(path))
+            .take(MAX_MATCHES)
+            .map(|path| resolve(path));
+        let files = targets.into_iter().map(|target| target.path).chain(named).collect();
+        Reach { files, is_complete, is_held: false }
     }
 }
 

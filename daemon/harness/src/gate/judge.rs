@@ -1,56 +1,77 @@
 //! Gives each command and each file of a call its verdict. Opens no dialog, and knows no session.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use agentd_platform::resolve;
+use agentd_agent::Reach;
+use agentd_platform::{Policy, resolve};
 use agentd_protocol::{
     Mode,
     Permission::{self, Allow, Ask, Deny},
     Point,
 };
-use agentd_shell::{Fit, How, Nature, Place, Step, Touch};
+use agentd_shell::{Fit, How, Nature, Place, Risk, Step, Touch};
 use agentd_workspace::{Loss, Settings, Target, losses};
 
 use super::{
-    Places, Rules, brief,
+    Footprint, Places, Rules,
+    deleting::at_stake,
+    dialog::brief,
     footprint::{targets_by_step, without_following},
+    grants::{DESTROY, Grant, Prefix},
+    leaving::Leaving,
     places::{self, OUTSIDE},
     rules::About,
 };
-use crate::modes::{Changes, Definition};
+use crate::{
+    modes::{Changes, Definition},
+    sandbox::Sandbox,
+};
 
-/// Stands for the tool in the grant that lets a file be destroyed unsaved.
-pub(super) const DESTROY: &str = "destroy";
+const WITHHELD: &str = "is outside the sandbox";
 const OUR_CONFIGURATION: &str = "is this agent's own configuration";
 
 pub struct Judge {
     pub rules: Rules,
     pub places: Places,
-    /// Whether commands can be kept from writing, in a mode that changes nothing.
-    pub can_confine: bool,
+    pub sandbox: Sandbox,
+    /// The user's own rules. A command that they allow and that needs the outside runs there.
+    pub leaving_rules: Rules,
+    /// Whether the project's check would run a stranger's code with no sandbox around it.
+    pub distrusts_check: bool,
     /// The ledger's limits, if it saves files at all.
     pub saving: Option<Settings>,
 }
 
 #[derive(Clone)]
 pub enum Subject {
-    Command(String),
+    Command { line: String, is_check: bool },
     File { named: PathBuf, real: PathBuf, is_written: bool },
     Other { changes: bool, names: Vec<PathBuf> },
 }
 
+#[derive(Default)]
+pub(super) struct Findings {
+    pub judged: Vec<Judged>,
+    /// `None` if it is no command in a sandbox that can be left.
+    pub leaving: Option<Leaving>,
+    pub reach: Reach,
+    /// It counts as only reading, as long as git does not run the repository's file monitor.
+    pub stills_git: bool,
+}
+
+#[derive(Clone)]
 pub(super) struct Judged {
     pub point: Point,
     pub grant: Grant,
     /// Whether a rule, a risk or the mode had a say.
     pub is_notable: bool,
-}
-
-/// What "always" remembers: one command with these very arguments, or one file.
-#[derive(PartialEq)]
-pub(super) struct Grant {
-    pub tool: String,
-    pub subject: String,
+    /// It is a file tool's way out of the sandbox, which no policy may open.
+    pub needs_person: bool,
+    /// It asks only because it deletes these.
+    pub deletes: Vec<PathBuf>,
 }
 
 /// A verdict with its reason. `None` where nothing speaks for or against.
@@ -64,10 +85,12 @@ struct Hearing<'a> {
     is_file_tool: bool,
     mode: Definition,
     judged: Vec<Judged>,
+    leaving: Option<Leaving>,
 }
 
 impl Judge {
-    pub(super) fn judge(&self, tool: &str, subject: &Subject, mode: Mode) -> Vec<Judged> {
+    pub(super) fn judge(&self, tool: &str, subject: &Subject, mode: Mode) -> Findings {
+        let mut findings = Findings::default();
         let mut hearing = self.hearing(tool, mode);
         hearing.is_file_tool = matches!(subject, Subject::File { .. });
         match subject {
@@ -75,15 +98,19 @@ impl Judge {
                 hearing.add(tool, tool, hearing.baseline(tool), false);
             }
             // Any tool that runs a command would otherwise be a way round the rules for `bash`.
-            Subject::Command(_) if self.rules.bans("bash") => {
+            Subject::Command { .. } if self.rules.bans("bash") => {
                 hearing.add(tool, tool, hearing.baseline("bash"), false);
             }
-            Subject::Command(line) => {
+            Subject::Command { line, is_check } => {
                 let steps = self.examine(line);
-                for (step, targets) in steps.iter().zip(targets_by_step(&steps)) {
-                    hearing.step(line, step);
-                    hearing.targets(&targets, hearing.permit(step));
+                hearing.line(line, &steps);
+                if *is_check && self.distrusts_check {
+                    let why =
+                        "runs the code of a project that is not trusted, and there is no sandbox";
+                    hearing.add("bash", line, Some((Ask, why.into())), false);
                 }
+                findings.reach = Footprint::reach(&steps);
+                findings.stills_git = steps.iter().any(|step| step.has_file_monitor);
             }
             Subject::File { named, real, is_written } => {
                 let how = if *is_written { How::Writes } else { How::Reads };
@@ -102,7 +129,11 @@ impl Judge {
                 }
             }
         }
-        hearing.judged
+        Findings {
+            judged: hearing.judged,
+            leaving: hearing.leaving.map(Leaving::finish),
+            ..findings
+        }
     }
 
     pub(super) fn examine(&self, line: &str) -> Vec<Step> {
@@ -110,26 +141,27 @@ impl Judge {
         agentd_shell::examine(line, &Place { cwd, project, home: home.as_deref(), temp })
     }
 
-    pub(super) fn losses(&self, losses: &[Loss], mode: Mode) -> Vec<Judged> {
+    pub(super) fn losses(&self, losses: &[Loss], mode: Mode) -> Findings {
         let mut hearing = self.hearing(DESTROY, mode);
         for loss in losses {
             hearing.loss(loss, None);
         }
-        hearing.judged
+        Findings { judged: hearing.judged, ..Findings::default() }
     }
 
     /// Whether a tool may show a file that it came upon, and that its call did not name.
     pub fn may_show(&self, path: &Path, mode: Mode) -> bool {
         let mut hearing = self.hearing("read", mode);
+        hearing.is_file_tool = true;
         hearing.file(path, &resolve(path), How::Reads, None);
         hearing.judged.iter().all(|judged| judged.point.verdict == Allow)
     }
 
     /// For a call that took too long to judge.
-    pub(super) fn give_up(&self, tool: &str, subject: &Subject, mode: Mode) -> Vec<Judged> {
+    pub(super) fn give_up(&self, tool: &str, subject: &Subject, mode: Mode) -> Findings {
         let mut hearing = self.hearing(tool, mode);
         let text = match subject {
-            Subject::Command(line) => line.clone(),
+            Subject::Command { line, .. } => line.clone(),
             Subject::File { real, .. } => real.display().to_string(),
             Subject::Other { .. } => tool.into(),
         };
@@ -139,7 +171,7 @@ impl Judge {
             hearing.baseline(tool),
         ]);
         hearing.add(tool, &text, opinion, self.rules.may_deny(|_| true));
-        hearing.judged
+        Findings { judged: hearing.judged, ..Findings::default() }
     }
 
     fn hearing<'a>(&'a self, tool: &'a str, mode: Mode) -> Hearing<'a> {
@@ -149,12 +181,23 @@ impl Judge {
             is_file_tool: false,
             mode: Definition::of(mode),
             judged: Vec::new(),
+            leaving: None,
         }
     }
 }
 
 impl<'a> Hearing<'a> {
-    fn step(&mut self, line: &str, step: &Step) {
+    fn line(&mut self, line: &str, steps: &[Step]) {
+        if self.judge.sandbox.working.is_some() && self.mode.changes != Changes::Never {
+            self.leaving = Some(Leaving::new(line));
+        }
+        for (index, (step, targets)) in steps.iter().zip(targets_by_step(steps)).enumerate() {
+            self.step(line, step, &steps[..index]);
+            self.targets(&targets, self.judge.rules.permit(step));
+        }
+    }
+
+    fn step(&mut self, line: &str, step: &Step, earlier: &[Step]) {
         let Judge { rules, places, .. } = self.judge;
         let is_whole =
             !step.words.is_empty() && step.words.iter().all(|word| word.known().is_some());
@@ -170,8 +213,7 @@ impl<'a> Hearing<'a> {
             line.into()
         };
         if !step.words.is_empty() || step.doubt.is_some() {
-            let (opinion, could_be_denied) = self.command(step);
-            self.add("bash", &subject, opinion, could_be_denied);
+            self.program(step, earlier, &subject);
         }
         // Where commands need a rule, a redirect needs what the `write` tool needs.
         let is_guarded = step.words.is_empty()
@@ -209,6 +251,50 @@ impl<'a> Hearing<'a> {
         }
     }
 
+    /// The command itself, apart from its files.
+    fn program(&mut self, step: &Step, earlier: &[Step], subject: &str) {
+        let Judge { places, leaving_rules, .. } = self.judge;
+        let (mut opinion, could_be_denied) = self.command(step, &step.risks);
+        let mut deletes = Vec::new();
+        if !step.risks.is_empty()
+            && let Some(paths) = at_stake(step, earlier, places)
+        {
+            let (without_risks, _) = self.command(step, &[]);
+            let is_only_risk = without_risks.as_ref().is_none_or(|(verdict, _)| *verdict == Allow);
+            if paths.is_empty() {
+                opinion = without_risks
+                    .or(Some((Allow, "deletes only caches, or what its line makes".into())));
+            } else if is_only_risk {
+                deletes = paths;
+            }
+        }
+        let asked =
+            opinion.as_ref().filter(|(verdict, _)| *verdict == Ask).map(|(_, why)| why.clone());
+        // In another folder the same words may mean another repository, with hooks of its own.
+        let is_here =
+            step.cwd.as_ref().is_some_and(|cwd| [&places.cwd, &places.project].contains(&cwd));
+        let widened = |more: Option<String>| {
+            let mut reasons: Vec<_> =
+                step.risks.iter().map(|&risk| risk.to_owned()).chain(more).collect();
+            reasons.sort();
+            reasons.dedup();
+            let words = if is_here { step.prefix() } else { None };
+            let wider = words.map(|words| Prefix { words, command: step.text(), reasons });
+            Grant { wider, ..Grant::exact("bash", subject) }
+        };
+        if let Some(leaving) = &mut self.leaving {
+            leaving.add(step, widened(None), is_here && leaving_rules.permit(step).is_some());
+            if step.needs_outside && (asked.is_some() || !step.risks.is_empty()) {
+                leaving.needed_by.get_or_insert_with(|| step.text());
+            }
+        }
+        let grant = widened(asked);
+        if let Some(judged) = self.add("bash", subject, opinion, could_be_denied) {
+            judged.grant = grant;
+            judged.deletes = deletes;
+        }
+    }
+
     /// `permit` is the rule that allows the very command, if there is one.
     fn targets(&mut self, targets: &[Target], permit: Option<&str>) {
         let Some(settings) = &self.judge.saving else { return };
@@ -218,25 +304,20 @@ impl<'a> Hearing<'a> {
     }
 
     fn loss(&mut self, Loss { path, why }: &Loss, permit: Option<&str>) {
+        if self.judge.places.is_cache(path) {
+            return;
+        }
         let opinion = match permit {
             Some(rule) => by_rule(Allow, rule),
             None => (Ask, format!("cannot be saved first, so undo will not bring it back: {why}")),
         };
-        self.add(DESTROY, &path.display().to_string(), Some(opinion), false);
-    }
-
-    /// The `allow` rule for this command.
-    fn permit(&self, step: &Step) -> Option<&'a str> {
-        self.judge.rules.strictest_first().find_map(|(verdict, rule)| match &rule.about {
-            About::Command(pattern) if verdict == Allow && pattern.permits(step) => {
-                Some(&*rule.text)
-            }
-            About::Command(_) | About::Tool | About::Files { .. } => None,
-        })
+        if let Some(judged) = self.add(DESTROY, &path.display().to_string(), Some(opinion), false) {
+            judged.deletes = vec![path.clone()];
+        }
     }
 
     /// Also says whether it might be what a deny rule names.
-    fn command(&self, step: &Step) -> (Opinion, bool) {
+    fn command(&self, step: &Step, risks: &[Risk]) -> (Opinion, bool) {
         let rules = &self.judge.rules;
         let patterns = || {
             rules.strictest_first().filter_map(|(verdict, rule)| match &rule.about {
@@ -250,8 +331,8 @@ impl<'a> Hearing<'a> {
         };
         let certain = caught(Fit::Yes);
         let possible = caught(Fit::Perhaps);
-        let permit = self.permit(step);
-        let risk = step.risks.first().or(step.doubt.as_ref()).map(|risk| (Ask, (*risk).to_owned()));
+        let permit = rules.permit(step);
+        let risk = risks.first().or(step.doubt.as_ref()).map(|risk| (Ask, (*risk).to_owned()));
         let otherwise = match permit {
             Some(rule) => Some(by_rule(Allow, rule)),
             None if step.nature == Nature::Transparent && step.doubt.is_none() => risk,
@@ -264,7 +345,9 @@ impl<'a> Hearing<'a> {
                 false
             }
             (Changes::Never, Nature::Unknown) => {
-                !self.judge.can_confine || !step.risks.is_empty() || step.doubt.is_some()
+                self.judge.sandbox.reading.is_none()
+                    || !step.risks.is_empty()
+                    || step.doubt.is_some()
             }
             _ => true,
         };
@@ -308,27 +391,28 @@ impl<'a> Hearing<'a> {
         });
         let is_ours = is_written && either(&|path| places.is_our_configuration(path));
         let is_secret = || (is_shown || real.exists()) && either(&|path| places.is_secret(path));
+        let policy = self.policy();
+        let is_opened = policy.as_ref().is_some_and(|policy| policy.may_write(real));
         let objection = if is_ours {
             Some(OUR_CONFIGURATION)
         } else {
-            let to_writing = if is_written { places.objection(named, real) } else { None };
+            let to_writing =
+                if is_written { places.objection(named, real, is_opened) } else { None };
             to_writing.or_else(|| is_secret().then_some("may hold secrets"))
         };
         let own = objection.map(|why| (Ask, why.to_owned()));
-        let is_out = is_written
-            && places
-                .confined_to
-                .as_ref()
-                .is_some_and(|inside| !inside.iter().any(|place| real.starts_with(place)));
+        // A tool of an extension's or a server's is in no sandbox.
+        let is_bound = is_file_tool || self.leaving.is_some();
+        let is_withheld = is_bound
+            && policy.is_some_and(|policy| {
+                is_written && !is_opened || is_shown && !policy.may_read(real)
+            });
         let is_left_to_sandbox = !is_file_tool
             && self.mode.changes == Changes::Never
-            && self.judge.can_confine
+            && self.judge.sandbox.reading.is_some()
             && real.starts_with(&places.temp)
             && !real.starts_with(&places.project);
         let opinion = strictest([
-            is_out.then(|| {
-                (Deny, "is outside the sandbox, which has only the project and $TMPDIR".into())
-            }),
             match rule {
                 // A rule for a whole folder is not meant to open the secrets and the settings in it.
                 Some((Allow, rule))
@@ -340,15 +424,32 @@ impl<'a> Hearing<'a> {
                 None => strictest([own, baseline]),
             },
             if is_written && !is_left_to_sandbox { self.on_change() } else { None },
+            is_withheld.then(|| (Ask, WITHHELD.into())),
         ]);
-        if opinion.is_some() || is_file_tool {
-            self.add(
-                if is_written { "write" } else { "read" },
-                &real.display().to_string(),
-                opinion,
-                is_ours,
-            );
+        let opinion = match opinion {
+            Some((Ask, why)) if is_withheld && is_file_tool && why != WITHHELD => {
+                Some((Ask, format!("{why}, and {WITHHELD}")))
+            }
+            opinion => opinion,
+        };
+        if let (Some(leaving), true) = (&mut self.leaving, is_withheld) {
+            leaving.need_for_file();
         }
+        if opinion.is_none() && !is_file_tool {
+            return;
+        }
+        let needs_person = is_withheld && is_file_tool;
+        let tool = if is_written { "write" } else { "read" };
+        if let Some(judged) =
+            self.add(tool, &real.display().to_string(), opinion, is_ours || needs_person)
+        {
+            judged.needs_person = needs_person;
+        }
+    }
+
+    /// That of the sandbox for working, if there is one.
+    fn policy(&self) -> Option<Arc<Policy>> {
+        self.judge.sandbox.working.as_ref().map(|working| working.policy())
     }
 
     fn baseline(&self, tool: &str) -> Opinion {
@@ -371,7 +472,13 @@ impl<'a> Hearing<'a> {
     }
 
     /// Where nobody is asked, a question lets the call through, unless that could get round a deny rule.
-    fn add(&mut self, tool: &str, subject: &str, opinion: Opinion, could_be_denied: bool) {
+    fn add(
+        &mut self,
+        tool: &str,
+        subject: &str,
+        opinion: Opinion,
+        could_be_denied: bool,
+    ) -> Option<&mut Judged> {
         let is_notable = opinion.is_some();
         let (verdict, reason) = match opinion.unwrap_or((Allow, "is ordinary work".into())) {
             (Ask, why) if !self.mode.asks && could_be_denied => {
@@ -382,7 +489,7 @@ impl<'a> Hearing<'a> {
             }
             opinion => opinion,
         };
-        let grant = Grant { tool: tool.into(), subject: subject.into() };
+        let grant = Grant::exact(tool, subject);
         let shown =
             Path::new(subject).strip_prefix(&self.judge.places.cwd).ok().and_then(Path::to_str);
         let point = Point {
@@ -392,9 +499,23 @@ impl<'a> Hearing<'a> {
             ),
             reason,
         };
-        if !self.judged.iter().any(|known| known.grant == grant && known.point.verdict >= verdict) {
-            self.judged.push(Judged { point, grant, is_notable });
+        let is_same = |known: &Judged| known.grant.tool == tool && known.grant.subject == subject;
+        // With `deletes`, what is known may be lifted, and this one with it.
+        if self
+            .judged
+            .iter()
+            .any(|it| is_same(it) && it.point.verdict >= verdict && it.deletes.is_empty())
+        {
+            return None;
         }
+        self.judged.push(Judged {
+            point,
+            grant,
+            is_notable,
+            needs_person: false,
+            deletes: Vec::new(),
+        });
+        self.judged.last_mut()
     }
 }
 

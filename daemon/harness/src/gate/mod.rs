@@ -1,78 +1,121 @@
-//! A look at each call before it runs: it runs, it asks first, or it is denied.
+//! A look at each call before it runs: it runs, it asks first, or it is denied. The gate also
+//! decides which commands leave the sandbox, which only a person can allow.
 //!
 //! It judges what a call says. Only the sandbox bounds what a program does once it runs.
 
+mod caches;
+mod case;
+mod deleting;
+mod dialog;
 mod footprint;
+mod grants;
+mod hooks;
 mod judge;
+mod leaving;
 mod places;
 mod rules;
-mod secrets;
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
-use agentd_agent::{Effect, Hook, Run, Tool, Verdict};
+use agentd_agent::{Effect, Log, Reach, Run, Tool, Verdict};
+use agentd_platform::blocking;
 use agentd_protocol::{
-    Answer, DialogKind, DialogOption, EntryBody, Error, Mode, Object, Permission, Question,
-    Resolution, Ruling, ToolCall, json::to_value, subject_of,
+    EntryBody, Error, Extent, Level, Mode, Object, Permission, Ruling, ToolCall, json::to_value,
+    subject_of,
 };
+use agentd_secrets::Secrets;
+use agentd_tools::arguments;
 use agentd_workspace::Loss;
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::{sync::oneshot, time::timeout};
+use tokio::{
+    sync::{Notify, oneshot},
+    time::timeout,
+};
 
-use self::judge::{DESTROY, Grant, Judged};
-use crate::modes::{CurrentMode, Definition};
+use self::{
+    case::Case,
+    dialog::{MAX_SHOWN, Reply, brief, sentences},
+    grants::DESTROY,
+    judge::Findings,
+};
+use crate::modes::{Changes, CurrentMode, Definition};
 
 pub use self::{
     footprint::Footprint,
+    grants::{GrantStore, Grants},
+    hooks::{GateWarden, SecondLook, SecondTry},
     judge::{Judge, Subject},
     places::{Places, project_of},
     rules::Rules,
 };
 
+/// The `callId` of a check's dialog, of its live output and of its step.
+pub(crate) const CHECK_CALL_ID: &str = "verify";
+const DECISION_TYPE: &str = "agentd.decision";
 const VERSION: u32 = 1;
 /// For judging one call. It is the last resort against input that the parser's limits let through.
 const PATIENCE: Duration = Duration::from_secs(5);
-const MAX_SUBJECT_CHARS: usize = 200;
-/// How many points a dialog, a refusal and a record name.
-const MAX_SHOWN: usize = 10;
+const ONLY_A_PERSON: &str =
+    "only a person can let a call out of the sandbox, and none has answered";
+
+/// Whether the session with this log has made all that is at these paths, and nobody has changed it.
+pub type IsOwnWork = dyn Fn(&Log, &[PathBuf]) -> bool + Send + Sync;
 
 pub struct Gate {
     pub judge: Arc<Judge>,
     pub mode: CurrentMode,
-    /// The calls that were judged with what they would destroy unsaved.
-    with_losses: Mutex<HashSet<String>>,
-    /// The mode in which each admitted call was judged, until it runs.
-    judged_in: Mutex<HashMap<String, Mode>>,
+    pub store: GrantStore,
+    is_own_work: Arc<IsOwnWork>,
+    secrets: Secrets,
+    /// As they were when they were last needed.
+    grants: Mutex<Option<Arc<Grants>>>,
+    /// An answer may settle the other questions that are open.
+    granted: Notify,
+    /// The calls of this turn, by their id.
+    calls: Mutex<HashMap<String, Admission>>,
+    /// Those whose question has not been put yet.
+    waiting: Mutex<HashMap<String, Case>>,
 }
 
-/// The hook that has the gate judge a call again, if the mode has changed while the call
-/// waited for a dialog or for other calls.
-pub struct SecondLook(pub Arc<Gate>);
+/// What is known of a call between its judging and its end.
+#[derive(Default)]
+struct Admission {
+    /// The mode in which it was judged, and the file that it named then.
+    judged_with: Option<(Mode, Option<PathBuf>)>,
+    reach: Reach,
+    /// It was judged with what it would destroy unsaved.
+    has_weighed_losses: bool,
+    has_asked_to_leave: bool,
+    is_outside: bool,
+    stills_git: bool,
+}
 
 impl Gate {
-    /// Records an `allow_always`, which holds for the rest of the session.
-    pub const GRANT_TYPE: &str = "agentd.permission";
-    const DECISION_TYPE: &str = "agentd.decision";
-
-    pub fn new(judge: Arc<Judge>, mode: CurrentMode) -> Self {
-        Self { judge, mode, with_losses: Mutex::default(), judged_in: Mutex::default() }
+    pub fn new(
+        judge: Arc<Judge>,
+        mode: CurrentMode,
+        store: GrantStore,
+        is_own_work: Arc<IsOwnWork>,
+        secrets: Secrets,
+    ) -> Self {
+        Self {
+            judge,
+            mode,
+            store,
+            is_own_work,
+            secrets,
+            grants: Mutex::default(),
+            granted: Notify::new(),
+            calls: Mutex::default(),
+            waiting: Mutex::default(),
+        }
     }
 
-    /// `grants` is the data of the session's entries of [`Self::GRANT_TYPE`].
-    pub async fn ruling(&self, tool: &str, subject: Subject, grants: &[Value]) -> Ruling {
-        let mut judged = self.judged(tool, subject).await;
-        apply(grants, &mut judged);
-        Ruling {
-            verdict: strictest(&judged),
-            points: judged.into_iter().map(|judged| judged.point).collect(),
-        }
+    /// What would become of a call in the session with this log.
+    pub async fn ruling(&self, tool: &str, subject: Subject, log: Log) -> Result<Ruling, Error> {
+        let case = Case::new(self.findings(tool, subject).await, None, self.mode.get());
+        Ok(self.with_history(case, log).await?.ruling())
     }
 
     /// As the files are now.
@@ -84,7 +127,7 @@ impl Gate {
 
     /// Whether the call was let through in the knowledge that it destroys what cannot be saved.
     pub fn has_weighed_losses(&self, call_id: &str) -> bool {
-        self.with_losses.lock().remove(call_id)
+        self.calls.lock().get(call_id).is_some_and(|call| call.has_weighed_losses)
     }
 
     /// For losses that have come to light since the call was admitted.
@@ -95,22 +138,28 @@ impl Gate {
         call: &ToolCall,
         losses: &[Loss],
     ) -> Result<Verdict, Error> {
-        self.rule_on(run, tool, call, self.judge.losses(losses, self.mode.get())).await
-    }
-
-    /// The present mode, if it might not admit a call that an earlier one did.
-    fn mode_to_judge_again_in(&self, call: &ToolCall) -> Option<Mode> {
-        let earlier = *self.judged_in.lock().get(&call.id)?;
         let mode = self.mode.get();
-        Definition::of(mode).may_hold_back_calls_of(&Definition::of(earlier)).then_some(mode)
+        let case = Case::new(self.judge.losses(losses, mode), None, mode);
+        let case = self.with_history(case, run.root().host.log().await?).await?;
+        self.settle(run, tool, call, case).await
     }
 
-    async fn judged(&self, tool: &str, subject: Subject) -> Vec<Judged> {
+    /// What has happened since an admitted call was judged, if it might not be admitted now.
+    fn change_since_judging(&self, tool: &dyn Tool, call: &ToolCall) -> Option<String> {
+        let (earlier, file) = self.calls.lock().get(&call.id)?.judged_with.clone()?;
+        let mode = self.mode.get();
+        if Definition::of(mode).may_hold_back_calls_of(&Definition::of(earlier)) {
+            return Some(format!("the user chose {mode} mode"));
+        }
+        (tool.file(&call.arguments) != file).then(|| "its path came to lead to another file".into())
+    }
+
+    async fn findings(&self, tool: &str, subject: Subject) -> Findings {
         let name = tool.to_owned();
         let asked = subject.clone();
         let mode = self.mode.get();
-        let judged = self.apart(move |judge| judge.judge(&name, &asked, mode)).await;
-        judged.unwrap_or_else(|| self.judge.give_up(tool, &subject, mode))
+        let findings = self.apart(move |judge| judge.judge(&name, &asked, mode)).await;
+        findings.unwrap_or_else(|| self.judge.give_up(tool, &subject, mode))
     }
 
     /// On a thread of its own, as the parser needs a deep stack and the paths need the disk.
@@ -127,168 +176,227 @@ impl Gate {
     }
 
     async fn decide(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Result<Verdict, Error> {
-        let named = subject_of(&call.arguments).unwrap_or_default();
-        let subject = match (tool.effect(), tool.file(&call.arguments)) {
-            (Effect::Asks, _) => return Ok(Verdict::Allow),
-            (Effect::Runs | Effect::Starts, _) => Subject::Command(named.into()),
-            (effect, Some(real)) => {
-                Subject::File { named: named.into(), real, is_written: effect == Effect::Writes }
-            }
-            (effect, None) => Subject::Other {
-                changes: effect == Effect::Writes,
-                names: paths_in(&call.arguments),
-            },
-        };
-        let judged = self.judged(&call.name, subject).await;
-        if judged.iter().any(|judged| judged.grant.tool == DESTROY) {
-            self.with_losses.lock().insert(call.id.clone());
+        match self.weigh(run, tool, call).await? {
+            Some(case) => self.settle(run, tool, call, case).await,
+            None => Ok(Verdict::Allow),
         }
-        self.rule_on(run, tool, call, judged).await
     }
 
-    async fn rule_on(
+    /// Judges a call, and opens no dialog. `None` for one that only talks to the user.
+    async fn weigh(
         &self,
         run: &Run,
         tool: &dyn Tool,
         call: &ToolCall,
-        mut judged: Vec<Judged>,
-    ) -> Result<Verdict, Error> {
-        if strictest(&judged) == Permission::Ask {
-            apply(&run.root().host.log().await?.custom_data(Self::GRANT_TYPE)?, &mut judged);
-        }
-        let verdict = strictest(&judged);
-        judged.retain(|judged| judged.point.verdict == verdict && judged.is_notable);
-        let (by, refusal, grants) = match verdict {
-            Permission::Allow if judged.is_empty() => return Ok(Verdict::Allow),
-            Permission::Allow => ("gate", None, Vec::new()),
-            Permission::Deny => ("gate", Some(sentences(&judged, "; ")), Vec::new()),
-            Permission::Ask => {
-                outcome(run.host.ask(self.question(tool, call, &judged)).await?, &judged)
-            }
+    ) -> Result<Option<Case>, Error> {
+        let mode = self.mode.get();
+        let file = tool.file(&call.arguments);
+        let Some(subject) = subject(tool, call, file.clone()) else { return Ok(None) };
+        let findings = self.findings(&call.name, subject).await;
+        let admission = Admission {
+            judged_with: Some((mode, file)),
+            reach: findings.reach.clone(),
+            has_weighed_losses: findings.judged.iter().any(|judged| judged.grant.tool == DESTROY),
+            stills_git: findings.stills_git,
+            ..Admission::default()
         };
-        let points: Vec<_> =
-            judged.iter().take(MAX_SHOWN).map(|judged| to_value(&judged.point)).collect();
-        let data = json!({ "version": VERSION, "callId": call.id, "tool": call.name, "allowed": refusal.is_none(), "by": by, "points": points });
-        let entry = EntryBody::Custom { custom_type: Self::DECISION_TYPE.into(), data: Some(data) };
-        run.root().host.append(grants).await?;
-        run.host.append(vec![entry]).await?;
-        Ok(refusal.map_or(Verdict::Allow, |why| denied(&why)))
+        self.calls.lock().insert(call.id.clone(), admission);
+        let reason = call.arguments.get("outside").and_then(Value::as_str);
+        let case =
+            Case::new(findings, reason.map(|it| format!("The model says: {}", brief(it))), mode);
+        let known = self.grants.lock().clone();
+        if !case.depends_on_history(known.as_deref()) {
+            return Ok(Some(case));
+        }
+        self.with_history(case, run.root().host.log().await?).await.map(Some)
     }
 
-    fn question(&self, tool: &dyn Tool, call: &ToolCall, judged: &[Judged]) -> Question {
-        let more = (judged.len() > 1)
-            .then(|| format!("\n\nIt asks because:\n{}", sentences(judged, "\n")));
-        let always = match judged {
-            [only] if only.grant.tool == "bash" => "this command",
-            [only] if only.grant.subject == call.name => "this tool",
-            [_] => "this file",
-            _ => "just these",
+    /// Lifts what the user has granted, and what only deletes the session's own work.
+    async fn with_history(&self, mut case: Case, log: Log) -> Result<Case, Error> {
+        let store = self.store.clone();
+        let is_own_work = self.is_own_work.clone();
+        let (case, grants) = blocking(move || {
+            let grants = store.load(&log)?;
+            case.apply(&grants);
+            case.lift_deletions(|paths| is_own_work(&log, paths));
+            Ok((case, grants))
+        })
+        .await?;
+        *self.grants.lock() = Some(Arc::new(grants));
+        Ok(case)
+    }
+
+    /// Asks if need be, and records the decision.
+    async fn settle(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        mut case: Case,
+    ) -> Result<Verdict, Error> {
+        let reply = self.ask(run, tool, call, &mut case).await?;
+        let points = case.deciding_points();
+        let asks_to_leave = case.asks_to_leave();
+        let is_only_about_leaving = reply.is_some() && case.verdict() == Permission::Allow;
+        let refusal = match &reply {
+            None if case.verdict() == Permission::Deny => Some(sentences(&points, "; ")),
+            None | Some(Reply::Allowed(_)) => None,
+            Some(Reply::Refused(why)) => Some(why.clone()),
+            Some(Reply::Policy { .. } | Reply::Silence(_)) if is_only_about_leaving => None,
+            Some(Reply::Policy { allows: true }) if !points.iter().any(|it| it.needs_person) => {
+                None
+            }
+            Some(Reply::Policy { allows: true }) => {
+                Some(format!("{}, and {ONLY_A_PERSON}", sentences(&points, "; ")))
+            }
+            Some(Reply::Policy { allows: false }) => Some(format!(
+                "{}. That needs approval, and nobody is there to give it",
+                sentences(&points, "; ")
+            )),
+            Some(Reply::Silence(why)) => Some((*why).into()),
         };
+        let is_outside = refusal.is_none()
+            && (case.may_leave || asks_to_leave && matches!(reply, Some(Reply::Allowed(_))));
+        if is_outside || asks_to_leave {
+            let mut calls = self.calls.lock();
+            let admission = calls.entry(call.id.clone()).or_default();
+            admission.is_outside = is_outside;
+            admission.has_asked_to_leave = asks_to_leave;
+        }
+        if asks_to_leave && matches!(reply, Some(Reply::Policy { allows: true })) {
+            run.notice(Level::Info, format!("the command stays inside: {ONLY_A_PERSON}"));
+        }
+        if let Some(Reply::Allowed(Some(extent))) = reply {
+            self.remember(run, &case, extent).await?;
+        }
+        if reply.is_some() || is_outside || !points.is_empty() {
+            let points: Vec<_> =
+                points.iter().take(MAX_SHOWN).map(|it| to_value(&it.point)).collect();
+            let by = reply.as_ref().map_or("gate", Reply::by);
+            let mut data = json!({ "version": VERSION, "callId": call.id, "tool": call.name, "allowed": refusal.is_none(), "by": by, "points": points });
+            if is_outside || asks_to_leave {
+                data["outside"] = is_outside.into();
+            }
+            run.host
+                .append(vec![EntryBody::Custom {
+                    custom_type: DECISION_TYPE.into(),
+                    data: Some(data),
+                }])
+                .await?;
+        }
+        Ok(match refusal {
+            Some(why) if case.is_second_try => Verdict::Deny(why),
+            Some(why) => denied(&why),
+            None if case.is_second_try && !is_outside => Verdict::Deny(ONLY_A_PERSON.into()),
+            None => Verdict::Allow,
+        })
+    }
+
+    /// `None` if there is no question, or if the answer to another has settled it.
+    async fn ask(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        case: &mut Case,
+    ) -> Result<Option<Reply>, Error> {
+        if !case.has_question() {
+            return Ok(None);
+        }
         let mut preview = tool.preview(&call.arguments);
         // A dialog may end up in a CI log, so it shows what is written, and not what was there.
         if tool.file(&call.arguments).is_some_and(|file| self.judge.places.is_secret(&file)) {
             let added = preview.lines().filter(|line| !line.starts_with([' ', '-']));
             preview = added.collect::<Vec<_>>().join("\n");
         }
-        Question {
-            kind: DialogKind::Confirm,
-            title: format!("Allow {}? {}", call.name, sentences(&judged[..1], "")),
-            message: Some(preview + &more.unwrap_or_default()),
-            options: vec![
-                DialogOption::new("allow", "Allow"),
-                DialogOption::new("allow_always", &format!("Always for {always}")),
-                DialogOption::new("deny", "Deny"),
-            ],
-            prefill: None,
-            timeout_ms: self.judge.rules.timeout_ms,
-            call_id: Some(call.id.clone()),
-        }
-    }
-}
-
-#[async_trait]
-impl Hook for Gate {
-    async fn before_tool(&self, run: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
-        let mode = self.mode.get();
-        let verdict = self.decide(run, tool, call).await;
-        if let Ok(Verdict::Allow) = verdict {
-            self.judged_in.lock().insert(call.id.clone(), mode);
-        }
-        verdict.unwrap_or_else(|error| denied(&error.message))
-    }
-
-    /// The mode may have changed even since the second look, while the recorder was saving files.
-    /// This must not wait, as the tool reads the mode next to choose its sandbox.
-    async fn before_execute(&self, _: &Run, _: &dyn Tool, call: &ToolCall) -> Verdict {
-        let stricter = self.mode_to_judge_again_in(call);
-        self.judged_in.lock().remove(&call.id);
-        match stricter {
-            Some(mode) => denied(&format!(
-                "the user chose {mode} mode just as it was to start. Make it again if it is still needed"
-            )),
-            None => Verdict::Allow,
-        }
-    }
-}
-
-#[async_trait]
-impl Hook for SecondLook {
-    async fn before_execute(&self, run: &Run, tool: &dyn Tool, call: &ToolCall) -> Verdict {
-        let gate = &self.0;
-        // The second look may open a dialog, during which the mode can change once more.
-        while let Some(mode) = gate.mode_to_judge_again_in(call) {
-            match run.unless_aborted(gate.decide(run, tool, call)).await {
-                Ok(Ok(Verdict::Allow)) => {
-                    gate.judged_in.lock().insert(call.id.clone(), mode);
-                }
-                Ok(Ok(refusal)) => return refusal,
-                Ok(Err(error)) => return denied(&error.message),
-                Err(stop) => return denied(&stop.reason),
+        self.secrets.mask(&mut preview);
+        let mut question = case.matter().question(call, preview, &case.wanted_grants());
+        question.timeout_ms = self.judge.rules.timeout_ms;
+        self.secrets.mask(&mut question.title);
+        let mut asking = pin!(run.host.ask(question));
+        loop {
+            tokio::select! {
+                biased;
+                resolution = &mut asking => return Ok(Some(Reply::of(resolution?))),
+                () = self.granted.notified() => {}
+            }
+            let mut lifted = case.clone();
+            lifted.apply(&self.grants.lock().clone().unwrap_or_default());
+            if !lifted.has_question() {
+                *case = lifted;
+                return Ok(None);
             }
         }
-        Verdict::Allow
+    }
+
+    async fn remember(&self, run: &Run, case: &Case, extent: Extent) -> Result<(), Error> {
+        let root = &run.root().host;
+        let mut for_project = Vec::new();
+        match extent {
+            Extent::Session => {
+                root.append(case.wanted_grants().iter().map(|it| it.entry()).collect()).await?
+            }
+            Extent::Project => for_project.extend(case.wanted_grants().into_iter().cloned()),
+        }
+        let store = self.store.clone();
+        let log = root.log().await?;
+        let (failure, grants) = blocking(move || {
+            let failure = for_project.iter().find_map(|grant| store.add(grant).err());
+            Ok((failure, store.load(&log)?))
+        })
+        .await?;
+        if let Some(error) = failure {
+            run.root()
+                .notice(Level::Warning, format!("that was allowed only once: {}", error.message));
+        }
+        *self.grants.lock() = Some(Arc::new(grants));
+        self.granted.notify_waiters();
+        Ok(())
+    }
+
+    /// For a command that has failed because the sandbox did not let it do `cause`.
+    async fn offer_second_try(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        cause: &str,
+    ) -> Result<Verdict, Error> {
+        let mode = Definition::of(self.mode.get());
+        if mode.changes == Changes::Never || !mode.asks {
+            return Ok(Verdict::Deny(format!("{} mode lets nothing out", mode.mode)));
+        }
+        if self.calls.lock().get(&call.id).is_some_and(|call| call.has_asked_to_leave) {
+            return Ok(Verdict::Deny(ONLY_A_PERSON.into()));
+        }
+        let line = arguments::text(&call.arguments, "command");
+        let findings = self
+            .findings(&call.name, Subject::Command { line: line.into(), is_check: false })
+            .await;
+        let case = Case::second_try(
+            findings,
+            format!("It was not allowed to {}", brief(cause)),
+            mode.mode,
+        );
+        let case = self.with_history(case, run.root().host.log().await?).await?;
+        self.settle(run, tool, call, case).await
     }
 }
 
-impl Grant {
-    fn data(&self) -> Value {
-        json!({ "version": VERSION, "tool": self.tool, "subject": self.subject })
-    }
-}
-
-/// Who decided, why the call does not run, and the grants to remember.
-fn outcome(
-    resolution: Resolution,
-    judged: &[Judged],
-) -> (&'static str, Option<String>, Vec<EntryBody>) {
-    let refused = |by, why: String| (by, Some(why), Vec::new());
-    let Answer { option_id, automatic, text, .. } = match resolution {
-        Resolution::Answered { answer } => answer,
-        Resolution::TimedOut => return refused("silence", "nobody answered in time".into()),
-        Resolution::Withdrawn => return refused("silence", "the question was withdrawn".into()),
-    };
-    let by = if automatic { "policy" } else { "user" };
-    match (option_id.as_deref(), automatic, text) {
-        (Some("allow_always"), false, _) => {
-            let entry = |judged: &Judged| EntryBody::Custom {
-                custom_type: Gate::GRANT_TYPE.into(),
-                data: Some(judged.grant.data()),
-            };
-            (by, None, judged.iter().map(entry).collect())
+fn subject(tool: &dyn Tool, call: &ToolCall, file: Option<PathBuf>) -> Option<Subject> {
+    let named = subject_of(&call.arguments).unwrap_or_default();
+    Some(match (tool.effect(), file) {
+        (Effect::Asks, _) => return None,
+        (Effect::Runs | Effect::Starts, _) => {
+            Subject::Command { line: named.into(), is_check: call.id == CHECK_CALL_ID }
         }
-        (Some("allow" | "allow_always"), ..) => (by, None, Vec::new()),
-        (_, true, _) => refused(
-            by,
-            format!(
-                "{}. That needs approval, and nobody is there to give it",
-                sentences(judged, "; ")
-            ),
-        ),
-        (_, false, Some(message)) => {
-            refused(by, format!("the user refused it and said {message:?}"))
+        (effect, Some(real)) => {
+            Subject::File { named: named.into(), real, is_written: effect == Effect::Writes }
         }
-        (_, false, None) => refused(by, "the user refused it".into()),
-    }
+        (effect, None) => {
+            Subject::Other { changes: effect == Effect::Writes, names: paths_in(&call.arguments) }
+        }
+    })
 }
 
 /// The arguments of a tool that we do not know, as far as their names say that they are files.
@@ -299,43 +407,6 @@ fn paths_in(arguments: &Object) -> Vec<PathBuf> {
     let texts =
         values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), |all| all));
     texts.filter_map(Value::as_str).map(Into::into).collect()
-}
-
-fn apply(grants: &[Value], judged: &mut [Judged]) {
-    for judged in judged.iter_mut().filter(|judged| judged.point.verdict == Permission::Ask) {
-        if grants.contains(&judged.grant.data()) {
-            (judged.point.verdict, judged.point.reason) =
-                (Permission::Allow, "was allowed for this session".into());
-        }
-    }
-}
-
-fn strictest(judged: &[Judged]) -> Permission {
-    judged.iter().map(|judged| judged.point.verdict).max().unwrap_or(Permission::Allow)
-}
-
-fn sentences(judged: &[Judged], between: &str) -> String {
-    judged
-        .iter()
-        .take(MAX_SHOWN)
-        .map(|judged| judged.point.to_string())
-        .collect::<Vec<_>>()
-        .join(between)
-}
-
-/// On one line, and short enough for a title. The dialog's message has the whole of it.
-fn brief(text: &str) -> String {
-    let mut short: String = text
-        .split_whitespace()
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1)
-        .take(MAX_SUBJECT_CHARS + 1)
-        .collect();
-    if short.chars().count() > MAX_SUBJECT_CHARS {
-        short.pop();
-        short.push('…');
-    }
-    short
 }
 
 fn denied(why: &str) -> Verdict {

@@ -16,6 +16,7 @@ const DEVICES: [&str; 6] =
 pub(super) const MAX_MATCHES: usize = 2000;
 
 /// All of them are real paths.
+#[derive(Clone)]
 pub struct Places {
     pub cwd: PathBuf,
     pub project: PathBuf,
@@ -26,8 +27,6 @@ pub struct Places {
     pub ours: Vec<PathBuf>,
     /// When the session began.
     pub since: SystemTime,
-    /// Under a sandbox, all that may be written.
-    pub confined_to: Option<Vec<PathBuf>>,
 }
 
 /// The repository that a folder is in, or else that folder. A home that is kept in git is no project.
@@ -38,6 +37,14 @@ pub fn project_of<'a>(cwd: &'a Path, home: Option<&Path>) -> &'a Path {
 }
 
 impl Places {
+    pub fn is_secret(&self, path: &Path) -> bool {
+        agentd_secrets::files::is_secret(
+            path,
+            self.home.as_deref(),
+            self.ours.iter().map(|it| &**it),
+        )
+    }
+
     pub(super) fn is_device(path: &Path) -> bool {
         DEVICES.iter().any(|device| path.starts_with(device)) && !climbs(path)
     }
@@ -53,8 +60,13 @@ impl Places {
             || within.iter().any(|name| CONFIGURATION.iter().any(|ours| name == *ours))
     }
 
-    /// Why writing there needs approval, if it does.
-    pub(super) fn objection(&self, named: &Path, real: &Path) -> Option<&'static str> {
+    /// Why writing there needs approval, if it does. `is_opened` says that the sandbox allows it.
+    pub(super) fn objection(
+        &self,
+        named: &Path,
+        real: &Path,
+        is_opened: bool,
+    ) -> Option<&'static str> {
         let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok());
         let is_dotfile =
             in_home.is_some_and(|below| below.as_os_str().as_encoded_bytes().starts_with(b"."));
@@ -65,10 +77,14 @@ impl Places {
         match real.starts_with(&self.project) {
             true if holds_home && is_dotfile => Some("is configuration of your account"),
             true => None,
-            false if self.confined_to.iter().flatten().any(|place| real.starts_with(place)) => None,
+            false if is_opened && (in_home.is_some() || !self.is_temporary(real)) => None,
             false if in_home.is_none() && self.is_scratch(named, real) => None,
             false => Some(OUTSIDE),
         }
+    }
+
+    fn is_temporary(&self, real: &Path) -> bool {
+        real.starts_with(&self.temp) || real.starts_with("/tmp") || real.starts_with("/var/tmp")
     }
 
     /// The temporary folder is shared, so the folders that were there before are other people's work.

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use agentd_platform::{PathPattern, resolve};
 use agentd_protocol::{
     Permission,
     paths::expand_home_in,
     text::{nearest, wildcard},
 };
-use agentd_shell::Pattern;
+use agentd_shell::{Pattern, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +47,48 @@ pub(super) enum About {
     },
 }
 
+pub(crate) struct FileRule<'a> {
+    pattern: &'a str,
+    pub reads: bool,
+    pub writes: bool,
+}
+
 impl Rules {
+    /// The places that `allow` opens to writing. A pattern counts as far as it is a plain path.
+    pub fn opened_places(&self, places: &Places) -> Vec<PathBuf> {
+        let rules = self.allow.iter().filter_map(Rule::about_files).filter(|rule| rule.writes);
+        let paths = rules.map(|rule| rule.path(places, &places.project));
+        let plain = paths.map(|path| match path.file_name().and_then(|name| name.to_str()) {
+            Some("*" | "**") => path.parent().unwrap_or(&path).into(),
+            _ => path,
+        });
+        let is_usable = |path: &PathBuf| {
+            !path.to_string_lossy().contains('*')
+                && !path.starts_with(&places.project)
+                && !places.project.starts_with(path)
+        };
+        plain.filter(is_usable).collect()
+    }
+
+    /// Whether a `deny` rule forbids reading a file. `None` if there is no such rule.
+    pub fn unreadable(&self, places: &Places) -> Option<impl Fn(&Path) -> bool + use<>> {
+        let rules = self.denied_files().filter(|rule| rule.reads);
+        let patterns: Vec<_> =
+            rules.map(|rule| PathPattern::new(&rule.path(places, "/".as_ref()))).collect();
+        (!patterns.is_empty())
+            .then_some(move |path: &Path| patterns.iter().any(|it| it.covers(path)))
+    }
+
+    pub(crate) fn denied_files(&self) -> impl Iterator<Item = FileRule<'_>> {
+        self.deny.iter().filter_map(Rule::about_files)
+    }
+
+    /// The `allow` rule for a command.
+    pub(super) fn permit(&self, step: &Step) -> Option<&str> {
+        let permits = |rule: &&Rule| matches!(&rule.about, About::Command(it) if it.permits(step));
+        self.allow.iter().find(permits).map(|rule| &*rule.text)
+    }
+
     pub fn asking(mut self, ask: &[String]) -> Result<Self, String> {
         for text in ask {
             self.ask.push(text.clone().try_into()?);
@@ -117,22 +159,14 @@ impl Rule {
 
     /// A pattern covers all that is below what it matches. With no `/`, it matches a name anywhere.
     pub fn covers(&self, path: &Path, is_written: bool, places: &Places) -> bool {
-        let About::Files { pattern, reads, writes } = &self.about else { return false };
-        let expanded = expand_home_in(places.home.as_deref(), pattern);
-        let is_name =
-            !pattern.trim_end_matches('/').contains('/') && !matches!(&**pattern, "/" | "." | "..");
-        let whole = if expanded != Path::new(pattern) {
-            expanded
-        } else if is_name {
-            Path::new("/**").join(pattern)
-        } else {
-            places.project.join(pattern)
-        };
-        let names = |path: PathBuf| -> Vec<String> {
-            path.iter().map(|name| name.to_string_lossy().into()).collect()
-        };
-        let applies = if is_written { *writes } else { *reads };
-        applies && starts_with(&names(path.into()), &names(agentd_platform::resolve(&whole)))
+        let Some(rule) = self.about_files() else { return false };
+        let applies = if is_written { rule.writes } else { rule.reads };
+        applies && PathPattern::new(&rule.path(places, "/".as_ref())).covers(path)
+    }
+
+    fn about_files(&self) -> Option<FileRule<'_>> {
+        let About::Files { pattern, reads, writes } = &self.about else { return None };
+        Some(FileRule { pattern, reads: *reads, writes: *writes })
     }
 }
 
@@ -166,15 +200,18 @@ impl From<Rule> for String {
     }
 }
 
-fn starts_with(path: &[String], pattern: &[String]) -> bool {
-    // The places in the path that the pattern so far can end at.
-    let ends = pattern.iter().fold(vec![0], |ends, part| match (&**part, ends.first()) {
-        ("**", Some(&first)) => (first..=path.len()).collect(),
-        _ => ends
-            .into_iter()
-            .filter(|&at| path.get(at).is_some_and(|name| wildcard(part, name)))
-            .map(|at| at + 1)
-            .collect(),
-    });
-    !ends.is_empty()
+impl FileRule<'_> {
+    /// As an absolute pattern. One that is only a name stands for that name anywhere below `folder`.
+    pub fn path(&self, places: &Places, folder: &Path) -> PathBuf {
+        let expanded = expand_home_in(places.home.as_deref(), self.pattern);
+        let is_name = !self.pattern.trim_end_matches('/').contains('/')
+            && !matches!(self.pattern, "/" | "." | "..");
+        resolve(&if expanded != Path::new(self.pattern) {
+            expanded
+        } else if is_name {
+            folder.join("**").join(self.pattern)
+        } else {
+            places.project.join(self.pattern)
+        })
+    }
 }

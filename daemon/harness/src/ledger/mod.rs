@@ -3,6 +3,7 @@
 mod changed;
 mod handover;
 mod history;
+mod own_work;
 mod recorder;
 mod records;
 mod reports;
@@ -11,10 +12,10 @@ pub mod routes;
 mod running;
 mod sightings;
 
-pub(crate) use self::recorder::CHECK_CALL_ID;
 pub use self::{
     changed::{ChangedFiles, Recent},
     history::History,
+    own_work::is_own_work,
     recorder::{Recorder, claim_of_a_check},
     records::{MoveRecord, Record, RestoreRecord, StepRecord},
     reports::point_of,

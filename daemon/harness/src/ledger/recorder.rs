@@ -22,10 +22,7 @@ use super::{
     ChangedFiles, Intent, Running, Sightings,
     records::{Record, RunRecord, StepRecord},
 };
-use crate::gate::{Footprint, Gate};
-
-/// The `callId` of a check's dialog, of its live output and of its step.
-pub(crate) const CHECK_CALL_ID: &str = "verify";
+use crate::gate::{CHECK_CALL_ID, Footprint, Gate};
 
 /// After this long, frontends are told what the wait is for.
 const SLOW: Duration = Duration::from_secs(2);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_export::Redactor;
-use agentd_llm::Secrets;
 use agentd_platform::blocking;
 use agentd_protocol::{Error, ErrorKind, Fact, Facts, Object, ToolDefinition};
+use agentd_secrets::Secrets;
 use agentd_tools::{
     Group,
     arguments::{self, count, optional},

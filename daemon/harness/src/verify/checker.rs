@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CUSTOM_TYPE, Detector, VERSION};
-use crate::ledger::CHECK_CALL_ID;
+use crate::gate::CHECK_CALL_ID;
 
 const MAX_SHOWN_BYTES: usize = 6000;
 

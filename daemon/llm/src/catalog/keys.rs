@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agentd_protocol::CredentialInfo;
+use agentd_secrets::Secrets;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use super::{
     builtin::{VENDORS, Vendor},
 };
 use crate::{
-    Env, Secrets,
+    Env,
     api::Api,
     credentials::{Credentials, Source, is_secret_header},
     files::{Login, Traits},
@@ -58,15 +59,15 @@ impl Catalog {
         }
         for env in others.iter().copied().chain([&self.env]) {
             for key in Self::key_variables().filter_map(|name| env.get(name)) {
-                secrets.add(key);
+                secrets.add_key(key);
             }
             for value in &written {
                 if let Ok(Source::Text(key)) = Source::read(value, env, false) {
-                    secrets.add(&key);
+                    secrets.add_key(&key);
                 }
             }
             for word in proxy_passwords(env, self.preferences.proxy.as_deref()) {
-                secrets.add(&word);
+                secrets.add_key(&word);
             }
         }
         secrets

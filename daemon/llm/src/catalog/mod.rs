@@ -159,10 +159,10 @@ impl Catalog {
         let route = Route::to(&url, &self.env, self.preferences.proxy.as_deref());
         let mut secrets = self.secrets(&[]);
         for secret in credentials.known_secrets() {
-            secrets.add(secret);
+            secrets.add_key(secret);
         }
         if let Some(password) = url.password() {
-            secrets.add(password);
+            secrets.add_key(password);
         }
         Ok(Model {
             provider: provider.into(),

@@ -1,5 +1,6 @@
 //! `bash`: one command in a new shell, in the session's folder and environment.
 
+mod blame;
 mod capture;
 mod plain;
 
@@ -13,10 +14,11 @@ use std::{
 };
 
 use agentd_agent::{Call, Effect, Output, Tool};
+use agentd_platform::ProcessGroup;
 use agentd_protocol::{BashExecution, Object, ToolDefinition, now_ms};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     io::AsyncReadExt,
     net::unix::pipe,
@@ -27,8 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::capture::Capture;
 pub(crate) use self::plain::plain;
-use crate::{Workspace, arguments};
-use agentd_platform::ProcessGroup;
+use crate::{Terms, Workspace, arguments};
 
 pub(crate) const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 pub(crate) const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -58,6 +59,21 @@ struct Arguments {
     command: String,
     #[serde(default, deserialize_with = "timeout", skip_serializing_if = "Option::is_none")]
     timeout: Option<f64>,
+    /// The gate reads it.
+    #[serde(default, deserialize_with = "reason", skip_serializing_if = "Option::is_none")]
+    outside: Option<String>,
+}
+
+/// A command that has ended.
+pub(crate) struct Ran {
+    /// The end of its output.
+    pub text: String,
+    /// The file with all of it.
+    pub saved: Option<String>,
+    pub ending: Ending,
+    /// What the sandbox did not let it do, if its output complains of that.
+    pub cause: Option<String>,
+    may_ask_to_leave: bool,
 }
 
 /// Receives a preview of the output now and then.
@@ -81,10 +97,10 @@ impl Tool for Bash {
             "Run a command in a new bash shell in the working folder, with no input or terminal. \
              Returns the last 2000 lines or 50 KB of its output.",
             &["command"],
-            json!({
+            self.0.with_outside(json!({
                 "command": { "type": "string" },
                 "timeout": { "type": "number", "description": "Seconds, default 600" },
-            }),
+            })),
         )
     }
 
@@ -108,22 +124,44 @@ impl Tool for Bash {
 
 impl Bash {
     async fn execute(&self, call: Call<'_>) -> Result<Output, String> {
-        let Arguments { command, timeout } = arguments::parse(call.arguments)?;
+        let Arguments { command, timeout, .. } = arguments::parse(call.arguments)?;
         let timeout = Duration::from_secs_f64(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
         let show = |text| call.show(text);
-        let (mut text, saved, ending) =
-            self.0.execute(&command, timeout, &call.run.cancel, &show).await?;
-        let failure = ending.failure();
-        if let Some(failure) = &failure {
-            let is_refused =
-                ["Permission denied", "EACCES"].iter().any(|words| text.contains(words));
-            let confinement = is_refused.then(&*self.0.confinement).flatten();
+        let terms = self.0.warden.terms(call.id);
+        let ran = self.0.execute(&command, terms, timeout, &call.run.cancel, &show).await?;
+        let failure = ran.ending.failure();
+        let notes =
+            ran.sandbox_note().into_iter().chain(failure.iter().map(|it| format!("[{it}]")));
+        let mut text = ran.text.clone();
+        for note in notes {
             text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
-            text.extend(confinement.map(|confinement| confinement.explanation()));
-            text.push_str(&format!("[{failure}]"));
+            text.push_str(&note);
         }
-        let details = saved.map(|path| json!({ "fullOutputPath": path }));
-        Ok(Output { details, is_error: failure.is_some(), ..Output::text(text) })
+        Ok(Output {
+            blocked: ran.blocked(),
+            details: ran.saved.map(|path| json!({ "fullOutputPath": path })),
+            is_error: failure.is_some(),
+            ..Output::text(text)
+        })
+    }
+}
+
+impl Ran {
+    /// For the model, which would otherwise try to mend permissions that are not the cause.
+    pub fn sandbox_note(&self) -> Option<String> {
+        let cause = self.cause.as_ref()?;
+        let advice = if self.may_ask_to_leave {
+            "If it has to, run it with `outside` set to the reason, and the user is asked"
+        } else {
+            "Do not try to get round that"
+        };
+        Some(format!("[The command ran in a sandbox, which did not let it {cause}. {advice}.]"))
+    }
+
+    /// The cause, if the command failed for it.
+    pub fn blocked(&self) -> Option<String> {
+        let has_failed = matches!(&self.ending, Ending::Exited(Ok(status)) if !status.success());
+        self.cause.clone().filter(|_| has_failed)
     }
 }
 
@@ -138,8 +176,10 @@ impl Workspace {
     ) -> Result<BashExecution, String> {
         let timeout =
             Duration::from_secs_f64(MAX_TIMEOUT_SECONDS).min(limit.unwrap_or(Duration::MAX));
-        let (output, full_output_path, ending) =
-            self.execute(&command, timeout, cancel, show).await?;
+        let ran = self.execute(&command, self.warden.terms(""), timeout, cancel, show).await?;
+        let note = ran.sandbox_note().filter(|_| ran.blocked().is_some());
+        let Ran { text: mut output, saved: full_output_path, ending, .. } = ran;
+        output.extend(note);
         let exit_code = match ending {
             Ending::Exited(status) => status
                 .ok()
@@ -158,15 +198,24 @@ impl Workspace {
         })
     }
 
-    /// The end of the output, the file with all of it, and how the command ended.
+    /// The parameters of a tool that runs a command, with the one that asks to leave the sandbox.
+    pub(crate) fn with_outside(&self, mut parameters: Value) -> Value {
+        if self.warden.has_sandbox() {
+            let description = "Why it must run outside the sandbox, as for logins. Asks the user";
+            parameters["outside"] = json!({ "type": "string", "description": description });
+        }
+        parameters
+    }
+
     pub(crate) async fn execute(
         &self,
         command: &str,
+        terms: Terms,
         timeout: Duration,
         cancel: &CancellationToken,
         show: Show<'_>,
-    ) -> Result<(String, Option<String>, Ending), String> {
-        let (mut group, mut pipe) = self.spawn(command)?;
+    ) -> Result<Ran, String> {
+        let (mut group, mut pipe) = self.spawn(command, &terms).await?;
         let mut capture = Capture::new(&self.output_folder);
         let reading = async {
             follow(&mut pipe, &mut capture, show).await;
@@ -178,6 +227,7 @@ impl Workspace {
             () = cancel.cancelled() => Ending::Aborted,
             never = reading => never,
         };
+        let refusals = group.refusals().to_vec();
         let survivors = match ending {
             Ending::Exited(_) => Some(group),
             Ending::TimedOut(_) | Ending::Aborted => {
@@ -190,21 +240,37 @@ impl Workspace {
             group.leave((!is_closed).then_some(pipe));
         }
         let (text, saved) = capture.finish();
-        Ok((text, saved.map(|path| path.to_string_lossy().into()), ending))
+        let has_failed = ending.failure().is_some();
+        let policy = terms.confinement.map(|confinement| confinement.policy());
+        Ok(Ran {
+            cause: policy.and_then(|policy| blame::cause(&policy, &refusals, &text, has_failed)),
+            saved: saved.map(|path| path.to_string_lossy().into()),
+            may_ask_to_leave: terms.may_ask_to_leave,
+            text,
+            ending,
+        })
     }
 
-    fn spawn(&self, line: &str) -> Result<(ProcessGroup, pipe::Receiver), String> {
+    async fn spawn(
+        &self,
+        line: &str,
+        terms: &Terms,
+    ) -> Result<(ProcessGroup, pipe::Receiver), String> {
         let Workspace { cwd, env, shell_prefix, processes, .. } = self;
         let shell = self.shell();
         let mut command = Command::new(&shell);
         let line = shell_prefix.as_ref().map_or(line.into(), |prefix| format!("{prefix}\n{line}"));
         command.arg("-c").arg(line).current_dir(cwd);
         command.env_clear().envs(env.iter()).envs(UNATTENDED).env("PWD", cwd);
-        let started = match (self.confinement)() {
-            Some(confinement) => {
-                command.env("TMPDIR", &confinement.temp);
-                confinement.around(|| processes.spawn(command))
-            }
+        if terms.stills_git {
+            let count =
+                env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0u16);
+            command.env("GIT_CONFIG_COUNT", count.saturating_add(1).to_string());
+            command.env(format!("GIT_CONFIG_KEY_{count}"), "core.fsmonitor");
+            command.env(format!("GIT_CONFIG_VALUE_{count}"), "false");
+        }
+        let started = match &terms.confinement {
+            Some(confinement) => processes.spawn_in(confinement, command).await,
             None => processes.spawn(command),
         };
         started.map_err(|error| {
@@ -283,4 +349,15 @@ pub(crate) fn timeout<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Opti
         }
         seconds => Ok(seconds),
     }
+}
+
+/// Models also send `true`, `false` and an empty text.
+pub(crate) fn reason<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(value)? {
+        Value::Bool(true) => Some("no reason given".into()),
+        Value::String(text) if !matches!(text.trim(), "" | "false" | "no" | "none") => Some(text),
+        _ => None,
+    })
 }

@@ -16,7 +16,7 @@ use self::runner::Runner;
 use crate::{
     Workspace,
     arguments::{self, optional},
-    bash::{DEFAULT_TIMEOUT_SECONDS, timeout},
+    bash::{DEFAULT_TIMEOUT_SECONDS, Ran, timeout},
     output::MAX_CAPTURED_BYTES,
 };
 
@@ -86,8 +86,12 @@ impl RunTests {
     async fn test(&self, call: Call<'_>) -> Result<Output, String> {
         let Arguments { command, runner, timeout } = arguments::parse(call.arguments)?;
         let timeout = Duration::from_secs_f64(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
-        let (end, saved, ending) =
-            self.0.execute(&command, timeout, &call.run.cancel, &|text| call.show(text)).await?;
+        let terms = self.0.warden.terms(call.id);
+        let show = |text| call.show(text);
+        let ran = self.0.execute(&command, terms, timeout, &call.run.cancel, &show).await?;
+        let note = ran.sandbox_note().map(|note| format!("\n{note}")).unwrap_or_default();
+        let blocked = ran.blocked();
+        let Ran { text: end, saved, ending, .. } = ran;
         let workspace = self.0.clone();
         let reported = blocking(move || {
             let mut whole = Vec::new();
@@ -109,7 +113,7 @@ impl RunTests {
                 if is_cut && saved.is_none() {
                     saved = workspace.save(&text).ok();
                 }
-                report.push_str(&format!("\n\n{excerpt}\n[{failure}]"));
+                report.push_str(&format!("\n\n{excerpt}{note}\n[{failure}]"));
                 if let Some(path) = &saved {
                     report.push_str(&format!("\n[The whole output is in {}]", path.display()));
                 }
@@ -119,6 +123,7 @@ impl RunTests {
                 details["fullOutputPath"] = json!(path);
             }
             Ok(Output {
+                blocked,
                 details: Some(details),
                 is_error: failure.is_some(),
                 ..Output::text(report)

@@ -1,0 +1,110 @@
+//! A session's sandbox: which one its commands get in each mode, and what the user is told of it.
+//! The platform enforces it, and the gate decides what may leave it.
+
+mod layout;
+mod toolchains;
+
+use std::sync::Arc;
+
+use agentd_platform::{Confinement, Layers, Sandboxes};
+use agentd_protocol::{Error, ErrorKind, Sandbox as Level};
+
+pub use self::layout::Layout;
+use crate::modes::{Changes, Definition};
+
+pub struct Sandbox {
+    /// What is in force.
+    pub level: Level,
+    /// Whether the user asked for that level, and so for no exceptions that they did not make here.
+    pub is_chosen: bool,
+    /// Why this machine can have no sandbox.
+    pub obstacle: Option<String>,
+    pub working: Option<Arc<Confinement>>,
+    /// For the modes that change nothing. They have it whatever the level.
+    pub reading: Option<Arc<Confinement>>,
+}
+
+impl Sandbox {
+    /// With no level `chosen`, it is the usual one wherever that can be enforced.
+    pub fn new(
+        chosen: Option<Level>,
+        layout: Layout,
+        sandboxes: &Arc<Sandboxes>,
+    ) -> Result<Self, Error> {
+        let wanted = chosen.unwrap_or_default();
+        let layout = Arc::new(layout);
+        let confinement = |plan| {
+            let search_path = layout.env.get("PATH").cloned().unwrap_or_default();
+            Arc::new(Confinement::new(Box::new(plan), sandboxes.clone(), search_path))
+        };
+        let working = confinement(layout.for_working(wanted == Level::Workspace));
+        let mut sandbox = Self {
+            level: Level::Off,
+            is_chosen: chosen.is_some(),
+            obstacle: working.obstacle(),
+            working: None,
+            reading: None,
+        };
+        match &sandbox.obstacle {
+            Some(obstacle) if sandbox.is_chosen && wanted != Level::Off => {
+                let problem = format!(
+                    "the sandbox `{wanted}` cannot be enforced here: {obstacle}. --sandbox off goes without it"
+                );
+                return Err(Error::new(ErrorKind::Config, problem));
+            }
+            Some(_) => {}
+            None => {
+                sandbox.level = wanted;
+                sandbox.reading = Some(confinement(layout.for_reading()));
+                sandbox.working = (wanted != Level::Off).then_some(working);
+            }
+        }
+        Ok(sandbox)
+    }
+
+    pub fn in_mode(&self, mode: Definition) -> Option<&Arc<Confinement>> {
+        match mode.changes {
+            Changes::Never => self.reading.as_ref(),
+            Changes::Gated | Changes::Confirmed => self.working.as_ref(),
+        }
+    }
+
+    /// Whether the user expects a sandbox, and has none.
+    pub fn is_missing(&self) -> bool {
+        self.obstacle.is_some() && !self.is_chosen
+    }
+
+    /// How it falls short of what the user expects, if it does.
+    pub fn shortfall(&self) -> Option<String> {
+        if let (Some(obstacle), true) = (&self.obstacle, self.is_missing()) {
+            return Some(format!(
+                "commands run with no sandbox, as {obstacle}. Risky calls still ask, and secrets are still masked. \
+                 --sandbox off accepts this"
+            ));
+        }
+        let working = self.working.as_ref().filter(|working| working.is_unsupervised())?;
+        let open = match working.layers().bubblewrap {
+            Ok(_) => "add configuration to the project, and use sockets that it does not know",
+            Err(_) => {
+                "change git's hooks and the project's configuration, and on most kernels use any socket"
+            }
+        };
+        Some(format!(
+            "the sandbox has no supervisor, which needs Linux 5.19 and no other supervisor around it. \
+             Commands can {open}, and `deny` rules hold only for what a call names"
+        ))
+    }
+
+    /// What it is made of here. It may run bubblewrap.
+    pub fn describe(&self) -> Option<String> {
+        let Layers { bubblewrap, has_landlock, has_supervisor } = self.reading.as_ref()?.layers();
+        let layers = [
+            (bubblewrap.is_ok(), "bubblewrap"),
+            (has_landlock, "Landlock"),
+            (has_supervisor, "a supervisor"),
+        ];
+        let names: Vec<_> = layers.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
+        let unused = bubblewrap.err().map(|why| format!("; bubblewrap is not used ({why})"));
+        Some(format!("{}{}", names.join(", "), unused.unwrap_or_default()))
+    }
+}

@@ -1,0 +1,93 @@
+//! A policy as the arguments of bubblewrap, which gives a sandbox mounts and a network of its own.
+//!
+//! The processes keep their usual ids. With ids of their own, the pid files and the temporary names
+//! of two sandboxes would collide, and would mislead the user.
+
+use std::{
+    collections::HashMap,
+    os::unix::fs::FileTypeExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::LazyLock,
+};
+
+use parking_lot::Mutex;
+
+use super::policy::{Access, Policy, accelerators};
+
+const BASE: [&str; 5] = ["--ro-bind", "/", "/", "--dev", "/dev"];
+
+/// A program that commands could have replaced would be no sandbox.
+pub fn find(search_path: &str, policy: &Policy) -> Option<PathBuf> {
+    let folders = search_path.split(':').chain(["/usr/bin"]).map(Path::new);
+    let programs = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("bwrap"));
+    let mut real = programs.filter_map(|program| program.canonicalize().ok());
+    real.find(|program| !policy.may_write(program))
+}
+
+/// Tries it, once in a daemon's life. The error is what it said.
+pub fn probe(program: &Path) -> Result<(), String> {
+    static KNOWN: LazyLock<Mutex<HashMap<PathBuf, Result<(), String>>>> =
+        LazyLock::new(Mutex::default);
+    let attempt = || {
+        let mut command = Command::new(program);
+        command.args(BASE).args(["/bin/sh", "-c", ":"]).env_clear().stdin(Stdio::null());
+        let output = command.current_dir("/").output().map_err(|error| error.to_string())?;
+        if output.status.success() {
+            return Ok(());
+        }
+        Err(String::from_utf8_lossy(&output.stderr).trim().into())
+    };
+    KNOWN.lock().entry(program.into()).or_insert_with(attempt).clone()
+}
+
+/// Only what exists can be mounted over. The rest is left to the supervisor.
+pub fn command(program: &Path, policy: &Policy) -> Command {
+    let mut command = Command::new(program);
+    if !policy.has_network {
+        command.arg("--unshare-net");
+    }
+    command.args(&BASE[..3]);
+    if policy.may_write("/".as_ref()) {
+        command.args(["--bind", "/", "/"]);
+    }
+    command.args(&BASE[3..]);
+    for device in accelerators().chain(["/dev/shm".into()]) {
+        command.arg("--dev-bind-try").args([&device, &device]);
+    }
+    let mut emptied = Vec::new();
+    // In this order, a folder comes ahead of what is in it.
+    for (path, &access) in &policy.places {
+        let Some(parent) = path.parent() else { continue };
+        let Ok(found) = path.symlink_metadata() else { continue };
+        let inherited = policy.access(parent);
+        if found.is_symlink() || access == inherited && !is_pinned(policy, path) {
+            continue;
+        }
+        match access {
+            Access::Write => command.arg("--bind").args([path, path]),
+            Access::Read => command.arg("--ro-bind").args([path, path]),
+            Access::Hidden if found.is_dir() => {
+                emptied.push(path);
+                command.args(["--perms", "0111", "--tmpfs"]).arg(path)
+            }
+            Access::Hidden => command.args(["--ro-bind", "/dev/null"]).arg(path),
+        };
+    }
+    for socket in &policy.closed_sockets {
+        let is_socket = socket.symlink_metadata().is_ok_and(|it| it.file_type().is_socket());
+        if is_socket && policy.access(socket) != Access::Hidden {
+            command.args(["--ro-bind", "/dev/null"]).arg(socket);
+        }
+    }
+    for folder in emptied {
+        command.arg("--remount-ro").arg(folder);
+    }
+    command.arg("--");
+    command
+}
+
+/// A mount point cannot be renamed, which would take the exceptions in it along.
+fn is_pinned(policy: &Policy, path: &Path) -> bool {
+    policy.access(path) == Access::Write && policy.has_restriction_below(path)
+}

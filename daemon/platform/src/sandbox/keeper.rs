@@ -1,0 +1,203 @@
+//! The keeper: the process that confines itself once, and then starts each of a session's commands.
+//!
+//! It adopts whatever its commands leave running, as the supervisor may read the memory only of its
+//! descendants. It ends once the daemon has let go of it and the last of them has ended.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, BufRead, BufReader, IoSliceMut, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    process::Command,
+    sync::Arc,
+    thread,
+};
+
+use parking_lot::{Condvar, Mutex};
+use rustix::{
+    io::Errno,
+    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
+    process::{self, DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
+    thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs},
+};
+use serde::de::DeserializeOwned;
+
+use super::{
+    landlock,
+    messages::{Refusal, Report, Request, Setup, line},
+    supervisor::{self, UMASK},
+};
+use crate::orphans::Process;
+
+/// What root needs to work in a project that another user owns, and to serve on a low port.
+const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::FSETID)
+    .union(CapabilitySet::NET_BIND_SERVICE);
+/// Of one command, the latest.
+const MAX_REFUSALS: usize = 32;
+
+/// The commands that are running, by the id of their first process.
+#[derive(Default)]
+struct Commands {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    running: HashMap<i32, Running>,
+    started: u64,
+    is_released: bool,
+}
+
+struct Running {
+    socket: UnixStream,
+    refusals: Vec<Refusal>,
+}
+
+/// Makes this process a keeper. It must have no other thread yet.
+pub fn keep_sandbox() -> io::Result<()> {
+    let mut daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let nothing = File::open("/dev/null")?;
+    let commands = Arc::new(Commands::default());
+    let confined = confine(read(&daemon)?, commands.clone());
+    let confined = confined.map(|()| std::process::id()).map_err(|error| error.to_string());
+    daemon.write_all(&line(&confined)?)?;
+    confined.map_err(io::Error::other)?;
+
+    let reaping = commands.clone();
+    let reaper = thread::spawn(move || reaping.reap());
+    while let Some((output, socket)) = receive(&daemon) {
+        let _ = commands.start(socket.into(), output, &nothing);
+    }
+    commands.state.lock().is_released = true;
+    commands.changed.notify_one();
+    reaper.join().map_err(|_| io::Error::other("the keeper hit a bug"))
+}
+
+fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<()> {
+    let Setup { policy, has_namespaces, uses_landlock, is_supervised } = setup;
+    rustix::thread::set_name(c"agentd-sandbox")?;
+    // Commands are not to find the daemon's terminal.
+    process::setsid()?;
+    process::set_child_subreaper(Some(process::getpid()))?;
+    let mut sets = capabilities(None)?;
+    sets.permitted &= KEPT_CAPABILITIES;
+    sets.effective = sets.permitted;
+    sets.inheritable = CapabilitySet::empty();
+    set_capabilities(None, sets)?;
+    set_no_new_privs(true)?;
+    // This thread is as confined as the commands, which could else reach the supervisor through it.
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    if uses_landlock {
+        landlock::confine(&policy).map_err(io::Error::other)?;
+    }
+    let closes_network = !policy.has_network && !has_namespaces;
+    if !is_supervised {
+        return supervisor::filter_only(closes_network);
+    }
+    let terms = supervisor::Terms { policy: policy.clone(), has_namespaces };
+    supervisor::start(terms, Arc::new(move |process, refusal| commands.note(process, refusal)))?;
+    if uses_landlock {
+        landlock::leave_to_supervisor(&policy).map_err(io::Error::other)?;
+    }
+    Ok(())
+}
+
+impl Commands {
+    fn start(&self, mut socket: UnixStream, output: OwnedFd, nothing: &File) -> io::Result<()> {
+        let Request { program, arguments, env, cwd } = read(&socket)?;
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(env).current_dir(cwd).process_group(0);
+        command.stdin(nothing.try_clone()?).stdout(output.try_clone()?).stderr(output);
+        // Until it is listed, nobody may collect its status.
+        let mut state = self.state.lock();
+        let started = {
+            let _usual_mask = UMASK.lock();
+            command.spawn()
+        };
+        let id = match started {
+            Ok(child) => child.id() as i32,
+            Err(error) => {
+                return socket.write_all(&line(&Report::NotStarted { error: error.to_string() })?);
+            }
+        };
+        if socket.write_all(&line(&Report::Started { id })?).is_err()
+            && let Some(group) = Pid::from_raw(id)
+        {
+            let _ = process::kill_process_group(group, Signal::KILL);
+        }
+        state.running.insert(id, Running { socket, refusals: Vec::new() });
+        state.started += 1;
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    fn reap(&self) {
+        loop {
+            let started = self.state.lock().started;
+            let waited =
+                process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            let mut state = self.state.lock();
+            if matches!(waited, Err(Errno::CHILD)) && state.started == started {
+                if state.is_released {
+                    return;
+                }
+                self.changed.wait(&mut state);
+            }
+            while let Ok(Some((id, status))) = process::wait(WaitOptions::NOHANG) {
+                if let Some(Running { mut socket, refusals }) =
+                    state.running.remove(&id.as_raw_pid())
+                {
+                    let report = Report::Ended { status: status.as_raw(), refusals };
+                    let _ = line(&report).and_then(|report| socket.write_all(&report));
+                }
+            }
+        }
+    }
+
+    /// Puts a refusal down to the command that the process belongs to, if that still runs.
+    fn note(&self, process: i32, refusal: Refusal) {
+        let own = std::process::id() as i32;
+        let line = std::iter::successors(Process::of(process), |child| {
+            if child.parent == own { None } else { Process::of(child.parent) }
+        });
+        let Some(topmost) = line.last() else { return };
+        let mut state = self.state.lock();
+        if let Some(Running { refusals, .. }) = state.running.get_mut(&topmost.group) {
+            refusals.retain(|known| *known != refusal);
+            if refusals.len() == MAX_REFUSALS {
+                refusals.remove(0);
+            }
+            refusals.push(refusal);
+        }
+    }
+}
+
+/// Nothing follows a line until it is answered, so the buffer takes no more than that.
+fn read<T: DeserializeOwned>(socket: &UnixStream) -> io::Result<T> {
+    let mut text = String::new();
+    BufReader::new(socket).read_line(&mut text)?;
+    Ok(serde_json::from_str(&text)?)
+}
+
+/// The next command's output and socket, or `None` once the daemon has let go.
+fn receive(daemon: &UnixStream) -> Option<(OwnedFd, OwnedFd)> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let mut byte = [0];
+    rustix::io::retry_on_intr(|| {
+        recvmsg(daemon, &mut [IoSliceMut::new(&mut byte)], &mut attached, RecvFlags::CMSG_CLOEXEC)
+    })
+    .ok()?;
+    let RecvAncillaryMessage::ScmRights(mut descriptors) = attached.drain().next()? else {
+        return None;
+    };
+    descriptors.next().zip(descriptors.next())
+}

@@ -1,0 +1,154 @@
+//! The daemon's end of a keeper: starting one, and having it run a command.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, IoSlice, Read, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
+    },
+    path::Path,
+    process::{Command, ExitStatus, Stdio},
+    time::Duration,
+};
+
+use rustix::{
+    io::Errno,
+    net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, sendmsg},
+};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+
+use super::{
+    bubblewrap,
+    messages::{Refusal, Report, Request, Setup, line},
+};
+use crate::program::THIS_PROGRAM;
+
+/// For a keeper to set itself up, or to start a command.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The keeper's program is its own standard output, which lasts through bubblewrap and an upgrade.
+const KEEPER: [&str; 2] = ["/proc/self/fd/1", "sandbox"];
+
+/// Dropping it lets the keeper end.
+pub(super) struct Keeper {
+    socket: UnixStream,
+    /// The process session that its commands are in.
+    pub session: i32,
+}
+
+/// The first process of a command in a sandbox.
+pub(crate) struct Confined {
+    pub id: i32,
+    pub refusals: Vec<Refusal>,
+    reports: Lines<BufReader<tokio::net::UnixStream>>,
+    status: Option<ExitStatus>,
+}
+
+impl Keeper {
+    /// Blocks until it is ready. It must be called within the runtime, which collects the process.
+    pub fn start(setup: &Setup, bubblewrap: Option<&Path>) -> io::Result<Self> {
+        let (mut socket, theirs) = UnixStream::pair()?;
+        let (mut errors, their_errors) = io::pipe()?;
+        let mut command = match bubblewrap {
+            Some(program) => bubblewrap::command(program, &setup.policy),
+            None => Command::new(THIS_PROGRAM),
+        };
+        if bubblewrap.is_some() {
+            // Out of reach of a Ctrl-C. The keeper itself leaves our session.
+            command.args(KEEPER).process_group(0);
+        } else {
+            command.arg0("agentd").arg(KEEPER[1]);
+        }
+        command.env_clear().current_dir("/").stdin(OwnedFd::from(theirs));
+        command.stdout(Stdio::from(File::open(THIS_PROGRAM)?)).stderr(their_errors);
+        let mut child = tokio::process::Command::from(command).spawn()?;
+
+        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_write_timeout(Some(PATIENCE))?;
+        let mut answer = String::new();
+        let sent = socket.write_all(&line(setup)?);
+        let heard = sent.and_then(|()| io::BufReader::new(&socket).read_line(&mut answer));
+        match serde_json::from_str::<Result<i32, String>>(&answer) {
+            Ok(Ok(session)) => Ok(Self { socket, session }),
+            Ok(Err(problem)) => Err(io::Error::other(problem)),
+            Err(_) if heard.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) => {
+                child.start_kill()?;
+                Err(io::Error::other(format!("it was not ready within {PATIENCE:?}")))
+            }
+            Err(_) => {
+                errors.read_to_string(&mut answer)?;
+                Err(io::Error::other(answer.trim()))
+            }
+        }
+    }
+
+    /// It says nothing on this socket, so all that can be read there is its end.
+    pub fn is_alive(&self) -> bool {
+        recv(&self.socket, &mut [0], RecvFlags::DONTWAIT).is_err_and(|error| error == Errno::AGAIN)
+    }
+
+    /// Hands over a command's output, and returns the socket for that command.
+    pub fn open(&self, output: BorrowedFd) -> io::Result<tokio::net::UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let descriptors = [output, theirs.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut attached = SendAncillaryBuffer::new(&mut space);
+        attached.push(SendAncillaryMessage::ScmRights(&descriptors));
+        let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
+        sendmsg(&self.socket, &[IoSlice::new(&[0])], &mut attached, flags)?;
+        ours.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(ours)
+    }
+}
+
+impl Confined {
+    /// `command` gives the program, its arguments, its folder and the whole of its environment.
+    pub(super) async fn start(
+        mut socket: tokio::net::UnixStream,
+        command: &Command,
+    ) -> io::Result<Self> {
+        let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
+        let variables =
+            command.get_envs().filter_map(|(name, value)| Some((text(name), text(value?))));
+        let request = Request {
+            program: command.get_program().into(),
+            arguments: command.get_args().map(text).collect(),
+            env: variables.collect(),
+            cwd: command.get_current_dir().unwrap_or("/".as_ref()).into(),
+        };
+        let starting = async {
+            socket.write_all(&line(&request)?).await?;
+            let mut reports = BufReader::new(socket).lines();
+            match next_report(&mut reports).await? {
+                Report::Started { id } => {
+                    Ok(Self { id, refusals: Vec::new(), reports, status: None })
+                }
+                Report::NotStarted { error } => Err(io::Error::other(error)),
+                Report::Ended { .. } => Err(lost()),
+            }
+        };
+        tokio::time::timeout(PATIENCE, starting).await.map_err(|_| lost())?
+    }
+
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        if self.status.is_none()
+            && let Report::Ended { status, refusals } = next_report(&mut self.reports).await?
+        {
+            self.status = Some(ExitStatus::from_raw(status));
+            self.refusals = refusals;
+        }
+        self.status.ok_or_else(lost)
+    }
+}
+
+async fn next_report(reports: &mut Lines<BufReader<tokio::net::UnixStream>>) -> io::Result<Report> {
+    Ok(serde_json::from_str(&reports.next_line().await?.ok_or_else(lost)?)?)
+}
+
+fn lost() -> io::Error {
+    io::Error::other("its sandbox has ended or does not answer")
+}

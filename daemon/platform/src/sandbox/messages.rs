@@ -1,0 +1,68 @@
+//! What the daemon and a sandbox's keeper say to each other, as lines of JSON.
+//!
+//! The keeper's standard input is a socket. It reads a [`Setup`] there and answers with a
+//! `Result` of its id. After that each byte brings two descriptors: a command's output, and a
+//! socket of that command's own, on which a [`Request`] is answered with [`Report`]s.
+
+use std::{fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Policy;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Setup {
+    pub policy: Policy,
+    pub has_namespaces: bool,
+    pub uses_landlock: bool,
+    pub is_supervised: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Report {
+    Started {
+        id: i32,
+    },
+    NotStarted {
+        error: String,
+    },
+    /// `status` is as `wait` gives it.
+    Ended {
+        status: i32,
+        refusals: Vec<Refusal>,
+    },
+}
+
+/// Something that a command tried, and that its sandbox did not allow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Refusal {
+    Read(String),
+    Write(String),
+    Connect(String),
+    Network,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Read(path) => write!(out, "read {path}"),
+            Self::Write(path) => write!(out, "write {path}"),
+            Self::Connect(path) => write!(out, "connect to {path}"),
+            Self::Network => write!(out, "use the network"),
+        }
+    }
+}
+
+pub(super) fn line(message: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec(message)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}

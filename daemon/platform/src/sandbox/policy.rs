@@ -1,0 +1,192 @@
+//! What a sandbox lets its commands do. This only answers questions, and enforces nothing.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    ops::Bound,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use agentd_protocol::text::wildcard;
+use serde::{Deserialize, Serialize};
+
+use crate::PathPattern;
+
+/// Every sandbox may read and write these, and no other device.
+pub(super) const DEVICES: [&str; 9] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+];
+/// And these, in `/dev`, with which programs compute.
+const ACCELERATORS: [&str; 5] = ["dri", "nvidia*", "kfd", "dxg", "kvm"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+}
+
+/// All of its paths are real ones, and need not exist.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    /// The nearest of these above a path decides. With none, it may only be read.
+    pub places: BTreeMap<PathBuf, Access>,
+    /// They hold whatever the place allows.
+    pub unreadable: Vec<PathPattern>,
+    pub unwritable: Vec<PathPattern>,
+    /// Beside the writable places, the folders whose sockets may be connected to.
+    pub services: Vec<PathBuf>,
+    /// Sockets through which a command could have something done outside.
+    pub closed_sockets: Vec<PathBuf>,
+    /// The names of more such sockets, or of the folders that hold them.
+    pub closed_socket_names: Vec<String>,
+    pub has_network: bool,
+}
+
+/// The identity of the files that a sandbox was set up with. Once it differs, the sandbox may no
+/// longer be what its policy says.
+pub(super) struct Stamp {
+    /// Their time of change speaks for all the names in them.
+    folders: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
+    others: Vec<(PathBuf, Option<u64>)>,
+}
+
+impl Policy {
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.access(path) != Access::Hidden && !covers(&self.unreadable, path)
+    }
+
+    pub fn may_write(&self, path: &Path) -> bool {
+        self.access(path) == Access::Write && !covers(&self.unwritable, path)
+    }
+
+    /// Whether something else may be put in its place, such as a link or another folder.
+    pub(super) fn may_replace(&self, path: &Path) -> bool {
+        self.may_write(path)
+            && !self.has_restriction_below(path)
+            && !self.unwritable.iter().any(|pattern| pattern.leads_through(path))
+    }
+
+    /// Whether it may get another name, under which its restrictions would not hold.
+    pub(super) fn may_move(&self, path: &Path) -> bool {
+        self.may_replace(path)
+            && self.may_read(path)
+            && !self.unreadable.iter().any(|pattern| pattern.leads_through(path))
+    }
+
+    pub(super) fn may_connect(&self, socket: &Path) -> bool {
+        let is_service = self.services.iter().any(|folder| socket.starts_with(folder));
+        if is_service {
+            return true;
+        }
+        // The names of the folders above a project say nothing about the sockets in it.
+        let place = socket.ancestors().find(|above| self.places.contains_key(*above));
+        self.may_write(socket)
+            && !self.closed_sockets.iter().any(|closed| socket == closed)
+            && !self.has_closed_name(socket.strip_prefix(place.unwrap_or(socket)).unwrap_or(socket))
+    }
+
+    pub(super) fn has_closed_name(&self, socket: &Path) -> bool {
+        socket
+            .iter()
+            .map(|name| name.to_string_lossy())
+            .any(|name| self.closed_socket_names.iter().any(|pattern| wildcard(pattern, &name)))
+    }
+
+    pub(super) fn places_with(&self, wanted: Access) -> impl Iterator<Item = &Path> {
+        let places = self.places.iter().filter(move |(_, access)| **access == wanted);
+        places.map(|(path, _)| &**path)
+    }
+
+    /// The writable places that have no exception, so that the kernel can allow them as a whole.
+    pub(super) fn open_places(&self) -> Vec<&Path> {
+        let has_pattern = |place: &Path| {
+            let mut patterns = self.unreadable.iter().chain(&self.unwritable);
+            patterns.any(|pattern| pattern.may_match_below(place))
+        };
+        self.places_with(Access::Write)
+            .filter(|place| !self.has_restriction_below(place) && !has_pattern(place))
+            .collect()
+    }
+
+    /// Whether something unreadable may lie where new files appear, which Landlock cannot leave out.
+    pub(super) fn hides_among_writable(&self) -> bool {
+        !self.unreadable.is_empty()
+            || self.places_with(Access::Hidden).any(|hidden| self.is_below_writable(hidden))
+    }
+
+    /// The folders above hidden places, of whose content Landlock has to be told name by name.
+    pub(super) fn split_folders(&self) -> BTreeSet<&Path> {
+        let hidden = self.places_with(Access::Hidden).filter(|path| !self.is_below_writable(path));
+        let above = hidden.flat_map(|path| path.ancestors().skip(1));
+        above
+            .filter(|folder| self.access(folder) != Access::Hidden)
+            .chain([Path::new("/")])
+            .collect()
+    }
+
+    pub(super) fn stamp(&self) -> Stamp {
+        let split = self.split_folders();
+        let is_spoken_for = |path: &Path| path.parent().is_some_and(|above| split.contains(above));
+        let others = self.places.keys().filter(|path| !is_spoken_for(path));
+        Stamp {
+            folders: split.iter().map(|folder| (folder.into(), inode_and_time(folder))).collect(),
+            others: others.map(|path| (path.clone(), inode(path))).collect(),
+        }
+    }
+
+    pub(super) fn access(&self, path: &Path) -> Access {
+        let nearest = path.ancestors().find_map(|above| self.places.get(above));
+        nearest.copied().unwrap_or(Access::Read)
+    }
+
+    fn is_below_writable(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.places.get(above) == Some(&Access::Write))
+    }
+
+    pub(super) fn has_restriction_below(&self, folder: &Path) -> bool {
+        let after = self.places.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        after
+            .take_while(|(path, _)| path.starts_with(folder))
+            .any(|(_, access)| *access != Access::Write)
+    }
+}
+
+impl Stamp {
+    pub fn holds(&self) -> bool {
+        self.folders.iter().all(|(folder, then)| inode_and_time(folder) == *then)
+            && self.others.iter().all(|(path, then)| inode(path) == *then)
+    }
+}
+
+pub(super) fn accelerators() -> impl Iterator<Item = PathBuf> {
+    let devices = fs::read_dir("/dev").into_iter().flatten().flatten();
+    devices
+        .filter(|device| {
+            ACCELERATORS.iter().any(|name| wildcard(name, &device.file_name().to_string_lossy()))
+        })
+        .map(|device| device.path())
+}
+
+fn covers(patterns: &[PathPattern], path: &Path) -> bool {
+    patterns.iter().any(|pattern| pattern.covers(path))
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    inode_and_time(path).map(|(inode, _)| inode)
+}
+
+fn inode_and_time(path: &Path) -> Option<(u64, SystemTime)> {
+    let found = path.symlink_metadata().ok()?;
+    Some((found.ino(), found.modified().ok()?))
+}

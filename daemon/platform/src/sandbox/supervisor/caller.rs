@@ -1,0 +1,113 @@
+//! The thread that made a call, as `/proc` shows it: its memory, its folders and its descriptors.
+
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    os::{
+        fd::OwnedFd,
+        unix::{ffi::OsStringExt, fs::FileExt},
+    },
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::Mode,
+    io::Errno,
+    process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open},
+};
+
+use super::calls::Name;
+use crate::links::resolve_with;
+
+const MAX_PATH_BYTES: usize = 4096;
+/// Most paths are shorter, and reading more costs time.
+const USUAL_PATH_BYTES: usize = 256;
+
+pub struct Caller {
+    pub thread: i32,
+    memory: File,
+}
+
+/// The file that a call names.
+pub struct Located {
+    /// It has no link above its last name.
+    pub real: PathBuf,
+    /// Whether the path as given ends in a slash.
+    pub must_be_folder: bool,
+    /// Whether it ends in a name, and not in `.` or `..` or nothing.
+    pub has_name: bool,
+}
+
+impl Caller {
+    pub fn of(thread: i32) -> Result<Self, Errno> {
+        let memory = File::open(format!("/proc/{thread}/mem")).map_err(|_| Errno::ACCESS)?;
+        Ok(Self { thread, memory })
+    }
+
+    pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
+        let mut bytes = vec![0; length];
+        self.memory.read_exact_at(&mut bytes, address).map_err(|_| Errno::FAULT)?;
+        Ok(bytes)
+    }
+
+    pub fn text(&self, address: u64) -> Result<OsString, Errno> {
+        for length in [USUAL_PATH_BYTES, MAX_PATH_BYTES] {
+            let mut bytes = vec![0; length];
+            let read = self.memory.read_at(&mut bytes, address).map_err(|_| Errno::FAULT)?;
+            if let Some(end) = bytes[..read].iter().position(|&byte| byte == 0) {
+                bytes.truncate(end);
+                return Ok(OsString::from_vec(bytes));
+            }
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    /// With `follows`, a link at the path's end is followed too.
+    pub fn locate(&self, name: Name, follows: bool) -> Result<Located, Errno> {
+        self.locate_path(name.folder, self.text(name.address)?.as_ref(), follows)
+    }
+
+    pub fn locate_path(&self, folder: i32, path: &Path, follows: bool) -> Result<Located, Errno> {
+        let start = match folder {
+            _ if path.is_absolute() => Ok(PathBuf::new()),
+            libc::AT_FDCWD => fs::read_link(format!("/proc/{}/cwd", self.thread)),
+            _ => fs::read_link(format!("/proc/{}/fd/{folder}", self.thread)),
+        };
+        let start = start.map_err(|_| Errno::BADF)?;
+        // These two would otherwise mean the supervisor.
+        let read_link = |link: &Path| match link.to_str() {
+            Some("/proc/self" | "/proc/thread-self") => Some(self.thread.to_string().into()),
+            _ => fs::read_link(link).ok(),
+        };
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let last = bytes.rsplit(|&byte| byte == b'/').find(|part| !part.is_empty());
+        let has_name = !matches!(last, None | Some(b"." | b".."));
+        let real = match path.parent().zip(path.file_name()) {
+            Some((above, name)) if has_name && !follows => {
+                resolve_with(start, above, &read_link).join(name)
+            }
+            _ => resolve_with(start, path, &read_link),
+        };
+        Ok(Located { real, must_be_folder: bytes.ends_with(b"/"), has_name })
+    }
+
+    pub fn umask(&self) -> Option<Mode> {
+        u32::from_str_radix(&self.status("Umask:")?, 8).ok().map(Mode::from_bits_truncate)
+    }
+
+    /// A copy of one of its descriptors. Many containers forbid this.
+    pub fn descriptor(&self, number: i32) -> Option<OwnedFd> {
+        let process = Pid::from_raw(self.status("Tgid:")?.parse().ok()?)?;
+        let process = pidfd_open(process, PidfdFlags::empty()).ok()?;
+        pidfd_getfd(process, number, PidfdGetfdFlags::empty()).ok()
+    }
+
+    fn status(&self, field: &str) -> Option<String> {
+        // The fields that we need come first.
+        let mut start = [0; 256];
+        let file = File::open(format!("/proc/{}/status", self.thread)).ok()?;
+        let length = file.read_at(&mut start, 0).ok()?;
+        let text = String::from_utf8_lossy(&start[..length]);
+        text.lines().find_map(|line| Some(line.strip_prefix(field)?.trim().into()))
+    }
+}

@@ -1,0 +1,315 @@
+//! Judges a command's calls on files, and carries out those in the places that have exceptions.
+//!
+//! A call is carried out on the very path that was judged, with no link followed on the way.
+
+use std::{
+    ffi::OsString,
+    os::{fd::OwnedFd, unix::fs::FileTypeExt},
+    path::Path,
+};
+
+use rustix::{
+    fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags},
+    io::Errno,
+    process::umask,
+};
+
+use super::{
+    Supervisor, UMASK, Work,
+    caller::{Caller, Located},
+    calls::Name,
+    seccomp::Answer,
+};
+use crate::sandbox::{Access, Refusal};
+
+/// The kernel alone decides there, as a path means something else for each process.
+const SPECIAL: [&str; 2] = ["/dev", "/proc"];
+const CONTINUE: Result<Work, Errno> = Ok(Work::Now(Answer::Continue));
+
+impl Supervisor {
+    pub(super) fn open(
+        &self,
+        caller: &Caller,
+        name: Name,
+        flags: OFlags,
+        mode: u32,
+    ) -> Result<Work, Errno> {
+        if flags.contains(OFlags::PATH) {
+            return CONTINUE;
+        }
+        let follows =
+            !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
+        let file = caller.locate(name, follows)?;
+        let path = &file.real;
+        if is_special(path) {
+            return CONTINUE;
+        }
+        let found = || path.symlink_metadata().ok();
+        // A folder may be listed, so that git does not take the files in it for deleted.
+        if !flags.contains(OFlags::WRONLY)
+            && !self.policy.may_read(path)
+            && found().is_some_and(|it| !it.is_dir())
+        {
+            return self.refuse(caller, Refusal::Read(shown(path)));
+        }
+        if !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC) {
+            return CONTINUE;
+        }
+        if !self.policy.may_write(path) {
+            let only_reads = !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
+            return match found() {
+                None if !flags.contains(OFlags::CREATE) => Err(Errno::NOENT),
+                Some(_) if flags.contains(OFlags::CREATE | OFlags::EXCL) => Err(Errno::EXIST),
+                Some(_) if only_reads => CONTINUE,
+                _ => self.refuse_write(caller, path),
+            };
+        }
+        if self.is_open(path) {
+            return CONTINUE;
+        }
+        // Such a file gets its name through `/proc`. Programs fall back on one with a name.
+        if flags.contains(OFlags::TMPFILE) {
+            return Err(Errno::OPNOTSUPP);
+        }
+        let (folder, last) = file.open_folder()?;
+        let open = move || {
+            let ours = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
+            match fs::openat(folder, last, ours, Mode::from_bits_truncate(mode)) {
+                Ok(file) => {
+                    Answer::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) }
+                }
+                Err(error) => Answer::Done(Err(error)),
+            }
+        };
+        Ok(match found() {
+            Some(it) if it.file_type().is_fifo() => Work::Waiting(Box::new(open)),
+            Some(_) => Work::Now(open()),
+            None => Work::Now(self.with_umask_of(caller, open)),
+        })
+    }
+
+    pub(super) fn make_folder(
+        &self,
+        caller: &Caller,
+        name: Name,
+        mode: u32,
+    ) -> Result<Work, Errno> {
+        let file = caller.locate(name, false)?;
+        self.create(caller, &file, self.policy.may_write(&file.real), |folder, last| {
+            self.with_umask_of(caller, || fs::mkdirat(folder, last, Mode::from_bits_truncate(mode)))
+        })
+    }
+
+    pub(super) fn make_node(&self, caller: &Caller, name: Name, mode: u32) -> Result<Work, Errno> {
+        let file = caller.locate(name, false)?;
+        let kind = match FileType::from_raw_mode(mode) {
+            FileType::BlockDevice | FileType::CharacterDevice => return Err(Errno::PERM),
+            FileType::Unknown => FileType::RegularFile,
+            kind => kind,
+        };
+        self.create(caller, &file, self.policy.may_write(&file.real), |folder, last| {
+            let mode = Mode::from_bits_truncate(mode);
+            self.with_umask_of(caller, || fs::mknodat(folder, last, kind, mode, 0))
+        })
+    }
+
+    pub(super) fn make_symlink(
+        &self,
+        caller: &Caller,
+        target: u64,
+        name: Name,
+    ) -> Result<Work, Errno> {
+        let file = caller.locate(name, false)?;
+        let target = caller.text(target)?;
+        self.create(caller, &file, self.policy.may_replace(&file.real), |folder, last| {
+            fs::symlinkat(target, folder, last)
+        })
+    }
+
+    pub(super) fn remove(
+        &self,
+        caller: &Caller,
+        name: Name,
+        flags: AtFlags,
+    ) -> Result<Work, Errno> {
+        let file = caller.locate(name, false)?;
+        if !file.has_name || is_special(&file.real) || self.is_open(&file.real) {
+            return CONTINUE;
+        }
+        if !self.policy.may_write(&file.real) {
+            file.must_exist()?;
+            return self.refuse_write(caller, &file.real);
+        }
+        let (folder, last) = file.open_folder()?;
+        done(fs::unlinkat(folder, last, flags))
+    }
+
+    pub(super) fn rename(
+        &self,
+        caller: &Caller,
+        from: Name,
+        to: Name,
+        flags: RenameFlags,
+    ) -> Result<Work, Errno> {
+        let from = caller.locate(from, false)?;
+        let to = caller.locate(to, false)?;
+        self.give_name(caller, &from, &to, flags.contains(RenameFlags::EXCHANGE), |from, to| {
+            fs::renameat_with(from.0, from.1, to.0, to.1, flags)
+        })
+    }
+
+    pub(super) fn link(
+        &self,
+        caller: &Caller,
+        from: Name,
+        to: Name,
+        follows: bool,
+    ) -> Result<Work, Errno> {
+        let from = caller.locate(from, follows)?;
+        let to = caller.locate(to, false)?;
+        // As between two disks, on which a program copies the file instead.
+        if self.policy.may_read(&from.real)
+            && !self.policy.may_write(&from.real)
+            && !is_special(&from.real)
+        {
+            return from.must_exist().and(Err(Errno::XDEV));
+        }
+        self.give_name(caller, &from, &to, false, |from, to| {
+            fs::linkat(from.0, from.1, to.0, to.1, AtFlags::empty())
+        })
+    }
+
+    pub(super) fn truncate(&self, caller: &Caller, name: Name, length: u64) -> Result<Work, Errno> {
+        let file = caller.locate(name, true)?;
+        if is_special(&file.real) || self.is_open(&file.real) {
+            return CONTINUE;
+        }
+        if !self.policy.may_write(&file.real) {
+            file.must_exist()?;
+            return self.refuse_write(caller, &file.real);
+        }
+        let (folder, last) = file.open_folder()?;
+        let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        done(fs::ftruncate(fs::openat(folder, last, flags, Mode::empty())?, length))
+    }
+
+    pub(super) fn change_rights(
+        &self,
+        caller: &Caller,
+        name: Name,
+        follows: bool,
+    ) -> Result<Work, Errno> {
+        let file = caller.locate(name, follows)?;
+        let is_own_device =
+            ["/dev/shm", "/dev/pts", "/proc"].iter().any(|it| file.real.starts_with(it));
+        if is_own_device || is_nameless(&file.real) || self.policy.may_write(&file.real) {
+            return CONTINUE;
+        }
+        file.must_exist()?;
+        self.refuse_write(caller, &file.real)
+    }
+
+    fn create(
+        &self,
+        caller: &Caller,
+        file: &Located,
+        is_allowed: bool,
+        make: impl FnOnce(OwnedFd, OsString) -> Result<(), Errno>,
+    ) -> Result<Work, Errno> {
+        if !file.has_name || is_special(&file.real) || self.is_open(&file.real) {
+            return CONTINUE;
+        }
+        if !is_allowed {
+            // Programs make every folder of a path, and expect this for those that are there.
+            if file.must_exist().is_ok() {
+                return Err(Errno::EXIST);
+            }
+            // They also start from its end, and go up for as long as the folder above is missing.
+            let is_hidden = self.policy.access(&file.real) == Access::Hidden;
+            if !is_hidden && file.real.parent().is_some_and(|above| !above.exists()) {
+                return Err(Errno::NOENT);
+            }
+            return self.refuse_write(caller, &file.real);
+        }
+        let (folder, last) = file.open_folder()?;
+        done(make(folder, last))
+    }
+
+    /// With `swaps`, the file at `to` gets the other name too.
+    fn give_name(
+        &self,
+        caller: &Caller,
+        from: &Located,
+        to: &Located,
+        swaps: bool,
+        perform: impl FnOnce((OwnedFd, OsString), (OwnedFd, OsString)) -> Result<(), Errno>,
+    ) -> Result<Work, Errno> {
+        let is_left_to_kernel = |file: &Located| is_special(&file.real) || self.is_open(&file.real);
+        if !from.has_name || !to.has_name || is_left_to_kernel(from) && is_left_to_kernel(to) {
+            return CONTINUE;
+        }
+        if is_special(&from.real) || is_special(&to.real) {
+            return Err(Errno::XDEV);
+        }
+        from.must_exist()?;
+        if !self.policy.may_move(&from.real) {
+            return self.refuse_write(caller, &from.real);
+        }
+        if !self.policy.may_replace(&to.real) || swaps && !self.policy.may_move(&to.real) {
+            return self.refuse_write(caller, &to.real);
+        }
+        done(perform(from.open_folder()?, to.open_folder()?))
+    }
+
+    fn refuse_write(&self, caller: &Caller, path: &Path) -> Result<Work, Errno> {
+        self.refuse(caller, Refusal::Write(shown(path)))
+    }
+
+    fn is_open(&self, path: &Path) -> bool {
+        self.open_places.iter().any(|place| path.starts_with(place) && path != place)
+    }
+
+    fn with_umask_of<T>(&self, caller: &Caller, create: impl FnOnce() -> T) -> T {
+        let Some(mask) = caller.umask().filter(|&mask| mask != self.umask) else { return create() };
+        let _changed = UMASK.lock();
+        umask(mask);
+        let created = create();
+        umask(self.umask);
+        created
+    }
+}
+
+impl Located {
+    fn must_exist(&self) -> Result<(), Errno> {
+        fs::lstat(&self.real).map(drop)
+    }
+
+    /// The folder that it is in, and its name there.
+    fn open_folder(&self) -> Result<(OwnedFd, OsString), Errno> {
+        let (above, name) = self.real.parent().zip(self.real.file_name()).ok_or(Errno::ISDIR)?;
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = fs::openat2(CWD, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+        let mut name = name.to_owned();
+        if self.must_be_folder {
+            name.push("/");
+        }
+        Ok((folder, name))
+    }
+}
+
+fn is_special(path: &Path) -> bool {
+    SPECIAL.iter().any(|folder| path.starts_with(folder)) || is_nameless(path)
+}
+
+/// As `/proc` shows an open file that has no name, or a folder that has been removed.
+fn is_nameless(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") && path.symlink_metadata().is_err()
+}
+
+fn done(outcome: Result<(), Errno>) -> Result<Work, Errno> {
+    Ok(Work::Now(Answer::Done(outcome)))
+}
+
+pub(super) fn shown(path: &Path) -> String {
+    path.to_string_lossy().into()
+}

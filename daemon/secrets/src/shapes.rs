@@ -1,0 +1,192 @@
+//! Secrets that can be told by how they look, wherever they come from.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use crate::{placeholder, words};
+
+/// The start of a token, the least length of the rest, and the name that it gets.
+const TOKENS: [(&str, usize, &str); 31] = [
+    ("ghp_", 30, "github-token"),
+    ("gho_", 30, "github-token"),
+    ("ghu_", 30, "github-token"),
+    ("ghs_", 30, "github-token"),
+    ("ghr_", 30, "github-token"),
+    ("github_pat_", 30, "github-token"),
+    ("glpat-", 20, "gitlab-token"),
+    ("sk-", 24, "api-key"),
+    ("gsk_", 32, "api-key"),
+    ("xai-", 32, "api-key"),
+    ("sk_live_", 20, "stripe-key"),
+    ("sk_test_", 20, "stripe-key"),
+    ("rk_live_", 20, "stripe-key"),
+    ("whsec_", 24, "webhook-secret"),
+    ("xoxb-", 20, "slack-token"),
+    ("xoxp-", 20, "slack-token"),
+    ("xoxa-", 20, "slack-token"),
+    ("xapp-", 20, "slack-token"),
+    ("AKIA", 16, "aws-key"),
+    ("ASIA", 16, "aws-key"),
+    ("AIza", 35, "google-key"),
+    ("GOCSPX-", 24, "google-key"),
+    ("ya29.", 32, "google-token"),
+    ("npm_", 36, "npm-token"),
+    ("pypi-", 50, "pypi-token"),
+    ("hf_", 32, "huggingface-token"),
+    ("dop_v1_", 32, "digitalocean-token"),
+    ("dckr_pat_", 24, "docker-token"),
+    ("hvs.", 24, "vault-token"),
+    ("SG.", 60, "sendgrid-key"),
+    ("AGE-SECRET-KEY-1", 50, "private-key"),
+];
+const KEY_HEADER: &str = "PRIVATE KEY";
+/// How far a key's last line may be from its first.
+const MAX_KEY_BYTES: usize = 16 * 1024;
+/// A line of a key is at least this long, unless it is the last.
+const KEY_LINE_BYTES: usize = 40;
+const MIN_ASSIGNED_BYTES: usize = 16;
+const MAX_URL_LOGIN_BYTES: usize = 512;
+
+pub struct Found {
+    pub place: Range<usize>,
+    pub name: Option<String>,
+}
+
+pub fn find(text: &[u8], found: &mut Vec<Found>) {
+    for place in runs(text, placeholder::is_in_name) {
+        let word = as_text(&text[place.clone()]);
+        found.extend(token(word, place.start).or_else(|| assigned(text, word, place.end)));
+    }
+    found.extend(
+        url_passwords(text)
+            .filter(|place| is_real_password(&text[place.clone()]))
+            .map(|place| named(place, "password")),
+    );
+    private_keys(text, found);
+}
+
+/// The longest stretches of such bytes.
+pub fn runs(text: &[u8], is_part: fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + text[end..].iter().position(|&byte| is_part(byte))?;
+        end = start + text[start..].iter().take_while(|&&byte| is_part(byte)).count();
+        Some(start..end)
+    })
+}
+
+/// Those of the form `scheme://user:password@host`. A token may stand in for the user.
+pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    memmem::find_iter(text, "://").filter_map(|at| {
+        let start = at + "://".len();
+        let is_in_login = |byte: &&u8| byte.is_ascii_graphic() && !b"/\"'`".contains(byte);
+        let length = text[start..].iter().take(MAX_URL_LOGIN_BYTES).take_while(is_in_login).count();
+        let login = &text[start..start + memchr::memrchr(b'@', &text[start..start + length])?];
+        match memchr::memchr(b':', login) {
+            Some(colon) => Some(start + colon + 1..start + login.len()),
+            None => words::looks_random(as_text(login)).then(|| start..start + login.len()),
+        }
+    })
+}
+
+pub fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
+}
+
+/// For bytes that are ASCII.
+pub fn as_text(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).unwrap_or_default()
+}
+
+fn token(word: &str, start: usize) -> Option<Found> {
+    // A diff's line starts with a dash, and a sentence ends in a dot.
+    let trimmed = word.trim_start_matches(['-', '.']);
+    let start = start + word.len() - trimmed.len();
+    let word = trimmed.trim_end_matches('.');
+    if word.len() < 20 {
+        return None;
+    }
+    let is_web_token = word.starts_with("eyJ")
+        && word.split('.').count() == 3
+        && word.split('.').all(|part| part.len() >= 10);
+    let fits = |(opening, length, _): &&(&str, usize, &str)| {
+        word.strip_prefix(opening).is_some_and(|rest| match *opening {
+            "AKIA" | "ASIA" => {
+                rest.len() == *length
+                    && rest.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit())
+            }
+            // These also start ordinary names.
+            "sk-" | "npm_" | "hf_" | "pypi-" | "xai-" | "SG." | "hvs." => {
+                rest.len() >= *length
+                    && rest
+                        .split(['-', '_', '.'])
+                        .any(|part| part.len() >= 16 && !words::is_wordlike(part))
+            }
+            _ => rest.len() >= *length,
+        })
+    };
+    let name = if is_web_token { "web-token" } else { TOKENS.iter().find(fits)?.2 };
+    (!words::is_stand_in(word)).then(|| named(start..start + word.len(), name))
+}
+
+/// A random value that follows a telling name, as in `"apiKey": "…"` or after `Bearer`.
+fn assigned(text: &[u8], name: &str, name_end: usize) -> Option<Found> {
+    let is_scheme = matches!(name, "Bearer" | "bearer")
+        || name == "Basic" && text[..name_end - name.len()].ends_with(b": ");
+    let between =
+        text[name_end..].iter().take(8).take_while(|byte| b" \t\"'\\=:".contains(byte)).count();
+    let start = name_end + between;
+    if !is_scheme && !text[name_end..start].iter().any(|byte| b"=:".contains(byte)) {
+        return None;
+    }
+    let is_in_value = |byte: &&u8| is_base64(**byte) || b"_-.~".contains(byte);
+    let end = start + text[start..].iter().take_while(is_in_value).count();
+    let value = as_text(&text[start..end]);
+    let is_secret = value.len() >= MIN_ASSIGNED_BYTES
+        && text.get(end) != Some(&b'(')
+        && (is_scheme || words::is_certainly_secret_name(name))
+        && words::looks_random(value)
+        && !words::is_stand_in(value);
+    let name = if is_scheme { "token" } else { name.trim_start_matches(['-', '.']) };
+    is_secret.then(|| named(start..end, &placeholder::name_from(name)))
+}
+
+/// Documents and templates are full of such URLs.
+fn is_real_password(bytes: &[u8]) -> bool {
+    let password = as_text(bytes);
+    password.len() >= 6
+        && !words::is_stand_in(password)
+        && !password.starts_with(['{', '%', '$', '#', '('])
+        && !password.contains(['\\', '[', '{'])
+        && (password.len() >= MIN_ASSIGNED_BYTES || !words::is_wordlike(password))
+}
+
+/// Only the lines of the key, so that code which merely names the header stays whole.
+fn private_keys(text: &[u8], found: &mut Vec<Found>) {
+    let mut covered = 0;
+    for header in memmem::find_iter(text, KEY_HEADER) {
+        let before = &text[header.saturating_sub(24)..header];
+        if header < covered || memmem::find(before, b"-----BEGIN").is_none() {
+            continue;
+        }
+        let rest = &text[header..text.len().min(header + MAX_KEY_BYTES)];
+        let footer = memmem::find(rest, b"-----END");
+        covered = header + footer.unwrap_or(rest.len());
+        let body = &text[header..covered];
+        let mut previous_end = None;
+        for line in runs(body, is_base64) {
+            let is_last = previous_end.is_some_and(|end| line.start - end <= 4) && footer.is_some();
+            if is_last
+                || line.len() >= KEY_LINE_BYTES && !words::is_wordlike(as_text(&body[line.clone()]))
+            {
+                previous_end = Some(line.end);
+                found.push(named(header + line.start..header + line.end, "private-key"));
+            }
+        }
+    }
+}
+
+fn named(place: Range<usize>, name: &str) -> Found {
+    Found { place, name: Some(name.into()) }
+}

@@ -1,0 +1,168 @@
+//! Which of the values in a secret file or an environment are to be masked, and where.
+
+use crate::{
+    placeholder,
+    shapes::{self, as_text},
+    words,
+};
+
+/// A shorter value, or one that reads like words and is shorter than the next, may be other text too.
+const MIN_DISTINCT_BYTES: usize = 6;
+const MIN_PHRASE_BYTES: usize = 16;
+/// For a random value under a name that says nothing.
+const MIN_RANDOM_BYTES: usize = 12;
+const MAX_VALUE_BYTES: usize = 16 * 1024;
+
+#[derive(Clone, PartialEq)]
+pub struct Value {
+    pub text: String,
+    /// `None` for a provider's key.
+    pub name: Option<String>,
+    /// It is masked only where it follows its name or is a URL's password.
+    pub is_common: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// All that it sets is private, as with `.env`.
+    Private,
+    /// It has credentials among ordinary settings.
+    Mixed,
+}
+
+pub fn of_variable(name: &str, value: &str) -> Vec<Value> {
+    let mut values = Vec::new();
+    if words::is_secret_name(name) {
+        of_secret(name, value, &mut values);
+    }
+    of_urls(name, value, &mut values);
+    values
+}
+
+/// It takes the lines of `.env`, INI, TOML, YAML and JSON files, of `.netrc` and `.pgpass`, and of keys.
+pub fn of_file(file_name: &str, text: &str, kind: Kind) -> Vec<Value> {
+    let mut values = Vec::new();
+    let is_json = text.trim_start().starts_with('{');
+    for line in text.split(|it| it == '\n' || is_json && matches!(it, ',' | '{' | '}')) {
+        // A secret that was commented out may still be valid.
+        let line = line.trim().trim_start_matches(['#', ';']).trim_start();
+        if file_name == ".pgpass" {
+            of_secret("password", line.splitn(5, ':').nth(4).unwrap_or_default(), &mut values);
+            continue;
+        }
+        let Some((name, value)) = assignment(line) else {
+            let words: Vec<_> = line.split_whitespace().collect();
+            for pair in
+                words.windows(2).filter(|pair| file_name == ".netrc" && pair[0] == "password")
+            {
+                of_secret(pair[0], pair[1], &mut values);
+            }
+            of_urls(file_name, line, &mut values);
+            of_random_parts(file_name, line, &mut values);
+            continue;
+        };
+        of_urls(name, value, &mut values);
+        if words::is_secret_name(name) {
+            of_secret(name, value, &mut values);
+        } else if kind == Kind::Private && !words::is_public_name(name) {
+            of_other(name, value, &mut values);
+        }
+    }
+    values
+}
+
+fn of_secret(name: &str, value: &str, values: &mut Vec<Value>) {
+    let value = value.strip_prefix("Bearer ").unwrap_or(value);
+    if words::is_setting(value) || words::is_stand_in(value) || is_path(value) {
+        return;
+    }
+    let least = if words::is_wordlike(value) { MIN_PHRASE_BYTES } else { MIN_DISTINCT_BYTES };
+    push(name, value, value.len() < least, values);
+    // A key in one line is printed in several.
+    if value.contains(['\n', '\\']) {
+        of_random_parts(name, &value.replace("\\n", "\n"), values);
+    }
+}
+
+/// `DEBUG=true` and `HOST=localhost` stay as they are.
+fn of_other(name: &str, value: &str, values: &mut Vec<Value>) {
+    if words::is_stand_in(value) || is_path(value) || value.len() < MIN_RANDOM_BYTES {
+        return;
+    }
+    if value.contains("://") || value.contains(char::is_whitespace) {
+        return of_random_parts(name, value, values);
+    }
+    let is_telling = words::mentions_a_secret(value) && value.len() >= MIN_PHRASE_BYTES;
+    if words::looks_random(value) || is_telling {
+        push(name, value, false, values);
+    } else if !words::is_wordlike(value) || value.len() >= MIN_PHRASE_BYTES {
+        push(name, value, true, values);
+    }
+}
+
+fn of_urls(name: &str, text: &str, values: &mut Vec<Value>) {
+    for place in shapes::url_passwords(text.as_bytes()) {
+        of_secret(name, &text[place], values);
+    }
+}
+
+fn of_random_parts(name: &str, text: &str, values: &mut Vec<Value>) {
+    let is_in_url = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    let is_in_token = |byte: u8| shapes::is_base64(byte) || b"_-".contains(&byte);
+    let is_part = if text.contains("://") { is_in_url } else { is_in_token };
+    for place in shapes::runs(text.as_bytes(), is_part) {
+        let part = as_text(&text.as_bytes()[place]);
+        if part.len() >= MIN_PHRASE_BYTES && words::looks_random(part) && !words::is_stand_in(part)
+        {
+            push(name, part, false, values);
+        }
+    }
+}
+
+fn push(name: &str, text: &str, is_common: bool, values: &mut Vec<Value>) {
+    if text.len() > MAX_VALUE_BYTES {
+        return;
+    }
+    let name = Some(placeholder::name_from(name));
+    // As JSON and most languages print it.
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+    if escaped != text {
+        values.push(Value { text: escaped, name: name.clone(), is_common });
+    }
+    values.push(Value { text: text.into(), name, is_common });
+}
+
+/// The name and the value, without quotes or a comment.
+fn assignment(line: &str) -> Option<(&str, &str)> {
+    let line = line.strip_prefix("export ").or(line.strip_prefix("- ")).unwrap_or(line);
+    // npm's file has a registry ahead of the name.
+    let line = if line.starts_with("//") { line.split_once(":_")?.1 } else { line };
+    let (name, value) = line.split_once(['=', ':'])?;
+    let name = name.trim().trim_matches(['"', '\'']);
+    let value = value.trim();
+    let is_padding = value.bytes().all(|byte| byte == b'=') && words::looks_random(name);
+    if name.is_empty()
+        || !name.bytes().all(placeholder::is_in_name)
+        || value.starts_with("//")
+        || is_padding
+    {
+        return None;
+    }
+    let value = match value.chars().next() {
+        Some(quote @ ('"' | '\'' | '`')) => quoted(&value[1..], quote),
+        _ => value.split(" #").next().unwrap_or_default().trim_end(),
+    };
+    Some((name, value))
+}
+
+/// Up to the closing quote, or to the line's end if the value goes on in the next.
+fn quoted(rest: &str, quote: char) -> &str {
+    let closing = rest.match_indices(quote).find(|&(at, _)| !rest[..at].ends_with('\\'));
+    &rest[..closing.map_or(rest.len(), |(at, _)| at)]
+}
+
+fn is_path(value: &str) -> bool {
+    ["~/", "./", "../"].iter().any(|opening| value.starts_with(opening))
+        || value.starts_with('/')
+            && (!words::looks_random(value) || std::path::Path::new(value).exists())
+}

@@ -1,0 +1,43 @@
+//! How a tool learns what its commands are held to.
+
+use std::sync::Arc;
+
+use agentd_platform::Confinement;
+
+/// It is asked for each command, as the mode may change in mid-run.
+pub trait Warden: Send + Sync {
+    /// For the command of this call.
+    fn terms(&self, call_id: &str) -> Terms;
+
+    /// Whether there is a sandbox that a command could ask to leave.
+    fn has_sandbox(&self) -> bool;
+
+    /// Whether the user has asked for commands to be confined, by a level or by a mode.
+    fn is_strict(&self) -> bool;
+}
+
+#[derive(Default)]
+pub struct Terms {
+    pub confinement: Option<Arc<Confinement>>,
+    /// Whether the model may ask for the command to run outside it.
+    pub may_ask_to_leave: bool,
+    /// Whether git is to ignore the file monitor that its repository names.
+    pub stills_git: bool,
+}
+
+/// For the user's own commands.
+pub struct Unconfined;
+
+impl Warden for Unconfined {
+    fn terms(&self, _: &str) -> Terms {
+        Terms::default()
+    }
+
+    fn has_sandbox(&self) -> bool {
+        false
+    }
+
+    fn is_strict(&self) -> bool {
+        false
+    }
+}
