@@ -161,7 +161,12 @@ fn a_session_outlives_its_editor_and_another_frontend_takes_over_its_dialog() {
     let asked = editor.wire.take(|message| message["method"] == "session/request_permission");
     assert_eq!(
         kinds(&asked["params"]),
-        ["allow=allow_once", "allow_always=allow_always", "deny=reject_once"]
+        [
+            "allow=allow_once",
+            "allow_always=allow_always",
+            "deny=reject_once",
+            "allow_project=allow_always"
+        ]
     );
     editor.wire.end_input();
     assert_eq!(editor.process.finish().code, Some(0));

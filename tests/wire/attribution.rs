@@ -122,7 +122,7 @@ fn commands_of_one_reply_that_change_one_file_are_undone_in_the_right_order() {
     let first = format!("echo 1 >> f; touch ~/first; {}", pause("second"));
     let second = format!("{}; echo 2 >> f; touch ~/second", pause("first"));
     let calls = [second, first].map(|lines| ("bash", json!({ "command": script(&lines) })));
-    let world = World::new([]).file("f", "0\n");
+    let world = World::new([]).with_writable_home().file("f", "0\n");
     run(&world, "A", [Reply::calls(&calls)]);
     for (step, expected) in [("undo", "0\n"), ("redo", "0\n1\n2\n")] {
         session(&world, &[step]);
@@ -139,7 +139,8 @@ fn a_subagents_and_a_background_commands_changes_are_the_sessions() {
         Reply::text("child done"),
         Reply::calls(&[("background", json!({ "command": later }))]),
         Reply::bash("touch ~/late"),
-    ]);
+    ])
+    .with_writable_home();
     world.model.push(texts(&["waiting", "done"]));
     world.ctl(&[
         "run",

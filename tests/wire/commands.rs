@@ -107,7 +107,10 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
         assert_eq!((&end["outcome"], &end["turns"]), (&json!("done"), &json!(0)));
         text(&end["text"])
     };
-    assert_eq!(answer("/model other"), "model mock/other, thinking off, mode default, sandbox off");
+    assert_eq!(
+        answer("/model other"),
+        "model mock/other, thinking off, mode default, sandbox workspace"
+    );
     assert_has(&answer("/reload"), &["/model is shadowed by the built-in command"]);
     answer("/name the name");
     answer("/compact keep the port");

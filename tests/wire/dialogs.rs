@@ -26,7 +26,7 @@ fn a_dialog_waits_for_later_frontends_and_the_first_answer_wins() {
     let (mut first, _daemon, world) = asking(logging(), json!({ "ask": ["bash"] }));
     let (id, dialog) = (first.id.clone(), first.asked()["params"].take());
     let options = dialog["options"].as_array().unwrap().iter().map(|option| text(&option["id"]));
-    assert_eq!(options.collect::<Vec<_>>(), ["allow", "allow_always", "deny"]);
+    assert_eq!(options.collect::<Vec<_>>(), ["allow", "allow_always", "deny", "allow_project"]);
     assert_eq!((&dialog["kind"], &dialog["message"]), (&json!("confirm"), &json!("echo x >> log")));
     drop(first);
 

@@ -24,7 +24,7 @@ fn a_jsonl_export_is_the_whole_session_but_for_the_daemons_keys() {
         exported,
         fs::read_to_string(&path).unwrap().replace("held-0123456789", "[redacted]")
     );
-    assert_has(&report, &["provider keys (1)"]);
+    assert_has(&report, &["known secrets (1)"]);
     let name = path.to_str().unwrap();
     assert_has(
         &world.ctl(&["session", "export", "--standalone", "crafted", name]).stderr,

@@ -141,7 +141,7 @@ fn a_retried_task_leaves_the_half_done_work_of_a_paused_one_alone() {
 #[test]
 fn a_command_that_a_crash_cut_short_counts_but_not_what_changed_afterwards() {
     let script = "sed -i s/1/task/ $1; touch ../written; exec sleep 600";
-    let world = repository(1, "").file("../work", script);
+    let world = repository(1, "").with_writable_home().file("../work", script);
     world.model.push([Reply::bash("sh ../work a")]);
     let daemon = world.serve();
     world.ctl(&["job", "run", "job.json", "--commit", "--on-ask", "allow", "--detach"]);
@@ -159,7 +159,9 @@ fn a_command_that_a_crash_cut_short_counts_but_not_what_changed_afterwards() {
 
 #[test]
 fn a_crash_just_after_the_commit_makes_no_second_one() {
-    let world = repository(1, "").program("post-commit", "touch ../committed; exec sleep 600");
+    let world = repository(1, "")
+        .program("post-commit", "touch ../committed; exec sleep 600")
+        .with_writable_home();
     begin(&world, &["sed -i s/1/task/ a; echo new > c"]);
     sh(&world, "sed -i s/5/mine/ a; git config core.hooksPath ../bin");
     world.model.push(session(&[mark("t1", "done")]));

@@ -149,7 +149,15 @@ fn dialogs_are_extension_ui_and_a_policy_stands_in_for_a_frontend_with_none() {
     ] {
         pi.data("prompt", json!({ "message": "go" }));
         let asked = pi.wire.take(|record| record["method"] == "select");
-        assert_eq!(asked["options"], json!(["Allow", "Always for this command", "Deny"]));
+        assert_eq!(
+            asked["options"],
+            json!([
+                "Allow",
+                "Always for this command",
+                "Deny",
+                "Always in this project for this command"
+            ])
+        );
         (answer["type"], answer["id"]) = ("extension_ui_response".into(), asked["id"].clone());
         pi.send(answer);
         pi.until("agent_settled");

@@ -33,7 +33,7 @@ fn a_mode_holds_against_a_prompt_that_comes_at_the_same_moment() {
 
 #[test]
 fn a_sandbox_is_refused_as_busy_or_holds_for_a_prompt_that_comes_at_the_same_moment() {
-    let world = World::new([]);
+    let world = World::new([]).settings(json!({ "sandbox": { "default": "off" } }));
     let _daemon = world.serve();
     for attempt in 0..20 {
         let (held, gate) = Reply::stream().gate();

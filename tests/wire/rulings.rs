@@ -75,8 +75,9 @@ fn an_allowed_command_does_not_carry_what_is_nested_in_it() {
     let mut court = Court::new(json!({ "allow": ["bash(echo)", "bash(cat)", "bash(git push)"] }));
     let nested = ["echo $(rm -rf d)", "cat <(rm -rf d)", "echo x > ../outside", "echo x > \"$F\""];
     court.expect("ask", &nested);
-    court.expect("ask", &["echo 'unclosed", "cat .env", "git push --force"]);
-    court.expect("allow", &["echo x 2>&1", "echo x > /dev/null", "git push origin main"]);
+    court
+        .expect("ask", &["echo 'unclosed", "cat .env", "git push --force", "git push origin main"]);
+    court.expect("allow", &["echo x 2>&1", "echo x > /dev/null", "git push origin topic"]);
 }
 
 #[test]

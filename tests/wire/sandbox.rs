@@ -1,8 +1,4 @@
-//! Landlock, for real: these commands run, and it is the kernel that stops them.
-
-use std::net::TcpListener;
-
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+//! A sandbox that was chosen, and that of plan mode: these commands run, and it is the kernel that stops them.
 
 use crate::support::*;
 
@@ -45,17 +41,6 @@ fn the_file_tools_keep_to_the_sandbox_too_and_a_session_keeps_it_when_continued(
 }
 
 #[test]
-fn offline_has_no_tcp() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    let connects = |level| {
-        let world = scripted(&format!(": < /dev/tcp/127.0.0.1/{port} && echo connected"));
-        output(&world, &["--sandbox", level]).contains("connected")
-    };
-    assert_eq!([connects("workspace"), connects("offline")], [true, false]);
-}
-
-#[test]
 fn in_plan_mode_a_program_runs_but_cannot_write_the_project() {
     let world = scripted("echo ran; echo x > a");
     assert_has(&output(&world, &["--mode", "plan"]), &["ran", "Permission denied"]);
@@ -72,18 +57,9 @@ fn a_project_cannot_widen_its_own_sandbox() {
 }
 
 #[test]
-fn without_landlock_the_sandbox_is_refused_and_a_plan_runs_only_what_is_known_to_read() {
-    const CREATE_RULESET: i64 = 444;
-    const NO_SUCH_CALL: u32 = 38;
-    let world = scripted("echo x > a");
-    let filter = SeccompFilter::new(
-        [(CREATE_RULESET, vec![])].into(),
-        SeccompAction::Allow,
-        SeccompAction::Errno(NO_SUCH_CALL),
-        std::env::consts::ARCH.try_into().unwrap(),
-    );
-    // It binds this thread, which is the test's own, and what that starts.
-    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+fn where_none_works_the_sandbox_is_refused_and_a_plan_runs_only_what_is_known_to_read() {
+    block_landlock();
+    let world = scripted("echo x > a").without_bubblewrap();
     let refused = world.ctl_with(&[], &["run", "--sandbox", "workspace", "go"]);
     assert_has(&refused.stderr, &["cannot be enforced", "Landlock", "--sandbox off"]);
     assert_eq!((refused.code, world.model.count()), (Some(1), 0));

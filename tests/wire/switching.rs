@@ -151,7 +151,7 @@ fn a_change_in_mid_run_holds_from_the_next_request_and_one_when_idle_survives_a_
     world.model.request(0);
     assert_eq!(
         frontend.prompt("/model claude:low")["output"],
-        "model mock/claude, thinking low, mode default, sandbox off"
+        "model mock/claude, thinking low, mode default, sandbox workspace"
     );
     drop(gate);
     assert_eq!(frontend.next("run_end")["text"], "a");

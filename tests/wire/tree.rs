@@ -228,8 +228,9 @@ fn another_programs_append_or_rewrite_is_noticed_and_continued_from() {
 #[test]
 fn a_run_keeps_its_branch_and_says_so_when_another_program_appends_meanwhile() {
     let append = r#"echo '{"type":"custom","customType":"x","id":"theirs","parentId":null}' >> "$AGENTD_HOME"/sessions/*/*.jsonl"#;
-    let ran =
-        World::new([Reply::bash("bash append"), Reply::text("done")]).file("append", append).run();
+    let world =
+        World::new([Reply::bash("bash append"), Reply::text("done")]).file("append", append);
+    let ran = world.settings(json!({ "sandbox": { "default": "off" } })).run();
     assert_has(&of_type(&ran.events, "notice")[0]["message"], &["now another branch"]);
     assert_eq!(ran.world.model.transcript(1), ["user: go", "assistant:", "tool: (no output)"]);
 }

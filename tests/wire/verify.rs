@@ -7,7 +7,10 @@ fn checked(check: &str, script: impl IntoIterator<Item = Reply>) -> World {
     let file = json!({ "command": format!("echo >> ../checks; {check}") });
     let world =
         World::new(script).file(".agentd/verify.json", format!("\u{feff}// ours\r\n{file}"));
-    world.file("../checks", "").settings(json!({ "defaultProjectTrust": "always" }))
+    world
+        .with_writable_home()
+        .file("../checks", "")
+        .settings(json!({ "defaultProjectTrust": "always" }))
 }
 
 fn checks(world: &World) -> usize {
@@ -132,7 +135,10 @@ fn an_abort_ends_the_check_and_verifies_nothing() {
 fn the_model_cannot_swap_the_check_and_an_untrusted_project_cannot_name_one() {
     let script = [Reply::write(".agentd/verify.json", r#"{"command":"true"}"#)];
     let world = checked("false", script.into_iter().chain(texts(&["a", "b", "c", "d"])));
-    assert_eq!(world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]).code, Some(4));
+    assert_eq!(
+        world.ctl_with(&[], &["run", "--on-ask", "allow", "--sandbox", "off", "go"]).code,
+        Some(4)
+    );
 
     let world = checked("true", editing()).settings(json!({ "defaultProjectTrust": "ask" }));
     let finished = world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]);
@@ -159,6 +165,7 @@ fn the_check_is_detected_with_the_right_package_manager() {
         let world =
             files.iter().fold(World::new(editing()), |world, (name, text)| world.file(name, text));
         let program = expected.split(' ').next().unwrap();
+        let world = world.with_writable_home();
         let ran = world.program(program, &format!("echo {program} \"$@\" > ../ran")).run();
         assert_eq!(
             (verdict(ran.end()), ran.world.read("../ran").trim()),
@@ -185,6 +192,7 @@ fn a_detected_check_does_not_run_if_bash_was_switched_off_while_it_waited() {
     let world = World::new(editing())
         .file("Cargo.toml", "")
         .program("cargo", "touch ../ran")
+        .with_writable_home()
         .settings(json!({ "permissions": { "ask": ["bash(cargo)"] } }));
     let _daemon = world.serve();
     let mut frontend = world.session();
@@ -255,7 +263,7 @@ fn each_changed_file_gets_its_nearest_check_and_an_ignored_one_none() {
     let ran = ["ruff", "cargo", "go"]
         .iter()
         .fold(world, |world, name| {
-            world.program(name, &format!("echo {name} ${{PWD##*/}} >> ~/ran"))
+            world.with_writable_home().program(name, &format!("echo {name} ${{PWD##*/}} >> ~/ran"))
         })
         .run();
     assert_eq!(

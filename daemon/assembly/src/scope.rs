@@ -11,10 +11,11 @@ use std::{
 use agentd_config::{Commands, Config, Env, Settings};
 use agentd_harness::{
     Masking,
-    gate::{GrantStore, Places, Rules, project_of},
+    gate::GrantStore,
     ledger::History,
     memory::Memory,
     modes::{CurrentMode, Definition},
+    permissions::{Places, Rules, project_of},
 };
 use agentd_platform::resolve;
 use agentd_protocol::{Error, ErrorKind, ExtensionInfo, FindingStatus, SessionOptions, Topic};

@@ -32,7 +32,7 @@ use std::{
     sync::Arc,
 };
 
-use agentd_harness::gate::Rules;
+use agentd_harness::permissions::Rules;
 use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
 use agentd_protocol::{

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, path::PathBuf, time::Duration};
 
 use agentd_agent::RetryPolicy;
-use agentd_harness::{budget::Limits, compaction, gate::Rules, subagents};
+use agentd_harness::{budget::Limits, compaction, permissions::Rules, subagents};
 use agentd_llm::Preferences;
 use agentd_protocol::{
     Delivery, Mode, Sandbox, ThinkingLevel,

@@ -81,7 +81,7 @@ pub struct Redactor {
 }
 
 impl Redactor {
-    /// The daemon's own `keys` always go. The rest goes only with an `identity`.
+    /// The secrets that `keys` finds always go. The rest goes only with an `identity`.
     pub fn new(keys: Secrets, identity: Option<Identity>) -> Self {
         let mut rules = Vec::new();
         if let Some(Identity { home, mut names }) = identity {
@@ -159,7 +159,7 @@ impl Redactor {
     }
 
     fn clean_text(&mut self, text: &mut String) {
-        let mut found = vec![("provider keys", self.keys.mask(text))];
+        let mut found = vec![("known secrets", self.keys.mask_values(text))];
         for (kind, pattern, with) in &self.rules {
             // A match takes the character after it, which the next one may need before it.
             for _pass in 0..2 {
@@ -179,6 +179,7 @@ impl Redactor {
                 }
             }
         }
+        found.push(("tokens", self.keys.mask(text)));
         for (kind, count) in found {
             self.count(kind, count);
         }

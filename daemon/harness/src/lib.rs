@@ -15,6 +15,7 @@ mod masking;
 pub mod memory;
 pub mod modes;
 mod pauses;
+pub mod permissions;
 mod progress;
 pub mod sandbox;
 pub mod schema;

@@ -6,6 +6,8 @@ pub mod files;
 mod masking;
 pub mod placeholder;
 mod shapes;
+#[cfg(test)]
+mod tests;
 mod values;
 mod watch;
 mod words;

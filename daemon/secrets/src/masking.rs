@@ -45,6 +45,14 @@ pub struct Secrets {
     watch: Option<Arc<Watch>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Values,
+    All,
+    /// Also for the values that a text's start or end cuts through.
+    Piece,
+}
+
 impl Secrets {
     /// For a key that a command has printed.
     pub fn learn_key(key: &str) {
@@ -92,17 +100,22 @@ impl Secrets {
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        !self.find(text.as_bytes(), false).is_empty()
+        !self.find(text.as_bytes(), Search::All).is_empty()
     }
 
     /// Returns how many it found.
     pub fn mask(&self, text: &mut String) -> usize {
-        replace(self.find(text.as_bytes(), false), text)
+        replace(self.find(text.as_bytes(), Search::All), text)
+    }
+
+    /// The same for the known values alone, whatever shape the rest has.
+    pub fn mask_values(&self, text: &mut String) -> usize {
+        replace(self.find(text.as_bytes(), Search::Values), text)
     }
 
     /// For a piece of a stream, which may begin or end inside one.
     pub fn mask_piece(&self, text: &mut String) {
-        replace(self.find(text.as_bytes(), true), text);
+        replace(self.find(text.as_bytes(), Search::Piece), text);
     }
 
     /// Overwrites them with stars where they stand. A file that cannot be cleaned is removed.
@@ -128,7 +141,7 @@ impl Secrets {
         for start in (0..length).step_by(CHUNK_BYTES) {
             let read = file.read_at(&mut chunk, start)?;
             // Those of the chunk before are overwritten only now, so that the overlap was read whole.
-            let found = self.find(&chunk[..read], false).into_iter();
+            let found = self.find(&chunk[..read], Search::All).into_iter();
             let found = found.map(|Found { place, .. }| (start + place.start as u64, place.len()));
             for (at, length) in std::mem::replace(&mut places, found.collect()) {
                 file.write_all_at(&vec![b'*'; length], at)?;
@@ -138,19 +151,21 @@ impl Secrets {
     }
 
     /// In order, and none overlaps another.
-    fn find(&self, text: &[u8], is_piece: bool) -> Vec<Found> {
+    fn find(&self, text: &[u8], search: Search) -> Vec<Found> {
         let watched = self.watch.as_ref().map(|watch| watch.values()).unwrap_or_default();
         let learnt = LEARNT.read();
         let values: Vec<_> = watched.iter().chain(self.given.iter()).chain(learnt.iter()).collect();
         let mut found = Vec::new();
         for value in &values {
             let mut places = value.places_in(text);
-            if is_piece && !value.is_common {
+            if search == Search::Piece && !value.is_common {
                 places.extend(value.places_at_edges(text));
             }
             found.extend(places.into_iter().map(|place| Found { place, name: value.name.clone() }));
         }
-        shapes::find(text, &mut found);
+        if search != Search::Values {
+            shapes::find(text, &mut found);
+        }
         encoded(text, &values, &mut found);
 
         // Of those that start together, the one that was found first gives its name.

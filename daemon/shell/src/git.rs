@@ -1,14 +1,12 @@
 //! git, which has options of its own ahead of each subcommand's.
 
 use crate::{
-    How, Nature, Risk, Step, Word,
+    How, Nature, Step, Word,
     arguments::{Arguments, listed},
-    repository::{Repository, is_usual_default},
+    repository::{PUSH_TO_DEFAULT, Repository, is_usual_default},
     walk::Walk,
     words::joined,
 };
-
-pub(crate) const PUSH_TO_DEFAULT: Risk = "pushes to the default branch";
 
 const READING: &str = "status diff log show blame annotate shortlog describe rev-parse rev-list ls-files ls-tree cat-file grep show-ref for-each-ref merge-base name-rev check-ignore count-objects whatchanged cherry range-diff diff-tree diff-index diff-files show-branch version";
 /// They show or store what is in the files that they are given.

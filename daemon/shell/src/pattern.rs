@@ -6,6 +6,7 @@ use crate::{
     Step, Word,
     arguments::Arguments,
     git,
+    repository::PUSH_TO_DEFAULT,
     words::{joined, program_of},
 };
 
@@ -73,8 +74,7 @@ impl Pattern {
         let is_whole = fixed.len() == step.words.len();
         let named = if is_whole { risks(fixed).0 } else { Vec::new() };
         // Which branch is the default one is not in the words.
-        let is_named =
-            |risk: &Risk| named.contains(risk) || is_whole && *risk == git::PUSH_TO_DEFAULT;
+        let is_named = |risk: &Risk| named.contains(risk) || is_whole && *risk == PUSH_TO_DEFAULT;
         let covers = is_open || step.doubt.is_none() && step.risks.iter().all(is_named);
         let is_for_all = fixed.is_empty();
         is_for_all

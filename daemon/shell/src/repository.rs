@@ -7,6 +7,8 @@ use std::{
 
 use agentd_protocol::text::read_text;
 
+pub(crate) const PUSH_TO_DEFAULT: &str = "pushes to the default branch";
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_SUBMODULES: usize = 256;
 /// Settings that make a command which only reads run a program. `path` includes further settings.

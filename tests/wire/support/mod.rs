@@ -13,7 +13,7 @@ pub mod stage;
 
 use std::{
     fs,
-    os::unix::{fs::PermissionsExt, net::UnixStream},
+    os::unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::{Duration, Instant},
@@ -32,6 +32,8 @@ pub struct World {
     pub home: PathBuf,
     pub project: PathBuf,
     pub root: PathBuf,
+    /// Who runs the product, if not we.
+    user: Option<u32>,
     _scratch: TempDir,
 }
 
@@ -45,12 +47,44 @@ pub struct Ran {
 
 impl World {
     pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        Self::within(&std::env::temp_dir(), script)
+    }
+
+    pub fn within(folder: &Path, script: impl IntoIterator<Item = Reply>) -> Self {
+        let scratch = tempfile::tempdir_in(folder).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let (home, project) = (root.join("home"), root.join("project"));
         [&home, &project].iter().for_each(|folder| fs::create_dir(folder).unwrap());
-        let world = Self { model: Model::serve(script), home, project, root, _scratch: scratch };
+        let world = Self {
+            model: Model::serve(script),
+            home,
+            project,
+            root,
+            user: None,
+            _scratch: scratch,
+        };
         world.provider(json!({})).settings(json!({}))
+    }
+
+    /// Has an ordinary user run the product, from copies that they can reach. It needs root.
+    pub fn of_another_user(mut self) -> Self {
+        fs::create_dir_all(self.root.join("bin")).unwrap();
+        for program in [env!("CARGO_BIN_EXE_agentd"), env!("CARGO_BIN_EXE_agentctl")] {
+            let copy = self.root.join("bin").join(Path::new(program).file_name().unwrap());
+            fs::hard_link(program, &copy).or_else(|_| fs::copy(program, &copy).map(drop)).unwrap();
+        }
+        self.user = Some(65534);
+        self
+    }
+
+    /// As on a kernel that refuses it its namespaces.
+    pub fn without_bubblewrap(self) -> Self {
+        self.program("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    }
+
+    /// For tests whose commands leave their signs beside the project, where no ledger sees them.
+    pub fn with_writable_home(self) -> Self {
+        self.settings(json!({ "sandbox": { "writable": ["~"] } }))
     }
 
     /// Writes `models.json`, with these fields laid over the provider `mock`.
@@ -144,6 +178,20 @@ impl World {
 
     pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
+        if let Some(user) = self.user {
+            let copy = self.root.join("bin").join(program.as_ref().file_name().unwrap());
+            if copy.exists() {
+                command = Command::new(copy);
+            }
+            let mut giving = Command::new("find");
+            giving.arg(&self.root).args(["!", "-path", "*/bin/agent*", "-exec", "chown", "-h"]);
+            giving
+                .args([&format!("{user}:{user}"), "{}", "+"])
+                .stderr(Stdio::null())
+                .status()
+                .unwrap();
+            command.uid(user).gid(user);
+        }
         command.args(arguments).current_dir(&self.project).env_clear();
         let path = format!("{}/bin:{}", self.root.display(), std::env::var("PATH").unwrap());
         command.env("PATH", path).env("HOME", &self.root);

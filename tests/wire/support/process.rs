@@ -140,3 +140,15 @@ pub fn on_terminal(mut command: Command) -> (Process, fs::File) {
     process.collect(0, fs::File::from(master.try_clone().unwrap()));
     (process, master.into())
 }
+
+/// As a container does. It binds this thread, which is the test's own, and what that starts.
+pub fn block_landlock() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+    let filter = SeccompFilter::new(
+        [(libc::SYS_landlock_create_ruleset, vec![])].into(),
+        SeccompAction::Allow,
+        SeccompAction::Errno(libc::ENOSYS as u32),
+        std::env::consts::ARCH.try_into().unwrap(),
+    );
+    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+}

@@ -6,10 +6,11 @@ use agentd_agent::Hook;
 use agentd_config::Config;
 use agentd_harness::{
     Masking,
-    gate::{Gate, GateWarden, Judge, Places, SecondLook, SecondTry},
+    gate::{Gate, GateWarden, Judge, SecondLook, SecondTry},
     ledger::{ChangedFiles, Recorder, Sightings, is_own_work},
     loadout::Loadout,
     modes::CurrentMode,
+    permissions::Places,
     sandbox::Sandbox,
     verify::{Checker, Detector},
 };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use agentd_config::Config;
 use agentd_harness::{
-    gate::{Places, Rules},
+    permissions::{Places, Rules},
     sandbox::{Layout, Sandbox},
 };
 use agentd_protocol::{Error, Sandbox as Level, paths::expand_home};

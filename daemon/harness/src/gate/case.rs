@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use agentd_protocol::{Extent, Mode, Permission, Point, Ruling};
 
 use super::{
-    dialog::{Matter, brief},
+    dialog::Matter,
     grants::{Grant, Grants},
-    judge::{Findings, Judged},
+    judge::{Findings, Judged, brief},
     leaving::Leaving,
 };
 use crate::modes::Definition;

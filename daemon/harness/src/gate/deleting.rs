@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use agentd_shell::{Step, Target};
 
-use super::{
+use super::footprint::without_following;
+use crate::permissions::{
     Places,
     caches::has_cache_name,
-    footprint::without_following,
     places::{MAX_MATCHES, matches},
 };
 

@@ -4,10 +4,9 @@ use agentd_protocol::{Answer, DialogKind, DialogOption, Extent, Question, Resolu
 
 use super::{
     grants::{Grant, OUTSIDE},
-    judge::Judged,
+    judge::{Judged, brief},
 };
 
-const MAX_SUBJECT_CHARS: usize = 200;
 /// How many points a dialog, a refusal and a record name.
 pub(super) const MAX_SHOWN: usize = 10;
 
@@ -126,19 +125,4 @@ impl Reply {
 pub(super) fn sentences(judged: &[Judged], between: &str) -> String {
     let shown = judged.iter().take(MAX_SHOWN).map(|judged| judged.point.to_string());
     shown.collect::<Vec<_>>().join(between)
-}
-
-/// On one line, and short enough for a title. The dialog's message has the whole of it.
-pub(super) fn brief(text: &str) -> String {
-    let mut short: String = text
-        .split_whitespace()
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1)
-        .take(MAX_SUBJECT_CHARS + 1)
-        .collect();
-    if short.chars().count() > MAX_SUBJECT_CHARS {
-        short.pop();
-        short.push('…');
-    }
-    short
 }

@@ -7,7 +7,7 @@ use agentd_platform::resolve;
 use agentd_shell::Step;
 use agentd_workspace::Target;
 
-use super::places::{self, MAX_MATCHES, Places};
+use crate::permissions::places::{self, MAX_MATCHES, Places};
 
 #[derive(Default)]
 pub struct Footprint {

@@ -90,7 +90,7 @@ impl Hook for SecondTry {
         call: &ToolCall,
         output: &mut Output,
     ) -> bool {
-        let Some(cause) = output.blocked.take() else { return false };
+        let Some(cause) = output.blocked.clone() else { return false };
         match run.unless_aborted(self.0.offer_second_try(run, tool, call, &cause)).await {
             Ok(Ok(Verdict::Allow)) => true,
             Ok(Ok(Verdict::Deny(why))) => {

@@ -16,20 +16,23 @@ use agentd_shell::{Fit, How, Nature, Place, Risk, Step, Touch};
 use agentd_workspace::{Loss, Settings, Target, losses};
 
 use super::{
-    Footprint, Places, Rules,
+    Footprint,
     deleting::at_stake,
-    dialog::brief,
     footprint::{targets_by_step, without_following},
     grants::{DESTROY, Grant, Prefix},
     leaving::Leaving,
-    places::{self, OUTSIDE},
-    rules::About,
 };
 use crate::{
     modes::{Changes, Definition},
+    permissions::{
+        Places, Rules,
+        places::{self, OUTSIDE},
+        rules::About,
+    },
     sandbox::Sandbox,
 };
 
+const MAX_SUBJECT_CHARS: usize = 200;
 const WITHHELD: &str = "is outside the sandbox";
 const OUR_CONFIGURATION: &str = "is this agent's own configuration";
 
@@ -405,7 +408,7 @@ impl<'a> Hearing<'a> {
         let is_bound = is_file_tool || self.leaving.is_some();
         let is_withheld = is_bound
             && policy.is_some_and(|policy| {
-                is_written && !is_opened || is_shown && !policy.may_read(real)
+                is_written && !is_opened || is_shown && !policy.may_read(real) && real.exists()
             });
         let is_left_to_sandbox = !is_file_tool
             && self.mode.changes == Changes::Never
@@ -531,4 +534,19 @@ fn by_rule(verdict: Permission, rule: &str) -> (Permission, String) {
 /// Of equals, the first.
 fn strictest<const N: usize>(opinions: [Opinion; N]) -> Opinion {
     opinions.into_iter().flatten().rev().max_by_key(|(verdict, _)| *verdict)
+}
+
+/// On one line, and short enough for a title. The dialog's message has the whole of it.
+pub(super) fn brief(text: &str) -> String {
+    let mut short: String = text
+        .split_whitespace()
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1)
+        .take(MAX_SUBJECT_CHARS + 1)
+        .collect();
+    if short.chars().count() > MAX_SUBJECT_CHARS {
+        short.pop();
+        short.push('…');
+    }
+    short
 }

@@ -3,7 +3,6 @@
 //!
 //! It judges what a call says. Only the sandbox bounds what a program does once it runs.
 
-mod caches;
 mod case;
 mod deleting;
 mod dialog;
@@ -12,8 +11,6 @@ mod grants;
 mod hooks;
 mod judge;
 mod leaving;
-mod places;
-mod rules;
 
 use std::{collections::HashMap, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
@@ -35,9 +32,9 @@ use tokio::{
 
 use self::{
     case::Case,
-    dialog::{MAX_SHOWN, Reply, brief, sentences},
+    dialog::{MAX_SHOWN, Reply, sentences},
     grants::DESTROY,
-    judge::Findings,
+    judge::{Findings, brief},
 };
 use crate::modes::{Changes, CurrentMode, Definition};
 
@@ -46,8 +43,6 @@ pub use self::{
     grants::{GrantStore, Grants},
     hooks::{GateWarden, SecondLook, SecondTry},
     judge::{Judge, Subject},
-    places::{Places, project_of},
-    rules::Rules,
 };
 
 /// The `callId` of a check's dialog, of its live output and of its step.

@@ -14,9 +14,8 @@ use agentd_secrets::files::{PUBLIC_IN_SSH, STORES};
 use agentd_shell::Repository;
 
 use super::toolchains::Toolchains;
-use crate::gate::{Places, Rules};
+use crate::permissions::{Places, Rules};
 
-const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
 /// In a project: what makes agents, editors and git run something, outside any sandbox.
 const CONFIGURATION: [&str; 20] = [
     ".agentd",
@@ -165,8 +164,8 @@ impl Layout {
     }
 
     fn open_for_work(&self, draft: &mut Draft) {
-        let Places { project, home, temp, .. } = &self.places;
-        draft.set(TEMPORARY.iter().map(Path::new).chain([&**temp]), Access::Write);
+        let Places { project, home, .. } = &self.places;
+        draft.set(self.places.temporary_folders(), Access::Write);
         // A home may lie in a temporary folder, as in CI.
         draft.set(home, Access::Read);
         if let Some(toolchains) = self.toolchains() {
@@ -192,11 +191,10 @@ impl Layout {
         // While there is none, `git init` may make it. Once it is there, the sandbox is set up anew.
         let dot_git = project.join(".git");
         let is_folder = dot_git.symlink_metadata().map_or(true, |found| found.is_dir());
-        if is_folder {
-            draft.policy.places.insert(dot_git.clone(), Access::Write);
-        } else {
-            draft.policy.places.insert(dot_git.clone(), Access::Read);
-        }
+        draft
+            .policy
+            .places
+            .insert(dot_git.clone(), if is_folder { Access::Write } else { Access::Read });
         if let Some(repository) = Repository::around(project).filter(|_| dot_git.exists()) {
             draft.protect(repository.configuration());
         }
@@ -221,8 +219,7 @@ impl Layout {
             self.places.home.iter().flat_map(|home| [home.join(".agentd"), home.join(".pi/agent")]);
         for home in self.places.ours.iter().cloned().chain(usual) {
             draft.set([&home], Access::Hidden);
-            let shown = SHOWN_IN_HOME.iter().map(|name| home.join(name));
-            draft.set(shown.filter(|path| path.exists()), Access::Read);
+            draft.set(SHOWN_IN_HOME.map(|name| home.join(name)), Access::Read);
         }
         for place in [&self.places.project, &self.places.cwd] {
             if draft.policy.places.get(place) == Some(&Access::Hidden) {
@@ -233,7 +230,7 @@ impl Layout {
 
     /// A rule for a bare name is about the user's files, and not about the system's or a cache's.
     fn apply_denials(&self, draft: &mut Draft) {
-        let Places { project, home, temp, .. } = &self.places;
+        let Places { project, home, .. } = &self.places;
         for denial in self.rules.denied_files() {
             let within = |folder: &Path| denial.path(&self.places, folder);
             let path = within(project);
@@ -241,7 +238,12 @@ impl Layout {
             if denial.reads && is_plain && !draft.policy.may_write(&path) {
                 draft.set([&path], Access::Hidden);
             } else if denial.reads {
-                let folders = [project, temp].into_iter().chain(home);
+                let folders = self
+                    .places
+                    .temporary_folders()
+                    .into_iter()
+                    .chain([&**project])
+                    .chain(home.as_deref());
                 draft.policy.unreadable.extend(folders.map(|it| PathPattern::new(&within(it))));
             }
             if denial.writes {
@@ -307,13 +309,12 @@ impl Planner for Plan {
 
     fn prepare(&self) -> io::Result<Vec<(String, String)>> {
         let layout = &*self.layout;
-        // A place that does not exist yet could not be given to the sandbox.
-        let _ = create_private_folder(&layout.output_folder);
         if self.only_reads {
             let temp = layout.own_temp();
             make_own_folder(&temp)?;
             return Ok(vec![("TMPDIR".into(), temp.to_string_lossy().into())]);
         }
+        // A place that does not exist yet could not be given to the sandbox.
         for place in layout.writable.iter().filter(|place| !place.exists()) {
             let _ = std::fs::create_dir_all(place);
         }

@@ -158,9 +158,12 @@ impl Checker {
         let content = Content::Blocks(output.content);
         let text = clip(content.text().trim(), MAX_SHOWN_BYTES).into_owned();
         let missing = if is_configured { None } else { self.detector.missing_program(&text) };
+        // Neither says anything about the code. A check that the user wrote has to pass all the same.
+        if let (Some(cause), false) = (output.blocked, is_configured) {
+            return Ok((CheckResult::NotRun, Some(format!("the sandbox did not let it {cause}"))));
+        }
         Ok(match (output.is_error, missing) {
             (false, _) => (CheckResult::Passed, None),
-            // That says nothing about the code.
             (true, Some(program)) => {
                 (CheckResult::NotRun, Some(format!("`{program}` is not installed")))
             }

@@ -102,12 +102,14 @@ fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<()> {
     if !is_supervised {
         return supervisor::filter_only(closes_network);
     }
-    let terms = supervisor::Terms { policy: policy.clone(), has_namespaces };
-    supervisor::start(terms, Arc::new(move |process, refusal| commands.note(process, refusal)))?;
-    if uses_landlock {
-        landlock::leave_to_supervisor(&policy).map_err(io::Error::other)?;
-    }
-    Ok(())
+    let terms = supervisor::Terms { policy: policy.clone(), has_namespaces, uses_landlock };
+    let report = Arc::new(move |process, refusal| commands.note(process, refusal));
+    supervisor::start(terms, report, || {
+        if uses_landlock {
+            landlock::leave_to_supervisor(&policy).map_err(io::Error::other)?;
+        }
+        Ok(())
+    })
 }
 
 impl Commands {

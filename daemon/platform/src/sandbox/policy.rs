@@ -109,12 +109,14 @@ impl Policy {
     }
 
     /// The writable places that have no exception, so that the kernel can allow them as a whole.
+    /// One within another could be made anew, and would then have lost its rule.
     pub(super) fn open_places(&self) -> Vec<&Path> {
         let has_pattern = |place: &Path| {
             let mut patterns = self.unreadable.iter().chain(&self.unwritable);
             patterns.any(|pattern| pattern.may_match_below(place))
         };
         self.places_with(Access::Write)
+            .filter(|place| place.parent().is_none_or(|above| self.access(above) != Access::Write))
             .filter(|place| !self.has_restriction_below(place) && !has_pattern(place))
             .collect()
     }

@@ -36,12 +36,15 @@ pub type Report = Arc<dyn Fn(i32, Refusal) + Send + Sync>;
 pub struct Terms {
     pub policy: Policy,
     pub has_namespaces: bool,
+    pub uses_landlock: bool,
 }
 
 struct Supervisor {
     policy: Policy,
     /// The kernel lets commands write there themselves.
     open_places: Vec<PathBuf>,
+    /// Whether the kernel would refuse all that the supervisor refuses of files.
+    is_backed: bool,
     umask: Mode,
     report: Report,
 }
@@ -59,17 +62,25 @@ pub fn is_available() -> bool {
     !matches!(ptrace_scope.trim(), "2" | "3") && thread::spawn(probe).join().unwrap_or(false)
 }
 
-/// Supervises all that this thread starts from now on.
-pub fn start(terms: Terms, report: Report) -> io::Result<()> {
+/// Supervises all that this thread starts from now on. `narrow` runs on this thread once the
+/// supervisor has its own, and so binds only the commands.
+pub fn start(
+    terms: Terms,
+    report: Report,
+    narrow: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let rules = calls::rules(&terms);
     let usual = umask(Mode::empty());
     umask(usual);
     let open_places = terms.policy.open_places().into_iter().map(Into::into).collect();
-    let supervisor = Supervisor { policy: terms.policy, open_places, umask: usual, report };
+    let is_backed = terms.uses_landlock && !terms.policy.hides_among_writable();
+    let supervisor =
+        Supervisor { policy: terms.policy, open_places, is_backed, umask: usual, report };
     // The thread has to exist before the filter does, or it would wait for itself.
     let (sender, listener) = mpsc::channel();
     thread::Builder::new()
         .spawn(move || listener.recv().map(|it| supervisor.serve(Arc::new(it))))?;
+    narrow()?;
     sender.send(Listener::install(&rules)?).map_err(|_| io::Error::other("the supervisor is gone"))
 }
 
@@ -106,8 +117,15 @@ impl Supervisor {
     }
 
     fn decide(&self, notification: &Notification) -> Result<Work, Errno> {
-        let caller = &Caller::of(notification.thread)?;
-        match Call::of(notification).ok_or(Errno::NOSYS)? {
+        let call = Call::of(notification).ok_or(Errno::NOSYS)?;
+        // A program may have closed its memory, as those that hold keys do.
+        let caller = &match (Caller::of(notification.thread), &call) {
+            (Err(_), Call::Open { .. }) if self.is_backed => {
+                return Ok(Work::Now(Answer::Continue));
+            }
+            (caller, _) => caller?,
+        };
+        match call {
             Call::Open { name, flags, mode } => self.open(caller, name, flags, mode),
             Call::MakeFolder { name, mode } => self.make_folder(caller, name, mode),
             Call::MakeNode { name, mode } => self.make_node(caller, name, mode),

@@ -7,13 +7,13 @@ use std::{
 
 use agentd_protocol::text::wildcard;
 
-pub(super) const OUTSIDE: &str = "is outside the project";
+pub(crate) const OUTSIDE: &str = "is outside the project";
 /// The folders of a project that hold configuration for agents.
 const CONFIGURATION: [&str; 3] = [".agentd", ".pi", ".agents"];
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/fd"];
 /// How many files one pattern is followed to.
-pub(super) const MAX_MATCHES: usize = 2000;
+pub(crate) const MAX_MATCHES: usize = 2000;
 
 /// All of them are real paths.
 #[derive(Clone)]
@@ -45,11 +45,11 @@ impl Places {
         )
     }
 
-    pub(super) fn is_device(path: &Path) -> bool {
+    pub(crate) fn is_device(path: &Path) -> bool {
         DEVICES.iter().any(|device| path.starts_with(device)) && !climbs(path)
     }
 
-    pub(super) fn is_our_configuration(&self, path: &Path) -> bool {
+    pub(crate) fn is_our_configuration(&self, path: &Path) -> bool {
         // A project may well lie inside such a folder, as a skill that is being written does.
         let within = path.strip_prefix(&self.project).unwrap_or(path);
         let is_ours = |home: &PathBuf| {
@@ -61,7 +61,7 @@ impl Places {
     }
 
     /// Why writing there needs approval, if it does. `is_opened` says that the sandbox allows it.
-    pub(super) fn objection(
+    pub(crate) fn objection(
         &self,
         named: &Path,
         real: &Path,
@@ -83,8 +83,12 @@ impl Places {
         }
     }
 
+    pub(crate) fn temporary_folders(&self) -> [&Path; 3] {
+        [&self.temp, "/tmp".as_ref(), "/var/tmp".as_ref()]
+    }
+
     fn is_temporary(&self, real: &Path) -> bool {
-        real.starts_with(&self.temp) || real.starts_with("/tmp") || real.starts_with("/var/tmp")
+        self.temporary_folders().iter().any(|folder| real.starts_with(folder))
     }
 
     /// The temporary folder is shared, so the folders that were there before are other people's work.
@@ -94,7 +98,8 @@ impl Places {
                 top.is_dir() && top.created().map_or(true, |born| born < self.since)
             })
         };
-        let mut temps = [&*self.temp, "/tmp".as_ref()]
+        let mut temps = self
+            .temporary_folders()
             .into_iter()
             .filter_map(|temp| Some((temp, real.strip_prefix(temp).ok()?)));
         !climbs(named)
@@ -105,7 +110,7 @@ impl Places {
 }
 
 /// The files that a shell's pattern may stand for, and perhaps more.
-pub(super) fn matches(pattern: &Path) -> Vec<PathBuf> {
+pub(crate) fn matches(pattern: &Path) -> Vec<PathBuf> {
     pattern.iter().fold(vec![PathBuf::new()], |found, part| {
         let part = part.to_string_lossy();
         if part == "**" {

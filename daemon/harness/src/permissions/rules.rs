@@ -24,19 +24,19 @@ pub struct Rules {
     ask: Vec<Rule>,
     deny: Vec<Rule>,
     /// How long a dialog waits before the call is denied.
-    pub(super) timeout_ms: Option<u64>,
+    pub(crate) timeout_ms: Option<u64>,
 }
 
 /// A tool's name, in which `*` is any text, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, or `path(PATH)` for both.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub text: String,
     pub about: About,
 }
 
 #[derive(Clone)]
-pub(super) enum About {
+pub(crate) enum About {
     Tool,
     Command(Pattern),
     /// Whichever tool or command it is that reads or writes.
@@ -84,7 +84,7 @@ impl Rules {
     }
 
     /// The `allow` rule for a command.
-    pub(super) fn permit(&self, step: &Step) -> Option<&str> {
+    pub(crate) fn permit(&self, step: &Step) -> Option<&str> {
         let permits = |rule: &&Rule| matches!(&rule.about, About::Command(it) if it.permits(step));
         self.allow.iter().find(permits).map(|rule| &*rule.text)
     }
@@ -115,7 +115,7 @@ impl Rules {
         self.strictest_first().map(|(_, rule)| rule).filter(is_stray).map(judge).collect()
     }
 
-    pub(super) fn strictest_first(&self) -> impl Iterator<Item = (Permission, &Rule)> {
+    pub(crate) fn strictest_first(&self) -> impl Iterator<Item = (Permission, &Rule)> {
         let lists = [
             (Permission::Deny, &self.deny),
             (Permission::Ask, &self.ask),
@@ -125,7 +125,7 @@ impl Rules {
     }
 
     /// The rule for a whole tool. Its own name beats a pattern, and that beats `*`.
-    pub(super) fn for_tool(&self, tool: &str) -> Option<(Permission, &Rule)> {
+    pub(crate) fn for_tool(&self, tool: &str) -> Option<(Permission, &Rule)> {
         let named = |name: &str| self.strictest_first().find(|(_, rule)| rule.text == name);
         let fits = |(_, rule): &(_, &Rule)| {
             matches!(rule.about, About::Tool)
@@ -136,12 +136,12 @@ impl Rules {
     }
 
     /// Whether a tool is denied by name, which no narrower rule can lift.
-    pub(super) fn bans(&self, tool: &str) -> bool {
+    pub(crate) fn bans(&self, tool: &str) -> bool {
         self.deny.iter().any(|rule| rule.text == tool)
     }
 
     /// Whether something that cannot be made out might be what a deny rule is there to stop.
-    pub(super) fn may_deny(&self, is_about: impl Fn(&About) -> bool) -> bool {
+    pub(crate) fn may_deny(&self, is_about: impl Fn(&About) -> bool) -> bool {
         self.deny.iter().any(|rule| is_about(&rule.about))
     }
 }

@@ -35,7 +35,7 @@ const TAG: &str = "CACHEDIR.TAG";
 
 impl Places {
     /// Whether it is one in the project, or lies in one. Its last name may be a pattern.
-    pub(super) fn is_cache(&self, real: &Path) -> bool {
+    pub(crate) fn is_cache(&self, real: &Path) -> bool {
         let below_project = real.ancestors().take_while(|&path| path != self.project);
         real.starts_with(&self.project)
             && below_project
@@ -44,7 +44,7 @@ impl Places {
     }
 }
 
-pub(super) fn has_cache_name(path: &Path) -> bool {
+pub(crate) fn has_cache_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     NAMES.iter().any(|pattern| wildcard(pattern, &name))
 }

@@ -1,0 +1,135 @@
+//! Secrets are masked wherever text goes, with no sandbox to help, and their masks are never written back.
+
+use crate::support::{files::*, *};
+
+const PASSWORD: &str = "Tr0ub4dor&3x";
+const KEY: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
+
+fn world(script: impl IntoIterator<Item = Reply>) -> World {
+    let world = World::new(script).settings(json!({ "sandbox": { "default": "off" } }));
+    world.file(".env", format!("DEBUG=true\nDB_PASSWORD='{PASSWORD}'\nSIGNING={KEY}\n"))
+}
+
+fn calls(commands: &[&str]) -> Vec<Reply> {
+    commands.iter().map(|line| Reply::bash(line)).chain(texts(&["done"])).collect()
+}
+
+/// Runs, and returns what the model was sent last. No event and no file of our home has a secret.
+#[track_caller]
+fn run(world: &World, flags: &[&str], secrets: &[&str]) -> Vec<String> {
+    let finished = world.ctl_with(&[], &[&["run", "--json", "--on-ask", "allow"], flags].concat());
+    assert_eq!(finished.code, Some(0), "{finished:?}");
+    let last = world.model.count() - 1;
+    let kept = sh(world, "cat ../home/sessions/*/* ../home/output/* 2>/dev/null || true");
+    for text in [finished.stdout, finished.stderr, kept, world.model.body(last).to_string()] {
+        for secret in secrets {
+            assert!(!text.contains(secret), "{secret} is in {text:.3000}");
+        }
+    }
+    let results = world.model.transcript(last).into_iter();
+    let without_note =
+        |line: String| Some(line.strip_prefix("tool: ")?.split("\n[Secrets").next()?.trim().into());
+    results.filter_map(without_note).collect()
+}
+
+#[test]
+fn a_program_gets_the_values_and_the_model_does_not_however_they_are_printed() {
+    let world = world(calls(&[
+        "cat .env",
+        ". ./.env; echo ${#DB_PASSWORD} connecting with $DB_PASSWORD; echo ${SIGNING:0:20}",
+        "base64 .env",
+        "mv .env elsewhere; cat elsewhere; seq 3000",
+        ". ./elsewhere; printf ${SIGNING:0:9}; sleep 0.3; echo ${SIGNING:9}",
+    ]));
+    let results = run(&world, &["go"], &[PASSWORD, &KEY[..9], &KEY[20..]]);
+    assert_eq!(
+        results[0],
+        "DEBUG=true\nDB_PASSWORD='[redacted:DB_PASSWORD]'\nSIGNING=[redacted:SIGNING]"
+    );
+    assert_eq!(results[1], "12 connecting with [redacted:DB_PASSWORD]\n[redacted:SIGNING]");
+    assert_eq!(results[2].trim_end_matches('='), "[redacted:DB_PASSWORD]");
+    assert_has(&sh(&world, "head -3 ../home/output/*"), &["DEBUG=true", "SIGNING=****"]);
+}
+
+#[test]
+fn secrets_are_found_deep_in_the_project_in_the_home_and_as_soon_as_they_are_made() {
+    let world = world(calls(&[
+        "grep -rh TOKEN services",
+        "sed -n 3p ~/.aws/cred* | cut -d' ' -f3",
+        "echo NEW_SECRET=$(echo made-just-now | md5sum | head -c 20) > .env.local; cut -d= -f2 .env.l*",
+    ]));
+    let world = world.file("services/api/config/.env.production", "TOKEN=deep-d0wn!");
+    let world = world.file(
+        "../.aws/credentials",
+        "[default]\nregion = eu-west-1\naws_secret_access_key = abc/DEF+123\n",
+    );
+    assert_eq!(
+        run(&world, &["go"], &["deep-d0wn!", "abc/DEF+123"]),
+        ["TOKEN=[redacted:TOKEN]", "[redacted:aws_secret_access_key]", "[redacted:NEW_SECRET]"]
+    );
+}
+
+#[test]
+fn prompts_instructions_checks_and_background_commands_are_masked_too() {
+    let world =
+        world([Reply::calls(&[("background", json!({ "command": "cat .env; touch made" }))])]);
+    world.model.push((0..6).map(|_| Reply::text("done")));
+    let world = world.file("AGENTS.md", format!("Log in with {PASSWORD}."));
+    let world = world
+        .home_file("verify.json", r#"{"command":"cat .env; [ -e second ] || ! touch second"}"#);
+    run(
+        &world,
+        &["--tools", "+background", &format!("why does {KEY} fail?"), "@.env"],
+        &[PASSWORD, KEY],
+    );
+    assert_has(
+        &world.model.body(world.model.count() - 1).to_string(),
+        &[
+            "Log in with [redacted:DB_PASSWORD].",
+            "why does [redacted:SIGNING] fail?",
+            "has ended",
+            "failed",
+        ],
+    );
+}
+
+#[test]
+fn a_diff_a_dialog_and_an_export_show_none() {
+    let world =
+        committed(world(calls(&["cp .env copy && echo more >> copy"])).file(".gitignore", ".env"));
+    run(&world, &["--name", "s", "go"], &[PASSWORD, KEY]);
+    let diff = world.ctl_with(&[], &["diff", "s"]).stdout;
+    assert_has(&diff, &["+DB_PASSWORD='[redacted:DB_PASSWORD]'", "+more"]);
+
+    world.model.push([Reply::write("copy", ""), Reply::text("done")]);
+    let asked = world.ctl_with(&[], &["run", "--mode", "ask", "go"]).stderr;
+    assert_has(&asked, &["-SIGNING=[redacted:SIGNING]"]);
+
+    craft(&world, [said("user", PASSWORD)]);
+    let export = world.ctl_with(&[], &["session", "export", "crafted", "-"]).stdout;
+    assert_has(&export, &["[redacted:DB_PASSWORD]"]);
+}
+
+#[test]
+fn a_mask_is_never_written_back_and_text_that_only_looks_like_one_is() {
+    let masked = "DEBUG=false\nSIGNING=[redacted:SIGNING]\n";
+    let world = world([
+        Reply::write(".env", masked),
+        Reply::write("draft", masked),
+        Reply::bash(&format!("cat > .env <<'EOF'\n{masked}EOF")),
+        Reply::bash("python3 -c \"open('.env', 'w').write('SIGNING=[redacted]')\""),
+        edit(".env", "DEBUG=true\nDB_PASSWORD='[redacted:DB_PASSWORD]'", ""),
+        edit(".env", "DEBUG=true", "DEBUG=false"),
+        Reply::write("log.js", "const MASK = '[redacted]'"),
+        edit("guide.md", "as [redacted:NAME]", "like [redacted:NAME]"),
+        Reply::text("done"),
+    ]);
+    let world = world.file("guide.md", "It shows as [redacted:NAME].");
+    let results = run(&world, &["go"], &[PASSWORD, KEY]);
+    let is_refused = results.iter().map(|result| result.contains("only stands in for a secret"));
+    assert_eq!(is_refused.collect::<Vec<_>>(), [true, true, true, true, true, false, false, false]);
+    assert_eq!(
+        world.read(".env"),
+        format!("DEBUG=false\nDB_PASSWORD='{PASSWORD}'\nSIGNING={KEY}\n")
+    );
+}
