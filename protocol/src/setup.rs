@@ -44,7 +44,6 @@ pub struct Setup {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
     pub mode: Mode,
-    /// The level that is in force.
     pub sandbox: Sandbox,
     /// Nobody chose that level: it is the usual one, or `off` where the machine can enforce none.
     #[serde(default, skip_serializing_if = "crate::json::is_default")]

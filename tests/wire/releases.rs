@@ -4,6 +4,12 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 use crate::support::*;
 
+/// Each has its upgrade step in the changelog.
+const CHANGED_ON_PURPOSE: [&str; 2] = [
+    "/schemas/settings.schema.json/properties/sandbox/default/default",
+    "/schemas/settings.schema.json/definitions/SandboxSettings/properties/default/default",
+];
+
 #[test]
 fn the_schemas_and_commands_of_every_release_still_hold() {
     let now = json!({ "schemas": schemas(), "commands": commands() });
@@ -16,7 +22,9 @@ fn the_schemas_and_commands_of_every_release_still_hold() {
     for path in releases {
         let then = read(&path);
         let now = with_params_named_as_in(&then, now.clone());
-        assert_eq!(losses(&then, &now, ""), [""; 0], "since {}", path.display());
+        let mut lost = losses(&then, &now, "");
+        lost.retain(|pointer| !CHANGED_ON_PURPOSE.contains(&&**pointer));
+        assert_eq!(lost, [""; 0], "since {}", path.display());
         assert_eq!(
             new_demands(&then["schemas"], &now["schemas"]),
             [""; 0],

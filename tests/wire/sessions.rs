@@ -243,7 +243,8 @@ fn a_folder_deleted_in_mid_run_is_not_brought_back() {
         ("write", json!({ "path": "f", "content": "" })),
         ("bash", json!({ "command": "pwd" })),
     ]);
-    let ran = World::new([Reply::bash("rmdir \"$PWD\""), write, Reply::text("done")]).run();
+    let world = World::new([Reply::bash("rmdir \"$PWD\""), write, Reply::text("done")]);
+    let ran = world.settings(json!({ "sandbox": { "default": "off" } })).run();
     let gone = (format!("The working folder {} is gone.", ran.world.project.display()), true);
     assert_eq!(ran.results()[1..], [gone.clone(), gone]);
 }

@@ -125,6 +125,7 @@ pub enum DefaultTrust {
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
     /// For a session that has chosen none. Without it, that is `workspace` wherever it can be enforced.
+    #[schemars(with = "Sandbox", extend("default" = "workspace"))]
     pub default: Option<Sandbox>,
     /// More paths that commands may write, and whose sockets they may use.
     pub writable: Vec<PathBuf>,
