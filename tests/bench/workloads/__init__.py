@@ -1,8 +1,8 @@
 """Every workload by name, and the groups that `--workloads` takes."""
 
-from . import compared, listing, projects, shared_daemon, tenfold
+from . import compared, listing, projects, sandbox, shared_daemon, tenfold
 
 COMPARED = compared.WORKLOADS
-ALONE = projects.WORKLOADS | shared_daemon.WORKLOADS | listing.WORKLOADS | tenfold.WORKLOADS
+ALONE = projects.WORKLOADS | sandbox.WORKLOADS | shared_daemon.WORKLOADS | listing.WORKLOADS | tenfold.WORKLOADS
 WORKLOADS = COMPARED | ALONE
 GROUPS = {"compared": list(COMPARED), "alone": list(ALONE), "all": list(WORKLOADS)}
