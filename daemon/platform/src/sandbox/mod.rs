@@ -160,7 +160,7 @@ impl Confinement {
     fn set_up(&self) -> io::Result<Sandbox> {
         let env = self.planner.prepare()?;
         let policy = self.planner.policy();
-        let stamp = policy.stamp();
+        let stamp = policy.stamp(*HAS_SUPERVISOR);
         let bubblewrap = bubblewrap::find(&self.search_path, &policy);
         let mut setup = Setup {
             policy,

@@ -121,10 +121,12 @@ impl Policy {
             .collect()
     }
 
-    /// Whether something unreadable may lie where new files appear, which Landlock cannot leave out.
-    pub(super) fn hides_among_writable(&self) -> bool {
+    /// Whether only the supervisor can refuse some read. Landlock cannot leave out what lies where new
+    /// files appear, and a mount cannot cover a pattern.
+    pub(super) fn needs_reads_judged(&self, has_mounts: bool) -> bool {
+        let mut hidden = self.places_with(Access::Hidden);
         !self.unreadable.is_empty()
-            || self.places_with(Access::Hidden).any(|hidden| self.is_below_writable(hidden))
+            || !has_mounts && hidden.any(|path| self.is_below_writable(path))
     }
 
     /// The folders above hidden places, of whose content Landlock has to be told name by name.
@@ -137,12 +139,24 @@ impl Policy {
             .collect()
     }
 
-    pub(super) fn stamp(&self) -> Stamp {
+    /// With a supervisor, a protected name that does not exist needs no mount, and so no watching.
+    pub(super) fn stamp(&self, is_supervised: bool) -> Stamp {
         let split = self.split_folders();
-        let is_spoken_for = |path: &Path| path.parent().is_some_and(|above| split.contains(above));
-        let others = self.places.keys().filter(|path| !is_spoken_for(path));
+        let is_spoken_for = |path: &Path| {
+            path.parent().is_some_and(|above| {
+                split.contains(above) || self.places.contains_key(above) && inode(above).is_none()
+            })
+        };
+        let is_only_a_name = |path: &Path| {
+            let is_exception = self.access(path) == Access::Read
+                && path.parent().is_some_and(|above| self.may_write(above));
+            is_supervised && is_exception && inode(path).is_none()
+        };
+        let others =
+            self.places.keys().filter(|path| !is_spoken_for(path) && !is_only_a_name(path));
+        let folders = split.iter().map(|folder| (folder.into(), inode_and_time(folder)));
         Stamp {
-            folders: split.iter().map(|folder| (folder.into(), inode_and_time(folder))).collect(),
+            folders: folders.filter(|(_, found)| found.is_some()).collect(),
             others: others.map(|path| (path.clone(), inode(path))).collect(),
         }
     }

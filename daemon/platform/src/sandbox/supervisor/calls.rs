@@ -83,7 +83,7 @@ pub fn network_sockets(action: Action) -> Rule {
 
 pub fn rules(terms: &Terms) -> Vec<Rule> {
     let notify = |number, when| Rule { number, when, action: Action::Notify };
-    let sees_reads = terms.policy.hides_among_writable();
+    let sees_reads = terms.policy.needs_reads_judged(terms.has_namespaces);
     let opening = |flags| if sees_reads { When::Always } else { When::HasBits(flags, WRITING) };
     let mut rules = vec![notify(libc::SYS_openat, opening(2))];
     #[cfg(target_arch = "x86_64")]

@@ -73,7 +73,7 @@ pub fn start(
     let usual = umask(Mode::empty());
     umask(usual);
     let open_places = terms.policy.open_places().into_iter().map(Into::into).collect();
-    let is_backed = terms.uses_landlock && !terms.policy.hides_among_writable();
+    let is_backed = terms.uses_landlock && !terms.policy.needs_reads_judged(terms.has_namespaces);
     let supervisor =
         Supervisor { policy: terms.policy, open_places, is_backed, umask: usual, report };
     // The thread has to exist before the filter does, or it would wait for itself.
