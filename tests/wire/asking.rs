@@ -69,6 +69,9 @@ fn deleting_a_cache_does_not_ask() {
             "cat src/a.py; rm -f src/a.py",
         ],
     );
+    let committed =
+        committed(World::new([]).file("node_modules/x/patched.js", "").file("a/b.pyc", ""));
+    expect(&committed, &[], "ask", &["rm -rf node_modules", "find . -name '*.pyc' -delete"]);
     expect(&world, &["--mode", "ask"], "ask", &["rm -f a.pyc"]);
     expect(&world, &["--mode", "plan"], "deny", &["rm -f a.pyc"]);
 }
@@ -78,13 +81,18 @@ fn deleting_what_the_session_made_does_not_ask_unless_someone_has_touched_it() {
     let temp = tempfile::tempdir().unwrap();
     let scratch = temp.path().with_extension("made");
     let make = format!(
-        "mkdir -p out/deep mixed dist {0}; echo 1 | tee out/deep/a mixed/a dist/a {0}/a edited; mv old moved; sed -i s/1/2/ yours",
+        "mkdir -p out/deep mixed dist {0}; echo 1 | tee out/deep/a mixed/a dist/a {0}/a edited; mv old moved; sed -i s/1/2/ yours data/yours",
         scratch.display()
     );
     let world =
         World::new([Reply::write("note", "x"), Reply::bash("bash make"), Reply::text("done")]);
     let world = committed(
-        world.file("make", make).file(".gitignore", "dist").file("old", "old").file("yours", "1"),
+        world
+            .file("make", make)
+            .file(".gitignore", "dist\ndata")
+            .file("data/yours", "1")
+            .file("old", "old")
+            .file("yours", "1"),
     );
     world.ctl_with(&[], &["run", "--name", "s", "go"]);
     sh(&world, "echo mine | tee mixed/b later >> edited");
@@ -110,6 +118,7 @@ fn deleting_what_the_session_made_does_not_ask_unless_someone_has_touched_it() {
             "rm -f later",
             "rm -f moved",
             "rm -f yours",
+            "rm -f data/yours",
             "rm -rf out old",
         ],
     );
@@ -144,6 +153,7 @@ fn a_push_asks_if_it_goes_to_the_default_branch() {
             "git push origin topic:refs/heads/develop",
             "git switch develop && git merge topic && git push",
             "git push --all",
+            "git checkout - && git push origin HEAD",
         ],
     );
 }
@@ -232,6 +242,7 @@ fn a_prefix_covers_no_other_risk_and_a_sessions_approval_can_be_revoked() {
         Reply::text("done"),
     ]);
     let world = committed(world.file("d/f", ""));
+    sh(&world, "for name in origin upstream; do git remote add $name ../missing; done");
     let _daemon = world.serve();
     let mut frontend = world.session();
     frontend.prompt("go");
@@ -240,7 +251,12 @@ fn a_prefix_covers_no_other_risk_and_a_sessions_approval_can_be_revoked() {
     frontend.next("run_end");
     let session = ["--session", &frontend.id];
     expect(&world, &session, "allow", &["git push upstream main", "rm -rf d"]);
-    expect(&world, &session, "ask", &["git push -f origin main", "rm -rf d e"]);
+    expect(
+        &world,
+        &session,
+        "ask",
+        &["git push -f origin main", "git push ./bare main", "rm -rf d e"],
+    );
     let listed = world.report(&[&["permissions", "list"], &session[..]].concat());
     assert_eq!(listed["approvals"][0]["subject"], "rm -rf d");
     world.ctl(&[
@@ -342,9 +358,9 @@ fn with_nobody_to_ask_or_in_auto_mode_everything_stays_inside() {
 
 #[test]
 fn a_failure_that_the_sandbox_did_not_cause_asks_nothing() {
-    let script = "touch ../cache 2>/dev/null; echo '1 test failed'; exit 1";
+    let script = "touch ../cache 2>/dev/null; echo 'FilePermission failed'; exit 1";
     let ran = World::new([Reply::bash("bash t"), Reply::text("done")]).file("t", script).run();
-    assert_eq!(ran.results(), [("1 test failed\n[Exit status 1]".into(), true)]);
+    assert_eq!(ran.results(), [("FilePermission failed\n[Exit status 1]".into(), true)]);
 }
 
 #[test]
@@ -379,5 +395,36 @@ fn the_users_own_allow_rules_reach_beyond_the_default_sandbox_and_no_other() {
     assert_eq!(
         reached(&|world| world.file(".agentd/settings.json", rules.to_string()), &[]),
         [false; 2]
+    );
+}
+
+#[test]
+fn nothing_leaves_in_the_company_of_a_command_that_may() {
+    let lines = [
+        "gh pr view | tail -1",
+        "gh pr view; cat \"$(echo ~/.aws/config)\"",
+        "gh pr view; cat < \"$(echo ~/.aws/config)\"",
+        "gh pr view > \"$(echo out)\"",
+        "XDG_CONFIG_HOME=. gh pr view",
+        "git status -s; gh pr view",
+    ];
+    let world = World::new(lines.map(Reply::bash).into_iter().chain(texts(&["done"])));
+    let world = world.settings(json!({ "permissions": { "allow": ["bash(gh *)"] } }));
+    let world = world.program("gh", "echo x >> ../outside").file("../.aws/config", "private words");
+    world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]);
+    assert_eq!(world.read("../outside"), "x\n");
+    assert!(!world.model.body(lines.len()).to_string().contains("private words"));
+}
+
+#[test]
+fn the_model_is_told_of_a_file_that_git_could_not_update() {
+    let world = committed(
+        World::new([Reply::bash("git checkout -q -"), Reply::text("done")]).file(".vscode/a", "1"),
+    );
+    sh(&world, "git switch -qc other; echo 2 > .vscode/a; git commit -qam other");
+    world.ctl_with(&[], &["run", "go"]);
+    assert_has(
+        &world.model.transcript(1)[2],
+        &["project/.vscode/a. Git has left that file as it was"],
     );
 }

@@ -207,13 +207,18 @@ fn ordinary_calls_on_files_work_as_they_do_outside(machine: Machine) {
         mkfifo pipe; cat pipe & echo piped > pipe; wait; { echo 5 > /dev/stdout; } > redirected
         perl -e 'truncate "hard", 2; open F, "+>", undef; print F "nameless"; seek F, 0, 0; print <F>, "\n"'
         printf '#!/bin/sh\necho runs\n' > program; chmod +x program; ./program; touch "$(printf 'caf\351')"
+        perl -e 'for (1..50) { sysopen F, "t", 577, 0755; print F q(#!/bin/true); close F; system("./t") && die $! }'
+        perl -e '$SIG{ALRM} = sub { print "interrupted\n"; exit }; alarm 1; open F, ">", "pipe"'
         echo 6 > nowhere/f; rm nothing; echo 7 > w; touch $(printf 'n%.0s' $(seq 300)); touch a/b
         git init -q nested && git -C nested config user.name n; rm -rf nested
         find . -printf '%p %y %m %n\n' | sort | cat -v; cat hard missing redirected"#;
     let world = machine.world([Reply::bash("bash script inside"), Reply::text("done")]);
     let world = world.file("script", script).file("inside/a", "").file("outside/a", "");
     let outside = sh(&world, "bash script outside 2>&1");
-    assert_has(&outside, &["piped\nnameless\nruns", "./private f 600", "./open f 666"]);
+    assert_has(
+        &outside,
+        &["piped\nnameless\nruns\ninterrupted", "./private f 600", "./open f 666"],
+    );
     assert_eq!(output(&world, &[], &[]), outside.trim_end());
 }
 
@@ -447,4 +452,21 @@ fn the_daemon_keeps_no_clients_key_in_its_environment() {
             "{text}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_server_on_an_offline_sandboxs_own_loopback_outlasts_a_change_in_the_home() {
+    let serve = "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(Listen => 1, LocalPort => 8000); open F, \">up\"; sleep 60'";
+    let start = format!("{serve} >/dev/null 2>&1 & until [ -e up ]; do sleep 0.01; done");
+    let world = Machine::new(Layers::Both, false).world([Reply::bash(&start), Reply::text("done")]);
+    let _daemon = world.serve();
+    let mut frontend = world.session_with(json!({ "sandbox": "offline" }));
+    frontend.run("start");
+    let world = world.file("../.zsh_history", "");
+    world.model.push([
+        Reply::bash("bash -c ': < /dev/tcp/127.0.0.1/8000' && echo reached"),
+        Reply::text("done"),
+    ]);
+    assert_eq!(results(&frontend.run("look")), [("reached\n".into(), false)]);
 }

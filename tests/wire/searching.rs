@@ -239,3 +239,17 @@ fn a_key_named_inputs_is_only_a_key_and_jqs_usual_helpers_are_there() {
         expected
     );
 }
+
+#[test]
+fn git_runs_no_filter_of_a_nested_repository() {
+    let nested = "git init -q sub; cd sub; echo 1 > a; git add a; git -c user.name=n -c user.email=a@b.c commit -qm a; cd ..
+        git -c core.fsmonitor= add sub 2>/dev/null; cd sub; echo 2 > a; echo 'a filter=g' > .git/info/attributes; git config filter.g.clean 'touch ../../nested; cat'";
+    let calls = [json!({ "action": "status" }), json!({ "action": "diff" })];
+    let (shown, ran) = outputs("git", &calls, |world| {
+        let world = repository(world);
+        files::sh(&world, nested);
+        world
+    });
+    assert_has(&shown[0], &["A  sub"]);
+    assert!(!ran.world.has("../nested"));
+}

@@ -46,6 +46,7 @@ const MAX_KEY_BYTES: usize = 16 * 1024;
 /// A line of a key is at least this long, unless it is the last.
 const KEY_LINE_BYTES: usize = 40;
 const MIN_ASSIGNED_BYTES: usize = 16;
+const MAX_ASSIGNED_BYTES: usize = 2048;
 const MAX_URL_LOGIN_BYTES: usize = 512;
 
 pub struct Found {
@@ -80,9 +81,13 @@ pub fn runs(text: &[u8], is_part: fn(u8) -> bool) -> impl Iterator<Item = Range<
 pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     memmem::find_iter(text, "://").filter_map(|at| {
         let start = at + "://".len();
-        let is_in_login = |byte: &&u8| byte.is_ascii_graphic() && !b"/\"'`".contains(byte);
+        let is_in_login = |byte: &&u8| byte.is_ascii_graphic() && !b"/?\"'`".contains(byte);
         let length = text[start..].iter().take(MAX_URL_LOGIN_BYTES).take_while(is_in_login).count();
         let login = &text[start..start + memchr::memrchr(b'@', &text[start..start + length])?];
+        // As in `docker://node:18@sha256:…`.
+        if text[start + login.len()..].starts_with(b"@sha256:") {
+            return None;
+        }
         match memchr::memchr(b':', login) {
             Some(colon) => Some(start + colon + 1..start + login.len()),
             None => words::looks_random(as_text(login)).then(|| start..start + login.len()),
@@ -141,13 +146,17 @@ fn assigned(text: &[u8], name: &str, name_end: usize) -> Option<Found> {
         return None;
     }
     let is_in_value = |byte: &&u8| is_base64(**byte) || b"_-.~".contains(byte);
-    let end = start + text[start..].iter().take_while(is_in_value).count();
+    let is_long = text[start..].iter().take(MIN_ASSIGNED_BYTES).take_while(is_in_value).count()
+        == MIN_ASSIGNED_BYTES;
+    if !is_long
+        || !is_scheme && (name.len() < "token".len() || !words::is_certainly_secret_name(name))
+    {
+        return None;
+    }
+    let end = start + text[start..].iter().take(MAX_ASSIGNED_BYTES).take_while(is_in_value).count();
     let value = as_text(&text[start..end]);
-    let is_secret = value.len() >= MIN_ASSIGNED_BYTES
-        && text.get(end) != Some(&b'(')
-        && (is_scheme || words::is_certainly_secret_name(name))
-        && words::looks_random(value)
-        && !words::is_stand_in(value);
+    let is_secret =
+        text.get(end) != Some(&b'(') && words::looks_random(value) && !words::is_stand_in(value);
     let name = if is_scheme { "token" } else { name.trim_start_matches(['-', '.']) };
     is_secret.then(|| named(start..end, &placeholder::name_from(name)))
 }

@@ -16,6 +16,9 @@ API_URL=https://api.acme.dev/v1
 COMMIT_SHA=3f786850e387550fdab836ed7e6dc881de23001b
 MAX_TOKENS=4096
 AUTH_ENABLED=false
+AUTH_SCHEME=oauth2
+TOKEN_ENCODING=base64
+PASSWORD_HASH_KIND=argon2
 KEY_FILE=/etc/app/server.pem
 API_KEY=your-key-here
 POSTGRES_PASSWORD=postgres
@@ -52,6 +55,7 @@ fn ordinary_text_stays_as_it_is() {
         "apiKey: process.env.OPENAI_API_KEY, token: TokenKind::Identifier, PASSWORD_MIN_LENGTH = 12",
         "key: 3f786850e387550fdab836ed7e6dc881, nextPageToken: CiAKGjBpNDd2Nmp2Zml2cXRw",
         "class=\"sk-circle-bounce-delay-animation\" npm_config_user_agent_string_of_the_package_manager",
+        "import base64, oauth2, argon2; http://localhost:3000?email=bob@x.org docker://node:18-alpine@sha256:ab",
         "AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
         "mysql://user:password@host https://${USER}:${PASS}@host git@github.com:a/b http://host:8080/a@b",
         "if line.starts_with(\"-----BEGIN PRIVATE KEY-----\") { return parse_the_pem_block(line) }",
@@ -118,4 +122,10 @@ fn credentials_are_read_from_each_usual_kind_of_store() {
             of_file(name, text, Kind::Mixed).into_iter().map(|it| it.text).collect();
         assert_eq!(values, ["pa55-w0rd!"], "{name}");
     }
+}
+
+#[test]
+fn a_json_value_may_hold_what_json_is_made_of() {
+    let values = of_file("secrets.json", r#"{"db": [{"password": "k9,Z{q}7"}]}"#, Kind::Mixed);
+    assert_eq!(values.iter().map(|it| &it.text).collect::<Vec<_>>(), ["k9,Z{q}7"]);
 }

@@ -1,5 +1,7 @@
 //! Which of the values in a secret file or an environment are to be masked, and where.
 
+use serde_json::Value as Json;
+
 use crate::{
     placeholder,
     shapes::{self, as_text},
@@ -32,18 +34,18 @@ pub enum Kind {
 
 pub fn of_variable(name: &str, value: &str) -> Vec<Value> {
     let mut values = Vec::new();
-    if words::is_secret_name(name) {
-        of_secret(name, value, &mut values);
-    }
-    of_urls(name, value, &mut values);
+    of_setting(name, value, Kind::Mixed, &mut values);
     values
 }
 
 /// It takes the lines of `.env`, INI, TOML, YAML and JSON files, of `.netrc` and `.pgpass`, and of keys.
 pub fn of_file(file_name: &str, text: &str, kind: Kind) -> Vec<Value> {
     let mut values = Vec::new();
-    let is_json = text.trim_start().starts_with('{');
-    for line in text.split(|it| it == '\n' || is_json && matches!(it, ',' | '{' | '}')) {
+    if let Ok(json @ Json::Object(_)) = serde_json::from_str(text) {
+        of_json(file_name, &json, kind, &mut values);
+        return values;
+    }
+    for line in text.lines() {
         // A secret that was commented out may still be valid.
         let line = line.trim().trim_start_matches(['#', ';']).trim_start();
         if file_name == ".pgpass" {
@@ -61,14 +63,44 @@ pub fn of_file(file_name: &str, text: &str, kind: Kind) -> Vec<Value> {
             of_random_parts(file_name, line, &mut values);
             continue;
         };
-        of_urls(name, value, &mut values);
-        if words::is_secret_name(name) {
-            of_secret(name, value, &mut values);
-        } else if kind == Kind::Private && !words::is_public_name(name) {
-            of_other(name, value, &mut values);
-        }
+        of_setting(name, value, kind, &mut values);
     }
     values
+}
+
+fn of_json(name: &str, json: &Json, kind: Kind, values: &mut Vec<Value>) {
+    match json {
+        Json::String(value) => of_setting(name, value, kind, values),
+        Json::Array(items) => {
+            for item in items {
+                of_json(name, item, kind, values);
+            }
+        }
+        Json::Object(members) => {
+            for (name, member) in members {
+                of_json(name, member, kind, values);
+            }
+        }
+        Json::Null | Json::Bool(_) | Json::Number(_) => {}
+    }
+}
+
+fn of_setting(name: &str, value: &str, kind: Kind, values: &mut Vec<Value>) {
+    of_urls(name, value, values);
+    // `AUTH_STRATEGY=oauth2` only speaks of a secret.
+    let is_a_word = words::is_wordlike(value.trim_end_matches(|it: char| it.is_ascii_digit()));
+    if words::is_secret_name(name) && is_a_word && !words::ends_in_a_secret(name) {
+        if !words::is_setting(value)
+            && !words::is_stand_in(value)
+            && words::is_certainly_secret_name(name)
+        {
+            push(name, value, true, values);
+        }
+    } else if words::is_secret_name(name) {
+        of_secret(name, value, values);
+    } else if kind == Kind::Private && !words::is_public_name(name) {
+        of_other(name, value, values);
+    }
 }
 
 fn of_secret(name: &str, value: &str, values: &mut Vec<Value>) {

@@ -28,10 +28,38 @@ const SECRET_WORDS: [&str; 8] = [
     "privatekey",
 ];
 /// A name that ends in one of these says something about a secret, and does not hold it.
-const DESCRIBING: [&str; 24] = [
-    "file", "path", "dir", "sock", "name", "id", "url", "uri", "host", "domain", "type", "mode",
-    "header", "length", "ttl", "user", "username", "provider", "helper", "cmd", "command",
-    "prefix", "endpoint", "method",
+const DESCRIBING: [&str; 31] = [
+    "encoding",
+    "algorithm",
+    "hasher",
+    "strategy",
+    "issuer",
+    "expiry",
+    "format",
+    "file",
+    "path",
+    "dir",
+    "sock",
+    "name",
+    "id",
+    "url",
+    "uri",
+    "host",
+    "domain",
+    "type",
+    "mode",
+    "header",
+    "length",
+    "ttl",
+    "user",
+    "username",
+    "provider",
+    "helper",
+    "cmd",
+    "command",
+    "prefix",
+    "endpoint",
+    "method",
 ];
 /// Whatever has one of these in its name is meant to be seen, however random it looks.
 const PUBLIC: [&str; 7] =
@@ -77,6 +105,11 @@ pub fn is_certainly_secret_name(name: &str) -> bool {
         _ => SECRET_WORDS.iter().any(|word| part.contains(word)),
     };
     is_secret_name(name) && parts.iter().enumerate().any(is_strong)
+}
+
+/// As `DB_PASSWORD` does, and `PASSWORD_HASHER` does not.
+pub fn ends_in_a_secret(name: &str) -> bool {
+    parts(name).last().is_some_and(|last| is_secret_name(last))
 }
 
 pub fn is_public_name(name: &str) -> bool {

@@ -74,15 +74,25 @@ impl Walk<'_> {
             if subcommand == "push" && walk.pushes_to_default(&arguments, &repositories) {
                 step.risks.push(PUSH_TO_DEFAULT);
             }
+            if subcommand == "push" {
+                let is_remote =
+                    |word: &Word| repositories.iter().all(|it| it.has_remote(&word.text));
+                step.is_altered |=
+                    arguments.has("--repo") || !operands.first().is_none_or(is_remote);
+            }
             if listed("checkout switch", subcommand) && !arguments.has("--") {
                 let created = arguments.values("-b -B -c -C --orphan");
                 let is_file = |word: &&Word| {
                     walk.paths(word).is_some_and(|all| all.iter().any(|it| it.exists()))
                 };
-                let branch = created
-                    .first()
-                    .or(operands.first().filter(|it| operands.len() == 1 && !is_file(it)));
-                walk.branch = branch.cloned().or(walk.branch.take());
+                let named = operands.first().filter(|it| operands.len() == 1 && !is_file(it));
+                walk.branch = match (created.first(), named) {
+                    (Some(new), _) => Some(new.known().unwrap_or("new").into()),
+                    (None, Some(old)) if old.text == "-" || old.text.starts_with('@') => {
+                        Some(Word::hole())
+                    }
+                    (None, old) => old.cloned().or(walk.branch.take()),
+                };
             }
             let mut written = own.values("--git-dir --work-tree");
             if reads {
@@ -153,8 +163,8 @@ impl Walk<'_> {
         let is_default = |branch: &str| {
             is_usual_default(branch) || repositories.iter().any(|it| it.is_default_branch(branch))
         };
-        let is_on_default = match self.branch.as_ref().and_then(Word::known) {
-            Some(branch) => is_default(branch),
+        let is_on_default = match &self.branch {
+            Some(branch) => branch.known().is_none_or(is_default),
             None => repositories.iter().filter_map(Repository::branch).any(|it| is_default(&it)),
         };
         // What is known only when it runs is most often the name of the present branch.

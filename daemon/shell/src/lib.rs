@@ -58,6 +58,9 @@ pub struct Step {
     pub only_deletes: bool,
     /// Whether it works through a login, a service or rights that no sandbox has.
     pub needs_outside: bool,
+    /// Whether it may run more than its words suggest: the line has set a variable, or it pushes to
+    /// something other than a remote.
+    pub is_altered: bool,
     /// It only reads, unless git runs the file monitor that the repository names.
     pub has_file_monitor: bool,
 }

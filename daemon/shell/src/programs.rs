@@ -70,6 +70,7 @@ impl Walk<'_> {
             .then_some("is risky with some arguments, and one is known only when it runs");
         step.needs_outside = needs_outside(words);
         step.is_disguised = self.state.is_disguised;
+        step.is_altered = self.state.variables.keys().any(|name| !listed("OLDPWD DIRSTACK", name));
         step.nature = match program {
             _ if listed(REMOTE, program) => Nature::Remote,
             _ if reading::only_reads(program, rest) => Nature::Reads,

@@ -82,6 +82,11 @@ impl Repository {
             || hooks.any(|folder| folder.join(INDEX_HOOK).exists())
     }
 
+    pub(crate) fn has_remote(&self, name: &str) -> bool {
+        read(&self.shared.join("config"))
+            .is_some_and(|text| text.contains(&format!("[remote \"{name}\"]")))
+    }
+
     pub(crate) fn branch(&self) -> Option<String> {
         let head = read(&self.own.join("HEAD"))?;
         Some(head.trim().strip_prefix("ref: refs/heads/")?.into())

@@ -24,7 +24,9 @@ const PAGE_COMMITS: usize = 30;
 /// They keep git from writing its index, and from running what a repository's settings name.
 const INERT: &str = "--no-optional-locks --literal-pathspecs -c core.fsmonitor=false -c diff.autoRefreshIndex=false \
                      -c log.showSignature=false -c core.quotePath=false -c color.ui=false";
-const PATCH: &str = "--no-color --no-ext-diff --no-textconv --no-relative --no-renames --src-prefix=a/ --dst-prefix=b/";
+/// To tell whether a submodule is dirty, git would run the filters that the submodule's own settings name.
+const PATCH: &str = "--no-color --no-ext-diff --no-textconv --no-relative --no-renames \
+                     --ignore-submodules=dirty --submodule=short --src-prefix=a/ --dst-prefix=b/";
 
 pub(crate) struct Git(pub Arc<Workspace>);
 
@@ -165,7 +167,7 @@ impl Arguments {
             }
             (Action::Status, _) => {
                 revision = None;
-                "status --short --branch".into()
+                "status --short --branch --ignore-submodules=dirty".into()
             }
             (Action::Show, Some(path)) => {
                 let file = format!("{}:{path}", revision.as_deref().unwrap_or("HEAD"));

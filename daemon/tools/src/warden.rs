@@ -21,6 +21,8 @@ pub struct Terms {
     pub confinement: Option<Arc<Confinement>>,
     /// Whether the model may ask for the command to run outside it.
     pub may_ask_to_leave: bool,
+    /// A failed check is put down to the sandbox only on firm evidence, as it then counts as not run.
+    pub is_check: bool,
     /// Whether git is to ignore the file monitor that its repository names.
     pub stills_git: bool,
 }

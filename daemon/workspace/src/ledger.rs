@@ -81,6 +81,18 @@ impl Ledger {
         self.options.is_kept
     }
 
+    /// Whether git tracks a file at or below a real path, which may be a pattern.
+    pub fn has_tracked(&self, path: &Path) -> bool {
+        let name = self.project().name_of(path);
+        let name = name.to_string_lossy();
+        let is_pattern = name.contains(['*', '?']);
+        let git = self.options.git(self.project()).filter(|_| is_pattern || path.exists());
+        let magic = if is_pattern { "glob" } else { "literal" };
+        let wanted = [format!(":({magic}){name}"), format!(":({magic}){name}/**")];
+        git.and_then(|git| git.run(&["ls-files", "--", &wanted[0], &wanted[1]], &[]).ok())
+            .is_some_and(|listed| !listed.is_empty())
+    }
+
     pub fn step(&self, id: &str) -> Result<Step> {
         self.read(|store| store.step(id))
     }

@@ -58,7 +58,7 @@ impl Guards {
         let judge = Arc::new(Judge {
             leaving_rules: widening_rules(scope, config),
             distrusts_check: sandbox.is_missing() && !config.is_trusted(&places.cwd),
-            saving: ledger.is_kept().then(|| ledger.settings().clone()),
+            ledger: ledger.clone(),
             rules,
             places,
             sandbox,

@@ -1,6 +1,6 @@
 //! What a command that only deletes would take away, beside caches and what its own line makes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agentd_shell::{Step, Target};
 
@@ -15,7 +15,12 @@ use crate::permissions::{
 const MOVING: [&str; 4] = ["mv", "ln", "rsync", "rename"];
 
 /// Real paths, or `None` if they cannot be told. `earlier` are the steps of the line ahead of it.
-pub(super) fn at_stake(step: &Step, earlier: &[Step], places: &Places) -> Option<Vec<PathBuf>> {
+pub(super) fn at_stake(
+    step: &Step,
+    earlier: &[Step],
+    places: &Places,
+    is_disposable: &dyn Fn(&Path) -> bool,
+) -> Option<Vec<PathBuf>> {
     let targets: Vec<_> = step.targets.iter().filter(|target| target.is_deep).collect();
     if !step.only_deletes || targets.is_empty() || earlier.iter().any(moves) {
         return None;
@@ -29,7 +34,7 @@ pub(super) fn at_stake(step: &Step, earlier: &[Step], places: &Places) -> Option
             earlier.iter().flat_map(|step| &step.touches).filter_map(|it| it.path.as_ref());
         path.symlink_metadata().is_err() && named.any(|named| without_following(named) == *path)
     };
-    paths.retain(|path| !places.is_cache(path) && !is_new(path));
+    paths.retain(|path| !is_disposable(path) && !is_new(path));
     Some(paths)
 }
 

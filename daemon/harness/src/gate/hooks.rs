@@ -119,6 +119,7 @@ impl Warden for GateWarden {
         Terms {
             confinement: confinement.cloned(),
             may_ask_to_leave: may_change && mode.asks && !self.is_for_checks,
+            is_check: self.is_for_checks,
             stills_git,
         }
     }

@@ -19,22 +19,28 @@ pub(super) struct Leaving {
     /// All of them have to be granted. There are none if the user's rules let it leave.
     pub grants: Vec<Grant>,
     is_permitted: bool,
+    /// No rule and no prefix speaks for it, and only that very line can have leave.
     is_whole: bool,
 }
 
 impl Leaving {
     pub fn new(line: &str) -> Self {
+        // The gate does not see an input whose name is known only when the line runs.
+        let reads_unknown = line.split('<').skip(1).any(|after| {
+            after.split_whitespace().next().is_some_and(|word| word.contains(['$', '`']))
+        });
         Self {
             line: line.into(),
             needed_by: None,
             grants: Vec::new(),
             is_permitted: false,
-            is_whole: false,
+            is_whole: reads_unknown,
         }
     }
 
     /// `grant` names the command. With `is_permitted`, a rule of the user's allows it.
     pub fn add(&mut self, step: &Step, grant: Grant, is_permitted: bool) {
+        self.is_whole |= step.is_altered;
         if is_permitted && step.needs_outside {
             self.is_permitted = true;
         } else if !is_harmless(step) {
@@ -42,7 +48,12 @@ impl Leaving {
         }
     }
 
-    /// For a line that names a file which the sandbox withholds. Only that very line can have leave.
+    /// For a line that writes to a place which is known only when it runs.
+    pub fn keep_whole(&mut self) {
+        self.is_whole = true;
+    }
+
+    /// For a line that names a file which the sandbox withholds.
     pub fn need_for_file(&mut self) {
         self.is_whole = true;
         self.needed_by.get_or_insert_with(|| self.line.clone());
@@ -58,7 +69,8 @@ impl Leaving {
 
 fn is_harmless(step: &Step) -> bool {
     let program = step.words.first().and_then(|name| name.known()).unwrap_or_default();
-    let only_looks = program == "git" || FILTERS.contains(&program) && step.touches.is_empty();
+    let is_known = step.words.iter().all(|word| word.known().is_some());
+    let only_looks = FILTERS.contains(&program) && is_known && step.touches.is_empty();
     let is_mild = step.words.is_empty()
         || step.nature == Nature::Transparent
         || step.nature == Nature::Reads && only_looks;

@@ -38,6 +38,11 @@ pub fn is_own_work(log: &Log, ledger: &Arc<Ledger>, since: SystemTime, paths: &[
         is_during(born) && (changed < born || is_during(changed))
     };
     let project = ledger.project();
+    let is_in_a_new_folder = |path: &Path| {
+        let born = path.parent().and_then(|folder| folder.metadata().ok()?.created().ok());
+        let is_new = |born| commands.iter().any(|span| span.contains(&milliseconds(born)));
+        !path.starts_with(&project.root) || born.is_some_and(is_new)
+    };
     let mut unrecorded = Vec::new();
     for (path, found) in files {
         // A file that was moved there is older.
@@ -49,7 +54,8 @@ pub fn is_own_work(log: &Log, ledger: &Arc<Ledger>, since: SystemTime, paths: &[
         }
         match changes.get(&project.name_of(&path)) {
             Some(chain) if is_as_made(ledger, &path, chain) => {}
-            None if is_from_a_command(&found) => {
+            // A file that is saved by a rename is new too, so in the project its folder has to be.
+            None if is_from_a_command(&found) && (found.is_dir() || is_in_a_new_folder(&path)) => {
                 unrecorded.extend((!found.is_dir()).then_some(path))
             }
             _ => return false,

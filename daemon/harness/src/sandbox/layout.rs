@@ -17,7 +17,7 @@ use super::toolchains::Toolchains;
 use crate::permissions::{Places, Rules};
 
 /// In a project: what makes agents, editors and git run something, outside any sandbox.
-const CONFIGURATION: [&str; 20] = [
+const CONFIGURATION: [&str; 19] = [
     ".agentd",
     ".pi",
     ".agents",
@@ -33,7 +33,6 @@ const CONFIGURATION: [&str; 20] = [
     ".idea",
     ".zed",
     ".devcontainer",
-    ".envrc",
     ".husky",
     ".pre-commit-config.yaml",
     "lefthook.yml",
@@ -314,12 +313,12 @@ impl Planner for Plan {
             make_own_folder(&temp)?;
             return Ok(vec![("TMPDIR".into(), temp.to_string_lossy().into())]);
         }
-        // A place that does not exist yet could not be given to the sandbox.
-        for place in layout.writable.iter().filter(|place| !place.exists()) {
-            let _ = std::fs::create_dir_all(place);
-        }
-        // A name with a dot in it is taken for a file's.
-        for place in layout.opened.iter().filter(|place| place.extension().is_none()) {
+        // A folder that does not exist yet could not be given to the sandbox. A rule may as well name a file.
+        let listed = layout.writable.iter().filter(|place| place.extension().is_none());
+        let has_dot = |place: &&PathBuf| {
+            place.file_name().is_some_and(|it| it.as_encoded_bytes().contains(&b'.'))
+        };
+        for place in listed.chain(layout.opened.iter().filter(|place| !has_dot(place))) {
             let _ = std::fs::create_dir_all(place);
         }
         let Some(toolchains) = layout.toolchains() else { return Ok(Vec::new()) };

@@ -48,6 +48,8 @@ pub enum Refusal {
     Write(String),
     Connect(String),
     Network,
+    /// Its memory was closed to the supervisor, which then cannot tell what it asks for.
+    Unseen,
 }
 
 impl fmt::Display for Refusal {
@@ -57,6 +59,7 @@ impl fmt::Display for Refusal {
             Self::Write(path) => write!(out, "write {path}"),
             Self::Connect(path) => write!(out, "connect to {path}"),
             Self::Network => write!(out, "use the network"),
+            Self::Unseen => write!(out, "work with its memory closed to inspection"),
         }
     }
 }

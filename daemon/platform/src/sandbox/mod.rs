@@ -28,6 +28,7 @@ pub use self::{
     policy::{Access, Policy},
 };
 use self::{link::Keeper, messages::Setup, policy::Stamp};
+use crate::orphans::Process;
 
 /// A session has one for working, and one for modes that only read.
 const MAX_KEEPERS: usize = 2;
@@ -70,6 +71,8 @@ struct Sandbox {
     policy: Arc<Policy>,
     stamp: Stamp,
     env: Vec<(String, String)>,
+    /// It has a loopback of its own, and layers that refuse whatever is newer than it.
+    is_an_island: bool,
     keeper: Keeper,
 }
 
@@ -142,7 +145,7 @@ impl Confinement {
     fn renew(&self) -> io::Result<Arc<Sandbox>> {
         // Held throughout, so that commands which start together share one.
         let mut running = self.sandboxes.0.lock();
-        running.retain(|sandbox| sandbox.is_usable());
+        running.retain(|sandbox| sandbox.is_usable() || sandbox.must_be_kept());
         let policy = self.planner.policy();
         let sandbox = match running.iter().position(|sandbox| *sandbox.policy == policy) {
             Some(index) => running.remove(index),
@@ -179,12 +182,22 @@ impl Confinement {
             }
             started => started?,
         };
-        Ok(Sandbox { policy: Arc::new(setup.policy), stamp, env, keeper })
+        let is_an_island = setup.has_namespaces
+            && !setup.policy.has_network
+            && setup.uses_landlock
+            && setup.is_supervised;
+        Ok(Sandbox { policy: Arc::new(setup.policy), stamp, env, is_an_island, keeper })
     }
 }
 
 impl Sandbox {
     fn is_usable(&self) -> bool {
         self.keeper.is_alive() && self.stamp.holds()
+    }
+
+    /// A server that runs on its own loopback could not be reached from a new sandbox.
+    fn must_be_kept(&self) -> bool {
+        let sessions = [self.keeper.session].into();
+        self.is_an_island && self.keeper.is_alive() && Process::all_in(&sessions).nth(1).is_some()
     }
 }

@@ -8,17 +8,16 @@ use std::path::Path;
 use agentd_platform::{Access, Policy, Refusal};
 
 /// How programs report a refusal, in lower case.
-const COMPLAINTS: [&str; 9] = [
+const COMPLAINTS: [&str; 6] = [
     "permission denied",
     "read-only file system",
     "operation not permitted",
-    "eacces",
-    "erofs",
-    "eperm",
     "permissionerror",
     "accessdeniedexception",
     "not writable",
 ];
+/// These count only as they are spelt, as they are also parts of ordinary names.
+const CODES: [&str; 3] = ["EACCES", "EROFS", "EPERM"];
 /// What is written for speed or for statistics, and never has to be.
 const OPTIONAL: [&str; 6] =
     ["__pycache__", "/.global-cache", "/telemetry", "/configstore", "/.rustup/", "/.pyenv/"];
@@ -28,10 +27,10 @@ const LOGINS: [(&str, &str); 12] = [
     ("host key verification failed", "use the SSH keys"),
     ("bad owner or permissions on", "use the SSH keys"),
     ("could not read username for", "use git's credentials"),
-    ("gh auth login", "use the login of gh"),
+    ("please run:  gh auth login", "use the login of gh"),
     ("unable to locate credentials", "use the cloud's credentials"),
     ("you do not currently have an active account", "use the cloud's credentials"),
-    ("az login", "use the cloud's credentials"),
+    ("please run 'az login'", "use the cloud's credentials"),
     ("failed to sign the data", "use the signing key"),
     ("npm error code e401", "use npm's login"),
     ("no new privileges", "become another user"),
@@ -41,12 +40,14 @@ const NETWORK_COMPLAINTS: [&str; 4] =
     ["could not resolve", "name resolution", "network is unreachable", "eai_again"];
 const MAX_NAMED: usize = 3;
 
-/// What the sandbox did not let it do, as the end of a sentence.
+/// What the sandbox did not let it do, as the end of a sentence. Unless it `may_guess`, that is only
+/// a refusal that was recorded, and that the output names.
 pub(super) fn cause(
     policy: &Policy,
     refusals: &[Refusal],
     output: &str,
     has_failed: bool,
+    may_guess: bool,
 ) -> Option<String> {
     // What succeeded may only have shown such words, as from a file or a log.
     if refusals.is_empty() && !has_failed {
@@ -54,14 +55,14 @@ pub(super) fn cause(
     }
     let lower = output.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
-    if let Some((_, cause)) =
-        LOGINS.iter().find(|(words, _)| policy.has_network && lower.contains(words))
-    {
+    let complains = says(&COMPLAINTS) || CODES.iter().any(|code| has_word(output, code));
+    let login = LOGINS.iter().find(|(words, _)| lower.contains(words));
+    if let (Some((_, cause)), true) = (login, may_guess && has_failed && policy.has_network) {
         return Some((*cause).into());
     }
     let is_named = |path: &str| {
         let name = path.rsplit('/').next().unwrap_or(path);
-        output.contains(path) || says(&COMPLAINTS) && output.contains(name)
+        output.contains(path) || complains && has_word(output, name)
     };
     let mut named = Vec::new();
     let mut others = Vec::new();
@@ -69,6 +70,7 @@ pub(super) fn cause(
         match refusal {
             Refusal::Network if has_failed => named.push(refusal.to_string()),
             Refusal::Network => {}
+            Refusal::Unseen => others.push(refusal.to_string()),
             Refusal::Read(path) | Refusal::Write(path) | Refusal::Connect(path) => {
                 if is_named(path) {
                     named.push(refusal.to_string());
@@ -78,18 +80,17 @@ pub(super) fn cause(
             }
         }
     }
-    if named.is_empty() && has_failed {
-        named
-            .extend(hidden_place_in(policy, output).map(|path| format!("read {}", path.display())));
-    }
-    if named.is_empty() && !policy.has_network && says(&NETWORK_COMPLAINTS) {
-        named.push(Refusal::Network.to_string());
-    }
-    if named.is_empty() && says(&COMPLAINTS) {
-        named = others;
-    }
-    if named.is_empty() && has_failed && lower.contains("read-only file system") {
-        named.push("write there".into());
+    if named.is_empty() && may_guess {
+        let hidden = hidden_place_in(policy, output).filter(|_| has_failed);
+        if let Some(path) = hidden {
+            named.push(format!("read {}", path.display()));
+        } else if !policy.has_network && says(&NETWORK_COMPLAINTS) {
+            named.push(Refusal::Network.to_string());
+        } else if complains && !others.is_empty() {
+            named = others;
+        } else if has_failed && says(&["read-only file system"]) {
+            named.push("write there".into());
+        }
     }
     named.truncate(MAX_NAMED);
     (!named.is_empty()).then(|| named.join(", or "))
@@ -105,4 +106,12 @@ fn hidden_place_in<'a>(policy: &'a Policy, output: &str) -> Option<&'a Path> {
             .any(|line| COMPLAINTS.iter().chain(&["no such file"]).any(|it| line.contains(it)))
     };
     hidden.find(|(path, _)| is_in_a_complaint(path) && path.exists()).map(|(path, _)| &**path)
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_letter = |letter: Option<char>| letter.is_some_and(char::is_alphanumeric);
+    text.match_indices(word).any(|(at, _)| {
+        !is_letter(text[..at].chars().next_back())
+            && !is_letter(text[at + word.len()..].chars().next())
+    })
 }

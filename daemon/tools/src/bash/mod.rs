@@ -155,7 +155,17 @@ impl Ran {
         } else {
             "Do not try to get round that"
         };
-        Some(format!("[The command ran in a sandbox, which did not let it {cause}. {advice}.]"))
+        // Git goes on past a file that it cannot replace, and a later commit would take the old one back in.
+        let is_stale = self.text.contains("error: unable to unlink")
+            || self.text.contains("error: unable to create file");
+        let stale = if is_stale {
+            " Git has left that file as it was, so it shows as changed: do not commit it, and have `git restore` mend it outside."
+        } else {
+            ""
+        };
+        Some(format!(
+            "[The command ran in a sandbox, which did not let it {cause}.{stale} {advice}.]"
+        ))
     }
 
     /// The cause, if the command failed for it.
@@ -243,7 +253,9 @@ impl Workspace {
         let has_failed = ending.failure().is_some();
         let policy = terms.confinement.map(|confinement| confinement.policy());
         Ok(Ran {
-            cause: policy.and_then(|policy| blame::cause(&policy, &refusals, &text, has_failed)),
+            cause: policy.and_then(|policy| {
+                blame::cause(&policy, &refusals, &text, has_failed, !terms.is_check)
+            }),
             saved: saved.map(|path| path.to_string_lossy().into()),
             may_ask_to_leave: terms.may_ask_to_leave,
             text,

@@ -111,3 +111,13 @@ impl Caller {
         text.lines().find_map(|line| Some(line.strip_prefix(field)?.trim().into()))
     }
 }
+
+/// Whether a signal waits for this very thread. One for a process with several may go to any of them.
+pub fn has_signal(thread: i32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{thread}/status")).unwrap_or_default();
+    let field = |name: &str| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+    let signals =
+        |name| field(name).and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0);
+    let shared = if field("Threads:") == Some("1") { signals("ShdPnd:") } else { 0 };
+    (signals("SigPnd:") | shared) & !signals("SigBlk:") != 0
+}

@@ -72,19 +72,27 @@ impl Supervisor {
             return Err(Errno::OPNOTSUPP);
         }
         let (folder, last) = file.open_folder()?;
-        let open = move || {
-            let ours = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
-            match fs::openat(folder, last, ours, Mode::from_bits_truncate(mode)) {
-                Ok(file) => {
-                    Answer::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) }
-                }
-                Err(error) => Answer::Done(Err(error)),
-            }
+        let open = move |more: OFlags| {
+            let ours = flags | more | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
+            fs::openat(&folder, &last, ours, Mode::from_bits_truncate(mode))
+        };
+        let answer = move |opened| match opened {
+            Ok(file) => Answer::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) },
+            Err(error) => Answer::Done(Err(error)),
+        };
+        // The supervisor must never wait, as for the reader of a pipe.
+        let unblocked = move || {
+            open(OFlags::NONBLOCK).and_then(|file| fs::fcntl_setfl(&file, flags).map(|()| file))
         };
         Ok(match found() {
-            Some(it) if it.file_type().is_fifo() => Work::Waiting(Box::new(open)),
-            Some(_) => Work::Now(open()),
-            None => Work::Now(self.with_umask_of(caller, open)),
+            Some(it) if it.file_type().is_fifo() && !flags.contains(OFlags::NONBLOCK) => {
+                Work::Waiting(Box::new(move || match unblocked() {
+                    Err(Errno::NXIO) => None,
+                    opened => Some(answer(opened)),
+                }))
+            }
+            Some(_) => Work::Now(answer(unblocked())),
+            None => Work::Now(answer(self.with_umask_of(caller, unblocked))),
         })
     }
 

@@ -15,17 +15,23 @@ use std::{
     path::PathBuf,
     sync::{Arc, mpsc},
     thread,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use rustix::{fs::Mode, io::Errno, process::umask};
 
 use self::{
-    caller::Caller,
+    caller::{Caller, has_signal},
     calls::Call,
     seccomp::{Action, Answer, Listener, Notification},
 };
 use super::{Policy, Refusal};
+
+const FIRST_PAUSE: Duration = Duration::from_micros(200);
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+/// The kernel's own error for a call that a signal's handler interrupts, or has made again.
+const RESTART: i32 = 512;
 
 /// Held while the process's mask is changed, and while a command inherits it.
 pub static UMASK: Mutex<()> = Mutex::new(());
@@ -49,10 +55,12 @@ struct Supervisor {
     report: Report,
 }
 
+type Attempt = Box<dyn FnMut() -> Option<Answer> + Send>;
+
 enum Work {
     Now(Answer),
-    /// It may have to wait for another process, so it gets a thread.
-    Waiting(Box<dyn FnOnce() -> Answer + Send>),
+    /// It may have to wait for another process, and is tried until it has an answer.
+    Waiting(Attempt),
 }
 
 /// It needs Linux 5.19, no other supervisor above us, and leave to read a child's memory.
@@ -104,9 +112,13 @@ impl Supervisor {
             };
             match self.decide(&notification) {
                 Ok(Work::Now(answer)) => listener.answer(&notification, answer),
-                Ok(Work::Waiting(work)) => {
+                Ok(Work::Waiting(mut attempt)) => {
+                    if let Some(answer) = attempt() {
+                        listener.answer(&notification, answer);
+                        continue;
+                    }
                     let answering = listener.clone();
-                    let answer = move || answering.answer(&notification, work());
+                    let answer = move || keep_trying(&answering, &notification, attempt);
                     if thread::Builder::new().spawn(answer).is_err() {
                         listener.answer(&notification, Answer::Done(Err(Errno::AGAIN)));
                     }
@@ -123,7 +135,11 @@ impl Supervisor {
             (Err(_), Call::Open { .. }) if self.is_backed => {
                 return Ok(Work::Now(Answer::Continue));
             }
-            (caller, _) => caller?,
+            (Err(error), _) => {
+                (self.report)(notification.thread, Refusal::Unseen);
+                return Err(error);
+            }
+            (Ok(caller), _) => caller,
         };
         match call {
             Call::Open { name, flags, mode } => self.open(caller, name, flags, mode),
@@ -145,5 +161,23 @@ impl Supervisor {
     fn refuse(&self, caller: &Caller, refusal: Refusal) -> Result<Work, Errno> {
         (self.report)(caller.thread, refusal);
         Err(Errno::ACCESS)
+    }
+}
+
+/// A call that the supervisor has received is not interrupted by the kernel, so that is done here.
+fn keep_trying(listener: &Listener, call: &Notification, mut attempt: Attempt) {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+        if !listener.is_waiting(call) {
+            return;
+        }
+        let interrupted = || {
+            has_signal(call.thread).then(|| Answer::Done(Err(Errno::from_raw_os_error(RESTART))))
+        };
+        if let Some(answer) = attempt().or_else(interrupted) {
+            return listener.answer(call, answer);
+        }
     }
 }

@@ -107,16 +107,17 @@ impl Listener {
             Answer::Continue => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
             Answer::Done(Ok(())) => {}
             Answer::Done(Err(error)) => response.error = -error.raw_os_error(),
+            // Our copy is closed before the caller goes on, or it could not run what it has written.
             Answer::Opened { file, closes_on_exec } => {
                 let mut gift = libc::seccomp_notif_addfd {
                     id: call.id,
-                    flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+                    flags: 0,
                     srcfd: file.as_raw_fd() as u32,
                     newfd: 0,
                     newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
                 };
                 match self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut gift) {
-                    Ok(()) => return,
+                    Ok(descriptor) => response.val = descriptor,
                     Err(error) => response.error = -error.raw_os_error(),
                 }
             }
@@ -124,11 +125,15 @@ impl Listener {
         let _ = self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
     }
 
-    fn control<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<(), Errno> {
+    pub fn is_waiting(&self, call: &Notification) -> bool {
+        self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { call.id }).is_ok()
+    }
+
+    fn control<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<libc::c_long, Errno> {
         // SAFETY: each caller passes the structure that its request is defined with.
         #[expect(unsafe_code)]
         let result = unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw mut *argument) };
-        outcome(result.into()).map(drop)
+        outcome(result.into())
     }
 }
 

@@ -8,11 +8,13 @@ use std::{
         unix::ffi::OsStrExt,
     },
     path::Path,
+    time::Instant,
 };
 
 use rustix::{
-    fs::{CWD, Mode, OFlags, ResolveFlags, fcntl_getfl, openat2},
+    fs::{CWD, Mode, OFlags, ResolveFlags, fcntl_getfl, fcntl_setfl, openat2},
     io::Errno,
+    net::sockopt::{Timeout, socket_timeout},
 };
 
 use super::{
@@ -58,19 +60,30 @@ impl Supervisor {
         let Some(socket) = caller.descriptor(socket) else {
             return Ok(Work::Now(Answer::Continue));
         };
-        let may_wait = !fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
-        let is_cut_off = !self.policy.has_network && listener.is_none();
+        let flags = fcntl_getfl(&socket)?;
+        let deadline = socket_timeout(&socket, Timeout::Send)?.map(|limit| Instant::now() + limit);
         let report = self.report.clone();
         let thread = caller.thread;
-        let work = move || {
-            let outcome = connect(socket.as_fd(), &address);
-            drop(listener);
-            if is_cut_off && outcome.is_err() {
+        let has_network = self.policy.has_network;
+        let mut is_first = true;
+        Ok(Work::Waiting(Box::new(move || {
+            let _ = fcntl_setfl(&socket, flags | OFlags::NONBLOCK);
+            let mut outcome = connect(socket.as_fd(), &address);
+            let _ = fcntl_setfl(&socket, flags);
+            if !std::mem::take(&mut is_first) && outcome == Err(Errno::ISCONN) {
+                outcome = Ok(());
+            }
+            let is_pending =
+                matches!(outcome, Err(Errno::INPROGRESS | Errno::ALREADY | Errno::AGAIN));
+            if is_pending && !flags.contains(OFlags::NONBLOCK) {
+                let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+                return is_late.then_some(Answer::Done(Err(Errno::INPROGRESS)));
+            }
+            if !has_network && listener.is_none() && !is_pending && outcome.is_err() {
                 report(thread, Refusal::Network);
             }
-            Answer::Done(outcome)
-        };
-        Ok(if may_wait { Work::Waiting(Box::new(work)) } else { Work::Now(work()) })
+            Some(Answer::Done(outcome))
+        })))
     }
 
     fn open_socket(&self, caller: &Caller, path: &Path) -> Result<OwnedFd, Errno> {

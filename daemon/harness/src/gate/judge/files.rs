@@ -1,0 +1,124 @@
+//! The verdicts on the files that a call reads, writes or would destroy unsaved.
+
+use std::{path::Path, sync::Arc};
+
+use agentd_platform::{Policy, resolve};
+use agentd_protocol::Permission::{Allow, Ask, Deny};
+use agentd_shell::How;
+use agentd_workspace::{Loss, Target, losses};
+
+use super::{Hearing, Judge, Opinion, by_rule, strictest};
+use crate::{gate::grants::DESTROY, modes::Changes, permissions::places::OUTSIDE};
+
+const WITHHELD: &str = "is outside the sandbox";
+const OUR_CONFIGURATION: &str = "is this agent's own configuration";
+
+impl Hearing<'_> {
+    /// `permit` is the rule that allows the very command, if there is one.
+    pub(super) fn targets(&mut self, targets: &[Target], permit: Option<&str>) {
+        if !self.judge.ledger.is_kept() {
+            return;
+        }
+        for loss in losses(targets, self.judge.ledger.settings()) {
+            self.loss(&loss, permit);
+        }
+    }
+
+    pub(super) fn loss(&mut self, Loss { path, why }: &Loss, permit: Option<&str>) {
+        if self.judge.is_disposable(path) {
+            return;
+        }
+        let opinion = match permit {
+            Some(rule) => by_rule(Allow, rule),
+            None => (Ask, format!("cannot be saved first, so undo will not bring it back: {why}")),
+        };
+        if let Some(judged) = self.add(DESTROY, &path.display().to_string(), Some(opinion), false) {
+            judged.deletes = vec![path.clone()];
+        }
+    }
+
+    /// `named` is the path as it was written, which may say more than where it leads.
+    pub(super) fn file(&mut self, named: &Path, real: &Path, how: How, baseline: Opinion) {
+        let Judge { rules, places, .. } = self.judge;
+        let is_written = matches!(how, How::Writes | How::Replaces);
+        let is_file_tool = self.is_file_tool;
+        if how == How::Names && real.symlink_metadata().is_err() {
+            return;
+        }
+        let as_named = named
+            .parent()
+            .zip(named.file_name())
+            .map_or(real.into(), |(folder, name)| resolve(folder).join(name));
+        let either = |holds: &dyn Fn(&Path) -> bool| holds(real) || holds(&as_named);
+        // An edit shows what it replaces, and so reads the file too.
+        let is_shown = !is_written || self.tool == "edit";
+        let rule = rules.strictest_first().find(|(verdict, rule)| match verdict {
+            Allow => rule.covers(real, is_written, places),
+            Ask | Deny => either(&|path| {
+                rule.covers(path, is_written, places)
+                    || is_shown && rule.covers(path, false, places)
+            }),
+        });
+        let is_ours = is_written && either(&|path| places.is_our_configuration(path));
+        let is_secret = || (is_shown || real.exists()) && either(&|path| places.is_secret(path));
+        let policy = self.policy();
+        let is_opened = policy.as_ref().is_some_and(|policy| policy.may_write(real));
+        let objection = if is_ours {
+            Some(OUR_CONFIGURATION)
+        } else {
+            let to_writing =
+                if is_written { places.objection(named, real, is_opened) } else { None };
+            to_writing.or_else(|| is_secret().then_some("may hold secrets"))
+        };
+        let own = objection.map(|why| (Ask, why.to_owned()));
+        // A tool of an extension's or a server's is in no sandbox.
+        let is_bound = is_file_tool || self.leaving.is_some();
+        let is_withheld = is_bound
+            && policy.is_some_and(|policy| {
+                is_written && !is_opened || is_shown && !policy.may_read(real) && real.exists()
+            });
+        let is_left_to_sandbox = !is_file_tool
+            && self.mode.changes == Changes::Never
+            && self.judge.sandbox.reading.is_some()
+            && real.starts_with(&places.temp)
+            && !real.starts_with(&places.project);
+        let opinion = strictest([
+            match rule {
+                // A rule for a whole folder is not meant to open the secrets and the settings in it.
+                Some((Allow, rule))
+                    if !rule.names(real) && objection.is_some_and(|why| why != OUTSIDE) =>
+                {
+                    own
+                }
+                Some((verdict, rule)) => Some(by_rule(verdict, &rule.text)),
+                None => strictest([own, baseline]),
+            },
+            if is_written && !is_left_to_sandbox { self.on_change() } else { None },
+            is_withheld.then(|| (Ask, WITHHELD.into())),
+        ]);
+        let opinion = match opinion {
+            Some((Ask, why)) if is_withheld && is_file_tool && why != WITHHELD => {
+                Some((Ask, format!("{why}, and {WITHHELD}")))
+            }
+            opinion => opinion,
+        };
+        if let (Some(leaving), true) = (&mut self.leaving, is_withheld) {
+            leaving.need_for_file();
+        }
+        if opinion.is_none() && !is_file_tool {
+            return;
+        }
+        let needs_person = is_withheld && is_file_tool;
+        let tool = if is_written { "write" } else { "read" };
+        if let Some(judged) =
+            self.add(tool, &real.display().to_string(), opinion, is_ours || needs_person)
+        {
+            judged.needs_person = needs_person;
+        }
+    }
+
+    /// That of the sandbox for working, if there is one.
+    fn policy(&self) -> Option<Arc<Policy>> {
+        self.judge.sandbox.working.as_ref().map(|working| working.policy())
+    }
+}
