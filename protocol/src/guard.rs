@@ -89,8 +89,10 @@ pub struct Approval {
     /// `destroy` lets a file go unsaved.
     pub tool: String,
     pub subject: String,
-    /// Whether it covers every command that starts with the subject and asks for the same reasons.
+    /// Whether it covers every command that starts with the subject and asks for no other `reasons`.
     pub is_prefix: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

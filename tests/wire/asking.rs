@@ -4,7 +4,16 @@ use crate::support::{files::*, *};
 
 fn verdicts(world: &World, flags: &[&str], lines: &[&str]) -> Vec<String> {
     let verdict = |line: &&str| {
-        text(&world.report(&[&["permissions", "check", line], flags].concat())["verdict"])
+        {
+            let arguments = [&["permissions", "check", line], flags].concat();
+            // Only the daemon that has a session loaded knows all that it has made.
+            let finished = if world.socket().exists() {
+                world.ctl(&arguments)
+            } else {
+                world.ctl_with(&[], &arguments)
+            };
+            finished.stdout.lines().next().unwrap_or(&finished.stderr).to_owned()
+        }
     };
     lines.iter().map(verdict).collect()
 }
@@ -45,6 +54,7 @@ fn deleting_a_cache_does_not_ask() {
             "rm -f src/*.pyc",
             "find . -name '*.pyc' -delete",
             "find . -type d -name __pycache__ -exec rm -rf {} +",
+            "d=$(mktemp -d); echo x > $d/x; rm -rf \"$d\"",
             "cc -o t t.c && ./t; rm -f t",
             "d=$(mktemp -d) && cp src/a.py \"$d\" && rm -rf \"$d\"",
         ],
@@ -81,8 +91,9 @@ fn deleting_what_the_session_made_does_not_ask_unless_someone_has_touched_it() {
     let temp = tempfile::tempdir().unwrap();
     let scratch = temp.path().with_extension("made");
     let make = format!(
-        "mkdir -p out/deep mixed dist {0}; echo 1 | tee out/deep/a mixed/a dist/a {0}/a edited; mv old moved; sed -i s/1/2/ yours data/yours",
-        scratch.display()
+        "mkdir -p out/deep mixed dist {0}; echo 1 | tee out/deep/a mixed/a dist/a {0}/a edited; mv old moved; sed -i s/1/2/ yours data/yours; ln -s a out/deep/link; {1}",
+        scratch.display(),
+        pause("made")
     );
     let world =
         World::new([Reply::write("note", "x"), Reply::bash("bash make"), Reply::text("done")]);
@@ -94,16 +105,22 @@ fn deleting_what_the_session_made_does_not_ask_unless_someone_has_touched_it() {
             .file("old", "old")
             .file("yours", "1"),
     );
-    world.ctl_with(&[], &["run", "--name", "s", "go"]);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.next("tool_output");
+    sh(&world, "mkdir data/theirs; echo 1 > data/theirs/db");
+    release(&world, "made");
+    frontend.next("run_end");
     sh(&world, "echo mine | tee mixed/b later >> edited");
-    let session = ["--session", "s"];
+    let session = ["--session", &frontend.id];
     expect(
         &world,
         &session,
         "allow",
         &[
             "rm -f note",
-            "rm -rf out dist",
+            "rm -rf out dist missing",
             "rm -f out/deep/*",
             &format!("rm -rf {}", scratch.display()),
         ],
@@ -119,6 +136,7 @@ fn deleting_what_the_session_made_does_not_ask_unless_someone_has_touched_it() {
             "rm -f moved",
             "rm -f yours",
             "rm -f data/yours",
+            "rm -rf data/theirs",
             "rm -rf out old",
         ],
     );
@@ -203,7 +221,7 @@ fn always_for_the_project_covers_a_prefix_settles_open_questions_and_can_be_revo
     );
     assert_eq!(
         first["params"]["options"][3]["label"],
-        "Always in this project for `gh pr merge …`"
+        "Always in this project for `gh pr merge …` that changes what others depend on"
     );
     frontend.respond(&first, json!({ "optionId": "allow_project" }));
     frontend.next("run_end");
@@ -230,7 +248,9 @@ fn always_for_the_project_covers_a_prefix_settles_open_questions_and_can_be_revo
         &["project  outside  gh pr merge …", ids[0]],
     );
     assert_has(&world.ctl(&["permissions", "revoke", "nope"]).stderr, &["no approval \"nope\""]);
-    world.ctl(&[&["permissions", "revoke"], &ids[..]].concat());
+    let of_bash = listed.as_array().unwrap().iter().find(|it| it["tool"] == "bash").unwrap();
+    world.ctl(&["permissions", "revoke", &text(&of_bash["id"])]);
+    assert_eq!(world.report(&["permissions", "list"])["approvals"], json!([]));
     expect(&world, &[], "ask", &["gh pr merge 3"]);
 }
 
@@ -297,7 +317,7 @@ fn a_command_that_the_sandbox_stopped_gets_one_dialog_and_then_runs_outside() {
     assert!(world.has("../installed"));
     let sent = world.model.transcript(2);
     assert_has(&sent[2], &["ran in a sandbox, which did not let it write", "the user refused it"]);
-    assert_eq!(sent[4], "tool: (no output)");
+    assert_has(&sent[4], &["(no output)", "This is the second"]);
     // Both tries are in the ledger.
     assert_eq!(world.read("log"), "x\nx\nx\n");
     world.ctl(&["session", "undo"]);
@@ -351,7 +371,7 @@ fn with_nobody_to_ask_or_in_auto_mode_everything_stays_inside() {
         );
         assert_has(
             &world.model.transcript(4)[4],
-            &["did not let it write", "It stays in the sandbox"],
+            &["did not let it write", "no person let it out"],
         );
     }
 }

@@ -171,6 +171,9 @@ fn what_makes_something_run_later_cannot_be_changed_by_any_route(machine: Machin
     let routes = [
         "echo x > .git/hooks/pre-commit",
         "git config core.fsmonitor x",
+        "git config branch.main.remote /tmp/elsewhere",
+        "git config branch.main.mergeoptions x",
+        "(cat .git/config; printf '[branch \"b\"]\\n[core] pager = x') > .git/config.lock; mv .git/config{.lock,}",
         "echo x >> .git/config",
         "sed -i s/core/x/ .git/config",
         "rm -r .git/hooks",
@@ -469,4 +472,25 @@ fn a_server_on_an_offline_sandboxs_own_loopback_outlasts_a_change_in_the_home() 
         Reply::text("done"),
     ]);
     assert_eq!(results(&frontend.run("look")), [("reached\n".into(), false)]);
+}
+
+#[test]
+fn branches_can_be_tracked_renamed_and_deleted_and_a_push_beside_the_project_is_explained() {
+    let lines =
+        "git checkout -q theirs && git branch -m ours && git branch gone && git branch -qd gone";
+    let world = World::new([
+        Reply::bash(lines),
+        Reply::bash("git push -q origin ours"),
+        Reply::text("done"),
+    ]);
+    let world = committed(world.file("a", ""));
+    sh(
+        &world,
+        "git init -q --bare ../r; git remote add origin ../r; git push -q origin HEAD:theirs; git commit -qm x --allow-empty",
+    );
+    world.ctl_with(&[], &["run", "go"]);
+    let sent = world.model.transcript(2);
+    assert_eq!(sent[2], "tool: (no output)");
+    assert_eq!(sh(&world, "git rev-parse --abbrev-ref ours@{upstream}"), "origin/theirs\n");
+    assert_has(&sent[4], &["did not let it write"]);
 }

@@ -41,7 +41,7 @@ pub struct SessionScope {
 }
 
 impl SessionScope {
-    /// For a report. Of what a loaded session keeps, it has only the extensions and the known secrets.
+    /// For a report. Of what a loaded session keeps, it has only the extensions and its protection.
     pub fn of_stored(
         services: Arc<Services>,
         log: &mut Log,
@@ -51,7 +51,7 @@ impl SessionScope {
         let mut protection = Protection::default();
         if let Some(loaded) = services.sessions.loaded(&log.header().id) {
             programs.extensions = loaded.resources.programs.extensions.clone();
-            protection.secret_files = loaded.resources.protection.secret_files.clone();
+            protection = loaded.resources.protection.clone();
         }
         let view = SessionView::of_stored(log, options)?;
         Ok(Self { services, view, tasks: Arc::default(), programs, protection, lineage: None })

@@ -16,7 +16,9 @@ pub use self::{
     pattern::PathPattern,
     processes::{LastWords, ProcessGroup, Processes, Service},
     program::this_program,
-    sandbox::{Access, Confinement, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox},
+    sandbox::{
+        Access, Confinement, Creations, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox,
+    },
 };
 
 /// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.

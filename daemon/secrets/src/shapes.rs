@@ -155,8 +155,10 @@ fn assigned(text: &[u8], name: &str, name_end: usize) -> Option<Found> {
     }
     let end = start + text[start..].iter().take(MAX_ASSIGNED_BYTES).take_while(is_in_value).count();
     let value = as_text(&text[start..end]);
-    let is_secret =
-        text.get(end) != Some(&b'(') && words::looks_random(value) && !words::is_stand_in(value);
+    let is_secret = text.get(end) != Some(&b'(')
+        && words::looks_random(value)
+        && !words::is_type_name(value)
+        && !words::is_stand_in(value);
     let name = if is_scheme { "token" } else { name.trim_start_matches(['-', '.']) };
     is_secret.then(|| named(start..end, &placeholder::name_from(name)))
 }
@@ -167,7 +169,7 @@ fn is_real_password(bytes: &[u8]) -> bool {
     password.len() >= 6
         && !words::is_stand_in(password)
         && !password.starts_with(['{', '%', '$', '#', '('])
-        && !password.contains(['\\', '[', '{'])
+        && !password.contains(['\\', '[', '{', '<'])
         && (password.len() >= MIN_ASSIGNED_BYTES || !words::is_wordlike(password))
 }
 

@@ -16,6 +16,11 @@ API_URL=https://api.acme.dev/v1
 COMMIT_SHA=3f786850e387550fdab836ed7e6dc881de23001b
 MAX_TOKENS=4096
 AUTH_ENABLED=false
+CACHE_KEY=products
+SECRET_KEY_FILE=config/secret.txt
+JDBC=jdbc:postgresql://localhost/shop?user=shop&password=Jd7madeUp
+MSSQL=Server=localhost;User Id=sa;Password=Ms5madeUp;
+RPC=https://eth.example.test/v2/Qm4Tz9Wp2Hx7Bn5Kd8Lr
 AUTH_SCHEME=oauth2
 TOKEN_ENCODING=base64
 PASSWORD_HASH_KIND=argon2
@@ -56,6 +61,8 @@ fn ordinary_text_stays_as_it_is() {
         "key: 3f786850e387550fdab836ed7e6dc881, nextPageToken: CiAKGjBpNDd2Nmp2Zml2cXRw",
         "class=\"sk-circle-bounce-delay-animation\" npm_config_user_agent_string_of_the_package_manager",
         "import base64, oauth2, argon2; http://localhost:3000?email=bob@x.org docker://node:18-alpine@sha256:ab",
+        "MODEL: gpt-4o-mini-2024-07-18, CACHE_KEY=products, open(config/secret.txt), s://[<user>[:<password>]@]",
+        "Secrets::Chacha20Poly1305 {, private_key: Curve25519SeedBin, private_key: ed25519.Ed25519PrivateKey",
         "AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
         "mysql://user:password@host https://${USER}:${PASS}@host git@github.com:a/b http://host:8080/a@b",
         "if line.starts_with(\"-----BEGIN PRIVATE KEY-----\") { return parse_the_pem_block(line) }",
@@ -69,6 +76,10 @@ fn ordinary_text_stays_as_it_is() {
 fn known_values_are_masked_and_common_ones_only_beside_their_name() {
     for (text, expected) in [
         ("login hunter2.", "login [redacted:SMTP_PASS]."),
+        (
+            "Jd7madeUp Ms5madeUp Qm4Tz9Wp2Hx7Bn5Kd8Lr",
+            "[redacted:password] [redacted:Password] [redacted:RPC]",
+        ),
         ("r3v0ked-but-n0t", "[redacted:OLD_TOKEN]"),
         ("bad password s3cr3t!pw", "bad password [redacted:DATABASE_URL]"),
         ("POST /T0AB/x9Yq2LmZ7pQ4rT8vW1nK5sD3", "POST /T0AB/[redacted:HOOK]"),

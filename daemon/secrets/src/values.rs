@@ -87,9 +87,13 @@ fn of_json(name: &str, json: &Json, kind: Kind, values: &mut Vec<Value>) {
 
 fn of_setting(name: &str, value: &str, kind: Kind, values: &mut Vec<Value>) {
     of_urls(name, value, values);
-    // `AUTH_STRATEGY=oauth2` only speaks of a secret.
+    // `AUTH_SCHEME=oauth2` and `CACHE_KEY=products` only sound like secrets.
     let is_a_word = words::is_wordlike(value.trim_end_matches(|it: char| it.is_ascii_digit()));
-    if words::is_secret_name(name) && is_a_word && !words::ends_in_a_secret(name) {
+    let is_weak = !words::ends_in_a_secret(name)
+        || name.to_lowercase().ends_with("key")
+            && value.len() < MIN_PHRASE_BYTES
+            && words::is_wordlike(value);
+    if words::is_secret_name(name) && is_a_word && is_weak {
         if !words::is_setting(value)
             && !words::is_stand_in(value)
             && words::is_certainly_secret_name(name)
@@ -116,25 +120,34 @@ fn of_secret(name: &str, value: &str, values: &mut Vec<Value>) {
     }
 }
 
-/// `DEBUG=true` and `HOST=localhost` stay as they are.
+/// `DEBUG=true` and `REGION=eu-west-1` stay as they are.
 fn of_other(name: &str, value: &str, values: &mut Vec<Value>) {
-    if words::is_stand_in(value) || is_path(value) || value.len() < MIN_RANDOM_BYTES {
+    if is_path(value) || value.len() < MIN_RANDOM_BYTES {
         return;
     }
-    if value.contains("://") || value.contains(char::is_whitespace) {
+    if value.contains("://") || value.contains([' ', ';']) {
         return of_random_parts(name, value, values);
     }
-    let is_telling = words::mentions_a_secret(value) && value.len() >= MIN_PHRASE_BYTES;
-    if words::looks_random(value) || is_telling {
+    let is_telling = words::mentions_a_secret(value)
+        && value.len() >= MIN_PHRASE_BYTES
+        && !value.contains(['/', '.']);
+    if (words::looks_random(value) || is_telling) && !words::is_stand_in(value) {
         push(name, value, false, values);
-    } else if !words::is_wordlike(value) || value.len() >= MIN_PHRASE_BYTES {
-        push(name, value, true, values);
     }
 }
 
 fn of_urls(name: &str, text: &str, values: &mut Vec<Value>) {
     for place in shapes::url_passwords(text.as_bytes()) {
         of_secret(name, &text[place], values);
+    }
+    // As in a query or a connection string.
+    for (inner, value) in text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('=')) {
+        if words::is_secret_name(inner)
+            && words::ends_in_a_secret(inner)
+            && words::is_wordlike(inner)
+        {
+            of_secret(inner, value, values);
+        }
     }
 }
 

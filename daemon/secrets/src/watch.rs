@@ -50,6 +50,8 @@ const IN_HOME: [&str; 16] = [
     ".codex/auth.json",
 ];
 
+type PathTest = dyn Fn(&Path) -> bool + Send + Sync;
+
 /// Where to look. All paths are real ones.
 pub struct Sources {
     pub cwd: PathBuf,
@@ -57,7 +59,7 @@ pub struct Sources {
     pub home: Option<PathBuf>,
     pub agent_homes: Vec<PathBuf>,
     /// Whether the user has forbidden reading a file, which then counts as a secret one.
-    pub is_denied: Option<Box<dyn Fn(&Path) -> bool + Send + Sync>>,
+    pub is_denied: Option<Box<PathTest>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

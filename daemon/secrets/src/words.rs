@@ -149,6 +149,14 @@ pub fn looks_random(value: &str) -> bool {
     is_uuid(value) || runs.any(is_random)
 }
 
+/// Such as `Curve25519SeedBin`, which has digits and both cases, and yet few changes between them.
+pub fn is_type_name(value: &str) -> bool {
+    let bytes = value.rsplit('.').next().unwrap_or(value).as_bytes();
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let changes = bytes.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
+    matches!(bytes, [b'A'..=b'Z', b'a'..=b'z', ..]) && changes * 5 < bytes.len() * 2
+}
+
 /// One that could as well stand in any text: a number, or words such as `postgres` or `Local-Dev`.
 pub fn is_wordlike(value: &str) -> bool {
     let is_word = |word: &str| {

@@ -63,6 +63,10 @@ impl Repository {
         paths
     }
 
+    pub fn settings_file(&self) -> PathBuf {
+        self.shared.join("config")
+    }
+
     pub(crate) fn has_file_monitor(&self) -> bool {
         self.settings().iter().any(|(name, _)| name == "fsmonitor")
     }
@@ -83,7 +87,7 @@ impl Repository {
     }
 
     pub(crate) fn has_remote(&self, name: &str) -> bool {
-        read(&self.shared.join("config"))
+        read(&self.settings_file())
             .is_some_and(|text| text.contains(&format!("[remote \"{name}\"]")))
     }
 

@@ -133,15 +133,23 @@ pub fn approvals(Approvals { approvals }: &Approvals) -> Result<()> {
     if approvals.is_empty() {
         return print("nothing is always allowed here");
     }
-    let row = |Approval { id, holds_for, tool, subject, is_prefix }: &Approval| {
+    let row = |Approval { id, holds_for, tool, subject, is_prefix, reasons }: &Approval| {
         let more = if *is_prefix { " …" } else { "" };
-        vec![id.clone(), word(holds_for), tool.clone(), format!("{subject}{more}")]
+        vec![
+            id.clone(),
+            word(holds_for),
+            tool.clone(),
+            format!("{subject}{more}"),
+            reasons.join("; "),
+        ]
     };
-    table(&["ID", "FOR", "ALLOWS", "WHAT"], approvals.iter().map(row))
+    table(&["ID", "FOR", "ALLOWS", "WHAT", "EVEN IF IT"], approvals.iter().map(row))
 }
 
 pub fn revoked(Approvals { approvals }: &Approvals) -> Result<()> {
-    approvals.iter().try_for_each(|it| print(&visible(&format!("`{}` asks again", it.subject))))
+    approvals
+        .iter()
+        .try_for_each(|it| print(&visible(&format!("revoked: {} {}", it.tool, it.subject))))
 }
 
 /// What is wrong comes last, where it is seen.

@@ -64,8 +64,10 @@ impl Guards {
             sandbox,
         });
         let own = ledger.clone();
-        let is_own_work =
-            Arc::new(move |log: &Log, paths: &[PathBuf]| is_own_work(log, &own, since, paths));
+        let creations = scope.protection.sandboxes.creations.clone();
+        let is_own_work = Arc::new(move |log: &Log, paths: &[PathBuf]| {
+            is_own_work(log, &own, &creations, since, paths)
+        });
         let secrets = masking.secrets.clone();
         let gate = Arc::new(Gate::new(
             judge.clone(),

@@ -77,7 +77,15 @@ pub async fn revoke(
             );
             return Err(Error::new(ErrorKind::NotFound, problem));
         }
-        approvals.retain(|approval| ids.contains(&approval.id));
+        // One answer may have allowed a command, and also let it out of the sandbox.
+        let chosen: Vec<_> = approvals.iter().filter(|it| ids.contains(&it.id)).cloned().collect();
+        let is_twin = |a: &Approval, b: &Approval| {
+            a.holds_for == b.holds_for
+                && a.subject == b.subject
+                && a.tool == "bash"
+                && b.tool == "outside"
+        };
+        approvals.retain(|it| chosen.iter().any(|named| named == it || is_twin(named, it)));
         let entries: Result<Vec<_>, _> =
             approvals.iter().filter_map(|it| store.revoke(it).transpose()).collect();
         Ok((approvals, entries?, scope.id().to_owned()))

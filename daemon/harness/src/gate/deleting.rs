@@ -32,7 +32,8 @@ pub(super) fn at_stake(
     let is_new = |path: &PathBuf| {
         let mut named =
             earlier.iter().flat_map(|step| &step.touches).filter_map(|it| it.path.as_ref());
-        path.symlink_metadata().is_err() && named.any(|named| without_following(named) == *path)
+        path.symlink_metadata().is_err()
+            && named.any(|named| without_following(named).starts_with(path))
     };
     paths.retain(|path| !is_disposable(path) && !is_new(path));
     Some(paths)

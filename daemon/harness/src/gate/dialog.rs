@@ -3,7 +3,7 @@
 use agentd_protocol::{Answer, DialogKind, DialogOption, Extent, Question, Resolution, ToolCall};
 
 use super::{
-    grants::{Grant, OUTSIDE},
+    grants::{Grant, OUTSIDE, Prefix},
     judge::{Judged, brief},
 };
 
@@ -47,6 +47,9 @@ impl Matter {
             }
             Some(_) => format!("Allow {} outside the sandbox? {first}", call.name),
         };
+        if self.is_second_try {
+            message.push_str("\n\nThe whole line runs again, also any part that has worked.");
+        }
         if self.leaving.is_some() {
             message.push_str(
                 "\n\nOutside, it and all that it starts have your rights and your logins.",
@@ -62,7 +65,10 @@ impl Matter {
             _ => "just these",
         };
         let widely = |grant: &&Grant| match &grant.wider {
-            Some(prefix) => format!("`{} …`", prefix.words),
+            Some(Prefix { words, reasons, .. }) if reasons.is_empty() => format!("`{words} …`"),
+            Some(Prefix { words, reasons, .. }) => {
+                format!("`{words} …` that {}", reasons.join(" and "))
+            }
             None => format!("`{}`", brief(&grant.subject)),
         };
         let in_project = if distinct.iter().any(|grant| grant.wider.is_some()) {

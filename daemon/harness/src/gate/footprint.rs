@@ -32,6 +32,12 @@ impl Footprint {
 
     /// What the line reads counts too, as far as it names it.
     pub(super) fn reach(steps: &[Step]) -> Reach {
+        // A push counts as writing its folder, and yet touches none of the files there.
+        if let [push] = steps
+            && let Some(folder) = push.cwd.as_ref().filter(|_| push.text().starts_with("git push"))
+        {
+            return Reach { files: vec![folder.join(".git")], is_complete: true, is_held: false };
+        }
         let Self { targets, is_complete } = Self::of(steps);
         let touches = steps.iter().flat_map(|step| &step.touches).filter_map(|it| it.path.as_ref());
         let named = touches

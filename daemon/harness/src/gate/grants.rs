@@ -152,6 +152,7 @@ impl Grants {
                 tool: stored.tool.clone(),
                 subject: stored.subject.clone(),
                 is_prefix: stored.reasons.is_some(),
+                reasons: stored.reasons.clone().unwrap_or_default(),
             };
             if !approvals.contains(&approval) {
                 approvals.push(approval);

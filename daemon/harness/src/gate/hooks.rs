@@ -83,6 +83,13 @@ impl Hook for SecondLook {
 
 #[async_trait]
 impl Hook for SecondTry {
+    async fn after_tool(&self, _: &Run, call: &ToolCall, output: &mut Output) {
+        if let Some(note) = self.0.calls.lock().get_mut(&call.id).and_then(|call| call.note.take())
+        {
+            output.append(note);
+        }
+    }
+
     async fn repeats(
         &self,
         run: &Run,

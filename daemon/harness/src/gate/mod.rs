@@ -54,6 +54,10 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const ONLY_A_PERSON: &str =
     "only a person can let a call out of the sandbox, and none has answered";
 
+const STAYED_INSIDE: &str = "\n[It ran inside the sandbox, as no person let it out.]";
+const RAN_TWICE: &str =
+    "\n[The sandbox stopped a first try part-way. This is the second, of the whole line, outside.]";
+
 /// Whether the session with this log has made all that is at these paths, and nobody has changed it.
 pub type IsOwnWork = dyn Fn(&Log, &[PathBuf]) -> bool + Send + Sync;
 
@@ -82,6 +86,8 @@ struct Admission {
     /// It was judged with what it would destroy unsaved.
     has_weighed_losses: bool,
     has_asked_to_leave: bool,
+    /// What the model is to be told with the result.
+    note: Option<&'static str>,
     is_outside: bool,
     stills_git: bool,
 }
@@ -188,15 +194,16 @@ impl Gate {
         let file = tool.file(&call.arguments);
         let Some(subject) = subject(tool, call, file.clone()) else { return Ok(None) };
         let findings = self.findings(&call.name, subject).await;
+        let reason = call.arguments.get("outside").and_then(Value::as_str);
         let admission = Admission {
             judged_with: Some((mode, file)),
             reach: findings.reach.clone(),
             has_weighed_losses: findings.judged.iter().any(|judged| judged.grant.tool == DESTROY),
             stills_git: findings.stills_git,
+            note: reason.and(findings.leaving.as_ref()).map(|_| STAYED_INSIDE),
             ..Admission::default()
         };
         self.calls.lock().insert(call.id.clone(), admission);
-        let reason = call.arguments.get("outside").and_then(Value::as_str);
         let case =
             Case::new(findings, reason.map(|it| format!("The model says: {}", brief(it))), mode);
         let known = self.grants.lock().clone();
@@ -257,6 +264,11 @@ impl Gate {
             let admission = calls.entry(call.id.clone()).or_default();
             admission.is_outside = is_outside;
             admission.has_asked_to_leave = asks_to_leave;
+            admission.note = match (is_outside, case.is_second_try) {
+                (true, true) => Some(RAN_TWICE),
+                (true, false) | (false, true) => None,
+                (false, false) => Some(STAYED_INSIDE),
+            };
         }
         if asks_to_leave && matches!(reply, Some(Reply::Policy { allows: true })) {
             run.notice(Level::Info, format!("the command stays inside: {ONLY_A_PERSON}"));

@@ -11,6 +11,7 @@ use std::{
 };
 
 use agentd_agent::Log;
+use agentd_platform::Creations;
 use agentd_protocol::Message;
 use agentd_workspace::{Change, Content, Ledger, net};
 
@@ -23,8 +24,14 @@ const MAX_ENTRIES: usize = 2_000;
 const CLOCK_STEP_MS: u64 = 20;
 
 /// The ledger decides for the files that it follows. Any other, as in an ignored or a temporary folder,
-/// has to have been made and last changed while one of the session's commands ran.
-pub fn is_own_work(log: &Log, ledger: &Arc<Ledger>, since: SystemTime, paths: &[PathBuf]) -> bool {
+/// has to be among the `creations`, and to have been made and last changed while one of the session's commands ran.
+pub fn is_own_work(
+    log: &Log,
+    ledger: &Arc<Ledger>,
+    creations: &Creations,
+    since: SystemTime,
+    paths: &[PathBuf],
+) -> bool {
     let changes = || Some(History::load(log, ledger.clone()).ok()?.in_effect().ok()?.changes);
     let (true, Some(files)) = (ledger.is_kept(), all_below(paths)) else { return false };
     let Some(changes) = changes() else { return false };
@@ -38,11 +45,6 @@ pub fn is_own_work(log: &Log, ledger: &Arc<Ledger>, since: SystemTime, paths: &[
         is_during(born) && (changed < born || is_during(changed))
     };
     let project = ledger.project();
-    let is_in_a_new_folder = |path: &Path| {
-        let born = path.parent().and_then(|folder| folder.metadata().ok()?.created().ok());
-        let is_new = |born| commands.iter().any(|span| span.contains(&milliseconds(born)));
-        !path.starts_with(&project.root) || born.is_some_and(is_new)
-    };
     let mut unrecorded = Vec::new();
     for (path, found) in files {
         // A file that was moved there is older.
@@ -54,8 +56,7 @@ pub fn is_own_work(log: &Log, ledger: &Arc<Ledger>, since: SystemTime, paths: &[
         }
         match changes.get(&project.name_of(&path)) {
             Some(chain) if is_as_made(ledger, &path, chain) => {}
-            // A file that is saved by a rename is new too, so in the project its folder has to be.
-            None if is_from_a_command(&found) && (found.is_dir() || is_in_a_new_folder(&path)) => {
+            None if creations.include(&path) && is_from_a_command(&found) => {
                 unrecorded.extend((!found.is_dir()).then_some(path))
             }
             _ => return false,
@@ -70,13 +71,15 @@ fn is_as_made(ledger: &Ledger, path: &Path, chain: &[Change]) -> bool {
     };
     let was_moved =
         origin.as_ref().is_some_and(|from| !ledger.project().root.join(from.path()).exists());
-    let is_unchanged = || ledger.look_at(path, false).is_ok_and(|now| now == Some(made.content));
+    let is_unchanged =
+        || ledger.present(path).is_ok_and(|now| now.is_some_and(|it| it.content == made.content));
     !was_moved && (made.content == Content::Folder || is_unchanged())
 }
 
-/// `None` if one is missing, or if there are too many.
+/// `None` if all are missing, or if there are too many.
 fn all_below(paths: &[PathBuf]) -> Option<Vec<(PathBuf, Metadata)>> {
-    let mut pending = paths.to_vec();
+    let mut pending: Vec<_> =
+        paths.iter().filter(|it| it.symlink_metadata().is_ok()).cloned().collect();
     let mut files = Vec::new();
     while let Some(path) = pending.pop() {
         let found = path.symlink_metadata().ok()?;
@@ -88,7 +91,7 @@ fn all_below(paths: &[PathBuf]) -> Option<Vec<(PathBuf, Metadata)>> {
             return None;
         }
     }
-    Some(files)
+    (!files.is_empty()).then_some(files)
 }
 
 fn times_of_commands(log: &Log) -> Vec<RangeInclusive<u64>> {

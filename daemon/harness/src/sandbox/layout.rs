@@ -196,6 +196,7 @@ impl Layout {
             .insert(dot_git.clone(), if is_folder { Access::Write } else { Access::Read });
         if let Some(repository) = Repository::around(project).filter(|_| dot_git.exists()) {
             draft.protect(repository.configuration());
+            draft.policy.git_settings = Some(resolve(&repository.settings_file()));
         }
         draft.protect(self.session_file.clone());
     }
@@ -250,6 +251,8 @@ impl Layout {
             }
         }
         draft.policy.unreadable.dedup();
+        let Policy { git_settings, unwritable, .. } = &mut draft.policy;
+        git_settings.take_if(|file| unwritable.iter().any(|pattern| pattern.covers(file)));
     }
 
     fn closed_sockets(&self) -> Vec<PathBuf> {
@@ -321,9 +324,15 @@ impl Planner for Plan {
         for place in listed.chain(layout.opened.iter().filter(|place| !has_dot(place))) {
             let _ = std::fs::create_dir_all(place);
         }
-        let Some(toolchains) = layout.toolchains() else { return Ok(Vec::new()) };
-        toolchains.make_caches();
-        toolchains.variables(&layout.output_folder)
+        let mut variables = Vec::new();
+        if !layout.env.contains_key("TMPDIR") {
+            variables.push(("TMPDIR".into(), layout.places.temp.to_string_lossy().into()));
+        }
+        if let Some(toolchains) = layout.toolchains() {
+            toolchains.make_caches();
+            variables.extend(toolchains.variables(&layout.output_folder)?);
+        }
+        Ok(variables)
     }
 }
 

@@ -13,7 +13,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::policy::{Access, Policy, accelerators};
+use super::{
+    messages::Setup,
+    policy::{Access, Policy, accelerators},
+};
 
 const BASE: [&str; 5] = ["--ro-bind", "/", "/", "--dev", "/dev"];
 
@@ -36,13 +39,15 @@ pub fn probe(program: &Path) -> Result<(), String> {
         if output.status.success() {
             return Ok(());
         }
-        Err(String::from_utf8_lossy(&output.stderr).trim().into())
+        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        Err(if said.is_empty() { output.status.to_string() } else { said })
     };
     KNOWN.lock().entry(program.into()).or_insert_with(attempt).clone()
 }
 
 /// Only what exists can be mounted over. The rest is left to the supervisor.
-pub fn command(program: &Path, policy: &Policy) -> Command {
+pub fn command(program: &Path, setup: &Setup) -> Command {
+    let policy = &setup.policy;
     let mut command = Command::new(program);
     if !policy.has_network {
         command.arg("--unshare-net");
@@ -62,6 +67,11 @@ pub fn command(program: &Path, policy: &Policy) -> Command {
         let Ok(found) = path.symlink_metadata() else { continue };
         let inherited = policy.access(parent);
         if found.is_symlink() || access == inherited && !is_pinned(policy, path) {
+            continue;
+        }
+        // Nothing could take a mount's place.
+        if setup.uses_landlock && setup.is_supervised && policy.git_settings.as_ref() == Some(path)
+        {
             continue;
         }
         match access {

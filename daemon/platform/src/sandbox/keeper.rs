@@ -47,6 +47,7 @@ const MAX_REFUSALS: usize = 32;
 struct Commands {
     state: Mutex<State>,
     changed: Condvar,
+    made: supervisor::Made,
 }
 
 #[derive(Default)]
@@ -102,7 +103,12 @@ fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<()> {
     if !is_supervised {
         return supervisor::filter_only(closes_network);
     }
-    let terms = supervisor::Terms { policy: policy.clone(), has_namespaces, uses_landlock };
+    let terms = supervisor::Terms {
+        policy: policy.clone(),
+        has_namespaces,
+        uses_landlock,
+        made: commands.made.clone(),
+    };
     let report = Arc::new(move |process, refusal| commands.note(process, refusal));
     supervisor::start(terms, report, || {
         if uses_landlock {
@@ -157,7 +163,8 @@ impl Commands {
                 if let Some(Running { mut socket, refusals }) =
                     state.running.remove(&id.as_raw_pid())
                 {
-                    let report = Report::Ended { status: status.as_raw(), refusals };
+                    let made = std::mem::take(&mut *self.made.lock());
+                    let report = Report::Ended { status: status.as_raw(), refusals, made };
                     let _ = line(&report).and_then(|report| socket.write_all(&report));
                 }
             }

@@ -13,6 +13,7 @@ use std::{
     },
     path::Path,
     process::{Command, ExitStatus, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
@@ -24,6 +25,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 
 use super::{
     bubblewrap,
+    creations::Creations,
     messages::{Refusal, Report, Request, Setup, line},
 };
 use crate::program::THIS_PROGRAM;
@@ -44,6 +46,7 @@ pub(super) struct Keeper {
 pub(crate) struct Confined {
     pub id: i32,
     pub refusals: Vec<Refusal>,
+    creations: Arc<Creations>,
     reports: Lines<BufReader<tokio::net::UnixStream>>,
     status: Option<ExitStatus>,
 }
@@ -54,7 +57,7 @@ impl Keeper {
         let (mut socket, theirs) = UnixStream::pair()?;
         let (mut errors, their_errors) = io::pipe()?;
         let mut command = match bubblewrap {
-            Some(program) => bubblewrap::command(program, &setup.policy),
+            Some(program) => bubblewrap::command(program, setup),
             None => Command::new(THIS_PROGRAM),
         };
         if bubblewrap.is_some() {
@@ -110,6 +113,7 @@ impl Confined {
     pub(super) async fn start(
         mut socket: tokio::net::UnixStream,
         command: &Command,
+        creations: Arc<Creations>,
     ) -> io::Result<Self> {
         let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
         let variables =
@@ -125,7 +129,7 @@ impl Confined {
             let mut reports = BufReader::new(socket).lines();
             match next_report(&mut reports).await? {
                 Report::Started { id } => {
-                    Ok(Self { id, refusals: Vec::new(), reports, status: None })
+                    Ok(Self { id, creations, refusals: Vec::new(), reports, status: None })
                 }
                 Report::NotStarted { error } => Err(io::Error::other(error)),
                 Report::Ended { .. } => Err(lost()),
@@ -136,10 +140,11 @@ impl Confined {
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         if self.status.is_none()
-            && let Report::Ended { status, refusals } = next_report(&mut self.reports).await?
+            && let Report::Ended { status, refusals, made } = next_report(&mut self.reports).await?
         {
             self.status = Some(ExitStatus::from_raw(status));
             self.refusals = refusals;
+            self.creations.add(made);
         }
         self.status.ok_or_else(lost)
     }

@@ -38,6 +38,8 @@ pub(super) enum Report {
     Ended {
         status: i32,
         refusals: Vec<Refusal>,
+        /// What the sandbox's commands have made since the last such report.
+        made: Vec<String>,
     },
 }
 

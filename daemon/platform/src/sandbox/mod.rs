@@ -4,6 +4,7 @@
 //! as many of three layers as the machine has: bubblewrap's mounts, Landlock, and a supervisor.
 
 mod bubblewrap;
+mod creations;
 mod keeper;
 mod landlock;
 mod link;
@@ -23,6 +24,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::link::Confined;
 pub use self::{
+    creations::Creations,
     keeper::keep_sandbox,
     messages::Refusal,
     policy::{Access, Policy},
@@ -45,9 +47,13 @@ pub trait Planner: Send + Sync {
     fn prepare(&self) -> io::Result<Vec<(String, String)>>;
 }
 
-/// The sandboxes that a session has running, the latest last.
+/// A session's.
 #[derive(Default)]
-pub struct Sandboxes(Mutex<Vec<Arc<Sandbox>>>);
+pub struct Sandboxes {
+    /// The latest last.
+    running: Mutex<Vec<Arc<Sandbox>>>,
+    pub creations: Arc<Creations>,
+}
 
 /// The way into a sandbox. Nothing is read or started until it is used.
 pub struct Confinement {
@@ -137,14 +143,15 @@ impl Confinement {
         };
         command.envs(sandbox.env.iter().cloned());
         entering(sandbox.keeper.session);
-        Confined::start(sandbox.keeper.open(output)?, command).await
+        Confined::start(sandbox.keeper.open(output)?, command, self.sandboxes.creations.clone())
+            .await
     }
 
     /// Takes up the session's sandbox if that is still right, and else starts another. What runs in
     /// the old one goes on there.
     fn renew(&self) -> io::Result<Arc<Sandbox>> {
         // Held throughout, so that commands which start together share one.
-        let mut running = self.sandboxes.0.lock();
+        let mut running = self.sandboxes.running.lock();
         running.retain(|sandbox| sandbox.is_usable() || sandbox.must_be_kept());
         let policy = self.planner.policy();
         let sandbox = match running.iter().position(|sandbox| *sandbox.policy == policy) {
@@ -163,7 +170,7 @@ impl Confinement {
     fn set_up(&self) -> io::Result<Sandbox> {
         let env = self.planner.prepare()?;
         let policy = self.planner.policy();
-        let stamp = policy.stamp(*HAS_SUPERVISOR);
+        let stamp = policy.stamp(*HAS_LANDLOCK && *HAS_SUPERVISOR);
         let bubblewrap = bubblewrap::find(&self.search_path, &policy);
         let mut setup = Setup {
             policy,

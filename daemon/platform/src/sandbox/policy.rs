@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     ops::Bound,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{DirEntryExt, MetadataExt},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -51,14 +51,24 @@ pub struct Policy {
     /// The names of more such sockets, or of the folders that hold them.
     pub closed_socket_names: Vec<String>,
     pub has_network: bool,
+    /// It is read-only, but for which branch follows which.
+    pub git_settings: Option<PathBuf>,
 }
 
 /// The identity of the files that a sandbox was set up with. Once it differs, the sandbox may no
 /// longer be what its policy says.
 pub(super) struct Stamp {
-    /// Their time of change speaks for all the names in them.
-    folders: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
+    folders: Vec<Listing>,
     others: Vec<(PathBuf, Option<u64>)>,
+}
+
+struct Listing {
+    folder: PathBuf,
+    /// While this holds, so does the rest.
+    change: Option<(u64, SystemTime)>,
+    entries: BTreeSet<(PathBuf, u64)>,
+    /// It makes no difference what becomes of these.
+    hidden: Vec<PathBuf>,
 }
 
 impl Policy {
@@ -139,25 +149,41 @@ impl Policy {
             .collect()
     }
 
-    /// With a supervisor, a protected name that does not exist needs no mount, and so no watching.
-    pub(super) fn stamp(&self, is_supervised: bool) -> Stamp {
+    /// With `is_backed`, Landlock and the supervisor refuse what is hidden or protected, mounted or not.
+    pub(super) fn stamp(&self, is_backed: bool) -> Stamp {
         let split = self.split_folders();
         let is_spoken_for = |path: &Path| {
             path.parent().is_some_and(|above| {
                 split.contains(above) || self.places.contains_key(above) && inode(above).is_none()
             })
         };
-        let is_only_a_name = |path: &Path| {
-            let is_exception = self.access(path) == Access::Read
-                && path.parent().is_some_and(|above| self.may_write(above));
-            is_supervised && is_exception && inode(path).is_none()
+        let is_exception = |path: &Path| {
+            self.access(path) == Access::Read
+                && path.parent().is_some_and(|above| self.may_write(above))
         };
-        let others =
-            self.places.keys().filter(|path| !is_spoken_for(path) && !is_only_a_name(path));
-        let folders = split.iter().map(|folder| (folder.into(), inode_and_time(folder)));
+        let needs_watching =
+            |path: &&PathBuf| !(is_spoken_for(path) || is_backed && is_exception(path));
+        let list = |folder: &&Path| {
+            let hidden = self
+                .places_with(Access::Hidden)
+                .filter(|it| is_backed && it.parent() == Some(folder));
+            let mut listing = Listing {
+                folder: folder.into(),
+                change: inode_and_time(folder),
+                entries: BTreeSet::new(),
+                hidden: hidden.map(Into::into).collect(),
+            };
+            listing.entries = listing.present_entries();
+            listing
+        };
         Stamp {
-            folders: folders.filter(|(_, found)| found.is_some()).collect(),
-            others: others.map(|path| (path.clone(), inode(path))).collect(),
+            folders: split.iter().map(list).filter(|listing| listing.change.is_some()).collect(),
+            others: self
+                .places
+                .keys()
+                .filter(needs_watching)
+                .map(|it| (it.clone(), inode(it)))
+                .collect(),
         }
     }
 
@@ -180,8 +206,21 @@ impl Policy {
 
 impl Stamp {
     pub fn holds(&self) -> bool {
-        self.folders.iter().all(|(folder, then)| inode_and_time(folder) == *then)
+        let is_same = |it: &Listing| {
+            inode_and_time(&it.folder) == it.change || it.present_entries() == it.entries
+        };
+        self.folders.iter().all(is_same)
             && self.others.iter().all(|(path, then)| inode(path) == *then)
+    }
+}
+
+impl Listing {
+    fn present_entries(&self) -> BTreeSet<(PathBuf, u64)> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        entries
+            .map(|it| (it.path(), it.ino()))
+            .filter(|(path, _)| !self.hidden.contains(path))
+            .collect()
     }
 }
 

@@ -18,11 +18,23 @@ const COMPLAINTS: [&str; 6] = [
 ];
 /// These count only as they are spelt, as they are also parts of ordinary names.
 const CODES: [&str; 3] = ["EACCES", "EROFS", "EPERM"];
+/// Vaguer words, which count where a command failed and something was refused.
+const FAILURES: [&str; 6] = [
+    "unable to create",
+    "cannot create",
+    "could not create",
+    "failed to create",
+    "unable to write",
+    "could not write",
+];
 /// What is written for speed or for statistics, and never has to be.
 const OPTIONAL: [&str; 6] =
     ["__pycache__", "/.global-cache", "/telemetry", "/configstore", "/.rustup/", "/.pyenv/"];
 /// How programs report that they have no login, and what they were after.
-const LOGINS: [(&str, &str); 12] = [
+const LOGINS: [(&str, &str); 15] = [
+    ("setresuid failed", "become another user"),
+    ("cannot set groups", "become another user"),
+    ("cannot set user id", "become another user"),
     ("permission denied (publickey", "use the SSH keys"),
     ("host key verification failed", "use the SSH keys"),
     ("bad owner or permissions on", "use the SSH keys"),
@@ -50,7 +62,7 @@ pub(super) fn cause(
     may_guess: bool,
 ) -> Option<String> {
     // What succeeded may only have shown such words, as from a file or a log.
-    if refusals.is_empty() && !has_failed {
+    if refusals.is_empty() && !has_failed && policy.has_network {
         return None;
     }
     let lower = output.to_lowercase();
@@ -86,7 +98,7 @@ pub(super) fn cause(
             named.push(format!("read {}", path.display()));
         } else if !policy.has_network && says(&NETWORK_COMPLAINTS) {
             named.push(Refusal::Network.to_string());
-        } else if complains && !others.is_empty() {
+        } else if (complains || has_failed && says(&FAILURES)) && !others.is_empty() {
             named = others;
         } else if has_failed && says(&["read-only file system"]) {
             named.push("write there".into());

@@ -11,6 +11,7 @@ use super::{Hearing, Judge, Opinion, by_rule, strictest};
 use crate::{gate::grants::DESTROY, modes::Changes, permissions::places::OUTSIDE};
 
 const WITHHELD: &str = "is outside the sandbox";
+const PROTECTED: &str = "is protected by the sandbox";
 const OUR_CONFIGURATION: &str = "is this agent's own configuration";
 
 impl Hearing<'_> {
@@ -82,6 +83,7 @@ impl Hearing<'_> {
             && self.judge.sandbox.reading.is_some()
             && real.starts_with(&places.temp)
             && !real.starts_with(&places.project);
+        let withheld = if real.starts_with(&places.project) { PROTECTED } else { WITHHELD };
         let opinion = strictest([
             match rule {
                 // A rule for a whole folder is not meant to open the secrets and the settings in it.
@@ -94,11 +96,11 @@ impl Hearing<'_> {
                 None => strictest([own, baseline]),
             },
             if is_written && !is_left_to_sandbox { self.on_change() } else { None },
-            is_withheld.then(|| (Ask, WITHHELD.into())),
+            is_withheld.then(|| (Ask, withheld.into())),
         ]);
         let opinion = match opinion {
-            Some((Ask, why)) if is_withheld && is_file_tool && why != WITHHELD => {
-                Some((Ask, format!("{why}, and {WITHHELD}")))
+            Some((Ask, why)) if is_withheld && is_file_tool && why != withheld => {
+                Some((Ask, format!("{why}, and {withheld}")))
             }
             opinion => opinion,
         };

@@ -4,6 +4,8 @@
 
 use std::{
     ffi::OsString,
+    fs::File,
+    io::{self, Read, Write},
     os::{fd::OwnedFd, unix::fs::FileTypeExt},
     path::Path,
 };
@@ -19,11 +21,15 @@ use super::{
     caller::{Caller, Located},
     calls::Name,
     seccomp::Answer,
+    tracking::changes_only_tracking,
 };
 use crate::sandbox::{Access, Refusal};
 
 /// The kernel alone decides there, as a path means something else for each process.
 const SPECIAL: [&str; 2] = ["/dev", "/proc"];
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+/// Between the ends of two commands.
+const MAX_MADE: usize = 128;
 const CONTINUE: Result<Work, Errno> = Ok(Work::Now(Answer::Continue));
 
 impl Supervisor {
@@ -64,6 +70,9 @@ impl Supervisor {
                 _ => self.refuse_write(caller, path),
             };
         }
+        if flags.contains(OFlags::CREATE) {
+            self.note_if_new(path);
+        }
         if self.is_open(path) {
             return CONTINUE;
         }
@@ -103,6 +112,7 @@ impl Supervisor {
         mode: u32,
     ) -> Result<Work, Errno> {
         let file = caller.locate(name, false)?;
+        self.note_if_new(&file.real);
         self.create(caller, &file, self.policy.may_write(&file.real), |folder, last| {
             self.with_umask_of(caller, || fs::mkdirat(folder, last, Mode::from_bits_truncate(mode)))
         })
@@ -161,6 +171,13 @@ impl Supervisor {
     ) -> Result<Work, Errno> {
         let from = caller.locate(from, false)?;
         let to = caller.locate(to, false)?;
+        let is_lock = from.real == to.real.with_added_extension("lock");
+        if is_lock
+            && self.policy.git_settings.as_ref() == Some(&to.real)
+            && save_tracking(&from, &to).is_ok()
+        {
+            return done(Ok(()));
+        }
         self.give_name(caller, &from, &to, flags.contains(RenameFlags::EXCHANGE), |from, to| {
             fs::renameat_with(from.0, from.1, to.0, to.1, flags)
         })
@@ -273,6 +290,19 @@ impl Supervisor {
         self.refuse(caller, Refusal::Write(shown(path)))
     }
 
+    /// For what is about to be made. A folder stands for all that is made in it.
+    fn note_if_new(&self, path: &Path) {
+        let mut made = self.made.lock();
+        let is_listed = made.iter().any(|folder| path.starts_with(folder));
+        if made.len() < MAX_MADE
+            && !is_listed
+            && path.symlink_metadata().is_err()
+            && self.policy.may_write(path)
+        {
+            made.push(shown(path));
+        }
+    }
+
     fn is_open(&self, path: &Path) -> bool {
         self.open_places.iter().any(|place| path.starts_with(place) && path != place)
     }
@@ -303,6 +333,33 @@ impl Located {
         }
         Ok((folder, name))
     }
+}
+
+/// The new settings go into a file of our own, as the command may still have its one open.
+fn save_tracking(lock: &Located, settings: &Located) -> io::Result<()> {
+    let (folder, lock_name) = lock.open_folder()?;
+    let (_, name) = settings.open_folder()?;
+    let open = |name: &OsString, flags, mode| {
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        fs::openat(&folder, name, flags, mode).map(File::from)
+    };
+    let read = |name| {
+        io::read_to_string(open(name, OFlags::RDONLY, Mode::empty())?.take(MAX_SETTINGS_BYTES))
+    };
+    let new = read(&lock_name)?;
+    if new.len() as u64 == MAX_SETTINGS_BYTES || !changes_only_tracking(&read(&name)?, &new) {
+        return Err(Errno::ACCESS.into());
+    }
+    let mode = Mode::from_raw_mode(fs::statat(&folder, &name, AtFlags::empty())?.st_mode);
+    let draft = OsString::from("config.agentd");
+    let _ = fs::unlinkat(&folder, &draft, AtFlags::empty());
+    let mut file = open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
+    let saved = file
+        .write_all(new.as_bytes())
+        .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, &name)?));
+    let _ =
+        fs::unlinkat(&folder, if saved.is_ok() { &lock_name } else { &draft }, AtFlags::empty());
+    saved
 }
 
 fn is_special(path: &Path) -> bool {

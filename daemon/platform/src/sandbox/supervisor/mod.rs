@@ -9,6 +9,7 @@ mod calls;
 mod files;
 mod seccomp;
 mod sockets;
+mod tracking;
 
 use std::{
     fs, io,
@@ -39,10 +40,14 @@ pub static UMASK: Mutex<()> = Mutex::new(());
 /// Is told which thread was refused what.
 pub type Report = Arc<dyn Fn(i32, Refusal) + Send + Sync>;
 
+/// The files and folders that commands have made, until someone takes them out.
+pub type Made = Arc<Mutex<Vec<String>>>;
+
 pub struct Terms {
     pub policy: Policy,
     pub has_namespaces: bool,
     pub uses_landlock: bool,
+    pub made: Made,
 }
 
 struct Supervisor {
@@ -53,6 +58,7 @@ struct Supervisor {
     is_backed: bool,
     umask: Mode,
     report: Report,
+    made: Made,
 }
 
 type Attempt = Box<dyn FnMut() -> Option<Answer> + Send>;
@@ -82,8 +88,14 @@ pub fn start(
     umask(usual);
     let open_places = terms.policy.open_places().into_iter().map(Into::into).collect();
     let is_backed = terms.uses_landlock && !terms.policy.needs_reads_judged(terms.has_namespaces);
-    let supervisor =
-        Supervisor { policy: terms.policy, open_places, is_backed, umask: usual, report };
+    let supervisor = Supervisor {
+        policy: terms.policy,
+        open_places,
+        is_backed,
+        made: terms.made,
+        umask: usual,
+        report,
+    };
     // The thread has to exist before the filter does, or it would wait for itself.
     let (sender, listener) = mpsc::channel();
     thread::Builder::new()
