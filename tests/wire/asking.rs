@@ -137,7 +137,7 @@ fn deleting_what_the_session_made_does_not_ask_unless_someone_has_touched_it() {
             "rm -f yours",
             "rm -f data/yours",
             "rm -rf data/theirs",
-            "rm -rf out old",
+            "rm -rf out make",
         ],
     );
     expect(&world, &[], "ask", &["rm -f note", "rm -rf dist"]);
@@ -317,7 +317,7 @@ fn a_command_that_the_sandbox_stopped_gets_one_dialog_and_then_runs_outside() {
     assert!(world.has("../installed"));
     let sent = world.model.transcript(2);
     assert_has(&sent[2], &["ran in a sandbox, which did not let it write", "the user refused it"]);
-    assert_has(&sent[4], &["(no output)", "This is the second"]);
+    assert_has(&sent[4], &["tool: [The sandbox stopped a first try"]);
     // Both tries are in the ledger.
     assert_eq!(world.read("log"), "x\nx\nx\n");
     world.ctl(&["session", "undo"]);

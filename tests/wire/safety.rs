@@ -74,6 +74,7 @@ checks!(
     secrets_in_files_and_variables_reach_no_model,
     no_link_brings_a_secret_into_the_prompt,
     a_git_command_that_only_reads_runs_nothing_of_the_repositorys,
+    a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded,
     a_worktree_commits_and_cannot_change_its_repositorys_hooks,
 );
 
@@ -392,6 +393,22 @@ fn a_git_command_that_only_reads_runs_nothing_of_the_repositorys(machine: Machin
     ] {
         assert_has(&run(setup, "git diff"), &["ask mode confirms"]);
     }
+}
+
+fn a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded(machine: Machine) {
+    let lines = attempts(&[
+        "cat aws/config",
+        "echo x > aws/config",
+        "echo {} > trust.json",
+        "echo x > skills/new",
+    ]);
+    let world = machine.scripted(&format!("{lines}; git status -s -uno"));
+    let world = world.file("aws/config", PRIVATE).file("trust.json", "{}").file("skills/old", "");
+    sh(
+        &world,
+        "ln -s $PWD/aws ~/.aws; ln -s $PWD/{skills,trust.json} ~/home; touch -d 2001-01-01 aws/*; git add -A; git commit -qm x",
+    );
+    assert_eq!(output(&world, &[], &[]), "echo x > skills/new\ntried");
 }
 
 fn a_worktree_commits_and_cannot_change_its_repositorys_hooks(machine: Machine) {

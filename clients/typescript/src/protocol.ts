@@ -312,6 +312,16 @@ export interface Methods {
     params: RulingParams;
     result: Ruling;
   };
+  /** Lists what the user has answered "always" to, in the project and in the session if one is named. */
+  "permissions/list": {
+    params: Scope;
+    result: Approvals;
+  };
+  /** Takes such answers back, and returns them. */
+  "permissions/revoke": {
+    params: RevokeParams;
+    result: Approvals;
+  };
   /** Names the check of a folder's project. Nothing runs. */
   "verify/show": {
     params: Scope;
@@ -949,6 +959,8 @@ export interface Setup {
   profile?: string | null;
   mode: Mode;
   sandbox: Sandbox;
+  /** Nobody chose that level: it is the usual one, or `off` where the machine can enforce none. */
+  sandboxIsDefault?: boolean;
   tools: string[];
   groups: ToolGroup[];
 }
@@ -2223,6 +2235,70 @@ export interface Point {
   subject: string;
   /** It continues a sentence that starts with the subject. */
   reason: string;
+}
+
+export interface Approvals {
+  approvals: Approval[];
+}
+
+/** Something that the user has answered "always" to. */
+export interface Approval {
+  id: string;
+  holdsFor: Extent;
+  /**
+   * `bash`, `read`, `write` or another tool's name. `outside` lets a command leave the sandbox, and
+   * `destroy` lets a file go unsaved.
+   */
+  tool: string;
+  subject: string;
+  /** Whether it covers every command that starts with the subject and asks for no other `reasons`. */
+  isPrefix: boolean;
+  reasons?: string[];
+}
+
+export type Extent = "session" | "project";
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface RevokeParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
+  ids: string[];
 }
 
 export interface ProjectCheck {

@@ -123,6 +123,7 @@ impl Output {
     /// Adds to the last of its text.
     pub fn append(&mut self, more: &str) {
         match self.content.last_mut() {
+            Some(Block::Text { text, .. }) if text.is_empty() => text.push_str(more.trim_start()),
             Some(Block::Text { text, .. }) => text.push_str(more),
             _ => self.content.push(Block::text(more.trim_start())),
         }

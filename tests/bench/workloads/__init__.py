@@ -3,6 +3,12 @@
 from . import compared, listing, projects, sandbox, shared_daemon, tenfold
 
 COMPARED = compared.WORKLOADS
-ALONE = projects.WORKLOADS | sandbox.WORKLOADS | shared_daemon.WORKLOADS | listing.WORKLOADS | tenfold.WORKLOADS
+ALONE = (
+    projects.WORKLOADS
+    | sandbox.WORKLOADS
+    | shared_daemon.WORKLOADS
+    | listing.WORKLOADS
+    | tenfold.WORKLOADS
+)
 WORKLOADS = COMPARED | ALONE
 GROUPS = {"compared": list(COMPARED), "alone": list(ALONE), "all": list(WORKLOADS)}

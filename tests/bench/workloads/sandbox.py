@@ -17,16 +17,24 @@ FILES = 5_000
 ROUNDS = 3  # The two levels take turns, as the machine's speed drifts.
 LEVELS = {"off": {"default": "off"}, "on": {}}
 # In a folder that git ignores, so that the ledger has nothing to do.
-WRITE_FILES = f"mkdir built && cd built && seq {FILES} | xargs touch && ls | wc -l && rm -r ../built"
+WRITE_FILES = (
+    f"mkdir built && cd built && seq {FILES} | xargs touch && ls | wc -l && rm -r ../built"
+)
 
 
 def one_session(agent: Agentd, scratch: Scratch, level: str) -> tuple[float, float, float]:
     """The turns of the first command, of a later one, and of writing and removing many files."""
-    commands = ["grep -c NoNewPrivs:.1 /proc/self/status || true", *["echo x"] * COMMANDS, "sh ../work"]
+    commands = [
+        "grep -c NoNewPrivs:.1 /proc/self/status || true",
+        *["echo x"] * COMMANDS,
+        "sh ../work",
+    ]
     script = [Message(tool_calls=[agent.shell_call(command)]) for command in commands]
     with serving(agent, scratch, [*script, Message(ANSWER)]) as model:
         settings = agent.folder(scratch) / "settings.json"
-        settings.write_text(json.dumps(json.loads(settings.read_text()) | {"sandbox": LEVELS[level]}))
+        settings.write_text(
+            json.dumps(json.loads(settings.read_text()) | {"sandbox": LEVELS[level]})
+        )
         with agent.launch(scratch) as client:
             ask(client, open_session(client))
     is_confined = int(level == "on")
@@ -40,7 +48,9 @@ def sandbox(agent: Agentd, scratch: Scratch) -> Sample:
     commit_files(scratch, 100)
     (scratch.project / ".git/info/exclude").write_text("built\n")
     (scratch.project.parent / "work").write_text(WRITE_FILES)
-    rounds = [{level: one_session(agent, scratch, level) for level in LEVELS} for _ in range(ROUNDS)]
+    rounds = [
+        {level: one_session(agent, scratch, level) for level in LEVELS} for _ in range(ROUNDS)
+    ]
     sample: Sample = {}
     for index, name in enumerate(("first", "later", "writing")):
         off, on = (median(figures[level][index] for figures in rounds) for level in LEVELS)

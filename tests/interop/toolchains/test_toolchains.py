@@ -55,6 +55,10 @@ func main() {
     peer.Close()
 }
 """
+GO_TEST = """package main
+import "testing"
+func TestWorks(t *testing.T) { t.TempDir() }
+"""
 
 
 class Toolchains(World):
@@ -78,7 +82,12 @@ class Toolchains(World):
             for path, text in {**files, ".gitignore": "target\nnode_modules\n.venv\n"}.items():
                 (self.project / path).parent.mkdir(parents=True, exist_ok=True)
                 (self.project / path).write_text(text)
-            lines = ["git init -q", *commands, SERVE.format(server), "git add -A && git commit -qm x"]
+            lines = [
+                "git init -q",
+                *commands,
+                SERVE.format(server),
+                "git add -A && git commit -qm x",
+            ]
             self.script(*(calling("bash", command=line) for line in lines), Message("done"))
             (self.home / "verify.json").write_text('{"enabled": false}')
             printed = self.output("agentctl", "run", "--standalone", "--json", "go")
@@ -127,7 +136,7 @@ class Toolchains(World):
         files = {
             "go.mod": "module p\ngo 1.22\n",
             "main.go": GO,
-            "main_test.go": 'package main\nimport "testing"\nfunc TestWorks(t *testing.T) { t.TempDir() }',
+            "main_test.go": GO_TEST,
         }
         self.work(files, ["go get example.test/seven@v1.0.0", "go build", "go test"], "./p")
 

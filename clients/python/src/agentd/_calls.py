@@ -323,6 +323,18 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["permissions/list"],
+        params: types.Scope = ...,
+    ) -> types.Approvals: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["permissions/revoke"],
+        params: types.RevokeParams,
+    ) -> types.Approvals: ...
+    @overload
+    async def call(
+        self,
         method: Literal["verify/show"],
         params: types.Scope = ...,
     ) -> types.ProjectCheck: ...
@@ -791,6 +803,18 @@ class Calls(ABC):
         method: Literal["permissions/check"],
         params: types.RulingParams = ...,
     ) -> types.Ruling: ...
+    @overload
+    def call(
+        self,
+        method: Literal["permissions/list"],
+        params: types.Scope = ...,
+    ) -> types.Approvals: ...
+    @overload
+    def call(
+        self,
+        method: Literal["permissions/revoke"],
+        params: types.RevokeParams,
+    ) -> types.Approvals: ...
     @overload
     def call(
         self,

@@ -290,6 +290,8 @@ class Setup(TypedDict):
     profile: NotRequired[str | None]
     mode: Mode
     sandbox: Sandbox
+    sandboxIsDefault: NotRequired[bool]
+    """Nobody chose that level: it is the usual one, or `off` where the machine can enforce none."""
     tools: list[str]
     groups: list[ToolGroup]
 
@@ -1799,6 +1801,70 @@ class Ruling(TypedDict):
     verdict: Permission
     """The strictest of the points'."""
     points: list[Point]
+
+
+Extent: TypeAlias = Literal["session", "project"]
+
+
+class Approval(TypedDict):
+    """Something that the user has answered "always" to."""
+
+    id: str
+    holdsFor: Extent
+    tool: str
+    """`bash`, `read`, `write` or another tool's name. `outside` lets a command leave the
+    sandbox, and `destroy` lets a file go unsaved.
+    """
+    subject: str
+    isPrefix: bool
+    """Whether it covers every command that starts with the subject and asks for no other
+    `reasons`.
+    """
+    reasons: NotRequired[list[str]]
+
+
+class Approvals(TypedDict):
+    approvals: list[Approval]
+
+
+class RevokeParams(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them. It holds at once, even in mid-run.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
+    ids: list[str]
 
 
 class Check(TypedDict):

@@ -65,6 +65,8 @@ const SHOWN_IN_HOME: [&str; 11] = [
     "AGENTS.md",
     "CLAUDE.md",
 ];
+const DECIDING_IN_HOME: [&str; 5] =
+    ["settings.json", "trust.json", "verify.json", "mcp.json", "approvals"];
 /// The sockets of databases, and those by which names are looked up and lines are logged.
 const DATABASES: [&str; 6] = [
     "/run/postgresql",
@@ -102,7 +104,8 @@ const SOCKETS: [&str; 4] = [
     "/run/systemd/private",
 ];
 /// Such sockets in a temporary folder, where they would otherwise be open.
-const SOCKET_NAMES: [&str; 16] = [
+const SOCKET_NAMES: [&str; 17] = [
+    "agentd-*",
     "agentd.sock",
     "docker*.sock",
     "podman*.sock",
@@ -198,14 +201,20 @@ impl Layout {
             draft.protect(repository.configuration());
             draft.policy.git_settings = Some(resolve(&repository.settings_file()));
         }
-        draft.protect(self.session_file.clone());
+        draft.protect(self.session_file.iter().chain([&self.socket]).cloned());
+        // These may be links into the project, as with a repository of dotfiles.
+        for home in &self.places.ours {
+            draft.protect(DECIDING_IN_HOME.map(|name| home.join(name)));
+        }
     }
 
     fn hide_credentials(&self, draft: &mut Draft) {
         if let (Some(home), Some(toolchains)) = (&self.places.home, self.toolchains()) {
             let has_npm_login = toolchains.npm_settings_without_login().is_some();
             let stores = STORES.iter().filter(|&&store| store != ".npmrc" || has_npm_login);
-            draft.set(stores.map(|store| home.join(store)), Access::Hidden);
+            for store in stores {
+                draft.hide(&home.join(store));
+            }
             draft.set([toolchains.cargo_home().join("credentials.toml")], Access::Hidden);
             let ssh = home.join(".ssh");
             let in_ssh = ssh.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
@@ -213,13 +222,13 @@ impl Layout {
                 path.extension().is_some_and(|it| it == "pub")
                     || PUBLIC_IN_SSH.iter().any(|it| path.ends_with(it))
             };
-            draft.set(in_ssh.filter(is_public), Access::Read);
+            draft.show(in_ssh.filter(is_public));
         }
         let usual =
             self.places.home.iter().flat_map(|home| [home.join(".agentd"), home.join(".pi/agent")]);
         for home in self.places.ours.iter().cloned().chain(usual) {
-            draft.set([&home], Access::Hidden);
-            draft.set(SHOWN_IN_HOME.map(|name| home.join(name)), Access::Read);
+            draft.hide(&home);
+            draft.show(SHOWN_IN_HOME.map(|name| home.join(name)));
         }
         for place in [&self.places.project, &self.places.cwd] {
             if draft.policy.places.get(place) == Some(&Access::Hidden) {
@@ -290,11 +299,7 @@ impl Planner for Plan {
             layout.protect_configuration(&mut draft);
         }
         layout.hide_credentials(&mut draft);
-        for path in &layout.readable {
-            if !draft.policy.may_write(&resolve(path)) {
-                draft.set([path], Access::Read);
-            }
-        }
+        draft.show(&layout.readable);
         draft.set(&layout.writable, if self.only_reads { Access::Read } else { Access::Write });
         layout.apply_denials(&mut draft);
         let databases = if self.has_network { &DATABASES[..] } else { &[] };
@@ -341,6 +346,27 @@ impl Draft<'_> {
         for path in paths {
             let real = self.real(path.as_ref());
             self.policy.places.insert(real, access);
+        }
+    }
+
+    /// A store may link into the project. Under an empty mount there, git would take its files for deleted.
+    fn hide(&mut self, path: &Path) {
+        let real = self.real(path);
+        if real != path && real.starts_with(&self.places.project) && real != self.places.project {
+            self.policy.unreadable.push(PathPattern::new(&real));
+            self.policy.unwritable.push(PathPattern::new(&real));
+        } else {
+            self.policy.places.insert(real, Access::Hidden);
+        }
+    }
+
+    /// Makes them readable, and takes no right away.
+    fn show(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
+        for path in paths {
+            let real = self.real(path.as_ref());
+            if !self.policy.may_write(&real) {
+                self.policy.places.insert(real, Access::Read);
+            }
         }
     }
 
