@@ -193,6 +193,8 @@ fn sieve(extension: Arc<Extension>) -> impl FnMut(&io::Result<Frame>) -> std::fu
                 [b'{' | b'[', ..] if memchr::memmem::find(line, b"\"jsonrpc\"").is_some() => {
                     return ready(true);
                 }
+                // Only the first is shown, and masking a flood would keep the daemon busy.
+                _ if has_told => String::new(),
                 line => format!(
                     "printed a line that is no message; use standard error: {}",
                     clip(&extension.presentable(&String::from_utf8_lossy(line)), 200)
