@@ -106,7 +106,7 @@ pageTest("a reply is Markdown with highlighted code, and its thinking is folded"
 });
 
 pageTest("a tool's output shows while it runs, and an edit shows as a diff", async (start) => {
-  const command = "echo $((6 * 7)) so far; until [ -e ../go ]; do sleep 0.02; done";
+  const command = "echo $((6 * 7)) so far; until [ -s ../go ]; do sleep 0.02; done; cat ../go";
   const edit = { path: "q.sql", edits: [{ oldText: "-- old", newText: "++ new" }] };
   const web = await start([toolCall("bash", { command }), toolCall("edit", edit), "ok"], {
     files: { "q.sql": "SELECT 1;\n-- old\n" },
