@@ -436,12 +436,29 @@ fn nothing_leaves_in_the_company_of_a_command_that_may() {
     assert!(!world.model.body(lines.len()).to_string().contains("private words"));
 }
 
+/// The branch that it switches to differs in a protected file and in an ordinary one.
+fn switching_branches(line: &str) -> World {
+    let world = World::new([Reply::bash(line), Reply::text("done")]);
+    let world = committed(world.file(".vscode/a", "1").file("b", "1"));
+    sh(&world, "git switch -qc other; echo 2 | tee .vscode/a b; git commit -qam other");
+    world
+}
+
 #[test]
-fn the_model_is_told_of_a_file_that_git_could_not_update() {
-    let world = committed(
-        World::new([Reply::bash("git checkout -q -"), Reply::text("done")]).file(".vscode/a", "1"),
-    );
-    sh(&world, "git switch -qc other; echo 2 > .vscode/a; git commit -qam other");
+fn a_checkout_that_was_taken_back_is_done_outside_after_one_dialog() {
+    let world = switching_branches("git checkout -q -");
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    assert_has(&frontend.choose("allow")["title"], &["project/.vscode/a"]);
+    frontend.next("run_end");
+    assert_eq!(sh(&world, "git status -s; cat .vscode/a b"), "11");
+}
+
+#[test]
+fn a_checkout_that_is_too_large_to_take_back_tells_the_model_of_the_file_left_behind() {
+    let world = switching_branches("bash ../switch");
+    let world = world.file("../switch", "truncate -s 257M b; git checkout -qf -");
     world.ctl_with(&[], &["run", "go"]);
     assert_has(
         &world.model.transcript(1)[2],

@@ -143,9 +143,22 @@ pub fn on_terminal(mut command: Command) -> (Process, fs::File) {
 
 /// As a container does. It binds this thread, which is the test's own, and what that starts.
 pub fn block_landlock() {
+    block(libc::SYS_landlock_create_ruleset, vec![]);
+}
+
+/// As a kernel before 5.19 does, or a supervisor around ours.
+pub fn block_supervisor() {
+    use seccompiler::{SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
+    let flag = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    let has_flag =
+        SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(flag), flag);
+    block(libc::SYS_seccomp, vec![SeccompRule::new(vec![has_flag.unwrap()]).unwrap()]);
+}
+
+fn block(call: libc::c_long, rules: Vec<seccompiler::SeccompRule>) {
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
     let filter = SeccompFilter::new(
-        [(libc::SYS_landlock_create_ruleset, vec![])].into(),
+        [(call, rules)].into(),
         SeccompAction::Allow,
         SeccompAction::Errno(libc::ENOSYS as u32),
         std::env::consts::ARCH.try_into().unwrap(),

@@ -52,6 +52,8 @@ pub enum Refusal {
     Network,
     /// Its memory was closed to the supervisor, which then cannot tell what it asks for.
     Unseen,
+    /// Git was refused a file of a checkout, so its changes to the others were taken back.
+    PartOfCheckout,
 }
 
 impl fmt::Display for Refusal {
@@ -62,6 +64,7 @@ impl fmt::Display for Refusal {
             Self::Connect(path) => write!(out, "connect to {path}"),
             Self::Network => write!(out, "use the network"),
             Self::Unseen => write!(out, "work with its memory closed to inspection"),
+            Self::PartOfCheckout => write!(out, "leave a checkout half done"),
         }
     }
 }

@@ -169,6 +169,7 @@ impl Confinement {
 
     fn set_up(&self) -> io::Result<Sandbox> {
         let env = self.planner.prepare()?;
+        // The policy depends on the folders that have just been made.
         let policy = self.planner.policy();
         let stamp = policy.stamp(*HAS_LANDLOCK && *HAS_SUPERVISOR);
         let bubblewrap = bubblewrap::find(&self.search_path, &policy);

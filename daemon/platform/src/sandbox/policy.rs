@@ -6,10 +6,11 @@ use std::{
     ops::Bound,
     os::unix::fs::{DirEntryExt, MetadataExt},
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use agentd_protocol::text::wildcard;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::PathPattern;
@@ -28,6 +29,8 @@ pub(super) const DEVICES: [&str; 9] = [
 ];
 /// And these, in `/dev`, with which programs compute.
 const ACCELERATORS: [&str; 5] = ["dri", "nvidia*", "kfd", "dxg", "kvm"];
+/// A file's times come from a clock that lags by up to this much.
+const CLOCK_STEP: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Access {
@@ -65,7 +68,7 @@ pub(super) struct Stamp {
 struct Listing {
     folder: PathBuf,
     /// While this holds, so does the rest.
-    change: Option<(u64, SystemTime)>,
+    change: Mutex<Option<(u64, SystemTime)>>,
     entries: BTreeSet<(PathBuf, u64)>,
     /// It makes no difference what becomes of these.
     hidden: Vec<PathBuf>,
@@ -169,7 +172,7 @@ impl Policy {
                 .filter(|it| is_backed && it.parent() == Some(folder));
             let mut listing = Listing {
                 folder: folder.into(),
-                change: inode_and_time(folder),
+                change: Mutex::new(inode_and_time(folder)),
                 entries: BTreeSet::new(),
                 hidden: hidden.map(Into::into).collect(),
             };
@@ -177,7 +180,11 @@ impl Policy {
             listing
         };
         Stamp {
-            folders: split.iter().map(list).filter(|listing| listing.change.is_some()).collect(),
+            folders: split
+                .iter()
+                .map(list)
+                .filter(|listing| listing.change.lock().is_some())
+                .collect(),
             others: self
                 .places
                 .keys()
@@ -206,15 +213,28 @@ impl Policy {
 
 impl Stamp {
     pub fn holds(&self) -> bool {
-        let is_same = |it: &Listing| {
-            inode_and_time(&it.folder) == it.change || it.present_entries() == it.entries
-        };
-        self.folders.iter().all(is_same)
+        self.folders.iter().all(Listing::holds)
             && self.others.iter().all(|(path, then)| inode(path) == *then)
     }
 }
 
 impl Listing {
+    fn holds(&self) -> bool {
+        let now = inode_and_time(&self.folder);
+        let mut change = self.change.lock();
+        if *change == now {
+            return true;
+        }
+        // A further change within the clock's step would leave the folder's time as it is.
+        let is_settled =
+            now.is_some_and(|(_, time)| time.elapsed().is_ok_and(|age| age > CLOCK_STEP));
+        let is_same = self.present_entries() == self.entries;
+        if is_same && is_settled {
+            *change = now;
+        }
+        is_same
+    }
+
     fn present_entries(&self) -> BTreeSet<(PathBuf, u64)> {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         entries

@@ -68,8 +68,11 @@ pub(super) fn cause(
     let lower = output.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
     let complains = says(&COMPLAINTS) || CODES.iter().any(|code| has_word(output, code));
-    let login = LOGINS.iter().find(|(words, _)| lower.contains(words));
-    if let (Some((_, cause)), true) = (login, may_guess && has_failed && policy.has_network) {
+    if may_guess
+        && has_failed
+        && policy.has_network
+        && let Some((_, cause)) = LOGINS.iter().find(|(words, _)| lower.contains(words))
+    {
         return Some((*cause).into());
     }
     let is_named = |path: &str| {
@@ -81,7 +84,7 @@ pub(super) fn cause(
     for refusal in refusals.iter().rev() {
         match refusal {
             Refusal::Network if has_failed => named.push(refusal.to_string()),
-            Refusal::Network => {}
+            Refusal::Network | Refusal::PartOfCheckout => {}
             Refusal::Unseen => others.push(refusal.to_string()),
             Refusal::Read(path) | Refusal::Write(path) | Refusal::Connect(path) => {
                 if is_named(path) {
@@ -93,8 +96,7 @@ pub(super) fn cause(
         }
     }
     if named.is_empty() && may_guess {
-        let hidden = hidden_place_in(policy, output).filter(|_| has_failed);
-        if let Some(path) = hidden {
+        if has_failed && let Some(path) = hidden_place_in(policy, output) {
             named.push(format!("read {}", path.display()));
         } else if !policy.has_network && says(&NETWORK_COMPLAINTS) {
             named.push(Refusal::Network.to_string());
@@ -105,7 +107,7 @@ pub(super) fn cause(
         }
     }
     named.truncate(MAX_NAMED);
-    (!named.is_empty()).then(|| named.join(", or "))
+    if named.is_empty() { None } else { Some(named.join(", or ")) }
 }
 
 /// The kernel refuses such a read with no word to the supervisor.

@@ -14,7 +14,7 @@ use std::{
 };
 
 use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_platform::ProcessGroup;
+use agentd_platform::{ProcessGroup, Refusal};
 use agentd_protocol::{BashExecution, Object, ToolDefinition, now_ms};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -73,6 +73,8 @@ pub(crate) struct Ran {
     pub ending: Ending,
     /// What the sandbox did not let it do, if its output complains of that.
     pub cause: Option<String>,
+    /// Whether the sandbox has undone a checkout of which it refused a part.
+    took_back_checkout: bool,
     may_ask_to_leave: bool,
 }
 
@@ -158,20 +160,22 @@ impl Ran {
         // Git goes on past a file that it cannot replace, and a later commit would take the old one back in.
         let is_stale = self.text.contains("error: unable to unlink")
             || self.text.contains("error: unable to create file");
-        let stale = if is_stale {
+        let of_git = if self.took_back_checkout {
+            " Git's changes to the other files were taken back."
+        } else if is_stale {
             " Git has left that file as it was, so it shows as changed: do not commit it, and have `git restore` mend it outside."
         } else {
             ""
         };
         Some(format!(
-            "[The command ran in a sandbox, which did not let it {cause}.{stale} {advice}.]"
+            "[The command ran in a sandbox, which did not let it {cause}.{of_git} {advice}.]"
         ))
     }
 
     /// The cause, if the command failed for it.
     pub fn blocked(&self) -> Option<String> {
         let has_failed = matches!(&self.ending, Ending::Exited(Ok(status)) if !status.success());
-        self.cause.clone().filter(|_| has_failed)
+        if has_failed { self.cause.clone() } else { None }
     }
 }
 
@@ -187,7 +191,7 @@ impl Workspace {
         let timeout =
             Duration::from_secs_f64(MAX_TIMEOUT_SECONDS).min(limit.unwrap_or(Duration::MAX));
         let ran = self.execute(&command, self.warden.terms(""), timeout, cancel, show).await?;
-        let note = ran.sandbox_note().filter(|_| ran.blocked().is_some());
+        let note = if ran.blocked().is_some() { ran.sandbox_note() } else { None };
         let Ran { text: mut output, saved: full_output_path, ending, .. } = ran;
         output.extend(note);
         let exit_code = match ending {
@@ -257,6 +261,7 @@ impl Workspace {
                 blame::cause(&policy, &refusals, &text, has_failed, !terms.is_check)
             }),
             saved: saved.map(|path| path.to_string_lossy().into()),
+            took_back_checkout: refusals.contains(&Refusal::PartOfCheckout),
             may_ask_to_leave: terms.may_ask_to_leave,
             text,
             ending,

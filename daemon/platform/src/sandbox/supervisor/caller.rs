@@ -3,6 +3,7 @@
 use std::{
     ffi::OsString,
     fs::{self, File},
+    io,
     os::{
         fd::OwnedFd,
         unix::{ffi::OsStringExt, fs::FileExt},
@@ -11,7 +12,7 @@ use std::{
 };
 
 use rustix::{
-    fs::Mode,
+    fs::{CWD, Mode, OFlags, ResolveFlags, lstat, openat2},
     io::Errno,
     process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open},
 };
@@ -67,10 +68,18 @@ impl Caller {
         self.locate_path(name.folder, self.text(name.address)?.as_ref(), follows)
     }
 
+    /// For the calls in which a descriptor with no path means the file that it has open.
+    pub fn locate_or_open_file(&self, name: Name, follows: bool) -> Result<Located, Errno> {
+        if name.address == 0 {
+            return self.locate_path(name.folder, "".as_ref(), false);
+        }
+        self.locate(name, follows)
+    }
+
     pub fn locate_path(&self, folder: i32, path: &Path, follows: bool) -> Result<Located, Errno> {
         let start = match folder {
             _ if path.is_absolute() => Ok(PathBuf::new()),
-            libc::AT_FDCWD => fs::read_link(format!("/proc/{}/cwd", self.thread)),
+            libc::AT_FDCWD => self.folder(),
             _ => fs::read_link(format!("/proc/{}/fd/{folder}", self.thread)),
         };
         let start = start.map_err(|_| Errno::BADF)?;
@@ -89,6 +98,11 @@ impl Caller {
             _ => resolve_with(start, path, &read_link),
         };
         Ok(Located { real, must_be_folder: bytes.ends_with(b"/"), has_name })
+    }
+
+    /// Its working folder.
+    pub fn folder(&self) -> io::Result<PathBuf> {
+        fs::read_link(format!("/proc/{}/cwd", self.thread))
     }
 
     pub fn umask(&self) -> Option<Mode> {
@@ -110,6 +124,29 @@ impl Caller {
         let text = String::from_utf8_lossy(&start[..length]);
         text.lines().find_map(|line| Some(line.strip_prefix(field)?.trim().into()))
     }
+}
+
+impl Located {
+    pub fn must_exist(&self) -> Result<(), Errno> {
+        lstat(&self.real).map(drop)
+    }
+
+    /// As [`open_folder_of`], with the slash that the name was given with.
+    pub fn open_folder(&self) -> Result<(OwnedFd, OsString), Errno> {
+        let (folder, mut name) = open_folder_of(&self.real)?;
+        if self.must_be_folder {
+            name.push("/");
+        }
+        Ok((folder, name))
+    }
+}
+
+/// The folder that a real path is in, reached through no link, and the name in it.
+pub fn open_folder_of(path: &Path) -> Result<(OwnedFd, OsString), Errno> {
+    let (above, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let folder = openat2(CWD, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    Ok((folder, name.into()))
 }
 
 /// Whether a signal waits for this very thread. One for a process with several may go to any of them.

@@ -12,8 +12,11 @@ use super::{
 };
 
 const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
-/// It has this number everywhere, and `libc` has it only for some architectures.
+const NOT_FOLLOWING: u64 = libc::AT_SYMLINK_NOFOLLOW as u64;
+/// They have these numbers everywhere, and `libc` has them only for some architectures.
 const FCHMODAT2: c_long = 452;
+const SETXATTRAT: c_long = 463;
+const REMOVEXATTRAT: c_long = 466;
 
 /// A path in the caller's memory, and the descriptor of the folder that it starts from.
 #[derive(Clone, Copy)]
@@ -58,8 +61,12 @@ pub enum Call {
         name: Name,
         length: u64,
     },
-    /// Of the mode or the owner, which Landlock does not restrict.
+    /// Of the mode, the owner or an attribute. Landlock restricts none of these, nor the times.
     ChangeRights {
+        name: Name,
+        follows: bool,
+    },
+    ChangeTimes {
         name: Name,
         follows: bool,
     },
@@ -115,6 +122,15 @@ pub fn rules(terms: &Terms) -> Vec<Rule> {
     always.extend([libc::SYS_fchmodat, FCHMODAT2, libc::SYS_fchownat]);
     #[cfg(target_arch = "x86_64")]
     always.extend([libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown]);
+    // Read-only mounts refuse these as well.
+    if !terms.has_namespaces {
+        always.extend([libc::SYS_fchmod, libc::SYS_fchown, libc::SYS_utimensat]);
+        always.extend([libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, SETXATTRAT]);
+        always.extend([libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr]);
+        always.push(REMOVEXATTRAT);
+        #[cfg(target_arch = "x86_64")]
+        always.extend([libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat]);
+    }
     rules.extend(always.into_iter().map(|number| notify(number, When::Always)));
     if !terms.policy.has_network && !terms.has_namespaces {
         rules.push(network_sockets(Action::Notify));
@@ -142,10 +158,9 @@ impl Call {
             flags: RenameFlags::from_bits_retain(flags as u32),
         };
         let has = |flags: u64, flag: i32| flags as i32 & flag != 0;
-        let rights = |name, flags| Self::ChangeRights {
-            name,
-            follows: !has(flags, libc::AT_SYMLINK_NOFOLLOW),
-        };
+        let follows = |flags| !has(flags, libc::AT_SYMLINK_NOFOLLOW);
+        let rights = |name, flags| Self::ChangeRights { name, follows: follows(flags) };
+        let times = |name, flags| Self::ChangeTimes { name, follows: follows(flags) };
         Some(match notification.number {
             libc::SYS_openat => open(at(a, b), c, d),
             libc::SYS_mkdirat => Self::MakeFolder { name: at(a, b), mode: c as u32 },
@@ -161,8 +176,15 @@ impl Call {
             },
             libc::SYS_truncate => Self::Truncate { name: here(a), length: b },
             libc::SYS_fchmodat => rights(at(a, b), 0),
+            SETXATTRAT | REMOVEXATTRAT => rights(at(a, b), c),
             FCHMODAT2 => rights(at(a, b), d),
+            libc::SYS_utimensat => times(at(a, b), d),
             libc::SYS_fchownat => rights(at(a, b), e),
+            libc::SYS_setxattr | libc::SYS_removexattr => rights(here(a), 0),
+            libc::SYS_lsetxattr | libc::SYS_lremovexattr => rights(here(a), NOT_FOLLOWING),
+            libc::SYS_fchmod | libc::SYS_fchown | libc::SYS_fsetxattr | libc::SYS_fremovexattr => {
+                rights(at(a, 0), 0)
+            }
             libc::SYS_connect => {
                 Self::Connect { socket: a as i32, address: b, length: c as u32 as usize }
             }
@@ -181,7 +203,9 @@ impl Call {
                 libc::SYS_rename => rename(here(a), here(b), 0),
                 libc::SYS_link => Self::Link { from: here(a), to: here(b), follows: false },
                 libc::SYS_chmod | libc::SYS_chown => rights(here(a), 0),
-                libc::SYS_lchown => rights(here(a), libc::AT_SYMLINK_NOFOLLOW as u64),
+                libc::SYS_utime | libc::SYS_utimes => times(here(a), 0),
+                libc::SYS_futimesat => times(at(a, b), 0),
+                libc::SYS_lchown => rights(here(a), NOT_FOLLOWING),
                 _ => return None,
             },
             #[cfg(not(target_arch = "x86_64"))]

@@ -4,14 +4,12 @@
 
 use std::{
     ffi::OsString,
-    fs::File,
-    io::{self, Read, Write},
     os::{fd::OwnedFd, unix::fs::FileTypeExt},
     path::Path,
 };
 
 use rustix::{
-    fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags},
+    fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags},
     io::Errno,
     process::umask,
 };
@@ -20,14 +18,14 @@ use super::{
     Supervisor, UMASK, Work,
     caller::{Caller, Located},
     calls::Name,
+    checkouts::Outcome,
     seccomp::Answer,
-    tracking::changes_only_tracking,
+    tracking::save_tracking,
 };
 use crate::sandbox::{Access, Refusal};
 
 /// The kernel alone decides there, as a path means something else for each process.
 const SPECIAL: [&str; 2] = ["/dev", "/proc"];
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 /// Between the ends of two commands.
 const MAX_MADE: usize = 128;
 const CONTINUE: Result<Work, Errno> = Ok(Work::Now(Answer::Continue));
@@ -81,17 +79,16 @@ impl Supervisor {
             return Err(Errno::OPNOTSUPP);
         }
         let (folder, last) = file.open_folder()?;
-        let open = move |more: OFlags| {
-            let ours = flags | more | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
-            fs::openat(&folder, &last, ours, Mode::from_bits_truncate(mode))
-        };
+        self.checkouts.keep(caller, path);
         let answer = move |opened| match opened {
             Ok(file) => Answer::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) },
             Err(error) => Answer::Done(Err(error)),
         };
         // The supervisor must never wait, as for the reader of a pipe.
         let unblocked = move || {
-            open(OFlags::NONBLOCK).and_then(|file| fs::fcntl_setfl(&file, flags).map(|()| file))
+            let ours = OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
+            let file = fs::openat(&folder, &last, flags | ours, Mode::from_bits_truncate(mode))?;
+            fs::fcntl_setfl(&file, flags).map(|()| file)
         };
         Ok(match found() {
             Some(it) if it.file_type().is_fifo() && !flags.contains(OFlags::NONBLOCK) => {
@@ -101,7 +98,13 @@ impl Supervisor {
                 }))
             }
             Some(_) => Work::Now(answer(unblocked())),
-            None => Work::Now(answer(self.with_umask_of(caller, unblocked))),
+            None => {
+                let made = self.with_umask_of(caller, unblocked);
+                if made.is_ok() {
+                    self.checkouts.note_made(caller, path);
+                }
+                Work::Now(answer(made))
+            }
         })
     }
 
@@ -159,6 +162,8 @@ impl Supervisor {
             return self.refuse_write(caller, &file.real);
         }
         let (folder, last) = file.open_folder()?;
+        self.finish_checkout(caller, &file.real);
+        self.checkouts.keep(caller, &file.real);
         done(fs::unlinkat(folder, last, flags))
     }
 
@@ -177,6 +182,10 @@ impl Supervisor {
             && save_tracking(&from, &to).is_ok()
         {
             return done(Ok(()));
+        }
+        // The old index goes with the old files.
+        if is_lock && self.finish_checkout(caller, &from.real) != Outcome::Stands {
+            return Err(Errno::ACCESS);
         }
         self.give_name(caller, &from, &to, flags.contains(RenameFlags::EXCHANGE), |from, to| {
             fs::renameat_with(from.0, from.1, to.0, to.1, flags)
@@ -224,14 +233,29 @@ impl Supervisor {
         name: Name,
         follows: bool,
     ) -> Result<Work, Errno> {
-        let file = caller.locate(name, follows)?;
+        let file = caller.locate_or_open_file(name, follows)?;
         let is_own_device =
             ["/dev/shm", "/dev/pts", "/proc"].iter().any(|it| file.real.starts_with(it));
-        if is_own_device || is_nameless(&file.real) || self.policy.may_write(&file.real) {
+        // A pipe or a socket has no path.
+        let is_no_file = file.real.is_relative() || is_nameless(&file.real);
+        if is_own_device || is_no_file || self.policy.may_write(&file.real) {
             return CONTINUE;
         }
         file.must_exist()?;
         self.refuse_write(caller, &file.real)
+    }
+
+    pub(super) fn change_times(
+        &self,
+        caller: &Caller,
+        name: Name,
+        follows: bool,
+    ) -> Result<Work, Errno> {
+        // Scripts touch `/dev/null`, when that is their log.
+        if is_special(&caller.locate_or_open_file(name, follows)?.real) {
+            return CONTINUE;
+        }
+        self.change_rights(caller, name, follows)
     }
 
     fn create(
@@ -257,6 +281,7 @@ impl Supervisor {
             return self.refuse_write(caller, &file.real);
         }
         let (folder, last) = file.open_folder()?;
+        self.checkouts.keep(caller, &file.real);
         done(make(folder, last))
     }
 
@@ -283,11 +308,22 @@ impl Supervisor {
         if !self.policy.may_replace(&to.real) || swaps && !self.policy.may_move(&to.real) {
             return self.refuse_write(caller, &to.real);
         }
+        self.checkouts.keep_moved(caller, &from.real);
+        self.checkouts.keep_moved(caller, &to.real);
         done(perform(from.open_folder()?, to.open_folder()?))
     }
 
     fn refuse_write(&self, caller: &Caller, path: &Path) -> Result<Work, Errno> {
+        self.checkouts.note_refused(caller, path);
         self.refuse(caller, Refusal::Write(shown(path)))
+    }
+
+    fn finish_checkout(&self, caller: &Caller, path: &Path) -> Outcome {
+        let outcome = self.checkouts.finish(caller, path);
+        if outcome == Outcome::TakenBack {
+            (self.report)(caller.thread, Refusal::PartOfCheckout);
+        }
+        outcome
     }
 
     /// For what is about to be made. A folder stands for all that is made in it.
@@ -315,51 +351,6 @@ impl Supervisor {
         umask(self.umask);
         created
     }
-}
-
-impl Located {
-    fn must_exist(&self) -> Result<(), Errno> {
-        fs::lstat(&self.real).map(drop)
-    }
-
-    /// The folder that it is in, and its name there.
-    fn open_folder(&self) -> Result<(OwnedFd, OsString), Errno> {
-        let (above, name) = self.real.parent().zip(self.real.file_name()).ok_or(Errno::ISDIR)?;
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let folder = fs::openat2(CWD, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-        let mut name = name.to_owned();
-        if self.must_be_folder {
-            name.push("/");
-        }
-        Ok((folder, name))
-    }
-}
-
-/// The new settings go into a file of our own, as the command may still have its one open.
-fn save_tracking(lock: &Located, settings: &Located) -> io::Result<()> {
-    let (folder, lock_name) = lock.open_folder()?;
-    let (_, name) = settings.open_folder()?;
-    let open = |name: &OsString, flags, mode| {
-        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        fs::openat(&folder, name, flags, mode).map(File::from)
-    };
-    let read = |name| {
-        io::read_to_string(open(name, OFlags::RDONLY, Mode::empty())?.take(MAX_SETTINGS_BYTES))
-    };
-    let new = read(&lock_name)?;
-    if new.len() as u64 == MAX_SETTINGS_BYTES || !changes_only_tracking(&read(&name)?, &new) {
-        return Err(Errno::ACCESS.into());
-    }
-    let mode = Mode::from_raw_mode(fs::statat(&folder, &name, AtFlags::empty())?.st_mode);
-    let draft = OsString::from("config.agentd");
-    let _ = fs::unlinkat(&folder, &draft, AtFlags::empty());
-    let mut file = open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
-    let saved = file
-        .write_all(new.as_bytes())
-        .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, &name)?));
-    let _ =
-        fs::unlinkat(&folder, if saved.is_ok() { &lock_name } else { &draft }, AtFlags::empty());
-    saved
 }
 
 fn is_special(path: &Path) -> bool {

@@ -6,6 +6,7 @@
 
 mod caller;
 mod calls;
+mod checkouts;
 mod files;
 mod seccomp;
 mod sockets;
@@ -25,6 +26,7 @@ use rustix::{fs::Mode, io::Errno, process::umask};
 use self::{
     caller::{Caller, has_signal},
     calls::Call,
+    checkouts::Checkouts,
     seccomp::{Action, Answer, Listener, Notification},
 };
 use super::{Policy, Refusal};
@@ -59,6 +61,7 @@ struct Supervisor {
     umask: Mode,
     report: Report,
     made: Made,
+    checkouts: Checkouts,
 }
 
 type Attempt = Box<dyn FnMut() -> Option<Answer> + Send>;
@@ -95,6 +98,7 @@ pub fn start(
         made: terms.made,
         umask: usual,
         report,
+        checkouts: Checkouts::default(),
     };
     // The thread has to exist before the filter does, or it would wait for itself.
     let (sender, listener) = mpsc::channel();
@@ -163,6 +167,7 @@ impl Supervisor {
             Call::Link { from, to, follows } => self.link(caller, from, to, follows),
             Call::Truncate { name, length } => self.truncate(caller, name, length),
             Call::ChangeRights { name, follows } => self.change_rights(caller, name, follows),
+            Call::ChangeTimes { name, follows } => self.change_times(caller, name, follows),
             Call::Connect { socket, address, length } => {
                 self.connect(caller, socket, address, length)
             }

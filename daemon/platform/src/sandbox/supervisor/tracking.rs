@@ -2,8 +2,50 @@
 //!
 //! Checking out a remote's branch, and renaming or deleting one, would otherwise fail half-way.
 
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, Read, Write},
+};
+
+use rustix::{
+    fs::{self, AtFlags, Mode, OFlags},
+    io::Errno,
+};
+
+use super::caller::Located;
+
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+
+/// The new settings go into a file of our own, as the command may still have its one open.
+pub fn save_tracking(lock: &Located, settings: &Located) -> io::Result<()> {
+    let (folder, lock_name) = lock.open_folder()?;
+    let (_, name) = settings.open_folder()?;
+    let open = |name: &OsString, flags, mode| {
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        fs::openat(&folder, name, flags, mode).map(File::from)
+    };
+    let read = |name| {
+        io::read_to_string(open(name, OFlags::RDONLY, Mode::empty())?.take(MAX_SETTINGS_BYTES))
+    };
+    let new = read(&lock_name)?;
+    if new.len() as u64 == MAX_SETTINGS_BYTES || !changes_only_tracking(&read(&name)?, &new) {
+        return Err(Errno::ACCESS.into());
+    }
+    let mode = Mode::from_raw_mode(fs::statat(&folder, &name, AtFlags::empty())?.st_mode);
+    let draft = OsString::from("config.agentd");
+    let _ = fs::unlinkat(&folder, &draft, AtFlags::empty());
+    let mut file = open(&draft, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
+    let saved = file
+        .write_all(new.as_bytes())
+        .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, &name)?));
+    let _ =
+        fs::unlinkat(&folder, if saved.is_ok() { &lock_name } else { &draft }, AtFlags::empty());
+    saved
+}
+
 /// Whether `new` differs from `old` only in its branches, and gives none anything but an upstream.
-pub fn changes_only_tracking(old: &str, new: &str) -> bool {
+fn changes_only_tracking(old: &str, new: &str) -> bool {
     let (old_branches, old_rest) = split(old);
     let (new_branches, new_rest) = split(new);
     let is_upstream = |line: &str| match line.trim().split_once(" = ") {
