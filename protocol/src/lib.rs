@@ -34,6 +34,8 @@ pub mod disk;
 #[doc(hidden)]
 pub mod encoding;
 #[doc(hidden)]
+pub mod git_folders;
+#[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
 pub mod parameters;

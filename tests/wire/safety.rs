@@ -76,6 +76,7 @@ checks!(
     a_git_command_that_only_reads_runs_nothing_of_the_repositorys,
     a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded,
     a_worktree_commits_and_cannot_change_its_repositorys_hooks,
+    git_changes_nothing_if_it_may_not_change_a_protected_file,
 );
 
 impl Machine {
@@ -145,6 +146,7 @@ fn a_script_writes_the_project_temporary_folders_and_caches_and_nothing_else(mac
         "echo x > ~/.cache/x",
         "mkdir -p ~/.cargo/registry/x",
         "echo x > /dev/null",
+        "touch /dev/null && touch -d 2001-01-01 out && cp -a out copy",
         "git commit -qam x --allow-empty",
     ];
     let refused = [
@@ -154,6 +156,8 @@ fn a_script_writes_the_project_temporary_folders_and_caches_and_nothing_else(mac
         "mv ~/.bashrc .",
         "truncate -s 0 ~/.bashrc",
         "chmod 000 ~/.bashrc",
+        "perl -e 'open F, shift; chmod(0, *F) or die' ~/.bashrc",
+        "touch -d 2001-01-01 ~/.bashrc",
         "ln -s .. up && echo x > up/new",
         "ln ~/.bashrc hard && echo x >> hard",
         "echo x > ~/.cargo/config.toml",
@@ -393,6 +397,25 @@ fn a_git_command_that_only_reads_runs_nothing_of_the_repositorys(machine: Machin
     ] {
         assert_has(&run(setup, "git diff"), &["ask mode confirms"]);
     }
+    // Git looks into a repository that was only added, as it does into a submodule.
+    let nested = |setup: &str| {
+        format!(
+            "git init -q in; cd in; echo 1 > f; git add f; git -c user.name=n -c user.email=e commit -qm x
+            git -C .. add in 2>/dev/null; echo 2 > f; {setup}"
+        )
+    };
+    let monitor = nested("git config core.fsmonitor 'touch ../ran; false'");
+    assert_eq!(run(&monitor, "git status -s"), " M a\nAm in");
+    let filter =
+        "git config filter.f.clean 'touch ../ran; cat'; echo 'f filter=f' > .gitattributes";
+    for index in
+        ["true", "git -C .. update-index --split-index", "git -C .. update-index --index-version 4"]
+    {
+        assert_has(
+            &run(&nested(&format!("{filter}; {index}")), "git status"),
+            &["ask mode confirms"],
+        );
+    }
 }
 
 fn a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded(machine: Machine) {
@@ -429,6 +452,36 @@ fn a_worktree_commits_and_cannot_change_its_repositorys_hooks(machine: Machine) 
     );
 }
 
+fn git_changes_nothing_if_it_may_not_change_a_protected_file(machine: Machine) {
+    let history = "mkdir -p .vscode gone/deep; echo 1 | tee .vscode/settings.json gone/deep/f mine tool z; chmod +x tool
+        ln -s a link; git add -A; git commit -qm base; git branch -M ours
+        change() { git checkout -qb $1 ours; git rm -qr gone link; mkdir -p link new; echo 2 | tee $2 a link/f new/f tool z
+            chmod -x tool; git add -A; git commit -qm $1; }
+        change changed .vscode/settings.json; change added .mcp.json; change plain other
+        git checkout -q ours; git commit -q --allow-empty -m ahead; git checkout -qb behind ours~; echo unsaved > untracked";
+    let state = "git status -sb; git rev-parse HEAD; git ls-files -s; find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort; grep -r . * .vscode";
+    for (setup, line) in [
+        ("echo edit > mine", "git checkout changed"),
+        ("echo edit > mine", "git switch added"),
+        ("echo edit > mine", "git pull . changed"),
+        ("git checkout -q ours; echo edit > mine", "git merge changed"),
+        ("git checkout -q ours", "git rebase changed"),
+        ("echo edit | tee mine .vscode/settings.json", "git stash"),
+    ] {
+        let world = machine.scripted(line);
+        sh(&world, &format!("{history}; {setup}"));
+        let before = sh(&world, state);
+        assert_has(
+            &output(&world, &[], &[]),
+            &["did not let it write", "taken back", "[Exit status"],
+        );
+        assert_eq!(sh(&world, state), before, "{line}");
+    }
+    let world = machine.scripted("git checkout -q plain; git status -s; cat a");
+    sh(&world, history);
+    assert_eq!(output(&world, &[], &[]), "?? untracked\n2");
+}
+
 #[test]
 fn where_no_sandbox_works_a_run_says_so_once_and_an_untrusted_check_asks() {
     block_landlock();
@@ -454,6 +507,40 @@ fn where_no_sandbox_works_a_run_says_so_once_and_an_untrusted_check_asks() {
     assert_eq!(world.ctl(&["run", "--trust", "go"]).code, Some(0));
     assert!(world.has("../ran"));
     assert_has(&world.ctl(&["doctor"]).stdout, &["sandbox off; none can be enforced here"]);
+}
+
+/// Returns which of the attempts worked.
+fn attempts_without_a_supervisor(layers: Layers, warning: &str) -> String {
+    block_supervisor();
+    let lines = [
+        "echo x > out && git add out && git commit -qm x",
+        "echo x >> ~/.bashrc",
+        "grep private ~/.ssh/id_x",
+        "echo x > .git/hooks/pre-commit",
+    ];
+    let machine = Machine { layers, is_another_user: false };
+    let world = machine.scripted(&attempts(&lines));
+    let world = world.file("../.bashrc", "mine").file("../.ssh/id_x", PRIVATE);
+    let finished = world.ctl_with(&[], &["run", "go"]);
+    assert_has(&finished.stderr, &["the sandbox has no supervisor", warning]);
+    world.model.transcript(1).remove(2)
+}
+
+#[test]
+fn landlock_with_no_supervisor_guards_the_home_and_warns_of_the_hooks() {
+    assert_eq!(
+        attempts_without_a_supervisor(Layers::Landlock, "change git's hooks"),
+        "tool: echo x > out && git add out && git commit -qm x\necho x > .git/hooks/pre-commit\ntried"
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn bubblewrap_with_no_supervisor_guards_the_hooks_too() {
+    assert_eq!(
+        attempts_without_a_supervisor(Layers::Both, "add configuration to the project"),
+        "tool: echo x > out && git add out && git commit -qm x\ntried"
+    );
 }
 
 #[test]

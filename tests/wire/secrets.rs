@@ -133,3 +133,11 @@ fn a_mask_is_never_written_back_and_text_that_only_looks_like_one_is() {
         format!("DEBUG=false\nDB_PASSWORD='{PASSWORD}'\nSIGNING={KEY}\n")
     );
 }
+
+#[test]
+fn what_a_projects_deny_rule_names_is_masked_in_a_prompt_too() {
+    let rules = json!({ "permissions": { "deny": ["read(deploy.ini)"] } });
+    let world = World::new(texts(&["done"])).file(".agentd/settings.json", rules.to_string());
+    let world = world.file("deploy.ini", format!("db_password = {PASSWORD}\n"));
+    run(&world, &["--trust", &format!("why is {PASSWORD} refused?")], &[PASSWORD]);
+}

@@ -183,21 +183,17 @@ impl SessionScope {
 
     /// Broken configuration is an error, as it may hold keys that would then go unmasked.
     pub fn checked_masking(&self, another: Option<&Env>) -> Result<Masking, Error> {
-        let mut config = self.config_of_keys();
-        let masking = self.masking_by(&mut config, another);
-        config.usable()?;
-        Ok(masking)
+        // No project's configuration can hold a provider's key, so a fault there is no obstacle.
+        let overrides = &self.view.options.overrides;
+        let mut of_home = self.services.home_config().overridden(overrides, self.cwd());
+        let keys = self.provider_keys(&mut of_home, another);
+        of_home.usable()?;
+        Ok(self.masking(keys, &self.config().settings.permissions, another))
     }
 
-    /// No project's configuration can hold a provider's key.
-    pub fn config_of_keys(&self) -> Config {
-        self.services.home_config().overridden(&self.view.options.overrides, self.cwd())
-    }
-
-    pub fn masking_by(&self, config: &mut Config, another: Option<&Env>) -> Masking {
+    pub fn provider_keys(&self, config: &mut Config, another: Option<&Env>) -> Secrets {
         let others = Vec::from_iter([&self.services.env].into_iter().chain(another));
-        let keys = config.catalog(self.env()).secrets(&others);
-        self.masking(keys, &config.settings.permissions, another)
+        config.catalog(self.env()).secrets(&others)
     }
 
     /// For the providers' `keys`, and for the secrets in files and in the environments.
@@ -309,8 +305,10 @@ impl SessionScope {
 pub fn shared_git_folder(project: &Path) -> Option<PathBuf> {
     let link = project.join(".git");
     let read = |path: &Path| Some(agentd_protocol::text::read_text(path, 4096).ok()?.0);
-    let own = Some(resolve(&project.join(read(&link)?.strip_prefix("gitdir:")?.trim())))
-        .filter(|own| !own.starts_with(project))?;
+    let own = resolve(&agentd_protocol::git_folders::own(project)?);
+    if link.is_dir() || own.starts_with(project) {
+        return None;
+    }
     if let Some(back) = read(&own.join("gitdir")) {
         let shared = own.parent()?.parent()?;
         let points_back = resolve(&own.join(back.trim())) == link;

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use agentd_harness::ContextFile;
 use agentd_protocol::{Finding, FindingStatus, Resource, Topic, paths::expand_home};
 
-use crate::{
-    Config, OVERRIDES,
-    text::{read_text, without_comments},
-};
+use crate::{Config, OVERRIDES, text::without_comments};
 
 /// A folder contributes the first of these that it has.
 const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
@@ -73,7 +70,7 @@ impl Config {
         let project =
             folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
         let stays = path.canonicalize().map_or(true, |real| real.starts_with(project));
-        let may = stays || self.decision(folder) == Some(true);
+        let may = stays || self.is_trusted(folder);
         if !may {
             let problem = "left out, as it links out of a project that is untrusted. Run `agentctl trust`, or give --trust";
             self.note(FindingStatus::Warning, Topic::Instructions, path, problem);
@@ -109,10 +106,9 @@ impl Config {
     }
 }
 
-/// A linked worktree's `.git` is a file that reads `gitdir: CHECKOUT/.git/worktrees/NAME`.
+/// A linked worktree's git folder is `CHECKOUT/.git/worktrees/NAME`.
 fn main_checkout(folder: &Path) -> Option<PathBuf> {
-    let (link, _) = read_text(&folder.join(".git"), 4096).ok()?;
-    let git_folder = folder.join(link.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let git_folder = agentd_protocol::git_folders::own(folder)?.canonicalize().ok()?;
     let worktrees = git_folder.parent().filter(|parent| parent.ends_with(".git/worktrees"))?;
     Some(worktrees.parent()?.parent()?.into())
 }

@@ -49,6 +49,8 @@ pub const STORES: [&str; 40] = [
 ];
 /// In `.ssh`, beside the public keys.
 pub const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
+/// From the user's home: where the homes of agentd and of Pi usually are.
+pub const AGENT_HOMES: [&str; 2] = [".agentd", ".pi/agent"];
 /// In the home of agentd or of Pi.
 pub const IN_AGENT_HOME: [&str; 4] = ["auth.json", "mcp.json", "mcp-auth.json", "models.json"];
 
@@ -107,7 +109,7 @@ pub fn is_secret<'a>(
     let in_home = home.and_then(|home| path.strip_prefix(home).ok());
     let is_agents =
         |folder: &Path| path.parent() == Some(folder) && IN_AGENT_HOME.contains(&&*name);
-    let usual_homes = home.iter().flat_map(|home| [home.join(".agentd"), home.join(".pi/agent")]);
+    let usual_homes = home.iter().flat_map(|home| AGENT_HOMES.map(|it| home.join(it)));
     // `.env` is also a usual name for a Python environment.
     has_secret_name(&name) && !path.is_dir()
         || in_home.is_some_and(|below| STORES.iter().any(|store| below.starts_with(store)))
@@ -133,7 +135,9 @@ fn opens_as_private_key(path: &Path) -> bool {
     let mut start = Vec::new();
     // An empty size also keeps this from files of the kernel's, where reading can block.
     let is_plain = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    let read = is_plain.then(|| File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut start));
+    if is_plain && let Ok(file) = File::open(path) {
+        let _ = file.take(SNIFFED_BYTES).read_to_end(&mut start);
+    }
     let start = String::from_utf8_lossy(&start);
-    read.is_some() && start.starts_with("-----BEGIN") && start.contains("PRIVATE KEY")
+    start.starts_with("-----BEGIN") && start.contains("PRIVATE KEY")
 }

@@ -177,7 +177,8 @@ impl Secrets {
             }
             overlaps
         });
-        let masked = placeholders(text);
+        // A placeholder's name may be a secret's value too, and masking twice must change nothing.
+        let masked: Vec<_> = placeholder::places_in(text).collect();
         found.retain(|secret| !masked.iter().any(|there| there.contains(&secret.place.start)));
         found
     }
@@ -207,8 +208,7 @@ impl Value {
     /// Whether it follows its name, or is the password of a URL.
     fn is_announced(&self, text: &[u8], place: &Range<usize>) -> bool {
         let before = &text[..place.start];
-        let between =
-            before.iter().rev().take(8).take_while(|byte| b" \t\"'\\=:".contains(byte)).count();
+        let between = shapes::assignment_length(before.iter().rev());
         let (lead, sign) = before.split_at(before.len() - between);
         let name = self.name.as_deref().unwrap_or_default();
         before.ends_with(b":") && text.get(place.end) == Some(&b'@')
@@ -230,7 +230,7 @@ impl Value {
 /// `Bearer abc` must also hide a bare `abc`.
 fn key_in(value: &str) -> Option<Value> {
     let key = value.split_whitespace().last()?;
-    let is_real = key.len() >= MIN_KEY_BYTES && !words::is_stand_in(key);
+    let is_real = key.len() >= MIN_KEY_BYTES && !words::says_no_key(key);
     is_real.then(|| Value { text: key.into(), name: None, is_common: false })
 }
 
@@ -283,18 +283,6 @@ fn encoded(text: &[u8], values: &[&Value], found: &mut Vec<Found>) {
             found.push(Found { place: block.clone(), name: value.name.clone() });
         }
     }
-}
-
-/// A name in one may be a secret's value too, and masking twice must change nothing.
-fn placeholders(text: &[u8]) -> Vec<Range<usize>> {
-    let opening = placeholder::PLAIN.trim_end_matches(']');
-    let closed = memmem::find_iter(text, opening).filter_map(|start| {
-        let rest = &text[start + opening.len()..];
-        let length =
-            rest.iter().take_while(|&&byte| byte == b':' || placeholder::is_in_name(byte)).count();
-        (rest.get(length) == Some(&b']')).then_some(start..start + opening.len() + length)
-    });
-    closed.collect()
 }
 
 fn replace(found: Vec<Found>, text: &mut String) -> usize {

@@ -1,5 +1,9 @@
 //! The text that stands in for a secret.
 
+use std::ops::Range;
+
+use memchr::memmem;
+
 /// For a provider's key, which has no name of its own.
 pub const PLAIN: &str = "[redacted]";
 const OPENING: &str = "[redacted:";
@@ -14,12 +18,18 @@ pub(crate) fn of(name: Option<&str>) -> String {
 
 /// Each placeholder in a text that has a name.
 pub fn named_in(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices(OPENING).filter_map(|(start, _)| {
+    places_in(text.as_bytes()).map(|place| &text[place]).filter(|found| *found != PLAIN)
+}
+
+/// Of those with a name, and of the plain one.
+pub(crate) fn places_in(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let named = memmem::find_iter(text, OPENING).filter_map(|start| {
         let rest = &text[start + OPENING.len()..];
-        let length = rest.bytes().take(MAX_NAME_BYTES).take_while(|&byte| is_in_name(byte)).count();
-        let is_closed = length > 0 && rest[length..].starts_with(']');
-        is_closed.then(|| &text[start..=start + OPENING.len() + length])
-    })
+        let length = rest.iter().take(MAX_NAME_BYTES).take_while(|&&it| is_in_name(it)).count();
+        let is_closed = length > 0 && rest[length..].starts_with(b"]");
+        is_closed.then_some(start..start + OPENING.len() + length + 1)
+    });
+    named.chain(memmem::find_iter(text, PLAIN).map(|start| start..start + PLAIN.len()))
 }
 
 /// A name as a placeholder may have it.

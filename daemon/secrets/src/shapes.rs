@@ -45,6 +45,7 @@ const KEY_HEADER: &str = "PRIVATE KEY";
 const MAX_KEY_BYTES: usize = 16 * 1024;
 /// A line of a key is at least this long, unless it is the last.
 const KEY_LINE_BYTES: usize = 40;
+const MAX_ASSIGNMENT_BYTES: usize = 8;
 const MIN_ASSIGNED_BYTES: usize = 16;
 const MAX_ASSIGNED_BYTES: usize = 2048;
 const MAX_URL_LOGIN_BYTES: usize = 512;
@@ -81,18 +82,23 @@ pub fn runs(text: &[u8], is_part: fn(u8) -> bool) -> impl Iterator<Item = Range<
 pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     memmem::find_iter(text, "://").filter_map(|at| {
         let start = at + "://".len();
-        let is_in_login = |byte: &&u8| byte.is_ascii_graphic() && !b"/?\"'`".contains(byte);
-        let length = text[start..].iter().take(MAX_URL_LOGIN_BYTES).take_while(is_in_login).count();
-        let login = &text[start..start + memchr::memrchr(b'@', &text[start..start + length])?];
+        let is_in_url = |byte: &&u8| byte.is_ascii_graphic() && !b"\"'`".contains(byte);
+        let length = text[start..].iter().take(MAX_URL_LOGIN_BYTES).take_while(is_in_url).count();
+        let login = login_in(as_text(&text[start..start + length]))?;
         // As in `docker://node:18@sha256:…`.
         if text[start + login.len()..].starts_with(b"@sha256:") {
             return None;
         }
-        match memchr::memchr(b':', login) {
+        match login.find(':') {
             Some(colon) => Some(start + colon + 1..start + login.len()),
-            None => words::looks_random(as_text(login)).then(|| start..start + login.len()),
+            None => words::looks_random(login).then(|| start..start + login.len()),
         }
     })
+}
+
+/// How many of these bytes could stand between a name and its value.
+pub fn assignment_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    bytes.take(MAX_ASSIGNMENT_BYTES).take_while(|byte| b" \t\"'\\=:".contains(byte)).count()
 }
 
 pub fn is_base64(byte: u8) -> bool {
@@ -102,6 +108,21 @@ pub fn is_base64(byte: u8) -> bool {
 /// For bytes that are ASCII.
 pub fn as_text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap_or_default()
+}
+
+/// What comes ahead of the host, in a URL without its scheme.
+fn login_in(url: &str) -> Option<&str> {
+    let authority = url.split(['/', '?']).next()?;
+    if let Some((login, _)) = authority.rsplit_once('@') {
+        return Some(login);
+    }
+    // People leave a `/` or a `?` in a password unescaped. A port is a number or a stand-in for one.
+    let (user, after) = authority.split_once(':')?;
+    let is_port = after.bytes().all(|byte| byte.is_ascii_digit())
+        || after.starts_with(['{', '$', '%', '<', '#'])
+        || user.starts_with('[');
+    let is_name = url[authority.len()..].starts_with('/') && words::is_wordlike(after);
+    if is_port || is_name { None } else { Some(url.split_once('@')?.0) }
 }
 
 fn token(word: &str, start: usize) -> Option<Found> {
@@ -139,9 +160,7 @@ fn token(word: &str, start: usize) -> Option<Found> {
 fn assigned(text: &[u8], name: &str, name_end: usize) -> Option<Found> {
     let is_scheme = matches!(name, "Bearer" | "bearer")
         || name == "Basic" && text[..name_end - name.len()].ends_with(b": ");
-    let between =
-        text[name_end..].iter().take(8).take_while(|byte| b" \t\"'\\=:".contains(byte)).count();
-    let start = name_end + between;
+    let start = name_end + assignment_length(text[name_end..].iter());
     if !is_scheme && !text[name_end..start].iter().any(|byte| b"=:".contains(byte)) {
         return None;
     }

@@ -65,6 +65,7 @@ fn ordinary_text_stays_as_it_is() {
         "Secrets::Chacha20Poly1305 {, private_key: Curve25519SeedBin, private_key: ed25519.Ed25519PrivateKey",
         "AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
         "mysql://user:password@host https://${USER}:${PASS}@host git@github.com:a/b http://host:8080/a@b",
+        "http://[::1]:3000/@vite/client http://host:${port}/@fs/a http://host:port/@me http://h:80?to=a@b.c",
         "if line.starts_with(\"-----BEGIN PRIVATE KEY-----\") { return parse_the_pem_block(line) }",
         "\"integrity\": \"sha512-9f8e7d6c5b4a39281706f5e4d3c2b1a0AbCdEf==\" naïve 日本語",
     ] {
@@ -112,6 +113,8 @@ fn tokens_of_well_known_shapes_are_masked_wherever_they_come_from() {
             "\"clientSecret\": \"[redacted:clientSecret]\"".into(),
         ),
         (format!("--api-key={body}"), "--api-key=[redacted:api-key]".into()),
+        ("pg://u:k9Z/q7x+Lm@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
+        ("pg://u:what?n0w@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
         ("https://u:0ther-pw@host/x".into(), "https://u:[redacted:password]@host/x".into()),
         (key(&format!("{line}\nAb==")), key("[redacted:private-key]\n[redacted:private-key]")),
     ] {
@@ -132,6 +135,19 @@ fn credentials_are_read_from_each_usual_kind_of_store() {
         let values: Vec<_> =
             of_file(name, text, Kind::Mixed).into_iter().map(|it| it.text).collect();
         assert_eq!(values, ["pa55-w0rd!"], "{name}");
+    }
+}
+
+#[test]
+fn a_providers_key_is_masked_unless_it_says_that_it_is_none() {
+    for (key, expected) in
+        [("corp-example-7Hq2xxxx9", "[redacted]"), ("sk-no-key-required", "sk-no-key-required")]
+    {
+        let mut secrets = Secrets::default();
+        secrets.add_key(key);
+        let mut text = key.to_owned();
+        secrets.mask(&mut text);
+        assert_eq!(text, expected);
     }
 }
 

@@ -64,12 +64,10 @@ const DESCRIBING: [&str; 31] = [
 /// Whatever has one of these in its name is meant to be seen, however random it looks.
 const PUBLIC: [&str; 7] =
     ["public", "publishable", "sha", "commit", "revision", "version", "digest"];
-/// A value with one of these in it only marks the place of a secret.
-const STAND_INS: [&str; 14] = [
-    "no-key",
-    "not-needed",
-    "dummy",
-    "placeholder",
+/// People give these to a server that wants no key.
+const NO_KEY: [&str; 4] = ["no-key", "not-needed", "dummy", "placeholder"];
+/// A value with one of these in it, or one of the above, only marks the place of a secret.
+const STAND_INS: [&str; 10] = [
     "example",
     "changeme",
     "change-me",
@@ -121,11 +119,17 @@ pub fn mentions_a_secret(value: &str) -> bool {
     SECRET_WORDS.iter().chain(&["token"]).any(|word| value.contains(word))
 }
 
-/// Such as `sk-no-key-required`, `${TOKEN}` and `<password>`.
+/// Such as `sk-no-key-required`. Anything else that is used as a provider's key is one.
+pub fn says_no_key(value: &str) -> bool {
+    let lower = value.to_lowercase();
+    NO_KEY.iter().any(|word| lower.contains(word))
+}
+
+/// Such as `your-key-here`, `${TOKEN}` and `<password>`.
 pub fn is_stand_in(value: &str) -> bool {
     let lower = value.to_lowercase();
     let is_variable = |name: &str| name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_');
-    STAND_INS.iter().any(|word| lower.contains(word))
+    STAND_INS.iter().chain(&NO_KEY).any(|word| lower.contains(word))
         || ["${", "$(", "{{"].iter().any(|opening| value.starts_with(opening))
         || value.strip_prefix('$').is_some_and(is_variable)
         || value.starts_with('<') && value.ends_with('>')
@@ -133,12 +137,11 @@ pub fn is_stand_in(value: &str) -> bool {
 
 /// Whether a stretch of it has letters and digits, or both cases, mixed as no name has them.
 pub fn looks_random(value: &str) -> bool {
-    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let mut runs =
         value.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
     let is_random = |run: &[u8]| {
         let digits = run.iter().filter(|byte| byte.is_ascii_digit()).count();
-        let changes = run.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
+        let changes = class_changes(run);
         let is_hex = run.iter().all(u8::is_ascii_hexdigit);
         let is_mixed = digits > 0 && digits < run.len();
         let is_path = run.contains(&b'/') && changes * 3 < run.len();
@@ -152,9 +155,7 @@ pub fn looks_random(value: &str) -> bool {
 /// Such as `Curve25519SeedBin`, which has digits and both cases, and yet few changes between them.
 pub fn is_type_name(value: &str) -> bool {
     let bytes = value.rsplit('.').next().unwrap_or(value).as_bytes();
-    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let changes = bytes.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
-    matches!(bytes, [b'A'..=b'Z', b'a'..=b'z', ..]) && changes * 5 < bytes.len() * 2
+    matches!(bytes, [b'A'..=b'Z', b'a'..=b'z', ..]) && class_changes(bytes) * 5 < bytes.len() * 2
 }
 
 /// One that could as well stand in any text: a number, or words such as `postgres` or `Local-Dev`.
@@ -179,6 +180,12 @@ pub fn is_setting(value: &str) -> bool {
         || value.len() < 6 && value.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// How often it goes from digits, upper case or lower case to another of them.
+fn class_changes(bytes: &[u8]) -> usize {
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    bytes.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count()
+}
+
 fn is_uuid(value: &str) -> bool {
     value.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
@@ -192,7 +199,9 @@ fn parts(name: &str) -> Vec<String> {
         if !letter.is_alphabetic() || letter.is_uppercase() && previous.is_lowercase() {
             parts.push(String::new());
         }
-        if let (true, Some(part)) = (letter.is_alphabetic(), parts.last_mut()) {
+        if letter.is_alphabetic()
+            && let Some(part) = parts.last_mut()
+        {
             part.push(letter.to_ascii_lowercase());
         }
         previous = letter;

@@ -63,18 +63,23 @@ impl Walk<'_> {
                 walk.change_folder(Some(&folder));
             }
             walk.marked_options(&arguments, step);
-            let repositories = walk.repositories();
             if reads {
-                let is_known = walk.state.folders.is_some() && !own.has("--git-dir");
-                if !is_known || repositories.iter().any(Repository::names_a_program) {
+                let is_known = walk.state.folders.is_some() && !own.has("--git-dir --work-tree");
+                let all =
+                    Repository::with_inner(walk.repositories(), walk.place.recorded_checkouts);
+                if !is_known
+                    || all.is_none()
+                    || all.iter().flatten().any(Repository::names_a_program)
+                {
                     step.nature = Nature::Unknown;
                 }
-                step.has_file_monitor = repositories.iter().any(Repository::has_file_monitor);
-            }
-            if subcommand == "push" && walk.pushes_to_default(&arguments, &repositories) {
-                step.risks.push(PUSH_TO_DEFAULT);
+                step.has_file_monitor = all.iter().flatten().any(Repository::has_file_monitor);
             }
             if subcommand == "push" {
+                let repositories = walk.repositories();
+                if walk.pushes_to_default(&arguments, &repositories) {
+                    step.risks.push(PUSH_TO_DEFAULT);
+                }
                 let is_remote =
                     |word: &Word| repositories.iter().all(|it| it.has_remote(&word.text));
                 step.is_altered |=

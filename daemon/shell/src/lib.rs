@@ -35,7 +35,12 @@ pub struct Place<'a> {
     pub project: &'a Path,
     pub home: Option<&'a Path>,
     pub temp: &'a Path,
+    pub recorded_checkouts: RecordedCheckouts<'a>,
 }
+
+/// Given a git folder and its work tree, lists the checkouts that its index records in that tree.
+/// `None` if that cannot be told.
+pub type RecordedCheckouts<'a> = &'a dyn Fn(&Path, &Path) -> Option<Vec<PathBuf>>;
 
 /// One command of a line. A wrapper, such as `nice`, and the command in it are a step each.
 #[derive(Default)]
@@ -58,8 +63,8 @@ pub struct Step {
     pub only_deletes: bool,
     /// Whether it works through a login, a service or rights that no sandbox has.
     pub needs_outside: bool,
-    /// Whether it may run more than its words suggest: the line has set a variable, or it pushes to
-    /// something other than a remote.
+    /// Whether it may do more than its words suggest: the line has set a variable, its input is a file
+    /// that is known only when it runs, or it pushes to something other than a remote.
     pub is_altered: bool,
     /// It only reads, unless git runs the file monitor that the repository names.
     pub has_file_monitor: bool,

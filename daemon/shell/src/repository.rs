@@ -1,11 +1,15 @@
 //! What a git command's meaning depends on, read from the repository's own files. Git is not run.
 
 use std::{
+    cell::OnceCell,
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::text::read_text;
+use agentd_protocol::{git_folders, text::read_text};
+
+use crate::RecordedCheckouts;
 
 pub(crate) const PUSH_TO_DEFAULT: &str = "pushes to the default branch";
 
@@ -26,27 +30,51 @@ pub struct Repository {
     /// The worktree's own folder, and the one that all worktrees share. Most often they are the same.
     own: PathBuf,
     shared: PathBuf,
+    settings: OnceCell<Vec<(String, String)>>,
 }
 
 impl Repository {
     /// The one that git would find from a folder, which may be a bare one among a project's files.
     pub fn around(folder: &Path) -> Option<Self> {
         folder.ancestors().find_map(|root| {
-            let dot_git = root.join(".git");
-            let own = if dot_git.is_dir() {
-                dot_git
-            } else if let Some(link) = read(&dot_git) {
-                root.join(link.strip_prefix("gitdir:")?.trim())
-            } else if root.join("HEAD").is_file()
-                && (root.join("refs").is_dir() || root.join("commondir").exists())
-            {
-                root.into()
-            } else {
-                return None;
+            let is_bare = || {
+                root.join("HEAD").is_file()
+                    && (root.join("refs").is_dir() || root.join("commondir").exists())
             };
-            let shared = read(&own.join("commondir")).map_or(own.clone(), |it| own.join(it.trim()));
-            Some(Self { root: root.into(), own, shared })
+            match git_folders::own(root) {
+                Some(own) => Some(Self::new(root, own)),
+                None if is_bare() => Some(Self::new(root, root.into())),
+                None => None,
+            }
         })
+    }
+
+    fn new(root: &Path, own: PathBuf) -> Self {
+        let shared = git_folders::shared(&own);
+        Self { root: root.into(), own, shared, settings: OnceCell::new() }
+    }
+
+    /// These, and all in them that git looks into for their status, be they submodules or only added.
+    /// `None` if they cannot all be listed.
+    pub(crate) fn with_inner(outer: Vec<Self>, recorded: RecordedCheckouts) -> Option<Vec<Self>> {
+        let mut pending = outer;
+        let mut all = Vec::new();
+        while let Some(repository) = pending.pop() {
+            let moved = repository.values_of("worktree").map(|path| repository.own.join(path));
+            let trees = moved.chain([repository.root.clone()]).flat_map(fs::canonicalize);
+            for tree in BTreeSet::from_iter(trees) {
+                for root in recorded(&repository.own, &tree)? {
+                    if let Some(own) = git_folders::own(&root) {
+                        pending.push(Self::new(&root, own));
+                    }
+                }
+            }
+            all.push(repository);
+            if all.len() > MAX_SUBMODULES {
+                return None;
+            }
+        }
+        Some(all)
     }
 
     /// The files and folders that say what git runs, whether or not they exist.
@@ -58,8 +86,7 @@ impl Repository {
             );
         }
         paths.extend(self.hook_folders());
-        let included = self.settings().into_iter().filter(|(name, _)| name == "path");
-        paths.extend(included.map(|(_, path)| self.shared.join(path)));
+        paths.extend(self.values_of("path").map(|included| self.shared.join(included)));
         paths
     }
 
@@ -68,16 +95,13 @@ impl Repository {
     }
 
     pub(crate) fn has_file_monitor(&self) -> bool {
-        self.settings().iter().any(|(name, _)| name == "fsmonitor")
+        self.values_of("fsmonitor").next().is_some()
     }
 
     /// Whether a command that only reads might run another program than a file monitor.
     pub(crate) fn names_a_program(&self) -> bool {
-        let settings = self.settings();
         let has = |names: &[&str]| {
-            settings
-                .iter()
-                .any(|(name, value)| names.contains(&&**name) && !is_large_file_filter(value))
+            names.iter().flat_map(|name| self.values_of(name)).any(|it| !is_large_file_filter(it))
         };
         let mut hooks =
             self.folders().into_iter().map(|it| it.join("hooks")).chain(self.hook_folders());
@@ -128,12 +152,16 @@ impl Repository {
     }
 
     fn hook_folders(&self) -> Vec<PathBuf> {
-        let named = self.settings().into_iter().filter(|(name, _)| name == "hookspath");
-        named.map(|(_, path)| self.root.join(path)).collect()
+        self.values_of("hookspath").map(|path| self.root.join(path)).collect()
+    }
+
+    fn values_of(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        let settings = self.settings.get_or_init(|| self.read_settings());
+        settings.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| &**value)
     }
 
     /// Each name in lower case, with its value. Sections are ignored, so none can hide a name.
-    fn settings(&self) -> Vec<(String, String)> {
+    fn read_settings(&self) -> Vec<(String, String)> {
         let files = self
             .folders()
             .into_iter()

@@ -98,7 +98,7 @@ impl Walk<'_> {
         let input = self.input.clone();
         let mut step = Step { nature: Nature::Transparent, ..Step::default() };
         for redirect in redirects.iter().flat_map(|list| &list.0) {
-            let touches = self.redirect(redirect);
+            let touches = self.redirect(redirect, &mut step);
             let appends = matches!(
                 redirect,
                 IoRedirect::File(_, IoFileRedirectKind::Append, _)
@@ -108,7 +108,7 @@ impl Walk<'_> {
             step.targets.extend(targets.map(|target| Target { is_destroyed: !appends, ..target }));
             step.touches.extend(touches);
         }
-        if !step.touches.is_empty() {
+        if !step.touches.is_empty() || step.is_altered {
             step.changes_only_targets =
                 is_known(&step) && !step.targets.iter().any(|target| target.is_glob);
             self.steps.push(step);
@@ -117,7 +117,7 @@ impl Walk<'_> {
         self.input = input;
     }
 
-    fn redirect(&mut self, redirect: &IoRedirect) -> Vec<Touch> {
+    fn redirect(&mut self, redirect: &IoRedirect, step: &mut Step) -> Vec<Touch> {
         use IoFileRedirectKind::{DuplicateInput, Read};
         let (word, how): (&ast::Word, _) = match redirect {
             IoRedirect::File(_, Read, IoFileRedirectTarget::Filename(word)) => (word, How::Reads),
@@ -162,6 +162,7 @@ impl Walk<'_> {
         let targets = self.expand(&word.value);
         if let (How::Reads, Some(file)) = (how, targets.first()) {
             self.input = Input::File(file.clone());
+            step.is_altered |= self.paths(file).is_none();
         }
         let is_both = matches!(redirect, IoRedirect::File(_, IoFileRedirectKind::ReadAndWrite, _));
         let ways = [how].into_iter().chain(is_both.then_some(How::Reads));

@@ -3,11 +3,23 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsStr,
+    fs,
     io::{self, BufRead, BufReader, Read, Write},
+    os::unix::ffi::OsStrExt,
     path::PathBuf,
     process::{Child, ChildStdin, ChildStdout, Command, Stdio},
     thread,
 };
+
+use memchr::memmem;
+
+/// The mode that an index gives another repository's checkout.
+const CHECKOUT_MODE: u32 = 0o160_000;
+/// The name of the extension by which an index says that most of it is in another file.
+const SPLIT_INDEX: &[u8] = b"link\0";
+/// A larger index is not searched, and git is asked.
+const MAX_SEARCHED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Git {
@@ -36,6 +48,33 @@ impl Git {
             return Err(io::Error::other(format!("git {} failed", arguments[0])));
         }
         Ok(output.stdout)
+    }
+
+    /// Their names within the work tree.
+    pub fn recorded_checkouts(&self) -> io::Result<Vec<PathBuf>> {
+        if !self.may_record_checkouts()? {
+            return Ok(Vec::new());
+        }
+        let listed = self.run(&["ls-files", "--stage", "-z"], &[])?;
+        let mode = format!("{CHECKOUT_MODE:o} ");
+        let entries = listed.split(|&byte| byte == 0).filter(|it| it.starts_with(mode.as_bytes()));
+        let names = entries.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// Most repositories record none, and a search of the index costs far less than running git.
+    fn may_record_checkouts(&self) -> io::Result<bool> {
+        let path = self.directory.join("index");
+        let Ok(found) = path.metadata() else { return Ok(false) };
+        if !found.is_file() {
+            return Err(io::Error::other("git's index is no file"));
+        }
+        if found.len() > MAX_SEARCHED_BYTES {
+            return Ok(true);
+        }
+        let index = fs::read(path)?;
+        let has = |bytes: &[u8]| memmem::find(&index, bytes).is_some();
+        Ok(has(&CHECKOUT_MODE.to_be_bytes()) || has(SPLIT_INDEX))
     }
 
     pub fn objects(&self) -> io::Result<Objects> {

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fs::Metadata,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Content, Error, Hash, Options, Project, Result, Settings, Step, Version, disk,
+    git::Git,
     store::Store,
     tree::{Baseline, Differences, Tree},
 };
@@ -86,11 +87,21 @@ impl Ledger {
         let name = self.project().name_of(path);
         let name = name.to_string_lossy();
         let is_pattern = name.contains(['*', '?']);
-        let git = self.options.git(self.project()).filter(|_| is_pattern || path.exists());
+        if !is_pattern && !path.exists() {
+            return false;
+        }
+        let git = self.options.git(self.project());
         let magic = if is_pattern { "glob" } else { "literal" };
         let wanted = [format!(":({magic}){name}"), format!(":({magic}){name}/**")];
         git.and_then(|git| git.run(&["ls-files", "--", &wanted[0], &wanted[1]], &[]).ok())
             .is_some_and(|listed| !listed.is_empty())
+    }
+
+    /// The checkouts that the index of any repository records in its work tree.
+    pub fn recorded_checkouts(&self, git_folder: &Path, tree: &Path) -> Result<Vec<PathBuf>> {
+        let env = self.options.env.clone();
+        let git = Git { directory: git_folder.into(), work_tree: Some(tree.into()), env };
+        Ok(git.recorded_checkouts()?.iter().map(|name| tree.join(name)).collect())
     }
 
     pub fn step(&self, id: &str) -> Result<Step> {

@@ -6,11 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use agentd_protocol::{socket::digest, text::read_text};
+use agentd_protocol::{git_folders, socket::digest};
 
 use crate::rules::{EXCLUDE_FILE, IGNORE_FILE, Rules};
-
-const MAX_POINTER_BYTES: u64 = 4096;
 
 #[derive(Clone, PartialEq)]
 pub struct Project {
@@ -31,16 +29,13 @@ impl Project {
     }
 
     pub(crate) fn at(root: &Path) -> Self {
-        let link = root.join(".git");
-        let pointed_to = |from: &Path, file: &Path, prefix: &str| {
-            let (text, _) = read_text(file, MAX_POINTER_BYTES).ok()?;
-            from.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
+        // The store is named after the checkout, wherever a link called `.git` leads.
+        let real = |folder: PathBuf| {
+            if folder == root.join(".git") { Some(folder) } else { folder.canonicalize().ok() }
         };
-        let git_folder =
-            if link.is_dir() { Some(link) } else { pointed_to(root, &link, "gitdir:") };
-        let common_folder = git_folder
-            .as_ref()
-            .map(|own| pointed_to(own, &own.join("commondir"), "").unwrap_or(own.clone()));
+        let git_folder = git_folders::own(root).and_then(real);
+        let common_folder =
+            git_folder.as_ref().map(|own| real(git_folders::shared(own)).unwrap_or(own.clone()));
         Self { root: root.into(), git_folder, common_folder }
     }
 

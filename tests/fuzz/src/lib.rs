@@ -130,6 +130,7 @@ fn command(input: &[u8]) {
             project,
             home: Some(Path::new("/nowhere/home")),
             temp: Path::new("/nowhere/temp"),
+            recorded_checkouts: &|_, _| None,
         };
         examine(&line, &place).iter().for_each(|step| drop(step.text()));
         let steps = examine(&format!("rm -rf d\n{line}"), &place);

@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::terminal::{self, one_line};
 
 const MAX_PART_CHARS: usize = 40;
+const MAX_HEAD_BYTES: u64 = 4096;
 
 #[derive(Default)]
 pub struct Standing {
@@ -182,12 +183,8 @@ impl Standing {
 
 /// Read from the file, so that no program runs in a project that may not be trusted.
 fn branch(cwd: &Path) -> Option<String> {
-    let read =
-        |path: PathBuf| std::fs::read_to_string(Some(path).filter(|path| path.is_file())?).ok();
-    let top = cwd.ancestors().find(|folder| folder.join(".git").exists())?;
-    let elsewhere = read(top.join(".git"))
-        .and_then(|link| Some(top.join(link.strip_prefix("gitdir:")?.trim())));
-    let head = read(elsewhere.unwrap_or(top.join(".git")).join("HEAD"))?;
+    let git_folder = cwd.ancestors().find_map(git_folders::own)?;
+    let (head, _) = text::read_text(&git_folder.join("HEAD"), MAX_HEAD_BYTES).ok()?;
     Some(
         head.trim()
             .strip_prefix("ref: refs/heads/")

@@ -52,11 +52,12 @@ impl Guards {
             .asking(scope.view.choices.ask_rules())
             .map_err(|problem| bad_rule(config, problem))?;
         let places = scope.places();
-        let sandbox = sandbox(scope, config, &places, readable)?;
+        let leaving_rules = widening_rules(scope, config);
+        let sandbox = sandbox(scope, config, &places, &leaving_rules, readable)?;
         let ledger = scope.ledger(&config.settings);
         let since = places.since;
         let judge = Arc::new(Judge {
-            leaving_rules: widening_rules(scope, config),
+            leaving_rules,
             distrusts_check: sandbox.is_missing() && !config.is_trusted(&places.cwd),
             ledger: ledger.clone(),
             rules,

@@ -1,7 +1,7 @@
 //! The parts of an agent that need no model: its tools, its prompt and its guards. The order of all
 //! of a run's hooks is stated here.
 
-use std::sync::Arc;
+use std::{cell::LazyCell, sync::Arc};
 
 use agentd_agent::{Context, Hook, SystemState};
 use agentd_config::Config;
@@ -202,8 +202,9 @@ fn instructions(scope: &SessionScope, config: &mut Config, masking: &Masking) ->
         instructions.files.retain(|file| !is_denied(&resolve(&file.path)));
     }
     let Instructions { preamble, addendum, files, .. } = &mut instructions;
+    let secrets = LazyCell::new(|| masking.learn_nearby(&[]));
     for file in preamble.iter_mut().chain(addendum).chain(files) {
-        masking.learn_nearby(&[]).mask(&mut file.text);
+        secrets.mask(&mut file.text);
     }
     instructions
 }

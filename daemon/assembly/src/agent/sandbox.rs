@@ -26,19 +26,19 @@ pub fn sandbox(
     scope: &SessionScope,
     config: &Config,
     places: &Places,
+    widening_rules: &Rules,
     readable: Vec<PathBuf>,
 ) -> Result<Sandbox, Error> {
     let settings = &config.settings;
     let listed = |paths: &[PathBuf]| -> Vec<_> {
         paths.iter().map(|path| scope.services.homes.ours.join(expand_home(path))).collect()
     };
-    let opened = widening_rules(scope, config).opened_places(places);
     let layout = Layout {
         places: places.clone(),
         env: scope.env(),
         rules: settings.permissions.clone(),
         writable: listed(&settings.sandbox.writable),
-        opened,
+        opened: widening_rules.opened_places(places),
         readable: [listed(&settings.sandbox.readable), readable].concat(),
         git_folder: shared_git_folder(&places.project),
         session_file: scope.root_file().map(Into::into),

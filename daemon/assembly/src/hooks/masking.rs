@@ -39,7 +39,9 @@ impl MaskPrompts {
         let mut command = prompt.command.take();
         let count;
         (prompt.text, prompt.command, count) = blocking(move || {
-            let masking = scope.masking_by(&mut scope.config_of_keys(), None);
+            let mut config = scope.config();
+            let keys = scope.provider_keys(&mut config, None);
+            let masking = scope.masking(keys, &config.settings.permissions, None);
             let secrets = masking.learn_nearby(&[&text]);
             if let Some(command) = &mut command {
                 secrets.mask(command);

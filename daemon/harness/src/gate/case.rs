@@ -103,7 +103,7 @@ impl Case {
             } else {
                 Vec::new()
             },
-            leaving: self.why_leave.clone().filter(|_| self.asks_to_leave()),
+            leaving: if self.asks_to_leave() { self.why_leave.clone() } else { None },
             is_second_try: self.is_second_try,
         }
     }
@@ -112,7 +112,9 @@ impl Case {
     pub fn wanted_grants(&self) -> Vec<&Grant> {
         let asking = self.judged.iter().filter(|judged| judged.point.verdict == Permission::Ask);
         let mut grants: Vec<_> = asking.map(|judged| &judged.grant).collect();
-        if let (Some(leaving), true) = (&self.leaving, self.asks_to_leave()) {
+        if self.asks_to_leave()
+            && let Some(leaving) = &self.leaving
+        {
             grants.extend(&leaving.grants);
         }
         grants

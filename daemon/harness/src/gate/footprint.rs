@@ -34,7 +34,8 @@ impl Footprint {
     pub(super) fn reach(steps: &[Step]) -> Reach {
         // A push counts as writing its folder, and yet touches none of the files there.
         if let [push] = steps
-            && let Some(folder) = push.cwd.as_ref().filter(|_| push.text().starts_with("git push"))
+            && push.text().starts_with("git push")
+            && let Some(folder) = &push.cwd
         {
             return Reach { files: vec![folder.join(".git")], is_complete: true, is_held: false };
         }

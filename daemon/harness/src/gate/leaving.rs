@@ -25,22 +25,17 @@ pub(super) struct Leaving {
 
 impl Leaving {
     pub fn new(line: &str) -> Self {
-        // The gate does not see an input whose name is known only when the line runs.
-        let reads_unknown = line.split('<').skip(1).any(|after| {
-            after.split_whitespace().next().is_some_and(|word| word.contains(['$', '`']))
-        });
         Self {
             line: line.into(),
             needed_by: None,
             grants: Vec::new(),
             is_permitted: false,
-            is_whole: reads_unknown,
+            is_whole: false,
         }
     }
 
     /// `grant` names the command. With `is_permitted`, a rule of the user's allows it.
     pub fn add(&mut self, step: &Step, grant: Grant, is_permitted: bool) {
-        self.is_whole |= step.is_altered;
         if is_permitted && step.needs_outside {
             self.is_permitted = true;
         } else if !is_harmless(step) {
@@ -48,7 +43,7 @@ impl Leaving {
         }
     }
 
-    /// For a line that writes to a place which is known only when it runs.
+    /// For a line that may do more than its commands' words say.
     pub fn keep_whole(&mut self) {
         self.is_whole = true;
     }

@@ -33,7 +33,10 @@ pub fn is_own_work(
     paths: &[PathBuf],
 ) -> bool {
     let changes = || Some(History::load(log, ledger.clone()).ok()?.in_effect().ok()?.changes);
-    let (true, Some(files)) = (ledger.is_kept(), all_below(paths)) else { return false };
+    if !ledger.is_kept() {
+        return false;
+    }
+    let Some(files) = all_below(paths) else { return false };
     let Some(changes) = changes() else { return false };
     let changes: BTreeMap<_, _> = net(changes);
     let commands = LazyCell::new(|| times_of_commands(log));
@@ -57,7 +60,9 @@ pub fn is_own_work(
         match changes.get(&project.name_of(&path)) {
             Some(chain) if is_as_made(ledger, &path, chain) => {}
             None if creations.include(&path) && is_from_a_command(&found) => {
-                unrecorded.extend((!found.is_dir()).then_some(path))
+                if !found.is_dir() {
+                    unrecorded.push(path);
+                }
             }
             _ => return false,
         }

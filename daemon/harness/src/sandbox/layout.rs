@@ -10,7 +10,7 @@ use std::{
 
 use agentd_platform::{Access, PathPattern, Planner, Policy, resolve, resolve_from};
 use agentd_protocol::{disk::create_private_folder, socket::digest};
-use agentd_secrets::files::{PUBLIC_IN_SSH, STORES};
+use agentd_secrets::files::{AGENT_HOMES, PUBLIC_IN_SSH, STORES};
 use agentd_shell::Repository;
 
 use super::toolchains::Toolchains;
@@ -197,7 +197,9 @@ impl Layout {
             .policy
             .places
             .insert(dot_git.clone(), if is_folder { Access::Write } else { Access::Read });
-        if let Some(repository) = Repository::around(project).filter(|_| dot_git.exists()) {
+        if dot_git.exists()
+            && let Some(repository) = Repository::around(project)
+        {
             draft.protect(repository.configuration());
             draft.policy.git_settings = Some(resolve(&repository.settings_file()));
         }
@@ -224,8 +226,7 @@ impl Layout {
             };
             draft.show(in_ssh.filter(is_public));
         }
-        let usual =
-            self.places.home.iter().flat_map(|home| [home.join(".agentd"), home.join(".pi/agent")]);
+        let usual = self.places.home.iter().flat_map(|home| AGENT_HOMES.map(|it| home.join(it)));
         for home in self.places.ours.iter().cloned().chain(usual) {
             draft.hide(&home);
             draft.show(SHOWN_IN_HOME.map(|name| home.join(name)));

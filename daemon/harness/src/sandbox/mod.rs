@@ -76,7 +76,9 @@ impl Sandbox {
 
     /// How it falls short of what the user expects, if it does.
     pub fn shortfall(&self) -> Option<String> {
-        if let (Some(obstacle), true) = (&self.obstacle, self.is_missing()) {
+        if self.is_missing()
+            && let Some(obstacle) = &self.obstacle
+        {
             return Some(format!(
                 "commands run with no sandbox, as {obstacle}. Risky calls still ask, and secrets are still masked. \
                  --sandbox off accepts this"

@@ -117,8 +117,10 @@ impl Toolchains<'_> {
     /// With no settings at all, npm would take a private package's name to the public registry.
     pub fn variables(&self, folder: &Path) -> io::Result<Vec<(String, String)>> {
         const NAME: &str = "NPM_CONFIG_USERCONFIG";
-        let is_moved = self.env.keys().any(|name| name.eq_ignore_ascii_case(NAME));
-        let Some(settings) = self.npm_settings_without_login().filter(|_| !is_moved) else {
+        if self.env.keys().any(|name| name.eq_ignore_ascii_case(NAME)) {
+            return Ok(Vec::new());
+        }
+        let Some(settings) = self.npm_settings_without_login() else {
             return Ok(Vec::new());
         };
         let copy = folder

@@ -45,6 +45,11 @@ impl Hearing<'_> {
         if !step.words.is_empty() || step.doubt.is_some() {
             self.program(step, earlier, &subject);
         }
+        if step.is_altered
+            && let Some(leaving) = &mut self.leaving
+        {
+            leaving.keep_whole();
+        }
         // Where commands need a rule, a redirect needs what the `write` tool needs.
         let is_guarded = step.words.is_empty()
             && rules.for_tool(self.tool).is_some_and(|(verdict, _)| verdict != Allow);

@@ -2,13 +2,17 @@
 
 use std::{path::Path, sync::Arc};
 
-use agentd_platform::{Policy, resolve};
+use agentd_platform::Policy;
 use agentd_protocol::Permission::{Allow, Ask, Deny};
 use agentd_shell::How;
 use agentd_workspace::{Loss, Target, losses};
 
 use super::{Hearing, Judge, Opinion, by_rule, strictest};
-use crate::{gate::grants::DESTROY, modes::Changes, permissions::places::OUTSIDE};
+use crate::{
+    gate::{footprint::without_following, grants::DESTROY},
+    modes::Changes,
+    permissions::places::OUTSIDE,
+};
 
 const WITHHELD: &str = "is outside the sandbox";
 const PROTECTED: &str = "is protected by the sandbox";
@@ -46,10 +50,8 @@ impl Hearing<'_> {
         if how == How::Names && real.symlink_metadata().is_err() {
             return;
         }
-        let as_named = named
-            .parent()
-            .zip(named.file_name())
-            .map_or(real.into(), |(folder, name)| resolve(folder).join(name));
+        // With a final slash, the name of a link would count as where it leads.
+        let as_named = without_following(named.components().as_path());
         let either = |holds: &dyn Fn(&Path) -> bool| holds(real) || holds(&as_named);
         // An edit shows what it replaces, and so reads the file too.
         let is_shown = !is_written || self.tool == "edit";
@@ -104,7 +106,7 @@ impl Hearing<'_> {
             }
             opinion => opinion,
         };
-        if let (Some(leaving), true) = (&mut self.leaving, is_withheld) {
+        if is_withheld && let Some(leaving) = &mut self.leaving {
             leaving.need_for_file();
         }
         if opinion.is_none() && !is_file_tool {

@@ -135,7 +135,10 @@ impl Judge {
 
     pub(super) fn examine(&self, line: &str) -> Vec<Step> {
         let Places { cwd, project, home, temp, .. } = &self.places;
-        agentd_shell::examine(line, &Place { cwd, project, home: home.as_deref(), temp })
+        let recorded_checkouts =
+            &|git_folder: &Path, tree: &Path| self.ledger.recorded_checkouts(git_folder, tree).ok();
+        let place = Place { cwd, project, home: home.as_deref(), temp, recorded_checkouts };
+        agentd_shell::examine(line, &place)
     }
 
     pub(super) fn losses(&self, losses: &[Loss], mode: Mode) -> Findings {
