@@ -437,27 +437,32 @@ fn nothing_leaves_in_the_company_of_a_command_that_may() {
 }
 
 /// The branch that it switches to differs in a protected file and in an ordinary one.
-fn switching_branches(line: &str) -> World {
-    let world = World::new([Reply::bash(line), Reply::text("done")]);
-    let world = committed(world.file(".vscode/a", "1").file("b", "1"));
+fn switching_branches(script: impl IntoIterator<Item = Reply>) -> World {
+    let world = committed(World::new(script).file(".vscode/a", "1").file("b", "1"));
     sh(&world, "git switch -qc other; echo 2 | tee .vscode/a b; git commit -qam other");
     world
 }
 
 #[test]
-fn a_checkout_that_was_taken_back_is_done_outside_after_one_dialog() {
-    let world = switching_branches("git checkout -q -");
+fn a_checkout_that_was_taken_back_is_not_repeated_until_the_model_asks() {
+    let line = "git checkout -q -";
+    let world = switching_branches([Reply::bash(line), outside(line), Reply::text("done")]);
     let _daemon = world.serve();
     let mut frontend = world.session();
     frontend.prompt("go");
-    assert_has(&frontend.choose("allow")["title"], &["project/.vscode/a"]);
+    frontend.choose("allow");
     frontend.next("run_end");
+    let sent = world.model.transcript(2);
+    assert_has(
+        &sent[2],
+        &["project/.vscode/a. The other files", "`git stash list`", "[Exit status"],
+    );
     assert_eq!(sh(&world, "git status -s; cat .vscode/a b"), "11");
 }
 
 #[test]
 fn a_checkout_that_is_too_large_to_take_back_tells_the_model_of_the_file_left_behind() {
-    let world = switching_branches("bash ../switch");
+    let world = switching_branches([Reply::bash("bash ../switch"), Reply::text("done")]);
     let world = world.file("../switch", "truncate -s 257M b; git checkout -qf -");
     world.ctl_with(&[], &["run", "go"]);
     assert_has(

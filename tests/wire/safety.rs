@@ -416,6 +416,10 @@ fn a_git_command_that_only_reads_runs_nothing_of_the_repositorys(machine: Machin
             &["ask mode confirms"],
         );
     }
+    let only_in_history = nested(
+        "git config diff.external 'touch ../ran'; cd ..; git commit -qm x; git rm -qf --cached in",
+    );
+    assert_has(&run(&only_in_history, "git log -p --submodule=diff"), &["ask mode confirms"]);
 }
 
 fn a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded(machine: Machine) {
@@ -459,27 +463,38 @@ fn git_changes_nothing_if_it_may_not_change_a_protected_file(machine: Machine) {
             chmod -x tool; git add -A; git commit -qm $1; }
         change changed .vscode/settings.json; change added .mcp.json; change plain other
         git checkout -q ours; git commit -q --allow-empty -m ahead; git checkout -qb behind ours~; echo unsaved > untracked";
-    let state = "git status -sb; git rev-parse HEAD; git ls-files -s; find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort; grep -r . * .vscode";
+    let state = "git status -sb; git rev-parse HEAD; git stash list; git ls-files -s; find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort; grep -r . * .vscode";
     for (setup, line) in [
         ("echo edit > mine", "git checkout changed"),
         ("echo edit > mine", "git switch added"),
         ("echo edit > mine", "git pull . changed"),
         ("git checkout -q ours; echo edit > mine", "git merge changed"),
         ("git checkout -q ours", "git rebase changed"),
-        ("echo edit | tee mine .vscode/settings.json", "git stash"),
+        ("echo edit | tee mine .vscode/settings.json", "git reset --hard 2>/dev/null"),
+        ("true", "git -c checkout.workers=2 -c checkout.thresholdForParallelism=1 switch added"),
     ] {
         let world = machine.scripted(line);
         sh(&world, &format!("{history}; {setup}"));
         let before = sh(&world, state);
         assert_has(
             &output(&world, &[], &[]),
-            &["did not let it write", "taken back", "[Exit status"],
+            &["did not let it write", "as they were before it", "[Exit status"],
         );
         assert_eq!(sh(&world, state), before, "{line}");
     }
     let world = machine.scripted("git checkout -q plain; git status -s; cat a");
     sh(&world, history);
     assert_eq!(output(&world, &[], &[]), "?? untracked\n2");
+
+    // The filter stands for someone who saves two files while git is still at work.
+    let world = machine.scripted("git checkout changed");
+    let filter = "git config filter.f.smudge 'echo theirs | tee -a a >> new/f; cat'; echo 'z filter=f' > .git/info/attributes";
+    sh(&world, &format!("{history}; mkdir -p .git/info; {filter}"));
+    output(&world, &[], &[]);
+    assert_eq!(
+        sh(&world, "git status -s; cat a new/f z"),
+        " M a\n?? new/\n?? untracked\n2\ntheirs\n2\ntheirs\n1\n"
+    );
 }
 
 #[test]

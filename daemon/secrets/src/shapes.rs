@@ -116,13 +116,16 @@ fn login_in(url: &str) -> Option<&str> {
     if let Some((login, _)) = authority.rsplit_once('@') {
         return Some(login);
     }
-    // People leave a `/` or a `?` in a password unescaped. A port is a number or a stand-in for one.
-    let (user, after) = authority.split_once(':')?;
-    let is_port = after.bytes().all(|byte| byte.is_ascii_digit())
-        || after.starts_with(['{', '$', '%', '<', '#'])
-        || user.starts_with('[');
-    let is_name = url[authority.len()..].starts_with('/') && words::is_wordlike(after);
-    if is_port || is_name { None } else { Some(url.split_once('@')?.0) }
+    // People leave a `/` or a `?` in a password unescaped. It then looks like a port with a path.
+    let (login, _) = url.split_once('@')?;
+    let (user, _) = authority.split_once(':')?;
+    let password = &login[user.len() + 1..];
+    let is_host = user.contains(['.', '[']) || user == "localhost";
+    let is_port =
+        password.bytes().take_while(u8::is_ascii_alphanumeric).all(|byte| byte.is_ascii_digit());
+    let is_path = password.ends_with('/') || password.split('/').all(words::is_wordlike);
+    let is_query = password.split_once('?').is_some_and(|(_, query)| query.contains('='));
+    if is_host || is_port || is_path || is_query { None } else { Some(login) }
 }
 
 fn token(word: &str, start: usize) -> Option<Found> {

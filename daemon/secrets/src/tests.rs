@@ -65,7 +65,9 @@ fn ordinary_text_stays_as_it_is() {
         "Secrets::Chacha20Poly1305 {, private_key: Curve25519SeedBin, private_key: ed25519.Ed25519PrivateKey",
         "AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
         "mysql://user:password@host https://${USER}:${PASS}@host git@github.com:a/b http://host:8080/a@b",
-        "http://[::1]:3000/@vite/client http://host:${port}/@fs/a http://host:port/@me http://h:80?to=a@b.c",
+        "http://[::1]:3000/@vite/client http://web:${port}/v2/me@x http://web:port/v2/@me http://web:port/users/Me@x",
+        "[http://web:3000](http://web:3000/v2/me@x) mongodb://db1:27017,db2:27017/app?appName=ops@corp",
+        "http://web:PORT?email=me@corp.test git+ssh://github.com:team42/tool.git@v1.2 http://localhost:p1/v2/me@x",
         "if line.starts_with(\"-----BEGIN PRIVATE KEY-----\") { return parse_the_pem_block(line) }",
         "\"integrity\": \"sha512-9f8e7d6c5b4a39281706f5e4d3c2b1a0AbCdEf==\" naïve 日本語",
     ] {
@@ -140,9 +142,11 @@ fn credentials_are_read_from_each_usual_kind_of_store() {
 
 #[test]
 fn a_providers_key_is_masked_unless_it_says_that_it_is_none() {
-    for (key, expected) in
-        [("corp-example-7Hq2xxxx9", "[redacted]"), ("sk-no-key-required", "sk-no-key-required")]
-    {
+    for (key, expected) in [
+        ("corp-example-7Hq2xxxx9", "[redacted]"),
+        ("sk-no-key-required1", "sk-no-key-required1"),
+        ("your-api-key-here", "your-api-key-here"),
+    ] {
         let mut secrets = Secrets::default();
         secrets.add_key(key);
         let mut text = key.to_owned();

@@ -119,10 +119,10 @@ pub fn mentions_a_secret(value: &str) -> bool {
     SECRET_WORDS.iter().chain(&["token"]).any(|word| value.contains(word))
 }
 
-/// Such as `sk-no-key-required`. Anything else that is used as a provider's key is one.
+/// Such as `sk-no-key-required` and `your-api-key`. A real key may have `example` or `xxxx` in it.
 pub fn says_no_key(value: &str) -> bool {
     let lower = value.to_lowercase();
-    NO_KEY.iter().any(|word| lower.contains(word))
+    NO_KEY.iter().any(|word| lower.contains(word)) || is_stand_in(value) && is_wordlike(value)
 }
 
 /// Such as `your-key-here`, `${TOKEN}` and `<password>`.

@@ -3,7 +3,7 @@
 use crate::{
     How, Nature, Step, Word,
     arguments::{Arguments, listed},
-    repository::{PUSH_TO_DEFAULT, Repository, is_usual_default},
+    repository::{INNER_DIFFS, PUSH_TO_DEFAULT, Repository, is_usual_default},
     walk::Walk,
     words::joined,
 };
@@ -64,7 +64,10 @@ impl Walk<'_> {
             }
             walk.marked_options(&arguments, step);
             if reads {
-                let is_known = walk.state.folders.is_some() && !own.has("--git-dir --work-tree");
+                let formats = arguments.values("--submodule");
+                let is_known = walk.state.folders.is_some()
+                    && !own.has("--git-dir --work-tree")
+                    && formats.iter().all(|it| it.known().is_some_and(|it| it != INNER_DIFFS));
                 let all =
                     Repository::with_inner(walk.repositories(), walk.place.recorded_checkouts);
                 if !is_known

@@ -13,6 +13,9 @@ use crate::RecordedCheckouts;
 
 pub(crate) const PUSH_TO_DEFAULT: &str = "pushes to the default branch";
 
+/// With this format for submodules, git also enters the checkouts that only the history records.
+pub(crate) const INNER_DIFFS: &str = "diff";
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_SUBMODULES: usize = 256;
 /// Settings that make a command which only reads run a program. `path` includes further settings.
@@ -106,6 +109,7 @@ impl Repository {
         let mut hooks =
             self.folders().into_iter().map(|it| it.join("hooks")).chain(self.hook_folders());
         has(&RUNNING)
+            || self.values_of("submodule").any(|format| format == INNER_DIFFS)
             || has(&FETCHING) && has(&TRANSPORTS)
             || hooks.any(|folder| folder.join(INDEX_HOOK).exists())
     }

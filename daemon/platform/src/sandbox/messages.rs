@@ -52,19 +52,18 @@ pub enum Refusal {
     Network,
     /// Its memory was closed to the supervisor, which then cannot tell what it asks for.
     Unseen,
-    /// Git was refused a file of a checkout, so its changes to the others were taken back.
-    PartOfCheckout,
+    /// Git was refused this file of a checkout, so its changes to the others were taken back.
+    Checkout(String),
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Read(path) => write!(out, "read {path}"),
-            Self::Write(path) => write!(out, "write {path}"),
+            Self::Write(path) | Self::Checkout(path) => write!(out, "write {path}"),
             Self::Connect(path) => write!(out, "connect to {path}"),
             Self::Network => write!(out, "use the network"),
             Self::Unseen => write!(out, "work with its memory closed to inspection"),
-            Self::PartOfCheckout => write!(out, "leave a checkout half done"),
         }
     }
 }

@@ -84,7 +84,9 @@ pub(super) fn cause(
     for refusal in refusals.iter().rev() {
         match refusal {
             Refusal::Network if has_failed => named.push(refusal.to_string()),
-            Refusal::Network | Refusal::PartOfCheckout => {}
+            Refusal::Network => {}
+            Refusal::Checkout(_) => named.push(refusal.to_string()),
+            Refusal::Write(path) if refusals.contains(&Refusal::Checkout(path.clone())) => {}
             Refusal::Unseen => others.push(refusal.to_string()),
             Refusal::Read(path) | Refusal::Write(path) | Refusal::Connect(path) => {
                 if is_named(path) {

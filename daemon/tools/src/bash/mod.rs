@@ -140,7 +140,8 @@ impl Bash {
             text.push_str(&note);
         }
         Ok(Output {
-            blocked: ran.blocked(),
+            // Git may have stopped between two steps, from where the same line would do something else.
+            blocked: if ran.git_note().is_some() { None } else { ran.blocked() },
             details: ran.saved.map(|path| json!({ "fullOutputPath": path })),
             is_error: failure.is_some(),
             ..Output::text(text)
@@ -157,19 +158,30 @@ impl Ran {
         } else {
             "Do not try to get round that"
         };
-        // Git goes on past a file that it cannot replace, and a later commit would take the old one back in.
-        let is_stale = self.text.contains("error: unable to unlink")
-            || self.text.contains("error: unable to create file");
-        let of_git = if self.took_back_checkout {
-            " Git's changes to the other files were taken back."
-        } else if is_stale {
-            " Git has left that file as it was, so it shows as changed: do not commit it, and have `git restore` mend it outside."
-        } else {
-            ""
-        };
+        let of_git = self.git_note().unwrap_or_default();
         Some(format!(
             "[The command ran in a sandbox, which did not let it {cause}.{of_git} {advice}.]"
         ))
+    }
+
+    /// What a refused file has left of git's work, if git was at work.
+    fn git_note(&self) -> Option<&'static str> {
+        if self.took_back_checkout {
+            return Some(
+                " The other files of that step are as they were before it, unless someone else has changed them. \
+                 Git's earlier steps stand, so look at `git status` and `git stash list` first: \
+                 abort what is under way, and restore what was stashed.",
+            );
+        }
+        // Git goes on past a file that it cannot replace, and a later commit would take the old one back in.
+        let is_stale = self.text.contains("error: unable to unlink")
+            || self.text.contains("error: unable to create file");
+        if is_stale {
+            return Some(
+                " Git has left that file as it was, so it shows as changed: do not commit it, and have `git restore` mend it outside.",
+            );
+        }
+        None
     }
 
     /// The cause, if the command failed for it.
@@ -261,7 +273,7 @@ impl Workspace {
                 blame::cause(&policy, &refusals, &text, has_failed, !terms.is_check)
             }),
             saved: saved.map(|path| path.to_string_lossy().into()),
-            took_back_checkout: refusals.contains(&Refusal::PartOfCheckout),
+            took_back_checkout: refusals.iter().any(|it| matches!(it, Refusal::Checkout(_))),
             may_ask_to_leave: terms.may_ask_to_leave,
             text,
             ending,

@@ -105,6 +105,15 @@ impl Caller {
         fs::read_link(format!("/proc/{}/cwd", self.thread))
     }
 
+    pub fn parent(&self) -> Option<i32> {
+        self.status("PPid:")?.parse().ok()
+    }
+
+    pub fn has_argument(&self, wanted: &str) -> bool {
+        let line = fs::read(format!("/proc/{}/cmdline", self.thread)).unwrap_or_default();
+        line.split(|&byte| byte == 0).any(|argument| argument == wanted.as_bytes())
+    }
+
     pub fn umask(&self) -> Option<Mode> {
         u32::from_str_radix(&self.status("Umask:")?, 8).ok().map(Mode::from_bits_truncate)
     }

@@ -1,14 +1,18 @@
-//! Makes git change a work tree wholly or not at all.
+//! Takes back a checkout of which git was refused a part.
 //!
 //! Git goes on past a file that it may not replace. The old file then looks like somebody's edit, and
 //! the next commit takes it in. Git changes a work tree only while it holds the index's lock, so what
-//! it replaces meanwhile is kept here. If it was refused a file, the rest is put back.
+//! it replaces meanwhile is kept here. A command of several steps, such as a rebase, takes the lock
+//! for each, and only the refused one is taken back.
 
 use std::{
+    collections::{BTreeMap, btree_map::Entry},
     ffi::CString,
     fs::File,
     io::{self, Read, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use parking_lot::Mutex;
@@ -17,29 +21,30 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use super::caller::{Caller, open_folder_of};
 
 const LOCK: &str = "index.lock";
-/// Of the files that one checkout replaces. Past this, it is left to git.
+/// With `checkout.workers`, git has such children write the files.
+const WORKER: &str = "checkout--worker";
+/// Of the files that one checkout replaces.
 const MAX_KEPT_BYTES: u64 = 256 << 20;
 
 /// The checkouts that are under way.
 #[derive(Default)]
 pub struct Checkouts(Mutex<Vec<Checkout>>);
 
-#[derive(PartialEq)]
-pub enum Outcome {
-    /// Git was refused nothing, or too much has changed to be put back.
-    Stands,
-    TakenBack,
-    PartlyTakenBack,
-}
-
 struct Checkout {
     thread: i32,
     lock: PathBuf,
     work_tree: PathBuf,
-    /// Each path as it was before a change, oldest first.
-    earlier: Vec<(PathBuf, Content)>,
+    changes: BTreeMap<PathBuf, Change>,
+    /// By thread, the paths of its latest call. It is done with them when it makes its next.
+    latest: BTreeMap<i32, Vec<PathBuf>>,
     kept_bytes: u64,
-    was_refused: bool,
+    refused: Option<PathBuf>,
+}
+
+struct Change {
+    before: Content,
+    /// As git left it.
+    after: Mark,
 }
 
 enum Content {
@@ -47,6 +52,14 @@ enum Content {
     File(Vec<u8>, Mode),
     Link(CString),
     Folder(Mode),
+}
+
+/// Tells whether someone has changed what is at a path.
+#[derive(PartialEq)]
+enum Mark {
+    Nothing,
+    Folder,
+    File { inode: u64, length: u64, modified: Option<SystemTime> },
 }
 
 impl Checkouts {
@@ -63,71 +76,102 @@ impl Checkouts {
             thread: caller.thread,
             lock: path.into(),
             work_tree,
-            earlier: Vec::new(),
+            changes: BTreeMap::new(),
+            latest: BTreeMap::new(),
             kept_bytes: 0,
-            was_refused: false,
+            refused: None,
         });
     }
 
     /// The caller is about to make, change or remove what is at this path.
     pub fn keep(&self, caller: &Caller, path: &Path) {
-        self.0.lock().retain_mut(|it| !it.covers(caller, path) || it.keep(path).is_ok());
+        // A checkout that cannot be kept whole is forgotten, and so left to git.
+        self.0.lock().retain_mut(|it| it.keep(caller, &[path]).is_ok());
     }
 
-    /// The caller is about to move this, which for a folder cannot be put back.
-    pub fn keep_moved(&self, caller: &Caller, path: &Path) {
-        let is_folder = || path.symlink_metadata().is_ok_and(|it| it.is_dir());
-        self.0.lock().retain(|it| !(it.covers(caller, path) && is_folder()));
-        self.keep(caller, path);
+    /// The same for a call with two names. A folder that is moved is not kept.
+    pub fn keep_both(&self, caller: &Caller, from: &Path, to: &Path) {
+        self.0.lock().retain_mut(|it| {
+            let moves_folder = it.covers(caller, from) && Mark::at(from) == Mark::Folder;
+            !moves_folder && it.keep(caller, &[from, to]).is_ok()
+        });
     }
 
     pub fn note_refused(&self, caller: &Caller, path: &Path) {
-        for checkout in self.0.lock().iter_mut() {
-            checkout.was_refused |= checkout.covers(caller, path);
+        for checkout in self.0.lock().iter_mut().filter(|it| it.covers(caller, path)) {
+            checkout.refused.get_or_insert(path.into());
         }
     }
 
-    /// The caller is about to rename or remove this file, which may be the lock.
-    pub fn finish(&self, caller: &Caller, path: &Path) -> Outcome {
-        let ended = self.0.lock().extract_if(.., |it| it.lock == path).next();
-        match ended {
-            Some(it) if it.was_refused && it.thread == caller.thread => it.take_back(),
-            _ => Outcome::Stands,
+    /// The caller is about to rename or remove this file, which may be the lock. Returns the path
+    /// for which the checkout has been taken back, if it has.
+    pub fn finish(&self, caller: &Caller, path: &Path) -> Option<PathBuf> {
+        let mut ended = self.0.lock().extract_if(.., |it| it.lock == path).next()?;
+        // Whoever else removes a lock cleans up after a git that was killed.
+        if ended.thread != caller.thread {
+            return None;
         }
+        let refused = ended.refused.take()?;
+        ended.take_back();
+        Some(refused)
     }
 }
 
 impl Checkout {
     fn covers(&self, caller: &Caller, path: &Path) -> bool {
-        let is_in_work_tree = || {
-            let inner = path.strip_prefix(&self.work_tree);
-            inner.is_ok_and(|inner| inner.iter().all(|name| name != ".git"))
-        };
-        let is_gits_own = || self.lock.parent().is_some_and(|folder| path.starts_with(folder));
-        self.thread == caller.thread && is_in_work_tree() && !is_gits_own()
+        let inner = path.strip_prefix(&self.work_tree);
+        let is_in_work_tree = inner.is_ok_and(|inner| inner.iter().all(|name| name != ".git"))
+            && !self.lock.parent().is_some_and(|git_folder| path.starts_with(git_folder));
+        let is_worker = || caller.parent() == Some(self.thread) && caller.has_argument(WORKER);
+        is_in_work_tree && (caller.thread == self.thread || is_worker())
     }
 
-    fn keep(&mut self, path: &Path) -> io::Result<()> {
-        let content = Content::at(path, MAX_KEPT_BYTES.saturating_sub(self.kept_bytes))?;
-        self.kept_bytes += path.as_os_str().len() as u64;
-        if let Content::File(bytes, _) = &content {
-            self.kept_bytes += bytes.len() as u64;
+    fn keep(&mut self, caller: &Caller, paths: &[&Path]) -> io::Result<()> {
+        self.mark_latest(caller.thread);
+        for &path in paths {
+            if !self.covers(caller, path) {
+                continue;
+            }
+            self.latest.entry(caller.thread).or_default().push(path.into());
+            let Entry::Vacant(change) = self.changes.entry(path.into()) else { continue };
+            let before = Content::at(path, MAX_KEPT_BYTES - self.kept_bytes)?;
+            self.kept_bytes += path.as_os_str().len() as u64;
+            if let Content::File(bytes, _) = &before {
+                self.kept_bytes += bytes.len() as u64;
+            }
+            if self.kept_bytes > MAX_KEPT_BYTES {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            change.insert(Change { before, after: Mark::Nothing });
         }
-        if self.kept_bytes > MAX_KEPT_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.earlier.push((path.into(), content));
         Ok(())
     }
 
-    fn take_back(self) -> Outcome {
-        let mut outcome = Outcome::TakenBack;
-        for (path, content) in self.earlier.into_iter().rev() {
-            if content.put_at(&path).is_err() {
-                outcome = Outcome::PartlyTakenBack;
+    fn mark_latest(&mut self, thread: i32) {
+        for path in self.latest.remove(&thread).unwrap_or_default() {
+            if let Some(change) = self.changes.get_mut(&path) {
+                change.after = Mark::at(&path);
             }
         }
-        outcome
+    }
+
+    /// What someone else has changed since git did stays as it is, and so does the folder around it.
+    fn take_back(mut self) {
+        for thread in Vec::from_iter(self.latest.keys().copied()) {
+            self.mark_latest(thread);
+        }
+        self.changes.retain(|path, change| {
+            let stays_a_folder =
+                matches!(change.before, Content::Folder(_)) && change.after == Mark::Folder;
+            !stays_a_folder && Mark::at(path) == change.after
+        });
+        // In this order, a folder comes after what is in it.
+        for (path, change) in self.changes.iter().rev() {
+            let _ = change.after.remove(path);
+        }
+        for (path, change) in self.changes {
+            let _ = change.before.make(&path);
+        }
     }
 }
 
@@ -151,20 +195,9 @@ impl Content {
         }
     }
 
-    fn put_at(self, path: &Path) -> io::Result<()> {
-        let present = fs::lstat(path).ok().map(|it| FileType::from_raw_mode(it.st_mode));
-        if matches!(
-            (&self, present),
-            (Self::Nothing, None) | (Self::Folder(_), Some(FileType::Directory))
-        ) {
-            return Ok(());
-        }
+    /// It replaces nothing.
+    fn make(self, path: &Path) -> io::Result<()> {
         let (folder, name) = open_folder_of(path)?;
-        match present {
-            Some(FileType::Directory) => fs::unlinkat(&folder, &name, AtFlags::REMOVEDIR)?,
-            Some(_) => fs::unlinkat(&folder, &name, AtFlags::empty())?,
-            None => {}
-        }
         match self {
             Self::Nothing => {}
             Self::Folder(mode) => fs::mkdirat(&folder, &name, mode)?,
@@ -177,5 +210,29 @@ impl Content {
             }
         }
         Ok(())
+    }
+}
+
+impl Mark {
+    /// Below what git has turned into a link, there is nothing.
+    fn at(path: &Path) -> Self {
+        match path.symlink_metadata() {
+            Err(_) => Self::Nothing,
+            Ok(_) if open_folder_of(path).is_err() => Self::Nothing,
+            Ok(found) if found.is_dir() => Self::Folder,
+            Ok(it) => {
+                Self::File { inode: it.ino(), length: it.len(), modified: it.modified().ok() }
+            }
+        }
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        let flags = match self {
+            Self::Nothing => return Ok(()),
+            Self::Folder => AtFlags::REMOVEDIR,
+            Self::File { .. } => AtFlags::empty(),
+        };
+        let (folder, name) = open_folder_of(path)?;
+        Ok(fs::unlinkat(folder, name, flags)?)
     }
 }

@@ -18,7 +18,6 @@ use super::{
     Supervisor, UMASK, Work,
     caller::{Caller, Located},
     calls::Name,
-    checkouts::Outcome,
     seccomp::Answer,
     tracking::save_tracking,
 };
@@ -184,7 +183,7 @@ impl Supervisor {
             return done(Ok(()));
         }
         // The old index goes with the old files.
-        if is_lock && self.finish_checkout(caller, &from.real) != Outcome::Stands {
+        if is_lock && self.finish_checkout(caller, &from.real) {
             return Err(Errno::ACCESS);
         }
         self.give_name(caller, &from, &to, flags.contains(RenameFlags::EXCHANGE), |from, to| {
@@ -308,8 +307,7 @@ impl Supervisor {
         if !self.policy.may_replace(&to.real) || swaps && !self.policy.may_move(&to.real) {
             return self.refuse_write(caller, &to.real);
         }
-        self.checkouts.keep_moved(caller, &from.real);
-        self.checkouts.keep_moved(caller, &to.real);
+        self.checkouts.keep_both(caller, &from.real, &to.real);
         done(perform(from.open_folder()?, to.open_folder()?))
     }
 
@@ -318,12 +316,11 @@ impl Supervisor {
         self.refuse(caller, Refusal::Write(shown(path)))
     }
 
-    fn finish_checkout(&self, caller: &Caller, path: &Path) -> Outcome {
-        let outcome = self.checkouts.finish(caller, path);
-        if outcome == Outcome::TakenBack {
-            (self.report)(caller.thread, Refusal::PartOfCheckout);
-        }
-        outcome
+    /// Returns whether a checkout has been taken back.
+    fn finish_checkout(&self, caller: &Caller, path: &Path) -> bool {
+        let Some(refused) = self.checkouts.finish(caller, path) else { return false };
+        (self.report)(caller.thread, Refusal::Checkout(shown(&refused)));
+        true
     }
 
     /// For what is about to be made. A folder stands for all that is made in it.
