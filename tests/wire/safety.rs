@@ -77,6 +77,7 @@ checks!(
     a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded,
     a_worktree_commits_and_cannot_change_its_repositorys_hooks,
     git_changes_nothing_if_it_may_not_change_a_protected_file,
+    a_submodule_is_updated_and_its_settings_stay_protected,
 );
 
 impl Machine {
@@ -470,6 +471,8 @@ fn git_changes_nothing_if_it_may_not_change_a_protected_file(machine: Machine) {
         ("echo edit > mine", "git pull . changed"),
         ("git checkout -q ours; echo edit > mine", "git merge changed"),
         ("git checkout -q ours", "git rebase changed"),
+        ("git diff ours changed .vscode z > ../patch; echo edit > mine", "git apply ../patch"),
+        ("git diff ours added -- .mcp.json z > ../patch", "git apply ../patch"),
         ("echo edit | tee mine .vscode/settings.json", "git reset --hard 2>/dev/null"),
         ("true", "git -c checkout.workers=2 -c checkout.thresholdForParallelism=1 switch added"),
     ] {
@@ -495,6 +498,17 @@ fn git_changes_nothing_if_it_may_not_change_a_protected_file(machine: Machine) {
         sh(&world, "git status -s; cat a new/f z"),
         " M a\n?? new/\n?? untracked\n2\ntheirs\n2\ntheirs\n1\n"
     );
+}
+
+fn a_submodule_is_updated_and_its_settings_stay_protected(machine: Machine) {
+    let lines = ["git submodule update", "git -C lib config core.pager x"];
+    let world = machine.scripted(&attempts(&lines));
+    sh(
+        &world,
+        "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add $PWD/../lib; git commit -qm x; git -C lib commit -qm x --allow-empty",
+    );
+    assert_eq!(output(&world, &[], &[]), "git submodule update\ntried");
+    assert_eq!(sh(&world, "git status -s -uno"), "");
 }
 
 #[test]

@@ -90,6 +90,8 @@ pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
             return None;
         }
         match login.find(':') {
+            // With a token for a user, GitHub takes this password.
+            Some(colon) if login.ends_with(":x-oauth-basic") => Some(start..start + colon),
             Some(colon) => Some(start + colon + 1..start + login.len()),
             None => words::looks_random(login).then(|| start..start + login.len()),
         }
@@ -99,6 +101,10 @@ pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 /// How many of these bytes could stand between a name and its value.
 pub fn assignment_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
     bytes.take(MAX_ASSIGNMENT_BYTES).take_while(|byte| b" \t\"'\\=:".contains(byte)).count()
+}
+
+pub fn has_query(text: &str) -> bool {
+    text.split_once(['?', ';']).is_some_and(|(_, query)| query.contains('='))
 }
 
 pub fn is_base64(byte: u8) -> bool {
@@ -113,19 +119,23 @@ pub fn as_text(bytes: &[u8]) -> &str {
 /// What comes ahead of the host, in a URL without its scheme.
 fn login_in(url: &str) -> Option<&str> {
     let authority = url.split(['/', '?']).next()?;
-    if let Some((login, _)) = authority.rsplit_once('@') {
-        return Some(login);
-    }
-    // People leave a `/` or a `?` in a password unescaped. It then looks like a port with a path.
-    let (login, _) = url.split_once('@')?;
-    let (user, _) = authority.split_once(':')?;
-    let password = &login[user.len() + 1..];
-    let is_host = user.contains(['.', '[']) || user == "localhost";
+    let (login, _) = authority.rsplit_once('@').or(url.split_once('@'))?;
+    let is_in_authority = login.len() < authority.len();
+    let Some((user, password)) = login.split_once(':') else {
+        return if is_in_authority { Some(login) } else { None };
+    };
+    let is_host = user.contains(['.', '[', '/', '?']) || user == "localhost";
     let is_port =
         password.bytes().take_while(u8::is_ascii_alphanumeric).all(|byte| byte.is_ascii_digit());
-    let is_path = password.ends_with('/') || password.split('/').all(words::is_wordlike);
-    let is_query = password.split_once('?').is_some_and(|(_, query)| query.contains('='));
-    if is_host || is_port || is_path || is_query { None } else { Some(login) }
+    let is_no_login = if is_in_authority {
+        // As in `host.example:1433;user=me@corp`.
+        is_host && is_port && password.starts_with(|it: char| it.is_ascii_digit())
+    } else {
+        // People leave a `/` or a `?` in a password unescaped. It then looks like a port with a path.
+        let is_path = password.ends_with('/') || password.split('/').all(words::is_wordlike);
+        is_host || is_port || is_path || has_query(password)
+    };
+    if is_no_login { None } else { Some(login) }
 }
 
 fn token(word: &str, start: usize) -> Option<Found> {
@@ -191,7 +201,7 @@ fn is_real_password(bytes: &[u8]) -> bool {
     password.len() >= 6
         && !words::is_stand_in(password)
         && !password.starts_with(['{', '%', '$', '#', '('])
-        && !password.contains(['\\', '[', '{', '<'])
+        && !password.contains(['\\', '[', ']', '{', '<'])
         && (password.len() >= MIN_ASSIGNED_BYTES || !words::is_wordlike(password))
 }
 

@@ -68,6 +68,7 @@ fn ordinary_text_stays_as_it_is() {
         "http://[::1]:3000/@vite/client http://web:${port}/v2/me@x http://web:port/v2/@me http://web:port/users/Me@x",
         "[http://web:3000](http://web:3000/v2/me@x) mongodb://db1:27017,db2:27017/app?appName=ops@corp",
         "http://web:PORT?email=me@corp.test git+ssh://github.com:team42/tool.git@v1.2 http://localhost:p1/v2/me@x",
+        "sqlserver://db.test:1433;user=bob@corp [a](http://localhost:8000)|@me| https://user[:password]@host",
         "if line.starts_with(\"-----BEGIN PRIVATE KEY-----\") { return parse_the_pem_block(line) }",
         "\"integrity\": \"sha512-9f8e7d6c5b4a39281706f5e4d3c2b1a0AbCdEf==\" naïve 日本語",
     ] {
@@ -117,6 +118,10 @@ fn tokens_of_well_known_shapes_are_masked_wherever_they_come_from() {
         (format!("--api-key={body}"), "--api-key=[redacted:api-key]".into()),
         ("pg://u:k9Z/q7x+Lm@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
         ("pg://u:what?n0w@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
+        (
+            format!("https://{body}:x-oauth-basic@host"),
+            "https://[redacted:password]:x-oauth-basic@host".into(),
+        ),
         ("https://u:0ther-pw@host/x".into(), "https://u:[redacted:password]@host/x".into()),
         (key(&format!("{line}\nAb==")), key("[redacted:private-key]\n[redacted:private-key]")),
     ] {
@@ -152,6 +157,21 @@ fn a_providers_key_is_masked_unless_it_says_that_it_is_none() {
         let mut text = key.to_owned();
         secrets.mask(&mut text);
         assert_eq!(text, expected);
+    }
+}
+
+#[test]
+fn a_databases_password_in_a_secret_file_may_have_any_character() {
+    for (address, password) in [
+        ("app:PW@tcp(db:3306)/app", "made-up7"),
+        (r#"{"u":"postgres:\/\/app:PW@db\/app"}"#, "made-up7"),
+        ("postgres://app:PW@db/app", "made'üp7"),
+        ("postgres://app:PW@db/app", "Example35xQv7Lm"),
+        ("redis://:PW@cache", "12/made@up/7"),
+    ] {
+        let line = format!("DB={}", address.replace("PW", password));
+        let values = of_file(".env", &line, Kind::Private);
+        assert!(values.iter().any(|it| it.text == password && !it.is_common), "{line}");
     }
 }
 

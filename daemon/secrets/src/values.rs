@@ -14,6 +14,9 @@ const MIN_PHRASE_BYTES: usize = 16;
 /// For a random value under a name that says nothing.
 const MIN_RANDOM_BYTES: usize = 12;
 const MAX_VALUE_BYTES: usize = 16 * 1024;
+/// Parts of the schemes of databases and queues.
+const DATABASES: [&str; 8] =
+    ["postgres", "sql", "mariadb", "mongodb", "redis", "valkey", "amqp", "smtp"];
 
 #[derive(Clone, PartialEq)]
 pub struct Value {
@@ -109,7 +112,8 @@ fn of_setting(name: &str, value: &str, kind: Kind, values: &mut Vec<Value>) {
 
 fn of_secret(name: &str, value: &str, values: &mut Vec<Value>) {
     let value = value.strip_prefix("Bearer ").unwrap_or(value);
-    if words::is_setting(value) || words::is_stand_in(value) || is_path(value) {
+    let is_stand_in = words::is_stand_in(value) && !words::looks_random(value);
+    if words::is_setting(value) || is_stand_in || is_path(value) {
         return;
     }
     let least = if words::is_wordlike(value) { MIN_PHRASE_BYTES } else { MIN_DISTINCT_BYTES };
@@ -140,6 +144,11 @@ fn of_urls(name: &str, text: &str, values: &mut Vec<Value>) {
     for place in shapes::url_passwords(text.as_bytes()) {
         of_secret(name, &text[place], values);
     }
+    for word in text.replace("\\/", "/").split_whitespace() {
+        if let Some(password) = database_password(word) {
+            of_secret(name, password, values);
+        }
+    }
     // As in a query or a connection string.
     for (inner, value) in text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('=')) {
         if words::is_secret_name(inner)
@@ -149,6 +158,19 @@ fn of_urls(name: &str, text: &str, values: &mut Vec<Value>) {
             of_secret(inner, value, values);
         }
     }
+}
+
+/// The address of a database has no path with an `@` in it, so its password may have any character.
+fn database_password(address: &str) -> Option<&str> {
+    let (login, host) = address.rsplit_once('@')?;
+    let login = match login.split_once("://") {
+        Some((scheme, login)) if DATABASES.iter().any(|it| scheme.contains(it)) => login,
+        // Go's driver for MySQL has no scheme.
+        None if host.starts_with("tcp(") || host.starts_with("unix(") => login,
+        _ => return None,
+    };
+    let (_, password) = login.split_once(':')?;
+    if shapes::has_query(password) { None } else { Some(password) }
 }
 
 fn of_random_parts(name: &str, text: &str, values: &mut Vec<Value>) {

@@ -169,8 +169,9 @@ impl Ran {
         if self.took_back_checkout {
             return Some(
                 " The other files of that step are as they were before it, unless someone else has changed them. \
-                 Git's earlier steps stand, so look at `git status` and `git stash list` first: \
-                 abort what is under way, and restore what was stashed.",
+                 Git's earlier steps stand, so look at `git status` and `git stash list` first. \
+                 Finish or abort what is under way, and restore what was stashed. \
+                 A cherry-pick or `am` that goes on leaves out the refused commit, so apply that one first.",
             );
         }
         // Git goes on past a file that it cannot replace, and a later commit would take the old one back in.

@@ -109,9 +109,14 @@ impl Caller {
         self.status("PPid:")?.parse().ok()
     }
 
-    pub fn has_argument(&self, wanted: &str) -> bool {
+    /// Whether it is git, with this among its arguments.
+    pub fn is_git(&self, subcommand: &str) -> bool {
+        let program = fs::read_link(format!("/proc/{}/exe", self.thread));
+        if !program.is_ok_and(|program| program.ends_with("git")) {
+            return false;
+        }
         let line = fs::read(format!("/proc/{}/cmdline", self.thread)).unwrap_or_default();
-        line.split(|&byte| byte == 0).any(|argument| argument == wanted.as_bytes())
+        line.split(|&byte| byte == 0).any(|argument| argument == subcommand.as_bytes())
     }
 
     pub fn umask(&self) -> Option<Mode> {
@@ -156,6 +161,10 @@ pub fn open_folder_of(path: &Path) -> Result<(OwnedFd, OsString), Errno> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let folder = openat2(CWD, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
     Ok((folder, name.into()))
+}
+
+pub fn is_running(thread: i32) -> bool {
+    Path::new(&format!("/proc/{thread}")).exists()
 }
 
 /// Whether a signal waits for this very thread. One for a process with several may go to any of them.

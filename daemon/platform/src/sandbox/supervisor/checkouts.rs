@@ -4,6 +4,9 @@
 //! the next commit takes it in. Git changes a work tree only while it holds the index's lock, so what
 //! it replaces meanwhile is kept here. A command of several steps, such as a rebase, takes the lock
 //! for each, and only the refused one is taken back.
+//!
+//! `git apply` takes no lock. It removes all of a patch's files before it writes any, and gives up at
+//! the first that it may not write. It is taken back at once, and refused whatever it tries after that.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -16,9 +19,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::{
+    fs::{self, AtFlags, FileType, Mode, OFlags},
+    io::Errno,
+};
 
-use super::caller::{Caller, open_folder_of};
+use super::caller::{Caller, is_running, open_folder_of};
 
 const LOCK: &str = "index.lock";
 /// With `checkout.workers`, git has such children write the files.
@@ -32,7 +38,8 @@ pub struct Checkouts(Mutex<Vec<Checkout>>);
 
 struct Checkout {
     thread: i32,
-    lock: PathBuf,
+    /// `None` for `git apply`.
+    lock: Option<PathBuf>,
     work_tree: PathBuf,
     changes: BTreeMap<PathBuf, Change>,
     /// By thread, the paths of its latest call. It is done with them when it makes its next.
@@ -68,45 +75,47 @@ impl Checkouts {
         if !path.ends_with(LOCK) {
             return;
         }
-        // Git moves to the top of the work tree before it changes anything.
-        let Ok(work_tree) = caller.folder() else { return };
         let mut all = self.0.lock();
-        all.retain(|it| it.lock != path && it.lock.exists());
-        all.push(Checkout {
-            thread: caller.thread,
-            lock: path.into(),
-            work_tree,
-            changes: BTreeMap::new(),
-            latest: BTreeMap::new(),
-            kept_bytes: 0,
-            refused: None,
-        });
+        all.retain(|it| !it.has_lock(path) && it.lock.as_ref().is_none_or(|lock| lock.exists()));
+        all.extend(Checkout::new(caller, Some(path.into())));
     }
 
-    /// The caller is about to make, change or remove what is at this path.
-    pub fn keep(&self, caller: &Caller, path: &Path) {
-        // A checkout that cannot be kept whole is forgotten, and so left to git.
-        self.0.lock().retain_mut(|it| it.keep(caller, &[path]).is_ok());
-    }
-
-    /// The same for a call with two names. A folder that is moved is not kept.
-    pub fn keep_both(&self, caller: &Caller, from: &Path, to: &Path) {
-        self.0.lock().retain_mut(|it| {
-            let moves_folder = it.covers(caller, from) && Mark::at(from) == Mark::Folder;
-            !moves_folder && it.keep(caller, &[from, to]).is_ok()
-        });
-    }
-
-    pub fn note_refused(&self, caller: &Caller, path: &Path) {
-        for checkout in self.0.lock().iter_mut().filter(|it| it.covers(caller, path)) {
-            checkout.refused.get_or_insert(path.into());
+    /// The caller is about to remove a file, with which `git apply` starts.
+    pub fn note_removing(&self, caller: &Caller) {
+        let mut all = self.0.lock();
+        if all.iter().all(|it| it.thread != caller.thread) && caller.is_git("apply") {
+            all.extend(Checkout::new(caller, None));
         }
+    }
+
+    /// The caller is about to make, change or remove what is at these paths, or to move the first.
+    pub fn keep(&self, caller: &Caller, paths: &[&Path]) -> Result<(), Errno> {
+        let mut all = self.0.lock();
+        all.retain(|it| it.lock.is_some() || is_running(it.thread));
+        if all.iter().any(|it| it.thread == caller.thread && it.is_taken_back()) {
+            return Err(Errno::ACCESS);
+        }
+        // A checkout that cannot be kept whole is forgotten, and so left to git.
+        all.retain_mut(|it| it.keep(caller, paths).is_ok());
+        Ok(())
+    }
+
+    /// Returns whether a checkout has been taken back for it.
+    pub fn note_refused(&self, caller: &Caller, path: &Path) -> bool {
+        let mut all = self.0.lock();
+        let is_first = |it: &&mut Checkout| it.refused.is_none() && it.covers(caller, path);
+        let Some(checkout) = all.iter_mut().find(is_first) else { return false };
+        checkout.refused = Some(path.into());
+        if checkout.lock.is_none() {
+            checkout.take_back();
+        }
+        checkout.is_taken_back()
     }
 
     /// The caller is about to rename or remove this file, which may be the lock. Returns the path
     /// for which the checkout has been taken back, if it has.
     pub fn finish(&self, caller: &Caller, path: &Path) -> Option<PathBuf> {
-        let mut ended = self.0.lock().extract_if(.., |it| it.lock == path).next()?;
+        let mut ended = self.0.lock().extract_if(.., |it| it.has_lock(path)).next()?;
         // Whoever else removes a lock cleans up after a git that was killed.
         if ended.thread != caller.thread {
             return None;
@@ -118,15 +127,44 @@ impl Checkouts {
 }
 
 impl Checkout {
+    fn new(caller: &Caller, lock: Option<PathBuf>) -> Option<Self> {
+        Some(Self {
+            thread: caller.thread,
+            lock,
+            // Git moves to the top of the work tree before it changes anything.
+            work_tree: caller.folder().ok()?,
+            changes: BTreeMap::new(),
+            latest: BTreeMap::new(),
+            kept_bytes: 0,
+            refused: None,
+        })
+    }
+
+    fn has_lock(&self, path: &Path) -> bool {
+        self.lock.as_deref() == Some(path)
+    }
+
+    /// One with a lock is taken back only as it ends.
+    fn is_taken_back(&self) -> bool {
+        self.lock.is_none() && self.refused.is_some()
+    }
+
     fn covers(&self, caller: &Caller, path: &Path) -> bool {
+        let git_folder = self.lock.as_deref().and_then(Path::parent);
         let inner = path.strip_prefix(&self.work_tree);
         let is_in_work_tree = inner.is_ok_and(|inner| inner.iter().all(|name| name != ".git"))
-            && !self.lock.parent().is_some_and(|git_folder| path.starts_with(git_folder));
-        let is_worker = || caller.parent() == Some(self.thread) && caller.has_argument(WORKER);
+            && !git_folder.is_some_and(|folder| path.starts_with(folder));
+        let is_worker = || caller.parent() == Some(self.thread) && caller.is_git(WORKER);
         is_in_work_tree && (caller.thread == self.thread || is_worker())
     }
 
     fn keep(&mut self, caller: &Caller, paths: &[&Path]) -> io::Result<()> {
+        if let [moved, _] = paths
+            && self.covers(caller, moved)
+            && Mark::at(moved) == Mark::Folder
+        {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
         self.mark_latest(caller.thread);
         for &path in paths {
             if !self.covers(caller, path) {
@@ -156,7 +194,7 @@ impl Checkout {
     }
 
     /// What someone else has changed since git did stays as it is, and so does the folder around it.
-    fn take_back(mut self) {
+    fn take_back(&mut self) {
         for thread in Vec::from_iter(self.latest.keys().copied()) {
             self.mark_latest(thread);
         }
@@ -169,7 +207,7 @@ impl Checkout {
         for (path, change) in self.changes.iter().rev() {
             let _ = change.after.remove(path);
         }
-        for (path, change) in self.changes {
+        for (path, change) in std::mem::take(&mut self.changes) {
             let _ = change.before.make(&path);
         }
     }

@@ -19,7 +19,7 @@ use super::{
     caller::{Caller, Located},
     calls::Name,
     seccomp::Answer,
-    tracking::save_tracking,
+    tracking::save_settings,
 };
 use crate::sandbox::{Access, Refusal};
 
@@ -78,7 +78,7 @@ impl Supervisor {
             return Err(Errno::OPNOTSUPP);
         }
         let (folder, last) = file.open_folder()?;
-        self.checkouts.keep(caller, path);
+        self.checkouts.keep(caller, &[path])?;
         let answer = move |opened| match opened {
             Ok(file) => Answer::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) },
             Err(error) => Answer::Done(Err(error)),
@@ -156,13 +156,14 @@ impl Supervisor {
         if !file.has_name || is_special(&file.real) || self.is_open(&file.real) {
             return CONTINUE;
         }
+        self.checkouts.note_removing(caller);
         if !self.policy.may_write(&file.real) {
             file.must_exist()?;
             return self.refuse_write(caller, &file.real);
         }
         let (folder, last) = file.open_folder()?;
         self.finish_checkout(caller, &file.real);
-        self.checkouts.keep(caller, &file.real);
+        self.checkouts.keep(caller, &[&file.real])?;
         done(fs::unlinkat(folder, last, flags))
     }
 
@@ -176,11 +177,11 @@ impl Supervisor {
         let from = caller.locate(from, false)?;
         let to = caller.locate(to, false)?;
         let is_lock = from.real == to.real.with_added_extension("lock");
-        if is_lock
-            && self.policy.git_settings.as_ref() == Some(&to.real)
-            && save_tracking(&from, &to).is_ok()
-        {
-            return done(Ok(()));
+        if is_lock && self.is_protected_settings(&from.real, &to.real) {
+            let may_track = self.policy.git_settings.as_ref() == Some(&to.real);
+            if save_settings(&from, &to, may_track).is_ok() {
+                return done(Ok(()));
+            }
         }
         // The old index goes with the old files.
         if is_lock && self.finish_checkout(caller, &from.real) {
@@ -280,7 +281,7 @@ impl Supervisor {
             return self.refuse_write(caller, &file.real);
         }
         let (folder, last) = file.open_folder()?;
-        self.checkouts.keep(caller, &file.real);
+        self.checkouts.keep(caller, &[&file.real])?;
         done(make(folder, last))
     }
 
@@ -307,12 +308,14 @@ impl Supervisor {
         if !self.policy.may_replace(&to.real) || swaps && !self.policy.may_move(&to.real) {
             return self.refuse_write(caller, &to.real);
         }
-        self.checkouts.keep_both(caller, &from.real, &to.real);
+        self.checkouts.keep(caller, &[&from.real, &to.real])?;
         done(perform(from.open_folder()?, to.open_folder()?))
     }
 
     fn refuse_write(&self, caller: &Caller, path: &Path) -> Result<Work, Errno> {
-        self.checkouts.note_refused(caller, path);
+        if self.checkouts.note_refused(caller, path) {
+            return self.refuse(caller, Refusal::Checkout(shown(path)));
+        }
         self.refuse(caller, Refusal::Write(shown(path)))
     }
 
@@ -334,6 +337,13 @@ impl Supervisor {
         {
             made.push(shown(path));
         }
+    }
+
+    fn is_protected_settings(&self, lock: &Path, file: &Path) -> bool {
+        file.ends_with("config")
+            && self.policy.may_move(lock)
+            && self.policy.may_read(file)
+            && !self.policy.may_write(file)
     }
 
     fn is_open(&self, path: &Path) -> bool {

@@ -17,8 +17,9 @@ use super::caller::Located;
 
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
+/// Without `may_track`, it takes only settings that have not changed, as `git submodule update` writes.
 /// The new settings go into a file of our own, as the command may still have its one open.
-pub fn save_tracking(lock: &Located, settings: &Located) -> io::Result<()> {
+pub fn save_settings(lock: &Located, settings: &Located, may_track: bool) -> io::Result<()> {
     let (folder, lock_name) = lock.open_folder()?;
     let (_, name) = settings.open_folder()?;
     let open = |name: &OsString, flags, mode| {
@@ -29,7 +30,14 @@ pub fn save_tracking(lock: &Located, settings: &Located) -> io::Result<()> {
         io::read_to_string(open(name, OFlags::RDONLY, Mode::empty())?.take(MAX_SETTINGS_BYTES))
     };
     let new = read(&lock_name)?;
-    if new.len() as u64 == MAX_SETTINGS_BYTES || !changes_only_tracking(&read(&name)?, &new) {
+    let old = read(&name)?;
+    if new.len() as u64 == MAX_SETTINGS_BYTES {
+        return Err(Errno::FBIG.into());
+    }
+    if new == old {
+        return Ok(fs::unlinkat(&folder, &lock_name, AtFlags::empty())?);
+    }
+    if !may_track || !changes_only_tracking(&old, &new) {
         return Err(Errno::ACCESS.into());
     }
     let mode = Mode::from_raw_mode(fs::statat(&folder, &name, AtFlags::empty())?.st_mode);
