@@ -37,6 +37,7 @@ class Runners(unittest.TestCase):
         for name, text in files.items():
             (root / "project" / name).write_text(text)
         for name, target in (links or {}).items():
+            (root / "project" / name).parent.mkdir(exist_ok=True)
             (root / "project" / name).symlink_to(target)
         (root / "go/telemetry").mkdir(parents=True)
         (root / "go/telemetry/mode").write_text("off")
@@ -61,7 +62,9 @@ class Runners(unittest.TestCase):
     def javascript(self, script, imports=""):
         manifest = json.dumps({"scripts": {"test": script}})
         files = {"package.json": manifest, "a.test.js": imports + JAVASCRIPT}
-        self.check(files, {"node_modules": CACHE / "runners/node_modules"})
+        # Runners write in `node_modules`, so that folder is the project's own.
+        installed = (CACHE / "runners/node_modules").iterdir()
+        self.check(files, {f"node_modules/{package.name}": package for package in installed})
 
     def test_jest_told_to_watch(self):
         self.javascript("jest --watchAll")
