@@ -93,6 +93,7 @@ def main() -> int:
         for name, agent in itertools.product(names, agents)
         if WORKLOADS[name].applies_to(agent)
     ]
+    args.scratch.mkdir(parents=True, exist_ok=True)
     measure(cells, args.repeats, args.time_limit, args.scratch)
     compared = [cell for cell in cells if cell.workload in COMPARED]
     alone = [cell for cell in cells if cell.workload not in COMPARED]
