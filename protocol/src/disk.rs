@@ -6,6 +6,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
+    time::{Duration, SystemTime},
 };
 
 /// What a new file gets unless it asks otherwise. The umask narrows it.
@@ -13,6 +14,13 @@ pub const USUAL_MODE: u32 = 0o666;
 /// The mode of a file that is for this user alone.
 pub const PRIVATE_MODE: u32 = 0o600;
 const PRIVATE_FOLDER_MODE: u32 = 0o700;
+/// A file's times come from a clock that lags by up to this much.
+pub const CLOCK_STEP: Duration = Duration::from_millis(20);
+
+/// Whether a file's time is so old that a further change would show in it.
+pub fn is_settled(time: SystemTime) -> bool {
+    time.elapsed().is_ok_and(|age| age > CLOCK_STEP)
+}
 
 /// Options under which a file that they create is for this user alone.
 pub fn private_file() -> OpenOptions {

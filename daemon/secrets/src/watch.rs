@@ -11,7 +11,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use agentd_protocol::text::read_text;
+use agentd_protocol::{disk::is_settled, text::read_text};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
@@ -25,8 +25,6 @@ const MAX_FILE_BYTES: u64 = 256 * 1024;
 const MAX_VALUES: usize = 4_000;
 /// How many names in one text are looked up.
 const MAX_MENTIONS: usize = 64;
-/// What changed this lately may change again with no new time to show for it.
-const CLOCK_STEP: Duration = Duration::from_millis(20);
 /// They hold what was fetched or built, and are not searched.
 const SKIPPED: [&str; 9] =
     [".git", "node_modules", "target", ".venv", "venv", "__pycache__", ".tox", ".next", ".cache"];
@@ -234,5 +232,5 @@ fn stamp_of(path: &Path) -> Option<Stamp> {
 fn settled(found: &fs::Metadata) -> Option<Stamp> {
     let changed = SystemTime::UNIX_EPOCH
         + Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec() as u32);
-    changed.elapsed().is_ok_and(|age| age > CLOCK_STEP).then(|| (found.ino(), found.len(), changed))
+    is_settled(changed).then(|| (found.ino(), found.len(), changed))
 }

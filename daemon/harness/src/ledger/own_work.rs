@@ -12,7 +12,7 @@ use std::{
 
 use agentd_agent::Log;
 use agentd_platform::Creations;
-use agentd_protocol::Message;
+use agentd_protocol::{Message, disk::CLOCK_STEP};
 use agentd_workspace::{Change, Content, Ledger, net};
 
 use super::History;
@@ -20,8 +20,7 @@ use super::History;
 const MAX_FILES: usize = 20_000;
 /// How far back a session's commands are looked for.
 const MAX_ENTRIES: usize = 2_000;
-/// A file's times come from a clock that lags by up to this much.
-const CLOCK_STEP_MS: u64 = 20;
+const CLOCK_STEP_MS: u64 = CLOCK_STEP.as_millis() as u64;
 
 /// The ledger decides for the files that it follows. Any other, as in an ignored or a temporary folder,
 /// has to be among the `creations`, and to have been made and last changed while one of the session's commands ran.

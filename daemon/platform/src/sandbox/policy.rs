@@ -6,10 +6,10 @@ use std::{
     ops::Bound,
     os::unix::fs::{DirEntryExt, MetadataExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
-use agentd_protocol::text::wildcard;
+use agentd_protocol::{disk::is_settled, text::wildcard};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -29,8 +29,6 @@ pub(super) const DEVICES: [&str; 9] = [
 ];
 /// And these, in `/dev`, with which programs compute.
 const ACCELERATORS: [&str; 5] = ["dri", "nvidia*", "kfd", "dxg", "kvm"];
-/// A file's times come from a clock that lags by up to this much.
-const CLOCK_STEP: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Access {
@@ -225,11 +223,8 @@ impl Listing {
         if *change == now {
             return true;
         }
-        // A further change within the clock's step would leave the folder's time as it is.
-        let is_settled =
-            now.is_some_and(|(_, time)| time.elapsed().is_ok_and(|age| age > CLOCK_STEP));
         let is_same = self.present_entries() == self.entries;
-        if is_same && is_settled {
+        if is_same && now.is_some_and(|(_, time)| is_settled(time)) {
             *change = now;
         }
         is_same

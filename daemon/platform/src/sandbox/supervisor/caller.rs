@@ -105,10 +105,6 @@ impl Caller {
         fs::read_link(format!("/proc/{}/cwd", self.thread))
     }
 
-    pub fn parent(&self) -> Option<i32> {
-        self.status("PPid:")?.parse().ok()
-    }
-
     /// Whether it is git, with this among its arguments.
     pub fn is_git(&self, subcommand: &str) -> bool {
         let program = fs::read_link(format!("/proc/{}/exe", self.thread));
@@ -161,10 +157,6 @@ pub fn open_folder_of(path: &Path) -> Result<(OwnedFd, OsString), Errno> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let folder = openat2(CWD, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
     Ok((folder, name.into()))
-}
-
-pub fn is_running(thread: i32) -> bool {
-    Path::new(&format!("/proc/{thread}")).exists()
 }
 
 /// Whether a signal waits for this very thread. One for a process with several may go to any of them.

@@ -24,7 +24,8 @@ use rustix::{
     io::Errno,
 };
 
-use super::caller::{Caller, is_running, open_folder_of};
+use super::caller::{Caller, open_folder_of};
+use crate::orphans::Process;
 
 const LOCK: &str = "index.lock";
 /// With `checkout.workers`, git has such children write the files.
@@ -91,7 +92,7 @@ impl Checkouts {
     /// The caller is about to make, change or remove what is at these paths, or to move the first.
     pub fn keep(&self, caller: &Caller, paths: &[&Path]) -> Result<(), Errno> {
         let mut all = self.0.lock();
-        all.retain(|it| it.lock.is_some() || is_running(it.thread));
+        all.retain(|it| it.lock.is_some() || Process::of(it.thread).is_some());
         if all.iter().any(|it| it.thread == caller.thread && it.is_taken_back()) {
             return Err(Errno::ACCESS);
         }
@@ -154,7 +155,10 @@ impl Checkout {
         let inner = path.strip_prefix(&self.work_tree);
         let is_in_work_tree = inner.is_ok_and(|inner| inner.iter().all(|name| name != ".git"))
             && !git_folder.is_some_and(|folder| path.starts_with(folder));
-        let is_worker = || caller.parent() == Some(self.thread) && caller.is_git(WORKER);
+        let is_worker = || {
+            caller.is_git(WORKER)
+                && Process::of(caller.thread).is_some_and(|it| it.parent == self.thread)
+        };
         is_in_work_tree && (caller.thread == self.thread || is_worker())
     }
 

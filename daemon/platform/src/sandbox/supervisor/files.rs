@@ -233,7 +233,24 @@ impl Supervisor {
         name: Name,
         follows: bool,
     ) -> Result<Work, Errno> {
+        self.judge_metadata(caller, &caller.locate_or_open_file(name, follows)?)
+    }
+
+    pub(super) fn change_times(
+        &self,
+        caller: &Caller,
+        name: Name,
+        follows: bool,
+    ) -> Result<Work, Errno> {
         let file = caller.locate_or_open_file(name, follows)?;
+        // Scripts touch `/dev/null`, when that is their log.
+        if is_special(&file.real) {
+            return CONTINUE;
+        }
+        self.judge_metadata(caller, &file)
+    }
+
+    fn judge_metadata(&self, caller: &Caller, file: &Located) -> Result<Work, Errno> {
         let is_own_device =
             ["/dev/shm", "/dev/pts", "/proc"].iter().any(|it| file.real.starts_with(it));
         // A pipe or a socket has no path.
@@ -243,19 +260,6 @@ impl Supervisor {
         }
         file.must_exist()?;
         self.refuse_write(caller, &file.real)
-    }
-
-    pub(super) fn change_times(
-        &self,
-        caller: &Caller,
-        name: Name,
-        follows: bool,
-    ) -> Result<Work, Errno> {
-        // Scripts touch `/dev/null`, when that is their log.
-        if is_special(&caller.locate_or_open_file(name, follows)?.real) {
-            return CONTINUE;
-        }
-        self.change_rights(caller, name, follows)
     }
 
     fn create(
