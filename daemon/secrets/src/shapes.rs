@@ -62,7 +62,7 @@ pub fn find(text: &[u8], found: &mut Vec<Found>) {
     }
     found.extend(
         url_passwords(text)
-            .filter(|place| is_real_password(&text[place.clone()]))
+            .filter(|place| is_real_password(text, place))
             .map(|place| named(place, "password")),
     );
     private_keys(text, found);
@@ -128,8 +128,11 @@ fn login_in(url: &str) -> Option<&str> {
     let is_port =
         password.bytes().take_while(u8::is_ascii_alphanumeric).all(|byte| byte.is_ascii_digit());
     let is_no_login = if is_in_authority {
-        // As in `host.example:1433;user=me@corp`.
-        is_host && is_port && password.starts_with(|it: char| it.is_ascii_digit())
+        // As in `host.example:1433;user=me@corp` and `user[:password]@host`.
+        let after_digits = password.trim_start_matches(|it: char| it.is_ascii_digit());
+        let ends_a_port =
+            after_digits != password && after_digits.starts_with([';', ',', ')', '|']);
+        is_host && ends_a_port || user.ends_with('[')
     } else {
         // People leave a `/` or a `?` in a password unescaped. It then looks like a port with a path.
         let is_path = password.ends_with('/') || password.split('/').all(words::is_wordlike);
@@ -196,13 +199,18 @@ fn assigned(text: &[u8], name: &str, name_end: usize) -> Option<Found> {
 }
 
 /// Documents and templates are full of such URLs.
-fn is_real_password(bytes: &[u8]) -> bool {
-    let password = as_text(bytes);
+fn is_real_password(text: &[u8], place: &Range<usize>) -> bool {
+    let password = as_text(&text[place.clone()]);
+    // As in `user:mypassword` and `postgres:postgres`.
+    let is_usual = words::is_wordlike(password)
+        && (words::mentions_a_secret(password)
+            || password.to_lowercase().ends_with("pass")
+            || text[..place.start].ends_with(format!("//{password}:").as_bytes()));
     password.len() >= 6
         && !words::is_stand_in(password)
         && !password.starts_with(['{', '%', '$', '#', '('])
-        && !password.contains(['\\', '[', ']', '{', '<'])
-        && (password.len() >= MIN_ASSIGNED_BYTES || !words::is_wordlike(password))
+        && !password.contains(['\\', '[', '{', '<'])
+        && (password.len() >= MIN_ASSIGNED_BYTES || !is_usual)
 }
 
 /// Only the lines of the key, so that code which merely names the header stays whole.

@@ -69,6 +69,7 @@ fn ordinary_text_stays_as_it_is() {
         "[http://web:3000](http://web:3000/v2/me@x) mongodb://db1:27017,db2:27017/app?appName=ops@corp",
         "http://web:PORT?email=me@corp.test git+ssh://github.com:team42/tool.git@v1.2 http://localhost:p1/v2/me@x",
         "sqlserver://db.test:1433;user=bob@corp [a](http://localhost:8000)|@me| https://user[:password]@host",
+        "amqp://rabbit:rabbit@queue mysql://app:mysecret@db mysql://app:testpass@db",
         "if line.starts_with(\"-----BEGIN PRIVATE KEY-----\") { return parse_the_pem_block(line) }",
         "\"integrity\": \"sha512-9f8e7d6c5b4a39281706f5e4d3c2b1a0AbCdEf==\" naïve 日本語",
     ] {
@@ -117,6 +118,10 @@ fn tokens_of_well_known_shapes_are_masked_wherever_they_come_from() {
         ),
         (format!("--api-key={body}"), "--api-key=[redacted:api-key]".into()),
         ("pg://u:k9Z/q7x+Lm@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
+        ("pg://u:leaktwenty@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
+        ("pg://u:83920174@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
+        ("pg://u:k9]Zq7x@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
+        ("pg://j.doe:12!kZq7@db/x".into(), "pg://j.doe:[redacted:password]@db/x".into()),
         ("pg://u:what?n0w@db/x".into(), "pg://u:[redacted:password]@db/x".into()),
         (
             format!("https://{body}:x-oauth-basic@host"),
