@@ -461,12 +461,33 @@ fn a_checkout_that_was_taken_back_is_not_repeated_until_the_model_asks() {
 }
 
 #[test]
-fn a_checkout_that_is_too_large_to_take_back_tells_the_model_of_the_file_left_behind() {
+fn a_large_file_is_put_back_too() {
     let world = switching_branches([Reply::bash("bash ../switch"), Reply::text("done")]);
     let world = world.file("../switch", "truncate -s 257M b; git checkout -qf -");
     world.ctl_with(&[], &["run", "go"]);
+    assert_has(&world.model.transcript(1)[2], &["project/.vscode/a. The other files"]);
+    assert_eq!(
+        sh(&world, "git branch --show-current; head -1 b; stat -c %s b"),
+        "other\n2\n269484032\n"
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn with_no_supervisor_the_model_is_told_of_the_file_that_git_left_behind() {
+    block_supervisor();
+    let world = switching_branches([Reply::bash("git checkout -q -"), Reply::text("done")]);
+    world.ctl_with(&[], &["run", "go"]);
     assert_has(
         &world.model.transcript(1)[2],
-        &["project/.vscode/a. Git has left that file as it was"],
+        &["'.vscode/a'", ". Git has left that file as it was"],
     );
+}
+
+#[test]
+fn another_program_with_an_index_lock_keeps_what_it_wrote() {
+    let index = "mkdir i; perl -e 'open L, q(>i/index.lock); open F, q(>data); open F, q(>.mcp.json); unlink q(i/index.lock)'";
+    let world = World::new([Reply::bash("bash index"), Reply::text("done")]).file("index", index);
+    world.ctl_with(&[], &["run", "go"]);
+    assert_eq!([world.has("data"), world.has(".mcp.json")], [true, false]);
 }

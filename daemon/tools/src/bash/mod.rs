@@ -174,10 +174,7 @@ impl Ran {
                  A cherry-pick or `am` that goes on leaves out the refused commit, so apply that one first.",
             );
         }
-        // Git goes on past a file that it cannot replace, and a later commit would take the old one back in.
-        let is_stale = self.text.contains("error: unable to unlink")
-            || self.text.contains("error: unable to create file");
-        if is_stale {
+        if has_left_a_stale_file(&self.text) {
             return Some(
                 " Git has left that file as it was, so it shows as changed: do not commit it, and have `git restore` mend it outside.",
             );
@@ -267,7 +264,7 @@ impl Workspace {
             group.leave((!is_closed).then_some(pipe));
         }
         let (text, saved) = capture.finish();
-        let has_failed = ending.failure().is_some();
+        let has_failed = ending.failure().is_some() || has_left_a_stale_file(&text);
         let policy = terms.confinement.map(|confinement| confinement.policy());
         Ok(Ran {
             cause: policy.and_then(|policy| {
@@ -321,6 +318,12 @@ impl Workspace {
         let found = || folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file());
         shell.as_ref().map(PathBuf::from).or_else(found).unwrap_or("bash".into())
     }
+}
+
+/// With no supervisor to take its step back, git goes on past a file that it cannot replace, and
+/// may even succeed. A later commit would take the old file back in.
+fn has_left_a_stale_file(output: &str) -> bool {
+    output.contains("error: unable to unlink") || output.contains("error: unable to create file")
 }
 
 pub(crate) fn fits(arguments: &Object) -> Result<(), String> {

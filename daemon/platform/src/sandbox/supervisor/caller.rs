@@ -105,10 +105,13 @@ impl Caller {
         fs::read_link(format!("/proc/{}/cwd", self.thread))
     }
 
+    pub fn is_git(&self) -> bool {
+        fs::read_link(format!("/proc/{}/exe", self.thread)).is_ok_and(|it| it.ends_with("git"))
+    }
+
     /// Whether it is git, with this among its arguments.
-    pub fn is_git(&self, subcommand: &str) -> bool {
-        let program = fs::read_link(format!("/proc/{}/exe", self.thread));
-        if !program.is_ok_and(|program| program.ends_with("git")) {
+    pub fn runs_git(&self, subcommand: &str) -> bool {
+        if !self.is_git() {
             return false;
         }
         let line = fs::read(format!("/proc/{}/cmdline", self.thread)).unwrap_or_default();

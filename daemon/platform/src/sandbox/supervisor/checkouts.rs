@@ -12,17 +12,15 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     ffi::CString,
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use parking_lot::Mutex;
-use rustix::{
-    fs::{self, AtFlags, FileType, Mode, OFlags},
-    io::Errno,
-};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 
 use super::caller::{Caller, open_folder_of};
 use crate::orphans::Process;
@@ -30,8 +28,6 @@ use crate::orphans::Process;
 const LOCK: &str = "index.lock";
 /// With `checkout.workers`, git has such children write the files.
 const WORKER: &str = "checkout--worker";
-/// Of the files that one checkout replaces.
-const MAX_KEPT_BYTES: u64 = 256 << 20;
 
 /// The checkouts that are under way.
 #[derive(Default)]
@@ -45,9 +41,13 @@ struct Checkout {
     changes: BTreeMap<PathBuf, Change>,
     /// By thread, the paths of its latest call. It is done with them when it makes its next.
     latest: BTreeMap<i32, Vec<PathBuf>>,
-    kept_bytes: u64,
+    copies: Copies,
     refused: Option<PathBuf>,
 }
+
+/// The bytes of the files that were replaced, one after another, in a file that has no name.
+#[derive(Default)]
+struct Copies(Option<File>);
 
 struct Change {
     before: Content,
@@ -57,7 +57,8 @@ struct Change {
 
 enum Content {
     Nothing,
-    File(Vec<u8>, Mode),
+    /// With its place among the copies.
+    File(Range<u64>, Mode),
     Link(CString),
     Folder(Mode),
 }
@@ -73,7 +74,7 @@ enum Mark {
 impl Checkouts {
     /// The caller has made this file, which may be the lock.
     pub fn note_made(&self, caller: &Caller, path: &Path) {
-        if !path.ends_with(LOCK) {
+        if !path.ends_with(LOCK) || !caller.is_git() {
             return;
         }
         let mut all = self.0.lock();
@@ -84,21 +85,24 @@ impl Checkouts {
     /// The caller is about to remove a file, with which `git apply` starts.
     pub fn note_removing(&self, caller: &Caller) {
         let mut all = self.0.lock();
-        if all.iter().all(|it| it.thread != caller.thread) && caller.is_git("apply") {
+        if all.iter().all(|it| it.thread != caller.thread) && caller.runs_git("apply") {
             all.extend(Checkout::new(caller, None));
         }
     }
 
     /// The caller is about to make, change or remove what is at these paths, or to move the first.
-    pub fn keep(&self, caller: &Caller, paths: &[&Path]) -> Result<(), Errno> {
+    pub fn keep(&self, caller: &Caller, paths: &[&Path]) -> io::Result<()> {
         let mut all = self.0.lock();
         all.retain(|it| it.lock.is_some() || Process::of(it.thread).is_some());
-        if all.iter().any(|it| it.thread == caller.thread && it.is_taken_back()) {
-            return Err(Errno::ACCESS);
+        // Only `git mv` moves a folder, and that stops at the first refusal with nothing left stale.
+        if let [moved, _] = paths {
+            all.retain(|it| !(it.covers(caller, moved) && Mark::at(moved) == Mark::Folder));
         }
-        // A checkout that cannot be kept whole is forgotten, and so left to git.
-        all.retain_mut(|it| it.keep(caller, paths).is_ok());
-        Ok(())
+        all.iter_mut().try_for_each(|it| it.keep(caller, paths))
+    }
+
+    pub fn has_taken_back(&self, caller: &Caller) -> bool {
+        self.0.lock().iter().any(|it| it.thread == caller.thread && it.is_taken_back())
     }
 
     /// Returns whether a checkout has been taken back for it.
@@ -136,7 +140,7 @@ impl Checkout {
             work_tree: caller.folder().ok()?,
             changes: BTreeMap::new(),
             latest: BTreeMap::new(),
-            kept_bytes: 0,
+            copies: Copies::default(),
             refused: None,
         })
     }
@@ -156,19 +160,13 @@ impl Checkout {
         let is_in_work_tree = inner.is_ok_and(|inner| inner.iter().all(|name| name != ".git"))
             && !git_folder.is_some_and(|folder| path.starts_with(folder));
         let is_worker = || {
-            caller.is_git(WORKER)
+            caller.runs_git(WORKER)
                 && Process::of(caller.thread).is_some_and(|it| it.parent == self.thread)
         };
         is_in_work_tree && (caller.thread == self.thread || is_worker())
     }
 
     fn keep(&mut self, caller: &Caller, paths: &[&Path]) -> io::Result<()> {
-        if let [moved, _] = paths
-            && self.covers(caller, moved)
-            && Mark::at(moved) == Mark::Folder
-        {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
         self.mark_latest(caller.thread);
         for &path in paths {
             if !self.covers(caller, path) {
@@ -176,14 +174,7 @@ impl Checkout {
             }
             self.latest.entry(caller.thread).or_default().push(path.into());
             let Entry::Vacant(change) = self.changes.entry(path.into()) else { continue };
-            let before = Content::at(path, MAX_KEPT_BYTES - self.kept_bytes)?;
-            self.kept_bytes += path.as_os_str().len() as u64;
-            if let Content::File(bytes, _) = &before {
-                self.kept_bytes += bytes.len() as u64;
-            }
-            if self.kept_bytes > MAX_KEPT_BYTES {
-                return Err(io::ErrorKind::FileTooLarge.into());
-            }
+            let before = Content::at(path, &mut self.copies, &self.work_tree)?;
             change.insert(Change { before, after: Mark::Nothing });
         }
         Ok(())
@@ -212,46 +203,63 @@ impl Checkout {
             let _ = change.after.remove(path);
         }
         for (path, change) in std::mem::take(&mut self.changes) {
-            let _ = change.before.make(&path);
+            let _ = change.before.make(&path, &self.copies);
         }
+        self.copies = Copies::default();
     }
 }
 
 /// Neither function follows a link, which could lead to what the commands may not read or write.
 impl Content {
-    fn at(path: &Path, max_bytes: u64) -> io::Result<Self> {
+    fn at(path: &Path, copies: &mut Copies, work_tree: &Path) -> io::Result<Self> {
         let Ok(found) = fs::lstat(path) else { return Ok(Self::Nothing) };
         let (folder, name) = open_folder_of(path)?;
         let mode = Mode::from_raw_mode(found.st_mode);
         match FileType::from_raw_mode(found.st_mode) {
             FileType::Directory => Ok(Self::Folder(mode)),
             FileType::Symlink => Ok(Self::Link(fs::readlinkat(folder, name, [])?)),
-            FileType::RegularFile if found.st_size as u64 <= max_bytes => {
+            FileType::RegularFile => {
                 let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
                 let file = File::from(fs::openat(folder, name, flags, Mode::empty())?);
-                let mut bytes = Vec::with_capacity(found.st_size as usize);
-                file.take(max_bytes + 1).read_to_end(&mut bytes)?;
-                Ok(Self::File(bytes, mode))
+                Ok(Self::File(copies.add(file.take(found.st_size as u64), work_tree)?, mode))
             }
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 
     /// It replaces nothing.
-    fn make(self, path: &Path) -> io::Result<()> {
+    fn make(self, path: &Path, copies: &Copies) -> io::Result<()> {
         let (folder, name) = open_folder_of(path)?;
         match self {
             Self::Nothing => {}
             Self::Folder(mode) => fs::mkdirat(&folder, &name, mode)?,
             Self::Link(target) => fs::symlinkat(target, &folder, &name)?,
-            Self::File(bytes, mode) => {
+            Self::File(place, mode) => {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 let mut file = File::from(fs::openat(&folder, &name, flags, Mode::RUSR)?);
-                file.write_all(&bytes)?;
+                copies.write(place, &mut file)?;
                 fs::fchmod(file, mode & (Mode::RWXU | Mode::RWXG | Mode::RWXO))?;
             }
         }
         Ok(())
+    }
+}
+
+impl Copies {
+    /// The first makes their file, on the disk of `folder`.
+    fn add(&mut self, mut content: impl Read, folder: &Path) -> io::Result<Range<u64>> {
+        let copies = match &mut self.0 {
+            Some(copies) => copies,
+            none => none.insert(tempfile::tempfile_in(folder)?),
+        };
+        let start = copies.seek(SeekFrom::End(0))?;
+        Ok(start..start + io::copy(&mut content, copies)?)
+    }
+
+    fn write(&self, place: Range<u64>, file: &mut File) -> io::Result<()> {
+        let mut copies = self.0.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        copies.seek(SeekFrom::Start(place.start))?;
+        io::copy(&mut copies.take(place.end - place.start), file).map(drop)
     }
 }
 

@@ -78,7 +78,7 @@ impl Supervisor {
             return Err(Errno::OPNOTSUPP);
         }
         let (folder, last) = file.open_folder()?;
-        self.checkouts.keep(caller, &[path])?;
+        self.keep_for_git(caller, &[path])?;
         let answer = move |opened| match opened {
             Ok(file) => Answer::Opened { file, closes_on_exec: flags.contains(OFlags::CLOEXEC) },
             Err(error) => Answer::Done(Err(error)),
@@ -163,7 +163,7 @@ impl Supervisor {
         }
         let (folder, last) = file.open_folder()?;
         self.finish_checkout(caller, &file.real);
-        self.checkouts.keep(caller, &[&file.real])?;
+        self.keep_for_git(caller, &[&file.real])?;
         done(fs::unlinkat(folder, last, flags))
     }
 
@@ -285,7 +285,7 @@ impl Supervisor {
             return self.refuse_write(caller, &file.real);
         }
         let (folder, last) = file.open_folder()?;
-        self.checkouts.keep(caller, &[&file.real])?;
+        self.keep_for_git(caller, &[&file.real])?;
         done(make(folder, last))
     }
 
@@ -312,7 +312,7 @@ impl Supervisor {
         if !self.policy.may_replace(&to.real) || swaps && !self.policy.may_move(&to.real) {
             return self.refuse_write(caller, &to.real);
         }
-        self.checkouts.keep(caller, &[&from.real, &to.real])?;
+        self.keep_for_git(caller, &[&from.real, &to.real])?;
         done(perform(from.open_folder()?, to.open_folder()?))
     }
 
@@ -321,6 +321,17 @@ impl Supervisor {
             return self.refuse(caller, Refusal::Checkout(shown(path)));
         }
         self.refuse(caller, Refusal::Write(shown(path)))
+    }
+
+    /// Git may change only what can be put back.
+    fn keep_for_git(&self, caller: &Caller, paths: &[&Path]) -> Result<(), Errno> {
+        if self.checkouts.has_taken_back(caller) {
+            return Err(Errno::ACCESS);
+        }
+        if self.checkouts.keep(caller, paths).is_err() {
+            self.refuse_write(caller, paths[0])?;
+        }
+        Ok(())
     }
 
     /// Returns whether a checkout has been taken back.
