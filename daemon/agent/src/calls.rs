@@ -38,7 +38,7 @@ impl Agent {
             let access = match &admission {
                 Ok(tool) => {
                     let reach = self.hooks.iter().find_map(|hook| hook.reach(&call));
-                    Access::of(tool.effect(), tool.file(&call.arguments), reach)
+                    Access::of(tool.effect(), tool.files(&call.arguments), reach)
                 }
                 Err(_) => Access::None,
             };

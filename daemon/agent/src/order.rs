@@ -1,6 +1,6 @@
 //! Which calls of one reply have to keep the order in which they were asked.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::Effect;
 
@@ -14,22 +14,24 @@ pub struct Reach {
     pub is_held: bool,
 }
 
-/// What a call may do to files. With no path, that may be any file.
+/// What a call may do to files.
 pub(crate) enum Access {
     None,
-    Reads(Option<PathBuf>),
-    Writes(PathBuf),
+    ReadsAny,
+    Reads(Vec<PathBuf>),
+    Writes(Vec<PathBuf>),
     /// A command, or another tool that may change anything.
     Runs(Reach),
 }
 
 impl Access {
-    pub fn of(effect: Effect, file: Option<PathBuf>, reach: Option<Reach>) -> Self {
-        match (effect, file) {
-            (Effect::Asks, _) => Self::None,
-            (Effect::Reads, file) => Self::Reads(file),
-            (Effect::Writes, Some(file)) => Self::Writes(file),
-            (Effect::Writes | Effect::Runs | Effect::Starts | Effect::Delegates, _) => {
+    pub fn of(effect: Effect, files: Vec<PathBuf>, reach: Option<Reach>) -> Self {
+        match effect {
+            Effect::Asks => Self::None,
+            Effect::Reads if files.is_empty() => Self::ReadsAny,
+            Effect::Reads => Self::Reads(files),
+            Effect::Writes if !files.is_empty() => Self::Writes(files),
+            Effect::Writes | Effect::Runs | Effect::Starts | Effect::Delegates => {
                 Self::Runs(reach.unwrap_or_default())
             }
         }
@@ -39,27 +41,20 @@ impl Access {
     /// that is held for an answer would then run long after, so whatever names its files waits for it.
     pub fn holds_up(&self, later: &Self) -> bool {
         match (self, later) {
-            (Self::None, _) | (_, Self::None) | (Self::Reads(_), Self::Reads(_)) => false,
+            (Self::None, _) | (_, Self::None) => false,
+            (Self::ReadsAny | Self::Reads(_), Self::ReadsAny | Self::Reads(_)) => false,
             (Self::Runs(held), Self::Runs(other)) => {
-                held.is_held && other.files.iter().any(|file| held.includes(file))
+                held.is_held && overlap(&held.files, &other.files)
             }
-            (Self::Runs(held), Self::Reads(Some(file)) | Self::Writes(file)) => {
-                !(held.is_held && held.is_complete) || held.includes(file)
+            (Self::Runs(held), Self::Reads(files) | Self::Writes(files)) => {
+                !(held.is_held && held.is_complete) || overlap(&held.files, files)
             }
-            (Self::Runs(_) | Self::Reads(None), _) | (_, Self::Runs(_) | Self::Reads(None)) => true,
-            (Self::Reads(Some(a)) | Self::Writes(a), Self::Reads(Some(b)) | Self::Writes(b)) => {
-                overlap(a, b)
-            }
+            (Self::Runs(_) | Self::ReadsAny, _) | (_, Self::Runs(_) | Self::ReadsAny) => true,
+            (Self::Reads(a) | Self::Writes(a), Self::Reads(b) | Self::Writes(b)) => overlap(a, b),
         }
     }
 }
 
-impl Reach {
-    fn includes(&self, file: &Path) -> bool {
-        self.files.iter().any(|own| overlap(own, file))
-    }
-}
-
-fn overlap(a: &Path, b: &Path) -> bool {
-    a.starts_with(b) || b.starts_with(a)
+fn overlap(some: &[PathBuf], others: &[PathBuf]) -> bool {
+    some.iter().any(|a| others.iter().any(|b| a.starts_with(b) || b.starts_with(a)))
 }

@@ -32,9 +32,9 @@ pub trait Tool: Send + Sync {
         format!("{:#}", Value::Object(arguments.clone()))
     }
 
-    /// The real file or folder that the call touches.
-    fn file(&self, _arguments: &Object) -> Option<PathBuf> {
-        None
+    /// The real files or folders that the call touches. With none, it may touch any.
+    fn files(&self, _arguments: &Object) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// Must return promptly once the run is aborted.

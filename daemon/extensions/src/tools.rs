@@ -83,8 +83,8 @@ impl Tool for Replacement {
         }
     }
 
-    fn file(&self, arguments: &Object) -> Option<PathBuf> {
-        self.original.file(arguments)
+    fn files(&self, arguments: &Object) -> Vec<PathBuf> {
+        self.original.files(arguments)
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

@@ -107,14 +107,16 @@ impl Hook for Masking {
             let mut arguments = Value::Object(call.arguments.clone());
             written = texts_in(&mut arguments).into_iter().map(|text| &**text).collect();
         }
-        let file = tool.file(&call.arguments);
+        let files = tool.files(&call.arguments);
         let look = move || {
             masking.learn(&[&subject]);
             if !written.contains(placeholder::PLAIN.trim_end_matches(']')) {
                 return Ok(None);
             }
-            if let Some(file) = file {
-                return Ok(masking.placeholder_written(&written, Some(&file)));
+            if !files.is_empty() {
+                return Ok(files
+                    .iter()
+                    .find_map(|file| masking.placeholder_written(&written, Some(file))));
             }
             let words = subject.split(|it: char| it.is_whitespace() || "<>'\";|&(),".contains(it));
             let named = words.map(|word| masking.sources.cwd.join(word)).filter(|it| it.is_file());

@@ -195,8 +195,8 @@ impl Tool for Progress {
         }
     }
 
-    fn file(&self, _: &Object) -> Option<PathBuf> {
-        self.path("current.md").ok()
+    fn files(&self, _: &Object) -> Vec<PathBuf> {
+        Vec::from_iter(self.path("current.md"))
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

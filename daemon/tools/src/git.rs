@@ -95,8 +95,9 @@ impl Tool for Git {
         arguments::normalise::<Arguments>(self, &arguments)
     }
 
-    fn file(&self, arguments: &Object) -> Option<PathBuf> {
-        Some(self.0.real_path(arguments)).filter(|path| !path.is_dir())
+    fn files(&self, arguments: &Object) -> Vec<PathBuf> {
+        let path = self.0.real_path(arguments);
+        if path.is_dir() { Vec::new() } else { vec![path] }
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
@@ -125,10 +126,10 @@ impl Git {
         let text = self.git(call, &words.concat()).await?;
 
         let workspace = self.0.clone();
-        let named = self.file(call.arguments);
+        let named = self.files(call.arguments);
         let paged = blocking(move || {
             let may_show =
-                |file: &Path| named.as_deref() == Some(file) || (workspace.may_show)(file);
+                |file: &Path| named.iter().any(|named| named == file) || (workspace.may_show)(file);
             let lines = without_secrets(&text, |file| may_show(&top.join(file)));
             let limit = if arguments.action == Action::Log && !arguments.stat {
                 PAGE_COMMITS

@@ -75,8 +75,8 @@ impl Tool for Read {
         self.0.real_path(arguments).display().to_string()
     }
 
-    fn file(&self, arguments: &Object) -> Option<PathBuf> {
-        Some(self.0.real_path(arguments))
+    fn files(&self, arguments: &Object) -> Vec<PathBuf> {
+        vec![self.0.real_path(arguments)]
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

@@ -92,8 +92,8 @@ impl Tool for Write {
         )
     }
 
-    fn file(&self, arguments: &Object) -> Option<PathBuf> {
-        Some(self.0.real_path(arguments))
+    fn files(&self, arguments: &Object) -> Vec<PathBuf> {
+        vec![self.0.real_path(arguments)]
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agentd_agent::Host;
-use agentd_harness::gate::Subject;
+use agentd_harness::gate::{FileSubject, Subject};
 use agentd_platform::{blocking, resolve};
 use agentd_protocol::{paths::expand_home, *};
 use agentd_session::Log;
@@ -13,10 +13,9 @@ use crate::{agent::AgentParts, caller::Caller, scope::SessionScope};
 pub async fn ruling(caller: &Caller, params: RulingParams) -> Result<Ruling, Error> {
     let RulingParams { scope, command, read, write } = params;
     let (parts, log) = caller.in_scope_with_log(scope, parts_and_log).await?;
-    let file = |named: PathBuf, is_written| Subject::File {
-        real: resolve(&parts.instructions.cwd.join(expand_home(&named))),
-        named,
-        is_written,
+    let file = |named: PathBuf, is_written| {
+        let real = resolve(&parts.instructions.cwd.join(expand_home(&named)));
+        Subject::Files(vec![FileSubject { named, real, is_written }])
     };
     let (tool, subject) = match (command, read, write) {
         (Some(line), None, None) if line.len() <= agentd_tools::MAX_COMMAND_BYTES => {

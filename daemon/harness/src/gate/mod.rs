@@ -38,7 +38,7 @@ pub use self::{
     footprint::Footprint,
     grants::{GrantStore, Grants},
     hooks::{GateWarden, SecondLook, SecondTry},
-    judge::{Judge, Subject},
+    judge::{FileSubject, Judge, Subject},
 };
 
 /// The `callId` of a check's dialog, of its live output and of its step.
@@ -69,8 +69,8 @@ pub struct Gate {
 /// What is known of a call between its judging and its end.
 #[derive(Default)]
 struct Admission {
-    /// The mode in which it was judged, and the file that it named then.
-    judged_with: Option<(Mode, Option<PathBuf>)>,
+    /// The mode in which it was judged, and the files that it named then.
+    judged_with: Option<(Mode, Vec<PathBuf>)>,
     reach: Reach,
     /// It was judged with what it would destroy unsaved.
     has_weighed_losses: bool,
@@ -136,12 +136,13 @@ impl Gate {
 
     /// What has happened since an admitted call was judged, if it might not be admitted now.
     fn change_since_judging(&self, tool: &dyn Tool, call: &ToolCall) -> Option<String> {
-        let (earlier, file) = self.calls.lock().get(&call.id)?.judged_with.clone()?;
+        let (earlier, files) = self.calls.lock().get(&call.id)?.judged_with.clone()?;
         let mode = self.mode.get();
         if Definition::of(mode).may_hold_back_calls_of(&Definition::of(earlier)) {
             return Some(format!("the user chose {mode} mode"));
         }
-        (tool.file(&call.arguments) != file).then(|| "its path came to lead to another file".into())
+        (tool.files(&call.arguments) != files)
+            .then(|| "its path came to lead to another file".into())
     }
 
     async fn findings(&self, tool: &str, subject: Subject) -> Findings {
@@ -180,12 +181,12 @@ impl Gate {
         call: &ToolCall,
     ) -> Result<Option<Case>, Error> {
         let mode = self.mode.get();
-        let file = tool.file(&call.arguments);
-        let Some(subject) = subject(tool, call, file.clone()) else { return Ok(None) };
+        let files = tool.files(&call.arguments);
+        let Some(subject) = subject(tool, call, &files) else { return Ok(None) };
         let findings = self.findings(&call.name, subject).await;
         let reason = call.arguments.get("outside").and_then(Value::as_str);
         let admission = Admission {
-            judged_with: Some((mode, file)),
+            judged_with: Some((mode, files)),
             reach: findings.reach.clone(),
             has_weighed_losses: findings.judged.iter().any(|judged| judged.grant.tool == DESTROY),
             stills_git: findings.stills_git,
@@ -218,17 +219,23 @@ impl Gate {
     }
 }
 
-fn subject(tool: &dyn Tool, call: &ToolCall, file: Option<PathBuf>) -> Option<Subject> {
+fn subject(tool: &dyn Tool, call: &ToolCall, files: &[PathBuf]) -> Option<Subject> {
     let named = subject_of(&call.arguments).unwrap_or_default();
-    Some(match (tool.effect(), file) {
-        (Effect::Asks, _) => return None,
-        (Effect::Runs | Effect::Starts, _) => {
+    Some(match tool.effect() {
+        Effect::Asks => return None,
+        Effect::Runs | Effect::Starts => {
             Subject::Command { line: named.into(), is_check: call.id == CHECK_CALL_ID }
         }
-        (effect, Some(real)) => {
-            Subject::File { named: named.into(), real, is_written: effect == Effect::Writes }
+        effect if !files.is_empty() => {
+            let is_written = effect == Effect::Writes;
+            let file = |real: &PathBuf| FileSubject {
+                named: named.into(),
+                real: real.clone(),
+                is_written,
+            };
+            Subject::Files(files.iter().map(file).collect())
         }
-        (effect, None) => {
+        effect => {
             Subject::Other { changes: effect == Effect::Writes, names: paths_in(&call.arguments) }
         }
     })

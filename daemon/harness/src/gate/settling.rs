@@ -110,7 +110,7 @@ impl Gate {
         }
         let mut preview = tool.preview(&call.arguments);
         // A dialog may end up in a CI log, so it shows what is written, and not what was there.
-        if tool.file(&call.arguments).is_some_and(|file| self.judge.places.is_secret(&file)) {
+        if tool.files(&call.arguments).iter().any(|file| self.judge.places.is_secret(file)) {
             let added = preview.lines().filter(|line| !line.starts_with([' ', '-']));
             preview = added.collect::<Vec<_>>().join("\n");
         }

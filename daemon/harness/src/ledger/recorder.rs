@@ -80,11 +80,14 @@ impl Recorder {
         call: &ToolCall,
     ) -> Result<Option<Intent>, Error> {
         let command = arguments::text(&call.arguments, "command");
-        let (targets, claim, text) = match (tool.effect(), tool.file(&call.arguments)) {
-            (Effect::Reads | Effect::Asks | Effect::Delegates, _) => return Ok(None),
-            (Effect::Writes, Some(file)) => (vec![Target::file(file)], Claim::None, String::new()),
-            (Effect::Writes, None) => (Vec::new(), Claim::All, encode(&call.arguments)),
-            (Effect::Runs | Effect::Starts, _) => {
+        let files = tool.files(&call.arguments);
+        let (targets, claim, text) = match tool.effect() {
+            Effect::Reads | Effect::Asks | Effect::Delegates => return Ok(None),
+            Effect::Writes if files.is_empty() => (Vec::new(), Claim::All, encode(&call.arguments)),
+            Effect::Writes => {
+                (files.into_iter().map(Target::file).collect(), Claim::None, String::new())
+            }
+            Effect::Runs | Effect::Starts => {
                 let footprint = self.gate.footprint(command).await;
                 if footprint.is_complete && footprint.targets.is_empty() {
                     return Ok(None);
@@ -261,7 +264,7 @@ impl Recorder {
             open.lingers = tool.effect() == Effect::Starts;
         }
         if tool.effect() == Effect::Writes || tool.name() == "read" {
-            open.file = tool.file(&call.arguments);
+            open.file = tool.files(&call.arguments).pop();
         }
         if let Some(file) = open.file.clone() {
             let reply_id = latest(run, |message| matches!(message, Message::Assistant(_))).await?;

@@ -90,15 +90,18 @@ impl Hook for Verify {
 
     /// Detecting the check now keeps the call from changing which it is.
     async fn before_tool(&self, _: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
-        let file = tool.file(&call.arguments);
-        let is_news = match (tool.effect(), &file) {
-            (Effect::Reads | Effect::Asks, _) => false,
-            (_, Some(file)) => file.starts_with(&self.checker.detector.project),
-            (_, None) => !std::mem::replace(&mut self.state.lock().has_run_a_command, true),
+        let files = tool.files(&call.arguments);
+        let is_news = match tool.effect() {
+            Effect::Reads | Effect::Asks => false,
+            _ if files.is_empty() => {
+                !std::mem::replace(&mut self.state.lock().has_run_a_command, true)
+            }
+            _ => files.iter().any(|file| file.starts_with(&self.checker.detector.project)),
         };
         if is_news {
             let checker = self.checker.clone();
-            let folders = Vec::from_iter(file.as_deref().and_then(Path::parent).map(Into::into));
+            let folders: Vec<_> =
+                files.iter().filter_map(|file| file.parent()).map(Path::to_path_buf).collect();
             let _ = blocking(move || Ok(checker.command(&folders))).await;
         }
         Verdict::Allow

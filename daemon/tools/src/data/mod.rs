@@ -64,8 +64,8 @@ impl Tool for Query {
         arguments::normalise::<Arguments>(self, &arguments)
     }
 
-    fn file(&self, arguments: &Object) -> Option<PathBuf> {
-        Some(self.0.real_path(arguments))
+    fn files(&self, arguments: &Object) -> Vec<PathBuf> {
+        vec![self.0.real_path(arguments)]
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

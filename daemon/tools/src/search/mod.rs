@@ -139,8 +139,9 @@ impl Tool for Content {
         arguments::normalise::<Arguments>(self, &arguments)
     }
 
-    fn file(&self, arguments: &Object) -> Option<PathBuf> {
-        Some(self.0.real_path(arguments)).filter(|path| path.is_file())
+    fn files(&self, arguments: &Object) -> Vec<PathBuf> {
+        let path = self.0.real_path(arguments);
+        if path.is_file() { vec![path] } else { Vec::new() }
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

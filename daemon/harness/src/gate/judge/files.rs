@@ -7,7 +7,7 @@ use agentd_protocol::Permission::{Allow, Ask, Deny};
 use agentd_shell::How;
 use agentd_workspace::{Loss, Target, losses};
 
-use super::{Hearing, Judge, Opinion, by_rule, strictest};
+use super::{FileSubject, Hearing, Judge, Opinion, by_rule, strictest};
 use crate::{
     gate::{footprint::without_following, grants::DESTROY},
     modes::Changes,
@@ -19,6 +19,17 @@ const PROTECTED: &str = "is protected by the sandbox";
 const OUR_CONFIGURATION: &str = "is this agent's own configuration";
 
 impl Hearing<'_> {
+    /// One of the files of a file tool's call.
+    pub(super) fn named_file(&mut self, FileSubject { named, real, is_written }: &FileSubject) {
+        let how = if *is_written { How::Writes } else { How::Reads };
+        let named =
+            if named.starts_with("~") { real.clone() } else { self.judge.places.cwd.join(named) };
+        self.file(&named, real, how, self.baseline(self.tool));
+        if *is_written {
+            self.targets(&[Target::file(real.clone())], None);
+        }
+    }
+
     /// `permit` is the rule that allows the very command, if there is one.
     pub(super) fn targets(&mut self, targets: &[Target], permit: Option<&str>) {
         if !self.judge.ledger.is_kept() {

@@ -16,7 +16,7 @@ use agentd_protocol::{
     Point,
 };
 use agentd_shell::{How, Place, Step};
-use agentd_workspace::{Ledger, Loss, Target};
+use agentd_workspace::{Ledger, Loss};
 
 use super::{
     Footprint,
@@ -45,8 +45,16 @@ pub struct Judge {
 #[derive(Clone)]
 pub enum Subject {
     Command { line: String, is_check: bool },
-    File { named: PathBuf, real: PathBuf, is_written: bool },
+    Files(Vec<FileSubject>),
     Other { changes: bool, names: Vec<PathBuf> },
+}
+
+#[derive(Clone)]
+pub struct FileSubject {
+    /// The path as the call wrote it.
+    pub named: PathBuf,
+    pub real: PathBuf,
+    pub is_written: bool,
 }
 
 #[derive(Default)]
@@ -78,7 +86,7 @@ type Opinion = Option<(Permission, String)>;
 struct Hearing<'a> {
     judge: &'a Judge,
     tool: &'a str,
-    /// Whether the call is about one file, which it names.
+    /// Whether the call is only about the files that it names.
     is_file_tool: bool,
     mode: Definition,
     judged: Vec<Judged>,
@@ -89,7 +97,7 @@ impl Judge {
     pub(super) fn judge(&self, tool: &str, subject: &Subject, mode: Mode) -> Findings {
         let mut findings = Findings::default();
         let mut hearing = self.hearing(tool, mode);
-        hearing.is_file_tool = matches!(subject, Subject::File { .. });
+        hearing.is_file_tool = matches!(subject, Subject::Files(_));
         match subject {
             _ if self.rules.bans(tool) => {
                 hearing.add(tool, tool, hearing.baseline(tool), false);
@@ -109,13 +117,9 @@ impl Judge {
                 findings.reach = Footprint::reach(&steps);
                 findings.stills_git = steps.iter().any(|step| step.has_file_monitor);
             }
-            Subject::File { named, real, is_written } => {
-                let how = if *is_written { How::Writes } else { How::Reads };
-                let named =
-                    if named.starts_with("~") { real.clone() } else { self.places.cwd.join(named) };
-                hearing.file(&named, real, how, hearing.baseline(tool));
-                if *is_written {
-                    hearing.targets(&[Target::file(real.clone())], None);
+            Subject::Files(files) => {
+                for file in files {
+                    hearing.named_file(file);
                 }
             }
             Subject::Other { changes, names } => {
@@ -162,7 +166,10 @@ impl Judge {
         let mut hearing = self.hearing(tool, mode);
         let text = match subject {
             Subject::Command { line, .. } => line.clone(),
-            Subject::File { real, .. } => real.display().to_string(),
+            Subject::Files(files) => {
+                let paths: Vec<_> = files.iter().map(|file| file.real.to_string_lossy()).collect();
+                paths.join(" ")
+            }
             Subject::Other { .. } => tool.into(),
         };
         let opinion = strictest([
