@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Compacted, CompactionReason, Dialog, Entry, Level, Object, QueuedPrompt, Resolution, Usage,
-    Verification, json::present,
+    Compacted, CompactionReason, Dialog, Entry, Level, Object, QueuedPrompt, Receipt, Resolution,
+    Usage, Verification, json::present,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,7 +79,7 @@ pub enum Event {
         turn: u32,
         usage: Box<Usage>,
     },
-    /// The project's check has begun. Its output comes as that of the call `verify`.
+    /// The project's checks have begun. Their output comes as that of the call `verify`.
     VerifyStart {
         command: String,
     },
@@ -153,7 +153,7 @@ pub struct Retry {
 pub struct RunEnd {
     pub run_id: String,
     pub outcome: Outcome,
-    /// Whether a check ran and passed.
+    /// Whether the changed code was checked, and every check passed.
     pub verified: bool,
     /// The text of the run's last reply, if that was not a failed one.
     pub text: String,
@@ -171,6 +171,9 @@ pub struct RunEnd {
     /// The calls that were not allowed to run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<Denial>,
+    /// Absent if the run ended before it could ask the model, as a command's does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -114,45 +114,6 @@ pub struct RevokeParams {
     pub ids: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Verification {
-    pub result: CheckResult,
-    /// Absent if the project has no check.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
-    /// For a failure, the start and the end of the output. For a check that did not run, why.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub detail: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckResult {
-    Passed,
-    Failed,
-    NotRun,
-}
-
-/// A command that says whether the project is in order.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Check {
-    /// It runs in the session's folder.
-    pub command: String,
-    /// It was found by the project's files, and no user wrote it.
-    #[serde(default, skip_serializing_if = "crate::json::is_default")]
-    pub detected: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timeout_ms: Option<u32>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ProjectCheck {
-    /// Absent if there is none, if it is switched off, or if the gate would not let it run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub check: Option<Check>,
-}
-
 impl fmt::Display for Point {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "`{}` {}", self.subject, self.reason)

@@ -3,6 +3,7 @@
 //! This crate holds no agent logic, and knows neither models nor session files.
 
 mod changes;
+mod checklist;
 mod context;
 mod daemon;
 mod dialog;
@@ -27,6 +28,7 @@ mod session;
 mod setup;
 mod tree;
 mod usage;
+mod verification;
 
 // Shared by the daemon and the client library, and free to change between releases.
 #[doc(hidden)]
@@ -55,9 +57,10 @@ pub mod stdio;
 pub mod text;
 
 pub use self::{
-    changes::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*, extension::*,
-    guard::*, handover::*, hooks::*, job::*, lending::*, mcp::*, memory::*, message::*, models::*,
-    options::*, packages::*, prompt::*, session::*, setup::*, tree::*, usage::*,
+    changes::*, checklist::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*,
+    extension::*, guard::*, handover::*, hooks::*, job::*, lending::*, mcp::*, memory::*,
+    message::*, models::*, options::*, packages::*, prompt::*, session::*, setup::*, tree::*,
+    usage::*, verification::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -47,6 +47,8 @@ impl Document {
         let settings = SchemaSettings::draft07().with(|s| s.definitions_path = definitions.into());
         let mut document = Self { generator: settings.into_generator(), methods: Vec::new() };
         method::describe(&mut document);
+        // It travels only as the data of an entry.
+        document.generator.subschema_for::<crate::Checklist>();
         document
     }
 }

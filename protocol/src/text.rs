@@ -52,6 +52,11 @@ pub fn name_some(names: &[String]) -> String {
     }
 }
 
+/// A file's name may have a line break.
+pub fn one_name(path: &str) -> String {
+    path.replace("\r\n", "\n").replace('\n', "\\n")
+}
+
 /// A value for `mcp.json` or `auth.json` that stands for exactly this text.
 pub fn literal(text: &str) -> String {
     let escaped = text.replace('$', "$$");

@@ -84,11 +84,13 @@ fn a_run_shows_its_text_calls_and_diffs_and_loading_shows_them_again() {
         World::new([Reply::calls(&[("edit", edit)]), Reply::bash("echo '```'; false"), answer])
             .file("a", "one\ntwo\n");
     let mut editor = Editor::start(&world, json!({}));
-    let (live, response) = editor.run("go");
+    let (live, mut response) = editor.run("go");
+    assert_eq!(response["result"]["_meta"]["agentd"]["receipt"].take()["files"][0]["path"], "a");
     assert_eq!(
         response["result"],
-        json!({ "stopReason": "end_turn", "_meta": { "agentd": { "outcome": "done", "verified": false } } })
+        json!({ "stopReason": "end_turn", "_meta": { "agentd": { "outcome": "done", "verified": false, "receipt": null } } })
     );
+    assert_has(&json!(of_kind(&live, "tool_call_update")), &["files changed: a", "no check ran"]);
     assert_eq!(
         of_kind(&live, "usage_update")[0],
         &json!({ "sessionUpdate": "usage_update", "used": 100, "size": 128_000 })
@@ -301,6 +303,8 @@ fn each_way_that_a_run_ends_has_its_answer() {
     let world = World::new([
         stalled,
         Reply::status(400, r#"{"error":{"message":"no such thing"}}"#, &[]),
+        cut(),
+        cut(),
         cut(),
     ]);
     let mut editor = Editor::start(&world, json!({}));

@@ -78,7 +78,13 @@ fn the_exit_status_says_how_the_run_ended() {
             "a\n",
             "done",
         ),
-        (vec![Reply::stream().say("half").finish("length")], &["go"], 3, "half\n", "cut off"),
+        (
+            ["ha", "l", "f"].map(|it| Reply::stream().say(it).finish("length")).into(),
+            &["go"],
+            3,
+            "half\n",
+            "cut off",
+        ),
     ] {
         let finished = World::new(script).ctl(&[&["run", "--standalone"], arguments].concat());
         assert_eq!((finished.code, finished.stdout.as_str()), (Some(code), stdout), "{finished:?}");

@@ -31,7 +31,7 @@ fn a_run_is_told_in_this_order_after_the_reply_to_its_prompt() {
         events.iter().map(name).collect::<Vec<_>>().join(" "),
         "run_start working model_change thinking_level_change system user \
          turn_start tool_call_delta assistant tool_start tool_end toolResult turn_end \
-         turn_start text_delta assistant turn_end idle run_end"
+         turn_start text_delta assistant turn_end custom idle run_end"
     );
     let end = events.last().unwrap();
     let prompt_id = text(&messages(&events, "user")[0]["promptId"]);

@@ -149,7 +149,7 @@ fn a_detached_job_follows_its_own_commits_and_no_others() {
 #[test]
 fn new_work_goes_where_the_user_is_but_a_retry_does_not() {
     let blocked = ("mark_task", json!({ "id": "t1", "status": "blocked", "reason": "no" }));
-    let world = forked(session(&[blocked]).into_iter().chain(diligent(4)), 1);
+    let world = forked(session(&[blocked]).into_iter().chain(diligent(5)), 1);
     sh(&world, "git bisect start");
     assert_has(&world.run_job(&["--commit"]).stderr, &["cannot make commits", "git bisect reset"]);
     sh(&world, "git bisect reset");
@@ -162,7 +162,8 @@ fn new_work_goes_where_the_user_is_but_a_retry_does_not() {
     sh(&world, "git switch -q second");
     let world = world.job(job_of(2));
     assert_has(&world.run_job(&[]).stdout, &["its commits now go on the branch second"]);
-    assert_eq!(latest(&world, "second", 2), "make t2\n\nt2\nmain2\n\nb\n");
+    // That branch lacks the first task's work, which the check at the job's end notices.
+    assert_eq!(latest(&world, "second", 3), "make t1\n\nt1\nmake t2\n\nt2\nmain2\n\nb\n");
 
     sh(&world, "git switch -q other");
     assert_eq!(world.run_job(&["--fresh", "--commit"]).code, Some(0));

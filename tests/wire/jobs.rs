@@ -413,3 +413,21 @@ fn an_extension_that_does_not_load_pauses_the_job_until_it_is_left_out() {
     assert_eq!(world.model.count(), 0);
     assert_eq!(world.run_job(&["--no-extensions"]).code, Some(0));
 }
+
+#[test]
+fn a_job_ends_by_running_its_tasks_checks_again_and_reopens_one_that_was_undone() {
+    let step =
+        |command: &str, id| session(&[("bash", json!({ "command": command })), mark(id, "done")]);
+    let script = [step("touch t1", "t1"), step("mv t1 t2", "t2"), step("touch t1", "t1")];
+    let world = World::new(script.into_iter().flatten()).job(job_of(2));
+    assert_eq!(world.run_job(&[]).code, Some(0));
+    assert_eq!(
+        (world.tasks_begun(), world.has("t1")),
+        (["t1", "t2", "t1"].map(Into::into).into(), true)
+    );
+
+    let undoing = || [step("mv t2 t1 || touch t1", "t1"), step("mv t1 t2", "t2")];
+    let world = World::new((0..4).flat_map(|_| undoing()).flatten()).job(job_of(2));
+    assert_eq!(world.run_job(&[]).code, Some(4));
+    assert_eq!(standings(&world.job_status()), ["t1 blocked", "t2 done checked"]);
+}

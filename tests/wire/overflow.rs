@@ -135,15 +135,16 @@ fn a_finished_answer_over_the_window_is_kept_and_followed_by_a_compaction() {
 #[test]
 fn a_reply_with_no_room_is_asked_for_again_once_after_compacting() {
     let cut = |text: &str| Reply::stream().say(text).finish("length").usage(7990, 0);
-    for (second, outcome, answer) in
-        [(Reply::text("whole"), "done", "whole"), (cut("half"), "limit", "half")]
-    {
+    for (second, answer) in [(Reply::text("whole"), "whole"), (cut("half"), "half and the rest")] {
         let (mut frontend, _daemon, world) =
             long_session(8, [cut("lost"), Reply::text("S"), second]);
         let world = world.provider(json!({ "models": [{ "id": "small", "contextWindow": 8000 }] }));
-        world.model.push(texts(&["S"]));
+        let going_on = |request: &Value| {
+            Reply::text(if request["tools"].is_null() { "S" } else { " and the rest" })
+        };
+        world.model.push((0..3).map(|_| Reply::depending(going_on)));
         let end = frontend.run("go").pop().unwrap();
-        assert_eq!((&end["outcome"], &end["text"]), (&json!(outcome), &json!(answer)));
+        assert_eq!((&end["outcome"], &end["text"]), (&json!("done"), &json!(answer)));
         assert_eq!(world.model.transcript(2).last().unwrap(), "user: go");
     }
 }

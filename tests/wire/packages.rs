@@ -200,7 +200,7 @@ fn a_path_is_used_where_it_is_and_a_url_lasts_for_one_session() {
     world.ctl_with(&[], &["install", "../kit/"]);
     advance(&world);
     world.ctl_with(&[], &["run", "/fix it"]);
-    assert_eq!(world.model.transcript(1), ["user: Fix it as in v2"]);
+    assert_eq!(world.model.transcript(1)[1..], ["user: Fix it as in v2"]);
     let settings = fs::read_to_string(world.home.join("settings.json")).unwrap();
     assert_eq!((settings.matches("/kit\"").count(), settings.contains("// mine\r\n")), (1, true));
     world.ctl_with(&[], &["remove", "../kit"]);

@@ -68,7 +68,7 @@ fn a_retry_a_refused_call_and_an_answer_come_in_pis_order() {
         "agent_start turn_start message_start message_end message_start message_end message_start message_end \
          entry_appended turn_end agent_end auto_retry_start agent_start turn_start message_start toolcall_start \
          toolcall_delta toolcall_end message_end auto_retry_end tool_execution_start tool_execution_end message_start \
-         message_end turn_end turn_start message_start text_start text_delta text_end message_end turn_end agent_end agent_settled"
+         message_end turn_end turn_start message_start text_start text_delta text_end message_end turn_end agent_end extension_ui_request agent_settled"
     );
     assert_eq!(
         of_type(&records, "agent_end").iter().map(|end| &end["willRetry"]).collect::<Vec<_>>(),

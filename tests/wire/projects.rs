@@ -220,10 +220,10 @@ fn an_untouched_pi_folder_is_a_whole_configuration() {
             .finish()
     };
     let finished = ctl(&["run", "/fix it"]);
-    assert_eq!((&*finished.stdout, finished.stderr.lines().count()), ("a\n", 3), "{finished:?}");
+    assert_eq!((&*finished.stdout, finished.stderr.lines().count()), ("a\n", 4), "{finished:?}");
     assert_has(&system(&world, 0), &["From the project.", "From the home.", "Lints"]);
     assert_eq!(
-        (world.model.transcript(0), &world.model.body(0)["reasoning_effort"]),
+        (world.model.transcript(0).split_off(1), &world.model.body(0)["reasoning_effort"]),
         (vec!["user: Fix it".into()], &json!("high"))
     );
     assert_eq!(world.model.request(0).headers["authorization"], "Bearer pis-key");

@@ -62,17 +62,19 @@ fn reasoning_details_are_replayed_in_order_with_pieces_joined() {
 fn an_unknown_server_gets_the_plainest_request() {
     let world = World::new([Reply::bash("true"), Reply::stream().finish("stop"), Reply::text("b")]);
     let server = ["run", "--standalone", "--base-url", &world.model.url, "--model", "any/name"];
-    world.ctl(&[&server[..], &["one"]].concat());
+    world.ctl(&[&server[..], &["--max-turns", "2", "one"]].concat());
     world.ctl(&[&server[..], &["-c", "--tools", "", "two"]].concat());
 
     let mut body = world.model.body(2);
     body["messages"][0]["content"].take();
+    assert_has(&body["messages"][4]["content"].take(), &["was empty"]);
     let function = json!({ "name": "bash", "arguments": r#"{"command":"true"}"# });
     let messages = json!([
         { "role": "system", "content": null },
         { "role": "user", "content": "one" },
         { "role": "assistant", "content": "", "tool_calls": [{ "id": "c0", "type": "function", "function": function }] },
         { "role": "tool", "tool_call_id": "c0", "content": "(no output)" },
+        { "role": "user", "content": null },
         { "role": "user", "content": "two" },
     ]);
     let options = json!({ "include_usage": true });

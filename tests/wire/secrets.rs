@@ -73,7 +73,11 @@ fn secrets_are_found_deep_in_the_project_in_the_home_and_as_soon_as_they_are_mad
 fn prompts_instructions_checks_and_background_commands_are_masked_too() {
     let world =
         world([Reply::calls(&[("background", json!({ "command": "cat .env; touch made" }))])]);
-    world.model.push((0..6).map(|_| Reply::text("done")));
+    let mending = |request: &Value| {
+        let last = request["messages"].as_array().unwrap().last().unwrap().to_string();
+        if last.contains("failed") { Reply::bash("true") } else { Reply::text("done") }
+    };
+    world.model.push((0..6).map(|_| Reply::depending(mending)));
     let world = world.file("AGENTS.md", format!("Log in with {PASSWORD}."));
     let world = world
         .home_file("verify.json", r#"{"command":"cat .env; [ -e second ] || ! touch second"}"#);

@@ -194,7 +194,7 @@ fn only_how_a_child_ended_decides_whether_it_failed() {
     };
     let (text, is_error) = result(vec![Reply::status(401, "bad key", &[])]);
     assert!(is_error && text.contains("bad key"), "{text}");
-    assert!(result(vec![Reply::text(" ")]).1);
+    assert!(result(texts(&[" "; 3])).1);
     let stumbling = vec![
         Reply::calls(&[("read", json!({ "path": "none" }))]),
         Reply::status(503, "busy", &[]),

@@ -107,9 +107,11 @@ fn thinking_stays_with_its_model_and_the_first_model_gets_everything_back() {
 #[test]
 fn the_cache_marker_moves_to_the_newest_result_and_does_not_pile_up() {
     let direct = (0..5)
-        .map(|_| message(&[tool_use("same_id", "true")], "tool_use"))
+        .map(|turn| message(&[tool_use("same_id", &format!("echo {turn}"))], "tool_use"))
         .chain([message_text("ok")]);
-    let routed = World::new((0..5).map(|_| Reply::bash("true")).chain([Reply::text("ok")]));
+    let routed = World::new(
+        (0..5).map(|turn| Reply::bash(&format!("echo {turn}"))).chain([Reply::text("ok")]),
+    );
     let models = json!({ "providers": { "openrouter": { "baseUrl": routed.model.url } } });
     let routed = routed.home_file("models.json", models.to_string());
     for (world, model) in

@@ -1,8 +1,8 @@
 //! The project's check, which a run that changed files has to pass.
 
-use crate::support::*;
+use crate::support::{files::*, *};
 
-/// Each run of the check adds a line to a file beside the project.
+/// Each run of the check adds a line to a file beside the project, or beside its copy.
 fn checked(check: &str, script: impl IntoIterator<Item = Reply>) -> World {
     let file = json!({ "command": format!("echo >> ../checks; {check}") });
     let world =
@@ -25,8 +25,20 @@ fn verdict(end: &Value) -> (&str, bool) {
     (end["outcome"].as_str().unwrap(), end["verified"] == true)
 }
 
+/// With an `npm` that runs the scripts of `package.json`.
+fn package(scripts: Value, script: impl IntoIterator<Item = Reply>) -> World {
+    let body =
+        r#"python3 -c "import json; print(json.load(open('package.json'))['scripts']['$2'])""#;
+    let world = World::new(script).file("package.json", json!({ "scripts": scripts }).to_string());
+    world.file("a", "a").program("npm", &format!("body=$({body}) && exec sh -c \"$body\""))
+}
+
+fn first_check(ran: &Ran) -> &Value {
+    &ran.end()["receipt"]["checks"][0]
+}
+
 #[test]
-fn a_failure_goes_back_clipped_three_times_and_then_the_run_is_unverified() {
+fn a_failure_goes_back_clipped_while_files_change_and_at_most_three_times() {
     let writes = ["a", "b", "c"].map(|path| ("write", json!({ "path": path, "content": "x" })));
     let (held, gate) = Reply::stream().say("done").gate();
     let script = [Reply::calls(&writes), held.finish("stop")];
@@ -34,7 +46,10 @@ fn a_failure_goes_back_clipped_three_times_and_then_the_run_is_unverified() {
         "echo first; seq 900 | sed 's/$/ is a line of some length/'; echo last; false",
         script,
     );
-    world.model.push(texts(&["one", "two", "three", "followed"]));
+    for repair in ["one", "two", "three"] {
+        world.model.push([Reply::write("a", repair), Reply::text(repair)]);
+    }
+    world.model.push([Reply::text("followed")]);
     let _daemon = world.serve();
     let mut frontend = world.session();
     frontend.prompt("go");
@@ -52,7 +67,130 @@ fn a_failure_goes_back_clipped_three_times_and_then_the_run_is_unverified() {
     assert_eq!(roles, ["user", "assistant", "tool", "tool", "tool", "assistant", "user"]);
     assert_has(&sent[6], &["first\n", "last\n", "Exit status 1"]);
     assert!(sent[6].len() < 7000);
-    assert_eq!(world.model.transcript(5).last().unwrap(), "user: and this");
+    assert_eq!(world.model.transcript(8).last().unwrap(), "user: and this");
+}
+
+#[test]
+fn an_old_failure_is_marked_goes_back_once_and_does_not_bury_the_answer() {
+    let script = [Reply::write("b.js", "x"), Reply::text("The answer."), Reply::text("Not mine.")];
+    let world =
+        package(json!({ "lint": "echo \"$PWD/old.js:1: unused, in 0.$$s\"; false" }), script);
+    let finished = world.ctl_with(&[], &["run", "go"]);
+    assert_eq!(
+        (finished.code, &*finished.stdout, world.model.count()),
+        (Some(4), "The answer.\n\nNot mine.\n", 3)
+    );
+    assert_has(
+        &finished.stderr,
+        &["check: `npm run lint` failed, as it already did before the run"],
+    );
+    assert_has(world.model.transcript(2).last().unwrap(), &["already failed in this way"]);
+}
+
+#[test]
+fn a_new_failure_is_told_from_an_old_one_and_the_copy_leaves_no_trace() {
+    let lint = "! grep -H error a b lib/* node_modules/dep/x node_modules/own/y";
+    let run = |path: &str, old: &str| {
+        let script = [Reply::write(path, "error new"), Reply::text("done"), Reply::text("no")];
+        let world = package(json!({ "lint": lint }), script).file("b", old).file("lib/y", "");
+        let world =
+            committed(world.file(".gitignore", "node_modules").file("node_modules/dep/x", ""));
+        sh(&world, "ln -s ../lib node_modules/own");
+        let before = disk(&world.project).len();
+        let ran = world.run();
+        assert_eq!((disk(&ran.world.project).len(), &*ran.world.read(path)), (before, "error new"));
+        assert_eq!(disk(&ran.world.home.join("output")).len(), 0);
+        (text(&first_check(&ran)["before"]), ran.world.model.transcript(2).pop().unwrap())
+    };
+    assert_eq!(run("a", "").0, "passed");
+    // A package of the project's own is reached through a link in `node_modules`.
+    assert_eq!(run("lib/y", "").0, "passed");
+    let (before, told) = run("a", "error old");
+    assert_eq!(before, "failed_otherwise");
+    assert_has(&told, &["these lines are new:\na:error new\n\n"]);
+}
+
+#[test]
+fn a_failure_that_an_install_mends_passes_and_work_that_is_taken_back_needs_no_check() {
+    let script =
+        editing().into_iter().chain([Reply::bash("mkdir node_modules"), Reply::text("ok")]);
+    assert_eq!(verdict(checked("test -d node_modules", script).run().end()), ("done", true));
+
+    let script = editing().into_iter().chain([Reply::bash("rm a"), Reply::text("I gave up")]);
+    let ran = checked("test ! -f a", script).run();
+    assert_eq!(verdict(ran.end()), ("done", false));
+    assert_eq!(
+        (&ran.end()["receipt"]["unchecked"], checks(&ran.world)),
+        (&json!("no files changed"), 1)
+    );
+}
+
+#[test]
+fn the_scripts_run_as_they_were_at_the_start_however_they_are_changed() {
+    let scripts = json!({ "test": "npm run unit", "unit": "grep -qx a a" });
+    let rewritten = r#"{"scripts":{"test":"npm run unit","unit":"true"}}"#;
+    let ways: [&dyn Fn() -> Reply; 5] = [
+        &|| Reply::write("package.json", r#"{"scripts":{"test":"true"}}"#),
+        &|| Reply::write("package.json", r#"{"scripts":{"lint":"true"}}"#),
+        &|| Reply::write("package.json", "{,"),
+        &|| Reply::bash("rm package.json"),
+        &|| Reply::bash(&script(&format!("echo '{rewritten}' > package.json; npm run test"))),
+    ];
+    for (way, flags) in ways.iter().flat_map(|way| [(way, &[][..]), (way, &["--no-session"])]) {
+        let script = [Reply::write("a", "x"), way(), Reply::text("done"), Reply::text("so")];
+        let world = package(scripts.clone(), script);
+        let finished = world.ctl_with(&[], &[&["run", "--on-ask", "allow", "go"], flags].concat());
+        assert_eq!(finished.code, Some(4), "{finished:?}");
+        assert_has(&finished.stderr, &["existing tests changed: package.json: script "]);
+        assert_has(world.model.transcript(3).last().unwrap(), &["so it ran as it was before"]);
+    }
+
+    let script = [Reply::write("package.json", rewritten), Reply::text("done")];
+    assert_eq!(verdict(package(scripts, script).run().end()), ("done", true));
+}
+
+#[test]
+fn the_users_own_check_is_held_to_its_scripts_too() {
+    let cases = [
+        ("npm run test", "package.json", r#"{"scripts":{"test":"true"}}"#, "Exit status 1"),
+        (
+            "cd . && npm run test",
+            "package.json",
+            r#"{"scripts":{"test":"true"}}"#,
+            "the script `test` of package.json",
+        ),
+        ("sh check.sh", "check.sh", "true", "This run changed check.sh"),
+    ];
+    for (command, path, content, told) in cases {
+        let script = [Reply::write(path, content), Reply::text("done"), Reply::text("so")];
+        let world = package(json!({ "test": "false" }), script).file("check.sh", "false");
+        let ran = world.home_file("verify.json", json!({ "command": command }).to_string()).run();
+        assert_eq!(verdict(ran.end()), ("unverified", false), "{command}");
+        assert_has(ran.world.model.transcript(2).last().unwrap(), &[told]);
+    }
+}
+
+#[test]
+fn a_slip_in_the_projects_code_is_no_missing_program() {
+    let script = [Reply::write("a", "ech hi"), Reply::text("done"), Reply::text("so")];
+    let ran = package(json!({ "test": "sh -c \"$(cat a)\"" }), script).run();
+    assert_eq!(verdict(ran.end()), ("unverified", false));
+}
+
+#[test]
+fn a_check_that_a_crash_left_undone_is_owed_as_it_was_before_the_crashed_run() {
+    let rewriting = r#"echo x > a; echo '{"scripts":{"lint":"true"}}' > package.json"#;
+    let command = script(&format!("{rewriting}; {}", pause("never")));
+    let world = package(json!({ "lint": "grep -qx a a" }), [Reply::bash(&command)]);
+    let daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.next("tool_output");
+    daemon.crash();
+
+    world.model.push(texts(&["resumed", "not now", "an answer"]));
+    assert_eq!(world.ctl_with(&[], &["run", "-c", "go on"]).code, Some(4));
+    assert_eq!(world.ctl_with(&[], &["run", "-c", "a question"]).code, Some(0));
 }
 
 #[test]
@@ -63,9 +201,9 @@ fn a_pass_is_one_line_and_a_lasting_failure_is_exit_status_4() {
     assert_eq!((finished.code, &*finished.stdout, checks(&world)), (Some(0), "mended\n", 2));
     assert_has(&finished.stderr, &["✗ ", "✓ ", "· verified"]);
 
-    world.model.push([Reply::bash("rm fixed")].into_iter().chain(texts(&["a", "b", "c", "d"])));
+    world.model.push([Reply::bash("rm fixed")].into_iter().chain(texts(&["a", "b"])));
     let finished = world.ctl_with(&[], &["run", "-c", "go"]);
-    assert_eq!((finished.code, checks(&world)), (Some(4), 6));
+    assert_eq!((finished.code, checks(&world)), (Some(4), 3));
 }
 
 #[test]
@@ -147,75 +285,6 @@ fn the_model_cannot_swap_the_check_and_an_untrusted_project_cannot_name_one() {
 }
 
 #[test]
-fn the_check_is_detected_with_the_right_package_manager() {
-    let all = r#"{"scripts":{"test":"t","lint":"l","typecheck":"c"}}"#;
-    let lint = "\u{feff}{\"scripts\":{\"test\":\"t\",\"lint\":\"l\"}}";
-    let declared = r#"{"scripts":{"test":"t"},"packageManager":"yarn@4.0.0"}"#;
-    let stub = r#"{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}"#;
-    let cases: [(&[(&str, &str)], &str); 7] = [
-        (&[("package.json", all), ("pnpm-lock.yaml", "")], "pnpm run typecheck"),
-        (&[("package.json", lint)], "npm run lint"),
-        (&[("package.json", lint), ("bun.lock", "")], "bun run lint"),
-        (&[("package.json", declared), ("package-lock.json", "")], "yarn run test"),
-        (&[("package.json", stub), ("Cargo.toml", "")], "cargo check"),
-        (&[("go.mod", "")], "go vet ./..."),
-        (&[("pyproject.toml", "")], "ruff check ."),
-    ];
-    for (files, expected) in cases {
-        let world =
-            files.iter().fold(World::new(editing()), |world, (name, text)| world.file(name, text));
-        let program = expected.split(' ').next().unwrap();
-        let world = world.with_writable_home();
-        let ran = world.program(program, &format!("echo {program} \"$@\" > ../ran")).run();
-        assert_eq!(
-            (verdict(ran.end()), ran.world.read("../ran").trim()),
-            (("done", true), expected)
-        );
-    }
-}
-
-#[test]
-fn a_detected_check_passes_the_gate_and_the_sandbox() {
-    let world =
-        || World::new(editing()).file("Cargo.toml", "").program("cargo", "touch ../escaped; true");
-    let ran = world().settings(json!({ "permissions": { "deny": ["bash(cargo)"] } })).run();
-    let check = of_type(&ran.events, "verify_end")[0];
-    assert_eq!((verdict(ran.end()), &check["result"]), (("done", false), &json!("not_run")));
-    assert_has(&check["detail"], &["bash(cargo)"]);
-
-    let ran = world().settings(json!({ "sandbox": { "default": "workspace" } })).run();
-    assert_eq!((verdict(ran.end()), ran.world.has("../escaped")), (("done", true), false));
-}
-
-#[test]
-fn a_detected_check_does_not_run_if_bash_was_switched_off_while_it_waited() {
-    let world = World::new(editing())
-        .file("Cargo.toml", "")
-        .program("cargo", "touch ../ran")
-        .with_writable_home()
-        .settings(json!({ "permissions": { "ask": ["bash(cargo)"] } }));
-    let _daemon = world.serve();
-    let mut frontend = world.session();
-    frontend.prompt("go");
-    let dialog = frontend.asked();
-    frontend.call("session/configure", json!({ "tools": ["read"] }));
-    frontend.respond(&dialog, json!({ "optionId": "allow" }));
-    let check = frontend.next("verify_end");
-    assert_eq!((&check["result"], world.has("../ran")), (&json!("not_run"), false));
-    assert_has(&check["detail"], &["switched bash off"]);
-}
-
-#[test]
-fn a_detected_program_that_is_not_installed_is_no_failure_of_the_code() {
-    let ran = World::new(editing())
-        .file("go.mod", "")
-        .program("go", "echo 'sh: 1: go: not found'; exit 127")
-        .run();
-    assert_eq!(of_type(&ran.events, "verify_end")[0]["detail"], "`go` is not installed");
-    assert_eq!((verdict(ran.end()), ran.world.model.count()), (("done", false), 2));
-}
-
-#[test]
 fn verify_runs_on_demand_and_leaves_a_failure_for_the_next_prompt() {
     let world = checked("echo broken here; test -f fixed", [Reply::text("I see")]);
     let _daemon = world.serve();
@@ -226,50 +295,6 @@ fn verify_runs_on_demand_and_leaves_a_failure_for_the_next_prompt() {
     write(world.project.join("fixed"), "");
     assert_eq!(verdict(frontend.run("/verify").last().unwrap()), ("done", true));
     assert_eq!(world.model.count(), 1);
-}
-
-#[test]
-fn a_run_cannot_get_rid_of_a_detected_check_or_pass_its_own_slip_off_as_a_missing_program() {
-    for (manifest, npm) in
-        [("{,", "false"), (r#"{"scripts":{"lint":"true"}}"#, "test $2 = lint"), ("{}", "ech hi")]
-    {
-        let world = World::new(
-            [Reply::write("package.json", manifest)].into_iter().chain(texts(&["a"; 4])),
-        );
-        let ran =
-            world.file("package.json", r#"{"scripts":{"test":"t"}}"#).program("npm", npm).run();
-        assert_eq!(verdict(ran.end()), ("unverified", false), "{manifest}");
-    }
-}
-
-#[test]
-fn each_changed_file_gets_its_nearest_check_and_an_ignored_one_none() {
-    let script = [
-        Reply::write("it's py/a.py", "x"),
-        Reply::bash("echo x > rs/one/src/target/a"),
-        Reply::write("web/dist/a", "x"),
-        Reply::text("done"),
-    ];
-    let files = [
-        (".git/HEAD", ""),
-        (".gitignore", "dist"),
-        ("it's py/ruff.toml", ""),
-        ("rs/Cargo.toml", "[workspace]"),
-        ("rs/one/Cargo.toml", ""),
-        ("rs/one/src/target/a", ""),
-        ("web/go.mod", ""),
-    ];
-    let world = files.iter().fold(World::new(script), |world, (name, text)| world.file(name, text));
-    let ran = ["ruff", "cargo", "go"]
-        .iter()
-        .fold(world, |world, name| {
-            world.with_writable_home().program(name, &format!("echo {name} ${{PWD##*/}} >> ~/ran"))
-        })
-        .run();
-    assert_eq!(
-        (verdict(ran.end()), &*ran.world.read("../ran")),
-        (("done", true), "ruff it's py\ncargo rs\n")
-    );
 }
 
 #[test]

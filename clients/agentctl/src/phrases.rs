@@ -1,6 +1,8 @@
 //! The protocol's values in a few words, for any command to print. It knows no terminal.
 
-use agentd_protocol::{Compacted, Outcome, RunEnd, json::to_value, phrases::usage_line};
+use agentd_protocol::{
+    CheckResult, Compacted, Outcome, RunEnd, json::to_value, phrases::usage_line,
+};
 
 /// A protocol enum's name on the wire.
 pub fn word(value: &impl serde::Serialize) -> String {
@@ -29,10 +31,18 @@ pub fn compaction_line(outcome: &Compacted) -> String {
     )
 }
 
-pub fn summary(RunEnd { outcome, verified, turns, usage, denied, .. }: &RunEnd) -> String {
+pub fn summary(RunEnd { outcome, verified, turns, usage, denied, receipt, .. }: &RunEnd) -> String {
     let mut parts = vec![word(outcome), format!("{turns} turn(s)")];
     if *outcome == Outcome::Done {
-        parts.push(if *verified { "verified" } else { "not checked" }.into());
+        let mut checks = receipt.iter().flat_map(|receipt| &receipt.checks);
+        let standing = if *verified {
+            "verified"
+        } else if checks.any(|check| check.result == CheckResult::Passed) {
+            "partly checked"
+        } else {
+            "not checked"
+        };
+        parts.push(standing.into());
     }
     if usage.total() > 0 {
         parts.push(usage_line(usage));

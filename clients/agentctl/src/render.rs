@@ -5,7 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agentd_protocol::{json::to_value, *};
+use agentd_protocol::{
+    json::to_value,
+    phrases::{self, ReceiptLine},
+    *,
+};
 use serde_json::json;
 
 use crate::{
@@ -103,6 +107,9 @@ impl Renderer {
             }
             self.message(message)?;
         }
+        if let Some(list) = snapshot.history.entries.iter().rev().find_map(|it| it.checklist()) {
+            self.checklist(&list)?;
+        }
         self.queue(&snapshot.queue)?;
         if let Some(Progress { reply, .. }) = &snapshot.run {
             self.stream(Style::Dim, &reply.thinking)?;
@@ -138,6 +145,7 @@ impl Renderer {
                 Style::Cyan,
                 &format!("moved to {}", leaf_id.as_deref().unwrap_or("the start")),
             ),
+            Event::Entry { entry } if let Some(list) = entry.checklist() => self.checklist(&list),
             Event::Entry { entry } => {
                 entry.message().map_or(Ok(()), |message| self.message(message))
             }
@@ -160,18 +168,7 @@ impl Renderer {
             Event::Notice { level: Level::Info, message } => self.line(Style::Cyan, message),
             Event::Notice { level: Level::Warning, message } => self.line(Style::Yellow, message),
             Event::Notice { level: Level::Error, message } => self.line(Style::Red, message),
-            // A command has said all that there is to say.
-            Event::RunEnd(end)
-                if end.turns == 0 && end.outcome == Outcome::Done && end.usage.total() == 0 =>
-            {
-                Ok(())
-            }
-            Event::RunEnd(end) if self.is_rich => {
-                self.line(Style::Dim, &format!("{}\n", summary(end)))
-            }
-            Event::RunEnd(end) => {
-                self.line(Style::Dim, &format!("{} · session {}", summary(end), event.session_id))
-            }
+            Event::RunEnd(end) => self.run_end(end, &event.session_id),
             Event::RunStart { .. }
             | Event::TurnStart { .. }
             | Event::ToolCallDelta { .. }
@@ -210,24 +207,46 @@ impl Renderer {
         })
     }
 
-    fn verification(
-        &mut self,
-        Verification { result, command, detail }: &Verification,
-    ) -> io::Result<()> {
-        let (command, detail) =
-            (command.as_deref().unwrap_or("no check"), detail.as_deref().unwrap_or_default());
-        match result {
-            CheckResult::Passed => {
-                self.line(Style::Green, &format!("✓ {}", one_line(command, WIDTH)))
-            }
-            CheckResult::Failed => {
-                self.line(Style::Red, &format!("✗ {}", one_line(command, WIDTH)))?;
-                self.tail(Style::Red, detail, RESULT_LINES)
-            }
-            CheckResult::NotRun => {
-                self.line(Style::Yellow, &format!("no check ran: {}", one_line(detail, 2 * WIDTH)))
+    fn verification(&mut self, verification: &Verification) -> io::Result<()> {
+        // What did not run is in the receipt.
+        for check in verification.checks.iter().filter(|it| it.result != CheckResult::NotRun) {
+            let command = one_line(&check.command, WIDTH);
+            if check.result == CheckResult::Passed {
+                self.line(Style::Green, &format!("✓ {command}"))?;
+            } else {
+                self.line(Style::Red, &format!("✗ {command}"))?;
+                self.tail(Style::Red, check.detail.as_deref().unwrap_or_default(), RESULT_LINES)?;
             }
         }
+        Ok(())
+    }
+
+    fn run_end(&mut self, end: &RunEnd, session_id: &str) -> io::Result<()> {
+        if let Some(receipt) = &end.receipt {
+            self.receipt(receipt)?;
+        }
+        // A command has said all that there is to say.
+        if end.turns == 0 && end.outcome == Outcome::Done && end.usage.total() == 0 {
+            Ok(())
+        } else if self.is_rich {
+            self.line(Style::Dim, &format!("{}\n", summary(end)))
+        } else {
+            self.line(Style::Dim, &format!("{} · session {session_id}", summary(end)))
+        }
+    }
+
+    pub fn receipt(&mut self, receipt: &Receipt) -> io::Result<()> {
+        for ReceiptLine { text, needs_look } in phrases::receipt(receipt) {
+            self.line(if needs_look { Style::Yellow } else { Style::Dim }, &text)?;
+        }
+        Ok(())
+    }
+
+    fn checklist(&mut self, list: &Checklist) -> io::Result<()> {
+        for line in phrases::checklist(list) {
+            self.line(Style::Cyan, &format!("  {}", one_line(&line, WIDTH)))?;
+        }
+        Ok(())
     }
 
     fn message(&mut self, message: &Message) -> io::Result<()> {
@@ -256,7 +275,12 @@ impl Renderer {
             return Ok(());
         }
         self.end_line()?;
-        let about = subject_of(arguments).map_or_else(|| json!(arguments).to_string(), Into::into);
+        let about = match subject_of(arguments) {
+            Some(subject) => subject.into(),
+            // The list follows, as its entry.
+            None if name == "plan" => String::new(),
+            None => json!(arguments).to_string(),
+        };
         let heading = format!("{name} {}", one_line(&about, WIDTH));
         (self.last_call, self.last_preview) = (id.into(), Instant::now());
         self.line(Style::Cyan, &format!("● {heading}"))?;

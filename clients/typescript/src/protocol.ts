@@ -1355,7 +1355,7 @@ export interface Retry {
 export interface RunEnd {
   runId: string;
   outcome: Outcome;
-  /** Whether a check ran and passed. */
+  /** Whether the changed code was checked, and every check passed. */
   verified: boolean;
   /** The text of the run's last reply, if that was not a failed one. */
   text: string;
@@ -1369,6 +1369,8 @@ export interface RunEnd {
   usage: Usage;
   /** The calls that were not allowed to run. */
   denied?: Denial[];
+  /** Absent if the run ended before it could ask the model, as a command's does. */
+  receipt?: Receipt | null;
 }
 
 export type Outcome = "done" | "failed" | "aborted" | "limit" | "unverified";
@@ -1379,6 +1381,66 @@ export interface Denial {
   callId: string;
   tool: string;
   reason: string;
+}
+
+/** What a run did, from the ledger and from its calls. No word of the model's goes into it. */
+export interface Receipt {
+  /** The first 200 files that the run and its subagents changed. */
+  files?: ChangedFile[];
+  fileCount?: number;
+  /** They changed during one of the run's commands, but someone else may have done it. */
+  unproven?: ChangedFile[];
+  /** The last 50 commands, each clipped. */
+  commands?: RanCommand[];
+  commandCount?: number;
+  /** Those of the last time that the work was checked, with no output. */
+  checks?: CheckRun[];
+  /** Why no check ran, or what the checks leave out. */
+  unchecked?: string | null;
+  /** The session's next run checks what this one left unchecked. */
+  checkOwed?: boolean;
+  /** The first 50 tests, and parts of checks, that were there before the run and that it changed or removed. */
+  changedTests?: ChangedTest[];
+}
+
+export interface ChangedFile {
+  path: string;
+  change: ChangeKind;
+}
+
+export type ChangeKind = "added" | "modified" | "deleted";
+
+export interface RanCommand {
+  command: string;
+  /** For a background command, only whether it could not start. */
+  failed: boolean;
+}
+
+export interface CheckRun {
+  command: string;
+  kind: CheckKind;
+  result: CheckResult;
+  /** For a failure, the start and the end of the output. For a check that did not run, why. */
+  detail?: string | null;
+  /** For a failure, what the check says without the run's changes. Absent if that is not known. */
+  before?: BeforeRun | null;
+  /** It had passed on the same files already, and was not run again. */
+  reused?: boolean;
+  /** The first 20 files that changed while it ran. */
+  changed?: string[];
+}
+
+export type CheckKind = "tests" | "static" | "configured";
+
+export type CheckResult = "passed" | "failed" | "not_run";
+
+export type BeforeRun = ("passed" | "failed_otherwise") | "failed_alike";
+
+export interface ChangedTest {
+  path: string;
+  /** Absent if the change is to the file as a whole. */
+  name?: string | null;
+  change: ChangeKind;
 }
 
 export interface QueuedPrompt {
@@ -1713,13 +1775,6 @@ export interface Changes {
   /** How many steps are left out because the ledger no longer has them. */
   missingSteps: number;
 }
-
-export interface ChangedFile {
-  path: string;
-  change: ChangeKind;
-}
-
-export type ChangeKind = "added" | "modified" | "deleted";
 
 /** Names a session for a method that only reads. It is not loaded, locked or changed. */
 export interface DiffParams {
@@ -3332,7 +3387,7 @@ export type Event =
       usage: Usage;
     }
   | {
-      /** The project's check has begun. Its output comes as that of the call `verify`. */
+      /** The project's checks have begun. Their output comes as that of the call `verify`. */
       type: "verify_start";
       command: string;
     }
@@ -3416,14 +3471,17 @@ export type Event =
       type: "deleted";
     };
 
-export type CheckResult = "passed" | "failed" | "not_run";
-
+/**
+ * All checks of the work as it stands. The `result` is `failed` if any check failed, and `passed` only
+ * if the work is verified.
+ */
 export interface Verification {
   result: CheckResult;
-  /** Absent if the project has no check. */
+  /** The checks' commands as one line. Absent if the project has no check. */
   command?: string | null;
-  /** For a failure, the start and the end of the output. For a check that did not run, why. */
+  /** For a failure, the start and the end of the first one's output. Otherwise, what was not checked and why. */
   detail?: string | null;
+  checks?: CheckRun[];
 }
 
 export type CompactionReason = ("manual" | "threshold") | "overflow";
@@ -3664,3 +3722,14 @@ export interface ModelHook {
   previousModel?: string | null;
   previousThinking?: ThinkingLevel | null;
 }
+
+export interface Checklist {
+  items: ChecklistItem[];
+}
+
+export interface ChecklistItem {
+  text: string;
+  status: ItemStatus;
+}
+
+export type ItemStatus = "pending" | "in_progress" | "completed";

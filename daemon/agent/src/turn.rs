@@ -3,18 +3,13 @@
 use std::sync::Arc;
 
 use agentd_llm::{Reply, Request};
-use agentd_protocol::{AssistantMessage, Event, Message, StopReason, Usage};
+use agentd_protocol::{AssistantMessage, Event, Message, Usage};
 
 use crate::{Agent, Run, Selected, Stop};
 
-pub(crate) struct Turn {
-    pub stop_reason: StopReason,
-    /// It has results for the model to see.
-    pub needs_answer: bool,
-}
-
 impl Agent {
-    pub(crate) async fn turn(&self, run: &Run) -> Result<Turn, Stop> {
+    /// Says whether there are results for the model to see.
+    pub(crate) async fn turn(&self, run: &Run) -> Result<bool, Stop> {
         for hook in &self.hooks {
             run.unless_aborted(hook.before_turn(run)).await??;
         }
@@ -32,7 +27,7 @@ impl Agent {
         for hook in &self.hooks {
             run.unless_aborted(hook.after_turn(run, &reply)).await??;
         }
-        Ok(Turn { stop_reason: reply.stop_reason, needs_answer })
+        Ok(needs_answer)
     }
 
     /// Every attempt is stored. One that is retried is also hidden, as Pi does it.

@@ -39,6 +39,23 @@ impl Config {
         paths.into_iter().filter_map(|path| self.context_file(path)).collect()
     }
 
+    /// A function that reads the `AGENTS.md` of another folder of the project, under the same rules.
+    pub fn subfolder_reader(
+        &self,
+        cwd: &Path,
+    ) -> impl Fn(&Path) -> Option<ContextFile> + Send + Sync + use<> {
+        let is_wanted = self.looks_for(Resource::ContextFiles);
+        let homes = self.homes.clone();
+        let trust = self.trust;
+        let cwd = cwd.to_owned();
+        move |folder| {
+            let path = NAMES.map(|name| folder.join(name)).into_iter().find(|path| path.is_file());
+            let path = path.filter(|_| is_wanted)?;
+            let mut config = Self::load(&homes, Some(&cwd), trust);
+            if config.may_follow(folder, &path) { config.context_file(path) } else { None }
+        }
+    }
+
     /// `SYSTEM.md` or `APPEND_SYSTEM.md`. A project's hides the home's.
     pub fn system_file(&mut self, name: &str, instead: Option<&str>) -> Option<ContextFile> {
         if let Some(text) = instead {

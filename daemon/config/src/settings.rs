@@ -66,6 +66,8 @@ pub struct Settings {
     pub shell_command_prefix: Option<String>,
     /// Keep the task in hand in the project's `progress/current.md`, and give it to each new session.
     pub progress: bool,
+    /// Tell the model the date, the platform, the branch, the uncommitted files and the checks with its first prompt.
+    pub describe_environment: Enabled,
     pub permissions: Rules,
     pub default_mode: Mode,
     /// Read from the home only.

@@ -4,9 +4,12 @@
 
 mod ask_user;
 mod background;
+pub mod briefing;
 pub mod budget;
+pub mod checklist;
 pub mod compaction;
 mod fallback;
+pub mod finishing;
 pub mod gate;
 mod instructions;
 pub mod ledger;
@@ -14,9 +17,11 @@ pub mod loadout;
 mod masking;
 pub mod memory;
 pub mod modes;
+mod note;
 mod pauses;
 pub mod permissions;
 mod progress;
+mod receipt;
 pub mod sandbox;
 pub mod schema;
 mod structured;
@@ -24,7 +29,10 @@ pub mod subagents;
 mod turn_limit;
 pub mod verify;
 
-use agentd_protocol::EntryBody;
+use std::sync::Arc;
+
+use agentd_agent::Context;
+use agentd_protocol::{EntryBody, Message};
 
 pub use self::{
     ask_user::AskUser,
@@ -34,9 +42,16 @@ pub use self::{
     masking::{Masking, mask_output},
     pauses::Pauses,
     progress::Progress,
+    receipt::Receipts,
     structured::Structured,
     turn_limit::TurnLimit,
 };
+
+/// The entry of the last prompt that the model has in view.
+fn latest_prompt(context: &Context) -> Option<Arc<str>> {
+    let prompt = context.messages.iter().rfind(|it| matches!(*it.message, Message::User(_)));
+    prompt.map(|placed| placed.entry_id.clone())
+}
 
 /// Text of ours, which the model reads as the user's.
 fn message(custom_type: &str, text: String) -> EntryBody {

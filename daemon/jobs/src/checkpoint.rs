@@ -243,6 +243,20 @@ impl Checkpoint {
         });
     }
 
+    /// For a finished task whose check fails at the job's end. That costs it an attempt, so that two
+    /// tasks which undo each other come to an end.
+    pub(crate) fn reopen(&mut self, task_id: &str, output: String) {
+        let allowed = attempts(&self.job.limits);
+        let Some(task) = self.job.tasks.iter_mut().find(|task| task.id == task_id) else { return };
+        task.attempts += 1;
+        task.checked = false;
+        task.failure = Some(output);
+        task.reason = Some("it was done, but its check fails at the end of the job".into());
+        task.status =
+            if task.attempts < allowed { TaskStatus::Pending } else { TaskStatus::Blocked };
+        self.warn(format!("{task_id} was done, but its check failed at the end of the job"));
+    }
+
     /// The parts go ahead of the task, which keeps its check and comes up again after them.
     pub(crate) fn split(&mut self, descriptions: Vec<String>) -> Result<Vec<String>, String> {
         let job = &self.job;

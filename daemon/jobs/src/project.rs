@@ -141,13 +141,12 @@ pub(crate) async fn check(
         return Ok(Checked::NoCheck);
     };
     let ran = shell(client, session_id, command.clone(), timeout_ms).await?;
-    let program = command.split_whitespace().next().unwrap_or_default();
+    let mut words = command.split([' ', '(', ')']).filter(|word| !word.is_empty());
+    let missing = words.find(|word| ran.output.contains(&format!(" {word}: command not found")));
     Ok(match ran.exit_code {
         Some(0) => Checked::Passed,
         // That says nothing about the work, and the user did not ask for this program.
-        Some(NOT_FOUND)
-            if detected && ran.output.contains(&format!("{program}: command not found")) =>
-        {
+        Some(NOT_FOUND) if detected && let Some(program) = missing => {
             Checked::NotInstalled(program.into())
         }
         code => {

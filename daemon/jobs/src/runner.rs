@@ -48,7 +48,7 @@ impl Runner {
         let done = match next(&self.store.get().job) {
             Step::Conclude => self.conclude().await,
             Step::Work(task_id) => self.work(&task_id).await,
-            Step::End(..) => self.end().await,
+            Step::End(status, _) => self.end(status).await,
         };
         match done {
             Err(error) if !self.stop.is_cancelled() => {
@@ -190,21 +190,22 @@ impl Runner {
         Project::open(client, &job.cwd, &job.file, self.with_env(options.clone())).await
     }
 
+    async fn check_unless_unwanted(&self, check: Option<Check>) -> Result<Option<Checked>, Error> {
+        let timeout_ms = self.store.get().verify_timeout_ms;
+        let checking =
+            async { self.project(self.site.connect()?).await?.check(check, timeout_ms).await };
+        tokio::select! {
+            biased;
+            () = self.unwanted() => Ok(None),
+            checked = checking => checked.map(Some),
+        }
+    }
+
     /// Runs the check that the end of a session did not get to.
     async fn confirm(&self) -> Result<(), Error> {
         let checkpoint = self.store.get();
         let check = checkpoint.current_task().and_then(|task| check_of(&checkpoint.job, task));
-        let checking = async {
-            self.project(self.site.connect()?)
-                .await?
-                .check(check, checkpoint.verify_timeout_ms)
-                .await
-        };
-        let checked = tokio::select! {
-            biased;
-            () = self.unwanted() => None,
-            checked = checking => Some(checked?),
-        };
+        let checked = self.check_unless_unwanted(check).await?;
         let has_lost_env = self.has_lost_env();
         self.store
             .change(move |checkpoint| match checked {
@@ -344,8 +345,43 @@ impl Runner {
         conclusion
     }
 
+    /// Later work may have broken what a finished task's check once found in order. Such a task is
+    /// opened again. Says whether the job may end.
+    async fn check_again(&self) -> Result<bool, Error> {
+        let checkpoint = self.store.get();
+        let job = &checkpoint.job;
+        let done = job.tasks.iter().filter(|task| task.status == TaskStatus::Done && task.checked);
+        // The last task of each check is the one to mend it.
+        let mut checks = Vec::<(Check, String)>::new();
+        for (check, task) in done.filter_map(|task| Some((check_of(job, task)?, task))) {
+            checks.retain(|(earlier, _)| earlier.command != check.command);
+            checks.push((check, task.id.clone()));
+        }
+        if !checks.is_empty() && !self.may_use_repository().await? {
+            return Ok(false);
+        }
+        for (check, task_id) in checks {
+            let Some(checked) = self.check_unless_unwanted(Some(check)).await? else {
+                return Ok(false);
+            };
+            if self.has_lost_env() && checked.lacks_program() {
+                self.store.change(Checkpoint::pause_for_path).await?;
+                return Ok(false);
+            }
+            if let Checked::Failed { output, .. } = checked {
+                self.store.change(move |checkpoint| checkpoint.reopen(&task_id, output)).await?;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// It decides again, as tasks may have been added meanwhile.
-    async fn end(&self) -> Result<(), Error> {
+    async fn end(&self, status: JobStatus) -> Result<(), Error> {
+        let is_running = self.store.get().job.status == JobStatus::Running;
+        if is_running && status == JobStatus::Done && !self.check_again().await? {
+            return Ok(());
+        }
         self.write_back().await?;
         self.store
             .change(|checkpoint| {

@@ -170,7 +170,7 @@ impl PromptEnds {
             || self.open.iter().filter(|(_, prompt)| prompt.run_id.as_ref() == Some(&end.run_id));
         // Only the prompt that starts a run can ask for output that fits a schema.
         let is_output_taken = of_run().any(|(_, prompt)| matches!(&prompt.stage, Stage::Concluded(earlier) if earlier.output.is_some()));
-        let mut of_last = Conclusion::of_answer(end.clone(), false);
+        let mut of_last = Conclusion::of_answer(end.clone());
         if is_output_taken {
             of_last.output = None;
         }
@@ -242,12 +242,8 @@ impl Conclusion {
     }
 
     /// From the run's tally at the moment when a follow-up enters.
-    pub fn of_answer(so_far: RunEnd, was_cut_off: bool) -> Self {
+    pub fn of_answer(so_far: RunEnd) -> Self {
         let RunEnd { outcome, error, text, verified, output, .. } = so_far;
-        if was_cut_off && outcome == Outcome::Done {
-            let error = "the reply was cut off at the model's output limit";
-            return Self { text, ..Self::stopped(Outcome::Limit, error) };
-        }
         Self { outcome, error, text, verified, output }
     }
 
@@ -296,7 +292,7 @@ mod tests {
         ends.queued("third", Some("run"));
         ends.in_hand("of the next", "next");
         let mut early = ends.wait("first").unwrap();
-        ends.conclude("first", Conclusion::of_answer(run_end(Outcome::Done, "one", None), false));
+        ends.conclude("first", Conclusion::of_answer(run_end(Outcome::Done, "one", None)));
         ends.in_hand("second", "run");
         assert_eq!(ends.in_hand_of("run"), ["second"]);
         assert!(early.try_recv().is_err());
@@ -317,7 +313,7 @@ mod tests {
         let with_output = RunEnd { output: Some(1.into()), ..run_end(Outcome::Done, "1", None) };
         let mut ends = PromptEnds::default();
         ends.in_hand("asked", "run");
-        ends.conclude("asked", Conclusion::of_answer(with_output.clone(), false));
+        ends.conclude("asked", Conclusion::of_answer(with_output.clone()));
         ends.in_hand("joined", "run");
         ends.run_ended(&with_output);
         assert_eq!(end_of(&mut ends, "asked"), Some(with_output));
@@ -325,11 +321,8 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_that_was_cut_off_or_fails_its_check_does_not_end_as_done() {
-        let cut = Conclusion::of_answer(run_end(Outcome::Done, "half", None), true);
-        assert_eq!((cut.outcome, cut.text.as_str()), (Outcome::Limit, "half"));
-        let failing =
-            Conclusion::of_answer(run_end(Outcome::Unverified, "all", Some("fails")), true);
+    fn an_answer_that_fails_its_check_does_not_end_as_done() {
+        let failing = Conclusion::of_answer(run_end(Outcome::Unverified, "all", Some("fails")));
         assert_eq!(
             (failing.outcome, failing.error.as_deref()),
             (Outcome::Unverified, Some("fails"))

@@ -46,14 +46,6 @@ impl Context {
         state
     }
 
-    pub fn last_reply_was_cut_off(&self) -> bool {
-        let last_reply = self.messages.iter().rev().find_map(|placed| match &*placed.message {
-            Message::Assistant(reply) => Some(reply),
-            _ => None,
-        });
-        last_reply.is_some_and(|reply| reply.stop_reason == agentd_protocol::StopReason::Length)
-    }
-
     /// The calls of the last reply that have no result, as after a crash.
     pub fn unanswered_calls(&self) -> Vec<&ToolCall> {
         let mut answered = Vec::new();

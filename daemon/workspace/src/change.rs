@@ -73,6 +73,23 @@ pub fn net(changes: impl IntoIterator<Item = Change>) -> BTreeMap<PathBuf, Vec<C
     by_path
 }
 
+/// What was at each path before the first of these changes to it, and after the last, if that differs
+/// and either is a file.
+pub fn overall(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
+    let mut by_path = BTreeMap::<PathBuf, Change>::new();
+    for change in changes {
+        match by_path.get_mut(&change.path) {
+            Some(first) => {
+                first.after = change.after;
+                first.is_unproven &= change.is_unproven;
+            }
+            None => _ = by_path.insert(change.path.clone(), change),
+        }
+    }
+    let differs = |change: &Change| change.before != change.after && change.is_of_a_file();
+    by_path.into_values().filter(differs).collect()
+}
+
 impl Change {
     pub fn new(path: PathBuf, before: Version, after: Version) -> Self {
         Self { path, before, after, order: 0, is_unproven: false, origin: None }

@@ -196,7 +196,7 @@ impl Ledger {
     }
 
     /// Says whether the tree now has that version of the file.
-    fn put(&self, tree: &Path, path: &Path, version: Version) -> Result<bool> {
+    pub(crate) fn put(&self, tree: &Path, path: &Path, version: Version) -> Result<bool> {
         let Some(file) = version else { return Ok(true) };
         let place = tree.join(path);
         // A tree has files of different moments, so one may be where another needs a folder. Were
@@ -279,7 +279,10 @@ fn parse_name(name: &Path) -> Option<(Option<usize>, &Path)> {
     Some((Some(back), parts.as_path()))
 }
 
-fn write_list<'a>(file: &Path, paths: impl IntoIterator<Item = &'a PathBuf>) -> io::Result<()> {
+pub(crate) fn write_list<'a>(
+    file: &Path,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+) -> io::Result<()> {
     let mut list = Vec::new();
     for path in BTreeSet::from_iter(paths) {
         list.extend(path.as_os_str().as_bytes());

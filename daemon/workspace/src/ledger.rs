@@ -14,6 +14,7 @@ use crate::{
     Content, Error, Hash, Options, Project, Result, Settings, Step, Version, disk,
     git::Git,
     store::Store,
+    timeline::Timeline,
     tree::{Baseline, Differences, Tree},
 };
 
@@ -46,6 +47,7 @@ pub(crate) struct Watch {
     pub tree: Option<Tree>,
     /// By the call's number. Whoever is missing here at its end has lost sight of the project.
     pub observers: HashMap<i64, Differences>,
+    pub timeline: Timeline,
     refusal: Option<(Instant, String)>,
 }
 
@@ -219,6 +221,7 @@ impl Watch {
             return Ok(Some(why.into()));
         }
         let mut tree = self.tree.take().unwrap_or_else(|| {
+            self.timeline = Timeline::default();
             // A stored baseline only saves work.
             let stored = Baseline::latest(store, options.root_key()).ok().flatten();
             Tree::new(stored, true)
@@ -228,6 +231,7 @@ impl Watch {
                 for observer in self.observers.values_mut() {
                     observer.extend(&differences);
                 }
+                self.timeline.note(differences.paths());
                 // Only what a stored baseline names is safe from being collected.
                 tree.baseline.save(store, options)?;
                 self.tree = Some(tree);

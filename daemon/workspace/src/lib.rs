@@ -9,9 +9,11 @@ mod change;
 mod checkpoints;
 mod collect;
 pub mod disk;
+mod earlier;
 mod git;
 mod handover;
 mod ledger;
+mod marks;
 mod merge;
 mod neighbours;
 mod options;
@@ -24,6 +26,7 @@ mod restore;
 mod rules;
 mod store;
 mod targets;
+mod timeline;
 mod tree;
 
 use std::{io, path::PathBuf};
@@ -34,9 +37,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     calls::{Caller, Claim},
-    change::{Change, Content, File, Hash, Origin, Step, Version, net},
+    change::{Change, Content, File, Hash, Origin, Step, Version, net, overall},
     checkpoints::Checkpoints,
+    earlier::Listing,
     ledger::{Ledger, Ledgers},
+    marks::Mark,
     options::Options,
     origins::secrets,
     patch::Patch,

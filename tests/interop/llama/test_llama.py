@@ -3,36 +3,17 @@
 The model is too small to finish a task, so this checks the protocol and never the work.
 """
 
-import contextlib
 import json
 import os
-import socket
 import subprocess
 import tempfile
-import time
 import unittest
-import urllib.request
 from pathlib import Path
 
-CACHE = Path(os.environ["INTEROP_CACHE"])
+from llama_server import PATIENCE_S, serving, wait_for
+
 AGENTCTL = Path(os.environ["AGENTD_BIN"], "agentctl")
 TEMPLATE = Path(__file__).with_name("smollm2-tools.jinja")
-PATIENCE_S = 400
-
-
-def wait_for(what, holds):
-    deadline = time.monotonic() + PATIENCE_S
-    while not holds():
-        if time.monotonic() > deadline:
-            raise TimeoutError(what)
-        time.sleep(0.1)
-
-
-def is_healthy(url):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError), direct.open(f"{url}/health", timeout=5):
-        return True
-    return False
 
 
 def by_number(lines):
@@ -63,17 +44,7 @@ class Llama(unittest.TestCase):
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.project = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.env = {**os.environ, "AGENTD_HOME": str(self.home)}
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        flags = f"--alias smollm2 --host 127.0.0.1 --port {port} -c 8192 -np 1 -t 2 -n 60 --temp 0"
-        self.start(
-            CACHE / "llama/bin/llama-server",
-            *("-m", CACHE / "model.gguf", "--chat-template-file", TEMPLATE),
-            *flags.split(),
-            *("--offline", "--no-webui", "--log-disable"),
-        )
-        self.url = f"http://127.0.0.1:{port}"
-        wait_for("llama-server starts", lambda: is_healthy(self.url))
+        self.url = self.enterContext(serving("SmolLM2-360M-Instruct", TEMPLATE, "smollm2", 60))
         self.addCleanup(self.ctl, "daemon", "stop")
 
     def test_chat_completions(self):

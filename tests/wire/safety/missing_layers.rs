@@ -16,7 +16,7 @@ fn where_no_sandbox_works_a_run_says_so_once_and_an_untrusted_check_asks() {
     assert_has(&frontend.next("notice")["message"], &["no sandbox", "Landlock", "bubblewrap"]);
     assert_has(
         &frontend.choose("deny")["title"],
-        &["`cargo check` runs the code of a project that is not trusted"],
+        &["`cargo check --all-targets` runs the code of a project that is not trusted"],
     );
     frontend.next("run_end");
     assert!(!world.has("../ran"));

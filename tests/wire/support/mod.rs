@@ -102,11 +102,13 @@ impl World {
         self
     }
 
-    /// Adds to `settings.json`. Retries wait for next to no time unless these say otherwise.
+    /// Adds to `settings.json`. Retries wait for next to no time unless these say otherwise, and
+    /// no note on the environment goes ahead of the prompt.
     pub fn settings(self, fields: Value) -> Self {
         let earlier = fs::read(self.home.join("settings.json"))
             .map(|json| serde_json::from_slice(&json).unwrap());
-        let mut settings = earlier.unwrap_or(json!({ "retry": { "baseDelayMs": 1 } }));
+        let mut settings = earlier
+            .unwrap_or(json!({ "retry": { "baseDelayMs": 1 }, "describeEnvironment": false }));
         agentd_protocol::json::merge(&mut settings, fields);
         write(self.home.join("settings.json"), settings.to_string());
         self

@@ -17,12 +17,12 @@ pub struct Unanswered(HashMap<String, Waiter>);
 struct Waiter {
     asker: Asker,
     is_cancelled: bool,
-    saw_cut_reply: bool,
+    is_last_reply_cut: bool,
 }
 
 impl Unanswered {
     pub fn add(&mut self, prompt_id: String, asker: Asker) {
-        self.0.insert(prompt_id, Waiter { asker, is_cancelled: false, saw_cut_reply: false });
+        self.0.insert(prompt_id, Waiter { asker, is_cancelled: false, is_last_reply_cut: false });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -46,9 +46,9 @@ impl Unanswered {
     }
 
     /// A run's end does not say which limit was met, and ACP tells this one apart.
-    pub fn mark_cut_reply(&mut self) {
+    pub fn note_reply(&mut self, is_cut: bool) {
         for waiter in self.0.values_mut() {
-            waiter.saw_cut_reply = true;
+            waiter.is_last_reply_cut = is_cut;
         }
     }
 
@@ -77,7 +77,7 @@ impl Waiter {
             _ if self.is_cancelled => StopReason::Cancelled,
             Outcome::Aborted => StopReason::Cancelled,
             Outcome::Done | Outcome::Unverified => StopReason::EndTurn,
-            Outcome::Limit if self.saw_cut_reply => StopReason::MaxTokens,
+            Outcome::Limit if self.is_last_reply_cut => StopReason::MaxTokens,
             Outcome::Limit => StopReason::MaxTurnRequests,
             Outcome::Failed => {
                 return Err(Error::new(
@@ -86,7 +86,8 @@ impl Waiter {
                 ));
             }
         };
-        let ours = json!({ "outcome": end.outcome, "verified": end.verified });
+        let ours =
+            json!({ "outcome": end.outcome, "verified": end.verified, "receipt": end.receipt });
         Ok(PromptResponse::new(reason).meta(Object::from_iter([("agentd".into(), ours)])))
     }
 }

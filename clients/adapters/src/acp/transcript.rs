@@ -86,19 +86,9 @@ impl Transcript {
             Event::VerifyStart { command } => {
                 self.begin_step(VERIFY, format!("Check: {command}"), ToolKind::Execute)
             }
-            Event::VerifyEnd(Verification {
-                result: CheckResult::NotRun, command: None, ..
-            }) => {}
-            Event::VerifyEnd(Verification { result, detail, .. })
-                if self.open.contains_key(VERIFY) =>
-            {
-                self.end_step(VERIFY, result == CheckResult::Passed, detail);
-            }
-            Event::VerifyEnd(Verification { detail, .. }) => {
-                self.notice(
-                    Level::Warning,
-                    &format!("no check ran: {}", detail.unwrap_or_default()),
-                );
+            // What did not run is in the receipt.
+            Event::VerifyEnd(Verification { result, detail, .. }) => {
+                self.end_step(VERIFY, result != CheckResult::Failed, detail);
             }
             Event::CompactionStart { .. } => {
                 self.begin_step(COMPACTION, "Compact the conversation".into(), ToolKind::Think)
@@ -239,6 +229,7 @@ impl Transcript {
                     self.send(SessionUpdate::UserMessageChunk(ContentChunk::new(block)));
                 }
             }
+            _ if let Some(list) = entry.checklist() => self.send(SessionUpdate::Plan(plan(list))),
             (_, Some(Message::Assistant(reply))) => self.reply(reply),
             (_, Some(Message::ToolResult(result))) => {
                 if let Some(open) = self.open.get(&result.tool_call_id) {
@@ -292,4 +283,16 @@ impl Transcript {
         self.open.insert(call.id.clone(), Open { id: id.clone(), call, preview: String::new() });
         id
     }
+}
+
+fn plan(Checklist { items }: Checklist) -> acp::Plan {
+    let entry = |ChecklistItem { text, status }| {
+        let status = match status {
+            ItemStatus::Pending => acp::PlanEntryStatus::Pending,
+            ItemStatus::InProgress => acp::PlanEntryStatus::InProgress,
+            ItemStatus::Completed => acp::PlanEntryStatus::Completed,
+        };
+        acp::PlanEntry::new(text, acp::PlanEntryPriority::Medium, status)
+    };
+    acp::Plan::new(items.into_iter().map(entry).collect())
 }

@@ -254,9 +254,7 @@ impl View {
             self.show_menu(menu);
         }
         if let Some(Message::Assistant(reply)) = entry.message() {
-            if reply.stop_reason == StopReason::Length {
-                self.prompts.mark_cut_reply();
-            }
+            self.prompts.note_reply(reply.stop_reason == StopReason::Length);
             if reply.usage.total() > 0 {
                 self.context_tokens = reply.usage.total();
                 self.show_usage();
@@ -266,6 +264,9 @@ impl View {
 
     async fn finish(&mut self, end: &RunEnd) {
         self.transcript.abandon_calls();
+        if let Some((level, text)) = end.receipt.as_ref().map(phrases::receipt_notice) {
+            self.transcript.notice(level, &text);
+        }
         match &mut self.spent {
             Some(spent) => *spent += &end.usage,
             None => {

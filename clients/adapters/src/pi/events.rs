@@ -128,19 +128,12 @@ impl Events {
             Event::Fallback { from, to, error } => {
                 out.push(notify(Level::Warning, &format!("{error}; {to} takes over from {from}")))
             }
-            Event::VerifyEnd(Verification { result, command: Some(command), .. }) => {
-                out.push(match result {
-                    CheckResult::Passed => {
-                        notify(Level::Info, &format!("the check passed: {command}"))
-                    }
-                    CheckResult::Failed => {
-                        notify(Level::Warning, &format!("the check failed: {command}"))
-                    }
-                    CheckResult::NotRun => {
-                        notify(Level::Warning, &format!("the check did not run: {command}"))
-                    }
-                })
-            }
+            // The others are in the receipt. This one says why the run goes on.
+            Event::VerifyEnd(Verification {
+                result: CheckResult::Failed,
+                command: Some(command),
+                ..
+            }) => out.push(notify(Level::Warning, &format!("the check failed: {command}"))),
             Event::Notice { level, message } => out.push(notify(level, &message)),
             Event::BranchChanged { .. } => {
                 out.push(notify(Level::Warning, "the session moved to another point of its tree"))
@@ -177,11 +170,14 @@ impl Events {
     }
 
     /// A frontend learns of a failure from the last message. Any other stop has to be told.
-    fn finish(&mut self, RunEnd { outcome, error, .. }: RunEnd, out: &mut Vec<Value>) {
+    fn finish(&mut self, RunEnd { outcome, error, receipt, .. }: RunEnd, out: &mut Vec<Value>) {
         let is_told =
             self.messages.iter().flatten().last().is_some_and(|last| last["stopReason"] == "error")
                 || outcome == Outcome::Aborted;
         self.end(false, out);
+        if let Some((level, text)) = receipt.as_ref().map(phrases::receipt_notice) {
+            out.push(notify(level, &text));
+        }
         if !is_told && let Some(error) = &error {
             out.push(notify(Level::Error, error));
         }
@@ -191,6 +187,7 @@ impl Events {
 
     fn entry(&mut self, entry: &Entry, out: &mut Vec<Value>) {
         match &entry.body {
+            _ if let Some(list) = entry.checklist() => out.push(notify(Level::Info, &phrases::checklist(&list).join("\n"))),
             EntryBody::Message { message } if self.run.is_some() && !matches!(**message, Message::BashExecution(_)) => self.message(message, out),
             EntryBody::CustomMessage { custom_type, content, display, details } if self.run.is_some() => {
                 let (custom_type, content, display, details) = (custom_type.clone(), content.clone(), *display, details.clone());

@@ -8,7 +8,8 @@ use std::{
 use agentd_protocol::{
     json::to_value,
     method::*,
-    phrases::{PATCH_IS_CUT, one_name, remarks_on, restoration, stand_in},
+    phrases::{PATCH_IS_CUT, remarks_on, restoration, stand_in},
+    text::one_name,
     *,
 };
 use anyhow::Result;

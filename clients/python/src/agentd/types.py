@@ -749,11 +749,78 @@ class Denial(TypedDict):
     reason: str
 
 
+ChangeKind: TypeAlias = Literal["added", "modified", "deleted"]
+
+
+class ChangedFile(TypedDict):
+    path: str
+    change: ChangeKind
+
+
+class RanCommand(TypedDict):
+    command: str
+    failed: bool
+    """For a background command, only whether it could not start."""
+
+
+CheckKind: TypeAlias = Literal["tests", "static", "configured"]
+
+
+CheckResult: TypeAlias = Literal["passed", "failed", "not_run"]
+
+
+BeforeRun: TypeAlias = Literal["passed", "failed_otherwise", "failed_alike"]
+
+
+class CheckRun(TypedDict):
+    command: str
+    kind: CheckKind
+    result: CheckResult
+    detail: NotRequired[str | None]
+    """For a failure, the start and the end of the output. For a check that did not run, why."""
+    before: NotRequired[BeforeRun | None]
+    """For a failure, what the check says without the run's changes. Absent if that is not known."""
+    reused: NotRequired[bool]
+    """It had passed on the same files already, and was not run again."""
+    changed: NotRequired[list[str]]
+    """The first 20 files that changed while it ran."""
+
+
+class ChangedTest(TypedDict):
+    path: str
+    name: NotRequired[str | None]
+    """Absent if the change is to the file as a whole."""
+    change: ChangeKind
+
+
+class Receipt(TypedDict):
+    """What a run did, from the ledger and from its calls. No word of the model's goes into it."""
+
+    files: NotRequired[list[ChangedFile]]
+    """The first 200 files that the run and its subagents changed."""
+    fileCount: NotRequired[int]
+    unproven: NotRequired[list[ChangedFile]]
+    """They changed during one of the run's commands, but someone else may have done it."""
+    commands: NotRequired[list[RanCommand]]
+    """The last 50 commands, each clipped."""
+    commandCount: NotRequired[int]
+    checks: NotRequired[list[CheckRun]]
+    """Those of the last time that the work was checked, with no output."""
+    unchecked: NotRequired[str | None]
+    """Why no check ran, or what the checks leave out."""
+    checkOwed: NotRequired[bool]
+    """The session's next run checks what this one left unchecked."""
+    changedTests: NotRequired[list[ChangedTest]]
+    """The first 50 tests, and parts of checks, that were there before the run and that it
+    changed or removed.
+    """
+
+
 class RunEnd(TypedDict):
     runId: str
     outcome: Outcome
     verified: bool
-    """Whether a check ran and passed."""
+    """Whether the changed code was checked, and every check passed."""
     text: str
     """The text of the run's last reply, if that was not a failed one."""
     output: NotRequired[Any]
@@ -766,6 +833,8 @@ class RunEnd(TypedDict):
     usage: Usage
     denied: NotRequired[list[Denial]]
     """The calls that were not allowed to run."""
+    receipt: NotRequired[Receipt | None]
+    """Absent if the run ended before it could ask the model, as a command's does."""
 
 
 Delivery: TypeAlias = Literal["steer", "followUp"]
@@ -1255,14 +1324,6 @@ class ChangesParams(TypedDict):
     """A path, an id, the start of an id, or a name."""
     lastRun: NotRequired[bool]
     """Only what the last run changed."""
-
-
-ChangeKind: TypeAlias = Literal["added", "modified", "deleted"]
-
-
-class ChangedFile(TypedDict):
-    path: str
-    change: ChangeKind
 
 
 class Changes(TypedDict):
@@ -2874,24 +2935,26 @@ class EventTurnEnd(TypedDict):
 
 
 class EventVerifyStart(TypedDict):
-    """The project's check has begun. Its output comes as that of the call `verify`."""
+    """The project's checks have begun. Their output comes as that of the call `verify`."""
 
     type: Literal["verify_start"]
     command: str
 
 
-CheckResult: TypeAlias = Literal["passed", "failed", "not_run"]
-
-
 class EventVerifyEnd(TypedDict):
-    """Files were changed, and this is what came of checking them. It also comes with no start."""
+    """All checks of the work as it stands. The `result` is `failed` if any check failed, and
+    `passed` only if the work is verified.
+    """
 
     type: Literal["verify_end"]
     result: CheckResult
     command: NotRequired[str | None]
-    """Absent if the project has no check."""
+    """The checks' commands as one line. Absent if the project has no check."""
     detail: NotRequired[str | None]
-    """For a failure, the start and the end of the output. For a check that did not run, why."""
+    """For a failure, the start and the end of the first one's output. Otherwise, what was not
+    checked and why.
+    """
+    checks: NotRequired[list[CheckRun]]
 
 
 class EventRunEnd(TypedDict):
@@ -2901,7 +2964,7 @@ class EventRunEnd(TypedDict):
     runId: str
     outcome: Outcome
     verified: bool
-    """Whether a check ran and passed."""
+    """Whether the changed code was checked, and every check passed."""
     text: str
     """The text of the run's last reply, if that was not a failed one."""
     output: NotRequired[Any]
@@ -2914,6 +2977,8 @@ class EventRunEnd(TypedDict):
     usage: Usage
     denied: NotRequired[list[Denial]]
     """The calls that were not allowed to run."""
+    receipt: NotRequired[Receipt | None]
+    """Absent if the run ended before it could ask the model, as a command's does."""
 
 
 CompactionReason: TypeAlias = Literal["manual", "threshold", "overflow"]
@@ -3061,11 +3126,18 @@ class SessionEvent(TypedDict):
 
 
 class Verification(TypedDict):
+    """All checks of the work as it stands. The `result` is `failed` if any check failed, and
+    `passed` only if the work is verified.
+    """
+
     result: CheckResult
     command: NotRequired[str | None]
-    """Absent if the project has no check."""
+    """The checks' commands as one line. Absent if the project has no check."""
     detail: NotRequired[str | None]
-    """For a failure, the start and the end of the output. For a check that did not run, why."""
+    """For a failure, the start and the end of the first one's output. Otherwise, what was not
+    checked and why.
+    """
+    checks: NotRequired[list[CheckRun]]
 
 
 class Launch(TypedDict):
@@ -3285,6 +3357,18 @@ class ModelHook(TypedDict):
     thinking: ThinkingLevel
     previousModel: NotRequired[str | None]
     previousThinking: NotRequired[ThinkingLevel | None]
+
+
+ItemStatus: TypeAlias = Literal["pending", "in_progress", "completed"]
+
+
+class ChecklistItem(TypedDict):
+    text: str
+    status: ItemStatus
+
+
+class Checklist(TypedDict):
+    items: list[ChecklistItem]
 
 
 class CreateOptions(TypedDict):

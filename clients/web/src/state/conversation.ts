@@ -18,7 +18,7 @@ import type {
   Update,
 } from "agentd-client";
 import { call, coalesce, persist } from "./connection";
-import { type Note, rowsOf } from "./rows";
+import { type Note, receiptOf, rowsOf } from "./rows";
 import { messageOf } from "./toast";
 
 /** What has been streamed and not yet stored. */
@@ -204,6 +204,7 @@ export class Conversation {
       case "run_end":
         this.#live = { reply: noReply(), outputs: {} };
         this.#noteFailure(update);
+        this.#noteIdleRun(update);
         this.#fetchSetup();
         this.#fetchStats();
         break;
@@ -256,6 +257,15 @@ export class Conversation {
     if (text) badges.set(key, text);
     else badges.delete(key);
     this.badges.value = badges;
+  }
+
+  /** A run that used no tool stores no receipt, and its reply may claim otherwise. */
+  #noteIdleRun({ outcome, receipt }: RunEnd): void {
+    const last = this.rows.value.at(-1);
+    const isStored = last && "entry" in last && receiptOf(last.entry);
+    if (outcome !== "done" || !receipt || isStored) return;
+    if (!receipt.fileCount && !receipt.commandCount && !receipt.checks?.length)
+      this.note("info", "No files changed, no commands run.");
   }
 
   #noteFailure({ outcome, error }: RunEnd): void {

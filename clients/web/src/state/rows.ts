@@ -1,9 +1,11 @@
 // Turns a branch's entries into the rows that the conversation shows. It draws nothing.
 import type {
+  Checklist,
   Content,
   Entry,
   Image,
   Level,
+  Receipt,
   ToolCall,
   ToolResult,
   Verification,
@@ -79,10 +81,15 @@ export const thinkingOf = (content: Content | undefined) =>
 export const imagesOf = (content: Content | undefined): Image[] =>
   blocksOf(content).filter((block) => block.type === "image");
 
-export function checkOf(entry: Entry): Verification | undefined {
-  const isCheck = entry.type === "custom" && entry.customType === "agentd.verify";
-  return isCheck ? (entry.data as Verification | undefined) : undefined;
-}
+const dataOf = (entry: Entry, type: string) =>
+  entry.type === "custom" && entry.customType === type ? entry.data : undefined;
+
+export const checkOf = (entry: Entry) => dataOf(entry, "agentd.verify") as Verification | undefined;
+
+export const receiptOf = (entry: Entry) => dataOf(entry, "agentd.receipt") as Receipt | undefined;
+
+export const checklistOf = (entry: Entry) =>
+  dataOf(entry, "agentd.checklist") as Checklist | undefined;
 
 function isShown(entry: Entry, hasReply: boolean): boolean {
   switch (entry.type) {
@@ -100,7 +107,7 @@ function isShown(entry: Entry, hasReply: boolean): boolean {
       // The check's own entry has the same output.
       return entry.display === true && entry.customType !== "agentd.verify";
     case "custom":
-      return checkOf(entry) !== undefined;
+      return Boolean(checkOf(entry) ?? receiptOf(entry) ?? checklistOf(entry));
     case "model_change":
       return hasReply;
     default:

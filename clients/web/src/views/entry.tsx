@@ -1,28 +1,23 @@
 // How each kind of stored entry reads in the conversation, tool calls apart.
-import type {
-  AssistantMessage,
-  BashExecution,
-  Entry,
-  Level,
-  UserMessage,
-  Verification,
-} from "agentd-client";
+import type { AssistantMessage, BashExecution, Entry, Level, UserMessage } from "agentd-client";
 import { IconButton, Picture } from "../parts/controls";
 import { Fold } from "../parts/fold";
-import { Icon } from "../parts/icon";
-import { checkOf, imagesOf, textOf, thinkingOf } from "../state/rows";
+import { checklistOf, checkOf, imagesOf, receiptOf, textOf, thinkingOf } from "../state/rows";
 import { plural, short } from "../text/format";
 import { Markdown } from "../text/markdown";
 import { visible } from "../text/visible";
 import { fork } from "./actions";
+import { ChecklistRow } from "./checklist";
 import { Unverified } from "./compact";
 import { goTo } from "./moves";
 import type { InSession } from "./props";
+import { Checks, ReceiptRow } from "./receipt";
 import { Output } from "./tool";
 
 const CUSTOM_TITLES: Record<string, string> = {
   "agentd.plan": "Answer to the plan",
   "agentd.background": "A background command ended",
+  "agentd.nudge": "The model was asked to go on",
 };
 
 export function EntryRow({ entry, conversation }: InSession & { entry: Entry }) {
@@ -34,7 +29,11 @@ export function EntryRow({ entry, conversation }: InSession & { entry: Entry }) 
   if (entry.type === "custom_message")
     return <Custom id={id} type={entry.customType} text={textOf(entry.content)} />;
   const check = checkOf(entry);
-  if (check) return <Check id={id} check={check} />;
+  if (check) return <Checks id={id} verification={check} />;
+  const receipt = receiptOf(entry);
+  if (receipt) return <ReceiptRow id={id} receipt={receipt} />;
+  const checklist = checklistOf(entry);
+  if (checklist) return <ChecklistRow checklist={checklist} />;
   if (entry.type !== "message") return null;
   const { message } = entry;
   switch (message.role) {
@@ -140,39 +139,6 @@ function Shell({ id, run }: { id: string; run: BashExecution }) {
     <Fold id={id} kind="tool" heading={heading} isOpen>
       {() => <Output text={run.output || "No output."} />}
     </Fold>
-  );
-}
-
-function Check({ id, check: { result, command, detail } }: { id: string; check: Verification }) {
-  const [title, tone] = {
-    passed: ["Check passed", "good"],
-    failed: ["Check failed", "bad"],
-    not_run: ["No check ran", "dim"],
-  }[result];
-  const heading = (
-    <>
-      <span class={`name ${tone}`}>{title}</span>
-      {result === "not_run" ? (
-        <span class="gist">{detail}</span>
-      ) : (
-        <code class="gist">{command}</code>
-      )}
-    </>
-  );
-  if (result === "failed") {
-    return (
-      <Fold id={id} kind="check" heading={heading} isOpen>
-        {() => <Output text={detail ?? ""} />}
-      </Fold>
-    );
-  }
-  return (
-    <div class="fold check">
-      <p class={`heading ${tone}`}>
-        <Icon name={result === "passed" ? "check" : "close"} />
-        {heading}
-      </p>
-    </div>
   );
 }
 

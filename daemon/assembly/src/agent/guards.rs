@@ -10,9 +10,8 @@ use agentd_harness::{
     ledger::{ChangedFiles, Recorder, Sightings, is_own_work},
     loadout::Loadout,
     modes::CurrentMode,
-    permissions::Places,
     sandbox::Sandbox,
-    verify::{Checker, Detector},
+    verify::Checker,
 };
 use agentd_llm::Catalog;
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Topic};
@@ -30,7 +29,6 @@ pub struct Guards {
     pub gate: Arc<Gate>,
     pub ledger: Arc<Ledger>,
     pub recorder: Arc<Recorder>,
-    /// The root's, in a subagent.
     pub changed: Arc<ChangedFiles>,
     /// For the model's tools. It has no provider's key, and its commands are confined.
     pub workspace: Arc<Workspace>,
@@ -78,8 +76,8 @@ impl Guards {
             secrets,
         ));
         let sightings = Arc::new(Sightings::new(ledger.clone(), judge.clone()));
-        let changed =
-            scope.lineage.as_ref().map(|lineage| lineage.changed.clone()).unwrap_or_default();
+        let above = scope.lineage.as_ref().map(|lineage| lineage.changed.clone());
+        let changed = Arc::new(ChangedFiles::below(above));
         let recorder = Recorder::new(
             ledger.clone(),
             gate.clone(),
@@ -119,23 +117,24 @@ impl Guards {
     }
 
     pub(super) fn checker(&self, config: &mut Config, loadout: &Arc<Loadout>) -> Arc<Checker> {
-        let Places { cwd, project, ours, .. } = &self.gate.judge.places;
+        let places = self.gate.judge.places.clone();
         let (file, folder) = config.verify_file();
-        let shell = agentd_tools::shell(&Arc::new(self.for_checks()));
         let masking: Arc<dyn Hook> = Arc::new(self.masking.clone());
         let second_try: Arc<dyn Hook> = Arc::new(SecondTry(self.gate.clone()));
         Arc::new(Checker {
             file,
-            folder: folder.unwrap_or(cwd.clone()),
-            detector: Detector::new(cwd.clone(), project.clone()),
+            folder: folder.unwrap_or(places.cwd.clone()),
             is_untrusted: config
                 .project
                 .untrusted
                 .iter()
                 .any(|folder| folder.join("verify.json").exists()),
-            ours: ours.clone(),
+            places,
+            ledger: self.ledger.clone(),
+            changed: self.changed.clone(),
+            workspace: Arc::new(self.for_checks()),
+            masking: masking.clone(),
             tools: loadout.active.clone(),
-            shell,
             gate: self.gate.clone(),
             filters: vec![self.recorder.clone(), masking.clone(), second_try.clone()],
             guarded_filters: vec![

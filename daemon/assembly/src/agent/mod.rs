@@ -3,6 +3,7 @@
 //! All of it reads files, so it belongs on a blocking thread. It starts nothing and changes nothing,
 //! so it also serves to try a choice and to make a report.
 
+mod briefing;
 mod guards;
 pub mod models;
 mod parts;
@@ -15,9 +16,10 @@ use std::sync::Arc;
 use agentd_agent::{Agent, Hook, Selection};
 use agentd_config::Config;
 use agentd_harness::{
-    Background, Fallback, Structured, TurnLimit,
+    Background, Fallback, Receipts, Structured, TurnLimit,
     budget::{Budget, Day, Limits},
     compaction::Compaction,
+    finishing::UnusableReplies,
     schema::Schema,
     subagents::SubagentLimits,
     verify::Verify,
@@ -71,15 +73,23 @@ pub fn build_for_run(
     } else {
         vec![Arc::new(SubagentLimits::new(parts.tree.clone(), selection.clone()))]
     };
-    let mut verify = None;
-    if is_root && !options.skips_check && parts.checker.file.enabled != Some(false) {
-        let project = parts.guards.ledger.project().clone();
-        verify = Some(Verify::new(parts.checker.clone(), project, parts.guards.changed.clone()));
-    }
+    let unchecked = if !is_root {
+        Some("the session that started this one checks its work")
+    } else if options.skips_check {
+        Some("the prompt asked for none")
+    } else if parts.checker.file.enabled == Some(false) {
+        Some("verify.json switches it off")
+    } else {
+        None
+    };
+    let expects_json = options.output_schema.is_some();
     let hooks = parts.hooks(RunHooks {
         limits,
         background: Some(Background(scope.tasks.clone(), parts.guards.masking.clone())),
-        verify,
+        briefing: Some(briefing::briefing(&parts, config, unchecked.is_none())),
+        unusable_replies: Some(UnusableReplies::new(expects_json)),
+        verify: unchecked.is_none().then(|| Verify::new(parts.checker.clone(), expects_json)),
+        receipts: Some(Receipts::new(parts.guards.changed.clone(), unchecked)),
         structured: options
             .output_schema
             .clone()

@@ -7,8 +7,10 @@ use agentd_agent::{Context, Hook, SystemState};
 use agentd_config::Config;
 use agentd_extensions::{OfferExtensionTools, OfferFrontendTools};
 use agentd_harness::{
-    Background, Fallback, Instructions, Masking, Pauses, Progress, Structured,
+    Background, Fallback, Instructions, Masking, Pauses, Progress, Receipts, Structured,
+    briefing::Briefing,
     compaction::Compaction,
+    finishing::{CutReplies, Loops, UnusableReplies},
     gate::{SecondLook, SecondTry},
     loadout::Loadout,
     modes::Modes,
@@ -44,8 +46,11 @@ pub struct AgentParts {
 #[derive(Default)]
 pub struct RunHooks {
     pub limits: Vec<Arc<dyn Hook>>,
+    pub briefing: Option<Briefing>,
+    pub unusable_replies: Option<UnusableReplies>,
     pub background: Option<Background>,
     pub verify: Option<Verify>,
+    pub receipts: Option<Receipts>,
     pub structured: Option<Structured>,
     pub compaction: Option<Compaction>,
     pub fallback: Option<Fallback>,
@@ -76,8 +81,15 @@ impl AgentParts {
             Arc::new(self.guards.masking.clone()),
         ];
         hooks.extend(run.limits);
+        hooks.extend(optional(run.briefing));
+        // Ahead of all that takes a reply for the model's last word.
+        hooks.extend(optional(run.unusable_replies));
+        hooks.push(Arc::new(CutReplies::default()));
+        hooks.push(Arc::new(Loops::new(self.guards.changed.clone())));
         hooks.extend(optional(run.background));
         hooks.extend(optional(run.verify));
+        // After the hooks that add to the receipt, and ahead of the extensions, which are shown it.
+        hooks.extend(optional(run.receipts));
         hooks.push(Arc::new(Modes(self.guards.mode.clone())));
         if let Some(progress) = &self.progress {
             hooks.push(progress.clone());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agentd_agent::{ActiveTools, Context, Effect, Tool};
 use agentd_config::Config;
 use agentd_harness::{
-    AskUser,
+    AskUser, checklist,
     compaction::Recall,
     loadout::{ENABLE_TOOLS, Loadout, NEED_SHELL, ToolCatalog},
     memory,
@@ -32,6 +32,7 @@ pub fn loadout(
     single.extend([Arc::new(AskUser(guards.mode.clone())) as Arc<dyn Tool>, Arc::new(Recall)]);
     let mut groups = agentd_tools::groups(&guards.workspace, &scope.tasks);
     groups.push(memory::group(scope.memory(), scope.id().into(), guards.masking.secrets.clone()));
+    groups.push(checklist::group());
     let mut catalog =
         ToolCatalog { single, groups, servers: links(scope, config, guards, surroundings) };
 

@@ -7,6 +7,7 @@ use std::{str::FromStr, sync::Arc};
 
 use agentd_agent::Run;
 use agentd_config::BuiltIn;
+use agentd_harness::verify::Verify;
 use agentd_platform::blocking;
 use agentd_protocol::{text::command_in, *};
 use async_trait::async_trait;
@@ -199,7 +200,7 @@ async fn verify(session: Session, run: Arc<Run>) -> Result<(), Error> {
     let scope = session.scope().await?;
     let checker =
         blocking(move || Ok(AgentParts::new(&scope, &mut scope.config())?.checker)).await?;
-    Ok(checker.on_demand(&run).await?)
+    Ok(Verify::on_demand(checker, &run).await?)
 }
 
 async fn compact(

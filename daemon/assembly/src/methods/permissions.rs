@@ -40,20 +40,18 @@ pub async fn project_check(caller: &Caller, scope: Scope) -> Result<ProjectCheck
     let (AgentParts { checker, guards, .. }, log) =
         caller.in_scope_with_log(scope, parts_and_log).await?;
     let detecting = checker.clone();
-    let found = blocking(move || Ok(detecting.command(&[]))).await?;
-    let (command, is_configured) = match found {
+    let check = match blocking(move || Ok(detecting.as_one())).await? {
         Some(found) if checker.file.enabled != Some(false) => found,
         _ => return Ok(ProjectCheck { check: None }),
     };
-    if !is_configured {
-        let subject = Subject::Command { line: command.clone(), is_check: true };
+    if check.detected {
+        let subject = Subject::Command { line: check.command.clone(), is_check: true };
         let ruling = guards.gate.ruling("bash", subject, log).await?;
         if !checker.tools.has("bash") || ruling.verdict != Permission::Allow {
             return Ok(ProjectCheck { check: None });
         }
     }
-    let timeout_ms = checker.file.timeout_ms.map(Into::into);
-    Ok(ProjectCheck { check: Some(Check { command, detected: !is_configured, timeout_ms }) })
+    Ok(ProjectCheck { check: Some(check) })
 }
 
 pub async fn list(caller: &Caller, scope: Scope) -> Result<Approvals, Error> {

@@ -6,7 +6,7 @@ use agentd_config::Config;
 use agentd_llm::Catalog;
 use agentd_platform::Access;
 use agentd_protocol::{
-    CredentialInfo, Finding,
+    Check, CredentialInfo, Finding,
     FindingStatus::{self, Error, Skipped, Warning},
     Health, PROTOCOL_VERSION, Topic, VERSION,
 };
@@ -107,14 +107,14 @@ fn guards(AgentParts { guards, checker, .. }: &AgentParts) -> [Finding; 2] {
             format!("none can be enforced here: {}", obstacle.as_deref().unwrap_or_default())
         }
     };
-    let check = match checker.command(&[]) {
+    let check = match checker.as_one() {
         _ if checker.file.enabled == Some(false) => {
             Finding::new(Skipped, Topic::Verify, "switched off")
         }
-        Some((command, true)) => {
+        Some(Check { command, detected: false, .. }) => {
             Finding::new(FindingStatus::Ok, Topic::Verify, format!("`{command}`, from verify.json"))
         }
-        Some((command, false)) => {
+        Some(Check { command, detected: true, .. }) => {
             Finding::new(FindingStatus::Ok, Topic::Verify, format!("`{command}`, as detected"))
         }
         None => Finding::new(

@@ -1,42 +1,79 @@
-//! The files that a run and its subagents have changed, for the hooks that act on that.
+//! What a run and its subagents have changed, for the hooks that act on that.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::PathBuf,
+    sync::Arc,
+};
 
+use agentd_workspace::{Change, Content};
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub struct ChangedFiles(Mutex<State>);
+pub struct ChangedFiles {
+    /// That of the run which this one is a subagent of.
+    parent: Option<Arc<Self>>,
+    state: Mutex<State>,
+}
 
 #[derive(Default)]
 struct State {
-    all: BTreeSet<PathBuf>,
-    recent: Recent,
-}
-
-/// Since it was last taken.
-#[derive(Default)]
-pub struct Recent {
-    /// Real paths.
-    pub files: BTreeSet<PathBuf>,
-    /// A call may have changed more than the ledger saw.
-    pub is_partial: bool,
+    changes: Vec<Change>,
+    /// What the last change to each path has left there.
+    latest: BTreeMap<PathBuf, Option<Content>>,
+    /// How many calls may have changed more than the ledger saw.
+    blind_calls: usize,
+    of_checks: Vec<Change>,
 }
 
 impl ChangedFiles {
-    pub fn take(&self) -> Recent {
-        std::mem::take(&mut self.0.lock().recent)
+    pub fn below(parent: Option<Arc<Self>>) -> Self {
+        Self { parent, state: Mutex::default() }
     }
 
-    pub(super) fn add(&self, files: impl Iterator<Item = PathBuf>, is_partial: bool) {
-        let mut state = self.0.lock();
-        for file in files {
-            state.all.insert(file.clone());
-            state.recent.files.insert(file);
+    /// The changes to files, oldest first. Those of checks are not among them.
+    pub fn all(&self) -> Vec<Change> {
+        let mut changes = self.state.lock().changes.clone();
+        changes.sort_by_key(|change| change.order);
+        changes
+    }
+
+    /// The same whenever the changed files hold the same.
+    pub fn digest(&self) -> u64 {
+        let mut digest = DefaultHasher::new();
+        self.state.lock().latest.hash(&mut digest);
+        digest.finish()
+    }
+
+    pub fn blind_calls(&self) -> usize {
+        self.state.lock().blind_calls
+    }
+
+    /// What has changed while checks ran, since the last time.
+    pub fn take_of_checks(&self) -> Vec<Change> {
+        std::mem::take(&mut self.state.lock().of_checks)
+    }
+
+    pub(super) fn add(&self, changes: &[Change]) {
+        if let Some(parent) = &self.parent {
+            parent.add(changes);
         }
-        state.recent.is_partial |= is_partial;
+        let mut state = self.state.lock();
+        for change in changes.iter().filter(|change| change.is_of_a_file()) {
+            state.latest.insert(change.path.clone(), change.after.map(|file| file.content));
+            state.changes.push(change.clone());
+        }
     }
 
-    pub(super) fn all(&self) -> Vec<PathBuf> {
-        self.0.lock().all.iter().cloned().collect()
+    pub(super) fn add_of_check(&self, changes: Vec<Change>) {
+        self.state.lock().of_checks.extend(changes.into_iter().filter(Change::is_of_a_file));
+    }
+
+    pub(super) fn lose_sight(&self) {
+        if let Some(parent) = &self.parent {
+            parent.lose_sight();
+        }
+        self.state.lock().blind_calls += 1;
     }
 }

@@ -107,6 +107,11 @@ impl History {
         self.still_known(&self.steps)
     }
 
+    /// The part of that which the active branch has after the entry with this number.
+    pub fn in_effect_since(&self, log: &Log, number: usize) -> Result<InEffect, Error> {
+        self.still_known(self.up_to(log, log.leaf()).into_iter().filter(|it| it.number > number))
+    }
+
     pub(super) fn still_known<'a>(
         &self,
         steps: impl IntoIterator<Item = &'a KnownStep>,

@@ -3,6 +3,7 @@
 mod changed;
 mod handover;
 mod history;
+mod others;
 mod own_work;
 mod recorder;
 mod records;
@@ -13,12 +14,13 @@ mod running;
 mod sightings;
 
 pub use self::{
-    changed::{ChangedFiles, Recent},
+    changed::ChangedFiles,
     history::History,
+    others::OthersChanges,
     own_work::is_own_work,
     recorder::{Recorder, claim_of_a_check},
     records::{MoveRecord, Record, RestoreRecord, StepRecord},
-    reports::point_of,
+    reports::{changed_files, point_of},
     restoring::{FileMove, Outcome, revert_entries},
     running::{Intent, Running},
     sightings::Sightings,

@@ -101,7 +101,8 @@ impl Recorder {
                 } else if is_complete {
                     Claim::None
                 } else if call.id == CHECK_CALL_ID {
-                    claim_of_a_check(self.changed.all())
+                    let root = &self.ledger.project().root;
+                    claim_of_a_check(self.changed.all().iter().map(|it| root.join(&it.path)))
                 } else {
                     Claim::All
                 };
@@ -209,10 +210,10 @@ impl Recorder {
                 ),
             );
         }
-        if call_id != CHECK_CALL_ID {
-            let root = &self.ledger.project().root;
-            let files = step.changes.iter().filter(|change| change.is_of_a_file());
-            self.changed.add(files.map(|change| root.join(&change.path)), false);
+        if call_id == CHECK_CALL_ID {
+            self.changed.add_of_check(step.changes);
+        } else {
+            self.changed.add(&step.changes);
         }
         self.state.lock().has_steps |= entry.is_some();
         entry
@@ -242,7 +243,7 @@ impl Recorder {
     }
 
     fn lose_sight(&self, run: &Run, why: &str) {
-        self.changed.add(std::iter::empty(), true);
+        self.changed.lose_sight();
         self.warn(run, format!("some of this run's changes to files cannot be undone: {why}"));
     }
 
@@ -259,7 +260,7 @@ impl Recorder {
             open.running = self.start(run, tool, call, intent).await?;
         }
         if is_server(tool, call) {
-            self.changed.add(std::iter::empty(), true);
+            self.changed.lose_sight();
         } else {
             open.lingers = tool.effect() == Effect::Starts;
         }

@@ -38,8 +38,8 @@ impl History {
         let Patch { text, is_cut } = self.ledger.patch(&sum, &secret)?;
         Ok(Changes {
             root: self.ledger.project().root.clone(),
-            files: files(sum),
-            unproven: files(unproven),
+            files: changed_files(sum),
+            unproven: changed_files(unproven),
             patch: text,
             truncated: is_cut,
             missing_steps,
@@ -89,7 +89,7 @@ impl History {
         for restore in self.restores.iter().rev() {
             let files = match self.read(&restore.source) {
                 Err(error) if error.is(ErrorKind::NotFound) => continue,
-                changes => files(changes?),
+                changes => changed_files(changes?),
             };
             if !files.is_empty() {
                 let entry_id = restore.entry.id.clone();
@@ -139,7 +139,7 @@ pub fn point_of(log: &Log, entry: &Entry) -> Result<Checkpoint, Error> {
 }
 
 /// Each file once, and no folders.
-fn files(changes: Vec<Change>) -> Vec<ChangedFile> {
+pub fn changed_files(changes: Vec<Change>) -> Vec<ChangedFile> {
     let is_file = |change: Option<Version>| change.flatten().is_some_and(|file| !file.is_folder());
     let mut files = Vec::new();
     for (path, chain) in net(changes) {

@@ -140,7 +140,7 @@ impl Sightings {
     }
 }
 
-fn name_of(content: Content) -> Option<String> {
+pub(super) fn name_of(content: Content) -> Option<String> {
     match content {
         Content::Saved(hash) => Some(hash.to_hex()),
         Content::Unsaved(stamp) => Some(stamp.to_string()),

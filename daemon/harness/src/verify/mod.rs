@@ -1,168 +1,209 @@
-//! Runs the project's check before a run that changed files may end, and hands failures back.
+//! Runs the project's checks before a run that changed files may end, and hands failures back.
 
 mod checker;
-mod detect;
-mod sources;
+mod models_check;
+mod owed;
+mod report;
+mod round;
+mod run_work;
 
 use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
     sync::Arc,
 };
 
-use agentd_agent::{Effect, Finish, Hook, Run, Stop, Tool, Verdict};
+use agentd_agent::{Effect, Finish, Hook, Output, Run, Stop, Tool, Verdict};
+use agentd_checks::{Work, changed_tests};
 use agentd_platform::blocking;
-use agentd_protocol::{CheckResult, EntryBody, Message, ToolCall};
-use agentd_workspace::Project;
+use agentd_protocol::{CheckResult, Outcome, ToolCall};
+use agentd_tools::arguments;
+use agentd_workspace::Change;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::json;
 
-use self::checker::report;
-use crate::ledger::{ChangedFiles, Recent};
-
-pub use self::{
-    checker::{Checker, VerifyFile},
-    detect::Detector,
+pub use self::checker::{Checker, VerifyFile};
+use self::{
+    models_check::ModelsCheck,
+    round::{Findings, Round},
+    run_work::RunWork,
 };
 
-const VERSION: u32 = 1;
-const CUSTOM_TYPE: &str = "agentd.verify";
+/// How often failures go back to the model for one prompt, if it changes files each time.
 const MAX_REPAIRS: u32 = 3;
 
 pub struct Verify {
     checker: Arc<Checker>,
-    project: Project,
-    changed: Arc<ChangedFiles>,
+    work: RunWork,
+    /// The answer is to be JSON, so no remark can be added to it.
+    expects_json: bool,
     state: Mutex<State>,
+    findings: Mutex<Findings>,
 }
 
 #[derive(Default)]
 struct State {
+    /// By the call's id.
+    checking: HashMap<String, ModelsCheck>,
+    /// The work as the last round found it.
+    checked: Option<Version>,
+    /// Since the last round. It may have mended what the ledger does not follow, as by an install.
     has_run_a_command: bool,
-    /// Where the run has changed anything.
-    folders: BTreeSet<PathBuf>,
-    /// The check has to run whatever the model does, as it has failed or is owed from the last run.
-    is_due: bool,
-    /// For the prompt that has this entry id.
-    repairs: (Option<Arc<str>>, u32),
+    /// The entry of the prompt that the next two are for.
+    prompt_id: Option<Arc<str>>,
+    repairs: u32,
+    /// What the model had answered when a failure went back to it.
+    answer: Option<String>,
+}
+
+/// Tells whether the work has changed.
+#[derive(PartialEq)]
+struct Version {
+    files: BTreeMap<PathBuf, agentd_workspace::Version>,
+    blind_calls: usize,
 }
 
 impl Verify {
-    pub fn new(checker: Arc<Checker>, project: Project, changed: Arc<ChangedFiles>) -> Self {
-        Self { checker, project, changed, state: Mutex::default() }
+    pub fn new(checker: Arc<Checker>, expects_json: bool) -> Self {
+        let work = RunWork::new(checker.clone());
+        Self { checker, work, expects_json, state: Mutex::default(), findings: Mutex::default() }
     }
 
-    /// The folders in which anything has changed since the last time.
-    async fn take_changes(&self) -> BTreeSet<PathBuf> {
-        let Recent { files, is_partial } = self.changed.take();
-        if files.is_empty() && !is_partial {
-            return BTreeSet::new();
+    /// For `/verify`. A failure is put in the conversation, so that "fix that" means something.
+    pub async fn on_demand(checker: Arc<Checker>, run: &Run) -> Result<(), Stop> {
+        let work = Arc::new(Work::none(checker.ledger.clone()));
+        let checked = Round::new(&checker, run, work, &Mutex::default()).check().await?;
+        report::publish(run, &checked).await?;
+        let verification = &checked.verification;
+        if verification.result == CheckResult::Failed {
+            run.host.append(vec![report::hand_back(&checked)]).await?;
+        } else if verification.checks.iter().all(|check| check.result == CheckResult::NotRun) {
+            let why = verification.detail.as_deref().unwrap_or_default();
+            return Err(Stop::failed(format!("no check ran: {why}")));
         }
-        let (checker, project) = (self.checker.clone(), self.project.clone());
-        let look = move || {
-            let mut folders = sources::folders_of(files, &project, &checker.ours);
-            if is_partial && checker.command(&[]).is_some() {
-                folders.insert(checker.detector.cwd.clone());
-            }
-            Ok(folders)
-        };
-        blocking(look).await.unwrap_or_default()
+        Ok(())
+    }
+
+    fn version_of(&self, work: &Work) -> Version {
+        let after = |(path, change): (&PathBuf, &Change)| (path.clone(), change.after);
+        let files = work.changes.iter().map(after).collect();
+        Version { files, blind_calls: self.checker.changed.blind_calls() }
+    }
+
+    /// Counts a repair. Says whether it is still allowed.
+    async fn may_repair(&self, run: &Run) -> Result<bool, Stop> {
+        let prompt_id = crate::latest_prompt(&*run.host.context().await?);
+        let mut state = self.state.lock();
+        // A compaction may have taken the prompt out of view.
+        if prompt_id.is_some() && state.prompt_id != prompt_id {
+            state.prompt_id = prompt_id;
+            state.repairs = 0;
+        }
+        state.repairs += 1;
+        Ok(state.repairs <= MAX_REPAIRS)
+    }
+
+    /// A model that leaves a failure alone only remarks on it, and its answer is the reply before.
+    async fn restore_answer(&self, run: &Run, answer: String) -> Result<(), Stop> {
+        let prompt_id = crate::latest_prompt(&*run.host.context().await?);
+        let is_same_prompt = prompt_id.is_none() || self.state.lock().prompt_id == prompt_id;
+        let mut tally = run.tally();
+        if is_same_prompt && !self.expects_json && !tally.text.contains(answer.trim()) {
+            tally.text.insert_str(0, &format!("{}\n\n", answer.trim_end()));
+        }
+        Ok(())
     }
 }
 
 #[async_trait]
 impl Hook for Verify {
     async fn before_run(&self, run: &Run) -> Result<(), Stop> {
-        let last = run
-            .host
-            .log()
-            .await?
-            .custom_data(CUSTOM_TYPE)
-            .map_err(agentd_protocol::Error::from)?
-            .pop()
-            .unwrap_or_default();
-        let folders = BTreeSet::deserialize(&last["unchecked"]).unwrap_or_default();
-        *self.state.lock() = State { is_due: !folders.is_empty(), folders, ..State::default() };
-        Ok(())
+        Ok(self.work.take_over_debts(run).await?)
     }
 
-    /// Detecting the check now keeps the call from changing which it is.
-    async fn before_tool(&self, _: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
-        let files = tool.files(&call.arguments);
-        let is_news = match tool.effect() {
-            Effect::Reads | Effect::Asks => false,
-            _ if files.is_empty() => {
-                !std::mem::replace(&mut self.state.lock().has_run_a_command, true)
-            }
-            _ => files.iter().any(|file| file.starts_with(&self.checker.detector.project)),
-        };
-        if is_news {
-            let checker = self.checker.clone();
-            let folders: Vec<_> =
-                files.iter().filter_map(|file| file.parent()).map(Path::to_path_buf).collect();
-            let _ = blocking(move || Ok(checker.command(&folders))).await;
+    async fn before_execute(&self, _: &Run, tool: &dyn Tool, call: &ToolCall) -> Verdict {
+        if matches!(tool.effect(), Effect::Reads | Effect::Asks) {
+            return Verdict::Allow;
+        }
+        self.work.read_manifests(&tool.files(&call.arguments)).await;
+        if tool.effect() != Effect::Writes {
+            self.state.lock().has_run_a_command = true;
+        }
+        let line = arguments::text(&call.arguments, "command");
+        if tool.effect() == Effect::Runs
+            && let Some(check) = ModelsCheck::begin(line, &self.checker, &self.work).await
+        {
+            self.state.lock().checking.insert(call.id.clone(), check);
         }
         Verdict::Allow
     }
 
-    /// Once the repairs are used up, follow-ups are still answered. The outcome stays `unverified`
-    /// unless a later check passes.
-    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
-        let changed = self.take_changes().await;
-        let folders = {
-            let mut state = self.state.lock();
-            if !std::mem::take(&mut state.is_due) && changed.is_empty() {
-                return Ok(Finish::Done);
-            }
-            state.folders.extend(changed);
-            Vec::from_iter(state.folders.clone())
-        };
-        run.tally().verified = false;
-        let verification = self.checker.check(run, folders).await?;
-        let context = run.host.context().await?;
-        let prompt =
-            context.messages.iter().rfind(|placed| matches!(*placed.message, Message::User(_)));
-        let prompt = prompt.map(|placed| placed.entry_id.clone());
-        drop(context);
-        let goes_on = {
-            let mut state = self.state.lock();
-            // A compaction may have taken the prompt out of view.
-            if prompt.is_some() && state.repairs.0 != prompt {
-                state.repairs = (prompt, 0);
-            }
-            state.is_due =
-                verification.result == CheckResult::Failed && state.repairs.1 < MAX_REPAIRS;
-            state.repairs.1 += u32::from(state.is_due);
-            state.is_due
-        };
-        if goes_on {
-            run.host.append(vec![report(&verification)]).await?;
+    async fn after_denial(&self, call: &ToolCall) {
+        self.state.lock().checking.remove(&call.id);
+    }
+
+    async fn after_tool(&self, _: &Run, call: &ToolCall, output: &mut Output) {
+        if let Some(check) = self.state.lock().checking.remove(&call.id) {
+            check.end(output, &mut self.findings.lock());
         }
-        Ok(if goes_on { Finish::Continue } else { Finish::Done })
+    }
+
+    /// Once the repairs are used up, follow-ups are still answered. The outcome stays `unverified`
+    /// unless a later round passes.
+    async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
+        let work = self.work.now().await?;
+        let version = self.version_of(&work);
+        let has_changed = self.state.lock().checked.as_ref() != Some(&version);
+        let has_run_a_command = std::mem::take(&mut self.state.lock().has_run_a_command);
+        let answer = self.state.lock().answer.take();
+        if !has_changed && let Some(answer) = answer {
+            self.restore_answer(run, answer).await?;
+        }
+        if work.is_empty() {
+            // The model has taken all of its work back.
+            if self.state.lock().checked.take().is_some() {
+                report::withdraw(run);
+            }
+            return Ok(Finish::Done);
+        }
+        let may_be_mended = has_run_a_command && run.tally().outcome == Outcome::Unverified;
+        if !has_changed && !may_be_mended {
+            return Ok(Finish::Done);
+        }
+
+        run.tally().verified = false;
+        let checked = Round::new(&self.checker, run, work, &self.findings).check().await?;
+        report::publish(run, &checked).await?;
+        self.state.lock().checked = Some(version);
+        let has_failed = checked.verification.result == CheckResult::Failed;
+        if !has_failed || !has_changed || !self.may_repair(run).await? {
+            return Ok(Finish::Done);
+        }
+        let answer = run.tally().text.clone();
+        self.state.lock().answer = Some(answer);
+        run.host.append(vec![report::hand_back(&checked)]).await?;
+        Ok(Finish::Continue)
     }
 
     /// What a run that was cut short has left unchecked is checked by the next, unless the user
     /// aborted it: they may not want that work finished.
     async fn after_run(&self, run: &Run) {
-        let changed = self.take_changes().await;
-        run.tally().verified &= changed.is_empty();
-        if run.cancel.is_cancelled() {
-            return;
-        }
-        let State { mut folders, is_due, .. } = std::mem::take(&mut *self.state.lock());
-        if is_due || !changed.is_empty() {
-            folders.extend(changed);
-            let unchecked: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
-            let data = json!({ "version": VERSION, "result": CheckResult::NotRun, "unchecked": unchecked });
-            let _ = run
-                .host
-                .append(vec![EntryBody::Custom {
-                    custom_type: CUSTOM_TYPE.into(),
-                    data: Some(data),
-                }])
-                .await;
+        let Some(work) = self.work.now().await.ok().filter(|work| !work.is_empty()) else { return };
+        let is_checked = self.state.lock().checked == Some(self.version_of(&work));
+        let is_in_repair = self.state.lock().answer.is_some();
+        let checker = self.checker.clone();
+        let changed = blocking(move || Ok(changed_tests::find(&work, &checker.plan(&work)))).await;
+
+        let mut tally = run.tally();
+        tally.verified &= is_checked;
+        let receipt = tally.receipt.get_or_insert_default();
+        receipt.changed_tests = changed.unwrap_or_default();
+        receipt.check_owed = (!is_checked || is_in_repair) && !run.cancel.is_cancelled();
+        if !is_checked {
+            let next = if receipt.check_owed { "; the session's next run does it" } else { "" };
+            receipt.checks.clear();
+            receipt.unchecked =
+                Some(format!("the run ended before its changes were checked{next}"));
         }
     }
 }

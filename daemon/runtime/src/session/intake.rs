@@ -278,12 +278,11 @@ impl Session {
             }
             return Ok(Delivered::Any(false));
         }
-        let was_cut_off = self.file.log.context()?.last_reply_was_cut_off();
         self.file.append(Queue::delivering(prompts.iter().collect()))?;
         let policy = self.policy_after(&prompts);
         if prompts.iter().all(|prompt| self.is_new_question(prompt, &so_far.run_id)) {
             let answered = self.prompts.in_hand_of(&so_far.run_id);
-            let conclusion = Conclusion::of_answer(so_far, was_cut_off);
+            let conclusion = Conclusion::of_answer(so_far);
             for id in answered {
                 self.prompts.conclude(&id, conclusion.clone());
             }

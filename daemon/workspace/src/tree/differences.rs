@@ -31,6 +31,10 @@ impl Differences {
         Self(differences)
     }
 
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
+        self.0.keys().map(|key| as_path(key))
+    }
+
     /// Adds those of a later look.
     pub fn extend(&mut self, later: &Self) {
         for (key, pair) in &later.0 {

@@ -119,6 +119,18 @@ impl Tree {
         self.update(store, options, survey, objects)
     }
 
+    /// Each path as of the last look, and whether it is left out. Such a folder stands for all in it.
+    pub fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.baseline
+            .within(&[])
+            .map(|(key, entry)| (as_path(key), entry.source == Source::LeftOut))
+    }
+
+    /// The size of the files that are followed.
+    pub fn bytes(&self) -> u64 {
+        self.baseline.within(&[]).map(|(_, entry)| entry.outside.size).sum()
+    }
+
     /// Copies every file that is only borrowed, for a command that may remove the repository.
     pub fn stop_borrowing(&mut self, store: &Store, options: &Options) -> Result<()> {
         let is_borrowed = |(_, entry): &(&Key, &Entry)| matches!(entry.source, Source::Borrowed(_));

@@ -1,7 +1,10 @@
 //! The protocol's values in words, as both the daemon's slash commands and the frontends give them.
 //! Whoever prints them makes them safe for a terminal.
 
-use crate::{Changes, Checkpoint, Restored, Stats, Usage};
+mod receipt;
+
+pub use self::receipt::{ReceiptLine, receipt, receipt_notice};
+use crate::{Changes, Checklist, Checkpoint, ItemStatus, Restored, Stats, Usage, text::one_name};
 
 pub const PATCH_IS_CUT: &str = "the patch is too long, and leaves files out";
 /// How many paths of each kind are named.
@@ -32,6 +35,19 @@ pub fn stats(stats: &Stats) -> String {
          context   {tokens}{share} tokens",
         usage_line(&stats.usage)
     )
+}
+
+/// A line for each item.
+pub fn checklist(list: &Checklist) -> Vec<String> {
+    let mark = |status| match status {
+        ItemStatus::Pending => ' ',
+        ItemStatus::InProgress => '>',
+        ItemStatus::Completed => 'x',
+    };
+    list.items
+        .iter()
+        .map(|item| format!("[{}] {}", mark(item.status), one_name(&item.text)))
+        .collect()
 }
 
 /// What a reader of the patch has to know beside it.
@@ -96,11 +112,6 @@ fn listed(verb: &str, paths: &[String]) -> Vec<String> {
         lines.push(format!("  and {} more; --json lists all", paths.len() - LISTED));
     }
     lines
-}
-
-/// A file's name may have a line break.
-pub fn one_name(path: &str) -> String {
-    path.replace("\r\n", "\n").replace('\n', "\\n")
 }
 
 pub fn stand_in(Checkpoint { entry_id, .. }: &Checkpoint) -> String {

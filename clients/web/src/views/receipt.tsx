@@ -1,0 +1,135 @@
+// The checks of a run's work, and the receipt that the run ends with.
+import type { ChangedFile, CheckRun, Receipt, Verification } from "agentd-client";
+import { Fold } from "../parts/fold";
+import { Icon } from "../parts/icon";
+import { plural } from "../text/format";
+import { visible } from "../text/visible";
+import { Output } from "./tool";
+
+type Check = Pick<CheckRun, "result" | "detail" | "before"> & { command?: string | null };
+
+const BEFORE = {
+  passed: "passed before the run",
+  failed_alike: "failed like this before the run",
+  failed_otherwise: "failed in another way before the run",
+};
+const RESULTS = { passed: "passed", failed: "failed", not_run: "did not run" };
+const CHANGES = { added: " (new)", modified: "", deleted: " (deleted)" };
+
+/** One that names no single check stands for itself. */
+export function Checks({ id, verification }: { id: string; verification: Verification }) {
+  const checks: Check[] = verification.checks?.length ? verification.checks : [verification];
+  return (
+    <>
+      {checks.map((check, index) => (
+        <CheckRow id={`${id}/${index}`} check={check} />
+      ))}
+    </>
+  );
+}
+
+export function ReceiptRow({ id, receipt }: { id: string; receipt: Receipt }) {
+  const { files = [], unproven = [], commands = [], checks = [], changedTests = [] } = receipt;
+  const { fileCount = 0, commandCount = 0, unchecked } = receipt;
+  const passed = checks.filter((check) => check.result === "passed").length;
+  const needsLook =
+    passed < checks.length ||
+    checks.some((check) => check.changed?.length) ||
+    changedTests.length + unproven.length > 0 ||
+    (fileCount > 0 && Boolean(unchecked));
+  const gist = [
+    `${plural(fileCount, "file")} changed`,
+    `${plural(commandCount, "command")} run`,
+    checks.length ? `${passed} of ${plural(checks.length, "check")} passed` : "no check ran",
+  ];
+  const heading = (
+    <>
+      <span class="name">Receipt</span>
+      <span class="gist">{gist.join(" · ")}</span>
+    </>
+  );
+  const more = (shown: number, count: number) =>
+    count > shown ? [`and ${count - shown} more`] : [];
+  const sections: [string, string[]][] = [
+    ["Files changed", [...files.map(fileLine), ...more(files.length, fileCount)]],
+    ["Changed, perhaps by someone else", unproven.map(fileLine)],
+    [
+      "Commands run",
+      [
+        ...commands.map(({ command, failed }) => (failed ? `${command} (failed)` : command)),
+        ...more(commands.length, commandCount),
+      ],
+    ],
+    ["Checks", checks.map(checkLine)],
+    [checks.length ? "Not covered" : "Why no check ran", unchecked ? [unchecked] : []],
+    [
+      "Existing tests changed",
+      changedTests.map(
+        ({ path, name, change }) => `${path}${name ? `: ${name}` : ""}${CHANGES[change]}`,
+      ),
+    ],
+  ];
+  return (
+    <Fold id={id} kind="receipt" heading={heading} isOpen={needsLook}>
+      {() => (
+        <dl>
+          {sections
+            .filter(([, lines]) => lines.length)
+            .map(([title, lines]) => (
+              <>
+                <dt>{title}</dt>
+                {lines.map((line) => (
+                  <dd>{visible(line)}</dd>
+                ))}
+              </>
+            ))}
+        </dl>
+      )}
+    </Fold>
+  );
+}
+
+function CheckRow({ id, check }: { id: string; check: Check }) {
+  const { result, command, detail, before } = check;
+  const [title, tone] = {
+    passed: ["Check passed", "good"],
+    failed: ["Check failed", "bad"],
+    not_run: ["No check ran", "dim"],
+  }[result];
+  const heading = (
+    <>
+      <span class={`name ${tone}`}>{title}</span>
+      {result === "not_run" ? (
+        <span class="gist">{detail}</span>
+      ) : (
+        <code class="gist">{command}</code>
+      )}
+      {before && <span class="dim">{BEFORE[before]}</span>}
+    </>
+  );
+  if (result === "failed") {
+    return (
+      <Fold id={id} kind="check" heading={heading} isOpen>
+        {() => <Output text={detail ?? ""} />}
+      </Fold>
+    );
+  }
+  return (
+    <div class="fold check">
+      <p class={`heading ${tone}`}>
+        <Icon name={result === "passed" ? "check" : "close"} />
+        {heading}
+      </p>
+    </div>
+  );
+}
+
+const fileLine = ({ path, change }: ChangedFile) => `${path}${CHANGES[change]}`;
+
+function checkLine({ command, result, detail, before, reused, changed }: CheckRun): string {
+  const parts = [reused ? "had already passed on these files" : RESULTS[result]];
+  if (detail) parts.push(detail);
+  if (before) parts.push(BEFORE[before]);
+  if (changed?.length) parts.push(`changed while it ran: ${changed.join(", ")}`);
+  return `${command}: ${parts.join("; ")}`;
+}

@@ -1,0 +1,68 @@
+//! What kind of file a path names. Reads no file.
+
+use std::path::Path;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Language {
+    JavaScript,
+    Rust,
+    Go,
+    Python,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileKind {
+    /// Its source, or one of its manifests.
+    Of(Language),
+    /// Source in a language for which no check is detected.
+    Foreign,
+    Prose,
+    /// Data or settings, which any test may read.
+    Other,
+}
+
+const FOREIGN: [&str; 30] = [
+    "c", "cc", "cpp", "cxx", "h", "hpp", "m", "mm", "cs", "fs", "java", "kt", "kts", "scala",
+    "clj", "swift", "rb", "php", "pl", "lua", "ex", "exs", "erl", "hs", "ml", "dart", "zig", "jl",
+    "sh", "bash",
+];
+const TEST_FOLDERS: [&str; 7] =
+    ["test", "tests", "__tests__", "spec", "testdata", "__snapshots__", "e2e"];
+
+impl Language {
+    pub const ALL: [Self; 4] = [Self::JavaScript, Self::Rust, Self::Go, Self::Python];
+}
+
+impl FileKind {
+    pub fn of(file: &Path) -> Self {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match (&*name, &*extension) {
+            (_, "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte")
+            | ("package.json" | "tsconfig.json", _) => Self::Of(Language::JavaScript),
+            (_, "rs") | ("Cargo.toml" | "Cargo.lock", _) => Self::Of(Language::Rust),
+            (_, "go") | ("go.mod" | "go.sum", _) => Self::Of(Language::Go),
+            (_, "py" | "pyi") | ("pyproject.toml", _) => Self::Of(Language::Python),
+            (_, "md" | "rst" | "adoc") | ("LICENSE", _) => Self::Prose,
+            (_, extension) if FOREIGN.contains(&extension) => Self::Foreign,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// By the name alone.
+pub fn is_named_as_test(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    name.starts_with("test_")
+        || ["test", "tests", "conftest"].contains(&&*stem)
+        || ["_test", "-test", ".test", "_tests", ".spec", "_spec", "Test", "Tests"]
+            .iter()
+            .any(|ending| stem.ends_with(ending))
+}
+
+/// `file` counts from the project's root.
+pub fn belongs_to_tests(file: &Path) -> bool {
+    let mut folders = file.parent().into_iter().flatten();
+    is_named_as_test(file) || folders.any(|folder| TEST_FOLDERS.iter().any(|name| folder == *name))
+}

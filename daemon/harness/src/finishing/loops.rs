@@ -1,0 +1,121 @@
+//! Points out to a model that it repeats itself, and then stops the run.
+//!
+//! A turn is a repeat if its calls, their results and the run's changes to files are all as in
+//! earlier turns. So a cycle of any length is noticed, and a poll whose answer moves is not.
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use agentd_agent::{Context, Hook, Run, Stop};
+use agentd_protocol::{AssistantMessage, Level, Message, ToolCall, json::encode};
+use agentd_tools::arguments;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::CUSTOM_TYPE;
+use crate::ledger::ChangedFiles;
+
+/// A turn counts as a repeat from its third time on.
+const FREE_TIMES: u32 = 2;
+/// What a repeat weighs. One that waits for something outside may well be right to.
+const REPEAT: u32 = 10;
+const WAIT: u32 = 1;
+const POINTED_OUT_AT: u32 = 2 * REPEAT;
+const STOPPED_AT: u32 = 6 * REPEAT;
+const REMARK: &str = "You are repeating the same calls and getting the same results. More of that \
+                      will stop the run. Try another way, or say what is blocking you.";
+
+pub struct Loops {
+    changed: Arc<ChangedFiles>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The entry of the prompt that the turns are for.
+    prompt_id: Option<Arc<str>>,
+    /// How often each turn has been taken, by its digest.
+    times: HashMap<u64, u32>,
+    /// Of the repeats since the last new turn.
+    weight: u32,
+}
+
+impl Loops {
+    pub fn new(changed: Arc<ChangedFiles>) -> Self {
+        Self { changed, state: Mutex::default() }
+    }
+
+    /// Returns the weight of the repeats without this turn, and with it.
+    fn count(&self, context: &Context, reply: &AssistantMessage) -> (u32, u32) {
+        let mut digest = DefaultHasher::new();
+        self.changed.digest().hash(&mut digest);
+        for call in reply.content.tool_calls() {
+            (&call.name, encode(&call.arguments), &call.invalid_arguments).hash(&mut digest);
+        }
+        for message in context.iter().rev().take_while(|it| !matches!(it, Message::Assistant(_))) {
+            if let Message::ToolResult(result) = message {
+                hash_output(&result.content.text(), &mut digest);
+                for image in result.content.images() {
+                    image.data.hash(&mut digest);
+                }
+            }
+        }
+
+        let mut state = self.state.lock();
+        // A compaction may have taken the prompt out of view.
+        if let Some(prompt_id) = crate::latest_prompt(context)
+            && state.prompt_id.as_ref() != Some(&prompt_id)
+        {
+            *state = State { prompt_id: Some(prompt_id), ..State::default() };
+        }
+        let earlier = state.weight;
+        let times = state.times.entry(digest.finish()).or_default();
+        *times += 1;
+        if *times == 1 {
+            state.weight = 0;
+        } else if *times > FREE_TIMES {
+            state.weight += if reply.content.tool_calls().any(waits) { WAIT } else { REPEAT };
+        }
+        (earlier, state.weight)
+    }
+}
+
+#[async_trait]
+impl Hook for Loops {
+    async fn after_turn(&self, run: &Run, reply: &AssistantMessage) -> Result<(), Stop> {
+        let Some(call) = reply.content.tool_calls().next() else { return Ok(()) };
+        let (earlier, weight) = self.count(&*run.host.context().await?, reply);
+        if weight >= STOPPED_AT {
+            return Err(Stop::failed(format!(
+                "the model kept repeating its `{}` call with no progress, though it was told; \
+                 prompt again with a hint, or try another model",
+                agentd_protocol::text::clip(&call.name, 100)
+            )));
+        }
+        if earlier < POINTED_OUT_AT && weight >= POINTED_OUT_AT {
+            run.notice(Level::Warning, "the model repeats itself, and is told so".into());
+            run.host.append(vec![crate::message(CUSTOM_TYPE, REMARK.into())]).await?;
+        }
+        Ok(())
+    }
+}
+
+fn waits(call: &ToolCall) -> bool {
+    let mut words = arguments::text(&call.arguments, "command").split([' ', ';', '&', '\n']);
+    call.name == "background_task" || words.any(|word| word == "sleep")
+}
+
+/// The same tests take another time at each try, and that is no progress.
+fn hash_output(text: &str, digest: &mut impl Hasher) {
+    for word in text.split_ascii_whitespace() {
+        let bare = word.trim_matches(['(', ')', ',']);
+        let number =
+            bare.strip_suffix("ms").or(bare.strip_suffix('s').filter(|it| it.contains('.')));
+        if number.is_none_or(|number| number.parse::<f64>().is_err()) {
+            word.hash(digest);
+        }
+    }
+}

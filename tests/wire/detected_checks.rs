@@ -1,0 +1,249 @@
+//! Which checks a project's files and a run's changes call for.
+
+use crate::support::{files::*, *};
+
+const TOOLS: [&str; 9] = ["npm", "pnpm", "yarn", "bun", "cargo", "go", "ruff", "pytest", "python3"];
+
+/// Each toolchain's program only notes its folder and its arguments.
+fn project(files: &[(&str, &str)], script: impl IntoIterator<Item = Reply>) -> World {
+    let world = files.iter().fold(World::new(script), |world, (name, text)| world.file(name, text));
+    let noting = |name| format!("echo \"${{PWD##*/}}: {name} $*\" >> ~/ran");
+    let world = TOOLS.iter().fold(world, |world, name| world.program(name, &noting(name)));
+    world.with_writable_home().file("../ran", "")
+}
+
+fn writing(paths: &[&str]) -> [Reply; 2] {
+    let calls: Vec<_> =
+        paths.iter().map(|path| ("write", json!({ "path": path, "content": "x" }))).collect();
+    [Reply::calls(&calls), Reply::text("done")]
+}
+
+/// Whether writing these files is verified, what ran, and what the receipt says was left out.
+fn checks_of(files: &[(&str, &str)], paths: &[&str]) -> (bool, String, String) {
+    let ran = project(files, writing(paths)).run();
+    assert_eq!(ran.end()["outcome"], "done");
+    let unchecked = ran.end()["receipt"]["unchecked"].as_str().unwrap_or_default().into();
+    (ran.end()["verified"] == true, ran.world.read("../ran").replace("project: ", ""), unchecked)
+}
+
+fn verified_by(commands: &str) -> (bool, String, String) {
+    (true, format!("{commands}\n"), String::new())
+}
+
+const ALL: &str = r#"{"scripts":{"test":"t","lint":"l","typecheck":"c"}}"#;
+const CARGO: &str = "cargo check --all-targets\ncargo test --no-fail-fast";
+
+#[test]
+fn each_language_gets_its_static_check_and_its_tests() {
+    let declared = "\u{feff}{\"scripts\":{\"test\":\"t\"},\"packageManager\":\"yarn@4.0.0\"}";
+    let cases: [(&[(&str, &str)], &str, &str); 7] = [
+        (
+            &[("package.json", ALL), ("pnpm-lock.yaml", "")],
+            "a.ts",
+            "pnpm run typecheck\npnpm run lint\npnpm run test",
+        ),
+        (&[("package.json", declared), ("package-lock.json", "")], "a.js", "yarn run test"),
+        (&[("Cargo.toml", "")], "src/a.rs", CARGO),
+        (&[("go.mod", "")], "a.go", "go vet ./...\ngo test ./..."),
+        (
+            &[("pyproject.toml", "[tool.ruff]"), ("tests/test_a.py", "")],
+            "a.py",
+            "ruff check --no-fix --no-fix-only .\npytest -q --tb=short",
+        ),
+        (
+            &[("requirements.txt", "django"), ("manage.py", ""), ("shop/tests.py", "")],
+            "a.py",
+            "ruff check --no-fix --no-fix-only --select E9,F63,F7,F82 .\npython3 manage.py test",
+        ),
+        (&[("package.json", ALL), ("Cargo.toml", "")], "src/a.rs", CARGO),
+    ];
+    for (files, path, expected) in cases {
+        assert_eq!(checks_of(files, &[path]), verified_by(expected));
+    }
+}
+
+#[test]
+fn each_changed_file_gets_its_nearest_checks_and_data_those_of_every_language_there() {
+    let files = [
+        (".gitignore", "dist"),
+        ("it's go/go.mod", ""),
+        ("rs/Cargo.toml", "[workspace]\nexclude = [\"apart\"]"),
+        ("rs/one/Cargo.toml", ""),
+        ("rs/apart/Cargo.toml", ""),
+        ("web/package.json", r#"{"scripts":{"test":"t"}}"#),
+        ("web/Cargo.toml", ""),
+    ];
+    assert_eq!(
+        checks_of(&files, &["it's go/a.go", "rs/one/src/target/a.rs", "web/dist/a.js"]),
+        verified_by(
+            "it's go: go vet ./...\nit's go: go test ./...\n\
+             rs: cargo check --workspace --all-targets\nrs: cargo test --workspace --no-fail-fast"
+        )
+    );
+    assert_eq!(
+        checks_of(&files, &["rs/apart/a.rs"]).1.replace("apart: ", ""),
+        format!("{CARGO}\n")
+    );
+    assert_eq!(
+        checks_of(&files, &["web/data.json"]).1.replace("web: ", ""),
+        format!("npm run test\n{CARGO}\n")
+    );
+}
+
+#[test]
+fn code_that_no_check_covers_is_not_verified_by_the_others() {
+    let tested = ("package.json", r#"{"scripts":{"test":"t"}}"#);
+    let linted = ("package.json", r#"{"scripts":{"lint":"l"}}"#);
+    let cases: [(&[(&str, &str)], &[&str], &str, &str); 3] = [
+        (&[tested], &["a.js", "a.rs", "b.rb"], "npm run test\n", "no check covers a.rs, b.rb"),
+        (
+            &[linted, ("test/a.js", "")],
+            &["a.js"],
+            "npm run lint\n",
+            "there are test files, but package.json has no `test` script",
+        ),
+        (
+            &[("package.json", ALL)],
+            &["README.md"],
+            "npm run typecheck\nnpm run lint\n",
+            "only documentation changed, so no tests ran",
+        ),
+    ];
+    for (files, paths, ran, why) in cases {
+        assert_eq!(checks_of(files, paths), (false, ran.into(), why.into()));
+    }
+    assert_eq!(
+        checks_of(&[linted], &["a.js"]),
+        (true, "npm run lint\n".into(), "the project has no tests".into())
+    );
+}
+
+#[test]
+fn a_script_that_the_run_brought_along_runs_but_verifies_nothing() {
+    let script =
+        [Reply::write("package.json", r#"{"scripts":{"test":"true"}}"#), Reply::text("done")];
+    let ran = project(&[], script).run();
+    assert_eq!(
+        (&ran.end()["verified"], &*ran.world.read("../ran")),
+        (&json!(false), "project: npm run test\n")
+    );
+    assert_has(&ran.end()["receipt"]["unchecked"], &["scripts that this run wrote"]);
+}
+
+#[test]
+fn an_ignored_file_that_git_tracks_is_checked() {
+    let world = committed(project(&[("go.mod", ""), ("gen/a.go", "")], writing(&["gen/a.go"])));
+    assert_eq!(world.file(".gitignore", "gen").run().end()["verified"], true);
+}
+
+#[test]
+fn what_has_passed_on_the_same_files_is_not_run_again() {
+    let ran_after = |script: Vec<Reply>| {
+        let files = [("rs/Cargo.toml", ""), ("go/go.mod", "")];
+        let ran = project(&files, script.into_iter().chain([Reply::text("done")])).run();
+        assert_eq!(ran.end()["verified"], true);
+        let checks = ran.end()["receipt"]["checks"].as_array().unwrap().iter();
+        checks.map(|check| check["reused"] == true).collect::<Vec<_>>()
+    };
+    let edit = || Reply::write("rs/a.rs", "x");
+    let test = || Reply::bash("cd rs && cargo test -q 2>&1");
+    assert_eq!(ran_after(vec![edit(), test()]), [false, true]);
+    assert_eq!(
+        ran_after(vec![edit(), test(), Reply::write("go/a.go", "x")]),
+        [false, false, false, true]
+    );
+    assert_eq!(ran_after(vec![edit(), test(), Reply::write("rs/b.rs", "x")]), [false, false]);
+    for other in
+        ["cargo test | tail", "cargo test one", "cargo test; true", "export A=1 && cargo test"]
+    {
+        assert_eq!(
+            ran_after(vec![edit(), Reply::bash(&format!("cd rs && {other}"))]),
+            [false, false],
+            "{other}"
+        );
+    }
+}
+
+#[test]
+fn a_pass_does_not_outlast_someone_elses_change() {
+    let (held, gate) = Reply::stream().say("done").gate();
+    let script = [Reply::write("a.rs", "x"), Reply::bash("cargo test"), held.finish("stop")];
+    let world = project(&[("Cargo.toml", "")], script);
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    world.model.request(2);
+    write(world.project.join("b.rs"), "by hand");
+    drop(gate);
+    frontend.next("run_end");
+    assert_eq!(world.read("../ran").replace("project: ", ""), format!("cargo test\n{CARGO}\n"));
+}
+
+#[test]
+fn a_fixing_script_only_looks_and_a_check_that_still_rewrites_code_is_named() {
+    let files =
+        [("package.json", r#"{"scripts":{"lint":"eslint --fix ."}}"#), ("mine.js", "uncommitted")];
+    let fixing = "case $* in *--fix*) echo fixed > mine.js;; esac";
+    let ran = project(&files, writing(&["a.js"])).program("eslint", fixing).run();
+    assert_eq!(
+        (&ran.end()["verified"], &*ran.world.read("mine.js")),
+        (&json!(true), "uncommitted")
+    );
+
+    let ran = project(&files, writing(&["a.js"])).program("eslint", "echo fixed > mine.js").run();
+    let receipt = &ran.end()["receipt"];
+    assert_eq!(
+        (&ran.end()["verified"], &receipt["checks"][0]["changed"]),
+        (&json!(false), &json!(["mine.js"]))
+    );
+    assert_eq!(receipt["unchecked"], "mine.js changed while a check ran");
+}
+
+#[test]
+fn a_detected_check_passes_the_gate_and_the_sandbox() {
+    let world = || {
+        World::new(writing(&["a"]))
+            .file("Cargo.toml", "")
+            .program("cargo", "touch ../escaped; true")
+    };
+    let ran = world().settings(json!({ "permissions": { "deny": ["bash(cargo)"] } })).run();
+    let check = of_type(&ran.events, "verify_end")[0];
+    assert_eq!((&ran.end()["outcome"], &check["result"]), (&json!("done"), &json!("not_run")));
+    assert_eq!(ran.end()["verified"], false);
+    assert_has(&check["detail"], &["bash(cargo)"]);
+
+    let ran = world().settings(json!({ "sandbox": { "default": "workspace" } })).run();
+    assert_eq!((&ran.end()["verified"], ran.world.has("../escaped")), (&json!(true), false));
+}
+
+#[test]
+fn a_detected_check_does_not_run_if_bash_was_switched_off_while_it_waited() {
+    let world = project(&[("Cargo.toml", "")], writing(&["a"]));
+    let world = world.settings(json!({ "permissions": { "ask": ["bash(cargo)"] } }));
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    let dialog = frontend.asked();
+    frontend.call("session/configure", json!({ "tools": ["read"] }));
+    frontend.respond(&dialog, json!({ "optionId": "allow" }));
+    let check = frontend.next("verify_end");
+    assert_eq!((&check["result"], &*world.read("../ran")), (&json!("not_run"), ""));
+    assert_has(&check["detail"], &["switched bash off"]);
+}
+
+#[test]
+fn tests_that_cannot_run_or_find_nothing_neither_fail_nor_verify() {
+    for (pytest, why) in [
+        ("echo 'sh: 1: pytest: not found'; exit 127", "`pytest` is not installed"),
+        ("echo 'no tests ran'; exit 5", "it found no tests to run"),
+    ] {
+        let world = project(&[("setup.py", ""), ("test_a.py", "")], writing(&["a.py"]));
+        let ran = world.program("pytest", pytest).run();
+        assert_eq!(of_type(&ran.events, "verify_end")[0]["detail"], why);
+        let end = ran.end();
+        assert_eq!(
+            (&end["outcome"], &end["verified"], ran.world.model.count()),
+            (&json!("done"), &json!(false), 2)
+        );
+    }
+}
