@@ -40,6 +40,8 @@ pub mod json;
 #[doc(hidden)]
 pub mod parameters;
 #[doc(hidden)]
+pub mod patch;
+#[doc(hidden)]
 pub mod paths;
 #[doc(hidden)]
 pub mod peer;

@@ -308,10 +308,11 @@ impl Block {
     }
 }
 
-/// What a tool call is about, for a heading: its command, or else its path.
+/// What a tool call is about, for a heading: its command, or else its first path.
 #[doc(hidden)]
 pub fn subject_of(arguments: &Object) -> Option<&str> {
-    ["command", "path"].iter().find_map(|key| arguments.get(*key)?.as_str())
+    let named = ["command", "path"].iter().find_map(|key| arguments.get(*key)?.as_str());
+    named.or_else(|| crate::patch::paths(arguments).first().copied())
 }
 
 /// The present as a message's `timestamp`: Unix milliseconds.

@@ -50,6 +50,7 @@ mod overflow;
 mod ownership;
 mod packages;
 mod panics;
+mod patches;
 mod pi_rpc;
 mod projects;
 mod prompt_ids;

@@ -27,8 +27,8 @@ pub use self::{
     order::Reach,
     queue::Queue,
     retry::RetryPolicy,
-    selection::{Selected, Selection},
-    tool::{Call, Effect, FileChange, FileUse, Output, Tool},
+    selection::{Selected, Selection, SelectionSlot},
+    tool::{Call, Effect, FileChange, FileUse, FileWrite, Output, Tool},
 };
 
 /// Everything that one run is made of.

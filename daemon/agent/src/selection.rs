@@ -1,6 +1,6 @@
 //! The model and thinking level of a run, which may change between any two requests.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use agentd_llm::Model;
 use agentd_protocol::{EntryBody, ThinkingLevel};
@@ -11,6 +11,10 @@ use crate::Context;
 /// The loop, its hooks and the session all hold clones of one.
 #[derive(Clone)]
 pub struct Selection(Arc<Mutex<Selected>>);
+
+/// A [`Selection`] for the parts of an agent that are made before it, and that work without one.
+#[derive(Clone, Default)]
+pub struct SelectionSlot(Arc<OnceLock<Selection>>);
 
 #[derive(Clone)]
 pub struct Selected {
@@ -38,6 +42,16 @@ impl Selection {
 
     pub fn set(&self, selected: Selected) {
         *self.0.lock() = selected;
+    }
+}
+
+impl SelectionSlot {
+    pub fn fill(&self, selection: &Selection) {
+        self.0.get_or_init(|| selection.clone());
+    }
+
+    pub fn model(&self) -> Option<Arc<Model>> {
+        self.0.get().map(Selection::model)
     }
 }
 

@@ -37,6 +37,12 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
+    /// For a tool that does the work of `edit` and `write` on several files: the calls of those
+    /// that this call amounts to. Whatever holds them back holds it back.
+    fn file_writes(&self, _arguments: &Object) -> Vec<FileWrite> {
+        Vec::new()
+    }
+
     /// Must return promptly once the run is aborted.
     async fn run(&self, call: Call<'_>) -> Output;
 }
@@ -54,6 +60,17 @@ pub enum Effect {
     Delegates,
     /// It only talks to the user.
     Asks,
+}
+
+/// One file's share of a call that writes several.
+pub struct FileWrite {
+    /// `edit` or `write`.
+    pub tool: &'static str,
+    /// The path as the call wrote it.
+    pub named: String,
+    pub real: PathBuf,
+    /// All the text that the call has for this file.
+    pub text: String,
 }
 
 pub struct Call<'a> {
@@ -74,6 +91,8 @@ pub struct Output {
     pub is_final: bool,
     /// For hooks: what a file tool did with its file.
     pub file_use: Option<FileUse>,
+    /// For hooks: the same from a tool that has several files, by their real paths.
+    pub file_uses: Vec<(PathBuf, FileUse)>,
     /// For hooks: the command failed because its sandbox did not let it do this.
     pub blocked: Option<String>,
     /// They are stored in one write with the result, just ahead of it.
@@ -93,6 +112,10 @@ pub enum FileUse {
     Written {
         is_whole: bool,
         change: Option<FileChange>,
+    },
+    /// It was deleted, or moved away. `before` is missing for a link and for a huge file.
+    Removed {
+        before: Option<Vec<u8>>,
     },
 }
 

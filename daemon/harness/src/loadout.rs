@@ -5,9 +5,13 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{ActiveTools, Call, Effect, Hook, Output, Run, Stop, Tool, Verdict};
+use agentd_agent::{
+    ActiveTools, Call, Effect, Hook, Output, Run, SelectionSlot, Stop, Tool, Verdict,
+};
 use agentd_mcp::Link;
-use agentd_protocol::{Level, McpState, Object, ToolCall, ToolDefinition, ToolGroup, text::clip};
+use agentd_protocol::{
+    Level, McpState, Object, ToolCall, ToolDefinition, ToolGroup, patch, text::clip,
+};
 use agentd_tools::{Group, arguments};
 use async_trait::async_trait;
 use futures_util::future::join_all;
@@ -15,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub const ENABLE_TOOLS: &str = "enable_tools";
+const EDIT: &str = "edit";
 /// Pi's names for what our search tools do.
 const ALIASES: [(&str, &str); 3] =
     [("grep", "search_content"), ("find", "search_files"), ("ls", "search_files")];
@@ -28,6 +33,9 @@ const MAX_INSTRUCTIONS_BYTES: usize = 2000;
 pub struct ToolCatalog {
     /// Those that are in no group.
     pub single: Vec<Arc<dyn Tool>>,
+    /// `apply_patch`, unless another program has a tool of that name. It is no tool of its own in a
+    /// loadout, but the form that `edit` takes for some models.
+    pub patch: Option<Arc<dyn Tool>>,
     pub groups: Vec<Group>,
     pub servers: Vec<Link>,
 }
@@ -37,6 +45,9 @@ pub struct Loadout {
     pub catalog: Arc<ToolCatalog>,
     /// The names of our tools, and of servers' groups, as [`ToolCatalog::resolve`] gives them.
     pub active: ActiveTools,
+    pub selection: SelectionSlot,
+    /// Whether `edit` stays as it is for every model.
+    pub keeps_edit: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,13 +58,16 @@ struct Arguments {
 
 impl ToolCatalog {
     pub fn tool_names(&self) -> Vec<&str> {
-        self.own().map(|tool| tool.name()).chain([ENABLE_TOOLS]).collect()
+        self.own().chain(&self.patch).map(|tool| tool.name()).chain([ENABLE_TOOLS]).collect()
     }
 
     /// What a tool's or a group's name stands for in a loadout.
     pub fn resolve(&self, name: &str) -> Result<Vec<String>, String> {
         let name =
             ALIASES.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours);
+        if name == patch::TOOL && self.patch.is_some() {
+            return Ok(vec![EDIT.into()]);
+        }
         let own = self
             .groups
             .iter()
@@ -142,6 +156,16 @@ impl Loadout {
         own.chain(servers).collect()
     }
 
+    /// The tool that the present model gets in place of `edit`, if it gets another.
+    fn in_place_of_edit(&self) -> Option<&Arc<dyn Tool>> {
+        let model = self.selection.model()?;
+        if model.uses_apply_patch() && !self.keeps_edit {
+            self.catalog.patch.as_ref()
+        } else {
+            None
+        }
+    }
+
     fn links(&self) -> impl Iterator<Item = &Link> {
         self.catalog.servers.iter().filter(|link| self.has(&group_name(link)))
     }
@@ -174,7 +198,12 @@ impl Loadout {
 #[async_trait]
 impl Hook for Loadout {
     fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let own = self.catalog.own().filter(|tool| self.has(tool.name())).cloned();
+        let own = self.catalog.own().filter(|tool| self.has(tool.name())).map(|tool| {
+            match self.in_place_of_edit() {
+                Some(patch) if tool.name() == EDIT => patch.clone(),
+                _ => tool.clone(),
+            }
+        });
         let more = self.has(ENABLE_TOOLS).then(|| Arc::new(self.clone()) as _);
         own.chain(more).chain(self.links().flat_map(Link::tools)).collect()
     }
@@ -205,10 +234,20 @@ impl Hook for Loadout {
     }
 
     /// The user may have taken the tool away while the call waited.
-    async fn before_execute(&self, _: &Run, tool: &dyn Tool, _: &ToolCall) -> Verdict {
+    async fn before_execute(&self, _: &Run, tool: &dyn Tool, call: &ToolCall) -> Verdict {
         let name = tool.name();
+        let writes = tool.file_writes(&call.arguments);
+        if self.has(EDIT)
+            && let Some(write) = writes.iter().find(|write| !self.has(write.tool))
+        {
+            return Verdict::Deny(format!(
+                "The user has switched {} off, so {name} cannot add, delete or move {}. Nothing was changed.",
+                write.tool, write.named
+            ));
+        }
         let listed_as = match self.catalog.server_of(name) {
             Some(link) => group_name(link),
+            None if !writes.is_empty() => EDIT.into(),
             None if self.catalog.tool_names().contains(&name) => name.into(),
             None => return Verdict::Allow,
         };

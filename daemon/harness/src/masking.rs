@@ -108,10 +108,17 @@ impl Hook for Masking {
             written = texts_in(&mut arguments).into_iter().map(|text| &**text).collect();
         }
         let files = tool.files(&call.arguments);
+        let writes = tool.file_writes(&call.arguments);
         let look = move || {
-            masking.learn(&[&subject]);
+            let named = writes.iter().map(|write| write.named.as_str());
+            masking.learn(&named.chain([subject.as_str()]).collect::<Vec<_>>());
             if !written.contains(placeholder::PLAIN.trim_end_matches(']')) {
                 return Ok(None);
+            }
+            if !writes.is_empty() {
+                return Ok(writes.iter().find_map(|write| {
+                    masking.placeholder_written(&write.text, Some(&write.real))
+                }));
             }
             if !files.is_empty() {
                 return Ok(files

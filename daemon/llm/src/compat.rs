@@ -43,6 +43,8 @@ pub(crate) struct Compat {
     pub supports_temperature: bool,
     /// The server reports an overflow as a 400 with no body.
     pub empty_error_is_overflow: bool,
+    /// The model was trained on `apply_patch`, and gets that tool in place of `edit`.
+    pub uses_apply_patch: bool,
 
     /// Chat completions: send `store: false`.
     pub supports_store: bool,
@@ -119,6 +121,7 @@ impl Default for Compat {
             supports_prompt_cache_key: None,
             supports_temperature: true,
             empty_error_is_overflow: false,
+            uses_apply_patch: false,
             supports_store: false,
             supports_usage_in_streaming: true,
             supports_finish_reason: true,

@@ -67,6 +67,10 @@ impl Model {
         self.traits.max_tokens
     }
 
+    pub fn uses_apply_patch(&self) -> bool {
+        self.traits.compat.uses_apply_patch
+    }
+
     pub fn has_price(&self) -> bool {
         self.traits.cost.is_some()
     }

@@ -250,7 +250,7 @@ impl Target {
         Ok(saved.map_or(content, String::into_bytes))
     }
 
-    fn writer(&self) -> Option<&(Arc<Editor>, Option<String>)> {
+    pub fn writer(&self) -> Option<&(Arc<Editor>, Option<String>)> {
         self.editor.as_ref().filter(|(editor, _)| editor.buffers == Buffers::ReadWrite)
     }
 }

@@ -12,6 +12,7 @@ mod git;
 pub mod images;
 mod output;
 pub mod package;
+mod patch;
 mod read;
 mod search;
 mod testing;
@@ -112,6 +113,10 @@ pub fn groups(workspace: &Arc<Workspace>, tasks: &Arc<Tasks>) -> Vec<Group> {
             vec![start, Arc::new(background::Check(tasks.clone()))],
         ),
     ]
+}
+
+pub fn apply_patch(workspace: &Arc<Workspace>) -> Arc<dyn Tool> {
+    Arc::new(patch::ApplyPatch(workspace.clone()))
 }
 
 pub fn shell(workspace: &Arc<Workspace>) -> Arc<dyn Tool> {

@@ -1,20 +1,21 @@
 //! `write`: a whole file.
 
 use std::{
+    borrow::Cow,
     io::{self, BufReader, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
-use agentd_agent::{Call, Effect, FileChange, FileUse, Output, Tool};
+use agentd_agent::{Call, Effect, FileChange, FileUse, Output, Run, Tool};
 use agentd_protocol::{
     Level, Object, ToolDefinition,
-    encoding::{self, Form},
+    encoding::{self, Form, Unencodable},
     text::clip,
 };
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use similar::TextDiff;
 
 use crate::{
@@ -44,6 +45,14 @@ struct Arguments {
     content: String,
 }
 
+/// What is at a path whose file is about to be replaced or deleted, and what the model knows of it.
+pub(crate) struct Existing {
+    old: Option<Replaced>,
+    sight: Sight,
+    may_show: bool,
+    is_unreadable: bool,
+}
+
 /// The file that a write replaces.
 struct Replaced {
     /// A binary file has no form to keep, and counts as UTF-8.
@@ -65,7 +74,7 @@ impl Tool for Write {
         arguments::definition(
             self.name(),
             "Create a file, with any missing folders, or replace all of one. \
-             To change part of a file, use edit.",
+             To change part of a file, edit it.",
             &["path", "content"],
             json!({ "path": { "type": "string" }, "content": { "type": "string" } }),
         )
@@ -81,15 +90,7 @@ impl Tool for Write {
 
     fn preview(&self, arguments: &Object) -> String {
         let path = self.0.real_path(arguments);
-        let old = Replaced::read(|| files::open(&path)).ok();
-        let old = old.and_then(|old| old.text).unwrap_or_default();
-        let new = encoding::with_endings_of(&old, text(arguments, "content"));
-        let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new);
-        format!(
-            "{}\n{}",
-            path.display(),
-            lines.unified_diff().missing_newline_hint(false).to_string().trim_end()
-        )
+        format!("{}\n{}", path.display(), preview(&path, text(arguments, "content")))
     }
 
     fn files(&self, arguments: &Object) -> Vec<PathBuf> {
@@ -100,58 +101,113 @@ impl Tool for Write {
         let run = call.run;
         let path = text(call.arguments, "path");
         let output = self.0.with_file(call, write).await;
-        if let Some(size) = output.details.as_ref().and_then(|details| details[UNSEEN].as_u64()) {
-            let warning =
-                format!("the write to {path} replaced {size} bytes that the model had not read");
-            run.root().notice(Level::Warning, warning);
+        if let Some(details) = &output.details {
+            warn_of_unseen(run, path, details);
         }
         output
     }
 }
 
 fn write(file: &Target, Arguments { path, content }: Arguments) -> Result<Output, String> {
-    if file.has_unseen_work() {
-        return Err(
-            "the user's editor has unsaved changes that you have not seen. Read the file first."
-                .into(),
-        );
-    }
     let _lock = file.lock()?;
-    let old = Replaced::read(|| file.open()).ok();
-    let sight = if old.is_some() { file.sight() } else { Sight::Never };
-    let may_show = file.may_show();
-    if let (Some(old), Sight::Outdated(seen)) = (&old, &sight) {
-        let seen = if may_show { seen.as_deref() } else { None };
-        return Ok(refusal(&path, seen, old));
+    let old = Existing::find(file)?;
+    if let Some(refusal) = old.refusal(&path) {
+        return Ok(refusal);
     }
-    let form = old.as_ref().map_or(Form::UTF_8, |old| old.form);
-    let old_text = old.as_ref().and_then(|old| old.text.as_deref());
-    let new = encoding::with_endings_of(old_text.unwrap_or_default(), &content);
-    let bytes = form.encode(&new).map_err(|why| format!("{why} The file is unchanged."))?;
-    let mut said = format!("Wrote {} bytes to {path}.", bytes.len());
-    let was_unreadable = old.is_none() && file.exists();
+    let bytes = old.encode(&content).map_err(|why| format!("{why} The file is unchanged."))?;
+    let said = format!("Wrote {} bytes to {path}.", bytes.len());
     let after = file.replace(bytes)?;
+    Ok(old.report(said, &path, &content, after))
+}
 
-    if new != content {
-        let ending = if new.contains("\r\n") { "CRLF" } else { "LF" };
-        said.push_str(&format!(" It keeps its {ending} line endings."));
+/// The diff of a file that is to get this content, for a person who is asked to allow that.
+pub(crate) fn preview(path: &Path, content: &str) -> String {
+    let old = Replaced::read(|| files::open(path)).ok();
+    let old = old.and_then(|old| old.text).unwrap_or_default();
+    let new = encoding::with_endings_of(&old, content);
+    let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new);
+    lines.unified_diff().missing_newline_hint(false).to_string().trim_end().into()
+}
+
+/// Tells the user if the write with these `details` has replaced what the model had not read.
+pub(crate) fn warn_of_unseen(run: &Run, path: &str, details: &Value) {
+    if let Some(size) = details[UNSEEN].as_u64() {
+        let warning =
+            format!("the write to {path} replaced {size} bytes that the model had not read");
+        run.root().notice(Level::Warning, warning);
     }
-    let Some(old) = old else {
-        let change = (!was_unreadable).then_some(FileChange { before: None, after });
+}
+
+impl Existing {
+    /// The caller holds the file's lock.
+    pub fn find(file: &Target) -> Result<Self, String> {
+        if file.has_unseen_work() {
+            return Err(
+                "the user's editor has unsaved changes that you have not seen. Read the file first."
+                    .into(),
+            );
+        }
+        let old = Replaced::read(|| file.open()).ok();
+        Ok(Self {
+            sight: if old.is_some() { file.sight() } else { Sight::Never },
+            may_show: file.may_show(),
+            is_unreadable: old.is_none() && file.exists(),
+            old,
+        })
+    }
+
+    /// The call's result, if the file has changed since the model last saw it.
+    pub fn refusal(&self, path: &str) -> Option<Output> {
+        let (Some(old), Sight::Outdated(seen)) = (&self.old, &self.sight) else { return None };
+        let seen = if self.may_show { seen.as_deref() } else { None };
+        Some(refusal(path, seen, old))
+    }
+
+    /// Whether there is a file whose [`Self::bytes`] are not known.
+    pub fn is_opaque(&self) -> bool {
+        self.is_unreadable || self.old.as_ref().is_some_and(|old| old.bytes.is_none())
+    }
+
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.old.as_ref()?.bytes.as_deref()
+    }
+
+    /// All of its text, if a diff may have that.
+    pub fn shown_text(&self) -> Option<&str> {
+        if self.may_show { self.old.as_ref()?.whole_text() } else { None }
+    }
+
+    /// New content, in the encoding and with the line endings of the old.
+    pub fn encode(&self, content: &str) -> Result<Vec<u8>, Unencodable> {
+        self.old.as_ref().map_or(Form::UTF_8, |old| old.form).encode(&self.with_endings(content))
+    }
+
+    /// The result of replacing it with `content`, after which it held `after`. Its text starts with `said`.
+    pub fn report(self, mut said: String, path: &str, content: &str, after: Vec<u8>) -> Output {
+        let new = self.with_endings(content);
+        if new != content {
+            let ending = if new.contains("\r\n") { "CRLF" } else { "LF" };
+            said.push_str(&format!(" It keeps its {ending} line endings."));
+        }
+        let mut details = self.shown_text().map(|old| details(path, old, &new));
+        let Some(old) = self.old else {
+            let change = (!self.is_unreadable).then_some(FileChange { before: None, after });
+            let file_use = Some(FileUse::Written { is_whole: true, change });
+            return Output { file_use, ..Output::text(said) };
+        };
+        if !matches!(self.sight, Sight::Whole) && old.size > 0 {
+            said.push_str(&old.describe(&self.sight, self.may_show));
+            details.get_or_insert(json!({}))[UNSEEN] = old.size.into();
+        }
+        let change = old.bytes.map(|before| FileChange { before: Some(before), after });
         let file_use = Some(FileUse::Written { is_whole: true, change });
-        return Ok(Output { file_use, ..Output::text(said) });
-    };
-    let mut details = match old.whole_text() {
-        Some(old) if may_show => Some(details(&path, old, &new)),
-        _ => None,
-    };
-    if !matches!(sight, Sight::Whole) && old.size > 0 {
-        said.push_str(&old.describe(&sight, may_show));
-        details.get_or_insert(json!({}))[UNSEEN] = old.size.into();
+        Output { details, file_use, ..Output::text(said) }
     }
-    let change = old.bytes.map(|before| FileChange { before: Some(before), after });
-    let file_use = Some(FileUse::Written { is_whole: true, change });
-    Ok(Output { details, file_use, ..Output::text(said) })
+
+    fn with_endings<'a>(&self, content: &'a str) -> Cow<'a, str> {
+        let old = self.old.as_ref().and_then(|old| old.text.as_deref());
+        encoding::with_endings_of(old.unwrap_or_default(), content)
+    }
 }
 
 /// For a file that has changed since the model saw it hold `seen`.
@@ -169,7 +225,7 @@ fn refusal(path: &str, seen: Option<&[u8]>, present: &Replaced) -> Output {
         ));
     }
     said.push_str(if is_difference_shown {
-        "\nKeep that change: use edit, or write again with it included."
+        "\nKeep that change: edit the file, or write again with it included."
     } else {
         "\nRead the file again, and keep what has changed."
     });

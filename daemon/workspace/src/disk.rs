@@ -59,6 +59,14 @@ pub fn replace(path: &Path, old: &Metadata, content: &[u8]) -> io::Result<()> {
     }
 }
 
+/// Takes a file out of its place in one step. Dropping the result deletes it, and persisting that
+/// puts it back.
+pub fn set_aside(path: &Path) -> io::Result<tempfile::TempPath> {
+    let aside = draft_beside(path)?.into_temp_path();
+    fs::rename(path, &aside)?;
+    Ok(aside)
+}
+
 /// The room is claimed first, so that a full disk leaves the file as it was.
 fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = fs::File::options().write(true).open(path)?;

@@ -33,10 +33,13 @@ pub struct Recording {
 #[derive(Clone)]
 pub struct Pulse(Option<Arc<fs::File>>);
 
-/// What a file tool knows of its change to its one target.
+/// What a file tool knows of its change to one of its targets.
 pub struct Exact {
+    pub path: PathBuf,
+    /// `None` for a new file, and for a removed one that the tool has not read.
     pub before: Option<Vec<u8>>,
-    pub after: Vec<u8>,
+    /// `None` for a removed file.
+    pub after: Option<Vec<u8>>,
 }
 
 pub struct Recorded {
@@ -169,7 +172,7 @@ impl Ledger {
     }
 
     /// The tool's own account holds for the content. The disk has the rest, and the folders made.
-    fn exact_changes(&self, store: &Store, call: &Call, exact: Exact) -> Result<Vec<Change>> {
+    fn exact_changes(&self, store: &Store, call: &Call, exact: &[Exact]) -> Result<Vec<Change>> {
         let State::Open(opening) = &call.state else { return Ok(Vec::new()) };
         let with = |bytes: &[u8], file: File| -> Result<File> {
             if self.options.content_limit() < Some(bytes.len() as u64) {
@@ -181,15 +184,30 @@ impl Ledger {
         for saved in &opening.saved {
             let after = self.present_in(store, &saved.path)?;
             let mut change = Change { after, order: call.number, ..saved.clone() };
-            if let Some(file) = after.filter(|file| !file.is_folder()) {
-                let was = saved.before.unwrap_or(file);
-                change.before = exact.before.as_ref().map(|bytes| with(bytes, was)).transpose()?;
-                change.after = Some(with(&exact.after, file)?);
+            let own =
+                exact.iter().find(|own| self.options.project.name_of(&own.path) == saved.path);
+            match (own, after.filter(|file| !file.is_folder())) {
+                (Some(Exact { before, after: Some(written), .. }), Some(file)) => {
+                    let was = saved.before.unwrap_or(file);
+                    change.before = before.as_ref().map(|bytes| with(bytes, was)).transpose()?;
+                    change.after = Some(with(written, file)?);
+                }
+                (Some(Exact { before, after: None, .. }), _) => {
+                    if let (Some(bytes), Some(was)) = (before, saved.before) {
+                        change.before = Some(with(bytes, was)?);
+                    }
+                    change.after = None;
+                }
+                // The tool has left this file alone, so any change is someone else's.
+                (None, Some(_)) => continue,
+                (None, None) if after.is_none() => continue,
+                (_, None) => {}
             }
             if change.before != change.after {
                 changes.push(change);
             }
         }
+        origins::find(&mut changes, &[], Content::Saved(store.hash(&[])));
         Ok(changes)
     }
 }
@@ -203,7 +221,7 @@ impl Recording {
         self.pulse.clone()
     }
 
-    pub fn finish(mut self, exact: Option<Exact>) -> Result<Recorded> {
+    pub fn finish(mut self, exact: Option<Vec<Exact>>) -> Result<Recorded> {
         let ledger = self.ledger.clone();
         let mut blindness = self.blindness.take();
         let step = self.end_with(|Books { store, watch, .. }, call| {
@@ -218,7 +236,7 @@ impl Recording {
                 }
             }
             match exact {
-                Some(exact) => ledger.exact_changes(store, call, exact),
+                Some(exact) => ledger.exact_changes(store, call, &exact),
                 None => ledger.own_changes(store, call, in_project),
             }
         })?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use agent_client_protocol_schema::v1::{self as acp, ToolCallContent, ToolKind};
-use agentd_protocol::{Object, ToolCall, ToolResult, paths, text::clip};
+use agentd_protocol::{Object, ToolCall, ToolResult, patch, paths, text::clip};
 use serde_json::Value;
 
 const MAX_TITLE_BYTES: usize = 200;
@@ -12,7 +12,7 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
     let ToolCall { name, arguments, .. } = call;
     let kind = match &**name {
         "read" | "git" | "data_query" => ToolKind::Read,
-        "edit" | "write" => ToolKind::Edit,
+        "edit" | "write" | patch::TOOL => ToolKind::Edit,
         "search_files" | "search_content" => ToolKind::Search,
         _ if name == "run_tests"
             || arguments.contains_key("command") && !name.starts_with("mcp__") =>
@@ -24,7 +24,9 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
     let about = ["command", "pattern", "path", "question", "task", "query"]
         .iter()
         .find_map(|key| arguments.get(*key)?.as_str());
+    let patched = patch::paths(arguments);
     let title = match (&**name, about) {
+        (patch::TOOL, _) => one_line(&format!("{name} {}", patched.join(", "))),
         ("bash", Some(command)) => one_line(command),
         (_, Some(about)) => one_line(&format!("{name} {about}")),
         (_, None) => name.clone(),
@@ -32,10 +34,11 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
     let line = if name == "read" { arguments.get("offset").and_then(Value::as_u64) } else { None };
     let place = file(arguments, cwd)
         .map(|path| acp::ToolCallLocation::new(path).line(line.map(|line| line as u32)));
+    let patched = patched.iter().map(|path| acp::ToolCallLocation::new(absolute(path, cwd)));
     acp::ToolCall::new(id.to_owned(), title)
         .name(name.clone())
         .kind(kind)
-        .locations(Vec::from_iter(place))
+        .locations(place.into_iter().chain(patched).collect::<Vec<_>>())
         .content(proposed(call, cwd))
         .raw_input(Value::Object(arguments.clone()))
 }
@@ -45,6 +48,7 @@ pub fn ending(call: &ToolCall, result: &ToolResult, cwd: &Path) -> acp::ToolCall
     let path = if result.is_error { None } else { file(&call.arguments, cwd) };
     let diffs = match (&*call.name, &path, details["patch"].as_str()) {
         ("edit" | "write", Some(path), Some(patch)) => hunks(path, patch),
+        (patch::TOOL, ..) => patched_files(details, cwd),
         ("edit", Some(_), None) => proposed(call, cwd),
         ("write", Some(path), None) if details.is_null() => {
             vec![
@@ -106,8 +110,20 @@ pub fn proposed(call: &ToolCall, cwd: &Path) -> Vec<ToolCallContent> {
 }
 
 fn file(arguments: &Object, cwd: &Path) -> Option<PathBuf> {
-    let named = paths::expand_home(arguments.get("path")?.as_str()?);
-    Some(cwd.join(named).components().collect())
+    Some(absolute(arguments.get("path")?.as_str()?, cwd))
+}
+
+fn absolute(named: &str, cwd: &Path) -> PathBuf {
+    cwd.join(paths::expand_home(named)).components().collect()
+}
+
+/// The diffs of an `apply_patch` that has run.
+fn patched_files(details: &Value, cwd: &Path) -> Vec<ToolCallContent> {
+    let diffs = |file: &Value| {
+        let path = file["movedTo"].as_str().or(file["path"].as_str())?;
+        Some(hunks(&absolute(path, cwd), file["patch"].as_str()?))
+    };
+    details["files"].as_array().into_iter().flatten().filter_map(diffs).flatten().collect()
 }
 
 /// ACP has no patches, so each hunk becomes its text before and after.

@@ -7,7 +7,7 @@ import { Fold } from "../parts/fold";
 import { hrefOf } from "../state/route";
 import { type CallRow, imagesOf, textOf } from "../state/rows";
 import { childrenOf } from "../state/sessions";
-import { Counts, Lines } from "../text/diff";
+import { Counts, Lines, Patch } from "../text/diff";
 import { duration, plural } from "../text/format";
 import { highlight, languageOf } from "../text/highlight";
 import { Markdown } from "../text/markdown";
@@ -101,10 +101,12 @@ function Finished({
   result: ToolResult;
 }) {
   const { patch, subagents } = (result.details ?? {}) as Details;
-  const file = useMemo(
-    () => (typeof patch === "string" ? parsePatch(patch)[0] : written(call, result)),
-    [result],
-  );
+  // A patch may have several files, and its heading names only the first.
+  const ofFiles = call.name === "apply_patch" && typeof patch === "string" ? patch : "";
+  const file = useMemo(() => {
+    if (ofFiles) return undefined;
+    return typeof patch === "string" ? parsePatch(patch)[0] : written(call, result);
+  }, [result]);
   const { isError, durationMs } = result;
   const heading = (
     <>
@@ -119,6 +121,14 @@ function Finished({
   );
   const body = () => {
     const text = textOf(result.content);
+    if (ofFiles) {
+      return (
+        <>
+          <Output text={text} />
+          <Patch patch={ofFiles} />
+        </>
+      );
+    }
     if (file) return <Lines file={file} limit={DIFF_LINES} />;
     if (call.name === "subagent" && Array.isArray(subagents))
       return <Answers call={call} text={text} subagents={subagents} />;
@@ -138,7 +148,7 @@ function Finished({
     );
   };
   return (
-    <Fold id={id} kind="tool" heading={heading} isOpen={file !== undefined || isError}>
+    <Fold id={id} kind="tool" heading={heading} isOpen={Boolean(file || ofFiles || isError)}>
       {body}
     </Fold>
   );
@@ -198,6 +208,7 @@ function subjectOf({ arguments: args = {} }: ToolCall): string {
     args.command,
     args.pattern,
     args.path,
+    /^\*\*\* \w+ File: (.+)/m.exec(String(args.input))?.[1],
     args.question,
     args.query,
     ...Object.values(args),

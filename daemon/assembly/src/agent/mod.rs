@@ -28,7 +28,11 @@ use agentd_runtime::RunOptions;
 use agentd_session::folder::Roots;
 
 use self::parts::RunHooks;
-pub use self::{guards::Guards, parts::AgentParts, tools::tools_off};
+pub use self::{
+    guards::Guards,
+    parts::AgentParts,
+    tools::{YIELDING_TOOLS, tools_off},
+};
 use crate::{folders::SessionFolders, scope::SessionScope};
 
 pub struct BuiltAgent {
@@ -51,6 +55,7 @@ pub fn build_for_run(
     let catalog = config.catalog(scope.env());
     let parts = AgentParts::with_catalog(scope, config, &catalog)?;
     let selection = models::selection(scope, config, &catalog)?;
+    parts.loadout.selection.fill(&selection);
     let compactor = models::compactor_with(scope, &config.settings, &catalog, &selection)?;
     let model = selection.model();
     parts.guards.masking.secrets.include(&model.secrets);

@@ -106,7 +106,9 @@ impl SubagentSpawner {
             .map(agentd_mcp::prefix)
             .collect();
         let is_active = |name: &String| {
-            active.contains(name) || servers.iter().any(|prefix| name.starts_with(prefix))
+            let name = if name == patch::TOOL { "edit" } else { name };
+            active.iter().any(|own| own == name)
+                || servers.iter().any(|prefix| name.starts_with(prefix))
         };
         parents_tools.retain(|name| name != "ask_user" && is_active(name));
 

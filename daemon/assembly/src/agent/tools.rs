@@ -1,9 +1,10 @@
 //! Every tool that a session could have, and which of them a run starts with.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use agentd_agent::{ActiveTools, Context, Effect, Tool};
+use agentd_agent::{ActiveTools, Context, Effect, Hook, SelectionSlot, Tool};
 use agentd_config::Config;
+use agentd_extensions::OfferFrontendTools;
 use agentd_harness::{
     AskUser,
     compaction::Recall,
@@ -13,13 +14,15 @@ use agentd_harness::{
     subagents::{self, Tree},
 };
 use agentd_mcp::{Link, Server, Surroundings};
-use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Message, Topic};
+use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, HookName, Message, Topic, patch};
 use agentd_runtime::only_adjusts;
 
 use super::{guards::Guards, subagents::SubagentSpawner};
 use crate::scope::SessionScope;
 
 const USUAL: [&str; 5] = ["read", "bash", "edit", "write", ENABLE_TOOLS];
+/// These give way to an extension's or a frontend's tool of the same name.
+pub const YIELDING_TOOLS: [&str; 1] = [patch::TOOL];
 
 pub fn loadout(
     scope: &SessionScope,
@@ -28,12 +31,18 @@ pub fn loadout(
     tree: &Arc<Tree>,
     surroundings: &Surroundings,
 ) -> Result<Loadout, Error> {
+    let selection = SelectionSlot::default();
     let mut single = agentd_tools::basic(&guards.workspace);
     single.extend([Arc::new(AskUser(guards.mode.clone())) as Arc<dyn Tool>, Arc::new(Recall)]);
     let mut groups = agentd_tools::groups(&guards.workspace, &scope.tasks);
     groups.push(memory::group(scope.memory(), scope.id().into(), guards.masking.secrets.clone()));
-    let mut catalog =
-        ToolCatalog { single, groups, servers: links(scope, config, guards, surroundings) };
+    let outside = outside_tools(scope, guards);
+    let mut patch = None;
+    if !outside.contains(patch::TOOL) {
+        patch = Some(agentd_tools::apply_patch(&guards.workspace));
+    }
+    let servers = links(scope, config, guards, surroundings);
+    let mut catalog = ToolCatalog { single, patch, groups, servers };
 
     let active = match &scope.lineage {
         Some(lineage) => lineage.tools.blank(),
@@ -52,7 +61,22 @@ pub fn loadout(
     ));
 
     active.set(active_tools(scope, config, &catalog)?);
-    Ok(Loadout { catalog: Arc::new(catalog), active })
+    // A patch would get round an extension that guards or replaces `edit` and `write` by their names.
+    let keeps_edit = scope.programs.extensions.has_hook(HookName::ToolCall)
+        || outside.contains("edit")
+        || outside.contains("write");
+    Ok(Loadout { catalog: Arc::new(catalog), active, selection, keeps_edit })
+}
+
+/// The names of the extensions' and the frontends' tools.
+fn outside_tools(scope: &SessionScope, guards: &Guards) -> HashSet<String> {
+    let of_frontends = OfferFrontendTools {
+        tools: scope.programs.frontend_tools.clone(),
+        workspace: guards.workspace.clone(),
+    };
+    let of_frontends = of_frontends.tools().into_iter().map(|tool| tool.name().to_owned());
+    let of_extensions = scope.programs.extensions.tool_definitions();
+    of_extensions.into_iter().map(|tool| tool.name).chain(of_frontends).collect()
 }
 
 /// The tools that are off, and are to stay so. That leaves out the groups which the model may switch

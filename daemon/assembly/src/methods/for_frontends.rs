@@ -4,7 +4,11 @@ use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
 use agentd_runtime::{OnBehalfOf, Proposal, shutting_down};
 
-use crate::{agent::AgentParts, caller::Caller, session::Session};
+use crate::{
+    agent::{AgentParts, YIELDING_TOOLS},
+    caller::Caller,
+    session::Session,
+};
 
 /// Of the session's editors, the one that prompts is the one whose buffers count.
 pub async fn prompt(
@@ -24,7 +28,8 @@ pub async fn register_tools(
     let scope = session.scope().await?;
     let taken = blocking(move || {
         let parts = AgentParts::new(&scope, &mut scope.config())?;
-        Ok(parts.loadout.catalog.tool_names().into_iter().map(String::from).collect())
+        let names = parts.loadout.catalog.tool_names().into_iter();
+        Ok(names.filter(|name| !YIELDING_TOOLS.contains(name)).map(String::from).collect())
     });
     let tools = &session.resources.programs.frontend_tools;
     tools.register(&params.session_id, frontend, params.tools, taken.await?).await

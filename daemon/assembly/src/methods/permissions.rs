@@ -15,7 +15,7 @@ pub async fn ruling(caller: &Caller, params: RulingParams) -> Result<Ruling, Err
     let (parts, log) = caller.in_scope_with_log(scope, parts_and_log).await?;
     let file = |named: PathBuf, is_written| {
         let real = resolve(&parts.instructions.cwd.join(expand_home(&named)));
-        Subject::Files(vec![FileSubject { named, real, is_written }])
+        Subject::Files(vec![FileSubject { named, real, is_written, judged_as: None }])
     };
     let (tool, subject) = match (command, read, write) {
         (Some(line), None, None) if line.len() <= agentd_tools::MAX_COMMAND_BYTES => {

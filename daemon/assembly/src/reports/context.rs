@@ -12,13 +12,16 @@ use crate::{
     scope::SessionScope,
 };
 
-/// It needs no usable model, as the prompt does not depend on one.
+/// It needs no usable model, as only the form of `edit` depends on one.
 pub fn context(scope: SessionScope) -> Result<Breakdown, Error> {
     let mut config = scope.config();
     let catalog = config.catalog(scope.env());
     let agent = AgentParts::new(&scope, &mut config)?;
     let unusable = |error: Error| Finding::new(FindingStatus::Warning, Topic::Model, error.message);
     let selection = models::selection(&scope, &mut config, &catalog);
+    if let Ok(selection) = &selection {
+        agent.loadout.selection.fill(selection);
+    }
     let model = selection
         .map_err(|error| config.findings.push(unusable(error)))
         .ok()

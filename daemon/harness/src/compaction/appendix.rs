@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use agentd_protocol::{EntryBody, Message, text::clip};
+use agentd_protocol::{EntryBody, Message, patch, text::clip};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,9 @@ impl Details {
             match &*call.name {
                 "read" => details.read_files.extend(path),
                 "write" | "edit" => details.modified_files.extend(path),
+                patch::TOOL => details
+                    .modified_files
+                    .extend(patch::paths(&call.arguments).into_iter().map(Into::into)),
                 _ => {}
             }
         }

@@ -15,7 +15,7 @@ mod settling;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
-use agentd_agent::{Effect, Log, Reach, Run, Tool, Verdict};
+use agentd_agent::{Effect, FileWrite, Log, Reach, Run, Tool, Verdict};
 use agentd_platform::blocking;
 use agentd_protocol::{Error, Mode, Object, Ruling, ToolCall, subject_of};
 use agentd_secrets::Secrets;
@@ -220,6 +220,16 @@ impl Gate {
 }
 
 fn subject(tool: &dyn Tool, call: &ToolCall, files: &[PathBuf]) -> Option<Subject> {
+    let writes = tool.file_writes(&call.arguments);
+    if !writes.is_empty() {
+        let file = |FileWrite { tool, named, real, .. }| FileSubject {
+            named: named.into(),
+            real,
+            is_written: true,
+            judged_as: Some(tool),
+        };
+        return Some(Subject::Files(writes.into_iter().map(file).collect()));
+    }
     let named = subject_of(&call.arguments).unwrap_or_default();
     Some(match tool.effect() {
         Effect::Asks => return None,
@@ -232,6 +242,7 @@ fn subject(tool: &dyn Tool, call: &ToolCall, files: &[PathBuf]) -> Option<Subjec
                 named: named.into(),
                 real: real.clone(),
                 is_written,
+                judged_as: None,
             };
             Subject::Files(files.iter().map(file).collect())
         }

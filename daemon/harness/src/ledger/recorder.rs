@@ -54,7 +54,7 @@ struct State {
 
 #[derive(Default)]
 struct OpenCall {
-    file: Option<PathBuf>,
+    files: Vec<PathBuf>,
     running: Option<Running>,
     /// It goes on after its result, and will end by itself.
     lingers: bool,
@@ -185,7 +185,7 @@ impl Recorder {
         run: &Run,
         call_id: &str,
         running: Running,
-        exact: Option<Exact>,
+        exact: Option<Vec<Exact>>,
     ) -> Option<EntryBody> {
         let (Recorded { step, blindness }, entry) = match running.finish(exact).await {
             Ok(finished) => finished,
@@ -264,15 +264,18 @@ impl Recorder {
             open.lingers = tool.effect() == Effect::Starts;
         }
         if tool.effect() == Effect::Writes || tool.name() == "read" {
-            open.file = tool.files(&call.arguments).pop();
+            open.files = tool.files(&call.arguments);
         }
-        if let Some(file) = open.file.clone() {
+        if !open.files.is_empty() {
+            let files = open.files.clone();
             let reply_id = latest(run, |message| matches!(message, Message::Assistant(_))).await?;
             let sightings = self.sightings.clone();
             let log = run.host.log().await?;
             blocking(move || {
-                sightings.recall(&log, &file, &reply_id)?;
-                sightings.look(&file);
+                for file in &files {
+                    sightings.recall(&log, file, &reply_id)?;
+                    sightings.look(file);
+                }
                 Ok(())
             })
             .await?;
@@ -313,25 +316,27 @@ impl Hook for Recorder {
     }
 
     async fn after_tool(&self, run: &Run, call: &ToolCall, output: &mut Output) {
-        let Some(OpenCall { file, running, lingers }) = self.state.lock().calls.remove(&call.id)
+        let Some(OpenCall { files, running, lingers }) = self.state.lock().calls.remove(&call.id)
         else {
             return;
         };
-        let mut used = output.file_use.take();
-        let is_file_tool = file.is_some();
-        let mut seen = None;
-        if let (Some(file), Some(noted)) = (file, used.take()) {
+        let is_file_tool = !files.is_empty();
+        let mut uses = std::mem::take(&mut output.file_uses);
+        uses.extend(files.into_iter().next().zip(output.file_use.take()));
+        let mut seen = Vec::new();
+        if !uses.is_empty() {
             let sightings = self.sightings.clone();
-            let note = move || Ok((sightings.note(&file, &noted), Some(noted)));
-            (seen, used) = blocking(note).await.unwrap_or_default();
+            let note = move || {
+                let seen = uses.iter().filter_map(|(file, used)| sightings.note(file, used));
+                Ok((seen.collect(), uses))
+            };
+            (seen, uses) = blocking(note).await.unwrap_or_default();
         }
         output.entries.extend(seen);
         let Some(running) = running else { return };
-        let exact = match used {
-            Some(FileUse::Written { change: Some(change), .. }) => {
-                Some(Exact { before: change.before, after: change.after })
-            }
-            Some(FileUse::Written { change: None, .. }) => None,
+        let exact = match exact_changes(uses) {
+            Some(exact) if !exact.is_empty() => Some(exact),
+            None => None,
             // Whatever differs then is someone else's doing.
             _ if is_file_tool && output.is_error => {
                 let _ = running.dismiss().await;
@@ -376,6 +381,22 @@ impl Hook for Recorder {
 /// A check may tidy the files that the session has changed. It is not meant to change any others.
 pub fn claim_of_a_check(changed: impl IntoIterator<Item = PathBuf>) -> Claim {
     Claim::Only(changed.into_iter().map(|file| file.to_string_lossy().into()).collect())
+}
+
+/// `None` if the tool has written a file and cannot say how.
+fn exact_changes(uses: Vec<(PathBuf, FileUse)>) -> Option<Vec<Exact>> {
+    let mut exact = Vec::new();
+    for (path, used) in uses {
+        match used {
+            FileUse::Written { change, .. } => {
+                let change = change?;
+                exact.push(Exact { path, before: change.before, after: Some(change.after) });
+            }
+            FileUse::Removed { before } => exact.push(Exact { path, before, after: None }),
+            FileUse::Shown { .. } | FileUse::Refused { .. } => {}
+        }
+    }
+    Some(exact)
 }
 
 /// A server runs for long beside everyone else, so nothing that changes meanwhile is put down to it.

@@ -54,7 +54,7 @@ impl Running {
     /// Also returns the step's entry, if it has changed anything.
     pub async fn finish(
         self,
-        exact: Option<Exact>,
+        exact: Option<Vec<Exact>>,
     ) -> Result<(Recorded, Option<EntryBody>), Error> {
         let Self { recording, record, _pulse } = self;
         let recorded = blocking(move || Ok(recording.finish(exact)?)).await?;

@@ -108,6 +108,7 @@ impl Sightings {
             (FileUse::Refused { is_difference_shown: true }, Some(seen)) => {
                 record(present?, seen.partly)
             }
+            (FileUse::Removed { .. }, _) => return None,
             (FileUse::Refused { .. }, _) => SeenRecord { warned: true, ..seen.clone()? },
             (FileUse::Written { is_whole, .. }, _) => {
                 if !is_whole

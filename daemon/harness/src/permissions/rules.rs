@@ -135,6 +135,12 @@ impl Rules {
         named(tool).or_else(|| self.strictest_first().find(fits)).or(named(EVERY_TOOL))
     }
 
+    /// The strictest of the rules for these tools. `*` counts only if none of them has another.
+    pub(crate) fn for_tools(&self, tools: &[&str]) -> Option<(Permission, &Rule)> {
+        let rules = tools.iter().filter_map(|tool| self.for_tool(tool));
+        rules.max_by_key(|(verdict, rule)| (rule.text != EVERY_TOOL, *verdict))
+    }
+
     /// Whether a tool is denied by name, which no narrower rule can lift.
     pub(crate) fn bans(&self, tool: &str) -> bool {
         self.deny.iter().any(|rule| rule.text == tool)

@@ -20,11 +20,18 @@ const OUR_CONFIGURATION: &str = "is this agent's own configuration";
 
 impl Hearing<'_> {
     /// One of the files of a file tool's call.
-    pub(super) fn named_file(&mut self, FileSubject { named, real, is_written }: &FileSubject) {
+    pub(super) fn named_file(&mut self, file: &FileSubject) {
+        let FileSubject { named, real, is_written, judged_as } = file;
+        let tool = judged_as.unwrap_or(self.tool);
+        if self.judge.rules.bans(tool) {
+            self.add(tool, tool, self.baseline(tool), false);
+            return;
+        }
+        self.is_edit = tool == "edit";
         let how = if *is_written { How::Writes } else { How::Reads };
         let named =
             if named.starts_with("~") { real.clone() } else { self.judge.places.cwd.join(named) };
-        self.file(&named, real, how, self.baseline(self.tool));
+        self.file(&named, real, how, self.baseline_of_any(&[self.tool, tool]));
         if *is_written {
             self.targets(&[Target::file(real.clone())], None);
         }
@@ -64,8 +71,7 @@ impl Hearing<'_> {
         // With a final slash, the name of a link would count as where it leads.
         let as_named = without_following(named.components().as_path());
         let either = |holds: &dyn Fn(&Path) -> bool| holds(real) || holds(&as_named);
-        // An edit shows what it replaces, and so reads the file too.
-        let is_shown = !is_written || self.tool == "edit";
+        let is_shown = !is_written || self.is_edit;
         let rule = rules.strictest_first().find(|(verdict, rule)| match verdict {
             Allow => rule.covers(real, is_written, places),
             Ask | Deny => either(&|path| {

@@ -55,6 +55,8 @@ pub struct FileSubject {
     pub named: PathBuf,
     pub real: PathBuf,
     pub is_written: bool,
+    /// The tool whose work the call does on this file, if that is another.
+    pub judged_as: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -88,6 +90,8 @@ struct Hearing<'a> {
     tool: &'a str,
     /// Whether the call is only about the files that it names.
     is_file_tool: bool,
+    /// Whether the file in hand is edited. An edit shows what it replaces, and so reads the file too.
+    is_edit: bool,
     mode: Definition,
     judged: Vec<Judged>,
     leaving: Option<Leaving>,
@@ -191,6 +195,7 @@ impl Judge {
             judge: self,
             tool,
             is_file_tool: false,
+            is_edit: false,
             mode: Definition::of(mode),
             judged: Vec::new(),
             leaving: None,
@@ -200,9 +205,14 @@ impl Judge {
 
 impl Hearing<'_> {
     fn baseline(&self, tool: &str) -> Opinion {
+        self.baseline_of_any(&[tool])
+    }
+
+    /// For a call that counts as one of each of these tools.
+    fn baseline_of_any(&self, tools: &[&str]) -> Opinion {
         self.judge
             .rules
-            .for_tool(tool)
+            .for_tools(tools)
             .filter(|(verdict, _)| *verdict != Allow)
             .map(|(verdict, rule)| by_rule(verdict, &rule.text))
     }
