@@ -81,4 +81,5 @@ mod undo;
 mod usage;
 mod verify;
 mod web;
+mod web_tools;
 mod writes;

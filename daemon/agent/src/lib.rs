@@ -28,7 +28,7 @@ pub use self::{
     queue::Queue,
     retry::RetryPolicy,
     selection::{Selected, Selection, SelectionSlot},
-    tool::{Call, Effect, FileChange, FileUse, FileWrite, Output, Tool},
+    tool::{Call, Destination, Effect, FileChange, FileUse, FileWrite, Output, Tool},
 };
 
 /// Everything that one run is made of.

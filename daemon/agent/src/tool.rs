@@ -43,6 +43,11 @@ pub trait Tool: Send + Sync {
         Vec::new()
     }
 
+    /// Where the call sends its arguments, if they leave this machine.
+    fn destination(&self, _arguments: &Object) -> Option<Destination> {
+        None
+    }
+
     /// Must return promptly once the run is aborted.
     async fn run(&self, call: Call<'_>) -> Output;
 }
@@ -60,6 +65,14 @@ pub enum Effect {
     Delegates,
     /// It only talks to the user.
     Asks,
+}
+
+pub enum Destination {
+    Url(String),
+    /// A web search. With no `provider`, it goes only to a service that the user has configured.
+    Search {
+        provider: Option<String>,
+    },
 }
 
 /// One file's share of a call that writes several.

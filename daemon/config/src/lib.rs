@@ -263,7 +263,7 @@ impl Config {
     /// A project has no say in trust, in where requests pass through, or in what its sandbox allows.
     fn without_home_keys(&mut self, layer: Arc<Layer>) -> Arc<Layer> {
         let mut value: Value = layer.value.clone();
-        for key in ["defaultProjectTrust", "httpProxy", "sandbox", "statusCommand"] {
+        for key in ["defaultProjectTrust", "httpProxy", "sandbox", "statusCommand", "webSearch"] {
             if value.as_object_mut().and_then(|fields| fields.shift_remove(key)).is_some() {
                 let problem =
                     format!("`{key}` is not used; it belongs in the home's settings.json");

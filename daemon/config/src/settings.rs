@@ -60,6 +60,8 @@ pub struct Settings {
     pub http_idle_timeout_ms: Timeout<300_000>,
     /// For when the environment names no proxy. Read from the home only.
     http_proxy: Option<String>,
+    /// The service behind the `web_search` tool. Read from the home only.
+    pub web_search: Option<agentd_web::SearchSettings>,
     images: Images,
     pub shell_path: Option<String>,
     /// A line to run before each command.
@@ -204,6 +206,7 @@ impl Settings {
             proxy: self.http_proxy.clone().filter(|proxy| !proxy.is_empty()),
             thinking_budgets: self.thinking_budgets.clone(),
             blocks_images: self.images.block_images,
+            search_key: self.web_search.as_ref().and_then(|search| search.api_key.clone()),
         }
     }
 

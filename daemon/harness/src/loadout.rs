@@ -138,6 +138,7 @@ impl Loadout {
             .catalog
             .groups
             .iter()
+            .filter(|group| !group.tools.is_empty())
             .filter(|group| self.has("bash") || !NEED_SHELL.contains(&group.name));
         let own = own.map(|Group { name, summary, tools }| ToolGroup {
             name: (*name).into(),

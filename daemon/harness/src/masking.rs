@@ -1,5 +1,5 @@
 //! Keeps secrets out of what a tool's output reaches: the model, frontends, the session file and
-//! saved output. It also keeps their placeholders out of files.
+//! saved output. It also keeps their placeholders out of files, and both out of what goes to the web.
 
 use std::{
     path::{Path, PathBuf},
@@ -14,6 +14,7 @@ use agentd_platform::blocking;
 use agentd_protocol::{BashExecution, Block, ToolCall, subject_of, text::read_text};
 use agentd_secrets::{Depth, Secrets, Sources, Watch, placeholder};
 use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 const NOTE: &str = "\n[Secrets are masked here. The real values are in place, and programs get them. Never write a mask back.]";
@@ -83,6 +84,41 @@ impl Masking {
         counts
     }
 
+    /// For a call that sends its arguments to the web. A mask is never turned back into its secret.
+    async fn judge_outgoing(&self, call: &ToolCall) -> Verdict {
+        let masking = self.clone();
+        let mut arguments = Value::Object(call.arguments.clone());
+        let look = move || {
+            let secrets = masking.learn(&[]);
+            for text in texts_in(&mut arguments) {
+                let decoded = percent_decode_str(text).decode_utf8_lossy();
+                // Base64 is found only where it starts, and a slash is one of its digits.
+                let spellings = [
+                    text.clone(),
+                    decoded.replace('/', " "),
+                    decoded.replace('+', " "),
+                    decoded.to_string(),
+                ];
+                if decoded.contains(placeholder::PLAIN)
+                    || placeholder::named_in(&decoded).next().is_some()
+                {
+                    return Ok(Some("a mask, which only stands in for a secret"));
+                }
+                if spellings.iter().any(|spelling| secrets.is_in(spelling)) {
+                    return Ok(Some("a secret"));
+                }
+            }
+            Ok(None)
+        };
+        match blocking(look).await {
+            Ok(None) => Verdict::Allow,
+            Ok(Some(what)) => Verdict::Deny(format!(
+                "This call was denied: it holds {what}. No secret is sent to the web, so leave it out."
+            )),
+            Err(error) => Verdict::Deny(error.message),
+        }
+    }
+
     /// The placeholder that a call would write where there is none now. `written` is its new text.
     fn placeholder_written(&self, written: &str, file: Option<&Path>) -> Option<String> {
         let present =
@@ -100,6 +136,9 @@ impl Masking {
 impl Hook for Masking {
     /// A command may move or remove a secret file, so its values are learnt first.
     async fn before_tool(&self, _: &Run, tool: &dyn Tool, call: &mut ToolCall) -> Verdict {
+        if tool.destination(&call.arguments).is_some() {
+            return self.judge_outgoing(call).await;
+        }
         let masking = self.clone();
         let subject = subject_of(&call.arguments).unwrap_or_default().to_owned();
         let mut written = String::new();

@@ -24,7 +24,7 @@ pub(crate) fn body(request: &Request) -> String {
 pub(crate) fn decoder<'a>(model: &'a Model, deltas: Deltas<'a>) -> Box<dyn Decoder + 'a> {
     match model.api {
         Api::Chat => Box::new(chat::Assembly::new(model, deltas)),
-        Api::Responses => Box::new(responses::Assembly::new(deltas)),
+        Api::Responses => Box::new(responses::Assembly::new(model, deltas)),
         Api::Anthropic => Box::new(anthropic::Assembly::new(deltas)),
         Api::Gemini => Box::new(gemini::Assembly::new(deltas)),
     }

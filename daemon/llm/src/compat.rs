@@ -45,6 +45,8 @@ pub(crate) struct Compat {
     pub empty_error_is_overflow: bool,
     /// The model was trained on `apply_patch`, and gets that tool in place of `edit`.
     pub uses_apply_patch: bool,
+    /// Messages and Responses: the provider has a search tool, which `web_search` may use.
+    pub supports_web_search: bool,
 
     /// Chat completions: send `store: false`.
     pub supports_store: bool,
@@ -122,6 +124,7 @@ impl Default for Compat {
             supports_temperature: true,
             empty_error_is_overflow: false,
             uses_apply_patch: false,
+            supports_web_search: false,
             supports_store: false,
             supports_usage_in_streaming: true,
             supports_finish_reason: true,

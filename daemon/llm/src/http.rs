@@ -1,6 +1,6 @@
 //! One attempt over HTTP: send the request, follow the event stream, notice a stall.
 
-use std::{collections::HashSet, io, sync::Arc, time::Duration};
+use std::{collections::HashSet, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use agentd_protocol::{AssistantMessage, Block, Content, Event, Health, Level, StopReason, now_ms};
 use bytes::Bytes;
@@ -20,7 +20,7 @@ use crate::{
     decoder::Decoder,
     failure::clip,
     health::Record,
-    network::{Pools, root_cause},
+    network::{Pools, Route, root_cause},
     pace::Pacer,
 };
 
@@ -60,7 +60,27 @@ impl Client {
         env: &crate::Env,
         proxy: Option<&str>,
     ) -> Result<reqwest::Client, String> {
-        self.pools.client(&crate::network::Route::to(url, env, proxy))
+        self.pools.client(&Route::to(url, env, proxy))
+    }
+
+    /// The same, unless the URL is one that no proxy is used for.
+    pub fn http_by_proxy(
+        &self,
+        url: &reqwest::Url,
+        env: &crate::Env,
+        proxy: Option<&str>,
+    ) -> Result<Option<reqwest::Client>, String> {
+        Route::to(url, env, proxy).by_proxy(url).map(|route| self.pools.client(&route)).transpose()
+    }
+
+    /// For a server at one of these addresses, whatever its name would now lead to.
+    pub fn http_at(
+        &self,
+        url: &reqwest::Url,
+        env: &crate::Env,
+        addresses: &[SocketAddr],
+    ) -> Result<reqwest::Client, String> {
+        Route::to(url, env, None).pinned_client(addresses)
     }
 
     /// A header or a variable that is written as a key is. If it is a secret, it is masked from now on.

@@ -24,6 +24,7 @@ mod overflow;
 mod pace;
 mod responses;
 mod schema;
+mod search;
 mod tap;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -37,6 +38,8 @@ pub use self::{
     files::{AuthFile, ModelsFile},
     http::{Client, assemble},
     model::Model,
+    network::root_cause,
+    search::SearchFindings,
     tap::{Headers, Tap},
 };
 

@@ -31,6 +31,8 @@ pub struct Model {
     pub(crate) thinking_budgets: BTreeMap<ThinkingLevel, u64>,
     /// False for a request that is sent again because the model refused its own signatures.
     pub(crate) takes_thinking_back: bool,
+    /// Whether requests offer it the provider's own search tool.
+    pub(crate) searches: bool,
 }
 
 impl Model {

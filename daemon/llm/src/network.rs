@@ -2,11 +2,16 @@
 //!
 //! Both come from the session's environment, as one daemon serves shells with different ones.
 
-use std::{collections::HashMap, error::Error, time::Duration};
+use std::{collections::HashMap, error::Error, net::SocketAddr, time::Duration};
 
 use agentd_protocol::VERSION;
+use hyper_util::client::proxy::matcher::Matcher;
 use parking_lot::Mutex;
-use reqwest::{Certificate, NoProxy, Proxy, Url, redirect};
+use reqwest::{
+    Certificate, NoProxy, Proxy, Url,
+    dns::{Addrs, Name, Resolve, Resolving},
+    redirect,
+};
 
 use crate::Env;
 
@@ -28,6 +33,9 @@ pub(crate) struct Route {
 #[derive(Default)]
 pub(crate) struct Pools(Mutex<HashMap<Route, reqwest::Client>>);
 
+/// A resolver that looks nothing up.
+struct Pinned(Vec<SocketAddr>);
+
 impl Route {
     /// Loopback is never reached through a proxy.
     pub fn to(url: &Url, env: &Env, configured: Option<&str>) -> Self {
@@ -46,6 +54,21 @@ impl Route {
         }
     }
 
+    /// The same with no exceptions, if it takes this URL through a proxy.
+    pub fn by_proxy(self, url: &Url) -> Option<Self> {
+        self.proxy.as_ref()?;
+        // Only the exceptions are in question. A proxy that is no good is reported when it is used.
+        let exceptions = self.no_proxy.clone().unwrap_or_default();
+        let matcher = Matcher::builder().all("http://proxy").no(exceptions).build();
+        let is_excepted = url.as_str().parse().is_ok_and(|uri| matcher.intercept(&uri).is_none());
+        if is_excepted { None } else { Some(Self { no_proxy: None, ..self }) }
+    }
+
+    /// A client with no proxy, for which every name has these addresses and no others.
+    pub fn pinned_client(self, addresses: &[SocketAddr]) -> Result<reqwest::Client, String> {
+        built(Self { proxy: None, ..self }.builder()?.dns_resolver(Pinned(addresses.into())))
+    }
+
     /// What to look at when a connection fails.
     pub fn advice(&self, cause: &str) -> &'static str {
         match &self.proxy {
@@ -57,7 +80,7 @@ impl Route {
         }
     }
 
-    fn client(&self) -> Result<reqwest::Client, String> {
+    fn builder(&self) -> Result<reqwest::ClientBuilder, String> {
         let mut builder = reqwest::Client::builder()
             .user_agent(format!("agentd/{VERSION}"))
             .connect_timeout(CONNECT_TIMEOUT)
@@ -74,7 +97,7 @@ impl Route {
             builder = builder
                 .proxy(proxy.no_proxy(self.no_proxy.as_deref().and_then(NoProxy::from_string)));
         }
-        let Some(files) = &self.certificates else { return built(builder.tls_certs_only([])) };
+        let Some(files) = &self.certificates else { return Ok(builder.tls_certs_only([])) };
         for (name, path) in files {
             let pem = std::fs::read(path)
                 .map_err(|error| format!("cannot read {name} ({path}): {error}"))?;
@@ -82,7 +105,14 @@ impl Route {
             builder = builder
                 .tls_certs_merge(found.ok_or(format!("{name} ({path}) holds no PEM certificate"))?);
         }
-        built(builder)
+        Ok(builder)
+    }
+}
+
+impl Resolve for Pinned {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses: Addrs = Box::new(self.0.clone().into_iter());
+        Box::pin(std::future::ready(Ok(addresses)))
     }
 }
 
@@ -95,7 +125,7 @@ impl Pools {
         if pools.len() == MAX_ROUTES {
             pools.clear();
         }
-        let client = route.client()?;
+        let client = built(route.builder()?)?;
         pools.insert(route.clone(), client.clone());
         Ok(client)
     }
@@ -108,7 +138,7 @@ pub(crate) fn proxy_passwords(env: &Env, configured: Option<&str>) -> Vec<String
 }
 
 /// The innermost error, which unlike the outer ones does not quote the URL and its secrets.
-pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |&error| error.source()).last();
     innermost.unwrap_or(error).to_string()
 }

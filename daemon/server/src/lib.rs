@@ -19,6 +19,7 @@ use agentd_jobs::{JobFile, Supervisor};
 pub use agentd_platform::keep_sandbox;
 use agentd_protocol::socket::Location;
 pub use agentd_tools::data::answer as answer_query;
+pub use agentd_web::markdown::answer as answer_markdown;
 use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 

@@ -62,6 +62,9 @@ enum Command {
     /// Check a JSON Schema, or a value against it
     #[command(hide = true)]
     Validate,
+    /// Turn a page that `web_fetch` has loaded into Markdown
+    #[command(hide = true)]
+    Markdown,
     /// Be a session's sandbox, and start its commands
     #[command(hide = true)]
     Sandbox,
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
             return ExitCode::from(u8::from(agentd_server::keep_sandbox().is_err()));
         }
         Command::Query { request } => Some(agentd_server::answer_query(request)),
+        Command::Markdown => Some(agentd_server::answer_markdown(std::io::stdin())),
         Command::Validate => {
             Some(agentd_server::answer_validation(std::io::stdin()).map(|()| String::new()))
         }
@@ -124,7 +128,7 @@ fn run(command: Command) -> Result<()> {
         Command::PiRpc { standalone, flags } => {
             runtime.block_on(adapt(location, standalone, |daemon| pi::serve(daemon, *flags)))
         }
-        Command::Query { .. } | Command::Validate | Command::Sandbox => {
+        Command::Query { .. } | Command::Validate | Command::Markdown | Command::Sandbox => {
             unreachable!("it needs no runtime")
         }
     };

@@ -13,7 +13,8 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
     let kind = match &**name {
         "read" | "git" | "data_query" => ToolKind::Read,
         "edit" | "write" | patch::TOOL => ToolKind::Edit,
-        "search_files" | "search_content" => ToolKind::Search,
+        "search_files" | "search_content" | "web_search" => ToolKind::Search,
+        "web_fetch" => ToolKind::Fetch,
         _ if name == "run_tests"
             || arguments.contains_key("command") && !name.starts_with("mcp__") =>
         {
@@ -21,7 +22,7 @@ pub fn describe(id: &str, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
         }
         _ => ToolKind::Other,
     };
-    let about = ["command", "pattern", "path", "question", "task", "query"]
+    let about = ["command", "pattern", "path", "question", "task", "query", "url"]
         .iter()
         .find_map(|key| arguments.get(*key)?.as_str());
     let patched = patch::paths(arguments);

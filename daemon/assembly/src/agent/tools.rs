@@ -16,13 +16,14 @@ use agentd_harness::{
 use agentd_mcp::{Link, Server, Surroundings};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, HookName, Message, Topic, patch};
 use agentd_runtime::only_adjusts;
+use agentd_web::Network;
 
 use super::{guards::Guards, subagents::SubagentSpawner};
 use crate::scope::SessionScope;
 
 const USUAL: [&str; 5] = ["read", "bash", "edit", "write", ENABLE_TOOLS];
 /// These give way to an extension's or a frontend's tool of the same name.
-pub const YIELDING_TOOLS: [&str; 1] = [patch::TOOL];
+pub const YIELDING_TOOLS: [&str; 3] = [patch::TOOL, agentd_web::FETCH, agentd_web::SEARCH];
 
 pub fn loadout(
     scope: &SessionScope,
@@ -41,6 +42,17 @@ pub fn loadout(
     if !outside.contains(patch::TOOL) {
         patch = Some(agentd_tools::apply_patch(&guards.workspace));
     }
+    let network =
+        Network::new(scope.services.models.clone(), scope.env(), surroundings.proxy.clone());
+    let mut web = agentd_web::group(
+        network,
+        guards.gate.clone(),
+        guards.masking.secrets.clone(),
+        config.settings.web_search.clone(),
+        selection.clone(),
+    );
+    web.tools.retain(|tool| !outside.contains(tool.name()));
+    groups.push(web);
     let servers = links(scope, config, guards, surroundings);
     let mut catalog = ToolCatalog { single, patch, groups, servers };
 

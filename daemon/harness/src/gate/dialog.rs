@@ -3,7 +3,7 @@
 use agentd_protocol::{Answer, DialogKind, DialogOption, Extent, Question, Resolution, ToolCall};
 
 use super::{
-    grants::{Grant, OUTSIDE, Prefix},
+    grants::{Grant, OUTSIDE, PRIVATE, Prefix},
     judge::{Judged, brief},
 };
 
@@ -40,6 +40,9 @@ impl Matter {
             message.push_str(&format!("\n\nIt asks because:\n{}", sentences(&self.points, "\n")));
         }
         let title = match &self.leaving {
+            None if self.points.iter().any(|point| point.grant.tool == PRIVATE) => {
+                format!("Allow {} into a private network? {first}", call.name)
+            }
             None => format!("Allow {}? {first}", call.name),
             Some(why) if self.is_second_try => format!("Run it again outside the sandbox? {why}"),
             Some(why) if first.is_empty() => {
@@ -61,6 +64,8 @@ impl Matter {
         let these = match distinct[..] {
             [only] if matches!(&*only.tool, "bash" | OUTSIDE) => "this command",
             [only] if only.subject == call.name => "this tool",
+            [only] if only.tool == agentd_web::FETCH => "this host",
+            [only] if only.tool == PRIVATE => "this address",
             [_] => "this file",
             _ => "just these",
         };

@@ -20,10 +20,12 @@ use serde_json::json;
 pub(super) const DESTROY: &str = "destroy";
 /// Stands for the tool in the grant that lets a command leave the sandbox.
 pub(super) const OUTSIDE: &str = "outside";
+/// Stands for the tool in the grant that lets `web_fetch` reach a private address.
+pub(super) const PRIVATE: &str = "private";
 const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// What a call asks for: one command with these very arguments, one file, or one tool.
+/// What a call asks for: one command with these very arguments, one file, one host, or one tool.
 #[derive(Clone, PartialEq)]
 pub(super) struct Grant {
     pub tool: String,

@@ -3,11 +3,12 @@
 use std::{mem::take, sync::Arc};
 
 use agentd_agent::{Hook, Output, Reach, Run, Stop, Tool, Verdict};
-use agentd_protocol::{AssistantMessage, ToolCall};
+use agentd_protocol::{AssistantMessage, Denial, ToolCall};
 use agentd_tools::{Terms, Warden};
+use agentd_web::{Visit, VisitGate};
 use async_trait::async_trait;
 
-use super::{Gate, denied};
+use super::{Gate, Subject, case::Case, denied};
 use crate::modes::{Changes, Definition};
 
 /// Has the gate judge a call again, if its mode or its file has changed while it waited for a dialog
@@ -106,6 +107,32 @@ impl Hook for SecondTry {
             }
             Ok(Err(_)) | Err(_) => false,
         }
+    }
+}
+
+#[async_trait]
+impl VisitGate for Gate {
+    async fn admit(
+        &self,
+        run: &Run,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        visit: Visit,
+    ) -> Result<(), String> {
+        let findings = self.findings(&call.name, Subject::Visit(visit)).await;
+        let mut case = Case::new(findings, None, self.mode.get());
+        let decided = async {
+            if case.has_question() {
+                case = self.with_history(case, run.root().host.log().await?).await?;
+            }
+            self.settle(run, tool, call, case).await
+        };
+        let verdict = decided.await.unwrap_or_else(|error| denied(&error.message));
+        let Verdict::Deny(reason) = verdict else { return Ok(()) };
+        let denial =
+            Denial { call_id: call.id.clone(), tool: call.name.clone(), reason: reason.clone() };
+        run.tally().denied.push(denial);
+        Err(reason)
     }
 }
 

@@ -15,10 +15,11 @@ mod settling;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
-use agentd_agent::{Effect, FileWrite, Log, Reach, Run, Tool, Verdict};
+use agentd_agent::{Destination, Effect, FileWrite, Log, Reach, Run, Tool, Verdict};
 use agentd_platform::blocking;
 use agentd_protocol::{Error, Mode, Object, Ruling, ToolCall, subject_of};
 use agentd_secrets::Secrets;
+use agentd_web::{Site, Visit};
 use agentd_workspace::Loss;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -220,6 +221,14 @@ impl Gate {
 }
 
 fn subject(tool: &dyn Tool, call: &ToolCall, files: &[PathBuf]) -> Option<Subject> {
+    match tool.destination(&call.arguments) {
+        Some(Destination::Search { provider }) => return Some(Subject::Search { provider }),
+        // The tool refuses any other URL itself.
+        Some(Destination::Url(url)) if let Ok(site) = Site::parse(&url) => {
+            return Some(Subject::Visit(Visit::Host(site)));
+        }
+        Some(Destination::Url(_)) | None => {}
+    }
     let writes = tool.file_writes(&call.arguments);
     if !writes.is_empty() {
         let file = |FileWrite { tool, named, real, .. }| FileSubject {

@@ -13,6 +13,7 @@ use super::{
     case::Case,
     denied,
     dialog::{MAX_SHOWN, Reply, sentences},
+    grants::PRIVATE,
     judge::brief,
 };
 use crate::modes::{Changes, Definition};
@@ -45,6 +46,14 @@ impl Gate {
             Some(Reply::Policy { .. } | Reply::Silence(_)) if is_only_about_leaving => None,
             Some(Reply::Policy { allows: true }) if !points.iter().any(|it| it.needs_person) => {
                 None
+            }
+            Some(Reply::Policy { allows: true })
+                if points.iter().any(|it| it.grant.tool == PRIVATE) =>
+            {
+                Some(format!(
+                    "{}, which only a person or a rule that names it can allow",
+                    sentences(&points, "; ")
+                ))
             }
             Some(Reply::Policy { allows: true }) => {
                 Some(format!("{}, and {ONLY_A_PERSON}", sentences(&points, "; ")))

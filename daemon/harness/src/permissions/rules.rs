@@ -9,6 +9,7 @@ use agentd_protocol::{
     text::{nearest, wildcard},
 };
 use agentd_shell::{Pattern, Step};
+use agentd_web::HostPattern;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +28,7 @@ pub struct Rules {
     pub(crate) timeout_ms: Option<u64>,
 }
 
-/// A tool's name, in which `*` is any text, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, or `path(PATH)` for both.
+/// A tool's name, in which `*` is any text, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, `path(PATH)` for both, or `web_fetch(HOST)`.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Rule {
@@ -39,6 +40,7 @@ pub(crate) struct Rule {
 pub(crate) enum About {
     Tool,
     Command(Pattern),
+    Hosts(HostPattern),
     /// Whichever tool or command it is that reads or writes.
     Files {
         pattern: String,
@@ -124,6 +126,14 @@ impl Rules {
         lists.into_iter().flat_map(|(verdict, list)| list.iter().map(move |rule| (verdict, rule)))
     }
 
+    /// The strictest rule for hosts that `applies`.
+    pub(crate) fn for_hosts(
+        &self,
+        applies: impl Fn(Permission, &HostPattern) -> bool,
+    ) -> Option<(Permission, &Rule)> {
+        self.strictest_first().find(|(verdict, rule)| matches!(&rule.about, About::Hosts(hosts) if applies(*verdict, hosts)))
+    }
+
     /// The rule for a whole tool. Its own name beats a pattern, and that beats `*`.
     pub(crate) fn for_tool(&self, tool: &str) -> Option<(Permission, &Rule)> {
         let named = |name: &str| self.strictest_first().find(|(_, rule)| rule.text == name);
@@ -192,7 +202,8 @@ impl TryFrom<String> for Rule {
             ("read", Some(pattern)) => files(pattern, true, false),
             ("write" | "edit", Some(pattern)) => files(pattern, false, true),
             ("path", Some(pattern)) => files(pattern, true, true),
-            _ => Err("it must start with bash, read, write or path"),
+            (agentd_web::FETCH, Some(hosts)) => HostPattern::parse(hosts).map(About::Hosts),
+            _ => Err("it must start with bash, read, write, path or web_fetch"),
         };
         let about =
             about.map_err(|problem| format!("the rule {text:?} cannot be used: {problem}"))?;

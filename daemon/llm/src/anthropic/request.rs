@@ -115,6 +115,7 @@ pub(crate) fn body(request: &Request) -> String {
     let mut declared = declarations(request, adds_tools(request)).into_iter();
     let mut tools: Vec<_> =
         declared.next().into_iter().flatten().map(|tool| definition(compat, tool)).collect();
+    tools.extend(request.model.search_tool());
     // The API adds to its own prompt once any tool is deferred, so one is from the first request on.
     if adds_tools(request) {
         tools.push(json!({

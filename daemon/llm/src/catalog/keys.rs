@@ -40,7 +40,7 @@ impl Catalog {
     /// whichever model is in use. It runs no command.
     pub fn secrets(&self, others: &[&Env]) -> Secrets {
         let mut secrets = Secrets::default();
-        let mut written = Vec::new();
+        let mut written = Vec::from_iter(&self.preferences.search_key);
         let mut pending = vec![(false, &self.auth), (false, &self.models)];
         while let Some((is_secret, value)) = pending.pop() {
             match value {

@@ -35,6 +35,8 @@ pub struct Preferences {
     pub proxy: Option<String>,
     pub thinking_budgets: BTreeMap<ThinkingLevel, u64>,
     pub blocks_images: bool,
+    /// The search service's key as it is written. It is kept as secret as a provider's.
+    pub search_key: Option<String>,
 }
 
 impl Catalog {
@@ -177,6 +179,7 @@ impl Catalog {
             traits,
             thinking_budgets: self.preferences.thinking_budgets.clone(),
             takes_thinking_back: true,
+            searches: false,
         })
     }
 }

@@ -1,18 +1,23 @@
 //! Builds a reply from its events. Events and items of unknown types are passed over.
 
-use agentd_protocol::{AssistantMessage, StopReason, Usage};
+use agentd_protocol::{AssistantMessage, Block, Content, StopReason, Usage};
 use serde_json::{Value, json};
 
 use crate::{
-    Deltas, Failure,
+    Deltas, Failure, Model,
     decoder::{Decoder, decode},
     draft::{Draft, Kind},
+    search::CITATION,
 };
+
+const MAX_CITATIONS: usize = 100;
 
 pub(crate) struct Assembly<'a> {
     draft: Draft<'a>,
     /// One for each part of the draft.
     items: Vec<Known>,
+    /// The sources that the text cites. Only a search keeps them.
+    citations: Option<Vec<Block>>,
 }
 
 /// The names that an item goes by. Servers differ in which of them they give.
@@ -23,8 +28,12 @@ struct Known {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(deltas: Deltas<'a>) -> Self {
-        Self { draft: Draft::new(deltas), items: Vec::new() }
+    pub fn new(model: &Model, deltas: Deltas<'a>) -> Self {
+        Self {
+            draft: Draft::new(deltas),
+            items: Vec::new(),
+            citations: model.searches.then(Vec::new),
+        }
     }
 
     /// With nothing to go by, the latest item of that type which is still open.
@@ -88,6 +97,7 @@ impl<'a> Assembly<'a> {
                     identity["phase"] = phase.into();
                 }
                 self.replace_signature(at, &identity);
+                self.keep_citations(item);
             }
             Kind::Call { .. } => {
                 self.draft.parts[at].kind = call(item);
@@ -97,6 +107,16 @@ impl<'a> Assembly<'a> {
         }
         self.items[at].is_done = true;
         Ok(())
+    }
+
+    fn keep_citations(&mut self, item: &Value) {
+        let Some(citations) = &mut self.citations else { return };
+        let parts = item["content"].as_array().into_iter().flatten();
+        for annotation in parts.filter_map(|part| part["annotations"].as_array()).flatten() {
+            if annotation["type"] == CITATION && citations.len() < MAX_CITATIONS {
+                citations.extend(annotation.as_object().cloned().map(Block::Other));
+            }
+        }
     }
 
     fn replace_signature(&mut self, at: usize, with: &Value) {
@@ -179,7 +199,11 @@ impl Decoder for Assembly<'_> {
     }
 
     fn into_message(self: Box<Self>) -> AssistantMessage {
-        self.draft.into_message()
+        let mut message = self.draft.into_message();
+        if let Content::Blocks(blocks) = &mut message.content {
+            blocks.extend(self.citations.into_iter().flatten());
+        }
+        message
     }
 }
 

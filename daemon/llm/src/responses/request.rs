@@ -87,7 +87,8 @@ pub(crate) fn body(request: &Request) -> String {
     let declared = declarations(request, request.model.traits.compat.supports_additional_tools);
     let mut declared =
         declared.into_iter().map(|tools| tools.into_iter().map(definition).collect::<Vec<_>>());
-    let tools = declared.next().unwrap_or_default();
+    let mut tools = declared.next().unwrap_or_default();
+    tools.extend(request.model.search_tool());
     for item in &items {
         match item {
             Item::User(said) => input.push(message("user", parts(said))),

@@ -140,7 +140,7 @@ impl Hearing<'_> {
         let patterns = || {
             rules.strictest_first().filter_map(|(verdict, rule)| match &rule.about {
                 About::Command(pattern) => Some((verdict, rule, pattern)),
-                About::Tool | About::Files { .. } => None,
+                About::Tool | About::Files { .. } | About::Hosts(_) => None,
             })
         };
         let caught = |fit| {
@@ -181,7 +181,8 @@ impl Hearing<'_> {
                 name.known().is_none() || step.nature == Nature::Unknown && permit.is_none()
             });
         let could_be_denied = possible.is_some_and(|(verdict, ..)| verdict == Deny)
-            || is_unreadable && rules.may_deny(|about| !matches!(about, About::Tool));
+            || is_unreadable
+                && rules.may_deny(|about| !matches!(about, About::Tool | About::Hosts(_)));
         (strictest(opinions), could_be_denied)
     }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod web;
 
 use std::{
     path::{Path, PathBuf},
@@ -16,6 +17,7 @@ use agentd_protocol::{
     Point,
 };
 use agentd_shell::{How, Place, Step};
+use agentd_web::Visit;
 use agentd_workspace::{Ledger, Loss};
 
 use super::{
@@ -44,9 +46,20 @@ pub struct Judge {
 
 #[derive(Clone)]
 pub enum Subject {
-    Command { line: String, is_check: bool },
+    Command {
+        line: String,
+        is_check: bool,
+    },
     Files(Vec<FileSubject>),
-    Other { changes: bool, names: Vec<PathBuf> },
+    Visit(Visit),
+    /// With a `provider`, the search is that of the model's own.
+    Search {
+        provider: Option<String>,
+    },
+    Other {
+        changes: bool,
+        names: Vec<PathBuf>,
+    },
 }
 
 #[derive(Clone)]
@@ -75,7 +88,7 @@ pub(super) struct Judged {
     pub grant: Grant,
     /// Whether a rule, a risk or the mode had a say.
     pub is_notable: bool,
-    /// It is a file tool's way out of the sandbox, which no policy may open.
+    /// It is a file tool's way out of the sandbox, or a way to a private address. No policy may open those.
     pub needs_person: bool,
     /// It asks only because it deletes these.
     pub deletes: Vec<PathBuf>,
@@ -126,6 +139,8 @@ impl Judge {
                     hearing.named_file(file);
                 }
             }
+            Subject::Visit(visit) => hearing.visit(visit),
+            Subject::Search { provider } => hearing.search(provider.as_deref()),
             Subject::Other { changes, names } => {
                 let opinion = if *changes { hearing.on_change() } else { None };
                 hearing.add(tool, tool, strictest([opinion, hearing.baseline(tool)]), false);
@@ -174,14 +189,15 @@ impl Judge {
                 let paths: Vec<_> = files.iter().map(|file| file.real.to_string_lossy()).collect();
                 paths.join(" ")
             }
-            Subject::Other { .. } => tool.into(),
+            Subject::Visit(_) | Subject::Search { .. } | Subject::Other { .. } => tool.into(),
         };
         let opinion = strictest([
             Some((Ask, "could not be checked in time".into())),
             hearing.on_change(),
             hearing.baseline(tool),
         ]);
-        hearing.add(tool, &text, opinion, self.rules.may_deny(|_| true));
+        let is_on_web = matches!(subject, Subject::Visit(_) | Subject::Search { .. });
+        hearing.add(tool, &text, opinion, is_on_web || self.rules.may_deny(|_| true));
         Findings { judged: hearing.judged, ..Findings::default() }
     }
 
