@@ -88,31 +88,8 @@ impl Tool for ApplyPatch {
     }
 
     fn preview(&self, arguments: &Object) -> String {
-        let describe = |Located { section, real, moved_to }: &Located| {
-            let path = real.display();
-            let (heading, lines) = match (&section.action, moved_to) {
-                (Action::Add { content }, _) => {
-                    (format!("Write {path}"), write::preview(real, content))
-                }
-                (Action::Delete, _) if real.is_symlink() => {
-                    (format!("Delete the link {path}"), String::new())
-                }
-                (Action::Delete, _) => (format!("Delete {path}"), write::preview(real, "")),
-                (Action::Update { hunks, .. }, Some(to)) => {
-                    (format!("Move {path} to {}", to.display()), text_of(hunks))
-                }
-                (Action::Update { hunks, .. }, None) => (format!("Update {path}"), text_of(hunks)),
-            };
-            // What is deleted whole must not bury the rest, nor show a file that may not be read.
-            let lines = match section.action {
-                Action::Update { .. } => lines,
-                _ if real.exists() && !(self.0.may_show)(real) => added_lines(&lines),
-                Action::Delete => clip(&lines, MAX_DELETED_BYTES).into(),
-                Action::Add { .. } => lines,
-            };
-            format!("{heading}\n{lines}").trim_end().to_owned()
-        };
-        locate(&self.0, arguments).iter().map(describe).collect::<Vec<_>>().join("\n\n")
+        let sections = locate(&self.0, arguments);
+        sections.iter().map(|located| describe(&self.0, located)).collect::<Vec<_>>().join("\n\n")
     }
 
     fn files(&self, arguments: &Object) -> Vec<PathBuf> {
@@ -159,8 +136,27 @@ fn text_of(hunks: &[Hunk]) -> String {
     hunks.iter().map(Hunk::text).collect::<Vec<_>>().join("\n")
 }
 
-fn added_lines(diff: &str) -> String {
-    diff.lines().filter(|line| line.starts_with('+')).collect::<Vec<_>>().join("\n")
+/// One section, for a person who is asked to allow it. It shows no file that may not be read.
+fn describe(workspace: &Workspace, Located { section, real, moved_to }: &Located) -> String {
+    let path = real.display();
+    let is_withheld = real.exists() && !(workspace.may_show)(real);
+    let description = match (&section.action, moved_to) {
+        (Action::Add { content }, _) if is_withheld => {
+            let lines: String = content.lines().map(|line| format!("\n+{line}")).collect();
+            format!("Write {path}{lines}")
+        }
+        (Action::Add { content }, _) => format!("Write {path}\n{}", write::preview(real, content)),
+        (Action::Delete, _) if real.is_symlink() => format!("Delete the link {path}"),
+        (Action::Delete, _) if is_withheld => format!("Delete {path}"),
+        (Action::Delete, _) => {
+            format!("Delete {path}\n{}", clip(&write::preview(real, ""), MAX_DELETED_BYTES))
+        }
+        (Action::Update { hunks, .. }, Some(to)) => {
+            format!("Move {path} to {}\n{}", to.display(), text_of(hunks))
+        }
+        (Action::Update { hunks, .. }, None) => format!("Update {path}\n{}", text_of(hunks)),
+    };
+    description.trim_end().into()
 }
 
 /// The sections of a patch that has been validated.
