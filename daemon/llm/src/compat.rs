@@ -43,6 +43,10 @@ pub(crate) struct Compat {
     pub supports_temperature: bool,
     /// The server reports an overflow as a 400 with no body.
     pub empty_error_is_overflow: bool,
+    /// The model was trained on `apply_patch`, and gets that tool in place of `edit`.
+    pub uses_apply_patch: bool,
+    /// Messages and Responses: the provider has a search tool, which `web_search` may use.
+    pub supports_web_search: bool,
 
     /// Chat completions: send `store: false`.
     pub supports_store: bool,
@@ -119,6 +123,8 @@ impl Default for Compat {
             supports_prompt_cache_key: None,
             supports_temperature: true,
             empty_error_is_overflow: false,
+            uses_apply_patch: false,
+            supports_web_search: false,
             supports_store: false,
             supports_usage_in_streaming: true,
             supports_finish_reason: true,

@@ -31,6 +31,8 @@ pub struct Model {
     pub(crate) thinking_budgets: BTreeMap<ThinkingLevel, u64>,
     /// False for a request that is sent again because the model refused its own signatures.
     pub(crate) takes_thinking_back: bool,
+    /// Whether requests offer it the provider's own search tool.
+    pub(crate) searches: bool,
 }
 
 impl Model {
@@ -65,6 +67,10 @@ impl Model {
     /// The model's own limit on a reply, if it is known.
     pub fn max_tokens(&self) -> Option<u64> {
         self.traits.max_tokens
+    }
+
+    pub fn uses_apply_patch(&self) -> bool {
+        self.traits.compat.uses_apply_patch
     }
 
     pub fn has_price(&self) -> bool {

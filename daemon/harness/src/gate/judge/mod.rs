@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod web;
 
 use std::{
     path::{Path, PathBuf},
@@ -16,6 +17,7 @@ use agentd_protocol::{
     Point,
 };
 use agentd_shell::{How, Place, Step};
+use agentd_web::Visit;
 use agentd_workspace::{Ledger, Loss};
 
 use super::{
@@ -44,9 +46,20 @@ pub struct Judge {
 
 #[derive(Clone)]
 pub enum Subject {
-    Command { line: String, is_check: bool },
+    Command {
+        line: String,
+        is_check: bool,
+    },
     Files(Vec<FileSubject>),
-    Other { changes: bool, names: Vec<PathBuf> },
+    Visit(Visit),
+    /// With a `provider`, the search is that of the model's own.
+    Search {
+        provider: Option<String>,
+    },
+    Other {
+        changes: bool,
+        names: Vec<PathBuf>,
+    },
 }
 
 #[derive(Clone)]
@@ -55,6 +68,8 @@ pub struct FileSubject {
     pub named: PathBuf,
     pub real: PathBuf,
     pub is_written: bool,
+    /// The tool whose work the call does on this file, if that is another.
+    pub judged_as: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -73,7 +88,7 @@ pub(super) struct Judged {
     pub grant: Grant,
     /// Whether a rule, a risk or the mode had a say.
     pub is_notable: bool,
-    /// It is a file tool's way out of the sandbox, which no policy may open.
+    /// It is a file tool's way out of the sandbox, or a way to a private address. No policy may open those.
     pub needs_person: bool,
     /// It asks only because it deletes these.
     pub deletes: Vec<PathBuf>,
@@ -88,6 +103,8 @@ struct Hearing<'a> {
     tool: &'a str,
     /// Whether the call is only about the files that it names.
     is_file_tool: bool,
+    /// Whether the file in hand is edited. An edit shows what it replaces, and so reads the file too.
+    is_edit: bool,
     mode: Definition,
     judged: Vec<Judged>,
     leaving: Option<Leaving>,
@@ -122,6 +139,8 @@ impl Judge {
                     hearing.named_file(file);
                 }
             }
+            Subject::Visit(visit) => hearing.visit(visit),
+            Subject::Search { provider } => hearing.search(provider.as_deref()),
             Subject::Other { changes, names } => {
                 let opinion = if *changes { hearing.on_change() } else { None };
                 hearing.add(tool, tool, strictest([opinion, hearing.baseline(tool)]), false);
@@ -170,14 +189,15 @@ impl Judge {
                 let paths: Vec<_> = files.iter().map(|file| file.real.to_string_lossy()).collect();
                 paths.join(" ")
             }
-            Subject::Other { .. } => tool.into(),
+            Subject::Visit(_) | Subject::Search { .. } | Subject::Other { .. } => tool.into(),
         };
         let opinion = strictest([
             Some((Ask, "could not be checked in time".into())),
             hearing.on_change(),
             hearing.baseline(tool),
         ]);
-        hearing.add(tool, &text, opinion, self.rules.may_deny(|_| true));
+        let is_on_web = matches!(subject, Subject::Visit(_) | Subject::Search { .. });
+        hearing.add(tool, &text, opinion, is_on_web || self.rules.may_deny(|_| true));
         Findings { judged: hearing.judged, ..Findings::default() }
     }
 
@@ -191,6 +211,7 @@ impl Judge {
             judge: self,
             tool,
             is_file_tool: false,
+            is_edit: false,
             mode: Definition::of(mode),
             judged: Vec::new(),
             leaving: None,
@@ -200,9 +221,14 @@ impl Judge {
 
 impl Hearing<'_> {
     fn baseline(&self, tool: &str) -> Opinion {
+        self.baseline_of_any(&[tool])
+    }
+
+    /// For a call that counts as one of each of these tools.
+    fn baseline_of_any(&self, tools: &[&str]) -> Opinion {
         self.judge
             .rules
-            .for_tool(tool)
+            .for_tools(tools)
             .filter(|(verdict, _)| *verdict != Allow)
             .map(|(verdict, rule)| by_rule(verdict, &rule.text))
     }
