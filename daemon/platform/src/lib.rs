@@ -8,6 +8,7 @@ mod pattern;
 mod processes;
 mod program;
 mod sandbox;
+mod terminal;
 
 use agentd_protocol::{Error, ErrorKind};
 
@@ -19,6 +20,7 @@ pub use self::{
     sandbox::{
         Access, Confinement, Creations, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox,
     },
+    terminal::Terminal,
 };
 
 /// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.

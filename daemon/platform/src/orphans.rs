@@ -40,11 +40,14 @@ impl Process {
         })
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::of(entry.file_name().to_str()?.parse().ok()?))
+    }
+
     pub fn all_in(sessions: &HashSet<i32>) -> impl Iterator<Item = Self> {
-        let all = (!sessions.is_empty()).then(|| fs::read_dir("/proc").ok()).flatten();
-        let all = all.into_iter().flatten().flatten();
-        all.filter_map(|entry| Self::of(entry.file_name().to_str()?.parse().ok()?))
-            .filter(|process| sessions.contains(&process.session))
+        let all = (!sessions.is_empty()).then(Self::all);
+        all.into_iter().flatten().filter(|process| sessions.contains(&process.session))
     }
 
     pub fn has_mark(&self, mark: &str) -> bool {

@@ -8,7 +8,10 @@ use std::{
     collections::HashSet,
     fs::File,
     io,
-    os::fd::AsFd,
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::net::UnixStream,
+    },
     path::PathBuf,
     process::{ExitStatus, Stdio},
     sync::{Arc, LazyLock},
@@ -27,7 +30,8 @@ use tokio_util::{
 use crate::{
     journal::{Line, ProcessJournal},
     orphans::{MARK, Process, TERM_GRACE, end},
-    sandbox::{Confined, Confinement, Refusal},
+    sandbox::{Confined, Confinement, Refusal, receive_terminal},
+    terminal::{self, Terminal},
 };
 
 /// How often a group that outlived its shell is looked at, and its output thrown away.
@@ -155,16 +159,36 @@ impl Processes {
     pub async fn spawn_in(
         &self,
         confinement: &Arc<Confinement>,
-        mut command: Command,
+        command: Command,
     ) -> io::Result<(ProcessGroup, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
-        let mark = self.next_mark();
-        command.env(MARK, &mark);
-        let entering = |session| self.expect_commands_in(session);
-        let confined = confinement.start(command.as_std_mut(), writer.as_fd(), entering).await?;
-        let id = confined.id;
-        Ok((self.adopt(Leader::Confined(Box::new(confined)), id, mark, false)?, output))
+        Ok((self.start_in(confinement, command, writer.as_fd(), false).await?, output))
+    }
+
+    /// Starts a command on a terminal of its own, in a sandbox if there is one.
+    pub async fn spawn_on_terminal(
+        &self,
+        confinement: Option<&Arc<Confinement>>,
+        mut command: Command,
+    ) -> io::Result<(ProcessGroup, pipe::Receiver, Terminal)> {
+        let (group, ours) = match confinement {
+            Some(confinement) => {
+                let (socket, theirs) = UnixStream::pair()?;
+                let group = self.start_in(confinement, command, theirs.as_fd(), true).await?;
+                (group, receive_terminal(&socket)?)
+            }
+            None => {
+                let (ours, theirs) = terminal::open()?;
+                let mark = self.next_mark();
+                terminal::attach(command.env(MARK, &mark).as_std_mut(), theirs)?;
+                let child = command.spawn()?;
+                let id = child.id().unwrap_or_default() as i32;
+                (self.adopt(Leader::Child(Box::new(child)), id, mark, true)?, ours)
+            }
+        };
+        let (terminal, output) = Terminal::new(ours, group.id.as_raw_pid())?;
+        Ok((group, output, terminal))
     }
 
     /// Starts a program to talk to.
@@ -211,6 +235,22 @@ impl Processes {
         };
         let id = leader.id().unwrap_or_default() as i32;
         self.adopt(Leader::Child(leader), id, mark, *HAS_TERMINAL)
+    }
+
+    async fn start_in(
+        &self,
+        confinement: &Arc<Confinement>,
+        mut command: Command,
+        output: BorrowedFd<'_>,
+        is_terminal: bool,
+    ) -> io::Result<ProcessGroup> {
+        let mark = self.next_mark();
+        command.env(MARK, &mark);
+        let entering = |session| self.expect_commands_in(session);
+        let confined =
+            confinement.start(command.as_std_mut(), output, is_terminal, entering).await?;
+        let id = confined.id;
+        self.adopt(Leader::Confined(Box::new(confined)), id, mark, is_terminal)
     }
 
     fn next_mark(&self) -> String {

@@ -5,13 +5,22 @@
 
 use std::{
     collections::HashMap,
-    os::unix::fs::FileTypeExt,
+    fs::File,
+    io::{self, Seek, Write},
+    os::{
+        fd::AsRawFd,
+        unix::{fs::FileTypeExt, process::CommandExt},
+    },
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::LazyLock,
 };
 
 use parking_lot::Mutex;
+use rustix::{
+    fs::{MemfdFlags, memfd_create},
+    io::{FdFlags, fcntl_setfd},
+};
 
 use super::{
     messages::Setup,
@@ -45,8 +54,26 @@ pub fn probe(program: &Path) -> Result<(), String> {
     KNOWN.lock().entry(program.into()).or_insert_with(attempt).clone()
 }
 
+/// Bubblewrap stays, and its arguments name the project. So it reads them from a file, or
+/// `pkill -f` with any part of those paths would find it.
+pub fn command(program: &Path, setup: &Setup) -> io::Result<Command> {
+    let mut file = File::from(memfd_create("arguments", MemfdFlags::CLOEXEC)?);
+    for argument in with_mounts(program, setup).get_args() {
+        file.write_all(&[argument.as_encoded_bytes(), b"\0"].concat())?;
+    }
+    file.rewind()?;
+    let mut command = Command::new(program);
+    command.args(["--args", &file.as_raw_fd().to_string(), "--"]);
+    // SAFETY: it makes one system call, and neither allocates nor takes a lock.
+    #[expect(unsafe_code)]
+    unsafe {
+        command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?));
+    }
+    Ok(command)
+}
+
 /// Only what exists can be mounted over. The rest is left to the supervisor.
-pub fn command(program: &Path, setup: &Setup) -> Command {
+fn with_mounts(program: &Path, setup: &Setup) -> Command {
     let policy = &setup.policy;
     let mut command = Command::new(program);
     if !policy.has_network {
@@ -93,7 +120,6 @@ pub fn command(program: &Path, setup: &Setup) -> Command {
     for folder in emptied {
         command.arg("--remount-ro").arg(folder);
     }
-    command.arg("--");
     command
 }
 

@@ -6,8 +6,7 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, BufRead, BufReader, IoSliceMut, Write},
-    mem::MaybeUninit,
+    io::{self, BufRead, BufReader, Write},
     os::{
         fd::{AsFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
@@ -20,18 +19,18 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 use rustix::{
     io::Errno,
-    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
     process::{self, DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
     thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs},
 };
 use serde::de::DeserializeOwned;
 
 use super::{
-    landlock,
+    descriptors, landlock,
     messages::{Refusal, Report, Request, Setup, line},
     supervisor::{self, UMASK},
+    terminals::TerminalOpener,
 };
-use crate::orphans::Process;
+use crate::{orphans::Process, terminal};
 
 /// What root needs to work in a project that another user owns, and to serve on a low port.
 const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
@@ -68,21 +67,21 @@ pub fn keep_sandbox() -> io::Result<()> {
     let nothing = File::open("/dev/null")?;
     let commands = Arc::new(Commands::default());
     let confined = confine(read(&daemon)?, commands.clone());
-    let confined = confined.map(|()| std::process::id()).map_err(|error| error.to_string());
-    daemon.write_all(&line(&confined)?)?;
-    confined.map_err(io::Error::other)?;
+    let answer = confined.as_ref().map(|_| std::process::id()).map_err(|error| error.to_string());
+    daemon.write_all(&line(&answer)?)?;
+    let terminals = confined?;
 
     let reaping = commands.clone();
     let reaper = thread::spawn(move || reaping.reap());
-    while let Some((output, socket)) = receive(&daemon) {
-        let _ = commands.start(socket.into(), output, &nothing);
+    while let Some([output, socket]) = descriptors::receive(&daemon) {
+        let _ = commands.start(socket.into(), output, &nothing, &terminals);
     }
     commands.state.lock().is_released = true;
     commands.changed.notify_one();
     reaper.join().map_err(|_| io::Error::other("the keeper hit a bug"))
 }
 
-fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<()> {
+fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<TerminalOpener> {
     let Setup { policy, has_namespaces, uses_landlock, is_supervised } = setup;
     rustix::thread::set_name(c"agentd-sandbox")?;
     // Commands are not to find the daemon's terminal.
@@ -99,9 +98,10 @@ fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<()> {
     if uses_landlock {
         landlock::confine(&policy).map_err(io::Error::other)?;
     }
+    let terminals = TerminalOpener::start()?;
     let closes_network = !policy.has_network && !has_namespaces;
     if !is_supervised {
-        return supervisor::filter_only(closes_network);
+        return supervisor::filter_only(closes_network).map(|()| terminals);
     }
     let terms = supervisor::Terms {
         policy: policy.clone(),
@@ -115,15 +115,30 @@ fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<()> {
             landlock::leave_to_supervisor(&policy).map_err(io::Error::other)?;
         }
         Ok(())
-    })
+    })?;
+    Ok(terminals)
 }
 
 impl Commands {
-    fn start(&self, mut socket: UnixStream, output: OwnedFd, nothing: &File) -> io::Result<()> {
-        let Request { program, arguments, env, cwd } = read(&socket)?;
+    fn start(
+        &self,
+        mut socket: UnixStream,
+        output: OwnedFd,
+        nothing: &File,
+        terminals: &TerminalOpener,
+    ) -> io::Result<()> {
+        let Request { program, arguments, env, cwd, is_terminal } = read(&socket)?;
         let mut command = Command::new(program);
-        command.args(arguments).env_clear().envs(env).current_dir(cwd).process_group(0);
-        command.stdin(nothing.try_clone()?).stdout(output.try_clone()?).stderr(output);
+        command.args(arguments).env_clear().envs(env).current_dir(cwd);
+        if is_terminal {
+            match terminals.open(output.into()) {
+                Ok(theirs) => terminal::attach(&mut command, theirs)?,
+                Err(error) => return report_failure(&mut socket, &error),
+            }
+        } else {
+            command.process_group(0);
+            command.stdin(nothing.try_clone()?).stdout(output.try_clone()?).stderr(output);
+        }
         // Until it is listed, nobody may collect its status.
         let mut state = self.state.lock();
         let started = {
@@ -132,9 +147,7 @@ impl Commands {
         };
         let id = match started {
             Ok(child) => child.id() as i32,
-            Err(error) => {
-                return socket.write_all(&line(&Report::NotStarted { error: error.to_string() })?);
-            }
+            Err(error) => return report_failure(&mut socket, &error),
         };
         if socket.write_all(&line(&Report::Started { id })?).is_err()
             && let Some(group) = Pid::from_raw(id)
@@ -189,24 +202,13 @@ impl Commands {
     }
 }
 
+fn report_failure(socket: &mut UnixStream, error: &io::Error) -> io::Result<()> {
+    socket.write_all(&line(&Report::NotStarted { error: error.to_string() })?)
+}
+
 /// Nothing follows a line until it is answered, so the buffer takes no more than that.
 fn read<T: DeserializeOwned>(socket: &UnixStream) -> io::Result<T> {
     let mut text = String::new();
     BufReader::new(socket).read_line(&mut text)?;
     Ok(serde_json::from_str(&text)?)
-}
-
-/// The next command's output and socket, or `None` once the daemon has let go.
-fn receive(daemon: &UnixStream) -> Option<(OwnedFd, OwnedFd)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
-    let mut byte = [0];
-    rustix::io::retry_on_intr(|| {
-        recvmsg(daemon, &mut [IoSliceMut::new(&mut byte)], &mut attached, RecvFlags::CMSG_CLOEXEC)
-    })
-    .ok()?;
-    let RecvAncillaryMessage::ScmRights(mut descriptors) = attached.drain().next()? else {
-        return None;
-    };
-    descriptors.next().zip(descriptors.next())
 }

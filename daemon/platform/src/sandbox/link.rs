@@ -2,8 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, IoSlice, Read, Write},
-    mem::MaybeUninit,
+    io::{self, BufRead, Read, Write},
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::{
@@ -19,13 +18,14 @@ use std::{
 
 use rustix::{
     io::Errno,
-    net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, sendmsg},
+    net::{RecvFlags, recv},
 };
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 
 use super::{
     bubblewrap,
     creations::Creations,
+    descriptors,
     messages::{Refusal, Report, Request, Setup, line},
 };
 use crate::program::THIS_PROGRAM;
@@ -57,7 +57,7 @@ impl Keeper {
         let (mut socket, theirs) = UnixStream::pair()?;
         let (mut errors, their_errors) = io::pipe()?;
         let mut command = match bubblewrap {
-            Some(program) => bubblewrap::command(program, setup),
+            Some(program) => bubblewrap::command(program, setup)?,
             None => Command::new(THIS_PROGRAM),
         };
         if bubblewrap.is_some() {
@@ -97,12 +97,7 @@ impl Keeper {
     /// Hands over a command's output, and returns the socket for that command.
     pub fn open(&self, output: BorrowedFd) -> io::Result<tokio::net::UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
-        let descriptors = [output, theirs.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut attached = SendAncillaryBuffer::new(&mut space);
-        attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-        let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
-        sendmsg(&self.socket, &[IoSlice::new(&[0])], &mut attached, flags)?;
+        descriptors::send(&self.socket, &[output, theirs.as_fd()])?;
         ours.set_nonblocking(true)?;
         tokio::net::UnixStream::from_std(ours)
     }
@@ -113,6 +108,7 @@ impl Confined {
     pub(super) async fn start(
         mut socket: tokio::net::UnixStream,
         command: &Command,
+        is_terminal: bool,
         creations: Arc<Creations>,
     ) -> io::Result<Self> {
         let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
@@ -123,6 +119,7 @@ impl Confined {
             arguments: command.get_args().map(text).collect(),
             env: variables.collect(),
             cwd: command.get_current_dir().unwrap_or("/".as_ref()).into(),
+            is_terminal,
         };
         let starting = async {
             socket.write_all(&line(&request)?).await?;

@@ -24,6 +24,8 @@ pub(super) struct Request {
     pub arguments: Vec<String>,
     pub env: Vec<(String, String)>,
     pub cwd: PathBuf,
+    /// Whether it gets a terminal. What came as its output is then the socket to send that on.
+    pub is_terminal: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,12 +5,14 @@
 
 mod bubblewrap;
 mod creations;
+mod descriptors;
 mod keeper;
 mod landlock;
 mod link;
 mod messages;
 mod policy;
 mod supervisor;
+mod terminals;
 
 use std::{
     io,
@@ -22,13 +24,13 @@ use std::{
 
 use parking_lot::Mutex;
 
-pub(crate) use self::link::Confined;
 pub use self::{
     creations::Creations,
     keeper::keep_sandbox,
     messages::Refusal,
     policy::{Access, Policy},
 };
+pub(crate) use self::{link::Confined, terminals::receive_terminal};
 use self::{link::Keeper, messages::Setup, policy::Stamp};
 use crate::orphans::Process;
 
@@ -129,6 +131,7 @@ impl Confinement {
         self: &Arc<Self>,
         command: &mut Command,
         output: BorrowedFd<'_>,
+        is_terminal: bool,
         entering: impl FnOnce(i32),
     ) -> io::Result<Confined> {
         let current = self.current.lock().clone().filter(|sandbox| sandbox.is_usable());
@@ -143,8 +146,8 @@ impl Confinement {
         };
         command.envs(sandbox.env.iter().cloned());
         entering(sandbox.keeper.session);
-        Confined::start(sandbox.keeper.open(output)?, command, self.sandboxes.creations.clone())
-            .await
+        let socket = sandbox.keeper.open(output)?;
+        Confined::start(socket, command, is_terminal, self.sandboxes.creations.clone()).await
     }
 
     /// Takes up the session's sandbox if that is still right, and else starts another. What runs in
