@@ -311,7 +311,7 @@ impl Block {
 /// What a tool call is about, for a heading: its command, or else its path.
 #[doc(hidden)]
 pub fn subject_of(arguments: &Object) -> Option<&str> {
-    ["command", "path"].iter().find_map(|key| arguments.get(*key)?.as_str())
+    ["command", "path", "cmd", "file_path"].iter().find_map(|key| arguments.get(*key)?.as_str())
 }
 
 /// The present as a message's `timestamp`: Unix milliseconds.

@@ -51,10 +51,10 @@ fn every_built_in_tool_refuses_an_unknown_argument() {
 
 #[test]
 fn an_unknown_argument_is_found_in_every_shape_of_an_edit() {
-    let all = json!({ "oldText": "a", "newText": "b", "replaceAll": true });
+    let all = json!({ "oldText": "a", "newText": "b", "regex": true });
     let plain = json!({ "oldText": "a", "newText": "b" });
     let nested =
-        "`edits[0].replaceAll`, so nothing was done. edits[0] takes only: oldText, newText.";
+        "`edits[0].regex`, so nothing was done. edits[0] takes only: oldText, newText, replaceAll.";
     let cases = [
         (json!({ "path": "f", "edits": [all] }), nested),
         (json!({ "path": "f", "edits": all }), nested),
@@ -72,7 +72,7 @@ fn an_unknown_argument_is_found_in_every_shape_of_an_edit() {
 
 #[test]
 fn an_unknown_argument_that_is_null_asks_for_nothing() {
-    let edits = json!([{ "oldText": "a", "newText": "b", "replaceAll": null }]);
+    let edits = json!([{ "oldText": "a", "newText": "b", "regex": null }]);
     let calls = [
         ("write", json!({ "path": "f", "content": "a", "append": null })),
         ("edit", json!({ "path": "f", "edits": edits, "oldText": null, "newText": null })),

@@ -127,3 +127,19 @@ fn a_server_that_keeps_dying_wakes_the_agent_only_within_the_prompts_limits() {
         assert_eq!(world.model.count(), runs * 2);
     }
 }
+
+#[test]
+fn a_line_that_is_redrawn_is_read_as_it_stands() {
+    let command = format!(r"printf 'part %d\r' $(seq 5000); echo; {WAITING}");
+    let (mut frontend, _daemon, world) = start(json!({ "command": command, "server": true }), []);
+    frontend.next("run_end");
+    let mut seen = String::new();
+    eventually("all is read", || {
+        world
+            .model
+            .push([Reply::calls(&[("background_task", json!({ "id": 1 }))]), Reply::text("ok")]);
+        seen += &results(&frontend.run("look")).remove(0).0;
+        seen.ends_with("begun\n")
+    });
+    assert!(seen.contains("\npart 5000\n") && !seen.contains('\r'), "{seen}");
+}

@@ -188,3 +188,107 @@ fn a_process_that_left_the_group_still_ends_at_a_timeout_and_at_shutdown() {
     drop(ran.daemon);
     eventually("the job ends", || !is_running(&ran.world.read("pid")));
 }
+
+#[test]
+fn output_is_what_a_terminal_would_leave() {
+    let long = "x".repeat(5000);
+    let cases = [
+        (r"10%%\r55%%\rdone\n".to_owned(), "done\n".to_owned()),
+        (r"abcdef\rXY\n".into(), "XYcdef\n".into()),
+        (r"é€😀z\rabc\n".into(), "abcz\n".into()),
+        (r"wait |\b/\b-\b\e[Kok\n".into(), "wait ok\n".into()),
+        (r"a long line\r\e[2Kshort\n".into(), "short\n".into()),
+        (r"top\na 1\nb 1\n\e[2Aa 2\nb 2\n".into(), "top\na 2\nb 2\n".into()),
+        (r"top\na\nb\n\e[2K\e[1A\e[2K\e[1A\e[2K\e[Gc\n".into(), "top\nc\n".into()),
+        (r"top\na\nb\n\e[2F\e[Jc\n".into(), "top\nc\n".into()),
+        (r"a\e[4Gb\e[2Cc\n\e[99Ad".into(), "d  b  c\n".into()),
+        (r"kept\e[2J\e[Hnext".into(), "kept\nnext".into()),
+        (r"a\tb \r\n\r\nc\r\r\nd\r\e[0m\ne\r".into(), "a\tb \n\nc\nd\ne".into()),
+        (format!(r"{long}\r\n{long}\rb"), format!("{long}\n{long}\nb")),
+    ];
+    let calls =
+        cases.clone().map(|(raw, _)| ("bash", json!({ "command": format!("printf '{raw}'") })));
+    let ran = run_calls(&calls, |world| world);
+    assert_eq!(ran.results(), cases.map(|(_, left)| (left, false)));
+}
+
+#[test]
+fn a_progress_bar_of_any_length_leaves_one_line_also_in_the_saved_output() {
+    let bar = r"echo warning; printf '\rfetching part %d' $(seq 60000); echo";
+    assert_eq!(bash(bar).results(), [("warning\nfetching part 60000\n".into(), false)]);
+    let ran = bash(&format!("{bar}; seq 3000"));
+    assert!(
+        fs::read_to_string(saved(&ran)).unwrap().starts_with("warning\nfetching part 60000\n1\n")
+    );
+}
+
+#[test]
+fn a_secret_that_is_partly_written_over_leaves_nothing() {
+    let command = r#"printf '%s\r1234\n' "$A_TOKEN"; printf '%s\e[1m%s\n' "${A_TOKEN::5}" "${A_TOKEN:5}"; seq 3000"#;
+    let world = World::new([Reply::bash(command), Reply::text("done")]);
+    let _daemon = world.serve();
+    let env = json!({ "A_TOKEN": "q7Zp2Lk9Xw4Rt8" });
+    let events = world.session_with(json!({ "env": env })).run("go");
+    let saved = text(&messages(&events, "toolResult")[0]["details"]["fullOutputPath"]);
+    assert!(fs::read_to_string(saved).unwrap().starts_with("1234\n**************\n1\n"));
+}
+
+/// The name is that of the test's own folder, which bubblewrap is told of too.
+fn search_by_name(prepare: fn(World) -> World, sandbox: &str) {
+    let world = prepare(World::new([]));
+    let name = world.root.file_name().unwrap().to_str().unwrap().trim_start_matches('.');
+    let command = format!(
+        "pgrep -af {name}; echo found $?; (exec -a own-{name} sleep 300) & \
+         until pgrep -f own-{name} > /dev/null; do sleep 0.01; done; \
+         pkill -f own-{name}; wait $! 2> /dev/null; echo ended $?; env | grep -c pgrep"
+    );
+    world.model.push([Reply::bash(&command), Reply::text("done")]);
+    let _daemon = world.serve();
+    let events = world.session_with(json!({ "sandbox": sandbox, "mode": "auto" })).run("go");
+    assert_eq!(results(&events)[0].0, "found 1\nended 143\n0\n[Exit status 1]");
+}
+
+#[test]
+fn a_search_by_command_line_does_not_find_its_own_shell() {
+    search_by_name(World::without_bubblewrap, "workspace");
+    search_by_name(|world| world, "off");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_search_by_command_line_does_not_find_bubblewrap() {
+    search_by_name(|world| world, "workspace");
+}
+
+#[test]
+fn the_longest_command_runs_and_errors_name_their_line() {
+    let longest = format!("echo ran #{}", "x".repeat(128_000 - 10));
+    assert_eq!(bash(&longest).results(), [("ran\n".into(), false)]);
+    let said = bash("echo $#\nno-such-program").results().remove(0).0;
+    assert_has(&said, &["0\n", "line 2: no-such-program: command not found\n[Exit status 127]"]);
+}
+
+#[test]
+fn a_shell_of_another_kind_gets_the_line_as_its_argument() {
+    let ran = run_calls(&[("bash", json!({ "command": "a line" }))], |world| {
+        let shell = world.root.join("bin/fish");
+        world.program("fish", r#"echo "$@""#).settings(json!({ "shellPath": shell }))
+    });
+    assert_eq!(ran.results(), [("-c a line\n".into(), false)]);
+}
+
+#[test]
+fn any_mix_of_text_and_controls_is_survived() {
+    let long = "y".repeat(1500);
+    let pieces = "a|word |é|\u{1f600}|\n|\r|\x08|\x1b[A|\x1b[9A|\x1b[3B|\x1b[7C|\x1b[D|\x1b[3000G|\x1b[K|\x1b[1K|\x1b[2K|\x1b[J|\x1b[H|\x1b[9E|\x1b]|\x1b";
+    let mut pieces: Vec<_> = pieces.split('|').map(str::as_bytes).collect();
+    pieces.extend([long.as_bytes(), b"\xc3", b"\x80"]);
+    let states =
+        std::iter::successors(Some(1u32), |state| Some(state.wrapping_mul(69069).wrapping_add(1)));
+    let noise: Vec<_> =
+        states.take(40_000).map(|state| pieces[(state >> 16) as usize % pieces.len()]).collect();
+    let call = ("bash", json!({ "command": r"cat noise; printf '\n\e[Hend'" }));
+    let (said, is_error) =
+        run_calls(&[call], |world| world.file("noise", noise.concat())).results().remove(0);
+    assert!(!is_error && said.ends_with("\nend"), "{said:.200}");
+}

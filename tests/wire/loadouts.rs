@@ -23,7 +23,7 @@ fn the_first_request_is_under_1000_tokens_with_every_group_one_call_away() {
     assert!(tokens < 1000, "{tokens}");
     assert_eq!(
         extra(&world, 1).join(" "),
-        "ask_user search_files search_content git run_tests data_query background background_task search_memory remember subagent"
+        "ask_user search_files search_content git run_tests data_query background background_task background_input search_memory remember subagent"
     );
     assert_eq!(second["tools"].as_array().unwrap()[..6], first["tools"].as_array().unwrap()[..]);
     assert_eq!(second["messages"][0], first["messages"][0]);

@@ -57,3 +57,51 @@ fn a_script_that_only_runs_another_is_kept_from_watching_too() {
     let project = |world: World| world.file("package.json", manifest).program("jest", "false");
     assert_has(&report(json!({ "filter": "v1.2" }), project).0, &["; jest -w 2 -t 'v1.2'\n"]);
 }
+
+#[test]
+fn a_file_as_the_path_runs_its_own_tests_with_the_runner_of_its_language() {
+    let go = "package p\nfunc TestMain(m *testing.M) {}\nfunc TestA(t *testing.T) {}\nfunc help() {}\nfunc TestB(t *testing.T) {}";
+    let cases = [
+        ("src/lib.rs", "cargo test --no-fail-fast --lib\n"),
+        ("src/a/mod.rs", "cargo test --no-fail-fast --lib 'a::'\n"),
+        ("tests/api.rs", "cargo test --no-fail-fast --test 'api'\n"),
+        ("tests/wire/main.rs", "cargo test --no-fail-fast --test 'wire'\n"),
+        ("tests/wire/a/b.rs", "cargo test --no-fail-fast --test 'wire' 'a::b::'\n"),
+        ("build.rs", "not in src, tests"),
+        ("p/a_test.go", "go test -v -run '^(TestA|TestB)$' './p'\n"),
+        ("tests/test_a.py", "python3 -m pytest --tb=short './tests/test_a.py'\n"),
+        ("tests/a.js", "; mocha -r tests/a.js --recursive '/"),
+    ];
+    let calls = cases.map(|(path, _)| ("run_tests", json!({ "path": path })));
+    let ran = run_calls(&calls, |mut world| {
+        for (path, _) in cases {
+            world = world.file(path, go);
+        }
+        for program in ["cargo", "go", "python3", "mocha"] {
+            world = world.program(program, "true");
+        }
+        let manifest =
+            r#"{"scripts":{"test":"mocha -r tests/a.js --recursive tests 'more/*.js'"}}"#;
+        let world = world.file("Cargo.toml", "").file("go.mod", "").file("package.json", manifest);
+        world.settings(json!({ "defaultTools": ["run_tests"] }))
+    });
+    for ((said, _), (_, expected)) in ran.results().iter().zip(cases) {
+        assert_has(said, &[expected]);
+    }
+}
+
+#[test]
+fn counts_that_cannot_be_read_are_not_taken_for_none() {
+    let said = |output: &str| {
+        let project = |world: World| {
+            let world = world.file("package.json", r#"{"scripts":{"test":"check"}}"#);
+            world.program("npm", &format!("echo '{output}'"))
+        };
+        report(json!({}), project).0
+    };
+    assert_eq!(
+        said("all 7 are fine"),
+        "CI=true npm run test\nThe counts could not be read from its output.\n\nall 7 are fine\n[Exit status 0]"
+    );
+    assert_eq!(said("  0 passing (1ms)"), "CI=true npm run test\nNo test ran.");
+}

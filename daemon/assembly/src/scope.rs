@@ -243,6 +243,7 @@ impl SessionScope {
             processes: self.services.processes.clone(),
             warden: Arc::new(Unconfined),
             may_show: Arc::new(|_| true),
+            secrets: Default::default(),
             sight: Arc::new(|_| Sight::Never),
             since: std::time::SystemTime::now(),
             editor: self.programs.frontend_tools.editor.clone(),

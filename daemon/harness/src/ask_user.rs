@@ -35,16 +35,12 @@ impl Tool for AskUser {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::refuse_unknown(self, &arguments)?;
+        let arguments = arguments::understand(self, arguments)?;
         let question = arguments
             .get("question")
             .and_then(Value::as_str)
             .filter(|text| !text.trim().is_empty());
-        let options = match arguments.get("options").cloned().unwrap_or_default() {
-            Value::String(json) => serde_json::from_str(&json).unwrap_or(Value::String(json)),
-            options => options,
-        };
-        let options: Vec<_> = match options {
+        let options: Vec<_> = match arguments.get("options").cloned().unwrap_or_default() {
             Value::Null => Vec::new(),
             Value::Array(options) if options.len() <= MAX_OPTIONS => {
                 options.iter().map(label).collect::<Result<_, _>>()?

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Finish, Hook, Run, Stop};
-use agentd_protocol::Level;
+use agentd_agent::{Finish, Hook, Run, Stop, Tool, Verdict};
+use agentd_protocol::{Level, ToolCall};
 use agentd_tools::{Ended, Tasks};
 use async_trait::async_trait;
 
@@ -14,12 +14,23 @@ pub struct Background(pub Arc<Tasks>, pub Masking);
 #[async_trait]
 impl Hook for Background {
     async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
+        self.0.release_keyboards();
         for Ended { mut report, saved } in self.0.take_news() {
             self.1.mask_all(vec![&mut report], saved.map(Into::into)).await;
             run.notice(Level::Info, report.lines().next().unwrap_or_default().into());
             run.host.append(vec![crate::message("agentd.background", report)]).await?;
         }
         Ok(())
+    }
+
+    /// The commands of one reply run side by side, which would mix up what they type.
+    async fn before_tool(&self, _: &Run, _: &dyn Tool, call: &mut ToolCall) -> Verdict {
+        if self.0.claim_keyboard(call) {
+            return Verdict::Allow;
+        }
+        let reason = "Nothing was typed: an earlier call of this reply types to that task. \
+                      See its answer first.";
+        Verdict::Deny(reason.into())
     }
 
     /// A prompt ends the wait, and is answered while the command goes on.
@@ -30,6 +41,11 @@ impl Hook for Background {
             tokio::select! {
                 () = self.0.until(is_over) => {}
                 queued = run.host.until_queued() => queued?,
+                mut reminder = self.0.until_left_waiting() => {
+                    self.1.mask_all(vec![&mut reminder], None).await;
+                    run.host.append(vec![crate::message("agentd.background", reminder)]).await?;
+                    return Ok(Finish::Continue);
+                }
             }
         }
         Ok(if self.0.has_news() { Finish::Continue } else { Finish::Done })
@@ -37,6 +53,7 @@ impl Hook for Background {
 
     /// Nothing would wake a subagent, and the user who aborts wants the work to stop.
     async fn after_run(&self, run: &Run) {
+        self.0.stop_terminals();
         if run.parent.is_some() || run.cancel.is_cancelled() {
             self.0.stop_all(run.parent.is_some());
         }

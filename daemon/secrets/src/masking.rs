@@ -108,6 +108,21 @@ impl Secrets {
         replace(self.find(text.as_bytes(), Search::All), text)
     }
 
+    /// The same, and each line keeps its number, also after a secret of several lines.
+    pub fn mask_keeping_lines(&self, text: &mut String) -> usize {
+        let mut lines = Vec::new();
+        for Found { place, name } in self.find(text.as_bytes(), Search::All) {
+            let mut start = place.start;
+            for line in text.as_bytes()[place].split(|&byte| byte == b'\n') {
+                if !line.is_empty() {
+                    lines.push(Found { place: start..start + line.len(), name: name.clone() });
+                }
+                start += line.len() + 1;
+            }
+        }
+        replace(lines, text)
+    }
+
     /// The same for the known values alone, whatever shape the rest has.
     pub fn mask_values(&self, text: &mut String) -> usize {
         replace(self.find(text.as_bytes(), Search::Values), text)

@@ -18,7 +18,7 @@ pub use agentd_harness::schema::answer as answer_validation;
 use agentd_jobs::{JobFile, Supervisor};
 pub use agentd_platform::keep_sandbox;
 use agentd_protocol::socket::Location;
-pub use agentd_tools::data::answer as answer_query;
+pub use agentd_tools::{data::answer as answer_query, pdf::answer as answer_pdf};
 use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 

@@ -19,6 +19,7 @@ use agentd_protocol::{
     method::{BufferRead, BufferWrite, Method},
     peer::Peer,
 };
+use agentd_secrets::Secrets;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::{runtime::Handle, time::timeout};
@@ -187,6 +188,19 @@ impl Target {
     /// Whether its text may be shown, where the call did not ask to see it.
     pub fn may_show(&self) -> bool {
         (self.workspace.may_show)(&self.real)
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.workspace.secrets
+    }
+
+    pub fn is_notebook(&self) -> bool {
+        self.real.extension().is_some_and(|extension| extension == "ipynb")
+    }
+
+    /// More than `lines` of it, if it has as many.
+    pub fn text_of_pdf(&self, lines: usize) -> Result<String, String> {
+        Handle::current().block_on(self.workspace.text_of_pdf(&self.real, lines, &self.cancel))
     }
 
     pub fn open(&self) -> Result<Box<dyn Read + '_>, String> {

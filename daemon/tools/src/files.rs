@@ -15,6 +15,11 @@ use crate::{Workspace, arguments};
 impl Workspace {
     /// The real path of a call's `path` argument, which need not exist yet.
     pub(crate) fn real_path(&self, arguments: &Object) -> PathBuf {
+        resolve(&self.named_path(arguments))
+    }
+
+    /// The same with any links and `..` still in it.
+    pub(crate) fn named_path(&self, arguments: &Object) -> PathBuf {
         let given = arguments::text(arguments, "path");
         // Models copy the `@` of a mention, but `@types/` is a real folder too.
         let is_literal =
@@ -23,7 +28,7 @@ impl Workspace {
             Some(mentioned) if !is_literal() => mentioned,
             _ => given,
         };
-        resolve(&self.cwd.join(expand_home_in(self.env.get("HOME").map(Path::new), given)))
+        self.cwd.join(expand_home_in(self.env.get("HOME").map(Path::new), given))
     }
 }
 

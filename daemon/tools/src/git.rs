@@ -85,6 +85,7 @@ impl Tool for Git {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        let arguments = arguments::normalise::<Arguments>(self, &arguments)?;
         let revision = arguments::text(&arguments, "revision");
         if revision.starts_with('-') || revision.contains(':') {
             return Err(
@@ -92,7 +93,7 @@ impl Tool for Git {
                     .into(),
             );
         }
-        arguments::normalise::<Arguments>(self, &arguments)
+        Ok(arguments)
     }
 
     fn files(&self, arguments: &Object) -> Vec<PathBuf> {

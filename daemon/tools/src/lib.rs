@@ -4,17 +4,23 @@
 pub mod arguments;
 mod background;
 mod bash;
+mod child;
 pub mod data;
 mod edit;
 mod editor;
 mod files;
 mod git;
 pub mod images;
+mod names;
+mod notebook;
 mod output;
 pub mod package;
+pub mod pdf;
 mod read;
+mod screen;
 mod search;
 mod testing;
+mod timeout;
 mod warden;
 mod write;
 
@@ -27,6 +33,7 @@ use std::{
 
 use agentd_agent::Tool;
 use agentd_platform::Processes;
+use agentd_secrets::Secrets;
 
 pub use self::{
     background::{Ended, Tasks},
@@ -54,6 +61,8 @@ pub struct Workspace {
     pub warden: Arc<dyn Warden>,
     /// Whether a file that a call came upon, and did not name, may be shown.
     pub may_show: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// For text that a tool rearranges, after which masking would not know a secret in it.
+    pub secrets: Secrets,
     /// How a file stands to what the model last saw of it.
     pub sight: Arc<dyn Fn(&Path) -> Sight + Send + Sync>,
     pub editor: Arc<EditorSlot>,
@@ -83,7 +92,7 @@ pub struct Group {
 pub fn basic(workspace: &Arc<Workspace>) -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(read::Read(workspace.clone())),
-        shell(workspace),
+        Arc::new(bash::Bash { workspace: workspace.clone(), is_for_model: true }),
         Arc::new(edit::Edit(workspace.clone())),
         Arc::new(write::Write(workspace.clone())),
     ]
@@ -92,7 +101,6 @@ pub fn basic(workspace: &Arc<Workspace>) -> Vec<Arc<dyn Tool>> {
 pub fn groups(workspace: &Arc<Workspace>, tasks: &Arc<Tasks>) -> Vec<Group> {
     let here = || workspace.clone();
     let group = |name, summary, tools| Group { name, summary, tools };
-    let start = Arc::new(background::Start(here(), tasks.clone()));
     vec![
         group(
             "search",
@@ -108,12 +116,17 @@ pub fn groups(workspace: &Arc<Workspace>, tasks: &Arc<Tasks>) -> Vec<Group> {
         group("data", "jq on large JSON, JSONL or YAML", vec![Arc::new(data::Query(here()))]),
         group(
             "background",
-            "dev servers and long commands",
-            vec![start, Arc::new(background::Check(tasks.clone()))],
+            "dev servers, long or interactive commands",
+            vec![
+                Arc::new(background::Start(here(), tasks.clone())),
+                Arc::new(background::Check(tasks.clone())),
+                Arc::new(background::Input(here(), tasks.clone())),
+            ],
         ),
     ]
 }
 
+/// `bash` for calls that are not the model's, whose `timeout` is always in seconds.
 pub fn shell(workspace: &Arc<Workspace>) -> Arc<dyn Tool> {
-    Arc::new(bash::Bash(workspace.clone()))
+    Arc::new(bash::Bash { workspace: workspace.clone(), is_for_model: false })
 }

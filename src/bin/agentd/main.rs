@@ -59,6 +59,9 @@ enum Command {
     /// Answer one call of the `data_query` tool
     #[command(hide = true)]
     Query { request: String },
+    /// Print the text of a PDF, for the `read` tool
+    #[command(hide = true)]
+    Pdf { path: std::path::PathBuf, lines: usize },
     /// Check a JSON Schema, or a value against it
     #[command(hide = true)]
     Validate,
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
             return ExitCode::from(u8::from(agentd_server::keep_sandbox().is_err()));
         }
         Command::Query { request } => Some(agentd_server::answer_query(request)),
+        Command::Pdf { path, lines } => Some(agentd_server::answer_pdf(path, *lines)),
         Command::Validate => {
             Some(agentd_server::answer_validation(std::io::stdin()).map(|()| String::new()))
         }
@@ -124,7 +128,7 @@ fn run(command: Command) -> Result<()> {
         Command::PiRpc { standalone, flags } => {
             runtime.block_on(adapt(location, standalone, |daemon| pi::serve(daemon, *flags)))
         }
-        Command::Query { .. } | Command::Validate | Command::Sandbox => {
+        Command::Query { .. } | Command::Pdf { .. } | Command::Validate | Command::Sandbox => {
             unreachable!("it needs no runtime")
         }
     };

@@ -25,7 +25,7 @@ use bytes::Bytes;
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 
-use self::matching::{Replacement, splices};
+use self::matching::{Replacement, counts, splices};
 
 pub type Target = fn(&[u8]);
 
@@ -153,8 +153,9 @@ fn edit(input: &[u8]) {
     let [old, new] = [old, new].map(|text| String::from_utf8_lossy(text).into_owned());
     let form = Form::of(file);
     let text = form.decode(file);
-    let edit = Replacement { old_text: old.clone(), new_text: new.clone() };
-    let Ok(splices) = splices(&text, &[edit]) else { return };
+    let edits = [Replacement { old_text: old.clone(), new_text: new.clone(), replace_all: false }];
+    let Ok(splices) = splices(&text, &edits) else { return };
+    assert_eq!(counts(&text, &edits), [1]);
     for Splice { range, .. } in &splices {
         let without_rest = Splice { range: range.end..text.len(), text: String::new() };
         let start = form.splice(file, &[without_rest]).unwrap();

@@ -103,7 +103,8 @@ pub(super) fn other_processes_environments_and_controlling_sockets_are_out_of_re
         paths.join(" ")
     );
     let world = world.file("script", lines);
-    world.model.push([Reply::bash("bash script"), Reply::text("done")]);
+    // The script takes the shell's place, so that its parent is the keeper.
+    world.model.push([Reply::bash("exec bash script"), Reply::text("done")]);
     let mut run = world.agentctl(&["run", "go"]);
     assert_eq!(Process::spawn(run.env("SSH_AUTH_SOCK", &sockets[1])).finish().code, Some(0));
     assert_eq!(

@@ -72,7 +72,12 @@ checks!(
     a_worktree_commits_and_cannot_change_its_repositorys_hooks,
     git_changes_nothing_if_it_may_not_change_a_protected_file,
     a_submodule_is_updated_and_its_settings_stay_protected,
+    a_command_on_a_terminal_works_and_stays_inside,
 );
+
+fn a_command_on_a_terminal_works_and_stays_inside(machine: Machine) {
+    assert!(!crate::terminals::converse(&machine.world([]), "workspace"));
+}
 
 impl Machine {
     fn new(layers: Layers, is_another_user: bool) -> Self {

@@ -94,6 +94,7 @@ impl Guards {
         let workspace = Workspace {
             may_show: Arc::new(move |path| judging.may_show(path, current.get())),
             sight: Arc::new(move |path| sightings.sight(path)),
+            secrets: masking.secrets.clone(),
             env,
             warden: Arc::new(GateWarden { gate: gate.clone(), is_for_checks: false }),
             ..scope.workspace(&config.settings)?

@@ -30,12 +30,13 @@ pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Err
     let (workspace, masking) = blocking(move || {
         let masking = opening.checked_masking(None)?;
         masking.learn(&[&line]);
-        let workspace = if confined {
+        let mut workspace = if confined {
             let readable = scratch_folders(&opening);
             Guards::new(&opening, &mut opening.config(), masking.clone(), readable)?.for_checks()
         } else {
             opening.workspace(&opening.plain_config().usable()?.settings)?
         };
+        workspace.secrets = masking.secrets.clone();
         Ok((workspace, masking))
     })
     .await?;

@@ -39,7 +39,7 @@ impl Details {
             _ => None,
         });
         for call in replies.flat_map(|content| content.tool_calls()) {
-            let path = call.arguments.get("path").and_then(|path| path.as_str()).map(String::from);
+            let path = agentd_tools::arguments::path_as_sent(&call.arguments).map(String::from);
             match &*call.name {
                 "read" => details.read_files.extend(path),
                 "write" | "edit" => details.modified_files.extend(path),

@@ -63,8 +63,8 @@ impl Tool for Recall {
         Effect::Reads
     }
 
-    fn prepare(&self, mut arguments: Object) -> Result<Object, String> {
-        arguments::refuse_unknown(self, &arguments)?;
+    fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        let mut arguments = arguments::understand(self, arguments)?;
         let is_text = |value: &Value| value.as_str().is_some_and(|text| !text.trim().is_empty());
         arguments.retain(|name, value| {
             name == "offset" || matches!(name.as_str(), "id" | "query") && is_text(value)

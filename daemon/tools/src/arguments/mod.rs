@@ -1,9 +1,13 @@
 //! Declaring a tool's parameters, and reading them as models really send them.
 
+mod habits;
+
 use agentd_agent::Tool;
 use agentd_protocol::{Object, ToolDefinition, json::to_value, parameters};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned, de::Error};
 use serde_json::{Value, json};
+
+pub(crate) use self::habits::{embedded_json, rename};
 
 pub fn definition(
     name: &str,
@@ -23,10 +27,26 @@ pub fn parse<T: DeserializeOwned>(arguments: &Object) -> Result<T, String> {
     serde_path_to_error::deserialize(arguments).map_err(|error| error.to_string())
 }
 
-/// Refuses any argument that the tool does not declare. Each built-in tool's `prepare` comes
-/// through here, once it has put odd shapes right.
+/// Refuses any argument that the tool does not declare.
 pub fn refuse_unknown(tool: &dyn Tool, arguments: &Object) -> Result<(), String> {
     parameters::refuse_unknown(&tool.definition().parameters["properties"], arguments)
+}
+
+/// The arguments under the names and in the shapes that the tool declares, and no others. Each
+/// built-in tool's `prepare` comes through here, and must look at no value before it has.
+pub fn understand(tool: &dyn Tool, mut arguments: Object) -> Result<Object, String> {
+    habits::conform(tool.name(), &tool.definition().parameters["properties"], &mut arguments)?;
+    refuse_unknown(tool, &arguments)?;
+    Ok(arguments)
+}
+
+/// The `path` of a stored call, which has its arguments as the model sent them.
+pub fn path_as_sent(arguments: &Object) -> Option<&str> {
+    arguments
+        .iter()
+        .find(|(name, path)| path.is_string() && habits::stands_for("", name, "path"))?
+        .1
+        .as_str()
 }
 
 /// The arguments as `T` writes them, if the tool declares them all.
@@ -34,8 +54,7 @@ pub fn normalise<T: DeserializeOwned + Serialize>(
     tool: &dyn Tool,
     arguments: &Object,
 ) -> Result<Object, String> {
-    refuse_unknown(tool, arguments)?;
-    parse::<T>(arguments).map(|parsed| object(&parsed))
+    parse::<T>(&understand(tool, arguments.clone())?).map(|parsed| object(&parsed))
 }
 
 pub(crate) fn object(arguments: &impl Serialize) -> Object {
@@ -87,7 +106,9 @@ pub fn optional<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D
 /// For `deserialize_with`: a list, its JSON in a string, or one item alone.
 pub fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(value: D) -> Result<Vec<T>, D::Error> {
     let items = match Value::deserialize(value)? {
-        Value::String(json) if json.starts_with('[') => serde_json::from_str(&json),
+        Value::String(json) if json.starts_with('[') => {
+            embedded_json(&json).and_then(serde_json::from_value)
+        }
         items @ Value::Array(_) => serde_json::from_value(items),
         single => serde_json::from_value(single).map(|item| vec![item]),
     };

@@ -1,30 +1,36 @@
-//! `background` and `background_task`: commands that go on while the agent does something else.
-//!
-//! They belong to the session, and not to a run.
+//! A session's background commands, from their start to the report of their end.
 
 use std::{
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_protocol::{Object, ToolDefinition, text::clip};
-use async_trait::async_trait;
+use agentd_agent::Output;
+use agentd_platform::{Confinement, Terminal};
+use agentd_protocol::{ToolCall, text::clip};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-use tokio::sync::Notify;
+use serde_json::{Value, json};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Terms, Workspace,
-    arguments::{self, count, flag},
-    bash::{self, DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, reason, timeout},
+    bash::{Capture, Ran, Running},
 };
 
+pub(super) const INPUT_TOOL: &str = "background_input";
 const MAX_RUNNING: usize = 16;
 const MAX_KEPT: usize = 64;
 const MAX_SHOWN_BYTES: usize = 8000;
+const MAX_COMMAND_SHOWN_BYTES: usize = 200;
+/// After so long a pause, a program on a terminal counts as having answered.
+const ANSWER_PAUSE: Duration = Duration::from_millis(500);
+/// After so long a pause, it may be waiting for input.
+const WAITING_PAUSE: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Tasks {
@@ -39,10 +45,15 @@ struct Task {
     /// The call that started it.
     call_id: String,
     command: String,
-    is_server: bool,
+    kind: Kind,
     stop: CancellationToken,
-    /// The end of what it has printed since the model last looked.
-    unread: String,
+    capture: Arc<Mutex<Capture>>,
+    /// While it runs on a terminal.
+    keyboard: Option<Keyboard>,
+    /// A call of the present reply types to it.
+    is_claimed: bool,
+    /// The model has been told that it may be waiting, and has not turned to it since.
+    was_pointed_out: bool,
     ended: Option<Ended>,
     is_reported: bool,
 }
@@ -54,27 +65,28 @@ pub struct Ended {
     pub saved: Option<String>,
 }
 
-pub(crate) struct Start(pub Arc<Workspace>, pub Arc<Tasks>);
-pub(crate) struct Check(pub Arc<Tasks>);
-
-#[derive(Serialize, Deserialize)]
-struct Starting {
-    command: String,
-    #[serde(default, deserialize_with = "flag")]
-    server: bool,
-    #[serde(default, deserialize_with = "timeout")]
-    timeout: Option<f64>,
-    /// The gate reads it.
-    #[serde(default, deserialize_with = "reason", skip_serializing_if = "Option::is_none")]
-    outside: Option<String>,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Plain,
+    /// It outlasts the run.
+    Server,
+    /// It can be typed to, and ends with the run at the latest.
+    Terminal,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Checking {
-    #[serde(default, deserialize_with = "count")]
-    id: Option<usize>,
-    #[serde(default, deserialize_with = "flag")]
-    stop: bool,
+pub(super) struct NewTask {
+    pub command: String,
+    pub kind: Kind,
+    pub timeout: Duration,
+    pub terms: Terms,
+}
+
+/// The way to type to a task, and what that has to be judged by.
+#[derive(Clone)]
+pub(super) struct Keyboard {
+    pub terminal: Arc<Terminal>,
+    pub command: String,
+    pub confinement: Option<Arc<Confinement>>,
 }
 
 impl Tasks {
@@ -91,7 +103,7 @@ impl Tasks {
         self.all
             .lock()
             .iter()
-            .any(|task| task.ended.is_none() && !task.is_server && !task.is_reported)
+            .any(|task| task.ended.is_none() && task.kind != Kind::Server && !task.is_reported)
     }
 
     /// Whether one has ended, and the model has not been told.
@@ -114,89 +126,225 @@ impl Tasks {
         }
     }
 
-    /// What is stopped is no news.
     pub fn stop_all(&self, servers_too: bool) {
-        for task in self
-            .all
-            .lock()
-            .iter_mut()
-            .filter(|task| task.ended.is_none() && (servers_too || !task.is_server))
-        {
-            task.is_reported = true;
-            task.stop.cancel();
+        self.stop_quietly(|kind| servers_too || kind != Kind::Server);
+    }
+
+    pub fn stop_terminals(&self) {
+        self.stop_quietly(|kind| kind == Kind::Terminal);
+    }
+
+    /// False if the call types to a task that another has claimed.
+    pub fn claim_keyboard(&self, call: &ToolCall) -> bool {
+        match call.arguments.get("id").and_then(Value::as_u64) {
+            Some(id) if call.name == INPUT_TOOL => {
+                self.with(id as usize, |task| std::mem::replace(&mut task.is_claimed, true))
+                    != Some(true)
+            }
+            _ => true,
         }
     }
 
-    fn with<T>(&self, id: usize, work: impl FnOnce(&mut Task) -> T) -> Option<T> {
-        self.all.lock().iter_mut().find(|task| task.id == id).map(work)
+    pub fn release_keyboards(&self) {
+        for task in self.all.lock().iter_mut() {
+            task.is_claimed = false;
+        }
     }
 
-    fn add(
-        &self,
+    /// For a run that only waits. Once all that it waits for is on terminals and silent, this returns
+    /// what to tell the model. A task that the model has been told of before is stopped instead.
+    pub async fn until_left_waiting(&self) -> String {
+        while self.all.lock().iter().any(|task| task.kind == Kind::Terminal && task.ended.is_none())
+        {
+            if let Some(reminder) = self.remind_or_stop() {
+                return reminder;
+            }
+            sleep(POLL).await;
+        }
+        std::future::pending().await
+    }
+
+    pub(super) fn start(
+        self: &Arc<Self>,
+        workspace: &Arc<Workspace>,
         call_id: &str,
-        Starting { command, server, .. }: &Starting,
-    ) -> Result<(usize, CancellationToken), String> {
+        new: NewTask,
+    ) -> Result<usize, String> {
         let mut all = self.all.lock();
         if all.iter().filter(|task| task.ended.is_none()).count() == MAX_RUNNING {
             return Err(format!("{MAX_RUNNING} tasks are running. Stop one first."));
         }
         let id = all.last().map_or(1, |last| last.id + 1);
         let stop = CancellationToken::new();
+        let capture = Arc::new(Mutex::new(Capture::new(workspace)));
         all.retain(|task| task.ended.is_none() || !task.is_reported || id - task.id < MAX_KEPT);
-        let command = clip(command, 200).into_owned();
         all.push(Task {
             id,
             call_id: call_id.into(),
-            command,
-            is_server: *server,
+            command: clip(&new.command, MAX_COMMAND_SHOWN_BYTES).into_owned(),
+            kind: new.kind,
             stop: stop.clone(),
-            unread: String::new(),
+            capture: capture.clone(),
+            keyboard: None,
+            is_claimed: false,
+            was_pointed_out: false,
             ended: None,
             is_reported: false,
         });
-        Ok((id, stop))
+        let tasks = self.clone();
+        let workspace = workspace.clone();
+        tokio::spawn(async move {
+            let ran = tasks.drive(&workspace, id, new, &capture, &stop).await;
+            tasks.end(&workspace, id, ran, stop.is_cancelled());
+        });
+        Ok(id)
+    }
+
+    /// Returns once it has ended.
+    pub(super) async fn stop(&self, id: usize) {
+        self.with(id, |task| task.stop.cancel());
+        self.until(|tasks| tasks.with(id, |task| task.ended.is_some()) != Some(false)).await;
+    }
+
+    pub(super) fn list(&self) -> String {
+        let all = self.all.lock();
+        let running = all.iter().filter(|task| task.ended.is_none());
+        running.map(|task| format!("{}: {}\n", task.id, task.command)).collect()
+    }
+
+    /// Its report, or what it has printed since the last look.
+    pub(super) fn look(&self, id: usize) -> Output {
+        let found = self.with(id, |task| {
+            if let Some(Ended { report, saved }) = task.report() {
+                let details = saved.map(|path| json!({ "fullOutputPath": path }));
+                return Output { details, ..Output::text(report) };
+            }
+            let unread = task.capture.lock().take_unread(MAX_SHOWN_BYTES);
+            if unread.is_empty() {
+                return Output::text("It is running, and has printed nothing new.");
+            }
+            Output::text(format!(
+                "It is running. Of what it has printed since you looked, at most the last \
+                 {MAX_SHOWN_BYTES} bytes follow. You get all of it when it ends.\n{unread}"
+            ))
+        });
+        found.unwrap_or_else(|| Output::error(no_such_task(id)))
+    }
+
+    pub(super) fn keyboard(&self, id: usize) -> Result<Keyboard, String> {
+        let found = self.with(id, |task| match (&task.keyboard, task.kind) {
+            (Some(keyboard), _) => Ok(keyboard.clone()),
+            (None, Kind::Terminal) => {
+                Err(format!("task {id} is not running. background_task shows how it stands."))
+            }
+            (None, Kind::Plain | Kind::Server) => {
+                Err(format!("task {id} has no terminal. Start it again with `terminal` set."))
+            }
+        });
+        found.unwrap_or_else(|| Err(no_such_task(id)))
+    }
+
+    /// Until a task on a terminal has ended, or has printed something unread and then paused.
+    pub(super) async fn until_answered(&self, id: usize, patience: Duration) {
+        let began = Instant::now();
+        self.with(id, |task| task.was_pointed_out = false);
+        let is_answered = |task: &mut Task| {
+            let capture = task.capture.lock();
+            let has_paused = capture.heard_at.max(began).elapsed() >= ANSWER_PAUSE;
+            let is_out_of_time = task.keyboard.is_some() && began.elapsed() >= patience;
+            task.ended.is_some() || capture.has_unread() && has_paused || is_out_of_time
+        };
+        while self.with(id, is_answered) == Some(false) {
+            sleep(POLL).await;
+        }
+    }
+
+    /// What is stopped so is no news.
+    fn stop_quietly(&self, is_meant: impl Fn(Kind) -> bool) {
+        for task in self.all.lock().iter_mut() {
+            if task.ended.is_none() && is_meant(task.kind) {
+                task.is_reported = true;
+                task.stop.cancel();
+            }
+        }
+    }
+
+    fn remind_or_stop(&self) -> Option<String> {
+        let mut all = self.all.lock();
+        let is_awaited = |task: &&mut Task| task.ended.is_none() && task.kind != Kind::Server;
+        let awaited: Vec<_> = all.iter_mut().filter(is_awaited).collect();
+        let is_silent = |task: &&mut Task| {
+            task.kind == Kind::Terminal && task.capture.lock().heard_at.elapsed() >= WAITING_PAUSE
+        };
+        if !awaited.iter().all(is_silent) {
+            return None;
+        }
+        let mut reminders = Vec::new();
+        for task in awaited {
+            if std::mem::replace(&mut task.was_pointed_out, true) {
+                task.stop.cancel();
+                continue;
+            }
+            let unread = task.capture.lock().take_unread(MAX_SHOWN_BYTES);
+            reminders.push(format!(
+                "Background task {}, `{}`, is silent and may be waiting for input. Type to it or wait \
+                 for it with background_input, or stop it. If you only end your reply, it is \
+                 stopped.\n<output>\n{}\n</output>",
+                task.id,
+                task.command,
+                unread.trim_end()
+            ));
+        }
+        (!reminders.is_empty()).then(|| reminders.join("\n"))
+    }
+
+    fn with<T>(&self, id: usize, work: impl FnOnce(&mut Task) -> T) -> Option<T> {
+        self.all.lock().iter_mut().find(|task| task.id == id).map(work)
     }
 
     async fn drive(
-        self: Arc<Self>,
-        workspace: Arc<Workspace>,
+        &self,
+        workspace: &Workspace,
         id: usize,
-        stop: CancellationToken,
-        starting: Starting,
-        terms: Terms,
-    ) {
-        let usual = if starting.server { MAX_TIMEOUT_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
-        let timeout = Duration::from_secs_f64(starting.timeout.unwrap_or(usual));
-        let keep = |text: String| {
-            self.with(id, |Task { unread, .. }| {
-                unread.push_str(&text);
-                unread.drain(
-                    ..unread.ceil_char_boundary(unread.len().saturating_sub(MAX_SHOWN_BYTES)),
-                );
-            });
+        NewTask { command, kind, timeout, terms }: NewTask,
+        capture: &Mutex<Capture>,
+        stop: &CancellationToken,
+    ) -> Result<Ran, String> {
+        let (group, pipe) = if kind == Kind::Terminal {
+            let (group, pipe, terminal) = workspace.spawn_on_terminal(&command, &terms).await?;
+            let confinement = terms.confinement.clone();
+            let keyboard = Keyboard { terminal: Arc::new(terminal), command, confinement };
+            self.with(id, |task| task.keyboard = Some(keyboard));
+            (group, pipe)
+        } else {
+            workspace.spawn(&command, &terms).await?
         };
-        let (how, output, saved) =
-            match workspace.execute(&starting.command, terms, timeout, &stop, &keep).await {
-                Ok(ran) if stop.is_cancelled() => ("Stopped".into(), ran.text, ran.saved),
-                Ok(ran) => {
-                    let how = ran.ending.failure().unwrap_or("Exit status 0".into());
-                    let note = ran.sandbox_note().unwrap_or_default();
-                    (how, ran.text + &note, ran.saved)
-                }
-                Err(problem) => (problem, String::new(), None),
-            };
-        let is_cut = output.len() > MAX_SHOWN_BYTES;
-        let saved = saved.or_else(|| {
-            Some(is_cut.then(|| workspace.save(&output))?.ok()?.to_string_lossy().into())
-        });
-        let rest = saved
-            .as_ref()
-            .map(|path| format!("\nThe whole output is in {path}"))
-            .unwrap_or_default();
+        Ok(Running { group, pipe, terms }.finish(capture, timeout, stop, None).await)
+    }
+
+    fn end(&self, workspace: &Workspace, id: usize, ran: Result<Ran, String>, was_stopped: bool) {
+        let (how, output, mut saved) = match ran {
+            Ok(ran) if was_stopped => ("Stopped".into(), ran.text, ran.saved),
+            Ok(ran) => {
+                let how = ran.ending.failure().unwrap_or("Exit status 0".into());
+                let note = ran.sandbox_note().unwrap_or_default();
+                (how, ran.text + &note, ran.saved)
+            }
+            Err(problem) => (problem, String::new(), None),
+        };
+        if saved.is_none() && output.len() > MAX_SHOWN_BYTES {
+            saved = workspace.save(&output).ok().map(|path| path.to_string_lossy().into());
+        }
+        let rest = saved.as_ref().map(|path| format!("\nThe whole output is in {path}"));
+        let output = clip(output.trim_end(), MAX_SHOWN_BYTES);
         self.with(id, |task| {
-            let output = clip(output.trim_end(), MAX_SHOWN_BYTES);
-            let report = format!("Background task {id}, `{}`, has ended. {how}.\n<output>\n{output}\n</output>{rest}", task.command);
-            (task.ended, task.unread) = (Some(Ended { report, saved }), String::new());
+            let report = format!(
+                "Background task {id}, `{}`, has ended. {how}.\n<output>\n{output}\n</output>{}",
+                task.command,
+                rest.unwrap_or_default()
+            );
+            task.ended = Some(Ended { report, saved });
+            task.keyboard = None;
         });
         self.changed.notify_waiters();
         if let Some(tell) = self.on_end.get() {
@@ -213,99 +361,6 @@ impl Task {
     }
 }
 
-#[async_trait]
-impl Tool for Start {
-    fn name(&self) -> &str {
-        "background"
-    }
-
-    fn definition(&self) -> ToolDefinition {
-        arguments::definition(
-            self.name(),
-            "Start a bash command and return at once. You are sent its result when it ends, so \
-             never poll or sleep: do other work, or end your reply to wait for it.",
-            &["command"],
-            self.0.with_outside(json!({
-                "command": { "type": "string" },
-                "server": { "type": "boolean", "description": "It runs until stopped, so is not waited for" },
-                "timeout": { "type": "number", "description": "Seconds, default 600 unless a server" },
-            })),
-        )
-    }
-
-    fn effect(&self) -> Effect {
-        Effect::Starts
-    }
-
-    fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        bash::fits(&arguments).and_then(|()| arguments::normalise::<Starting>(self, &arguments))
-    }
-
-    fn preview(&self, arguments: &Object) -> String {
-        arguments::text(arguments, "command").into()
-    }
-
-    async fn run(&self, call: Call<'_>) -> Output {
-        let started = arguments::parse(call.arguments).and_then(|starting| {
-            let (id, stop) = self.1.add(call.id, &starting)?;
-            let terms = self.0.warden.terms(call.id);
-            tokio::spawn(self.1.clone().drive(self.0.clone(), id, stop, starting, terms));
-            Ok(format!("Started as task {id}."))
-        });
-        started.map_or_else(Output::error, Output::text)
-    }
-}
-
-#[async_trait]
-impl Tool for Check {
-    fn name(&self) -> &str {
-        "background_task"
-    }
-
-    fn definition(&self) -> ToolDefinition {
-        arguments::definition(
-            self.name(),
-            "Read a background task's new output, or stop it. With no id, list the running ones.",
-            &[],
-            json!({ "id": { "type": "number" }, "stop": { "type": "boolean" } }),
-        )
-    }
-
-    fn effect(&self) -> Effect {
-        Effect::Reads
-    }
-
-    fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Checking>(self, &arguments)
-    }
-
-    async fn run(&self, call: Call<'_>) -> Output {
-        let Ok(Checking { id: Some(id), stop }) = arguments::parse(call.arguments) else {
-            let all = self.0.all.lock();
-            let running = all.iter().filter(|task| task.ended.is_none());
-            let list: String =
-                running.map(|task| format!("{}: {}\n", task.id, task.command)).collect();
-            return Output::text(if list.is_empty() { "No task is running." } else { &list });
-        };
-        if stop {
-            self.0.with(id, |task| task.stop.cancel());
-            self.0.until(|tasks| tasks.with(id, |task| task.ended.is_some()) != Some(false)).await;
-        }
-        let found = self.0.with(id, |task| match task.report() {
-            Some(Ended { report, saved }) => Output {
-                details: saved.map(|path| json!({ "fullOutputPath": path })),
-                ..Output::text(report)
-            },
-            None if task.unread.is_empty() => {
-                Output::text("It is running, and has printed nothing new.")
-            }
-            None => Output::text(format!(
-                "It is running. Of what it has printed since you looked, at most the last {MAX_SHOWN_BYTES} bytes follow. You get all of it when it ends.\n{}",
-                std::mem::take(&mut task.unread)
-            )),
-        });
-        found.unwrap_or_else(|| {
-            Output::error(format!("There is no task {id}. Tasks end when the daemon does."))
-        })
-    }
+fn no_such_task(id: usize) -> String {
+    format!("There is no task {id}. Tasks end when the daemon does.")
 }

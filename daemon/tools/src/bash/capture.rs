@@ -3,88 +3,131 @@
 use std::{
     fs::File,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use agentd_protocol::disk::create_private_folder;
+use memchr::{memchr, memchr_iter, memrchr};
+use tokio::time::Instant;
 
-use super::plain::plain;
-use crate::{MAX_BYTES, MAX_LINES};
+use crate::{
+    MAX_BYTES, MAX_LINES, Workspace,
+    screen::{Screen, readable},
+};
 
-/// How much raw output stays in memory. Colour codes make it longer than what is shown.
+/// How much stays in memory. What has left it can no longer be redrawn.
 const WINDOW_BYTES: usize = 4 * MAX_BYTES;
 const MAX_SAVED_BYTES: u64 = 64 << 20;
 const MAX_PREVIEW_BYTES: usize = 8 * 1024;
 
-pub(super) struct Capture<'a> {
-    folder: &'a Path,
-    window: Vec<u8>,
+pub(crate) struct Capture {
+    /// When the command last printed anything, or else began.
+    pub heard_at: Instant,
+    folder: PathBuf,
+    screen: Screen,
+    /// What has left the screen for the file.
     bytes: u64,
     line_feeds: usize,
-    /// How many bytes at the window's end have not been previewed.
-    unseen: usize,
+    /// Whether the last preview ended within a line.
+    is_in_line: bool,
     /// Opened when the window first overflows, or when the result turns out to be cut.
     saved: Option<io::Result<(File, PathBuf)>>,
 }
 
-impl<'a> Capture<'a> {
-    pub fn new(folder: &'a Path) -> Self {
-        Self { folder, window: Vec::new(), bytes: 0, line_feeds: 0, unseen: 0, saved: None }
+impl Capture {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self {
+            heard_at: Instant::now(),
+            folder: workspace.output_folder.clone(),
+            screen: Screen::new(workspace.secrets.clone()),
+            bytes: 0,
+            line_feeds: 0,
+            is_in_line: false,
+            saved: None,
+        }
     }
 
     pub fn push(&mut self, chunk: &[u8]) {
-        let room = MAX_SAVED_BYTES.saturating_sub(self.bytes).min(chunk.len() as u64) as usize;
-        if let Some(Ok((file, _))) = &mut self.saved
-            && let Err(error) = file.write_all(&chunk[..room])
-        {
-            self.saved = Some(Err(error));
-        }
-        self.window.extend_from_slice(chunk);
-        self.bytes += chunk.len() as u64;
-        self.line_feeds += memchr::memchr_iter(b'\n', chunk).count();
-        self.unseen = (self.unseen + chunk.len()).min(MAX_PREVIEW_BYTES);
-        if self.window.len() > 2 * WINDOW_BYTES {
-            self.save();
-            self.window.drain(..self.window.len() - WINDOW_BYTES);
+        self.heard_at = Instant::now();
+        // A few bytes can move the cursor far, so a whole chunk could fill many windows.
+        for piece in chunk.chunks(if memchr(0x1b, chunk).is_some() { 1024 } else { usize::MAX }) {
+            self.screen.push(piece);
+            let length = self.screen.text().len();
+            if length > 2 * WINDOW_BYTES {
+                self.save(length - WINDOW_BYTES);
+            }
         }
     }
 
-    /// The text since the last preview, or the end of it.
+    /// What frontends add to the previews so far, or the end of it. A line that they have and that
+    /// was redrawn comes again after a carriage return.
     pub fn preview(&mut self) -> Option<String> {
-        let (text, unfinished) = plain(&self.window[self.window.len() - self.unseen..]);
-        self.unseen = unfinished;
-        (!text.is_empty()).then_some(text)
+        let changed = self.screen.take_changed();
+        let text = self.screen.text();
+        let start = changed.start.max(changed.end.saturating_sub(MAX_PREVIEW_BYTES));
+        let mut preview = readable(&text[start..changed.end]);
+        if preview.is_empty() {
+            return None;
+        }
+        if self.is_in_line && (start == 0 || text[start - 1] == b'\n') {
+            preview.insert(0, '\r');
+        }
+        self.is_in_line = !preview.ends_with('\n');
+        Some(preview)
+    }
+
+    pub fn has_unread(&self) -> bool {
+        self.screen.has_changed()
+    }
+
+    /// The lines that are new or changed since the last call, or the last `bytes` of them. They are
+    /// whole where they can be, so that a secret is. A capture gives either this or previews.
+    pub fn take_unread(&mut self, bytes: usize) -> String {
+        let changed = self.screen.take_changed();
+        if changed.is_empty() {
+            return String::new();
+        }
+        let text = &self.screen.text()[..changed.end];
+        let mut start = memrchr(b'\n', &text[..changed.start]).map_or(0, |feed| feed + 1);
+        if text.len() - start > bytes {
+            start = text.len() - bytes;
+            start += memchr(b'\n', &text[start..text.len() - 1]).map_or(0, |feed| feed + 1);
+        }
+        readable(&text[start..])
     }
 
     /// What the model is shown, and the file with the rest if there is more.
-    pub fn finish(mut self) -> (String, Option<PathBuf>) {
-        let lines = self.line_feeds + usize::from(self.window.last().is_some_and(|&b| b != b'\n'));
-        // The added line feed ends a character or an escape that the command left unfinished.
-        let (mut text, _) = plain(&[&self.window[..], b"\n"].concat());
-        text.pop();
+    pub fn finish(&mut self) -> (String, Option<PathBuf>) {
+        self.screen.finish();
+        let text = readable(self.screen.text());
+        let is_in_line = self.screen.text().last().is_some_and(|&last| last != b'\n');
         let mut start = text.len();
         let mut shown = 0;
         for line in text.split_inclusive('\n').rev().take(MAX_LINES) {
             if text.len() - start + line.len() > MAX_BYTES {
                 break;
             }
-            (start, shown) = (start - line.len(), shown + 1);
+            start -= line.len();
+            shown += 1;
         }
         if start == 0 && self.saved.is_none() {
+            self.screen = Screen::default();
             return (text, None);
         }
+        self.save(self.screen.text().len());
+        self.screen = Screen::default();
+        let lines = self.line_feeds + usize::from(is_in_line);
         let mut what = format!("the last {shown} of {lines} lines");
         if text[start..].trim().is_empty() {
             start = text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES));
             what = format!("the last {} of {} bytes", text.len() - start, self.bytes);
         }
-        self.save();
         let part = if self.bytes > MAX_SAVED_BYTES {
             format!("The first {} MiB are", MAX_SAVED_BYTES >> 20)
         } else {
             "All of it is".into()
         };
-        let (rest, path) = match self.saved {
+        let (rest, path) = match self.saved.take() {
             Some(Ok((_, path))) => (format!("{part} in {}", path.display()), Some(path)),
             Some(Err(error)) => (format!("The rest could not be saved: {error}"), None),
             None => (String::new(), None),
@@ -92,13 +135,22 @@ impl<'a> Capture<'a> {
         (format!("[Output truncated to {what}. {rest}]\n{}", &text[start..]), path)
     }
 
-    fn save(&mut self) {
-        self.saved.get_or_insert_with(|| {
-            create_private_folder(self.folder)?;
-            let mut file =
-                tempfile::Builder::new().prefix("bash-").suffix(".log").tempfile_in(self.folder)?;
-            file.write_all(&self.window)?;
-            Ok(file.keep()?)
+    /// Moves the start of the screen to the file.
+    fn save(&mut self, length: usize) {
+        let leaving = &self.screen.text()[..length];
+        let saved = self.saved.get_or_insert_with(|| {
+            create_private_folder(&self.folder)?;
+            let mut name = tempfile::Builder::new();
+            Ok(name.prefix("bash-").suffix(".log").tempfile_in(&self.folder)?.keep()?)
         });
+        let room = MAX_SAVED_BYTES.saturating_sub(self.bytes).min(length as u64) as usize;
+        if let Ok((file, _)) = saved
+            && let Err(error) = file.write_all(&leaving[..room])
+        {
+            *saved = Err(error);
+        }
+        self.bytes += length as u64;
+        self.line_feeds += memchr_iter(b'\n', leaving).count();
+        self.screen.forget(length);
     }
 }

@@ -2,66 +2,57 @@
 
 mod blame;
 mod capture;
-mod plain;
+mod shell;
 
-use std::{
-    io,
-    os::unix::process::ExitStatusExt,
-    path::{Path, PathBuf},
-    process::ExitStatus,
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_platform::{ProcessGroup, Refusal};
 use agentd_protocol::{BashExecution, Object, ToolDefinition, now_ms};
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::{
     io::AsyncReadExt,
     net::unix::pipe,
-    process::Command,
     time::{self, Instant},
 };
 use tokio_util::sync::CancellationToken;
 
-use self::capture::Capture;
-pub(crate) use self::plain::plain;
-use crate::{Terms, Workspace, arguments};
+pub(crate) use self::{capture::Capture, shell::UNATTENDED};
+use crate::{Terms, Workspace, arguments, timeout};
 
-pub(crate) const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
-pub(crate) const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
-/// Linux takes no longer argument.
+/// Linux takes no longer argument or variable.
 pub const MAX_COMMAND_BYTES: usize = 128_000;
 /// How long output is still read once the shell is gone, since a child may keep the pipe open.
 const DRAIN: Duration = Duration::from_millis(200);
 const PREVIEW_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Nobody is there to page, edit or type a password.
-pub(crate) const UNATTENDED: [(&str, &str); 9] = [
-    ("TERM", "dumb"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("EDITOR", "true"),
-    ("VISUAL", "true"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_SEQUENCE_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("AI_AGENT", "agentd"),
-];
-
-pub(crate) struct Bash(pub Arc<Workspace>);
+pub(crate) struct Bash {
+    pub workspace: Arc<Workspace>,
+    pub is_for_model: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Arguments {
     command: String,
-    #[serde(default, deserialize_with = "timeout", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "timeout::seconds",
+        skip_serializing_if = "Option::is_none"
+    )]
     timeout: Option<f64>,
     /// The gate reads it.
     #[serde(default, deserialize_with = "reason", skip_serializing_if = "Option::is_none")]
     outside: Option<String>,
+}
+
+/// A command that has started.
+pub(crate) struct Running {
+    pub group: ProcessGroup,
+    pub pipe: pipe::Receiver,
+    pub terms: Terms,
 }
 
 /// A command that has ended.
@@ -99,7 +90,7 @@ impl Tool for Bash {
             "Run a command in a new bash shell in the working folder, with no input or terminal. \
              Returns the last 2000 lines or 50 KB of its output.",
             &["command"],
-            self.0.with_outside(json!({
+            self.workspace.with_outside(json!({
                 "command": { "type": "string" },
                 "timeout": { "type": "number", "description": "Seconds, default 600" },
             })),
@@ -111,8 +102,11 @@ impl Tool for Bash {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        fits(&arguments)?;
-        arguments::normalise::<Arguments>(self, &arguments)
+        if self.is_for_model {
+            prepare::<Arguments>(self, arguments)
+        } else {
+            prepare_command::<Arguments>(self, arguments)
+        }
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -120,17 +114,19 @@ impl Tool for Bash {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        self.execute(call).await.unwrap_or_else(Output::error)
+        let mut output = self.execute(&call).await.unwrap_or_else(Output::error);
+        timeout::remark(call.arguments, &mut output);
+        output
     }
 }
 
 impl Bash {
-    async fn execute(&self, call: Call<'_>) -> Result<Output, String> {
+    async fn execute(&self, call: &Call<'_>) -> Result<Output, String> {
         let Arguments { command, timeout, .. } = arguments::parse(call.arguments)?;
-        let timeout = Duration::from_secs_f64(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        let timeout = Duration::from_secs_f64(timeout.unwrap_or(timeout::DEFAULT_SECONDS));
         let show = |text| call.show(text);
-        let terms = self.0.warden.terms(call.id);
-        let ran = self.0.execute(&command, terms, timeout, &call.run.cancel, &show).await?;
+        let terms = self.workspace.warden.terms(call.id);
+        let ran = self.workspace.execute(&command, terms, timeout, &call.run.cancel, &show).await?;
         let failure = ran.ending.failure();
         let notes =
             ran.sandbox_note().into_iter().chain(failure.iter().map(|it| format!("[{it}]")));
@@ -199,7 +195,7 @@ impl Workspace {
         show: Show<'_>,
     ) -> Result<BashExecution, String> {
         let timeout =
-            Duration::from_secs_f64(MAX_TIMEOUT_SECONDS).min(limit.unwrap_or(Duration::MAX));
+            Duration::from_secs_f64(timeout::MAX_SECONDS).min(limit.unwrap_or(Duration::MAX));
         let ran = self.execute(&command, self.warden.terms(""), timeout, cancel, show).await?;
         let note = if ran.blocked().is_some() { ran.sandbox_note() } else { None };
         let Ran { text: mut output, saved: full_output_path, ending, .. } = ran;
@@ -239,10 +235,23 @@ impl Workspace {
         cancel: &CancellationToken,
         show: Show<'_>,
     ) -> Result<Ran, String> {
-        let (mut group, mut pipe) = self.spawn(command, &terms).await?;
-        let mut capture = Capture::new(&self.output_folder);
+        let (group, pipe) = self.spawn(command, &terms).await?;
+        let capture = Mutex::new(Capture::new(self));
+        Ok(Running { group, pipe, terms }.finish(&capture, timeout, cancel, Some(show)).await)
+    }
+}
+
+impl Running {
+    pub async fn finish(
+        self,
+        capture: &Mutex<Capture>,
+        timeout: Duration,
+        cancel: &CancellationToken,
+        show: Option<Show<'_>>,
+    ) -> Ran {
+        let Self { mut group, mut pipe, terms } = self;
         let reading = async {
-            follow(&mut pipe, &mut capture, show).await;
+            follow(&mut pipe, capture, show).await;
             std::future::pending().await
         };
         let ending = tokio::select! {
@@ -259,14 +268,14 @@ impl Workspace {
                 None
             }
         };
-        let is_closed = time::timeout(DRAIN, follow(&mut pipe, &mut capture, show)).await.is_ok();
+        let is_closed = time::timeout(DRAIN, follow(&mut pipe, capture, show)).await.is_ok();
         if let Some(group) = survivors {
             group.leave((!is_closed).then_some(pipe));
         }
-        let (text, saved) = capture.finish();
+        let (text, saved) = capture.lock().finish();
         let has_failed = ending.failure().is_some() || has_left_a_stale_file(&text);
         let policy = terms.confinement.map(|confinement| confinement.policy());
-        Ok(Ran {
+        Ran {
             cause: policy.and_then(|policy| {
                 blame::cause(&policy, &refusals, &text, has_failed, !terms.is_check)
             }),
@@ -275,48 +284,7 @@ impl Workspace {
             may_ask_to_leave: terms.may_ask_to_leave,
             text,
             ending,
-        })
-    }
-
-    async fn spawn(
-        &self,
-        line: &str,
-        terms: &Terms,
-    ) -> Result<(ProcessGroup, pipe::Receiver), String> {
-        let Workspace { cwd, env, shell_prefix, processes, .. } = self;
-        let shell = self.shell();
-        let mut command = Command::new(&shell);
-        let line = shell_prefix.as_ref().map_or(line.into(), |prefix| format!("{prefix}\n{line}"));
-        command.arg("-c").arg(line).current_dir(cwd);
-        command.env_clear().envs(env.iter()).envs(UNATTENDED).env("PWD", cwd);
-        if terms.stills_git {
-            let count =
-                env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0u16);
-            command.env("GIT_CONFIG_COUNT", count.saturating_add(1).to_string());
-            command.env(format!("GIT_CONFIG_KEY_{count}"), "core.fsmonitor");
-            command.env(format!("GIT_CONFIG_VALUE_{count}"), "false");
         }
-        let started = match &terms.confinement {
-            Some(confinement) => processes.spawn_in(confinement, command).await,
-            None => processes.spawn(command),
-        };
-        started.map_err(|error| {
-            if cwd.is_dir() {
-                format!("Cannot start the shell {}: {error}", shell.display())
-            } else {
-                format!("The working folder {} is gone.", cwd.display())
-            }
-        })
-    }
-
-    /// A frontend may send an environment with no `PATH`, so the usual places count too.
-    fn shell(&self) -> PathBuf {
-        let Workspace { shell, env, .. } = self;
-        let folders = env.get("PATH").into_iter().flat_map(|path| path.split(':'));
-        let folders =
-            folders.chain(["/bin", "/usr/bin"]).map(Path::new).filter(|f| f.is_absolute());
-        let found = || folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file());
-        shell.as_ref().map(PathBuf::from).or_else(found).unwrap_or("bash".into())
     }
 }
 
@@ -326,15 +294,37 @@ fn has_left_a_stale_file(output: &str) -> bool {
     output.contains("error: unable to unlink") || output.contains("error: unable to create file")
 }
 
-pub(crate) fn fits(arguments: &Object) -> Result<(), String> {
-    match arguments::text(arguments, "command").len() {
-        ..=MAX_COMMAND_BYTES => Ok(()),
-        _ => Err(format!("command: over {MAX_COMMAND_BYTES} bytes. Write a script and run that")),
+/// For a tool with a `command` and a `timeout`, when the model calls it.
+pub(crate) fn prepare<T: DeserializeOwned + Serialize>(
+    tool: &dyn Tool,
+    given: Object,
+) -> Result<Object, String> {
+    timeout::prepare(given, |given| prepare_command::<T>(tool, given))
+}
+
+fn prepare_command<T: DeserializeOwned + Serialize>(
+    tool: &dyn Tool,
+    given: Object,
+) -> Result<Object, String> {
+    let mut given = arguments::understand(tool, given)?;
+    // Of lists, only this one is plain. Any other may be a command's words, or several commands.
+    if let Some(Value::Array(words)) = given.get("command")
+        && let [shell, option, line] = &words[..]
+        && (shell == "bash" || shell == "sh")
+        && (option == "-c" || option == "-lc")
+    {
+        given.insert("command".into(), line.clone());
     }
+    if arguments::text(&given, "command").len() > MAX_COMMAND_BYTES {
+        return Err(format!(
+            "command: over {MAX_COMMAND_BYTES} bytes. Write a script and run that"
+        ));
+    }
+    arguments::parse::<T>(&given).map(|parsed| arguments::object(&parsed))
 }
 
 /// Reads until every writer has closed the pipe, showing frontends the output now and then.
-async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show<'_>) {
+async fn follow(pipe: &mut pipe::Receiver, capture: &Mutex<Capture>, show: Option<Show<'_>>) {
     let mut chunk = Vec::with_capacity(64 * 1024);
     let mut preview_at = None;
     loop {
@@ -342,7 +332,8 @@ async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show
             biased;
             () = time::sleep_until(preview_at.unwrap_or_else(Instant::now)), if preview_at.is_some() => {
                 preview_at = None;
-                if let Some(text) = capture.preview() {
+                let preview = capture.lock().preview();
+                if let Some((show, text)) = show.zip(preview) {
                     show(text);
                 }
             }
@@ -350,9 +341,11 @@ async fn follow(pipe: &mut pipe::Receiver, capture: &mut Capture<'_>, show: Show
                 if read.unwrap_or(0) == 0 {
                     return;
                 }
-                capture.push(&chunk);
+                capture.lock().push(&chunk);
                 chunk.clear();
-                preview_at.get_or_insert_with(|| Instant::now() + PREVIEW_INTERVAL);
+                if show.is_some() {
+                    preview_at.get_or_insert_with(|| Instant::now() + PREVIEW_INTERVAL);
+                }
             }
         }
     }
@@ -370,17 +363,6 @@ impl Ending {
             Self::TimedOut(limit) => Some(format!("Timed out after {limit:?} and was ended")),
             Self::Aborted => Some("The run was aborted, and the command was ended".into()),
         }
-    }
-}
-
-pub(crate) fn timeout<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<f64>, D::Error> {
-    match arguments::number(value)? {
-        Some(seconds) if seconds <= 0.0 || seconds > MAX_TIMEOUT_SECONDS => {
-            Err(serde::de::Error::custom(format!(
-                "must be seconds, above 0 and at most {MAX_TIMEOUT_SECONDS}"
-            )))
-        }
-        seconds => Ok(seconds),
     }
 }
 

@@ -13,10 +13,9 @@ use jaq_core::{
 };
 use jaq_json::{Val, read};
 use jaq_std::input::{HasInputs, Inputs, RcIter};
-use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::{Arguments, outline::Shape};
-use crate::{MAX_BYTES, output::PATIENCE};
+use crate::{MAX_BYTES, child};
 
 pub(super) const MAX_MEMORY_BYTES: u64 = 4 << 30;
 const PAGE_RESULTS: usize = 200;
@@ -56,14 +55,7 @@ impl<'a> HasInputs<'a, Val> for Data<'a> {
 
 /// `request` is the tool's arguments as JSON. It limits the whole process.
 pub fn answer(request: &str) -> Result<String, String> {
-    for (resource, limit) in [
-        (Resource::As, MAX_MEMORY_BYTES),
-        (Resource::Cpu, 2 * PATIENCE.as_secs()),
-        (Resource::Core, 0),
-    ] {
-        // It fails only where there is a lower limit already.
-        let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
-    }
+    child::limit_resources(MAX_MEMORY_BYTES);
     let Arguments { path, query, offset } =
         serde_json::from_str(request).map_err(|error| error.to_string())?;
     let mut records = records(&path)?;

@@ -58,10 +58,11 @@ impl Tool for Query {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        let arguments = arguments::normalise::<Arguments>(self, &arguments)?;
         if arguments::text(&arguments, "query").len() > MAX_QUERY_BYTES {
             return Err(format!("query: over {MAX_QUERY_BYTES} bytes"));
         }
-        arguments::normalise::<Arguments>(self, &arguments)
+        self.0.respell(arguments)
     }
 
     fn files(&self, arguments: &Object) -> Vec<PathBuf> {

@@ -1,57 +1,66 @@
 //! Finds each edit's place in a file's text, and the lines that it changes. Knows no disk and no
 //! encoding.
 
-use std::{cell::LazyCell, ops::Range, time::Instant};
+use std::{cell::OnceCell, ops::Range, time::Instant};
 
 use agentd_protocol::encoding::Splice;
 use memchr::memmem::Finder;
-use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
 /// How many places an ambiguous edit is told of.
 const LISTED_MATCHES: usize = 5;
+/// How many places one edit may replace, and how much it may put there in all.
+const MAX_PLACES: usize = 10_000;
+const MAX_NEW_BYTES: usize = 16 << 20;
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default)]
 pub(super) struct Replacement {
     pub old_text: String,
     pub new_text: String,
+    pub replace_all: bool,
+}
+
+/// In how many places each edit's text is.
+pub(super) fn counts(text: &str, edits: &[Replacement]) -> Vec<usize> {
+    let search = Search::new(text);
+    edits.iter().map(|edit| search.places(edit).len()).collect()
 }
 
 /// The changes that the edits make to `text`, in its order.
 pub(super) fn splices(text: &str, edits: &[Replacement]) -> Result<Vec<Splice>, String> {
     let body = text.as_bytes();
-    let exact = View::new(text, false);
-    let loose = LazyCell::new(|| View::new(text, true));
+    let search = Search::new(text);
     let mut places = Vec::new();
     for (number, edit) in (1..).zip(edits) {
-        let old = without_bom(&edit.old_text);
-        if old.is_empty() {
+        if without_bom(&edit.old_text).is_empty() {
             return Err(format!("edit {number} has an empty oldText. Quote the text to replace."));
         }
-        let mut found = exact.find(old);
+        let found = search.places(edit);
         if found.is_empty() {
-            found = loose.find(old);
+            return Err(format!(
+                "edit {number}: oldText was not found. Read the file again and copy the text \
+                 exactly, whitespace and indentation included."
+            ));
         }
-        match &found[..] {
-            [place] => places.push((place.clone(), number, edit)),
-            [] => {
-                return Err(format!(
-                    "edit {number}: oldText was not found. Read the file again and copy the text \
-                     exactly, whitespace and indentation included."
-                ));
-            }
-            several => {
-                let line = |place: &Range<usize>| {
-                    memchr::memchr_iter(b'\n', &body[..place.start]).count() + 1
-                };
-                let lines: Vec<_> = several.iter().map(|place| line(place).to_string()).collect();
-                return Err(format!(
-                    "edit {number}: oldText matches more than once (lines {}). Add surrounding text.",
-                    lines.join(", ")
-                ));
-            }
+        if found.len() > 1 && !edit.replace_all {
+            let line =
+                |place: &Range<usize>| memchr::memchr_iter(b'\n', &body[..place.start]).count() + 1;
+            let lines: Vec<_> = found.iter().map(|place| line(place).to_string()).collect();
+            return Err(format!(
+                "edit {number}: oldText matches more than once (lines {}). Add surrounding text, \
+                 or set replaceAll.",
+                lines.join(", ")
+            ));
         }
+        if found.len() > MAX_PLACES
+            || edit.replace_all && found.len() * edit.new_text.len() > MAX_NEW_BYTES
+        {
+            return Err(format!(
+                "edit {number} would replace over {MAX_PLACES} places, or add over {} MiB. Use bash.",
+                MAX_NEW_BYTES >> 20
+            ));
+        }
+        places.extend(found.into_iter().map(|place| (place, number, edit)));
     }
     places.sort_by_key(|(place, ..)| place.start);
 
@@ -103,6 +112,27 @@ fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
+/// Looks for the exact text, and only where that is nowhere for a loose match.
+struct Search<'a> {
+    text: &'a str,
+    exact: View,
+    loose: OnceCell<View>,
+}
+
+impl<'a> Search<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, exact: View::new(text, false), loose: OnceCell::new() }
+    }
+
+    fn places(&self, edit: &Replacement) -> Vec<Range<usize>> {
+        let found = self.exact.find(edit);
+        if !found.is_empty() {
+            return found;
+        }
+        self.loose.get_or_init(|| View::new(self.text, true)).find(edit)
+    }
+}
+
 /// Text with the differences that do not count taken out, and the way back to the original.
 struct View {
     loose: bool,
@@ -130,12 +160,18 @@ impl View {
         view
     }
 
-    /// Where `text` lies in the original. Matches may overlap, as `aa` does in `aaa`.
-    fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let needle = Self::new(text, self.loose).bytes;
+    /// Where the edit's text lies in the original. Unless all are to be replaced, matches may
+    /// overlap, as `aa` does in `aaa`.
+    fn find(&self, edit: &Replacement) -> Vec<Range<usize>> {
+        let needle = Self::new(without_bom(&edit.old_text), self.loose).bytes;
+        let (step, most) = if edit.replace_all {
+            (needle.len().max(1), MAX_PLACES + 1)
+        } else {
+            (1, LISTED_MATCHES)
+        };
         let finder = Finder::new(&needle);
         let from = |at: usize| Some(at + finder.find(self.bytes.get(at..)?)?);
-        let starts = std::iter::successors(from(0), |&start| from(start + 1)).take(LISTED_MATCHES);
+        let starts = std::iter::successors(from(0), |&start| from(start + step)).take(most);
         starts.map(|start| self.original(start)..self.original(start + needle.len())).collect()
     }
 

@@ -1,7 +1,9 @@
-//! `read`: a page of a text file, or an image. Memory stays flat whatever the file's size.
+//! `read`: a page of a text file, a PDF or a notebook, or an image.
+
+mod page;
 
 use std::{
-    io::{self, BufRead, BufReader, Read as _},
+    io::{BufRead, BufReader, Read as _},
     path::PathBuf,
     sync::Arc,
 };
@@ -10,18 +12,22 @@ use agentd_agent::{Call, Effect, FileUse, Output, Tool};
 use agentd_protocol::{
     Block, Object, ToolDefinition,
     encoding::{self, Form},
+    json::is_default,
 };
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{MAX_BYTES, MAX_LINES, Workspace, arguments, editor::Target, files, images};
-
-const BUFFER_BYTES: usize = 64 * 1024;
+use self::page::{BUFFER_BYTES, Page, Window};
+use crate::{
+    MAX_LINES, Workspace, arguments, edit::MAX_FILE_BYTES, editor::Target, files, images, names,
+    notebook::Notebook, pdf,
+};
 
 pub(crate) struct Read(pub Arc<Workspace>);
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Arguments {
     path: String,
     #[serde(
@@ -36,12 +42,8 @@ struct Arguments {
         skip_serializing_if = "Option::is_none"
     )]
     limit: Option<usize>,
-}
-
-struct Page {
-    text: String,
-    /// Whether it reaches the end of the file.
-    is_last: bool,
+    #[serde(default, deserialize_with = "arguments::flag", skip_serializing_if = "is_default")]
+    line_numbers: bool,
 }
 
 #[async_trait]
@@ -53,12 +55,13 @@ impl Tool for Read {
     fn definition(&self) -> ToolDefinition {
         arguments::definition(
             self.name(),
-            "Read a text file, up to 2000 lines or 50 KB at a time, or look at an image.",
+            "Read a text file, PDF or notebook, up to 2000 lines or 50 KB at a time, or look at an image.",
             &["path"],
             json!({
                 "path": { "type": "string" },
                 "offset": { "type": "number", "description": "First line, from 1" },
                 "limit": { "type": "number", "description": "Number of lines" },
+                "lineNumbers": { "type": "boolean" },
             }),
         )
     }
@@ -67,8 +70,9 @@ impl Tool for Read {
         Effect::Reads
     }
 
-    fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::normalise::<Arguments>(self, &arguments)
+    fn prepare(&self, mut arguments: Object) -> Result<Object, String> {
+        limit_from_end_line(&mut arguments)?;
+        self.0.respell(arguments::normalise::<Arguments>(self, &arguments)?)
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -80,15 +84,39 @@ impl Tool for Read {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        self.0.with_file(call, read).await
+        let note = names::note(call.arguments);
+        let mut output = self.0.with_file(call, read).await;
+        if let Some(note) = note
+            && !output.is_error
+        {
+            output.append(&format!("\n{note}"));
+        }
+        output
     }
 }
 
-fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<Output, String> {
+fn read(file: &Target, arguments: Arguments) -> Result<Output, String> {
+    let Arguments { path, offset, limit, line_numbers } = arguments;
     file.note_shown();
+    let window = Window {
+        first: offset.unwrap_or(1).max(1),
+        limit: limit.filter(|&limit| limit > 0).unwrap_or(MAX_LINES).min(MAX_LINES),
+        is_numbered: line_numbers,
+        secrets: file.secrets(),
+    };
     let open = || file.open().map(|file| BufReader::with_capacity(BUFFER_BYTES, file));
     let mut reader = open()?;
+    if file.is_notebook()
+        && let Some(text) = text_of_notebook(file)?
+    {
+        let note = "\n[A notebook. edit matches the cells' source as it is shown here.]";
+        return Ok(shown(window.of_text(&text)?.text + note, false));
+    }
     let head = reader.fill_buf().map_err(files::describe)?;
+    if pdf::is_pdf(head) {
+        let text = file.text_of_pdf(window.first.saturating_add(window.limit))?;
+        return Ok(shown(window.of_text(&text)?.text, false));
+    }
     if encoding::is_binary(head) {
         if !images::is_image(head) {
             return Err("this is binary, or UTF-16 with no byte-order mark. \
@@ -98,81 +126,54 @@ fn read(file: &Target, Arguments { path, offset, limit }: Arguments) -> Result<O
         let mut bytes = Vec::new();
         let mut limited = reader.take(images::MAX_FILE_BYTES as u64 + 1);
         limited.read_to_end(&mut bytes).map_err(files::describe)?;
-        let content =
-            vec![Block::text(format!("The image {path}.")), Block::Image(images::fit(&bytes)?)];
-        let file_use = Some(FileUse::Shown { is_whole: true });
-        return Ok(Output { content, file_use, ..Output::default() });
+        let mut output = shown(format!("The image {path}."), true);
+        output.content.push(Block::Image(images::fit(&bytes)?));
+        return Ok(output);
     }
-    let first = offset.unwrap_or(1).max(1);
-    let limit = limit.filter(|&limit| limit > 0).unwrap_or(MAX_LINES).min(MAX_LINES);
-    let page_as = |form, file| page(file, form, first, limit).map_err(files::describe).flatten();
     let mut form = Form::marked(head).unwrap_or(Form::UTF_8);
-    let mut page = page_as(form, reader)?;
+    let mut page = window.of_file(reader, form)?;
     // ASCII reads the same in every encoding that has no mark, so a huge file that has nothing
     // else is not searched to its end.
     if !page.text.is_ascii() {
         let found = Form::of_stream(open()?).map_err(files::describe)?;
         if found != form {
             form = found;
-            page = page_as(form, open()?)?;
+            page = window.of_file(open()?, form)?;
         }
     }
     let Page { mut text, is_last } = page;
     if let Some(name) = form.unusual_name() {
         text.push_str(&format!("\n[Not UTF-8: read as {name}, which edit and write keep.]"));
     }
-    let file_use = Some(FileUse::Shown { is_whole: first == 1 && is_last });
-    Ok(Output { file_use, ..Output::text(text) })
+    Ok(shown(text, window.first == 1 && is_last))
 }
 
-fn page(
-    file: impl io::Read,
-    form: Form,
-    first: usize,
-    limit: usize,
-) -> io::Result<Result<Page, String>> {
-    let mut reader = BufReader::with_capacity(BUFFER_BYTES, form.reader(file));
-    let mut skipped = 0;
-    while skipped + 1 < first && reader.skip_until(b'\n')? > 0 {
-        skipped += 1;
-    }
-    if reader.fill_buf()?.is_empty() {
-        return Ok(match first {
-            1 => Ok(Page { text: "(empty file)".into(), is_last: true }),
-            _ => Err(format!("offset {first} is past the end: the file has {skipped} lines.")),
-        });
-    }
+fn shown(text: String, is_whole: bool) -> Output {
+    Output { file_use: Some(FileUse::Shown { is_whole }), ..Output::text(text) }
+}
+
+/// `None` for one that is damaged, has no cells or is too large to edit. That is shown as it is.
+fn text_of_notebook(file: &Target) -> Result<Option<String>, String> {
     let mut bytes = Vec::new();
-    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    // Measured after decoding, as each bad byte grows to three.
-    let text = String::from_utf8_lossy(&bytes);
-    let mut end = 0;
-    let mut shown = 0;
-    for line in text.split_inclusive('\n').take(limit) {
-        if end + line.len() > MAX_BYTES {
-            break;
-        }
-        (end, shown) = (end + line.len(), shown + 1);
+    file.open()?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(files::describe)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Ok(None);
     }
-    let next = first + shown.max(1);
-    let is_last = end == text.len();
-    let text = if shown == 0 {
-        let cut = text.floor_char_boundary(MAX_BYTES);
-        let line = match form.unusual_name() {
-            Some(name) => format!("iconv -f {name} -t UTF-8 FILE | sed -n '{first}p'"),
-            None => format!("sed -n '{first}p' FILE"),
-        };
-        format!(
-            "{}\n[Line {first} is cut after {cut} bytes. For the rest, use bash: \
-             {line} | tail -c +{} | head -c {MAX_BYTES}. \
-             For later lines, use offset={next}.]",
-            &text[..cut],
-            cut + 1,
-        )
-    } else if end < text.len() {
-        format!("{}\n[Lines {first}-{}. Continue with offset={next}.]", &text[..end], next - 1)
-    } else {
-        text.into_owned()
-    };
-    Ok(Ok(Page { text, is_last }))
+    let json = encoding::decode(&bytes);
+    let text = Notebook::parse(&json, file.secrets()).map(|notebook| notebook.text);
+    Ok(text.filter(|text| !text.is_empty()))
+}
+
+/// Other harnesses take the last line, where we take a number of lines.
+fn limit_from_end_line(given: &mut Object) -> Result<(), String> {
+    arguments::rename("read", ["offset", "end_line"], given)?;
+    let Some(last) = given.shift_remove("end_line") else { return Ok(()) };
+    let line = |value| arguments::count(value).map_err(|error| format!("a line {error}"));
+    let Some(last) = line(last)? else { return Ok(()) };
+    let first = line(given.get("offset").cloned().unwrap_or_default())?.unwrap_or(1).max(1);
+    if last < first || given.get("limit").is_some_and(|limit| !limit.is_null()) {
+        return Err("end_line: give `offset` and `limit` in its place".into());
+    }
+    given.insert("limit".into(), (last - first + 1).into());
+    Ok(())
 }

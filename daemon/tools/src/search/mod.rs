@@ -51,6 +51,7 @@ struct Arguments {
 enum Mode {
     #[default]
     Content,
+    #[serde(alias = "files_with_matches")]
     Files,
     Count,
 }
@@ -133,10 +134,11 @@ impl Tool for Content {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
+        let arguments = arguments::normalise::<Arguments>(self, &arguments)?;
         if arguments::text(&arguments, "pattern").is_empty() {
             return Err("pattern: must be a text to search for".into());
         }
-        arguments::normalise::<Arguments>(self, &arguments)
+        Ok(arguments)
     }
 
     fn files(&self, arguments: &Object) -> Vec<PathBuf> {

@@ -1,5 +1,6 @@
 //! `run_tests`: the project's tests, boiled down to counts and failures.
 
+mod files;
 mod report;
 mod runner;
 
@@ -7,7 +8,7 @@ use std::{fs::File, io::Read, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_platform::blocking;
-use agentd_protocol::{Object, ToolDefinition};
+use agentd_protocol::{Object, ToolDefinition, text::clip};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -16,9 +17,14 @@ use self::runner::Runner;
 use crate::{
     Workspace,
     arguments::{self, optional},
-    bash::{DEFAULT_TIMEOUT_SECONDS, Ran, timeout},
+    bash::Ran,
     output::MAX_CAPTURED_BYTES,
+    screen::readable,
+    timeout,
 };
+
+/// How much is shown of output that has no counts.
+const MAX_UNCOUNTED_BYTES: usize = 2000;
 
 pub(crate) struct RunTests(pub Arc<Workspace>);
 
@@ -26,7 +32,7 @@ pub(crate) struct RunTests(pub Arc<Workspace>);
 struct Asked {
     #[serde(default, deserialize_with = "optional")]
     filter: Option<String>,
-    #[serde(default, deserialize_with = "timeout")]
+    #[serde(default, deserialize_with = "timeout::seconds")]
     timeout: Option<f64>,
 }
 
@@ -51,8 +57,8 @@ impl Tool for RunTests {
              counts and the failures.",
             &[],
             json!({
-                "filter": { "type": "string", "description": "Part of a test's name, or a test file" },
-                "path": { "type": "string", "description": "The folder of a subproject" },
+                "filter": { "type": "string", "description": "Part of a test's name" },
+                "path": { "type": "string", "description": "A test file, or the folder of a subproject" },
                 "timeout": { "type": "number", "description": "Seconds, default 600" },
             }),
         )
@@ -63,14 +69,7 @@ impl Tool for RunTests {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        arguments::refuse_unknown(self, &arguments)?;
-        let Asked { filter, timeout } = arguments::parse(&arguments)?;
-        if filter.as_ref().is_some_and(|filter| filter.starts_with('-') || filter.len() > 1000) {
-            return Err("filter: must be a short name or a file. For options, use bash".into());
-        }
-        let (runner, command) =
-            runner::detect(&self.0.real_path(&arguments), &self.0.cwd, filter.as_deref())?;
-        Ok(arguments::object(&Arguments { command, runner, timeout }))
+        timeout::prepare(arguments, |arguments| self.work_out_command(arguments))
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -78,14 +77,31 @@ impl Tool for RunTests {
     }
 
     async fn run(&self, call: Call<'_>) -> Output {
-        self.test(call).await.unwrap_or_else(Output::error)
+        let mut output = self.test(&call).await.unwrap_or_else(Output::error);
+        timeout::remark(call.arguments, &mut output);
+        output
     }
 }
 
 impl RunTests {
-    async fn test(&self, call: Call<'_>) -> Result<Output, String> {
+    fn work_out_command(&self, arguments: Object) -> Result<Object, String> {
+        let arguments = arguments::understand(self, arguments)?;
+        let Asked { filter, timeout } = arguments::parse(&arguments)?;
+        if filter.as_ref().is_some_and(|filter| filter.starts_with('-') || filter.len() > 1000) {
+            return Err("filter: must be a short name or a file. For options, use bash".into());
+        }
+        let path = self.0.real_path(&arguments);
+        // The command may quote the names of the file's tests.
+        if path.is_file() && !(self.0.may_show)(&path) {
+            return Err("path: reading that file needs approval. Use bash".into());
+        }
+        let (runner, command) = runner::detect(&path, &self.0.cwd, filter.as_deref())?;
+        Ok(arguments::object(&Arguments { command, runner, timeout }))
+    }
+
+    async fn test(&self, call: &Call<'_>) -> Result<Output, String> {
         let Arguments { command, runner, timeout } = arguments::parse(call.arguments)?;
-        let timeout = Duration::from_secs_f64(timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        let timeout = Duration::from_secs_f64(timeout.unwrap_or(timeout::DEFAULT_SECONDS));
         let terms = self.0.warden.terms(call.id);
         let show = |text| call.show(text);
         let ran = self.0.execute(&command, terms, timeout, &call.run.cancel, &show).await?;
@@ -99,14 +115,15 @@ impl RunTests {
                 .as_ref()
                 .map(|path| File::open(path)?.take(MAX_CAPTURED_BYTES).read_to_end(&mut whole));
             let text = match read {
-                Some(Ok(length)) if (length as u64) < MAX_CAPTURED_BYTES => {
-                    crate::bash::plain(&whole).0
-                }
+                Some(Ok(length)) if (length as u64) < MAX_CAPTURED_BYTES => readable(&whole),
                 _ => end,
             };
             let failure = ending.failure();
             let counts = runner.counts(&text);
-            let mut report = format!("{command}\n{counts}");
+            let mut report = match &counts {
+                Some(counts) => format!("{command}\n{counts}"),
+                None => format!("{command}\nThe counts could not be read from its output."),
+            };
             let mut saved = saved.map(Into::into);
             if let Some(failure) = &failure {
                 let (excerpt, is_cut) = runner.failures(&text);
@@ -117,8 +134,17 @@ impl RunTests {
                 if let Some(path) = &saved {
                     report.push_str(&format!("\n[The whole output is in {}]", path.display()));
                 }
+            } else if counts.is_none() {
+                let mut text = text;
+                // What is left of a secret that was cut might not be known again.
+                workspace.secrets.mask(&mut text);
+                let shown = clip(text.trim(), MAX_UNCOUNTED_BYTES);
+                report.push_str(&format!("\n\n{shown}\n[Exit status 0]"));
             }
-            let mut details = json!({ "tests": counts });
+            let mut details = json!({});
+            if let Some(counts) = counts {
+                details["tests"] = json!(counts);
+            }
             if let Some(path) = saved {
                 details["fullOutputPath"] = json!(path);
             }

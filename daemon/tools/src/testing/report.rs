@@ -16,7 +16,25 @@ pub(super) struct Counts {
 }
 
 impl Runner {
-    pub(super) fn counts(self, output: &str) -> Counts {
+    /// `None` if the output does not say.
+    pub(super) fn counts(self, output: &str) -> Option<Counts> {
+        let counts = self.add_up(output);
+        (counts != Counts::default() || self.says_none_ran(output)).then_some(counts)
+    }
+
+    fn says_none_ran(self, output: &str) -> bool {
+        let marks: &[&str] = match self {
+            Self::Cargo => &["test result:"],
+            Self::Pytest => &["no tests ran", " deselected in "],
+            Self::Go => &["[no test files]", "[no tests to run]"],
+            Self::Script => {
+                &["No tests found", "No test files found", " 0 passing", "# tests 0", "ℹ tests 0"]
+            }
+        };
+        marks.iter().any(|mark| output.contains(mark))
+    }
+
+    fn add_up(self, output: &str) -> Counts {
         let mut counts = Counts::default();
         let lines = output.lines().map(str::trim);
         match self {
@@ -116,7 +134,7 @@ impl Counts {
 impl fmt::Display for Counts {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self { passed: 0, failed: 0, skipped: 0 } => out.write_str("No test was seen to run."),
+            Self { passed: 0, failed: 0, skipped: 0 } => out.write_str("No test ran."),
             Self { passed, failed, skipped } => {
                 write!(out, "{passed} passed, {failed} failed, {skipped} skipped")
             }
