@@ -122,8 +122,13 @@ fn script_line(folders: &[&Path], wanted: Wanted) -> String {
     let mut more = String::new();
     if let Some(file) = wanted.file {
         once = files::without_own(&once, project);
-        // Jest would take the path for a pattern, and Vitest a relative one for a part of any path.
+        // Jest would take the path for a pattern.
         more = word(if has_any(&["jest"]) { " --runTestsByPath " } else { " " }, file.to_str());
+        // Vitest takes it for a part of any path, so that `a.test.js` would run `data.test.js` too.
+        if has_any(&["vitest"]) {
+            let longer = format!("**/?*{}", file.strip_prefix(project).unwrap_or(file).display());
+            more += &word(" --exclude ", Some(&longer));
+        }
     }
     if wanted.filters_by_path(project) {
         more += &word(" ", wanted.filter);
