@@ -311,7 +311,9 @@ impl Block {
 /// What a tool call is about, for a heading: its command, or else its first path.
 #[doc(hidden)]
 pub fn subject_of(arguments: &Object) -> Option<&str> {
-    let named = ["command", "path"].iter().find_map(|key| arguments.get(*key)?.as_str());
+    let named = ["command", "path", "cmd", "file_path"]
+        .iter()
+        .find_map(|key| arguments.get(*key)?.as_str());
     named.or_else(|| crate::patch::paths(arguments).first().copied())
 }
 

@@ -8,6 +8,7 @@ mod pattern;
 mod processes;
 mod program;
 mod sandbox;
+mod terminal;
 
 use agentd_protocol::{Error, ErrorKind};
 
@@ -15,10 +16,11 @@ pub use self::{
     links::{resolve, resolve_from},
     pattern::PathPattern,
     processes::{LastWords, ProcessGroup, Processes, Service},
-    program::this_program,
+    program::{limit_resources, this_program},
     sandbox::{
         Access, Confinement, Creations, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox,
     },
+    terminal::Terminal,
 };
 
 /// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.

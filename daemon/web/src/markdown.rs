@@ -2,14 +2,13 @@
 
 use std::{io::Read, process::Stdio, time::Duration};
 
-use agentd_platform::this_program;
+use agentd_platform::{limit_resources, this_program};
 use htmd::{
     Element, HtmlToMarkdown,
     element_handler::{HandlerResult, Handlers},
     node::Node,
     options::{BulletListMarker, NestingDepthLimit, Options},
 };
-use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::{io::AsyncWriteExt, time::timeout};
 use url::Url;
 
@@ -24,14 +23,7 @@ const LEFT_OUT: [&str; 9] =
 
 /// The child's side. Its input is the page's URL on one line, and then the HTML. It limits the whole process.
 pub fn answer(input: impl Read) -> Result<String, String> {
-    for (resource, limit) in [
-        (Resource::As, MAX_MEMORY_BYTES),
-        (Resource::Cpu, 2 * PATIENCE.as_secs()),
-        (Resource::Core, 0),
-    ] {
-        // It fails only where there is a lower limit already.
-        let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
-    }
+    limit_resources(MAX_MEMORY_BYTES, PATIENCE);
     let input = std::io::read_to_string(input).map_err(|error| error.to_string())?;
     let (url, html) = input.split_once('\n').ok_or("the URL is missing")?;
     let url = Url::parse(url).map_err(|error| error.to_string())?;
