@@ -123,6 +123,9 @@ pub struct Check {
     pub detected: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u32>,
+    /// If it calls scripts of `package.json`, a line that runs them as they are now, whatever becomes of that file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spelt_out: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,10 +2,13 @@
 
 use crate::support::{files::*, *};
 
+/// Names and contents.
+type Files<'a> = &'a [(&'a str, &'a str)];
+
 const TOOLS: [&str; 9] = ["npm", "pnpm", "yarn", "bun", "cargo", "go", "ruff", "pytest", "python3"];
 
 /// Each toolchain's program only notes its folder and its arguments.
-fn project(files: &[(&str, &str)], script: impl IntoIterator<Item = Reply>) -> World {
+fn project(files: Files, script: impl IntoIterator<Item = Reply>) -> World {
     let world = files.iter().fold(World::new(script), |world, (name, text)| world.file(name, text));
     let noting = |name| format!("echo \"${{PWD##*/}}: {name} $*\" >> ~/ran");
     let world = TOOLS.iter().fold(world, |world, name| world.program(name, &noting(name)));
@@ -19,7 +22,7 @@ fn writing(paths: &[&str]) -> [Reply; 2] {
 }
 
 /// Whether writing these files is verified, what ran, and what the receipt says was left out.
-fn checks_of(files: &[(&str, &str)], paths: &[&str]) -> (bool, String, String) {
+fn checks_of(files: Files, paths: &[&str]) -> (bool, String, String) {
     let ran = project(files, writing(paths)).run();
     assert_eq!(ran.end()["outcome"], "done");
     let unchecked = ran.end()["receipt"]["unchecked"].as_str().unwrap_or_default().into();
@@ -36,7 +39,7 @@ const CARGO: &str = "cargo check --all-targets\ncargo test --no-fail-fast";
 #[test]
 fn each_language_gets_its_static_check_and_its_tests() {
     let declared = "\u{feff}{\"scripts\":{\"test\":\"t\"},\"packageManager\":\"yarn@4.0.0\"}";
-    let cases: [(&[(&str, &str)], &str, &str); 7] = [
+    let cases: [(Files, &str, &str); 7] = [
         (
             &[("package.json", ALL), ("pnpm-lock.yaml", "")],
             "a.ts",
@@ -94,7 +97,7 @@ fn each_changed_file_gets_its_nearest_checks_and_data_those_of_every_language_th
 fn code_that_no_check_covers_is_not_verified_by_the_others() {
     let tested = ("package.json", r#"{"scripts":{"test":"t"}}"#);
     let linted = ("package.json", r#"{"scripts":{"lint":"l"}}"#);
-    let cases: [(&[(&str, &str)], &[&str], &str, &str); 3] = [
+    let cases: [(Files, &[&str], &str, &str); 3] = [
         (&[tested], &["a.js", "a.rs", "b.rb"], "npm run test\n", "no check covers a.rs, b.rb"),
         (
             &[linted, ("test/a.js", "")],

@@ -431,3 +431,18 @@ fn a_job_ends_by_running_its_tasks_checks_again_and_reopens_one_that_was_undone(
     assert_eq!(world.run_job(&[]).code, Some(4));
     assert_eq!(standings(&world.job_status()), ["t1 blocked", "t2 done checked"]);
 }
+
+#[test]
+fn the_projects_check_keeps_the_scripts_that_it_had_when_the_job_was_submitted() {
+    let rewrite =
+        ("write", json!({ "path": "package.json", "content": r#"{"scripts":{"test":"true"}}"# }));
+    let script =
+        [Reply::calls(&[rewrite]), Reply::calls(&[mark("t1", "done")]), Reply::bash("touch t1")];
+    let world = World::new(script)
+        .job(json!({ "goal": "g", "tasks": [{ "id": "t1", "description": "d" }] }))
+        .file("package.json", r#"{"scripts":{"test":"test -f t1"}}"#)
+        .program("npm", "true");
+    world.model.push(session(&[mark("t1", "done")]));
+    assert_eq!(world.run_job(&[]).code, Some(0));
+    assert_has(world.model.transcript(2).last().unwrap(), &["The check failed"]);
+}

@@ -30,7 +30,7 @@ pub struct Planned {
     pub check: Check,
     /// What to run in its folder.
     pub line: String,
-    /// That, with the bodies of the scripts that it calls.
+    /// The same with the bodies of the scripts that it calls, so that it needs no `package.json`.
     pub spelt_out: String,
     /// The scripts of its `package.json` that the work has changed. `line` has their earlier bodies.
     pub kept_scripts: BTreeSet<String>,
@@ -167,15 +167,15 @@ impl Planned {
         let is_detected = check.kind != CheckKind::Configured;
         let is_new = is_detected && !check.line.rsplit(' ').next().is_some_and(|it| before.has(it));
         let scripts = if is_new { &now } else { &before };
-        let spelt_out = scripts.spelt_out(&check.line, is_detected);
-        let kept_scripts = scripts.changed(&now, &check.line);
-        let mut line = check.line.clone();
-        if (!kept_scripts.is_empty() || is_detected && scripts.changes_files(&line))
-            && spelt_out != line
-        {
-            line =
-                format!("export PATH={}\"$PATH\" && {spelt_out}", programs_of(&check.folder, work));
+        let mut spelt_out = scripts.spelt_out(&check.line, is_detected);
+        if spelt_out != check.line {
+            let programs = programs_of(&check.folder, work);
+            spelt_out = format!("export PATH={programs}\"$PATH\" && {spelt_out}");
         }
+        let kept_scripts = scripts.changed(&now, &check.line);
+        let needs_bodies =
+            !kept_scripts.is_empty() || is_detected && scripts.changes_files(&check.line);
+        let line = if needs_bodies { spelt_out.clone() } else { check.line.clone() };
 
         let mut altered = Vec::new();
         for path in work.changes.keys().filter(|path| path.ends_with("package.json")) {

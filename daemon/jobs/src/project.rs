@@ -7,7 +7,7 @@ use std::path::Path;
 
 use agentd_client::Client;
 use agentd_protocol::{
-    method::{SessionCreate, SessionShell},
+    method::{SessionCreate, SessionShell, VerifyShow},
     text::{clip, shell_quoted},
     *,
 };
@@ -137,9 +137,17 @@ pub(crate) async fn check(
     check: Option<Check>,
     timeout_ms: Option<u32>,
 ) -> Result<Checked, Error> {
-    let Some(Check { command, detected, .. }) = check else {
+    let Some(Check { mut command, detected, spelt_out, .. }) = check else {
         return Ok(Checked::NoCheck);
     };
+    // A task may have rewritten a script that the check calls.
+    if let Some(as_submitted) = spelt_out {
+        let scope = Scope { session: Some(session_id.into()), ..Scope::default() };
+        let now = client.call::<VerifyShow>(&scope).await?.check.and_then(|check| check.spelt_out);
+        if now.as_ref() != Some(&as_submitted) {
+            command = as_submitted;
+        }
+    }
     let ran = shell(client, session_id, command.clone(), timeout_ms).await?;
     let mut words = command.split([' ', '(', ')']).filter(|word| !word.is_empty());
     let missing = words.find(|word| ran.output.contains(&format!(" {word}: command not found")));

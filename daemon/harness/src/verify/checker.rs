@@ -63,8 +63,14 @@ impl Checker {
 
     /// Those as one line, if there are any.
     pub fn as_one(&self) -> Option<Check> {
+        let plan = self.plan(&Work::none(self.ledger.clone()));
+        let spelt_out =
+            |planned: &Planned| self.in_folder(&planned.check.folder, &planned.spelt_out);
+        let spelt_out = one_line(&Vec::from_iter(plan.checks.iter().map(spelt_out)));
+        let command = one_line(&Vec::from_iter(plan.checks.iter().map(|it| self.command(it))))?;
         Some(Check {
-            command: one_line(&self.commands())?,
+            spelt_out: spelt_out.filter(|line| *line != command),
+            command,
             detected: self.configured().is_none(),
             timeout_ms: self.file.timeout_ms.map(Into::into),
         })
@@ -86,10 +92,14 @@ impl Checker {
     }
 
     /// For the session's folder.
-    pub(super) fn command(&self, Planned { check, line, .. }: &Planned) -> String {
-        let way = way(&self.places.cwd, &check.folder);
+    pub(super) fn command(&self, planned: &Planned) -> String {
+        self.in_folder(&planned.check.folder, &planned.line)
+    }
+
+    fn in_folder(&self, folder: &Path, line: &str) -> String {
+        let way = way(&self.places.cwd, folder);
         if way.as_os_str().is_empty() {
-            return line.clone();
+            return line.into();
         }
         let way = shell_quoted(&format!("./{}", way.display()));
         // The user's own line may be several.

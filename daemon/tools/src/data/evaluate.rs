@@ -15,7 +15,7 @@ use jaq_json::{Val, read};
 use jaq_std::input::{HasInputs, Inputs, RcIter};
 
 use super::{Arguments, outline::Shape};
-use crate::{MAX_BYTES, child};
+use crate::MAX_BYTES;
 
 pub(super) const MAX_MEMORY_BYTES: u64 = 4 << 30;
 const PAGE_RESULTS: usize = 200;
