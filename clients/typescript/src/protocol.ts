@@ -2368,6 +2368,8 @@ export interface Check {
   /** It was found by the project's files, and no user wrote it. */
   detected?: boolean;
   timeoutMs?: number | null;
+  /** If it calls scripts of `package.json`, a line that runs them as they are now, whatever becomes of that file. */
+  speltOut?: string | null;
 }
 
 export interface Commands {

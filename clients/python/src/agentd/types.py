@@ -1936,6 +1936,10 @@ class Check(TypedDict):
     detected: NotRequired[bool]
     """It was found by the project's files, and no user wrote it."""
     timeoutMs: NotRequired[int | None]
+    speltOut: NotRequired[str | None]
+    """If it calls scripts of `package.json`, a line that runs them as they are now, whatever
+    becomes of that file.
+    """
 
 
 class ProjectCheck(TypedDict):
