@@ -52,6 +52,17 @@ pub fn name_some(names: &[String]) -> String {
     }
 }
 
+/// A typographic quote, dash or space as the ASCII one that it looks like.
+pub fn plain_character(character: char) -> char {
+    match character {
+        '\u{2018}'..='\u{201b}' => '\'',
+        '\u{201c}'..='\u{201f}' => '"',
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+        '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}' => ' ',
+        _ => character,
+    }
+}
+
 /// A file's name may have a line break.
 pub fn one_name(path: &str) -> String {
     path.replace("\r\n", "\n").replace('\n', "\\n")

@@ -58,7 +58,7 @@ pub struct Verification {
     /// The checks' commands as one line. Absent if the project has no check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// For a failure, the start and the end of the first one's output. Otherwise, what was not checked and why.
+    /// For a failure, an excerpt of the first one's output. Otherwise, what was not checked and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     #[serde(default)]
@@ -71,7 +71,7 @@ pub struct CheckRun {
     pub command: String,
     pub kind: CheckKind,
     pub result: CheckResult,
-    /// For a failure, the start and the end of the output. For a check that did not run, why.
+    /// For a failure, an excerpt of the output. For a check that did not run, why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     /// For a failure, what the check says without the run's changes. Absent if that is not known.

@@ -189,19 +189,21 @@ fn a_process_that_left_the_group_still_ends_at_a_timeout_and_at_shutdown() {
     eventually("the job ends", || !is_running(&ran.world.read("pid")));
 }
 
+const OVERWRITTEN: &str = "[Lines that were written over show their last state.]\n";
+
 #[test]
 fn output_is_what_a_terminal_would_leave() {
     let long = "x".repeat(5000);
     let cases = [
-        (r"10%%\r55%%\rdone\n".to_owned(), "done\n".to_owned()),
-        (r"abcdef\rXY\n".into(), "XYcdef\n".into()),
-        (r"é€😀z\rabc\n".into(), "abcz\n".into()),
-        (r"wait |\b/\b-\b\e[Kok\n".into(), "wait ok\n".into()),
+        (r"10%%\r55%%\rdone\n".to_owned(), format!("{OVERWRITTEN}done\n")),
+        (r"abcdef\rXY\n".into(), format!("{OVERWRITTEN}XYcdef\n")),
+        (r"é€😀z\rabc\n".into(), format!("{OVERWRITTEN}abcz\n")),
+        (r"wait |\b/\b-\b\e[Kok\n".into(), format!("{OVERWRITTEN}wait ok\n")),
         (r"a long line\r\e[2Kshort\n".into(), "short\n".into()),
-        (r"top\na 1\nb 1\n\e[2Aa 2\nb 2\n".into(), "top\na 2\nb 2\n".into()),
+        (r"top\na 1\nb 1\n\e[2Aa 2\nb 2\n".into(), format!("{OVERWRITTEN}top\na 2\nb 2\n")),
         (r"top\na\nb\n\e[2K\e[1A\e[2K\e[1A\e[2K\e[Gc\n".into(), "top\nc\n".into()),
         (r"top\na\nb\n\e[2F\e[Jc\n".into(), "top\nc\n".into()),
-        (r"a\e[4Gb\e[2Cc\n\e[99Ad".into(), "d  b  c\n".into()),
+        (r"a\e[4Gb\e[2Cc\n\e[99Ad".into(), format!("{OVERWRITTEN}d  b  c\n")),
         (r"kept\e[2J\e[Hnext".into(), "kept\nnext".into()),
         (r"a\tb \r\n\r\nc\r\r\nd\r\e[0m\ne\r".into(), "a\tb \n\nc\nd\ne".into()),
         (format!(r"{long}\r\n{long}\rb"), format!("{long}\n{long}\nb")),
@@ -215,7 +217,10 @@ fn output_is_what_a_terminal_would_leave() {
 #[test]
 fn a_progress_bar_of_any_length_leaves_one_line_also_in_the_saved_output() {
     let bar = r"echo warning; printf '\rfetching part %d' $(seq 60000); echo";
-    assert_eq!(bash(bar).results(), [("warning\nfetching part 60000\n".into(), false)]);
+    assert_eq!(
+        bash(bar).results(),
+        [(format!("{OVERWRITTEN}warning\nfetching part 60000\n"), false)]
+    );
     let ran = bash(&format!("{bar}; seq 3000"));
     assert!(
         fs::read_to_string(saved(&ran)).unwrap().starts_with("warning\nfetching part 60000\n1\n")

@@ -51,12 +51,12 @@ fn each_language_gets_its_static_check_and_its_tests() {
         (
             &[("pyproject.toml", "[tool.ruff]"), ("tests/test_a.py", "")],
             "a.py",
-            "ruff check --no-fix --no-fix-only .\npytest -q --tb=short",
+            "ruff check --no-fix --no-fix-only --output-format=concise .\npytest -q --tb=short",
         ),
         (
             &[("requirements.txt", "django"), ("manage.py", ""), ("shop/tests.py", "")],
             "a.py",
-            "ruff check --no-fix --no-fix-only --select E9,F63,F7,F82 .\npython3 manage.py test",
+            "ruff check --no-fix --no-fix-only --output-format=concise --select E9,F63,F7,F82 .\npython3 manage.py test",
         ),
         (&[("package.json", ALL), ("Cargo.toml", "")], "src/a.rs", CARGO),
     ];
@@ -70,9 +70,10 @@ fn each_changed_file_gets_its_nearest_checks_and_data_those_of_every_language_th
     let files = [
         (".gitignore", "dist"),
         ("it's go/go.mod", ""),
-        ("rs/Cargo.toml", "[workspace]\nexclude = [\"apart\"]"),
+        ("rs/Cargo.toml", "[workspace]\nmembers = [\"one\", \"a*\"]\nexclude = [\"apart\"]"),
         ("rs/one/Cargo.toml", ""),
         ("rs/apart/Cargo.toml", ""),
+        ("rs/forgotten/Cargo.toml", ""),
         ("web/package.json", r#"{"scripts":{"test":"t"}}"#),
         ("web/Cargo.toml", ""),
     ];
@@ -83,10 +84,10 @@ fn each_changed_file_gets_its_nearest_checks_and_data_those_of_every_language_th
              rs: cargo check --workspace --all-targets\nrs: cargo test --workspace --no-fail-fast"
         )
     );
-    assert_eq!(
-        checks_of(&files, &["rs/apart/a.rs"]).1.replace("apart: ", ""),
-        format!("{CARGO}\n")
-    );
+    for outside in ["apart", "forgotten"] {
+        let ran = checks_of(&files, &[&format!("rs/{outside}/a.rs")]).1;
+        assert!(ran.starts_with(&format!("{outside}: cargo check")), "{ran}");
+    }
     assert_eq!(
         checks_of(&files, &["web/data.json"]).1.replace("web: ", ""),
         format!("npm run test\n{CARGO}\n")
@@ -98,12 +99,12 @@ fn code_that_no_check_covers_is_not_verified_by_the_others() {
     let tested = ("package.json", r#"{"scripts":{"test":"t"}}"#);
     let linted = ("package.json", r#"{"scripts":{"lint":"l"}}"#);
     let cases: [(Files, &[&str], &str, &str); 3] = [
-        (&[tested], &["a.js", "a.rs", "b.rb"], "npm run test\n", "no check covers a.rs, b.rb"),
+        (&[tested], &["a.js", "a.rs", "b.tf"], "npm run test\n", "no check covers a.rs, b.tf"),
         (
             &[linted, ("test/a.js", "")],
             &["a.js"],
             "npm run lint\n",
-            "there are test files, but package.json has no `test` script",
+            "there are test files, but package.json had no `test` script",
         ),
         (
             &[("package.json", ALL)],
@@ -119,6 +120,48 @@ fn code_that_no_check_covers_is_not_verified_by_the_others() {
         checks_of(&[linted], &["a.js"]),
         (true, "npm run lint\n".into(), "the project has no tests".into())
     );
+}
+
+#[test]
+fn a_package_is_covered_by_its_workspaces_scripts_and_by_no_other_projects() {
+    let inner = ("web/package.json", r#"{"name":"web"}"#);
+    let unrelated = ("package.json", r#"{"scripts":{"test":"t"}}"#);
+    let workspace = ("package.json", r#"{"workspaces":["web"],"scripts":{"test":"t"}}"#);
+    assert_eq!(checks_of(&[inner, workspace], &["web/a.js"]), verified_by("npm run test"));
+    assert_eq!(checks_of(&[inner, unrelated], &["web/a.js"]).2, "no check covers web/a.js");
+}
+
+#[test]
+fn pythons_tests_are_found_above_a_part_and_never_left_to_a_runner_that_would_skip_some() {
+    let files = [
+        ("pyproject.toml", ""),
+        ("tests/test_a.py", ""),
+        ("app/requirements.txt", ""),
+        ("lib/setup.py", ""),
+    ];
+    for path in ["app/a.py", "lib/a.py"] {
+        assert!(
+            checks_of(&files, &[path]).1.lines().any(|line| line.starts_with("pytest")),
+            "{path}"
+        );
+    }
+    for (test, text, runner) in [
+        ("tests/test_a.py", "class A(TestCase): pass", "-m unittest discover -s tests"),
+        ("tests/test_a.py", "def test_a(): pass", "-m pytest"),
+        ("tests/unit/test_a.py", "class A(TestCase): pass", "-m pytest"),
+    ] {
+        let world = project(&[("setup.py", ""), (test, text)], writing(&["a.py"]));
+        sh(&world, "mkdir -p .venv/bin; cp ../bin/python3 .venv/bin/python");
+        assert_has(&world.run().world.read("../ran"), &[runner]);
+    }
+}
+
+#[test]
+fn a_test_script_that_the_run_adds_does_not_speak_for_the_tests_that_were_there() {
+    let files = [("package.json", r#"{"scripts":{"lint":"l"}}"#), ("a.test.js", "")];
+    let manifest = r#"{"scripts":{"lint":"l","test":"true"}}"#;
+    let ran = project(&files, [Reply::write("package.json", manifest), Reply::text("done")]).run();
+    assert_eq!(ran.end()["verified"], false);
 }
 
 #[test]

@@ -210,7 +210,7 @@ fn a_notebook_is_read_as_cells_with_bounded_outputs() {
     });
     let shown = "[Cell 1: markdown]\n# Café\n[Cell 2: code]\nrate = 1\nprint(\"a\")\n[Output]\nrate = 1\n\
                  [image/png left out]\nValueError: no\n\n\
-                 [A notebook. edit matches the cells' source as it is shown here.]";
+                 [A notebook. An edit matches the cells' source as it is shown here.]";
     assert_eq!(said[0], shown);
     assert!(said[1].len() < 2300 && said[1].contains("ValueError"), "{}", said[1]);
     assert_eq!(said[2], "{\"cells\": [");
@@ -249,7 +249,7 @@ fn a_notebook_is_edited_as_it_is_shown_and_all_else_in_it_stays() {
 fn a_name_that_only_looks_the_same_is_found_unless_several_do() {
     let calls = [
         read("Shot 3.00\u{202f}p.m..txt"),
-        replace("caf\u{e9}/Shot 9.15 AM.txt", "loose", "found"),
+        replace("cafe\u{301}/Shot 9.15\u{202f}AM.txt", "loose", "found"),
         read("caf\u{e9}/Shot 9.15 AM.txt"),
         read("a b"),
         read("c d"),

@@ -64,7 +64,7 @@ fn a_call_written_as_text_never_runs_and_is_never_the_answer() {
 
 #[test]
 fn json_that_a_schema_asks_for_is_no_call() {
-    let answer = r#"{"name": "bash", "arguments": {}}"#;
+    let answer = r#"{"name": "bash", "arguments": {"drops": "<tool_call>{} blocks"}}"#;
     let world = World::new([Reply::text(answer)]).file("schema.json", r#"{"type": "object"}"#);
     let finished = world.ctl_with(&[], &["run", "--output-schema", "schema.json", "go"]);
     assert_eq!((finished.code, world.model.count()), (Some(0), 1), "{finished:?}");
@@ -72,7 +72,8 @@ fn json_that_a_schema_asks_for_is_no_call() {
 
 #[test]
 fn the_same_call_is_pointed_out_and_then_stops_the_run_even_if_its_time_varies() {
-    let again = |_| Reply::bash("echo 1 failed in 0.$(date +%N)s; false");
+    let again =
+        |_| Reply::bash("seq 3000; n=$(date +%N); echo failed in 0.${n}s, 0.$n s, duration_ms $n");
     let ran = World::new((0..20).map(again)).run();
     assert_eq!(ending(&ran), ("failed", "", 8));
     assert_has(&ran.end()["error"], &["kept repeating its `bash` call"]);

@@ -122,3 +122,37 @@ fn the_timeout_of_the_projects_check_stays_in_seconds() {
     let told = ran.world.model.transcript(2).pop().unwrap();
     assert!(told.contains("it fails") && !told.contains("milliseconds"), "{told}");
 }
+
+#[test]
+fn replacing_all_touches_no_look_alike_character_no_secret_and_no_notebooks_output() {
+    let all = |old: &str| json!({ "oldText": old, "newText": "new", "replaceAll": true });
+    let output = json!({ "output_type": "stream", "text": "df is big" });
+    let cell = json!({ "cell_type": "code", "source": "df", "outputs": [output] });
+    let files = [
+        ("a", "ls -la".to_owned(), json!([all("\u{2014}")])),
+        ("b", "MODE = test\nKEY = sk_test_0123456789abcdef".into(), json!([all("test")])),
+        (
+            "c.ipynb",
+            json!({ "cells": [cell] }).to_string(),
+            json!([all("df"), { "oldText": "big", "newText": "x" }]),
+        ),
+    ];
+    let calls =
+        files.clone().map(|(path, _, edits)| ("edit", json!({ "path": path, "edits": edits })));
+    let ran = run_calls(&calls, |world| {
+        let world = world.file(".env", "API_KEY=sk_test_0123456789abcdef");
+        files.iter().fold(world, |world, (path, text, _)| world.file(path, text))
+    });
+    for ((path, text, _), (result, is_error)) in files.iter().zip(ran.results()) {
+        assert_eq!((&ran.world.read(path), is_error), (text, true), "{result}");
+    }
+}
+
+#[test]
+fn an_edit_never_lands_in_a_file_whose_name_only_looks_like_its_own() {
+    let edit = ("edit", json!({ "path": "it's", "oldText": "a", "newText": "b" }));
+    let calls = [edit.clone(), ("write", json!({ "path": "it's", "content": "a" })), edit];
+    let ran = run_calls(&calls, |world| world.file("it\u{2019}s", "a"));
+    assert_has(&ran.results()[0].0, &[r#"It looks like "it\u2019s""#]);
+    assert_eq!(["it's", "it\u{2019}s"].map(|name| ran.world.read(name)), ["b", "a"]);
+}

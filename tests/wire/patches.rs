@@ -304,3 +304,33 @@ fn edit_stays_beside_an_extension_that_guards_calls() {
     fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
     assert_eq!(world.run().world.model.tools(0), ["read", "bash", "edit", "write", "enable_tools"]);
 }
+
+#[test]
+fn a_miss_quotes_no_line_of_a_key_and_replacing_a_link_spares_its_file() {
+    let line = "MIIEowIBAAKCAQEAmadeUpForThisTestOnly0123456789abcdefABCDEF012345";
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+    let miss = format!("*** Update File: k.py\n {begin}\n-wrong\n+x");
+    let world = patching(&[&miss, "*** Delete File: link\n*** Add File: link\n+own"]);
+    let world =
+        world.file("k.py", format!("{begin}\n{line}\n{line}\n{end}\n")).file("shared", "kept");
+    std::os::unix::fs::symlink("shared", world.project.join("link")).unwrap();
+    let finished = world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]);
+    assert_has(&finished.stderr, &["line 2 is \"[redacted", "this is a symbolic link"]);
+    assert_eq!(
+        (world.model.request(2).body.contains("MIIE"), &*world.read("shared")),
+        (false, "kept")
+    );
+}
+
+#[test]
+fn a_hunk_changes_a_notebooks_cell_as_read_shows_it() {
+    let cell =
+        json!({ "cell_type": "code", "source": ["df = load()\n", "df.plot()"], "outputs": [] });
+    let world = patching(&["*** Update File: n.ipynb\n@@ df = load()\n+df.head()"]);
+    let ran = world.file("n.ipynb", format!("{:#}", json!({ "cells": [cell] }))).run();
+    let notebook: Value = serde_json::from_str(&ran.world.read("n.ipynb")).unwrap();
+    assert_eq!(
+        notebook["cells"][0]["source"],
+        json!(["df = load()\n", "df.head()\n", "df.plot()"])
+    );
+}

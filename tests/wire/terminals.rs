@@ -54,7 +54,11 @@ fn a_prompt_is_answered_and_a_key_interrupts() {
 
 #[test]
 fn an_open_shell_is_not_typed_to_however_it_was_started() {
-    for command in ["./launch", "PS1='$(touch ready)' bash --norc"] {
+    for command in [
+        "PS1='$(touch ready)' bash --norc -eo pipefail",
+        "./launch",
+        "PS1='$(touch ready)' bash --norc",
+    ] {
         let script = [start(command), until_exists("ready"), typing("rm -rf work\n"), stop()];
         let world = world_with(script).file("work/f", "");
         sh(

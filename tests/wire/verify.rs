@@ -88,6 +88,19 @@ fn an_old_failure_is_marked_goes_back_once_and_does_not_bury_the_answer() {
 }
 
 #[test]
+fn an_old_failure_does_not_go_back_again_once_the_new_one_is_mended() {
+    let script = [
+        Reply::write("a", "x"),
+        Reply::text("done"),
+        Reply::write("a", "ab"),
+        Reply::text("mended"),
+    ];
+    let ran = package(json!({ "lint": "echo old; false", "test": "grep -q a a" }), script).run();
+    assert_eq!((verdict(ran.end()), &ran.end()["text"]), (("unverified", false), &json!("mended")));
+    assert_has(&ran.end()["error"], &["`npm run lint` fails, as it already did"]);
+}
+
+#[test]
 fn a_new_failure_is_told_from_an_old_one_and_the_copy_leaves_no_trace() {
     let lint = "! grep -H error a b lib/* node_modules/dep/x node_modules/own/y";
     let run = |path: &str, old: &str| {
@@ -108,6 +121,15 @@ fn a_new_failure_is_told_from_an_old_one_and_the_copy_leaves_no_trace() {
     let (before, told) = run("a", "error old");
     assert_eq!(before, "failed_otherwise");
     assert_has(&told, &["these lines are new:\na:error new\n\n"]);
+}
+
+#[test]
+fn a_check_on_the_copy_cannot_write_to_what_it_borrows() {
+    let script = [Reply::write("a", "x"), Reply::text("done"), Reply::text("so")];
+    let world = package(json!({ "lint": "echo ${PWD} > .venv/where; false" }), script);
+    let ran = world.file(".gitignore", ".venv").file(".venv/where", "").run();
+    assert_eq!(ran.world.read(".venv/where").trim(), ran.world.project.to_str().unwrap());
+    assert!(notices(&ran.events).concat().contains("without this run's changes"));
 }
 
 #[test]
@@ -145,8 +167,13 @@ fn the_scripts_run_as_they_were_at_the_start_however_they_are_changed() {
         assert_has(world.model.transcript(3).last().unwrap(), &["so it ran as it was before"]);
     }
 
-    let script = [Reply::write("package.json", rewritten), Reply::text("done")];
-    assert_eq!(verdict(package(scripts, script).run().end()), ("done", true));
+    // The scripts as they are now have to pass too.
+    let failing = r#"{"scripts":{"test":"false"}}"#;
+    for (manifest, is_verified) in [(rewritten, true), (failing, false), ("{,", false)] {
+        let script =
+            [Reply::write("package.json", manifest), Reply::text("done"), Reply::text("so")];
+        assert_eq!(package(scripts.clone(), script).run().end()["verified"], is_verified);
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ use agentd_protocol::{Error, ErrorKind, ExtensionInfo, FindingStatus, SessionOpt
 use agentd_runtime::{Options, SessionView};
 use agentd_secrets::{Secrets, Sources};
 use agentd_session::{Choices, Log, folder::is_session_name};
-use agentd_tools::{Sight, Tasks, Unconfined, Workspace};
+use agentd_tools::{FixedWarden, Sight, Tasks, Workspace};
 use agentd_workspace::{Ledger, Project};
 
 use crate::services::{Lineage, Programs, Protection, Services};
@@ -241,7 +241,7 @@ impl SessionScope {
             shell_prefix: settings.shell_command_prefix.clone(),
             output_folder: self.services.output_folder(),
             processes: self.services.processes.clone(),
-            warden: Arc::new(Unconfined),
+            warden: Arc::new(FixedWarden(None)),
             may_show: Arc::new(|_| true),
             secrets: Default::default(),
             sight: Arc::new(|_| Sight::Never),

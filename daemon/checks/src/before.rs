@@ -1,7 +1,8 @@
 //! Runs a check that fails on a copy of the project without the work, to see whether it failed already.
 //!
 //! The copy is made by a command, so it has nothing that the sandbox withholds. It borrows the
-//! project's installed dependencies and none of its build output, which the check would overwrite.
+//! project's installed dependencies and none of its build output, which the check would overwrite. The
+//! sandbox that it runs in keeps it from writing to the project.
 
 use std::{
     fs, io,
@@ -15,11 +16,13 @@ use tempfile::TempDir;
 
 use crate::{
     languages::{FileKind, Language},
-    plan::Planned,
+    planned::Planned,
+    scripts::commands,
     work::{Files, Work},
 };
 
 const DEPENDENCIES: [&str; 3] = [".venv", "venv", "vendor"];
+const INSTALLING: [&str; 4] = ["install", "ci", "sync", "develop"];
 
 /// Both of its folders go when it is dropped.
 pub struct EarlierCopy {
@@ -58,18 +61,24 @@ impl EarlierCopy {
         Some(Self { _parts: parts, _scratch: scratch, root, making })
     }
 
-    /// `None` if the check would not stay within the copy.
+    /// `None` if the check would not stay within the copy, as one that installs into the borrowed folders.
     pub fn command(&self, planned: &Planned, work: &Work) -> Option<String> {
         let within = |path: &Path| Some(self.root.join(path.strip_prefix(work.root()).ok()?));
-        if planned.line.contains(&*work.root().to_string_lossy()) {
+        let installs =
+            commands(&planned.spelt_out).flatten().any(|word| INSTALLING.contains(&word));
+        if installs || planned.line.contains(&*work.root().to_string_lossy()) {
             return None;
         }
-        let mut variables = format!("CARGO_TARGET_DIR={}", quoted(&self.root.join("target")));
+        let mut variables =
+            format!("UV_NO_SYNC=1 CARGO_TARGET_DIR={}", quoted(&self.root.join("target")));
         // Cargo names a crate's files by its path within the workspace, so the copy's would replace the
         // project's own, and then pass for them. A wrapper gives members other names, so that the
         // dependencies need not be built again.
         let folder = &planned.check.folder;
-        if planned.check.language == Some(Language::Rust) && has_only_members(folder) {
+        if planned.check.language == Some(Language::Rust)
+            && folder == work.root()
+            && has_only_members(folder)
+        {
             let usual = quoted(&folder.join("target"));
             variables = format!(
                 "RUSTC_WORKSPACE_WRAPPER=env CARGO_BUILD_BUILD_DIR=${{CARGO_TARGET_DIR:-{usual}}} {variables}"

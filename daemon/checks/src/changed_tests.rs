@@ -18,7 +18,9 @@ use crate::{
 const MAX_NAMED: usize = 50;
 const MAX_NAME_BYTES: usize = 200;
 /// The starts of the names of files that only say how checks run.
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 12] = [
+    "Makefile",
+    "justfile",
     "jest.config.",
     "vitest.config.",
     ".mocharc",

@@ -14,18 +14,17 @@ pub enum Language {
 pub enum FileKind {
     /// Its source, or one of its manifests.
     Of(Language),
-    /// Source in a language for which no check is detected.
+    /// It may be source in a language for which no check is detected.
     Foreign,
     Prose,
     /// Data or settings, which any test may read.
     Other,
 }
 
-const FOREIGN: [&str; 30] = [
-    "c", "cc", "cpp", "cxx", "h", "hpp", "m", "mm", "cs", "fs", "java", "kt", "kts", "scala",
-    "clj", "swift", "rb", "php", "pl", "lua", "ex", "exs", "erl", "hs", "ml", "dart", "zig", "jl",
-    "sh", "bash",
-];
+/// The extensions of data and settings. Any other that is not known may be a language's.
+const DATA: &str = "json jsonc jsonl json5 yaml yml toml ini cfg conf env example properties lock txt csv tsv xml \
+                    html css scss less svg png jpg jpeg gif webp ico pdf woff woff2 ttf sql graphql proto j2 jinja \
+                    tmpl po snap golden stdout stderr expected in out log dat bin typed";
 const TEST_FOLDERS: [&str; 7] =
     ["test", "tests", "__tests__", "spec", "testdata", "__snapshots__", "e2e"];
 
@@ -44,8 +43,11 @@ impl FileKind {
             (_, "go") | ("go.mod" | "go.sum", _) => Self::Of(Language::Go),
             (_, "py" | "pyi") | ("pyproject.toml", _) => Self::Of(Language::Python),
             (_, "md" | "rst" | "adoc") | ("LICENSE", _) => Self::Prose,
-            (_, extension) if FOREIGN.contains(&extension) => Self::Foreign,
-            _ => Self::Other,
+            (_, "") => Self::Other,
+            _ if name.starts_with(".env") || DATA.split(' ').any(|it| it == extension) => {
+                Self::Other
+            }
+            _ => Self::Foreign,
         }
     }
 }

@@ -9,6 +9,8 @@ pub mod failures;
 mod languages;
 mod passes;
 mod plan;
+mod planned;
+mod script_files;
 mod scripts;
 mod work;
 
@@ -17,6 +19,7 @@ pub use self::{
     detect::Check,
     languages::{FileKind, Language},
     passes::{Invocation, Passes},
-    plan::{Plan, Planned},
+    plan::Plan,
+    planned::Planned,
     work::{Files, Work, sources},
 };

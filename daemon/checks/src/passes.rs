@@ -8,7 +8,7 @@ use std::{
 use agentd_platform::resolve;
 use agentd_workspace::{Ledger, Mark};
 
-use crate::{languages::FileKind, plan::Planned, work::sources};
+use crate::{languages::FileKind, planned::Planned, work::sources};
 
 /// They change what a passing check prints, or how far a failing one goes.
 const IDLE_WORDS: [&str; 9] =

@@ -71,22 +71,30 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is fixed")
 });
 
-#[derive(Default, PartialEq)]
-pub struct Scripts(BTreeMap<String, String>);
+pub struct Scripts {
+    bodies: BTreeMap<String, String>,
+    is_readable: bool,
+}
 
 impl Scripts {
-    /// A manifest that is no JSON has none.
+    /// A manifest that is missing, or is no JSON, has none.
     pub fn of(manifest: Option<String>) -> Self {
-        let manifest: Value =
-            serde_json::from_str(&manifest.unwrap_or_default()).unwrap_or_default();
+        let parsed = manifest.as_deref().map(serde_json::from_str::<Value>).transpose();
+        let is_readable = parsed.is_ok();
+        let manifest = parsed.ok().flatten().unwrap_or_default();
         let scripts = manifest["scripts"].as_object().into_iter().flatten();
         let bodies = scripts.filter_map(|(name, body)| Some((name.clone(), body.as_str()?.into())));
-        Self(bodies.collect())
+        Self { bodies: bodies.collect(), is_readable }
+    }
+
+    /// False for a manifest that is no JSON.
+    pub fn is_readable(&self) -> bool {
+        self.is_readable
     }
 
     /// The test script that `npm init` writes only fails, and does not count.
     pub fn has(&self, name: &str) -> bool {
-        self.0
+        self.bodies
             .get(name)
             .is_some_and(|it| !it.trim().is_empty() && !it.contains("no test specified"))
     }
@@ -95,7 +103,7 @@ impl Scripts {
     pub fn changed(&self, later: &Self, line: &str) -> BTreeSet<String> {
         let mut reached = self.reached(line);
         reached.extend(later.reached(line));
-        reached.retain(|name| self.0.get(name) != later.0.get(name));
+        reached.retain(|name| self.bodies.get(name) != later.bodies.get(name));
         reached
     }
 
@@ -116,7 +124,7 @@ impl Scripts {
             return line.into();
         }
         let body = |name: &str| {
-            let body = self.0.get(name)?;
+            let body = self.bodies.get(name)?;
             let body = if only_looking { without_changes(body) } else { body.clone() };
             Some(self.spelt_out_within(&body, only_looking, depth - 1))
         };
@@ -154,7 +162,7 @@ impl Scripts {
             };
             for pattern in commands(&line).flat_map(after_runner) {
                 let patterns = ["", "pre", "post"].map(|when| format!("{when}{pattern}"));
-                for (name, body) in &self.0 {
+                for (name, body) in &self.bodies {
                     if patterns.iter().any(|it| wildcard(it, name)) && reached.insert(name.clone())
                     {
                         pending.push(body);

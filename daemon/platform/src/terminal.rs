@@ -20,7 +20,7 @@ const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel
 const SHELLS: [&str; 12] =
     ["sh", "bash", "rbash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu"];
 /// A shell's options that the next word belongs to.
-const OPTIONS_WITH_VALUE: [&str; 6] = ["-o", "+o", "-O", "+O", "--rcfile", "--init-file"];
+const OPTIONS_WITH_VALUE: [&str; 2] = ["--rcfile", "--init-file"];
 /// How many parents of a process are looked at.
 const MAX_DEPTH: usize = 64;
 
@@ -105,6 +105,11 @@ fn is_open_shell(line: &str) -> bool {
             return word.starts_with("/dev/") || word.starts_with("/proc/");
         } else if !word.starts_with("--") && word.contains(['c', 's']) {
             return !word.contains('c');
+        } else if !word.starts_with("--") {
+            // Each of these takes the next word, as in `-eo pipefail`.
+            for _ in word.matches(['o', 'O']) {
+                words.next();
+            }
         }
     }
     true

@@ -99,6 +99,10 @@ impl Secrets {
         key_in(value).is_some_and(|key| self.given.contains(&key))
     }
 
+    pub fn places_in(&self, text: &str) -> Vec<std::ops::Range<usize>> {
+        self.find(text.as_bytes(), Search::All).into_iter().map(|found| found.place).collect()
+    }
+
     pub fn is_in(&self, text: &str) -> bool {
         !self.find(text.as_bytes(), Search::All).is_empty()
     }

@@ -25,8 +25,9 @@ use serde::de::DeserializeOwned;
 use tokio::{runtime::Handle, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Sight, Workspace, arguments, files};
+use crate::{Sight, Workspace, arguments, files, names};
 
+pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_BYTES: u64 = 2 << 20;
 const READ_PATIENCE: Duration = Duration::from_secs(5);
 /// An editor may ask its user first.
@@ -208,6 +209,21 @@ impl Target {
             Some(text) => Box::new(Cursor::new(text)),
             None => Box::new(files::open(&self.real)?),
         })
+    }
+
+    /// All of it, for a tool that changes it in memory.
+    pub fn read_whole(&self) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        let file =
+            self.open().map_err(|why| why + &names::suggestion(&self.real, &self.workspace.cwd))?;
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(files::describe)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(format!(
+                "the file is over {} MiB. Change it with bash.",
+                MAX_FILE_BYTES >> 20
+            ));
+        }
+        Ok(bytes)
     }
 
     /// An editor orders the changes to its own buffers, and may take long over one.

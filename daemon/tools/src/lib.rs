@@ -39,7 +39,7 @@ pub use self::{
     background::{Ended, Tasks},
     bash::MAX_COMMAND_BYTES,
     editor::{Editor, EditorSlot},
-    warden::{Terms, Unconfined, Warden},
+    warden::{FixedWarden, Terms, Warden},
 };
 
 /// The most that one result shows the model.

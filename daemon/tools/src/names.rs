@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::{Object, text::name_some};
+use agentd_protocol::{
+    Object,
+    text::{name_some, plain_character},
+};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::{Workspace, arguments};
@@ -24,9 +27,7 @@ impl Workspace {
         if given.symlink_metadata().is_ok() {
             return Ok(arguments);
         }
-        let shown = |path: &PathBuf| {
-            path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy().into_owned()
-        };
+        let shown = |path: &PathBuf| shown(path, &self.cwd);
         match &lookalikes(&given)[..] {
             [] => {}
             [only] => drop(arguments.insert("path".into(), shown(only).into())),
@@ -43,10 +44,25 @@ impl Workspace {
     }
 }
 
+/// For a file that is to be changed and is missing. That is left to the model, as the name may be meant
+/// for a file that another call is about to make.
+pub(crate) fn suggestion(path: &Path, cwd: &Path) -> String {
+    if path.symlink_metadata().is_ok() {
+        return String::new();
+    }
+    let names: Vec<_> = lookalikes(path).iter().map(|path| spelt_out(&shown(path, cwd))).collect();
+    if names.is_empty() { String::new() } else { format!(" It looks like {}.", name_some(&names)) }
+}
+
+fn shown(path: &Path, cwd: &Path) -> String {
+    path.strip_prefix(cwd).unwrap_or(path).to_string_lossy().into()
+}
+
 /// For a path that the model would mistype in a command.
 pub(crate) fn note(prepared: &Object) -> Option<String> {
     let path = arguments::text(prepared, "path");
-    let is_plain = is_nfc(path) && path.chars().all(|character| plain(character) == character);
+    let is_plain =
+        is_nfc(path) && path.chars().all(|character| plain_character(character) == character);
     (!is_plain).then(|| format!("[The exact path is {}.]", spelt_out(path)))
 }
 
@@ -70,24 +86,16 @@ fn lookalikes(path: &Path) -> Vec<PathBuf> {
 }
 
 fn lookalikes_in(folder: &Path, name: &str) -> Vec<PathBuf> {
-    if name.is_ascii() && !name.contains([' ', '\'']) {
+    if name.is_ascii() && !name.contains([' ', '\'', '"', '-']) {
         return Vec::new();
     }
-    let look = |name: &str| name.nfc().map(plain).collect::<String>();
+    let look = |name: &str| name.nfc().map(plain_character).collect::<String>();
     let wanted = look(name);
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_ENTRIES);
     entries
         .filter(|entry| entry.file_name().to_str().is_some_and(|name| look(name) == wanted))
         .map(|entry| entry.path())
         .collect()
-}
-
-fn plain(character: char) -> char {
-    match character {
-        '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}' => ' ',
-        '\u{2019}' => '\'',
-        other => other,
-    }
 }
 
 /// As a JSON string in ASCII, which the model can copy into a call.

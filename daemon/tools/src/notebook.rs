@@ -67,6 +67,15 @@ impl<'a> Notebook<'a> {
         Some(notebook)
     }
 
+    /// Whether each of these changes to [`Self::sources`] is to one cell's source.
+    pub fn are_within_cells(&self, splices: &[Splice]) -> bool {
+        splices.iter().all(|Splice { range, .. }| {
+            let holds =
+                |source: &Range<usize>| source.start <= range.start && range.end <= source.end;
+            self.places.iter().any(|place| holds(&place.in_sources))
+        })
+    }
+
     /// Turns changes to [`Self::sources`] into changes to the JSON, of which all else stays as it is.
     pub fn in_json(&self, splices: &[Splice]) -> Vec<Splice> {
         let mut changes = Vec::new();

@@ -27,12 +27,12 @@ pub struct Terms {
     pub stills_git: bool,
 }
 
-/// For the user's own commands.
-pub struct Unconfined;
+/// For commands that no gate judges, such as the user's own: each gets this sandbox, or none.
+pub struct FixedWarden(pub Option<Arc<Confinement>>);
 
-impl Warden for Unconfined {
+impl Warden for FixedWarden {
     fn terms(&self, _: &str) -> Terms {
-        Terms::default()
+        Terms { confinement: self.0.clone(), ..Terms::default() }
     }
 
     fn has_sandbox(&self) -> bool {

@@ -21,8 +21,8 @@ use similar::TextDiff;
 use crate::{
     Sight, Workspace,
     arguments::{self, text},
-    edit::{DIFF_PATIENCE, MAX_FILE_BYTES, details},
-    editor::Target,
+    edit::{DIFF_PATIENCE, details},
+    editor::{MAX_FILE_BYTES, Target},
     files,
 };
 

@@ -18,8 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
 /// Elements below this are left out.
 const MAX_DEPTH: usize = 200;
-const LEFT_OUT: [&str; 9] =
-    ["head", "script", "style", "template", "nav", "svg", "iframe", "select", "button"];
+const LEFT_OUT: [&str; 8] =
+    ["head", "script", "style", "template", "nav", "svg", "iframe", "select"];
 
 /// The child's side. Its input is the page's URL on one line, and then the HTML. It limits the whole process.
 pub fn answer(input: impl Read) -> Result<String, String> {
@@ -61,7 +61,8 @@ pub(crate) async fn of(html: &str, url: &Url) -> Result<String, String> {
 fn convert(html: &str, url: Url) -> std::io::Result<String> {
     let tree = HtmlToMarkdown::builder().scripting_enabled(false).build().html_to_tree(html)?;
     let root = tree.root();
-    let first = |tag: &str| root.find(|node| node.tag_name() == Some(tag));
+    let first =
+        |tag: &str| root.find(|node| node.tag_name() == Some(tag) && node.attr("hidden").is_none());
     let base = first("base").and_then(|base| url.join(&base.attr("href")?).ok()).unwrap_or(url);
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
@@ -141,6 +142,10 @@ mod tests {
         assert_eq!(
             converted("<base href=/v2/><main></main><a href=b>b</a>"),
             "[b](https://a.example/v2/b)"
+        );
+        assert_eq!(
+            converted("<main hidden>Wait</main><main><h3><button>Why?</button></h3></main>"),
+            "### Why?"
         );
     }
 }

@@ -17,7 +17,7 @@ use agentd_llm::Catalog;
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Topic};
 use agentd_secrets::Secrets;
 use agentd_session::Log;
-use agentd_tools::Workspace;
+use agentd_tools::{FixedWarden, Workspace};
 use agentd_workspace::Ledger;
 
 use super::sandbox::{sandbox, widening_rules};
@@ -134,6 +134,10 @@ impl Guards {
             ledger: self.ledger.clone(),
             changed: self.changed.clone(),
             workspace: Arc::new(self.for_checks()),
+            copying: Arc::new(Workspace {
+                warden: Arc::new(FixedWarden(self.sandbox().copying.clone())),
+                ..Workspace::clone(&self.workspace)
+            }),
             masking: masking.clone(),
             tools: loadout.active.clone(),
             gate: self.gate.clone(),

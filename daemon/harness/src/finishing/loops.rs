@@ -10,7 +10,7 @@ use std::{
 };
 
 use agentd_agent::{Context, Hook, Run, Stop};
-use agentd_protocol::{AssistantMessage, Level, Message, ToolCall, json::encode};
+use agentd_protocol::{AssistantMessage, Level, Message, ToolCall, ToolResult, json::encode};
 use agentd_tools::arguments;
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -57,10 +57,7 @@ impl Loops {
         }
         for message in context.iter().rev().take_while(|it| !matches!(it, Message::Assistant(_))) {
             if let Message::ToolResult(result) = message {
-                hash_output(&result.content.text(), &mut digest);
-                for image in result.content.images() {
-                    image.data.hash(&mut digest);
-                }
+                hash_output(result, &mut digest);
             }
         }
 
@@ -108,14 +105,29 @@ fn waits(call: &ToolCall) -> bool {
     call.name == "background_task" || words.any(|word| word == "sleep")
 }
 
-/// The same tests take another time at each try, and that is no progress.
-fn hash_output(text: &str, digest: &mut impl Hasher) {
-    for word in text.split_ascii_whitespace() {
-        let bare = word.trim_matches(['(', ')', ',']);
-        let number =
-            bare.strip_suffix("ms").or(bare.strip_suffix('s').filter(|it| it.contains('.')));
-        if number.is_none_or(|number| number.parse::<f64>().is_err()) {
+/// The same tests take another time at each try, and long output is saved under another name. Neither
+/// is progress.
+fn hash_output(result: &ToolResult, digest: &mut impl Hasher) {
+    let text = result.content.text();
+    let saved = result.details.as_ref().and_then(|details| details["fullOutputPath"].as_str());
+    let words: Vec<_> =
+        text.split_ascii_whitespace().map(|it| it.trim_matches(['(', ')', ','])).collect();
+    for (at, word) in words.iter().enumerate() {
+        let number = word.trim_end_matches(['m', 's']);
+        let unit = if number == *word {
+            words.get(at + 1).copied().unwrap_or_default()
+        } else {
+            &word[number.len()..]
+        };
+        let is_time = number.parse::<f64>().is_ok()
+            && (unit == "ms"
+                || unit == "s" && number.contains('.')
+                || at > 0 && words[at - 1].starts_with("duration"));
+        if !is_time && saved.is_none_or(|path| !word.contains(path)) {
             word.hash(digest);
         }
+    }
+    for image in result.content.images() {
+        image.data.hash(digest);
     }
 }

@@ -4,6 +4,7 @@ use agentd_agent::{Finish, Hook, Run, Stop};
 use agentd_protocol::{AssistantMessage, Level, StopReason};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::de::IgnoredAny;
 
 use super::{CUSTOM_TYPE, calls_in_text};
 
@@ -56,7 +57,8 @@ impl UnusableReplies {
         if text.trim().is_empty() {
             return Ok(Some(EMPTY));
         }
-        if !text.contains(['<', '{', '[']) {
+        let is_wanted_json = self.expects_json && serde_json::from_str::<IgnoredAny>(text).is_ok();
+        if is_wanted_json || !text.contains(['<', '{', '[']) {
             return Ok(None);
         }
         let tools = run.host.context().await?.system().tools;

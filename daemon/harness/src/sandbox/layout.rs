@@ -146,8 +146,16 @@ pub struct Layout {
 
 pub(super) struct Plan {
     layout: Arc<Layout>,
-    only_reads: bool,
+    purpose: Purpose,
     has_network: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Working,
+    Reading,
+    /// Working on a copy of the project, in a temporary folder.
+    Copying,
 }
 
 /// A policy that is being put together. Of two calls for one path, the later holds.
@@ -158,11 +166,31 @@ struct Draft<'a> {
 
 impl Layout {
     pub(super) fn for_working(self: &Arc<Self>, has_network: bool) -> Plan {
-        Plan { layout: self.clone(), only_reads: false, has_network }
+        Plan { layout: self.clone(), purpose: Purpose::Working, has_network }
     }
 
     pub(super) fn for_reading(self: &Arc<Self>) -> Plan {
-        Plan { layout: self.clone(), only_reads: true, has_network: false }
+        Plan { layout: self.clone(), purpose: Purpose::Reading, has_network: false }
+    }
+
+    pub(super) fn for_copies(self: &Arc<Self>, has_network: bool) -> Plan {
+        Plan { layout: self.clone(), purpose: Purpose::Copying, has_network }
+    }
+
+    /// A copy shares what cargo has built.
+    fn close_project(&self, draft: &mut Draft) {
+        let project = &self.places.project;
+        for (place, access) in &mut draft.policy.places {
+            let is_within = place.starts_with(project) || Some(place) == self.git_folder.as_ref();
+            if is_within && *access == Access::Write {
+                *access = Access::Read;
+            }
+        }
+        draft.policy.git_settings = None;
+        let built = project.join("target");
+        if built.join("CACHEDIR.TAG").exists() && !built.is_symlink() {
+            draft.set([built], Access::Write);
+        }
     }
 
     fn open_for_work(&self, draft: &mut Draft) {
@@ -291,7 +319,8 @@ impl Planner for Plan {
     fn policy(&self) -> Policy {
         let layout = &*self.layout;
         let mut draft = Draft { policy: Policy::default(), places: &layout.places };
-        if self.only_reads {
+        let only_reads = self.purpose == Purpose::Reading;
+        if only_reads {
             // The project may lie in a folder that is hidden.
             draft.set([&layout.places.project], Access::Read);
             draft.policy.places.insert(layout.own_temp(), Access::Write);
@@ -301,7 +330,10 @@ impl Planner for Plan {
         }
         layout.hide_credentials(&mut draft);
         draft.show(&layout.readable);
-        draft.set(&layout.writable, if self.only_reads { Access::Read } else { Access::Write });
+        draft.set(&layout.writable, if only_reads { Access::Read } else { Access::Write });
+        if self.purpose == Purpose::Copying {
+            layout.close_project(&mut draft);
+        }
         layout.apply_denials(&mut draft);
         let databases = if self.has_network { &DATABASES[..] } else { &[] };
         let services =
@@ -317,7 +349,7 @@ impl Planner for Plan {
 
     fn prepare(&self) -> io::Result<Vec<(String, String)>> {
         let layout = &*self.layout;
-        if self.only_reads {
+        if self.purpose == Purpose::Reading {
             let temp = layout.own_temp();
             make_own_folder(&temp)?;
             return Ok(vec![("TMPDIR".into(), temp.to_string_lossy().into())]);

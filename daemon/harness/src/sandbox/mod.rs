@@ -22,6 +22,8 @@ pub struct Sandbox {
     pub working: Option<Arc<Confinement>>,
     /// For the modes that change nothing. They have it whatever the level.
     pub reading: Option<Arc<Confinement>>,
+    /// For a check on a copy of the project, which must not write to the project itself.
+    pub copying: Option<Arc<Confinement>>,
 }
 
 impl Sandbox {
@@ -33,17 +35,18 @@ impl Sandbox {
     ) -> Result<Self, Error> {
         let wanted = chosen.unwrap_or_default();
         let layout = Arc::new(layout);
-        let confinement = |plan| {
+        let confinement = |plan, sandboxes: &Arc<Sandboxes>| {
             let search_path = layout.env.get("PATH").cloned().unwrap_or_default();
             Arc::new(Confinement::new(Box::new(plan), sandboxes.clone(), search_path))
         };
-        let working = confinement(layout.for_working(wanted == Level::Workspace));
+        let working = confinement(layout.for_working(wanted == Level::Workspace), sandboxes);
         let mut sandbox = Self {
             level: Level::Off,
             is_chosen: chosen.is_some(),
             obstacle: working.obstacle(),
             working: None,
             reading: None,
+            copying: None,
         };
         match &sandbox.obstacle {
             Some(obstacle) if sandbox.is_chosen && wanted != Level::Off => {
@@ -55,7 +58,11 @@ impl Sandbox {
             Some(_) => {}
             None => {
                 sandbox.level = wanted;
-                sandbox.reading = Some(confinement(layout.for_reading()));
+                sandbox.reading = Some(confinement(layout.for_reading(), sandboxes));
+                // It is seldom needed, so its keeper ends with the run.
+                let has_network = wanted != Level::Offline;
+                sandbox.copying =
+                    Some(confinement(layout.for_copies(has_network), &Arc::default()));
                 sandbox.working = (wanted != Level::Off).then_some(working);
             }
         }

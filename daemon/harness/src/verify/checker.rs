@@ -41,6 +41,8 @@ pub struct Checker {
     pub ledger: Arc<Ledger>,
     pub changed: Arc<ChangedFiles>,
     pub workspace: Arc<Workspace>,
+    /// The same for commands on a copy of the project.
+    pub copying: Arc<Workspace>,
     /// Without `bash` among them, the session may run no command that was only detected.
     pub tools: ActiveTools,
     /// What a detected command has to pass, as any call of the model's does.
@@ -145,7 +147,7 @@ impl Checker {
         if self.configured().is_none() && !self.tools.has("bash") {
             return Ok(None);
         }
-        let shell = agentd_tools::shell(&self.workspace);
+        let shell = agentd_tools::shell(&self.copying);
         let call = call_of(&*shell, command, timeout);
         let output = perform(run, std::slice::from_ref(&self.masking), &*shell, &call).await;
         run.unless_aborted(async { output.ok() }).await

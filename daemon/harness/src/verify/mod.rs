@@ -49,9 +49,11 @@ struct State {
     checked: Option<Version>,
     /// Since the last round. It may have mended what the ledger does not follow, as by an install.
     has_run_a_command: bool,
-    /// The entry of the prompt that the next two are for.
+    /// The entry of the prompt that the next three are for.
     prompt_id: Option<Arc<str>>,
     repairs: u32,
+    /// Whether the last failures that went back had one that the run had caused.
+    has_told_of_new_failure: bool,
     /// What the model had answered when a failure went back to it.
     answer: Option<String>,
 }
@@ -91,14 +93,20 @@ impl Verify {
     }
 
     /// Counts a repair. Says whether it is still allowed.
-    async fn may_repair(&self, run: &Run) -> Result<bool, Stop> {
+    async fn may_repair(&self, run: &Run, is_old: bool) -> Result<bool, Stop> {
         let prompt_id = crate::latest_prompt(&*run.host.context().await?);
         let mut state = self.state.lock();
         // A compaction may have taken the prompt out of view.
         if prompt_id.is_some() && state.prompt_id != prompt_id {
             state.prompt_id = prompt_id;
             state.repairs = 0;
+            state.has_told_of_new_failure = false;
         }
+        // Its changes were for the new failure, so it has chosen to leave the old one.
+        if is_old && state.has_told_of_new_failure {
+            return Ok(false);
+        }
+        state.has_told_of_new_failure = !is_old;
         state.repairs += 1;
         Ok(state.repairs <= MAX_REPAIRS)
     }
@@ -176,7 +184,10 @@ impl Hook for Verify {
         report::publish(run, &checked).await?;
         self.state.lock().checked = Some(version);
         let has_failed = checked.verification.result == CheckResult::Failed;
-        if !has_failed || !has_changed || !self.may_repair(run).await? {
+        if !has_failed
+            || !has_changed
+            || !self.may_repair(run, checked.has_only_old_failures()).await?
+        {
             return Ok(Finish::Done);
         }
         let answer = run.tally().text.clone();

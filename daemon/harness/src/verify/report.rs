@@ -21,11 +21,9 @@ pub(super) async fn publish(run: &Run, checked: &Checked) -> Result<(), Stop> {
     let mut tally = run.tally();
     tally.verified = verification.result == CheckResult::Passed;
     let first = |result| verification.checks.iter().find(|check| check.result == result);
-    if let Some(CheckRun { command, before, .. }) = first(CheckResult::Failed) {
-        let mut failures = verification.checks.iter().filter(|it| it.result == CheckResult::Failed);
-        let is_old =
-            *before == Some(BeforeRun::FailedAlike) && failures.all(|it| it.before == *before);
-        let age = if is_old { ", as it already did before the run" } else { "" };
+    if let Some(CheckRun { command, .. }) = first(CheckResult::Failed) {
+        let age =
+            if checked.has_only_old_failures() { ", as it already did before the run" } else { "" };
         tally.outcome = Outcome::Unverified;
         tally.error = Some(format!("the check `{command}` fails{age}"));
     } else if first(CheckResult::NotRun).is_none() && !verification.checks.is_empty() {

@@ -63,6 +63,15 @@ pub(super) struct Checked {
     pub new_lines: Vec<Vec<String>>,
 }
 
+impl Checked {
+    /// Whether every check that fails already did so, and in the same way, before the work.
+    pub fn has_only_old_failures(&self) -> bool {
+        let mut failed =
+            self.verification.checks.iter().filter(|it| it.result == CheckResult::Failed);
+        failed.all(|check| check.before == Some(BeforeRun::FailedAlike))
+    }
+}
+
 impl<'a> Round<'a> {
     pub fn new(
         checker: &'a Arc<Checker>,
@@ -211,7 +220,7 @@ impl<'a> Round<'a> {
             return Ok(Vec::new());
         }
         check.result = CheckResult::Failed;
-        check.detail = Some(clip(&text, MAX_SHOWN_BYTES).into());
+        check.detail = Some(failures::excerpt(&text, MAX_SHOWN_BYTES));
         if !has_exited(&text) {
             return Ok(Vec::new());
         }
@@ -277,10 +286,10 @@ impl<'a> Round<'a> {
                         &*copy.root.to_string_lossy(),
                         &self.work.root().to_string_lossy(),
                     );
-                    match output.is_error {
-                        false => Some(Earlier::Passed),
-                        true => has_exited(&text).then_some(Earlier::Failed(text)),
+                    if !output.is_error {
+                        return Some(Earlier::Passed);
                     }
+                    (has_exited(&text) && output.blocked.is_none()).then_some(Earlier::Failed(text))
                 });
         }
         self.findings.lock().before.insert(invocation, earlier.clone());

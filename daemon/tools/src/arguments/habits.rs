@@ -41,7 +41,8 @@ const OWN_NAMES: [(&str, &str, &[&str]); 22] = [
 /// These only tell a reader why the call is made.
 const REMARKS: [&str; 2] = ["description", "explanation"];
 /// The tools that keep no text of the model's, so that a remark cannot be meant for keeping.
-const TAKE_REMARKS: [&str; 11] = [
+const TAKE_REMARKS: [&str; 12] = [
+    "apply_patch",
     "read",
     "bash",
     "edit",

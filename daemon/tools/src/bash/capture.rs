@@ -99,7 +99,11 @@ impl Capture {
     /// What the model is shown, and the file with the rest if there is more.
     pub fn finish(&mut self) -> (String, Option<PathBuf>) {
         self.screen.finish();
-        let text = readable(self.screen.text());
+        let mut text = readable(self.screen.text());
+        // Data with bare carriage returns looks the same as a progress bar.
+        if self.screen.is_overwritten() {
+            text.insert_str(0, "[Lines that were written over show their last state.]\n");
+        }
         let is_in_line = self.screen.text().last().is_some_and(|&last| last != b'\n');
         let mut start = text.len();
         let mut shown = 0;

@@ -3,7 +3,7 @@
 
 use std::{cell::OnceCell, ops::Range, time::Instant};
 
-use agentd_protocol::encoding::Splice;
+use agentd_protocol::{encoding::Splice, text::plain_character};
 use memchr::memmem::Finder;
 use similar::{Algorithm, DiffTag};
 
@@ -22,8 +22,13 @@ pub(super) struct Replacement {
 
 /// In how many places each edit's text is.
 pub(super) fn counts(text: &str, edits: &[Replacement]) -> Vec<usize> {
+    places(text, edits).iter().map(Vec::len).collect()
+}
+
+/// Those places.
+pub(super) fn places(text: &str, edits: &[Replacement]) -> Vec<Vec<Range<usize>>> {
     let search = Search::new(text);
-    edits.iter().map(|edit| search.places(edit).len()).collect()
+    edits.iter().map(|edit| search.places(edit)).collect()
 }
 
 /// The changes that the edits make to `text`, in its order.
@@ -112,7 +117,8 @@ fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-/// Looks for the exact text, and only where that is nowhere for a loose match.
+/// Looks for the exact text, and only where that is nowhere for a loose match. To replace all of
+/// one kind of dash is not to replace every kind, so that takes exact matches alone.
 struct Search<'a> {
     text: &'a str,
     exact: View,
@@ -126,7 +132,7 @@ impl<'a> Search<'a> {
 
     fn places(&self, edit: &Replacement) -> Vec<Range<usize>> {
         let found = self.exact.find(edit);
-        if !found.is_empty() {
+        if !found.is_empty() || edit.replace_all {
             return found;
         }
         self.loose.get_or_init(|| View::new(self.text, true)).find(edit)
@@ -184,9 +190,9 @@ impl View {
             return self.bytes.extend_from_slice(text.as_bytes());
         }
         for character in text.chars() {
-            match plain(character) {
-                Some(byte) => self.push_for(byte, character.len_utf8()),
-                None => self.bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+            match plain_character(character) {
+                plain if plain.is_ascii() => self.push_for(plain as u8, character.len_utf8()),
+                _ => self.bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
             }
         }
     }
@@ -198,15 +204,5 @@ impl View {
             let ahead = self.shifts.last().map_or(0, |&(_, ahead)| ahead);
             self.shifts.push((self.bytes.len(), ahead + width - 1));
         }
-    }
-}
-
-fn plain(character: char) -> Option<u8> {
-    match character {
-        '\u{2018}'..='\u{201b}' => Some(b'\''),
-        '\u{201c}'..='\u{201f}' => Some(b'"'),
-        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some(b'-'),
-        '\u{a0}' | '\u{2002}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}' => Some(b' '),
-        _ => None,
     }
 }

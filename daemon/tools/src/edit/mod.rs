@@ -3,7 +3,7 @@
 mod matching;
 mod nearest;
 
-use std::{io::Read, path::PathBuf, sync::Arc, time::Duration};
+use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, FileChange, FileUse, Output, Tool};
 use agentd_protocol::{
@@ -20,11 +20,9 @@ use self::matching::Replacement;
 use crate::{
     MAX_BYTES, Workspace, arguments,
     editor::Target,
-    files,
     notebook::{NO_SOURCE, Notebook},
 };
 
-pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_EDITS: usize = 256;
 /// After this, a diff is still right but no longer the shortest.
 pub(crate) const DIFF_PATIENCE: Duration = Duration::from_millis(200);
@@ -97,7 +95,7 @@ impl Tool for Edit {
             return Err(format!("edits: must list from 1 to {MAX_EDITS} of {{oldText, newText}}"));
         }
         arguments.insert("edits".into(), edits.into());
-        self.0.respell(arguments::normalise::<Arguments>(self, &arguments)?)
+        arguments::normalise::<Arguments>(self, &arguments)
     }
 
     fn preview(&self, arguments: &Object) -> String {
@@ -131,11 +129,7 @@ fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, S
         })
         .collect();
     let _lock = file.lock()?;
-    let mut before = Vec::new();
-    file.open()?.take(MAX_FILE_BYTES + 1).read_to_end(&mut before).map_err(files::describe)?;
-    if before.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("the file is over {} MiB. Change it with bash.", MAX_FILE_BYTES >> 20));
-    }
+    let before = file.read_whole()?;
     let form = Form::of(&before);
     let old_text = form.decode(&before);
     let unchanged = |why: String| format!("{why} The file is unchanged.");
@@ -154,6 +148,12 @@ fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, S
     let after = form.splice(&before, &splices).map_err(|why| unchanged(why.to_string()))?;
     if after == before {
         return Err(unchanged("the edits change nothing: each newText equals its oldText.".into()));
+    }
+    if edits.iter().any(|edit| edit.replace_all) && cuts_into_a_secret(file, searched, &edits) {
+        return Err(unchanged(
+            "one of the places is within a secret that you see masked. Add surrounding text."
+                .into(),
+        ));
     }
     if notebook.is_some() && Notebook::parse(&form.decode(&after), file.secrets()).is_none() {
         return Err(unchanged("the edits would break the notebook's JSON.".into()));
@@ -177,8 +177,18 @@ fn edit(file: &Target, Arguments { path, edits }: Arguments) -> Result<Output, S
 
 /// Whether the edits quote a notebook's JSON, as one that adds a cell has to, and not its sources.
 fn is_for_json(notebook: &Notebook, json: &str, edits: &[Replacement]) -> bool {
-    matching::counts(&notebook.sources, edits).contains(&0)
+    edits.iter().all(|edit| !edit.replace_all)
+        && matching::counts(&notebook.sources, edits).iter().all(|&count| count == 0)
         && !matching::counts(json, edits).contains(&0)
+}
+
+/// Whether the edits find a place that the model was not shown.
+fn cuts_into_a_secret(file: &Target, text: &str, edits: &[Replacement]) -> bool {
+    let secrets = file.secrets().places_in(text);
+    let overlaps = |place: &Range<usize>| {
+        secrets.iter().any(|secret| secret.start < place.end && place.start < secret.end)
+    };
+    !secrets.is_empty() && matching::places(text, edits).iter().flatten().any(overlaps)
 }
 
 /// The changes to the file's text. With `cells`, what is `searched` is their sources.

@@ -16,7 +16,7 @@ use agentd_agent::{Call, Effect, FileUse, FileWrite, Output, Tool};
 use agentd_platform::blocking;
 use agentd_protocol::{
     Content, Object, ToolDefinition,
-    patch::{ARGUMENT, TOOL},
+    patch::{ARGUMENT, OTHER_NAMES, TOOL},
     text::clip,
 };
 use async_trait::async_trait;
@@ -75,7 +75,7 @@ impl Tool for ApplyPatch {
     }
 
     fn prepare(&self, mut arguments: Object) -> Result<Object, String> {
-        for other_name in ["patch", "patchText"] {
+        for other_name in OTHER_NAMES {
             if !arguments.contains_key(ARGUMENT)
                 && let Some(text) = arguments.shift_remove(other_name)
             {
@@ -105,7 +105,7 @@ impl Tool for ApplyPatch {
             let own =
                 |tool, text| FileWrite { tool, named: path.clone(), real: real.clone(), text };
             match action {
-                Action::Add { content } => writes.push(own("write", content)),
+                Action::Add { content, .. } => writes.push(own("write", content)),
                 Action::Delete => writes.push(own("write", String::new())),
                 Action::Update { move_to, hunks } => {
                     writes.push(own("edit", text_of(&hunks)));
@@ -141,11 +141,13 @@ fn describe(workspace: &Workspace, Located { section, real, moved_to }: &Located
     let path = real.display();
     let is_withheld = real.exists() && !(workspace.may_show)(real);
     let description = match (&section.action, moved_to) {
-        (Action::Add { content }, _) if is_withheld => {
+        (Action::Add { content, .. }, _) if is_withheld => {
             let lines: String = content.lines().map(|line| format!("\n+{line}")).collect();
             format!("Write {path}{lines}")
         }
-        (Action::Add { content }, _) => format!("Write {path}\n{}", write::preview(real, content)),
+        (Action::Add { content, .. }, _) => {
+            format!("Write {path}\n{}", write::preview(real, content))
+        }
         (Action::Delete, _) if real.is_symlink() => format!("Delete the link {path}"),
         (Action::Delete, _) if is_withheld => format!("Delete {path}"),
         (Action::Delete, _) => {
@@ -170,7 +172,9 @@ fn locate(workspace: &Workspace, arguments: &Object) -> Vec<Located> {
     };
     let locate = |section: Section| {
         let (real, moved_to) = match &section.action {
-            Action::Delete => (unfollowed(&section.path), None),
+            Action::Delete | Action::Add { follows_delete: true, .. } => {
+                (unfollowed(&section.path), None)
+            }
             Action::Update { move_to: Some(to), .. }
                 if real_path(to.as_ref()) != real_path(section.path.as_ref()) =>
             {

@@ -5,7 +5,7 @@ use std::{cell::LazyCell, ops::Range};
 
 use agentd_protocol::{
     encoding::{Splice, with_endings_of},
-    text::clip,
+    text::{clip, plain_character},
 };
 use memchr::memmem::Finder;
 
@@ -14,8 +14,13 @@ use super::syntax::{Hunk, Line, QUOTED_BYTES};
 /// How many places an ambiguous hunk is told of.
 const LISTED_MATCHES: usize = 5;
 
-/// The changes that the hunks make to `text`, in its order. An error quotes the file only if it `may_quote`.
-pub(super) fn splices(text: &str, hunks: &[Hunk], may_quote: bool) -> Result<Vec<Splice>, String> {
+/// The changes that the hunks make to `text`, in its order. An error quotes only what `quotable` gives,
+/// which has the same lines.
+pub(super) fn splices(
+    text: &str,
+    hunks: &[Hunk],
+    quotable: impl Fn() -> Option<String>,
+) -> Result<Vec<Splice>, String> {
     let exact = Lines::new(text, false);
     let loose = LazyCell::new(|| Lines::new(text, true));
     let file = File::new(text);
@@ -32,7 +37,11 @@ pub(super) fn splices(text: &str, hunks: &[Hunk], may_quote: bool) -> Result<Vec
             found => found,
         };
         let start = found.map_err(|miss| {
-            format!("hunk {number} {}", explain(miss, hunk, &loose, may_quote.then_some(&file)))
+            let shown = quotable();
+            format!(
+                "hunk {number} {}",
+                explain(miss, hunk, &loose, shown.as_deref().map(File::new).as_ref())
+            )
         })?;
         reached = start + hunk.old_lines().len();
         changes.extend(changed_lines(hunk, start).into_iter().map(|change| (number, change)));
@@ -111,10 +120,14 @@ impl<'a> File<'a> {
 
     /// New lines take the local line ending, and a file with no final one stays without.
     fn splice(&self, Change { lines, mut text }: Change) -> Splice {
-        let range = self.starts[lines.start]..self.starts[lines.end];
+        let mut range = self.starts[lines.start]..self.starts[lines.end];
         let is_at_open_end =
             range.end == self.text.len() && !self.text.is_empty() && !self.text.ends_with('\n');
-        if is_at_open_end && text.pop().is_some() && range.is_empty() {
+        if is_at_open_end && text.is_empty() {
+            let kept = &self.text[..range.start];
+            range.start =
+                kept.strip_suffix("\r\n").or(kept.strip_suffix('\n')).unwrap_or(kept).len();
+        } else if is_at_open_end && text.pop().is_some() && range.is_empty() {
             text.insert(0, '\n');
         }
         let mut nearby = (0..=lines.start).rev().filter_map(|number| self.line(number));
@@ -133,7 +146,7 @@ impl Lines {
             feeds.push(text.len());
             text.push('\n');
             if is_loose {
-                text.extend(line.trim_end().chars().map(plain));
+                text.extend(line.trim_end().chars().map(plain_character));
             } else {
                 text.push_str(line.strip_suffix('\r').unwrap_or(line));
             }
@@ -256,16 +269,6 @@ fn explain(miss: Miss, hunk: &Hunk, loose: &Lines, quotable: Option<&File>) -> S
     format!("was not found: {why}. Read the file again and copy whole lines, indentation included.")
 }
 
-fn plain(character: char) -> char {
-    match character {
-        '\u{2018}'..='\u{201b}' => '\'',
-        '\u{201c}'..='\u{201f}' => '"',
-        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
-        _ if character.is_whitespace() && !character.is_ascii() => ' ',
-        _ => character,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use agentd_protocol::encoding::Form;
@@ -276,7 +279,8 @@ mod tests {
     fn patched(text: &str, hunks: &str) -> Result<String, String> {
         let patch = format!("*** Begin Patch\n*** Update File: a\n{hunks}\n*** End Patch");
         let Action::Update { hunks, .. } = parse(&patch)?.remove(0).action else { panic!() };
-        let bytes = Form::UTF_8.splice(text.as_bytes(), &splices(text, &hunks, true)?);
+        let bytes =
+            Form::UTF_8.splice(text.as_bytes(), &splices(text, &hunks, || Some(text.into()))?);
         Ok(String::from_utf8(bytes.unwrap()).unwrap())
     }
 
@@ -285,6 +289,7 @@ mod tests {
         let twice = "class A\n  def f\n    1\nclass B\n  def f\n    1\n";
         for (text, hunks, wanted) in [
             ("a\nb\nc\n", " a\n-b\n+B\n c", "a\nB\nc\n"),
+            ("a\r\nb", "-b", "a"),
             ("ab\nb\n", "-b\n+B", "ab\nB\n"),
             ("a\nb\nc\n", "-c\n+C\n@@\n-a\n+A", "A\nb\nC\n"),
             ("a\nb\nc\n", "-a\n+A\n b\n@@\n b\n-c", "A\nb\n"),

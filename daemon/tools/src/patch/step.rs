@@ -1,9 +1,6 @@
 //! One file's part of a patch: worked out in memory, then carried out, then reported.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use agentd_agent::{FileChange, FileUse, Output};
 use agentd_protocol::{Content, encoding::Form};
@@ -14,13 +11,7 @@ use super::{
     syntax::{Action, Hunk, Section},
     transaction::Transaction,
 };
-use crate::{
-    Sight,
-    edit::{MAX_FILE_BYTES, details},
-    editor::Target,
-    files,
-    write::Existing,
-};
+use crate::{Sight, edit::details, editor::Target, files, notebook::Notebook, write::Existing};
 
 /// A section with the real paths that it is about.
 pub(super) struct Located {
@@ -94,7 +85,10 @@ impl<'a> Step<'a> {
             }
         };
         let work = match action {
-            Action::Add { content } => {
+            Action::Add { .. } if real.is_symlink() => {
+                return Err("this is a symbolic link. Delete it in an earlier patch.".into());
+            }
+            Action::Add { content, .. } => {
                 let old = current()?;
                 if old.is_opaque() {
                     return Err(
@@ -244,13 +238,31 @@ fn ensure_movable(from: &Path, to: &Path) -> Result<(), String> {
 
 /// The file's bytes before and after the hunks.
 fn updated(file: &Target, hunks: &[Hunk]) -> Result<(Vec<u8>, Vec<u8>), String> {
-    let mut before = Vec::new();
-    file.open()?.take(MAX_FILE_BYTES + 1).read_to_end(&mut before).map_err(files::describe)?;
-    if before.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("the file is over {} MiB. Change it with bash.", MAX_FILE_BYTES >> 20));
-    }
+    let before = file.read_whole()?;
     let form = Form::of(&before);
-    let splices = placing::splices(&form.decode(&before), hunks, file.may_show())?;
+    let text = form.decode(&before);
+    let splices_in = |searched: &str| {
+        // One line of a private key no longer has the shape that masking knows.
+        let quotable = || {
+            let mut shown = searched.to_owned();
+            file.secrets().mask_keeping_lines(&mut shown);
+            file.may_show().then_some(shown)
+        };
+        placing::splices(searched, hunks, quotable)
+    };
+    let notebook = if file.is_notebook() { Notebook::parse(&text, file.secrets()) } else { None };
+    let splices = match &notebook {
+        None => splices_in(&text)?,
+        Some(cells) => match splices_in(&cells.sources) {
+            Ok(splices) if cells.are_within_cells(&splices) => cells.in_json(&splices),
+            Ok(_) => return Err("a hunk must lie within one cell's source.".into()),
+            // A hunk that adds a cell has to quote the JSON.
+            Err(why) => splices_in(&text).map_err(|_| why)?,
+        },
+    };
     let after = form.splice(&before, &splices).map_err(|why| why.to_string())?;
+    if notebook.is_some() && Notebook::parse(&form.decode(&after), file.secrets()).is_none() {
+        return Err("the hunks would break the notebook's JSON.".into());
+    }
     Ok((before, after))
 }

@@ -22,9 +22,16 @@ pub(super) struct Section {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Action {
-    Add { content: String },
+    /// With `follows_delete`, the patch deletes what is there first.
+    Add {
+        content: String,
+        follows_delete: bool,
+    },
     Delete,
-    Update { move_to: Option<String>, hunks: Vec<Hunk> },
+    Update {
+        move_to: Option<String>,
+        hunks: Vec<Hunk>,
+    },
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -125,7 +132,7 @@ fn section(header: Numbered, lines: &[Numbered]) -> Result<Section, String> {
             })?;
             content.extend([text, "\n"]);
         }
-        return Ok(Section { path, action: Action::Add { content } });
+        return Ok(Section { path, action: Action::Add { content, follows_delete: false } });
     }
     if let Some(path) = path_after(DELETE, header)? {
         return match lines.first() {
@@ -200,7 +207,9 @@ fn anchor(text: &str) -> Option<String> {
 fn join(sections: &mut Vec<Section>, Section { path, action }: Section) -> Result<(), String> {
     let earlier = sections.iter_mut().find(|earlier| earlier.path == path);
     match (earlier.map(|earlier| &mut earlier.action), action) {
-        (Some(earlier @ Action::Delete), added @ Action::Add { .. }) => *earlier = added,
+        (Some(earlier @ Action::Delete), Action::Add { content, .. }) => {
+            *earlier = Action::Add { content, follows_delete: true };
+        }
         (
             Some(Action::Update { move_to: None, hunks }),
             Action::Update { move_to: None, hunks: more },

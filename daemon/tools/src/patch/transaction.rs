@@ -117,9 +117,7 @@ impl Transaction {
                     (to, outcome)
                 }
                 Done::Removed { path, aside } => {
-                    let outcome = ensure_free(&path).and_then(|()| {
-                        aside.persist(&path).map_err(|failure| files::describe(failure.error))
-                    });
+                    let outcome = put_back(aside, &path);
                     (path, outcome)
                 }
             };
@@ -160,6 +158,14 @@ impl Transaction {
         }
         Ok(())
     }
+}
+
+/// A file that cannot go back stays where it was set aside, as that may be its only copy.
+fn put_back(mut aside: TempPath, path: &Path) -> Result<(), String> {
+    aside.disable_cleanup(true);
+    let outcome =
+        ensure_free(path).and_then(|()| fs::rename(&aside, path).map_err(files::describe));
+    outcome.map_err(|why| format!("{why} What it held is in {}.", aside.display()))
 }
 
 fn ensure_free(path: &Path) -> Result<(), String> {

@@ -20,8 +20,7 @@ use serde_json::json;
 
 use self::page::{BUFFER_BYTES, Page, Window};
 use crate::{
-    MAX_LINES, Workspace, arguments, edit::MAX_FILE_BYTES, editor::Target, files, images, names,
-    notebook::Notebook, pdf,
+    MAX_LINES, Workspace, arguments, editor::Target, files, images, names, notebook::Notebook, pdf,
 };
 
 pub(crate) struct Read(pub Arc<Workspace>);
@@ -107,9 +106,9 @@ fn read(file: &Target, arguments: Arguments) -> Result<Output, String> {
     let open = || file.open().map(|file| BufReader::with_capacity(BUFFER_BYTES, file));
     let mut reader = open()?;
     if file.is_notebook()
-        && let Some(text) = text_of_notebook(file)?
+        && let Some(text) = text_of_notebook(file)
     {
-        let note = "\n[A notebook. edit matches the cells' source as it is shown here.]";
+        let note = "\n[A notebook. An edit matches the cells' source as it is shown here.]";
         return Ok(shown(window.of_text(&text)?.text + note, false));
     }
     let head = reader.fill_buf().map_err(files::describe)?;
@@ -153,15 +152,9 @@ fn shown(text: String, is_whole: bool) -> Output {
 }
 
 /// `None` for one that is damaged, has no cells or is too large to edit. That is shown as it is.
-fn text_of_notebook(file: &Target) -> Result<Option<String>, String> {
-    let mut bytes = Vec::new();
-    file.open()?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(files::describe)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Ok(None);
-    }
-    let json = encoding::decode(&bytes);
-    let text = Notebook::parse(&json, file.secrets()).map(|notebook| notebook.text);
-    Ok(text.filter(|text| !text.is_empty()))
+fn text_of_notebook(file: &Target) -> Option<String> {
+    let json = encoding::decode(&file.read_whole().ok()?);
+    Some(Notebook::parse(&json, file.secrets())?.text).filter(|text| !text.is_empty())
 }
 
 /// Other harnesses take the last line, where we take a number of lines.

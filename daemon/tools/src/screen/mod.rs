@@ -29,6 +29,8 @@ pub(crate) struct Screen {
     covered: Option<(usize, Vec<u8>)>,
     /// The text before this has not changed since [`Self::take_changed`].
     unchanged: usize,
+    /// Whether any text has been written over with other text.
+    is_overwritten: bool,
     parser: Parser,
     secrets: Secrets,
 }
@@ -73,6 +75,10 @@ impl Screen {
             }
             self.text.pop();
         }
+    }
+
+    pub fn is_overwritten(&self) -> bool {
+        self.is_overwritten
     }
 
     pub fn has_changed(&self) -> bool {
@@ -165,6 +171,7 @@ impl Screen {
         let end = self.cursor + offset_of(&self.text[rest], width(&text));
         let (_, covered) = self.covered.get_or_insert((self.cursor, Vec::new()));
         covered.extend_from_slice(&self.text[self.cursor..end]);
+        self.is_overwritten |= !text.starts_with(&self.text[self.cursor..end]);
         self.replace(self.cursor..end, &text);
     }
 
