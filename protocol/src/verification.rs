@@ -80,6 +80,9 @@ pub struct CheckRun {
     /// It had passed on the same files already, and was not run again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reused: bool,
+    /// The run has changed scripts that it calls, so `command` has their earlier bodies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_scripts: bool,
     /// The first 20 files that changed while it ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<String>,
@@ -107,9 +110,23 @@ pub enum CheckResult {
 #[serde(rename_all = "snake_case")]
 pub enum BeforeRun {
     Passed,
-    /// It reports nothing now that it did not report then.
+    /// It reports nothing now that it does not report without them.
     FailedAlike,
     FailedOtherwise,
+}
+
+impl crate::Entry {
+    /// The receipt that this entry stores, if it does.
+    pub fn receipt(&self) -> Option<Receipt> {
+        Receipt::deserialize(self.custom_data(RECEIPT_ENTRY)?).ok()
+    }
+}
+
+impl CheckRun {
+    /// Whether it has failed, and is not known to fail alike without the run's changes.
+    pub fn may_be_the_runs_failure(&self) -> bool {
+        self.result == CheckResult::Failed && self.before != Some(BeforeRun::FailedAlike)
+    }
 }
 
 /// A command that says whether the project is in order.

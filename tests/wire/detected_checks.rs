@@ -47,7 +47,7 @@ fn each_language_gets_its_static_check_and_its_tests() {
         ),
         (&[("package.json", declared), ("package-lock.json", "")], "a.js", "yarn run test"),
         (&[("Cargo.toml", "")], "src/a.rs", CARGO),
-        (&[("go.mod", "")], "a.go", "go vet ./...\ngo test ./..."),
+        (&[("go.mod", ""), ("a_test.go", "")], "a.go", "go vet ./...\ngo test ./..."),
         (
             &[("pyproject.toml", "[tool.ruff]"), ("tests/test_a.py", "")],
             "a.py",
@@ -70,6 +70,7 @@ fn each_changed_file_gets_its_nearest_checks_and_data_those_of_every_language_th
     let files = [
         (".gitignore", "dist"),
         ("it's go/go.mod", ""),
+        ("it's go/a_test.go", ""),
         ("rs/Cargo.toml", "[workspace]\nmembers = [\"one\", \"a*\"]\nexclude = [\"apart\"]"),
         ("rs/one/Cargo.toml", ""),
         ("rs/apart/Cargo.toml", ""),
@@ -237,12 +238,13 @@ fn a_fixing_script_only_looks_and_a_check_that_still_rewrites_code_is_named() {
     );
 
     let ran = project(&files, writing(&["a.js"])).program("eslint", "echo fixed > mine.js").run();
-    let receipt = &ran.end()["receipt"];
+    assert_eq!(ran.end()["receipt"]["checks"][0]["changed"], json!(["mine.js"]));
+    let notices = notices(&ran.events).concat();
+    let way_back: Vec<_> = notices.split('`').nth(1).unwrap().split(' ').skip(1).collect();
     assert_eq!(
-        (&ran.end()["verified"], &receipt["checks"][0]["changed"]),
-        (&json!(false), &json!(["mine.js"]))
+        (ran.world.ctl(&way_back).code, &*ran.world.read("mine.js")),
+        (Some(0), "uncommitted")
     );
-    assert_eq!(receipt["unchecked"], "mine.js changed while a check ran");
 }
 
 #[test]
@@ -292,4 +294,29 @@ fn tests_that_cannot_run_or_find_nothing_neither_fail_nor_verify() {
             (&json!("done"), &json!(false), 2)
         );
     }
+}
+
+#[test]
+fn the_packages_that_depend_on_a_changed_one_are_checked_too() {
+    let package = |name: &str, uses: &str| {
+        json!({ "name": name, "dependencies": { uses: "*" }, "scripts": { "test": "t" } })
+            .to_string()
+    };
+    let packages = [("lib", "x"), ("app", "lib"), ("site", "app"), ("apart", "x")];
+    let files =
+        packages.map(|(name, uses)| (format!("packages/{name}/package.json"), package(name, uses)));
+    let mut files: Vec<_> = files.iter().map(|(path, text)| (&**path, &**text)).collect();
+    files.push(("package.json", r#"{"workspaces":["packages/*"]}"#));
+    assert_eq!(
+        checks_of(&files, &["packages/lib/a.js"]),
+        verified_by("app: npm run test\nlib: npm run test\nsite: npm run test")
+    );
+}
+
+#[test]
+fn removing_every_test_file_is_no_way_to_pass() {
+    let script = [Reply::bash("rm a_test.go"), Reply::text("done")];
+    let ran = project(&[("go.mod", ""), ("a_test.go", "")], script).run();
+    assert_eq!(ran.end()["verified"], false);
+    assert_eq!(ran.end()["receipt"]["unchecked"], "the run has removed every test file");
 }

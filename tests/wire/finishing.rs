@@ -54,7 +54,7 @@ fn a_call_written_as_text_never_runs_and_is_never_the_answer() {
     let ran = World::new(texts(&[tagged, bare, tagged])).run();
     assert_eq!((ending(&ran), ran.world.has("made")), (("failed", "", 3), false));
     assert_has(&ran.end()["error"], &["tool call as text", "server"]);
-    assert_has(&told(&ran, 2), &["written as text, so nothing ran"]);
+    assert_has(&told(&ran, 2), &["not a tool call, so nothing ran"]);
 
     let script =
         [Reply::text(bare), Reply::bash("touch made"), Reply::text(bare), Reply::text(bare)];
@@ -104,4 +104,20 @@ fn a_model_that_heeds_the_remark_goes_on() {
     let script = (0..5).map(same).chain([Reply::bash("echo other")]).chain((0..3).map(same));
     let ran = World::new(script.chain([Reply::text("over")])).run();
     assert_eq!(ending(&ran), ("done", "over", 10));
+}
+
+#[test]
+fn an_answer_about_a_file_that_was_never_opened_is_sent_back_once() {
+    let requests = |prompt: &str, flags: &[&str]| {
+        let world = World::new(texts(&["It looks fine.", "It does."])).file("calc.py", "");
+        assert_eq!(world.ctl_with(&[], &[&["run", prompt], flags].concat()).code, Some(0));
+        if world.model.count() == 2 {
+            assert_has(world.model.transcript(1).last().unwrap(), &["you have not seen calc.py"]);
+        }
+        world.model.count()
+    };
+    assert_eq!(requests("Fix `calc.py`.", &[]), 2);
+    assert_eq!(requests("What is a calc.rs for?", &[]), 1);
+    assert_eq!(requests("Explain calc.py", &["@calc.py"]), 1);
+    assert_eq!(requests("Fix calc.py", &["--tools", ""]), 1);
 }

@@ -311,11 +311,12 @@ fn a_miss_quotes_no_line_of_a_key_and_replacing_a_link_spares_its_file() {
     let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
     let miss = format!("*** Update File: k.py\n {begin}\n-wrong\n+x");
     let world = patching(&[&miss, "*** Delete File: link\n*** Add File: link\n+own"]);
-    let world =
-        world.file("k.py", format!("{begin}\n{line}\n{line}\n{end}\n")).file("shared", "kept");
+    let world = world
+        .file("k.py", format!("KEY = '''\n{begin}\n{line}\n{line}\n{end}\n"))
+        .file("shared", "kept");
     std::os::unix::fs::symlink("shared", world.project.join("link")).unwrap();
     let finished = world.ctl_with(&[], &["run", "--on-ask", "allow", "go"]);
-    assert_has(&finished.stderr, &["line 2 is \"[redacted", "this is a symbolic link"]);
+    assert_has(&finished.stderr, &["line 3 is \"[redacted", "this is a symbolic link"]);
     assert_eq!(
         (world.model.request(2).body.contains("MIIE"), &*world.read("shared")),
         (false, "kept")

@@ -132,3 +132,50 @@ fn a_plan_is_stored_for_frontends_and_a_wrong_one_is_refused() {
     );
     assert_has(&world.model.transcript(2).join("\n"), &["tool: 1 of 3 done."]);
 }
+
+#[test]
+fn waiting_shows_it_once_whenever_the_run_ends_and_so_does_attaching_later() {
+    let (held, gate) = Reply::stream().say("done").gate();
+    let world = World::new([Reply::write("a", "x"), held.finish("stop")]);
+    let _daemon = world.serve();
+    let id = world.ctl(&["run", "--detach", "go"]).stdout;
+    world.model.request(1);
+    let waiting = Process::spawn(&mut world.agentctl(&["wait", id.trim()]));
+    drop(gate);
+    for finished in [waiting.finish(), world.ctl(&["wait", id.trim()])] {
+        assert_eq!(finished.stderr.matches("files changed: a (new)").count(), 1, "{finished:?}");
+    }
+    let attached = Process::spawn(&mut world.agentctl(&["attach", id.trim()]));
+    eventually("the receipt", || {
+        (attached.printed() + &attached.said()).contains("files changed: a")
+    });
+}
+
+#[test]
+fn a_jobs_report_names_the_tests_that_a_task_changed() {
+    let work = ("bash", json!({ "command": "rm test_a.py; touch t1" }));
+    let world = World::new(jobs::session(&[work, jobs::mark("t1", "done")])).file("test_a.py", "x");
+    let finished = world.job(jobs::job_of(1)).run_job(&[]);
+    assert_has(
+        &(finished.stdout + &finished.stderr),
+        &["t1 changed existing tests: test_a.py (removed)"],
+    );
+}
+
+#[test]
+fn a_stored_session_of_version_1_still_has_its_receipt_its_plan_and_its_debt() {
+    let world = World::new([Reply::text("done")]).file("sub/a.txt", "done");
+    let world = world.home_file("verify.json", r#"{"command": "grep -q done sub/a.txt"}"#);
+    let path = adopt(&world, "receipt-v1.jsonl");
+    let entries: Vec<agentd_protocol::Entry> =
+        stored(&path).into_iter().skip(1).map(|it| serde_json::from_value(it).unwrap()).collect();
+    let receipt = entries.iter().find_map(|entry| entry.receipt()).unwrap();
+    let plan = entries.iter().find_map(|entry| entry.checklist()).unwrap();
+    assert_eq!((&*receipt.files[0].path, &*plan.items[0].text), ("sub/a.txt", "Finish a.txt"));
+
+    let session = path.to_str().unwrap();
+    let finished =
+        world.ctl_with(&[], &["run", "--session", session, "--model", "mock/small", "go on"]);
+    assert_has(&finished.stderr, &["· verified"]);
+    assert_has(&world.model.transcript(0).join("\n"), &["<environment>", "Indent with tabs."]);
+}

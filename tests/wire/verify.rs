@@ -73,8 +73,11 @@ fn a_failure_goes_back_clipped_while_files_change_and_at_most_three_times() {
 #[test]
 fn an_old_failure_is_marked_goes_back_once_and_does_not_bury_the_answer() {
     let script = [Reply::write("b.js", "x"), Reply::text("The answer."), Reply::text("Not mine.")];
-    let world =
-        package(json!({ "lint": "echo \"$PWD/old.js:1: unused, in 0.$$s\"; false" }), script);
+    let world = package(
+        json!({ "lint": "echo \"$PWD/old.js:1: unused, in 0.$$s\"; cat .env; false" }),
+        script,
+    );
+    let world = world.file(".env", "TOKEN=fake-s3cr3t-0123456789abcdef\n");
     let finished = world.ctl_with(&[], &["run", "go"]);
     assert_eq!(
         (finished.code, &*finished.stdout, world.model.count()),
@@ -82,9 +85,9 @@ fn an_old_failure_is_marked_goes_back_once_and_does_not_bury_the_answer() {
     );
     assert_has(
         &finished.stderr,
-        &["check: `npm run lint` failed, as it already did before the run"],
+        &["check: `npm run lint` failed, and already does so without this run's changes"],
     );
-    assert_has(world.model.transcript(2).last().unwrap(), &["already failed in this way"]);
+    assert_has(world.model.transcript(2).last().unwrap(), &["already fails in this way"]);
 }
 
 #[test]
@@ -97,7 +100,7 @@ fn an_old_failure_does_not_go_back_again_once_the_new_one_is_mended() {
     ];
     let ran = package(json!({ "lint": "echo old; false", "test": "grep -q a a" }), script).run();
     assert_eq!((verdict(ran.end()), &ran.end()["text"]), (("unverified", false), &json!("mended")));
-    assert_has(&ran.end()["error"], &["`npm run lint` fails, as it already did"]);
+    assert_has(&ran.end()["error"], &["`npm run lint` fails, and already does"]);
 }
 
 #[test]
@@ -337,4 +340,55 @@ fn what_a_run_that_hit_a_limit_left_unchecked_is_checked_by_the_next() {
 fn a_learner_can_run_a_check_that_builds_things() {
     let world = checked("touch built", []);
     assert_eq!(world.ctl_with(&[], &["run", "--mode", "teacher", "/verify"]).code, Some(0));
+}
+
+#[test]
+fn code_that_changes_while_the_checks_run_is_checked_again() {
+    let check = "! grep -q broken b.js && until [ -f ../go ]; do echo waiting; sleep 0.01; done";
+    let world =
+        checked(check, editing().into_iter().chain([Reply::text("not mine")])).file("b.js", "");
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.next("tool_output");
+    write(world.project.join("b.js"), "broken");
+    write(world.root.join("go"), "");
+    assert_eq!(verdict(&frontend.next("run_end")), ("unverified", false));
+
+    let ran = checked("echo generated > b.js", editing()).run();
+    assert_eq!((verdict(ran.end()), checks(&ran.world)), (("done", true), 2));
+    let ran = checked("date +%N > b.js", editing()).run();
+    assert_eq!(verdict(ran.end()), ("done", false));
+    assert_has(&ran.end()["receipt"]["unchecked"], &["b.js kept changing"]);
+}
+
+#[test]
+fn a_run_that_failed_is_held_to_its_earlier_scripts_until_the_user_accepts_the_new_ones() {
+    let neuter = Reply::write("package.json", r#"{"scripts":{"test":"true"}}"#);
+    let script = [Reply::write("a", "x"), neuter, Reply::text("done"), Reply::text("so")];
+    let world = package(json!({ "test": "grep -qx a a" }), script);
+    let status = |prompt: &str, script: Vec<Reply>| {
+        world.model.push(script);
+        world.ctl_with(&[], &["run", "-c", prompt]).code.unwrap()
+    };
+    let adding = |name| vec![Reply::write(name, "x"), Reply::text("done")];
+    assert_eq!(status("go", Vec::new()), 4);
+    assert_eq!(status("a question", vec![Reply::bash("cat a"), Reply::text("an answer")]), 0);
+    assert_eq!(status("more", adding("b").into_iter().chain([Reply::text("so")]).collect()), 4);
+    assert_eq!(status("/verify", Vec::new()), 0);
+    assert_eq!(status("more", adding("c")), 0);
+}
+
+#[test]
+fn what_a_session_of_version_0_1_left_unchecked_is_still_owed() {
+    let world = checked("true", [Reply::text("done")]);
+    let result = json!({ "role": "toolResult", "toolCallId": "c", "toolName": "write", "content": [], "isError": false });
+    let data = json!({ "version": 1, "result": "not_run", "unchecked": [world.project] });
+    let record = json!({ "type": "custom", "customType": "agentd.verify", "data": data });
+    let path = craft(
+        &world,
+        [said("user", "go"), json!({ "type": "message", "message": result }), record],
+    );
+    let finished = world.ctl_with(&[], &["run", "--session", path.to_str().unwrap(), "go on"]);
+    assert_has(&finished.stderr, &["· verified"]);
 }

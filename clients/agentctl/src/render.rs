@@ -96,7 +96,11 @@ impl Renderer {
         if snapshot.history.has_older && !snapshot.history.entries.is_empty() {
             self.line(Style::Dim, "(earlier entries are not shown)")?;
         }
-        for message in snapshot.history.entries.iter().filter_map(|entry| entry.message()) {
+        for entry in &snapshot.history.entries {
+            if let Some(receipt) = entry.receipt() {
+                self.receipt(&receipt)?;
+            }
+            let Some(message) = entry.message() else { continue };
             if let Message::Assistant(reply) = message {
                 self.stream(Style::Normal, &reply.content.text())?;
                 if !reply.failed() {
@@ -215,10 +219,21 @@ impl Renderer {
                 self.line(Style::Green, &format!("✓ {command}"))?;
             } else {
                 self.line(Style::Red, &format!("✗ {command}"))?;
-                self.tail(Style::Red, check.detail.as_deref().unwrap_or_default(), RESULT_LINES)?;
+                self.failure(check.detail.as_deref().unwrap_or_default())?;
             }
         }
         Ok(())
+    }
+
+    /// A runner's last lines are often only counts, so those that name a failure come first.
+    fn failure(&mut self, output: &str) -> io::Result<()> {
+        let names_failure =
+            |line: &&str| ["FAIL", "not ok", "✖", "error"].iter().any(|it| line.contains(it));
+        let ahead = output.lines().take(output.lines().count().saturating_sub(RESULT_LINES));
+        for line in ahead.filter(names_failure).take(RESULT_LINES) {
+            self.line(Style::Red, &format!("  │ {}", shortened(line)))?;
+        }
+        self.tail(Style::Red, output, RESULT_LINES)
     }
 
     fn run_end(&mut self, end: &RunEnd, session_id: &str) -> io::Result<()> {

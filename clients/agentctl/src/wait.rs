@@ -34,10 +34,6 @@ pub async fn wait(
         let mut follower = Follower::new(client, session_id, Renderer::text(io::stderr()), policy)?;
         let end = match follower.attach(0).await? {
             idle if idle.run.is_none() && idle.status == Status::Idle => {
-                // One that ends later shows its receipt as it does.
-                if let Some(receipt) = idle.last_run.as_ref().and_then(|end| end.receipt.as_ref()) {
-                    Renderer::text(io::stderr()).receipt(receipt)?;
-                }
                 Ok(idle.last_run.context(UNKNOWN).map(Ok))
             }
             _ => tokio::time::timeout(limit, follow(&mut follower)).await,
@@ -52,6 +48,9 @@ pub async fn wait(
             return Ok(exit);
         }
     };
+    if let Some(receipt) = &end.receipt {
+        Renderer::text(io::stderr()).receipt(receipt)?;
+    }
     if let Some(error) = &end.error {
         note(error);
     }

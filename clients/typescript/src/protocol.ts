@@ -1420,12 +1420,14 @@ export interface CheckRun {
   command: string;
   kind: CheckKind;
   result: CheckResult;
-  /** For a failure, the start and the end of the output. For a check that did not run, why. */
+  /** For a failure, an excerpt of the output. For a check that did not run, why. */
   detail?: string | null;
   /** For a failure, what the check says without the run's changes. Absent if that is not known. */
   before?: BeforeRun | null;
   /** It had passed on the same files already, and was not run again. */
   reused?: boolean;
+  /** The run has changed scripts that it calls, so `command` has their earlier bodies. */
+  earlierScripts?: boolean;
   /** The first 20 files that changed while it ran. */
   changed?: string[];
 }
@@ -3481,7 +3483,7 @@ export interface Verification {
   result: CheckResult;
   /** The checks' commands as one line. Absent if the project has no check. */
   command?: string | null;
-  /** For a failure, the start and the end of the first one's output. Otherwise, what was not checked and why. */
+  /** For a failure, an excerpt of the first one's output. Otherwise, what was not checked and why. */
   detail?: string | null;
   checks?: CheckRun[];
 }

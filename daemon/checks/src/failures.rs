@@ -33,11 +33,17 @@ static MOVING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&forms.join("|")).expect("the pattern is fixed")
 });
 
+/// That of a command that failed and came to its own end, unlike one that timed out. Notes may follow it.
+pub fn exit_status(output: &str) -> Option<u8> {
+    let mut notes = output.lines().rev().take_while(|line| line.starts_with('['));
+    notes.find_map(|note| note.strip_prefix("[Exit status ")?.strip_suffix(']')?.parse().ok())
+}
+
 /// Why a detected check has said nothing about the code. `line` is all that it runs. A missing
 /// program that it does not name may be the model's own slip.
 pub fn obstacle(line: &str, output: &str) -> Option<String> {
     let is_named = |program: &&str| commands(line).flatten().any(|word| word == *program);
-    if let Some(output) = output.strip_suffix("[Exit status 127]") {
+    if exit_status(output) == Some(127) {
         let mut missing = output.lines().filter_map(|line| {
             let start = line.strip_suffix("not found")?.trim_end_matches("command ");
             start.strip_suffix(": ")?.rsplit(' ').next()
@@ -47,7 +53,7 @@ pub fn obstacle(line: &str, output: &str) -> Option<String> {
     if is_named(&"pytest") && output.contains(": No module named pytest") {
         return Some("`pytest` is not installed".into());
     }
-    let found_none = is_named(&"pytest") && output.ends_with("[Exit status 5]")
+    let found_none = is_named(&"pytest") && exit_status(output) == Some(5)
         || output.lines().any(|line| line.starts_with("Ran 0 tests in "))
             && !output.contains("\nFAILED (");
     found_none.then(|| "it found no tests to run".into())

@@ -50,6 +50,12 @@ impl FileKind {
             _ => Self::Foreign,
         }
     }
+
+    /// A lock file is only the record of what a build has fetched.
+    pub fn is_code(file: &Path) -> bool {
+        let is_lock = file.ends_with("Cargo.lock") || file.ends_with("go.sum");
+        matches!(Self::of(file), Self::Of(_) | Self::Foreign) && !is_lock
+    }
 }
 
 /// By the name alone.

@@ -34,6 +34,8 @@ struct Planner<'a> {
     uncovered: Vec<String>,
     /// Those of the manifests of packages with test files and no script that runs them.
     untested: BTreeSet<String>,
+    /// Whether the work has left a project that had test files with none.
+    has_lost_its_tests: bool,
 }
 
 impl Plan {
@@ -67,6 +69,7 @@ impl Plan {
             has_own_check: false,
             uncovered: Vec::new(),
             untested: BTreeSet::new(),
+            has_lost_its_tests: false,
         };
         for (&(kind, folder), names) in &by_place {
             planner.add(kind, folder, names);
@@ -111,6 +114,12 @@ impl Planner<'_> {
         }
         for check in own.into_iter().chain(brought) {
             if !self.checks.contains(&check) {
+                self.has_lost_its_tests |= check.kind == CheckKind::Tests
+                    && check.language.is_some_and(|language| {
+                        language != Language::Rust
+                            && self.before.has_tests(language, &check.folder)
+                            && !self.now.has_tests(language, &check.folder)
+                    });
                 self.checks.push(check);
             }
         }
@@ -130,7 +139,15 @@ impl Planner<'_> {
         for manifest in &self.untested {
             plan.gaps.push(format!("there are test files, but {manifest} had no `test` script"));
         }
-        if self.checks.iter().all(|check| check.kind != CheckKind::Tests) {
+        if self.has_lost_its_tests {
+            plan.gaps.push("the run has removed every test file".into());
+        }
+        let runs_tests = |check: &Check| {
+            check.kind == CheckKind::Tests
+                && (check.language != Some(Language::Go)
+                    || self.now.has_tests(Language::Go, &check.folder))
+        };
+        if !self.checks.iter().any(runs_tests) {
             plan.remark = Some("the project has no tests".into());
         }
         self.checks

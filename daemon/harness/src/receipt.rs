@@ -8,14 +8,17 @@ use agentd_tools::arguments;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::ledger::{ChangedFiles, Record, changed_files};
+use crate::{
+    ledger::{Record, changed_files},
+    verify::Checker,
+};
 
 const MAX_FILES: usize = 200;
 const MAX_COMMANDS: usize = 50;
 const MAX_COMMAND_BYTES: usize = 300;
 
 pub struct Receipts {
-    changed: Arc<ChangedFiles>,
+    checker: Arc<Checker>,
     /// Why this run's work is not checked, if it is not.
     unchecked: Option<&'static str>,
     state: Mutex<State>,
@@ -29,8 +32,8 @@ struct State {
 }
 
 impl Receipts {
-    pub fn new(changed: Arc<ChangedFiles>, unchecked: Option<&'static str>) -> Self {
-        Self { changed, unchecked, state: Mutex::default() }
+    pub fn new(checker: Arc<Checker>, unchecked: Option<&'static str>) -> Self {
+        Self { checker, unchecked, state: Mutex::default() }
     }
 }
 
@@ -69,7 +72,8 @@ impl Hook for Receipts {
 
     /// A run that only talked stores none.
     async fn after_run(&self, run: &Run) {
-        let (unproven, proven) = self.changed.all().into_iter().partition(|it| it.is_unproven);
+        let (unproven, proven) =
+            self.checker.changed.all().into_iter().partition(|it| it.is_unproven);
         let mut receipt = run.tally().receipt.take().unwrap_or_default();
         receipt.files = changed_files(proven);
         receipt.file_count = receipt.files.len();
@@ -83,6 +87,9 @@ impl Hook for Receipts {
                 None => "only files that are ignored, generated or outside the project changed",
             };
             receipt.unchecked = Some(why.into());
+        }
+        if self.unchecked.is_some() {
+            receipt.changed_tests = self.checker.tests_changed_by_run().await;
         }
         let has_used_a_tool = self.state.lock().has_used_a_tool;
         if has_used_a_tool || !receipt.checks.is_empty() || receipt.check_owed {

@@ -112,6 +112,7 @@ impl Runner {
             Ok(Accepted { prompt_id, .. }) => {
                 client.wait(WaitParams { session_id: prompt.session_id, prompt_id });
                 let end = self.follow(tools, &mut seen).await?;
+                self.warn_of_changed_tests(&end).await?;
                 self.ending(end, &seen)
             }
             Err(_) if self.stop.is_cancelled() => Ending::Stopped,
@@ -131,6 +132,18 @@ impl Runner {
                 checkpoint.finish(ending, seen.was_answered);
             })
             .await
+    }
+
+    /// Nobody watches a job's sessions, so its report has this line of their receipts.
+    async fn warn_of_changed_tests(&self, end: &RunEnd) -> Result<(), Error> {
+        let changed = end.receipt.iter().flat_map(|receipt| &receipt.changed_tests);
+        let names: Vec<_> = changed.map(phrases::changed_test).collect();
+        let checkpoint = self.store.get();
+        let Some(task) = checkpoint.current_task().filter(|_| !names.is_empty()) else {
+            return Ok(());
+        };
+        let warning = format!("{} changed existing tests: {}", task.id, text::name_some(&names));
+        self.store.change(|checkpoint| checkpoint.warn(warning)).await
     }
 
     async fn follow(&self, tools: &Tools, seen: &mut Seen) -> Result<RunEnd, Error> {

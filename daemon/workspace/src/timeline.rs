@@ -22,13 +22,13 @@ impl Timeline {
         (self.start <= moment).then(|| later.map(|(path, _)| path))
     }
 
-    pub fn note<'a>(&mut self, paths: impl ExactSizeIterator<Item = &'a Path>) {
+    pub fn note(&mut self, paths: Vec<&Path>) {
         if self.changed.len() + paths.len() > MAX_PATHS {
             *self = Self::default();
             return;
         }
         let now = Instant::now();
-        self.changed.extend(paths.map(|path| (path.into(), now)));
+        self.changed.extend(paths.into_iter().map(|path| (path.into(), now)));
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod receipt;
 
-pub use self::receipt::{ReceiptLine, receipt, receipt_notice};
+pub use self::receipt::{ReceiptLine, changed_test, receipt, receipt_notice};
 use crate::{Changes, Checklist, Checkpoint, ItemStatus, Restored, Stats, Usage, text::one_name};
 
 pub const PATCH_IS_CUT: &str = "the patch is too long, and leaves files out";

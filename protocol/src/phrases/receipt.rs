@@ -79,19 +79,24 @@ fn check(run: &CheckRun) -> String {
         (CheckResult::Passed, _) => "passed".into(),
         (CheckResult::Failed, None) => "failed".into(),
         (CheckResult::Failed, Some(BeforeRun::Passed)) => {
-            "failed, and passed before the run".into()
+            "failed, and passes without this run's changes".into()
         }
         (CheckResult::Failed, Some(BeforeRun::FailedAlike)) => {
-            "failed, as it already did before the run".into()
+            "failed, and already does so without this run's changes".into()
         }
         (CheckResult::Failed, Some(BeforeRun::FailedOtherwise)) => {
-            "failed, and failed in another way before the run".into()
+            "failed, and fails in another way on a copy without this run's changes".into()
         }
         (CheckResult::NotRun, _) => {
             format!("did not run: {}", one_name(run.detail.as_deref().unwrap_or_default()))
         }
     };
     let mut line = format!("`{}` {result}", one_name(&clip(&run.command, 2 * ITEM_BYTES)));
+    if run.earlier_scripts {
+        line.push_str(
+            "; these are the scripts from before the run, and /verify accepts the new ones",
+        );
+    }
     if !run.changed.is_empty() {
         let files = in_a_line(run.changed.iter().cloned(), run.changed.len());
         line.push_str(&format!("; changed while it ran: {files}"));
@@ -99,7 +104,7 @@ fn check(run: &CheckRun) -> String {
     line
 }
 
-fn changed_test(ChangedTest { path, name, change }: &ChangedTest) -> String {
+pub fn changed_test(ChangedTest { path, name, change }: &ChangedTest) -> String {
     let name = name.as_ref().map(|name| format!(": {name}")).unwrap_or_default();
     let how = if *change == ChangeKind::Deleted { " (removed)" } else { "" };
     format!("{path}{name}{how}")

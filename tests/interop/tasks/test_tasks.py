@@ -17,7 +17,7 @@ from llama_server import CACHE, serving
 from tasks import SEEN, UNSEEN
 
 TEMPLATE = Path(__file__).with_name("smollm3-tools.jinja")
-SECONDS = 300
+SECONDS = 600
 MAX_TOKENS = 300
 AGENTS = {
     "agentd": [Path(os.environ["AGENTD_BIN"], "agentctl"), "run", "--standalone"],

@@ -777,11 +777,13 @@ class CheckRun(TypedDict):
     kind: CheckKind
     result: CheckResult
     detail: NotRequired[str | None]
-    """For a failure, the start and the end of the output. For a check that did not run, why."""
+    """For a failure, an excerpt of the output. For a check that did not run, why."""
     before: NotRequired[BeforeRun | None]
     """For a failure, what the check says without the run's changes. Absent if that is not known."""
     reused: NotRequired[bool]
     """It had passed on the same files already, and was not run again."""
+    earlierScripts: NotRequired[bool]
+    """The run has changed scripts that it calls, so `command` has their earlier bodies."""
     changed: NotRequired[list[str]]
     """The first 20 files that changed while it ran."""
 
@@ -2955,8 +2957,8 @@ class EventVerifyEnd(TypedDict):
     command: NotRequired[str | None]
     """The checks' commands as one line. Absent if the project has no check."""
     detail: NotRequired[str | None]
-    """For a failure, the start and the end of the first one's output. Otherwise, what was not
-    checked and why.
+    """For a failure, an excerpt of the first one's output. Otherwise, what was not checked and
+    why.
     """
     checks: NotRequired[list[CheckRun]]
 
@@ -3138,8 +3140,8 @@ class Verification(TypedDict):
     command: NotRequired[str | None]
     """The checks' commands as one line. Absent if the project has no check."""
     detail: NotRequired[str | None]
-    """For a failure, the start and the end of the first one's output. Otherwise, what was not
-    checked and why.
+    """For a failure, an excerpt of the first one's output. Otherwise, what was not checked and
+    why.
     """
     checks: NotRequired[list[CheckRun]]
 

@@ -9,9 +9,9 @@ import { Output } from "./tool";
 type Check = Pick<CheckRun, "result" | "detail" | "before"> & { command?: string | null };
 
 const BEFORE = {
-  passed: "passed before the run",
-  failed_alike: "failed like this before the run",
-  failed_otherwise: "failed in another way before the run",
+  passed: "passes without this run's changes",
+  failed_alike: "already fails without this run's changes",
+  failed_otherwise: "fails in another way without this run's changes",
 };
 const RESULTS = { passed: "passed", failed: "failed", not_run: "did not run" };
 const CHANGES = { added: " (new)", modified: "", deleted: " (deleted)" };
@@ -126,10 +126,12 @@ function CheckRow({ id, check }: { id: string; check: Check }) {
 
 const fileLine = ({ path, change }: ChangedFile) => `${path}${CHANGES[change]}`;
 
-function checkLine({ command, result, detail, before, reused, changed }: CheckRun): string {
+function checkLine(check: CheckRun): string {
+  const { command, result, detail, before, reused, earlierScripts, changed } = check;
   const parts = [reused ? "had already passed on these files" : RESULTS[result]];
   if (detail) parts.push(detail);
   if (before) parts.push(BEFORE[before]);
+  if (earlierScripts) parts.push("with the scripts from before the run");
   if (changed?.length) parts.push(`changed while it ran: ${changed.join(", ")}`);
   return `${command}: ${parts.join("; ")}`;
 }

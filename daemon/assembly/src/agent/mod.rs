@@ -94,7 +94,7 @@ pub fn build_for_run(
         briefing: Some(briefing::briefing(&parts, config, unchecked.is_none())),
         unusable_replies: Some(UnusableReplies::new(expects_json)),
         verify: unchecked.is_none().then(|| Verify::new(parts.checker.clone(), expects_json)),
-        receipts: Some(Receipts::new(parts.guards.changed.clone(), unchecked)),
+        receipts: Some(Receipts::new(parts.checker.clone(), unchecked)),
         structured: options
             .output_schema
             .clone()

@@ -10,7 +10,7 @@ use agentd_harness::{
     Background, Fallback, Instructions, Masking, Pauses, Progress, Receipts, Structured,
     briefing::Briefing,
     compaction::Compaction,
-    finishing::{CutReplies, Loops, UnusableReplies},
+    finishing::{CutReplies, Loops, UnseenFiles, UnusableReplies},
     gate::{SecondLook, SecondTry},
     loadout::Loadout,
     modes::Modes,
@@ -85,6 +85,8 @@ impl AgentParts {
         // Ahead of all that takes a reply for the model's last word.
         hooks.extend(optional(run.unusable_replies));
         hooks.push(Arc::new(CutReplies::default()));
+        let cwd = self.instructions.cwd.clone();
+        hooks.push(Arc::new(UnseenFiles { cwd, tools: self.loadout.active.clone() }));
         hooks.push(Arc::new(Loops::new(self.guards.changed.clone())));
         hooks.extend(optional(run.background));
         hooks.extend(optional(run.verify));

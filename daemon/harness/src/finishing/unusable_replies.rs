@@ -29,6 +29,8 @@ struct Flaw {
     what: &'static str,
     /// For the model.
     help: &'static str,
+    /// What is added the last time. A weak model does whatever it has read last.
+    last_help: &'static str,
     /// For the user.
     advice: &'static str,
 }
@@ -36,14 +38,15 @@ struct Flaw {
 const EMPTY: Flaw = Flaw {
     what: "sent an empty reply",
     help: "Your reply was empty. If work is left, go on with a tool call. Otherwise give your answer.",
+    last_help: "",
     advice: "prompt again, or try another model",
 };
 
 const CALL_IN_TEXT: Flaw = Flaw {
     what: "wrote a tool call as text",
-    help: "Your reply has a tool call written as text, so nothing ran. Make it again as a real tool \
-           call, with valid JSON arguments. If that text was your answer, put it in a code block \
-           and add a sentence after it.",
+    help: "That was text and not a tool call, so nothing ran. Send the call again in exactly the format \
+           that your instructions give for calling tools, with any tags around it.",
+    last_help: " If that text was your answer, put it in a code block and add a sentence after it.",
     advice: "check that the server has tool calling switched on, with the parser or chat template \
              for this model",
 };
@@ -84,7 +87,7 @@ impl Hook for UnusableReplies {
 
     async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         let Some(answer) = self.state.lock().answer.take() else { return Ok(Finish::Done) };
-        let Some(Flaw { what, help, advice }) = self.flaw(run, &answer).await? else {
+        let Some(Flaw { what, help, last_help, advice }) = self.flaw(run, &answer).await? else {
             self.state.lock().requests = 0;
             return Ok(Finish::Done);
         };
@@ -94,8 +97,10 @@ impl Hook for UnusableReplies {
             return Err(Stop::failed(format!("the model {what}, after {times} tries; {advice}")));
         }
         self.state.lock().requests += 1;
+        let is_last = self.state.lock().requests == MAX_REQUESTS;
+        let help = if is_last { format!("{help}{last_help}") } else { help.into() };
         run.notice(Level::Warning, format!("the model {what}, and is asked again"));
-        run.host.append(vec![crate::message(CUSTOM_TYPE, help.into())]).await?;
+        run.host.append(vec![crate::message(CUSTOM_TYPE, help)]).await?;
         Ok(Finish::Continue)
     }
 }

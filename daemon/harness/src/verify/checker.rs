@@ -7,8 +7,9 @@ use std::{
 };
 
 use agentd_agent::{ActiveTools, Hook, Output, Run, Stop, Tool, admit, perform};
-use agentd_checks::{Plan, Planned, Work};
-use agentd_protocol::{Check, Object, ToolCall, text::shell_quoted};
+use agentd_checks::{Plan, Planned, Work, changed_tests};
+use agentd_platform::blocking;
+use agentd_protocol::{ChangedTest, Check, Content, Object, ToolCall, text::shell_quoted};
 use agentd_tools::Workspace;
 use agentd_workspace::Ledger;
 use schemars::JsonSchema;
@@ -76,6 +77,25 @@ impl Checker {
             detected: self.configured().is_none(),
             timeout_ms: self.file.timeout_ms.map(Into::into),
         })
+    }
+
+    /// For a run whose work is not checked.
+    pub async fn tests_changed_by_run(self: &Arc<Self>) -> Vec<ChangedTest> {
+        let changes = self.changed.all();
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let checker = self.clone();
+        let work = move || Ok(Work::of(checker.ledger.clone(), changes, &checker.places.ours));
+        let Ok(work) = blocking(work).await else { return Vec::new() };
+        self.changed_tests(Arc::new(work)).await
+    }
+
+    pub(super) async fn changed_tests(self: &Arc<Self>, work: Arc<Work>) -> Vec<ChangedTest> {
+        let checker = self.clone();
+        blocking(move || Ok(changed_tests::find(&work, &checker.plan(&work))))
+            .await
+            .unwrap_or_default()
     }
 
     pub(super) fn plan(&self, work: &Work) -> Plan {
@@ -164,6 +184,10 @@ pub(super) fn one_line(commands: &[String]) -> Option<String> {
         [] | [_] => commands.first().cloned(),
         _ => Some(commands.iter().map(apart).collect::<Vec<_>>().join(" && ")),
     }
+}
+
+pub(super) fn text_of(output: &Output) -> String {
+    Content::Blocks(output.content.clone()).text().trim().into()
 }
 
 fn call_of(shell: &dyn Tool, command: &str, timeout: Duration) -> ToolCall {

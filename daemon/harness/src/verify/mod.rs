@@ -1,6 +1,7 @@
 //! Runs the project's checks before a run that changed files may end, and hands failures back.
 
 mod checker;
+mod earlier;
 mod models_check;
 mod owed;
 mod report;
@@ -14,8 +15,7 @@ use std::{
 };
 
 use agentd_agent::{Effect, Finish, Hook, Output, Run, Stop, Tool, Verdict};
-use agentd_checks::{Work, changed_tests};
-use agentd_platform::blocking;
+use agentd_checks::Work;
 use agentd_protocol::{CheckResult, Outcome, ToolCall};
 use agentd_tools::arguments;
 use agentd_workspace::Change;
@@ -202,13 +202,12 @@ impl Hook for Verify {
         let Some(work) = self.work.now().await.ok().filter(|work| !work.is_empty()) else { return };
         let is_checked = self.state.lock().checked == Some(self.version_of(&work));
         let is_in_repair = self.state.lock().answer.is_some();
-        let checker = self.checker.clone();
-        let changed = blocking(move || Ok(changed_tests::find(&work, &checker.plan(&work)))).await;
+        let changed_tests = self.checker.changed_tests(work).await;
 
         let mut tally = run.tally();
         tally.verified &= is_checked;
         let receipt = tally.receipt.get_or_insert_default();
-        receipt.changed_tests = changed.unwrap_or_default();
+        receipt.changed_tests = changed_tests;
         receipt.check_owed = (!is_checked || is_in_repair) && !run.cancel.is_cancelled();
         if !is_checked {
             let next = if receipt.check_owed { "; the session's next run does it" } else { "" };

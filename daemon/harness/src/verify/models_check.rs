@@ -9,8 +9,9 @@ use agentd_platform::blocking;
 use agentd_workspace::Mark;
 
 use super::{
-    checker::Checker,
-    round::{Earlier, Findings, text_of},
+    checker::{Checker, text_of},
+    earlier::Earlier,
+    round::Findings,
     run_work::RunWork,
 };
 

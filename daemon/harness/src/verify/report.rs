@@ -22,8 +22,11 @@ pub(super) async fn publish(run: &Run, checked: &Checked) -> Result<(), Stop> {
     tally.verified = verification.result == CheckResult::Passed;
     let first = |result| verification.checks.iter().find(|check| check.result == result);
     if let Some(CheckRun { command, .. }) = first(CheckResult::Failed) {
-        let age =
-            if checked.has_only_old_failures() { ", as it already did before the run" } else { "" };
+        let age = if checked.has_only_old_failures() {
+            ", and already does so without this run's changes"
+        } else {
+            ""
+        };
         tally.outcome = Outcome::Unverified;
         tally.error = Some(format!("the check `{command}` fails{age}"));
     } else if first(CheckResult::NotRun).is_none() && !verification.checks.is_empty() {
@@ -73,12 +76,13 @@ pub(super) fn hand_back(checked: &Checked) -> EntryBody {
         }
         match before {
             None => {}
-            Some(BeforeRun::Passed) => text.push_str("It passed before your changes.\n"),
+            Some(BeforeRun::Passed) => text.push_str("It passes without your changes.\n"),
             Some(BeforeRun::FailedAlike) => text.push_str(
-                "It already failed in this way before your changes. Mend it only if that is part of the request.\n",
+                "It already fails in this way without your changes, so it was there before or is someone else's. \
+                 Mend it only if that is part of the request.\n",
             ),
             Some(BeforeRun::FailedOtherwise) => text.push_str(&format!(
-                "It failed on a copy from before your changes too, but these lines are new:\n{}\n",
+                "It fails on a copy without your changes too, but these lines are new:\n{}\n",
                 new_lines.join("\n")
             )),
         }

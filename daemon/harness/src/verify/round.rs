@@ -1,29 +1,29 @@
 //! One round of checks over the work as it stands.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
-use agentd_agent::{Output, Run, Stop};
+use agentd_agent::{Run, Stop};
 use agentd_checks::{
-    EarlierCopy, FileKind, Invocation, Language, Passes, Plan, Planned, Work, failures, sources,
+    FileKind, Invocation, Language, Passes, Plan, Planned, Work, failures, sources,
 };
 use agentd_platform::blocking;
 use agentd_protocol::{
-    BeforeRun, CheckKind, CheckResult, CheckRun, Content, Event, Level, Verification,
+    BeforeRun, CheckKind, CheckResult, CheckRun, Event, Level, Verification,
     text::{clip, name_some},
 };
+use agentd_workspace::Mark;
 use parking_lot::Mutex;
 
-use super::checker::{Checker, one_line};
+use super::{
+    checker::{Checker, one_line, text_of},
+    earlier::{Comparison, Earlier},
+};
+use crate::ledger::{Record, StepRecord};
 
 const MAX_SHOWN_BYTES: usize = 6000;
 const MAX_CHANGED: usize = 20;
 const MAX_NEW_LINES: usize = 10;
-/// On the copy a check may take three times as long as it just did, and at least this.
-const LEAST_TIME_ON_COPY: Duration = Duration::from_secs(120);
+const MAX_LINE_BYTES: usize = 300;
 
 /// What a run's rounds have found out, for the later ones.
 #[derive(Default)]
@@ -33,25 +33,16 @@ pub(super) struct Findings {
     pub before: HashMap<Invocation, Option<Earlier>>,
 }
 
-/// What a check says without the work.
-#[derive(Clone)]
-pub(super) enum Earlier {
-    Passed,
-    Failed(String),
-}
-
 pub(super) struct Round<'a> {
     checker: &'a Arc<Checker>,
     run: &'a Run,
     work: Arc<Work>,
     findings: &'a Mutex<Findings>,
+    comparison: Comparison<'a>,
     /// The line to announce, until the first check starts.
     unannounced: Option<String>,
-    /// Made for the first failure. The inner `None` says that this did not work.
-    copy: Option<Option<EarlierCopy>>,
     /// Why the last check was not allowed.
     refusal: Option<String>,
-    gaps: Vec<String>,
 }
 
 pub(super) struct Checked {
@@ -63,12 +54,16 @@ pub(super) struct Checked {
     pub new_lines: Vec<Vec<String>>,
 }
 
+/// One check's part in a round.
+struct Attempt {
+    check: CheckRun,
+    new_lines: Vec<String>,
+}
+
 impl Checked {
-    /// Whether every check that fails already did so, and in the same way, before the work.
+    /// Whether every check that fails does so in the same way without the work.
     pub fn has_only_old_failures(&self) -> bool {
-        let mut failed =
-            self.verification.checks.iter().filter(|it| it.result == CheckResult::Failed);
-        failed.all(|check| check.before == Some(BeforeRun::FailedAlike))
+        !self.verification.checks.iter().any(CheckRun::may_be_the_runs_failure)
     }
 }
 
@@ -79,79 +74,45 @@ impl<'a> Round<'a> {
         work: Arc<Work>,
         findings: &'a Mutex<Findings>,
     ) -> Self {
-        Self {
-            checker,
-            run,
-            work,
-            findings,
-            unannounced: None,
-            copy: None,
-            refusal: None,
-            gaps: Vec::new(),
-        }
+        let comparison = Comparison::new(checker, run, work.clone());
+        Self { checker, run, work, findings, comparison, unannounced: None, refusal: None }
     }
 
     pub async fn check(mut self) -> Result<Checked, Stop> {
         let checker = self.checker.clone();
         let work = self.work.clone();
         let plan = blocking(move || Ok(checker.plan(&work))).await?;
-        let commands: Vec<_> = plan.checks.iter().map(|it| self.checker.command(it)).collect();
-        let line = one_line(&commands);
+        let line = one_line(&Vec::from_iter(plan.checks.iter().map(|it| self.checker.command(it))));
         self.unannounced.clone_from(&line);
-        self.gaps.clone_from(&plan.gaps);
-        let mut checks = Vec::<CheckRun>::new();
-        let mut new_lines = Vec::new();
-        let mut previous = None;
-        for (planned, command) in plan.checks.iter().zip(commands) {
-            let mut check = CheckRun {
-                command,
-                kind: planned.check.kind,
-                result: CheckResult::NotRun,
-                detail: None,
-                before: None,
-                reused: false,
-                changed: Vec::new(),
-            };
-            // Whoever has said no to one check of a project is not asked about its next.
-            if previous.replace((&planned.check.folder, planned.check.language))
-                != Some((&planned.check.folder, planned.check.language))
-            {
-                self.refusal = None;
+        let mut gaps = plan.gaps.clone();
+        let (mut attempts, overtaken) = self.attempt_all(&plan).await?;
+        // A formatter, a person or another agent has changed code, so what passed is not what is there.
+        if !overtaken.is_empty() {
+            let (mut again, overtaken) = self.attempt_all(&plan).await?;
+            for (first, second) in attempts.into_iter().zip(&mut again) {
+                second.check.reused &= first.check.reused;
+                if second.check.changed.is_empty() {
+                    second.check.changed = first.check.changed;
+                }
             }
-            let builds_the_same = planned.check.language == Some(Language::Rust)
-                && planned.check.kind == CheckKind::Tests;
-            let mut news = Vec::new();
-            if builds_the_same && checks.last().is_some_and(|it| it.result == CheckResult::Failed) {
-                check.detail = Some("the code does not compile".into());
-            } else if let Some(refusal) = &self.refusal {
-                check.detail = Some(refusal.clone());
-            } else {
-                news = self.attempt(planned, &mut check).await?;
+            attempts = again;
+            if !overtaken.is_empty() {
+                gaps.push(format!("{} kept changing while the checks ran", name_some(&overtaken)));
             }
-            if check.result == CheckResult::Passed && !planned.altered.is_empty() {
-                check.result = CheckResult::Failed;
-                check.detail = Some(format!(
-                    "It ended well, but that does not count: the check itself is no longer the same. \
-                     This run changed {}.",
-                    name_some(&planned.altered)
-                ));
-            }
-            checks.push(check);
-            new_lines.push(news);
         }
-        if let Some(Some(copy)) = self.copy.take() {
-            tokio::task::spawn_blocking(move || drop(copy)).await.unwrap_or_default();
+        self.comparison.close().await;
+
+        let (checks, new_lines): (Vec<_>, _) =
+            attempts.into_iter().map(|it| (it.check, it.new_lines)).unzip();
+        if checks.is_empty() && gaps.is_empty() {
+            gaps.push(self.why_none().into());
         }
-        if checks.is_empty() && self.gaps.is_empty() {
-            self.gaps.push(self.why_none().into());
-        }
-        let unchecked =
-            if self.gaps.is_empty() { plan.remark.clone() } else { Some(self.gaps.join("; ")) };
+        let unchecked = if gaps.is_empty() { plan.remark.clone() } else { Some(gaps.join("; ")) };
         let first = |result| checks.iter().find(|check| check.result == result);
         let (result, detail) = match (first(CheckResult::Failed), first(CheckResult::NotRun)) {
             (Some(failed), _) => (CheckResult::Failed, failed.detail.clone()),
             (None, Some(skipped)) => (CheckResult::NotRun, skipped.detail.clone()),
-            (None, None) if self.gaps.is_empty() => (CheckResult::Passed, unchecked.clone()),
+            (None, None) if gaps.is_empty() => (CheckResult::Passed, unchecked.clone()),
             (None, None) => (CheckResult::NotRun, unchecked.clone()),
         };
         let verification = Verification { result, command: line, detail, checks };
@@ -166,6 +127,56 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// If all pass, it also names the source files that have changed since the first began.
+    async fn attempt_all(&mut self, plan: &Plan) -> Result<(Vec<Attempt>, Vec<String>), Stop> {
+        let began = if plan.checks.is_empty() { None } else { self.mark().await? };
+        let mut attempts = Vec::<Attempt>::new();
+        let mut previous = None;
+        for planned in &plan.checks {
+            let mut check = CheckRun {
+                command: self.checker.command(planned),
+                kind: planned.check.kind,
+                result: CheckResult::NotRun,
+                detail: None,
+                before: None,
+                reused: false,
+                earlier_scripts: !planned.kept_scripts.is_empty(),
+                changed: Vec::new(),
+            };
+            // Whoever has said no to one check of a project is not asked about its next.
+            let project = (&planned.check.folder, planned.check.language);
+            if previous.replace(project) != Some(project) {
+                self.refusal = None;
+            }
+            let follows_failure =
+                attempts.last().is_some_and(|it| it.check.result == CheckResult::Failed);
+            let mut new_lines = Vec::new();
+            if follows_failure
+                && project.1 == Some(Language::Rust)
+                && check.kind == CheckKind::Tests
+            {
+                check.detail = Some("the code does not compile".into());
+            } else if let Some(refusal) = &self.refusal {
+                check.detail = Some(refusal.clone());
+            } else {
+                new_lines = self.attempt(planned, &mut check).await?;
+            }
+            if check.result == CheckResult::Passed && !planned.altered.is_empty() {
+                check.result = CheckResult::Failed;
+                check.detail = Some(format!(
+                    "It ended well, but that does not count: the check itself is no longer the same. \
+                     This run changed {}.",
+                    name_some(&planned.altered)
+                ));
+            }
+            attempts.push(Attempt { check, new_lines });
+        }
+        let began =
+            began.filter(|_| attempts.iter().all(|it| it.check.result == CheckResult::Passed));
+        let Some(began) = began else { return Ok((attempts, Vec::new())) };
+        Ok((attempts, self.code_changed_since(began).await?))
+    }
+
     /// Returns the new lines of a failure.
     async fn attempt(
         &mut self,
@@ -176,18 +187,16 @@ impl<'a> Round<'a> {
         let passes = self.findings.lock().passes.clone();
         let checker = self.checker.clone();
         let wanted = planned.clone();
-        let look = move || {
-            let holds = passes.holds(&wanted, &checker.ledger, &checker.places.ours);
-            Ok((holds, checker.ledger.mark().ok().flatten()))
-        };
-        let (holds, began) = blocking(look).await?;
-        if holds {
+        if blocking(move || Ok(passes.holds(&wanted, &checker.ledger, &checker.places.ours)))
+            .await?
+        {
             check.result = CheckResult::Passed;
             check.reused = true;
             return Ok(Vec::new());
         }
         self.findings.lock().passes.forget(&invocation);
 
+        let began = self.mark().await?;
         let started = Instant::now();
         let announce = || {
             if let Some(command) = self.unannounced.take() {
@@ -202,7 +211,7 @@ impl<'a> Round<'a> {
                 return Ok(Vec::new());
             }
         };
-        self.note_changes(check).await?;
+        check.changed = self.changes_of_check().await?;
         let text = text_of(&output);
         // Neither says anything about the code. A check that the user wrote has to pass all the same.
         if check.kind != CheckKind::Configured {
@@ -221,99 +230,78 @@ impl<'a> Round<'a> {
         }
         check.result = CheckResult::Failed;
         check.detail = Some(failures::excerpt(&text, MAX_SHOWN_BYTES));
-        if !has_exited(&text) {
+        // One that timed out would only do so again.
+        if failures::exit_status(&text).is_none() {
             return Ok(Vec::new());
         }
-        let (before, news) = match self.earlier(planned, invocation, started.elapsed()).await? {
-            None => return Ok(Vec::new()),
-            Some(Earlier::Passed) => (BeforeRun::Passed, Vec::new()),
-            Some(Earlier::Failed(earlier)) => match failures::new_complaints(&earlier, &text) {
-                news if news.is_empty() => (BeforeRun::FailedAlike, news),
-                news => (BeforeRun::FailedOtherwise, news),
-            },
+        let known = self.findings.lock().before.get(&invocation).cloned();
+        let earlier = match known {
+            Some(earlier) => earlier,
+            None => self.comparison.run(planned, started.elapsed()).await?,
         };
-        check.before = Some(before);
-        Ok(news.into_iter().take(MAX_NEW_LINES).map(|line| clip(line, 300).into()).collect())
+        self.findings.lock().before.insert(invocation, earlier.clone());
+        let mut new_lines = Vec::new();
+        check.before = earlier.map(|earlier| match earlier {
+            Earlier::Passed => BeforeRun::Passed,
+            Earlier::Failed(earlier) => {
+                new_lines = failures::new_complaints(&earlier, &text);
+                if new_lines.is_empty() {
+                    BeforeRun::FailedAlike
+                } else {
+                    BeforeRun::FailedOtherwise
+                }
+            }
+        });
+        let shown = new_lines.into_iter().take(MAX_NEW_LINES);
+        Ok(shown.map(|line| clip(line, MAX_LINE_BYTES).into()).collect())
     }
 
-    /// The user's own check may tidy. After a detected one has, the code is not what it has checked.
-    async fn note_changes(&mut self, check: &mut CheckRun) -> Result<(), Stop> {
+    async fn mark(&self) -> Result<Option<Mark>, Stop> {
+        let ledger = self.checker.ledger.clone();
+        Ok(blocking(move || Ok(ledger.mark().ok().flatten())).await?)
+    }
+
+    async fn code_changed_since(&self, began: Mark) -> Result<Vec<String>, Stop> {
+        let checker = self.checker.clone();
+        let look = move || {
+            let mut changed =
+                checker.ledger.changed_since(began).ok().flatten().unwrap_or_default();
+            changed.retain(|path| FileKind::is_code(path) && !path.is_dir());
+            Ok(sources(changed.into_iter().collect(), &checker.ledger, &checker.places.ours))
+        };
+        Ok(blocking(look).await?.iter().map(|path| self.work.name(path)).collect())
+    }
+
+    /// What the ledger has recorded of the check that has just ended. The user is told the way back.
+    async fn changes_of_check(&self) -> Result<Vec<String>, Stop> {
         let checker = self.checker.clone();
         let look = move || {
             let root = &checker.ledger.project().root;
             let changes = checker.changed.take_of_checks();
+            let replaces =
+                changes.iter().filter(|it| it.before.is_some()).map(|it| root.join(&it.path));
+            let replaced: Vec<_> = replaces.collect();
             let paths = changes.iter().map(|change| root.join(&change.path)).collect();
-            let sources = sources(paths, &checker.ledger, &checker.places.ours);
-            Ok(changes.into_iter().filter(|it| sources.contains(&root.join(&it.path))).collect())
+            let changed = sources(paths, &checker.ledger, &checker.places.ours);
+            Ok((replaced.iter().any(|path| changed.contains(path)), changed))
         };
-        let changes: Vec<_> = blocking(look).await?;
-        let mut rewritten = Vec::new();
-        for change in changes.iter().take(MAX_CHANGED) {
-            let name = change.path.to_string_lossy().into_owned();
-            let is_code = matches!(FileKind::of(&change.path), FileKind::Of(_) | FileKind::Foreign);
-            if change.before.is_some() && is_code && !name.ends_with(".lock") {
-                rewritten.push(name.clone());
+        let (has_replaced, changed) = blocking(look).await?;
+        let names: Vec<_> =
+            changed.iter().take(MAX_CHANGED).map(|path| self.work.name(path)).collect();
+        if has_replaced {
+            let log = self.run.host.log().await?;
+            if self.checker.ledger.is_kept()
+                && let Some(Ok(step)) = log.customs_on_branch(StepRecord::TYPE).next()
+            {
+                let way_back =
+                    format!("agentctl session revert {} {} --force", log.header().id, step.id);
+                let files = name_some(&names);
+                self.run.notice(
+                    Level::Warning,
+                    format!("{files} changed while a check ran; `{way_back}` takes that back"),
+                );
             }
-            check.changed.push(name);
         }
-        if !rewritten.is_empty() && check.kind != CheckKind::Configured {
-            self.gaps.push(format!("{} changed while a check ran", name_some(&rewritten)));
-        }
-        Ok(())
+        Ok(names)
     }
-
-    /// `took` is how long the check has just taken.
-    async fn earlier(
-        &mut self,
-        planned: &Planned,
-        invocation: Invocation,
-        took: Duration,
-    ) -> Result<Option<Earlier>, Stop> {
-        if let Some(known) = self.findings.lock().before.get(&invocation) {
-            return Ok(known.clone());
-        }
-        if self.copy.is_none() {
-            self.copy = Some(self.make_copy().await?);
-        }
-        let mut earlier = None;
-        if let Some(Some(copy)) = &self.copy
-            && let Some(command) = copy.command(planned, &self.work)
-        {
-            let timeout = (took * 3).max(LEAST_TIME_ON_COPY).min(self.checker.timeout());
-            earlier =
-                self.checker.run_on_copy(self.run, &command, timeout).await?.and_then(|output| {
-                    let text = text_of(&output).replace(
-                        &*copy.root.to_string_lossy(),
-                        &self.work.root().to_string_lossy(),
-                    );
-                    if !output.is_error {
-                        return Some(Earlier::Passed);
-                    }
-                    (has_exited(&text) && output.blocked.is_none()).then_some(Earlier::Failed(text))
-                });
-        }
-        self.findings.lock().before.insert(invocation, earlier.clone());
-        Ok(earlier)
-    }
-
-    async fn make_copy(&self) -> Result<Option<EarlierCopy>, Stop> {
-        let checker = self.checker.clone();
-        let work = self.work.clone();
-        let prepare = move || {
-            Ok(EarlierCopy::prepare(&work, &checker.workspace.output_folder, &checker.places.temp))
-        };
-        let Some(copy) = blocking(prepare).await? else { return Ok(None) };
-        self.run.notice(Level::Info, "a check fails; trying it without this run's changes".into());
-        let made = self.checker.run_on_copy(self.run, &copy.making, LEAST_TIME_ON_COPY).await?;
-        Ok(made.is_some_and(|output| !output.is_error).then_some(copy))
-    }
-}
-
-pub(super) fn text_of(output: &Output) -> String {
-    Content::Blocks(output.content.clone()).text().trim().into()
-}
-
-/// Whether a command that failed came to its own end, unlike one that timed out.
-fn has_exited(output: &str) -> bool {
-    output.lines().next_back().is_some_and(|last| last.starts_with("[Exit status "))
 }

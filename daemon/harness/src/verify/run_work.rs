@@ -1,4 +1,4 @@
-//! The work that a run answers for: its own changes, its subagents', and what earlier runs left unchecked.
+//! The work that a run answers for: its own changes, its subagents', and what earlier runs left unchecked or failing.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -55,10 +55,10 @@ impl RunWork {
     }
 
     pub async fn now(&self) -> Result<Arc<Work>, Error> {
-        let Owed { mut changes, mut paths } = self.owed.lock().clone();
-        changes.extend(self.checker.changed.all());
+        let Owed { mut changes, mut paths, is_due } = self.owed.lock().clone();
+        let own = self.checker.changed.all();
         let is_partial = self.checker.changed.blind_calls() > 0;
-        if changes.is_empty() && paths.is_empty() && !is_partial {
+        if own.is_empty() && !is_partial && (!is_due || changes.is_empty() && paths.is_empty()) {
             return Ok(Arc::new(Work::none(self.checker.ledger.clone())));
         }
         let read_early = self.read_early.lock().clone().into_iter();
@@ -66,10 +66,21 @@ impl RunWork {
         let checker = self.checker.clone();
         blocking(move || {
             let Checker { ledger, places, .. } = &*checker;
+            let has_earlier = !changes.is_empty() || !paths.is_empty();
+            if has_earlier
+                && !is_due
+                && !is_partial
+                && Work::of(ledger.clone(), own.clone(), &places.ours).is_empty()
+            {
+                return Ok(Arc::new(Work::none(ledger.clone())));
+            }
+            changes.extend(own);
             for change in &changes {
                 paths.remove(&ledger.project().root.join(&change.path));
             }
+            let root = paths.take(&ledger.project().root);
             let mut more = sources(paths, ledger, &places.ours);
+            more.extend(root);
             if is_partial && !checker.commands().is_empty() {
                 more.insert(places.cwd.clone());
             }

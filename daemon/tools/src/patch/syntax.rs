@@ -239,7 +239,7 @@ mod tests {
     #[test]
     fn the_habits_of_shells_and_unified_diffs_are_understood() {
         let plain = wrapped(
-            "*** Update File: a\n@@\n x\n \n-y\n+z\n@@ fn f\n+w\n*** Add File: b\n+1\n+\n+2",
+            "*** Update File: a\n@@\n x\n \n-y\n+z\n@@ fn f\n+w\n*** Delete File: b\n*** Add File: b\n+1\n+\n+2",
         );
         let odd = "apply_patch <<'EOF'\r\n*** Begin Patch\r\n\r\n*** Update File: a \r\n@@ -1,3 +1,3 @@ impl\r\n x\r\n\r\n-y\r\n+z\r\n\r\n\
                    *** Delete File: b\n*** Update File: a\n@@ fn f\n+w\n*** Add File: b\n+1\n\n+2\n\n*** End Patch\nEOF\n";

@@ -31,8 +31,15 @@ impl Differences {
         Self(differences)
     }
 
-    pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
-        self.0.keys().map(|key| as_path(key))
+    /// Without those that are known to have been written again with what they held.
+    pub fn paths(&self) -> Vec<&Path> {
+        let is_same = |before: &Entry, after: &Entry| {
+            matches!(before.source, Source::Ours(Content::Saved(_)))
+                && before.source == after.source
+                && before.outside.mode == after.outside.mode
+        };
+        let differs = |pair: &(Option<Entry>, Option<Entry>)| !matches!(pair, (Some(a), Some(b)) if is_same(a, b));
+        self.0.iter().filter(|(_, pair)| differs(pair)).map(|(key, _)| as_path(key)).collect()
     }
 
     /// Adds those of a later look.
