@@ -106,7 +106,7 @@ class Encodings(Case):
         files = {file: pretty({"goal": WORDS, "tasks": [task]})}
         files[self.project / "NOTES.md"] = f"A seed of {WORDS}\n"
 
-        self.world.configure(checkpoints={"enabled": False})
+        self.world.configure(checkpoints={"enabled": False}, describeEnvironment=False)
         frontend.call("daemon/watch")
         numbers = itertools.count()
 

@@ -33,6 +33,7 @@ class World(unittest.TestCase):
         providers = {"mock": provider | {"models": models}}
         (self.home / "models.json").write_text(json.dumps({"providers": providers}))
         settings |= {"defaultProvider": "mock", "defaultModel": MODEL_ID, "enableAnalytics": False}
+        settings.setdefault("describeEnvironment", False)
         (self.home / "settings.json").write_text(json.dumps(settings))
 
     def output(self, *command, input=""):

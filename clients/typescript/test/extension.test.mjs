@@ -33,7 +33,8 @@ async function start(t, script, extension, { flags, onDialog } = {}) {
   const sent = (role) =>
     daemon.model.requests
       .at(-1)
-      .messages.flatMap((message) => (message.role === role ? [message.content] : []));
+      .messages.flatMap((message) => (message.role === role ? [message.content] : []))
+      .filter((content) => !content.startsWith("<environment>"));
   return { ...daemon, session, run, sent };
 }
 

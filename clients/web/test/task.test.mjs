@@ -161,6 +161,32 @@ pageTest("a check shows its failure, and then that it passed", async (start) => 
   );
 });
 
+pageTest("the plan and the receipt are plain text, and outlast a reload", async (start) => {
+  const items = [
+    { text: "Write <b>it</b>", status: "completed" },
+    { text: "Test it", status: "pending" },
+  ];
+  const web = await start([
+    toolCall("plan", { items }),
+    toolCall("write", { path: "<i>.txt", content: "x" }),
+    toolCall("bash", { command: "false" }),
+    "All tests pass.",
+  ]);
+  await web.open({ tools: ["+plan"] });
+  await web.say("go");
+  const receipt = web.transcript.locator(".receipt");
+  const isAllShown = async () => {
+    await shows(receipt, "1 file changed · 1 command run · no check ran");
+    const lines = await receipt.locator("dd").allInnerTexts();
+    assert.deepEqual(lines.slice(0, 2), ["<i>.txt (new)", "false (failed)"]);
+    const steps = web.transcript.getByRole("list", { name: "Plan" }).getByRole("listitem");
+    assert.deepEqual(await steps.allTextContents(), ["● Write <b>it</b>", "○ Test it"]);
+  };
+  await isAllShown();
+  await web.page.reload();
+  await isAllShown();
+});
+
 pageTest("a subagent can be watched while it works, and its answer is shown", async (start) => {
   const pause = gate();
   const web = await start([

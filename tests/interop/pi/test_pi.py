@@ -148,8 +148,10 @@ class TakingTurns(unittest.TestCase):
             return [text if isinstance(text, str) else text[0]["text"] for text in texts]
 
         whole = ["first", "", "é\n", "one", "second", "", "é\n", "two", "third"]
-        self.assertEqual(said(model.requests[3]), whole[:5])
-        self.assertEqual(said(model.requests[5]), whole)
+        # The note on the environment is stored after its prompt, and we send it first.
+        note = said(model.requests[0])[0]
+        self.assertEqual(said(model.requests[3]), ["first", note, *whole[1:5]])
+        self.assertEqual(said(model.requests[5]), [note, *whole])
         prompts = [request.json["messages"][0]["content"] for request in model.requests]
         self.assertNotIn(prompts[0][:60], prompts[3])
         self.assertEqual(prompts[5], prompts[0])

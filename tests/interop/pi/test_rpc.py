@@ -26,11 +26,15 @@ def conversation(messages):
 
 
 def outline(events):
-    """Each event's type and members. How output is cut into pieces is a matter of timing."""
+    """Each event's type and members. How output is cut into pieces is a matter of timing.
+
+    Pi has no receipt, which we send as a notice.
+    """
     kept = [
         (event["type"], sorted(event), sorted(event.get("assistantMessageEvent", {}).items())[-1:])
         for event in events
         if event["type"] not in ("tool_execution_update", "thinking_level_changed", "queue_update")
+        and not (event.get("method") == "notify" and "files changed" in event["message"])
         and event.get("message", {}).get("role") != "system"
     ]
     return [key for key, _ in groupby(kept)]

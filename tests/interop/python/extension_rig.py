@@ -39,10 +39,11 @@ class ExtensionRig(rig.Rig):
         return await self.session(overrides=overrides, **options)
 
     def prompts(self):
-        """The user's messages, as the model last saw them."""
+        """The user's messages, as the model last saw them, without the note on the environment."""
         messages = self.model.requests[-1].json["messages"]
         contents = [message["content"] for message in messages if message["role"] == "user"]
-        return [c if isinstance(c, str) else c[0]["text"] for c in contents]
+        texts = [c if isinstance(c, str) else c[0]["text"] for c in contents]
+        return [text for text in texts if not text.startswith("<environment>")]
 
 
 async def told(session, line):

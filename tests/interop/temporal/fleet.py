@@ -55,7 +55,8 @@ class Model(MockModel):
 
     def _route(self, request):
         messages = request.json["messages"]
-        brief = json.dumps(next(m for m in messages if m["role"] == "user")["content"])
+        prompts = (json.dumps(m["content"]) for m in messages if m["role"] == "user")
+        brief = next(prompt for prompt in prompts if "Your task is" in prompt)
         task = re.search(r"Your task is ([^,]+),", brief)[1]
         turn = sum(message["role"] == "assistant" for message in messages)
         if turn == 0:

@@ -33,6 +33,9 @@ export async function holds(field, value) {
     .waitForFunction(([element, value]) => element.value === value, [element, value]);
 }
 
-/** The user's messages in one of the model's requests. */
+/** The user's messages in one of the model's requests, without the daemon's note on the environment. */
 export const promptsOf = ({ messages }) =>
-  messages.filter(({ role }) => role === "user").map(({ content }) => content[0].text ?? content);
+  messages
+    .filter(({ role }) => role === "user")
+    .map(({ content }) => content[0].text ?? content)
+    .filter((text) => !text.startsWith("<environment>"));
