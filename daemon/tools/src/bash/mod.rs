@@ -87,7 +87,8 @@ impl Tool for Bash {
     fn definition(&self) -> ToolDefinition {
         arguments::definition(
             self.name(),
-            "Run a command in a new bash shell in the working folder, with no input or terminal. \
+            "Run a shell command in the working folder, also to list, search, move or delete files. \
+             Each has a new bash, with no input or terminal. \
              Returns the last 2000 lines or 50 KB of its output.",
             &["command"],
             self.workspace.with_outside(json!({

@@ -54,12 +54,12 @@ impl Tool for Read {
     fn definition(&self) -> ToolDefinition {
         arguments::definition(
             self.name(),
-            "Read a text file, PDF or notebook, up to 2000 lines or 50 KB at a time, or look at an image.",
+            "Read a text file, PDF, notebook or image. The path alone gives all of it, up to 2000 lines or 50 KB.",
             &["path"],
             json!({
                 "path": { "type": "string" },
-                "offset": { "type": "number", "description": "First line, from 1" },
-                "limit": { "type": "number", "description": "Number of lines" },
+                "offset": { "type": "number", "description": "For a long file: the first line, from 1" },
+                "limit": { "type": "number", "description": "For a long file: the number of lines" },
                 "lineNumbers": { "type": "boolean" },
             }),
         )
