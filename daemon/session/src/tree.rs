@@ -47,6 +47,12 @@ impl Log {
         self.index.ancestry(id.and_then(|id| self.index.find(id))).map(|slot| self.index.id(slot))
     }
 
+    /// Tells of a place in the file whether it holds that entry or one of its ancestors.
+    pub fn is_on_path_to(&self, id: Option<&str>) -> impl Fn(usize) -> bool + use<> {
+        let marked = self.marked(id.and_then(|id| self.index.find(id)));
+        move |number| marked.get(number) == Some(&true)
+    }
+
     /// An entry's place in the file.
     pub fn number_of(&self, id: &str) -> Option<usize> {
         self.index.find(id)

@@ -151,8 +151,8 @@ impl History {
 
     /// The steps on the way to an entry.
     pub(super) fn up_to(&self, log: &Log, entry_id: Option<&str>) -> Vec<&KnownStep> {
-        let path: HashSet<_> = log.path_to(entry_id).collect();
-        self.steps.iter().filter(|step| path.contains(&*step.entry_id)).collect()
+        let is_on_path = log.is_on_path_to(entry_id);
+        self.steps.iter().filter(|step| is_on_path(step.number)).collect()
     }
 
     /// In the order in which they were made.
