@@ -73,7 +73,10 @@ class Llama(unittest.TestCase):
         wait_for("attach sees the end", lambda: "run_end" in watched.read_text())
 
         events = by_number(lines)
-        self.assertEqual(by_number(watched.read_text().splitlines()[1:]), events)
+        # The choice of tools is stored before the run starts.
+        (_, choice), *of_run = by_number(watched.read_text().splitlines()[1:])
+        self.assertEqual(choice["entry"]["customType"], "agentd.mode")
+        self.assertEqual(of_run, events)
         stored = [e["entry"].get("message", {}) for _, e in events if e["type"] == "entry"]
         replies = [message for message in stored if message.get("role") == "assistant"]
         results = [message for message in stored if message.get("role") == "toolResult"]
