@@ -227,11 +227,11 @@ impl History {
             let Some((done, arrival)) = moves.get(&entry.id) else { continue };
             let Some(after) = previous(&arrival.id) else { continue };
             let number = log.number_of(&entry.id).unwrap_or_default();
-            let path: HashSet<_> = log.path_to(Some(&arrival.id)).collect();
+            let is_on_path = log.is_on_path_to(Some(&arrival.id));
             let standings = self.standings(number);
             let mut outcome = HashMap::new();
             for step in &self.steps {
-                let is_applied = path.contains(&*step.entry_id);
+                let is_applied = is_on_path(step.number);
                 if is_applied != (standings[step.id()] == Standing::Applied) {
                     outcome.insert(step.id().to_owned(), is_applied);
                 }
