@@ -160,3 +160,29 @@ pub struct Diff {
     pub patch: String,
     pub truncated: bool,
 }
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BisectParams {
+    pub session_id: String,
+    /// A command that fails where the work is broken, in place of the project's check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+}
+
+/// The first step after which the check fails.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Culprit {
+    /// The call's result, as `session/revert` takes it.
+    pub entry_id: String,
+    /// The call, in a line.
+    pub call: String,
+    pub files: Vec<ChangedFile>,
+    /// The step's place among the session's `steps`, from 1.
+    pub step: usize,
+    pub steps: usize,
+    pub check: String,
+    /// An excerpt of what the check prints after that step.
+    pub output: String,
+}

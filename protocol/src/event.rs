@@ -174,6 +174,27 @@ pub struct RunEnd {
     /// Absent if the run ended before it could ask the model, as a command's does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,
+    /// For a prompt with `attempts`, what came of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    /// The session that it ran in.
+    pub session_id: String,
+    pub model: String,
+    pub outcome: Outcome,
+    pub verified: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Where its branch of the tree ends. `session/goto` with `files` takes it in place of the winner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry_id: Option<String>,
+    pub file_count: usize,
+    /// Whether its changes were applied.
+    pub applied: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

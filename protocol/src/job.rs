@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Check, SessionOptions, json::is_default};
+use crate::{Check, SessionOptions, WorktreeChoice, json::is_default};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -55,6 +55,12 @@ pub struct JobChoices {
     /// Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resume_after_seconds: Option<u32>,
+    /// Work in a worktree of the job's own, which `session/land` lands. Only for a job that is new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeChoice>,
+    /// Work on up to this many tasks at once, from 1 to 8, each in a worktree, and land each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parallel: Option<NonZeroU32>,
     /// Make the blocked tasks pending again.
     #[serde(skip_serializing_if = "is_default")]
     pub retry: bool,
@@ -128,6 +134,15 @@ pub struct Job {
     /// The session that is open.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub current: Option<JobSession>,
+    /// How many tasks it works on at once, if each has a worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parallel: Option<NonZeroU32>,
+    /// The open sessions of such a job, in place of `current`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<JobSession>,
+    /// If `cwd` is in a worktree of the job's own, the folder that the job was started in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<PathBuf>,
     pub tasks: Vec<Task>,
     /// What the job went on despite.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -323,6 +338,16 @@ pub struct MilestoneStats {
 impl Job {
     pub fn task(&self, id: &str) -> Option<&Task> {
         self.tasks.iter().find(|task| task.id == id)
+    }
+
+    /// Those that are open, whether or not the job is parallel.
+    pub fn sessions(&self) -> impl Iterator<Item = &JobSession> {
+        self.current.iter().chain(&self.open)
+    }
+
+    /// The folder that it was started in.
+    pub fn project(&self) -> &PathBuf {
+        self.origin.as_ref().unwrap_or(&self.cwd)
     }
 
     pub fn count(&self, status: TaskStatus) -> usize {

@@ -14,6 +14,7 @@ mod extension;
 mod guard;
 mod handover;
 mod hooks;
+mod inbox;
 mod job;
 mod lending;
 mod mcp;
@@ -24,11 +25,13 @@ mod models;
 mod options;
 mod packages;
 mod prompt;
+mod review;
 mod session;
 mod setup;
 mod tree;
 mod usage;
 mod verification;
+mod worktrees;
 
 // Shared by the daemon and the client library, and free to change between releases.
 #[doc(hidden)]
@@ -60,9 +63,9 @@ pub mod text;
 
 pub use self::{
     changes::*, checklist::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*,
-    extension::*, guard::*, handover::*, hooks::*, job::*, lending::*, mcp::*, memory::*,
-    message::*, models::*, options::*, packages::*, prompt::*, session::*, setup::*, tree::*,
-    usage::*, verification::*,
+    extension::*, guard::*, handover::*, hooks::*, inbox::*, job::*, lending::*, mcp::*, memory::*,
+    message::*, models::*, options::*, packages::*, prompt::*, review::*, session::*, setup::*,
+    tree::*, usage::*, verification::*, worktrees::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -147,6 +147,12 @@ methods! {
         SessionExtract = "session/extract" (ExtractParams) -> Extracted;
         /// Takes those changes out of chosen files, as a restore. On a clash nothing changes.
         SessionWithdraw = "session/withdraw" (WithdrawParams) -> Restored;
+        /// Runs a check over the session's steps in a scratch copy, and names the first after which it fails.
+        SessionBisect = "session/bisect" (BisectParams) -> Culprit;
+        /// Merges the work of the session's worktree with its target branch, checks the result, and only then moves the branch.
+        SessionLand = "session/land" (LandParams) -> Landing;
+        /// Takes the session's last landing off the target branch. Its work can then land again.
+        SessionUnland = "session/unland" (UnlandParams) -> Landing;
         /// Copies the way to a user message into a new session.
         SessionFork = "session/fork" (ForkParams) -> Forked;
         /// Copies the active branch into a new session.
@@ -175,6 +181,26 @@ methods! {
         /// Empties the queue and hands back what it held.
         QueueClear = "queue/clear" (SessionParams) -> Prompts;
 
+        /// Shows the session's changes by file and hunk, and the comments on them.
+        ReviewShow = "review/show" (Selector) -> Review;
+        /// Stores a comment on a line. The agent is not told yet.
+        ReviewComment = "review/comment" (CommentParams) -> Comment;
+        /// Takes a comment back.
+        ReviewRemove = "review/remove" (RemoveCommentParams) -> Empty;
+        /// Gives the agent all comments that it has not had, as one prompt.
+        ReviewSend = "review/send" (SendCommentsParams) -> Accepted;
+        /// Takes the session's changes to a file, or one hunk of them, out of the files, and tells the model.
+        ReviewReject = "review/reject" (RejectParams) -> Restored;
+        /// Lists the sessions of all projects that wait for the user, have failed, or have finished unseen.
+        InboxList = "inbox/list" (Empty) -> InboxItems;
+        /// As `inbox/list`, and then sends `inbox/changed` on every change.
+        InboxWatch = "inbox/watch" (Empty) -> InboxItems;
+        /// Marks items as seen, and returns those that are left. A blocked session stays.
+        InboxClear = "inbox/clear" (ClearParams) -> InboxItems;
+        /// Lists the worktrees of the home, with their sizes.
+        WorktreesList = "worktrees/list" (WorktreesParams) -> WorktreeList;
+        /// Saves a worktree's unlanded work on its branch, and removes its folder.
+        WorktreesRemove = "worktrees/remove" (RemoveWorktreeParams) -> WorktreeInfo;
         /// Lists every known model, and how its provider has been answering.
         ModelsList = "models/list" (Scope) -> Models;
         /// Says where each provider's key comes from.
@@ -304,6 +330,8 @@ methods! {
         StatusChanged = "session/status" (SessionState) -> ();
         /// The same feed, for each checkpoint of a job.
         JobChanged = "job/changed" (JobState) -> ();
+        /// The feed that `inbox/watch` starts.
+        InboxChanged = "inbox/changed" (InboxChange) -> ();
     }
     "extension" {
         /// The first request that an extension gets. Its tools are called as a frontend's are.

@@ -45,6 +45,21 @@ pub struct PromptParams {
     /// Start no run: in an idle session it waits, and goes ahead of the next prompt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hold: bool,
+    /// Try the prompt several times at once, and apply the best attempt. It needs an idle session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<AttemptParams>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptParams {
+    /// From 1 to 8.
+    pub count: usize,
+    /// The attempts take these in turn. With none, each has the session's model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    /// The model that chooses among attempts that pass: the session's unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<String>,
 }
 
 /// An automatic answer to permissions. Other questions are left unanswered.

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Badges, Buffers, Dialog, Entry, Object, QueuedPrompt, Retry, RunEnd, SessionOptions, Status,
+    Badges, Buffers, Dialog, Entry, Object, Outcome, QueuedPrompt, Retry, RunEnd, SessionOptions,
+    Status, WorktreeChoice, json::is_default,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +30,15 @@ pub struct CreateParams {
     /// Write no file and keep no ledger. The session ends when it is unloaded.
     #[serde(default)]
     pub no_session: bool,
+    /// Work in a new git worktree of the folder's repository, on the branch `agentd/NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeChoice>,
+    /// The worktree starts with the folder's uncommitted changes. They do not land with its work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub with_changes: bool,
+    /// The branch that the worktree starts from and lands on, in place of the one that is checked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     #[serde(flatten)]
     pub options: SessionOptions,
 }
@@ -94,6 +104,9 @@ pub struct AttachParams {
     /// Whether to be sent `dialog/ask` requests.
     #[serde(default)]
     pub dialogs: bool,
+    /// It takes dialogs, but no person reads along, so the session's runs stay in the inbox.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unattended: bool,
     /// For an editor: the file tools go through it. Of several, the latest to attach or prompt counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buffers: Option<Buffers>,
@@ -189,9 +202,12 @@ pub struct History {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ListParams {
-    /// Only the sessions of this folder.
+    /// Only the sessions of this folder, in its repository's checkout and in the worktrees made from that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
+    /// If `cwd` is in a worktree, only the sessions of that one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub same_worktree: bool,
     /// Only those with a name.
     pub named: bool,
     /// Those in the trash instead.
@@ -226,4 +242,10 @@ pub struct Listed {
     /// Unix milliseconds.
     pub modified: u64,
     pub status: Status,
+    /// How its last run ended, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// The name of the worktree that it works in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
 }

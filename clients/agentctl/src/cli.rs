@@ -6,10 +6,16 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     flags::{OnAsk, dollars, seconds},
+    inbox::InboxArguments,
     job::cli::JobArguments,
-    session::cli::{DiffArguments, SessionArguments},
+    land::{self, LandArguments},
+    session::{
+        cli::{DiffArguments, SessionArguments},
+        review::{self, ReviewArguments},
+    },
     setup::cli::{Choices, SetupCommand},
     usage::UsageArguments,
+    worktrees::WorktreesArguments,
 };
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped at a limit, \
@@ -19,6 +25,9 @@ const EXAMPLES: &str = "Examples:
   agentctl                                    chat in this folder
   agentctl chat -c                            go on with its latest session
   agentctl run \"make the failing test pass\"   one run, for scripts too
+  agentctl run --worktree --detach \"…\"        one more agent, in a copy of the repository
+  agentctl inbox                              who needs you
+  agentctl land SESSION                       merge its work, if the check passes
   agentctl web                                the same sessions in a browser
   agentctl diff                               what the latest session has changed
   agentctl session undo                       take back the last run, files included";
@@ -33,6 +42,8 @@ const RUN_EXAMPLES: &str = "Examples:
   git diff | agentctl run \"review this\"
   agentctl run @screenshot.png @src/page.css \"why is the header cut off?\"
   agentctl run -c \"now add a test for it\"
+  agentctl run --worktree fix-login --detach \"fix the login redirect\"
+  agentctl run --attempts 3 --model opus,gpt-5 \"make the parser twice as fast\"
   agentctl run --model anthropic/opus:high --max-cost 2 \"/review src/auth\"
   agentctl run --base-url http://127.0.0.1:8080/v1 --model qwen \"list the TODOs\"";
 
@@ -70,6 +81,16 @@ pub enum Command {
     Session(SessionArguments),
     /// Show a session's own changes to files, as a unified diff
     Diff(DiffArguments),
+    /// Show who waits for you, who has failed, and whose finished work you have not seen
+    Inbox(InboxArguments),
+    /// Comment on the lines of a session's changes, or reject a file or a hunk
+    #[command(after_help = review::HELP)]
+    Review(ReviewArguments),
+    /// Merge a worktree's work with its branch, check the result, and only then move the branch
+    #[command(after_help = land::HELP)]
+    Land(Box<LandArguments>),
+    /// List the sessions' worktrees with their size, or remove one
+    Worktrees(WorktreesArguments),
     /// Work through a list of tasks, each in a fresh session, for as long as it takes
     Job(Box<JobArguments>),
     /// Show what the jobs of each project are at, for dashboards
@@ -126,8 +147,25 @@ pub struct Start {
     /// Name the session
     #[arg(long)]
     pub name: Option<String>,
+    /// Work in a git worktree of the session's own, on the branch agentd/NAME
+    #[arg(short, long, value_name = "NAME", conflicts_with_all = ["latest", "session", "no_session"])]
+    pub worktree: Option<Option<String>>,
+    /// Start that worktree with this folder's uncommitted changes
+    #[arg(long, requires = "worktree")]
+    pub with_changes: bool,
     #[command(flatten)]
     pub choices: Choices,
+}
+
+impl Start {
+    /// In `--worktree "fix it"`, what follows the flag is no name, but the start of the prompt.
+    pub fn hand_over_prompt(&mut self, prompt: &mut Vec<String>) {
+        let is_prompt =
+            |word: &mut String| word.contains(char::is_whitespace) || word.starts_with(['/', '@']);
+        if let Some(words) = self.worktree.as_mut().and_then(|name| name.take_if(is_prompt)) {
+            prompt.insert(0, words);
+        }
+    }
 }
 
 #[derive(Args, Default)]
@@ -135,7 +173,7 @@ pub struct ChatArguments {
     /// A first prompt. `@FILE` adds a text file or an image
     pub prompt: Vec<String>,
     /// Pick one of this folder's sessions
-    #[arg(short, long, conflicts_with_all = ["start", "no_session"])]
+    #[arg(short, long, conflicts_with_all = ["start", "no_session", "worktree"])]
     pub resume: bool,
     #[command(flatten)]
     pub start: Start,
@@ -147,6 +185,13 @@ pub struct RunArguments {
     pub prompt: Vec<String>,
     #[command(flatten)]
     pub start: Start,
+    /// Try the prompt this many times at once, and apply the best attempt that passes the check.
+    /// `--model a,b` gives them different models
+    #[arg(long, value_name = "N", conflicts_with = "no_session")]
+    pub attempts: Option<usize>,
+    /// The model that chooses among attempts that pass [default: the session's]
+    #[arg(long, value_name = "MODEL", requires = "attempts")]
+    pub judge: Option<String>,
     /// Stop after this many replies of the model
     #[arg(long, value_name = "N")]
     pub max_turns: Option<NonZeroU32>,

@@ -1,7 +1,9 @@
 //! The values that flags of several commands take. Doc comments here are the help text.
 
-use agentd_protocol::Policy;
+use agentd_protocol::{Policy, WorktreeChoice};
 use clap::ValueEnum;
+
+use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum OnAsk {
@@ -14,6 +16,11 @@ pub enum OnAsk {
 }
 
 impl OnAsk {
+    /// With none given, a person answers if one is there, and else all is denied.
+    pub fn or_usual(given: Option<Self>) -> Option<Self> {
+        if given.is_none() && !terminal::is_attended() { Some(Self::Deny) } else { given }
+    }
+
     pub fn automatic(self) -> Option<Policy> {
         match self {
             Self::Deny => Some(Policy::Deny),
@@ -21,6 +28,11 @@ impl OnAsk {
             Self::Wait => None,
         }
     }
+}
+
+/// Of `--worktree [NAME]`.
+pub fn worktree(flag: &Option<Option<String>>) -> Option<WorktreeChoice> {
+    Some(flag.clone()?.map_or(WorktreeChoice::Wanted(true), WorktreeChoice::Named))
 }
 
 pub fn dollars(text: &str) -> Result<f64, &'static str> {

@@ -1,8 +1,10 @@
 //! Stays attached to a session: shows its events, and handles its dialogs.
 
+use std::pin::pin;
+
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
-    method::{SessionAbort, SessionPrompt},
+    method::{Method, SessionAbort, SessionPrompt},
     *,
 };
 use anyhow::{Result, bail};
@@ -23,6 +25,8 @@ pub struct Follower<'a> {
     pub screen: Renderer,
     pub session: SessionParams,
     pub status: Status,
+    /// Nobody reads along, so what ends meanwhile stays in the inbox. It counts from the next attach.
+    pub is_unattended: bool,
     /// Set once we have prompted.
     own: Option<Accepted>,
     /// Whether the run that took our prompt has ended. What the session does next is not shown.
@@ -63,6 +67,7 @@ impl<'a> Follower<'a> {
             client,
             screen,
             session: SessionParams { session_id },
+            is_unattended: false,
             own: None,
             is_past_own_run: false,
             policy,
@@ -76,8 +81,13 @@ impl<'a> Follower<'a> {
     /// Asks for the last `limit` entries.
     pub async fn attach(&mut self, limit: usize) -> Result<Snapshot> {
         let session_id = self.session.session_id.clone();
-        let params =
-            AttachParams { session_id, dialogs: true, limit: Some(limit), ..Default::default() };
+        let params = AttachParams {
+            session_id,
+            dialogs: true,
+            unattended: self.is_unattended,
+            limit: Some(limit),
+            ..Default::default()
+        };
         let snapshot = self.client.attach(params).await?;
         self.status = snapshot.status;
         for warning in &snapshot.session.warnings {
@@ -89,12 +99,35 @@ impl<'a> Follower<'a> {
     /// Its end comes as [`Happening::PromptEnded`].
     pub async fn prompt(&mut self, prompt: PromptParams) -> Result<Accepted> {
         let session_id = self.session.session_id.clone();
-        let prompt = PromptParams { session_id: session_id.clone(), ..prompt };
+        let prompt = PromptParams { session_id, ..prompt };
         let accepted = self.client.call::<SessionPrompt>(&prompt).await?;
+        self.adopt(accepted.clone());
+        Ok(accepted)
+    }
+
+    /// The same for a prompt that another method has made.
+    pub fn adopt(&mut self, accepted: Accepted) {
+        let session_id = self.session.session_id.clone();
         self.client.wait(WaitParams { session_id, prompt_id: accepted.prompt_id.clone() });
         self.dialogs.own_prompt = Some(accepted.prompt_id.clone());
-        self.own = Some(accepted.clone());
-        Ok(accepted)
+        self.own = Some(accepted);
+    }
+
+    /// Shows the session's events until a call on it returns. Ctrl-C aborts the session's work.
+    pub async fn call<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
+        let client = self.client;
+        let mut call = pin!(client.call::<M>(params));
+        loop {
+            tokio::select! {
+                biased;
+                happening = self.next() => match happening? {
+                    Happening::Interrupted => self.abort().await?,
+                    Happening::InputEnded => self.deny_from_now_on()?,
+                    _ => {}
+                },
+                result = &mut call => return Ok(result?),
+            }
+        }
     }
 
     pub fn read_keyboard(&mut self) {

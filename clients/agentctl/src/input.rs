@@ -19,7 +19,8 @@ const MAX_BYTES: u64 = 20 << 20;
 /// After this long on an open pipe, the user is told what the wait is for.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub fn gather(arguments: &[String]) -> Result<PromptParams> {
+/// `fallback` is taken as the prompt if there is no other.
+pub fn gather(arguments: &[String], fallback: Option<&mut Option<String>>) -> Result<PromptParams> {
     let (mut parts, mut words, mut images, mut room) =
         (Vec::new(), Vec::new(), Vec::new(), MAX_BYTES);
     for argument in arguments {
@@ -41,16 +42,15 @@ pub fn gather(arguments: &[String]) -> Result<PromptParams> {
     if !io::stdin().is_terminal() {
         parts.insert(0, decode(&piped(&mut room)?, "the piped input")?);
     }
-    let prompt = PromptParams {
+    let mut prompt = PromptParams {
         text: words.join(" "),
         attachments: parts,
         images,
         ..PromptParams::default()
     };
     if prompt.joined().is_empty() && prompt.images.is_empty() {
-        return Err(
-            Usage("there is no prompt; give one as an argument, or pipe it in".into()).into()
-        );
+        let none = || Usage("there is no prompt; give one as an argument, or pipe it in".into());
+        prompt.text = fallback.and_then(Option::take).ok_or_else(none)?;
     }
     Ok(prompt)
 }

@@ -8,8 +8,10 @@ mod demo;
 mod dialogs;
 mod flags;
 mod follow;
+mod inbox;
 mod input;
 mod job;
+mod land;
 mod markdown;
 mod phrases;
 mod prompt;
@@ -22,6 +24,7 @@ mod table;
 mod terminal;
 mod usage;
 mod wait;
+mod worktrees;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
@@ -103,6 +106,10 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Session(arguments) => return session::session(target, arguments).await,
         Command::Setup(command) => return setup::setup(target, *command).await,
         Command::Job(arguments) => return job::job(target, *arguments).await,
+        Command::Land(arguments) => return land::land(target, *arguments).await,
+        Command::Review(arguments) => return session::review::review(target, arguments).await,
+        Command::Inbox(arguments) => inbox::inbox(target, arguments).await,
+        Command::Worktrees(arguments) => worktrees::worktrees(target, arguments).await,
         Command::Diff(arguments) => session::diff(target, arguments).await,
         Command::Activity { json } => job::activity(target, json).await,
         Command::Usage(arguments) => usage::usage(target, arguments).await,

@@ -1,12 +1,20 @@
 //! The protocol's values in a few words, for any command to print. It knows no terminal.
 
 use agentd_protocol::{
-    CheckResult, Compacted, Outcome, RunEnd, json::to_value, phrases::usage_line,
+    CheckResult, Compacted, Outcome, RunEnd, Status, json::to_value, phrases::usage_line,
 };
 
 /// A protocol enum's name on the wire.
 pub fn word(value: &impl serde::Serialize) -> String {
     to_value(value).as_str().unwrap_or_default().into()
+}
+
+/// How a session's last run ended, unless another is going on.
+pub fn last_outcome(status: Status, outcome: Option<Outcome>) -> String {
+    match outcome {
+        Some(outcome) if status == Status::Idle => word(&outcome),
+        _ => "-".into(),
+    }
 }
 
 pub fn compaction_line(outcome: &Compacted) -> String {

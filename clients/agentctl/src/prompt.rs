@@ -27,6 +27,11 @@ async fn send_and_follow(follower: &mut Follower<'_>, prompt: PromptParams) -> R
     if accepted.queued && has_limit {
         note(JOINS_A_RUN);
     }
+    follow_to_the_end(follower).await
+}
+
+/// For a prompt that the follower has sent or adopted.
+pub async fn follow_to_the_end(follower: &mut Follower<'_>) -> Result<RunEnd> {
     let end = follow(follower).await?;
     if let Some(error) = &end.error {
         note(error);

@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use crate::{
     Exit, Target, Usage,
     cli::{RunArguments, Start},
-    flags::OnAsk,
+    flags::{self, OnAsk},
     follow::Follower,
     input,
     prompt::{JOINS_A_RUN, to_the_end},
@@ -21,7 +21,7 @@ use crate::{
     terminal::{self, note},
 };
 
-pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
+pub async fn run(target: &Target, mut arguments: RunArguments) -> Result<Exit> {
     if target.standalone && arguments.on_ask == Some(OnAsk::Wait) {
         bail!(Usage("no other frontend can reach a --standalone daemon, so --on-ask wait would wait forever".into()));
     }
@@ -32,14 +32,21 @@ pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
     }
     let RunArguments { max_turns, max_cost, max_tokens, .. } = arguments;
     let output_schema = arguments.output_schema.as_deref().map(input::schema).transpose()?;
+    arguments.start.hand_over_prompt(&mut arguments.prompt);
+    let attempts = arguments.attempts.map(|count| AttemptParams {
+        count,
+        models: arguments.start.choices.take_models(),
+        judge: arguments.judge.clone(),
+    });
     let prompt = PromptParams {
+        attempts,
         max_turns,
         max_cost,
         max_tokens,
         output_schema,
-        ..input::gather(&arguments.prompt)?
+        ..input::gather(&arguments.prompt, arguments.start.worktree.as_mut())?
     };
-    let policy = arguments.on_ask.or((!terminal::is_attended()).then_some(OnAsk::Deny));
+    let policy = OnAsk::or_usual(arguments.on_ask);
     if arguments.detach {
         let prompt = PromptParams {
             on_ask: policy.and_then(OnAsk::automatic),
@@ -52,7 +59,10 @@ pub async fn run(target: &Target, arguments: RunArguments) -> Result<Exit> {
     let end = target
         .with(async |client| {
             let session_id = open(client, &arguments.start, policy.is_none()).await?.0.session_id;
-            to_the_end(Follower::new(client, session_id, screen, policy)?, prompt).await
+            let mut follower = Follower::new(client, session_id, screen, policy)?;
+            // A script that starts agents side by side leaves their work for a person to land.
+            follower.is_unattended = arguments.start.worktree.is_some() && !terminal::is_attended();
+            to_the_end(follower, prompt).await
         })
         .await?;
 
@@ -107,14 +117,19 @@ pub async fn open(client: &Client, arguments: &Start, interactive: bool) -> Resu
     let mut params = CreateParams {
         cwd: session::here()?,
         no_session: arguments.no_session,
+        worktree: flags::worktree(&arguments.worktree),
+        with_changes: arguments.with_changes,
         options,
         ..CreateParams::default()
     };
     if let Some(source) = &arguments.fork {
         params.fork = Some(session::named(client, source.clone()).await?);
     }
-    Ok((
-        client.call::<SessionCreate>(&params).await?,
-        arguments.fork.is_none() && arguments.name.is_none(),
-    ))
+    let opened = client.call::<SessionCreate>(&params).await?;
+    if params.worktree.is_some() {
+        let Opened { cwd, session_id, .. } = &opened;
+        let name = arguments.worktree.as_ref().and_then(Option::as_ref).unwrap_or(session_id);
+        note(&format!("working in {}; `agentctl land {name}` lands the work", cwd.display()));
+    }
+    Ok((opened, arguments.fork.is_none() && arguments.name.is_none()))
 }

@@ -14,7 +14,7 @@ use crate::{
     Target,
     cli::StatusArguments,
     job,
-    phrases::word,
+    phrases::{last_outcome, word},
     terminal::{self, one_line, print},
 };
 
@@ -70,12 +70,13 @@ pub async fn status(
 }
 
 fn row(
-    SessionState { session_id, cwd, name, status, waiting_for, loaded, .. }: &SessionState,
+    SessionState { session_id, cwd, name, status: state, waiting_for, loaded, outcome, .. }: &SessionState,
 ) -> String {
-    let status = if *loaded { word(status) } else { "unloaded".into() };
+    let status = if *loaded { word(state) } else { "unloaded".into() };
+    let outcome = last_outcome(*state, *outcome);
     let notes = name.iter().chain(waiting_for).map(|text| format!("  {}", one_line(text, 120)));
     terminal::visible(&format!(
-        "{session_id}  {status:<8}  {}{}",
+        "{session_id}  {status:<8}  {outcome:<10}  {}{}",
         cwd.display(),
         notes.collect::<String>()
     ))

@@ -32,6 +32,7 @@ pub async fn wait(
         };
         let session_id = client.call::<SessionOpen>(&open).await?.session_id;
         let mut follower = Follower::new(client, session_id, Renderer::text(io::stderr()), policy)?;
+        follower.is_unattended = !terminal::is_attended();
         let end = match follower.attach(0).await? {
             idle if idle.run.is_none() && idle.status == Status::Idle => {
                 Ok(idle.last_run.context(UNKNOWN).map(Ok))

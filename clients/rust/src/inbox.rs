@@ -12,6 +12,7 @@ pub enum Incoming {
     Rejected(Rejection),
     Status(SessionState),
     Job(Box<JobState>),
+    Inbox(Box<InboxChange>),
     /// The end of a prompt that [`Client::wait`](crate::Client::wait) was given. It follows the
     /// `run_end` of the prompt's run. The error `not_found` says that the daemon no longer knows it.
     PromptEnded(WaitParams, Result<Box<RunEnd>, Error>),

@@ -28,6 +28,7 @@ fn routes(link: Arc<Link>) -> Router<Link> {
         .on::<EventSent, _>(Link::event)
         .on::<StatusChanged, _>(|link, state| link.pass(Incoming::Status(state)))
         .on::<JobChanged, _>(|link, state| link.pass(Incoming::Job(Box::new(state))))
+        .on::<InboxChanged, _>(|link, change| link.pass(Incoming::Inbox(Box::new(change))))
         .on::<DialogRejected, _>(|link, rejection| link.pass(Incoming::Rejected(rejection)))
         .on::<ToolCancel, _>(|link, CallParams { session_id, call_id }| async move {
             link.withdraw((session_id, call_id));

@@ -19,6 +19,8 @@ pub struct Run {
     pub cancel: CancellationToken,
     /// The run that this one is a subagent of.
     pub parent: Option<Arc<Run>>,
+    /// It is a subagent with a copy of the files to itself.
+    pub works_apart: bool,
     tally: Arc<Mutex<RunEnd>>,
 }
 
@@ -64,12 +66,20 @@ pub trait Host: Send + Sync {
 impl Run {
     pub fn new(id: String, host: Arc<dyn Host>, cancel: CancellationToken) -> Self {
         let tally = Arc::new(Mutex::new(RunEnd { run_id: id, ..RunEnd::default() }));
-        Self { host, cancel, parent: None, tally }
+        Self { host, cancel, parent: None, works_apart: false, tally }
     }
 
     /// The run that the user started.
     pub fn root(&self) -> &Self {
         self.parent.as_deref().map_or(self, Self::root)
+    }
+
+    /// The run whose files this one changes, and whose session records those changes.
+    pub fn owner_of_files(&self) -> &Self {
+        match &self.parent {
+            Some(parent) if !self.works_apart => parent.owner_of_files(),
+            _ => self,
+        }
     }
 
     /// It counts for every run above too.

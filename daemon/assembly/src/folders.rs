@@ -6,6 +6,7 @@ use std::{
 };
 
 use agentd_config::{Config, Homes};
+use agentd_platform::resolve;
 use agentd_protocol::{Error, ErrorKind, paths::expand_home};
 use agentd_session::folder::Roots;
 
@@ -66,7 +67,7 @@ impl SessionFolders {
         self.homes.all().map(|home| home.join("sessions")).collect()
     }
 
-    /// The file that a path, an id, the start of an id or a name stands for.
+    /// The file that a path, an id, the start of an id, a name or a worktree's name stands for.
     pub fn resolve(&self, wanted: &str, trash: bool) -> Result<PathBuf, Error> {
         let as_path = self.absolute(wanted.as_ref());
         // A name may have a slash in it too, so only a file that exists or `.jsonl` makes a path.
@@ -75,6 +76,20 @@ impl SessionFolders {
         {
             return as_path;
         }
-        Ok(Roots { trash, ..self.roots()? }.resolve(wanted)?)
+        let found = Roots { trash, ..self.roots()? }.resolve(wanted);
+        match (found, &self.cwd) {
+            (Err(error), Some(cwd)) if !trash => {
+                let worktree = self.homes.worktrees().named(&resolve(cwd), wanted);
+                let file = worktree.and_then(|worktree| Some(worktree.owner()?.file.clone()));
+                Ok(file.filter(|file| file.exists()).ok_or(error)?)
+            }
+            (found, _) => Ok(found?),
+        }
+    }
+
+    /// Where a new session of this folder is stored. A worktree's are with those of its checkout.
+    pub fn folder_for(&self, cwd: &Path) -> Result<PathBuf, Error> {
+        let cwd = self.homes.worktrees().in_origin(cwd);
+        Ok(self.seen_from(&cwd).roots()?.folder_for(&cwd))
     }
 }

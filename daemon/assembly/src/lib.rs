@@ -5,6 +5,7 @@ mod agent;
 mod caller;
 mod folders;
 mod hooks;
+mod inbox;
 pub mod methods;
 mod reports;
 mod running_extensions;
@@ -51,14 +52,16 @@ pub fn services(
     };
     Arc::new_cyclic(|me: &Weak<Services>| {
         let me = me.clone();
+        let sessions = Registry::new(move |handle, resources| {
+            Arc::new(hooks::Factory::new(session::WeakSession {
+                services: me.clone(),
+                handle,
+                resources,
+            }))
+        });
         Services {
-            sessions: Registry::new(move |handle, resources| {
-                Arc::new(hooks::Factory::new(session::WeakSession {
-                    services: me.clone(),
-                    handle,
-                    resources,
-                }))
-            }),
+            inbox: Arc::new(inbox::Inbox::new(&homes.ours, sessions.feed.clone())),
+            sessions,
             homes: Arc::new(homes),
             socket,
             env,

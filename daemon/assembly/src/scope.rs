@@ -24,6 +24,7 @@ use agentd_secrets::{Secrets, Sources};
 use agentd_session::{Choices, Log, folder::is_session_name};
 use agentd_tools::{FixedWarden, Sight, Tasks, Workspace};
 use agentd_workspace::{Ledger, Project};
+use agentd_worktrees::Worktree;
 
 use crate::services::{Lineage, Programs, Protection, Services};
 
@@ -75,7 +76,28 @@ impl SessionScope {
         self.lineage.as_ref().map_or(self.file(), |lineage| lineage.root_file.as_deref())
     }
 
+    /// The same session as it would be in another folder. It shares no sandbox with this one.
+    pub fn in_folder(&self, cwd: &Path) -> Self {
+        let mut scope = self.clone();
+        scope.view.about.cwd = cwd.into();
+        scope.protection.sandboxes = Arc::default();
+        scope
+    }
+
+    /// The worktree of ours that it works in, whether or not its folder is there.
+    pub fn worktree(&self) -> Option<Worktree> {
+        self.services.homes.worktrees().around(self.cwd())
+    }
+
     pub fn env(&self) -> Env {
+        match self.worktree() {
+            Some(worktree) => Arc::new(worktree.environment(&self.given_env())),
+            None => self.given_env(),
+        }
+    }
+
+    /// As the frontend has sent it, with nothing of a worktree's.
+    pub fn given_env(&self) -> Env {
         self.view.options.env.clone().unwrap_or_else(|| self.services.env.clone())
     }
 
@@ -126,6 +148,11 @@ impl SessionScope {
         let Options { trust, overrides, .. } = &self.view.options;
         let config = Config::load(&self.services.homes, Some(self.cwd()), *trust);
         self.programs.extensions.extend(config.overridden(overrides, self.cwd()), self.cwd())
+    }
+
+    /// That of a subagent which has a task of its own, as an attempt does not.
+    pub fn helper(&self) -> Option<&Lineage> {
+        self.lineage.as_deref().filter(|lineage| !lineage.is_attempt)
     }
 
     pub fn mode(&self, config: &Config) -> CurrentMode {
@@ -203,20 +230,30 @@ impl SessionScope {
             [&env, &self.services.env].into_iter().chain(another).flat_map(|env| env.iter());
         let places = self.places();
         let is_denied = rules.unreadable(&places).map(|it| Box::new(it) as _);
-        let Places { cwd, project, home, ours: agent_homes, .. } = places;
-        let sources = Sources { cwd, project, home, agent_homes, is_denied };
+        let Places { cwd, project, origin, home, ours: agent_homes, .. } = places;
+        let sources = Sources { cwd, project, origin, home, agent_homes, is_denied };
         Masking::new(keys.with_variables(variables), self.protection.secret_files.clone(), sources)
     }
 
     pub fn places(&self) -> Places {
-        let env = self.env();
+        let env = self.given_env();
         let folder = |name: &str| {
             env.get(name).map(Path::new).filter(|path| path.is_absolute()).map(resolve)
         };
         let cwd = resolve(self.cwd());
         let home = folder("HOME");
+        let mut project = project_of(&cwd, home.as_deref()).to_owned();
+        let mut origin = None;
+        // The worktree's folder may be gone for now, and the session may be in a submodule of it.
+        if let Some(worktree) = self.worktree() {
+            if !project.starts_with(&worktree.folder) || !project.join(".git").exists() {
+                project.clone_from(&worktree.folder);
+            }
+            origin = Some(worktree.in_origin(&project));
+        }
         Places {
-            project: project_of(&cwd, home.as_deref()).into(),
+            project,
+            origin,
             temp: folder("TMPDIR").unwrap_or_else(|| resolve("/tmp".as_ref())),
             ours: self.services.homes.all().map(|home| resolve(home)).collect(),
             since: self.view.started,
@@ -260,7 +297,8 @@ impl SessionScope {
 
     /// It names what a repository's worktrees share.
     fn main_checkout(&self) -> PathBuf {
-        let project = self.places().project;
+        let Places { project, origin, .. } = self.places();
+        let project = origin.unwrap_or(project);
         let shared = shared_git_folder(&project).filter(|folder| folder.ends_with(".git"));
         shared.and_then(|folder| Some(folder.parent()?.into())).unwrap_or(project)
     }
@@ -275,13 +313,19 @@ impl SessionScope {
         {
             ours.push(file.into());
         }
-        let env = self.env();
+        let env = self.given_env();
         let value = |name: &str| {
             Some((name.to_owned(), env.get(name).or(self.services.env.get(name))?.clone()))
         };
+        let project = match self.worktree() {
+            Some(worktree) if !project.is_dir() => {
+                Project::of_absent(&project, worktree.repository())
+            }
+            _ => Project::of(&cwd, &project),
+        };
         self.services.ledgers.get(agentd_workspace::Options {
             home: self.services.homes.ours.clone(),
-            project: Project::of(&cwd, &project),
+            project,
             settings: settings.checkpoints.clone(),
             is_kept: self.file().is_some() && settings.checkpoints.enabled,
             env: FOR_GIT.into_iter().filter_map(value).collect(),

@@ -1,6 +1,9 @@
 //! What features share across a daemon, and what they keep for each loaded session.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use agentd_agent::{ActiveTools, Hook};
 use agentd_config::{Config, Env, Homes};
@@ -11,13 +14,14 @@ use agentd_harness::{
     subagents::{Definition, Tree},
 };
 use agentd_platform::{Processes, Sandboxes};
+use agentd_protocol::{Changed, Error};
 use agentd_runtime::Registry;
 use agentd_secrets::Watch;
 use agentd_session::spending;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::status_command::StatusCommand;
+use crate::{inbox::Inbox, status_command::StatusCommand};
 
 pub struct Services {
     pub sessions: Arc<Registry<Resources>>,
@@ -31,6 +35,7 @@ pub struct Services {
     pub(crate) spending: Arc<spending::Ledger>,
     /// Of changes to files, one for each working tree.
     pub(crate) ledgers: agentd_workspace::Ledgers,
+    pub(crate) inbox: Arc<Inbox>,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) status_command: StatusCommand,
     pub(crate) extra_hooks: ExtraHooks,
@@ -70,6 +75,8 @@ pub(crate) struct Protection {
 /// the sandbox that it has recorded.
 pub(crate) struct Lineage {
     pub agent: Definition,
+    /// It stands in for its parent, with the same instructions and the same check.
+    pub is_attempt: bool,
     /// The tools that its parent's model had at its start.
     pub parents_tools: Vec<String>,
     /// An empty set, which loses whatever is taken from the parent.
@@ -77,7 +84,8 @@ pub(crate) struct Lineage {
     /// The root's own, so that a change there holds here at once.
     pub mode: CurrentMode,
     pub tree: Arc<Tree>,
-    pub changed: Arc<ChangedFiles>,
+    /// Its parent's, unless it has a copy of the files to itself.
+    pub changed: Option<Arc<ChangedFiles>>,
     /// In place of its own.
     pub programs: Programs,
     pub protection: Protection,
@@ -88,6 +96,16 @@ impl Services {
     /// That of the homes alone. It reads files.
     pub fn home_config(&self) -> Config {
         Config::load(&self.homes, None, None)
+    }
+
+    /// Remembers a decision for a folder, and so for the worktrees that were made from it. It writes a file.
+    pub(crate) fn set_trust(&self, folder: &Path, trusted: Option<bool>) -> Result<Changed, Error> {
+        let changed = self.homes.set_trust(folder, trusted)?;
+        let (mut worktrees, _) = self.homes.worktrees().all(None);
+        worktrees.retain(|it| it.origin().starts_with(folder) || folder.starts_with(it.origin()));
+        let folders = worktrees.into_iter().map(|worktree| worktree.folder).chain([folder.into()]);
+        self.sessions.trust_changed(&Vec::from_iter(folders), trusted);
+        Ok(changed)
     }
 
     /// Where output that is too long to show is saved.

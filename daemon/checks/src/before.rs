@@ -11,7 +11,7 @@ use std::{
 };
 
 use agentd_protocol::{disk, text::shell_quoted};
-use agentd_workspace::Listing;
+use agentd_workspace::{Change, Ledger, Listing};
 use tempfile::TempDir;
 
 use crate::{
@@ -41,24 +41,35 @@ impl EarlierCopy {
         if !work.more.is_empty() || work.changes.is_empty() {
             return None;
         }
-        disk::create_private_folder(output_folder).ok()?;
-        let parts = TempDir::with_prefix_in("before-", output_folder).ok()?;
-        let scratch = TempDir::with_prefix_in("agentd-before-", temp).ok()?;
-        let root = scratch.path().canonicalize().ok()?.join(work.root().file_name()?);
         let changes: Vec<_> = work.changes.values().cloned().collect();
+        Self::without(&work.ledger, &changes, output_folder, temp).ok()
+    }
+
+    /// The project with each of these files as it was before its change.
+    pub fn without(
+        ledger: &Ledger,
+        changes: &[Change],
+        output_folder: &Path,
+        temp: &Path,
+    ) -> Result<Self, agentd_workspace::Error> {
+        let project = &*ledger.project().root;
+        disk::create_private_folder(output_folder)?;
+        let parts = TempDir::with_prefix_in("before-", output_folder)?;
+        let scratch = TempDir::with_prefix_in("agentd-before-", temp)?;
+        let root = scratch.path().canonicalize()?.join(project.file_name().unwrap_or_default());
         let Listing { unchanged, earlier, left_out } =
-            work.ledger.list_without(&changes, parts.path()).ok()?;
+            ledger.list_without(changes, parts.path())?;
         for path in left_out {
-            lend(&work.root().join(&path), &earlier.join(&path)).ok()?;
+            lend(&project.join(&path), &earlier.join(&path))?;
         }
         let [project, copy, unchanged, earlier] =
-            [work.root(), &root, &unchanged, &earlier].map(quoted);
+            [project, &root, &unchanged, &earlier].map(quoted);
         let making = format!(
             "mkdir {copy} && cd {project} && \
              tar -cf - --no-recursion --null -T {unchanged} | tar -xmof - -C {copy} && \
              cp -RP {earlier}/. {copy}"
         );
-        Some(Self { _parts: parts, _scratch: scratch, root, making })
+        Ok(Self { _parts: parts, _scratch: scratch, root, making })
     }
 
     /// `None` if the check would not stay within the copy, as one that installs into the borrowed folders.

@@ -29,6 +29,7 @@ built_in! {
     Undo = "undo", "[--force]", "Take back the last run, with its changes to files";
     Redo = "redo", "[--force]", "Take back the last undo";
     Diff = "diff", "[--last-run]", "Show what the session has changed in files";
+    Review = "review", "[BRANCH|--against BRANCH|--uncommitted]", "Have a fresh agent comment on the session's changes, or on others";
     Label = "label", "NAME", "Label the latest message";
     Queue = "queue", "", "List the prompts that wait";
     Session = "session", "", "Show messages, tokens and cost";
@@ -37,6 +38,11 @@ built_in! {
 impl BuiltIn {
     pub fn named(name: &str) -> Option<Self> {
         TABLE.iter().find(|(_, known, ..)| *known == name).map(|(command, ..)| *command)
+    }
+
+    /// Whether no template or extension may have that name. People have a `/review` of their own.
+    pub fn is_reserved(name: &str) -> bool {
+        Self::named(name).is_some_and(|command| command != Self::Review)
     }
 
     pub fn list() -> impl Iterator<Item = SlashCommand> {

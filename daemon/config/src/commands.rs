@@ -46,6 +46,7 @@ impl Commands {
         });
         let templates = self.templates.iter().map(|template| template.command.clone());
         BuiltIn::list()
+            .filter(|built_in| !self.has_own(&built_in.name))
             .chain(self.of_extensions.iter().cloned())
             .chain(
                 templates
@@ -53,6 +54,12 @@ impl Commands {
             )
             .chain(skills)
             .collect()
+    }
+
+    /// Whether a template or an extension has a command of that name.
+    pub fn has_own(&self, name: &str) -> bool {
+        let templates = self.templates.iter().map(|template| &template.command);
+        templates.chain(&self.of_extensions).any(|command| command.name == name)
     }
 
     /// Puts a command's text in place of the command at the prompt's end, if that is still to do.

@@ -18,17 +18,18 @@ impl Config {
             return Vec::new();
         }
         // A worktree inside its main checkout has its own copy of the same file.
+        let cwd = self.in_origin(cwd);
         let has_file = |folder: &&Path| NAMES.iter().any(|name| folder.join(name).is_file());
         let hidden: Vec<_> = cwd.ancestors().filter(has_file).filter_map(main_checkout).collect();
         let folders: Vec<_> =
             cwd.ancestors().filter(|&folder| !hidden.iter().any(|main| main == folder)).collect();
-
         let in_homes: Vec<_> =
             self.homes.all().flat_map(|home| NAMES.map(|name| home.join(name))).collect();
         let mut paths = Vec::from_iter(self.first_of(in_homes));
         for folder in folders.into_iter().rev() {
-            let path = self.first_of(NAMES.map(|name| folder.join(name)));
-            paths.extend(path.filter(|path| self.may_follow(folder, path)));
+            let path = self.first_of(NAMES.map(|name| self.own_copy(folder.join(name))));
+            paths
+                .extend(path.filter(|path| self.may_follow(path.parent().unwrap_or(folder), path)));
         }
         paths.extend(self.profile_files());
         let mut seen = Vec::new();
@@ -63,6 +64,12 @@ impl Config {
         }
         let path = self.first_of(self.folders().iter().map(|folder| folder.join(name)))?;
         self.context_file(path)
+    }
+
+    /// In a worktree, its copy of a file of the checkout. It has none of a file that is not committed.
+    fn own_copy(&self, path: PathBuf) -> PathBuf {
+        let copy = self.worktree.as_ref().map(|worktree| worktree.within(&path));
+        copy.filter(|copy| copy.symlink_metadata().is_ok()).unwrap_or(path)
     }
 
     /// A profile without its context would be another agent, so a missing file stops the run.

@@ -6,6 +6,7 @@ use agentd_protocol::{
     Changed, Error, ErrorKind,
     disk::{PRIVATE_MODE, create_private_folder},
 };
+use agentd_worktrees::Worktrees;
 use jsonc_parser::cst::{CstInputValue, CstObject};
 
 use crate::{
@@ -30,6 +31,10 @@ impl Homes {
     /// Ours, and then Pi's.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &PathBuf> {
         [&self.ours].into_iter().chain(&self.pi)
+    }
+
+    pub fn worktrees(&self) -> Worktrees {
+        Worktrees::new(&self.ours)
     }
 
     pub fn set_trust(&self, folder: &Path, trusted: Option<bool>) -> Result<Changed, Error> {

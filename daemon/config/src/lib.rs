@@ -39,6 +39,7 @@ use agentd_protocol::{
     Error, ErrorKind, Finding, FindingStatus, Overrides, PackageContents, Topic,
     text::{literal, nearest},
 };
+use agentd_worktrees::Worktree;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -75,6 +76,8 @@ pub struct Config {
     /// The settings files, the lowest first.
     pub layers: Vec<Arc<Layer>>,
     pub project: Project,
+    /// If the folder is in a worktree of ours. The project is then the checkout that it came from.
+    worktree: Option<Worktree>,
     pub profile: Option<(String, Profile)>,
     /// What packages and extensions bring, with whole paths. It comes after all else.
     pub brought: PackageContents,
@@ -97,6 +100,7 @@ impl Config {
             settings: Settings::default(),
             layers: Vec::new(),
             project: Project::default(),
+            worktree: None,
             profile: None,
             brought: PackageContents::default(),
             of_packages: Vec::new(),
@@ -107,7 +111,13 @@ impl Config {
         config.layers = config.in_homes::<Settings>(Topic::Settings);
         config.merge_layers();
         if let Some(cwd) = cwd {
-            config.project = config.find_project(cwd);
+            match homes.worktrees().try_around(cwd) {
+                Ok(worktree) => config.worktree = worktree,
+                Err(error) => {
+                    config.fail(Finding::new(FindingStatus::Error, Topic::Settings, error.message))
+                }
+            }
+            config.project = config.find_project(&config.in_origin(cwd));
             for folder in config.project.folders().rev().collect::<Vec<_>>() {
                 let layer = config.read::<Settings>(Topic::Settings, &folder.join("settings.json"));
                 let layer = layer.map(|layer| config.without_home_keys(layer));
@@ -171,12 +181,18 @@ impl Config {
             Some((self.read::<VerifyFile>(Topic::Verify, &folder.join("verify.json"))?, folder))
         });
         let Some((layer, folder)) = found else { return Default::default() };
-        let holder = self
-            .project
-            .folders()
-            .any(|own| own == folder)
-            .then(|| folder.parent().map(Into::into));
-        (VerifyFile::deserialize(&layer.value).unwrap_or_default(), holder.flatten())
+        let file = VerifyFile::deserialize(&layer.value).unwrap_or_default();
+        let is_projects = self.project.folders().any(|own| own == folder);
+        match (folder.parent(), &self.worktree) {
+            (Some(holder), Some(worktree)) if is_projects => (file, Some(worktree.within(holder))),
+            (Some(holder), None) if is_projects => (file, Some(holder.into())),
+            _ => (file, None),
+        }
+    }
+
+    /// The same place in the checkout whose configuration holds.
+    pub fn in_origin(&self, path: &Path) -> PathBuf {
+        self.worktree.as_ref().map_or(path.into(), |worktree| worktree.in_origin(path))
     }
 
     pub fn model_layers(&mut self) -> Vec<Arc<Layer>> {

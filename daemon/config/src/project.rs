@@ -136,6 +136,7 @@ impl Config {
             return self.trust;
         }
         let decided = super::layers::merged(&self.in_homes::<TrustFile>(Topic::Trust));
+        let place = self.in_origin(place);
         let remembered = place.ancestors().find_map(|folder| decided[folder.to_str()?].as_bool());
         remembered.or(match self.settings.default_project_trust {
             DefaultTrust::Ask => None,

@@ -83,6 +83,7 @@ pub struct Settings {
     pub compaction: compaction::Settings,
     pub checkpoints: agentd_workspace::Settings,
     pub subagents: subagents::Settings,
+    pub worktrees: agentd_worktrees::Settings,
 }
 
 /// What `--profile NAME` lays over the settings. Unknown keys are refused, because a misspelt

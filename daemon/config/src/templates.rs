@@ -52,7 +52,7 @@ impl Config {
                 Some(first) => {
                     (FindingStatus::Skipped, format!(" is shadowed by {}", first.display()))
                 }
-                None if BuiltIn::named(&name).is_some() => (
+                None if BuiltIn::is_reserved(&name) => (
                     FindingStatus::Warning,
                     " is shadowed by the built-in command; rename the file".into(),
                 ),

@@ -64,7 +64,7 @@ impl Registered {
             command.path.get_or_insert(program.into());
             let typed = format!("/{}", command.name);
             let problem = match command_in(&typed) {
-                Some((name, "")) if BuiltIn::named(name).is_none() => return true,
+                Some((name, "")) if !BuiltIn::is_reserved(name) => return true,
                 Some((_, "")) => "is shadowed by the built-in command",
                 _ => "cannot be typed; use letters, digits, `-`, `_`, `.` and `:`",
             };

@@ -60,7 +60,11 @@ impl Hook for Instructions {
         let preamble =
             self.preamble.as_ref().map_or(include_str!("preamble.txt"), |file| &file.text);
         let mut put = |name: &str, text: Option<String>| {
-            let text = self.pinned.as_ref().map_or(text, |pinned| pinned.get(name).cloned());
+            // Sessions with the same pinned sections may each have a worktree.
+            let text = match &self.pinned {
+                Some(pinned) if name != "cwd" => pinned.get(name).cloned(),
+                _ => text,
+            };
             state.sections.extend(text.map(|text| (name.into(), text)));
         };
         put("preamble", Some(preamble.trim().into()));

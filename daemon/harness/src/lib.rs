@@ -22,6 +22,7 @@ mod pauses;
 pub mod permissions;
 mod progress;
 mod receipt;
+pub mod review;
 pub mod sandbox;
 pub mod schema;
 mod structured;
@@ -54,7 +55,7 @@ fn latest_prompt(context: &Context) -> Option<Arc<str>> {
 }
 
 /// Text of ours, which the model reads as the user's.
-fn message(custom_type: &str, text: String) -> EntryBody {
+pub fn message(custom_type: &str, text: String) -> EntryBody {
     EntryBody::CustomMessage {
         custom_type: custom_type.into(),
         content: text.into(),

@@ -40,6 +40,13 @@ pub(crate) fn brief(checkpoint: &Checkpoint, task: &Task, notes: &str) -> String
     if let Some(reason) = &task.reason {
         parts.push(format!("It was blocked:\n\n{}", fenced(reason)));
     }
+    if let Some(why) = checkpoint.worktree_of(task).and_then(|it| it.refusal.as_ref()) {
+        parts.push(format!(
+            "Its work could not land. Your folder has that work merged with what the other tasks have landed. \
+             Resolve any conflict so that both sides keep their purpose, and fix what fails:\n\n{}",
+            fenced(why)
+        ));
+    }
     if let Some(output) = &task.failure {
         parts.push(format!("The check last failed with:\n\n{}", fenced(output)));
     }
@@ -52,7 +59,7 @@ pub(crate) fn brief(checkpoint: &Checkpoint, task: &Task, notes: &str) -> String
         "Work on this task alone; each of the others gets a session of its own. Nobody is here to answer questions. \
          You have {} turns. End by calling mark_task. The next session sees only the files and what you give to note.{}",
         turns(&job.limits),
-        if checkpoint.commit { " The job commits your work, so do not, and stay on this branch." } else { "" }
+        if checkpoint.commit || job.parallel.is_some() { " The job commits your work, so do not, and stay on this branch." } else { "" }
     ));
     parts.join("\n\n")
 }

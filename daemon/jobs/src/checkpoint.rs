@@ -1,6 +1,6 @@
 //! `progress.json`, and each change that work makes to it. Touches no file and no session.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use agentd_protocol::{json::is_default, *};
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,15 @@ pub struct Checkpoint {
     /// The sessions whose work is neither committed nor stashed, oldest first.
     #[serde(default)]
     pub(crate) uncommitted: Vec<TaskSession>,
+    /// The branch that a parallel job's tasks land on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) target: Option<String>,
+    /// Those of a parallel job, by the task's id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) worktrees: BTreeMap<String, TaskWorktree>,
+    /// The ids of its tasks in the order that they have landed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) landed: Vec<String>,
     /// The kinds of those of the job's warnings that have one, by their text.
     #[serde(default)]
     warning_kinds: BTreeMap<String, WarningKind>,
@@ -62,6 +71,18 @@ pub(crate) struct TaskSession {
     /// The commit that was checked out when it began, if the job made commits then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<String>,
+}
+
+/// Where a task and its parts are worked on, until the task has landed.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskWorktree {
+    pub cwd: PathBuf,
+    /// How many of the job's tasks had landed when it was made.
+    pub landed_before: usize,
+    /// Why its work last failed to land.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
 }
 
 /// How a session's run ended, as far as the job cares.
@@ -137,7 +158,7 @@ impl Checkpoint {
 
     pub fn state(&self) -> JobState {
         let job = &self.job;
-        let current = if job.status == JobStatus::Running { job.current.as_ref() } else { None };
+        let current = if job.status == JobStatus::Running { job.sessions().next() } else { None };
         JobState {
             job_id: job.job_id.clone(),
             goal: headline(&job.goal),
@@ -161,6 +182,31 @@ impl Checkpoint {
     pub fn session_options(&self) -> SessionOptions {
         let model = self.options.model.clone().or(self.default_model.clone());
         SessionOptions { model, ..self.options.clone() }
+    }
+
+    /// How the daemon answers the dialogs of the job's sessions, if it does.
+    pub(crate) fn policy(&self) -> Option<Policy> {
+        match self.on_ask {
+            JobPolicy::Deny => Some(Policy::Deny),
+            JobPolicy::Allow => Some(Policy::Allow),
+            JobPolicy::Wait => None,
+        }
+    }
+
+    /// Makes the open session of a parallel job's task the current one.
+    pub(crate) fn enter_lane(&mut self, task_id: &str) {
+        self.job.current = self.job.open.iter().find(|it| it.task_id == task_id).cloned();
+    }
+
+    /// The other way round. A landing checks the files as they are, so nothing is left to confirm.
+    pub(crate) fn leave_lane(&mut self, task_id: &str) {
+        let Job { open, current, .. } = &mut self.job;
+        let place = open.iter().take_while(|it| it.task_id != task_id).count();
+        open.retain(|it| it.task_id != task_id);
+        if let Some(session) = current.take() {
+            open.insert(place, session);
+        }
+        self.unconfirmed = false;
     }
 
     /// The task of the open session.

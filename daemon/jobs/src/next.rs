@@ -4,6 +4,8 @@ use std::{collections::HashSet, num::NonZeroU32};
 
 use agentd_protocol::{Job, JobLimits, JobStatus, Task, TaskStatus};
 
+use crate::tasks::whole;
+
 const TURNS: NonZeroU32 = NonZeroU32::new(40).unwrap();
 const FEWEST_SESSIONS: u32 = 20;
 const ATTEMPTS: u32 = 3;
@@ -20,7 +22,7 @@ pub enum Step {
 
 /// It reads no text but ids.
 pub fn next(job: &Job) -> Step {
-    if job.current.is_some() {
+    if job.sessions().next().is_some() {
         return Step::Conclude;
     }
     match (ready(job), exceeded(job)) {
@@ -45,17 +47,27 @@ pub fn next(job: &Job) -> Step {
     }
 }
 
-/// The first pending task that waits for no other.
+/// The first pending task that waits for no other. In a parallel job, a task with an open session
+/// has yet to land, and its worktree is in use.
 pub(crate) fn ready(job: &Job) -> Option<&Task> {
+    let open = job.open.iter().filter_map(|session| job.task(&session.task_id));
+    let open: HashSet<_> = open.map(|task| &whole(job, task).id).collect();
     let done: HashSet<_> = job
         .tasks
         .iter()
-        .filter(|task| task.status == TaskStatus::Done)
+        .filter(|task| task.status == TaskStatus::Done && !open.contains(&task.id))
         .map(|task| &task.id)
         .collect();
     job.tasks.iter().find(|task| {
-        task.status == TaskStatus::Pending && task.depends_on.iter().all(|id| done.contains(id))
+        task.status == TaskStatus::Pending
+            && task.depends_on.iter().all(|id| done.contains(id))
+            && !open.contains(&whole(job, task).id)
     })
+}
+
+/// The same, if the limits allow another session.
+pub(crate) fn startable(job: &Job) -> Option<&Task> {
+    if exceeded(job).is_some() { None } else { ready(job) }
 }
 
 pub(crate) fn turns(limits: &JobLimits) -> NonZeroU32 {
@@ -66,9 +78,11 @@ pub(crate) fn attempts(limits: &JobLimits) -> u32 {
     limits.attempts.map_or(ATTEMPTS, Into::into)
 }
 
-fn exceeded(Job { limits, spent, tasks, .. }: &Job) -> Option<String> {
+fn exceeded(Job { limits, spent, tasks, parallel, .. }: &Job) -> Option<String> {
     let sessions = limits.sessions.map_or(FEWEST_SESSIONS.max(2 * tasks.len() as u32), Into::into);
-    let restarts = limits.restarts.map_or(RESTARTS, Into::into);
+    // A session counts from its start, and a crash cuts off those of all lanes.
+    let lanes = parallel.map_or(1, Into::into);
+    let restarts = limits.restarts.map_or(RESTARTS, Into::into).saturating_mul(lanes);
     if let Some(cost) = limits.cost.filter(|&cost| spent.cost >= cost) {
         Some(format!("the budget of ${cost} is spent; resume with a higher --max-cost"))
     } else if let Some(seconds) = limits.seconds.filter(|limit| spent.seconds >= limit.get().into())

@@ -41,6 +41,11 @@ pub fn report(job: &Job, notes: &str) -> String {
         ),
         tasks.iter().map(entry).collect::<Vec<_>>().join("\n"),
     ];
+    if job.origin.is_some()
+        && let Some(session) = tasks.iter().rev().find_map(|task| task.session_id.as_ref())
+    {
+        parts.push(format!("It works in a worktree, which `agentctl land {session}` lands."));
+    }
     if !warnings.is_empty() {
         let all: String = warnings.iter().map(|warning| format!("\n- {warning}")).collect();
         parts.push(format!("## Warnings\n{all}"));
@@ -55,20 +60,21 @@ pub fn report(job: &Job, notes: &str) -> String {
 pub fn activity(mut all: Vec<Checkpoint>) -> Activity {
     all.sort_by_key(|checkpoint| checkpoint.job.status != JobStatus::Running);
     let mut seen = HashSet::new();
-    all.retain(|checkpoint| seen.insert(root(&checkpoint.job.cwd).to_owned()));
+    all.retain(|checkpoint| seen.insert(root(checkpoint.job.project()).to_owned()));
     Activity { projects: all.iter().map(project).collect() }
 }
 
 fn project(checkpoint: &Checkpoint) -> ProjectActivity {
     let Checkpoint { job, backlog, .. } = checkpoint;
     let unfinished = || job.tasks.iter().find(|task| task.status != TaskStatus::Done);
-    let task = checkpoint.current_task().or(ready(job)).or_else(unfinished).or(job.tasks.last());
+    let in_hand = job.sessions().find_map(|session| job.task(&session.task_id));
+    let task = in_hand.or(ready(job)).or_else(unfinished).or(job.tasks.last());
     let whole = task.map(|task| whole(job, task));
     let issues = || job.tasks.iter().filter(|task| task.parent.is_none());
     let total_issues = issues().count();
     let closed_issues = issues().filter(|task| task.status == TaskStatus::Done).count();
     let milestone = headline(backlog.as_ref().map_or(&job.goal, |backlog| &backlog.title));
-    let folder = || root(&job.cwd).file_name().unwrap_or_default().to_string_lossy().into();
+    let folder = || root(job.project()).file_name().unwrap_or_default().to_string_lossy().into();
     let version =
         regex_lite::Regex::new(r"\b(v\d+(\.\d+)*|\d+(\.\d+)+)(-[0-9A-Za-z]+(\.\d+)?)?\b").ok();
     ProjectActivity {

@@ -1,9 +1,12 @@
 //! Carries out a job's steps. Each can be repeated, so a crash at any point loses no finished task.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use agentd_client::Client;
-use agentd_protocol::{method::SessionStats, *};
+use agentd_protocol::{
+    method::{InboxClear, SessionStats},
+    *,
+};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -29,8 +32,16 @@ pub struct Runner {
     pub(crate) site: Arc<dyn Site>,
     /// Ends the session under way, and leaves the job as one that is to go on.
     pub(crate) stop: CancellationToken,
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// What the lanes of a parallel job have in common.
+#[derive(Default)]
+pub(crate) struct Shared {
     /// The sessions' environment, and whether it is the daemon's in place of the one that the job was given.
     env: Mutex<(Arc<Env>, bool)>,
+    tracker: tokio::sync::Mutex<()>,
+    pub landing: tokio::sync::Mutex<()>,
 }
 
 impl Runner {
@@ -40,17 +51,35 @@ impl Runner {
         env: Arc<Env>,
         stop: CancellationToken,
     ) -> Self {
-        Self { store, site, stop, env: Mutex::new((env, false)) }
+        let shared = Arc::new(Shared { env: Mutex::new((env, false)), ..Shared::default() });
+        Self { store, site, stop, shared }
+    }
+
+    pub(crate) fn lane(&self, task_id: &str) -> Self {
+        Self {
+            store: self.store.lane(task_id),
+            site: self.site.clone(),
+            stop: self.stop.clone(),
+            shared: self.shared.clone(),
+        }
     }
 
     /// A step that fails pauses the job. An error means that not even that could be stored.
     pub async fn step(&self) -> Result<(), Error> {
-        let done = match next(&self.store.get().job) {
+        let job = &self.store.get().job;
+        let done = match next(job) {
+            Step::Conclude | Step::Work(_) if job.parallel.is_some() => {
+                return self.work_in_lanes().await;
+            }
             Step::Conclude => self.conclude().await,
             Step::Work(task_id) => self.work(&task_id).await,
             Step::End(status, _) => self.end(status).await,
         };
-        match done {
+        self.pause_on_failure(done).await
+    }
+
+    pub(crate) async fn pause_on_failure(&self, step: Result<(), Error>) -> Result<(), Error> {
+        match step {
             Err(error) if !self.stop.is_cancelled() => {
                 let (cause, reason) = self.explain_failure(error.message);
                 self.store.change(move |checkpoint| checkpoint.give_up_step(cause, reason)).await
@@ -60,11 +89,11 @@ impl Runner {
     }
 
     pub(crate) fn set_env(&self, env: Arc<Env>, is_substitute: bool) {
-        *self.env.lock() = (env, is_substitute);
+        *self.shared.env.lock() = (env, is_substitute);
     }
 
     pub(crate) fn env(&self) -> Arc<Env> {
-        self.env.lock().0.clone()
+        self.shared.env.lock().0.clone()
     }
 
     /// A tracker's token is the job's. A model that reads strangers' issues does not get it.
@@ -77,7 +106,7 @@ impl Runner {
     }
 
     pub(crate) fn has_lost_env(&self) -> bool {
-        self.env.lock().1
+        self.shared.env.lock().1
     }
 
     /// The cause and the reason of the pause after a failure that needs a person.
@@ -106,6 +135,7 @@ impl Runner {
 
     /// A crash in the middle can repeat one comment.
     async fn update_tracker(&self) -> Result<(), Error> {
+        let _turn = self.shared.tracker.lock().await;
         let env = self.env();
         let checkpoint = self.store.get();
         let Some(backlog) = checkpoint.backlog.as_ref().filter(|backlog| backlog.write_back) else {
@@ -190,10 +220,17 @@ impl Runner {
         Project::open(client, &job.cwd, &job.file, self.with_env(options.clone())).await
     }
 
-    async fn check_unless_unwanted(&self, check: Option<Check>) -> Result<Option<Checked>, Error> {
-        let timeout_ms = self.store.get().verify_timeout_ms;
-        let checking =
-            async { self.project(self.site.connect()?).await?.check(check, timeout_ms).await };
+    async fn check_unless_unwanted(
+        &self,
+        check: Option<Check>,
+        cwd: &Path,
+    ) -> Result<Option<Checked>, Error> {
+        let Checkpoint { job, options, verify_timeout_ms, .. } = &*self.store.get();
+        let checking = async {
+            let options = self.with_env(options.clone());
+            let project = Project::open(self.site.connect()?, cwd, &job.file, options).await?;
+            project.check(check, *verify_timeout_ms).await
+        };
         tokio::select! {
             biased;
             () = self.unwanted() => Ok(None),
@@ -205,7 +242,7 @@ impl Runner {
     async fn confirm(&self) -> Result<(), Error> {
         let checkpoint = self.store.get();
         let check = checkpoint.current_task().and_then(|task| check_of(&checkpoint.job, task));
-        let checked = self.check_unless_unwanted(check).await?;
+        let checked = self.check_unless_unwanted(check, &checkpoint.job.cwd).await?;
         let has_lost_env = self.has_lost_env();
         self.store
             .change(move |checkpoint| match checked {
@@ -223,14 +260,27 @@ impl Runner {
             .await
     }
 
-    async fn conclude(&self) -> Result<(), Error> {
+    pub(crate) async fn conclude(&self) -> Result<(), Error> {
         let client = self.site.connect()?;
         let current = self.store.get().job.current.clone();
         let session = current.map(|current| current.session_id).unwrap_or_default();
         // A crash may have come before the session had a file.
-        let stats = client.call::<SessionStats>(&Selector { session }).await.unwrap_or_default();
+        let selector = Selector { session: session.clone() };
+        let stats = client.call::<SessionStats>(&selector).await.unwrap_or_default();
         self.charge(&stats.usage.cost).await?;
+        if self.store.get().job.parallel.is_some() {
+            self.conclude_lane(&client).await?;
+        } else {
+            self.conclude_in_folder(client).await?;
+        }
+        if goes_on_after(&self.store.get().job, &session) {
+            let seen = ClearParams { session: Some(session) };
+            let _ = self.site.connect()?.call::<InboxClear>(&seen).await;
+        }
+        self.write_back().await
+    }
 
+    async fn conclude_in_folder(&self, client: Client) -> Result<(), Error> {
         if self.store.get().unconfirmed {
             // On another branch the check would say nothing about the task.
             let is_running = self.store.get().job.status == JobStatus::Running;
@@ -288,8 +338,7 @@ impl Runner {
                 }
                 checkpoint.job.current = None;
             })
-            .await?;
-        self.write_back().await
+            .await
     }
 
     async fn commit_or_stash(
@@ -360,8 +409,28 @@ impl Runner {
         if !checks.is_empty() && !self.may_use_repository().await? {
             return Ok(false);
         }
+        if checks.is_empty() || job.parallel.is_none() {
+            return self.pass_all(checks, &job.cwd).await;
+        }
+        // The user's checkout has their own changes, and may be on another branch.
+        let cwd = self
+            .make_folder(CreateParams {
+                cwd: job.cwd.clone(),
+                worktree: Some(WorktreeChoice::Wanted(true)),
+                target: checkpoint.target.clone(),
+                options: checkpoint.options.clone(),
+                ..CreateParams::default()
+            })
+            .await?;
+        let have_passed = self.pass_all(checks, &cwd).await;
+        self.remove_worktree(&cwd).await;
+        have_passed
+    }
+
+    /// Each check comes with the id of the task that is opened again if it fails.
+    async fn pass_all(&self, checks: Vec<(Check, String)>, cwd: &Path) -> Result<bool, Error> {
         for (check, task_id) in checks {
-            let Some(checked) = self.check_unless_unwanted(Some(check)).await? else {
+            let Some(checked) = self.check_unless_unwanted(Some(check), cwd).await? else {
                 return Ok(false);
             };
             if self.has_lost_env() && checked.lacks_program() {
@@ -393,4 +462,14 @@ impl Runner {
             })
             .await
     }
+}
+
+/// Whether the job deals with what that session has left. The others stay in the user's inbox.
+fn goes_on_after(job: &Job, session_id: &str) -> bool {
+    let is_blocked = |task: &Task| {
+        task.status == TaskStatus::Blocked && task.session_id.as_deref() == Some(session_id)
+    };
+    job.status == JobStatus::Running
+        && !matches!(next(job), Step::End(..))
+        && !job.tasks.iter().any(is_blocked)
 }

@@ -10,11 +10,12 @@ use agentd_protocol::{
 use tokio::time::{Instant, interval_at, sleep};
 
 use crate::{
-    Runner,
+    Checkpoint, Runner,
     brief::brief,
-    checkpoint::{Ending, TaskSession},
+    checkpoint::{Ending, TaskSession, TaskWorktree},
     headline,
     next::turns,
+    tasks::whole,
     tools::Tools,
     work::keep_ledger,
 };
@@ -51,10 +52,17 @@ impl Runner {
         }
 
         let client = self.site.connect()?;
-        let scope = Scope { session: None, cwd: Some(job.cwd.clone()), options: options.clone() };
+        let scope =
+            Scope { session: None, cwd: Some(job.project().clone()), options: options.clone() };
         ensure_extensions(&client, &scope).await?;
-        let create = CreateParams { cwd: job.cwd.clone(), options, ..CreateParams::default() };
-        let session_id = client.call::<SessionCreate>(&create).await?.session_id;
+        let create = CreateParams { options, ..checkpoint.place_for(task) };
+        let Opened { session_id, cwd, .. } = client.call::<SessionCreate>(&create).await?;
+        if create.worktree.is_some() {
+            let worktree =
+                TaskWorktree { cwd, landed_before: checkpoint.landed.len(), refusal: None };
+            let owner = whole(job, task).id.clone();
+            self.store.change(|checkpoint| checkpoint.worktrees.insert(owner, worktree)).await?;
+        }
         let session = TaskSession { task_id: task_id.into(), session_id: session_id.clone(), head };
         let tools = Arc::new(Tools::new(
             self.store.clone(),
@@ -67,11 +75,7 @@ impl Runner {
             text: brief(&checkpoint, task, &self.store.notes().await?),
             max_turns: Some(turns(&job.limits)),
             max_cost: job.limits.cost.map(|limit| limit - job.spent.cost),
-            on_ask: match checkpoint.on_ask {
-                JobPolicy::Deny => Some(Policy::Deny),
-                JobPolicy::Allow => Some(Policy::Allow),
-                JobPolicy::Wait => None,
-            },
+            on_ask: checkpoint.policy(),
             skip_verify: true,
             ..PromptParams::default()
         };
@@ -147,12 +151,17 @@ impl Runner {
     }
 
     async fn follow(&self, tools: &Tools, seen: &mut Seen) -> Result<RunEnd, Error> {
-        let Job { limits, spent, .. } = &self.store.get().job;
+        let Job { limits, spent, parallel, .. } = &self.store.get().job;
         let left = limits.seconds.map_or(Duration::MAX, |limit| {
             Duration::from_secs_f64((f64::from(limit.get()) - spent.seconds).max(0.0))
         });
+        // The sessions of other lanes spend of the same budget.
+        let is_spent = |checkpoint: &Checkpoint| {
+            limits.cost.is_some_and(|limit| checkpoint.job.spent.cost >= limit)
+        };
         let mut unwanted = pin!(async {
             tokio::select! {
+                () = self.store.until(is_spent), if parallel.is_some() => {}
                 () = sleep(left) => {}
                 () = self.unwanted() => {}
             }

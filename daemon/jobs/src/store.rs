@@ -33,6 +33,12 @@ const LOCK: &str = "lock";
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct JobStore {
+    files: Arc<JobFiles>,
+    /// In a lane of a parallel job, the task whose open session is seen as the current one.
+    lane: Option<String>,
+}
+
+struct JobFiles {
     folder: PathBuf,
     site: Arc<dyn Site>,
     checkpoint: watch::Sender<Arc<Checkpoint>>,
@@ -50,32 +56,38 @@ impl JobStore {
     /// A job that is new has an empty id.
     pub async fn open(folder: PathBuf, site: Arc<dyn Site>) -> Result<Arc<Self>, Error> {
         blocking(move || {
-            let lock = create_private_folder(&folder).and_then(|()| append_privately(&folder.join(LOCK)));
-let lock = lock.map_err(unwritable(&folder))?;
-let started = Instant::now();
-            while lock.try_lock().is_err() {
-                if started.elapsed() > LOCK_PATIENCE {
-                    let problem = "another daemon, such as a --standalone one, is running this job; stop it there";
-                    return Err(Error::new(ErrorKind::Locked, problem));
-                }
-                std::thread::sleep(Duration::from_millis(5));
-            }
+            let lock = take_lock(&folder)?;
             let checkpoint = watch::Sender::new(Arc::new(load(&folder)?.unwrap_or_default()));
-            Ok(Arc::new(Self { folder, site, checkpoint, counted_until: Mutex::new(Instant::now()), _lock: lock }))
+            let counted_until = Mutex::new(Instant::now());
+            let files = JobFiles { folder, site, checkpoint, counted_until, _lock: lock };
+            Ok(Arc::new(Self { files: Arc::new(files), lane: None }))
         })
         .await
     }
 
+    pub(crate) fn lane(&self, task_id: &str) -> Arc<Self> {
+        Arc::new(Self { files: self.files.clone(), lane: Some(task_id.into()) })
+    }
+
     pub(crate) fn scratch_folder(&self) -> PathBuf {
-        self.folder.join(SCRATCH)
+        self.files.folder.join(SCRATCH)
     }
 
     pub fn get(&self) -> Arc<Checkpoint> {
-        self.checkpoint.borrow().clone()
+        let mut checkpoint = self.files.checkpoint.borrow().clone();
+        if let Some(task_id) = &self.lane {
+            Arc::make_mut(&mut checkpoint).enter_lane(task_id);
+        }
+        checkpoint
+    }
+
+    /// Of the job as a whole, also in a lane.
+    pub(crate) fn changes(&self) -> watch::Receiver<Arc<Checkpoint>> {
+        self.files.checkpoint.subscribe()
     }
 
     pub(crate) async fn until(&self, holds: impl Fn(&Checkpoint) -> bool) {
-        let _ = self.checkpoint.subscribe().wait_for(|checkpoint| holds(checkpoint)).await;
+        let _ = self.changes().wait_for(|checkpoint| holds(checkpoint)).await;
     }
 
     /// The change is made whole or not at all, even if this future is dropped.
@@ -92,26 +104,29 @@ let started = Instant::now();
     ) -> Result<T, Error> {
         let store = self.clone();
         blocking(move || {
-            let mut counted_until = store.counted_until.lock();
+            let mut counted_until = store.files.counted_until.lock();
             let mut new = Checkpoint::clone(&store.get());
             let now = Instant::now();
             if new.job.status == JobStatus::Running {
                 new.job.spent.seconds += (now - *counted_until).as_secs_f64();
             }
             let outcome = change(&mut new)?;
+            if let Some(task_id) = &store.lane {
+                new.leave_lane(task_id);
+            }
             (new.version, new.job.updated) = (VERSION, now_ms());
             store.write(PROGRESS, &format!("{:#}\n", to_value(&new)))?;
             *counted_until = now;
             let state = new.state();
-            store.checkpoint.send_replace(Arc::new(new));
-            store.site.announce(state);
+            store.files.checkpoint.send_replace(Arc::new(new));
+            store.files.site.announce(state);
             Ok(outcome)
         })
         .await
     }
 
     pub async fn notes(&self) -> Result<String, Error> {
-        let folder = self.folder.clone();
+        let folder = self.files.folder.clone();
         blocking(move || read_notes(&folder)).await
     }
 
@@ -121,15 +136,15 @@ let started = Instant::now();
     ) -> Result<(), Error> {
         let store = self.clone();
         blocking(move || {
-            let _writing = store.counted_until.lock();
-            store.write(NOTES, &change(&read_notes(&store.folder)?))
+            let _writing = store.files.counted_until.lock();
+            store.write(NOTES, &change(&read_notes(&store.files.folder)?))
         })
         .await
     }
 
     /// The system prompt that every session of the job gets.
     pub(crate) async fn sections(&self) -> Result<Option<Sections>, Error> {
-        let path = self.folder.join(SECTIONS);
+        let path = self.files.folder.join(SECTIONS);
         blocking(move || {
             Ok(fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok()))
         })
@@ -139,20 +154,35 @@ let started = Instant::now();
     pub(crate) async fn set_sections(self: &Arc<Self>, sections: Sections) -> Result<(), Error> {
         let store = self.clone();
         blocking(move || {
-            let _writing = store.counted_until.lock();
+            let _writing = store.files.counted_until.lock();
             store.write(SECTIONS, &format!("{:#}\n", to_value(&sections)))
         })
         .await
     }
 
     fn write(&self, name: &str, text: &str) -> Result<(), Error> {
-        let path = self.folder.join(name);
+        let path = self.files.folder.join(name);
         let replace = || {
             disk::replace(&path, disk::USUAL_MODE, text)?;
-            File::open(&self.folder)?.sync_all()
+            File::open(&self.files.folder)?.sync_all()
         };
         replace().map_err(unwritable(&path))
     }
+}
+
+fn take_lock(folder: &Path) -> Result<File, Error> {
+    let lock = create_private_folder(folder).and_then(|()| append_privately(&folder.join(LOCK)));
+    let lock = lock.map_err(unwritable(folder))?;
+    let started = Instant::now();
+    while lock.try_lock().is_err() {
+        if started.elapsed() > LOCK_PATIENCE {
+            let problem =
+                "another daemon, such as a --standalone one, is running this job; stop it there";
+            return Err(Error::new(ErrorKind::Locked, problem));
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(lock)
 }
 
 /// Reads a job's checkpoint without becoming its owner.

@@ -2,7 +2,11 @@
 //!
 //! The model can write to the job file, so what is known of a task changes only on `update`.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use agentd_protocol::{
     json::{merge, to_value},
@@ -15,6 +19,7 @@ use crate::{
     backlog::{Backlog, Fetched},
     file::filled,
     invalid, notes,
+    placing::{check_choices, target_branch},
     project::Project,
     repository::Repository,
     tasks::check_order,
@@ -25,7 +30,7 @@ use crate::{
 pub struct FileSubmission {
     pub job_id: String,
     pub source: Source,
-    pub cwd: std::path::PathBuf,
+    pub cwd: PathBuf,
     pub update: bool,
     pub fresh: bool,
 }
@@ -47,6 +52,38 @@ pub async fn submit(
 ) -> Result<Submitted, Error> {
     let fresh = submission.as_ref().is_some_and(|submission| submission.fresh);
     let known = if fresh { Arc::default() } else { runner.store.get() };
+    check_choices(&known, &choices)?;
+    let mut own_worktree = None;
+    if known.job.job_id.is_empty()
+        && choices.worktree.as_ref().is_some_and(WorktreeChoice::is_wanted)
+        && let Some(submission) = &submission
+    {
+        let params = CreateParams {
+            cwd: submission.cwd.clone(),
+            worktree: choices.worktree.clone(),
+            options: choices.options.clone(),
+            ..CreateParams::default()
+        };
+        own_worktree = Some(runner.make_folder(params).await?);
+    }
+    let submitted = take(runner, known, submission, choices, own_worktree.clone()).await;
+    if submitted.is_err()
+        && let Some(cwd) = own_worktree
+    {
+        runner.remove_worktree(&cwd).await;
+    }
+    submitted
+}
+
+/// `own_worktree` is the folder that a new job works in, in place of the submission's.
+async fn take(
+    runner: &Runner,
+    known: Arc<Checkpoint>,
+    submission: Option<FileSubmission>,
+    choices: JobChoices,
+    own_worktree: Option<PathBuf>,
+) -> Result<Submitted, Error> {
+    let fresh = submission.as_ref().is_some_and(|submission| submission.fresh);
     let is_new = known.job.job_id.is_empty();
     if known.job.status == JobStatus::Cancelled {
         return Err(invalid(
@@ -56,7 +93,7 @@ pub async fn submit(
     let takes_all = submission.as_ref().filter(|submission| is_new || submission.update);
     let cwd = match &submission {
         Some(submission) if is_new => submission.cwd.clone(),
-        _ => known.job.cwd.clone(),
+        _ => known.job.project().clone(),
     };
     let options = laid_over(&known.options, choices.options.clone())?;
     let has_new_prompt = takes_all.is_some()
@@ -79,10 +116,12 @@ pub async fn submit(
         Some(tracked) => Some(tracked.fetch(&*runner.site, &runner.env()).await?),
         None => None,
     };
-    let commit = choices
-        .commit
-        .or(takes_all.and_then(|submission| submission.source.file.commit))
-        .unwrap_or(known.commit);
+    let is_parallel = choices.parallel.or(known.job.parallel).is_some();
+    let commit = !is_parallel
+        && choices
+            .commit
+            .or(takes_all.and_then(|submission| submission.source.file.commit))
+            .unwrap_or(known.commit);
     let is_under_way = !is_new
         && (known.job.current.is_some()
             || !matches!(known.job.status, JobStatus::Done | JobStatus::Blocked));
@@ -98,17 +137,23 @@ pub async fn submit(
                     .iter()
                     .any(|task| known.job.task(&task.id).is_none())
         });
+    let file = submission.as_ref().map_or(&known.job.file, |submission| &submission.source.path);
+    let mut target = known.target.clone();
     let mut new_head = None;
     let begins_to_commit = !known.commit || has_work && (known.head.is_none() || !is_under_way);
     if commit && begins_to_commit {
         // What a finished job is given is new work, which goes where the user now is.
         let wanted = if known.job.status == JobStatus::Done { None } else { known.head.as_ref() };
-        let file =
-            submission.as_ref().map_or(&known.job.file, |submission| &submission.source.path);
-        let project = Project::open(client, &cwd, file, scope.options).await?;
+        let own = if is_new { own_worktree.as_ref() } else { Some(&known.job.cwd) };
+        let project = Project::open(client, own.unwrap_or(&cwd), file, scope.options).await?;
         let admitted = Repository(&project).admit(wanted, is_under_way).await;
         project.close().await?;
         new_head = Some(admitted?);
+    } else if is_parallel && (target.is_none() || known.job.status == JobStatus::Done && has_work) {
+        let project = Project::open(client, &cwd, file, scope.options).await?;
+        let branch = target_branch(&project).await;
+        project.close().await?;
+        target = Some(branch?);
     }
 
     let seed = takes_all.map(|submission| submission.source.seed.clone());
@@ -122,6 +167,10 @@ pub async fn submit(
             Some(submission) => checkpoint.take_file(submission, found.check, found.fetched)?,
             None => Default::default(),
         };
+        if let Some(worktree) = own_worktree {
+            checkpoint.job.origin = Some(std::mem::replace(&mut checkpoint.job.cwd, worktree));
+        }
+        checkpoint.target = target;
         checkpoint.options = found.options;
         checkpoint.default_model = found.default_model;
         checkpoint.take_commit(commit, new_head);
@@ -212,12 +261,12 @@ impl Checkpoint {
 
     /// Returns the ids of the new tasks, and of those whose changes were passed over.
     fn take_tasks(&mut self, listed: Vec<Task>, update: bool) -> (Vec<String>, Vec<String>) {
-        let Job { tasks, current, .. } = &mut self.job;
-        let current_task = current.as_ref().map(|current| &current.task_id);
+        let in_hand = Vec::from_iter(self.job.sessions().map(|session| session.task_id.clone()));
+        let tasks = &mut self.job.tasks;
         let mut added = Vec::new();
         let mut changed = Vec::new();
         let mut kept: HashSet<_> =
-            listed.iter().map(|task| &task.id).chain(current_task).cloned().collect();
+            listed.iter().map(|task| &task.id).chain(&in_hand).cloned().collect();
         let mut at = 0;
         for new in listed {
             let Some(found) = tasks.iter().position(|task| task.id == new.id) else {
@@ -251,7 +300,7 @@ impl Checkpoint {
             let is_closed_issue = new.url.is_some() && new.status == TaskStatus::Done;
             if (update || is_closed_issue)
                 && new.status != TaskStatus::Pending
-                && Some(&old.id) != current_task
+                && !in_hand.contains(&old.id)
             {
                 (old.status, old.reason) = (new.status, new.reason);
             }
@@ -295,6 +344,7 @@ impl Checkpoint {
         if self.job.limits.cost.is_some_and(|cost| cost < 0.0) {
             return Err(invalid("the limit on cost cannot be negative"));
         }
+        self.job.parallel = choices.parallel.or(self.job.parallel);
         self.on_ask = choices.on_ask.unwrap_or(self.on_ask);
         self.resume_after_seconds =
             choices.resume_after_seconds.unwrap_or(self.resume_after_seconds);

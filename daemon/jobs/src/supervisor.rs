@@ -178,7 +178,8 @@ impl Supervisor {
             let cwd = cwd.and_then(|cwd| cwd.canonicalize().ok());
             let file = cwd.as_ref().map_or(id.clone().into(), |cwd| cwd.join(&id));
             let file = file.canonicalize().unwrap_or(file);
-            let is_here = |job: &Job| cwd.as_ref().is_some_and(|cwd| root(cwd) == root(&job.cwd));
+            let is_here =
+                |job: &Job| cwd.as_ref().is_some_and(|cwd| root(cwd) == root(job.project()));
             let fits = |job: &Job| {
                 if id == "." {
                     is_here(job)
@@ -264,23 +265,34 @@ impl Supervisor {
                     .commit
                     .or(submission.as_ref().and_then(|submission| submission.source.file.commit))
                     == Some(true);
-            self.check_may_start(id, cwd, commits).await?;
+            let is_apart = known.job.parallel.or(choices.parallel).is_some()
+                || known.job.origin.is_some()
+                || choices.worktree.as_ref().is_some_and(WorktreeChoice::is_wanted);
+            self.check_room()?;
+            if !is_apart {
+                self.check_no_collision(id, cwd, commits).await?;
+            }
         }
         job.runner.set_env(job.env.clone(), false);
         let submitted = submit(&job.runner, submission, choices).await?;
         self.start(job).await.map(|()| submitted)
     }
 
-    async fn check_may_start(&self, id: &str, cwd: &Path, commits: bool) -> Result<(), Error> {
+    fn check_room(&self) -> Result<(), Error> {
         if self.tasks.len() >= MAX_RUNNING {
             return Err(Error::new(
                 ErrorKind::Limit,
                 format!("{MAX_RUNNING} jobs are running; wait for one, or pause it"),
             ));
         }
+        Ok(())
+    }
+
+    async fn check_no_collision(&self, id: &str, cwd: &Path, commits: bool) -> Result<(), Error> {
         let collides = |other: &Checkpoint| {
             other.job.job_id != id
                 && other.job.is_live()
+                && other.job.parallel.is_none()
                 && (commits || other.commit)
                 && root(&other.job.cwd) == root(cwd)
         };
@@ -288,7 +300,7 @@ impl Supervisor {
             Some(Checkpoint { job, .. }) => Err(Error::new(
                 ErrorKind::Busy,
                 format!(
-                    "the job {} is working in this repository, and a commit would mix the changes of both; wait for it, or use another worktree",
+                    "the job {} is working in this repository, and a commit would mix the changes of both; wait for it, or use --worktree",
                     job.job_id
                 ),
             )),

@@ -14,6 +14,7 @@ use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
     links::{resolve, resolve_from},
+    orphans::process_working_in,
     pattern::PathPattern,
     processes::{LastWords, ProcessGroup, Processes, Service},
     program::{limit_resources, this_program},

@@ -4,6 +4,7 @@
 use std::{
     collections::HashSet,
     fs,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -75,4 +76,13 @@ pub(crate) fn end(find: impl Fn() -> Vec<Process>) {
     for process in &left {
         process.signal(Signal::KILL);
     }
+}
+
+/// A process other than this one whose working folder is at or below a real path.
+pub fn process_working_in(folder: &Path) -> Option<i32> {
+    let works_there = |id: &i32| {
+        *id != std::process::id() as i32
+            && fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder))
+    };
+    Process::all().map(|process| process.id).find(works_there)
 }

@@ -40,6 +40,15 @@ impl Feed {
         }
     }
 
+    /// Those that are not idle.
+    pub fn working(&self) -> Vec<SessionState> {
+        self.0.lock().sessions.values().filter(|it| it.status != Status::Idle).cloned().collect()
+    }
+
+    pub fn session(&self, session_id: &str) -> Option<SessionState> {
+        self.0.lock().sessions.get(session_id).cloned()
+    }
+
     pub fn status(&self, session_id: &str) -> Status {
         self.0.lock().sessions.get(session_id).map_or(Status::Idle, |session| session.status)
     }

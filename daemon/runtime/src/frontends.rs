@@ -48,6 +48,8 @@ struct State {
 struct Frontend {
     peer: Peer,
     takes_dialogs: bool,
+    /// A person reads along.
+    is_attended: bool,
     keeps_loaded: bool,
 }
 
@@ -92,7 +94,13 @@ impl Frontends {
                 joined.badges.clone_from(&state.badges);
             }
         }
-        state.attached.push(Frontend { peer, takes_dialogs: params.dialogs, keeps_loaded });
+        let is_attended = params.dialogs && !params.unattended && keeps_loaded;
+        state.attached.push(Frontend {
+            peer,
+            takes_dialogs: params.dialogs,
+            is_attended,
+            keeps_loaded,
+        });
         joined
     }
 
@@ -102,6 +110,10 @@ impl Frontends {
 
     pub fn keep_loaded(&self) -> bool {
         self.0.lock().attached.iter().any(|frontend| frontend.keeps_loaded)
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.0.lock().attached.iter().any(|frontend| frontend.is_attended)
     }
 
     pub fn taking_dialogs(&self) -> Vec<Peer> {

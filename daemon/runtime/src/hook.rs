@@ -62,6 +62,9 @@ pub trait SessionHook: Send + Sync {
 
     fn status_changed(&self, _state: &SessionState, _options: &Options) {}
 
+    /// Once a run has ended, and before frontends are told.
+    async fn after_run(&self, _end: &RunEnd) {}
+
     /// After a run or an operation that no other follows.
     fn became_idle(&self) {}
 

@@ -40,9 +40,7 @@ impl<'a> Opening<'a> {
         options: RunOptions,
         needs_prompt: bool,
     ) -> Result<Option<Agent>, Error> {
-        for hook in self.session.hooks() {
-            hook.before_open(self.run).await?;
-        }
+        self.session.prepare(self.run).await?;
         for _ in 0..MAX_STEPS {
             match self.next(needs_prompt).await? {
                 Next::Screen(prompt) => self.screen(*prompt).await?,

@@ -12,6 +12,7 @@ use crate::{
     handle::Handle,
     new_id,
     prompt_ends::{Conclusion, Terms},
+    run_options::RunOptions,
     runs::Operation,
     session::Session,
     view::Activity,
@@ -28,7 +29,21 @@ impl Handle {
         T: Send + 'static,
         F: Future<Output = Result<T, Error>> + Send,
     {
-        self.spawn_operation(None, work).await?.await.unwrap_or_else(|_| Err(hit_a_bug()))
+        self.operate_under(None, work).await
+    }
+
+    /// The same, and the `policy` answers its dialogs.
+    pub async fn operate_under<T, F>(
+        &self,
+        policy: Option<Policy>,
+        work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
+    ) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send,
+    {
+        let options = RunOptions::under(policy);
+        self.spawn_operation(None, options, work).await?.await.unwrap_or_else(|_| Err(hit_a_bug()))
     }
 
     /// A command's operation, which frontends see as a run with no turns. Returns once it has started.
@@ -39,9 +54,21 @@ impl Handle {
     where
         F: Future<Output = Result<(), Error>> + Send,
     {
+        self.prompt_as_run(RunOptions::default(), work).await
+    }
+
+    /// The same for a prompt that a hook answers by other means than the session's own turns.
+    pub async fn prompt_as_run<F>(
+        &self,
+        options: RunOptions,
+        work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
+    ) -> Result<Accepted, Error>
+    where
+        F: Future<Output = Result<(), Error>> + Send,
+    {
         let accepted =
             Accepted { prompt_id: new_id(), run_id: new_id(), queued: false, output: None };
-        self.spawn_operation(Some(accepted.clone()), work).await?;
+        self.spawn_operation(Some(accepted.clone()), options, work).await?;
         Ok(accepted)
     }
 
@@ -173,6 +200,7 @@ impl Handle {
     async fn spawn_operation<T, F>(
         &self,
         command: Option<Accepted>,
+        options: RunOptions,
         work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
     ) -> Result<JoinHandle<Result<T, Error>>, Error>
     where
@@ -181,7 +209,7 @@ impl Handle {
     {
         let handle = self.clone();
         self.write(move |session| {
-            let cancel = begin(session, command.as_ref())?;
+            let cancel = begin(session, command.as_ref(), options.policy)?;
             let run_id = command.map(|command| command.run_id);
             let run =
                 Run::new(run_id.clone().unwrap_or_default(), Arc::new(handle.clone()), cancel);
@@ -192,6 +220,13 @@ impl Handle {
                 let outcome = handle.sync().await.and(outcome);
                 let ending = outcome.as_ref().map(drop).map_err(|error| error.clone().into());
                 let end = run_id.map(|_| run.end(ending));
+                if let Some(end) = &end {
+                    if options.keeps_outcome {
+                        let end = end.clone();
+                        let _ = handle.write(move |session| session.store_outcome(&end)).await;
+                    }
+                    handle.tell_of_end(end).await;
+                }
                 let _ = handle.call_refreshed(|session| finish(session, end)).await;
                 outcome
             }))
@@ -200,7 +235,11 @@ impl Handle {
     }
 }
 
-fn begin(session: &mut Session, command: Option<&Accepted>) -> Result<CancellationToken, Error> {
+fn begin(
+    session: &mut Session,
+    command: Option<&Accepted>,
+    policy: Option<Policy>,
+) -> Result<CancellationToken, Error> {
     let is_within_command =
         session.runs.activity() == Activity::Command && session.runs.takes_prompts();
     if command.is_some() || !is_within_command {
@@ -209,7 +248,7 @@ fn begin(session: &mut Session, command: Option<&Accepted>) -> Result<Cancellati
     let cancel = CancellationToken::new();
     let run_id = command.map(|command| command.run_id.clone());
     session.runs.operation =
-        Some(Operation { cancel: cancel.clone(), ended: CancellationToken::new(), run_id });
+        Some(Operation { cancel: cancel.clone(), ended: CancellationToken::new(), run_id, policy });
     if let Some(Accepted { prompt_id, run_id, .. }) = command {
         session.prompts.in_hand(prompt_id, run_id);
         session.frontends.emit(Event::RunStart { run_id: run_id.clone() });

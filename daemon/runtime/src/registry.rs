@@ -166,7 +166,7 @@ impl<R: Default + Send + Sync + 'static> Registry<R> {
 
     /// A refusal also takes back what sessions were given for themselves. The folders of those that
     /// are not loaded are not known, so all of them ask again.
-    pub fn trust_changed(&self, folder: &Path, trusted: Option<bool>) {
+    pub fn trust_changed(&self, folders: &[PathBuf], trusted: Option<bool>) {
         let Some(trusted) = trusted else { return };
         let take_back = move |options: &mut Options| {
             if !trusted && options.trust == Some(true) {
@@ -178,9 +178,9 @@ impl<R: Default + Send + Sync + 'static> Registry<R> {
             take_back(options);
         }
         for (Loaded { handle, .. }, _) in state.loaded.values() {
-            let folder = folder.to_owned();
+            let folders = folders.to_vec();
             handle.send(move |session| {
-                if session.file.log.header().cwd.starts_with(folder) {
+                if folders.iter().any(|folder| session.file.log.header().cwd.starts_with(folder)) {
                     session.change_options(take_back);
                     // The run then reads the configuration, and finds the decision there.
                     session.withdraw_dialogs(Question::is_about_trust);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_agent::Hook;
+use agentd_agent::{Hook, Run};
 use agentd_platform::blocking;
 use agentd_protocol::*;
 use agentd_session::Log;
@@ -145,6 +145,45 @@ impl Handle {
             session.file.move_to(destination, bodies)
         })
         .await
+    }
+
+    /// Adds chains of entries from other sessions as branches under the leaf. The active branch
+    /// then goes on from that leaf with `next`.
+    pub async fn graft(&self, branches: Vec<Vec<Entry>>, next: EntryBody) -> Result<(), Error> {
+        self.write(|session| {
+            let fork = session.file.log.leaf().map(String::from);
+            let mut grafted = Ok(());
+            for branch in branches {
+                grafted = grafted.and(session.file.log.graft(fork.clone(), branch));
+            }
+            session.file.move_to(fork, vec![next])?;
+            Ok(grafted?)
+        })
+        .await
+    }
+
+    /// Gives a new session its file, for work that stores no message at first.
+    pub async fn save(&self) -> Result<(), Error> {
+        self.write(|session| Ok(session.file.log.save()?)).await
+    }
+
+    /// Whether a person is looking at the session through some frontend.
+    pub fn is_attended(&self) -> bool {
+        self.0.frontends.is_attended()
+    }
+
+    /// Has the hooks get the session ready, as they do for a run.
+    pub async fn prepare(&self, run: &Run) -> Result<(), Error> {
+        for hook in self.hooks() {
+            hook.before_open(run).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn tell_of_end(&self, end: &RunEnd) {
+        for hook in self.hooks() {
+            hook.after_run(end).await;
+        }
     }
 
     /// Returns once all that is stored would survive a power cut.

@@ -22,7 +22,7 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    pub(crate) fn of(prompt: &PromptParams) -> Self {
+    pub fn of(prompt: &PromptParams) -> Self {
         Self {
             max_turns: prompt.max_turns,
             max_cost: prompt.max_cost,
@@ -33,6 +33,10 @@ impl RunOptions {
             skips_check: prompt.skip_verify,
             wakes: 0,
         }
+    }
+
+    pub(crate) fn under(policy: Option<Policy>) -> Self {
+        Self { policy, ..Self::default() }
     }
 
     /// For a run that follows with no new prompt. `None` if there is nothing left.

@@ -55,6 +55,8 @@ pub struct Operation {
     pub ended: CancellationToken,
     /// The id under which frontends see it, if a command began it.
     pub run_id: Option<String>,
+    /// What answers its dialogs in place of a person.
+    pub policy: Option<Policy>,
 }
 
 /// The prompt that started a run, while it can still be refused.
@@ -79,6 +81,8 @@ pub struct Parent {
     /// The subagent's kind and its task, for its dialogs and its bills.
     pub agent_name: String,
     pub task: String,
+    /// Whether the subagent has a copy of the files to itself.
+    pub works_apart: bool,
 }
 
 impl Runs {
@@ -160,9 +164,12 @@ impl Runs {
         }
     }
 
-    /// That of the prompts which the run is working on.
+    /// That of the prompts which the run is working on, or else that of the operation.
     pub fn policy(&self) -> Option<Policy> {
-        self.active.as_ref()?.options.policy
+        match &self.active {
+            Some(run) => run.options.policy,
+            None => self.operation.as_ref()?.policy,
+        }
     }
 
     pub fn cancel(&mut self) {

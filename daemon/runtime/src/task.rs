@@ -19,6 +19,7 @@ use crate::{
     handle::{Command, Handle},
     opening::Opening,
     options::Options,
+    runs::Parent,
     session::{Due, RunToOpen, Session},
 };
 
@@ -108,7 +109,7 @@ impl Task {
         for due in std::mem::take(&mut self.session.due) {
             match due {
                 Due::Run(run) => {
-                    let parent = self.session.parent.as_ref().map(|parent| parent.run.clone());
+                    let parent = self.session.parent.clone();
                     tokio::spawn(drive(self.handle.clone(), run, parent));
                 }
                 Due::StatusChanged(state) => {
@@ -127,10 +128,13 @@ impl Task {
 }
 
 /// A run's task. Whatever happens in it, the session is told of the end exactly once.
-async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Run>>) {
+async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Parent>>) {
     let RunToOpen { id, options, cancel, needs_prompt } = to_open;
     let mut run = Run::new(id, Arc::new(session.clone()), cancel);
-    run.parent = parent;
+    if let Some(parent) = parent {
+        run.parent = Some(parent.run.clone());
+        run.works_apart = parent.works_apart;
+    }
     let work = async {
         let opening = Opening::new(&session, &run).open(options, needs_prompt);
         match run.unless_aborted(opening).await?? {
@@ -161,6 +165,7 @@ async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Run>>) {
         .await;
     let synced = session.sync().await.and(recorded).map_err(Stop::from);
     let end = run.end(ending.and(synced));
+    session.tell_of_end(&end).await;
     let finish = |session: &mut Session| {
         session.finish_run(end);
         Ok(())

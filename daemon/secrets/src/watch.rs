@@ -54,6 +54,8 @@ type PathTest = dyn Fn(&Path) -> bool + Send + Sync;
 pub struct Sources {
     pub cwd: PathBuf,
     pub project: PathBuf,
+    /// For a worktree, the checkout that it came from.
+    pub origin: Option<PathBuf>,
     pub home: Option<PathBuf>,
     pub agent_homes: Vec<PathBuf>,
     /// Whether the user has forbidden reading a file, which then counts as a secret one.
@@ -101,7 +103,7 @@ impl Watch {
             Depth::Near => telling.map(|(path, _)| path.clone()).collect(),
             Depth::Whole => VecDeque::new(),
         };
-        for near in [&sources.project, &sources.cwd] {
+        for near in [&sources.project, &sources.cwd].into_iter().chain(&sources.origin) {
             if !pending.contains(near) {
                 pending.push_back(near.clone());
             }

@@ -7,7 +7,9 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use agentd_assembly::{Caller, Session, SessionFolders, methods::packages::FetchedPackage};
+use agentd_assembly::{
+    Caller, Session, SessionFolders, methods::inbox, methods::packages::FetchedPackage,
+};
 use agentd_extensions::{Extension, ExtensionLink};
 use agentd_protocol::{
     method::route_all,
@@ -188,6 +190,7 @@ impl Connection {
             () = closer => {}
         }
         self.daemon.services.sessions.feed.unwatch(&self.peer);
+        inbox::unwatch(&self.daemon.services, self.peer.clone());
         if let Some(Ok(own)) = self.extension.as_ref().map(|extension| extension.session()) {
             own.forget(&self.peer);
         }

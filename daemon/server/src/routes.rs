@@ -69,6 +69,9 @@ routes! {
     slow SessionDiff => |c, p| changes::diff(&c.caller(), p).await;
     slow SessionReplaced => |c, p| changes::replaced(&c.caller(), p).await;
     slow SessionExtract => |c, p| changes::extract(&c.caller(), p).await;
+    slow SessionBisect => |c, p| bisect::bisect(c.session(&p.session_id).await?, p).await;
+    slow SessionLand => |c, p| landing::land(c.session(&p.session_id).await?, p).await;
+    slow SessionUnland => |c, p| landing::unland(c.session(&p.session_id).await?, p).await;
     slow SessionFork => |c, p| creating::fork(&c.caller(), p).await;
     slow SessionClone => |c, p| creating::clone(&c.caller(), p).await;
     slow SessionLeave => |c, p| for_frontends::leave(&c.caller(), p).await.map(empty);
@@ -84,6 +87,16 @@ routes! {
     quick QueueList => |c, p| c.session(&p.session_id).await?.handle.queue().await.map(prompts);
     quick QueueClear => |c, p| c.session(&p.session_id).await?.handle.clear_queue().await.map(prompts);
 
+    slow ReviewShow => |c, p| review::show(&c.caller(), p).await;
+    quick ReviewComment => |c, p| review::comment(&c.session(&p.session_id).await?, p).await;
+    quick ReviewRemove => |c, p| review::remove(&c.session(&p.session_id).await?, p).await.map(empty);
+    quick ReviewSend => |c, p| review::send(&c.session(&p.session_id).await?, p).await;
+    slow ReviewReject => |c, p| review::reject(c.session(&p.session_id).await?, p).await;
+    slow InboxList => |c, _| inbox::list(&c.daemon.services, None).await;
+    quick InboxWatch => |c, _| inbox::list(&c.daemon.services, Some(c.peer.clone())).await;
+    slow InboxClear => |c, p| inbox::clear(&c.caller(), p).await;
+    slow WorktreesList => |c, p| worktrees::list(&c.caller(), p).await;
+    slow WorktreesRemove => |c, p| worktrees::remove(&c.caller(), p).await;
     slow ModelsList => |c, p| showing::models(&c.caller(), p).await;
     slow AuthList => |c, p| showing::credentials(&c.caller(), p).await;
     quick AuthSet => |c, p| setup::set_key(&c.caller(), p).await;
@@ -176,6 +189,7 @@ fn shut_down(c: &Connection) -> DaemonInfo {
 /// A job's change may be both in the reply and in the feed, but never in neither.
 async fn daemon_state(c: &Connection, watches: bool) -> Reply<DaemonStatus> {
     let sessions = c.daemon.services.sessions.feed.sessions(watches.then_some(&c.peer));
+    let sessions = inbox::with_outcomes(&c.daemon.services, sessions).await?;
     let mut jobs = list_jobs(c).await?.jobs;
     jobs.retain(|job| {
         matches!(job.status, JobStatus::Running | JobStatus::Interrupted | JobStatus::Paused)
@@ -196,7 +210,12 @@ async fn stop_web(c: &Connection) -> Reply<WebStop> {
 async fn attach(c: &Connection, params: AttachParams) -> Reply<SessionAttach> {
     let is_own_extension = c.is_extension_of(&params.session_id);
     let session = c.hold_session(&params.session_id).await?;
-    session.handle.attach(c.peer.clone(), params, is_own_extension).await
+    let is_seen = params.dialogs && !params.unattended && !is_own_extension;
+    let snapshot = session.handle.attach(c.peer.clone(), params, is_own_extension).await?;
+    if is_seen {
+        inbox::see(&c.daemon.services, snapshot.session.session_id.clone()).await?;
+    }
+    Ok(snapshot)
 }
 
 fn detach(c: &Connection, session_id: &str) -> Empty {

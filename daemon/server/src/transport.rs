@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use agentd_assembly::methods::worktrees;
 use agentd_protocol::{
     InitializeParams, VERSION, WebLink, WebParams,
     peer::lines::{self, MAX_FRAME_BYTES},
@@ -30,6 +31,8 @@ use crate::{
 
 /// How long a daemon that is shutting down may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(15);
+/// How often idle worktrees are looked for.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 /// How long saved command output is kept.
 const OUTPUT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -57,6 +60,10 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
     let recover = async {
         daemon.orphans_ended.cancelled().await;
         daemon.jobs.recover(daemon.services.env.clone()).await;
+        loop {
+            worktrees::sweep(&daemon.services).await;
+            sleep(SWEEP_INTERVAL).await;
+        }
     };
     daemon
         .services

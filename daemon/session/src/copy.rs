@@ -1,9 +1,6 @@
 //! A new session from an old one: forks and clones. The old file is only read.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, path::Path};
 
 use agentd_protocol::{Entry, EntryBody, json::encode};
 use serde_json::Value;
@@ -24,7 +21,7 @@ impl Log {
         &self,
         extent: Extent,
         private: &[&str],
-        cwd: PathBuf,
+        mut header: Header,
         folder: Option<&Path>,
     ) -> Result<Self, Error> {
         let (slots, end): (Vec<Slot>, _) = match extent {
@@ -34,7 +31,7 @@ impl Log {
                 (self.index.ancestry(end).collect::<Vec<_>>().into_iter().rev().collect(), end)
             }
         };
-        let mut header = Header::new(cwd);
+
         header.parent_session = self.path().is_absolute().then(|| self.path().into());
         let mut text = encode(&header) + "\n";
 

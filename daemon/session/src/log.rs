@@ -155,6 +155,33 @@ impl Log {
         Ok(entries)
     }
 
+    /// Appends a chain of entries from another session under `parent_id`. They keep their ids, by
+    /// which they refer to each other. The last becomes the leaf.
+    pub fn graft(
+        &mut self,
+        mut parent_id: Option<String>,
+        entries: Vec<Entry>,
+    ) -> Result<(), Error> {
+        let mut lines = String::new();
+        for entry in entries {
+            if self.index.find(&entry.id).is_some() {
+                return Err(Error::NotFound(format!(
+                    "the session has an entry {} already",
+                    entry.id
+                )));
+            }
+            let parent_id = parent_id.replace(entry.id.clone());
+            lines.extend([&encode(&Entry { parent_id, ..entry }), "\n"]);
+        }
+        self.context = None;
+        let offset = self.store.append(lines.as_bytes(), true)?;
+        let index = Arc::make_mut(&mut self.index);
+        index
+            .scan((offset, lines.as_bytes()), Vec::new())
+            .map_err(Error::io("read", &self.store.path))?;
+        Ok(())
+    }
+
     /// Gives a new session its file now, and not only with its first message.
     pub fn save(&mut self) -> Result<(), Error> {
         if self.is_saved() { Ok(()) } else { self.store.append(&[], true).map(drop) }

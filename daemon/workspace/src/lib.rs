@@ -12,6 +12,7 @@ pub mod disk;
 mod earlier;
 mod git;
 mod handover;
+mod hunks;
 mod ledger;
 mod marks;
 mod merge;
@@ -40,6 +41,7 @@ pub use self::{
     change::{Change, Content, File, Hash, Origin, Step, Version, net, overall},
     checkpoints::Checkpoints,
     earlier::Listing,
+    hunks::follow_line,
     ledger::{Ledger, Ledgers},
     marks::Mark,
     options::Options,

@@ -50,6 +50,7 @@ impl Options {
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.project.root == other.project.root
             && self.project.store_name() == other.project.store_name()
+            && self.project.is_absent() == other.project.is_absent()
             && self.settings == other.settings
             && self.ours == other.ours
             && self.is_kept == other.is_kept

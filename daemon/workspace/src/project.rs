@@ -28,6 +28,15 @@ impl Project {
         if is_ignored { Self::at(cwd) } else { whole }
     }
 
+    /// For a worktree whose folder is gone. `repository` is the git folder that it shared.
+    pub fn of_absent(root: &Path, repository: &Path) -> Self {
+        Self { root: root.into(), git_folder: None, common_folder: Some(repository.into()) }
+    }
+
+    pub(crate) fn is_absent(&self) -> bool {
+        self.git_folder.is_none() && self.common_folder.is_some()
+    }
+
     pub(crate) fn at(root: &Path) -> Self {
         // The store is named after the checkout, wherever a link called `.git` leads.
         let real = |folder: PathBuf| {

@@ -307,6 +307,7 @@ impl Adapter {
             None => Unanswered::default(),
         };
         let attach = AttachParams {
+            unattended: false,
             session_id: id.into(),
             dialogs: true,
             buffers,

@@ -58,15 +58,17 @@ enum Next {
     Leave,
 }
 
-pub async fn chat(target: &Target, arguments: ChatArguments) -> Result<Exit> {
+pub async fn chat(target: &Target, mut arguments: ChatArguments) -> Result<Exit> {
     if !terminal::is_attended() || !io::stdout().is_terminal() {
         bail!(Usage(
             "chat needs a terminal; use `agentctl run` in a script, or see `agentctl --help`"
                 .into()
         ));
     }
-    let first =
-        (!arguments.prompt.is_empty()).then(|| input::gather(&arguments.prompt)).transpose()?;
+    arguments.start.hand_over_prompt(&mut arguments.prompt);
+    let first = (!arguments.prompt.is_empty())
+        .then(|| input::gather(&arguments.prompt, None))
+        .transpose()?;
     let history = Location::from_env()?.home.join("history");
     let farewell = target.with(async |client| {
         let (opened, is_new) = run::open(client, &arguments.start, true).await?;

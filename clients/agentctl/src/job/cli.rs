@@ -40,7 +40,11 @@ pub enum JobCommand {
     /// Run a job, or resume it with any tasks that were added, and wait for its report
     #[command(after_help = RUN_HELP)]
     Run {
-        file: PathBuf,
+        #[arg(required_unless_present = "worktree")]
+        file: Option<PathBuf>,
+        /// Work in a git worktree of the job's own, which `agentctl land` lands
+        #[arg(short, long, value_name = "NAME", conflicts_with = "parallel")]
+        worktree: Option<Option<String>>,
         /// Take the file's changes to known tasks, checks and limits too
         #[arg(long)]
         update: bool,
@@ -87,6 +91,9 @@ pub struct Launch {
     /// Make none, whatever the file or an earlier run said
     #[arg(long, conflicts_with = "commit")]
     no_commit: bool,
+    /// Work on up to this many tasks at once, each in a worktree, and land each on this branch
+    #[arg(long, value_name = "N")]
+    parallel: Option<NonZeroU32>,
     #[command(flatten)]
     pub terms: JobTerms,
 }
@@ -132,6 +139,7 @@ impl Launch {
     pub fn choices(&self) -> JobChoices {
         JobChoices {
             commit: (self.commit || self.no_commit).then_some(self.commit),
+            parallel: self.parallel,
             ..self.terms.choices()
         }
     }
@@ -153,11 +161,11 @@ impl JobTerms {
                 OnAsk::Allow => JobPolicy::Allow,
                 OnAsk::Wait => JobPolicy::Wait,
             }),
-            commit: None,
             write_back: self.write_back.then_some(true),
             resume_after_seconds: self.resume_after,
             retry: self.retry,
             options: self.choices.options(),
+            ..JobChoices::default()
         }
     }
 }

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use self::cli::{JobArguments, JobCommand, Launch, Which};
 use crate::{
     Exit, Target, Usage,
-    flags::OnAsk,
+    flags::{self, OnAsk},
     phrases::word,
     table::table,
     terminal::{self, note, one_line, print, visible},
@@ -24,8 +24,12 @@ pub async fn job(target: &Target, JobArguments { command, json }: JobArguments) 
         JobCommand::Plan { goal, out, choices } => {
             return plan::plan(target, goal, out, choices).await;
         }
-        JobCommand::Run { file, update, fresh, launch } => {
-            let params = JobParams { file, cwd: None, update, fresh, choices: launch.choices() };
+        JobCommand::Run { file, mut worktree, update, fresh, launch } => {
+            // In `--worktree tasks.json`, what follows the flag is the file.
+            let file = file.or_else(|| Some(worktree.as_mut()?.take()?.into()));
+            let file = file.ok_or_else(|| Usage("name the job's file".into()))?;
+            let choices = JobChoices { worktree: flags::worktree(&worktree), ..launch.choices() };
+            let params = JobParams { file, cwd: None, update, fresh, choices };
             return start(target, &launch, json, async |client| {
                 Ok(introduce(client.call::<JobRun>(&params).await?))
             })
@@ -179,10 +183,10 @@ fn heading(job: &Job) -> String {
 
 fn status(job: &Job) -> Result<()> {
     print(&heading(job))?;
-    let current = if job.status == JobStatus::Running { job.current.as_ref() } else { None };
+    let is_running = job.status == JobStatus::Running;
     let row = |task: &Task| {
-        let session = current
-            .filter(|current| current.task_id == task.id && task.status == TaskStatus::Pending);
+        let is_in_hand = is_running && task.status == TaskStatus::Pending;
+        let session = job.sessions().find(|open| is_in_hand && open.task_id == task.id);
         let detail = if let Some(current) = session {
             format!("agentctl attach {}", current.session_id)
         } else if task.status == TaskStatus::Blocked

@@ -40,7 +40,7 @@ pub async fn to_the_end(
     let mut watch = None;
     let first = target.with(async |client| {
         let pid = Some(client.call::<DaemonWatch>(&Empty {}).await?.daemon.pid);
-        let job = Job { current: None, ..submit(client).await? };
+        let job = Job { current: None, open: Vec::new(), ..submit(client).await? };
         note(&format!(
             "job {}: {} of {} tasks done",
             job.job_id,
@@ -131,10 +131,10 @@ impl Watch {
                 .await?;
         }
         self.show(job);
-        let session = self.job.current.as_ref().and_then(|current| {
-            sessions.into_iter().find(|session| session.session_id == current.session_id)
-        });
-        let question = session.and_then(|session| {
+        let is_own = |session: &SessionState| {
+            self.job.sessions().any(|open| open.session_id == session.session_id)
+        };
+        let question = sessions.into_iter().filter(is_own).find_map(|session| {
             Some(format!(
                 "{} Answer with: agentctl attach {}",
                 one_line(&session.waiting_for?, 160),
@@ -151,8 +151,9 @@ impl Watch {
     }
 
     fn show(&mut self, job: Job) {
-        for task in job.tasks.iter().filter(|task| task.status != TaskStatus::Pending) {
-            if self.job.task(&task.id).is_none_or(|old| old.status != task.status) {
+        for task in &job.tasks {
+            let ended = how_it_ended(&job, &task.id);
+            if ended.is_some() && ended != how_it_ended(&self.job, &task.id) {
                 let reason = task
                     .reason
                     .as_ref()
@@ -161,10 +162,11 @@ impl Watch {
                 note(&format!("{} is {}{reason}", task.id, task.standing()));
             }
         }
-        if let Some(JobSession { task_id, session_id, .. }) = &job.current
-            && self.job.current.as_ref().is_none_or(|old| old.session_id != *session_id)
-            && let Some(task) = job.task(task_id).filter(|task| task.status == TaskStatus::Pending)
-        {
+        for JobSession { task_id, session_id, .. } in job.sessions() {
+            let is_new = self.job.sessions().all(|old| old.session_id != *session_id);
+            let task =
+                job.task(task_id).filter(|task| is_new && task.status == TaskStatus::Pending);
+            let Some(task) = task else { continue };
             let done = job.count(TaskStatus::Done);
             let all = job.tasks.len();
             note(&format!(
@@ -186,4 +188,11 @@ impl Watch {
         }
         self.job = job;
     }
+}
+
+/// A parallel job's task has not ended while its work may yet fail to land.
+fn how_it_ended(job: &Job, task_id: &str) -> Option<TaskStatus> {
+    let status = job.task(task_id)?.status;
+    let is_open = job.open.iter().any(|session| session.task_id == task_id);
+    if is_open || status == TaskStatus::Pending { None } else { Some(status) }
 }

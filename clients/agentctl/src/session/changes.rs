@@ -9,7 +9,7 @@ use agentd_protocol::{
     json::to_value,
     method::*,
     phrases::{PATCH_IS_CUT, remarks_on, restoration, stand_in},
-    text::one_name,
+    text::{name_some, one_name},
     *,
 };
 use anyhow::Result;
@@ -57,6 +57,23 @@ impl Command<'_> {
         self.show_restored(&restored)
     }
 
+    pub(super) async fn bisect(&self, session: String, check: Option<String>) -> Result<()> {
+        let mut id = String::new();
+        let params = |session_id: String| {
+            id.clone_from(&session_id);
+            BisectParams { session_id, check }
+        };
+        let culprit = self.change::<SessionBisect>(session, params).await?;
+        self.show(&culprit, |Culprit { entry_id, call, files, step, steps, check, output }| {
+            let names = Vec::from_iter(files.iter().map(|file| file.path.clone()));
+            print(&visible(&format!(
+                "step {step} of {steps} broke `{check}`: {call}\nit changed: {}\n{output}\n\
+                 to take it back: agentctl session revert {id} {entry_id}",
+                name_some(&names)
+            )))
+        })
+    }
+
     pub(super) async fn recover(
         &self,
         session: String,
@@ -95,7 +112,7 @@ impl Command<'_> {
         })
     }
 
-    fn show_restored(&self, restored: &Restored) -> Result<()> {
+    pub(super) fn show_restored(&self, restored: &Restored) -> Result<()> {
         self.show(restored, |restored| {
             note(&restoration(restored));
             Ok(())

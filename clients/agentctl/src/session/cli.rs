@@ -79,6 +79,14 @@ pub enum SessionCommand {
         #[arg(long, help = FORCE)]
         force: bool,
     },
+    /// Find the tool call that broke a check, by running it on the session's steps in a scratch copy
+    Bisect {
+        #[command(flatten)]
+        on: Chosen,
+        /// A command that fails where the work is broken [default: the project's check]
+        #[arg(long, value_name = "COMMAND")]
+        check: Option<String>,
+    },
     /// List what each undo, redo, goto or revert has replaced
     Replaced(Chosen),
     /// Bring back what one of them replaced

@@ -15,7 +15,7 @@ use super::{
     named,
 };
 use crate::{
-    phrases::word,
+    phrases::{last_outcome, word},
     terminal::{note, one_line, print, visible},
 };
 
@@ -28,11 +28,16 @@ pub fn here() -> Result<PathBuf> {
     cwd.to_str().map(Into::into).context("the current folder's path is not UTF-8; rename it")
 }
 
-/// The path of this folder's latest session.
+/// The path of this folder's latest session. In a worktree, one of that worktree comes first.
 pub async fn latest(client: &Client) -> Result<Option<String>> {
-    let params = ListParams { cwd: Some(here()?), limit: Some(1), ..Default::default() };
-    let listing = client.call::<SessionList>(&params).await?;
-    Ok(listing.sessions.first().map(|session| session.path.display().to_string()))
+    for same_worktree in [true, false] {
+        let params =
+            ListParams { cwd: Some(here()?), same_worktree, limit: Some(1), ..Default::default() };
+        if let Some(session) = client.call::<SessionList>(&params).await?.sessions.first() {
+            return Ok(Some(session.path.display().to_string()));
+        }
+    }
+    Ok(None)
 }
 
 impl Command<'_> {
@@ -45,7 +50,7 @@ impl Command<'_> {
             named,
             trash,
             limit: Some(1000),
-            cursor: None,
+            ..Default::default()
         };
         let mut sessions = Vec::new();
         loop {
@@ -62,17 +67,7 @@ impl Command<'_> {
                     "this folder has no such session; try --all"
                 });
             }
-            sessions.iter().try_for_each(
-                |Listed { session_id, cwd, name, preview, modified, status, .. }| {
-                    let folder = if all { format!("{}  ", cwd.display()) } else { String::new() };
-                    let title = one_line(name.as_ref().unwrap_or(preview), 60);
-                    print(&visible(&format!(
-                        "{session_id}  {:>8}  {:<7}  {folder}{title}",
-                        age(*modified),
-                        word(status)
-                    )))
-                },
-            )
+            sessions.iter().try_for_each(|session| print(&row(session, all)))
         })
     }
 
@@ -100,6 +95,23 @@ impl Command<'_> {
             draw(nodes, true).iter().try_for_each(|line| print(line))
         })
     }
+}
+
+fn row(session: &Listed, with_folder: bool) -> String {
+    let Listed { session_id, cwd, name, preview, modified, status, outcome, worktree, .. } =
+        session;
+    let outcome = last_outcome(*status, *outcome);
+    let mut row =
+        format!("{session_id}  {:>8}  {:<7}  {outcome:<10}  ", age(*modified), word(status));
+    if with_folder {
+        row.push_str(&format!("{}  ", cwd.display()));
+    }
+    if let Some(worktree) = worktree {
+        row.push_str(&format!("[{worktree}] "));
+    }
+    let own_name = name.as_ref().filter(|name| Some(*name) != worktree.as_ref());
+    row.push_str(&one_line(own_name.unwrap_or(preview), 60));
+    visible(&row)
 }
 
 /// Every page of a tree.

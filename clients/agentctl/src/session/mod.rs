@@ -6,6 +6,7 @@ mod compact;
 mod export;
 mod listing;
 mod moves;
+pub mod review;
 
 use agentd_client::Client;
 use agentd_protocol::{method::*, *};
@@ -111,6 +112,7 @@ impl Command<'_> {
                 .await
             }
             Revert { session, entry, force } => self.revert(session, entry, force).await,
+            Bisect { on, check } => self.bisect(on.session, check).await,
             Replaced(on) => self.replaced(on.session).await,
             Recover { session, entry, paths, force } => {
                 self.recover(session, entry, paths, force).await

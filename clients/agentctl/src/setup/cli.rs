@@ -254,6 +254,14 @@ pub struct Choices {
 }
 
 impl Choices {
+    /// For attempts, `--model` is a list. The first stays as the session's own.
+    pub fn take_models(&mut self) -> Vec<String> {
+        let named = self.model.iter().flat_map(|list| list.split(','));
+        let models = Vec::from_iter(named.map(|model| model.trim().to_owned()));
+        self.model = models.first().cloned();
+        models
+    }
+
     pub fn options(&self) -> SessionOptions {
         let named = |names: &Vec<String>| {
             names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()

@@ -76,7 +76,7 @@ impl Guards {
             secrets,
         ));
         let sightings = Arc::new(Sightings::new(ledger.clone(), judge.clone()));
-        let above = scope.lineage.as_ref().map(|lineage| lineage.changed.clone());
+        let above = scope.lineage.as_ref().and_then(|lineage| lineage.changed.clone());
         let changed = Arc::new(ChangedFiles::below(above));
         let recorder = Recorder::new(
             ledger.clone(),

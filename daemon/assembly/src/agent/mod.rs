@@ -1,15 +1,17 @@
 //! Puts together the agent for one run: model, tools and hooks, from configuration read afresh.
 //!
-//! All of it reads files, so it belongs on a blocking thread. It starts nothing and changes nothing,
-//! so it also serves to try a choice and to make a report.
+//! That reads files, so it belongs on a blocking thread. It starts nothing and changes nothing, so it
+//! also serves to try a choice and to make a report. Subagents and worktrees begin here too.
 
+pub mod apart;
 mod briefing;
 mod guards;
 pub mod models;
 mod parts;
 mod sandbox;
-mod subagents;
+pub mod subagents;
 mod tools;
+pub mod worktrees;
 
 use std::sync::Arc;
 
@@ -30,6 +32,7 @@ use agentd_runtime::RunOptions;
 use agentd_session::folder::Roots;
 
 use self::parts::RunHooks;
+use self::subagents::SubagentSpawner;
 pub use self::{
     guards::Guards,
     parts::AgentParts,
@@ -47,6 +50,19 @@ pub struct BuiltAgent {
 /// For a run with no terms of its own.
 pub fn build(scope: &SessionScope, config: &mut Config) -> Result<BuiltAgent, Error> {
     build_for_run(scope, config, &RunOptions::default())
+}
+
+/// For a run whose work is all done by subagents.
+pub fn build_for_delegating(
+    scope: &SessionScope,
+    options: &RunOptions,
+) -> Result<(BuiltAgent, SubagentSpawner), Error> {
+    let mut config = scope.config();
+    let built = build_for_run(scope, &mut config, options)?;
+    let AgentParts { guards, tree, loadout, .. } = &built.parts;
+    let spawner =
+        SubagentSpawner::new(scope, &config, guards, tree.clone(), loadout.active.clone());
+    Ok((built, spawner))
 }
 
 pub fn build_for_run(
@@ -71,14 +87,15 @@ pub fn build_for_run(
         [&*model].into_iter().chain(&fallbacks).chain(compactor.summariser.writer.as_deref());
     let budget = budget(scope, limits, payers, &selection)?;
 
-    // A subagent is held to its root's limits, and the root checks what it changes.
+    // A subagent is held to its root's limits. Unless it is an attempt, the root checks what it changes.
     let is_root = scope.lineage.is_none();
+    let is_helper = scope.helper().is_some();
     let limits: Vec<Arc<dyn Hook>> = if is_root {
         parts.tree.share(options.max_turns.map(TurnLimit::new), budget)
     } else {
-        vec![Arc::new(SubagentLimits::new(parts.tree.clone(), selection.clone()))]
+        vec![Arc::new(SubagentLimits::new(parts.tree.clone(), selection.clone(), is_helper))]
     };
-    let unchecked = if !is_root {
+    let unchecked = if is_helper {
         Some("the session that started this one checks its work")
     } else if options.skips_check {
         Some("the prompt asked for none")
@@ -91,7 +108,7 @@ pub fn build_for_run(
     let hooks = parts.hooks(RunHooks {
         limits,
         background: Some(Background(scope.tasks.clone(), parts.guards.masking.clone())),
-        briefing: Some(briefing::briefing(&parts, config, unchecked.is_none())),
+        briefing: Some(briefing::briefing(scope, &parts, config, unchecked.is_none())),
         unusable_replies: Some(UnusableReplies::new(expects_json)),
         verify: unchecked.is_none().then(|| Verify::new(parts.checker.clone(), expects_json)),
         receipts: Some(Receipts::new(parts.checker.clone(), unchecked)),

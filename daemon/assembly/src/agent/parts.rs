@@ -196,7 +196,7 @@ impl AgentParts {
 
 fn instructions(scope: &SessionScope, config: &mut Config, masking: &Masking) -> Instructions {
     let overrides = &scope.view.options.overrides;
-    let (persona, pinned) = match &scope.lineage {
+    let (persona, pinned) = match scope.helper() {
         Some(lineage) => (Some(lineage.agent.persona()), None),
         None => {
             let persona = config.profile.as_ref().and_then(|(_, profile)| profile.persona.clone());

@@ -7,14 +7,21 @@ use std::{str::FromStr, sync::Arc};
 
 use agentd_agent::Run;
 use agentd_config::BuiltIn;
-use agentd_harness::verify::Verify;
+use agentd_harness::verify::check_project;
 use agentd_platform::blocking;
 use agentd_protocol::{text::command_in, *};
+use agentd_runtime::RunOptions;
 use async_trait::async_trait;
 
 use crate::{
     agent::{self, AgentParts},
-    methods::{changes, compaction, configure::configure, mcp, moves, stored},
+    methods::{
+        changes, compaction,
+        configure::configure,
+        mcp, moves,
+        reviewer::{self, Subject},
+        stored, worktrees,
+    },
     running_extensions,
     session::{Session, WeakSession},
 };
@@ -44,6 +51,9 @@ impl agentd_runtime::SessionHook for BuiltInCommands {
             Some(server) if !server.contains(':') => Command::McpServer(server.into()),
             _ => Command::BuiltIn(BuiltIn::named(name)?),
         };
+        if matches!(command, Command::BuiltIn(BuiltIn::Review)) && self.has_own(name).await {
+            return None;
+        }
         if prompt.joined() != prompt.text || !prompt.images.is_empty() {
             return Some(Err(Error::new(
                 ErrorKind::InvalidParams,
@@ -53,9 +63,34 @@ impl agentd_runtime::SessionHook for BuiltInCommands {
         let argument = Argument { command: name, text };
         Some(match (self.0.get(), command) {
             (Err(gone), _) => Err(gone),
-            (Ok(session), Command::BuiltIn(command)) => carry_out(session, command, argument).await,
+            (Ok(session), Command::BuiltIn(command)) => {
+                carry_out(session, command, argument, prompt).await
+            }
             (Ok(session), Command::McpServer(server)) => list_mcp_prompts(session, server).await,
         })
+    }
+}
+
+impl BuiltInCommands {
+    /// Whether the user has a command of that name, or may have once the project is trusted.
+    async fn has_own(&self, name: &str) -> bool {
+        let name = name.to_owned();
+        let look = async {
+            let session = self.0.get()?;
+            if session.handle.is_idle().await? {
+                let _ = running_extensions::update(&session).await;
+            }
+            let scope = session.scope().await?;
+            blocking(move || {
+                let mut config = scope.config();
+                let undecided = config.project.undecided.iter().flat_map(|it| &it.contents);
+                let may_come =
+                    undecided.into_iter().any(|it| it.join(format!("{name}.md")).exists());
+                Ok(may_come || scope.commands(&mut config).has_own(&name))
+            })
+            .await
+        };
+        look.await.unwrap_or(false)
     }
 }
 
@@ -63,6 +98,7 @@ async fn carry_out(
     session: Session,
     command: BuiltIn,
     argument: Argument<'_>,
+    prompt: &PromptParams,
 ) -> Result<Accepted, Error> {
     let handle = session.handle.clone();
     let unchanged = SessionOptions::default;
@@ -103,6 +139,18 @@ async fn carry_out(
         BuiltIn::Diff => {
             let last_run = argument.flag("--last-run")?;
             return handle.command_that_reads(diff(session, last_run)).await;
+        }
+        BuiltIn::Review => {
+            let subject = Subject::of(argument.text);
+            let subject = subject.ok_or_else(|| {
+                argument.invalid("it takes BRANCH, --against BRANCH or --uncommitted")
+            })?;
+            let options = RunOptions::of(prompt);
+            return handle
+                .prompt_as_run(options.clone(), |run| {
+                    reviewer::review(session, run, options, subject)
+                })
+                .await;
         }
         BuiltIn::Session => return handle.command_that_reads(stats(session)).await,
     };
@@ -197,10 +245,11 @@ fn queue(prompts: Vec<QueuedPrompt>) -> String {
 }
 
 async fn verify(session: Session, run: Arc<Run>) -> Result<(), Error> {
+    let _lock = worktrees::enter(&session).await?;
     let scope = session.scope().await?;
     let checker =
         blocking(move || Ok(AgentParts::new(&scope, &mut scope.config())?.checker)).await?;
-    Ok(Verify::on_demand(checker, &run).await?)
+    Ok(check_project(checker, &run).await?)
 }
 
 async fn compact(

@@ -1,12 +1,15 @@
 //! The hooks of every session, and the factory that gives them and each run's agent to the runtime.
 
+mod attempts;
 mod background;
 mod built_in;
 mod expansion;
 mod housekeeping;
+mod inbox;
 mod masking;
 mod startup;
 mod trust;
+mod worktree;
 
 use std::sync::Arc;
 
@@ -33,9 +36,13 @@ impl Factory {
         let me = || session.clone();
         Self {
             before_extensions: vec![
+                Arc::new(attempts::Attempts(me())),
                 Arc::new(built_in::BuiltInCommands(me())),
                 Arc::new(housekeeping::Housekeeping(me())),
+                Arc::new(inbox::InboxEntry::new(me())),
+                Arc::new(worktree::EnterWorktree::new(me())),
                 Arc::new(startup::Startup(me())),
+                Arc::new(worktree::SetUpWorktree(me())),
             ],
             after_extensions: vec![
                 Arc::new(expansion::McpPrompts(me())),

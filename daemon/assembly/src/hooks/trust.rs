@@ -25,12 +25,7 @@ pub async fn decide(
     let TrustDecision { trusted, remember } = decision;
     if trusted.is_some() && remember {
         let services = session.services.clone();
-        blocking(move || {
-            services.homes.set_trust(&undecided.folder, trusted)?;
-            services.sessions.trust_changed(&undecided.folder, trusted);
-            Ok(())
-        })
-        .await?;
+        blocking(move || services.set_trust(&undecided.folder, trusted)).await?;
     } else if trusted.is_some() {
         session.handle.change_options(move |options| options.trust = trusted).await?;
     }

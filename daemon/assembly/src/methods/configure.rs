@@ -7,6 +7,7 @@ use agentd_protocol::*;
 use agentd_runtime::{Change, Reconfiguration, SessionView, only_adjusts};
 use agentd_session::Choices;
 
+use super::worktrees;
 use crate::{agent, scope::SessionScope, session::Session};
 
 /// The settings that hold an agent back, and that a run reads only at its start.
@@ -55,6 +56,9 @@ async fn apply(session: &Session, new: SessionOptions, occasion: Occasion) -> Re
             new.env = None;
         }
         let must_try = occasion == Occasion::Configuring || makes_a_choice(&new, &scope);
+        if must_try {
+            worktrees::revive_for(session).await?;
+        }
         let mut plan = if must_try || scope.view.activity.has_agent() {
             blocking(move || plan(scope, new, occasion, must_try)).await?
         } else {

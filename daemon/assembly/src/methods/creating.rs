@@ -11,21 +11,51 @@ use agentd_platform::blocking;
 use agentd_protocol::*;
 use agentd_runtime::{OUTCOME_TYPE, Options, Proposal, name_entry};
 use agentd_session::{Extent, Header, Log};
+use agentd_worktrees::Owner;
 
-use super::{configure, for_frontends::propose, moves::handed_back};
+use super::{
+    configure,
+    for_frontends::propose,
+    moves::handed_back,
+    worktrees::{self, NewWorktree},
+};
 use crate::{caller::Caller, folders::SessionFolders, session::Session};
 
 const MAX_ID_BYTES: usize = 128;
 /// The `custom` entries that are about one very session, and stay out of its copies.
-const PRIVATE_TYPES: [&str; 5] =
+pub(super) const PRIVATE_TYPES: [&str; 5] =
     [Queue::CUSTOM_TYPE, Grants::ENTRY_TYPE, MoveRecord::TYPE, RestoreRecord::TYPE, OUTCOME_TYPE];
 
-pub async fn create(caller: &Caller, params: CreateParams) -> Result<Opened, Error> {
-    let CreateParams { cwd, fork, id, path, parent_session, no_session, mut options } = params;
+pub async fn create(caller: &Caller, mut params: CreateParams) -> Result<Opened, Error> {
+    let CreateParams { fork, id, path, parent_session, .. } = &params;
     if fork.is_some() && (id.is_some() || path.is_some() || parent_session.is_some()) {
         return Err(invalid("a fork takes no `id`, `path` or `parentSession`".into()));
     }
-    let cwd = caller.folders.folder(&cwd)?;
+    worktrees::revive(caller, &caller.folders.absolute(&params.cwd)?).await?;
+    params.cwd = caller.folders.folder(&params.cwd)?;
+    let Some(mut new) = NewWorktree::of(caller, &params).await? else {
+        return start(caller, params).await;
+    };
+    params.cwd.clone_from(&new.cwd);
+    if let Some(WorktreeChoice::Named(name)) = &params.worktree {
+        params.options.name.get_or_insert(name.clone());
+    }
+    let opened = match start(caller, params).await {
+        Ok(opened) => opened,
+        Err(error) => {
+            new.discard().await;
+            return Err(error);
+        }
+    };
+    if let Some(file) = opened.path.clone() {
+        new.worktree.set_owner(Owner { session_id: opened.session_id.clone(), file }).await?;
+    }
+    Ok(opened)
+}
+
+/// `cwd` is a real path.
+async fn start(caller: &Caller, params: CreateParams) -> Result<Opened, Error> {
+    let CreateParams { cwd, fork, id, path, parent_session, no_session, mut options, .. } = params;
     let path = path.map(|path| caller.folders.absolute(&path)).transpose()?;
     let (source, inherited) = match fork {
         Some(source) => caller.read(source).await.map(|(log, options)| (Some(log), options))?,
@@ -34,9 +64,14 @@ pub async fn create(caller: &Caller, params: CreateParams) -> Result<Opened, Err
     let folders = caller.folders.seen_from(&cwd);
     let sessions = caller.services.sessions.clone();
     let loaded = blocking(move || {
-        let folder = if no_session { None } else { Some(folders.roots()?.folder_for(&cwd)) };
+        let folder = if no_session { None } else { Some(folders.folder_for(&cwd)?) };
         if let Some(source) = source {
-            let copy = source.copy(Extent::EveryBranch, &PRIVATE_TYPES, cwd, folder.as_deref())?;
+            let copy = source.copy(
+                Extent::EveryBranch,
+                &PRIVATE_TYPES,
+                Header::new(cwd),
+                folder.as_deref(),
+            )?;
             return sessions.start(copy, inherited);
         }
         let mut header = Header::new(cwd);
@@ -102,9 +137,13 @@ async fn copy(
     let folders = caller.folders.seen_from(&cwd);
     let sessions = caller.services.sessions.clone();
     blocking(move || {
-        let folder = folders.roots()?.folder_for(&cwd);
-        let mut copy =
-            log.copy(Extent::UpTo(end.as_deref()), &PRIVATE_TYPES, cwd, Some(&folder))?;
+        let folder = folders.folder_for(&cwd)?;
+        let mut copy = log.copy(
+            Extent::UpTo(end.as_deref()),
+            &PRIVATE_TYPES,
+            Header::new(cwd),
+            Some(&folder),
+        )?;
         copy.append(Vec::from_iter(name))?;
         sessions.park(&copy.header().id, copy.path().into(), options);
         Ok(copy.describe())

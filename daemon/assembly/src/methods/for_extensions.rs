@@ -2,13 +2,12 @@
 
 use agentd_agent::Host;
 use agentd_extensions::Extension;
-use agentd_llm::{Choice, Request};
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_session::size;
 
+use super::asking::{self, Asker};
 use crate::{
-    agent::{self, AgentParts, models},
+    agent::{self, AgentParts},
     session::Session,
 };
 
@@ -132,51 +131,9 @@ pub async fn choose_tools(session: &Session, names: Vec<String>) -> Result<(), E
     session.handle.replace_tools(ours.await?).await
 }
 
-/// Asks a model outside the conversation, and records what that has cost.
 pub async fn complete(
     session: &Session,
     params: CompletionParams,
 ) -> Result<AssistantMessage, Error> {
-    let CompletionParams { model, thinking, system, messages } = params;
-    let scope = session.scope().await?;
-    let (model, idle_timeout) = blocking(move || {
-        let mut config = scope.config();
-        let catalog = config.catalog(scope.env());
-        let own =
-            models::selection(&scope, &mut config, &catalog).map(|selection| selection.model());
-        let model = match model {
-            Some(name) if !own.as_ref().is_ok_and(|own| own.name() == name) => {
-                let other = catalog.choose(Choice::named(&name));
-                other.map_err(|error| Error::new(ErrorKind::NoModel, error))?.into()
-            }
-            _ => own?,
-        };
-        Ok((model, config.settings.http_idle_timeout_ms.0))
-    })
-    .await?;
-    let estimated = size::of_text(&system) + messages.iter().map(size::of_message).sum::<u64>();
-    let request = Request {
-        model: &model,
-        system: &system,
-        tools: &[],
-        messages: messages.iter().collect(),
-        thinking: model.clamp(thinking.unwrap_or(ThinkingLevel::Off)),
-        input_tokens: size::Size { counted: 0, estimated }.at_most(),
-        cache_key: None,
-        idle_timeout,
-        taps: &[],
-    };
-    let services = &session.services;
-    let reply = services.models.stream(&request, &drop, &services.shutdown).await.message;
-    if reply.usage.total() > 0 {
-        let spent = EntryBody::Usage {
-            kind: "agentd.extension".into(),
-            provider: reply.provider.clone(),
-            model: reply.model.clone(),
-            usage: Box::new(reply.usage.clone()),
-            other: Object::new(),
-        };
-        session.handle.append(vec![spent]).await?;
-    }
-    Ok(reply)
+    asking::complete(session, params, Asker::Extension, &session.services.shutdown).await
 }

@@ -4,13 +4,13 @@
 
 use agentd_platform::blocking;
 use agentd_protocol::{Error, ErrorKind, ListParams, Listed, Listing};
-use agentd_runtime::Feed;
+
 use agentd_session::{
     Header, Log,
     folder::{Roots, Stored},
 };
 
-use crate::{caller::Caller, folders::SessionFolders};
+use crate::{Services, caller::Caller, folders::SessionFolders};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
@@ -18,27 +18,36 @@ const PREVIEW_CHARS: usize = 200;
 
 pub async fn list(caller: &Caller, params: ListParams) -> Result<Listing, Error> {
     let folders = caller.folders.clone();
-    let feed = caller.services.sessions.feed.clone();
-    blocking(move || page(&folders, &feed, params)).await
+    let services = caller.services.clone();
+    blocking(move || page(&folders, &services, params)).await
 }
 
-fn page(folders: &SessionFolders, feed: &Feed, params: ListParams) -> Result<Listing, Error> {
-    let ListParams { cwd, named, trash, limit, cursor } = params;
+fn page(
+    folders: &SessionFolders,
+    services: &Services,
+    params: ListParams,
+) -> Result<Listing, Error> {
+    let ListParams { cwd, same_worktree, named, trash, limit, cursor } = params;
     let cwd = cwd
         .map(|cwd| folders.absolute(&cwd))
         .transpose()?
         .map(|cwd| cwd.canonicalize().unwrap_or(cwd));
+    let worktrees = services.homes.worktrees();
+    let only = cwd.clone().filter(|cwd| same_worktree && worktrees.around(cwd).is_some());
+    let cwd = cwd.map(|cwd| worktrees.in_origin(&cwd));
     let roots =
         cwd.as_ref().map_or_else(|| folders.roots(), |cwd| folders.seen_from(cwd).roots())?;
     let after = cursor.as_deref().map(parse_cursor).transpose()?;
     let mut files = Roots { trash, ..roots }.files(cwd.as_deref());
     files.retain(|file| after.is_none_or(|after| (file.modified, &*file.path) < after));
     let is_wanted = |header: Header| {
-        (header.subagent_of.is_none() || trash) && cwd.as_ref().is_none_or(|cwd| header.cwd == *cwd)
+        (header.subagent_of.is_none() || trash)
+            && cwd.as_ref().is_none_or(|cwd| worktrees.in_origin(&header.cwd) == *cwd)
+            && only.as_ref().is_none_or(|only| header.cwd == *only)
     };
     let mut files = files.iter().filter(|file| Header::of_file(&file.path).is_ok_and(is_wanted));
 
-    let described = files.by_ref().filter_map(|file| Some((describe(feed, file)?, file)));
+    let described = files.by_ref().filter_map(|file| Some((describe(services, file)?, file)));
     let page = described.filter(|(listed, _)| !named || listed.name.is_some());
     let (sessions, page): (Vec<_>, Vec<_>) =
         page.take(limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)).unzip();
@@ -49,13 +58,15 @@ fn page(folders: &SessionFolders, feed: &Feed, params: ListParams) -> Result<Lis
     })
 }
 
-fn describe(feed: &Feed, Stored { modified, path }: &Stored) -> Option<Listed> {
+fn describe(services: &Services, Stored { modified, path }: &Stored) -> Option<Listed> {
     // JSON cannot carry a path that is not UTF-8.
     path.to_str()?;
     let log = Log::peek(path).ok()?;
     let Header { id, cwd, .. } = log.header().clone();
     Some(Listed {
-        status: feed.status(&id),
+        status: services.sessions.feed.status(&id),
+        outcome: services.inbox.outcome(&id),
+        worktree: services.homes.worktrees().around(&cwd).map(|worktree| worktree.name().into()),
         session_id: id,
         cwd,
         path: path.clone(),

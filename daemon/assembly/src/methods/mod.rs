@@ -1,6 +1,9 @@
 //! The work behind the protocol's methods, as far as it takes a feature. Each function takes a
 //! [`Caller`](crate::Caller) or a [`Session`](crate::Session), and the method's params.
 
+mod asking;
+pub(crate) mod attempts;
+pub mod bisect;
 pub mod changes;
 pub mod compaction;
 pub mod completion;
@@ -8,6 +11,8 @@ pub mod configure;
 pub mod creating;
 pub mod for_extensions;
 pub mod for_frontends;
+pub mod inbox;
+pub mod landing;
 pub mod listing;
 pub mod mcp;
 pub mod memory;
@@ -15,7 +20,10 @@ pub mod moves;
 pub mod packages;
 pub mod permissions;
 pub mod restores;
+pub mod review;
+pub(crate) mod reviewer;
 pub mod setup;
 pub mod shell;
 pub mod showing;
 pub mod stored;
+pub mod worktrees;

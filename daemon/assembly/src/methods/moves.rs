@@ -10,7 +10,7 @@ use agentd_protocol::*;
 use agentd_runtime::{Change, Proposal};
 use agentd_session::{Log, Placed};
 
-use super::restores::restore;
+use super::{restores::restore, worktrees};
 use crate::{agent::models, scope::SessionScope, session::Session};
 
 struct Plan {
@@ -67,12 +67,34 @@ pub(crate) async fn redo_in(session: &Session, run: &Run, force: bool) -> Result
     .await
 }
 
+/// Goes on at the end of a branch that begins at the leaf, and applies that branch's steps.
+pub(super) async fn adopt_branch(
+    session: &Session,
+    run: &Run,
+    tip: String,
+) -> Result<Restored, Error> {
+    let plan = move |log: &mut Log, scope: &SessionScope| {
+        let files = scope.history(log)?.apply_up_to(log, &tip)?;
+        Ok(Plan {
+            kind: RestoreKind::Goto,
+            force: false,
+            files: Some((files, point_of(log, &log.find(&tip)?)?)),
+            destination: Some(tip),
+            handed_back: HandedBack::default(),
+            summary: None,
+        })
+    };
+    let files = travel(session, run, plan).await?.files;
+    files.ok_or_else(|| Error::new(ErrorKind::Internal, "the files were not moved"))
+}
+
 /// What can fail comes first, so that a failure leaves both files and conversation as they were.
 async fn travel(
     session: &Session,
     run: &Run,
     plan: impl FnOnce(&mut Log, &SessionScope) -> Result<Plan, Error> + Send + 'static,
 ) -> Result<Moved, Error> {
+    let _lock = worktrees::enter(session).await?;
     let scope = session.scope().await?;
     let mut log = run.host.log().await?;
     let from_id = log.leaf().map(String::from);

@@ -9,7 +9,7 @@ use agentd_platform::blocking;
 use agentd_protocol::*;
 use agentd_session::Log;
 
-use super::changes::logs_of;
+use super::{changes::logs_of, worktrees};
 use crate::{caller::Caller, session::Session};
 
 pub async fn revert(session: Session, params: RevertParams) -> Result<Restored, Error> {
@@ -79,6 +79,7 @@ async fn restore_in_place(
     let handle = session.handle.clone();
     handle
         .operate(move |run| async move {
+            let _lock = worktrees::enter(&session).await?;
             let scope = session.scope().await?;
             let log = run.host.log().await?;
             let (files, point, entry) = blocking(move || {

@@ -38,13 +38,11 @@ pub async fn trust(
 ) -> Result<Changed, Error> {
     let Caller { services, folders, .. } = caller.clone();
     blocking(move || {
-        let cwd = folders.folder(&folder)?;
+        let cwd = services.homes.worktrees().in_origin(&folders.folder(&folder)?);
         // From a subfolder, it is the project around it that is meant.
         let project = Config::load(&services.homes, Some(&cwd), Some(true)).project;
         let folder = project.nearest().unwrap_or(&cwd);
-        let changed = services.homes.set_trust(folder, trusted)?;
-        services.sessions.trust_changed(folder, trusted);
-        Ok(changed)
+        services.set_trust(folder, trusted)
     })
     .await
 }

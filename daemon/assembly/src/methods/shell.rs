@@ -12,6 +12,7 @@ use agentd_protocol::*;
 use agentd_session::Log;
 use agentd_workspace::Claim;
 
+use super::worktrees;
 use crate::{agent::Guards, scope::SessionScope, session::Session};
 
 /// The `callId` of the live output of a command of the user's.
@@ -23,6 +24,8 @@ pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Err
         return Err(Error::new(ErrorKind::InvalidParams, "the command is empty"));
     }
     let cancel = session.resources.shells.lock().clone();
+    let _lock = worktrees::enter(session).await?;
+    worktrees::set_up_once(session).await?;
     let scope = session.scope().await?;
     let log = session.handle.log().await?;
     let opening = scope.clone();

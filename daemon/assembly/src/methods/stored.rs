@@ -65,7 +65,14 @@ pub async fn export(caller: &Caller, params: ExportParams) -> Result<Exported, E
 }
 
 pub async fn delete(caller: &Caller, selector: Selector) -> Result<Opened, Error> {
-    caller.services.sessions.delete(&caller.open(&selector.session).await?.handle).await
+    let session = caller.open(&selector.session).await?;
+    let deleted = caller.services.sessions.delete(&session.handle).await?;
+    let inbox = caller.services.inbox.clone();
+    blocking(move || {
+        inbox.forget(&deleted.session_id);
+        Ok(deleted)
+    })
+    .await
 }
 
 pub async fn restore(caller: &Caller, selector: Selector) -> Result<Opened, Error> {

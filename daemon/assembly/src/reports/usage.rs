@@ -24,14 +24,16 @@ pub fn usage(
     let (since, until) = (day(params.since, Date::MIN)?, day(params.until, Date::MAX)?);
     let (zone, project) =
         (time_zone(zone), params.project.map(|path| folders.absolute(&path)).transpose()?);
-    let project = project.map(|path| path.canonicalize().unwrap_or(path));
+    let worktrees = folders.homes.worktrees();
+    let project = project.map(|path| worktrees.in_origin(&path.canonicalize().unwrap_or(path)));
     let start = zone.to_timestamp(since.at(0, 0, 0, 0)).unwrap_or(Timestamp::MIN);
 
     let (mut sums, mut total, mut warnings) =
         (BTreeMap::<_, Sum>::new(), Sum::default(), Vec::new());
     for path in folders.roots()?.written_since(start) {
         let read = Reader::open(&path).and_then(|mut reader| {
-            let header = reader.header.clone();
+            let mut header = reader.header.clone();
+            header.cwd = worktrees.in_origin(&header.cwd);
             if project.as_ref().is_some_and(|project| !header.cwd.starts_with(project)) {
                 return Ok(());
             }

@@ -3,6 +3,7 @@
 //!
 //! Each is a message of its own, as the system prompt holds no state. Frontends do not show them.
 
+mod conflicts;
 mod environment;
 mod folder_instructions;
 
@@ -14,7 +15,9 @@ use agentd_protocol::{EntryBody, Error, Message, ToolCall};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-pub use self::{environment::Environment, folder_instructions::FolderInstructions};
+pub use self::{
+    conflicts::ConflictWatch, environment::Environment, folder_instructions::FolderInstructions,
+};
 use crate::{
     checklist,
     ledger::OthersChanges,
@@ -25,6 +28,7 @@ pub struct Briefing {
     environment: Option<Environment>,
     instructions: Arc<FolderInstructions>,
     others: Arc<OthersChanges>,
+    conflicts: Option<Arc<ConflictWatch>>,
     /// It knows which files a command names.
     gate: Arc<dyn Hook>,
     state: Mutex<State>,
@@ -42,10 +46,18 @@ impl Briefing {
         environment: Option<Environment>,
         instructions: FolderInstructions,
         others: OthersChanges,
+        conflicts: Option<ConflictWatch>,
         gate: Arc<dyn Hook>,
     ) -> Self {
         let instructions = Arc::new(instructions);
-        Self { environment, instructions, others: Arc::new(others), gate, state: Mutex::default() }
+        Self {
+            environment,
+            instructions,
+            others: Arc::new(others),
+            conflicts: conflicts.map(Arc::new),
+            gate,
+            state: Mutex::default(),
+        }
     }
 
     /// What is to be stored ahead of the next request.
@@ -66,6 +78,9 @@ impl Briefing {
             && (is_first || is_compacted)
         {
             entries.extend(environment.note(run, &told).await?.map(Note::entry));
+        }
+        if let Some(conflicts) = &self.conflicts {
+            entries.extend(conflicts.note(&told).await?.map(Note::entry));
         }
         let knows_files = messages.iter().any(
             |message| matches!(&**message, Message::ToolResult(result) if result.tool_name != "bash"),

@@ -131,7 +131,8 @@ impl History {
     /// Of every step, just before the entry with this number. A later step is not in the files yet.
     pub(super) fn standings(&self, before: usize) -> HashMap<&str, Standing> {
         let first = |step: &KnownStep| {
-            if step.number < before { Standing::Applied } else { Standing::Reversed }
+            let is_applied = step.number < before && !step.record.elsewhere;
+            if is_applied { Standing::Applied } else { Standing::Reversed }
         };
         let mut standings: HashMap<_, _> =
             self.steps.iter().map(|step| (step.id(), first(step))).collect();

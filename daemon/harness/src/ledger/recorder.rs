@@ -10,9 +10,11 @@ use std::{
 
 use agentd_agent::{Effect, FileUse, Hook, Output, Run, Stop, Tool, Verdict};
 use agentd_platform::blocking;
-use agentd_protocol::{EntryBody, Error, Level, Message, ToolCall, json::encode, text::name_some};
+use agentd_protocol::{
+    EntryBody, Error, Level, Message, RestoreKind, ToolCall, json::encode, text::name_some,
+};
 use agentd_tools::{Tasks, arguments};
-use agentd_workspace::{Claim, Exact, Ledger, Loss, Recorded, Target, losses};
+use agentd_workspace::{Change, Claim, Exact, Ledger, Loss, Recorded, Target, losses};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::{task::JoinHandle, time::timeout};
@@ -21,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     ChangedFiles, Intent, Running, Sightings,
     records::{Record, RunRecord, StepRecord},
+    restoring::{FileMove, Outcome},
 };
 use crate::gate::{CHECK_CALL_ID, Footprint, Gate};
 
@@ -38,6 +41,7 @@ pub struct Recorder {
     state: Arc<Mutex<State>>,
     /// Ends the recording of the background commands that are left.
     run_ended: CancellationToken,
+    taking_over: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -68,8 +72,42 @@ impl Recorder {
         changed: Arc<ChangedFiles>,
         tasks: Arc<Tasks>,
     ) -> Self {
-        let (state, run_ended) = Default::default();
-        Self { ledger, gate, sightings, changed, tasks, state, run_ended }
+        Self {
+            ledger,
+            gate,
+            sightings,
+            changed,
+            tasks,
+            state: Arc::default(),
+            run_ended: CancellationToken::new(),
+            taking_over: Arc::default(),
+        }
+    }
+
+    /// Makes the changes of a subagent that worked apart, as one step. On a clash nothing changes.
+    pub async fn take_over(
+        &self,
+        run: &Run,
+        subagent: String,
+        changes: Vec<Change>,
+    ) -> Result<Outcome, Error> {
+        let owner = run.owner_of_files();
+        let mut record = record_of(run).await?;
+        record.subagent.get_or_insert(subagent);
+        let session_id = owner.host.log().await?.header().id.clone();
+        let _one_at_a_time = self.taking_over.lock().await;
+        let ledger = self.ledger.clone();
+        let files = FileMove::of(ledger.clone(), changes);
+        let announced =
+            blocking(|| files.announce(session_id, RestoreKind::Recover, false)).await?;
+        record.step.clone_from(&announced.record.step);
+        record.paths.clone_from(&announced.record.paths);
+        owner.host.append(vec![record.entry()]).await?;
+        let (outcome, step) =
+            blocking(move || Ok((announced.apply(), ledger.step(&record.step)?))).await?;
+        self.changed.add(&step.changes);
+        self.state.lock().has_steps = true;
+        Ok(outcome)
     }
 
     /// `None` if the call changes no file itself.
@@ -109,18 +147,13 @@ impl Recorder {
                 (targets, claim, command.into())
             }
         };
-        let root = run.root();
-        let mut record = StepRecord {
-            reply_id: latest(root, |message| matches!(message, Message::Assistant(_))).await?,
-            ..StepRecord::default()
-        };
-        let mut family = std::iter::successors(Some(run), |run| run.parent.as_deref());
-        match family.find(|run| run.parent.as_ref().is_some_and(|parent| parent.parent.is_none())) {
-            Some(child) => record.subagent = Some(child.host.log().await?.header().id.clone()),
-            None => record.call_id = Some(call.id.clone()),
+        let owner = run.owner_of_files();
+        let mut record = record_of(run).await?;
+        if record.subagent.is_none() {
+            record.call_id = Some(call.id.clone());
         }
-        let session_id = root.host.log().await?.header().id.clone();
-        let run_id = root.tally().run_id.clone();
+        let session_id = owner.host.log().await?.header().id.clone();
+        let run_id = owner.tally().run_id.clone();
         Ok(Some(Intent { session_id, run_id, record: Some(record), targets, claim, text }))
     }
 
@@ -228,7 +261,7 @@ impl Recorder {
             let ended = recorder.tasks.until(|tasks| !tasks.is_running(&id));
             recorder.run_ended.run_until_cancelled(ended).await;
             let entry = recorder.finish(&run, &id, running, None).await;
-            let _ = run.root().host.append(Vec::from_iter(entry)).await;
+            let _ = run.owner_of_files().host.append(Vec::from_iter(entry)).await;
         });
         self.state.lock().lingering.push((call_id.into(), waiting));
     }
@@ -347,8 +380,8 @@ impl Hook for Recorder {
             _ => None,
         };
         let entry = self.finish(run, &call.id, running, exact).await;
-        if run.parent.is_some() {
-            let _ = run.root().host.append(Vec::from_iter(entry)).await;
+        if run.parent.is_some() && !run.works_apart {
+            let _ = run.owner_of_files().host.append(Vec::from_iter(entry)).await;
         } else {
             output.entries.extend(entry);
         }
@@ -403,6 +436,20 @@ fn exact_changes(uses: Vec<(PathBuf, FileUse)>) -> Option<Vec<Exact>> {
 /// A server runs for long beside everyone else, so nothing that changes meanwhile is put down to it.
 fn is_server(tool: &dyn Tool, call: &ToolCall) -> bool {
     tool.effect() == Effect::Starts && call.arguments.get("server") == Some(&true.into())
+}
+
+/// Where a step of this run belongs in the session that records it.
+async fn record_of(run: &Run) -> Result<StepRecord, Error> {
+    let owner = run.owner_of_files();
+    let mut record = StepRecord {
+        reply_id: latest(owner, |message| matches!(message, Message::Assistant(_))).await?,
+        ..StepRecord::default()
+    };
+    let family = std::iter::successors(Some(run), |run| run.parent.as_deref());
+    if let Some(child) = family.take_while(|run| !std::ptr::eq(*run, owner)).last() {
+        record.subagent = Some(child.host.log().await?.header().id.clone());
+    }
+    Ok(record)
 }
 
 /// The entry of the last such message that the model has in view.

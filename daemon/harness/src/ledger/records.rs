@@ -1,5 +1,7 @@
 //! The session entries that refer to the ledger. Content stays in the ledger's store.
 
+use std::path::Path;
+
 use agentd_protocol::{Entry, EntryBody, Moment, RestoreKind, json::is_default, json::to_value};
 use agentd_workspace::Change;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -40,6 +42,9 @@ pub struct StepRecord {
     /// For the step that `session revert` makes: the entry that it takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reverts: Option<String>,
+    /// An attempt made it in a copy of the files, so it is in the session's own only once a restore applies it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub elsewhere: bool,
     pub paths: Vec<String>,
 }
 
@@ -131,6 +136,20 @@ impl Record for CheckpointRecord {
         let is_hash = record.tree.len() == 40 && record.tree.bytes().all(|b| b.is_ascii_hexdigit());
         is_hash.then_some(record)
     }
+}
+
+/// An entry of a session that worked in `copy`, as one of the session that works in `root`.
+pub fn grafted(entry: Entry, copy: &Path, root: &Path) -> Entry {
+    let body = if let Some(step) = StepRecord::of(&entry) {
+        StepRecord { elsewhere: true, ..step }.entry()
+    } else if let Some(seen) = SeenRecord::of(&entry)
+        && let Ok(below) = Path::new(&seen.path).strip_prefix(copy)
+    {
+        SeenRecord { path: root.join(below).to_string_lossy().into(), ..seen }.entry()
+    } else {
+        return entry;
+    };
+    Entry { body, ..entry }
 }
 
 pub(super) fn named(changes: &[Change]) -> Vec<String> {

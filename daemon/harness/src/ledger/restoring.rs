@@ -8,7 +8,8 @@ use std::{
 
 use agentd_agent::Log;
 use agentd_protocol::{
-    Checkpoint, Entry, EntryBody, Error, ErrorKind, Message, RestoreKind, Restored, text::name_some,
+    Checkpoint, Entry, EntryBody, Error, ErrorKind, Hunk, Message, RestoreKind, Restored,
+    text::clip, text::name_some,
 };
 use agentd_workspace::{Applied, Caller, Change, Ledger, Recording, Restore};
 
@@ -17,6 +18,9 @@ use super::{
     history::{KnownRestore, KnownStep, Standing},
     records::{Record, RestoreRecord, StepRecord, named},
 };
+
+/// How much of a rejected hunk the model is shown.
+const MAX_QUOTED_BYTES: usize = 2000;
 
 /// The changes to make, and the steps that they take out of the files and put into them.
 pub struct FileMove {
@@ -37,10 +41,10 @@ pub struct Announced {
 
 /// What a restore did, by the names that the ledger has for the files.
 pub struct Outcome {
-    record: RestoreRecord,
-    written: Vec<String>,
-    deleted: Vec<String>,
-    skipped: Vec<String>,
+    pub(super) record: RestoreRecord,
+    pub written: Vec<String>,
+    pub deleted: Vec<String>,
+    pub skipped: Vec<String>,
     unchanged: Vec<String>,
     forced: Vec<String>,
     pub has_failures: bool,
@@ -75,6 +79,25 @@ impl History {
         steps.retain(|step| standings[step.id()] != Standing::Reversed);
         let reversed = steps.iter().map(|step| step.id().into()).collect();
         Ok(FileMove { reversed, ..self.making(backwards(self.changes(steps)?)) })
+    }
+
+    /// Puts in the steps on the way from the leaf to an entry below it, and moves no others.
+    pub fn apply_up_to(&self, log: &Log, entry_id: &str) -> Result<FileMove, Error> {
+        let is_earlier = log.is_on_path_to(log.leaf());
+        let mut steps = self.up_to(log, Some(entry_id));
+        steps.retain(|step| !is_earlier(step.number));
+        let applied = steps.iter().map(|step| step.id().into()).collect();
+        Ok(FileMove { applied, ..self.making(self.changes(steps)?) })
+    }
+
+    /// Makes the changes since the entry with this number again, in a folder that has lost them.
+    /// They are steps already, so the session records nothing.
+    pub fn make_again(&self, log: &Log, number: usize) -> Result<Outcome, Error> {
+        let mut changes =
+            self.still_known(self.steps.iter().filter(|it| it.number > number))?.changes;
+        changes.retain(|change| change.path.is_relative() && !change.is_unproven);
+        let files = self.making(self.ledger.sum(changes)?);
+        Ok(files.announce(log.header().id.clone(), RestoreKind::Recover, true)?.apply())
     }
 
     /// Takes back one call. Only with `force` does that include what it cannot be shown to have done.
@@ -136,14 +159,8 @@ impl History {
         steps
     }
 
-    pub(super) fn making(&self, changes: Vec<Change>) -> FileMove {
-        FileMove {
-            ledger: self.ledger.clone(),
-            changes,
-            reversed: Vec::new(),
-            applied: Vec::new(),
-            recovers: false,
-        }
+    pub(crate) fn making(&self, changes: Vec<Change>) -> FileMove {
+        FileMove::of(self.ledger.clone(), changes)
     }
 
     fn restore(&self, entry_id: &str) -> Option<&KnownRestore> {
@@ -193,7 +210,7 @@ impl History {
     }
 
     /// Those of a tool's result, which for `subagent` are its subagents', or of a step's own entry.
-    fn steps_of(&self, log: &Log, entry: &Entry) -> Result<Vec<&KnownStep>, Error> {
+    pub(super) fn steps_of(&self, log: &Log, entry: &Entry) -> Result<Vec<&KnownStep>, Error> {
         let Some(Message::ToolResult(result)) = entry.message() else {
             return Ok(self.steps.iter().filter(|step| step.entry_id == entry.id).collect());
         };
@@ -216,6 +233,11 @@ impl History {
 }
 
 impl FileMove {
+    /// Of changes that are no steps of the session's.
+    pub(super) fn of(ledger: Arc<Ledger>, changes: Vec<Change>) -> Self {
+        Self { ledger, changes, reversed: Vec::new(), applied: Vec::new(), recovers: false }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.reversed.is_empty() && self.applied.is_empty()
     }
@@ -293,27 +315,43 @@ impl Outcome {
 
 /// A revert is a step of the branch, and the model is told of it.
 pub fn revert_entries(reverted: &Entry, outcome: &Outcome) -> Vec<EntryBody> {
+    let what = match reverted.message() {
+        Some(Message::ToolResult(result)) => {
+            format!("your `{}` call {}", result.tool_name, result.tool_call_id)
+        }
+        _ => "an earlier step".into(),
+    };
+    taken_back(&reverted.id, outcome, |files| {
+        format!("The user has taken back what {what} changed in {files}. Later changes stay.")
+    })
+}
+
+/// The same for a file or a hunk that was rejected in a review, by the restore with this entry.
+pub fn reject_entries(restore_id: &str, hunk: Option<&Hunk>, outcome: &Outcome) -> Vec<EntryBody> {
+    taken_back(restore_id, outcome, |files| match hunk {
+        Some(hunk) => format!(
+            "The user has rejected this change of yours to {files}, and taken it back:\n{}\nDo not make it again.",
+            clip(&hunk.lines.join("\n"), MAX_QUOTED_BYTES)
+        ),
+        None => format!(
+            "The user has rejected your changes to {files}, and taken them back. Do not make them again."
+        ),
+    })
+}
+
+fn taken_back(entry_id: &str, outcome: &Outcome, say: impl Fn(&str) -> String) -> Vec<EntryBody> {
     let restore = &outcome.record;
     let step = StepRecord {
         step: restore.step.clone(),
-        reverts: Some(reverted.id.clone()),
+        reverts: Some(entry_id.into()),
         paths: restore.paths.clone(),
         ..StepRecord::default()
     };
     let mut entries = vec![step.entry()];
     let files = [&outcome.written[..], &outcome.deleted].concat();
     if !files.is_empty() {
-        let what = match reverted.message() {
-            Some(Message::ToolResult(result)) => {
-                format!("your `{}` call {}", result.tool_name, result.tool_call_id)
-            }
-            _ => "an earlier step".into(),
-        };
-        let text = format!(
-            "The user has taken back what {what} changed in {}. Later changes stay. \
-             Read those files again before you rely on them.",
-            name_some(&files)
-        );
+        let text =
+            format!("{} Read those files again before you rely on them.", say(&name_some(&files)));
         entries.push(crate::message("agentd.revert", text));
     }
     entries

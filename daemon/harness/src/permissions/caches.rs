@@ -35,13 +35,15 @@ const TAG: &str = "CACHEDIR.TAG";
 
 impl Places {
     /// Whether it is one in the project, or lies in one. Its last name may be a pattern.
-    pub(crate) fn is_cache(&self, real: &Path) -> bool {
+    pub fn is_cache(&self, real: &Path) -> bool {
         let below_project = real.ancestors().take_while(|&path| path != self.project);
-        real.starts_with(&self.project)
-            && below_project
-                .into_iter()
-                .any(|path| has_cache_name(path) || path.join(TAG).is_file() && !path.is_symlink())
+        real.starts_with(&self.project) && below_project.into_iter().any(is_cache)
     }
+}
+
+/// Whether this very file or folder is one.
+pub fn is_cache(real: &Path) -> bool {
+    has_cache_name(real) || real.join(TAG).is_file() && !real.is_symlink()
 }
 
 pub(crate) fn has_cache_name(path: &Path) -> bool {

@@ -5,6 +5,7 @@ pub(crate) mod places;
 pub(crate) mod rules;
 
 pub use self::{
+    caches::is_cache,
     places::{Places, project_of},
     rules::Rules,
 };

@@ -20,6 +20,8 @@ pub(crate) const MAX_MATCHES: usize = 2000;
 pub struct Places {
     pub cwd: PathBuf,
     pub project: PathBuf,
+    /// If the project is a worktree of ours, the checkout that it came from.
+    pub origin: Option<PathBuf>,
     pub home: Option<PathBuf>,
     /// The commands' `TMPDIR`.
     pub temp: PathBuf,
@@ -43,6 +45,17 @@ impl Places {
             self.home.as_deref(),
             self.ours.iter().map(|it| &**it),
         )
+    }
+
+    /// The same place in the worktree for one in its origin, and the other way round. A rule that
+    /// restricts one restricts both.
+    pub(crate) fn twin(&self, path: &Path) -> Option<PathBuf> {
+        let origin = self.origin.as_ref()?;
+        let (below, other) = match path.strip_prefix(&self.project) {
+            Ok(below) => (below, origin),
+            Err(_) => (path.strip_prefix(origin).ok()?, &self.project),
+        };
+        Some(other.iter().chain(below).collect())
     }
 
     pub(crate) fn is_device(path: &Path) -> bool {

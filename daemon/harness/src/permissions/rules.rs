@@ -75,8 +75,9 @@ impl Rules {
     /// Whether a `deny` rule forbids reading a file. `None` if there is no such rule.
     pub fn unreadable(&self, places: &Places) -> Option<impl Fn(&Path) -> bool + use<>> {
         let rules = self.denied_files().filter(|rule| rule.reads);
-        let patterns: Vec<_> =
-            rules.map(|rule| PathPattern::new(&rule.path(places, "/".as_ref()))).collect();
+        let paths = rules.map(|rule| rule.path(places, "/".as_ref()));
+        let paths = paths.flat_map(|path| places.twin(&path).into_iter().chain([path]));
+        let patterns: Vec<_> = paths.map(|path| PathPattern::new(&path)).collect();
         (!patterns.is_empty())
             .then_some(move |path: &Path| patterns.iter().any(|it| it.covers(path)))
     }

@@ -156,6 +156,8 @@ enum Purpose {
     Reading,
     /// Working on a copy of the project, in a temporary folder.
     Copying,
+    /// Git's own work on a worktree, which takes in every file of it and shows the model none.
+    Merging,
 }
 
 /// A policy that is being put together. Of two calls for one path, the later holds.
@@ -175,6 +177,10 @@ impl Layout {
 
     pub(super) fn for_copies(self: &Arc<Self>, has_network: bool) -> Plan {
         Plan { layout: self.clone(), purpose: Purpose::Copying, has_network }
+    }
+
+    pub(super) fn for_merging(self: &Arc<Self>) -> Plan {
+        Plan { layout: self.clone(), purpose: Purpose::Merging, has_network: false }
     }
 
     /// A copy shares what cargo has built.
@@ -214,10 +220,17 @@ impl Layout {
     }
 
     fn protect_configuration(&self, draft: &mut Draft) {
-        let Places { cwd, project, .. } = &self.places;
-        for folder in cwd.ancestors().take_while(|folder| folder.starts_with(project)) {
+        let Places { cwd, project, origin, .. } = &self.places;
+        let folders = cwd.ancestors().take_while(|folder| folder.starts_with(project));
+        for folder in folders {
             draft.protect(CONFIGURATION.map(|name| folder.join(name)));
         }
+        // It may lie in a temporary folder.
+        draft.protect(origin.clone());
+    }
+
+    fn protect_git_and_home(&self, draft: &mut Draft) {
+        let project = &self.places.project;
         // While there is none, `git init` may make it. Once it is there, the sandbox is set up anew.
         let dot_git = project.join(".git");
         let is_folder = dot_git.symlink_metadata().map_or(true, |found| found.is_dir());
@@ -271,21 +284,20 @@ impl Layout {
         let Places { project, home, .. } = &self.places;
         for denial in self.rules.denied_files() {
             let within = |folder: &Path| denial.path(&self.places, folder);
-            let path = within(project);
-            let is_plain = !path.as_os_str().as_encoded_bytes().contains(&b'*');
-            if denial.reads && is_plain && !draft.policy.may_write(&path) {
-                draft.set([&path], Access::Hidden);
-            } else if denial.reads {
-                let folders = self
-                    .places
-                    .temporary_folders()
-                    .into_iter()
-                    .chain([&**project])
-                    .chain(home.as_deref());
-                draft.policy.unreadable.extend(folders.map(|it| PathPattern::new(&within(it))));
-            }
-            if denial.writes {
-                draft.policy.unwritable.push(PathPattern::new(&path));
+            let own = within(project);
+            for path in self.places.twin(&own).into_iter().chain([own]) {
+                let is_plain = !path.as_os_str().as_encoded_bytes().contains(&b'*');
+                if denial.reads && is_plain && !draft.policy.may_write(&path) {
+                    draft.set([&path], Access::Hidden);
+                } else if denial.reads {
+                    let folders =
+                        self.places.temporary_folders().into_iter().chain(home.as_deref());
+                    let paths = folders.map(within).chain([path.clone()]);
+                    draft.policy.unreadable.extend(paths.map(|it| PathPattern::new(&it)));
+                }
+                if denial.writes {
+                    draft.policy.unwritable.push(PathPattern::new(&path));
+                }
             }
         }
         draft.policy.unreadable.dedup();
@@ -326,7 +338,10 @@ impl Planner for Plan {
             draft.policy.places.insert(layout.own_temp(), Access::Write);
         } else {
             layout.open_for_work(&mut draft);
-            layout.protect_configuration(&mut draft);
+            if self.purpose != Purpose::Merging {
+                layout.protect_configuration(&mut draft);
+            }
+            layout.protect_git_and_home(&mut draft);
         }
         layout.hide_credentials(&mut draft);
         draft.show(&layout.readable);
@@ -334,7 +349,9 @@ impl Planner for Plan {
         if self.purpose == Purpose::Copying {
             layout.close_project(&mut draft);
         }
-        layout.apply_denials(&mut draft);
+        if self.purpose != Purpose::Merging {
+            layout.apply_denials(&mut draft);
+        }
         let databases = if self.has_network { &DATABASES[..] } else { &[] };
         let services =
             SYSTEM_SERVICES.iter().filter(|it| self.has_network || it.ends_with("journal"));

@@ -24,6 +24,8 @@ pub struct Sandbox {
     pub reading: Option<Arc<Confinement>>,
     /// For a check on a copy of the project, which must not write to the project itself.
     pub copying: Option<Arc<Confinement>>,
+    /// For git, when agentd has it read or write the files of a worktree.
+    pub merging: Option<Arc<Confinement>>,
 }
 
 impl Sandbox {
@@ -47,6 +49,7 @@ impl Sandbox {
             working: None,
             reading: None,
             copying: None,
+            merging: None,
         };
         match &sandbox.obstacle {
             Some(obstacle) if sandbox.is_chosen && wanted != Level::Off => {
@@ -63,7 +66,10 @@ impl Sandbox {
                 let has_network = wanted != Level::Offline;
                 sandbox.copying =
                     Some(confinement(layout.for_copies(has_network), &Arc::default()));
-                sandbox.working = (wanted != Level::Off).then_some(working);
+                if wanted != Level::Off {
+                    sandbox.working = Some(working);
+                    sandbox.merging = Some(confinement(layout.for_merging(), &Arc::default()));
+                }
             }
         }
         Ok(sandbox)

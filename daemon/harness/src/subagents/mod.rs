@@ -50,6 +50,8 @@ pub struct Definition {
 pub struct Assignment {
     pub agent: Definition,
     pub task: String,
+    /// It works in a copy of the files, and its changes are merged when it has finished.
+    pub in_worktree: bool,
     pub parent: Run,
     pub cancel: CancellationToken,
 }
@@ -74,6 +76,12 @@ struct Arguments {
     tasks: Vec<String>,
     #[serde(default, deserialize_with = "arguments::optional")]
     agent: Option<String>,
+    #[serde(
+        default,
+        deserialize_with = "arguments::flag",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    worktree: bool,
 }
 
 /// `defined` agents replace the built-in ones of their names.
@@ -135,6 +143,7 @@ impl Tool for Subagent {
             json!({
                 "tasks": { "type": "array", "items": { "type": "string" } },
                 "agent": { "type": "string", "description": "Default explorer" },
+                "worktree": { "type": "boolean", "description": "Each gets its own copy of the files, merged when it ends" },
             }),
         )
     }
@@ -150,7 +159,7 @@ impl Tool for Subagent {
             arguments.insert("tasks".into(), task);
         }
         let arguments = arguments::normalise::<Arguments>(self, &arguments)?;
-        let Arguments { tasks, agent } = arguments::parse(&arguments)?;
+        let Arguments { tasks, agent, .. } = arguments::parse(&arguments)?;
         if !(1..=MAX_TASKS).contains(&tasks.len())
             || tasks.iter().any(|task| task.trim().is_empty())
         {
@@ -173,10 +182,11 @@ impl Subagent {
     }
 
     async fn delegate(&self, call: &Call<'_>) -> Result<Output, String> {
-        let Arguments { tasks, agent } = arguments::parse(call.arguments)?;
+        let Arguments { tasks, agent, worktree } = arguments::parse(call.arguments)?;
         let agent = self.agent(agent.as_deref())?;
         self.tree.admit(call.run, tasks.len() as u32)?;
-        let ends = join_all(tasks.into_iter().map(|task| self.follow(call, agent, task))).await;
+        let ends =
+            join_all(tasks.into_iter().map(|task| self.follow(call, agent, task, worktree))).await;
 
         let mut answers = Vec::new();
         let mut sessions = Vec::new();
@@ -217,11 +227,13 @@ impl Subagent {
         call: &Call<'_>,
         agent: &Definition,
         task: String,
+        in_worktree: bool,
     ) -> (Option<String>, RunEnd) {
         let cancel = call.run.cancel.child_token();
         let assignment = Assignment {
             agent: agent.clone(),
             task,
+            in_worktree,
             parent: call.run.clone(),
             cancel: cancel.clone(),
         };

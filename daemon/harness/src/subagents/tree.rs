@@ -30,6 +30,8 @@ pub struct Tree {
 pub struct SubagentLimits {
     tree: Arc<Tree>,
     selection: Selection,
+    /// Whether `subagents.maxTurns` holds for it, as it does not for an attempt.
+    counts_turns: bool,
     /// Held from before a turn's compaction and request until its tools run, as they may be
     /// subagents that need the budget in turn.
     reservation: Mutex<Option<Reservation>>,
@@ -52,6 +54,21 @@ impl Tree {
         hooks
     }
 
+    /// For a root that has no turns of its own, ahead of its first subagent.
+    pub async fn begin(&self, root: &Run) -> Result<(), Stop> {
+        if let Some(budget) = self.budget.get() {
+            budget.before_run(root).await?;
+        }
+        self.ensure_budget(root).await
+    }
+
+    pub async fn ensure_budget(&self, root: &Run) -> Result<(), Stop> {
+        match self.budget.get() {
+            Some(budget) => budget.before_turn(root).await,
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn admit(&self, run: &Run, count: u32) -> Result<(), String> {
         let Settings { max_depth, max_started, max_turns, .. } = self.settings;
         if std::iter::successors(Some(run), |run| run.parent.as_deref()).count()
@@ -70,8 +87,8 @@ impl Tree {
 }
 
 impl SubagentLimits {
-    pub fn new(tree: Arc<Tree>, selection: Selection) -> Self {
-        Self { tree, selection, reservation: Mutex::default() }
+    pub fn new(tree: Arc<Tree>, selection: Selection, counts_turns: bool) -> Self {
+        Self { tree, selection, counts_turns, reservation: Mutex::default() }
     }
 
     async fn reserve(&self, run: &Run) -> Result<(), Stop> {
@@ -93,7 +110,7 @@ impl SubagentLimits {
 impl Hook for SubagentLimits {
     async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
         let limit = self.tree.settings.max_turns;
-        if self.tree.turns.fetch_add(1, Relaxed) >= limit {
+        if self.counts_turns && self.tree.turns.fetch_add(1, Relaxed) >= limit {
             return Err(Stop {
                 outcome: Outcome::Limit,
                 reason: format!("the subagents have had their {limit} turns (subagents.maxTurns)"),

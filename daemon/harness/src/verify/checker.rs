@@ -32,6 +32,7 @@ pub struct VerifyFile {
 }
 
 /// It holds for a whole run, so the model cannot change what `verify.json` says.
+#[derive(Clone)]
 pub struct Checker {
     pub file: VerifyFile,
     /// The folder that the file's command runs in.
@@ -58,6 +59,13 @@ pub struct Checker {
 }
 
 impl Checker {
+    /// The same with the user's own command as the check. It runs in the session's folder.
+    pub fn with_command(&self, command: String, timeout_ms: Option<std::num::NonZeroU32>) -> Self {
+        let timeout_ms = timeout_ms.or(self.file.timeout_ms);
+        let file = VerifyFile { command: Some(command), timeout_ms, ..self.file.clone() };
+        Self { file, folder: self.places.cwd.clone(), is_untrusted: false, ..self.clone() }
+    }
+
     /// The command of each check of the session's folder. It reads files.
     pub fn commands(&self) -> Vec<String> {
         let plan = self.plan(&Work::none(self.ledger.clone()));
@@ -129,6 +137,24 @@ impl Checker {
         format!("cd {way} {then} {line}")
     }
 
+    /// The call that runs a check. The inner error says why it may not run.
+    pub(super) async fn admit(
+        &self,
+        run: &Run,
+        command: &str,
+    ) -> Result<Result<ToolCall, String>, Stop> {
+        let shell = agentd_tools::shell(&self.workspace);
+        let mut call = call_of(&*shell, command, self.timeout());
+        if self.configured().is_some() {
+            return Ok(Ok(call));
+        }
+        if !self.tools.has("bash") {
+            return Ok(Err("the session has no `bash` tool".into()));
+        }
+        let admission = admit(run, std::slice::from_ref(&self.gate), &*shell, &mut call);
+        Ok(run.unless_aborted(admission).await?.map(|()| call))
+    }
+
     /// `announce` is called once it may run. The inner error says why it may not.
     pub(super) async fn run_check(
         &self,
@@ -137,18 +163,12 @@ impl Checker {
         announce: impl FnOnce(),
     ) -> Result<Result<Output, String>, Stop> {
         let shell = agentd_tools::shell(&self.workspace);
-        let mut call = call_of(&*shell, command, self.timeout());
-        let mut filters = &self.filters;
-        if self.configured().is_none() {
-            if !self.tools.has("bash") {
-                return Ok(Err("the session has no `bash` tool".into()));
-            }
-            let admission = admit(run, std::slice::from_ref(&self.gate), &*shell, &mut call);
-            if let Err(refusal) = run.unless_aborted(admission).await? {
-                return Ok(Err(refusal));
-            }
-            filters = &self.guarded_filters;
-        }
+        let call = match self.admit(run, command).await? {
+            Ok(call) => call,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let filters =
+            if self.configured().is_some() { &self.filters } else { &self.guarded_filters };
         announce();
         let mut output = perform(run, filters, &*shell, &call).await;
         if let Ok(output) = &mut output {

@@ -1,8 +1,10 @@
 //! Runs the project's checks before a run that changed files may end, and hands failures back.
 
+mod bisect;
 mod checker;
 mod earlier;
 mod models_check;
+mod outside_runs;
 mod owed;
 mod report;
 mod round;
@@ -22,7 +24,11 @@ use agentd_workspace::Change;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-pub use self::checker::{Checker, VerifyFile};
+pub use self::{
+    bisect::bisect,
+    checker::{Checker, VerifyFile},
+    outside_runs::{CheckedFiles, check_files, check_project},
+};
 use self::{
     models_check::ModelsCheck,
     round::{Findings, Round},
@@ -69,21 +75,6 @@ impl Verify {
     pub fn new(checker: Arc<Checker>, expects_json: bool) -> Self {
         let work = RunWork::new(checker.clone());
         Self { checker, work, expects_json, state: Mutex::default(), findings: Mutex::default() }
-    }
-
-    /// For `/verify`. A failure is put in the conversation, so that "fix that" means something.
-    pub async fn on_demand(checker: Arc<Checker>, run: &Run) -> Result<(), Stop> {
-        let work = Arc::new(Work::none(checker.ledger.clone()));
-        let checked = Round::new(&checker, run, work, &Mutex::default()).check().await?;
-        report::publish(run, &checked).await?;
-        let verification = &checked.verification;
-        if verification.result == CheckResult::Failed {
-            run.host.append(vec![report::hand_back(&checked)]).await?;
-        } else if verification.checks.iter().all(|check| check.result == CheckResult::NotRun) {
-            let why = verification.detail.as_deref().unwrap_or_default();
-            return Err(Stop::failed(format!("no check ran: {why}")));
-        }
-        Ok(())
     }
 
     fn version_of(&self, work: &Work) -> Version {

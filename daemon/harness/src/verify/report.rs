@@ -55,8 +55,14 @@ pub(super) fn withdraw(run: &Run) {
     }
 }
 
-/// The failures, for the model.
+/// The failures, and what the model is to do about them.
 pub(super) fn hand_back(checked: &Checked) -> EntryBody {
+    let advice = "Fix the cause without weakening the check, and then give your whole answer again. \
+                  If it is not for you to fix, change nothing and say why in a sentence.";
+    crate::message(Verification::TYPE, failures(checked) + advice)
+}
+
+pub(super) fn failures(checked: &Checked) -> String {
     let mut text = String::new();
     let checks =
         checked.verification.checks.iter().zip(&checked.new_lines).zip(&checked.plan.checks);
@@ -88,9 +94,5 @@ pub(super) fn hand_back(checked: &Checked) -> EntryBody {
         }
         text.push('\n');
     }
-    text.push_str(
-        "Fix the cause without weakening the check, and then give your whole answer again. \
-         If it is not for you to fix, change nothing and say why in a sentence.",
-    );
-    crate::message(Verification::TYPE, text)
+    text
 }

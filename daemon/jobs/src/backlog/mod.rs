@@ -193,17 +193,17 @@ impl Backlog {
         }
     }
 
-    /// What ends comes ahead of what starts, so that one issue at most is in progress.
+    /// What ends comes ahead of what starts, so that no more issues are in progress than tasks are.
     pub fn updates<'a>(&'a self, job: &'a Job) -> Vec<(&'a str, Update<'a>)> {
-        let current_task = job.current.as_ref().and_then(|current| job.task(&current.task_id));
+        let in_hand = job.sessions().filter_map(|session| job.task(&session.task_id));
         let upcoming = if job.is_live() { ready(job) } else { None };
-        let current_task = current_task.map(|task| &whole(job, task).id);
+        let in_hand = Vec::from_iter(in_hand.map(|task| &whole(job, task).id));
         let upcoming = upcoming.map(|task| &whole(job, task).id);
         let update = |task: &'a Task| {
             let link = self.issues.get(&task.id)?;
             let reason = task.reason.as_deref();
             let (stage, comment) = match task.status {
-                _ if current_task == Some(&task.id) => (Stage::Started, None),
+                _ if in_hand.contains(&&task.id) => (Stage::Started, None),
                 TaskStatus::Pending
                     if upcoming == Some(&task.id) && link.shown == Stage::Started =>
                 {

@@ -36,9 +36,13 @@ impl Session {
         let was_asked_by_first =
             self.runs.active.as_ref().is_some_and(|run| run.options.keeps_outcome);
         if self.runs.to_record.remove(&end.run_id) || was_asked_by_first {
-            self.file.append(vec![outcomes::entry(end, self.prompts.conclusions(end))])?;
+            self.store_outcome(end)?;
         }
         Ok(())
+    }
+
+    pub fn store_outcome(&mut self, end: &RunEnd) -> Result<(), Error> {
+        self.file.append(vec![outcomes::entry(end, self.prompts.conclusions(end))])
     }
 
     /// Ends a run that never stored its prompt as if it had not begun, and says whether it was one.
@@ -73,11 +77,13 @@ impl Session {
         }
         // A command may have begun an operation inside its run, and either may end first.
         let next = if self.runs.is_busy() { None } else { self.runs.next.take() };
+        if let Some(end) = &end {
+            self.runs.note_end(end);
+        }
         if next.is_none() {
             self.refresh_status();
         }
         if let Some(end) = end {
-            self.runs.note_end(&end);
             self.announce_end(end);
         }
         if let Some((id, options)) = next {

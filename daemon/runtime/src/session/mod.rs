@@ -178,6 +178,7 @@ impl Session {
             cwd: header.cwd.clone(),
             name: self.file.log.name().map(Into::into),
             status,
+            outcome: self.runs.last.as_ref().map(|end| end.outcome),
             waiting_for,
             parent_id: header.subagent_of.clone(),
             loaded: true,

@@ -74,10 +74,13 @@ impl Hearing<'_> {
         let is_shown = !is_written || self.is_edit;
         let rule = rules.strictest_first().find(|(verdict, rule)| match verdict {
             Allow => rule.covers(real, is_written, places),
-            Ask | Deny => either(&|path| {
-                rule.covers(path, is_written, places)
-                    || is_shown && rule.covers(path, false, places)
-            }),
+            Ask | Deny => {
+                let covers = |path: &Path| {
+                    rule.covers(path, is_written, places)
+                        || is_shown && rule.covers(path, false, places)
+                };
+                either(&|path| covers(path) || places.twin(path).is_some_and(|twin| covers(&twin)))
+            }
         });
         let is_ours = is_written && either(&|path| places.is_our_configuration(path));
         let is_secret = || (is_shown || real.exists()) && either(&|path| places.is_secret(path));

@@ -1,0 +1,159 @@
+//! Gets a session's worktree ready for work: makes it again if it is gone, and runs its set-up.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use agentd_agent::Run;
+use agentd_harness::{ledger::Record, permissions::is_cache};
+use agentd_platform::blocking;
+use agentd_protocol::{text::clip, *};
+use agentd_session::Log;
+use agentd_tools::{FixedWarden, Workspace};
+use agentd_worktrees::{CommandTerms, OpenWorktree, Toolkit, Worktree};
+use serde::{Deserialize, Serialize};
+
+use super::guards::Guards;
+use crate::scope::SessionScope;
+
+/// The `callId` of the live output of the set-up command.
+const SETUP_CALL: &str = "setup";
+const MAX_SHOWN_BYTES: usize = 4000;
+
+/// The session's work up to this entry is on the target branch.
+#[derive(Serialize, Deserialize)]
+pub struct LandingRecord {
+    pub target: String,
+    pub commit: String,
+}
+
+impl Record for LandingRecord {
+    const TYPE: &str = "agentd.landing";
+}
+
+impl LandingRecord {
+    /// The place of the latest in the session's file, or 0.
+    pub fn latest(log: &Log) -> Result<usize, Error> {
+        let latest = log.custom_entries(Self::TYPE)?.pop();
+        Ok(latest.and_then(|entry| log.number_of(&entry.id)).unwrap_or_default())
+    }
+}
+
+/// Git gets the sandbox that the session's own commands would have in the same checkout.
+pub fn toolkit(scope: &SessionScope) -> Toolkit {
+    let places = scope.places();
+    let own = scope.clone();
+    let terms_in = move |root: &Path| {
+        let guards = guards(&own.in_folder(root))?;
+        Ok(CommandTerms {
+            env: guards.workspace.env.clone(),
+            for_files: guards.sandbox().merging.clone(),
+            for_hooks: guards.sandbox().working.clone(),
+        })
+    };
+    Toolkit {
+        env: scope.given_env(),
+        processes: scope.services.processes.clone(),
+        input_folder: scope.services.output_folder(),
+        terms_in: Arc::new(terms_in),
+        is_secret: Arc::new(move |path| places.is_secret(path)),
+        is_cache,
+    }
+}
+
+/// The caller has the worktree's lock. If someone else had deleted the folder, the session's changes
+/// are made again, and that is an error once, so that the user knows.
+pub async fn open(
+    scope: &SessionScope,
+    log: &Log,
+    worktree: Worktree,
+) -> Result<OpenWorktree, Error> {
+    let _preparing = worktree.take_for_preparing().await?;
+    let mut open = scope.services.homes.worktrees().open(worktree, &toolkit(scope)).await?;
+    let was_deleted = open.worktree.was_deleted();
+    let restoring = scope.clone();
+    let log = log.clone();
+    let restored = blocking(move || {
+        // The session's folder may be one that git does not track.
+        let _ = std::fs::create_dir_all(restoring.cwd());
+        if !was_deleted {
+            return Ok(0);
+        }
+        let Ok(history) = restoring.history(&log) else { return Ok(0) };
+        let outcome = history.make_again(&log, LandingRecord::latest(&log)?)?;
+        Ok(outcome.written.len() + outcome.deleted.len())
+    })
+    .await?;
+    if !was_deleted {
+        return Ok(open);
+    }
+    open.worktree.note_restored().await?;
+    let problem = format!(
+        "the worktree {} had been deleted. It has been made again from its branch, with the session's \
+         changes to {restored} more file(s) from the ledger; what anyone else had left uncommitted \
+         there is gone. Try again to go on",
+        open.worktree.folder.display()
+    );
+    Err(Error::new(ErrorKind::NotFound, problem))
+}
+
+/// The set-up command, if the worktree has yet to pass it.
+pub async fn due_setup(
+    scope: &SessionScope,
+    worktree: &Worktree,
+) -> Result<Option<(String, Duration)>, Error> {
+    if worktree.is_set_up() {
+        return Ok(None);
+    }
+    let scope = scope.clone();
+    blocking(move || {
+        let config = scope.config();
+        let settings = &config.usable()?.settings.worktrees;
+        let limit = Duration::from_millis(settings.setup_timeout_ms.into());
+        Ok(settings.setup.clone().filter(|line| !line.trim().is_empty()).map(|line| (line, limit)))
+    })
+    .await
+}
+
+/// Runs the set-up command if it is due. The caller has the worktree's lock.
+pub async fn set_up(scope: &SessionScope, open: &mut OpenWorktree, run: &Run) -> Result<(), Error> {
+    let _preparing = open.worktree.take_for_preparing().await?;
+    open.worktree.reload().await?;
+    let Some((command, limit)) = due_setup(scope, &open.worktree).await? else { return Ok(()) };
+    let in_root = scope.in_folder(&open.worktree.folder);
+    let guards = blocking(move || {
+        let guards = guards(&in_root)?;
+        guards.masking.learn(&[]);
+        Ok(guards)
+    })
+    .await?;
+    let secrets = &guards.masking.secrets;
+    let warden = Arc::new(FixedWarden(guards.sandbox().working.clone()));
+    let workspace = Workspace { warden, ..Workspace::clone(&guards.workspace) };
+    let mut shown = command.clone();
+    secrets.mask(&mut shown);
+    run.notice(Level::Info, format!("setting up the worktree: {shown}"));
+    let show = |mut text| {
+        secrets.mask_piece(&mut text);
+        run.host.emit(Event::ToolOutput { call_id: SETUP_CALL.into(), text });
+    };
+    let before = open.dirty_files().await?;
+    let ran = workspace.user_command(command, Some(limit), &run.cancel, &show).await;
+    let mut ran = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
+    open.note_set_up(before, ran.exit_code == Some(0)).await?;
+    run.unless_aborted(async {}).await?;
+    let how = match ran.exit_code {
+        Some(0) => return Ok(()),
+        Some(code) => format!("ended with exit status {code}"),
+        None => format!("took over {limit:?} (worktrees.setupTimeoutMs)"),
+    };
+    guards.masking.mask_execution(&mut ran).await;
+    let problem = format!(
+        "the worktree's set-up command `{shown}` {how}. Mend `worktrees.setup`, and the session's \
+         next prompt runs it again. It said:\n{}",
+        clip(ran.output.trim(), MAX_SHOWN_BYTES)
+    );
+    Err(Error::new(ErrorKind::Failed, problem))
+}
+
+fn guards(scope: &SessionScope) -> Result<Guards, Error> {
+    Guards::new(scope, &mut scope.config(), scope.checked_masking(None)?, Vec::new())
+}

@@ -1,0 +1,256 @@
+//! One try at a landing, from the merge to the move of the branch.
+
+use std::{collections::BTreeSet, num::NonZeroU32, path::PathBuf, sync::Arc};
+
+use agentd_agent::Run;
+use agentd_harness::verify::{CheckedFiles, Checker, check_files};
+use agentd_platform::blocking;
+use agentd_protocol::*;
+use agentd_workspace::overall;
+use agentd_worktrees::{Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree};
+
+use super::{
+    texts::{receipt_for, usual_message},
+    tried::{MAX_LISTED, Tried, conflict, failed_check, nothing_new, refused},
+};
+use crate::{
+    agent::{AgentParts, worktrees},
+    scope::SessionScope,
+};
+
+/// How often the work is merged and checked anew, because the target has moved meanwhile.
+const MAX_ROUNDS: usize = 5;
+
+/// One worktree's way to the target, in an operation that has the session.
+pub(super) struct Lander<'a> {
+    pub run: &'a Run,
+    pub scope: SessionScope,
+    pub open: OpenWorktree,
+    pub terms: Terms,
+    pub check: Option<String>,
+    pub timeout_ms: Option<NonZeroU32>,
+    /// The files that the session has made, and that the user's checkout lacks.
+    pub own_files: BTreeSet<PathBuf>,
+}
+
+enum Checked {
+    Ready(Candidate, Landing),
+    Over(Tried),
+}
+
+impl<'a> Lander<'a> {
+    pub(super) async fn new(
+        run: &'a Run,
+        scope: SessionScope,
+        open: OpenWorktree,
+        params: &LandParams,
+    ) -> Result<Self, Error> {
+        let log = run.host.log().await?;
+        let worktree = open.worktree.clone();
+        let reading = scope.clone();
+        let mut message = params.message.clone();
+        let mut terms = Terms {
+            session_id: scope.id().into(),
+            runs_hooks: !params.skip_verify,
+            moves_target: !params.pr,
+            included: params.include.iter().map(|path| path.components().collect()).collect(),
+            ..Terms::default()
+        };
+        let (terms, own_files) = blocking(move || {
+            let secrets = reading.secrets(None)?;
+            terms.usual_message = usual_message(&log, &worktree)?;
+            for text in message.iter_mut().chain([&mut terms.usual_message]) {
+                secrets.mask(text);
+            }
+            terms.message = message;
+            let mut own_files = BTreeSet::new();
+            if let Ok(history) = reading.history(&log) {
+                let changes = history.in_effect()?.changes;
+                let places = reading.places();
+                let of_checks = history.made_by_checks()?;
+                terms.not_work = &history.secrets(&changes, |it| places.is_secret(it)) | &of_checks;
+                let new = overall(changes).into_iter().filter(|change| change.before.is_none());
+                own_files.extend(new.map(|change| change.path));
+                own_files.retain(|path| {
+                    path.is_relative()
+                        && !of_checks.contains(path)
+                        && !worktree.origin().join(path).exists()
+                        && !places.is_cache(&places.project.join(path))
+                });
+            }
+            Ok((terms, own_files))
+        })
+        .await?;
+        Ok(Self {
+            run,
+            scope,
+            open,
+            terms,
+            check: params.check.clone(),
+            timeout_ms: params.timeout_ms,
+            own_files,
+        })
+    }
+
+    pub(super) async fn land(&mut self) -> Result<Tried, Error> {
+        self.set_up().await?;
+        let turn = take_turn(&self.open.worktree, self.run).await?;
+        self.land_in_turn(&turn).await
+    }
+
+    pub(super) async fn land_in_turn(&mut self, turn: &Lock) -> Result<Tried, Error> {
+        self.set_up().await?;
+        for _ in 0..MAX_ROUNDS {
+            let (candidate, landing) = match self.checked().await? {
+                Checked::Ready(candidate, landing) => (candidate, landing),
+                Checked::Over(tried) => return Ok(tried),
+            };
+            self.run.unless_aborted(async {}).await?;
+            if self.open.land(&candidate, turn).await? {
+                return Ok(Tried { landing, repair: None });
+            }
+            self.run.notice(Level::Info, format!("{} has moved; merging again", landing.target));
+        }
+        let problem = format!(
+            "{} moved {MAX_ROUNDS} times during the check; land again",
+            self.open.target()?
+        );
+        Err(Error::new(ErrorKind::Busy, problem))
+    }
+
+    pub(super) async fn open_pull_request(&mut self) -> Result<Tried, Error> {
+        self.open.remote().await?;
+        self.set_up().await?;
+        let (candidate, mut landing) = match self.checked().await? {
+            Checked::Ready(candidate, landing) => (candidate, landing),
+            Checked::Over(tried) => return Ok(tried),
+        };
+        let log = self.run.host.log().await?;
+        let described = landing.clone();
+        let scope = self.scope.clone();
+        let receipt = blocking(move || {
+            let mut text = receipt_for(&log, &described)?;
+            scope.secrets(None)?.mask(&mut text);
+            Ok(text)
+        });
+        landing.url = Some(self.open.open_pull_request(&candidate, &receipt.await?).await?);
+        landing.outcome = LandingOutcome::PullRequest;
+        Ok(Tried { landing, repair: None })
+    }
+
+    /// A check and a commit hook need the project's dependencies.
+    async fn set_up(&mut self) -> Result<(), Error> {
+        if self.terms.runs_hooks {
+            worktrees::set_up(&self.scope, &mut self.open, self.run).await?;
+        }
+        self.open.worktree.note_use().await
+    }
+
+    /// Makes the work one commit on the target's tip, and checks that.
+    async fn checked(&mut self) -> Result<Checked, Error> {
+        let mut has_been_tidied = false;
+        loop {
+            let target = self.open.target()?.to_owned();
+            let candidate = match self.open.propose(&self.terms).await? {
+                Proposal::Ready(candidate) => candidate,
+                Proposal::Nothing(commit) => return Ok(Checked::Over(nothing_new(target, commit))),
+                Proposal::Conflicts(files) => return Ok(Checked::Over(conflict(target, files))),
+                Proposal::Refused(words) => return Ok(Checked::Over(refused(target, &words))),
+            };
+            let mut landing = Landing::new(LandingOutcome::Landed, target);
+            landing.files.extend(candidate.files.iter().take(MAX_LISTED).cloned());
+            let unlanded = self.open.not_in(&candidate, self.own_files.clone()).await?;
+            let left_out = candidate.left_out.union(&unlanded).take(MAX_LISTED);
+            landing.left_out.extend(left_out.map(|path| path.to_string_lossy().into()));
+            if self.terms.runs_hooks {
+                let checked = self.check(&candidate, unlanded).await?;
+                let is_unchanged = self.open.is_unchanged(&candidate, &self.terms).await?;
+                ensure_has_run(&checked.verification)?;
+                landing.verification = Some(checked.verification.clone());
+                if checked.verification.result == CheckResult::Failed {
+                    return Ok(Checked::Over(failed_check(landing, &candidate, checked)));
+                }
+                // A formatter has changed the files, so what has passed is not the commit.
+                if !is_unchanged && !std::mem::replace(&mut has_been_tidied, true) {
+                    continue;
+                }
+            }
+            landing.commit = Some(candidate.commit.clone());
+            return Ok(Checked::Ready(candidate, landing));
+        }
+    }
+
+    /// The target will not have the `unlanded` files, so the check has to pass without them.
+    async fn check(
+        &self,
+        candidate: &Candidate,
+        unlanded: BTreeSet<PathBuf>,
+    ) -> Result<CheckedFiles, Error> {
+        let checker = self.checker().await?;
+        let files = candidate.files.iter().map(|file| file.path.clone().into()).collect();
+        self.open.set_aside(unlanded).await?;
+        let checked = check_files(&checker, self.run, files).await;
+        self.open.put_back().await?;
+        Ok(checked?)
+    }
+
+    async fn checker(&self) -> Result<Arc<Checker>, Error> {
+        let scope = self.scope.clone();
+        let command = self.check.clone();
+        let timeout_ms = self.timeout_ms;
+        blocking(move || {
+            let parts = AgentParts::new(&scope, &mut scope.config())?;
+            parts.guards.masking.learn(&[]);
+            if let Some(command) = command {
+                return Ok(Arc::new(parts.checker.with_command(command, timeout_ms)));
+            }
+            if parts.checker.is_untrusted {
+                let problem = "nothing landed, as the project's verify.json needs trust; run \
+                               `agentctl trust`, or land with --no-verify";
+                return Err(Error::new(ErrorKind::Config, problem));
+            }
+            Ok(parts.checker)
+        })
+        .await
+    }
+}
+
+pub(super) async fn take_worktree(
+    scope: &SessionScope,
+    run: &Run,
+) -> Result<(OpenWorktree, Lock), Error> {
+    let Some(worktree) = scope.worktree() else {
+        let problem = format!(
+            "the session works in {} itself, so its changes are there already; only one that was \
+             started with --worktree lands",
+            scope.cwd().display()
+        );
+        return Err(Error::new(ErrorKind::Failed, problem));
+    };
+    let lock = worktree.take().await?;
+    lock.touch();
+    Ok((worktrees::open(scope, &run.host.log().await?, worktree).await?, lock))
+}
+
+pub(super) async fn take_turn(worktree: &Worktree, run: &Run) -> Result<Lock, Error> {
+    if let Some(turn) = worktree.try_take_turn()? {
+        return Ok(turn);
+    }
+    run.notice(Level::Info, "waiting for another landing in this repository".into());
+    run.unless_aborted(worktree.take_turn()).await?
+}
+
+/// A project with no check lands unchecked. One whose check could not run does not land.
+fn ensure_has_run(Verification { result, checks, .. }: &Verification) -> Result<(), Error> {
+    match checks.iter().find(|check| check.result == CheckResult::NotRun) {
+        Some(CheckRun { command, detail, .. }) if *result != CheckResult::Failed => {
+            let problem = format!(
+                "nothing landed, as the check `{command}` did not run: {}. Name another with --check, \
+                 or land with --no-verify",
+                detail.as_deref().unwrap_or_default().trim_end_matches('.')
+            );
+            Err(Error::new(ErrorKind::Failed, problem))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,211 @@
+//! A parallel job: each task is worked on in a worktree of its own, and counts once it has landed.
+//!
+//! A lane is a runner that sees one of the job's open sessions as the current one.
+
+use std::collections::HashSet;
+
+use agentd_client::Client;
+use agentd_protocol::{
+    method::{SessionLand, SessionOpen},
+    text::clip,
+    *,
+};
+use tokio::task::JoinSet;
+
+use crate::{
+    Checkpoint, Runner,
+    checkpoint::TaskWorktree,
+    headline,
+    next::{attempts, startable},
+    project::{MAX_SHOWN_BYTES, commit_message},
+    slug,
+    tasks::{check_of, whole},
+};
+
+pub(crate) const MAX_LANES: u32 = 8;
+
+impl Runner {
+    /// Returns once no session is open and none can start.
+    pub(crate) async fn work_in_lanes(&self) -> Result<(), Error> {
+        let mut changes = self.store.changes();
+        let mut lanes = JoinSet::new();
+        let mut taken = HashSet::new();
+        let mut outcome = Ok(());
+        loop {
+            let job = &changes.borrow_and_update().clone().job;
+            let may_start =
+                job.status == JobStatus::Running && !self.stop.is_cancelled() && outcome.is_ok();
+            if may_start && let Some(task_id) = task_for_a_lane(job, &taken) {
+                taken.insert(task_id.clone());
+                let lane = self.lane(&task_id);
+                lanes.spawn(async move { (lane.take_lane(&task_id).await, task_id) });
+                continue;
+            }
+            tokio::select! {
+                ended = lanes.join_next() => {
+                    let Some(ended) = ended else { return outcome };
+                    let (stored, task_id) =
+                        ended.map_err(|crash| Error::new(ErrorKind::Internal, crash))?;
+                    taken.remove(&task_id);
+                    outcome = outcome.and(stored);
+                }
+                _ = changes.changed() => {}
+            }
+        }
+    }
+
+    async fn take_lane(&self, task_id: &str) -> Result<(), Error> {
+        if self.store.get().job.current.is_none() {
+            self.pause_on_failure(self.work(task_id).await).await?;
+        }
+        let job = &self.store.get().job;
+        let has_failed = matches!(job.cause, Some(PauseCause::Error | PauseCause::Environment));
+        if job.current.is_none() || has_failed || self.stop.is_cancelled() {
+            return Ok(());
+        }
+        self.pause_on_failure(self.conclude().await).await
+    }
+
+    /// Lands the current task's work, if that is finished, and closes its session.
+    pub(crate) async fn conclude_lane(&self, client: &Client) -> Result<(), Error> {
+        // Each landing has to know of all that have come before it.
+        let _turn = self.shared.landing.lock().await;
+        let checkpoint = self.store.get();
+        let task = checkpoint.current_task();
+        let mut landing = None;
+        if let Some(task) = task.filter(|it| it.status == TaskStatus::Done && it.parent.is_none()) {
+            let tried = self.land(client, &checkpoint, task).await.map_err(|error| {
+                let problem = format!("{} is done but has not landed: {error}", task.id);
+                Error::new(ErrorKind::Failed, problem)
+            });
+            landing = Some(tried?);
+        }
+        self.store.change(|checkpoint| checkpoint.close_lane(landing)).await
+    }
+
+    async fn land(
+        &self,
+        client: &Client,
+        checkpoint: &Checkpoint,
+        task: &Task,
+    ) -> Result<Landing, Error> {
+        let open = OpenParams {
+            session: task.session_id.clone().unwrap_or_default(),
+            keep_env: false,
+            options: self.with_env(checkpoint.session_options()),
+        };
+        let session_id = client.call::<SessionOpen>(&open).await?.session_id;
+        let params = LandParams {
+            session_id,
+            message: Some(commit_message(&checkpoint.job, task)),
+            check: checkpoint.check_for_landing(task),
+            timeout_ms: checkpoint.verify_timeout_ms.and_then(std::num::NonZeroU32::new),
+            // A repair is a session like any other, within the job's limits.
+            skip_repair: true,
+            on_ask: Some(checkpoint.policy().unwrap_or(Policy::Deny)),
+            ..LandParams::default()
+        };
+        let landing = client.call::<SessionLand>(&params).await;
+        let _ = client.detach(&params.session_id).await;
+        landing
+    }
+}
+
+impl Checkpoint {
+    pub(crate) fn worktree_of(&self, task: &Task) -> Option<&TaskWorktree> {
+        self.worktrees.get(&whole(&self.job, task).id)
+    }
+
+    /// Where a task's next session works.
+    pub(crate) fn place_for(&self, task: &Task) -> CreateParams {
+        let mut params = CreateParams { cwd: self.job.cwd.clone(), ..CreateParams::default() };
+        if let Some(worktree) = self.worktree_of(task) {
+            params.cwd.clone_from(&worktree.cwd);
+        } else if self.job.parallel.is_some() {
+            let name = format!("{}-{:06x}", slug(&task.id), now_ms() % 0x100_0000);
+            params.worktree = Some(WorktreeChoice::Named(name));
+            params.target.clone_from(&self.target);
+        }
+        params
+    }
+
+    /// The task's own check, and those of the tasks that have landed beside it.
+    fn check_for_landing(&self, task: &Task) -> Option<String> {
+        let landed_before = self.worktree_of(task).map_or(0, |worktree| worktree.landed_before);
+        let beside = self.landed.iter().skip(landed_before).filter_map(|id| self.job.task(id));
+        let mut commands = Vec::new();
+        for task in [task].into_iter().chain(beside).filter(|task| task.checked) {
+            let Some(check) = check_of(&self.job, task) else { continue };
+            // A task may have rewritten a script that the check calls.
+            let command = check.spelt_out.unwrap_or(check.command);
+            if !commands.contains(&command) {
+                commands.push(command);
+            }
+        }
+        if commands.len() <= 1 {
+            return commands.pop();
+        }
+        let each = Vec::from_iter(commands.iter().map(|command| format!("(\n{command}\n)")));
+        Some(each.join(" && "))
+    }
+
+    fn close_lane(&mut self, landing: Option<Landing>) {
+        let Some(task_id) = self.current_task().map(|task| task.id.clone()) else {
+            self.job.current = None;
+            return;
+        };
+        match landing {
+            Some(Landing { error: Some(why), .. }) => self.refuse(&task_id, &why),
+            Some(Landing { commit, .. }) => {
+                if let Some(commit) = commit {
+                    self.record_commit(commit);
+                }
+                self.worktrees.remove(&task_id);
+                self.landed.push(task_id);
+            }
+            None => {}
+        }
+        if let Some(Task { id, status: TaskStatus::Blocked, session_id: Some(session), .. }) =
+            self.current_task()
+        {
+            self.warn(format!(
+                "the changes of the blocked task {id} are in its worktree; `agentctl diff {session}` shows them"
+            ));
+        }
+        self.forget_current_task_sessions();
+        self.job.current = None;
+    }
+
+    /// Work that does not land costs its task an attempt.
+    fn refuse(&mut self, task_id: &str, why: &str) {
+        let why = clip(why, MAX_SHOWN_BYTES).into_owned();
+        let allowed = attempts(&self.job.limits);
+        if let Some(worktree) = self.worktrees.get_mut(task_id) {
+            worktree.refusal = Some(why.clone());
+        }
+        self.change_task(|task| {
+            task.attempts += 1;
+            task.checked = false;
+            task.reason = None;
+            task.status = TaskStatus::Pending;
+            if task.attempts >= allowed {
+                task.status = TaskStatus::Blocked;
+                task.reason = Some(headline(&why));
+                task.failure = Some(why);
+            }
+        });
+    }
+}
+
+/// Lanes start one at a time, so that the limits count each session before the next begins.
+fn task_for_a_lane(job: &Job, taken: &HashSet<String>) -> Option<String> {
+    let is_open = |task_id: &String| job.open.iter().any(|session| session.task_id == *task_id);
+    if let Some(left_open) = job.open.iter().find(|session| !taken.contains(&session.task_id)) {
+        return Some(left_open.task_id.clone());
+    }
+    let has_room = job.parallel.is_some_and(|lanes| taken.len() < lanes.get() as usize);
+    if !has_room || !taken.iter().all(is_open) {
+        return None;
+    }
+    startable(job).map(|task| task.id.clone())
+}

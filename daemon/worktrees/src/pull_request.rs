@@ -1,0 +1,60 @@
+//! Pushes a checked commit and opens its pull request, with the user's own git and `gh`.
+
+use crate::{Result, failed, landing::Candidate, open::OpenWorktree};
+
+impl OpenWorktree {
+    /// Fails as [`Self::open_pull_request`] would for want of a remote or of `gh`. Returns the remote.
+    pub async fn remote(&self) -> Result<String> {
+        let git = &self.repository.git;
+        let setting = format!("branch.{}.remote", self.target()?);
+        let named = git.run(&["config", &setting]).answer().await?;
+        let remote = named.filter(|name| name != ".").unwrap_or("origin".into());
+        if git.run(&["remote", "get-url", "--", &remote]).answer().await?.is_none() {
+            return Err(failed(format!(
+                "the repository has no remote {remote:?} to push to; add it with `git remote add`"
+            )));
+        }
+        git.program("gh", &["--version"]).done().await?;
+        Ok(remote)
+    }
+
+    /// Returns the address of the pull request. A later call pushes to the same one.
+    pub async fn open_pull_request(
+        &mut self,
+        candidate: &Candidate,
+        receipt: &str,
+    ) -> Result<String> {
+        let remote = self.remote().await?;
+        let git = self.repository.git.clone().with("GH_PROMPT_DISABLED", "1");
+        let branch = self.worktree.branch_ref();
+        // Only what this worktree has pushed is ever replaced.
+        let pushed = self.worktree.record.pushed.clone().unwrap_or_default();
+        let lease = format!("--force-with-lease={branch}:{pushed}");
+        let update = format!("{}:{branch}", candidate.commit);
+        // The user's own hooks upload what Git LFS stores.
+        git.run(&["push", "-q", &lease, "--", &remote, &update]).with_hooks(true).done().await?;
+        let commit = candidate.commit.clone();
+        self.worktree.change(|record| record.pushed = Some(commit)).await?;
+        if let Some(url) = &self.worktree.record.pull_request {
+            let comment = ["pr", "comment", url, "--body-file", "-"];
+            git.program("gh", &comment).input(receipt).done().await?;
+            return Ok(url.clone());
+        }
+        let log = ["log", "-1", "--no-show-signature", "--format=%s%n%b", &candidate.commit];
+        let message = git.run(&log).text().await?;
+        let (title, body) = message.split_once('\n').unwrap_or((&message, ""));
+        let create = git
+            .program("gh", &["pr", "create", "--body-file", "-"])
+            .arg(format!("--base={}", self.target()?))
+            .arg(format!("--head={}", self.worktree.branch()))
+            .arg(format!("--title={title}"));
+        let said = create.input(format!("{}\n\n{receipt}", body.trim())).text().await;
+        let said = said.map_err(|error| {
+            failed(format!("{} is pushed, but {}", self.worktree.branch(), error.message))
+        })?;
+        let url = said.lines().last().unwrap_or_default().to_owned();
+        let stored = url.clone();
+        self.worktree.change(|record| record.pull_request = Some(stored)).await?;
+        Ok(url)
+    }
+}

@@ -1,0 +1,290 @@
+//! How a worktree stands, and removing it. Its unlanded work goes to its branch first, and the files
+//! that no commit can hold go to a folder that stays.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use agentd_platform::{blocking, process_working_in, resolve};
+use agentd_protocol::{Error, ErrorKind, WorktreeInfo, WorktreeState, text::read_text};
+
+use crate::{
+    Result,
+    checkout::{Snapshot, cache_around},
+    failed,
+    git::Toolkit,
+    open::{OpenWorktree, keep},
+    record::{State, Worktree},
+    repository::Repository,
+    submodules, unwritable,
+};
+
+/// A worktree's files, and whether the target lacks any of their changes.
+struct Standing {
+    snapshot: Snapshot,
+    start: String,
+    is_unlanded: bool,
+}
+
+impl Worktree {
+    pub async fn state(&self, toolkit: &Toolkit) -> Result<WorktreeState> {
+        let record = &self.record;
+        match record.state {
+            State::Removed => return Ok(WorktreeState::Removed),
+            State::Saved if record.was_deleted => return Ok(WorktreeState::Missing),
+            State::Saved => {
+                let repository = Repository::new(self.origin(), &toolkit.env);
+                let is_there = self.ensure_repository().is_ok()
+                    && repository.tip(&record.branch).await?.is_some();
+                return Ok(if is_there { WorktreeState::Saved } else { WorktreeState::Removed });
+            }
+            State::Creating | State::Present => {}
+        }
+        if self.try_take()?.is_none() {
+            return Ok(WorktreeState::Working);
+        }
+        if !self.folder.is_dir() || !record.git_folder.is_dir() {
+            return Ok(WorktreeState::Missing);
+        }
+        let open = OpenWorktree::new(self.clone(), toolkit).await?;
+        Ok(match open.standing().await? {
+            Standing { is_unlanded: true, .. } => WorktreeState::Unlanded,
+            _ if record.landing.is_some() => WorktreeState::Landed,
+            _ => WorktreeState::Unchanged,
+        })
+    }
+
+    /// It measures the folder, so it belongs on a blocking thread.
+    pub fn info(&self, state: WorktreeState) -> WorktreeInfo {
+        let kept = self.kept_folder();
+        let (first_port, last_port) = self.ports();
+        let used = self.last_used().duration_since(UNIX_EPOCH).unwrap_or_default();
+        WorktreeInfo {
+            name: self.name().into(),
+            path: self.folder.clone(),
+            branch: self.branch().into(),
+            project: self.origin().into(),
+            target: self.record.target.clone(),
+            session_id: self.owner().map(|owner| owner.session_id.clone()),
+            state,
+            first_port,
+            last_port,
+            bytes: below(&self.folder).chain(below(&kept)).map(|(_, it)| it.blocks() * 512).sum(),
+            used: used.as_millis() as u64,
+            kept: if kept.exists() { Some(kept) } else { None },
+        }
+    }
+
+    /// The caller has [`Worktree::take`]. Work that is all in the files `saved_elsewhere` gets no branch.
+    pub async fn remove(
+        &mut self,
+        toolkit: &Toolkit,
+        saved_elsewhere: &BTreeSet<PathBuf>,
+    ) -> Result<()> {
+        self.reload().await?;
+        let folder = self.folder.clone();
+        if let Some(process) = blocking(move || Ok(process_working_in(&folder))).await? {
+            let problem = format!(
+                "the process {process} works in {}; end it, or leave that folder",
+                self.folder.display()
+            );
+            return Err(Error::new(ErrorKind::Busy, problem));
+        }
+        let mut state = self.record.state;
+        let was_deleted = state == State::Present && !self.folder.is_dir();
+        if was_deleted || state == State::Creating {
+            state = State::Saved;
+        } else if state == State::Present {
+            self.ensure_repository()?;
+            let mut open = OpenWorktree::new(self.clone(), toolkit).await?;
+            open.mend().await?;
+            state = open.save(saved_elsewhere).await?;
+        }
+        let deletes_branch = state == State::Removed && !self.is_removed();
+        self.change(move |record| {
+            record.state = state;
+            record.was_deleted |= was_deleted;
+            if state == State::Removed {
+                record.start = None;
+                record.has_carried = false;
+                record.conflicts = None;
+                record.messages.clear();
+            }
+        })
+        .await?;
+        delete_folder(self).await?;
+        if deletes_branch {
+            self.delete_refs(toolkit).await?;
+        }
+        Ok(())
+    }
+
+    /// For one that nobody has worked in, and that no session refers to.
+    pub async fn discard(&self, toolkit: &Toolkit) -> Result<()> {
+        delete_folder(self).await?;
+        self.delete_refs(toolkit).await?;
+        self.forget();
+        Ok(())
+    }
+
+    pub(crate) fn ensure_repository(&self) -> Result<()> {
+        if self.repository().is_dir() && self.origin().is_dir() {
+            return Ok(());
+        }
+        Err(failed(format!(
+            "the worktree {} belongs to {}, which is no longer there; move that checkout back",
+            self.folder.display(),
+            self.origin().display()
+        )))
+    }
+
+    async fn delete_refs(&self, toolkit: &Toolkit) -> Result<()> {
+        let repository = Repository::new(self.origin(), &toolkit.env);
+        // Unlike `update-ref`, this leaves a branch that someone has checked out.
+        repository.git.run(&["branch", "-q", "-D", "--", self.branch()]).answer().await?;
+        for purpose in ["start", "before"] {
+            repository.delete_ref(&self.own_ref(purpose)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl OpenWorktree {
+    async fn standing(&self) -> Result<Standing> {
+        let tip = self.target_tip().await?;
+        let start = self.start(tip.as_deref()).await?;
+        let snapshot = self.snapshot(&start, &[], BTreeSet::new()).await?;
+        let mut is_unlanded = !snapshot.changes.is_empty();
+        // It may have reached the target in another way, as by a pull request.
+        if is_unlanded && let Some(tip) = &tip {
+            let merged = self.repository.merge(&start, tip, &snapshot.tree).await?;
+            is_unlanded =
+                !merged.stages.is_empty() || merged.tree != self.repository.tree_of(tip).await?;
+        }
+        Ok(Standing { snapshot, start, is_unlanded })
+    }
+
+    /// Returns the state that it has once its folder is gone.
+    async fn save(&self, saved_elsewhere: &BTreeSet<PathBuf>) -> Result<State> {
+        let Self { worktree, repository, checkout, .. } = self;
+        let Standing { snapshot, start, is_unlanded } = self.standing().await?;
+        let is_saved_elsewhere = !saved_elsewhere.is_empty()
+            && snapshot.changes.iter().all(|change| saved_elsewhere.contains(&change.path));
+        let parents = self.own_commits(&start).await?;
+        let has_commits = !parents.is_empty();
+        let needs_branch = !is_saved_elsewhere && (is_unlanded || has_commits);
+        if needs_branch {
+            let mut parents: Vec<_> = parents.iter().map(String::as_str).collect();
+            let head = checkout.head().await?;
+            if parents.is_empty() {
+                parents.push(if worktree.record.has_carried { &start } else { &head });
+            }
+            let commit = match parents[..] {
+                [only] if repository.tree_of(only).await? == snapshot.tree => only.into(),
+                _ => repository.own_commit(&snapshot.tree, &parents, "Unlanded work").await?,
+            };
+            repository.set_ref(&worktree.branch_ref(), &commit).await?;
+        }
+        self.keep_loose_files(snapshot, saved_elsewhere).await?;
+        Ok(if needs_branch { State::Saved } else { State::Removed })
+    }
+
+    /// Of `HEAD` and the branch, those with commits that neither the target nor the start has.
+    async fn own_commits(&self, start: &str) -> Result<Vec<String>> {
+        let repository = &self.repository;
+        let mut heads = vec![self.checkout.head().await?];
+        heads.extend(repository.resolve(&self.worktree.branch_ref()).await?);
+        heads.dedup();
+        let tip = self.target_tip().await?.unwrap_or(start.into());
+        let mut own = Vec::new();
+        for head in heads {
+            if !repository.is_ancestor(&head, &tip).await?
+                && !repository.is_ancestor(&head, start).await?
+            {
+                own.push(head);
+            }
+        }
+        Ok(own)
+    }
+
+    /// Keeps what is in no commit, unless a tool makes it again or it came with the worktree.
+    async fn keep_loose_files(
+        &self,
+        Snapshot { tree, left_out, .. }: Snapshot,
+        saved_elsewhere: &BTreeSet<PathBuf>,
+    ) -> Result<()> {
+        let Self { worktree, repository, checkout, toolkit } = self;
+        let git = &checkout.git;
+        let ignored =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let mut loose = left_out;
+        loose.extend(git.run(&ignored).paths().await?.iter().map(|it| it.components().collect()));
+        loose.retain(|path| !saved_elsewhere.contains(path));
+        let changed_submodules =
+            submodules::with_own_work(repository, git, &tree, worktree.origin(), &worktree.folder)
+                .await?;
+        let worktree = worktree.clone();
+        let is_cache = toolkit.is_cache;
+        blocking(move || {
+            let root = &worktree.folder;
+            let ready = UNIX_EPOCH + Duration::from_millis(worktree.record.ready_at + 1);
+            let is_work = |(file, about): (PathBuf, fs::Metadata)| {
+                let changed = Duration::new(about.ctime() as u64, about.ctime_nsec() as u32);
+                let name = file.strip_prefix(root).unwrap_or(&file);
+                !about.is_dir()
+                    && UNIX_EPOCH + changed > ready
+                    && cache_around(root, name, is_cache).is_none()
+            };
+            loose.retain(|path| {
+                cache_around(root, path, is_cache).is_none() && below(&root.join(path)).any(is_work)
+            });
+            loose.extend(changed_submodules);
+            keep(&worktree, &loose)
+        })
+        .await
+    }
+}
+
+/// Also takes it off git's list. `git worktree prune` would take the user's own along, where their
+/// disk is not mounted.
+pub(crate) async fn delete_folder(worktree: &Worktree) -> Result<()> {
+    let worktree = worktree.clone();
+    blocking(move || {
+        let _ = fs::remove_file(worktree.touched_file());
+        delete(&worktree.folder)?;
+        let known = fs::read_dir(worktree.repository().join("worktrees"));
+        for git_folder in known.into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if let Ok((back, _)) = read_text(&git_folder.join("gitdir"), 4096)
+                && resolve(&git_folder.join(back.trim())) == worktree.folder.join(".git")
+            {
+                delete(&git_folder)?;
+            }
+        }
+        Ok(())
+    })
+    .await
+}
+
+fn delete(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        // Some tools make their folders read-only, as Go does.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            for (path, _) in below(folder).filter(|(_, about)| about.is_dir()) {
+                let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+            }
+            fs::remove_dir_all(folder).map_err(unwritable(folder))
+        }
+        deleted => deleted.map_err(unwritable(folder)),
+    }
+}
+
+/// A path and all that is below it. Links are not followed.
+fn below(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata)> + use<> {
+    let entries = walkdir::WalkDir::new(top).follow_root_links(false).into_iter().flatten();
+    entries.filter_map(|entry| Some((entry.path().into(), entry.metadata().ok()?)))
+}
