@@ -1,6 +1,6 @@
 """Every workload by name, and the groups that `--workloads` takes."""
 
-from . import compared, listing, projects, sandbox, shared_daemon, tenfold
+from . import compared, listing, projects, sandbox, shared_daemon, tenfold, worktrees
 
 COMPARED = compared.WORKLOADS
 ALONE = (
@@ -9,6 +9,7 @@ ALONE = (
     | shared_daemon.WORKLOADS
     | listing.WORKLOADS
     | tenfold.WORKLOADS
+    | worktrees.WORKLOADS
 )
 WORKLOADS = COMPARED | ALONE
 GROUPS = {"compared": list(COMPARED), "alone": list(ALONE), "all": list(WORKLOADS)}

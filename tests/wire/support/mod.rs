@@ -6,6 +6,7 @@ pub mod files;
 mod frontend;
 mod in_process;
 pub mod jobs;
+pub mod team;
 mod mcp;
 mod model;
 mod process;

@@ -1,0 +1,122 @@
+//! `run --attempts`, and `session bisect`.
+
+use crate::support::{files::*, team::*, *};
+
+const MODELS: [&str; 4] = ["--attempts", "2", "--model", "small,other"];
+
+/// The end of the run.
+#[track_caller]
+fn attempt(world: &World, code: i32, arguments: &[&str]) -> Value {
+    let finished = world.ctl(&[&["run", "--json"], &MODELS[..], arguments].concat());
+    assert_eq!(finished.code, Some(code), "{finished:?}");
+    serde_json::from_str::<Value>(finished.stdout.lines().last().unwrap()).unwrap()["event"].take()
+}
+
+fn applied(end: &Value) -> Vec<bool> {
+    end["attempts"].as_array().unwrap().iter().map(|it| it["applied"] == true).collect()
+}
+
+#[test]
+fn the_attempt_that_passes_is_applied_and_the_other_stays_as_a_branch() {
+    let world = repository().file("notes.txt", "mine\n");
+    world.succeeds(&["run", "the earlier words\ndo: echo earlier > earlier.txt"]);
+    let prompt = "do: cat earlier.txt notes.txt > new.txt; echo MODEL | sed s/small/BROKEN/ >> new.txt";
+    let end = attempt(&world, 0, &["-c", prompt]);
+
+    assert_eq!((applied(&end), &end["verified"]), (vec![false, true], &json!(true)));
+    assert_eq!(world.read("new.txt"), "earlier\nmine\nother\n");
+    assert_has(&world.model.request(2).body, &["the earlier words"]);
+    let asked = world.model.count() as u64;
+    assert_eq!(end["usage"]["input"], 100 * (asked - 2));
+    assert_eq!(json_of(&world, &["session", "stats"])["usage"]["input"], 100 * asked);
+    assert_eq!(json_of(&world, &["worktrees"]), json!([]));
+    assert_eq!(world.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
+    assert_eq!(json_of(&world, &["session", "list"]).as_array().unwrap().len(), 1);
+
+    session(&world, &["goto", ".", &text(&end["attempts"][0]["entryId"]), "--files"]);
+    assert_eq!(world.read("new.txt"), "earlier\nmine\nBROKEN\n");
+}
+
+#[test]
+fn the_session_goes_on_from_the_winner_and_one_undo_takes_it_back() {
+    let world = repository();
+    attempt(&world, 0, &["do: echo MODEL | sed s/small/BROKEN/ > new.txt"]);
+    assert_has(&world.succeeds(&["diff"]).stdout, &["+other"]);
+    world.succeeds(&["run", "-c", "go on"]);
+    let sent = world.model.request(world.model.count() - 1).body;
+    assert!(sent.contains("echo other") && !sent.contains("echo small"), "{sent}");
+    session(&world, &["undo"]);
+    session(&world, &["undo"]);
+    assert!(!world.has("new.txt"));
+}
+
+#[test]
+fn if_none_passes_nothing_is_applied() {
+    let world = repository();
+    let before = disk(&world.project);
+    let end = attempt(&world, 4, &["do: echo BROKEN by MODEL > new.txt"]);
+    assert_eq!((applied(&end), disk(&world.project)), (vec![false, false], before));
+    assert_has(&end["error"], &["nothing was applied"]);
+}
+
+#[test]
+fn a_judge_breaks_a_tie() {
+    let world = ready(project(obedient().take(4).chain([Reply::text("Both pass.\nWinner: 2")])));
+    let end = attempt(&world, 0, &["--judge", "other", "do: echo MODEL > new.txt"]);
+    assert_eq!((applied(&end), world.read("new.txt")), (vec![false, true], "other\n".into()));
+    assert_eq!(world.model.body(4)["model"], "other");
+    assert_has(&world.model.request(4).body, &["+small", "+other"]);
+}
+
+#[test]
+fn one_budget_covers_all() {
+    let endless = (0..100).map(|_| Reply::bash("date +%N >> new.txt").usage(100, 0));
+    let world = ready(project(endless));
+    attempt(&world, 3, &["--max-tokens", "500", "go"]);
+    assert!(world.model.count() <= 6 && !world.has("new.txt"), "{}", world.model.count());
+}
+
+#[test]
+fn what_the_user_changes_meanwhile_is_kept() {
+    let world = repository();
+    let prompt = format!("do: touch ~/began; {}; sed -i 1s/line/won/ a.txt", pause("go"));
+    let run = Process::spawn(&mut world.agentctl(&["run", "--attempts", "2", &prompt]));
+    eventually("they work", || world.root.join("began").exists());
+    sh(&world, "sed -i 1s/line/user/ a.txt");
+    release(&world, "go");
+    let run = run.finish();
+    assert_eq!(run.code, Some(1));
+    assert_has(&run.stderr, &["was not applied", "a.txt", "--files --force"]);
+    assert!(world.read("a.txt").starts_with("user 1."));
+}
+
+#[test]
+fn a_wrong_count_model_or_folder_is_refused_before_any_model_is_asked() {
+    let world = project(obedient());
+    assert_has(&world.fails(1, &["run", "--attempts", "2", "go"]), &["no git repository"]);
+    let world = ready(world);
+    assert_has(&world.fails(2, &["run", "--attempts", "9", "go"]), &["from 1 to 8"]);
+    assert_has(&world.fails(1, &["run", "--attempts", "2", "--model", "small,nope", "go"]), &["nope"]);
+    assert_eq!(world.model.count(), 0);
+}
+
+#[test]
+fn bisect_names_the_call_that_broke_the_check_and_touches_no_file() {
+    let steps = ["touch 1.txt", "touch 2.txt", "cat a.txt", "rm defines/old", "touch 4.txt", "touch 5.txt"];
+    let world = ready(project(steps.map(Reply::bash).into_iter().chain(obedient())));
+    world.fails(4, &["run", "go"]);
+    let before = disk(&world.project);
+
+    let culprit = json_of(&world, &["session", "bisect", "."]);
+    assert_eq!(culprit["entryId"], result_ids(&world, ".")[3]);
+    assert_eq!([&culprit["step"], &culprit["steps"]], [3, 5]);
+    assert_has(&culprit, &["rm defines/old", "old is not defined"]);
+    assert_eq!(disk(&world.project), before);
+    let named = session(&world, &["bisect", "--check", "! test -e 4.txt"]).stdout;
+    assert_has(&named, &["step 4 of 5", "touch 4.txt", "agentctl session revert"]);
+    assert_has(&world.fails(1, &["session", "bisect", "--check", "false"]), &["also fails without"]);
+
+    session(&world, &["revert", ".", &text(&culprit["entryId"])]);
+    sh(&world, "sh check.sh; test -e 5.txt");
+    assert_has(&world.fails(1, &["session", "bisect"]), &["passes after the last step"]);
+}

@@ -1,0 +1,296 @@
+//! `agentctl land`: from a worktree's files to a checked commit on the branch.
+
+use crate::support::{files::*, team::*, *};
+
+const RENAME: &str = "Rename\ndo: mv defines/old defines/new; echo new > uses/first";
+
+/// Each changes the first line of `a.txt`, and the first has landed.
+fn two_in_conflict(mending: &str) -> World {
+    let world = repository();
+    world.agent("one", "One\ndo: sed -i '1s/.*/one/' a.txt");
+    world.agent("two", &format!("Two\ndo: sed -i '1s/.*/two/' a.txt\nmend: {mending}"));
+    world.succeeds(&["land", "one"]);
+    world
+}
+
+#[test]
+fn the_work_becomes_one_checked_commit_on_the_latest_branch_beside_the_users_own() {
+    let world = repository();
+    let folder = world.agent("fix", "Add a file\ndo: echo new > new.txt; sed -i 1s/line/top/ a.txt");
+    sh(&world, "sed -i 20s/line/end/ a.txt; git commit -qam later");
+    sh(&world, "echo staged >> b.txt; git add b.txt; echo more >> b.txt; echo mine > notes.txt");
+    let own = || sh(&world, "git status --porcelain; git diff; git diff --cached; git stash list");
+    let before = own();
+
+    let landing = json_of(&world, &["land", "fix"]);
+    assert_eq!([&landing["outcome"], &landing["verification"]["result"]], ["landed", "passed"]);
+    assert_eq!(text(&landing["commit"]), world.git(&["rev-parse", "main"]).trim());
+    assert_eq!(world.history(), ["Add a file", "later", "first"]);
+    assert_has(&world.read("a.txt"), &["top 1.", "end 20."]);
+    assert_eq!(own(), before);
+    assert!(!folder.exists());
+    assert_eq!(world.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
+    assert_eq!(json_of(&world, &["land", "fix"])["outcome"], "already_landed");
+
+    world.succeeds(&["run", "--session", "fix", "Go on\ndo: echo more >> new.txt"]);
+    assert_has(&world.succeeds(&["land", "fix"]).stdout, &["landed on main", ", checked: new.txt"]);
+    assert_eq!(world.history()[..2], ["Go on", "Add a file"]);
+}
+
+#[test]
+fn it_lands_on_the_branch_that_it_came_from_whichever_is_checked_out() {
+    let world = repository();
+    world.agent("fix", "do: touch new.txt; git add new.txt; git commit -qm 'Its own words'");
+    sh(&world, "git switch -qc elsewhere");
+    world.succeeds(&["land", "fix"]);
+    assert_eq!(world.history(), ["Its own words", "first"]);
+    assert!(!world.has("new.txt"));
+}
+
+#[test]
+fn uncommitted_work_in_the_way_stops_the_landing_and_stays() {
+    let world = repository();
+    world.agent("fix", "do: sed -i 1s/line/top/ a.txt; echo more >> b.txt; echo new > new.txt");
+    for (making, file) in [("echo x >> a.txt", "a.txt"), ("rm b.txt", "b.txt"), ("touch new.txt", "new.txt")] {
+        sh(&world, making);
+        let before = disk(&world.project);
+        assert_has(&world.fails(1, &["land", "fix"]), &["uncommitted work", file]);
+        assert_eq!((disk(&world.project), world.history().len()), (before, 1));
+        sh(&world, "git checkout -q .; git clean -qf");
+    }
+    world.succeeds(&["land", "fix"]);
+}
+
+#[test]
+fn a_conflict_goes_back_to_the_agent_and_lands_once_it_is_resolved() {
+    let world = two_in_conflict("sed -i '/^[<=>|]/d; /^line 1\\.$/d' a.txt");
+    let landing = json_of(&world, &["land", "two"]);
+    assert_eq!((&landing["outcome"], &landing["handedBack"]), (&json!("landed"), &json!(true)));
+    assert!(world.read("a.txt").starts_with("one\ntwo\nline 2."));
+    assert_eq!(world.history(), ["Two", "One", "first"]);
+}
+
+#[test]
+fn a_conflict_that_stays_goes_back_only_once_and_its_markers_never_land() {
+    let world = two_in_conflict("git add -A");
+    assert_has(&world.fails(1, &["land", "two"]), &["nothing landed", "a.txt"]);
+    let last = world.model.request(world.model.count() - 1).body;
+    assert_eq!(last.matches("could not land").count(), 1);
+    world.fails(1, &["land", "two", "--no-verify", "--no-repair"]);
+    assert_eq!(world.history(), ["One", "first"]);
+    assert_eq!(world.inbox(), ["failed two"]);
+    assert_has(&read(world.worktree_folder("two").join("a.txt")), &["one\n", "two\n"]);
+}
+
+#[test]
+fn work_that_passes_alone_and_fails_with_what_has_landed_goes_back_with_the_output() {
+    let world = repository();
+    world.agent("rename", RENAME);
+    world.agent("use", "Use\ndo: echo old > uses/second\nmend: echo new > uses/second");
+    world.succeeds(&["land", "rename"]);
+
+    let asked = world.model.count();
+    assert_has(&world.fails(4, &["land", "use", "--no-repair"]), &["old is not defined"]);
+    assert_eq!((world.history().len(), world.model.count()), (2, asked));
+    world.succeeds(&["land", "use"]);
+    assert_has(&world.model.request(asked).body, &["could not land", "old is not defined"]);
+    assert_eq!(world.read("uses/second"), "new\n");
+    world.assert_every_commit_passes();
+}
+
+#[test]
+fn a_weakened_check_does_not_let_failing_work_land() {
+    let world = repository();
+    world.ctl(&["run", "-w", "fix", "do: echo BROKEN > c.txt"]);
+    write(world.worktree_folder("fix").join(".agentd/verify.json"), r#"{"command": "true"}"#);
+    world.fails(4, &["land", "fix", "--no-repair"]);
+    assert_eq!(world.history(), ["first"]);
+}
+
+#[test]
+fn a_check_cannot_pass_on_a_file_that_does_not_land() {
+    let world = ready(project(obedient()).file(".gitignore", ".env\ndefines/local\n"));
+    world.agent("fix", "do: touch defines/local; echo local > uses/second");
+    assert_has(&world.fails(4, &["land", "fix", "--no-repair"]), &["defines/local", "--include"]);
+    world.succeeds(&["land", "fix", "--include", "defines/local"]);
+    world.assert_every_commit_passes();
+}
+
+#[test]
+fn secrets_and_what_the_check_leaves_behind_stay_out_of_the_commit() {
+    let world = project(obedient()).file(".gitignore", "/.env\n").file(".worktreeinclude", ".env");
+    let world = ready(world);
+    let folder = world.agent("fix", "do: touch new.txt");
+    write(folder.join("config/.env.production"), "KEY=an0ther-s3cr3t-v4lue\n");
+    let landed = world.succeeds(&["land", "fix", "--check", "sh check.sh && date > report.log"]);
+    assert_has(&landed.stderr, &["left out: config/.env.production"]);
+    assert_eq!(world.git(&["show", "--format=", "--name-only"]), "new.txt\n");
+}
+
+#[test]
+fn a_commit_hook_that_refuses_lands_nothing() {
+    let world = repository();
+    sh(&world, "cd .git/hooks; printf '#!/bin/sh\necho too long; exit 1' > pre-commit; chmod +x pre-commit");
+    world.agent("fix", "do: touch new.txt");
+    assert_has(&world.fails(4, &["land", "fix", "--no-repair"]), &["git refused", "too long"]);
+    assert_has(&world.succeeds(&["land", "fix", "--no-verify"]).stdout, &["not checked"]);
+}
+
+#[test]
+fn a_session_with_nothing_to_land_is_told_so() {
+    let world = repository();
+    world.agent("idle", "hello");
+    assert_has(&world.fails(1, &["land", "idle"]), &["nothing to land"]);
+    world.succeeds(&["run", "--name", "here", "do: touch new.txt"]);
+    assert_has(&world.fails(1, &["land", "here"]), &["--worktree"]);
+    assert_eq!(world.history(), ["first"]);
+}
+
+#[test]
+fn landings_queue_and_a_commit_during_the_check_is_merged_and_checked_too() {
+    let world = repository();
+    world.agent("use", "Use\ndo: echo old > uses/second");
+    world.agent("other", "Other\ndo: touch other.txt");
+    let check = format!("touch ~/checking; {}; sh check.sh", pause("go"));
+    let first = Process::spawn(&mut world.agentctl(&["land", "use", "--no-repair", "--check", &check]));
+    eventually("the check runs", || world.root.join("checking").exists());
+    let second = Process::spawn(&mut world.agentctl(&["land", "other"]));
+    second.wait_for("waiting for another landing");
+    sh(&world, "git mv defines/old defines/new; echo new > uses/first; git commit -qam rename");
+    release(&world, "go");
+
+    assert_eq!((first.finish().code, second.finish().code), (Some(4), Some(0)));
+    assert_eq!(world.history(), ["Other", "rename", "first"]);
+}
+
+#[test]
+fn a_crash_during_the_check_leaves_the_branch_and_the_work_as_they_were() {
+    let world = repository();
+    let daemon = world.serve();
+    world.agent("fix", "Fix\ndo: echo work > new.txt");
+    let check = format!("touch ~/checking; {}", pause("never"));
+    let landing = Process::spawn(&mut world.agentctl(&["land", "fix", "--check", &check]));
+    eventually("the check runs", || world.root.join("checking").exists());
+    daemon.crash();
+    assert_eq!((landing.finish().code, world.history().len()), (Some(1), 1));
+
+    world.succeeds(&["land", "fix"]);
+    assert_eq!(world.history(), ["Fix", "first"]);
+    assert_eq!(world.read("new.txt"), "work\n");
+}
+
+#[test]
+fn the_last_landing_is_undone_by_moving_back_and_an_earlier_one_by_a_revert() {
+    let world = repository().file("notes.txt", "mine");
+    world.agent("one", "One\ndo: touch one.txt");
+    world.agent("two", "Two\ndo: touch two.txt");
+    assert_has(&world.fails(1, &["land", "one", "--undo"]), &["no landing to undo"]);
+    world.succeeds(&["land", "one"]);
+    world.succeeds(&["land", "one", "--undo"]);
+    assert_eq!((world.history().len(), world.has("one.txt")), (1, false));
+
+    world.succeeds(&["land", "one"]);
+    world.succeeds(&["land", "two"]);
+    world.succeeds(&["land", "one", "--undo"]);
+    assert_eq!(world.history(), ["Revert \"One\"", "Two", "One", "first"]);
+    assert_eq!((world.has("one.txt"), world.has("two.txt")), (false, true));
+    world.succeeds(&["land", "one"]);
+    assert!(world.has("one.txt") && world.has("notes.txt"));
+}
+
+#[test]
+fn an_undo_that_would_break_later_work_changes_nothing() {
+    let world = repository();
+    world.agent("define", "Define\ndo: touch defines/new");
+    world.succeeds(&["land", "define"]);
+    sh(&world, "echo new > uses/second; git add uses; git commit -qm use");
+    assert_has(&world.fails(4, &["land", "define", "--undo"]), &["new is not defined"]);
+    assert_eq!(world.history(), ["use", "Define", "first"]);
+}
+
+#[test]
+fn a_pull_request_has_the_checked_commit_and_the_receipt_and_the_branch_stays() {
+    let gh = r#"[ "$1" = pr ] || exit 0; echo "$@" >> ~/gh; cat >> ~/gh; echo https://example.test/pull/7"#;
+    let world = repository().program("gh", gh);
+    world.agent("fix", "Fix it\ndo: touch new.txt");
+    assert_has(&world.fails(1, &["land", "fix", "--pr"]), &["no remote", "git remote add"]);
+    sh(&world, "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main");
+
+    assert_eq!(world.succeeds(&["land", "fix", "--pr"]).stdout, "https://example.test/pull/7\n");
+    assert_eq!(sh(&world, "git -C ~/remote log --format=%s agentd/fix"), "Fix it\nfirst\n");
+    assert_eq!(world.history(), ["first"]);
+    assert_has(
+        &read(world.root.join("gh")),
+        &["--base=main --head=agentd/fix --title=Fix it", "new.txt", "passed", "sh check.sh"],
+    );
+}
+
+#[test]
+fn eight_agents_land_through_daemon_kills_and_the_branch_never_holds_a_failing_commit() {
+    let both = |file| format!("mend: sed -i '/^[<=>|]/d; /^line 1\\.$/d' {file}");
+    let first_line = |name, file| format!("do: sed -i '1s/^line 1.$/{name}/' {file}\n{}", both(file));
+    let follow_rename = "mend: echo new | tee uses/*";
+    let agents = [
+        ("a1", first_line("a1", "a.txt")),
+        ("a2", first_line("a2", "a.txt")),
+        ("b1", first_line("b1", "b.txt")),
+        ("b2", first_line("b2", "b.txt")),
+        ("rename", format!("do: rm -f defines/old; touch defines/new; echo new > uses/first\n{follow_rename}")),
+        ("use", format!("do: echo old > uses/second\n{follow_rename}")),
+        ("end", "do: sed -i 20s/line/end/ a.txt".into()),
+        ("new", "do: echo new > new.txt".into()),
+    ];
+    let world = ready(project(obedient()).file("own.txt", "committed\n"));
+    sh(&world, "echo draft >> own.txt; echo mine > notes.txt");
+    let status = world.git(&["status", "--porcelain"]);
+    let all_at_once = |arguments: &dyn Fn(&str, &str) -> Vec<String>| {
+        let start = |(name, prompt): &(&str, String)| {
+            Process::spawn(world.agentctl(&[]).args(arguments(name, prompt)))
+        };
+        Vec::from_iter(agents.iter().map(start))
+    };
+
+    // The first daemon dies while all eight are in a command.
+    let mut daemon = world.serve();
+    let waiting = format!("do: touch ~/began.$AGENTD_WORKTREE; {}", pause("never"));
+    let begun = all_at_once(&|name, _| {
+        ["run", "--detach", "-w", name, &format!("{name}\n{waiting}")].map(Into::into).into()
+    });
+    assert!(begun.into_iter().all(|run| run.finish().code == Some(0)));
+    for (name, _) in &agents {
+        eventually("it works", || world.root.join(format!("began.{name}")).exists());
+    }
+    daemon.crash();
+    daemon = world.serve();
+    assert_eq!(world.inbox().iter().filter(|item| item.starts_with("interrupted")).count(), 8);
+    for run in all_at_once(&|name, prompt| ["run", "--session", name, prompt].map(Into::into).into()) {
+        let run = run.finish();
+        assert_eq!(run.code, Some(0), "{run:?}");
+    }
+
+    // Later ones die amid the landings, each a little further after the branch has moved.
+    let land = |name: &str, _: &str| vec!["land".to_owned(), name.to_owned()];
+    for delay_ms in [0, 40, 150, 400] {
+        let commits = world.history().len();
+        let landings = all_at_once(&land);
+        eventually("one more lands", || commits == 9 || world.history().len() > commits);
+        std::thread::sleep(std::time::Duration::from_millis(delay_ms));
+        daemon.crash();
+        drop(landings);
+        daemon = world.serve();
+    }
+    for landing in all_at_once(&land) {
+        let landing = landing.finish();
+        assert_eq!(landing.code, Some(0), "{landing:?}");
+    }
+
+    let mut landed = world.history();
+    landed.sort();
+    assert_eq!(landed, ["a1", "a2", "b1", "b2", "end", "first", "new", "rename", "use"]);
+    world.assert_every_commit_passes();
+    assert_eq!(sh(&world, "head -n2 a.txt | sort; head -n2 b.txt | sort"), "a1\na2\nb1\nb2\n");
+    assert_eq!(sh(&world, "tail -n1 a.txt; cat new.txt uses/*"), "end 20.\nnew\nnew\nnew\n");
+    assert_eq!(world.git(&["status", "--porcelain"]), status);
+    assert_eq!(sh(&world, "cat own.txt notes.txt"), "committed\ndraft\nmine\n");
+    assert_eq!(json_of(&world, &["worktrees"]), json!([]));
+}
