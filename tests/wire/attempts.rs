@@ -20,7 +20,8 @@ fn applied(end: &Value) -> Vec<bool> {
 fn the_attempt_that_passes_is_applied_and_the_other_stays_as_a_branch() {
     let world = repository().file("notes.txt", "mine\n");
     world.succeeds(&["run", "the earlier words\ndo: echo earlier > earlier.txt"]);
-    let prompt = "do: cat earlier.txt notes.txt > new.txt; echo MODEL | sed s/small/BROKEN/ >> new.txt";
+    let prompt =
+        "do: cat earlier.txt notes.txt > new.txt; echo MODEL | sed s/small/BROKEN/ >> new.txt";
     let end = attempt(&world, 0, &["-c", prompt]);
 
     assert_eq!((applied(&end), &end["verified"]), (vec![false, true], &json!(true)));
@@ -96,13 +97,17 @@ fn a_wrong_count_model_or_folder_is_refused_before_any_model_is_asked() {
     assert_has(&world.fails(1, &["run", "--attempts", "2", "go"]), &["no git repository"]);
     let world = ready(world);
     assert_has(&world.fails(2, &["run", "--attempts", "9", "go"]), &["from 1 to 8"]);
-    assert_has(&world.fails(1, &["run", "--attempts", "2", "--model", "small,nope", "go"]), &["nope"]);
+    assert_has(
+        &world.fails(1, &["run", "--attempts", "2", "--model", "small,nope", "go"]),
+        &["nope"],
+    );
     assert_eq!(world.model.count(), 0);
 }
 
 #[test]
 fn bisect_names_the_call_that_broke_the_check_and_touches_no_file() {
-    let steps = ["touch 1.txt", "touch 2.txt", "cat a.txt", "rm defines/old", "touch 4.txt", "touch 5.txt"];
+    let steps =
+        ["touch 1.txt", "touch 2.txt", "cat a.txt", "rm defines/old", "touch 4.txt", "touch 5.txt"];
     let world = ready(project(steps.map(Reply::bash).into_iter().chain(obedient())));
     world.fails(4, &["run", "go"]);
     let before = disk(&world.project);
@@ -114,7 +119,10 @@ fn bisect_names_the_call_that_broke_the_check_and_touches_no_file() {
     assert_eq!(disk(&world.project), before);
     let named = session(&world, &["bisect", "--check", "! test -e 4.txt"]).stdout;
     assert_has(&named, &["step 4 of 5", "touch 4.txt", "agentctl session revert"]);
-    assert_has(&world.fails(1, &["session", "bisect", "--check", "false"]), &["also fails without"]);
+    assert_has(
+        &world.fails(1, &["session", "bisect", "--check", "false"]),
+        &["also fails without"],
+    );
 
     session(&world, &["revert", ".", &text(&culprit["entryId"])]);
     sh(&world, "sh check.sh; test -e 5.txt");

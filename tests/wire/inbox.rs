@@ -21,9 +21,15 @@ fn it_tells_runs_apart_with_their_receipts_and_survives_a_restart() {
     let items = json_of(&world, &["inbox"]);
     assert_eq!([&items[0]["outcome"], &items[1]["outcome"]], ["unverified", "done"]);
     assert_eq!([&items[1]["status"], &items[1]["worktree"]], ["idle", "good"]);
-    assert_eq!((&items[1]["verified"], &items[1]["project"]), (&json!(true), &json!(world.project)));
+    assert_eq!(
+        (&items[1]["verified"], &items[1]["project"]),
+        (&json!(true), &json!(world.project))
+    );
     assert_eq!(items[1]["receipt"]["files"][0]["path"], "new.txt");
-    assert_has(&world.succeeds(&["inbox"]).stdout, &["good · verified", "new.txt", "agentctl land"]);
+    assert_has(
+        &world.succeeds(&["inbox"]).stdout,
+        &["good · verified", "new.txt", "agentctl land"],
+    );
     assert_has(&session(&world, &["list"]).stdout, &["unverified  [bad]", "done        [good]"]);
 }
 
@@ -59,10 +65,14 @@ fn the_feed_follows_a_session_from_blocked_to_finished_to_seen() {
     assert_eq!(watcher.call("inbox/watch", json!({})), json!({ "items": [] }));
     let mut change = || watcher.take(|it| it["method"] == "inbox/changed")["params"]["item"].take();
     let flags = ["--mode", "ask", "--on-ask", "wait", "--name", "asks"];
-    let id = world.succeeds(&[&["run", "--detach", "do: touch new.txt"], &flags[..]].concat()).stdout;
+    let id =
+        world.succeeds(&[&["run", "--detach", "do: touch new.txt"], &flags[..]].concat()).stdout;
 
     let blocked = change();
-    assert_eq!([&blocked["reason"], &blocked["status"], &blocked["name"]], ["blocked", "blocked", "asks"]);
+    assert_eq!(
+        [&blocked["reason"], &blocked["status"], &blocked["name"]],
+        ["blocked", "blocked", "asks"]
+    );
     assert!(blocked["waitingFor"].is_string());
     world.succeeds(&["inbox", "clear"]);
     assert_eq!(world.inbox(), ["blocked asks"]);

@@ -51,14 +51,18 @@ fn independent_tasks_work_at_once_and_each_lands_before_those_that_need_it() {
     let beside = |id| task(id, &format!("do: {}; echo {id} > {id}.txt", meeting(3)));
     let mut last = task("all", "do: cat t1.txt t2.txt t3.txt > all.txt");
     last["dependsOn"] = json!(["t1", "t2", "t3"]);
-    let world = with_job(&[last, beside("t1"), beside("t2"), beside("t3")]).file("a.txt", "BROKEN draft");
+    let world =
+        with_job(&[last, beside("t1"), beside("t2"), beside("t3")]).file("a.txt", "BROKEN draft");
     world.succeeds(&run(&["--parallel", "3"]));
 
     assert_eq!(world.git(&["show", "main:all.txt"]), "t1\nt2\nt3\n");
     assert_eq!(sorted_history(&world), ["all", "first", "t1", "t2", "t3"]);
     assert_eq!(world.git(&["status", "--porcelain"]), " M a.txt\n?? job.json\n");
     let job = json_of(&world, &["job", "status"]);
-    assert_eq!(standings(&job), ["all done checked", "t1 done checked", "t2 done checked", "t3 done checked"]);
+    assert_eq!(
+        standings(&job),
+        ["all done checked", "t1 done checked", "t2 done checked", "t3 done checked"]
+    );
     assert_eq!(text(&job["tasks"][0]["commit"]), world.git(&["rev-parse", "main"]).trim());
     assert_eq!(json_of(&world, &["worktrees"]), json!([]));
 }
@@ -74,7 +78,10 @@ fn work_that_does_not_land_gets_another_session_and_no_commit_fails_a_check() {
     let world = with_job(&[
         first_line("one"),
         first_line("two"),
-        task("rename", &format!("do: {met}; mv defines/old defines/new; echo new > uses/first\n{mend}")),
+        task(
+            "rename",
+            &format!("do: {met}; mv defines/old defines/new; echo new > uses/first\n{mend}"),
+        ),
         task("use", &format!("do: {met}; echo old > uses/second\n{mend}")),
     ]);
     world.succeeds(&run(&["--parallel", "4"]));
@@ -128,7 +135,10 @@ fn the_users_work_in_the_way_pauses_the_job_until_it_is_committed() {
     assert_has(&paused.stdout, &["t1 is done but has not landed", "uncommitted work"]);
     sh(&world, "git commit -qam draft");
     world.succeeds(&["job", "resume"]);
-    assert_eq!((world.history(), world.tasks_begun().len()), (["t1", "draft", "first"].map(Into::into).into(), 1));
+    assert_eq!(
+        (world.history(), world.tasks_begun().len()),
+        (["t1", "draft", "first"].map(Into::into).into(), 1)
+    );
 }
 
 #[test]

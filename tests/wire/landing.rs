@@ -16,7 +16,8 @@ fn two_in_conflict(mending: &str) -> World {
 #[test]
 fn the_work_becomes_one_checked_commit_on_the_latest_branch_beside_the_users_own() {
     let world = repository();
-    let folder = world.agent("fix", "Add a file\ndo: echo new > new.txt; sed -i 1s/line/top/ a.txt");
+    let folder =
+        world.agent("fix", "Add a file\ndo: echo new > new.txt; sed -i 1s/line/top/ a.txt");
     sh(&world, "sed -i 20s/line/end/ a.txt; git commit -qam later");
     sh(&world, "echo staged >> b.txt; git add b.txt; echo more >> b.txt; echo mine > notes.txt");
     let own = || sh(&world, "git status --porcelain; git diff; git diff --cached; git stash list");
@@ -51,7 +52,9 @@ fn it_lands_on_the_branch_that_it_came_from_whichever_is_checked_out() {
 fn uncommitted_work_in_the_way_stops_the_landing_and_stays() {
     let world = repository();
     world.agent("fix", "do: sed -i 1s/line/top/ a.txt; echo more >> b.txt; echo new > new.txt");
-    for (making, file) in [("echo x >> a.txt", "a.txt"), ("rm b.txt", "b.txt"), ("touch new.txt", "new.txt")] {
+    for (making, file) in
+        [("echo x >> a.txt", "a.txt"), ("rm b.txt", "b.txt"), ("touch new.txt", "new.txt")]
+    {
         sh(&world, making);
         let before = disk(&world.project);
         assert_has(&world.fails(1, &["land", "fix"]), &["uncommitted work", file]);
@@ -130,7 +133,10 @@ fn secrets_and_what_the_check_leaves_behind_stay_out_of_the_commit() {
 #[test]
 fn a_commit_hook_that_refuses_lands_nothing() {
     let world = repository();
-    sh(&world, "cd .git/hooks; printf '#!/bin/sh\necho too long; exit 1' > pre-commit; chmod +x pre-commit");
+    sh(
+        &world,
+        "cd .git/hooks; printf '#!/bin/sh\necho too long; exit 1' > pre-commit; chmod +x pre-commit",
+    );
     world.agent("fix", "do: touch new.txt");
     assert_has(&world.fails(4, &["land", "fix", "--no-repair"]), &["git refused", "too long"]);
     assert_has(&world.succeeds(&["land", "fix", "--no-verify"]).stdout, &["not checked"]);
@@ -152,7 +158,8 @@ fn landings_queue_and_a_commit_during_the_check_is_merged_and_checked_too() {
     world.agent("use", "Use\ndo: echo old > uses/second");
     world.agent("other", "Other\ndo: touch other.txt");
     let check = format!("touch ~/checking; {}; sh check.sh", pause("go"));
-    let first = Process::spawn(&mut world.agentctl(&["land", "use", "--no-repair", "--check", &check]));
+    let first =
+        Process::spawn(&mut world.agentctl(&["land", "use", "--no-repair", "--check", &check]));
     eventually("the check runs", || world.root.join("checking").exists());
     let second = Process::spawn(&mut world.agentctl(&["land", "other"]));
     second.wait_for("waiting for another landing");
@@ -214,7 +221,10 @@ fn a_pull_request_has_the_checked_commit_and_the_receipt_and_the_branch_stays() 
     let world = repository().program("gh", gh);
     world.agent("fix", "Fix it\ndo: touch new.txt");
     assert_has(&world.fails(1, &["land", "fix", "--pr"]), &["no remote", "git remote add"]);
-    sh(&world, "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main");
+    sh(
+        &world,
+        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main",
+    );
 
     assert_eq!(world.succeeds(&["land", "fix", "--pr"]).stdout, "https://example.test/pull/7\n");
     assert_eq!(sh(&world, "git -C ~/remote log --format=%s agentd/fix"), "Fix it\nfirst\n");
@@ -228,14 +238,18 @@ fn a_pull_request_has_the_checked_commit_and_the_receipt_and_the_branch_stays() 
 #[test]
 fn eight_agents_land_through_daemon_kills_and_the_branch_never_holds_a_failing_commit() {
     let both = |file| format!("mend: sed -i '/^[<=>|]/d; /^line 1\\.$/d' {file}");
-    let first_line = |name, file| format!("do: sed -i '1s/^line 1.$/{name}/' {file}\n{}", both(file));
+    let first_line =
+        |name, file| format!("do: sed -i '1s/^line 1.$/{name}/' {file}\n{}", both(file));
     let follow_rename = "mend: echo new | tee uses/*";
     let agents = [
         ("a1", first_line("a1", "a.txt")),
         ("a2", first_line("a2", "a.txt")),
         ("b1", first_line("b1", "b.txt")),
         ("b2", first_line("b2", "b.txt")),
-        ("rename", format!("do: rm -f defines/old; touch defines/new; echo new > uses/first\n{follow_rename}")),
+        (
+            "rename",
+            format!("do: mv defines/old defines/new; echo new > uses/first\n{follow_rename}"),
+        ),
         ("use", format!("do: echo old > uses/second\n{follow_rename}")),
         ("end", "do: sed -i 20s/line/end/ a.txt".into()),
         ("new", "do: echo new > new.txt".into()),
@@ -252,7 +266,8 @@ fn eight_agents_land_through_daemon_kills_and_the_branch_never_holds_a_failing_c
 
     // The first daemon dies while all eight are in a command.
     let mut daemon = world.serve();
-    let waiting = format!("do: touch ~/began.$AGENTD_WORKTREE; {}", pause("never"));
+    let waiting =
+        format!("do: {}", script(&format!("touch ~/began.$AGENTD_WORKTREE; {}", pause("never"))));
     let begun = all_at_once(&|name, _| {
         ["run", "--detach", "-w", name, &format!("{name}\n{waiting}")].map(Into::into).into()
     });
@@ -263,7 +278,9 @@ fn eight_agents_land_through_daemon_kills_and_the_branch_never_holds_a_failing_c
     daemon.crash();
     daemon = world.serve();
     assert_eq!(world.inbox().iter().filter(|item| item.starts_with("interrupted")).count(), 8);
-    for run in all_at_once(&|name, prompt| ["run", "--session", name, prompt].map(Into::into).into()) {
+    for run in
+        all_at_once(&|name, prompt| ["run", "--session", name, prompt].map(Into::into).into())
+    {
         let run = run.finish();
         assert_eq!(run.code, Some(0), "{run:?}");
     }
@@ -287,6 +304,10 @@ fn eight_agents_land_through_daemon_kills_and_the_branch_never_holds_a_failing_c
     let mut landed = world.history();
     landed.sort();
     assert_eq!(landed, ["a1", "a2", "b1", "b2", "end", "first", "new", "rename", "use"]);
+    assert_has(
+        &world.sent_to_model(),
+        &["since, in: a.txt", "since, in: b.txt", "old is not defined"],
+    );
     world.assert_every_commit_passes();
     assert_eq!(sh(&world, "head -n2 a.txt | sort; head -n2 b.txt | sort"), "a1\na2\nb1\nb2\n");
     assert_eq!(sh(&world, "tail -n1 a.txt; cat new.txt uses/*"), "end 20.\nnew\nnew\nnew\n");

@@ -23,13 +23,20 @@ fn verdict(path: &str, line: usize) -> Reply {
 fn comments_are_stored_follow_their_lines_and_go_to_the_agent_as_one_prompt() {
     let world = repository();
     world.agent("fix", TWO_HUNKS);
-    for (place, words) in [("a.txt:2", "why early?"), ("a.txt:18", "/why late?"), ("new.txt:1", "no")] {
+    for (place, words) in
+        [("a.txt:2", "why early?"), ("a.txt:18", "/why late?"), ("new.txt:1", "no")]
+    {
         world.succeeds(&["review", "comment", "fix", place, words]);
     }
     let id = text(&json_of(&world, &["review", "show", "fix"])["comments"][2]["id"]);
     world.succeeds(&["review", "remove", "fix", &id]);
     world.succeeds(&["daemon", "stop"]);
-    world.succeeds(&["run", "--session", "fix", "do: sed -i '2s/.*/other/; 5a more\\nand more' a.txt"]);
+    world.succeeds(&[
+        "run",
+        "--session",
+        "fix",
+        "do: sed -i '2s/.*/other/; 5a more\\nand more' a.txt",
+    ]);
     assert!(!world.sent_to_model().contains("why early?"));
     assert_eq!(comments(&world, "fix"), ["a.txt:2 why early? (outdated)", "a.txt:20 /why late?"]);
 
@@ -42,14 +49,19 @@ fn comments_are_stored_follow_their_lines_and_go_to_the_agent_as_one_prompt() {
 }
 
 #[test]
-fn a_comment_needs_a_line_that_exists_and_may_be_shown_to_the_model() {
+fn a_comment_needs_a_line_that_exists_and_quotes_no_secret() {
     let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
     world.agent("fix", TWO_HUNKS);
-    for place in ["a.txt:21", "a.txt:0", "none.txt:1", "../../x:1", "/etc/passwd:1", ".env:1"] {
+    for place in ["a.txt:21", "a.txt:0", "none.txt:1", "../../x:1", "/etc/passwd:1"] {
         let refused = world.ctl(&["review", "comment", "fix", place, "look"]);
         assert!(matches!(refused.code, Some(1 | 2)), "{place}: {refused:?}");
     }
     assert_eq!(comments(&world, "fix"), [""; 0]);
+
+    world.succeeds(&["review", "comment", "fix", ".env:1", "look"]);
+    world.succeeds(&["review", "send", "fix"]);
+    let file = text(&json_of(&world, &["session", "list"])[0]["path"]);
+    assert!(!(world.sent_to_model() + &read(file.into())).contains("t0ps3cr3t"));
 }
 
 #[test]
@@ -63,19 +75,26 @@ fn a_rejected_hunk_or_file_is_taken_out_and_the_rest_stays_with_the_users_own_li
 
     world.succeeds(&["review", "reject", "fix", "a.txt", "--hunk", &late]);
     world.succeeds(&["review", "reject", "fix", "new.txt"]);
-    assert_eq!(world.read("a.txt"), numbered(20).replace("line 2.", "early").replace("line 10", "user 10"));
+    assert_eq!(
+        world.read("a.txt"),
+        numbered(20).replace("line 2.", "early").replace("line 10", "user 10")
+    );
     assert!(!world.has("new.txt"));
     assert_has(&world.fails(1, &["review", "reject", "fix", "a.txt", "--hunk", &late]), &["hunk"]);
 
     world.succeeds(&["run", "--session", "fix", "go on"]);
     assert_has(&world.model.request(world.model.count() - 1).body, &["rejected", "+late"]);
     let files = json_of(&world, &["review", "show", "fix"])["files"].take();
-    assert_eq!((files.as_array().unwrap().len(), files[0]["hunks"].as_array().unwrap().len()), (1, 1));
+    assert_eq!(
+        (files.as_array().unwrap().len(), files[0]["hunks"].as_array().unwrap().len()),
+        (1, 1)
+    );
 }
 
 #[test]
 fn a_fresh_agent_that_can_only_read_comments_on_the_sessions_changes() {
-    let script = [Reply::write("new.txt", "one\ntwo\n"), Reply::text("made"), verdict("new.txt", 2)];
+    let script =
+        [Reply::write("new.txt", "one\ntwo\n"), Reply::text("made"), verdict("new.txt", 2)];
     let world = ready(project(script));
     world.agent("fix", "the author's own words");
     let said = world.succeeds(&["run", "--session", "fix", "/review"]).stdout;
@@ -91,7 +110,10 @@ fn a_fresh_agent_that_can_only_read_comments_on_the_sessions_changes() {
 fn it_also_reviews_uncommitted_work_and_a_branch_and_sees_no_secret() {
     let world = ready(project([verdict("a.txt", 21), verdict("feature.txt", 1)]));
     assert_has(&world.fails(1, &["run", "/review --uncommitted"]), &["no uncommitted work"]);
-    sh(&world, "git switch -qc feature; echo feature > feature.txt; git add .; git commit -qm f; git switch -q main");
+    sh(
+        &world,
+        "git switch -qc feature; echo feature > feature.txt; git add .; git commit -qm f; git switch -q main",
+    );
     sh(&world, "cat .env >> a.txt");
 
     world.succeeds(&["run", "--name", "draft", "/review --uncommitted"]);

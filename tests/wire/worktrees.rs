@@ -138,6 +138,27 @@ fn an_agent_cannot_write_to_the_checkout_to_another_worktree_or_to_the_branch() 
 }
 
 #[test]
+fn an_agents_git_leaves_the_users_stash_and_other_worktrees_alone() {
+    let world = repository().settings(json!({ "sandbox": { "writable": [] } }));
+    sh(&world, "echo draft >> b.txt; git stash -q");
+    let stash = world.git(&["stash", "list"]);
+    world.agent("other", "do: touch other.txt");
+    let lines = "echo own >> a.txt; git stash; git stash clear; git stash drop; git worktree prune; git gc -q";
+    let folder = world.agent("fix", &format!("do: {}", script(lines)));
+    world.succeeds(&["run", &format!("do: {}", script("git worktree prune"))]);
+
+    assert!(read(folder.join("a.txt")).ends_with("own\n"));
+    assert_eq!(world.git(&["stash", "list"]), stash);
+    world.succeeds(&["land", "other"]);
+    sh(
+        &world,
+        "cd .git/hooks; echo 'git stash store $(git stash create) && git stash drop' > pre-commit; chmod +x pre-commit",
+    );
+    world.succeeds(&["land", "fix"]);
+    assert_eq!(world.git(&["stash", "list"]), stash);
+}
+
+#[test]
 fn removing_saves_unlanded_work_and_the_session_goes_on_with_it() {
     let world = repository();
     let folder = world.agent("fix", "do: echo work > new.txt; mkdir built; echo 7 > built/result");
@@ -204,7 +225,7 @@ fn a_repository_that_cannot_have_one_gets_the_cause_and_the_next_step() {
     sh(&world, "git add -A; git -c user.name=U -c user.email=u@x commit -qm first; git switch -qd");
     assert_has(&refusal(1, "fix"), &["detached", "git switch"]);
     sh(&world, "git switch -q main; git branch agentd/theirs");
-    assert_has(&refusal(1, "theirs"), &["theirs", "in use"]);
+    assert_has(&refusal(1, "theirs"), &["agentd/theirs already", "another name"]);
     for name in ["../up", "a..b", "x.lock", "é"] {
         assert_has(&refusal(2, name), &["cannot name a worktree"]);
     }
@@ -212,7 +233,7 @@ fn a_repository_that_cannot_have_one_gets_the_cause_and_the_next_step() {
     assert_eq!(world.model.count(), 0);
 
     let folder = world.agent("fix", "do: touch new.txt");
-    assert_has(&refusal(1, "fix"), &["in use"]);
+    assert_has(&refusal(1, "fix"), &["agentd/fix already"]);
     assert!(folder.join("new.txt").exists());
 }
 

@@ -233,6 +233,8 @@ async fn fill(
     // Git's filters may run scripts of the checkout, so an agent's files are written in the sandbox.
     let is_users = head == base && source == worktree.origin();
     let mut adding = repository.git.run(&["-c", "checkout.workers=0", "worktree", "add", "-q"]);
+    // A sandbox hides the folder, so a `git worktree prune` in one would take it for deleted.
+    adding = adding.arg("--lock").arg("--reason=remove it with `agentctl worktrees remove`");
     if !is_users {
         adding = adding.arg("--no-checkout");
     }

@@ -175,6 +175,10 @@ impl Worktree {
         &self.record.branch
     }
 
+    pub fn target(&self) -> Option<&str> {
+        self.record.target.as_deref()
+    }
+
     pub fn origin(&self) -> &Path {
         &self.record.origin
     }

@@ -6,11 +6,11 @@ pub mod files;
 mod frontend;
 mod in_process;
 pub mod jobs;
-pub mod team;
 mod mcp;
 mod model;
 mod process;
 pub mod stage;
+pub mod team;
 
 use std::{
     fs,

@@ -34,6 +34,7 @@ pub fn sandbox(
         paths.iter().map(|path| scope.services.homes.ours.join(expand_home(path))).collect()
     };
     let layout = Layout {
+        target: scope.worktree().and_then(|worktree| worktree.target().map(Into::into)),
         places: places.clone(),
         env: scope.env(),
         rules: settings.permissions.clone(),

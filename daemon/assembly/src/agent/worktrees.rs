@@ -46,7 +46,7 @@ pub fn toolkit(scope: &SessionScope) -> Toolkit {
         Ok(CommandTerms {
             env: guards.workspace.env.clone(),
             for_files: guards.sandbox().merging.clone(),
-            for_hooks: guards.sandbox().working.clone(),
+            for_hooks: guards.sandbox().committing.clone(),
         })
     };
     Toolkit {

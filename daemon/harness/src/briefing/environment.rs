@@ -22,6 +22,9 @@ const MAX_COMMAND_BYTES: usize = 400;
 /// The first request waits no longer for git.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+const IN_A_WORKTREE: &str = "This is a git worktree of your own, and the user lands your work from it. \
+Do not merge it or use `git stash`, which other checkouts share. For a server, use $PORT.";
+
 pub struct Environment {
     pub checker: Arc<Checker>,
     /// Whether the checks run by themselves.
@@ -52,6 +55,9 @@ impl Environment {
 
         let mut lines = vec![format!("Date: {date}. Platform: {} {}.", consts::OS, consts::ARCH)];
         lines.extend(status.as_deref().map(repository).unwrap_or_default());
+        if self.checker.places.origin.is_some() {
+            lines.push(IN_A_WORKTREE.into());
+        }
         lines.push(format!("In the working folder: {listing}"));
         if self.tools.has("bash") && self.sandbox != Sandbox::Off {
             let network =

@@ -9,7 +9,7 @@ use std::{
 };
 
 use agentd_platform::{Access, PathPattern, Planner, Policy, resolve, resolve_from};
-use agentd_protocol::{disk::create_private_folder, socket::digest};
+use agentd_protocol::{disk::create_private_folder, git_folders, socket::digest};
 use agentd_secrets::files::{AGENT_HOMES, PUBLIC_IN_SSH, STORES};
 use agentd_shell::Repository;
 
@@ -137,6 +137,8 @@ pub struct Layout {
     pub opened: Vec<PathBuf>,
     /// The git folder of a worktree or a submodule, which lies outside the project.
     pub git_folder: Option<PathBuf>,
+    /// The branch that the project lands on, if it is a worktree of ours.
+    pub target: Option<String>,
     /// It records what the user has allowed.
     pub session_file: Option<PathBuf>,
     pub socket: PathBuf,
@@ -158,6 +160,8 @@ enum Purpose {
     Copying,
     /// Git's own work on a worktree, which takes in every file of it and shows the model none.
     Merging,
+    /// The commit of a landing, with its hooks. Those may use the stash, as landings take turns.
+    Committing,
 }
 
 /// A policy that is being put together. Of two calls for one path, the later holds.
@@ -181,6 +185,10 @@ impl Layout {
 
     pub(super) fn for_merging(self: &Arc<Self>) -> Plan {
         Plan { layout: self.clone(), purpose: Purpose::Merging, has_network: false }
+    }
+
+    pub(super) fn for_committing(self: &Arc<Self>, has_network: bool) -> Plan {
+        Plan { layout: self.clone(), purpose: Purpose::Committing, has_network }
     }
 
     /// A copy shares what cargo has built.
@@ -248,6 +256,26 @@ impl Layout {
         // These may be links into the project, as with a repository of dotfiles.
         for home in &self.places.ours {
             draft.protect(DECIDING_IN_HOME.map(|name| home.join(name)));
+        }
+    }
+
+    /// A worktree of ours shares its repository with the user. Its target moves only by a landing, and
+    /// the stash is one stack for all checkouts, from which an agent would pop someone else's work.
+    fn protect_shared_git(&self, draft: &mut Draft, purpose: Purpose) {
+        let (Some(origin), Some(shared)) = (&self.places.origin, &self.git_folder) else { return };
+        let mut files = Vec::new();
+        if let Some(target) = &self.target {
+            files.push(shared.join("refs/heads").join(target));
+        }
+        if purpose != Purpose::Committing {
+            files.extend(["refs/stash", "logs/refs/stash"].map(|name| shared.join(name)));
+        }
+        if let Some(users) = git_folders::own(origin) {
+            files.extend(["HEAD", "index"].map(|name| users.join(name)));
+        }
+        for file in files.iter().map(|file| resolve(file)) {
+            let lock = file.with_added_extension("lock");
+            draft.policy.unwritable.extend([PathPattern::new(&file), PathPattern::new(&lock)]);
         }
     }
 
@@ -342,6 +370,7 @@ impl Planner for Plan {
                 layout.protect_configuration(&mut draft);
             }
             layout.protect_git_and_home(&mut draft);
+            layout.protect_shared_git(&mut draft, self.purpose);
         }
         layout.hide_credentials(&mut draft);
         draft.show(&layout.readable);

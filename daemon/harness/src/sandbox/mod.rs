@@ -26,6 +26,8 @@ pub struct Sandbox {
     pub copying: Option<Arc<Confinement>>,
     /// For git, when agentd has it read or write the files of a worktree.
     pub merging: Option<Arc<Confinement>>,
+    /// For the commit of a landing, and its hooks.
+    pub committing: Option<Arc<Confinement>>,
 }
 
 impl Sandbox {
@@ -50,6 +52,7 @@ impl Sandbox {
             reading: None,
             copying: None,
             merging: None,
+            committing: None,
         };
         match &sandbox.obstacle {
             Some(obstacle) if sandbox.is_chosen && wanted != Level::Off => {
@@ -69,6 +72,8 @@ impl Sandbox {
                 if wanted != Level::Off {
                     sandbox.working = Some(working);
                     sandbox.merging = Some(confinement(layout.for_merging(), &Arc::default()));
+                    sandbox.committing =
+                        Some(confinement(layout.for_committing(has_network), &Arc::default()));
                 }
             }
         }
