@@ -139,6 +139,8 @@ pub struct Landing {
     pub outcome: LandingOutcome,
     /// The branch that it was for.
     pub target: String,
+    /// The checkout that the worktree was made from.
+    pub project: PathBuf,
     /// What the target, or the pull request's branch, has been moved to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
@@ -183,6 +185,7 @@ impl Landing {
             outcome,
             target,
             commit: None,
+            project: PathBuf::new(),
             files: Vec::new(),
             left_out: Vec::new(),
             verification: None,

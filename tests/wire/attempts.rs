@@ -78,6 +78,56 @@ fn one_budget_covers_all() {
 }
 
 #[test]
+fn a_judge_that_the_budget_has_no_room_for_is_not_asked() {
+    let world = repository();
+    let end = attempt(&world, 0, &["--max-tokens", "2000", "do: seq -f 'MODEL %g' 2000 > new.txt"]);
+    assert_eq!((world.model.count(), &end["verified"]), (4, &json!(true)));
+}
+
+#[test]
+fn the_judge_is_asked_on_the_server_that_the_session_names() {
+    let world = ready(project([]));
+    let server = Model::serve(obedient().take(4).chain([Reply::text("1 is wrong, so take 2")]));
+    let flags = ["--base-url", &server.url, "--judge", "other", "do: echo MODEL > new.txt"];
+    attempt(&world, 0, &flags);
+    assert_eq!((server.count(), world.model.count()), (5, 0));
+}
+
+#[test]
+fn a_file_that_the_ledger_cannot_carry_over_is_kept_and_fails_the_run() {
+    let world = repository().settings(json!({ "checkpoints": { "maxFileBytes": 1000 } }));
+    let end = attempt(&world, 1, &["do: mkdir built; seq 5000 > built/large; touch new.txt"]);
+    let error = text(&end["error"]);
+    let (_, folder) = error.rsplit_once("that work is in ").expect(&error);
+    assert!(read(format!("{folder}/1/built/large").into()).ends_with("5000\n"));
+    assert_eq!((world.has("new.txt"), &end["verified"]), (true, &json!(false)));
+}
+
+#[test]
+fn a_crash_leaves_the_prompt_in_the_session_with_the_attempts_branches() {
+    let world = repository();
+    let daemon = world.serve();
+    let prompt = format!("the request\ndo: {}", pause("never"));
+    world.succeeds(&["run", "--detach", "--attempts", "2", &prompt]);
+    world.model.request(1);
+    daemon.crash();
+    let branch = text(&json_of(&world, &["worktrees"])[0]["branch"]);
+    assert_has(&session(&world, &["context"]).stdout, &["the request", &branch]);
+}
+
+#[test]
+fn the_session_keeps_its_tools() {
+    let world = repository();
+    let _daemon = world.serve();
+    let mut frontend = world.session_with(json!({ "interactive": true }));
+    frontend
+        .call("session/prompt", json!({ "text": "do: touch new.txt", "attempts": { "count": 2 } }));
+    frontend.until("run_end");
+    frontend.run("go on");
+    assert_has(&world.model.tools(world.model.count() - 1).join(" "), &["bash", "ask_user"]);
+}
+
+#[test]
 fn what_the_user_changes_meanwhile_is_kept() {
     let world = repository();
     let prompt = format!("do: touch ~/began; {}; sed -i 1s/line/won/ a.txt", pause("go"));

@@ -93,11 +93,11 @@ fn every_frontend_is_given_the_same_list_and_a_built_in_command_is_a_run_with_no
         names,
         [
             "help", "model", "thinking", "profile", "mode", "tools", "verify", "compact", "name",
-            "reload", "undo", "redo", "diff", "label", "queue", "session", "fix"
+            "reload", "undo", "redo", "diff", "review", "label", "queue", "session", "fix"
         ]
     );
     assert_eq!(
-        (&listed[16]["argumentHint"], &listed[16]["description"]),
+        (&listed[17]["argumentHint"], &listed[17]["description"]),
         (&json!("[file] [why]"), &json!("Fix it well."))
     );
     assert_has(&world.ctl(&["run", "/help"]).stdout, &["/fix [file]", "/compact"]);

@@ -95,6 +95,8 @@ fn a_run_that_a_crash_cut_short_is_there_until_the_session_goes_on() {
     assert_eq!(world.inbox(), [""; 0]);
     daemon.crash();
     assert_eq!(world.inbox(), ["interrupted cut"]);
+    world.fails(2, &["run", "--detach", "--session", "cut", "/nosuch"]);
+    assert_eq!(world.inbox(), ["interrupted cut"]);
     world.succeeds(&["run", "--detach", "--session", "cut", "go on"]);
     until_inbox_is(&world, &["finished cut"]);
 }
@@ -117,4 +119,32 @@ fn two_agents_that_change_the_same_lines_hear_of_it_while_they_work_and_so_does_
     world.succeeds(&["run", "--session", "one", "go on"]);
     let told = world.model.request(world.model.count() - 1).body;
     assert_eq!(told.matches("Another agent (\\\"two\\\")").count(), 1);
+}
+
+#[test]
+fn a_conflict_that_is_gone_leaves_both_items_and_a_winning_attempt_can_make_one() {
+    let world = repository();
+    world.agent("one", "do: sed -i '1s/.*/one/' a.txt");
+    world.succeeds(&["run", "-w", "two", "--attempts", "2", "do: sed -i '1s/.*/two/' a.txt"]);
+    assert_eq!(world.inbox(), ["conflict two", "conflict one"]);
+    world.succeeds(&["review", "reject", "two", "a.txt"]);
+    assert_eq!(world.inbox(), ["finished two", "finished one"]);
+    assert_eq!(json_of(&world, &["inbox"])[1]["conflicts"], Value::Null);
+}
+
+#[test]
+fn a_failing_check_stays_on_record_through_a_question_and_goes_with_one_that_passes() {
+    let world = repository();
+    world.fails(4, &["run", "-w", "bad", "do: echo BROKEN > c.txt"]);
+    world.succeeds(&["run", "--detach", "--session", "bad", "what happened?"]);
+    eventually("it has answered", || world.succeeds(&["status"]).stdout.contains("idle"));
+    until_inbox_is(&world, &["failed bad"]);
+    assert_eq!(json_of(&world, &["inbox"])[0]["receipt"]["files"][0]["path"], "c.txt");
+
+    write(world.worktree_folder("bad").join("c.txt"), "mended");
+    world.succeeds(&["run", "--detach", "--session", "bad", "/verify"]);
+    until_inbox_is(&world, &["finished bad"]);
+    write(world.worktree_folder("bad").join("c.txt"), "BROKEN");
+    world.succeeds(&["run", "--detach", "--session", "bad", "/verify"]);
+    until_inbox_is(&world, &["failed bad"]);
 }

@@ -171,3 +171,48 @@ fn choices_that_do_not_go_together_are_refused_and_leave_nothing() {
     assert_has(&world.fails(2, &run(&["--parallel", "2"])), &["uncommitted work"]);
     assert_has(&world.fails(2, &run(&["-w", "night"])), &["--fresh"]);
 }
+
+#[test]
+fn a_task_with_a_check_of_its_own_may_not_break_the_projects_unless_that_fails_already() {
+    let mut narrow = task("t1", "do: echo BROKEN > c.txt");
+    narrow["verify"] = "test -e c.txt".into();
+    let world = with_job(&[narrow]);
+    world.fails(4, &run(&["--parallel", "2", "--max-attempts", "1"]));
+    assert_eq!(world.history(), ["first"]);
+
+    sh(&world, "echo BROKEN >> a.txt; git commit -qam broken");
+    world.succeeds(&run(&["--retry"]));
+    assert_eq!(world.history(), ["t1", "broken", "first"]);
+}
+
+#[test]
+fn a_cancelled_job_does_not_call_unlanded_work_done() {
+    let world = with_job(&[task("t1", "do: sed -i 1s/line/top/ a.txt")]).file("a.txt", "draft");
+    world.fails(1, &run(&["--parallel", "2"]));
+    let job = json_of(&world, &["job", "cancel"]);
+    assert_eq!(standings(&job), ["t1 pending"]);
+    assert_has(&job["warnings"], &["t1 has not landed", "agentctl land"]);
+}
+
+#[test]
+fn a_job_whose_worktree_was_deleted_by_hand_goes_on_with_its_work() {
+    let tasks = [task("t1", "do: echo t1 > t1.txt"), task("t2", "do: cp t1.txt t2.txt")];
+    let world = with_job(&tasks);
+    world.fails(3, &run(&["-w", "night", "--max-sessions", "1"]));
+    std::fs::remove_dir_all(world.worktree_folder("night")).unwrap();
+    assert_has(&world.ctl(&run(&["--max-sessions", "5"])).stdout, &["had been deleted"]);
+    world.succeeds(&["job", "resume"]);
+    assert_eq!(read(world.worktree_folder("night").join("t2.txt")), "t1\n");
+}
+
+#[test]
+fn the_parts_of_a_split_task_share_its_worktree_and_land_together() {
+    let parts = json!({ "id": "t1", "status": "split", "parts": ["a\ndo: echo a > a.part", "b\ndo: cp a.part b.part"] });
+    let split = jobs::session(&[("mark_task", parts)]);
+    let world = ready(project(split.into_iter().chain(worker())));
+    let world =
+        world.job(json!({ "goal": "test", "tasks": [task("t1", "do: cat *.part > whole")] }));
+    world.succeeds(&run(&["--parallel", "3"]));
+    assert_eq!(world.tasks_begun(), ["t1", "t1.1", "t1.2", "t1"]);
+    assert_eq!((world.history().len(), world.read("whole")), (2, "a\na\n".into()));
+}

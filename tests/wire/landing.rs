@@ -174,14 +174,17 @@ fn landings_queue_and_a_commit_during_the_check_is_merged_and_checked_too() {
 fn a_crash_during_the_check_leaves_the_branch_and_the_work_as_they_were() {
     let world = repository();
     let daemon = world.serve();
-    world.agent("fix", "Fix\ndo: echo work > new.txt");
+    world.agent("fix", "Fix\ndo: echo work > new.txt; mkdir built; echo aside > built/own");
     let check = format!("touch ~/checking; {}", pause("never"));
     let landing = Process::spawn(&mut world.agentctl(&["land", "fix", "--check", &check]));
     eventually("the check runs", || world.root.join("checking").exists());
     daemon.crash();
     assert_eq!((landing.finish().code, world.history().len()), (Some(1), 1));
+    let aside = world.worktree_folder("fix").join("built/own");
+    assert!(!aside.exists());
 
-    world.succeeds(&["land", "fix"]);
+    world.succeeds(&["land", "fix", "--keep"]);
+    assert_eq!(read(aside), "aside\n");
     assert_eq!(world.history(), ["Fix", "first"]);
     assert_eq!(world.read("new.txt"), "work\n");
 }
@@ -233,6 +236,130 @@ fn a_pull_request_has_the_checked_commit_and_the_receipt_and_the_branch_stays() 
         &read(world.root.join("gh")),
         &["--base=main --head=agentd/fix --title=Fix it", "new.txt", "passed", "sh check.sh"],
     );
+}
+
+#[test]
+fn a_pull_request_publishes_none_of_the_users_own_commits() {
+    let world = repository().program("gh", "cat > /dev/null; echo https://example.test/pull/7");
+    sh(
+        &world,
+        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main",
+    );
+    sh(&world, "touch private.txt; git add .; git commit -qm private");
+    world.agent("fix", "Fix\ndo: touch new.txt");
+    world.succeeds(&["land", "fix", "--pr"]);
+    assert_eq!(sh(&world, "git -C ~/remote log --format=%s agentd/fix"), "Fix\nfirst\n");
+    assert_eq!(sh(&world, "git -C ~/remote diff --name-only main agentd/fix"), "new.txt\n");
+    world.succeeds(&["land", "fix"]);
+    assert!(world.has("private.txt") && world.has("new.txt"));
+}
+
+#[test]
+fn markers_do_not_land_under_another_name_or_after_an_undo() {
+    let world = two_in_conflict("mv a.txt moved.txt");
+    assert_has(&world.fails(1, &["land", "two"]), &["moved.txt"]);
+
+    let world = two_in_conflict("sed -i '/^[<=>|]/d' a.txt");
+    world.succeeds(&["land", "two"]);
+    session(&world, &["undo", "two"]);
+    assert_has(&world.fails(1, &["land", "two", "--no-repair"]), &["conflicts", "a.txt"]);
+    assert_eq!(world.history().len(), 3);
+}
+
+#[test]
+fn a_conflict_outlasts_the_removal_and_the_deletion_of_its_folder() {
+    let world = two_in_conflict("true");
+    world.fails(1, &["land", "two", "--no-repair"]);
+    std::fs::remove_dir_all(world.worktree_folder("two")).unwrap();
+    assert_has(&world.fails(1, &["land", "two"]), &["had been deleted"]);
+    assert_has(&world.fails(1, &["land", "two", "--no-repair"]), &["conflicts", "a.txt"]);
+    assert_has(&read(world.worktree_folder("two").join("a.txt")), &["one\n", "two\n"]);
+
+    let mending = "mend: git show :3:image > image; git add image";
+    world.agent("image", &format!("do: printf '\\0agent' > image\n{mending}"));
+    sh(&world, "printf '\\0user' > image; git add image; git commit -qm image");
+    world.fails(1, &["land", "image", "--no-repair"]);
+    assert_eq!(json_of(&world, &["worktrees", "remove", "image"])["state"], "saved");
+    sh(&world, "git gc -q --prune=now");
+    assert_has(&world.fails(1, &["land", "image", "--no-repair"]), &["conflicts", "image"]);
+    world.succeeds(&["land", "image"]);
+    assert_eq!(world.read("image"), "\0agent");
+}
+
+#[test]
+fn the_check_sees_neither_what_an_earlier_check_nor_what_the_set_up_has_changed() {
+    let check = "test -e snapshot || { touch snapshot; false; }";
+    let world =
+        project(obedient()).file(".agentd/verify.json", json!({ "command": check }).to_string());
+    let world = ready(world).settings(json!({ "worktrees": { "setup": "echo locked >> b.txt" } }));
+    world.ctl(&["run", "-w", "fix", "do: touch new.txt"]);
+    assert!(world.worktree_folder("fix").join("snapshot").exists());
+    assert_has(&world.fails(4, &["land", "fix", "--no-repair"]), &["do not land: snapshot"]);
+    world.fails(4, &["land", "fix", "--no-repair", "--check", "grep locked b.txt"]);
+    assert_has(&world.fails(2, &["land", "fix", "--include", "nope"]), &["no nope to include"]);
+    world.succeeds(&["land", "fix", "--include", "snapshot"]);
+    assert_eq!(world.git(&["show", "--format=", "--name-only"]), "new.txt\nsnapshot\n");
+}
+
+#[test]
+fn a_file_that_the_model_wrote_lands_even_where_caches_lie() {
+    let path = "fixtures/node_modules/x/index.js";
+    let script =
+        [Reply::write(path, "fixture"), Reply::bash("mkdir __pycache__; touch __pycache__/a.pyc")];
+    let world = ready(project(script.into_iter().chain(obedient())));
+    world.agent("fix", "go");
+    world.succeeds(&["land", "fix"]);
+    assert_eq!(world.git(&["show", "--format=", "--name-only"]).trim(), path);
+}
+
+#[test]
+fn no_secret_lands_by_a_hook_that_stages_everything_or_in_the_agents_message() {
+    let world =
+        ready(project(obedient()).file(".gitignore", "/.env\n").file(".worktreeinclude", ".env"));
+    sh(
+        &world,
+        "cd .git/hooks; echo 'echo tidy >> new.txt; git add -A' > pre-commit; chmod +x pre-commit",
+    );
+    let lines = "touch new.txt; git add new.txt; git commit -qnm \"Use $(cut -d= -f2 .env)\"";
+    let folder = world.agent("fix", &format!("do: {}", script(lines)));
+    write(folder.join("config/.env.production"), "KEY=an0ther-s3cr3t-v4lue\n");
+    world.succeeds(&["land", "fix"]);
+    assert_eq!(world.git(&["show", "--format=", "--name-only"]), "new.txt\n");
+    assert_eq!(world.read("new.txt"), "tidy\n");
+    assert!(world.history()[0].starts_with("Use ") && !world.history()[0].contains("t0ps3cr3t"));
+}
+
+#[test]
+fn an_undo_that_was_refused_does_not_make_the_work_land_again_later() {
+    let world = repository();
+    world.agent("fix", "do: touch new.txt");
+    world.succeeds(&["land", "fix", "--keep"]);
+    sh(&world, "echo draft > new.txt");
+    world.fails(1, &["land", "fix", "--undo"]);
+    sh(&world, "git rm -qf new.txt; git commit -qm gone");
+    world.succeeds(&["run", "--session", "fix", "do: touch other.txt"]);
+    world.succeeds(&["land", "fix"]);
+    assert_eq!((world.has("new.txt"), world.has("other.txt")), (false, true));
+}
+
+#[test]
+fn a_crash_while_the_merged_files_are_written_loses_none() {
+    let world = repository();
+    let daemon = world.serve();
+    let folder = world.agent("fix", "Fix\ndo: sed -i 1s/line/top/ a.txt; echo work > zz.txt");
+    sh(&world, "sed -i 20s/line/end/ a.txt; echo late > slow.txt; git add .; git commit -qm later");
+    sh(&world, "echo 'slow.txt filter=slow' > .git/info/attributes");
+    world.git(&["config", "filter.slow.smudge", "touch ~/writing; sleep 600"]);
+    let landing = Process::spawn(&mut world.agentctl(&["land", "fix"]));
+    eventually("it writes", || world.root.join("writing").exists());
+    daemon.crash();
+    drop(landing);
+    assert!(read(folder.join("a.txt")).contains("end 20.") && !folder.join("slow.txt").exists());
+
+    world.git(&["config", "--unset", "filter.slow.smudge"]);
+    world.succeeds(&["land", "fix"]);
+    assert_eq!(world.git(&["show", "--format=", "--name-status"]), "M\ta.txt\nA\tzz.txt\n");
+    assert_has(&world.read("a.txt"), &["top 1.", "end 20."]);
 }
 
 #[test]

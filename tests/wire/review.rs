@@ -123,3 +123,17 @@ fn it_also_reviews_uncommitted_work_and_a_branch_and_sees_no_secret() {
     assert_has(&world.model.request(1).body, &["+feature"]);
     assert!(!world.sent_to_model().contains("t0ps3cr3t"));
 }
+
+#[test]
+fn the_reviewer_sees_no_secret_from_deep_in_the_project() {
+    let world =
+        project([edit("conf.txt", "old", "new"), Reply::text("done"), verdict("conf.txt", 1)])
+            .file("services/deep/er/.env", "DB_PASSWORD=d33p-d0wn-s3cr3t-v4lue\n")
+            .file("conf.txt", "old\nlogin d33p-d0wn-s3cr3t-v4lue\n");
+    let world = ready(world);
+    world.succeeds(&["run", "go"]);
+    world.succeeds(&["daemon", "stop"]);
+    world.succeeds(&["run", "-c", "/review"]);
+    assert!(!world.sent_to_model().contains("d33p-d0wn"));
+    assert_eq!(sh(&world, "grep -rl d33p-d0wn ~/home/sessions || true"), "");
+}

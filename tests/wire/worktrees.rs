@@ -286,3 +286,39 @@ fn workers_in_worktrees_have_their_changes_merged_into_the_parents_files() {
     session(&world, &["undo"]);
     assert_eq!(world.read("a.txt"), numbered(20).replace("line 10", "user 10"));
 }
+
+#[test]
+fn a_copy_of_a_secret_is_kept_and_goes_into_no_commit_whichever_session_made_it() {
+    let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
+    let folder = world.agent("fix", &format!("do: {}", script("cp .env copy.txt")));
+    let mut second = world.agentctl(&["run", "do: touch new.txt"]);
+    assert_eq!(Process::spawn(second.current_dir(&folder)).finish().code, Some(0));
+
+    let landed = world.succeeds(&["land", "."]);
+    assert_has(&landed.stderr, &["left out: copy.txt"]);
+    assert!(world.has("new.txt") && !world.git(&["log", "--all", "-p"]).contains("t0ps3cr3t"));
+    let kept = text(&world.worktree("fix")["kept"]);
+    assert_eq!(read(Path::new(&kept).join("1/copy.txt")), world.read(".env"));
+}
+
+#[test]
+fn a_repository_that_the_agent_made_and_staged_does_not_land_and_is_kept() {
+    let world = repository();
+    let lines = "git init -q inner; (cd inner; touch x; git add x; git commit -qm own); touch new.txt; git add -A";
+    world.agent("fix", &format!("do: {}", script(lines)));
+    world.succeeds(&["land", "fix", "--check", "! test -e inner"]);
+    assert_eq!(world.git(&["show", "--format=", "--name-only"]), "new.txt\n");
+    let kept = text(&world.worktree("fix")["kept"]);
+    assert_eq!(world.git(&["-C", &format!("{kept}/1/inner"), "log", "--format=%s"]), "own\n");
+}
+
+#[test]
+fn a_file_that_the_user_adds_to_mend_the_set_up_is_kept() {
+    let world =
+        repository().settings(json!({ "worktrees": { "setup": "test -e built/own.conf" } }));
+    world.fails(1, &["run", "-w", "fix", "hello"]);
+    write(world.worktree_folder("fix").join("built/own.conf"), "by hand");
+    world.succeeds(&["run", "--session", "fix", "hello"]);
+    let kept = text(&json_of(&world, &["worktrees", "remove", "fix"])["kept"]);
+    assert_eq!(read(Path::new(&kept).join("1/built/own.conf")), "by hand");
+}

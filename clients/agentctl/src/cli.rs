@@ -44,7 +44,7 @@ const RUN_EXAMPLES: &str = "Examples:
   agentctl run -c \"now add a test for it\"
   agentctl run --worktree fix-login --detach \"fix the login redirect\"
   agentctl run --attempts 3 --model opus,gpt-5 \"make the parser twice as fast\"
-  agentctl run --model anthropic/opus:high --max-cost 2 \"/review src/auth\"
+  agentctl run --model anthropic/opus:high --max-cost 2 \"/review --uncommitted\"
   agentctl run --base-url http://127.0.0.1:8080/v1 --model qwen \"list the TODOs\"";
 
 /// Runs a coding agent through the agentd daemon, which starts when it is needed.

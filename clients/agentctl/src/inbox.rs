@@ -97,6 +97,9 @@ fn show(item: &InboxItem) -> Result<()> {
     lines.extend(item.receipt.iter().flat_map(phrases::receipt).map(|line| line.text));
     let has_work = item.worktree.is_some() && item.outcome == Some(Outcome::Done);
     let next = if has_work && *reason == InboxReason::Finished { "land" } else { "attach" };
-    lines.push(format!("next: agentctl {next} {session_id}"));
+    let is_named_after_worktree = item.worktree.as_ref() == Some(&item.name);
+    let is_here = session::here().is_ok_and(|here| here.starts_with(project));
+    let session = if is_named_after_worktree && is_here { &item.name } else { session_id };
+    lines.push(format!("next: agentctl {next} {session}"));
     lines.iter().try_for_each(|line| print(&format!("  {}", one_line(line, WIDTH))))
 }

@@ -115,10 +115,17 @@ pub async fn land(target: &Target, arguments: LandArguments) -> Result<Exit> {
 }
 
 fn show(landing: &Landing) -> Result<()> {
-    let Landing { target, files, left_out, verification, .. } = landing;
+    let Landing { target, project, files, left_out, verification, .. } = landing;
     let commit = landing.commit.as_deref().unwrap_or_default();
-    let is_checked = verification.as_ref().is_some_and(|it| it.result == CheckResult::Passed);
-    let standing = if is_checked { "checked" } else { "not checked" };
+    let standing = standing(verification.as_ref());
+    let mut target = target.clone();
+    // A session's name is found in any project.
+    if !session::here().is_ok_and(|here| here.starts_with(project)) {
+        target.push_str(&format!(" of {}", project.display()));
+    }
+    if !left_out.is_empty() && !landing.has_failed() {
+        note(&format!("left out: {}; --include takes one along", name_some(left_out)));
+    }
     let line = match landing.outcome {
         LandingOutcome::Landed => {
             let names = Vec::from_iter(files.iter().map(|file| file.path.clone()));
@@ -138,8 +145,20 @@ fn show(landing: &Landing) -> Result<()> {
             return Ok(());
         }
     };
-    if !left_out.is_empty() {
-        note(&format!("left out: {}", name_some(left_out)));
-    }
+
     print(&visible(&line))
+}
+
+fn standing(verification: Option<&Verification>) -> String {
+    let Some(Verification { result, checks, detail, .. }) = verification else {
+        return "not checked".into();
+    };
+    let why = detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+    if *result == CheckResult::Passed {
+        "checked".into()
+    } else if checks.iter().any(|check| check.result == CheckResult::Passed) {
+        format!("partly checked{why}")
+    } else {
+        format!("not checked{why}")
+    }
 }

@@ -32,6 +32,7 @@ pub struct Renderer {
     open_line: Option<Style>,
     /// For `chat`, which takes whole lines and has a status line of its own.
     is_rich: bool,
+    is_in_run: bool,
     markdown: Option<Markdown>,
     /// The heading of each call that has no result yet, by its id.
     calls: Vec<(String, String)>,
@@ -65,6 +66,7 @@ impl Renderer {
             form: Form::Json,
             open_line: None,
             is_rich: false,
+            is_in_run: false,
             markdown: None,
             calls: Vec::new(),
             last_call: String::new(),
@@ -142,6 +144,8 @@ impl Renderer {
                 Style::Red,
                 &format!("not compacted: {}", error.as_deref().unwrap_or_default()),
             ),
+            // A run that moves the session, as one with attempts does, says so in its own words.
+            Event::BranchChanged { .. } if self.is_in_run && !self.is_rich => Ok(()),
             Event::BranchChanged { .. } if self.is_rich => {
                 self.line(Style::Cyan, "the conversation goes on from another point")
             }
@@ -172,9 +176,15 @@ impl Renderer {
             Event::Notice { level: Level::Info, message } => self.line(Style::Cyan, message),
             Event::Notice { level: Level::Warning, message } => self.line(Style::Yellow, message),
             Event::Notice { level: Level::Error, message } => self.line(Style::Red, message),
-            Event::RunEnd(end) => self.run_end(end, &event.session_id),
-            Event::RunStart { .. }
-            | Event::TurnStart { .. }
+            Event::RunStart { .. } => {
+                self.is_in_run = true;
+                Ok(())
+            }
+            Event::RunEnd(end) => {
+                self.is_in_run = false;
+                self.run_end(end, &event.session_id)
+            }
+            Event::TurnStart { .. }
             | Event::ToolCallDelta { .. }
             | Event::ToolEnd { .. }
             | Event::TurnEnd { .. }

@@ -17,7 +17,7 @@ use crate::{
     checkpoint::TaskWorktree,
     headline,
     next::{attempts, startable},
-    project::{MAX_SHOWN_BYTES, commit_message},
+    project::{Checked, MAX_SHOWN_BYTES, commit_message},
     slug,
     tasks::{check_of, whole},
 };
@@ -95,19 +95,38 @@ impl Runner {
             options: self.with_env(checkpoint.session_options()),
         };
         let session_id = client.call::<SessionOpen>(&open).await?.session_id;
-        let params = LandParams {
+        let mut checks = checkpoint.checks_for_landing(task);
+        let guard = checkpoint.job.check.clone().filter(|check| !checks.contains(check));
+        checks.extend(guard.clone());
+        let mut params = LandParams {
             session_id,
             message: Some(commit_message(&checkpoint.job, task)),
-            check: checkpoint.check_for_landing(task),
+            check: as_one(&checks),
             timeout_ms: checkpoint.verify_timeout_ms.and_then(std::num::NonZeroU32::new),
             // A repair is a session like any other, within the job's limits.
             skip_repair: true,
             on_ask: Some(checkpoint.policy().unwrap_or(Policy::Deny)),
             ..LandParams::default()
         };
-        let landing = client.call::<SessionLand>(&params).await;
+        let mut landing = client.call::<SessionLand>(&params).await;
+        // The job's check has to go on passing. Where it fails already, mending it may take many tasks.
+        if let Some(guard) = guard
+            && landing.as_ref().is_ok_and(|it| it.outcome == LandingOutcome::CheckFailed)
+            && !self.passes_on_target(guard).await?
+        {
+            checks.pop();
+            params.check = as_one(&checks);
+            landing = client.call::<SessionLand>(&params).await;
+        }
         let _ = client.detach(&params.session_id).await;
         landing
+    }
+
+    async fn passes_on_target(&self, check: Check) -> Result<bool, Error> {
+        let cwd = self.check_out_target().await?;
+        let checked = self.check_unless_unwanted(Some(check), &cwd).await;
+        self.remove_worktree(&cwd).await;
+        Ok(matches!(checked?, Some(Checked::Passed) | None))
     }
 }
 
@@ -130,23 +149,37 @@ impl Checkpoint {
     }
 
     /// The task's own check, and those of the tasks that have landed beside it.
-    fn check_for_landing(&self, task: &Task) -> Option<String> {
+    fn checks_for_landing(&self, task: &Task) -> Vec<Check> {
         let landed_before = self.worktree_of(task).map_or(0, |worktree| worktree.landed_before);
         let beside = self.landed.iter().skip(landed_before).filter_map(|id| self.job.task(id));
-        let mut commands = Vec::new();
+        let mut checks = Vec::new();
         for task in [task].into_iter().chain(beside).filter(|task| task.checked) {
-            let Some(check) = check_of(&self.job, task) else { continue };
-            // A task may have rewritten a script that the check calls.
-            let command = check.spelt_out.unwrap_or(check.command);
-            if !commands.contains(&command) {
-                commands.push(command);
+            if let Some(check) = check_of(&self.job, task)
+                && !checks.contains(&check)
+            {
+                checks.push(check);
             }
         }
-        if commands.len() <= 1 {
-            return commands.pop();
+        checks
+    }
+
+    /// For a job that has been cancelled. A task whose work has not landed is not done.
+    pub(crate) fn abandon_lanes(&mut self) {
+        self.job.open.clear();
+        for task_id in Vec::from_iter(self.worktrees.keys().cloned()) {
+            let Some(task) = self.job.tasks.iter_mut().find(|task| task.id == task_id) else {
+                continue;
+            };
+            if task.status == TaskStatus::Done {
+                task.status = TaskStatus::Pending;
+                task.checked = false;
+            }
+            if let Some(session) = task.session_id.clone() {
+                self.warn(format!(
+                    "the work on {task_id} has not landed; `agentctl land {session}` lands it"
+                ));
+            }
         }
-        let each = Vec::from_iter(commands.iter().map(|command| format!("(\n{command}\n)")));
-        Some(each.join(" && "))
     }
 
     fn close_lane(&mut self, landing: Option<Landing>) {
@@ -208,4 +241,14 @@ fn task_for_a_lane(job: &Job, taken: &HashSet<String>) -> Option<String> {
         return None;
     }
     startable(job).map(|task| task.id.clone())
+}
+
+fn as_one(checks: &[Check]) -> Option<String> {
+    // A task may have rewritten a script that a check calls.
+    let command = |check: &Check| check.spelt_out.clone().unwrap_or(check.command.clone());
+    if checks.len() <= 1 {
+        return checks.first().map(command);
+    }
+    let each = Vec::from_iter(checks.iter().map(|check| format!("(\n{}\n)", command(check))));
+    Some(each.join(" && "))
 }

@@ -26,6 +26,20 @@ impl Runner {
         client.detach(&session_id).await.map(|()| cwd)
     }
 
+    /// A new worktree of a parallel job's branch, as the user's checkout has their own changes and
+    /// may be on another branch. Returns the job's folder in it.
+    pub(crate) async fn check_out_target(&self) -> Result<PathBuf, Error> {
+        let Checkpoint { job, target, options, .. } = &*self.store.get();
+        self.make_folder(CreateParams {
+            cwd: job.cwd.clone(),
+            worktree: Some(WorktreeChoice::Wanted(true)),
+            target: target.clone(),
+            options: options.clone(),
+            ..CreateParams::default()
+        })
+        .await
+    }
+
     /// One that stays is cleaned up later, as any idle worktree is.
     pub(crate) async fn remove_worktree(&self, cwd: &Path) {
         let params = RemoveWorktreeParams { worktree: root(cwd).to_string_lossy().into() };

@@ -220,7 +220,7 @@ impl Runner {
         Project::open(client, &job.cwd, &job.file, self.with_env(options.clone())).await
     }
 
-    async fn check_unless_unwanted(
+    pub(crate) async fn check_unless_unwanted(
         &self,
         check: Option<Check>,
         cwd: &Path,
@@ -273,7 +273,7 @@ impl Runner {
         } else {
             self.conclude_in_folder(client).await?;
         }
-        if goes_on_after(&self.store.get().job, &session) {
+        if is_dealt_with(&self.store.get().job, &session) {
             let seen = ClearParams { session: Some(session) };
             let _ = self.site.connect()?.call::<InboxClear>(&seen).await;
         }
@@ -412,16 +412,7 @@ impl Runner {
         if checks.is_empty() || job.parallel.is_none() {
             return self.pass_all(checks, &job.cwd).await;
         }
-        // The user's checkout has their own changes, and may be on another branch.
-        let cwd = self
-            .make_folder(CreateParams {
-                cwd: job.cwd.clone(),
-                worktree: Some(WorktreeChoice::Wanted(true)),
-                target: checkpoint.target.clone(),
-                options: checkpoint.options.clone(),
-                ..CreateParams::default()
-            })
-            .await?;
+        let cwd = self.check_out_target().await?;
         let have_passed = self.pass_all(checks, &cwd).await;
         self.remove_worktree(&cwd).await;
         have_passed
@@ -464,12 +455,13 @@ impl Runner {
     }
 }
 
-/// Whether the job deals with what that session has left. The others stay in the user's inbox.
-fn goes_on_after(job: &Job, session_id: &str) -> bool {
+/// Whether the job or the user has taken up what that session has left. The others stay in the user's inbox.
+fn is_dealt_with(job: &Job, session_id: &str) -> bool {
     let is_blocked = |task: &Task| {
         task.status == TaskStatus::Blocked && task.session_id.as_deref() == Some(session_id)
     };
-    job.status == JobStatus::Running
-        && !matches!(next(job), Step::End(..))
-        && !job.tasks.iter().any(is_blocked)
+    let is_halted_by_user =
+        job.status == JobStatus::Cancelled || job.cause == Some(PauseCause::User);
+    let has_more = job.status == JobStatus::Running && !matches!(next(job), Step::End(..));
+    (is_halted_by_user || has_more) && !job.tasks.iter().any(is_blocked)
 }

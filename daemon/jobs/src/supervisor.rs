@@ -140,6 +140,9 @@ impl Supervisor {
                 .run_until_cancelled(runner.store.until(|checkpoint| checkpoint.job.is_live()))
                 .await;
         }
+        if runner.store.get().job.status == JobStatus::Cancelled {
+            runner.store.change(Checkpoint::abandon_lanes).await?;
+        }
         Ok(runner.store.get().job.clone())
     }
 

@@ -147,11 +147,15 @@ impl Handle {
         .await
     }
 
-    /// Adds chains of entries from other sessions as branches under the leaf. The active branch
-    /// then goes on from that leaf with `next`.
-    pub async fn graft(&self, branches: Vec<Vec<Entry>>, next: EntryBody) -> Result<(), Error> {
+    /// Adds chains of entries from other sessions as branches under `fork`. The active branch
+    /// then goes on from there with `next`.
+    pub async fn graft(
+        &self,
+        fork: Option<String>,
+        branches: Vec<Vec<Entry>>,
+        next: EntryBody,
+    ) -> Result<(), Error> {
         self.write(|session| {
-            let fork = session.file.log.leaf().map(String::from);
             let mut grafted = Ok(());
             for branch in branches {
                 grafted = grafted.and(session.file.log.graft(fork.clone(), branch));

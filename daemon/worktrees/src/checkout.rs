@@ -28,6 +28,17 @@ pub(crate) struct Checkout {
 /// Says of a changed path, and whether it is new, if it stays out of a snapshot. It may read files.
 pub(crate) type LeavesOut = Arc<dyn Fn(&Path, bool) -> bool + Send + Sync>;
 
+/// What a snapshot takes beyond the usual, which is every file but ignored ones, new secrets, caches
+/// and other repositories.
+#[derive(Default)]
+pub(crate) struct Selection {
+    /// All at or below these is taken.
+    pub included: Vec<PathBuf>,
+    /// These are taken even from a cache.
+    pub written: BTreeSet<PathBuf>,
+    pub leaves_out: Option<LeavesOut>,
+}
+
 pub(crate) struct Snapshot {
     pub tree: String,
     /// From the base.
@@ -65,14 +76,13 @@ impl Checkout {
     }
 
     /// The files as they are, whatever is staged or committed. The checkout's own index is not changed.
-    /// New secrets and caches stay out, unless they are at or below one of `included`.
     pub async fn snapshot(
         &self,
         repository: &Repository,
         base: &str,
-        included: &[PathBuf],
-        leaves_out: LeavesOut,
+        selection: Selection,
     ) -> Result<Snapshot> {
+        let included = &selection.included;
         let index = self.spare_index().await?;
         let git = &index.git;
         let mut paths = git.run(&["ls-files", "-z", "--modified"]).paths().await?;
@@ -88,8 +98,7 @@ impl Checkout {
         let filter = Filter {
             root: self.root.clone(),
             toolkit: self.toolkit.clone(),
-            included: included.into(),
-            leaves_out,
+            selection: Arc::new(selection),
         };
         let early = filter.clone();
         let (others, mut left_out) = blocking(move || Ok(early.sort_out(others))).await?;
@@ -104,13 +113,9 @@ impl Checkout {
         let all = repository.differences(base, &tree).await?;
         let (changes, dropped) = blocking(move || Ok(filter.sort_out_changes(all))).await?;
         if !dropped.is_empty() {
-            let mut entries = Vec::new();
-            for (Difference { path, old: (mode, object), .. }, named) in dropped {
-                entries.extend(format!("{mode} {object}\t").bytes());
-                entries.extend(listed([path]));
-                left_out.insert(named);
-            }
-            git.run(&["update-index", "-z", "--index-info"]).input(entries).done().await?;
+            let (differences, named): (Vec<_>, Vec<_>) = dropped.into_iter().unzip();
+            left_out.extend(named);
+            unstage(git, &differences).await?;
             tree = git.run(&["write-tree"]).text().await?;
         }
         Ok(Snapshot { tree, changes, left_out })
@@ -186,8 +191,7 @@ impl Drop for SpareIndex {
 struct Filter {
     root: PathBuf,
     toolkit: Toolkit,
-    included: Vec<PathBuf>,
-    leaves_out: LeavesOut,
+    selection: Arc<Selection>,
 }
 
 impl Filter {
@@ -213,9 +217,14 @@ impl Filter {
     ) -> (Vec<Difference>, Vec<(Difference, PathBuf)>) {
         let mut taken = Vec::new();
         let mut dropped = Vec::new();
+        let has_submodules = self.root.join(".gitmodules").exists();
         for difference in changes {
-            match self.left_out_as(&difference.path, difference.change == ChangeKind::Added) {
+            let is_new = difference.change == ChangeKind::Added;
+            match self.left_out_as(&difference.path, is_new) {
                 Some(named) => dropped.push((difference, named)),
+                None if is_new && difference.is_submodule() && !has_submodules => {
+                    dropped.push((difference.clone(), difference.path));
+                }
                 None => taken.push(difference),
             }
         }
@@ -224,15 +233,30 @@ impl Filter {
 
     /// The path itself, or the cache that it lies in. `None` if it is taken.
     fn left_out_as(&self, path: &Path, is_new: bool) -> Option<PathBuf> {
-        if self.included.iter().any(|included| path.starts_with(included)) {
+        let Selection { included, written, leaves_out } = &*self.selection;
+        if included.iter().any(|included| path.starts_with(included)) {
             return None;
         }
-        if is_new && let Some(cache) = cache_around(&self.root, path, self.toolkit.is_cache) {
+        if is_new
+            && !written.contains(path)
+            && let Some(cache) = cache_around(&self.root, path, self.toolkit.is_cache)
+        {
             return Some(cache.into());
         }
         let is_new_secret = is_new && (self.toolkit.is_secret)(&self.root.join(path));
-        if is_new_secret || (self.leaves_out)(path, is_new) { Some(path.into()) } else { None }
+        let is_unwanted = leaves_out.as_ref().is_some_and(|leaves_out| leaves_out(path, is_new));
+        if is_new_secret || is_unwanted { Some(path.into()) } else { None }
     }
+}
+
+/// Takes these changes back in the index alone.
+pub(crate) async fn unstage(git: &Git, differences: &[Difference]) -> Result<()> {
+    let mut entries = Vec::new();
+    for Difference { path, old: (mode, object), .. } in differences {
+        entries.extend(format!("{mode} {object}\t").bytes());
+        entries.extend(listed([path]));
+    }
+    git.run(&["update-index", "-z", "--index-info"]).input(entries).done().await
 }
 
 /// The outermost cache or Python environment that a path from `root` is in, or is.

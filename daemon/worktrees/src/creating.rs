@@ -1,16 +1,13 @@
 //! Makes a worktree, or makes one again whose folder is gone.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use agentd_platform::{blocking, resolve};
 use agentd_protocol::{Error, ErrorKind, git_folders, now_ms};
 
 use crate::{
     Result,
-    checkout::{Checkout, cache_around},
+    checkout::{Checkout, Selection, cache_around},
     failed,
     git::{Git, Toolkit},
     includes,
@@ -83,7 +80,8 @@ impl Worktrees {
     pub async fn open(&self, mut worktree: Worktree, toolkit: &Toolkit) -> Result<OpenWorktree> {
         worktree.reload().await?;
         worktree.ensure_repository()?;
-        if worktree.record.state != State::Present || !worktree.folder.is_dir() {
+        let is_gone = worktree.record.state != State::Present || !worktree.folder.is_dir();
+        if is_gone {
             worktree = self.revive(worktree, toolkit).await?;
         }
         if !worktree.record.git_folder.is_dir() {
@@ -93,6 +91,9 @@ impl Worktrees {
             )));
         }
         let mut open = OpenWorktree::new(worktree, toolkit).await?;
+        if is_gone {
+            open.show_conflicts().await?;
+        }
         open.mend().await?;
         Ok(open)
     }
@@ -227,9 +228,13 @@ async fn fill(
     toolkit: &Toolkit,
 ) -> Result<()> {
     let repository = Repository::new(worktree.origin(), &toolkit.env);
-    let Record { branch, base, start, has_carried, is_temporary, .. } = worktree.record.clone();
+    let Record { branch, base, start, has_carried, is_temporary, merged, .. } =
+        worktree.record.clone();
     let head = repository.tip(&branch).await?.unwrap_or_default();
-    let carried = start.filter(|_| has_carried && head == base);
+    let mut uncommitted = if has_carried { start } else { merged };
+    if head != base {
+        uncommitted = None;
+    }
     // Git's filters may run scripts of the checkout, so an agent's files are written in the sandbox.
     let is_users = head == base && source == worktree.origin();
     let mut adding = repository.git.run(&["-c", "checkout.workers=0", "worktree", "add", "-q"]);
@@ -247,9 +252,9 @@ async fn fill(
     let git_folder = git_folders::own(&folder).map(|own| resolve(&own));
     let git_folder = git_folder.ok_or_else(|| failed("git has made no worktree"))?;
 
-    let tree = carried.clone().unwrap_or(head.clone());
+    let tree = uncommitted.clone().unwrap_or(head.clone());
     let mut git = repository.git.clone();
-    if !is_users || carried.is_some() {
+    if !is_users || uncommitted.is_some() {
         let checkout = Checkout::open(&folder, &git_folder, toolkit).await?;
         checkout.git.run(&["read-tree", "--reset", "-u", &tree]).done().await?;
         checkout.git.run(&["read-tree", "--reset", &head]).done().await?;
@@ -275,7 +280,7 @@ async fn uncommitted(
     toolkit: &Toolkit,
 ) -> Result<Carried> {
     let checkout = Checkout::open(root, git_folder, toolkit).await?;
-    let snapshot = checkout.snapshot(repository, base, &[], Arc::new(|_, _| false)).await?;
+    let snapshot = checkout.snapshot(repository, base, Selection::default()).await?;
     let mut loose = Vec::from_iter(snapshot.left_out);
     loose.retain(|path| cache_around(root, path, toolkit.is_cache).is_none());
     if snapshot.changes.is_empty() {

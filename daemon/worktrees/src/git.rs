@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    collections::BTreeSet,
     ffi::{OsStr, OsString},
     fs::File,
     io::Write,
@@ -53,6 +54,7 @@ const ERRORS_FOLLOW: &[u8] = b"\0agentd-errors\0";
 
 pub type Env = Arc<BTreeMap<String, String>>;
 type TermsIn = dyn Fn(&Path) -> Result<CommandTerms> + Send + Sync;
+type ProvenanceOf = dyn Fn(&Path, &[PathBuf]) -> Result<Provenance> + Send + Sync;
 
 /// What a session brings to the work on worktrees.
 #[derive(Clone)]
@@ -64,9 +66,24 @@ pub struct Toolkit {
     pub input_folder: PathBuf,
     /// For the checkout with this root. It may read files.
     pub terms_in: Arc<TermsIn>,
+    /// For the worktree with this root, from the files of these sessions. It reads files.
+    pub provenance: Arc<ProvenanceOf>,
     pub is_secret: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     /// Whether this very file or folder is one that its tool makes again.
     pub is_cache: fn(&Path) -> bool,
+}
+
+/// How a worktree's files came to be. Each is named from its root.
+#[derive(Default)]
+pub struct Provenance {
+    /// The new files of its sessions.
+    pub made: BTreeSet<PathBuf>,
+    /// Those whose text a model wrote out. They are work even in a folder that looks like a cache.
+    pub written: BTreeSet<PathBuf>,
+    /// Those that only a check has made.
+    pub of_checks: BTreeSet<PathBuf>,
+    /// Secret files, and their copies.
+    pub secrets: BTreeSet<PathBuf>,
 }
 
 /// What commands in one checkout are held to. With the sandbox off, both are `None`.

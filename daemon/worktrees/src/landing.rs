@@ -1,14 +1,21 @@
 //! The steps of a landing. The work becomes one commit on the target's tip, and the worktree's files
 //! become that commit's, so that the caller can check them. Only then does the target move.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use agentd_platform::blocking;
+use agentd_secrets::Secrets;
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use agentd_protocol::{ChangeKind, ChangedFile, Error, ErrorKind, text::name_some};
 
 use crate::{
     Result,
-    checkout::Snapshot,
+    checkout::{Snapshot, cache_around, unstage},
     failed,
+    git::{Provenance, listed},
     locks::Lock,
     open::OpenWorktree,
     record::{Conflicts, PastLanding},
@@ -20,6 +27,7 @@ use crate::{
 /// Ends the message of each commit that a landing makes.
 const TRAILER: &str = "Agentd-Session";
 const MAX_MESSAGES: &str = "--max-count=50";
+const MAX_COMPARED_BYTES: u64 = 64 << 20;
 /// In a checkout's git folder, these say that a command of git's waits to be finished.
 const UNFINISHED: [&str; 5] =
     ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
@@ -31,18 +39,25 @@ pub struct Terms {
     pub message: Option<String>,
     /// For a worktree that has none.
     pub usual_message: String,
-    pub runs_hooks: bool,
+    /// Whether the set-up, git's commit hooks and the check run.
+    pub verifies: bool,
     /// Whether the target is to move, as it is not for a pull request.
     pub moves_target: bool,
     /// They land even if they are ignored, or would be left out.
     pub included: Vec<PathBuf>,
-    /// New files that stay out, such as copies of secrets.
-    pub not_work: BTreeSet<PathBuf>,
+    /// They are masked in the commit's message.
+    pub secrets: Secrets,
 }
 
 pub enum Proposal {
-    /// The target has all of the work. This is the commit that brought it there, if a landing did.
-    Nothing(Option<String>),
+    /// The target has all of the work.
+    Nothing {
+        /// The commit that brought it there, if a landing did.
+        commit: Option<String>,
+        /// That of a landing which the target no longer has, as after a reset or a rebase.
+        lost: Option<String>,
+        left_out: BTreeSet<PathBuf>,
+    },
     /// The worktree is now on the target's tip, with conflicts in these files.
     Conflicts(Vec<String>),
     /// A commit hook has refused, with these words.
@@ -70,18 +85,29 @@ impl OpenWorktree {
 
     /// The caller has the turn to land. The target is not changed.
     pub async fn propose(&mut self, terms: &Terms) -> Result<Proposal> {
-        let tip = self.tip_to_land_on().await?;
+        let tip = if terms.moves_target {
+            self.tip_to_land_on().await?
+        } else {
+            self.published_tip().await?
+        };
         self.ensure_at_rest()?;
-        let unresolved = self.unresolved().await?;
+        let is_missing =
+            |path: &&PathBuf| self.worktree.folder.join(path).symlink_metadata().is_err();
+        if let Some(path) = terms.included.iter().find(is_missing) {
+            let problem =
+                format!("the worktree has no {} to include; name it from the root", path.display());
+            return Err(Error::new(ErrorKind::InvalidParams, problem));
+        }
+        let start = self.start(Some(&tip)).await?;
+        let snapshot = self.snapshot(&start, &terms.included).await?;
+        let unresolved = self.unresolved(&snapshot).await?;
         if !unresolved.is_empty() {
             return Ok(Proposal::Conflicts(unresolved));
         }
-        let start = self.start(Some(&tip)).await?;
-        let snapshot = self.snapshot(&start, &terms.included, terms.not_work.clone()).await?;
         self.ensure_submodules_are_shared(&snapshot).await?;
         let merged = self.repository.merge(&start, &tip, &snapshot.tree).await?;
         if merged.stages.is_empty() && merged.tree == self.repository.tree_of(&tip).await? {
-            return Ok(Proposal::Nothing(self.landed(&tip).await?.map(|landing| landing.commit)));
+            return self.nothing_new(&tip, snapshot).await;
         }
         let lacks_users_changes = self.lacks_users_changes(&start, &tip).await?;
         if !merged.stages.is_empty() && lacks_users_changes {
@@ -99,44 +125,57 @@ impl OpenWorktree {
         if !merged.stages.is_empty() {
             let files = merged.conflicting_files();
             let Merged { tree, stages, marks } = merged;
-            let conflicts = Conflicts { marks, files: files.clone(), stages };
-            self.move_to(&snapshot, &tip, &tree, Some(conflicts)).await?;
+            let conflicts = Conflicts { files: files.clone(), stages };
+            self.move_to(&snapshot, &tip, &tree, Some(conflicts), marks.into()).await?;
             return Ok(Proposal::Conflicts(files));
         }
-        self.move_to(&snapshot, &tip, &merged.tree, None).await?;
+        self.move_to(&snapshot, &tip, &merged.tree, None, Vec::new()).await?;
+        let left_out = self.take_back_by_products(snapshot.left_out).await?;
         if let Some(refusal) = self.commit(terms).await? {
             return Ok(Proposal::Refused(refusal));
         }
+        self.keep_out_of_commit(&merged.tree, &left_out).await?;
         let commit = self.signed(&tip).await?;
         let changes = self.repository.differences(&tip, &commit).await?;
         Ok(Proposal::Ready(Candidate {
             commit,
             files: changes.iter().map(|change| change.for_people()).collect(),
-            left_out: snapshot.left_out,
+            left_out,
             lacks_users_changes,
             previous: tip,
         }))
     }
 
-    /// Those of the paths that are files, and that the commit does not have.
-    pub async fn not_in(
-        &self,
-        candidate: &Candidate,
-        mut paths: BTreeSet<PathBuf>,
-    ) -> Result<BTreeSet<PathBuf>> {
+    /// What a check must not see, as the target will not have it: the files that the sessions and
+    /// their checks have made and that the commit lacks, and other repositories. What the set-up has
+    /// made stays, as do caches and files that the user's checkout has alike.
+    pub async fn unlanded_files(&self, candidate: &Candidate) -> Result<BTreeSet<PathBuf>> {
+        let Provenance { mut made, written, .. } = self.provenance().await?;
         let listing = ["ls-tree", "-r", "-z", "--name-only", &candidate.commit];
         for tracked in self.repository.git.run(&listing).paths().await? {
-            paths.remove(&tracked);
+            made.remove(&tracked);
         }
-        let root = &self.worktree.folder;
-        paths.retain(|path| root.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir()));
-        Ok(paths)
+        let mut repositories = candidate.left_out.clone();
+        let root = self.worktree.folder.clone();
+        let origin = self.worktree.origin().to_owned();
+        let is_cache = self.toolkit.is_cache;
+        blocking(move || {
+            made.retain(|path| {
+                let own = root.join(path);
+                own.symlink_metadata().is_ok_and(|file| !file.is_dir())
+                    && (written.contains(path) || cache_around(&root, path, is_cache).is_none())
+                    && !are_alike(&own, &origin.join(path))
+            });
+            repositories.retain(|path| root.join(path).join(".git").exists());
+            made.retain(|path| !repositories.iter().any(|outer| path.starts_with(outer)));
+            Ok(made.into_iter().chain(repositories).collect())
+        })
+        .await
     }
 
     /// After a check. Says whether the commit's files are still as they were. New files are the check's.
-    pub async fn is_unchanged(&mut self, candidate: &Candidate, terms: &Terms) -> Result<bool> {
-        let Snapshot { changes, .. } =
-            self.snapshot(&candidate.commit, &[], terms.not_work.clone()).await?;
+    pub async fn is_unchanged(&mut self, candidate: &Candidate) -> Result<bool> {
+        let Snapshot { changes, .. } = self.snapshot(&candidate.commit, &[]).await?;
         let is_new = |path: &PathBuf| {
             changes.iter().any(|it| it.path == *path && it.change == ChangeKind::Added)
         };
@@ -164,6 +203,7 @@ impl OpenWorktree {
         self.worktree
             .change(|record| {
                 record.base = commit;
+                record.merged = None;
                 record.messages.clear();
             })
             .await?;
@@ -187,14 +227,50 @@ impl OpenWorktree {
         })
     }
 
-    /// The last landing, if the target has it.
-    async fn landed(&self, tip: &str) -> Result<Option<PastLanding>> {
-        match &self.worktree.record.landing {
-            Some(landing) if self.repository.is_ancestor(&landing.commit, tip).await? => {
-                Ok(Some(landing.clone()))
-            }
-            _ => Ok(None),
+    async fn nothing_new(
+        &self,
+        tip: &str,
+        Snapshot { left_out, .. }: Snapshot,
+    ) -> Result<Proposal> {
+        let mut commit = self.worktree.record.landing.clone().map(|landing| landing.commit);
+        let mut lost = None;
+        if let Some(landed) = &commit
+            && !self.repository.is_ancestor(landed, tip).await?
+        {
+            lost = commit.take();
         }
+        Ok(Proposal::Nothing { commit, lost, left_out })
+    }
+
+    /// Gives the check those files as the commit has them which only the set-up has changed, such as
+    /// a lock file. Returns the rest of what is left out.
+    async fn take_back_by_products(
+        &self,
+        mut left_out: BTreeSet<PathBuf>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        if left_out.is_empty() {
+            return Ok(left_out);
+        }
+        let git = &self.checkout.git;
+        let mut tracked = git.run(&["ls-files", "-z", "--modified"]).paths().await?;
+        tracked.retain(|path| left_out.remove(path));
+        git.run(&["checkout-index", "-f", "-u", "-z", "--stdin"])
+            .input(listed(tracked))
+            .done()
+            .await?;
+        Ok(left_out)
+    }
+
+    /// A commit hook may have staged every file, as formatters' hooks do. `tree` is what it was given.
+    async fn keep_out_of_commit(&self, tree: &str, left_out: &BTreeSet<PathBuf>) -> Result<()> {
+        let mut staged = self.repository.differences(tree, &self.checkout.head().await?).await?;
+        staged.retain(|change| change.path.ancestors().any(|path| left_out.contains(path)));
+        if staged.is_empty() {
+            return Ok(());
+        }
+        let git = &self.checkout.git;
+        unstage(git, &staged).await?;
+        git.run(&["commit", "-q", "--no-gpg-sign", "--amend", "--no-edit"]).done().await
     }
 
     fn ensure_at_rest(&self) -> Result<()> {
@@ -276,14 +352,15 @@ impl OpenWorktree {
             ));
         }
         let own = &self.worktree.record.messages;
-        let text = match &terms.message {
+        let mut text = match &terms.message {
             Some(message) => message.clone(),
             None if own.is_empty() => terms.usual_message.clone(),
             None => own.join("\n\n"),
         };
+        terms.secrets.mask(&mut text);
         let message = format!("{}\n\n{TRAILER}: {}\n", text.trim(), terms.session_id);
         let commit = git.run(&["commit", "-q", "--no-gpg-sign", "--cleanup=whitespace", "-F", "-"]);
-        let output = commit.input(message).with_hooks(terms.runs_hooks).output().await?;
+        let output = commit.input(message).with_hooks(terms.verifies).output().await?;
         Ok(if output.has_succeeded() { None } else { Some(output.complaint()) })
     }
 
@@ -308,4 +385,10 @@ impl OpenWorktree {
         self.repository.set_ref(&self.worktree.branch_ref(), &signed).await?;
         Ok(signed)
     }
+}
+
+fn are_alike(one: &Path, other: &Path) -> bool {
+    let size = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+    size(one).is_some_and(|bytes| bytes <= MAX_COMPARED_BYTES && Some(bytes) == size(other))
+        && fs::read(one).ok() == fs::read(other).ok()
 }

@@ -4,6 +4,7 @@
 //! It knows no model and runs no check, and a session is only an id to it. Git runs in a sandbox
 //! wherever it reads or writes files that an agent may have written.
 
+mod aside;
 mod checkout;
 mod creating;
 mod environment;
@@ -29,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     creating::{Purpose, Request},
-    git::{CommandTerms, Env, Toolkit},
+    git::{CommandTerms, Env, Provenance, Toolkit},
     landing::{Candidate, Proposal, Terms},
     locks::Lock,
     open::{DirtyFiles, OpenWorktree},

@@ -3,29 +3,26 @@
 
 use std::{
     collections::BTreeSet,
-    fs, io,
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use agentd_platform::blocking;
-use agentd_protocol::{ChangeKind, disk::create_private_folder, now_ms, text::read_text};
+use agentd_protocol::{ChangeKind, now_ms, text::read_text};
 
 use crate::{
     Result,
-    checkout::{Checkout, Snapshot, stamp},
-    failed,
-    git::{Toolkit, fields, listed, path_of},
+    aside::keep,
+    checkout::{Checkout, Selection, Snapshot, stamp},
+    git::{Provenance, Toolkit, listed},
     record::{Conflicts, Move, Worktree},
     repository::Repository,
-    submodules, unwritable,
+    submodules,
 };
 
 /// No more of a file is searched for conflict markers.
 const MAX_SEARCHED_BYTES: u64 = 64 << 20;
-/// In the folder for what is set aside: the files, and the list of their paths.
-const ASIDE_FILES: &str = "files";
-const ASIDE_LIST: &str = "list";
 
 pub struct OpenWorktree {
     pub worktree: Worktree,
@@ -60,8 +57,8 @@ impl OpenWorktree {
         self.note_by_products(written).await?;
         self.worktree
             .change(move |record| {
-                // After an earlier run, the ignored files may hold the session's work too.
-                if !record.has_been_used {
+                // After a run or a set-up that failed, the ignored files may hold someone's work too.
+                if !record.has_been_used && record.is_set_up.is_none() {
                     record.ready_at = now_ms();
                 }
                 record.is_set_up = Some(has_passed);
@@ -69,54 +66,13 @@ impl OpenWorktree {
             .await
     }
 
-    /// Takes files out of the worktree until [`Self::put_back`], which also follows a crash.
-    pub async fn set_aside(&self, paths: BTreeSet<PathBuf>) -> Result<()> {
-        let root = self.worktree.folder.clone();
-        let aside = self.worktree.aside_folder();
-        if paths.is_empty() {
-            return Ok(());
-        }
-        blocking(move || {
-            create_private_folder(&aside).map_err(unwritable(&aside))?;
-            fs::write(aside.join(ASIDE_LIST), listed(&paths)).map_err(unwritable(&aside))?;
-            for path in paths {
-                move_file(&root, &aside.join(ASIDE_FILES), &path)?;
-            }
-            Ok(())
-        })
-        .await
-    }
-
-    /// What a check has made in a file's place meanwhile is kept.
-    pub async fn put_back(&self) -> Result<()> {
-        let worktree = self.worktree.clone();
-        blocking(move || {
-            let aside = worktree.aside_folder();
-            let Ok(list) = fs::read(aside.join(ASIDE_LIST)) else { return Ok(()) };
-            let files = aside.join(ASIDE_FILES);
-            let mut is_complete = true;
-            for path in fields(&list).map(path_of) {
-                if files.join(&path).symlink_metadata().is_ok() {
-                    keep(&worktree, [&path])?;
-                    is_complete &= move_file(&files, &worktree.folder, &path)?;
-                }
-            }
-            if is_complete {
-                return fs::remove_dir_all(&aside).map_err(unwritable(&aside));
-            }
-            let kept = new_kept_folder(&worktree)?;
-            fs::rename(&aside, &kept).map_err(unwritable(&kept))
-        })
-        .await
-    }
-
     /// Finishes what a crash has cut short.
     pub(crate) async fn mend(&mut self) -> Result<()> {
-        self.put_back().await?;
+        self.worktree.put_back().await?;
         let Some(Move { from, to }) = self.worktree.record.moving.clone() else { return Ok(()) };
         let _ = fs::remove_file(self.worktree.record.git_folder.join("index.lock"));
         // Someone may have worked in the folder since.
-        let snapshot = self.snapshot(&from, &[], BTreeSet::new()).await?;
+        let snapshot = self.snapshot(&from, &[]).await?;
         self.save_state(&snapshot.tree).await?;
         self.finish_move(&from, &to).await
     }
@@ -145,21 +101,28 @@ impl OpenWorktree {
         Ok(if has_lost_base { record.base.clone() } else { shared })
     }
 
-    /// `not_work` are new files that stay out, beside the usual ones.
-    pub(crate) async fn snapshot(
-        &self,
-        start: &str,
-        included: &[PathBuf],
-        not_work: BTreeSet<PathBuf>,
-    ) -> Result<Snapshot> {
+    pub(crate) async fn provenance(&self) -> Result<Provenance> {
+        let worktree = self.worktree.clone();
+        let provenance = self.toolkit.provenance.clone();
+        blocking(move || provenance(&worktree.folder, &worktree.record.sessions)).await
+    }
+
+    /// The files that are the worktree's work, and those at or below `included`.
+    pub(crate) async fn snapshot(&self, start: &str, included: &[PathBuf]) -> Result<Snapshot> {
         let root = self.worktree.folder.clone();
         let by_products = self.worktree.record.by_products.clone();
+        let Provenance { secrets, of_checks, written, .. } = self.provenance().await?;
         let leaves_out = move |path: &Path, is_new| {
             let known = by_products.get(&*path.to_string_lossy());
-            is_new && not_work.contains(path)
+            is_new && (secrets.contains(path) || of_checks.contains(path))
                 || known.is_some_and(|known| *known == stamp(&root.join(path)))
         };
-        self.checkout.snapshot(&self.repository, start, included, Arc::new(leaves_out)).await
+        let selection = Selection {
+            included: included.into(),
+            written,
+            leaves_out: Some(Arc::new(leaves_out)),
+        };
+        self.checkout.snapshot(&self.repository, start, selection).await
     }
 
     pub(crate) async fn note_by_products(&mut self, files: Vec<(PathBuf, String)>) -> Result<()> {
@@ -177,6 +140,7 @@ impl OpenWorktree {
         base: &str,
         tree: &str,
         conflicts: Option<Conflicts>,
+        marks: Vec<String>,
     ) -> Result<()> {
         self.save_state(&snapshot.tree).await?;
         let incoming = self.repository.differences(&snapshot.tree, tree).await?;
@@ -200,6 +164,8 @@ impl OpenWorktree {
             keep(&worktree, &left_out)
         })
         .await?;
+        let merged = self.repository.own_commit(tree, &[base], "After a merge").await?;
+        self.repository.set_ref(&self.worktree.own_ref("merged"), &merged).await?;
         let moving = Move { from: snapshot.tree.clone(), to: tree.into() };
         let base = base.to_owned();
         self.worktree
@@ -208,22 +174,31 @@ impl OpenWorktree {
                 record.base = base;
                 record.start = None;
                 record.has_carried = false;
+                record.merged = Some(merged);
+                record.saved_at = now_ms();
+                record.marks.extend(marks);
                 record.conflicts = conflicts;
             })
             .await?;
         self.finish_move(&snapshot.tree, tree).await
     }
 
-    /// The files that still have the markers of the last landing's conflicts, or that git has as unmerged.
-    pub(crate) async fn unresolved(&self) -> Result<Vec<String>> {
-        let arguments =
-            ["diff-files", "-z", "--name-only", "--diff-filter=U", "--ignore-submodules"];
-        let unmerged = self.checkout.git.run(&arguments).paths().await?;
-        let mut files = self.with_markers().await?;
-        files.extend(unmerged.iter().map(|path| path.to_string_lossy().into()));
+    /// The files that have the markers of any landing's conflicts, or that git has as unmerged. An
+    /// undo can bring markers back, and a file can be renamed with them.
+    pub(crate) async fn unresolved(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let changed = snapshot.changes.iter().map(|change| change.path.to_string_lossy().into());
+        let mut files = self.with_markers(changed.collect()).await?;
+        files.extend(self.unmerged().await?);
         files.sort();
         files.dedup();
         Ok(files)
+    }
+
+    pub(crate) async fn unmerged(&self) -> Result<Vec<String>> {
+        let arguments =
+            ["diff-files", "-z", "--name-only", "--diff-filter=U", "--ignore-submodules"];
+        let paths = self.checkout.git.run(&arguments).paths().await?;
+        Ok(paths.iter().map(|path| path.to_string_lossy().into()).collect())
     }
 
     /// The files as they were, and the branch's own commits, stay within reach of `git reflog`.
@@ -245,28 +220,31 @@ impl OpenWorktree {
         if repository.differences(from, to).await?.iter().any(|change| change.is_submodule()) {
             submodules::check_out(repository, git, to, worktree.origin(), &worktree.folder).await?;
         }
-        // A conflict with no markers would not show in the files, so it shows in `git status`.
-        if let Some(Conflicts { files, stages, .. }) = &worktree.record.conflicts {
-            let marked = self.with_markers().await?;
-            let unmarked: Vec<_> = files.iter().filter(|file| !marked.contains(file)).collect();
-            let is_unmarked = |stage: &&String| {
-                stage
-                    .split_once('\t')
-                    .is_some_and(|(_, path)| unmarked.iter().any(|it| *it == path))
-            };
-            let nothing = "0".repeat(to.len());
-            let removals = unmarked.iter().map(|file| format!("0 {nothing}\t{file}"));
-            let entries = listed(removals.chain(stages.iter().filter(is_unmarked).cloned()));
-            git.run(&["update-index", "-z", "--index-info"]).input(entries).done().await?;
-        }
+        self.show_conflicts().await?;
         self.worktree.change(|record| record.moving = None).await
     }
 
-    async fn with_markers(&self) -> Result<Vec<String>> {
-        let Some(Conflicts { marks, mut files, .. }) = self.worktree.record.conflicts.clone()
-        else {
-            return Ok(Vec::new());
+    /// A conflict with no markers would not show in the files, so it shows in `git status`.
+    pub(crate) async fn show_conflicts(&self) -> Result<()> {
+        let Some(Conflicts { files, stages, .. }) = &self.worktree.record.conflicts else {
+            return Ok(());
         };
+        let marked = self.with_markers(files.clone()).await?;
+        let unmarked: Vec<_> = files.iter().filter(|file| !marked.contains(file)).collect();
+        let is_unmarked = |stage: &&String| {
+            stage.split_once('\t').is_some_and(|(_, path)| unmarked.iter().any(|it| *it == path))
+        };
+        let nothing = "0".repeat(self.worktree.record.base.len());
+        let removals = unmarked.iter().map(|file| format!("0 {nothing}\t{file}"));
+        let entries = listed(removals.chain(stages.iter().filter(is_unmarked).cloned()));
+        self.checkout.git.run(&["update-index", "-z", "--index-info"]).input(entries).done().await
+    }
+
+    async fn with_markers(&self, mut files: Vec<String>) -> Result<Vec<String>> {
+        let marks = self.worktree.record.marks.clone();
+        if marks.is_empty() {
+            return Ok(Vec::new());
+        }
         let root = self.worktree.folder.clone();
         blocking(move || {
             files.retain(|file| {
@@ -276,44 +254,5 @@ impl OpenWorktree {
             Ok(files)
         })
         .await
-    }
-}
-
-/// Moves files and folders of the worktree to where they outlive it.
-pub(crate) fn keep<'a>(
-    worktree: &Worktree,
-    paths: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<()> {
-    let mut present = Vec::from_iter(paths);
-    present.retain(|path| worktree.folder.join(path).symlink_metadata().is_ok());
-    if present.is_empty() {
-        return Ok(());
-    }
-    let kept = new_kept_folder(worktree)?;
-    for path in present {
-        move_file(&worktree.folder, &kept, path)?;
-    }
-    Ok(())
-}
-
-/// They are numbered, so that none replaces an earlier one.
-fn new_kept_folder(worktree: &Worktree) -> Result<PathBuf> {
-    let all = worktree.kept_folder();
-    create_private_folder(&all).map_err(unwritable(&all))?;
-    let mut folders = (1..u32::MAX).map(|number| all.join(number.to_string()));
-    folders.find(|folder| !folder.exists()).ok_or_else(|| failed("too many files are kept"))
-}
-
-/// Says whether it was moved. It is not if it is gone, or if either way leads through a link.
-fn move_file(from: &Path, to: &Path, path: &Path) -> Result<bool> {
-    let mut folders = path.ancestors().skip(1);
-    if folders.any(|folder| from.join(folder).is_symlink() || to.join(folder).is_symlink()) {
-        return Ok(false);
-    }
-    let destination = to.join(path);
-    fs::create_dir_all(destination.parent().unwrap_or(to)).map_err(unwritable(to))?;
-    match fs::rename(from.join(path), &destination) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        moved => moved.map(|()| true).map_err(unwritable(&destination)),
     }
 }

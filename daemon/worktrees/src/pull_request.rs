@@ -3,8 +3,27 @@
 use crate::{Result, failed, landing::Candidate, open::OpenWorktree};
 
 impl OpenWorktree {
-    /// Fails as [`Self::open_pull_request`] would for want of a remote or of `gh`. Returns the remote.
-    pub async fn remote(&self) -> Result<String> {
+    /// Fails as [`Self::open_pull_request`] would for want of a remote or of `gh`.
+    pub async fn ensure_may_push(&self) -> Result<()> {
+        self.remote().await?;
+        self.repository.git.program("gh", &["--version"]).done().await
+    }
+
+    /// The target as the remote was last known to have it. A pull request builds on that, so that it
+    /// publishes none of the user's own commits.
+    pub(crate) async fn published_tip(&self) -> Result<String> {
+        let remote = self.remote().await?;
+        let target = self.target()?;
+        self.repository.resolve(&format!("refs/remotes/{remote}/{target}")).await?.ok_or_else(
+            || {
+                failed(format!(
+                    "{remote} is not known to have the branch {target}; push or fetch that first"
+                ))
+            },
+        )
+    }
+
+    async fn remote(&self) -> Result<String> {
         let git = &self.repository.git;
         let setting = format!("branch.{}.remote", self.target()?);
         let named = git.run(&["config", &setting]).answer().await?;
@@ -14,7 +33,6 @@ impl OpenWorktree {
                 "the repository has no remote {remote:?} to push to; add it with `git remote add`"
             )));
         }
-        git.program("gh", &["--version"]).done().await?;
         Ok(remote)
     }
 

@@ -63,6 +63,18 @@ pub(crate) struct Record {
     pub first_port: u16,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
+    /// The files of all the sessions that have worked in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<PathBuf>,
+    /// Unix milliseconds. What its sessions did until then is on its branch, or in `merged`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub saved_at: u64,
+    /// A commit with the files as a landing has left them, while its branch may lack those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<String>,
+    /// The lines that open and close the conflicts which landings have put into its files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<String>,
     /// Unix milliseconds. Ignored files that are no newer were copied or made by the set-up.
     pub ready_at: u64,
     /// Whether anything but the set-up has run in its folder.
@@ -120,8 +132,6 @@ pub struct Owner {
 /// What a landing has left for the agent to resolve.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Conflicts {
-    /// The lines that open and close a conflict in a file.
-    pub marks: [String; 2],
     pub files: Vec<String>,
     /// As `update-index --index-info` takes them.
     pub stages: Vec<String>,
@@ -189,6 +199,11 @@ impl Worktree {
 
     pub fn owner(&self) -> Option<&Owner> {
         self.record.owner.as_ref()
+    }
+
+    /// Unix milliseconds. A folder that is made again has what its sessions did until then.
+    pub fn saved_at(&self) -> u64 {
+        self.record.saved_at
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -283,7 +298,13 @@ impl Worktree {
         if self.owner() == Some(&owner) {
             return Ok(());
         }
-        self.change(|record| record.owner = Some(owner)).await
+        self.change(|record| {
+            if !record.sessions.contains(&owner.file) {
+                record.sessions.push(owner.file.clone());
+            }
+            record.owner = Some(owner);
+        })
+        .await
     }
 
     /// Changes the record as it is on disk, whoever has written it last.
@@ -320,6 +341,11 @@ impl Worktree {
     /// Where its files that no commit holds are kept.
     pub(crate) fn kept_folder(&self) -> PathBuf {
         beside(&self.folder, ".kept")
+    }
+
+    /// Where its folder goes to be deleted, so that no half of it is ever in place.
+    pub(crate) fn doomed_folder(&self) -> PathBuf {
+        beside(&self.folder, ".deleting")
     }
 
     /// Where files wait while a check runs without them.

@@ -10,14 +10,18 @@ use std::{
 };
 
 use agentd_platform::{blocking, process_working_in, resolve};
-use agentd_protocol::{Error, ErrorKind, WorktreeInfo, WorktreeState, text::read_text};
+use agentd_protocol::{
+    Error, ErrorKind, WorktreeInfo, WorktreeState, disk::create_private_folder, now_ms,
+    text::read_text,
+};
 
 use crate::{
     Result,
+    aside::keep,
     checkout::{Snapshot, cache_around},
     failed,
     git::Toolkit,
-    open::{OpenWorktree, keep},
+    open::OpenWorktree,
     record::{State, Worktree},
     repository::Repository,
     submodules, unwritable,
@@ -103,6 +107,7 @@ impl Worktree {
             let mut open = OpenWorktree::new(self.clone(), toolkit).await?;
             open.mend().await?;
             state = open.save(saved_elsewhere).await?;
+            open.note_saved().await?;
         }
         let deletes_branch = state == State::Removed && !self.is_removed();
         self.change(move |record| {
@@ -112,6 +117,7 @@ impl Worktree {
                 record.start = None;
                 record.has_carried = false;
                 record.conflicts = None;
+                record.merged = None;
                 record.messages.clear();
             }
         })
@@ -121,6 +127,22 @@ impl Worktree {
             self.delete_refs(toolkit).await?;
         }
         Ok(())
+    }
+
+    /// Where its work is, to follow the word "is".
+    pub fn whereabouts(&self) -> String {
+        let mut places = Vec::new();
+        match self.record.state {
+            State::Creating | State::Present => {
+                places.push(format!("in {}", self.folder.display()))
+            }
+            State::Saved => places.push(format!("on the branch {}", self.branch())),
+            State::Removed => {}
+        }
+        if self.kept_folder().exists() {
+            places.push(format!("in {}", self.kept_folder().display()));
+        }
+        places.join(" and ")
     }
 
     /// For one that nobody has worked in, and that no session refers to.
@@ -146,7 +168,7 @@ impl Worktree {
         let repository = Repository::new(self.origin(), &toolkit.env);
         // Unlike `update-ref`, this leaves a branch that someone has checked out.
         repository.git.run(&["branch", "-q", "-D", "--", self.branch()]).answer().await?;
-        for purpose in ["start", "before"] {
+        for purpose in ["start", "before", "merged"] {
             repository.delete_ref(&self.own_ref(purpose)).await?;
         }
         Ok(())
@@ -157,7 +179,7 @@ impl OpenWorktree {
     async fn standing(&self) -> Result<Standing> {
         let tip = self.target_tip().await?;
         let start = self.start(tip.as_deref()).await?;
-        let snapshot = self.snapshot(&start, &[], BTreeSet::new()).await?;
+        let snapshot = self.snapshot(&start, &[]).await?;
         let mut is_unlanded = !snapshot.changes.is_empty();
         // It may have reached the target in another way, as by a pull request.
         if is_unlanded && let Some(tip) = &tip {
@@ -165,7 +187,23 @@ impl OpenWorktree {
             is_unlanded =
                 !merged.stages.is_empty() || merged.tree != self.repository.tree_of(tip).await?;
         }
+        // The file of such a conflict has the target's version, and only the index has the work.
+        is_unlanded |= !self.unmerged().await?.is_empty();
         Ok(Standing { snapshot, start, is_unlanded })
+    }
+
+    /// The index goes with the folder, so the record keeps the conflicts that are still open there.
+    async fn note_saved(&mut self) -> Result<()> {
+        let unmerged = self.unmerged().await?;
+        self.worktree
+            .change(move |record| {
+                record.saved_at = now_ms();
+                record.merged = None;
+                if let Some(conflicts) = &mut record.conflicts {
+                    conflicts.files.retain(|file| unmerged.contains(file));
+                }
+            })
+            .await
     }
 
     /// Returns the state that it has once its folder is gone.
@@ -223,7 +261,7 @@ impl OpenWorktree {
             ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let mut loose = left_out;
         loose.extend(git.run(&ignored).paths().await?.iter().map(|it| it.components().collect()));
-        loose.retain(|path| !saved_elsewhere.contains(path));
+        let saved_elsewhere = saved_elsewhere.clone();
         let changed_submodules =
             submodules::with_own_work(repository, git, &tree, worktree.origin(), &worktree.folder)
                 .await?;
@@ -236,6 +274,7 @@ impl OpenWorktree {
                 let changed = Duration::new(about.ctime() as u64, about.ctime_nsec() as u32);
                 let name = file.strip_prefix(root).unwrap_or(&file);
                 !about.is_dir()
+                    && !saved_elsewhere.contains(name)
                     && UNIX_EPOCH + changed > ready
                     && cache_around(root, name, is_cache).is_none()
             };
@@ -255,7 +294,13 @@ pub(crate) async fn delete_folder(worktree: &Worktree) -> Result<()> {
     let worktree = worktree.clone();
     blocking(move || {
         let _ = fs::remove_file(worktree.touched_file());
-        delete(&worktree.folder)?;
+        let doomed = worktree.doomed_folder();
+        delete(&doomed)?;
+        if worktree.folder.symlink_metadata().is_ok() {
+            create_private_folder(doomed.parent().unwrap_or(&doomed))
+                .and_then(|()| fs::rename(&worktree.folder, &doomed))
+                .map_err(unwritable(&doomed))?;
+        }
         let known = fs::read_dir(worktree.repository().join("worktrees"));
         for git_folder in known.into_iter().flatten().flatten().map(|entry| entry.path()) {
             if let Ok((back, _)) = read_text(&git_folder.join("gitdir"), 4096)
@@ -264,7 +309,7 @@ pub(crate) async fn delete_folder(worktree: &Worktree) -> Result<()> {
                 delete(&git_folder)?;
             }
         }
-        Ok(())
+        delete(&doomed)
     })
     .await
 }

@@ -1,20 +1,21 @@
 //! Takes a landing back. The worktree's files stay as they are, so its work is unlanded again.
 
-use std::collections::BTreeSet;
-
 use agentd_protocol::{Error, ErrorKind, text::name_some};
 
 use crate::{
     Result,
     locks::Lock,
     open::OpenWorktree,
-    record::{PastLanding, Worktree},
+    record::{PastLanding, Record, Worktree},
 };
 
 /// A landing that the target has.
 pub struct Undoing {
     landing: PastLanding,
     subject: String,
+    /// As the worktree's record had them before the undo.
+    start: Option<String>,
+    messages: Vec<String>,
 }
 
 impl Worktree {
@@ -45,7 +46,9 @@ impl OpenWorktree {
             }
         };
         let log = ["log", "-1", "--no-show-signature", "--format=%s", &landing.commit];
-        Ok(Undoing { subject: self.repository.git.run(&log).text().await?, landing })
+        let subject = self.repository.git.run(&log).text().await?;
+        let Record { start, messages, .. } = self.worktree.record.clone();
+        Ok(Undoing { landing, subject, start, messages })
     }
 
     /// Moves the target back, if the landing is its last commit and no remote is known to have it.
@@ -63,12 +66,12 @@ impl OpenWorktree {
     pub async fn revert(&mut self, undoing: &Undoing) -> Result<()> {
         let base = self.worktree.record.base.clone();
         let tree = self.without(undoing, &base).await?;
-        let snapshot = self.snapshot(&base, &[], BTreeSet::new()).await?;
-        self.move_to(&snapshot, &base, &tree, None).await
+        let snapshot = self.snapshot(&base, &[]).await?;
+        self.move_to(&snapshot, &base, &tree, None, Vec::new()).await
     }
 
     /// Measures the worktree's work from before the landing, so that it can land again. This comes
-    /// before the target changes, and does no harm if the target then stays.
+    /// before the target changes, so that a crash in between loses no work.
     pub async fn reopen(&mut self, undoing: &Undoing) -> Result<()> {
         let tip = self.tip_to_land_on().await?;
         let start = self.start(Some(&tip)).await?;
@@ -83,6 +86,16 @@ impl OpenWorktree {
                 if !record.messages.contains(&subject) {
                     record.messages.insert(0, subject);
                 }
+            })
+            .await
+    }
+
+    /// Takes [`Self::reopen`] back, for an undo that has failed.
+    pub async fn note_not_undone(&mut self, undoing: Undoing) -> Result<()> {
+        self.worktree
+            .change(|record| {
+                record.start = undoing.start;
+                record.messages = undoing.messages;
             })
             .await
     }

@@ -52,10 +52,11 @@ impl ProjectCopy {
     }
 
     /// Unless all of its work is among these changes of the ledger's, that stays on its branch.
-    pub async fn remove(self, saved: &[Change]) {
+    /// Returns where the work is then, as in "on the branch agentd/w1".
+    pub async fn remove(self, saved: &[Change]) -> String {
         let Self { scope, mut worktree, _lock, .. } = self;
         drop(_lock);
-        let saved = saved.iter().filter(|change| change.is_saved());
+        let saved = saved.iter().filter(|change| change.is_of_a_file() && change.is_saved());
         let saved: BTreeSet<_> = saved.map(|change| change.path.clone()).collect();
         let toolkit = toolkit(&scope);
         for _ in 0..REMOVAL_TRIES {
@@ -65,9 +66,13 @@ impl ProjectCopy {
             };
             match removal.await {
                 Err(error) if error.is(ErrorKind::Busy) => tokio::time::sleep(REMOVAL_WAIT).await,
-                Err(error) => return tracing::warn!("{error}"),
-                Ok(()) => return,
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    break;
+                }
+                Ok(()) => break,
             }
         }
+        worktree.whereabouts()
     }
 }

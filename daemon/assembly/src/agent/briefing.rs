@@ -4,13 +4,12 @@ use std::{path::Path, sync::Arc};
 
 use agentd_config::Config;
 use agentd_harness::{
-    briefing::{Briefing, ConflictWatch, Environment, FolderInstructions},
+    briefing::{Briefing, Environment, FolderInstructions},
     ledger::OthersChanges,
 };
 use agentd_platform::resolve;
-use agentd_protocol::{Level, SessionConflict, socket::digest, text::name_some};
 
-use super::{AgentParts, guards::Guards};
+use super::{AgentParts, conflicts};
 use crate::scope::SessionScope;
 
 /// `is_checked` says whether the run's changes are checked before it ends.
@@ -46,53 +45,7 @@ pub(super) fn briefing(
         environment,
         instructions,
         others,
-        conflict_watch(scope, parts),
+        conflicts::watch(scope, guards.ledger.clone(), guards.changed.clone()),
         guards.gate.clone(),
     )
-}
-
-/// `None` for a subagent, whose changes count as its root's.
-fn conflict_watch(scope: &SessionScope, parts: &AgentParts) -> Option<ConflictWatch> {
-    let Guards { ledger, changed, .. } = &parts.guards;
-    if scope.lineage.is_some() || !ledger.is_kept() {
-        return None;
-    }
-    let worktree = scope.worktree();
-    let file = match &worktree {
-        Some(worktree) => worktree.touched_file(),
-        None => {
-            let folder = scope.services.homes.worktrees().touched_folder(scope.cwd())?;
-            folder.join(format!(".{:016x}", digest(scope.id().as_ref())))
-        }
-    };
-    let session_id = scope.id().to_owned();
-    let name = scope.view.name.clone().or(worktree.map(|worktree| worktree.name().into()));
-    let name = name.unwrap_or(session_id.clone());
-    let own =
-        SessionConflict { session_id: session_id.clone(), name: name.clone(), files: Vec::new() };
-    let services = scope.services.clone();
-    let report = move |other: &SessionConflict| {
-        let own = SessionConflict { files: other.files.clone(), ..own.clone() };
-        for (one, with) in [(&own, other), (other, &own)] {
-            if services.inbox.conflict(&one.session_id, with.clone())
-                && let Some(loaded) = services.sessions.loaded(&one.session_id)
-            {
-                let files = name_some(&with.files);
-                let news = format!(
-                    "this session and {} have changed the same lines of {files}",
-                    with.name
-                );
-                loaded.handle.notice(Level::Warning, news);
-            }
-        }
-    };
-    Some(ConflictWatch {
-        ledger: ledger.clone(),
-        changed: changed.clone(),
-        places: parts.checker.places.clone(),
-        file,
-        session_id,
-        name,
-        report: Box::new(report),
-    })
 }

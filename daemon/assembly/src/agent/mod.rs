@@ -5,9 +5,11 @@
 
 pub mod apart;
 mod briefing;
+pub mod conflicts;
 mod guards;
 pub mod models;
 mod parts;
+mod provenance;
 mod sandbox;
 pub mod subagents;
 mod tools;

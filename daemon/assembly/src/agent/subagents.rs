@@ -144,7 +144,10 @@ impl SubagentSpawner {
             task: clip(&task, QUOTED_TASK_BYTES).into(),
             works_apart: copy.is_some(),
         };
-        tools.retain(|name| name != "ask_user");
+        // The tools of the attempt that wins become those of the session.
+        if !is_attempt {
+            tools.retain(|name| name != "ask_user");
+        }
         let Programs { servers, frontend_tools, extensions } = &self.scope.programs;
         let mut lineage = Lineage {
             agent,
@@ -263,9 +266,9 @@ impl SubagentSpawner {
             Ok((changes, Some(outcome)))
         };
         let merged = merging.await;
-        let kept = format!("its work is on the branch {}", copy.worktree.branch());
+
         match merged {
-            Ok((changes, None)) => copy.remove(&changes).await,
+            Ok((changes, None)) => _ = copy.remove(&changes).await,
             Ok((changes, Some(outcome))) if outcome.skipped.is_empty() => {
                 let files = name_some(&[outcome.written, outcome.deleted].concat());
                 end.text.push_str(&format!("\n\n[Its changes are now in your files: {files}]"));
@@ -273,8 +276,9 @@ impl SubagentSpawner {
             }
             Ok((_, Some(outcome))) => {
                 let skipped = name_some(&outcome.skipped);
-                end.error = Some(format!("its changes were merged but for {skipped}; all {kept}"));
-                copy.remove(&[]).await;
+                let place = copy.remove(&[]).await;
+                end.error =
+                    Some(format!("its changes were merged but for {skipped}; its work is {place}"));
             }
             Err(error) => {
                 let clashing = error.data.as_ref().and_then(|data| data.get("files"));
@@ -282,8 +286,9 @@ impl SubagentSpawner {
                     Some(files) => format!("they clash with the files as they are now in {files}"),
                     None => end.error.take().unwrap_or(error.message),
                 };
-                end.error = Some(format!("none of its changes were merged, as {why}; {kept}"));
-                copy.remove(&[]).await;
+                let place = copy.remove(&[]).await;
+                end.error =
+                    Some(format!("none of its changes were merged, as {why}; its work is {place}"));
             }
         }
         end

@@ -1,9 +1,16 @@
 //! Gets a session's worktree ready for work: makes it again if it is gone, and runs its set-up.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use agentd_agent::Run;
-use agentd_harness::{ledger::Record, permissions::is_cache};
+use agentd_harness::{
+    ledger::{Record, StepRecord},
+    permissions::is_cache,
+};
 use agentd_platform::blocking;
 use agentd_protocol::{text::clip, *};
 use agentd_session::Log;
@@ -11,7 +18,7 @@ use agentd_tools::{FixedWarden, Workspace};
 use agentd_worktrees::{CommandTerms, OpenWorktree, Toolkit, Worktree};
 use serde::{Deserialize, Serialize};
 
-use super::guards::Guards;
+use super::{guards::Guards, provenance::provenance};
 use crate::scope::SessionScope;
 
 /// The `callId` of the live output of the set-up command.
@@ -49,8 +56,12 @@ pub fn toolkit(scope: &SessionScope) -> Toolkit {
             for_hooks: guards.sandbox().committing.clone(),
         })
     };
+    let own = scope.clone();
+    let provenance =
+        move |root: &Path, sessions: &[PathBuf]| provenance(&own.in_folder(root), sessions);
     Toolkit {
         env: scope.given_env(),
+        provenance: Arc::new(provenance),
         processes: scope.services.processes.clone(),
         input_folder: scope.services.output_folder(),
         terms_in: Arc::new(terms_in),
@@ -69,6 +80,7 @@ pub async fn open(
     let _preparing = worktree.take_for_preparing().await?;
     let mut open = scope.services.homes.worktrees().open(worktree, &toolkit(scope)).await?;
     let was_deleted = open.worktree.was_deleted();
+    let saved_at = open.worktree.saved_at();
     let restoring = scope.clone();
     let log = log.clone();
     let restored = blocking(move || {
@@ -78,7 +90,7 @@ pub async fn open(
             return Ok(0);
         }
         let Ok(history) = restoring.history(&log) else { return Ok(0) };
-        let outcome = history.make_again(&log, LandingRecord::latest(&log)?)?;
+        let outcome = history.make_again(&log, last_step_until(&log, saved_at)?)?;
         Ok(outcome.written.len() + outcome.deleted.len())
     })
     .await?;
@@ -156,4 +168,20 @@ pub async fn set_up(scope: &SessionScope, open: &mut OpenWorktree, run: &Run) ->
 
 fn guards(scope: &SessionScope) -> Result<Guards, Error> {
     Guards::new(scope, &mut scope.config(), scope.checked_masking(None)?, Vec::new())
+}
+
+/// The place in the session's file of its last step up to this time in Unix milliseconds, or 0.
+fn last_step_until(log: &Log, time: u64) -> Result<usize, Error> {
+    let is_earlier = |entry: &&Entry| {
+        entry
+            .timestamp
+            .parse::<jiff::Timestamp>()
+            .is_ok_and(|at| at.as_millisecond() as u64 <= time)
+    };
+    let steps = log.custom_entries(StepRecord::TYPE)?;
+    Ok(steps
+        .iter()
+        .rfind(is_earlier)
+        .and_then(|entry| log.number_of(&entry.id))
+        .unwrap_or_default())
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::{
     inbox::{Inbox, RunMark},
-    session::WeakSession,
+    session::{Session, WeakSession},
 };
 
 pub struct InboxEntry {
@@ -40,14 +40,10 @@ impl agentd_runtime::SessionHook for InboxEntry {
     async fn before_open(&self, _: &Run) -> Result<(), Error> {
         self.run.lock().take();
         let session = self.session.get()?;
-        let view = session.handle.view().await?;
-        let Opened { session_id, path: Some(file), .. } = view.about else { return Ok(()) };
-        if view.is_subagent {
-            return Ok(());
-        }
+        let Some(run) = unmarked(&session).await else { return Ok(()) };
         let inbox = session.services.inbox.clone();
         let mark =
-            move || Ok(MarkedRun { _mark: inbox.run_begins(&session_id, &file), session_id, file });
+            move || Ok(MarkedRun { _mark: inbox.run_begins(&run.session_id, &run.file), ..run });
         let run = blocking(mark).await?;
         *self.run.lock() = Some(run);
         Ok(())
@@ -55,13 +51,17 @@ impl agentd_runtime::SessionHook for InboxEntry {
 
     async fn after_run(&self, end: &RunEnd) {
         let run = self.run.lock().take();
-        let (Some(run), Ok(session)) = (run, self.session.get()) else { return };
+        let Ok(session) = self.session.get() else { return };
+        let has_checked = end.receipt.as_ref().is_some_and(|receipt| !receipt.checks.is_empty());
+        // `/verify` opens no run.
+        let run = if run.is_none() && has_checked { unmarked(&session).await } else { run };
+        let Some(run) = run else { return };
         let is_seen = session.handle.is_attended();
         let inbox = session.services.inbox.clone();
         let end = end.clone();
         let _ = blocking(move || {
             // An extension's command that went well says nothing of the work before it.
-            if end.turns > 0 || end.outcome != Outcome::Done {
+            if end.turns > 0 || has_checked || end.outcome != Outcome::Done {
                 inbox.run_ended(&run.session_id, &run.file, &end, is_seen);
             }
             Ok(())
@@ -82,4 +82,10 @@ impl agentd_runtime::SessionHook for InboxEntry {
     fn became_idle(&self) {
         self.run.lock().take();
     }
+}
+
+/// `None` for a session that has no item.
+async fn unmarked(session: &Session) -> Option<MarkedRun> {
+    let view = session.handle.view().await.ok().filter(|view| !view.is_subagent)?;
+    Some(MarkedRun { session_id: view.about.session_id, file: view.about.path?, _mark: None })
 }

@@ -95,14 +95,24 @@ impl Inbox {
 
     pub fn run_ended(&self, session_id: &str, file: &Path, end: &RunEnd, is_seen: bool) {
         self.change(session_id, Some(file), |stored| {
-            stored.end = Some(End {
+            let mut new = End {
                 outcome: end.outcome,
                 was_interrupted: false,
                 verified: end.verified,
                 text: clip(&end.text, MAX_TEXT_BYTES).into(),
                 error: end.error.as_deref().map(|error| clip(error, MAX_TEXT_BYTES).into()),
                 receipt: end.receipt.clone(),
-            });
+            };
+            // A question or a review says nothing new of work that has been checked.
+            let is_aside = end.outcome == Outcome::Done
+                && end.receipt.as_ref().is_none_or(|it| it.file_count == 0 && it.checks.is_empty());
+            if let Some(earlier) = stored.end.take()
+                && is_aside
+                && (earlier.verified || earlier.outcome == Outcome::Unverified)
+            {
+                new = End { text: new.text, ..earlier };
+            }
+            stored.end = Some(new);
             stored.has_new_end = !is_seen;
             stored.updated = now_ms();
         });
@@ -137,21 +147,36 @@ impl Inbox {
     pub fn conflict(&self, session_id: &str, new: SessionConflict) -> bool {
         let mut is_news = false;
         self.change(session_id, None, |stored| {
-            let at = stored.conflicts.iter().position(|known| known.session_id == new.session_id);
-            let mut files = at.map(|at| stored.conflicts.remove(at).files).unwrap_or_default();
-            for file in new.files {
-                if !files.contains(&file) {
-                    files.push(file);
-                    is_news = true;
-                }
+            let at =
+                stored.conflicts.iter().take_while(|it| it.session_id != new.session_id).count();
+            let known = stored.conflicts.get(at).map(|known| &known.files);
+            is_news = new.files.iter().any(|file| known.is_none_or(|known| !known.contains(file)));
+            match stored.conflicts.get_mut(at) {
+                Some(known) => *known = new,
+                None => stored.conflicts.push(new),
             }
-            stored.conflicts.push(SessionConflict { files, ..new });
             if is_news {
                 stored.has_new_conflict = true;
                 stored.updated = now_ms();
             }
         });
         is_news
+    }
+
+    /// Drops the session's conflicts other than these, from both sides.
+    pub fn settle_conflicts(&self, session_id: &str, left: &[SessionConflict]) {
+        let (stored, _) = self.store.read(&InboxStore::key_of(session_id));
+        for SessionConflict { session_id: other, .. } in stored.unwrap_or_default().conflicts {
+            if left.iter().any(|conflict| conflict.session_id == other) {
+                continue;
+            }
+            for (one, with) in [(session_id, &*other), (&other, session_id)] {
+                self.change(one, None, |stored| {
+                    stored.conflicts.retain(|conflict| conflict.session_id != with);
+                    stored.has_new_conflict &= !stored.conflicts.is_empty();
+                });
+            }
+        }
     }
 
     pub fn see(&self, session_id: &str) {
@@ -162,6 +187,7 @@ impl Inbox {
     }
 
     pub fn forget(&self, session_id: &str) {
+        self.settle_conflicts(session_id, &[]);
         let mut watchers = self.watchers.lock();
         self.store.forget(&InboxStore::key_of(session_id));
         self.tell(&mut watchers, session_id);
@@ -232,7 +258,10 @@ impl Inbox {
                 return None;
             }
         };
-        let name = name.or_else(|| log?.first_prompt().ok()).unwrap_or_default();
+        let name = name
+            .or_else(|| log?.first_prompt().ok())
+            .filter(|name| !name.trim().is_empty())
+            .unwrap_or(session_id.clone());
         let name = name.split_whitespace().take(MAX_NAME_BYTES).collect::<Vec<_>>().join(" ");
         let worktree = self.worktrees.around(&cwd);
         let outcome = end.as_ref().map(|end| end.outcome);
@@ -245,7 +274,7 @@ impl Inbox {
             reason,
             project: self.worktrees.in_origin(&cwd),
             worktree: worktree.map(|worktree| worktree.name().into()),
-            updated: stored.updated,
+            updated: if stored.updated == 0 { now_ms() } else { stored.updated },
             waiting_for: live.and_then(|session| session.waiting_for),
             verified,
             text,

@@ -118,6 +118,9 @@ impl InboxStore {
             (None, Some(file)) => Stored::of(session_id, file),
             (None, None) => return Ok(()),
         };
+        if let Some(file) = file {
+            stored.file = file.into();
+        }
         change(&mut stored);
         if Some(&stored) == known.as_ref() {
             return Ok(());
@@ -138,6 +141,12 @@ impl InboxStore {
 
     pub fn mark_run(&self, session_id: &str, file: &Path) -> io::Result<RunMark> {
         let key = Self::key_of(session_id);
+        // The mark that this one replaces may be all that tells of a crash, and this run may be refused.
+        if let (Some(stored), false) = self.read(&key)
+            && self.path(RUNNING, &key).exists()
+        {
+            self.draft(NEW, &stored)?.persist(self.path(NEW, &key))?;
+        }
         let draft = self.draft(RUNNING, &Stored::of(session_id, file))?;
         draft.as_file().lock()?;
         let path = self.path(RUNNING, &key);

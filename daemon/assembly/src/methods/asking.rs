@@ -1,7 +1,9 @@
 //! Asks a model outside the conversation, and records what that has cost.
 
+use std::sync::Arc;
+
 use agentd_agent::Host;
-use agentd_llm::{Choice, Request};
+use agentd_llm::{Choice, Model, Request};
 use agentd_platform::blocking;
 use agentd_protocol::*;
 use agentd_session::size;
@@ -11,8 +13,8 @@ use crate::{agent::models, session::Session};
 
 pub enum Asker {
     Extension,
-    /// Of attempts.
-    Judge,
+    /// Of attempts. It has its model already.
+    Judge(Arc<Model>),
 }
 
 pub async fn complete(
@@ -23,12 +25,17 @@ pub async fn complete(
 ) -> Result<AssistantMessage, Error> {
     let CompletionParams { model, thinking, system, messages } = params;
     let scope = session.scope().await?;
+    let (kind, chosen) = match asker {
+        Asker::Extension => ("agentd.extension", None),
+        Asker::Judge(model) => ("agentd.judge", Some(model)),
+    };
     let (model, idle_timeout) = blocking(move || {
         let mut config = scope.config();
         let catalog = config.catalog(scope.env());
         let own =
             models::selection(&scope, &mut config, &catalog).map(|selection| selection.model());
         let model = match model {
+            _ if let Some(chosen) = chosen => chosen,
             Some(name) if !own.as_ref().is_ok_and(|own| own.name() == name) => {
                 let other = catalog.choose(Choice::named(&name));
                 other.map_err(|error| Error::new(ErrorKind::NoModel, error))?.into()
@@ -53,10 +60,7 @@ pub async fn complete(
     let reply = session.services.models.stream(&request, &drop, cancel).await.message;
     if reply.usage.total() > 0 {
         let spent = EntryBody::Usage {
-            kind: match asker {
-                Asker::Extension => "agentd.extension".into(),
-                Asker::Judge => "agentd.judge".into(),
-            },
+            kind: kind.into(),
             provider: reply.provider.clone(),
             model: reply.model.clone(),
             usage: Box::new(reply.usage.clone()),

@@ -10,7 +10,7 @@ use agentd_protocol::*;
 use agentd_session::Log;
 
 use super::{changes::logs_of, worktrees};
-use crate::{caller::Caller, session::Session};
+use crate::{agent::conflicts::compare_with_others, caller::Caller, session::Session};
 
 pub async fn revert(session: Session, params: RevertParams) -> Result<Restored, Error> {
     let RevertParams { entry, force, .. } = params;
@@ -65,7 +65,9 @@ pub(super) async fn restore(
     let announced = blocking(move || files.announce(session_id, kind, force)).await?;
     let saved_as = session.handle.append_one(announced.record.entry()).await?;
     session.handle.sync().await?;
-    blocking(move || Ok((announced.apply(), saved_as))).await
+    let outcome = blocking(move || Ok(announced.apply())).await?;
+    compare_with_others(session, Vec::new()).await;
+    Ok((outcome, saved_as))
 }
 
 /// The conversation stays where it is.

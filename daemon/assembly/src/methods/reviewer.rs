@@ -154,7 +154,7 @@ async fn task(
 ) -> Result<String, Error> {
     let diff =
         |revision: String| git(parts, run, json!({ "action": "diff", "revision": revision }));
-    let (what, changes) = match subject {
+    let (what, mut changes) = match subject {
         Subject::Session => ("these changes".into(), own_changes(scope, run).await?),
         Subject::Uncommitted => {
             let status = git(parts, run, json!({ "action": "status" })).await?;
@@ -186,6 +186,12 @@ async fn task(
              `/review --against {branch}` what only HEAD has"
         )));
     }
+    let masking = parts.guards.masking.clone();
+    let changes = blocking(move || {
+        masking.learn(&[]).mask(&mut changes);
+        Ok(changes)
+    })
+    .await?;
     Ok(format!(
         "Review {what}. Name each file from the repository's root, and count its lines as they are after the changes.\n\n<changes>\n{}\n</changes>",
         clip(changes.trim(), MAX_PATCH_BYTES)

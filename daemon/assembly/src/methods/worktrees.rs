@@ -1,6 +1,5 @@
 //! Making worktrees for new sessions, listing them, and removing those that are done with.
 
-use agentd_agent::Run;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -8,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use agentd_agent::Run;
 use agentd_platform::{blocking, resolve};
 use agentd_protocol::*;
 use agentd_runtime::Options;
@@ -135,15 +135,25 @@ pub(super) async fn revive_for(session: &Session) -> Result<(), Error> {
     Ok(())
 }
 
-/// For a new session in the folder of a worktree that has been removed.
+/// For a new session in the folder of a worktree that is gone.
 pub(super) async fn revive(caller: &Caller, cwd: &Path) -> Result<(), Error> {
     let Some(worktree) = caller.services.homes.worktrees().around(cwd) else { return Ok(()) };
-    if !worktree.is_removed() || worktree.was_deleted() {
+    if worktree.is_whole() {
         return Ok(());
     }
-    let scope = scope_for(&caller.services, &worktree, caller.env.clone()).await?.in_folder(cwd);
+    let mut scope =
+        scope_for(&caller.services, &worktree, caller.env.clone()).await?.in_folder(cwd);
+    // If it was deleted by hand, the changes of its last session are made again.
+    let file = worktree.owner().map(|owner| owner.file.clone()).filter(|file| file.exists());
+    scope.view.about.path.clone_from(&file);
+    let cwd = cwd.to_owned();
+    let log = blocking(move || match file {
+        Some(file) => Ok(Log::peek(&file)?),
+        None => Ok(Log::create(None, cwd)?),
+    })
+    .await?;
     let _lock = worktree.share().await?;
-    open(&scope, &Log::create(None, cwd.into())?, worktree).await.map(drop)
+    open(&scope, &log, worktree).await.map(drop)
 }
 
 impl NewWorktree {

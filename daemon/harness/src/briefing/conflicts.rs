@@ -30,6 +30,8 @@ const MAX_FILES: usize = 2000;
 /// Work in the user's own checkout never lands, so its list counts only for this long.
 const CHECKOUT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
+type ConflictReport = dyn Fn(&[SessionConflict]) + Send + Sync;
+
 pub struct ConflictWatch {
     pub ledger: Arc<Ledger>,
     pub changed: Arc<ChangedFiles>,
@@ -38,8 +40,8 @@ pub struct ConflictWatch {
     pub file: PathBuf,
     pub session_id: String,
     pub name: String,
-    /// Is told of each conflict that is news to this session.
-    pub report: Box<dyn Fn(&SessionConflict) + Send + Sync>,
+    /// Is told of all the conflicts that the session has, after each look.
+    pub report: Box<ConflictReport>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -58,9 +60,14 @@ impl ConflictWatch {
     /// `told` is what earlier notes were about.
     pub(super) async fn note(self: &Arc<Self>, told: &[Value]) -> Result<Option<Note>, Error> {
         let watch = self.clone();
-        let told = told.to_vec();
         // A warning that cannot be worked out must not end the run.
-        let conflicts = blocking(move || watch.news(&told)).await.unwrap_or_default();
+        let mut conflicts =
+            blocking(move || watch.compare(watch.changed.all())).await.unwrap_or_default();
+        for SessionConflict { session_id, files, .. } in &mut conflicts {
+            let known = told.iter().filter_map(|about| about["conflicts"][&*session_id].as_array());
+            files.retain(|file| !known.clone().flatten().any(|known| known == file));
+        }
+        conflicts.retain(|conflict| !conflict.files.is_empty());
         if conflicts.is_empty() {
             return Ok(None);
         }
@@ -81,13 +88,14 @@ impl ConflictWatch {
         Ok(Some(Note { text, about }))
     }
 
-    fn news(&self, told: &[Value]) -> Result<Vec<SessionConflict>, Error> {
+    /// Adds these changes to the session's list, and compares its files with the others'. It reads files.
+    pub fn compare(&self, changes: Vec<Change>) -> Result<Vec<SessionConflict>, Error> {
         let Some(folder) = self.file.parent() else { return Ok(Vec::new()) };
         // Most repositories have never had a worktree.
         if !folder.parent().is_some_and(Path::exists) {
             return Ok(Vec::new());
         }
-        let own = self.publish(folder);
+        let own = self.publish(folder, changes);
         let mut conflicts = Vec::new();
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Some(other) = read(&entry.path()).filter(|other| other.root != own.root) else {
@@ -95,25 +103,23 @@ impl ConflictWatch {
             };
             let mut files = Vec::new();
             for path in own.files.keys().filter(|path| other.files.contains_key(*path)) {
-                let is_told = told.iter().any(|about| {
-                    let known = about["conflicts"][&other.session_id].as_array();
-                    known.is_some_and(|known| known.iter().any(|file| file == path))
-                });
-                if !is_told && self.clashes(path, &own, &other)? {
+                if self.clashes(path, &own, &other)? {
                     files.push(path.clone());
                 }
             }
             if !files.is_empty() {
-                let conflict =
-                    SessionConflict { session_id: other.session_id, name: other.name, files };
-                (self.report)(&conflict);
-                conflicts.push(conflict);
+                conflicts.push(SessionConflict {
+                    session_id: other.session_id,
+                    name: other.name,
+                    files,
+                });
             }
         }
+        (self.report)(&conflicts);
         Ok(conflicts)
     }
 
-    fn publish(&self, folder: &Path) -> Touched {
+    fn publish(&self, folder: &Path, mut changes: Vec<Change>) -> Touched {
         let stored = read(&self.file).unwrap_or_default();
         let mut own = Touched {
             version: VERSION,
@@ -123,7 +129,7 @@ impl ConflictWatch {
             is_worktree: self.places.origin.is_some(),
             files: stored.files.clone(),
         };
-        let mut changes = self.changed.all();
+
         changes
             .retain(|change| change.path.is_relative() && !change.is_unproven && change.is_saved());
         let paths = changes.iter().map(|change| own.root.join(&change.path));

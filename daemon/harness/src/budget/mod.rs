@@ -127,6 +127,23 @@ impl Budget {
         self.reservations.reserve(most, || self.check(root)).await
     }
 
+    pub(crate) async fn afford(
+        &self,
+        root: &Run,
+        model: &Model,
+        input_tokens: u64,
+    ) -> Result<(), Stop> {
+        self.limits.admit(model).map_err(Stop::failed)?;
+        let left = self.check(root).await?;
+        // The input is most of such a request, so the dearest reply is left out.
+        let cost = model.dearest_reply(input_tokens).cost.total - model.dearest_reply(0).cost.total;
+        if cost < left.cost && (input_tokens as f64) < left.tokens {
+            return Ok(());
+        }
+        let reason = format!("the budget has no room for a request of {input_tokens} tokens");
+        Err(Stop { outcome: Outcome::Limit, reason })
+    }
+
     /// Warns of each limit that is near, and names the first that is reached. Otherwise it returns
     /// what is left of the tightest.
     async fn check(&self, run: &Run) -> Result<Amount, Stop> {

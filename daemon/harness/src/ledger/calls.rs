@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use agentd_protocol::{Entry, Error, Message, subject_of, text::clip};
+use agentd_protocol::{Entry, Error, Message, patch, subject_of, text::clip};
 use agentd_session::Log;
 use agentd_workspace::Change;
 
@@ -55,6 +55,15 @@ impl History {
         }
         calls.sort_by_key(|call| call.changes[0].order);
         Ok(calls)
+    }
+
+    /// The files whose text the model wrote out, in a call that runs no command.
+    pub fn written_by_tools(&self, log: &Log) -> Result<BTreeSet<PathBuf>, Error> {
+        let mut calls = self.calls(log)?;
+        calls.retain(|call| {
+            matches!(call.description.split(' ').next(), Some("write" | "edit" | patch::TOOL))
+        });
+        Ok(calls.into_iter().flat_map(|call| call.changes).map(|change| change.path).collect())
     }
 
     /// The files that a check has made, and that no call has changed since.

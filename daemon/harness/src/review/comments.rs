@@ -54,8 +54,6 @@ impl Record for CommentRecord {
 }
 
 impl Comments {
-    pub const ENTRY_TYPE: &str = CommentRecord::TYPE;
-
     pub fn of(log: &Log) -> Result<Self, Error> {
         let mut all = Vec::<Anchored>::new();
         for entry in log.custom_entries(CommentRecord::TYPE)? {
@@ -98,7 +96,10 @@ impl Comments {
             let version = if old { changes.before(&name) } else { ledger.present(&name)? };
             let Some((file, bytes)) = version.zip(ledger.text_bytes(version)?) else {
                 let side = if old { " without the session's changes" } else { "" };
-                return Err(invalid(format!("{} is no text file{side}", name.display())));
+                return Err(invalid(format!(
+                    "there is no text file {}{side}; name it from the project's root",
+                    name.display()
+                )));
             };
             let whole = decode(&bytes);
             let Some(found) = line.checked_sub(1).and_then(|at| whole.lines().nth(at)) else {

@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use agentd_agent::{Hook, Run, Selection, Stop, Tool, Verdict};
+use agentd_llm::Model;
 use agentd_protocol::{AssistantMessage, Message, Outcome, ToolCall};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -56,15 +57,15 @@ impl Tree {
 
     /// For a root that has no turns of its own, ahead of its first subagent.
     pub async fn begin(&self, root: &Run) -> Result<(), Stop> {
-        if let Some(budget) = self.budget.get() {
-            budget.before_run(root).await?;
-        }
-        self.ensure_budget(root).await
+        let Some(budget) = self.budget.get() else { return Ok(()) };
+        budget.before_run(root).await?;
+        budget.before_turn(root).await
     }
 
-    pub async fn ensure_budget(&self, root: &Run) -> Result<(), Stop> {
+    /// For a request that the root can do without. It is refused unless the budget has room for its input.
+    pub async fn afford(&self, root: &Run, model: &Model, input_tokens: u64) -> Result<(), Stop> {
         match self.budget.get() {
-            Some(budget) => budget.before_turn(root).await,
+            Some(budget) => budget.afford(root, model, input_tokens).await,
             None => Ok(()),
         }
     }

@@ -35,6 +35,8 @@ pub(super) struct Finished {
     /// With no secret in it.
     pub patch: String,
     pub entries: Vec<Entry>,
+    /// Where its files are that the ledger could not save.
+    pub leftovers: String,
     session_id: String,
     tip: Option<String>,
 }
@@ -91,6 +93,7 @@ impl Finished {
             changes,
             patch,
             entries,
+            leftovers: String::new(),
             session_id: log.header().id.clone(),
             tip,
         })

@@ -12,11 +12,13 @@ use agentd_harness::{
     subagents::Definition,
     verify::check_files,
 };
+use agentd_llm::Model;
 use agentd_platform::blocking;
 use agentd_protocol::{text::name_some, *};
 use agentd_runtime::{Options, RunOptions};
-use agentd_session::Extent;
+use agentd_session::{Extent, Log};
 use futures_util::future::join_all;
+use serde::Deserialize;
 
 use self::{
     branches::{AttemptsRecord, Finished},
@@ -28,6 +30,7 @@ use crate::{
     agent::{
         self, AgentParts, BuiltAgent,
         apart::ProjectCopy,
+        conflicts::compare_with_others,
         subagents::{Child, SubagentSpawner},
     },
     scope::SessionScope,
@@ -43,6 +46,9 @@ struct Round {
     prompt: PromptParams,
     parts: AgentParts,
     spawner: SubagentSpawner,
+    judge: Arc<Model>,
+    /// The session as it stood when the attempts began.
+    start: Log,
 }
 
 /// Returns once the run has started.
@@ -81,22 +87,24 @@ async fn try_all(
     let mut options = RunOptions::of(&prompt);
     options.output_schema = None;
     let named = params.clone();
-    let (BuiltAgent { parts, .. }, spawner, models) = blocking(move || {
+    let (BuiltAgent { parts, .. }, spawner, models, judge) = blocking(move || {
         let (built, spawner) = agent::build_for_delegating(&building, &options)?;
         // A slip in a name is refused before any attempt has cost anything.
-        let whole_name = |model: Option<&String>| {
+        let resolve = |model: Option<&String>| {
             let mut scope = building.clone();
             scope.view.options = with_model(scope.view.options, model);
-            Ok::<_, Error>(agent::build_for_run(&scope, &mut scope.config(), &options)?.setup.model)
+            let built = agent::build_for_run(&scope, &mut scope.config(), &options)?;
+            Ok::<_, Error>(built.agent.selection.model())
         };
-        whole_name(named.judge.as_ref())?;
+        let judge = resolve(named.judge.as_ref())?;
         let models: Result<Vec<_>, _> =
-            (0..named.count).map(|at| whole_name(nth(&named, at))).collect();
-        Ok((built, spawner, models?))
+            (0..named.count).map(|at| resolve(nth(&named, at)).map(|model| model.name())).collect();
+        Ok((built, spawner, models?, judge))
     })
     .await?;
     parts.tree.begin(&run).await?;
-    let round = Round { session, scope, run, prompt, parts, spawner };
+    let start = run.host.log().await?;
+    let round = Round { session, scope, run, prompt, parts, spawner, judge, start };
     let copies = round.make_copies(params.count).await?;
     let attempts = copies.into_iter().zip(models).enumerate().map(|(at, (copy, model))| {
         round.attempt(at + 1, copy, model, with_model(round.spawner.options(), nth(&params, at)))
@@ -111,7 +119,7 @@ async fn try_all(
     }
     match refusal {
         Some(error) if finished.is_empty() => Err(error),
-        _ => round.conclude(finished, params.judge).await,
+        _ => round.conclude(finished).await,
     }
 }
 
@@ -128,8 +136,28 @@ impl Round {
                 }
             }
         }
-        self.session.handle.save().await?;
+        self.store_prompt(&copies).await?;
         Ok(copies)
+    }
+
+    /// Until the attempts end, the prompt is only in their own sessions. This note is what a crash leaves of it
+    /// here, and otherwise it stays behind on a branch of its own.
+    async fn store_prompt(&self, copies: &[ProjectCopy]) -> Result<(), Error> {
+        let names = Vec::from_iter(copies.iter().map(|copy| copy.worktree.branch().to_owned()));
+        let mut note = format!(
+            "Attempts at this request began on the branches {}. If nothing follows, they were cut short.\n\n{}",
+            names.join(", "),
+            self.prompt.joined()
+        );
+        let masking = self.parts.guards.masking.clone();
+        let note = blocking(move || {
+            masking.learn(&[]).mask(&mut note);
+            Ok(agentd_harness::message(branches::NOTE_TYPE, note))
+        })
+        .await?;
+        self.session.handle.save().await?;
+        self.run.host.append(vec![note]).await?;
+        self.session.handle.sync().await
     }
 
     async fn attempt(
@@ -139,7 +167,7 @@ impl Round {
         model: String,
         options: Options,
     ) -> Result<Finished, Error> {
-        let finished = self.attempt_in(number, &copy, model, options).await;
+        let mut finished = self.attempt_in(number, &copy, model, options).await;
         let news = match &finished {
             Ok(finished) => {
                 format!("attempt {number} ({}) {}", finished.model, finished.standing())
@@ -147,7 +175,11 @@ impl Round {
             Err(error) => format!("attempt {number} did not start: {error}"),
         };
         self.run.notice(Level::Info, news);
-        copy.remove(finished.as_ref().map_or(&[], |finished| &finished.changes)).await;
+        let leftovers =
+            copy.remove(finished.as_ref().map_or(&[], |finished| &finished.changes)).await;
+        if let Ok(finished) = &mut finished {
+            finished.leftovers = leftovers;
+        }
         finished
     }
 
@@ -158,7 +190,7 @@ impl Round {
         model: String,
         options: Options,
     ) -> Result<Finished, Error> {
-        let log = self.run.host.log().await?;
+        let log = self.start.clone();
         let parent = log.clone();
         let copy_conversation = move |header| {
             let folder = log.path().parent();
@@ -201,18 +233,18 @@ impl Round {
     }
 
     /// Whatever else happens, every attempt's conversation is stored first.
-    async fn conclude(
-        &self,
-        mut finished: Vec<Finished>,
-        judge: Option<String>,
-    ) -> Result<(), Error> {
+    async fn conclude(&self, mut finished: Vec<Finished>) -> Result<(), Error> {
         let Self { session, run, .. } = self;
         let branches = finished.iter_mut().map(|attempt| std::mem::take(&mut attempt.entries));
         let branches = branches.collect();
         let attempts: Vec<_> = finished.iter().map(Finished::summary).collect();
         session
             .handle
-            .graft(branches, AttemptsRecord { attempts: attempts.clone() }.entry())
+            .graft(
+                self.start.leaf().map(Into::into),
+                branches,
+                AttemptsRecord { attempts: attempts.clone() }.entry(),
+            )
             .await?;
         {
             let mut tally = run.tally();
@@ -221,24 +253,24 @@ impl Round {
             tally.receipt = None;
         }
         run.unless_aborted(async {}).await?;
-        let Some(at) = choose(self, &finished, judge).await? else {
+        let Some(at) = choose(self, &finished).await? else {
             return self.none_passed(&finished);
         };
-        let Finished { number, end, changes, .. } = &finished[at];
+        let Finished { number, end, changes, leftovers, .. } = &finished[at];
         let tip = run.tally().attempts[at].entry_id.clone().unwrap_or_default();
         let restored = moves::adopt_branch(session, run, tip.clone()).await.map_err(|error| {
             let way = format!("agentctl session goto {} {tip} --files --force", self.scope.id());
             let files = error.data.as_ref().and_then(|data| data.get("files"));
-            let why =
-                files.map_or(error.message.clone(), |files| format!("{files} changed meanwhile"));
+            let why = match files.and_then(|files| Vec::<String>::deserialize(files).ok()) {
+                Some(files) => format!("{} changed meanwhile", name_some(&files)),
+                None => error.message.clone(),
+            };
             let message =
                 format!("attempt {number} has won, but was not applied: {why}. `{way}` applies it");
             Error { message, ..error }
         })?;
         run.notice(Level::Info, format!("attempt {number} is applied"));
-        if !restored.skipped.is_empty() {
-            run.notice(Level::Warning, format!("left alone: {}", name_some(&restored.skipped)));
-        }
+        compare_with_others(session, changes.clone()).await;
         let mut receipt = end.receipt.clone().unwrap_or_default();
         {
             let mut tally = run.tally();
@@ -247,6 +279,14 @@ impl Round {
             tally.output.clone_from(&end.output);
             tally.denied.clone_from(&end.denied);
             tally.receipt = Some(receipt.clone());
+        }
+        if !restored.skipped.is_empty() {
+            run.tally().receipt = None;
+            let skipped = name_some(&restored.skipped);
+            let problem = format!(
+                "attempt {number} is applied but for {skipped}, which the ledger could not carry over; that work is {leftovers}"
+            );
+            return Err(Stop::failed(problem).into());
         }
         // The session's own folder may have changed meanwhile, and has ignored files of its own.
         if !receipt.checks.is_empty() {

@@ -6,7 +6,7 @@ use agentd_agent::Run;
 use agentd_harness::verify::{CheckedFiles, Checker, check_files};
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_workspace::overall;
+
 use agentd_worktrees::{Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree};
 
 use super::{
@@ -29,8 +29,6 @@ pub(super) struct Lander<'a> {
     pub terms: Terms,
     pub check: Option<String>,
     pub timeout_ms: Option<NonZeroU32>,
-    /// The files that the session has made, and that the user's checkout lacks.
-    pub own_files: BTreeSet<PathBuf>,
 }
 
 enum Checked {
@@ -48,39 +46,17 @@ impl<'a> Lander<'a> {
         let log = run.host.log().await?;
         let worktree = open.worktree.clone();
         let reading = scope.clone();
-        let mut message = params.message.clone();
-        let mut terms = Terms {
+        let (usual_message, secrets) =
+            blocking(move || Ok((usual_message(&log, &worktree)?, reading.secrets(None)?))).await?;
+        let terms = Terms {
             session_id: scope.id().into(),
-            runs_hooks: !params.skip_verify,
+            message: params.message.clone(),
+            usual_message,
+            verifies: !params.skip_verify,
             moves_target: !params.pr,
             included: params.include.iter().map(|path| path.components().collect()).collect(),
-            ..Terms::default()
+            secrets,
         };
-        let (terms, own_files) = blocking(move || {
-            let secrets = reading.secrets(None)?;
-            terms.usual_message = usual_message(&log, &worktree)?;
-            for text in message.iter_mut().chain([&mut terms.usual_message]) {
-                secrets.mask(text);
-            }
-            terms.message = message;
-            let mut own_files = BTreeSet::new();
-            if let Ok(history) = reading.history(&log) {
-                let changes = history.in_effect()?.changes;
-                let places = reading.places();
-                let of_checks = history.made_by_checks()?;
-                terms.not_work = &history.secrets(&changes, |it| places.is_secret(it)) | &of_checks;
-                let new = overall(changes).into_iter().filter(|change| change.before.is_none());
-                own_files.extend(new.map(|change| change.path));
-                own_files.retain(|path| {
-                    path.is_relative()
-                        && !of_checks.contains(path)
-                        && !worktree.origin().join(path).exists()
-                        && !places.is_cache(&places.project.join(path))
-                });
-            }
-            Ok((terms, own_files))
-        })
-        .await?;
         Ok(Self {
             run,
             scope,
@@ -88,7 +64,6 @@ impl<'a> Lander<'a> {
             terms,
             check: params.check.clone(),
             timeout_ms: params.timeout_ms,
-            own_files,
         })
     }
 
@@ -119,7 +94,7 @@ impl<'a> Lander<'a> {
     }
 
     pub(super) async fn open_pull_request(&mut self) -> Result<Tried, Error> {
-        self.open.remote().await?;
+        self.open.ensure_may_push().await?;
         self.set_up().await?;
         let (candidate, mut landing) = match self.checked().await? {
             Checked::Ready(candidate, landing) => (candidate, landing),
@@ -140,7 +115,7 @@ impl<'a> Lander<'a> {
 
     /// A check and a commit hook need the project's dependencies.
     async fn set_up(&mut self) -> Result<(), Error> {
-        if self.terms.runs_hooks {
+        if self.terms.verifies {
             worktrees::set_up(&self.scope, &mut self.open, self.run).await?;
         }
         self.open.worktree.note_use().await
@@ -153,25 +128,35 @@ impl<'a> Lander<'a> {
             let target = self.open.target()?.to_owned();
             let candidate = match self.open.propose(&self.terms).await? {
                 Proposal::Ready(candidate) => candidate,
-                Proposal::Nothing(commit) => return Ok(Checked::Over(nothing_new(target, commit))),
+                Proposal::Nothing { commit, lost, left_out } => {
+                    if let Some(lost) = lost {
+                        let news = format!(
+                            "{target} no longer has the commit {lost:.10} of the last landing; \
+                            if that was dropped, `git cherry-pick {lost:.10}` brings it back"
+                        );
+                        self.run.notice(Level::Warning, news);
+                    }
+                    return Ok(Checked::Over(nothing_new(target, commit, &left_out)));
+                }
                 Proposal::Conflicts(files) => return Ok(Checked::Over(conflict(target, files))),
                 Proposal::Refused(words) => return Ok(Checked::Over(refused(target, &words))),
             };
             let mut landing = Landing::new(LandingOutcome::Landed, target);
             landing.files.extend(candidate.files.iter().take(MAX_LISTED).cloned());
-            let unlanded = self.open.not_in(&candidate, self.own_files.clone()).await?;
+            let unlanded = self.open.unlanded_files(&candidate).await?;
             let left_out = candidate.left_out.union(&unlanded).take(MAX_LISTED);
             landing.left_out.extend(left_out.map(|path| path.to_string_lossy().into()));
-            if self.terms.runs_hooks {
+            if self.terms.verifies {
                 let checked = self.check(&candidate, unlanded).await?;
-                let is_unchanged = self.open.is_unchanged(&candidate, &self.terms).await?;
+                let is_unchanged = self.open.is_unchanged(&candidate).await?;
                 ensure_has_run(&checked.verification)?;
                 landing.verification = Some(checked.verification.clone());
                 if checked.verification.result == CheckResult::Failed {
                     return Ok(Checked::Over(failed_check(landing, &candidate, checked)));
                 }
                 // A formatter has changed the files, so what has passed is not the commit.
-                if !is_unchanged && !std::mem::replace(&mut has_been_tidied, true) {
+                if !is_unchanged && !has_been_tidied {
+                    has_been_tidied = true;
                     continue;
                 }
             }
@@ -188,9 +173,9 @@ impl<'a> Lander<'a> {
     ) -> Result<CheckedFiles, Error> {
         let checker = self.checker().await?;
         let files = candidate.files.iter().map(|file| file.path.clone().into()).collect();
-        self.open.set_aside(unlanded).await?;
+        self.open.worktree.set_aside(unlanded).await?;
         let checked = check_files(&checker, self.run, files).await;
-        self.open.put_back().await?;
+        self.open.worktree.put_back().await?;
         Ok(checked?)
     }
 

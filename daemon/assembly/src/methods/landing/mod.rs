@@ -35,7 +35,7 @@ pub async fn land(session: Session, params: LandParams) -> Result<Landing, Error
         return Err(Error::new(ErrorKind::InvalidParams, problem));
     }
     let landing = tokio::spawn(async move {
-        let landing = masked(&session, land_or_repair(&session, &params).await).await?;
+        let landing = for_caller(&session, land_or_repair(&session, &params).await).await?;
         let inbox = session.services.inbox.clone();
         blocking(move || {
             match &landing.error {
@@ -53,7 +53,7 @@ pub async fn unland(session: Session, params: UnlandParams) -> Result<Landing, E
     let own = session.clone();
     let undoing =
         move |run: Arc<Run>| async move { take_back(&own, &run, params.skip_verify).await };
-    masked(&session, session.handle.operate_under(params.on_ask, undoing).await).await
+    for_caller(&session, session.handle.operate_under(params.on_ask, undoing).await).await
 }
 
 async fn land_or_repair(session: &Session, params: &LandParams) -> Result<Landing, Error> {
@@ -124,12 +124,14 @@ async fn attempt(session: &Session, run: &Run, params: LandParams) -> Result<Tri
     Ok(tried)
 }
 
-/// Git and its hooks may print a secret, such as the token in a remote's address.
-async fn masked(session: &Session, landing: Result<Landing, Error>) -> Result<Landing, Error> {
+/// Names the project, and masks the error. Git and its hooks may print a secret, such as the token in a remote's address.
+async fn for_caller(session: &Session, landing: Result<Landing, Error>) -> Result<Landing, Error> {
+    let scope = session.scope().await?;
+    let project = scope.worktree().map(|worktree| worktree.origin().into()).unwrap_or_default();
+    let landing = landing.map(|landing| Landing { project, ..landing });
     if landing.as_ref().is_ok_and(|landing| landing.error.is_none()) {
         return landing;
     }
-    let scope = session.scope().await?;
     let secrets: Secrets = blocking(move || scope.secrets(None)).await.unwrap_or_default();
     let mask = |mut text: String| {
         secrets.mask(&mut text);

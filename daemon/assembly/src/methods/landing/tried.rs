@@ -1,5 +1,7 @@
 //! The ways in which a try at a landing ends without one, in words for the user and for the agent.
 
+use std::{collections::BTreeSet, path::PathBuf};
+
 use agentd_harness::verify::CheckedFiles;
 use agentd_protocol::{text::name_some, *};
 use agentd_worktrees::Candidate;
@@ -13,10 +15,16 @@ pub(super) struct Tried {
     pub repair: Option<String>,
 }
 
-pub(super) fn nothing_new(target: String, commit: Option<String>) -> Tried {
+pub(super) fn nothing_new(
+    target: String,
+    commit: Option<String>,
+    left_out: &BTreeSet<PathBuf>,
+) -> Tried {
     let outcome =
         if commit.is_some() { LandingOutcome::AlreadyLanded } else { LandingOutcome::Unchanged };
-    Tried { landing: Landing { commit, ..Landing::new(outcome, target) }, repair: None }
+    let left_out =
+        left_out.iter().take(MAX_LISTED).map(|path| path.to_string_lossy().into()).collect();
+    Tried { landing: Landing { commit, left_out, ..Landing::new(outcome, target) }, repair: None }
 }
 
 pub(super) fn conflict(target: String, files: Vec<String>) -> Tried {
@@ -25,7 +33,8 @@ pub(super) fn conflict(target: String, files: Vec<String>) -> Tried {
         "Your work could not land, as it conflicts with what has reached {target} since, in: {named}\n\n\
          Your folder now has the latest {target} with your changes merged in. Resolve each conflict so that \
          both changes keep their purpose. Between the markers, the first side is from {target} and the second \
-         is yours. A conflict with no markers shows in `git status`; settle it with `git add` or `git rm`. \
+         is yours. A conflict with no markers shows in `git status`. `git show :2:FILE` prints the version of \
+         {target} and `git show :3:FILE` yours; write the right one, and settle it with `git add` or `git rm`. \
          Do not commit, merge or rebase. The landing is tried again when you have finished."
     );
     let mut landing = Landing::new(LandingOutcome::Conflict, target);
@@ -42,7 +51,9 @@ pub(super) fn refused(target: String, words: &str) -> Tried {
          Fix the cause without changing git's hooks, and do not commit. The landing is tried again when you have finished."
     );
     let mut landing = Landing::new(LandingOutcome::CheckFailed, target);
-    landing.error = Some(format!("nothing landed: git refused the commit\n{words}"));
+    landing.error = Some(format!(
+        "nothing landed: git refused the commit. If that is for its message, give one with -m\n{words}"
+    ));
     Tried { landing, repair: Some(repair) }
 }
 

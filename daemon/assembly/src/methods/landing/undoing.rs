@@ -1,7 +1,5 @@
 //! Takes a landing off its target: by moving the branch back, or else by landing a revert.
 
-use std::collections::BTreeSet;
-
 use agentd_agent::Run;
 use agentd_harness::ledger::Record;
 use agentd_protocol::*;
@@ -27,22 +25,29 @@ pub(super) async fn take_back(
     let (mut open, _lock) = take_worktree(&scope, run).await?;
     let turn = take_turn(&open.worktree, run).await?;
     let undoing = open.last_landing().await?;
-    let mut landing = Landing::new(LandingOutcome::Undone, open.target()?.into());
+    let rewound = Landing {
+        commit: Some(undoing.previous().into()),
+        ..Landing::new(LandingOutcome::Undone, open.target()?.into())
+    };
     open.reopen(&undoing).await?;
-    if open.rewind(&undoing, &turn).await? {
-        landing.commit = Some(undoing.previous().into());
-    } else {
-        landing = revert(&scope, run, &open, &undoing, &turn, skips_check).await?;
-    }
-    if !landing.has_failed() {
+    let outcome = match open.rewind(&undoing, &turn).await {
+        Ok(true) => Ok(rewound),
+        Ok(false) => revert(&scope, run, &open, &undoing, &turn, skips_check).await,
+        Err(error) => Err(error),
+    };
+    if let Ok(landing) = &outcome
+        && !landing.has_failed()
+    {
         open.note_undone().await?;
         let news = format!(
             "The user has taken your last landing off {}. Its changes are still in your folder.",
             landing.target
         );
         session.handle.append_or_hold(agentd_harness::message(LandingRecord::TYPE, news)).await?;
+    } else {
+        open.note_not_undone(undoing).await?;
     }
-    Ok(landing)
+    outcome
 }
 
 /// Lands a commit that reverts the landing, from a worktree that is made for that.
@@ -73,19 +78,11 @@ async fn revert(
         let terms = Terms {
             session_id: scope.id().into(),
             message: Some(undoing.message()),
-            runs_hooks: !skips_check,
+            verifies: !skips_check,
             moves_target: true,
             ..Terms::default()
         };
-        let mut lander = Lander {
-            run,
-            scope,
-            open,
-            terms,
-            check: None,
-            timeout_ms: None,
-            own_files: BTreeSet::new(),
-        };
+        let mut lander = Lander { run, scope, open, terms, check: None, timeout_ms: None };
         lander.land_in_turn(turn).await
     };
     let tried = reverting.await;
