@@ -175,7 +175,7 @@ pub enum LandingOutcome {
     /// The landing has been taken back.
     Undone,
     Conflict,
-    /// The check, or a commit hook, failed on the result.
+    /// The check, or a commit hook, failed on the result, or that holds the value of a secret.
     CheckFailed,
 }
 

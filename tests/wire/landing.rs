@@ -330,6 +330,28 @@ fn no_secret_lands_by_a_hook_that_stages_everything_or_in_the_agents_message() {
 }
 
 #[test]
+fn a_secrets_value_that_a_script_has_put_into_a_file_is_neither_landed_nor_saved_in_a_commit() {
+    let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
+    let lines = "echo key: $(cut -d= -f2 .env) | tee config.yml >> a.txt";
+    world.agent("fix", &format!("do: {}\nmend: sed -i '$d' a.txt; touch new.txt", script(lines)));
+    assert_has(
+        &world.fails(4, &["land", "fix", "--no-repair"]),
+        &["a secret is in a.txt, config.yml"],
+    );
+    assert_has(&world.fails(4, &["land", "fix"]), &["a secret is in config.yml"]);
+
+    let kept = text(&json_of(&world, &["worktrees", "remove", "fix"])["kept"]);
+    assert_has(&read(format!("{kept}/1/config.yml").into()), &["t0ps3cr3t"]);
+    world.succeeds(&["land", "fix"]);
+    assert!(world.has("new.txt") && !world.git(&["log", "--all", "-p"]).contains("t0ps3cr3t"));
+
+    // A value that the user has committed is theirs to have there.
+    sh(&world, "cp .env defaults.txt; git add defaults.txt; git commit -qm defaults");
+    world.agent("move", "do: mv defaults.txt moved.txt");
+    world.succeeds(&["land", "move"]);
+}
+
+#[test]
 fn an_undo_that_was_refused_does_not_make_the_work_land_again_later() {
     let world = repository();
     world.agent("fix", "do: touch new.txt");

@@ -290,7 +290,8 @@ fn workers_in_worktrees_have_their_changes_merged_into_the_parents_files() {
 #[test]
 fn a_copy_of_a_secret_is_kept_and_goes_into_no_commit_whichever_session_made_it() {
     let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
-    let folder = world.agent("fix", &format!("do: {}", script("cp .env copy.txt")));
+    let folder = world.agent("fix", "hello");
+    world.succeeds(&["run", "--session", "fix", "--on-ask", "allow", "do: cp .env copy.txt"]);
     let mut second = world.agentctl(&["run", "do: touch new.txt"]);
     assert_eq!(Process::spawn(second.current_dir(&folder)).finish().code, Some(0));
 

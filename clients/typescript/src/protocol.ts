@@ -207,6 +207,21 @@ export interface Methods {
     params: WithdrawParams;
     result: Restored;
   };
+  /** Runs a check over the session's steps in a scratch copy, and names the first after which it fails. */
+  "session/bisect": {
+    params: BisectParams;
+    result: Culprit;
+  };
+  /** Merges the work of the session's worktree with its target branch, checks the result, and only then moves the branch. */
+  "session/land": {
+    params: LandParams;
+    result: Landing;
+  };
+  /** Takes the session's last landing off the target branch. Its work can then land again. */
+  "session/unland": {
+    params: UnlandParams;
+    result: Landing;
+  };
   /** Copies the way to a user message into a new session. */
   "session/fork": {
     params: ForkParams;
@@ -266,6 +281,56 @@ export interface Methods {
   "queue/clear": {
     params: SessionParams;
     result: Prompts;
+  };
+  /** Shows the session's changes by file and hunk, and the comments on them. */
+  "review/show": {
+    params: Selector;
+    result: Review;
+  };
+  /** Stores a comment on a line. The agent is not told yet. */
+  "review/comment": {
+    params: CommentParams;
+    result: Comment;
+  };
+  /** Takes a comment back. */
+  "review/remove": {
+    params: RemoveCommentParams;
+    result: Empty;
+  };
+  /** Gives the agent all comments that it has not had, as one prompt. */
+  "review/send": {
+    params: SendCommentsParams;
+    result: Accepted;
+  };
+  /** Takes the session's changes to a file, or one hunk of them, out of the files, and tells the model. */
+  "review/reject": {
+    params: RejectParams;
+    result: Restored;
+  };
+  /** Lists the sessions of all projects that wait for the user, have failed, or have finished unseen. */
+  "inbox/list": {
+    params: Empty;
+    result: InboxItems;
+  };
+  /** As `inbox/list`, and then sends `inbox/changed` on every change. */
+  "inbox/watch": {
+    params: Empty;
+    result: InboxItems;
+  };
+  /** Marks items as seen, and returns those that are left. A blocked session stays. */
+  "inbox/clear": {
+    params: ClearParams;
+    result: InboxItems;
+  };
+  /** Lists the worktrees of the home, with their sizes. */
+  "worktrees/list": {
+    params: WorktreesParams;
+    result: WorktreeList;
+  };
+  /** Saves a worktree's unlanded work on its branch, and removes its folder. */
+  "worktrees/remove": {
+    params: RemoveWorktreeParams;
+    result: WorktreeInfo;
   };
   /** Lists every known model, and how its provider has been answering. */
   "models/list": {
@@ -566,6 +631,10 @@ export interface FrontendMethods {
   "job/changed": {
     params: JobState;
   };
+  /** The feed that `inbox/watch` starts. */
+  "inbox/changed": {
+    params: InboxChange;
+  };
 }
 
 /** What the daemon sends to extensions only. */
@@ -729,6 +798,8 @@ export interface SessionState {
   cwd: string;
   name?: string | null;
   status: Status;
+  /** How its last run ended, if that is known. */
+  outcome?: Outcome | null;
   /** The title of the oldest open dialog. */
   waitingFor?: string | null;
   /** The session that it is a subagent of. */
@@ -739,6 +810,8 @@ export interface SessionState {
 
 /** `blocked` exactly while a dialog is open; otherwise `working` during a run, a compaction or a move. */
 export type Status = "idle" | "working" | "blocked";
+
+export type Outcome = "done" | "failed" | "aborted" | "limit" | "unverified";
 
 /** A job without its tasks. */
 export interface JobState {
@@ -790,6 +863,12 @@ export interface CreateParams {
   parentSession?: string | null;
   /** Write no file and keep no ledger. The session ends when it is unloaded. */
   noSession?: boolean;
+  /** Work in a new git worktree of the folder's repository, on the branch `agentd/NAME`. */
+  worktree?: WorktreeChoice | null;
+  /** The worktree starts with the folder's uncommitted changes. They do not land with its work. */
+  withChanges?: boolean;
+  /** The branch that the worktree starts from and lands on, in place of the one that is checked out. */
+  target?: string | null;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
   env?: {
     [k: string]: string;
@@ -822,6 +901,9 @@ export interface CreateParams {
   /** Laid over the configuration files, and over earlier overrides. Never stored. */
   overrides?: Overrides | null;
 }
+
+/** `true` for a worktree with a name of the daemon's choice, or else its name. */
+export type WorktreeChoice = boolean | string;
 
 export type ThinkingLevel = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
 
@@ -973,8 +1055,10 @@ export interface ToolGroup {
 }
 
 export interface ListParams {
-  /** Only the sessions of this folder. */
+  /** Only the sessions of this folder, in its repository's checkout and in the worktrees made from that. */
   cwd?: string | null;
+  /** If `cwd` is in a worktree, only the sessions of that one. */
+  sameWorktree?: boolean;
   /** Only those with a name. */
   named?: boolean;
   /** Those in the trash instead. */
@@ -1001,6 +1085,10 @@ export interface Listed {
   /** Unix milliseconds. */
   modified: number;
   status: Status;
+  /** How its last run ended, if that is known. */
+  outcome?: Outcome | null;
+  /** The name of the worktree that it works in. */
+  worktree?: string | null;
 }
 
 export interface AttachParams {
@@ -1009,6 +1097,8 @@ export interface AttachParams {
   afterSeq?: number | null;
   /** Whether to be sent `dialog/ask` requests. */
   dialogs?: boolean;
+  /** It takes dialogs, but no person reads along, so the session's runs stay in the inbox. */
+  unattended?: boolean;
   /** For an editor: the file tools go through it. Of several, the latest to attach or prompt counts. */
   buffers?: Buffers | null;
   /** The most entries in the snapshot: 200 unless given. */
@@ -1371,9 +1461,9 @@ export interface RunEnd {
   denied?: Denial[];
   /** Absent if the run ended before it could ask the model, as a command's does. */
   receipt?: Receipt | null;
+  /** For a prompt with `attempts`, what came of each. */
+  attempts?: Attempt[];
 }
-
-export type Outcome = "done" | "failed" | "aborted" | "limit" | "unverified";
 
 export type ProviderFault = "quota" | "outage" | "refusal";
 
@@ -1443,6 +1533,20 @@ export interface ChangedTest {
   /** Absent if the change is to the file as a whole. */
   name?: string | null;
   change: ChangeKind;
+}
+
+export interface Attempt {
+  /** The session that it ran in. */
+  sessionId: string;
+  model: string;
+  outcome: Outcome;
+  verified: boolean;
+  error?: string | null;
+  /** Where its branch of the tree ends. `session/goto` with `files` takes it in place of the winner. */
+  entryId?: string | null;
+  fileCount: number;
+  /** Whether its changes were applied. */
+  applied: boolean;
 }
 
 export interface QueuedPrompt {
@@ -1543,10 +1647,21 @@ export interface PromptParams {
   skipVerify?: boolean;
   /** Start no run: in an idle session it waits, and goes ahead of the next prompt. */
   hold?: boolean;
+  /** Try the prompt several times at once, and apply the best attempt. It needs an idle session. */
+  attempts?: AttemptParams | null;
 }
 
 /** An automatic answer to permissions. Other questions are left unanswered. */
 export type Policy = "deny" | "allow";
+
+export interface AttemptParams {
+  /** From 1 to 8. */
+  count: number;
+  /** The attempts take these in turn. With none, each has the session's model. */
+  models?: string[];
+  /** The model that chooses among attempts that pass: the session's unless given. */
+  judge?: string | null;
+}
 
 export interface Accepted {
   /** Names the prompt in the queue, in its message, in dialogs and to `prompt/wait`. */
@@ -1874,6 +1989,99 @@ export interface WithdrawParams {
   list: string;
 }
 
+export interface BisectParams {
+  sessionId: string;
+  /** A command that fails where the work is broken, in place of the project's check. */
+  check?: string | null;
+}
+
+/** The first step after which the check fails. */
+export interface Culprit {
+  /** The call's result, as `session/revert` takes it. */
+  entryId: string;
+  /** The call, in a line. */
+  call: string;
+  files: ChangedFile[];
+  /** The step's place among the session's `steps`, from 1. */
+  step: number;
+  steps: number;
+  check: string;
+  /** An excerpt of what the check prints after that step. */
+  output: string;
+}
+
+export interface LandParams {
+  sessionId: string;
+  /** The commit's message. Without one, the session's own commits or its first prompt give it. */
+  message?: string | null;
+  /** Push the result and open a pull request with `gh`. The target branch stays where it is. */
+  pr?: boolean;
+  /** A command that has to pass, in place of the project's check. */
+  check?: string | null;
+  /** The time limit of that command, in place of the project's. */
+  timeoutMs?: number | null;
+  /** Run neither a check nor git's commit hooks. */
+  skipVerify?: boolean;
+  /** Do not have the agent work on a conflict or a failing check. */
+  skipRepair?: boolean;
+  /** Leave the worktree's folder in place once its work has landed. */
+  keep?: boolean;
+  /** Files that land although they would be left out, from the worktree's root. */
+  include?: string[];
+  /** Has the daemon answer the dialogs of the check and of the agent's repair. */
+  onAsk?: Policy | null;
+}
+
+export interface Landing {
+  outcome: LandingOutcome;
+  /** The branch that it was for. */
+  target: string;
+  /** The checkout that the worktree was made from. */
+  project: string;
+  /** What the target, or the pull request's branch, has been moved to. */
+  commit?: string | null;
+  /** The first 200 files of the commit, or those in conflict. */
+  files: ChangedFile[];
+  /** The first 200 changed files and folders that are not part of it. */
+  leftOut?: string[];
+  /** What came of the check on the result. Absent if none was asked for. */
+  verification?: Verification | null;
+  /** Whether it went back to the agent. */
+  handedBack?: boolean;
+  /** Why nothing landed, and the next step. */
+  error?: string | null;
+  /** The pull request. */
+  url?: string | null;
+}
+
+export type LandingOutcome =
+  | ("landed" | "pull_request" | "conflict")
+  | "already_landed"
+  | "unchanged"
+  | "undone"
+  | "check_failed";
+
+/**
+ * All checks of the work as it stands. The `result` is `failed` if any check failed, and `passed` only
+ * if the work is verified.
+ */
+export interface Verification {
+  result: CheckResult;
+  /** The checks' commands as one line. Absent if the project has no check. */
+  command?: string | null;
+  /** For a failure, an excerpt of the first one's output. Otherwise, what was not checked and why. */
+  detail?: string | null;
+  checks?: CheckRun[];
+}
+
+export interface UnlandParams {
+  sessionId: string;
+  /** Run neither a check nor git's commit hooks on a revert. */
+  skipVerify?: boolean;
+  /** Has the daemon answer the dialogs of the check. */
+  onAsk?: Policy | null;
+}
+
 /** Names a session for a method that only reads. It is not loaded, locked or changed. */
 export interface ForkParams {
   /** A path, an id, the start of an id, or a name. */
@@ -1974,6 +2182,171 @@ export interface RenameParams {
   sessionId: string;
   /** Empty to clear it. */
   name: string;
+}
+
+/** A session's changes by file and hunk, and the comments on them. */
+export interface Review {
+  files: ReviewedFile[];
+  /** By file and line. */
+  comments: Comment[];
+  /** Whether files are listed without their hunks, for the length. */
+  truncated: boolean;
+}
+
+export interface ReviewedFile {
+  path: string;
+  change: ChangeKind;
+  /** None for a file that is binary, too large or secret. */
+  hunks: Hunk[];
+}
+
+export interface Hunk {
+  /** It stays the same for as long as the hunk's lines do. */
+  id: string;
+  /** Its first line in the file without the session's changes, from 1. */
+  oldStart: number;
+  /** Its first line in the file as it is. */
+  newStart: number;
+  /** Each starts with a space, `-` or `+`, and has no line ending. */
+  lines: string[];
+}
+
+export interface Comment {
+  id: string;
+  path: string;
+  /** Where its line is now, from 1. For one that is `outdated`, where it was. */
+  line: number;
+  /** The line is one that the session has removed, and is numbered as before its changes. */
+  old?: boolean;
+  /** The line is in the file as this branch has it. */
+  branch?: string | null;
+  /** The line's text when the comment was made. */
+  quote: string;
+  text: string;
+  author: CommentAuthor;
+  /** Its line has since been changed or removed. */
+  outdated?: boolean;
+  /** The agent has been given it. */
+  sent?: boolean;
+}
+
+export type CommentAuthor = "user" | "reviewer";
+
+export interface CommentParams {
+  sessionId: string;
+  path: string;
+  /** In the file as it is, from 1. */
+  line: number;
+  /** `line` is in the file without the session's changes, as for a line that it has removed. */
+  old?: boolean;
+  text: string;
+}
+
+export interface RemoveCommentParams {
+  sessionId: string;
+  id: string;
+}
+
+export interface SendCommentsParams {
+  sessionId: string;
+  /** Goes after the comments. */
+  text?: string;
+  /** As for `session/prompt`. */
+  onAsk?: Policy | null;
+}
+
+export interface RejectParams {
+  sessionId: string;
+  path: string;
+  /** A hunk's `id`. With none, all that the session has changed in the file. */
+  hunk?: string | null;
+  /** Go ahead where that clashes with someone else's changes. */
+  force?: boolean;
+}
+
+export interface InboxItems {
+  /** By `reason`, and then the latest first. */
+  items: InboxItem[];
+}
+
+export interface InboxItem {
+  sessionId: string;
+  /** The session's name, or else the start of its first prompt. */
+  name: string;
+  status: Status;
+  /** How its last run ended. Absent while a run is going on. */
+  outcome?: Outcome | null;
+  reason: InboxReason;
+  /** The session's folder. For one in a worktree, the same folder of the checkout that it came from. */
+  project: string;
+  /** The name of its worktree. */
+  worktree?: string | null;
+  /** Unix milliseconds. */
+  updated: number;
+  /** The title of the oldest open dialog. */
+  waitingFor?: string | null;
+  verified?: boolean;
+  /** The start and the end of the run's answer. */
+  text?: string;
+  error?: string | null;
+  receipt?: Receipt | null;
+  conflicts?: SessionConflict[];
+}
+
+/** The most pressing of an item's reasons. They are listed in that order. */
+export type InboxReason = "finished" | "blocked" | "interrupted" | "failed" | "conflict";
+
+/** Another session that has changed the same lines in another checkout. */
+export interface SessionConflict {
+  sessionId: string;
+  name: string;
+  files: string[];
+}
+
+export interface ClearParams {
+  /** A path, an id, the start of an id, or a name. With none, every item. */
+  session?: string | null;
+}
+
+export interface WorktreesParams {
+  /** Only those of this folder's repository. */
+  cwd?: string | null;
+}
+
+export interface WorktreeList {
+  /** The last used first. */
+  worktrees: WorktreeInfo[];
+  /** One for each that cannot be read. */
+  warnings?: string[];
+}
+
+export interface WorktreeInfo {
+  name: string;
+  path: string;
+  branch: string;
+  /** The checkout that it was made from. */
+  project: string;
+  /** The branch that it lands on. */
+  target?: string | null;
+  /** The latest session to work in it. */
+  sessionId?: string | null;
+  state: WorktreeState;
+  firstPort: number;
+  lastPort: number;
+  /** What its files take on disk, with those in `kept`. */
+  bytes: number;
+  /** When a run or a landing last used it, in Unix milliseconds. */
+  used: number;
+  /** The folder with its files that no commit could hold. */
+  kept?: string | null;
+}
+
+export type WorktreeState =
+  "unchanged" | "working" | "unlanded" | "landed" | "saved" | "removed" | "missing";
+
+export interface RemoveWorktreeParams {
+  /** Its name in the repository of the connection's folder, or its path. */
+  worktree: string;
 }
 
 /**
@@ -2825,6 +3198,10 @@ export interface JobParams {
   writeBack?: boolean | null;
   /** Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off. */
   resumeAfterSeconds?: number | null;
+  /** Work in a worktree of the job's own, which `session/land` lands. Only for a job that is new. */
+  worktree?: WorktreeChoice | null;
+  /** Work on up to this many tasks at once, from 1 to 8, each in a worktree, and land each. */
+  parallel?: number | null;
   /** Make the blocked tasks pending again. */
   retry?: boolean;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
@@ -2905,6 +3282,12 @@ export interface Job {
   check?: Check | null;
   /** The session that is open. */
   current?: JobSession | null;
+  /** How many tasks it works on at once, if each has a worktree. */
+  parallel?: number | null;
+  /** The open sessions of such a job, in place of `current`. */
+  open?: JobSession[];
+  /** If `cwd` is in a worktree of the job's own, the folder that the job was started in. */
+  origin?: string | null;
   tasks: Task[];
   /** What the job went on despite. */
   warnings?: string[];
@@ -2992,6 +3375,10 @@ export interface ResumeParams {
   writeBack?: boolean | null;
   /** Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off. */
   resumeAfterSeconds?: number | null;
+  /** Work in a worktree of the job's own, which `session/land` lands. Only for a job that is new. */
+  worktree?: WorktreeChoice | null;
+  /** Work on up to this many tasks at once, from 1 to 8, each in a worktree, and land each. */
+  parallel?: number | null;
   /** Make the blocked tasks pending again. */
   retry?: boolean;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
@@ -3475,20 +3862,13 @@ export type Event =
       type: "deleted";
     };
 
-/**
- * All checks of the work as it stands. The `result` is `failed` if any check failed, and `passed` only
- * if the work is verified.
- */
-export interface Verification {
-  result: CheckResult;
-  /** The checks' commands as one line. Absent if the project has no check. */
-  command?: string | null;
-  /** For a failure, an excerpt of the first one's output. Otherwise, what was not checked and why. */
-  detail?: string | null;
-  checks?: CheckRun[];
-}
-
 export type CompactionReason = ("manual" | "threshold") | "overflow";
+
+export interface InboxChange {
+  sessionId: string;
+  /** Absent once the session has left the inbox. */
+  item?: InboxItem | null;
+}
 
 /** One process serves one session. */
 export interface Launch {

@@ -1,6 +1,7 @@
 //! Replaces secrets in text.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io,
     ops::Range,
@@ -101,6 +102,12 @@ impl Secrets {
 
     pub fn places_in(&self, text: &str) -> Vec<std::ops::Range<usize>> {
         self.find(text.as_bytes(), Search::All).into_iter().map(|found| found.place).collect()
+    }
+
+    /// The known values in a text, as they stand there. Each comes once.
+    pub fn values_in(&self, text: &str) -> BTreeSet<String> {
+        let found = self.find(text.as_bytes(), Search::Values).into_iter();
+        found.filter_map(|found| Some(text.get(found.place)?.into())).collect()
     }
 
     pub fn is_in(&self, text: &str) -> bool {

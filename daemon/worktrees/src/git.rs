@@ -15,6 +15,7 @@ use std::{
 
 use agentd_platform::{Confinement, Processes, blocking};
 use agentd_protocol::{disk::create_private_folder, text::clip};
+use agentd_secrets::Secrets;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,
@@ -54,6 +55,7 @@ const ERRORS_FOLLOW: &[u8] = b"\0agentd-errors\0";
 
 pub type Env = Arc<BTreeMap<String, String>>;
 type TermsIn = dyn Fn(&Path) -> Result<CommandTerms> + Send + Sync;
+type SecretsIn = dyn Fn(&Path) -> Result<Secrets> + Send + Sync;
 type ProvenanceOf = dyn Fn(&Path, &[PathBuf]) -> Result<Provenance> + Send + Sync;
 
 /// What a session brings to the work on worktrees.
@@ -68,6 +70,8 @@ pub struct Toolkit {
     pub terms_in: Arc<TermsIn>,
     /// For the worktree with this root, from the files of these sessions. It reads files.
     pub provenance: Arc<ProvenanceOf>,
+    /// For the worktree with this root. It reads files.
+    pub secrets_in: Arc<SecretsIn>,
     pub is_secret: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     /// Whether this very file or folder is one that its tool makes again.
     pub is_cache: fn(&Path) -> bool,

@@ -2,7 +2,7 @@
 //! become that commit's, so that the caller can check them. Only then does the target move.
 
 use agentd_platform::blocking;
-use agentd_secrets::Secrets;
+
 use std::{
     collections::BTreeSet,
     fs,
@@ -13,7 +13,8 @@ use agentd_protocol::{ChangeKind, ChangedFile, Error, ErrorKind, text::name_some
 
 use crate::{
     Result,
-    checkout::{Snapshot, cache_around, unstage},
+    checkout::{Snapshot, cache_around},
+    committing::Terms,
     failed,
     git::{Provenance, listed},
     locks::Lock,
@@ -24,30 +25,10 @@ use crate::{
     target::Target,
 };
 
-/// Ends the message of each commit that a landing makes.
-const TRAILER: &str = "Agentd-Session";
-const MAX_MESSAGES: &str = "--max-count=50";
 const MAX_COMPARED_BYTES: u64 = 64 << 20;
 /// In a checkout's git folder, these say that a command of git's waits to be finished.
 const UNFINISHED: [&str; 5] =
     ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
-
-#[derive(Clone, Default)]
-pub struct Terms {
-    pub session_id: String,
-    /// In place of the messages of the worktree's own commits.
-    pub message: Option<String>,
-    /// For a worktree that has none.
-    pub usual_message: String,
-    /// Whether the set-up, git's commit hooks and the check run.
-    pub verifies: bool,
-    /// Whether the target is to move, as it is not for a pull request.
-    pub moves_target: bool,
-    /// They land even if they are ignored, or would be left out.
-    pub included: Vec<PathBuf>,
-    /// They are masked in the commit's message.
-    pub secrets: Secrets,
-}
 
 pub enum Proposal {
     /// The target has all of the work.
@@ -60,6 +41,8 @@ pub enum Proposal {
     },
     /// The worktree is now on the target's tip, with conflicts in these files.
     Conflicts(Vec<String>),
+    /// These files have the value of a secret.
+    Leaks(Vec<String>),
     /// A commit hook has refused, with these words.
     Refused(String),
     Ready(Candidate),
@@ -105,6 +88,11 @@ impl OpenWorktree {
             return Ok(Proposal::Conflicts(unresolved));
         }
         self.ensure_submodules_are_shared(&snapshot).await?;
+        let mut leaks = self.leaks(&snapshot, &start).await?;
+        leaks.retain(|leak| !terms.included.contains(&leak.path));
+        if !leaks.is_empty() {
+            return Ok(Proposal::Leaks(leaks.iter().map(|leak| leak.for_people().path).collect()));
+        }
         let merged = self.repository.merge(&start, &tip, &snapshot.tree).await?;
         if merged.stages.is_empty() && merged.tree == self.repository.tree_of(&tip).await? {
             return self.nothing_new(&tip, snapshot).await;
@@ -261,18 +249,6 @@ impl OpenWorktree {
         Ok(left_out)
     }
 
-    /// A commit hook may have staged every file, as formatters' hooks do. `tree` is what it was given.
-    async fn keep_out_of_commit(&self, tree: &str, left_out: &BTreeSet<PathBuf>) -> Result<()> {
-        let mut staged = self.repository.differences(tree, &self.checkout.head().await?).await?;
-        staged.retain(|change| change.path.ancestors().any(|path| left_out.contains(path)));
-        if staged.is_empty() {
-            return Ok(());
-        }
-        let git = &self.checkout.git;
-        unstage(git, &staged).await?;
-        git.run(&["commit", "-q", "--no-gpg-sign", "--amend", "--no-edit"]).done().await
-    }
-
     fn ensure_at_rest(&self) -> Result<()> {
         let git_folder = &self.worktree.record.git_folder;
         if UNFINISHED.iter().any(|trace| git_folder.join(trace).exists()) {
@@ -319,71 +295,6 @@ impl OpenWorktree {
         let committed = self.repository.differences(&record.base, tip).await?;
         let carried = self.repository.differences(&record.base, start).await?;
         Ok(carried.iter().any(|own| committed.iter().all(|change| change.path != own.path)))
-    }
-
-    /// The branch is about to lose its own commits, so the record takes their messages.
-    async fn gather_messages(&mut self, tip: &str) -> Result<()> {
-        let head = self.checkout.head().await?;
-        let base = &self.worktree.record.base;
-        let log = ["log", "-z", "--reverse", "--no-merges", "--no-show-signature", MAX_MESSAGES];
-        let own = ["--format=%ae%n%B", &head, "--not", tip, base, "--"];
-        let log = self.repository.git.run(&[&log[..], &own].concat()).text().await?;
-        let mut messages = self.worktree.record.messages.clone();
-        for (author, message) in log.split('\0').filter_map(|commit| commit.split_once('\n')) {
-            let message = message.trim().to_owned();
-            let is_ours =
-                author == "agentd@localhost" || message.contains(&format!("\n{TRAILER}: "));
-            if !is_ours && !messages.contains(&message) {
-                messages.push(message);
-            }
-        }
-        if messages == self.worktree.record.messages {
-            return Ok(());
-        }
-        self.worktree.change(|record| record.messages = messages).await
-    }
-
-    /// Commits the index. Returns the words of a hook that refuses.
-    async fn commit(&self, terms: &Terms) -> Result<Option<String>> {
-        let git = &self.checkout.git_for_hooks;
-        if git.run(&["var", "GIT_COMMITTER_IDENT"]).answer().await?.is_none() {
-            return Err(failed(
-                "git does not know who commits; set user.name and user.email with `git config`",
-            ));
-        }
-        let own = &self.worktree.record.messages;
-        let mut text = match &terms.message {
-            Some(message) => message.clone(),
-            None if own.is_empty() => terms.usual_message.clone(),
-            None => own.join("\n\n"),
-        };
-        terms.secrets.mask(&mut text);
-        let message = format!("{}\n\n{TRAILER}: {}\n", text.trim(), terms.session_id);
-        let commit = git.run(&["commit", "-q", "--no-gpg-sign", "--cleanup=whitespace", "-F", "-"]);
-        let output = commit.input(message).with_hooks(terms.verifies).output().await?;
-        Ok(if output.has_succeeded() { None } else { Some(output.complaint()) })
-    }
-
-    /// The commit that was just made, signed if the user signs theirs. Their keys are outside the sandbox.
-    async fn signed(&self, tip: &str) -> Result<String> {
-        let git = &self.repository.git;
-        let commit = self.checkout.head().await?;
-        if self.repository.resolve(&format!("{commit}^")).await?.as_deref() != Some(tip) {
-            return Err(failed(
-                "a commit hook has moved the worktree's branch; land with --no-verify",
-            ));
-        }
-        let signs = git.run(&["config", "--bool", "commit.gpgSign"]).answer().await?;
-        if signs.as_deref() != Some("true") {
-            return Ok(commit);
-        }
-        let message = git.run(&["log", "-1", "--no-show-signature", "--format=%B", &commit]);
-        let message = message.text().await? + "\n";
-        let tree = format!("{commit}^{{tree}}");
-        let signed =
-            git.run(&["commit-tree", "-S", "-p", tip, &tree]).input(message).text().await?;
-        self.repository.set_ref(&self.worktree.branch_ref(), &signed).await?;
-        Ok(signed)
     }
 }
 

@@ -6,11 +6,13 @@
 
 mod aside;
 mod checkout;
+mod committing;
 mod creating;
 mod environment;
 mod git;
 mod includes;
 mod landing;
+mod leaks;
 mod locks;
 mod open;
 mod pull_request;
@@ -29,9 +31,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    committing::Terms,
     creating::{Purpose, Request},
     git::{CommandTerms, Env, Provenance, Toolkit},
-    landing::{Candidate, Proposal, Terms},
+    landing::{Candidate, Proposal},
     locks::Lock,
     open::{DirtyFiles, OpenWorktree},
     record::{Owner, Worktree},

@@ -21,8 +21,8 @@ use crate::{
     submodules,
 };
 
-/// No more of a file is searched for conflict markers.
-const MAX_SEARCHED_BYTES: u64 = 64 << 20;
+/// No more of a file is searched for conflict markers or for secrets.
+pub(crate) const MAX_SEARCHED_BYTES: u64 = 64 << 20;
 
 pub struct OpenWorktree {
     pub worktree: Worktree,

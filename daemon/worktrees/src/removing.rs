@@ -11,7 +11,7 @@ use std::{
 
 use agentd_platform::{blocking, process_working_in, resolve};
 use agentd_protocol::{
-    Error, ErrorKind, WorktreeInfo, WorktreeState, disk::create_private_folder, now_ms,
+    ChangeKind, Error, ErrorKind, WorktreeInfo, WorktreeState, disk::create_private_folder, now_ms,
     text::read_text,
 };
 
@@ -209,7 +209,15 @@ impl OpenWorktree {
     /// Returns the state that it has once its folder is gone.
     async fn save(&self, saved_elsewhere: &BTreeSet<PathBuf>) -> Result<State> {
         let Self { worktree, repository, checkout, .. } = self;
-        let Standing { snapshot, start, is_unlanded } = self.standing().await?;
+        let mut standing = self.standing().await?;
+        let mut leaks = self.leaks(&standing.snapshot, &standing.start).await?;
+        leaks.retain(|leak| leak.change == ChangeKind::Added);
+        if !leaks.is_empty() {
+            let worktree = worktree.clone();
+            blocking(move || keep(&worktree, leaks.iter().map(|leak| &leak.path))).await?;
+            standing = self.standing().await?;
+        }
+        let Standing { snapshot, start, is_unlanded } = standing;
         let is_saved_elsewhere = !saved_elsewhere.is_empty()
             && snapshot.changes.iter().all(|change| saved_elsewhere.contains(&change.path));
         let parents = self.own_commits(&start).await?;

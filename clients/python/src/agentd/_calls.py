@@ -197,6 +197,24 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["session/bisect"],
+        params: types.BisectParams,
+    ) -> types.Culprit: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/land"],
+        params: types.LandParams,
+    ) -> types.Landing: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/unland"],
+        params: types.UnlandParams,
+    ) -> types.Landing: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/fork"],
         params: types.ForkParams,
     ) -> types.Forked: ...
@@ -266,6 +284,66 @@ class AsyncCalls(ABC):
         method: Literal["queue/clear"],
         params: types.SessionParams,
     ) -> types.Prompts: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["review/show"],
+        params: types.Selector,
+    ) -> types.Review: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["review/comment"],
+        params: types.CommentParams,
+    ) -> types.Comment: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["review/remove"],
+        params: types.RemoveCommentParams,
+    ) -> types.Empty: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["review/send"],
+        params: types.SendCommentsParams,
+    ) -> types.Accepted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["review/reject"],
+        params: types.RejectParams,
+    ) -> types.Restored: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["inbox/list"],
+        params: types.Empty = ...,
+    ) -> types.InboxItems: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["inbox/watch"],
+        params: types.Empty = ...,
+    ) -> types.InboxItems: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["inbox/clear"],
+        params: types.ClearParams = ...,
+    ) -> types.InboxItems: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["worktrees/list"],
+        params: types.WorktreesParams = ...,
+    ) -> types.WorktreeList: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["worktrees/remove"],
+        params: types.RemoveWorktreeParams,
+    ) -> types.WorktreeInfo: ...
     @overload
     async def call(
         self,
@@ -718,6 +796,20 @@ class Calls(ABC):
         params: types.WithdrawParams,
     ) -> types.Restored: ...
     @overload
+    def call(
+        self,
+        method: Literal["session/bisect"],
+        params: types.BisectParams,
+    ) -> types.Culprit: ...
+    @overload
+    def call(self, method: Literal["session/land"], params: types.LandParams) -> types.Landing: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/unland"],
+        params: types.UnlandParams,
+    ) -> types.Landing: ...
+    @overload
     def call(self, method: Literal["session/fork"], params: types.ForkParams) -> types.Forked: ...
     @overload
     def call(self, method: Literal["session/clone"], params: types.CloneParams) -> types.Opened: ...
@@ -757,6 +849,62 @@ class Calls(ABC):
         method: Literal["queue/clear"],
         params: types.SessionParams,
     ) -> types.Prompts: ...
+    @overload
+    def call(self, method: Literal["review/show"], params: types.Selector) -> types.Review: ...
+    @overload
+    def call(
+        self,
+        method: Literal["review/comment"],
+        params: types.CommentParams,
+    ) -> types.Comment: ...
+    @overload
+    def call(
+        self,
+        method: Literal["review/remove"],
+        params: types.RemoveCommentParams,
+    ) -> types.Empty: ...
+    @overload
+    def call(
+        self,
+        method: Literal["review/send"],
+        params: types.SendCommentsParams,
+    ) -> types.Accepted: ...
+    @overload
+    def call(
+        self,
+        method: Literal["review/reject"],
+        params: types.RejectParams,
+    ) -> types.Restored: ...
+    @overload
+    def call(
+        self,
+        method: Literal["inbox/list"],
+        params: types.Empty = ...,
+    ) -> types.InboxItems: ...
+    @overload
+    def call(
+        self,
+        method: Literal["inbox/watch"],
+        params: types.Empty = ...,
+    ) -> types.InboxItems: ...
+    @overload
+    def call(
+        self,
+        method: Literal["inbox/clear"],
+        params: types.ClearParams = ...,
+    ) -> types.InboxItems: ...
+    @overload
+    def call(
+        self,
+        method: Literal["worktrees/list"],
+        params: types.WorktreesParams = ...,
+    ) -> types.WorktreeList: ...
+    @overload
+    def call(
+        self,
+        method: Literal["worktrees/remove"],
+        params: types.RemoveWorktreeParams,
+    ) -> types.WorktreeInfo: ...
     @overload
     def call(self, method: Literal["models/list"], params: types.Scope = ...) -> types.Models: ...
     @overload

@@ -36,11 +36,16 @@ move.
 """
 
 
+Outcome: TypeAlias = Literal["done", "failed", "aborted", "limit", "unverified"]
+
+
 class SessionState(TypedDict):
     sessionId: str
     cwd: str
     name: NotRequired[str | None]
     status: Status
+    outcome: NotRequired[Outcome | None]
+    """How its last run ended, if that is known."""
     waitingFor: NotRequired[str | None]
     """The title of the oldest open dialog."""
     parentId: NotRequired[str | None]
@@ -105,6 +110,10 @@ class WebLink(TypedDict):
     warning: NotRequired[str | None]
 
 
+WorktreeChoice: TypeAlias = bool | str
+"""`true` for a worktree with a name of the daemon's choice, or else its name."""
+
+
 ThinkingLevel: TypeAlias = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -160,6 +169,14 @@ class CreateParams(TypedDict):
     """A session file to name in the header as the one that this follows. Not with `fork`."""
     noSession: NotRequired[bool]
     """Write no file and keep no ledger. The session ends when it is unloaded."""
+    worktree: NotRequired[WorktreeChoice | None]
+    """Work in a new git worktree of the folder's repository, on the branch `agentd/NAME`."""
+    withChanges: NotRequired[bool]
+    """The worktree starts with the folder's uncommitted changes. They do not land with its work."""
+    target: NotRequired[str | None]
+    """The branch that the worktree starts from and lands on, in place of the one that is checked
+    out.
+    """
     env: NotRequired[dict[str, str] | None]
     """The whole environment of the session's tools, in place of the daemon's. Never stored."""
     model: NotRequired[str | None]
@@ -298,7 +315,11 @@ class Setup(TypedDict):
 
 class ListParams(TypedDict):
     cwd: NotRequired[str | None]
-    """Only the sessions of this folder."""
+    """Only the sessions of this folder, in its repository's checkout and in the worktrees made
+    from that.
+    """
+    sameWorktree: NotRequired[bool]
+    """If `cwd` is in a worktree, only the sessions of that one."""
     named: NotRequired[bool]
     """Only those with a name."""
     trash: NotRequired[bool]
@@ -319,6 +340,10 @@ class Listed(TypedDict):
     modified: int
     """Unix milliseconds."""
     status: Status
+    outcome: NotRequired[Outcome | None]
+    """How its last run ended, if that is known."""
+    worktree: NotRequired[str | None]
+    """The name of the worktree that it works in."""
 
 
 class Listing(TypedDict):
@@ -338,6 +363,8 @@ class AttachParams(TypedDict):
     """The last event that this frontend saw, to get the ones after it."""
     dialogs: NotRequired[bool]
     """Whether to be sent `dialog/ask` requests."""
+    unattended: NotRequired[bool]
+    """It takes dialogs, but no person reads along, so the session's runs stay in the inbox."""
     buffers: NotRequired[Buffers | None]
     """For an editor: the file tools go through it. Of several, the latest to attach or prompt
     counts.
@@ -737,9 +764,6 @@ class Progress(TypedDict):
     """The retry that is being waited for."""
 
 
-Outcome: TypeAlias = Literal["done", "failed", "aborted", "limit", "unverified"]
-
-
 ProviderFault: TypeAlias = Literal["quota", "outage", "refusal"]
 
 
@@ -818,6 +842,22 @@ class Receipt(TypedDict):
     """
 
 
+class Attempt(TypedDict):
+    sessionId: str
+    """The session that it ran in."""
+    model: str
+    outcome: Outcome
+    verified: bool
+    error: NotRequired[str | None]
+    entryId: NotRequired[str | None]
+    """Where its branch of the tree ends. `session/goto` with `files` takes it in place of the
+    winner.
+    """
+    fileCount: int
+    applied: bool
+    """Whether its changes were applied."""
+
+
 class RunEnd(TypedDict):
     runId: str
     outcome: Outcome
@@ -837,6 +877,8 @@ class RunEnd(TypedDict):
     """The calls that were not allowed to run."""
     receipt: NotRequired[Receipt | None]
     """Absent if the run ended before it could ask the model, as a command's does."""
+    attempts: NotRequired[list[Attempt]]
+    """For a prompt with `attempts`, what came of each."""
 
 
 Delivery: TypeAlias = Literal["steer", "followUp"]
@@ -1048,6 +1090,15 @@ Policy: TypeAlias = Literal["deny", "allow"]
 """An automatic answer to permissions. Other questions are left unanswered."""
 
 
+class AttemptParams(TypedDict):
+    count: int
+    """From 1 to 8."""
+    models: NotRequired[list[str]]
+    """The attempts take these in turn. With none, each has the session's model."""
+    judge: NotRequired[str | None]
+    """The model that chooses among attempts that pass: the session's unless given."""
+
+
 class PromptParams(TypedDict):
     sessionId: str
     text: str
@@ -1077,6 +1128,10 @@ class PromptParams(TypedDict):
     """
     hold: NotRequired[bool]
     """Start no run: in an idle session it waits, and goes ahead of the next prompt."""
+    attempts: NotRequired[AttemptParams | None]
+    """Try the prompt several times at once, and apply the best attempt. It needs an idle
+    session.
+    """
 
 
 class Accepted(TypedDict):
@@ -1438,6 +1493,106 @@ class WithdrawParams(TypedDict):
     """
 
 
+class BisectParams(TypedDict):
+    sessionId: str
+    check: NotRequired[str | None]
+    """A command that fails where the work is broken, in place of the project's check."""
+
+
+class Culprit(TypedDict):
+    """The first step after which the check fails."""
+
+    entryId: str
+    """The call's result, as `session/revert` takes it."""
+    call: str
+    """The call, in a line."""
+    files: list[ChangedFile]
+    step: int
+    """The step's place among the session's `steps`, from 1."""
+    steps: int
+    check: str
+    output: str
+    """An excerpt of what the check prints after that step."""
+
+
+class LandParams(TypedDict):
+    sessionId: str
+    message: NotRequired[str | None]
+    """The commit's message. Without one, the session's own commits or its first prompt give it."""
+    pr: NotRequired[bool]
+    """Push the result and open a pull request with `gh`. The target branch stays where it is."""
+    check: NotRequired[str | None]
+    """A command that has to pass, in place of the project's check."""
+    timeoutMs: NotRequired[int | None]
+    """The time limit of that command, in place of the project's."""
+    skipVerify: NotRequired[bool]
+    """Run neither a check nor git's commit hooks."""
+    skipRepair: NotRequired[bool]
+    """Do not have the agent work on a conflict or a failing check."""
+    keep: NotRequired[bool]
+    """Leave the worktree's folder in place once its work has landed."""
+    include: NotRequired[list[str]]
+    """Files that land although they would be left out, from the worktree's root."""
+    onAsk: NotRequired[Policy | None]
+    """Has the daemon answer the dialogs of the check and of the agent's repair."""
+
+
+LandingOutcome: TypeAlias = Literal[
+    "landed",
+    "pull_request",
+    "conflict",
+    "already_landed",
+    "unchanged",
+    "undone",
+    "check_failed",
+]
+
+
+class Verification(TypedDict):
+    """All checks of the work as it stands. The `result` is `failed` if any check failed, and
+    `passed` only if the work is verified.
+    """
+
+    result: CheckResult
+    command: NotRequired[str | None]
+    """The checks' commands as one line. Absent if the project has no check."""
+    detail: NotRequired[str | None]
+    """For a failure, an excerpt of the first one's output. Otherwise, what was not checked and
+    why.
+    """
+    checks: NotRequired[list[CheckRun]]
+
+
+class Landing(TypedDict):
+    outcome: LandingOutcome
+    target: str
+    """The branch that it was for."""
+    project: str
+    """The checkout that the worktree was made from."""
+    commit: NotRequired[str | None]
+    """What the target, or the pull request's branch, has been moved to."""
+    files: list[ChangedFile]
+    """The first 200 files of the commit, or those in conflict."""
+    leftOut: NotRequired[list[str]]
+    """The first 200 changed files and folders that are not part of it."""
+    verification: NotRequired[Verification | None]
+    """What came of the check on the result. Absent if none was asked for."""
+    handedBack: NotRequired[bool]
+    """Whether it went back to the agent."""
+    error: NotRequired[str | None]
+    """Why nothing landed, and the next step."""
+    url: NotRequired[str | None]
+    """The pull request."""
+
+
+class UnlandParams(TypedDict):
+    sessionId: str
+    skipVerify: NotRequired[bool]
+    """Run neither a check nor git's commit hooks on a revert."""
+    onAsk: NotRequired[Policy | None]
+    """Has the daemon answer the dialogs of the check."""
+
+
 class ForkParams(TypedDict):
     """Names a session for a method that only reads. It is not loaded, locked or changed."""
 
@@ -1544,6 +1699,185 @@ class RenameParams(TypedDict):
     sessionId: str
     name: str
     """Empty to clear it."""
+
+
+class Hunk(TypedDict):
+    id: str
+    """It stays the same for as long as the hunk's lines do."""
+    oldStart: int
+    """Its first line in the file without the session's changes, from 1."""
+    newStart: int
+    """Its first line in the file as it is."""
+    lines: list[str]
+    """Each starts with a space, `-` or `+`, and has no line ending."""
+
+
+class ReviewedFile(TypedDict):
+    path: str
+    change: ChangeKind
+    hunks: list[Hunk]
+    """None for a file that is binary, too large or secret."""
+
+
+CommentAuthor: TypeAlias = Literal["user", "reviewer"]
+
+
+class Comment(TypedDict):
+    id: str
+    path: str
+    line: int
+    """Where its line is now, from 1. For one that is `outdated`, where it was."""
+    old: NotRequired[bool]
+    """The line is one that the session has removed, and is numbered as before its changes."""
+    branch: NotRequired[str | None]
+    """The line is in the file as this branch has it."""
+    quote: str
+    """The line's text when the comment was made."""
+    text: str
+    author: CommentAuthor
+    outdated: NotRequired[bool]
+    """Its line has since been changed or removed."""
+    sent: NotRequired[bool]
+    """The agent has been given it."""
+
+
+class Review(TypedDict):
+    """A session's changes by file and hunk, and the comments on them."""
+
+    files: list[ReviewedFile]
+    comments: list[Comment]
+    """By file and line."""
+    truncated: bool
+    """Whether files are listed without their hunks, for the length."""
+
+
+class CommentParams(TypedDict):
+    sessionId: str
+    path: str
+    line: int
+    """In the file as it is, from 1."""
+    old: NotRequired[bool]
+    """`line` is in the file without the session's changes, as for a line that it has removed."""
+    text: str
+
+
+class RemoveCommentParams(TypedDict):
+    sessionId: str
+    id: str
+
+
+class SendCommentsParams(TypedDict):
+    sessionId: str
+    text: NotRequired[str]
+    """Goes after the comments."""
+    onAsk: NotRequired[Policy | None]
+    """As for `session/prompt`."""
+
+
+class RejectParams(TypedDict):
+    sessionId: str
+    path: str
+    hunk: NotRequired[str | None]
+    """A hunk's `id`. With none, all that the session has changed in the file."""
+    force: NotRequired[bool]
+    """Go ahead where that clashes with someone else's changes."""
+
+
+InboxReason: TypeAlias = Literal["finished", "blocked", "interrupted", "failed", "conflict"]
+"""The most pressing of an item's reasons. They are listed in that order."""
+
+
+class SessionConflict(TypedDict):
+    """Another session that has changed the same lines in another checkout."""
+
+    sessionId: str
+    name: str
+    files: list[str]
+
+
+class InboxItem(TypedDict):
+    sessionId: str
+    name: str
+    """The session's name, or else the start of its first prompt."""
+    status: Status
+    outcome: NotRequired[Outcome | None]
+    """How its last run ended. Absent while a run is going on."""
+    reason: InboxReason
+    project: str
+    """The session's folder. For one in a worktree, the same folder of the checkout that it came
+    from.
+    """
+    worktree: NotRequired[str | None]
+    """The name of its worktree."""
+    updated: int
+    """Unix milliseconds."""
+    waitingFor: NotRequired[str | None]
+    """The title of the oldest open dialog."""
+    verified: NotRequired[bool]
+    text: NotRequired[str]
+    """The start and the end of the run's answer."""
+    error: NotRequired[str | None]
+    receipt: NotRequired[Receipt | None]
+    conflicts: NotRequired[list[SessionConflict]]
+
+
+class InboxItems(TypedDict):
+    items: list[InboxItem]
+    """By `reason`, and then the latest first."""
+
+
+class ClearParams(TypedDict):
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name. With none, every item."""
+
+
+class WorktreesParams(TypedDict):
+    cwd: NotRequired[str | None]
+    """Only those of this folder's repository."""
+
+
+WorktreeState: TypeAlias = Literal[
+    "unchanged",
+    "working",
+    "unlanded",
+    "landed",
+    "saved",
+    "removed",
+    "missing",
+]
+
+
+class WorktreeInfo(TypedDict):
+    name: str
+    path: str
+    branch: str
+    project: str
+    """The checkout that it was made from."""
+    target: NotRequired[str | None]
+    """The branch that it lands on."""
+    sessionId: NotRequired[str | None]
+    """The latest session to work in it."""
+    state: WorktreeState
+    firstPort: int
+    lastPort: int
+    bytes: int
+    """What its files take on disk, with those in `kept`."""
+    used: int
+    """When a run or a landing last used it, in Unix milliseconds."""
+    kept: NotRequired[str | None]
+    """The folder with its files that no commit could hold."""
+
+
+class WorktreeList(TypedDict):
+    worktrees: list[WorktreeInfo]
+    """The last used first."""
+    warnings: NotRequired[list[str]]
+    """One for each that cannot be read."""
+
+
+class RemoveWorktreeParams(TypedDict):
+    worktree: str
+    """Its name in the repository of the connection's folder, or its path."""
 
 
 class Scope(TypedDict):
@@ -2368,6 +2702,12 @@ class JobParams(TypedDict):
     """Tell the backlog's tracker how each task stands."""
     resumeAfterSeconds: NotRequired[int | None]
     """Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off."""
+    worktree: NotRequired[WorktreeChoice | None]
+    """Work in a worktree of the job's own, which `session/land` lands. Only for a job that is
+    new.
+    """
+    parallel: NotRequired[int | None]
+    """Work on up to this many tasks at once, from 1 to 8, each in a worktree, and land each."""
     retry: NotRequired[bool]
     """Make the blocked tasks pending again."""
     env: NotRequired[dict[str, str] | None]
@@ -2468,6 +2808,12 @@ class Job(TypedDict):
     """For the tasks that have no `verify`."""
     current: NotRequired[JobSession | None]
     """The session that is open."""
+    parallel: NotRequired[int | None]
+    """How many tasks it works on at once, if each has a worktree."""
+    open: NotRequired[list[JobSession]]
+    """The open sessions of such a job, in place of `current`."""
+    origin: NotRequired[str | None]
+    """If `cwd` is in a worktree of the job's own, the folder that the job was started in."""
     tasks: list[Task]
     warnings: NotRequired[list[str]]
     """What the job went on despite."""
@@ -2519,6 +2865,12 @@ class ResumeParams(TypedDict):
     """Tell the backlog's tracker how each task stands."""
     resumeAfterSeconds: NotRequired[int | None]
     """Go on this many seconds after a pause for `quota` or `outage`. 0 turns that off."""
+    worktree: NotRequired[WorktreeChoice | None]
+    """Work in a worktree of the job's own, which `session/land` lands. Only for a job that is
+    new.
+    """
+    parallel: NotRequired[int | None]
+    """Work on up to this many tasks at once, from 1 to 8, each in a worktree, and land each."""
     retry: NotRequired[bool]
     """Make the blocked tasks pending again."""
     env: NotRequired[dict[str, str] | None]
@@ -2985,6 +3337,8 @@ class EventRunEnd(TypedDict):
     """The calls that were not allowed to run."""
     receipt: NotRequired[Receipt | None]
     """Absent if the run ended before it could ask the model, as a command's does."""
+    attempts: NotRequired[list[Attempt]]
+    """For a prompt with `attempts`, what came of each."""
 
 
 CompactionReason: TypeAlias = Literal["manual", "threshold", "overflow"]
@@ -3131,19 +3485,10 @@ class SessionEvent(TypedDict):
     event: Event
 
 
-class Verification(TypedDict):
-    """All checks of the work as it stands. The `result` is `failed` if any check failed, and
-    `passed` only if the work is verified.
-    """
-
-    result: CheckResult
-    command: NotRequired[str | None]
-    """The checks' commands as one line. Absent if the project has no check."""
-    detail: NotRequired[str | None]
-    """For a failure, an excerpt of the first one's output. Otherwise, what was not checked and
-    why.
-    """
-    checks: NotRequired[list[CheckRun]]
+class InboxChange(TypedDict):
+    sessionId: str
+    item: NotRequired[InboxItem | None]
+    """Absent once the session has left the inbox."""
 
 
 class Launch(TypedDict):
@@ -3392,6 +3737,14 @@ class CreateOptions(TypedDict):
     """A session file to name in the header as the one that this follows. Not with `fork`."""
     noSession: NotRequired[bool]
     """Write no file and keep no ledger. The session ends when it is unloaded."""
+    worktree: NotRequired[WorktreeChoice | None]
+    """Work in a new git worktree of the folder's repository, on the branch `agentd/NAME`."""
+    withChanges: NotRequired[bool]
+    """The worktree starts with the folder's uncommitted changes. They do not land with its work."""
+    target: NotRequired[str | None]
+    """The branch that the worktree starts from and lands on, in place of the one that is checked
+    out.
+    """
     env: NotRequired[dict[str, str] | None]
     """The whole environment of the session's tools, in place of the daemon's. Never stored."""
     model: NotRequired[str | None]
@@ -3486,6 +3839,10 @@ class PromptOptions(TypedDict):
     """
     hold: NotRequired[bool]
     """Start no run: in an idle session it waits, and goes ahead of the next prompt."""
+    attempts: NotRequired[AttemptParams | None]
+    """Try the prompt several times at once, and apply the best attempt. It needs an idle
+    session.
+    """
 
 
 class AbortOptions(TypedDict):

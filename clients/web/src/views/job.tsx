@@ -56,7 +56,7 @@ function Summary({ job }: { job: Job }) {
     <>
       <header>
         <h2 aria-live="polite">
-          <Standing status={status} sessionId={job.current?.sessionId} />
+          <Standing status={status} sessionId={(job.current ?? job.open?.[0])?.sessionId} />
         </h2>
         <Controls job={job} />
       </header>
@@ -105,7 +105,8 @@ function Controls({ job }: { job: Job }) {
 
 function TaskRow({ job, task }: { job: Job; task: Task }) {
   const { id, status, reason, failure, attempts = 0, commit, url } = task;
-  const current = job.status === "running" && job.current?.taskId === id ? job.current : undefined;
+  const sessions = job.current ? [job.current] : (job.open ?? []);
+  const current = job.status === "running" ? sessions.find((session) => session.taskId === id) : undefined;
   const sessionId = current?.sessionId ?? task.sessionId;
   const check = task.verify ?? job.check?.command;
   const [title, more] = split(task.description);

@@ -59,8 +59,11 @@ pub fn toolkit(scope: &SessionScope) -> Toolkit {
     let own = scope.clone();
     let provenance =
         move |root: &Path, sessions: &[PathBuf]| provenance(&own.in_folder(root), sessions);
+    let own = scope.clone();
+    let secrets_in = move |root: &Path| own.in_folder(root).secrets(None);
     Toolkit {
         env: scope.given_env(),
+        secrets_in: Arc::new(secrets_in),
         provenance: Arc::new(provenance),
         processes: scope.services.processes.clone(),
         input_folder: scope.services.output_folder(),

@@ -11,7 +11,7 @@ use agentd_worktrees::{Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree}
 
 use super::{
     texts::{receipt_for, usual_message},
-    tried::{MAX_LISTED, Tried, conflict, failed_check, nothing_new, refused},
+    tried::{MAX_LISTED, Tried, conflict, failed_check, leaking, nothing_new, refused},
 };
 use crate::{
     agent::{AgentParts, worktrees},
@@ -45,9 +45,7 @@ impl<'a> Lander<'a> {
     ) -> Result<Self, Error> {
         let log = run.host.log().await?;
         let worktree = open.worktree.clone();
-        let reading = scope.clone();
-        let (usual_message, secrets) =
-            blocking(move || Ok((usual_message(&log, &worktree)?, reading.secrets(None)?))).await?;
+        let usual_message = blocking(move || usual_message(&log, &worktree)).await?;
         let terms = Terms {
             session_id: scope.id().into(),
             message: params.message.clone(),
@@ -55,7 +53,6 @@ impl<'a> Lander<'a> {
             verifies: !params.skip_verify,
             moves_target: !params.pr,
             included: params.include.iter().map(|path| path.components().collect()).collect(),
-            secrets,
         };
         Ok(Self {
             run,
@@ -139,6 +136,7 @@ impl<'a> Lander<'a> {
                     return Ok(Checked::Over(nothing_new(target, commit, &left_out)));
                 }
                 Proposal::Conflicts(files) => return Ok(Checked::Over(conflict(target, files))),
+                Proposal::Leaks(files) => return Ok(Checked::Over(leaking(target, &files))),
                 Proposal::Refused(words) => return Ok(Checked::Over(refused(target, &words))),
             };
             let mut landing = Landing::new(LandingOutcome::Landed, target);

@@ -45,6 +45,19 @@ pub(super) fn conflict(target: String, files: Vec<String>) -> Tried {
     Tried { landing, repair: Some(repair) }
 }
 
+pub(super) fn leaking(target: String, files: &[String]) -> Tried {
+    let named = name_some(files);
+    let repair = format!(
+        "Your work could not land on {target}, as these files hold the value of one of the user's secrets: {named}\n\n\
+         Take the value out, and have the code read it from where it is kept. The landing is tried again when you have finished."
+    );
+    let mut landing = Landing::new(LandingOutcome::CheckFailed, target);
+    landing.error = Some(format!(
+        "nothing landed: the value of a secret is in {named}. Take it out, or land that file with --include"
+    ));
+    Tried { landing, repair: Some(repair) }
+}
+
 pub(super) fn refused(target: String, words: &str) -> Tried {
     let repair = format!(
         "Your work could not land on {target}, as git refused to commit it:\n\n<output>\n{words}\n</output>\n\n\
