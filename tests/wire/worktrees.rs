@@ -323,3 +323,36 @@ fn a_file_that_the_user_adds_to_mend_the_set_up_is_kept() {
     let kept = text(&json_of(&world, &["worktrees", "remove", "fix"])["kept"]);
     assert_eq!(read(Path::new(&kept).join("1/built/own.conf")), "by hand");
 }
+
+#[test]
+fn a_stored_worktree_inbox_and_session_of_version_1_open_and_land() {
+    let world = World::new(obedient());
+    write(world.root.join(".gitconfig"), "[user]\nname = U\nemail = u@example.test\n");
+    let history = fixture("worktree-v1/repository.fast-import");
+    sh(
+        &world,
+        &format!("git init -qb main; git fast-import --quiet < {history:?}; git reset -q --hard"),
+    );
+    let beside = world.agent("beside", "hello");
+    let repository = beside.parent().unwrap();
+    world.succeeds(&["inbox", "clear"]);
+    for (name, place) in [
+        ("record.json", repository.join(".records/old.json")),
+        ("inbox.json", world.home.join("inbox/new/24bf1e1a9c37e3c2.json")),
+        ("session.jsonl", world.home.join("sessions/old.jsonl")),
+    ] {
+        let content = read(fixture(&format!("worktree-v1/{name}")))
+            .replace("@ROOT@", world.root.to_str().unwrap())
+            .replace("@REPOSITORY@", repository.file_name().unwrap().to_str().unwrap());
+        write(place, content);
+    }
+
+    assert_eq!(world.worktree("old")["state"], "saved");
+    assert_eq!(world.inbox(), ["finished old"]);
+    assert_eq!(json_of(&world, &["inbox"])[0]["receipt"]["files"][0]["path"], "second.txt");
+    let file = world.home.join("sessions/old.jsonl").display().to_string();
+    let comment = json_of(&world, &["review", "show", &file])["comments"][0].take();
+    assert_eq!([&comment["text"], &comment["quote"]], ["Why two?", "two"]);
+    world.succeeds(&["land", &file]);
+    assert_eq!(world.history(), ["write: second.txt two", "write: first.txt one", "first"]);
+}

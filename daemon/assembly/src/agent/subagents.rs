@@ -43,6 +43,9 @@ pub struct SubagentSpawner {
     recorder: Arc<Recorder>,
 }
 
+/// Makes a session with this header that has the parent's conversation.
+type CopyConversation = Box<dyn FnOnce(Header) -> Result<Log, Error> + Send>;
+
 /// One subagent that is to start.
 pub struct Child<'a> {
     pub agent: Definition,
@@ -54,7 +57,7 @@ pub struct Child<'a> {
     pub prompt: PromptParams,
     pub copy: Option<&'a ProjectCopy>,
     /// An attempt stands in for its parent: it begins as a copy of this conversation, and its work is checked.
-    pub attempt: Option<Box<dyn FnOnce(Header) -> Result<Log, Error> + Send>>,
+    pub attempt: Option<CopyConversation>,
     /// They go ahead of its prompt.
     pub entries: Vec<EntryBody>,
 }
