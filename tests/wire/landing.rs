@@ -294,7 +294,10 @@ fn the_check_sees_neither_what_an_earlier_check_nor_what_the_set_up_has_changed(
     let world = ready(world).settings(json!({ "worktrees": { "setup": "echo locked >> b.txt" } }));
     world.ctl(&["run", "-w", "fix", "do: touch new.txt"]);
     assert!(world.worktree_folder("fix").join("snapshot").exists());
-    assert_has(&world.fails(4, &["land", "fix", "--no-repair"]), &["do not land: snapshot"]);
+    assert_has(
+        &world.fails(4, &["land", "fix", "--no-repair"]),
+        &["without their changes: snapshot"],
+    );
     world.fails(4, &["land", "fix", "--no-repair", "--check", "grep locked b.txt"]);
     assert_has(&world.fails(2, &["land", "fix", "--include", "nope"]), &["no nope to include"]);
     world.succeeds(&["land", "fix", "--include", "snapshot"]);
@@ -336,12 +339,12 @@ fn a_secrets_value_that_a_script_has_put_into_a_file_is_neither_landed_nor_saved
     world.agent("fix", &format!("do: {}\nmend: sed -i '$d' a.txt; touch new.txt", script(lines)));
     assert_has(
         &world.fails(4, &["land", "fix", "--no-repair"]),
-        &["a secret is in a.txt, config.yml"],
+        &["a.txt (TOKEN), config.yml (TOKEN)"],
     );
     assert_has(&world.fails(4, &["land", "fix"]), &["a secret is in config.yml"]);
+    assert_has(&world.fails(1, &["worktrees", "remove", "fix"]), &["fix stays", "config.yml"]);
 
-    let kept = text(&json_of(&world, &["worktrees", "remove", "fix"])["kept"]);
-    assert_has(&read(format!("{kept}/1/config.yml").into()), &["t0ps3cr3t"]);
+    write(world.worktree_folder("fix").join("config.yml"), "key: $TOKEN");
     world.succeeds(&["land", "fix"]);
     assert!(world.has("new.txt") && !world.git(&["log", "--all", "-p"]).contains("t0ps3cr3t"));
 
@@ -349,6 +352,113 @@ fn a_secrets_value_that_a_script_has_put_into_a_file_is_neither_landed_nor_saved
     sh(&world, "cp .env defaults.txt; git add defaults.txt; git commit -qm defaults");
     world.agent("move", "do: mv defaults.txt moved.txt");
     world.succeeds(&["land", "move"]);
+}
+
+#[test]
+fn a_secret_does_not_land_from_the_users_draft_or_a_hook_and_an_ordinary_value_does() {
+    let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
+    sh(&world, "cp .env draft.txt; echo POSTGRES_PASSWORD=postgres >> .env");
+    world.succeeds(&["run", "-w", "draft", "--with-changes", "do: cp draft.txt client.txt"]);
+    assert_has(&world.fails(4, &["land", "draft", "--no-repair"]), &["client.txt (TOKEN)"]);
+
+    world.agent("plain", "do: echo POSTGRES_PASSWORD=postgres > compose.yml");
+    sh(
+        &world,
+        "cd .git/hooks; echo 'cp .env info.txt; git add info.txt' > pre-commit; chmod +x pre-commit",
+    );
+    assert_has(
+        &world.fails(4, &["land", "plain", "--no-repair"]),
+        &["secret is in info.txt (TOKEN)."],
+    );
+    sh(&world, "rm .git/hooks/pre-commit");
+    std::fs::remove_file(world.worktree_folder("plain").join("info.txt")).unwrap();
+    world.succeeds(&["land", "plain"]);
+    assert!(!world.git(&["log", "-p", "main"]).contains("t0ps3cr3t"));
+}
+
+#[test]
+fn the_check_has_the_users_ignored_files_and_not_what_a_script_made_of_them() {
+    let world =
+        project(obedient()).file(".worktreeinclude", "built/").file("built/local", "user\n");
+    let world = ready(world);
+    let lines = "echo agent > built/local; touch built/generated new.txt";
+    let folder = world.agent("fix", &format!("do: {}", script(lines)));
+    for check in ["grep agent built/local", "test -e built/generated"] {
+        let said = world.fails(4, &["land", "fix", "--no-repair", "--check", check]);
+        assert_has(&said, &["without their changes: built"]);
+    }
+    world.succeeds(&["land", "fix", "--keep", "--check", "grep user built/local"]);
+    assert_eq!(read(folder.join("built/local")), "agent\n");
+    assert!(folder.join("built/generated").exists());
+}
+
+#[test]
+fn the_set_up_runs_again_on_the_merged_files_and_what_it_makes_is_not_kept() {
+    let setup = "mkdir -p built; cp a.txt built/copy; echo x >> deps.lock; ! grep -q BAD b.txt";
+    let world = project(obedient())
+        .file("deps.lock", "")
+        .file(".agentd/verify.json", json!({ "command": "cmp a.txt built/copy" }).to_string())
+        .settings(json!({ "worktrees": { "setup": setup } }));
+    let world = ready(world);
+    world.agent("fix", "do: echo BAD >> b.txt\nmend: sed -i s/BAD/good/ b.txt");
+    sh(&world, "echo later >> a.txt; git commit -qam later");
+    assert_has(
+        &world.fails(4, &["land", "fix", "--no-repair"]),
+        &["set-up command", "exit status 1"],
+    );
+    world.ctl(&["run", "--session", "fix", "do: sed -i s/BAD/good/ b.txt"]);
+
+    let landing = json_of(&world, &["land", "fix"]);
+    assert_eq!(landing["files"], json!([{ "path": "b.txt", "change": "modified" }]));
+    assert_eq!(landing["verification"]["result"], "passed");
+    assert_eq!(json_of(&world, &["worktrees"]), json!([]));
+}
+
+#[test]
+fn work_goes_on_in_a_new_pull_request_once_its_first_is_merged() {
+    let gh = r#"case $2 in view) cat ~/state;; create|comment) cat > /dev/null; echo $2 | tee -a ~/gh;; esac"#;
+    let world = repository().program("gh", gh);
+    sh(
+        &world,
+        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main",
+    );
+    world.agent("fix", "do: echo one > new.txt");
+    world.succeeds(&["land", "fix", "--pr"]);
+    sh(&world, "echo OPEN > ~/state");
+    world.succeeds(&["run", "--session", "fix", "do: echo two > new.txt"]);
+    world.succeeds(&["land", "fix", "--pr"]);
+    sh(
+        &world,
+        "git merge -q --squash origin/agentd/fix; git commit -qm merged; git push -q origin main :agentd/fix; echo MERGED > ~/state",
+    );
+
+    world.succeeds(&["run", "--session", "fix", "do: echo three > new.txt"]);
+    world.succeeds(&["land", "fix", "--pr", "--no-repair"]);
+    assert_eq!(read(world.root.join("gh")), "create\ncomment\ncreate\n");
+    assert_has(&world.git(&["show", "origin/agentd/fix"]), &["-two\n+three"]);
+
+    sh(&world, "echo private > own.txt; git add own.txt; git commit -qm private");
+    world.agent("builds", "do: echo more >> own.txt");
+    assert_has(&world.fails(1, &["land", "builds", "--pr"]), &["own.txt", "not pushed"]);
+    world.succeeds(&["land", "builds", "--no-repair"]);
+}
+
+#[test]
+fn a_landing_is_known_after_a_rebase_and_missed_after_a_reset() {
+    let world = repository();
+    world.agent("fix", "Fix\ndo: touch new.txt");
+    world.succeeds(&["land", "fix"]);
+    sh(
+        &world,
+        "git switch -qc upstream HEAD~; touch up.txt; git add .; git commit -qm up; git rebase -q upstream main",
+    );
+    assert_eq!(json_of(&world, &["land", "fix"])["outcome"], "already_landed");
+    world.succeeds(&["land", "fix", "--undo"]);
+    assert_eq!(world.history(), ["up", "first"]);
+
+    world.succeeds(&["land", "fix"]);
+    sh(&world, "git reset -q --hard HEAD~");
+    assert_has(&world.fails(1, &["land", "fix"]), &["git cherry-pick"]);
 }
 
 #[test]

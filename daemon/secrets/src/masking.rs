@@ -1,7 +1,7 @@
 //! Replaces secrets in text.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     fs::{self, File},
     io,
     ops::Range,
@@ -49,6 +49,7 @@ pub struct Secrets {
 #[derive(Clone, Copy, PartialEq)]
 enum Search {
     Values,
+    RareValues,
     All,
     /// Also for the values that a text's start or end cuts through.
     Piece,
@@ -104,10 +105,11 @@ impl Secrets {
         self.find(text.as_bytes(), Search::All).into_iter().map(|found| found.place).collect()
     }
 
-    /// The known values in a text, as they stand there. Each comes once.
-    pub fn values_in(&self, text: &str) -> BTreeSet<String> {
-        let found = self.find(text.as_bytes(), Search::Values).into_iter();
-        found.filter_map(|found| Some(text.get(found.place)?.into())).collect()
+    /// The known values in a text, as they stand there, each with its name. Those that could be other
+    /// text too are left out.
+    pub fn values_in(&self, text: &str) -> BTreeMap<String, Option<String>> {
+        let found = self.find(text.as_bytes(), Search::RareValues).into_iter();
+        found.filter_map(|found| Some((text.get(found.place)?.into(), found.name))).collect()
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -180,7 +182,11 @@ impl Secrets {
     fn find(&self, text: &[u8], search: Search) -> Vec<Found> {
         let watched = self.watch.as_ref().map(|watch| watch.values()).unwrap_or_default();
         let learnt = LEARNT.read();
-        let values: Vec<_> = watched.iter().chain(self.given.iter()).chain(learnt.iter()).collect();
+        let mut values: Vec<_> =
+            watched.iter().chain(self.given.iter()).chain(learnt.iter()).collect();
+        if search == Search::RareValues {
+            values.retain(|value| !value.is_common);
+        }
         let mut found = Vec::new();
         for value in &values {
             let mut places = value.places_in(text);
@@ -189,7 +195,7 @@ impl Secrets {
             }
             found.extend(places.into_iter().map(|place| Found { place, name: value.name.clone() }));
         }
-        if search != Search::Values {
+        if matches!(search, Search::All | Search::Piece) {
             shapes::find(text, &mut found);
         }
         encoded(text, &values, &mut found);

@@ -1,8 +1,9 @@
-//! Files that leave a worktree: for as long as a check runs without them, or to be kept.
+//! Files that leave a worktree: for as long as a check runs without them, to be kept, or for good.
 
 use std::{
     collections::BTreeSet,
     fs, io,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -16,18 +17,25 @@ use crate::{
     unwritable,
 };
 
-/// In the folder for what is set aside: the files, and the list of their paths.
+/// In the folder for what is set aside: the files, the list of their paths, and what they replace.
 const ASIDE_FILES: &str = "files";
 const ASIDE_LIST: &str = "list";
+const REPLACED_FILES: &str = "replaced";
+
+/// What becomes of a file that has taken the place of one that was set aside.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Occupant {
+    /// Only the set-up or the check can have made it.
+    Deleted,
+    /// After a crash, anyone may have.
+    Kept,
+}
 
 impl Worktree {
     /// Takes files out of the worktree until [`Self::put_back`], which also follows a crash.
-    pub async fn set_aside(&self, paths: BTreeSet<PathBuf>) -> Result<()> {
+    pub(crate) async fn set_aside(&self, paths: BTreeSet<PathBuf>) -> Result<()> {
         let root = self.folder.clone();
         let aside = self.aside_folder();
-        if paths.is_empty() {
-            return Ok(());
-        }
         blocking(move || {
             create_private_folder(&aside).map_err(unwritable(&aside))?;
             fs::write(aside.join(ASIDE_LIST), listed(&paths)).map_err(unwritable(&aside))?;
@@ -39,8 +47,7 @@ impl Worktree {
         .await
     }
 
-    /// What a check has made in a file's place meanwhile is kept.
-    pub async fn put_back(&self) -> Result<()> {
+    pub(crate) async fn put_back(&self, occupant: Occupant) -> Result<()> {
         let worktree = self.clone();
         blocking(move || {
             let aside = worktree.aside_folder();
@@ -49,12 +56,16 @@ impl Worktree {
             let mut is_complete = true;
             for path in fields(&list).map(path_of) {
                 if files.join(&path).symlink_metadata().is_ok() {
-                    keep(&worktree, [&path])?;
+                    if occupant == Occupant::Kept {
+                        keep(&worktree, [&path])?;
+                    } else {
+                        move_file(&worktree.folder, &aside.join(REPLACED_FILES), &path)?;
+                    }
                     is_complete &= move_file(&files, &worktree.folder, &path)?;
                 }
             }
             if is_complete {
-                return fs::remove_dir_all(&aside).map_err(unwritable(&aside));
+                return delete(&aside);
             }
             let kept = new_kept_folder(&worktree)?;
             fs::rename(&aside, &kept).map_err(unwritable(&kept))
@@ -100,4 +111,24 @@ fn move_file(from: &Path, to: &Path, path: &Path) -> Result<bool> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
         moved => moved.map(|()| true).map_err(unwritable(&destination)),
     }
+}
+
+pub(crate) fn delete(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        // Some tools make their folders read-only, as Go does.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            for (path, _) in below(folder).filter(|(_, about)| about.is_dir()) {
+                let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+            }
+            fs::remove_dir_all(folder).map_err(unwritable(folder))
+        }
+        deleted => deleted.map_err(unwritable(folder)),
+    }
+}
+
+/// A path and all that is below it. Links are not followed.
+pub(crate) fn below(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata)> + use<> {
+    let entries = walkdir::WalkDir::new(top).follow_root_links(false).into_iter().flatten();
+    entries.filter_map(|entry| Some((entry.path().into(), entry.metadata().ok()?)))
 }

@@ -7,7 +7,7 @@ use agentd_platform::blocking;
 use crate::{Result, checkout::unstage, failed, open::OpenWorktree};
 
 /// Ends the message of each commit that a landing makes.
-const TRAILER: &str = "Agentd-Session";
+pub(crate) const TRAILER: &str = "Agentd-Session";
 const MAX_MESSAGES: &str = "--max-count=50";
 
 #[derive(Clone, Default)]

@@ -70,7 +70,7 @@ pub struct Toolkit {
     pub terms_in: Arc<TermsIn>,
     /// For the worktree with this root, from the files of these sessions. It reads files.
     pub provenance: Arc<ProvenanceOf>,
-    /// For the worktree with this root. It reads files.
+    /// For the checkout with this root. It reads files.
     pub secrets_in: Arc<SecretsIn>,
     pub is_secret: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     /// Whether this very file or folder is one that its tool makes again.
@@ -80,8 +80,6 @@ pub struct Toolkit {
 /// How a worktree's files came to be. Each is named from its root.
 #[derive(Default)]
 pub struct Provenance {
-    /// The new files of its sessions.
-    pub made: BTreeSet<PathBuf>,
     /// Those whose text a model wrote out. They are work even in a folder that looks like a cache.
     pub written: BTreeSet<PathBuf>,
     /// Those that only a check has made.

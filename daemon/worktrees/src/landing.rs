@@ -1,31 +1,23 @@
 //! The steps of a landing. The work becomes one commit on the target's tip, and the worktree's files
 //! become that commit's, so that the caller can check them. Only then does the target move.
 
-use agentd_platform::blocking;
-
-use std::{
-    collections::BTreeSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use agentd_protocol::{ChangeKind, ChangedFile, Error, ErrorKind, text::name_some};
 
 use crate::{
     Result,
-    checkout::{Snapshot, cache_around},
-    committing::Terms,
+    checkout::Snapshot,
+    committing::{TRAILER, Terms},
     failed,
-    git::{Provenance, listed},
     locks::Lock,
     open::OpenWorktree,
     record::{Conflicts, PastLanding},
-    repository::Merged,
+    repository::{Difference, Merged},
     submodules,
     target::Target,
 };
 
-const MAX_COMPARED_BYTES: u64 = 64 << 20;
 /// In a checkout's git folder, these say that a command of git's waits to be finished.
 const UNFINISHED: [&str; 5] =
     ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
@@ -35,7 +27,7 @@ pub enum Proposal {
     Nothing {
         /// The commit that brought it there, if a landing did.
         commit: Option<String>,
-        /// That of a landing which the target no longer has, as after a reset or a rebase.
+        /// That of a landing which the target no longer has, as after a reset.
         lost: Option<String>,
         left_out: BTreeSet<PathBuf>,
     },
@@ -53,8 +45,8 @@ pub struct Candidate {
     pub files: Vec<ChangedFile>,
     /// What differs in the worktree and is not in the commit.
     pub left_out: BTreeSet<PathBuf>,
-    /// The worktree began with changes of the user's that the target still lacks, and no longer has them.
-    pub lacks_users_changes: bool,
+    /// If the worktree began with work of the user's that the commit lacks: what that is, and the next step.
+    pub lacks: Option<String>,
     pub(crate) previous: String,
 }
 
@@ -88,21 +80,20 @@ impl OpenWorktree {
             return Ok(Proposal::Conflicts(unresolved));
         }
         self.ensure_submodules_are_shared(&snapshot).await?;
-        let mut leaks = self.leaks(&snapshot, &start).await?;
-        leaks.retain(|leak| !terms.included.contains(&leak.path));
-        if !leaks.is_empty() {
-            return Ok(Proposal::Leaks(leaks.iter().map(|leak| leak.for_people().path).collect()));
+        if let Some(refusal) = self.refuse_leaks(&snapshot.changes, &start, terms).await? {
+            return Ok(refusal);
         }
         let merged = self.repository.merge(&start, &tip, &snapshot.tree).await?;
         if merged.stages.is_empty() && merged.tree == self.repository.tree_of(&tip).await? {
             return self.nothing_new(&tip, snapshot).await;
         }
-        let lacks_users_changes = self.lacks_users_changes(&start, &tip).await?;
-        if !merged.stages.is_empty() && lacks_users_changes {
+        let lacks = self.lacks(&start, &tip, terms).await?;
+        if !merged.stages.is_empty()
+            && let Some(lacks) = lacks
+        {
             let problem = format!(
-                "the work builds on uncommitted changes of yours in {}; commit those to {}, and land again",
-                name_some(&merged.conflicting_files()),
-                self.target()?
+                "nothing landed: in {}, the work builds on {lacks}",
+                name_some(&merged.conflicting_files())
             );
             return Err(Error::new(ErrorKind::Clash, problem));
         }
@@ -125,40 +116,17 @@ impl OpenWorktree {
         self.keep_out_of_commit(&merged.tree, &left_out).await?;
         let commit = self.signed(&tip).await?;
         let changes = self.repository.differences(&tip, &commit).await?;
+        // A hook may have added one, and `start` may have the user's uncommitted changes.
+        if let Some(refusal) = self.refuse_leaks(&changes, &tip, terms).await? {
+            return Ok(refusal);
+        }
         Ok(Proposal::Ready(Candidate {
             commit,
             files: changes.iter().map(|change| change.for_people()).collect(),
             left_out,
-            lacks_users_changes,
+            lacks,
             previous: tip,
         }))
-    }
-
-    /// What a check must not see, as the target will not have it: the files that the sessions and
-    /// their checks have made and that the commit lacks, and other repositories. What the set-up has
-    /// made stays, as do caches and files that the user's checkout has alike.
-    pub async fn unlanded_files(&self, candidate: &Candidate) -> Result<BTreeSet<PathBuf>> {
-        let Provenance { mut made, written, .. } = self.provenance().await?;
-        let listing = ["ls-tree", "-r", "-z", "--name-only", &candidate.commit];
-        for tracked in self.repository.git.run(&listing).paths().await? {
-            made.remove(&tracked);
-        }
-        let mut repositories = candidate.left_out.clone();
-        let root = self.worktree.folder.clone();
-        let origin = self.worktree.origin().to_owned();
-        let is_cache = self.toolkit.is_cache;
-        blocking(move || {
-            made.retain(|path| {
-                let own = root.join(path);
-                own.symlink_metadata().is_ok_and(|file| !file.is_dir())
-                    && (written.contains(path) || cache_around(&root, path, is_cache).is_none())
-                    && !are_alike(&own, &origin.join(path))
-            });
-            repositories.retain(|path| root.join(path).join(".git").exists());
-            made.retain(|path| !repositories.iter().any(|outer| path.starts_with(outer)));
-            Ok(made.into_iter().chain(repositories).collect())
-        })
-        .await
     }
 
     /// After a check. Says whether the commit's files are still as they were. New files are the check's.
@@ -215,38 +183,52 @@ impl OpenWorktree {
         })
     }
 
+    async fn refuse_leaks(
+        &self,
+        changes: &[Difference],
+        base: &str,
+        terms: &Terms,
+    ) -> Result<Option<Proposal>> {
+        let mut leaks = self.leaks(changes, base).await?;
+        leaks.retain(|leak| !terms.included.contains(&leak.path));
+        if leaks.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Proposal::Leaks(leaks.iter().map(ToString::to_string).collect())))
+    }
+
+    /// The last landing as the target has it, which is as another commit after a rebase or an amendment.
+    pub(crate) async fn landing_on(&self, tip: &str) -> Result<Option<PastLanding>> {
+        let Some(landing) = self.worktree.record.landing.clone() else { return Ok(None) };
+        if self.repository.is_ancestor(&landing.commit, tip).await? {
+            return Ok(Some(landing));
+        }
+        let git = &self.repository.git;
+        let format = format!("--format=%H %P|%at %(trailers:key={TRAILER},separator=%x2C)");
+        let log = ["log", "--no-show-signature", "--no-merges", &format];
+        let own = git.run(&log).arg("-1").arg(&landing.commit).answer().await?.unwrap_or_default();
+        let Some((_, mark)) = own.split_once('|') else { return Ok(None) };
+        let later = git.run(&log).arg(format!("{}..{tip}", landing.previous)).text().await?;
+        let found =
+            later.lines().filter_map(|line| line.split_once('|')).find(|(_, its)| *its == mark);
+        let ids = found.and_then(|(ids, _)| ids.split_once(' '));
+        Ok(ids.map(|(commit, previous)| PastLanding {
+            commit: commit.into(),
+            previous: previous.into(),
+        }))
+    }
+
     async fn nothing_new(
         &self,
         tip: &str,
         Snapshot { left_out, .. }: Snapshot,
     ) -> Result<Proposal> {
-        let mut commit = self.worktree.record.landing.clone().map(|landing| landing.commit);
+        let commit = self.landing_on(tip).await?.map(|landing| landing.commit);
         let mut lost = None;
-        if let Some(landed) = &commit
-            && !self.repository.is_ancestor(landed, tip).await?
-        {
-            lost = commit.take();
+        if commit.is_none() {
+            lost = self.worktree.record.landing.clone().map(|landing| landing.commit);
         }
         Ok(Proposal::Nothing { commit, lost, left_out })
-    }
-
-    /// Gives the check those files as the commit has them which only the set-up has changed, such as
-    /// a lock file. Returns the rest of what is left out.
-    async fn take_back_by_products(
-        &self,
-        mut left_out: BTreeSet<PathBuf>,
-    ) -> Result<BTreeSet<PathBuf>> {
-        if left_out.is_empty() {
-            return Ok(left_out);
-        }
-        let git = &self.checkout.git;
-        let mut tracked = git.run(&["ls-files", "-z", "--modified"]).paths().await?;
-        tracked.retain(|path| left_out.remove(path));
-        git.run(&["checkout-index", "-f", "-u", "-z", "--stdin"])
-            .input(listed(tracked))
-            .done()
-            .await?;
-        Ok(left_out)
     }
 
     fn ensure_at_rest(&self) -> Result<()> {
@@ -286,7 +268,23 @@ impl OpenWorktree {
         }
     }
 
-    async fn lacks_users_changes(&self, start: &str, tip: &str) -> Result<bool> {
+    async fn lacks(&self, start: &str, tip: &str, terms: &Terms) -> Result<Option<String>> {
+        let target = self.target()?;
+        if self.lacks_carried_changes(start, tip).await? {
+            return Ok(Some(format!(
+                "uncommitted changes of yours; commit those to {target}, and land again"
+            )));
+        }
+        let is_unpushed = !terms.moves_target
+            && !self.repository.is_ancestor(&self.worktree.record.base, tip).await?;
+        Ok(if is_unpushed {
+            Some(format!("commits of {target} that are not pushed; push those, and land again"))
+        } else {
+            None
+        })
+    }
+
+    async fn lacks_carried_changes(&self, start: &str, tip: &str) -> Result<bool> {
         let record = &self.worktree.record;
         if !record.has_carried {
             return Ok(false);
@@ -296,10 +294,4 @@ impl OpenWorktree {
         let carried = self.repository.differences(&record.base, start).await?;
         Ok(carried.iter().any(|own| committed.iter().all(|change| change.path != own.path)))
     }
-}
-
-fn are_alike(one: &Path, other: &Path) -> bool {
-    let size = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
-    size(one).is_some_and(|bytes| bytes <= MAX_COMPARED_BYTES && Some(bytes) == size(other))
-        && fs::read(one).ok() == fs::read(other).ok()
 }

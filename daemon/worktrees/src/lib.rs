@@ -14,6 +14,7 @@ mod includes;
 mod landing;
 mod leaks;
 mod locks;
+mod loose;
 mod open;
 mod pull_request;
 mod record;
@@ -36,6 +37,7 @@ pub use self::{
     git::{CommandTerms, Env, Provenance, Toolkit},
     landing::{Candidate, Proposal},
     locks::Lock,
+    loose::Aside,
     open::{DirtyFiles, OpenWorktree},
     record::{Owner, Worktree},
     store::Worktrees,

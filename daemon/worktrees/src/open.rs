@@ -13,7 +13,7 @@ use agentd_protocol::{ChangeKind, now_ms, text::read_text};
 
 use crate::{
     Result,
-    aside::keep,
+    aside::{Occupant, keep},
     checkout::{Checkout, Selection, Snapshot, stamp},
     git::{Provenance, Toolkit, listed},
     record::{Conflicts, Move, Worktree},
@@ -52,9 +52,7 @@ impl OpenWorktree {
 
     /// What the set-up command has written since `before` is not the session's work.
     pub async fn note_set_up(&mut self, before: DirtyFiles, has_passed: bool) -> Result<()> {
-        let mut written = self.checkout.dirty().await?;
-        written.retain(|file| !before.0.contains(file));
-        self.note_by_products(written).await?;
+        self.note_written_since(before).await?;
         self.worktree
             .change(move |record| {
                 // After a run or a set-up that failed, the ignored files may hold someone's work too.
@@ -66,9 +64,48 @@ impl OpenWorktree {
             .await
     }
 
+    /// For a set-up that has run again ahead of a check, which has to see the commit's own files.
+    pub async fn take_back_set_up(&mut self, before: DirtyFiles) -> Result<()> {
+        let written = self.note_written_since(before).await?;
+        self.take_back_by_products(written).await.map(drop)
+    }
+
+    /// Puts those of the files that git tracks back as the index has them, and returns the others.
+    pub(crate) async fn take_back_by_products(
+        &self,
+        mut files: BTreeSet<PathBuf>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        if files.is_empty() {
+            return Ok(files);
+        }
+        let git = &self.checkout.git;
+        let mut tracked = git.run(&["ls-files", "-z", "--modified"]).paths().await?;
+        tracked.retain(|path| files.remove(path));
+        // Installers rewrite lock files. Any other may be one that a person edited during the set-up.
+        let mut others = tracked.clone();
+        others.retain(|path| {
+            !path.file_name().unwrap_or_default().to_string_lossy().contains("lock")
+        });
+        let worktree = self.worktree.clone();
+        blocking(move || keep(&worktree, &others)).await?;
+        git.run(&["checkout-index", "-f", "-u", "-z", "--stdin"])
+            .input(listed(tracked))
+            .done()
+            .await?;
+        Ok(files)
+    }
+
+    async fn note_written_since(&mut self, before: DirtyFiles) -> Result<BTreeSet<PathBuf>> {
+        let mut written = self.checkout.dirty().await?;
+        written.retain(|file| !before.0.contains(file));
+        let paths = written.iter().map(|(path, _)| path.clone()).collect();
+        self.note_by_products(written).await?;
+        Ok(paths)
+    }
+
     /// Finishes what a crash has cut short.
     pub(crate) async fn mend(&mut self) -> Result<()> {
-        self.worktree.put_back().await?;
+        self.worktree.put_back(Occupant::Kept).await?;
         let Some(Move { from, to }) = self.worktree.record.moving.clone() else { return Ok(()) };
         let _ = fs::remove_file(self.worktree.record.git_folder.join("index.lock"));
         // Someone may have worked in the folder since.
@@ -92,6 +129,13 @@ impl OpenWorktree {
             return Ok(start.clone());
         }
         let head = self.checkout.head().await?;
+        if let (Some(pushed), Some(tip)) = (&record.pushed, tip)
+            && self.repository.is_ancestor(pushed, &head).await?
+            && self.repository.has_changes_of(tip, pushed).await?
+        {
+            // Its pull request has been merged, perhaps as another commit.
+            return Ok(pushed.clone());
+        }
         let shared = self.repository.merge_base(&head, tip.unwrap_or(&record.base)).await?;
         let Some(shared) = shared.filter(|shared| *shared != record.base) else {
             return Ok(record.base.clone());
@@ -101,7 +145,7 @@ impl OpenWorktree {
         Ok(if has_lost_base { record.base.clone() } else { shared })
     }
 
-    pub(crate) async fn provenance(&self) -> Result<Provenance> {
+    async fn provenance(&self) -> Result<Provenance> {
         let worktree = self.worktree.clone();
         let provenance = self.toolkit.provenance.clone();
         blocking(move || provenance(&worktree.folder, &worktree.record.sessions)).await
@@ -111,7 +155,7 @@ impl OpenWorktree {
     pub(crate) async fn snapshot(&self, start: &str, included: &[PathBuf]) -> Result<Snapshot> {
         let root = self.worktree.folder.clone();
         let by_products = self.worktree.record.by_products.clone();
-        let Provenance { secrets, of_checks, written, .. } = self.provenance().await?;
+        let Provenance { secrets, of_checks, written } = self.provenance().await?;
         let leaves_out = move |path: &Path, is_new| {
             let known = by_products.get(&*path.to_string_lossy());
             is_new && (secrets.contains(path) || of_checks.contains(path))

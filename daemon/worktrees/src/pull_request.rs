@@ -36,7 +36,7 @@ impl OpenWorktree {
         Ok(remote)
     }
 
-    /// Returns the address of the pull request. A later call pushes to the same one.
+    /// Returns the address of the pull request. A later call pushes to the same one, while that is open.
     pub async fn open_pull_request(
         &mut self,
         candidate: &Candidate,
@@ -46,14 +46,22 @@ impl OpenWorktree {
         let git = self.repository.git.clone().with("GH_PROMPT_DISABLED", "1");
         let branch = self.worktree.branch_ref();
         // Only what this worktree has pushed is ever replaced.
-        let pushed = self.worktree.record.pushed.clone().unwrap_or_default();
+        let mut pushed = self.worktree.record.pushed.clone().unwrap_or_default();
+        if !pushed.is_empty()
+            && git.run(&["ls-remote", "--", &remote, &branch]).text().await?.is_empty()
+        {
+            pushed.clear();
+        }
         let lease = format!("--force-with-lease={branch}:{pushed}");
         let update = format!("{}:{branch}", candidate.commit);
         // The user's own hooks upload what Git LFS stores.
         git.run(&["push", "-q", &lease, "--", &remote, &update]).with_hooks(true).done().await?;
         let commit = candidate.commit.clone();
         self.worktree.change(|record| record.pushed = Some(commit)).await?;
-        if let Some(url) = &self.worktree.record.pull_request {
+        if let Some(url) = &self.worktree.record.pull_request
+            && git.program("gh", &["pr", "view", url, "--json=state", "--jq=.state"]).text().await?
+                == "OPEN"
+        {
             let comment = ["pr", "comment", url, "--body-file", "-"];
             git.program("gh", &comment).input(receipt).done().await?;
             return Ok(url.clone());

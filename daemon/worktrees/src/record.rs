@@ -1,7 +1,7 @@
 //! What is known of one worktree. Its record outlives its folder, so that the folder can be made again.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs, io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -87,6 +87,12 @@ pub(crate) struct Record {
     /// until it changes again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub by_products: BTreeMap<String, String>,
+    /// The files and folders in no commit that the last landing's set-up and check made by themselves.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub made_again: BTreeSet<String>,
+    /// When that check ended, in Unix milliseconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checked_at: u64,
     /// Those of the commits that a landing has squashed, until it lands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<String>,

@@ -1,24 +1,20 @@
 //! How a worktree stands, and removing it. Its unlanded work goes to its branch first, and the files
 //! that no commit can hold go to a folder that stays.
 
-use std::{
-    collections::BTreeSet,
-    fs, io,
-    os::unix::fs::{MetadataExt, PermissionsExt},
-    path::{Path, PathBuf},
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{collections::BTreeSet, fs, os::unix::fs::MetadataExt, path::PathBuf, time::UNIX_EPOCH};
 
 use agentd_platform::{blocking, process_working_in, resolve};
 use agentd_protocol::{
-    ChangeKind, Error, ErrorKind, WorktreeInfo, WorktreeState, disk::create_private_folder, now_ms,
-    text::read_text,
+    Error, ErrorKind, WorktreeInfo, WorktreeState,
+    disk::create_private_folder,
+    now_ms,
+    text::{name_some, read_text},
 };
 
 use crate::{
     Result,
-    aside::keep,
-    checkout::{Snapshot, cache_around},
+    aside::{below, delete, keep},
+    checkout::Snapshot,
     failed,
     git::Toolkit,
     open::OpenWorktree,
@@ -209,21 +205,23 @@ impl OpenWorktree {
     /// Returns the state that it has once its folder is gone.
     async fn save(&self, saved_elsewhere: &BTreeSet<PathBuf>) -> Result<State> {
         let Self { worktree, repository, checkout, .. } = self;
-        let mut standing = self.standing().await?;
-        let mut leaks = self.leaks(&standing.snapshot, &standing.start).await?;
-        leaks.retain(|leak| leak.change == ChangeKind::Added);
-        if !leaks.is_empty() {
-            let worktree = worktree.clone();
-            blocking(move || keep(&worktree, leaks.iter().map(|leak| &leak.path))).await?;
-            standing = self.standing().await?;
-        }
-        let Standing { snapshot, start, is_unlanded } = standing;
+        let Standing { snapshot, start, is_unlanded } = self.standing().await?;
         let is_saved_elsewhere = !saved_elsewhere.is_empty()
             && snapshot.changes.iter().all(|change| saved_elsewhere.contains(&change.path));
         let parents = self.own_commits(&start).await?;
         let has_commits = !parents.is_empty();
         let needs_branch = !is_saved_elsewhere && (is_unlanded || has_commits);
         if needs_branch {
+            let leaks = self.leaks(&snapshot.changes, &start).await?;
+            if !leaks.is_empty() {
+                return Err(failed(format!(
+                    "{} stays, as its work would be saved in a commit with the value of a secret: {}. \
+                     Take that out of the files in {}",
+                    worktree.name(),
+                    name_some(&Vec::from_iter(leaks.iter().map(ToString::to_string))),
+                    worktree.folder.display()
+                )));
+            }
             let mut parents: Vec<_> = parents.iter().map(String::as_str).collect();
             let head = checkout.head().await?;
             if parents.is_empty() {
@@ -235,7 +233,18 @@ impl OpenWorktree {
             };
             repository.set_ref(&worktree.branch_ref(), &commit).await?;
         }
-        self.keep_loose_files(snapshot, saved_elsewhere).await?;
+        let Snapshot { tree, left_out, .. } = snapshot;
+        let changed_submodules = submodules::with_own_work(
+            repository,
+            &checkout.git,
+            &tree,
+            worktree.origin(),
+            &worktree.folder,
+        )
+        .await?;
+        self.keep_loose_files(left_out, saved_elsewhere).await?;
+        let worktree = worktree.clone();
+        blocking(move || keep(&worktree, &changed_submodules)).await?;
         Ok(if needs_branch { State::Saved } else { State::Removed })
     }
 
@@ -255,44 +264,6 @@ impl OpenWorktree {
             }
         }
         Ok(own)
-    }
-
-    /// Keeps what is in no commit, unless a tool makes it again or it came with the worktree.
-    async fn keep_loose_files(
-        &self,
-        Snapshot { tree, left_out, .. }: Snapshot,
-        saved_elsewhere: &BTreeSet<PathBuf>,
-    ) -> Result<()> {
-        let Self { worktree, repository, checkout, toolkit } = self;
-        let git = &checkout.git;
-        let ignored =
-            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let mut loose = left_out;
-        loose.extend(git.run(&ignored).paths().await?.iter().map(|it| it.components().collect()));
-        let saved_elsewhere = saved_elsewhere.clone();
-        let changed_submodules =
-            submodules::with_own_work(repository, git, &tree, worktree.origin(), &worktree.folder)
-                .await?;
-        let worktree = worktree.clone();
-        let is_cache = toolkit.is_cache;
-        blocking(move || {
-            let root = &worktree.folder;
-            let ready = UNIX_EPOCH + Duration::from_millis(worktree.record.ready_at + 1);
-            let is_work = |(file, about): (PathBuf, fs::Metadata)| {
-                let changed = Duration::new(about.ctime() as u64, about.ctime_nsec() as u32);
-                let name = file.strip_prefix(root).unwrap_or(&file);
-                !about.is_dir()
-                    && !saved_elsewhere.contains(name)
-                    && UNIX_EPOCH + changed > ready
-                    && cache_around(root, name, is_cache).is_none()
-            };
-            loose.retain(|path| {
-                cache_around(root, path, is_cache).is_none() && below(&root.join(path)).any(is_work)
-            });
-            loose.extend(changed_submodules);
-            keep(&worktree, &loose)
-        })
-        .await
     }
 }
 
@@ -320,24 +291,4 @@ pub(crate) async fn delete_folder(worktree: &Worktree) -> Result<()> {
         delete(&doomed)
     })
     .await
-}
-
-fn delete(folder: &Path) -> Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        // Some tools make their folders read-only, as Go does.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            for (path, _) in below(folder).filter(|(_, about)| about.is_dir()) {
-                let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
-            }
-            fs::remove_dir_all(folder).map_err(unwritable(folder))
-        }
-        deleted => deleted.map_err(unwritable(folder)),
-    }
-}
-
-/// A path and all that is below it. Links are not followed.
-fn below(top: &Path) -> impl Iterator<Item = (PathBuf, fs::Metadata)> + use<> {
-    let entries = walkdir::WalkDir::new(top).follow_root_links(false).into_iter().flatten();
-    entries.filter_map(|entry| Some((entry.path().into(), entry.metadata().ok()?)))
 }

@@ -113,6 +113,12 @@ impl Repository {
         Ok(Merged { tree, stages, marks: [format!("<<<<<<< {ours}"), format!(">>>>>>> {theirs}")] })
     }
 
+    /// Whether `tip` has all that a commit changes.
+    pub async fn has_changes_of(&self, tip: &str, commit: &str) -> Result<bool> {
+        let merged = self.merge(&format!("{commit}^"), tip, commit).await?;
+        Ok(merged.stages.is_empty() && merged.tree == self.tree_of(tip).await?)
+    }
+
     /// Each of the two names a commit or a tree.
     pub async fn differences(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
         let arguments =

@@ -38,12 +38,9 @@ impl Undoing {
 impl OpenWorktree {
     pub async fn last_landing(&self) -> Result<Undoing> {
         let tip = self.tip_to_land_on().await?;
-        let landing = match self.worktree.record.landing.clone() {
-            Some(landing) if self.repository.is_ancestor(&landing.commit, &tip).await? => landing,
-            _ => {
-                let problem = format!("{} has no landing of this worktree to undo", self.target()?);
-                return Err(Error::new(ErrorKind::NotFound, problem));
-            }
+        let Some(landing) = self.landing_on(&tip).await? else {
+            let problem = format!("{} has no landing of this worktree to undo", self.target()?);
+            return Err(Error::new(ErrorKind::NotFound, problem));
         };
         let log = ["log", "-1", "--no-show-signature", "--format=%s", &landing.commit];
         let subject = self.repository.git.run(&log).text().await?;

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use agentd_protocol::Error;
 use agentd_session::Log;
-use agentd_workspace::overall;
 use agentd_worktrees::Provenance;
 
 use crate::scope::SessionScope;
@@ -31,7 +30,5 @@ pub(super) fn provenance(scope: &SessionScope, sessions: &[PathBuf]) -> Result<P
     changes.sort_by_key(|change| change.order);
     provenance.secrets =
         agentd_workspace::secrets(&changes, |path| places.is_secret(&places.project.join(path)));
-    let new = overall(changes).into_iter().filter(|change| change.before.is_none());
-    provenance.made.extend(new.map(|change| change.path).filter(|path| path.is_relative()));
     Ok(provenance)
 }

@@ -110,14 +110,43 @@ pub async fn open(
     Err(Error::new(ErrorKind::NotFound, problem))
 }
 
-/// The set-up command, if the worktree has yet to pass it.
+/// The set-up command with its time limit, if the worktree has yet to pass it.
 pub async fn due_setup(
     scope: &SessionScope,
     worktree: &Worktree,
 ) -> Result<Option<(String, Duration)>, Error> {
-    if worktree.is_set_up() {
-        return Ok(None);
-    }
+    if worktree.is_set_up() { Ok(None) } else { setup(scope).await }
+}
+
+/// Runs the set-up command if it is due. The caller has the worktree's lock.
+pub async fn set_up(scope: &SessionScope, open: &mut OpenWorktree, run: &Run) -> Result<(), Error> {
+    let _preparing = open.worktree.take_for_preparing().await?;
+    open.worktree.reload().await?;
+    let Some(setup) = due_setup(scope, &open.worktree).await? else { return Ok(()) };
+    let before = open.dirty_files().await?;
+    let failure = run_setup(scope, &open.worktree, setup, run).await?;
+    open.note_set_up(before, failure.is_none()).await?;
+    run.unless_aborted(async {}).await?;
+    let Some(failure) = failure else { return Ok(()) };
+    let next = "Mend `worktrees.setup`, and the session's next prompt runs it again";
+    Err(Error::new(ErrorKind::Failed, format!("{failure}\n{next}")))
+}
+
+/// For a landing, as the merged files may need other dependencies. Returns how it has failed.
+pub async fn set_up_again(
+    scope: &SessionScope,
+    open: &mut OpenWorktree,
+    run: &Run,
+) -> Result<Option<String>, Error> {
+    let Some(setup) = setup(scope).await? else { return Ok(None) };
+    let before = open.dirty_files().await?;
+    let failure = run_setup(scope, &open.worktree, setup, run).await?;
+    open.take_back_set_up(before).await?;
+    run.unless_aborted(async {}).await?;
+    Ok(failure)
+}
+
+async fn setup(scope: &SessionScope) -> Result<Option<(String, Duration)>, Error> {
     let scope = scope.clone();
     blocking(move || {
         let config = scope.config();
@@ -128,12 +157,14 @@ pub async fn due_setup(
     .await
 }
 
-/// Runs the set-up command if it is due. The caller has the worktree's lock.
-pub async fn set_up(scope: &SessionScope, open: &mut OpenWorktree, run: &Run) -> Result<(), Error> {
-    let _preparing = open.worktree.take_for_preparing().await?;
-    open.worktree.reload().await?;
-    let Some((command, limit)) = due_setup(scope, &open.worktree).await? else { return Ok(()) };
-    let in_root = scope.in_folder(&open.worktree.folder);
+/// Returns how it has failed, with its output.
+async fn run_setup(
+    scope: &SessionScope,
+    worktree: &Worktree,
+    (command, limit): (String, Duration),
+    run: &Run,
+) -> Result<Option<String>, Error> {
+    let in_root = scope.in_folder(&worktree.folder);
     let guards = blocking(move || {
         let guards = guards(&in_root)?;
         guards.masking.learn(&[]);
@@ -150,23 +181,16 @@ pub async fn set_up(scope: &SessionScope, open: &mut OpenWorktree, run: &Run) ->
         secrets.mask_piece(&mut text);
         run.host.emit(Event::ToolOutput { call_id: SETUP_CALL.into(), text });
     };
-    let before = open.dirty_files().await?;
     let ran = workspace.user_command(command, Some(limit), &run.cancel, &show).await;
     let mut ran = ran.map_err(|problem| Error::new(ErrorKind::Failed, problem))?;
-    open.note_set_up(before, ran.exit_code == Some(0)).await?;
-    run.unless_aborted(async {}).await?;
     let how = match ran.exit_code {
-        Some(0) => return Ok(()),
+        Some(0) => return Ok(None),
         Some(code) => format!("ended with exit status {code}"),
         None => format!("took over {limit:?} (worktrees.setupTimeoutMs)"),
     };
     guards.masking.mask_execution(&mut ran).await;
-    let problem = format!(
-        "the worktree's set-up command `{shown}` {how}. Mend `worktrees.setup`, and the session's \
-         next prompt runs it again. It said:\n{}",
-        clip(ran.output.trim(), MAX_SHOWN_BYTES)
-    );
-    Err(Error::new(ErrorKind::Failed, problem))
+    let output = clip(ran.output.trim(), MAX_SHOWN_BYTES);
+    Ok(Some(format!("the worktree's set-up command `{shown}` {how}. It said:\n{output}")))
 }
 
 fn guards(scope: &SessionScope) -> Result<Guards, Error> {

@@ -1,6 +1,6 @@
 //! One try at a landing, from the merge to the move of the branch.
 
-use std::{collections::BTreeSet, num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::{num::NonZeroU32, sync::Arc};
 
 use agentd_agent::Run;
 use agentd_harness::verify::{CheckedFiles, Checker, check_files};
@@ -11,7 +11,10 @@ use agentd_worktrees::{Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree}
 
 use super::{
     texts::{receipt_for, usual_message},
-    tried::{MAX_LISTED, Tried, conflict, failed_check, leaking, nothing_new, refused},
+    tried::{
+        MAX_LISTED, Tried, conflict, failed_check, failed_set_up, leaking, names, nothing_new,
+        refused,
+    },
 };
 use crate::{
     agent::{AgentParts, worktrees},
@@ -110,7 +113,7 @@ impl<'a> Lander<'a> {
         Ok(Tried { landing, repair: None })
     }
 
-    /// A check and a commit hook need the project's dependencies.
+    /// A commit hook needs the project's dependencies.
     async fn set_up(&mut self) -> Result<(), Error> {
         if self.terms.verifies {
             worktrees::set_up(&self.scope, &mut self.open, self.run).await?;
@@ -141,11 +144,19 @@ impl<'a> Lander<'a> {
             };
             let mut landing = Landing::new(LandingOutcome::Landed, target);
             landing.files.extend(candidate.files.iter().take(MAX_LISTED).cloned());
-            let unlanded = self.open.unlanded_files(&candidate).await?;
-            let left_out = candidate.left_out.union(&unlanded).take(MAX_LISTED);
-            landing.left_out.extend(left_out.map(|path| path.to_string_lossy().into()));
+            landing.left_out = names(&candidate.left_out);
             if self.terms.verifies {
-                let checked = self.check(&candidate, unlanded).await?;
+                let checker = self.checker().await?;
+                let aside = self.open.set_aside(&candidate).await?;
+                let checked = self.check(&checker, &candidate).await;
+                let missed = self.open.put_back(aside).await?;
+                landing.left_out = names(missed.union(&candidate.left_out));
+                let checked = match checked? {
+                    Ok(checked) => checked,
+                    Err(failure) => {
+                        return Ok(Checked::Over(failed_set_up(landing.target, &failure)));
+                    }
+                };
                 let is_unchanged = self.open.is_unchanged(&candidate).await?;
                 ensure_has_run(&checked.verification)?;
                 landing.verification = Some(checked.verification.clone());
@@ -163,18 +174,19 @@ impl<'a> Lander<'a> {
         }
     }
 
-    /// The target will not have the `unlanded` files, so the check has to pass without them.
+    /// The inner error says how the set-up has failed.
     async fn check(
-        &self,
+        &mut self,
+        checker: &Arc<Checker>,
         candidate: &Candidate,
-        unlanded: BTreeSet<PathBuf>,
-    ) -> Result<CheckedFiles, Error> {
-        let checker = self.checker().await?;
+    ) -> Result<Result<CheckedFiles, String>, Error> {
+        if let Some(failure) =
+            worktrees::set_up_again(&self.scope, &mut self.open, self.run).await?
+        {
+            return Ok(Err(failure));
+        }
         let files = candidate.files.iter().map(|file| file.path.clone().into()).collect();
-        self.open.worktree.set_aside(unlanded).await?;
-        let checked = check_files(&checker, self.run, files).await;
-        self.open.worktree.put_back().await?;
-        Ok(checked?)
+        Ok(Ok(check_files(checker, self.run, files).await?))
     }
 
     async fn checker(&self) -> Result<Arc<Checker>, Error> {

@@ -22,8 +22,7 @@ pub(super) fn nothing_new(
 ) -> Tried {
     let outcome =
         if commit.is_some() { LandingOutcome::AlreadyLanded } else { LandingOutcome::Unchanged };
-    let left_out =
-        left_out.iter().take(MAX_LISTED).map(|path| path.to_string_lossy().into()).collect();
+    let left_out = names(left_out);
     Tried { landing: Landing { commit, left_out, ..Landing::new(outcome, target) }, repair: None }
 }
 
@@ -42,6 +41,16 @@ pub(super) fn conflict(target: String, files: Vec<String>) -> Tried {
         Some(format!("nothing landed: the work conflicts with {} in {named}", landing.target));
     let file = |path| ChangedFile { path, change: ChangeKind::Modified };
     landing.files.extend(files.into_iter().take(MAX_LISTED).map(file));
+    Tried { landing, repair: Some(repair) }
+}
+
+pub(super) fn failed_set_up(target: String, failure: &str) -> Tried {
+    let repair = format!(
+        "Your work could not land. Your folder now has the latest {target} with your changes merged in, \
+         and on that {failure}\n\nFix the cause, and do not commit. The landing is tried again when you have finished."
+    );
+    let mut landing = Landing::new(LandingOutcome::CheckFailed, target);
+    landing.error = Some(format!("nothing landed: on the merged work, {failure}"));
     Tried { landing, repair: Some(repair) }
 }
 
@@ -79,7 +88,10 @@ pub(super) fn failed_check(
     let mut error = format!("nothing landed: the check fails on the work merged with {target}");
     let mut left_out = String::new();
     if !landing.left_out.is_empty() {
-        left_out = format!("These files do not land: {}. ", name_some(&landing.left_out));
+        left_out = format!(
+            "These do not land, so the check ran without their changes: {}. ",
+            name_some(&landing.left_out)
+        );
     }
     let mut repair = Some(format!(
         "Your work could not land. Your folder now has the latest {target} with your changes merged in, \
@@ -87,9 +99,8 @@ pub(super) fn failed_check(
          other people's work, and do not commit. The landing is tried again when you have finished.",
         checked.failures
     ));
-    if candidate.lacks_users_changes {
-        error
-            .push_str(". It began with uncommitted changes of yours; commit those, and land again");
+    if let Some(lacks) = &candidate.lacks {
+        error.push_str(&format!(". The work began with {lacks}"));
         repair = None;
     } else if checked.has_only_old_failures {
         error.push_str(", and also without the work");
@@ -98,9 +109,15 @@ pub(super) fn failed_check(
     let output = checked.verification.detail.unwrap_or_default();
     error.push_str(&format!("\n{output}"));
     if !left_out.is_empty() {
-        error.push_str(&format!("\n{left_out}--include takes one along."));
+        error.push_str(&format!(
+            "\n{left_out}--include takes one along, and `worktrees.setup` can make one again."
+        ));
     }
     landing.outcome = LandingOutcome::CheckFailed;
     landing.error = Some(error);
     Tried { landing, repair }
+}
+
+pub(super) fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+    paths.into_iter().take(MAX_LISTED).map(|path| path.to_string_lossy().into()).collect()
 }
