@@ -361,7 +361,7 @@ fn a_secret_does_not_land_from_the_users_draft_or_a_hook_and_an_ordinary_value_d
     world.succeeds(&["run", "-w", "draft", "--with-changes", "do: cp draft.txt client.txt"]);
     assert_has(&world.fails(4, &["land", "draft", "--no-repair"]), &["client.txt (TOKEN)"]);
 
-    world.agent("plain", "do: echo POSTGRES_PASSWORD=postgres > compose.yml");
+    world.agent("plain", "do: echo POSTGRES_PASSWORD=$(echo postgres) > compose.yml");
     sh(
         &world,
         "cd .git/hooks; echo 'cp .env info.txt; git add info.txt' > pre-commit; chmod +x pre-commit",
