@@ -415,6 +415,24 @@ fn the_set_up_runs_again_on_the_merged_files_and_what_it_makes_is_not_kept() {
 }
 
 #[test]
+fn an_edit_to_a_file_that_the_set_up_supplies_is_kept_and_a_checks_output_is_not() {
+    let setup = "mkdir -p built; test -e built/local || echo first > built/local";
+    let world = project(obedient())
+        .file(".agentd/verify.json", json!({ "command": "date +%N > report.log" }).to_string())
+        .settings(json!({ "worktrees": { "setup": setup } }));
+    let world = ready(world);
+    sh(&world, "echo report.log >> .git/info/exclude");
+    let folder = world.agent("fix", "do: touch new.txt");
+    write(folder.join("built/local"), "edited");
+
+    assert_eq!(json_of(&world, &["land", "fix"])["leftOut"], json!(["built"]));
+    let kept =
+        std::path::PathBuf::from(text(&json_of(&world, &["worktrees"])[0]["kept"])).join("1");
+    assert_eq!(read(kept.join("built/local")), "edited");
+    assert!(!folder.exists() && !kept.join("report.log").exists());
+}
+
+#[test]
 fn work_goes_on_in_a_new_pull_request_once_its_first_is_merged() {
     let gh = r#"case $2 in view) cat ~/state;; create|comment) cat > /dev/null; echo $2 | tee -a ~/gh;; esac"#;
     let world = repository().program("gh", gh);

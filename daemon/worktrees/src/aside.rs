@@ -47,6 +47,10 @@ impl Worktree {
         .await
     }
 
+    pub(crate) fn aside_files(&self) -> PathBuf {
+        self.aside_folder().join(ASIDE_FILES)
+    }
+
     pub(crate) async fn put_back(&self, occupant: Occupant) -> Result<()> {
         let worktree = self.clone();
         blocking(move || {

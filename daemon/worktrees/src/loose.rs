@@ -31,6 +31,13 @@ pub struct Aside {
     files: LooseFiles,
     /// Unix milliseconds.
     since: u64,
+    checked_since: Option<u64>,
+}
+
+impl Aside {
+    pub fn note_start_of_check(&mut self) {
+        self.checked_since = Some(now_ms());
+    }
 }
 
 impl OpenWorktree {
@@ -43,6 +50,7 @@ impl OpenWorktree {
         let (files, paths) = blocking(move || {
             let mut paths = BTreeSet::new();
             for (top, changed) in &mut files {
+                // What the user's checkout has alike will be there after the landing too.
                 changed.retain(|path| !are_alike(&root.join(path), &origin.join(path)));
                 let all = below(&root.join(top)).filter(|(_, about)| !about.is_dir());
                 if all.count() == changed.len() {
@@ -64,17 +72,31 @@ impl OpenWorktree {
             let root = worktree.folder.clone();
             blocking(move || includes::copy(&wanted, &origin, &root)).await?;
         }
-        Ok(Aside { files, since: now_ms() })
+        Ok(Aside { files, since: now_ms(), checked_since: None })
     }
 
     /// Returns what was set aside and has not been made again. The rest is known to be no one's work.
     pub async fn put_back(&mut self, aside: Aside) -> Result<BTreeSet<PathBuf>> {
         let unstaged = self.checkout.dirty().await?.into_iter().map(|(path, _)| path);
         let mut made_again = self.loose(unstaged.collect(), aside.since).await?;
-        made_again.retain(|top, made| aside.files.get(top).is_none_or(|old| old.is_subset(made)));
+        let root = self.worktree.folder.clone();
+        let originals = self.worktree.aside_files();
+        let mut missed = aside.files;
+        let missed = blocking(move || {
+            // A check writes over its output in every run. A set-up may only supply a first version
+            // of a file, such as local settings, which someone has edited since.
+            let is_made_again = |path: &PathBuf| {
+                let file = root.join(path);
+                let Ok(about) = file.symlink_metadata() else { return false };
+                aside.checked_since.is_some_and(|start| changed_at(&about) > start)
+                    || are_alike(&file, &originals.join(path))
+            };
+            missed.retain(|_, files| !files.iter().all(is_made_again));
+            Ok(BTreeSet::from_iter(missed.into_keys()))
+        })
+        .await?;
         self.worktree.put_back(Occupant::Deleted).await?;
-        let mut missed = BTreeSet::from_iter(aside.files.into_keys());
-        missed.retain(|top| !made_again.contains_key(top));
+        made_again.retain(|top, _| !missed.contains(top));
         let made_again = made_again.keys().map(|top| top.to_string_lossy().into()).collect();
         self.worktree
             .change(|record| {
@@ -121,9 +143,8 @@ impl OpenWorktree {
                 }
                 for (file, about) in below(&root.join(top)) {
                     let name = file.strip_prefix(&root).unwrap_or(&file);
-                    let changed = about.ctime() * 1000 + about.ctime_nsec() / 1_000_000;
                     if !about.is_dir()
-                        && changed as u64 > since
+                        && changed_at(&about) > since
                         && cache_around(&root, name, is_cache).is_none()
                     {
                         loose.entry(top.clone()).or_default().insert(name.into());
@@ -136,7 +157,11 @@ impl OpenWorktree {
     }
 }
 
-/// A file that the user's checkout has alike will be there after the landing too.
+/// In Unix milliseconds.
+fn changed_at(file: &fs::Metadata) -> u64 {
+    (file.ctime() * 1000 + file.ctime_nsec() / 1_000_000) as u64
+}
+
 fn are_alike(one: &Path, other: &Path) -> bool {
     let size = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
     size(one).is_some_and(|bytes| bytes <= MAX_COMPARED_BYTES && Some(bytes) == size(other))
