@@ -120,17 +120,6 @@ fn a_check_cannot_pass_on_a_file_that_does_not_land() {
 }
 
 #[test]
-fn secrets_and_what_the_check_leaves_behind_stay_out_of_the_commit() {
-    let world = project(obedient()).file(".gitignore", "/.env\n").file(".worktreeinclude", ".env");
-    let world = ready(world);
-    let folder = world.agent("fix", "do: touch new.txt");
-    write(folder.join("config/.env.production"), "KEY=an0ther-s3cr3t-v4lue\n");
-    let landed = world.succeeds(&["land", "fix", "--check", "sh check.sh && date > report.log"]);
-    assert_has(&landed.stderr, &["left out: config/.env.production"]);
-    assert_eq!(world.git(&["show", "--format=", "--name-only"]), "new.txt\n");
-}
-
-#[test]
 fn a_commit_hook_that_refuses_lands_nothing() {
     let world = repository();
     sh(
@@ -219,42 +208,6 @@ fn an_undo_that_would_break_later_work_changes_nothing() {
 }
 
 #[test]
-fn a_pull_request_has_the_checked_commit_and_the_receipt_and_the_branch_stays() {
-    let gh = r#"[ "$1" = pr ] || exit 0; echo "$@" >> ~/gh; cat >> ~/gh; echo https://example.test/pull/7"#;
-    let world = repository().program("gh", gh);
-    world.agent("fix", "Fix it\ndo: touch new.txt");
-    assert_has(&world.fails(1, &["land", "fix", "--pr"]), &["no remote", "git remote add"]);
-    sh(
-        &world,
-        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main",
-    );
-
-    assert_eq!(world.succeeds(&["land", "fix", "--pr"]).stdout, "https://example.test/pull/7\n");
-    assert_eq!(sh(&world, "git -C ~/remote log --format=%s agentd/fix"), "Fix it\nfirst\n");
-    assert_eq!(world.history(), ["first"]);
-    assert_has(
-        &read(world.root.join("gh")),
-        &["--base=main --head=agentd/fix --title=Fix it", "new.txt", "passed", "sh check.sh"],
-    );
-}
-
-#[test]
-fn a_pull_request_publishes_none_of_the_users_own_commits() {
-    let world = repository().program("gh", "cat > /dev/null; echo https://example.test/pull/7");
-    sh(
-        &world,
-        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main",
-    );
-    sh(&world, "touch private.txt; git add .; git commit -qm private");
-    world.agent("fix", "Fix\ndo: touch new.txt");
-    world.succeeds(&["land", "fix", "--pr"]);
-    assert_eq!(sh(&world, "git -C ~/remote log --format=%s agentd/fix"), "Fix\nfirst\n");
-    assert_eq!(sh(&world, "git -C ~/remote diff --name-only main agentd/fix"), "new.txt\n");
-    world.succeeds(&["land", "fix"]);
-    assert!(world.has("private.txt") && world.has("new.txt"));
-}
-
-#[test]
 fn markers_do_not_land_under_another_name_or_after_an_undo() {
     let world = two_in_conflict("mv a.txt moved.txt");
     assert_has(&world.fails(1, &["land", "two"]), &["moved.txt"]);
@@ -316,67 +269,6 @@ fn a_file_that_the_model_wrote_lands_even_where_caches_lie() {
 }
 
 #[test]
-fn no_secret_lands_by_a_hook_that_stages_everything_or_in_the_agents_message() {
-    let world =
-        ready(project(obedient()).file(".gitignore", "/.env\n").file(".worktreeinclude", ".env"));
-    sh(
-        &world,
-        "cd .git/hooks; echo 'echo tidy >> new.txt; git add -A' > pre-commit; chmod +x pre-commit",
-    );
-    let lines = "touch new.txt; git add new.txt; git commit -qnm \"Use $(cut -d= -f2 .env)\"";
-    let folder = world.agent("fix", &format!("do: {}", script(lines)));
-    write(folder.join("config/.env.production"), "KEY=an0ther-s3cr3t-v4lue\n");
-    world.succeeds(&["land", "fix"]);
-    assert_eq!(world.git(&["show", "--format=", "--name-only"]), "new.txt\n");
-    assert_eq!(world.read("new.txt"), "tidy\n");
-    assert!(world.history()[0].starts_with("Use ") && !world.history()[0].contains("t0ps3cr3t"));
-}
-
-#[test]
-fn a_secrets_value_that_a_script_has_put_into_a_file_is_neither_landed_nor_saved_in_a_commit() {
-    let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
-    let lines = "echo key: $(cut -d= -f2 .env) | tee config.yml >> a.txt";
-    world.agent("fix", &format!("do: {}\nmend: sed -i '$d' a.txt; touch new.txt", script(lines)));
-    assert_has(
-        &world.fails(4, &["land", "fix", "--no-repair"]),
-        &["a.txt (TOKEN), config.yml (TOKEN)"],
-    );
-    assert_has(&world.fails(4, &["land", "fix"]), &["a secret is in config.yml"]);
-    assert_has(&world.fails(1, &["worktrees", "remove", "fix"]), &["fix stays", "config.yml"]);
-
-    write(world.worktree_folder("fix").join("config.yml"), "key: $TOKEN");
-    world.succeeds(&["land", "fix"]);
-    assert!(world.has("new.txt") && !world.git(&["log", "--all", "-p"]).contains("t0ps3cr3t"));
-
-    // A value that the user has committed is theirs to have there.
-    sh(&world, "cp .env defaults.txt; git add defaults.txt; git commit -qm defaults");
-    world.agent("move", "do: mv defaults.txt moved.txt");
-    world.succeeds(&["land", "move"]);
-}
-
-#[test]
-fn a_secret_does_not_land_from_the_users_draft_or_a_hook_and_an_ordinary_value_does() {
-    let world = ready(project(obedient()).file(".worktreeinclude", ".env"));
-    sh(&world, "cp .env draft.txt; echo POSTGRES_PASSWORD=postgres >> .env");
-    world.succeeds(&["run", "-w", "draft", "--with-changes", "do: cp draft.txt client.txt"]);
-    assert_has(&world.fails(4, &["land", "draft", "--no-repair"]), &["client.txt (TOKEN)"]);
-
-    world.agent("plain", "do: echo POSTGRES_PASSWORD=$(echo postgres) > compose.yml");
-    sh(
-        &world,
-        "cd .git/hooks; echo 'cp .env info.txt; git add info.txt' > pre-commit; chmod +x pre-commit",
-    );
-    assert_has(
-        &world.fails(4, &["land", "plain", "--no-repair"]),
-        &["secret is in info.txt (TOKEN)."],
-    );
-    sh(&world, "rm .git/hooks/pre-commit");
-    std::fs::remove_file(world.worktree_folder("plain").join("info.txt")).unwrap();
-    world.succeeds(&["land", "plain"]);
-    assert!(!world.git(&["log", "-p", "main"]).contains("t0ps3cr3t"));
-}
-
-#[test]
 fn the_check_has_the_users_ignored_files_and_not_what_a_script_made_of_them() {
     let world =
         project(obedient()).file(".worktreeinclude", "built/").file("built/local", "user\n");
@@ -430,35 +322,6 @@ fn an_edit_to_a_file_that_the_set_up_supplies_is_kept_and_a_checks_output_is_not
         std::path::PathBuf::from(text(&json_of(&world, &["worktrees"])[0]["kept"])).join("1");
     assert_eq!(read(kept.join("built/local")), "edited");
     assert!(!folder.exists() && !kept.join("report.log").exists());
-}
-
-#[test]
-fn work_goes_on_in_a_new_pull_request_once_its_first_is_merged() {
-    let gh = r#"case $2 in view) cat ~/state;; create|comment) cat > /dev/null; echo $2 | tee -a ~/gh;; esac"#;
-    let world = repository().program("gh", gh);
-    sh(
-        &world,
-        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -q origin main",
-    );
-    world.agent("fix", "do: echo one > new.txt");
-    world.succeeds(&["land", "fix", "--pr"]);
-    sh(&world, "echo OPEN > ~/state");
-    world.succeeds(&["run", "--session", "fix", "do: echo two > new.txt"]);
-    world.succeeds(&["land", "fix", "--pr"]);
-    sh(
-        &world,
-        "git merge -q --squash origin/agentd/fix; git commit -qm merged; git push -q origin main :agentd/fix; echo MERGED > ~/state",
-    );
-
-    world.succeeds(&["run", "--session", "fix", "do: echo three > new.txt"]);
-    world.succeeds(&["land", "fix", "--pr", "--no-repair"]);
-    assert_eq!(read(world.root.join("gh")), "create\ncomment\ncreate\n");
-    assert_has(&world.git(&["show", "origin/agentd/fix"]), &["-two\n+three"]);
-
-    sh(&world, "echo private > own.txt; git add own.txt; git commit -qm private");
-    world.agent("builds", "do: echo more >> own.txt");
-    assert_has(&world.fails(1, &["land", "builds", "--pr"]), &["own.txt", "not pushed"]);
-    world.succeeds(&["land", "builds", "--no-repair"]);
 }
 
 #[test]

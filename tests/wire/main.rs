@@ -47,6 +47,8 @@ mod job_worktrees;
 mod jobs;
 mod keys;
 mod landing;
+mod landing_pull_requests;
+mod landing_secrets;
 mod layers;
 mod ledger_stores;
 mod lending;

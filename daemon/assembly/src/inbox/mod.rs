@@ -235,8 +235,8 @@ impl Inbox {
         // A subagent's dialog is open in the session above it too.
         let live = live.filter(|session| session.parent_id.is_none());
         let status = live.as_ref().map_or(Status::Idle, |session| session.status);
-        let end = stored.end.take().filter(|_| !is_running);
-        let new_end = end.as_ref().filter(|_| stored.has_new_end);
+        let end = if is_running { None } else { stored.end.take() };
+        let new_end = if stored.has_new_end { end.as_ref() } else { None };
         let reason = match new_end {
             _ if status == Status::Blocked => InboxReason::Blocked,
             Some(end) if end.was_interrupted => InboxReason::Interrupted,

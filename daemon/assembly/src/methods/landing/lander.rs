@@ -6,7 +6,6 @@ use agentd_agent::Run;
 use agentd_harness::verify::{CheckedFiles, Checker, check_files};
 use agentd_platform::blocking;
 use agentd_protocol::*;
-
 use agentd_worktrees::{Aside, Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree};
 
 use super::{

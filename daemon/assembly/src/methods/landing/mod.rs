@@ -58,7 +58,10 @@ pub async fn unland(session: Session, params: UnlandParams) -> Result<Landing, E
 
 async fn land_or_repair(session: &Session, params: &LandParams) -> Result<Landing, Error> {
     let Tried { landing, repair } = try_once(session, params).await?;
-    let Some(repair) = repair.filter(|_| !params.skip_repair) else { return Ok(landing) };
+    if params.skip_repair {
+        return Ok(landing);
+    }
+    let Some(repair) = repair else { return Ok(landing) };
     let why = landing.error.clone().unwrap_or_default();
     let first_line = why.lines().next().unwrap_or_default();
     session.handle.notice(Level::Warning, format!("{first_line}; that goes back to the agent"));
