@@ -411,7 +411,10 @@ fn eight_agents_land_through_daemon_kills_and_the_branch_never_holds_a_failing_c
     let begun = all_at_once(&|name, _| {
         ["run", "--detach", "-w", name, &format!("{name}\n{waiting}")].map(Into::into).into()
     });
-    assert!(begun.into_iter().all(|run| run.finish().code == Some(0)));
+    for run in begun {
+        let run = run.finish();
+        assert_eq!(run.code, Some(0), "{run:?}");
+    }
     for (name, _) in &agents {
         eventually("it works", || world.root.join(format!("began.{name}")).exists());
     }

@@ -243,7 +243,10 @@ async fn fill(
     if !is_users {
         adding = adding.arg("--no-checkout");
     }
-    let adding = adding.arg(&worktree.folder).arg(&branch).done();
+    let adding = async {
+        let _list = worktree.take_gits_list().await?;
+        adding.arg(&worktree.folder).arg(&branch).done().await
+    };
     let in_source = Git::new(source, &toolkit.env);
     let (added, wanted) = tokio::join!(adding, includes::wanted(&in_source, source, is_temporary));
     added?;

@@ -169,7 +169,7 @@ impl OpenWorktree {
     pub(crate) fn target_branch(&self) -> Result<Target<'_>> {
         Ok(Target {
             repository: &self.repository,
-            git_folder: self.worktree.repository(),
+            worktree: &self.worktree,
             branch: self.target()?,
         })
     }

@@ -291,6 +291,12 @@ impl Worktree {
         Lock::take(&self.folder.with_file_name(".landing"), Access::Sole).await
     }
 
+    /// For a git command that goes through the repository's worktrees. Git fails if it meets one that
+    /// another command has only half added.
+    pub(crate) async fn take_gits_list(&self) -> Result<Lock> {
+        Lock::take(&self.folder.with_file_name(".list"), Access::Sole).await
+    }
+
     /// For whoever has waited for a lock.
     pub async fn reload(&mut self) -> Result<()> {
         let folder = self.folder.clone();

@@ -162,6 +162,7 @@ impl Worktree {
 
     async fn delete_refs(&self, toolkit: &Toolkit) -> Result<()> {
         let repository = Repository::new(self.origin(), &toolkit.env);
+        let _list = self.take_gits_list().await?;
         // Unlike `update-ref`, this leaves a branch that someone has checked out.
         repository.git.run(&["branch", "-q", "-D", "--", self.branch()]).answer().await?;
         for purpose in ["start", "before", "merged"] {

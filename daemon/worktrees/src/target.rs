@@ -15,6 +15,7 @@ use crate::{
     Result, failed,
     git::{Output, fields, path_of},
     locks::Lock,
+    record::Worktree,
     repository::Repository,
 };
 
@@ -30,8 +31,7 @@ const OPERATIONS: [(&str, &str); 3] = [
 
 pub(crate) struct Target<'a> {
     pub repository: &'a Repository,
-    /// The git folder that all checkouts share.
-    pub git_folder: &'a Path,
+    pub worktree: &'a Worktree,
     pub branch: &'a str,
 }
 
@@ -66,7 +66,7 @@ impl Target<'_> {
         Err(failed(format!(
             "git did not move {}, as another git process holds a lock; if none is running, delete the .lock file in {}",
             self.branch,
-            self.git_folder.display()
+            self.worktree.repository().display()
         )))
     }
 
@@ -90,6 +90,7 @@ impl Target<'_> {
 
     /// The checkout that has the branch, if any does.
     async fn checkout(&self) -> Result<Option<PathBuf>> {
+        let _list = self.worktree.take_gits_list().await?;
         let list = self.repository.git.run(&["worktree", "list", "--porcelain", "-z"]);
         let list = list.bytes().await?;
         let wanted = format!("branch refs/heads/{}", self.branch);
@@ -105,8 +106,9 @@ impl Target<'_> {
     }
 
     fn ensure_no_operation(&self) -> Result<()> {
-        let others = self.git_folder.join("worktrees").read_dir().into_iter().flatten().flatten();
-        for folder in others.map(|entry| entry.path()).chain([self.git_folder.into()]) {
+        let others =
+            self.worktree.repository().join("worktrees").read_dir().into_iter().flatten().flatten();
+        for folder in others.map(|entry| entry.path()).chain([self.worktree.repository().into()]) {
             for (trace, operation) in OPERATIONS {
                 if let Ok((text, _)) = read_text(&folder.join(trace), 4096)
                     && text.trim().trim_start_matches("refs/heads/") == self.branch
