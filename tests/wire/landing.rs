@@ -307,20 +307,34 @@ fn the_set_up_runs_again_on_the_merged_files_and_what_it_makes_is_not_kept() {
 }
 
 #[test]
-fn an_edit_to_a_file_that_the_set_up_supplies_is_kept_and_a_checks_output_is_not() {
+fn a_check_that_changes_tracked_files_in_every_run_lands_nothing() {
+    let world = repository();
+    world.agent("fix", "Fix\ndo: touch new.txt");
+    let refusal = world.fails(1, &["land", "fix", "--check", "echo more >> new.txt"]);
+    assert_has(&refusal, &["changes tracked files each time"]);
+    assert_eq!(world.history(), ["first"]);
+}
+
+#[test]
+fn an_edit_to_a_file_that_the_set_up_or_the_check_supplies_is_kept_and_their_own_output_is_not() {
     let setup = "mkdir -p built; test -e built/local || echo first > built/local";
     let world = project(obedient())
-        .file(".agentd/verify.json", json!({ "command": "date +%N > report.log" }).to_string())
+        .file(
+            ".agentd/verify.json",
+            json!({ "command": "echo ok > report.log; touch data.db" }).to_string(),
+        )
         .settings(json!({ "worktrees": { "setup": setup } }));
     let world = ready(world);
-    sh(&world, "echo report.log >> .git/info/exclude");
+    sh(&world, "printf 'report.log\\ndata.db\\n' >> .git/info/exclude");
     let folder = world.agent("fix", "do: touch new.txt");
     write(folder.join("built/local"), "edited");
+    write(folder.join("data.db"), "rows");
 
-    assert_eq!(json_of(&world, &["land", "fix"])["leftOut"], json!(["built"]));
+    assert_eq!(json_of(&world, &["land", "fix"])["leftOut"], json!(["built", "data.db"]));
     let kept =
         std::path::PathBuf::from(text(&json_of(&world, &["worktrees"])[0]["kept"])).join("1");
     assert_eq!(read(kept.join("built/local")), "edited");
+    assert_eq!(read(kept.join("data.db")), "rows");
     assert!(!folder.exists() && !kept.join("report.log").exists());
 }
 

@@ -37,7 +37,6 @@ pub use self::{
     git::{CommandTerms, Env, Provenance, Toolkit},
     landing::{Candidate, Proposal},
     locks::Lock,
-    loose::Aside,
     open::{DirtyFiles, OpenWorktree},
     record::{Owner, Worktree},
     store::Worktrees,

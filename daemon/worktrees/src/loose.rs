@@ -31,13 +31,6 @@ pub struct Aside {
     files: LooseFiles,
     /// Unix milliseconds.
     since: u64,
-    checked_since: Option<u64>,
-}
-
-impl Aside {
-    pub fn note_start_of_check(&mut self) {
-        self.checked_since = Some(now_ms());
-    }
 }
 
 impl OpenWorktree {
@@ -72,7 +65,7 @@ impl OpenWorktree {
             let root = worktree.folder.clone();
             blocking(move || includes::copy(&wanted, &origin, &root)).await?;
         }
-        Ok(Aside { files, since: now_ms(), checked_since: None })
+        Ok(Aside { files, since: now_ms() })
     }
 
     /// Returns what was set aside and has not been made again. The rest is known to be no one's work.
@@ -83,14 +76,9 @@ impl OpenWorktree {
         let originals = self.worktree.aside_files();
         let mut missed = aside.files;
         let missed = blocking(move || {
-            // A check writes over its output in every run. A set-up may only supply a first version
-            // of a file, such as local settings, which someone has edited since.
-            let is_made_again = |path: &PathBuf| {
-                let file = root.join(path);
-                let Ok(about) = file.symlink_metadata() else { return false };
-                aside.checked_since.is_some_and(|start| changed_at(&about) > start)
-                    || are_alike(&file, &originals.join(path))
-            };
+            // A set-up or a check may only supply a first version of a file, such as local settings
+            // or a database, which someone has added to since.
+            let is_made_again = |path: &PathBuf| are_alike(&root.join(path), &originals.join(path));
             missed.retain(|_, files| !files.iter().all(is_made_again));
             Ok(BTreeSet::from_iter(missed.into_keys()))
         })

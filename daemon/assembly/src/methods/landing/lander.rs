@@ -6,7 +6,7 @@ use agentd_agent::Run;
 use agentd_harness::verify::{CheckedFiles, Checker, check_files};
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_worktrees::{Aside, Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree};
+use agentd_worktrees::{Candidate, Lock, OpenWorktree, Proposal, Terms, Worktree};
 
 use super::{
     texts::{receipt_for, usual_message},
@@ -146,8 +146,8 @@ impl<'a> Lander<'a> {
             landing.left_out = names(&candidate.left_out);
             if self.terms.verifies {
                 let checker = self.checker().await?;
-                let mut aside = self.open.set_aside(&candidate).await?;
-                let checked = self.check(&checker, &candidate, &mut aside).await;
+                let aside = self.open.set_aside(&candidate).await?;
+                let checked = self.check(&checker, &candidate).await;
                 let missed = self.open.put_back(aside).await?;
                 landing.left_out = names(missed.union(&candidate.left_out));
                 let checked = match checked? {
@@ -163,7 +163,13 @@ impl<'a> Lander<'a> {
                     return Ok(Checked::Over(failed_check(landing, &candidate, checked)));
                 }
                 // A formatter has changed the files, so what has passed is not the commit.
-                if !is_unchanged && !has_been_tidied {
+                if !is_unchanged {
+                    if has_been_tidied {
+                        let problem = "nothing landed, as the check changes tracked files each time \
+                                       that it runs, so no commit is what has passed. Have git ignore \
+                                       what it writes, name another with --check, or land with --no-verify";
+                        return Err(Error::new(ErrorKind::Failed, problem));
+                    }
                     has_been_tidied = true;
                     continue;
                 }
@@ -178,7 +184,6 @@ impl<'a> Lander<'a> {
         &mut self,
         checker: &Arc<Checker>,
         candidate: &Candidate,
-        aside: &mut Aside,
     ) -> Result<Result<CheckedFiles, String>, Error> {
         if let Some(failure) =
             worktrees::set_up_again(&self.scope, &mut self.open, self.run).await?
@@ -186,7 +191,7 @@ impl<'a> Lander<'a> {
             return Ok(Err(failure));
         }
         let files = candidate.files.iter().map(|file| file.path.clone().into()).collect();
-        aside.note_start_of_check();
+
         Ok(Ok(check_files(checker, self.run, files).await?))
     }
 
