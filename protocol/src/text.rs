@@ -74,6 +74,20 @@ pub fn literal(text: &str) -> String {
     if escaped.starts_with('!') { format!("${escaped}") } else { escaped }
 }
 
+/// What `${NAME}`, `${env:NAME}` or `${NAME:-default}` stands for, given the text between the braces.
+/// The error is the name of a variable that is not set.
+pub fn variable<'a>(
+    inner: &'a str,
+    env: &'a std::collections::BTreeMap<String, String>,
+) -> Result<&'a str, &'a str> {
+    let inner = inner.strip_prefix("env:").unwrap_or(inner);
+    let (name, default) = match inner.split_once(":-") {
+        Some((name, default)) => (name, Some(default)),
+        None => (inner, None),
+    };
+    env.get(name).map(String::as_str).filter(|value| !value.is_empty()).or(default).ok_or(name)
+}
+
 /// Adds to what is shown of a running tool's output, which is its last 8 KiB.
 pub fn extend_preview(preview: &mut String, more: &str) {
     const BYTES: usize = 8 * 1024;

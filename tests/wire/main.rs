@@ -56,6 +56,7 @@ mod loadouts;
 mod mcp;
 mod memory;
 mod modes;
+mod moving_in;
 mod network;
 mod overflow;
 mod ownership;

@@ -204,13 +204,13 @@ fn only_how_a_child_ended_decides_whether_it_failed() {
 }
 
 #[test]
-fn too_many_tasks_or_an_unknown_agent_or_tool_is_refused_with_the_choices() {
+fn too_many_tasks_or_an_unknown_agent_is_refused_with_the_choices() {
     let world =
         world([delegate("explorer", &["t"; 9]), delegate("typo", &["t"]), Reply::text("done")]);
-    let ran = world.home_file("agents/typo.md", "---\ntools: [raed]\n---\nx").run();
+    let ran = world.run();
     assert_has(&ran.results()[0].0, &["from 1 to 8"]);
     assert_has(&ran.results()[1].0, &[r#"["explorer", "worker"]"#]);
-    assert_has(&notices(&ran.events)[0], &["typo.md", "no tool or group \"raed\""]);
+    
 }
 
 #[test]

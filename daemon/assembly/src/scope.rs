@@ -10,7 +10,7 @@ use std::{
 
 use agentd_config::{Commands, Config, Env, Settings};
 use agentd_harness::{
-    Masking,
+    Masking, PendingInlined,
     gate::GrantStore,
     ledger::History,
     memory::Memory,
@@ -36,6 +36,7 @@ pub struct SessionScope {
     pub services: Arc<Services>,
     pub view: SessionView,
     pub tasks: Arc<Tasks>,
+    pub inlined: PendingInlined,
     pub programs: Programs,
     pub protection: Protection,
     pub lineage: Option<Arc<Lineage>>,
@@ -55,7 +56,15 @@ impl SessionScope {
             protection = loaded.resources.protection.clone();
         }
         let view = SessionView::of_stored(log, options)?;
-        Ok(Self { services, view, tasks: Arc::default(), programs, protection, lineage: None })
+        Ok(Self {
+            services,
+            view,
+            tasks: Arc::default(),
+            inlined: Arc::default(),
+            programs,
+            protection,
+            lineage: None,
+        })
     }
 
     pub fn id(&self) -> &str {

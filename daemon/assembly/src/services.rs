@@ -48,6 +48,7 @@ pub type ExtraHooks = fn(&Env) -> Vec<Arc<dyn Hook>>;
 #[derive(Default)]
 pub struct Resources {
     pub(crate) tasks: Arc<agentd_tools::Tasks>,
+    pub(crate) inlined: agentd_harness::PendingInlined,
     pub(crate) programs: Programs,
     pub(crate) protection: Protection,
     /// Cancels the user's own shell commands.

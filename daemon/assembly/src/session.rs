@@ -60,6 +60,7 @@ impl Session {
             services: self.services.clone(),
             view,
             tasks: self.resources.tasks.clone(),
+            inlined: self.resources.inlined.clone(),
             programs: programs.clone(),
             lineage,
         }

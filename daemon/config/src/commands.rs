@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use agentd_harness::Inlined;
 use agentd_protocol::{
     Error, ErrorKind, Finding, FindingStatus, QueuedPrompt, SlashCommand, Topic,
     text::{command_in, nearest},
@@ -11,7 +12,7 @@ use crate::{BuiltIn, Config, Skill, templates::Template};
 
 const SKILL: &str = "skill:";
 
-/// Holds every text that a command can need, so using it reads no file.
+/// Holds every text that a command can need.
 pub struct Commands {
     /// The session carries these out before it has any prompt expanded.
     pub of_extensions: Vec<SlashCommand>,
@@ -21,10 +22,22 @@ pub struct Commands {
     problems: Vec<Finding>,
 }
 
+/// A prompt with its command's text, and what that text asks to be run and read.
+pub struct Expanded {
+    pub prompt: QueuedPrompt,
+    pub inlined: Vec<Inlined>,
+}
+
 impl Config {
     pub fn commands(&mut self) -> Commands {
-        let templates = self.templates();
+        let mut templates = self.templates();
         let skills = if self.settings.enable_skill_commands.0 { self.skills() } else { Vec::new() };
+        for skill in skills.iter().filter(|skill| self.is_claudes(&skill.info.path)) {
+            let name = &skill.info.name;
+            if !BuiltIn::is_reserved(name) && templates.iter().all(|it| it.command.name != *name) {
+                templates.push(Template::of_claudes_skill(skill));
+            }
+        }
         let problems = self.findings.iter().filter(|finding| finding.status != FindingStatus::Ok);
         Commands {
             of_extensions: Vec::new(),
@@ -63,11 +76,12 @@ impl Commands {
     }
 
     /// Puts a command's text in place of the command at the prompt's end, if that is still to do.
-    pub fn expand(&self, prompt: QueuedPrompt) -> Result<QueuedPrompt, Error> {
+    /// It looks in `cwd` for the files that a template mentions.
+    pub fn expand(&self, prompt: QueuedPrompt, cwd: &Path) -> Result<Expanded, Error> {
         let typed = prompt.command.as_deref();
         let lead = typed.and_then(|typed| prompt.text.strip_suffix(typed));
         let Some((lead, (name, arguments))) = lead.zip(typed.and_then(command_in)) else {
-            return Ok(prompt);
+            return Ok(Expanded { prompt, inlined: Vec::new() });
         };
         let template = self.templates.iter().find(|template| template.command.name == name);
         let skill =
@@ -79,7 +93,8 @@ impl Commands {
                 info.name, info.path
             )),
             (None, None) if Path::new("/").join(name).exists() => {
-                return Ok(QueuedPrompt { command: None, ..prompt });
+                let prompt = QueuedPrompt { command: None, ..prompt };
+                return Ok(Expanded { prompt, inlined: Vec::new() });
             }
             (None, None) => Err(self.why_not(name)),
         };
@@ -90,7 +105,9 @@ impl Commands {
         let refuse = |problem| {
             Error::new(ErrorKind::InvalidParams, format!("cannot use /{name}: {problem}"))
         };
-        Ok(QueuedPrompt { text: text.map_err(refuse)?, ..prompt })
+        let inlined = template.map_or(Ok(Vec::new()), |template| template.inlined(arguments, cwd));
+        let inlined = inlined.map_err(refuse)?;
+        Ok(Expanded { prompt: QueuedPrompt { text: text.map_err(refuse)?, ..prompt }, inlined })
     }
 
     fn why_not(&self, name: &str) -> String {

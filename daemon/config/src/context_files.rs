@@ -5,17 +5,24 @@ use std::path::{Path, PathBuf};
 use agentd_harness::ContextFile;
 use agentd_protocol::{Finding, FindingStatus, Resource, Topic, paths::expand_home};
 
-use crate::{Config, OVERRIDES, text::without_comments};
+use crate::{Config, OVERRIDES, imports::Gathered};
 
 /// A folder contributes the first of these that it has.
-const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
+const NAMES: [&str; 6] =
+    ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".claude/CLAUDE.md"];
+/// One person's own instructions, which come on top of those.
+const PERSONAL: &str = "CLAUDE.local.md";
 
 impl Config {
-    /// The home's `AGENTS.md`, one from each folder from the root down to `cwd`, and the profile's
-    /// files. None of the former needs trust.
+    /// The user's own files, those of each folder from the root down to `cwd`, and the profile's,
+    /// each with its imports. Only the last need trust.
     pub fn context_files(&mut self, cwd: &Path) -> Vec<ContextFile> {
         if !self.looks_for(Resource::ContextFiles) {
             return Vec::new();
+        }
+        let mut gathered = Gathered::default();
+        for path in self.users_files() {
+            self.gather(path, None, &mut gathered);
         }
         // A worktree inside its main checkout has its own copy of the same file.
         let cwd = self.in_origin(cwd);
@@ -23,37 +30,31 @@ impl Config {
         let hidden: Vec<_> = cwd.ancestors().filter(has_file).filter_map(main_checkout).collect();
         let folders: Vec<_> =
             cwd.ancestors().filter(|&folder| !hidden.iter().any(|main| main == folder)).collect();
-        let in_homes: Vec<_> =
-            self.homes.all().flat_map(|home| NAMES.map(|name| home.join(name))).collect();
-        let mut paths = Vec::from_iter(self.first_of(in_homes));
         for folder in folders.into_iter().rev() {
-            let path = self.first_of(NAMES.map(|name| self.own_copy(folder.join(name))));
-            paths
-                .extend(path.filter(|path| self.may_follow(path.parent().unwrap_or(folder), path)));
+            self.gather_folder(folder, &mut gathered);
         }
-        paths.extend(self.profile_files());
-        let mut seen = Vec::new();
-        paths.retain(|path| {
-            seen.push(path.canonicalize().ok());
-            !seen[..seen.len() - 1].contains(&seen[seen.len() - 1])
-        });
-        paths.into_iter().filter_map(|path| self.context_file(path)).collect()
+        for path in self.profile_files() {
+            self.gather(path, None, &mut gathered);
+        }
+        gathered.files
     }
 
-    /// A function that reads the `AGENTS.md` of another folder of the project, under the same rules.
+    /// A function that reads the files of another folder of the project, under the same rules.
     pub fn subfolder_reader(
         &self,
         cwd: &Path,
-    ) -> impl Fn(&Path) -> Option<ContextFile> + Send + Sync + use<> {
+    ) -> impl Fn(&Path) -> Vec<ContextFile> + Send + Sync + use<> {
         let is_wanted = self.looks_for(Resource::ContextFiles);
         let homes = self.homes.clone();
         let trust = self.trust;
         let cwd = cwd.to_owned();
         move |folder| {
-            let path = NAMES.map(|name| folder.join(name)).into_iter().find(|path| path.is_file());
-            let path = path.filter(|_| is_wanted)?;
-            let mut config = Self::load(&homes, Some(&cwd), trust);
-            if config.may_follow(folder, &path) { config.context_file(path) } else { None }
+            let mut gathered = Gathered::default();
+            if is_wanted && NAMES.iter().chain([&PERSONAL]).any(|name| folder.join(name).is_file())
+            {
+                Self::load(&homes, Some(&cwd), trust).gather_folder(folder, &mut gathered);
+            }
+            gathered.files
         }
     }
 
@@ -66,10 +67,27 @@ impl Config {
         self.context_file(path)
     }
 
-    /// In a worktree, its copy of a file of the checkout. It has none of a file that is not committed.
-    fn own_copy(&self, path: PathBuf) -> PathBuf {
-        let copy = self.worktree.as_ref().map(|worktree| worktree.within(&path));
-        copy.filter(|copy| copy.symlink_metadata().is_ok()).unwrap_or(path)
+    /// Codex's, Claude Code's, and then ours or else Pi's.
+    fn users_files(&mut self) -> Vec<PathBuf> {
+        let homes = self.homes.clone();
+        let mut paths = Vec::new();
+        for theirs in homes.codex.iter().chain(&homes.claude) {
+            paths.extend(self.first_of(NAMES.map(|name| theirs.join(name))));
+        }
+        paths.extend(self.first_of(homes.all().flat_map(|home| NAMES.map(|name| home.join(name)))));
+        paths
+    }
+
+    fn gather_folder(&mut self, folder: &Path, into: &mut Gathered) {
+        // The `.claude` there is the user's, and is read only if their other folders are.
+        let is_home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).as_deref()
+            == Some(folder);
+        let names = if is_home { &NAMES[..NAMES.len() - 1] } else { &NAMES };
+        let shared: Vec<_> = names.iter().map(|name| self.own_copy(folder.join(name))).collect();
+        let personal = self.own_copy(folder.join(PERSONAL));
+        for path in [self.first_of(shared), self.first_of([personal])].into_iter().flatten() {
+            self.gather(path, Some(folder), into);
+        }
     }
 
     /// A profile without its context would be another agent, so a missing file stops the run.
@@ -89,19 +107,6 @@ impl Config {
         found.collect()
     }
 
-    /// A link in a repository that was just cloned could otherwise send any file to the provider.
-    fn may_follow(&mut self, folder: &Path, path: &Path) -> bool {
-        let project =
-            folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
-        let stays = path.canonicalize().map_or(true, |real| real.starts_with(project));
-        let may = stays || self.is_trusted(folder);
-        if !may {
-            let problem = "left out, as it links out of a project that is untrusted. Run `agentctl trust`, or give --trust";
-            self.note(FindingStatus::Warning, Topic::Instructions, path, problem);
-        }
-        may
-    }
-
     /// The first that exists shadows the others.
     fn first_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
         let mut found =
@@ -116,17 +121,6 @@ impl Config {
             );
         }
         Some(first)
-    }
-
-    fn context_file(&mut self, path: PathBuf) -> Option<ContextFile> {
-        let text = without_comments(&self.markdown(Topic::Instructions, &path)?);
-        let (status, what) = if text.is_empty() {
-            (FindingStatus::Skipped, "empty")
-        } else {
-            (FindingStatus::Ok, "loaded")
-        };
-        self.note(status, Topic::Instructions, &path, what);
-        (!text.is_empty()).then_some(ContextFile { path, text })
     }
 }
 

@@ -20,12 +20,22 @@ pub struct Homes {
     pub ours: PathBuf,
     /// Pi's agent folder, if it is read.
     pub pi: Option<PathBuf>,
+    /// Claude Code's and Codex's folders, which are read whenever Pi's is.
+    pub(crate) claude: Option<PathBuf>,
+    pub(crate) codex: Option<PathBuf>,
     pub(crate) last_good: LastGood,
 }
 
 impl Homes {
     pub fn new(ours: PathBuf, pi: Option<PathBuf>) -> Self {
-        Self { ours, pi, last_good: LastGood::default() }
+        let of_other_agent = |variable: &str, usual: &str| {
+            pi.as_ref()?;
+            let moved = std::env::var_os(variable).map(PathBuf::from);
+            moved.filter(|path| path.is_absolute()).or(Some(std::env::home_dir()?.join(usual)))
+        };
+        let claude = of_other_agent("CLAUDE_CONFIG_DIR", ".claude");
+        let codex = of_other_agent("CODEX_HOME", ".codex");
+        Self { ours, pi, claude, codex, last_good: LastGood::default() }
     }
 
     /// Ours, and then Pi's.

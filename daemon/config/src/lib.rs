@@ -5,11 +5,15 @@
 
 mod agents;
 mod built_in;
+mod claude;
 mod commands;
 mod context_files;
 mod edit;
 mod extensions;
+mod filling;
+mod front_matter;
 mod homes;
+mod imports;
 mod keys;
 mod layers;
 mod mcp;
@@ -44,9 +48,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::{
+    agents::Available,
     built_in::BuiltIn,
-    commands::Commands,
+    commands::{Commands, Expanded},
     edit::unwritable,
+    filling::split,
     homes::Homes,
     keys::schema,
     layers::{Layer, merged},
@@ -56,7 +62,6 @@ pub use self::{
     schemas::schemas,
     settings::{Profile, Settings},
     skills::Skill,
-    templates::split,
 };
 
 /// The whole environment of a session's programs.
@@ -84,6 +89,8 @@ pub struct Config {
     /// The extensions among that, with the settings file that names their package.
     of_packages: Vec<(PathBuf, Program)>,
     pub findings: Vec<Finding>,
+    /// Findings that only the doctor shows, as they would be noise in every run.
+    pub remarks: Vec<Finding>,
     /// Those of the findings that are about one provider's entry in `models.json`, with its name.
     of_providers: Vec<(String, Finding)>,
     /// The first fault that leaves nothing to work with.
@@ -105,6 +112,7 @@ impl Config {
             brought: PackageContents::default(),
             of_packages: Vec::new(),
             findings: Vec::new(),
+            remarks: Vec::new(),
             of_providers: Vec::new(),
             fatal: None,
         };
@@ -122,6 +130,10 @@ impl Config {
                 let layer = config.read::<Settings>(Topic::Settings, &folder.join("settings.json"));
                 let layer = layer.map(|layer| config.without_home_keys(layer));
                 config.layers.extend(layer);
+            }
+            for folder in config.claude_folders() {
+                let layers = config.claude_rules(&folder);
+                config.layers.splice(..0, layers);
             }
             config.merge_layers();
         }
@@ -202,6 +214,14 @@ impl Config {
     /// The folders that have the layout of a home, the most specific first.
     pub fn folders(&self) -> Vec<PathBuf> {
         self.project.folders().chain(self.homes.all().cloned()).collect()
+    }
+
+    /// The same with Claude Code's, each after ours of its place.
+    fn folders_with_claudes(&self) -> Vec<PathBuf> {
+        let claudes = self.claude_folders();
+        let own = self.folders();
+        let all = self.project.trusted.iter().chain(self.homes.all()).chain(&self.homes.claude);
+        all.filter(|folder| own.contains(folder) || claudes.contains(folder)).cloned().collect()
     }
 
     /// The topmost settings file that has a value at this JSON pointer.

@@ -17,11 +17,16 @@ const MAX_SERVERS: usize = 100;
 const SERVERS: &str = "mcpServers";
 
 impl Config {
-    /// Each with the file that it is in. A project's entry replaces the home's.
+    /// Each with the file that it is in. A project's entry replaces the home's, and either one in `.mcp.json`.
     pub fn mcp_servers(&mut self) -> Vec<(String, Entry, PathBuf)> {
         let mut all = IndexMap::<String, (Entry, PathBuf)>::new();
-        let folders =
-            if self.looks_for(Resource::McpServers) { self.folders() } else { Vec::new() };
+        let mut folders = Vec::new();
+        if self.looks_for(Resource::McpServers) {
+            folders = self.folders();
+            for (name, entry, path) in self.claude_servers() {
+                all.insert(name, (entry, path));
+            }
+        }
         for path in folders.into_iter().rev().map(|folder| folder.join("mcp.json")) {
             let Some(layer) = self.read::<File>(Topic::Mcp, &path) else { continue };
             for (name, entry) in File::deserialize(&layer.value).unwrap_or_default().mcp_servers {

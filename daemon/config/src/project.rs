@@ -14,8 +14,15 @@ use crate::{Config, settings::DefaultTrust};
 
 /// Has skills that several agents share, and nothing else.
 pub(super) const SHARED: &str = ".agents";
+pub(super) const CLAUDE: &str = ".claude";
+/// Claude Code's list of MCP servers, which stands beside its folder.
+pub(super) const CLAUDE_SERVERS: &str = ".mcp.json";
+/// These have the layout of a home.
+const OWN: [&str; 2] = [".agentd", ".pi"];
 /// In one place, the first of these wins.
-const NAMES: [&str; 3] = [".agentd", ".pi", SHARED];
+const NAMES: [&str; 5] = [OWN[0], OWN[1], SHARED, CLAUDE, CLAUDE_SERVERS];
+const CLAUDE_CONTENTS: [&str; 5] =
+    ["skills", "settings.json", "settings.local.json", "commands", "agents"];
 const CONTENTS: [&str; 9] = [
     "skills",
     "settings.json",
@@ -58,7 +65,15 @@ impl Project {
 
     /// The trusted folders that have the layout of a home, the nearest first.
     pub fn folders(&self) -> impl DoubleEndedIterator<Item = PathBuf> + use<> {
-        self.trusted.clone().into_iter().filter(|folder| !folder.ends_with(SHARED))
+        self.trusted.clone().into_iter().filter(|folder| has_own_layout(folder))
+    }
+
+    /// The trusted folders or files of this name, the nearest first.
+    pub(super) fn named(
+        &self,
+        name: &'static str,
+    ) -> impl DoubleEndedIterator<Item = PathBuf> + use<> {
+        self.trusted.clone().into_iter().filter(move |path| path.ends_with(name))
     }
 }
 
@@ -73,7 +88,7 @@ impl Config {
                 if contents.is_empty() {
                     continue;
                 }
-                if nearest.is_none() && !folder.ends_with(SHARED) {
+                if nearest.is_none() && has_own_layout(&folder) {
                     nearest = Some(place);
                 }
                 let decision = self.decision(place);
@@ -111,8 +126,12 @@ impl Config {
 
     fn contents(&mut self, folder: &Path) -> Vec<PathBuf> {
         let Ok(real) = folder.canonicalize() else { return Vec::new() };
-        if self.homes.all().any(|home| home.canonicalize().is_ok_and(|home| home == real)) {
+        let is_this = |home: &PathBuf| home.canonicalize().is_ok_and(|home| home == real);
+        if self.homes.all().chain(&self.homes.claude).any(is_this) {
             return Vec::new();
+        }
+        if folder.ends_with(CLAUDE_SERVERS) {
+            return vec![folder.into()];
         }
         for stray in ["models.json", "auth.json"]
             .map(|name| folder.join(name))
@@ -122,7 +141,13 @@ impl Config {
             let problem = format!("not read; it belongs in {}", self.homes.ours.display());
             self.note(FindingStatus::Warning, Topic::Settings, stray, problem);
         }
-        let names = if folder.ends_with(SHARED) { &CONTENTS[..1] } else { &CONTENTS };
+        let names = if folder.ends_with(SHARED) {
+            &CONTENTS[..1]
+        } else if folder.ends_with(CLAUDE) {
+            &CLAUDE_CONTENTS[..]
+        } else {
+            &CONTENTS[..]
+        };
         names.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect()
     }
 
@@ -144,6 +169,10 @@ impl Config {
             DefaultTrust::Never => Some(false),
         })
     }
+}
+
+fn has_own_layout(folder: &Path) -> bool {
+    OWN.iter().any(|name| folder.ends_with(name))
 }
 
 /// From `cwd` up to the repository's root. The user's home is no project, and nor is a folder

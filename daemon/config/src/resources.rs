@@ -26,14 +26,22 @@ impl Config {
     /// `key` is both the setting and the folder's name.
     pub(super) fn places(&mut self, topic: Topic, key: &str) -> Places {
         let shared = std::env::home_dir().map(|home| home.join(SHARED));
-        let folders = self.project.trusted.iter().chain(self.homes.all()).chain(&shared);
+        let of_user = self.homes.all().chain(&shared).chain(&self.homes.claude);
+        let folders = self.project.trusted.iter().chain(of_user);
         let (resource, brought) = match key {
             "skills" => (Resource::Skills, self.brought.skills.clone()),
             "prompts" => (Resource::Prompts, self.brought.prompts.clone()),
             _ => (Resource::Extensions, Vec::new()),
         };
         let is_wanted = self.looks_for(resource);
-        let folders = folders.filter(|f| is_wanted && (key == "skills" || !f.ends_with(SHARED)));
+        let own = self.folders();
+        let claudes = self.claude_folders();
+        let may_have_some = |folder: &PathBuf| match resource {
+            Resource::Skills => folder.is_dir(),
+            Resource::Prompts => own.contains(folder) || claudes.contains(folder),
+            _ => own.contains(folder),
+        };
+        let folders = folders.filter(|folder| is_wanted && may_have_some(folder));
         let overrides = self
             .layers
             .iter()
@@ -69,7 +77,8 @@ impl Config {
                     ),
                 }
             }
-            let folder = base.join(key);
+            let is_commands = resource == Resource::Prompts && claudes.contains(&base);
+            let folder = base.join(if is_commands { "commands" } else { key });
             if folder.is_dir() && !file.ends_with(OVERRIDES) {
                 places.roots.push(folder);
             }

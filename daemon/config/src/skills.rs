@@ -9,7 +9,7 @@ use agentd_protocol::{FindingStatus, SkillInfo, Topic};
 use ignore::WalkBuilder;
 use serde::Deserialize;
 
-use crate::{Config, project::SHARED};
+use crate::{Config, front_matter::FrontMatter, project::SHARED};
 
 const FILE: &str = "SKILL.md";
 const MAX_SKILLS: usize = 500;
@@ -26,11 +26,21 @@ pub struct Skill {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default)]
-struct FrontMatter {
+struct Matter {
     name: Option<String>,
     description: Option<String>,
     #[serde(alias = "disable_model_invocation", alias = "disableModelInvocation")]
     disable_model_invocation: bool,
+}
+
+impl FrontMatter for Matter {
+    const KEYS: &[&str] = &[
+        "name",
+        "description",
+        "disable-model-invocation",
+        "disable_model_invocation",
+        "disableModelInvocation",
+    ];
 }
 
 impl Config {
@@ -168,7 +178,7 @@ impl Config {
     }
 
     fn skill(&mut self, path: &Path) -> Option<Skill> {
-        let (matter, body): (FrontMatter, _) = self.with_front_matter(Topic::Skill, path)?;
+        let (matter, body): (Matter, _) = self.with_front_matter(Topic::Skill, path)?;
         let description =
             matter.description.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
         if description.is_empty() {

@@ -11,6 +11,7 @@ pub mod compaction;
 mod fallback;
 pub mod finishing;
 pub mod gate;
+mod inlined;
 mod instructions;
 pub mod ledger;
 pub mod loadout;
@@ -39,6 +40,7 @@ pub use self::{
     ask_user::AskUser,
     background::Background,
     fallback::Fallback,
+    inlined::{Inlined, PendingInlined, RunInlined},
     instructions::{ContextFile, Instructions},
     masking::{Masking, mask_output},
     pauses::Pauses,

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::{io::AsyncReadExt, process::Command};
 
+use agentd_protocol::text::variable;
 use agentd_secrets::Secrets;
 
 use crate::{Env, Failure};
@@ -60,9 +61,8 @@ impl Source {
                 expanded.push('$');
                 rest = after;
             } else {
-                let set = env.get(name).filter(|value| !value.is_empty());
-                expanded
-                    .push_str(set.ok_or(format!("needs ${name}, which is not set; export it"))?);
+                let unset = |name| format!("needs ${name}, which is not set; export it");
+                expanded.push_str(variable(name, env).map_err(unset)?);
             }
         }
         Ok(Self::Text((expanded + rest).trim().into()))

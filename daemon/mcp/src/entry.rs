@@ -2,10 +2,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use agentd_protocol::text::wildcard;
+use agentd_protocol::text::{literal, wildcard};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -24,6 +25,7 @@ pub struct Entry {
     /// `stdio`, `http` or `streamable-http`. It can be left out.
     r#type: Option<String>,
     pub command: Option<String>,
+    /// `${NAME}` is expanded in them, and in `command` and `cwd`.
     pub args: Vec<String>,
     /// Values may be `$NAME` or `!command`, as keys are.
     pub env: IndexMap<String, String>,
@@ -40,6 +42,9 @@ pub struct Entry {
     exposure: Option<Exposure>,
     /// By a tool's own name, in which `*` is any text.
     tool_exposure: IndexMap<String, Exposure>,
+    /// It is from Claude Code's file, where only `${…}` has a meaning in a value.
+    #[serde(skip)]
+    pub(crate) is_claudes: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +60,24 @@ enum Exposure {
 }
 
 impl Entry {
+    /// One from `.mcp.json`. The error names the field that is wrong, as its value may be a secret.
+    pub fn of_claude(written: &Value) -> Result<Self, String> {
+        let entry: Self =
+            serde_path_to_error::deserialize(written).map_err(|error| error.path().to_string())?;
+        let timeout = entry.timeout.map(|ms| (ms / 1000.0).clamp(1.0, MAX_TIMEOUT_SECONDS));
+        Ok(Self { timeout, is_claudes: true, ..entry })
+    }
+
+    /// One of its `env` or `headers`, or its `url`, in the form that keys are written in.
+    pub(crate) fn as_key(&self, written: &str) -> String {
+        if !self.is_claudes {
+            return written.into();
+        }
+        let mut pieces = written.split("${").map(literal);
+        let start = pieces.next().unwrap_or_default();
+        pieces.fold(start, |text, piece| format!("{text}${{{piece}"))
+    }
+
     pub fn is_whole(&self) -> bool {
         self.command.is_some() || self.url.is_some() || self.r#type.is_some()
     }
@@ -82,7 +105,7 @@ impl Entry {
             }
             (None | Some("stdio"), Some(_), None) => Ok(()),
             (None | Some("http" | "streamable-http"), None, Some(url))
-                if url.starts_with("http") =>
+                if url.starts_with("http") || url.starts_with("${") =>
             {
                 Ok(())
             }

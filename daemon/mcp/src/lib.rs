@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 pub use self::{
     entry::{Entry, File},
-    names::{check_name, prefix},
+    names::{check_name, name_pattern, prefix},
     server::Server,
     tools::Link,
 };

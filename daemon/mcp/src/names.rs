@@ -25,6 +25,18 @@ pub fn prefix(server: &str) -> String {
     }
 }
 
+/// For a rule: the name of a server's tool, in which `*` is any text.
+pub fn name_pattern(server: &str, tool: &str) -> String {
+    let pattern = |text: &str| text.split('*').map(plain).collect::<Vec<_>>().join("*");
+    if server.contains('*') {
+        format!("mcp__{}", pattern(&format!("{server}__{tool}")))
+    } else if tool.contains('*') {
+        format!("{}{}", prefix(server), pattern(tool))
+    } else {
+        of_tool(&prefix(server), tool, std::iter::empty())
+    }
+}
+
 /// Of two that would read alike, the one that needed no change keeps its name.
 pub(crate) fn of_tool<'a>(
     prefix: &str,

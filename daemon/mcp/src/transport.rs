@@ -1,12 +1,13 @@
 //! Reaching a server: as a process of ours, or over streamable HTTP.
 
-use std::{future::ready, io, path::Path, sync::Arc};
+use std::{collections::BTreeMap, future::ready, io, path::Path, sync::Arc};
 
 use agentd_platform::{LastWords, Service};
 use agentd_protocol::{
     json::encode,
     paths::expand_home_in,
     peer::lines::{self, Frame},
+    text::variable,
 };
 use futures_util::{SinkExt, StreamExt};
 use reqwest::header::{HeaderName, HeaderValue};
@@ -35,8 +36,8 @@ pub(crate) async fn stdio(
     // An argument need not be a path, so a lone `~` and whatever follows `~/` stay as written.
     let home_prefix = expand_home_in(env.get("HOME").map(Path::new), "~/");
     let home = |text: &str| match text.strip_prefix("~/") {
-        Some(below) => format!("{}{below}", home_prefix.display()),
-        None => text.into(),
+        Some(below) => format!("{}{}", home_prefix.display(), with_variables(below, entry, env)),
+        None => with_variables(text, entry, env),
     };
     let program = home(entry.command.as_deref().unwrap_or_default());
     let mut command = Command::new(&program);
@@ -46,7 +47,7 @@ pub(crate) async fn stdio(
         .envs(inherited.iter());
     command.current_dir(cwd.join(home(&entry.cwd.clone().unwrap_or_default().to_string_lossy())));
     for (name, written) in &entry.env {
-        command.env(name, client.resolve(name, written, env).await?);
+        command.env(name, client.resolve(name, &entry.as_key(written), env).await?);
     }
     let Service { input, output, errors, life } =
         processes.serve(command).map_err(|error| format!("cannot start {program}: {error}"))?;
@@ -79,13 +80,15 @@ pub(crate) async fn http(
     entry: &Entry,
     Surroundings { env, proxy, client, .. }: &Surroundings,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
-    let url = client.resolve("url", entry.url.as_deref().unwrap_or_default(), env).await?;
+    let url =
+        client.resolve("url", &entry.as_key(entry.url.as_deref().unwrap_or_default()), env).await?;
     let parsed = url.parse().map_err(|error| format!("its url is not valid: {error}"))?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url)
         .max_sse_event_size(MAX_MESSAGE_BYTES)
         .max_json_response_size(MAX_MESSAGE_BYTES);
     for (name, written) in &entry.headers {
-        let value = HeaderValue::try_from(client.resolve(name, written, env).await?).ok();
+        let value =
+            HeaderValue::try_from(client.resolve(name, &entry.as_key(written), env).await?).ok();
         let header = HeaderName::try_from(name).ok().zip(value);
         let (name, mut value) = header
             .ok_or(format!("its header {name:?} has a character that HTTP does not allow"))?;
@@ -96,4 +99,21 @@ pub(crate) async fn http(
         client.http(&parsed, env, proxy.as_deref())?,
         config,
     ))
+}
+
+/// A variable that is not set, or that the entry sets itself, is left for the program to expand.
+fn with_variables(text: &str, entry: &Entry, env: &BTreeMap<String, String>) -> String {
+    let mut expanded = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once("${")
+        && let Some((inner, tail)) = after.split_once('}')
+    {
+        let is_its_own = |name: &str| entry.env.contains_key(name) && !entry.is_claudes;
+        match variable(inner, env) {
+            Ok(value) if !is_its_own(inner) => expanded.extend([before, value]),
+            _ => expanded.extend([before, "${", inner, "}"]),
+        }
+        rest = tail;
+    }
+    expanded + rest
 }

@@ -34,9 +34,12 @@ pub(super) fn briefing(
     let workspace = guards.workspace.clone();
     let masking = guards.masking.clone();
     let load = move |folder: &Path| {
-        let mut file = read(folder).filter(|file| (workspace.may_show)(&resolve(&file.path)))?;
-        masking.learn_nearby(&[]).mask(&mut file.text);
-        Some(file)
+        let mut files = read(folder);
+        files.retain(|file| (workspace.may_show)(&resolve(&file.path)));
+        for file in &mut files {
+            masking.learn_nearby(&[]).mask(&mut file.text);
+        }
+        files
     };
     let project = guards.ledger.project().clone();
     let instructions = FolderInstructions::new(checker.places.cwd.clone(), project, Arc::new(load));

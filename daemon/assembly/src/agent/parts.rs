@@ -7,7 +7,8 @@ use agentd_agent::{Context, Hook, SystemState};
 use agentd_config::Config;
 use agentd_extensions::{OfferExtensionTools, OfferFrontendTools};
 use agentd_harness::{
-    Background, Fallback, Instructions, Masking, Pauses, Progress, Receipts, Structured,
+    Background, Fallback, Instructions, Masking, Pauses, PendingInlined, Progress, Receipts,
+    RunInlined, Structured,
     briefing::Briefing,
     compaction::Compaction,
     finishing::{CutReplies, Loops, UnseenFiles, UnusableReplies},
@@ -40,6 +41,7 @@ pub struct AgentParts {
     extension_tools: Arc<OfferExtensionTools>,
     extensions: Vec<Arc<dyn Hook>>,
     progress: Option<Arc<Progress>>,
+    inlined: PendingInlined,
 }
 
 /// The hooks that depend on a model, or on the terms of one run.
@@ -80,7 +82,14 @@ impl AgentParts {
             // Ahead of the extensions, which are shown no secret either.
             Arc::new(self.guards.masking.clone()),
         ];
+        let last: [Arc<dyn Hook>; 2] = [
+            Arc::new(SecondTry(self.guards.gate.clone())),
+            // Last, so that it judges a call as it will run.
+            self.guards.gate.clone(),
+        ];
+        let around_calls = [&hooks[..], &self.extensions, &last].concat();
         hooks.extend(run.limits);
+        hooks.push(Arc::new(RunInlined { pending: self.inlined.clone(), hooks: around_calls }));
         hooks.extend(optional(run.briefing));
         // Ahead of all that takes a reply for the model's last word.
         hooks.extend(optional(run.unusable_replies));
@@ -102,9 +111,7 @@ impl AgentParts {
         hooks.push(Arc::new(Pauses::default()));
         hooks.extend(optional(run.fallback));
         hooks.extend(run.extra);
-        hooks.push(Arc::new(SecondTry(self.guards.gate.clone())));
-        // Last, so that it judges a call as it will run.
-        hooks.push(self.guards.gate.clone());
+        hooks.extend(last);
         hooks
     }
 
@@ -146,7 +153,8 @@ impl AgentParts {
             processes: scope.services.processes.clone(),
             client: scope.services.models.clone(),
         };
-        let loadout = Arc::new(tools::loadout(scope, config, &guards, &tree, &surroundings)?);
+        let loadout =
+            Arc::new(tools::loadout(scope, config, catalog, &guards, &tree, &surroundings)?);
         let mut progress = None;
         if config.settings.progress && scope.lineage.is_none() {
             progress = Some(Arc::new(Progress {
@@ -172,6 +180,7 @@ impl AgentParts {
             tree,
             surroundings,
             progress,
+            inlined: scope.inlined.clone(),
         };
         parts.check_rules(config)?;
         config.usable()?;

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use agentd_agent::{ActiveTools, Context, Effect, Hook, SelectionSlot, Tool};
-use agentd_config::Config;
+use agentd_config::{Available, Config};
 use agentd_extensions::OfferFrontendTools;
 use agentd_harness::{
     AskUser, checklist,
@@ -13,6 +13,7 @@ use agentd_harness::{
     modes::Definition,
     subagents::{self, Tree},
 };
+use agentd_llm::{Catalog, Choice};
 use agentd_mcp::{Link, Server, Surroundings};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, HookName, Message, Topic, patch};
 use agentd_runtime::only_adjusts;
@@ -28,6 +29,7 @@ pub const YIELDING_TOOLS: [&str; 3] = [patch::TOOL, agentd_web::FETCH, agentd_we
 pub fn loadout(
     scope: &SessionScope,
     config: &mut Config,
+    models: &Catalog,
     guards: &Guards,
     tree: &Arc<Tree>,
     surroundings: &Surroundings,
@@ -61,9 +63,12 @@ pub fn loadout(
         Some(lineage) => lineage.tools.blank(),
         None => ActiveTools::default(),
     };
-    let agents = config.agents(|name| match name {
-        "subagent" | "subagents" => Ok(()),
-        _ => catalog.resolve(name).map(drop),
+    let agents = config.agents(&Available {
+        has_tool: &|name| matches!(name, "subagent" | "subagents") || catalog.resolve(name).is_ok(),
+        // A conversation with a private server must not drift to some other one.
+        has_model: &|name| {
+            scope.view.options.base_url.is_none() && models.choose(Choice::named(name)).is_ok()
+        },
     });
     let spawner = SubagentSpawner::new(scope, config, guards, tree.clone(), active.clone());
     catalog.groups.push(subagents::group(

@@ -43,7 +43,7 @@ impl agentd_runtime::SessionHook for Templates {
             let may_gain_commands = !scope.view.activity.has_agent()
                 && (config.project.undecided.is_some() || scope.has_extensions(&mut config));
             if !may_gain_commands {
-                scope.commands(&mut config).expand(prompt)?;
+                scope.commands(&mut config).expand(prompt, scope.cwd())?;
             }
             Ok(())
         })
@@ -54,9 +54,18 @@ impl agentd_runtime::SessionHook for Templates {
         if Unexpanded::of(prompt).is_some() {
             let scope = self.0.get()?.scope().await?;
             let typed = prompt.clone();
-            *prompt = blocking(move || scope.commands(&mut scope.config()).expand(typed)).await?;
+            let expand = move || scope.commands(&mut scope.config()).expand(typed, scope.cwd());
+            let expanded = blocking(expand).await?;
+            *prompt = expanded.prompt;
+            self.0.resources.inlined.lock().extend(expanded.inlined);
         }
         Ok(Input::Deliver)
+    }
+
+    /// An earlier run may have ended before its first turn.
+    async fn before_open(&self, _: &Run) -> Result<(), Error> {
+        self.0.resources.inlined.lock().clear();
+        Ok(())
     }
 }
 

@@ -60,6 +60,8 @@ pub fn examine(scope: &SessionScope) -> (Vec<Finding>, Option<Subject>) {
             None
         }
     };
+    config.findings.append(&mut config.remarks);
+    config.note_unused_of_other_agents();
     config.findings.extend(scope.services.models.health().iter().map(health));
     (config.take_findings(), subject)
 }

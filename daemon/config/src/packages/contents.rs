@@ -10,7 +10,7 @@ use crate::{
     Config,
     package_list::Selection,
     programs::{self, manifest},
-    templates::markdown_files,
+    text::markdown_files,
 };
 
 const MAX_DEPTH: usize = 8;

@@ -18,8 +18,8 @@ use crate::{ContextFile, ledger::Record, note::Note};
 /// How many files one request may bring along. Further ones come with the next.
 const MAX_AT_ONCE: usize = 10;
 
-/// Reads a folder's file, if it has one that the model may be given.
-pub type Load = Arc<dyn Fn(&Path) -> Option<ContextFile> + Send + Sync>;
+/// Reads those of a folder's files that the model may be given.
+pub type Load = Arc<dyn Fn(&Path) -> Vec<ContextFile> + Send + Sync>;
 
 pub struct FolderInstructions {
     cwd: PathBuf,
@@ -95,7 +95,10 @@ impl FolderInstructions {
             if told.iter().any(|about| about["instructions"] == name) {
                 continue;
             }
-            let Some(ContextFile { path, text }) = (self.load)(&folder) else { continue };
+            let files = (self.load)(&folder);
+            if files.is_empty() {
+                continue;
+            }
             let is_dependency = folder.iter().any(|it| it == "node_modules");
             if is_dependency || self.project.unignored([folder.join("_")].into_iter()).is_empty() {
                 continue;
@@ -103,11 +106,16 @@ impl FolderInstructions {
             if state.recorded.insert(folder) {
                 entries.push(FolderRecord { folder: name.clone() }.entry());
             }
-            let text = format!(
-                "Follow these instructions for the files in and below their folder, and go on with your work.\n\
-                 <file path={path:?}>\n{}\n</file>",
-                text.trim()
+            let mut text = String::from(
+                "Follow these instructions for the files in and below their folder, and go on with your work.",
             );
+            for file in files {
+                text.push_str(&format!(
+                    "\n<file path={:?}>\n{}\n</file>",
+                    file.path,
+                    file.text.trim()
+                ));
+            }
             entries.push(Note { text, about: json!({ "instructions": name }) }.entry());
             count += 1;
         }

@@ -8,8 +8,8 @@ use std::{
 use agentd_protocol::text::wildcard;
 
 pub(crate) const OUTSIDE: &str = "is outside the project";
-/// The folders of a project that hold configuration for agents.
-const CONFIGURATION: [&str; 3] = [".agentd", ".pi", ".agents"];
+/// What in a project holds configuration for agents.
+const CONFIGURATION: [&str; 5] = [".agentd", ".pi", ".agents", ".claude", ".mcp.json"];
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/fd"];
 /// How many files one pattern is followed to.

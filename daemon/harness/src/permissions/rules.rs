@@ -92,6 +92,11 @@ impl Rules {
         self.allow.iter().find(permits).map(|rule| &*rule.text)
     }
 
+    /// Says what is wrong with the way that a rule is written.
+    pub fn check_form(text: &str) -> Result<(), &'static str> {
+        About::parse(text).map(drop)
+    }
+
     pub fn asking(mut self, ask: &[String]) -> Result<Self, String> {
         for text in ask {
             self.ask.push(text.clone().try_into()?);
@@ -187,27 +192,30 @@ impl Rule {
     }
 }
 
+impl About {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let Some((kind, inner)) = text.trim().split_once('(') else { return Ok(Self::Tool) };
+        let files = |pattern: &str, reads, writes| {
+            Ok(Self::Files { pattern: pattern.into(), reads, writes })
+        };
+        match (&*kind.to_lowercase(), inner.strip_suffix(')').map(str::trim)) {
+            (_, None | Some("")) => Err("write it as KIND(PATTERN)"),
+            ("bash", Some(command)) => Pattern::parse(command).map(Self::Command),
+            ("read", Some(pattern)) => files(pattern, true, false),
+            ("write" | "edit", Some(pattern)) => files(pattern, false, true),
+            ("path", Some(pattern)) => files(pattern, true, true),
+            (agentd_web::FETCH, Some(hosts)) => HostPattern::parse(hosts).map(Self::Hosts),
+            _ => Err("it must start with bash, read, write, path or web_fetch"),
+        }
+    }
+}
+
 impl TryFrom<String> for Rule {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let Some((kind, inner)) = text.trim().split_once('(') else {
-            return Ok(Self { text, about: About::Tool });
-        };
-        let files = |pattern: &str, reads, writes| {
-            Ok(About::Files { pattern: pattern.into(), reads, writes })
-        };
-        let about = match (&*kind.to_lowercase(), inner.strip_suffix(')').map(str::trim)) {
-            (_, None | Some("")) => Err("write it as KIND(PATTERN)"),
-            ("bash", Some(command)) => Pattern::parse(command).map(About::Command),
-            ("read", Some(pattern)) => files(pattern, true, false),
-            ("write" | "edit", Some(pattern)) => files(pattern, false, true),
-            ("path", Some(pattern)) => files(pattern, true, true),
-            (agentd_web::FETCH, Some(hosts)) => HostPattern::parse(hosts).map(About::Hosts),
-            _ => Err("it must start with bash, read, write, path or web_fetch"),
-        };
-        let about =
-            about.map_err(|problem| format!("the rule {text:?} cannot be used: {problem}"))?;
+        let about = About::parse(&text)
+            .map_err(|problem| format!("the rule {text:?} cannot be used: {problem}"))?;
         Ok(Self { text, about })
     }
 }

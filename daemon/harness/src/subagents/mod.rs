@@ -7,7 +7,7 @@ mod tree;
 use std::{sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Run, Tool};
-use agentd_protocol::{Error, Object, Outcome, RunEnd, ToolDefinition, text::clip};
+use agentd_protocol::{Error, Level, Object, Outcome, RunEnd, ToolDefinition, text::clip};
 use agentd_tools::{Group, Workspace, arguments};
 use async_trait::async_trait;
 use futures_util::future::{BoxFuture, join_all};
@@ -45,6 +45,8 @@ pub struct Definition {
     pub model: Option<String>,
     /// The parent's, unless given.
     pub tools: Option<Vec<String>>,
+    /// What its file asks for in vain. The user is told when it starts.
+    pub caveats: Vec<String>,
 }
 
 pub struct Assignment {
@@ -95,8 +97,8 @@ pub fn group(
         name: "explorer".into(),
         description: "finds things out, and cannot change anything".into(),
         prompt: "Search widely, read only what matters, and report what you found.".into(),
-        model: None,
         tools: Some(["read", "search", "git"].map(Into::into).into()),
+        ..Definition::default()
     };
     let worker = Definition {
         name: "worker".into(),
@@ -185,6 +187,9 @@ impl Subagent {
         let Arguments { tasks, agent, worktree } = arguments::parse(call.arguments)?;
         let agent = self.agent(agent.as_deref())?;
         self.tree.admit(call.run, tasks.len() as u32)?;
+        for caveat in &agent.caveats {
+            call.run.notice(Level::Warning, caveat.clone());
+        }
         let ends =
             join_all(tasks.into_iter().map(|task| self.follow(call, agent, task, worktree))).await;
 

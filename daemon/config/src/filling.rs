@@ -1,0 +1,186 @@
+//! A template with its arguments: the text, and the commands and files that it asks for.
+
+use std::path::{Path, PathBuf};
+
+use agentd_harness::Inlined;
+use agentd_protocol::paths::expand_home;
+
+use crate::{
+    templates::Template,
+    text::{mentioned_file, outside_code},
+};
+
+/// For a template with its arguments filled in.
+const MAX_BYTES: usize = 16 << 20;
+const MAX_INLINED: usize = 32;
+/// Beside letters and digits, what means the same to a shell inside and outside quotes.
+const PLAIN_TO_A_SHELL: &str = " _-+./:=@%,^";
+
+struct Filling<'a> {
+    arguments: Vec<&'a str>,
+    /// The number of the first argument.
+    first: usize,
+}
+
+impl Template {
+    /// If no placeholder takes any argument, they go at the end, as they would otherwise be lost.
+    pub fn fill(&self, typed: &str) -> Result<String, String> {
+        let (filled, taken) = self.filling(typed).fill(&self.body)?;
+        let took_any = !taken.is_empty();
+        Ok(if took_any || typed.is_empty() { filled } else { format!("{filled}\n\n{typed}") })
+    }
+
+    /// Its commands and the files that it mentions. An argument can fill one in, but never makes one.
+    pub fn inlined(&self, typed: &str, cwd: &Path) -> Result<Vec<Inlined>, String> {
+        let filling = self.filling(typed);
+        let mut all = Vec::new();
+        for written in inline_commands(&self.body) {
+            let (line, taken) = filling.fill(written)?;
+            if !taken.chars().all(|c| c.is_alphanumeric() || PLAIN_TO_A_SHELL.contains(c)) {
+                return Err(format!(
+                    "its command `{written}` takes only letters, digits and {PLAIN_TO_A_SHELL:?} in an argument"
+                ));
+            }
+            all.push(Inlined::Command(line));
+        }
+        let find = |name: &str| -> Option<PathBuf> {
+            let path = cwd.join(expand_home(filling.fill(name).ok()?.0));
+            if path.is_file() { Some(path) } else { None }
+        };
+        let words = outside_code(&self.body).into_iter().flat_map(str::split_whitespace);
+        for file in words.filter_map(|word| mentioned_file(word, find)).map(Inlined::File) {
+            if !all.contains(&file) {
+                all.push(file);
+            }
+        }
+        if all.len() > MAX_INLINED {
+            return Err(format!("it has over {MAX_INLINED} commands and files"));
+        }
+        Ok(all)
+    }
+
+    /// Claude Code's templates counted from `$1` at first, and now do from `$0`.
+    fn filling<'a>(&self, typed: &'a str) -> Filling<'a> {
+        let mut afters = self.body.split("$0").skip(1);
+        let has_zero = afters.any(|after| {
+            let fraction = after.strip_prefix('.').unwrap_or(after);
+            !fraction.starts_with(|c: char| c.is_ascii_digit())
+        });
+        Filling { arguments: split(typed), first: if self.is_claudes && has_zero { 0 } else { 1 } }
+    }
+}
+
+impl Filling<'_> {
+    /// In one pass, so that nothing in an argument is read as a placeholder. Also returns all that
+    /// came from the arguments.
+    fn fill(&self, text: &str) -> Result<(String, String), String> {
+        let mut filled = String::new();
+        let mut taken = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once('$') {
+            let found = placeholder(after, &self.arguments, self.first);
+            if found.is_some()
+                && let Some(before) = before.strip_suffix('\\')
+            {
+                filled.extend([before, "$"]);
+                rest = after;
+                continue;
+            }
+            let is_taken = found != placeholder(after, &[], self.first);
+            let (text, tail) = found.unwrap_or(("$".into(), after));
+            if is_taken {
+                taken.extend([&text, " "]);
+            }
+            filled.extend([before, &text]);
+            rest = tail;
+            if filled.len() > MAX_BYTES {
+                return Err(format!("with these arguments it is over {} MiB", MAX_BYTES >> 20));
+            }
+        }
+        Ok((filled + rest, taken))
+    }
+}
+
+/// Each is written as `` !`COMMAND` `` at the start of a word, or is a code block that opens with `` ```! ``.
+fn inline_commands(body: &str) -> Vec<&str> {
+    let mut commands = Vec::new();
+    let mut rest = body;
+    while let Some((before, after)) = rest.split_once('!') {
+        let starts_word =
+            body.len() == rest.len() && before.is_empty() || before.ends_with(char::is_whitespace);
+        let found = if before.ends_with("```") {
+            after.strip_prefix('\n').and_then(|block| block.split_once("```"))
+        } else if starts_word {
+            let span = after.strip_prefix('`').and_then(|span| span.split_once('`'));
+            span.filter(|(command, _)| !command.contains('\n') && !command.starts_with(' '))
+        } else {
+            None
+        };
+        rest = after;
+        if let Some((command, tail)) = found
+            && !command.trim().is_empty()
+        {
+            commands.push(command.trim());
+            rest = tail;
+        }
+    }
+    commands
+}
+
+/// A quote groups only if it opens an argument and is closed, so `don't` is one plain word.
+pub fn split(typed: &str) -> Vec<&str> {
+    let (mut arguments, mut rest) = (Vec::new(), typed.trim());
+    while let Some(first) = rest.chars().next() {
+        let quoted = rest.strip_prefix(['"', '\'']).and_then(|inner| inner.split_once(first));
+        let (argument, tail) =
+            quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        arguments.push(argument);
+        rest = tail.trim_start();
+    }
+    arguments
+}
+
+/// Reads what follows a `$`. Returns its value and the text after it.
+fn placeholder<'a>(text: &'a str, arguments: &[&str], first: usize) -> Option<(String, &'a str)> {
+    let one = |at: usize| arguments.get(at).copied().unwrap_or_default().to_owned();
+    let value = |name: &str| match name {
+        "@" | "ARGUMENTS" => Some(arguments.join(" ")),
+        _ => Some(one(number(name)?.checked_sub(first)?)),
+    };
+    if let Some((index, tail)) = text.strip_prefix("ARGUMENTS[").and_then(|it| it.split_once(']'))
+        && let Some(at) = number(index)
+    {
+        return Some((one(at), tail));
+    }
+    let Some((inner, tail)) = text.strip_prefix('{').and_then(|inner| inner.split_once('}')) else {
+        let named =
+            ["@", "ARGUMENTS"].into_iter().find(|name| text.starts_with(name)).map(str::len);
+        let (name, tail) =
+            text.split_at(named.unwrap_or(text.bytes().take_while(u8::is_ascii_digit).count()));
+        return Some((value(name)?, tail));
+    };
+    let filled = match (inner.split_once(":-"), inner.strip_prefix("@:")) {
+        (Some((name, default)), _) => {
+            Some(value(name)?).filter(|text| !text.is_empty()).unwrap_or(default.into())
+        }
+        (None, Some(range)) => {
+            let (from, count) = match range.split_once(':') {
+                Some((from, count)) => (number(from)?, number(count)?),
+                None => (number(range)?, usize::MAX),
+            };
+            arguments
+                .iter()
+                .skip(from.saturating_sub(1))
+                .take(count)
+                .copied()
+                .collect::<Vec<_>>()
+                .join(" ")
+        }
+        (None, None) => value(inner)?,
+    };
+    Some((filled, tail))
+}
+
+fn number(digits: &str) -> Option<usize> {
+    digits.parse().ok()
+}
