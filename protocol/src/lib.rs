@@ -17,6 +17,7 @@ mod hooks;
 mod inbox;
 mod job;
 mod lending;
+mod logins;
 mod mcp;
 mod memory;
 mod message;
@@ -63,9 +64,9 @@ pub mod text;
 
 pub use self::{
     changes::*, checklist::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*,
-    extension::*, guard::*, handover::*, hooks::*, inbox::*, job::*, lending::*, mcp::*, memory::*,
-    message::*, models::*, options::*, packages::*, prompt::*, review::*, session::*, setup::*,
-    tree::*, usage::*, verification::*, worktrees::*,
+    extension::*, guard::*, handover::*, hooks::*, inbox::*, job::*, lending::*, logins::*, mcp::*,
+    memory::*, message::*, models::*, options::*, packages::*, prompt::*, review::*, session::*,
+    setup::*, tree::*, usage::*, verification::*, worktrees::*,
 };
 
 /// Raised only for a change that would break a frontend.

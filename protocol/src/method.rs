@@ -209,6 +209,12 @@ methods! {
         AuthSet = "auth/set" (SetKeyParams) -> Changed;
         /// Takes a provider's key out of `auth.json`.
         AuthRemove = "auth/remove" (ProviderParams) -> Changed;
+        /// Starts a login with a provider's subscription. Only `openai` has one.
+        AuthLogin = "auth/login" (ProviderParams) -> LoginStarted;
+        /// Ends that login, here and at the provider.
+        AuthLogout = "auth/logout" (ProviderParams) -> Changed;
+        /// Waits until a login that has been started is done.
+        LoginWait = "login/wait" (LoginWaitParams) -> Changed;
         /// Sums tokens and cost over the session files.
         UsageReport = "usage/report" (ReportParams) -> Report;
 
@@ -245,6 +251,10 @@ methods! {
         McpAdd = "mcp/add" (McpEditParams) -> Changed;
         /// Takes a server out of `mcp.json`.
         McpRemove = "mcp/remove" (McpEditParams) -> Changed;
+        /// Starts a login at an MCP server. `login/wait` waits for its end.
+        McpLogin = "mcp/login" (McpLoginParams) -> LoginStarted;
+        /// Deletes an MCP server's tokens.
+        McpLogout = "mcp/logout" (McpLoginParams) -> Changed;
         /// Lists or searches what a project's sessions have remembered.
         MemorySearch = "memory/search" (FactsParams) -> Facts;
         /// Deletes a fact for good, and returns it.

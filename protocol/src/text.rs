@@ -88,6 +88,12 @@ pub fn variable<'a>(
     env.get(name).map(String::as_str).filter(|value| !value.is_empty()).or(default).ok_or(name)
 }
 
+/// The innermost error, which unlike the outer ones does not quote the URL and its secrets.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |&error| error.source()).last();
+    innermost.unwrap_or(error).to_string()
+}
+
 /// Adds to what is shown of a running tool's output, which is its last 8 KiB.
 pub fn extend_preview(preview: &mut String, more: &str) {
     const BYTES: usize = 8 * 1024;

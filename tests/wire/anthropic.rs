@@ -131,12 +131,7 @@ fn each_level_is_asked_for_as_the_model_takes_it_and_never_with_a_temperature() 
 #[tokio::test]
 async fn alternatives_at_a_schemas_root_become_one_object_that_keeps_its_definitions() {
     let server = Model::serve([message_text("ok")]);
-    let catalog = Catalog {
-        models: json!({}),
-        auth: json!({}),
-        env: Default::default(),
-        preferences: Default::default(),
-    };
+    let catalog = Catalog::default();
     let choice = Choice { base_url: Some(&server.url), api: Some(MESSAGES), ..Choice::named("m") };
     let definitions = json!({ "Id": { "type": "string" }, "ByName": { "properties": { "name": { "type": "string" } } } });
     let by_id = json!({ "properties": { "id": { "$ref": "#/$defs/Id" } }, "required": ["id"] });

@@ -201,6 +201,28 @@ fn a_plane_milestone_is_paged_by_cursor_and_a_failed_write_is_made_up_for() {
 }
 
 #[test]
+fn open_source_plane_has_modules_and_cycles_in_place_of_milestones() {
+    let page = |results: Value| ok(json!({ "results": results }));
+    let item = |n: u32| json!({ "id": format!("w{n}"), "sequence_id": n, "name": "Item" });
+    let tracker = Model::serve([
+        page(json!([{ "id": "p1", "identifier": "SHOP" }])),
+        page(json!([item(1), item(2)])),
+        Reply::status(404, "", &[]),
+        page(json!([{ "id": "m1", "name": "Other" }])),
+        page(json!([{ "id": "c1", "name": "Beta" }])),
+        page(json!([item(2)])),
+        page(json!([])),
+    ]);
+    let world = World::new(diligent(1))
+        .job(json!({ "goal": "g", "backlog": { "plane": "acme/SHOP", "milestone": "Beta" } }));
+    assert_eq!(
+        (run(&world, &tracker, &[]).code, world.tasks_begun()),
+        (Some(0), vec!["SHOP-2".into()])
+    );
+    assert_has(&tracker.request(5).target, &["cycles/c1/cycle-issues/"]);
+}
+
+#[test]
 fn a_plane_epic_gives_its_children() {
     let child = |n: u32, parent| json!({ "id": format!("w{n}"), "sequence_id": n, "name": "Item", "parent": parent });
     let lists = [

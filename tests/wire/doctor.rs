@@ -119,8 +119,8 @@ fn doctor_says_what_was_left_out_and_why_and_which_named_tools_are_not_active() 
 }
 
 #[test]
-fn the_probe_shows_whether_the_system_prompt_and_tools_reach_the_model() {
-    let world = World::new(texts(&["I have no instructions.", "I have no tools."]));
+fn the_probe_tries_the_system_prompt_tools_thinking_images_and_the_cache() {
+    let world = World::new(texts(&["I have no instructions.", "I have no tools.", "one", "two"]));
     let world =
         world.provider(json!({ "reasoning": true, "compat": { "supportsDeveloperRole": true } }));
     let deaf = world.ctl_with(&[], &["doctor", "--probe"]);
@@ -131,13 +131,23 @@ fn the_probe_shows_whether_the_system_prompt_and_tools_reach_the_model() {
             "supportsDeveloperRole: false",
             "did not call a tool",
             "reports no usage",
+            "no cache hit",
         ],
     );
 
-    let echo = Reply::calls(&[("echo", json!({ "word": "hello" }))]).usage(5, 5);
+    let function = json!({ "name": "echo", "arguments": r#"{"word":"sun"}"# });
+    let echo = Reply::stream().delta(json!({ "reasoning_content": "sums" }));
+    let echo = echo.fragment(json!({ "id": "c", "function": function })).finish("tool_calls");
+    let cached = json!({ "usage": { "prompt_tokens": 5000, "prompt_cache_hit_tokens": 4900 } });
+    let world = world.provider(json!({ "reasoning": true, "input": ["text", "image"] }));
+    let before = world.model.count();
     world.model.push([
         Reply::depending(|request| Reply::text(&text(&request["messages"][0]["content"])[..30])),
         echo,
+        Reply::text("done"),
+        Reply::text("Green."),
+        Reply::text("one"),
+        Reply::text("two").chunk(cached),
         Reply::status(401, "bad key", &[]),
     ]);
     let hearing = world.ctl_with(&[], &["doctor", "--probe"]);
@@ -145,6 +155,10 @@ fn the_probe_shows_whether_the_system_prompt_and_tools_reach_the_model() {
         &hearing.stdout,
         &["the system prompt reaches the model", "the model calls tools", "first token after"],
     );
+    assert_has(&hearing.stdout, &["takes its thinking back", "sees images", "4900 of 5000 tokens"]);
+    assert_eq!(world.model.messages(before + 2)[1]["reasoning_content"], "sums");
+    assert_has(&world.model.request(before + 3).body, &["data:image/png"]);
+    assert_eq!(world.model.messages(before + 4)[0], world.model.messages(before + 5)[0]);
     let locked = world.ctl_with(&[], &["doctor", "--probe"]);
     assert_has(&locked.stdout, &["does not answer: HTTP 401"]);
     assert_eq!([deaf.code, hearing.code, locked.code], [Some(1), Some(0), Some(1)]);

@@ -123,10 +123,10 @@ fn a_rule_that_allows_covers_no_risk_that_it_does_not_name_and_the_model_cannot_
             rules(json!({ "allow": ["Bash", "Bash(git *)", "Edit(**)"] })),
         );
     world.ctl_with(&[], &["run", "--trust", "go"]);
-let results = last_results(&world, 1);
-assert_has(&results[0], &["approval"]);
-assert_has(&results[1], &["configuration"]);
-assert!(!world.has(".claude/settings.local.json"));
+    let results = last_results(&world, 1);
+    assert_has(&results[0], &["approval"]);
+    assert_has(&results[1], &["configuration"]);
+    assert!(!world.has(".claude/settings.local.json"));
 }
 
 #[test]

@@ -210,7 +210,6 @@ fn too_many_tasks_or_an_unknown_agent_is_refused_with_the_choices() {
     let ran = world.run();
     assert_has(&ran.results()[0].0, &["from 1 to 8"]);
     assert_has(&ran.results()[1].0, &[r#"["explorer", "worker"]"#]);
-    
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Methods and their types are those of [`protocol::method`]. `examples/ask.rs` is a whole frontend.
 
+mod browser;
 mod inbox;
 mod launch;
 mod link;
@@ -10,6 +11,7 @@ mod serving;
 use std::{io, sync::Arc};
 
 #[doc(no_inline)]
+pub use self::browser::open_in_browser;
 pub use agentd_protocol as protocol;
 use agentd_protocol::{
     method::{Initialize, Method, SessionAttach, SessionDetach, ToolsRegister},

@@ -6,6 +6,7 @@ mod caller;
 mod folders;
 mod hooks;
 mod inbox;
+mod logins;
 pub mod methods;
 mod reports;
 mod running_extensions;
@@ -66,6 +67,7 @@ pub fn services(
             socket,
             env,
             models: Arc::default(),
+            logins: logins::PendingLogins::default(),
             spending: Arc::default(),
             ledgers: agentd_workspace::Ledgers::default(),
             processes,

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use agentd_agent::{ActiveTools, Hook};
@@ -21,7 +21,7 @@ use agentd_session::spending;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{inbox::Inbox, status_command::StatusCommand};
+use crate::{inbox::Inbox, logins::PendingLogins, status_command::StatusCommand};
 
 pub struct Services {
     pub sessions: Arc<Registry<Resources>>,
@@ -36,6 +36,7 @@ pub struct Services {
     /// Of changes to files, one for each working tree.
     pub(crate) ledgers: agentd_workspace::Ledgers,
     pub(crate) inbox: Arc<Inbox>,
+    pub(crate) logins: PendingLogins,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) status_command: StatusCommand,
     pub(crate) extra_hooks: ExtraHooks,
@@ -49,6 +50,8 @@ pub type ExtraHooks = fn(&Env) -> Vec<Arc<dyn Hook>>;
 pub struct Resources {
     pub(crate) tasks: Arc<agentd_tools::Tasks>,
     pub(crate) inlined: agentd_harness::PendingInlined,
+    /// A program has given it an environment of its own, whose keys no frontend's may replace.
+    pub(crate) has_own_env: AtomicBool,
     pub(crate) programs: Programs,
     pub(crate) protection: Protection,
     /// Cancels the user's own shell commands.

@@ -1,6 +1,9 @@
 //! The user's own configuration folders, and changes to the files that only they hold.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use agentd_protocol::{
     Changed, Error, ErrorKind,
@@ -24,6 +27,8 @@ pub struct Homes {
     pub(crate) claude: Option<PathBuf>,
     pub(crate) codex: Option<PathBuf>,
     pub(crate) last_good: LastGood,
+    /// What has been learnt about the models that are set up here.
+    pub(crate) models: Arc<agentd_llm::Memory>,
 }
 
 impl Homes {
@@ -35,7 +40,7 @@ impl Homes {
         };
         let claude = of_other_agent("CLAUDE_CONFIG_DIR", ".claude");
         let codex = of_other_agent("CODEX_HOME", ".codex");
-        Self { ours, pi, claude, codex, last_good: LastGood::default() }
+        Self { ours, pi, claude, codex, last_good: LastGood::default(), models: Arc::default() }
     }
 
     /// Ours, and then Pi's.

@@ -39,6 +39,7 @@ use std::{
 use agentd_harness::permissions::Rules;
 use agentd_harness::verify::VerifyFile;
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
+use agentd_logins::ChatGpt;
 use agentd_protocol::{
     Error, ErrorKind, Finding, FindingStatus, Overrides, PackageContents, Topic,
     text::{literal, nearest},
@@ -184,7 +185,12 @@ impl Config {
         for (provider, key) in &self.overrides.keys {
             auth[provider] = json!({ "type": "api_key", "key": literal(key) });
         }
-        Catalog { models, auth, env, preferences: self.settings.preferences() }
+        let mut preferences = self.settings.preferences();
+        preferences.given_keys = self.overrides.keys.keys().cloned().collect();
+        let login = ChatGpt::of_home(&self.homes.ours);
+        let has_login = login.is_chosen() && !self.overrides.keys.contains_key(ChatGpt::PROVIDER);
+        let login = has_login.then_some(login);
+        Catalog { models, auth, env, preferences, login, memory: self.homes.models.clone() }
     }
 
     /// The nearest one, with the folder that its command runs in. The home's is for any project.

@@ -210,6 +210,7 @@ impl Settings {
             thinking_budgets: self.thinking_budgets.clone(),
             blocks_images: self.images.block_images,
             search_key: self.web_search.as_ref().and_then(|search| search.api_key.clone()),
+            given_keys: Vec::new(),
         }
     }
 

@@ -82,7 +82,7 @@ impl Tool for RemoteTool {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        Ok(arguments)
+        Ok(agentd_tools::arguments::convert(&self.0.schema.0, arguments))
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

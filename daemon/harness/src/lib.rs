@@ -14,6 +14,7 @@ pub mod gate;
 mod inlined;
 mod instructions;
 pub mod ledger;
+mod limits;
 pub mod loadout;
 mod masking;
 pub mod memory;
@@ -42,6 +43,7 @@ pub use self::{
     fallback::Fallback,
     inlined::{Inlined, PendingInlined, RunInlined},
     instructions::{ContextFile, Instructions},
+    limits::ServerLimits,
     masking::{Masking, mask_output},
     pauses::Pauses,
     progress::Progress,

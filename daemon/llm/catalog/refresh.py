@@ -26,6 +26,12 @@ LEFT_OUT = re.compile(
     r"|-fim-|beta|-exp|multi-agent|healthcare|-law$|cloud$"
     r"|^deepseek-(r1|v3|coder)|instruct|Instruct|internlm"
 )
+# OpenAI charges double for a longer prompt, so sessions are compacted before they get there.
+PRICE_STEP = 272_000
+# Models that a vendor's SDK names ahead of the list. Each has the limits of another, and no price.
+AHEAD = {
+    "anthropic": {"claude-opus-5-6": "claude-opus-5-5", "claude-sonnet-5-6": "claude-sonnet-5-5"}
+}
 LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -76,8 +82,9 @@ def levels(entry: Json) -> Json:
 
 
 def model(entry: Json) -> Json:
+    is_dearer_past_step = f"input_cost_per_token_above_{PRICE_STEP // 1000}k_tokens" in entry
     fields = {
-        "contextWindow": entry["max_input_tokens"],
+        "contextWindow": PRICE_STEP if is_dearer_past_step else entry["max_input_tokens"],
         # Room for a reply is taken from the window, so a limit as large as the window leaves none.
         "maxTokens": min(entry["max_output_tokens"], entry["max_input_tokens"] // 2, 128_000),
         "input": ["text", "image"] if entry.get("supports_vision") else ["text"],
@@ -95,6 +102,8 @@ def main() -> None:
     version, entries = download()
     today = datetime.datetime.now(datetime.UTC).date().isoformat()
     vendors = json.loads((HERE / "vendors.json").read_text())
+    # A cloud's models have their makers' figures.
+    vendors = {name: vendor for name, vendor in vendors.items() if "cloud" not in vendor}
     providers: dict[str, Json] = {name: {} for name in vendors}
     for key, entry in entries.items():
         theirs = entry.get("litellm_provider", "")
@@ -109,6 +118,9 @@ def main() -> None:
         )
         if is_wanted and RENAMED.get(theirs, theirs) in providers:
             providers[RENAMED.get(theirs, theirs)][name] = model(entry)
+    for name, models in AHEAD.items():
+        for new, like in models.items():
+            providers[name].setdefault(new, providers[name][like] | {"cost": None})
     for name, vendor in vendors.items():
         if "defaultModel" in vendor and vendor["defaultModel"] not in providers[name]:
             sys.exit(f"the list lacks {name}'s defaultModel; choose another in vendors.json")

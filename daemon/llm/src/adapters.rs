@@ -13,12 +13,15 @@ pub(crate) fn headers(request: &Request) -> Vec<(&'static str, String)> {
 
 /// The same history always gives the same bytes, so caches keep hitting.
 pub(crate) fn body(request: &Request) -> String {
-    match request.model.api {
+    let lessons = &request.model.lessons;
+    let tools = lessons.fit_tools(request.tools);
+    let request = &Request { tools: &tools, ..request.to(request.model) };
+    lessons.fit_body(match request.model.api {
         Api::Chat => chat::body(request),
         Api::Responses => responses::body(request),
         Api::Anthropic => anthropic::body(request),
         Api::Gemini => gemini::body(request),
-    }
+    })
 }
 
 pub(crate) fn decoder<'a>(model: &'a Model, deltas: Deltas<'a>) -> Box<dyn Decoder + 'a> {

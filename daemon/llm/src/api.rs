@@ -25,9 +25,7 @@ impl Api {
         }
     }
 
-    /// A base that already ends in the endpoint's path, or in part of it, works too.
     pub fn url(self, base: &str, model: &str) -> Option<Url> {
-        let mut url = Url::parse(base.trim()).ok()?;
         let method = format!("{}:streamGenerateContent", model.trim_start_matches("models/"));
         let path: &[&str] = match self {
             Self::Chat => &["chat", "completions"],
@@ -35,15 +33,23 @@ impl Api {
             Self::Anthropic => &["v1", "messages"],
             Self::Gemini => &["models", &method],
         };
-        let has = |count: &usize| {
-            url.path().trim_end_matches('/').ends_with(&format!("/{}", path[..*count].join("/")))
-        };
-        let given = (1..=path.len()).rfind(has).unwrap_or(0);
-        url.path_segments_mut().ok()?.pop_if_empty().extend(&path[given..]);
+        let mut url = endpoint(base, path)?;
         if self == Self::Gemini {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
-        matches!(url.scheme(), "http" | "https").then_some(url)
+        Some(url)
+    }
+
+    /// The list of models at the server that has this endpoint.
+    pub fn list_url(self, endpoint: &Url) -> Option<Url> {
+        let mut url = endpoint.clone();
+        let mut path = url.path_segments_mut().ok()?;
+        if self == Self::Chat {
+            path.pop();
+        }
+        path.pop().push("models");
+        drop(path);
+        Some(url)
     }
 
     /// The header that carries a key, and what goes ahead of the key in it.
@@ -66,4 +72,15 @@ impl FromStr for Api {
         };
         Self::ALL.into_iter().find(|api| api.name() == name).ok_or_else(unknown)
     }
+}
+
+/// A base that already ends in the endpoint's path, or in part of it, works too.
+pub(crate) fn endpoint(base: &str, path: &[&str]) -> Option<Url> {
+    let mut url = Url::parse(base.trim()).ok()?;
+    let has = |count: &usize| {
+        url.path().trim_end_matches('/').ends_with(&format!("/{}", path[..*count].join("/")))
+    };
+    let given = (1..=path.len()).rfind(has).unwrap_or(0);
+    url.path_segments_mut().ok()?.pop_if_empty().extend(&path[given..]);
+    matches!(url.scheme(), "http" | "https").then_some(url)
 }

@@ -48,6 +48,9 @@ pub(crate) struct Compat {
     /// Messages and Responses: the provider has a search tool, which `web_search` may use.
     pub supports_web_search: bool,
 
+    /// The server is Ollama, which has to be asked for its window. One on its usual port is taken to be.
+    pub is_ollama: bool,
+
     /// Chat completions: send `store: false`.
     pub supports_store: bool,
     pub supports_usage_in_streaming: bool,
@@ -125,6 +128,7 @@ impl Default for Compat {
             empty_error_is_overflow: false,
             uses_apply_patch: false,
             supports_web_search: false,
+            is_ollama: false,
             supports_store: false,
             supports_usage_in_streaming: true,
             supports_finish_reason: true,

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::{io::AsyncReadExt, process::Command};
 
+use agentd_logins::ChatGpt;
 use agentd_protocol::text::variable;
 use agentd_secrets::Secrets;
 
@@ -21,7 +22,9 @@ const MAX_KEPT: usize = 64;
 pub(crate) struct Credentials {
     /// A name, what goes ahead of the value, and the value.
     headers: Vec<(HeaderName, &'static str, Source)>,
-    env: Env,
+    pub env: Env,
+    /// It gives the bearer token, in place of a key.
+    pub login: Option<ChatGpt>,
 }
 
 #[derive(Clone)]
@@ -71,14 +74,14 @@ impl Source {
 
 impl Credentials {
     pub fn new(env: Env) -> Self {
-        Self { headers: Vec::new(), env }
+        Self { headers: Vec::new(), env, login: None }
     }
 
     /// Replaces an earlier header of that name.
     pub fn add(&mut self, name: &str, prefix: &'static str, source: Source) -> Result<(), String> {
         let header = HeaderName::try_from(name).map_err(|_| not_allowed(name))?;
         if let Source::Text(text) = &source {
-            value(name, text)?;
+            sensitive(name, text)?;
         }
         self.headers.retain(|(known, ..)| *known != header);
         self.headers.push((header, prefix, source));
@@ -109,7 +112,7 @@ impl Credentials {
                     "the command for the header {name} {problem}; try it in a shell"
                 ))
             })?;
-            let value = value(name.as_str(), &format!("{prefix}{text}"));
+            let value = sensitive(name.as_str(), &format!("{prefix}{text}"));
             headers.insert(name, value.map_err(Failure::lasting)?);
         }
         Ok(headers)
@@ -186,7 +189,7 @@ async fn run(line: &str, env: &Env) -> Result<String, String> {
     }
 }
 
-fn value(name: &str, text: &str) -> Result<HeaderValue, String> {
+pub(crate) fn sensitive(name: &str, text: &str) -> Result<HeaderValue, String> {
     let mut value = HeaderValue::try_from(text).map_err(|_| not_allowed(name))?;
     value.set_sensitive(true);
     Ok(value)

@@ -13,12 +13,15 @@ use agentd_protocol::{
     socket::digest,
 };
 
-use crate::{Model, Request};
+use crate::{Model, Request, lessons::image_mark};
 
 const MAX_NAME_CHARS: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call.";
 const NO_START: &str = "[The start of this conversation is missing.]";
 const IMAGE_LEFT_OUT: &str = "[An image was left out: this model reads text only.]";
+const IMAGE_REFUSED: &str = "[An image was left out: the server refused it, or takes no more.]";
+/// What Gemini takes in place of a signature, on a call that another model made.
+pub(crate) const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 /// Goes ahead of tools' images where a result cannot hold them.
 pub(crate) const RESULT_IMAGES: &str = "The images from those results:";
 
@@ -66,11 +69,13 @@ pub(crate) fn conversation<'a>(request: &Request<'a>, ids: Ids) -> Vec<Item<'a>>
     let model = request.model;
     let mut items = Vec::with_capacity(request.messages.len());
     let mut taken = HashSet::new();
+    let shown = images_sent(request);
+    let said = |content| said(model, content, &shown);
     let made_up = |text: String| Said { text: text.into(), images: Vec::new() };
     for (at, &message) in request.messages.iter().enumerate() {
         let said = match message {
-            Message::User(user) => said(model, &user.content),
-            Message::Custom(custom) => said(model, &custom.content),
+            Message::User(user) => said(&user.content),
+            Message::Custom(custom) => said(&custom.content),
             Message::Assistant(stored) if !stored.failed() => {
                 if ids == Ids::Loose {
                     taken.clear();
@@ -79,7 +84,9 @@ pub(crate) fn conversation<'a>(request: &Request<'a>, ids: Ids) -> Vec<Item<'a>>
                     items.push(Item::User(made_up(NO_START.into())));
                 }
                 let later = &request.messages[at + 1..];
-                items.push(Item::Reply(reply(model, stored, later, |id| ids.fit(id, &mut taken))));
+                items.push(Item::Reply(reply(model, stored, later, &shown, |id| {
+                    ids.fit(id, &mut taken)
+                })));
                 continue;
             }
             Message::BashExecution(run) if run.exclude_from_context != Some(true) => {
@@ -169,6 +176,33 @@ impl Ids {
     }
 }
 
+/// The images that go with a request, the oldest first, each with its message's place.
+pub(crate) fn images_sent<'a>(request: &Request<'a>) -> Vec<(usize, &'a Image)> {
+    let mut images = Vec::new();
+    for (at, &message) in request.messages.iter().enumerate() {
+        let content = match message {
+            Message::User(user) => &user.content,
+            Message::Custom(custom) => &custom.content,
+            Message::ToolResult(result) => &result.content,
+            _ => continue,
+        };
+        images.extend(content.images().map(|image| (at, image)));
+    }
+    if images.is_empty() || !request.model.sees_images() {
+        return Vec::new();
+    }
+    let lessons = &request.model.lessons;
+    if !lessons.refused.is_empty() {
+        images.retain(|(_, image)| !lessons.refused.contains(&image_mark(image)));
+    }
+    images.split_off(images.len().saturating_sub(lessons.max_images.unwrap_or(usize::MAX)))
+}
+
+/// Tells one of a model's replies from its others.
+pub(crate) fn reply_mark(reply: &AssistantMessage) -> u64 {
+    reply.timestamp
+}
+
 pub(crate) fn data_url(Image { data, mime_type }: &Image) -> String {
     format!("data:{mime_type};base64,{data}")
 }
@@ -181,6 +215,7 @@ fn reply<'a>(
     model: &Model,
     stored: &'a AssistantMessage,
     later: &[&'a Message],
+    shown: &[(usize, &Image)],
     mut fit: impl FnMut(&'a str) -> Cow<'a, str>,
 ) -> Reply<'a> {
     let until_next_reply =
@@ -191,7 +226,7 @@ fn reply<'a>(
     let calls = stored.content.tool_calls().map(|call| {
         let found = results.iter().position(|result| result.tool_call_id == call.id);
         let found = found.map(|at| results.remove(at));
-        let mut result = found.map(|found| said(model, &found.content)).unwrap_or_default();
+        let mut result = found.map(|found| said(model, &found.content, shown)).unwrap_or_default();
         if result.text.trim().is_empty() {
             result.text = if found.is_some() { "(no output)" } else { NO_RESULT }.into();
         }
@@ -199,18 +234,20 @@ fn reply<'a>(
         Call { stored: call, id: fit(&call.id), name: name(call), result, is_error }
     });
     let writer = (&*stored.api, &stored.provider, &stored.model);
-    let is_own =
-        writer == (model.api.name(), &model.provider, &model.id) && model.takes_thinking_back;
+    let is_own = writer == (model.api.name(), &model.provider, &model.id)
+        && !model.lessons.refused.contains(&reply_mark(stored));
     Reply { content: &stored.content, is_own, calls: calls.collect() }
 }
 
-fn said<'a>(model: &Model, content: &'a Content) -> Said<'a> {
+fn said<'a>(model: &Model, content: &'a Content, shown: &[(usize, &Image)]) -> Said<'a> {
     let text = content.text();
-    let images = content.images().collect::<Vec<_>>();
-    if images.is_empty() || model.sees_images() {
+    let is_shown = |image: &&Image| shown.iter().any(|(_, shown)| std::ptr::eq(*shown, *image));
+    let (images, left_out): (Vec<_>, Vec<_>) = content.images().partition(is_shown);
+    if left_out.is_empty() {
         return Said { text, images };
     }
-    Said { text: format!("{text}\n{IMAGE_LEFT_OUT}").into(), images: Vec::new() }
+    let note = if model.sees_images() { IMAGE_REFUSED } else { IMAGE_LEFT_OUT };
+    Said { text: format!("{text}\n{note}").into(), images }
 }
 
 /// A name that a model garbled would make a strict server refuse the session for good.

@@ -1,23 +1,28 @@
 //! Talking to model providers: which models there are, and one streamed reply from one of them.
 //!
-//! Knows no session. It makes one attempt and says whether another could help; retrying is the
-//! loop's business.
+//! Knows no session. It mends a request that is refused for its form, and otherwise says whether
+//! another attempt could help; retrying is the loop's business.
 
 mod adapters;
 mod anthropic;
 mod api;
 mod catalog;
 mod chat;
+mod client;
 mod compat;
 mod credentials;
 mod decoder;
 mod draft;
+mod events;
 mod failure;
 mod files;
 mod gemini;
 mod health;
 mod history;
 mod http;
+mod lessons;
+mod memory;
+mod mending;
 mod model;
 mod network;
 mod overflow;
@@ -25,6 +30,7 @@ mod pace;
 mod responses;
 mod schema;
 mod search;
+mod survey;
 mod tap;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -33,12 +39,13 @@ use agentd_protocol::{AssistantMessage, Event, Message, ThinkingLevel, ToolDefin
 
 pub use self::{
     catalog::{Catalog, Choice, ModelError, Preferences},
+    client::Client,
     compat::UNSUPPORTED_FLAGS,
+    events::assemble,
     failure::{Failure, Remedy},
     files::{AuthFile, ModelsFile},
-    http::{Client, assemble},
+    memory::Memory,
     model::Model,
-    network::root_cause,
     search::SearchFindings,
     tap::{Headers, Tap},
 };
@@ -59,6 +66,13 @@ pub struct Request<'a> {
     /// How long the stream may go without new content.
     pub idle_timeout: Option<Duration>,
     pub taps: &'a [&'a dyn Tap],
+}
+
+impl Request<'_> {
+    /// The same for another model.
+    fn to<'b>(&'b self, model: &'b Model) -> Request<'b> {
+        Request { model, messages: self.messages.clone(), ..*self }
+    }
 }
 
 /// A failed or aborted attempt is a message too, with whatever had arrived.

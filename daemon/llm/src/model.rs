@@ -1,16 +1,27 @@
 //! A model with everything resolved that a request to it needs.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
+use agentd_logins::Cloud;
 use agentd_protocol::{Object, ThinkingLevel, Usage, json::merge};
 use agentd_secrets::Secrets;
 use reqwest::Url;
 use serde_json::Value;
 
-use crate::{Failure, Request, api::Api, credentials::Credentials, files::Traits, network::Route};
+use crate::{
+    Request,
+    api::Api,
+    credentials::Credentials,
+    files::Traits,
+    lessons::{Lessons, Quirk},
+    memory::{ModelMemory, least},
+    network::Route,
+};
 
 /// With less room than this a reply is useless, and it is better to be refused and compact.
 const MIN_OUTPUT_ROOM: u64 = 256;
+/// Kept free beside the reply, as a server may count more than we estimate. A small window keeps less.
+const MARGIN: u64 = 4096;
 const MAX_CACHE_KEY_BYTES: usize = 64;
 
 /// Has no `Debug`, because it holds credentials.
@@ -29,8 +40,16 @@ pub struct Model {
     pub(crate) credentials: Credentials,
     pub(crate) traits: Traits,
     pub(crate) thinking_budgets: BTreeMap<ThinkingLevel, u64>,
-    /// False for a request that is sent again because the model refused its own signatures.
-    pub(crate) takes_thinking_back: bool,
+    pub(crate) cloud: Option<Cloud>,
+    /// The `httpProxy` setting, for the servers that give out its tokens.
+    pub(crate) proxy: Option<String>,
+    /// A variable has put another server in its vendor's place.
+    pub(crate) is_redirected: bool,
+    /// Neither the catalog nor the user gives its window.
+    pub(crate) window_is_guess: bool,
+    pub(crate) memory: ModelMemory,
+    /// Empty, but in the copy that a request goes to.
+    pub(crate) lessons: Arc<Lessons>,
     /// Whether requests offer it the provider's own search tool.
     pub(crate) searches: bool,
 }
@@ -60,13 +79,19 @@ impl Model {
             .unwrap_or(&ThinkingLevel::Off)
     }
 
+    /// What its server has shown wins over a guess, and over any figure that is larger.
     pub fn context_window(&self) -> u64 {
-        self.traits.window()
+        let shown = self.memory.limits().window;
+        let own = match shown {
+            Some(shown) if self.window_is_guess => shown,
+            _ => self.traits.window(),
+        };
+        least([shown, self.memory.allowance().window]).map_or(own, |limit| limit.min(own))
     }
 
-    /// The model's own limit on a reply, if it is known.
+    /// The limit on a reply, if one is known.
     pub fn max_tokens(&self) -> Option<u64> {
-        self.traits.max_tokens
+        least([self.traits.max_tokens, self.memory.limits().output, self.memory.allowance().output])
     }
 
     pub fn uses_apply_patch(&self) -> bool {
@@ -92,7 +117,12 @@ impl Model {
     pub fn system_role(&self) -> &'static str {
         let is_developer = matches!(self.api, Api::Chat | Api::Responses)
             && self.traits.compat.supports_developer_role.unwrap_or(self.api == Api::Responses);
-        if is_developer && self.traits.reasoning { "developer" } else { "system" }
+        // A ChatGPT plan takes no system message.
+        if is_developer && self.traits.reasoning || self.credentials.login.is_some() {
+            "developer"
+        } else {
+            "system"
+        }
     }
 
     /// The provider's word for a level. It has none for `off` unless one is mapped.
@@ -115,29 +145,43 @@ impl Model {
 
     /// Some servers refuse a request whose input and output limit together pass the window.
     pub(crate) fn output_limit(&self, input_tokens: u64) -> Option<u64> {
-        let room = self.context_window().saturating_sub(input_tokens).max(MIN_OUTPUT_ROOM);
-        self.traits.max_tokens.map(|limit| limit.min(room))
+        let window = self.context_window();
+        let room = window.saturating_sub(input_tokens).saturating_sub(MARGIN.min(window / 32));
+        least([self.max_tokens(), self.lessons.ceiling])
+            .map(|limit| limit.min(room.max(MIN_OUTPUT_ROOM)))
     }
 
-    pub(crate) fn sees_images(&self) -> bool {
-        self.traits.sees_images()
+    pub fn sees_images(&self) -> bool {
+        self.traits.sees_images() && self.memory.served().sees_images != Some(false)
     }
 
-    /// The same model as it has to be asked, if a refusal shows that something in the history would
-    /// fail every later request of the session. Also says what changes.
-    pub(crate) fn adapted_to(&self, refusal: &Failure) -> Option<(Self, &'static str)> {
-        let mentions = |words: &[&str]| words.iter().any(|word| refusal.said.contains(word));
+    /// The same model as its server wants it asked.
+    pub(crate) fn taught(&self, lessons: Arc<Lessons>) -> Self {
         let mut model = self.clone();
-        if !self.is_listed && self.sees_images() && mentions(&["image", "multimodal", "vision"]) {
-            model.traits.input.clear();
-            return Some((model, "the server takes no images, so they were left out"));
+        let traits = &mut model.traits;
+        // What this copy has been taught before is already in its traits.
+        for quirk in lessons.quirks.difference(&self.lessons.quirks) {
+            match quirk {
+                Quirk::AdaptiveThinking => traits.compat.force_adaptive_thinking = true,
+                Quirk::BudgetedThinking => traits.compat.force_adaptive_thinking = false,
+                Quirk::NoDeveloperRole => traits.compat.supports_developer_role = Some(false),
+                Quirk::NoImages => traits.input.clear(),
+                Quirk::NoThinking => traits.reasoning = false,
+                Quirk::OtherLimitField => {
+                    let was_usual = traits.compat.max_tokens_field == "max_tokens";
+                    let other = if was_usual { "max_completion_tokens" } else { "max_tokens" };
+                    traits.compat.max_tokens_field = other.into();
+                }
+                Quirk::ChatOnly => {
+                    model.api = Api::Chat;
+                    if let Ok(mut path) = model.url.path_segments_mut() {
+                        path.pop().extend(["chat", "completions"]);
+                    }
+                }
+                Quirk::NeedsSignatures | Quirk::PlainPropertyNames | Quirk::SimpleSchemas => {}
+            }
         }
-        let is_about_thinking = mentions(&["signature", "encrypted_content", "encrypted content"]);
-        model.takes_thinking_back = false;
-        (self.takes_thinking_back && refusal.status == Some(400) && is_about_thinking).then_some((
-            model,
-            "the provider refused the model's earlier thinking, so it was left out",
-        ))
+        Self { lessons, ..model }
     }
 
     /// Fills in the cost. The provider's own total wins over our sum.

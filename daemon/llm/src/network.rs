@@ -2,9 +2,9 @@
 //!
 //! Both come from the session's environment, as one daemon serves shells with different ones.
 
-use std::{collections::HashMap, error::Error, net::SocketAddr, time::Duration};
+use std::{collections::HashMap, net::SocketAddr, time::Duration};
 
-use agentd_protocol::VERSION;
+use agentd_protocol::{VERSION, text::root_cause};
 use hyper_util::client::proxy::matcher::Matcher;
 use parking_lot::Mutex;
 use reqwest::{
@@ -17,6 +17,7 @@ use crate::Env;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ROUTES: usize = 32;
+const MAX_REDIRECTS: usize = 5;
 /// Each names a PEM file, whose certificates are trusted beside the system's.
 const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
 
@@ -27,6 +28,8 @@ pub(crate) struct Route {
     no_proxy: Option<String>,
     /// `None` where no TLS is spoken, so that the system's certificates are never loaded.
     certificates: Option<Vec<(&'static str, String)>>,
+    /// Whether redirects within one origin are followed.
+    pub follows_own_redirects: bool,
 }
 
 /// One pool of connections for each route.
@@ -51,6 +54,7 @@ impl Route {
             proxy: proxy.map(Into::into),
             no_proxy: proxy.and(variable(env, "no_proxy")).map(Into::into),
             certificates: speaks_tls.then(|| files.collect()),
+            follows_own_redirects: false,
         }
     }
 
@@ -87,6 +91,9 @@ impl Route {
             // A redirect could carry a key in a custom header to another host.
             .redirect(redirect::Policy::none())
             .no_proxy();
+        if self.follows_own_redirects {
+            builder = builder.redirect(redirect::Policy::custom(within_origin));
+        }
         if let Some(address) = &self.proxy {
             let is_http =
                 address.split_once("://").is_none_or(|(scheme, _)| scheme.starts_with("http"));
@@ -137,10 +144,15 @@ pub(crate) fn proxy_passwords(env: &Env, configured: Option<&str>) -> Vec<String
     addresses.filter_map(|address| Some(Url::parse(address).ok()?.password()?.to_owned())).collect()
 }
 
-/// The innermost error, which unlike the outer ones does not quote the URL and its secrets.
-pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |&error| error.source()).last();
-    innermost.unwrap_or(error).to_string()
+/// Only 307 and 308 keep a request's method and body.
+fn within_origin(attempt: redirect::Attempt) -> redirect::Action {
+    let is_same = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+    let keeps_request = matches!(attempt.status().as_u16(), 307 | 308);
+    if is_same && keeps_request && attempt.previous().len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
 }
 
 fn built(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, String> {

@@ -10,23 +10,29 @@ use std::{
 
 use agentd_agent::Host;
 use agentd_platform::LastWords;
-use agentd_protocol::{VERSION, json::to_value, text::clip};
+use agentd_protocol::{Object, VERSION, json::to_value, text::clip};
 use agentd_secrets::Secrets;
 use parking_lot::Mutex;
 use rmcp::{
     ClientHandler, ErrorData, RoleClient, ServiceError,
     model::*,
-    service::{
-        NotificationContext, PeerRequestOptions, RequestContext, RunningService, serve_client,
-    },
+    service::{NotificationContext, PeerRequestOptions, RequestContext, RunningService},
 };
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::sleep};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::AbortOnDropHandle,
+};
 
-use crate::{Entry, Surroundings, elicit, transport};
+use crate::{
+    Entry, Surroundings, elicit,
+    handshake::{Handshake, cause, is_challenge, wants_login},
+};
 
 const MAX_PAGES: usize = 100;
+/// How often a server may answer one request with questions.
+const MAX_ROUNDS: usize = 10;
 const MAX_LISTED: usize = 1000;
 /// However much progress it reports.
 const LONGEST_CALL: Duration = Duration::from_hours(1);
@@ -35,12 +41,13 @@ const LAST_WORDS_DELAY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Connection {
     service: RunningService<RoleClient, Handler>,
-    /// The result of `initialize`.
+    /// What the server said of itself in the handshake.
     pub info: Value,
     pub tools: Mutex<Arc<[Value]>>,
     timeout: Duration,
     last_words: LastWords,
     _process: Option<DropGuard>,
+    _watching: Option<AbortOnDropHandle<()>>,
 }
 
 /// Whoever a request is made for.
@@ -54,7 +61,7 @@ pub(crate) struct Caller<'a> {
 
 struct Handler {
     name: String,
-    is_stale: AtomicBool,
+    is_stale: Arc<AtomicBool>,
     /// Weak, as a host would keep its session loaded.
     waiting: Mutex<Vec<Weak<Waiting>>>,
     /// Held while the user is being asked, which is time that does not count against a call.
@@ -76,31 +83,19 @@ impl Connection {
     ) -> Result<Self, String> {
         let last_words = LastWords::default();
         let timeout = entry.timeout();
-        let handler = Handler {
+        let handler = || Handler {
             name: name.clone(),
-            is_stale: true.into(),
+            is_stale: Arc::new(true.into()),
             waiting: Mutex::default(),
             asking: Default::default(),
         };
-        let handshake = async {
-            let (service, process) = if entry.url.is_some() {
-                (serve_client(handler, transport::http(&entry, &surroundings).await?).await, None)
-            } else {
-                let (pipes, process) =
-                    transport::stdio(name, &entry, &surroundings, last_words.clone()).await?;
-                (serve_client(handler, pipes).await, Some(process))
-            };
-            let service = service.map_err(|error| {
-                if error.is_authorization_required() {
-                    "it wants a login; OAuth is not supported, so give a token in `headers`".into()
-                } else if process.is_some() {
-                    "it ended during its handshake".into()
-                } else {
-                    cause(&error)
-                }
-            })?;
-            Ok((service, process))
+        let handshake = Handshake {
+            name: &name,
+            entry: &entry,
+            surroundings: &surroundings,
+            last_words: &last_words,
         };
+        let handshake = handshake.open(handler);
         let silent = |_| Err(format!("it did not finish its handshake in {timeout:?}"));
         let (service, process) =
             match tokio::time::timeout(timeout, handshake).await.unwrap_or_else(silent) {
@@ -108,8 +103,16 @@ impl Connection {
                 Err(problem) => return Err(explained(problem, &last_words).await),
             };
         let info = to_value(&service.peer_info());
-        let connection =
-            Self { service, info, tools: Mutex::default(), timeout, last_words, _process: process };
+        let _watching = watch_tools(&service, &info);
+        let connection = Self {
+            service,
+            info,
+            tools: Mutex::default(),
+            timeout,
+            last_words,
+            _process: process,
+            _watching,
+        };
         connection.refresh().await.map(|()| connection)
     }
 
@@ -152,19 +155,57 @@ impl Connection {
         Err(format!("it lists over {MAX_LISTED} {member}, or over {MAX_PAGES} pages of them"))
     }
 
-    /// It is sent once, whatever happens.
+    /// It is sent again only to a server that asks for that, with the answers to its questions.
     pub async fn request(
         &self,
         method: &str,
-        params: Value,
+        mut params: Value,
         caller: Caller<'_>,
+    ) -> Result<Value, String> {
+        for _ in 0..MAX_ROUNDS {
+            let result = self.send(method, params.clone(), &caller).await?;
+            if result["resultType"] != "input_required" {
+                return Ok(result);
+            }
+            let mut answers = Object::new();
+            for (key, question) in result["inputRequests"].as_object().into_iter().flatten() {
+                answers.insert(key.clone(), self.answer(question, &caller).await?);
+            }
+            params["inputResponses"] = answers.into();
+            match result.get("requestState") {
+                Some(state) => params["requestState"] = state.clone(),
+                None => drop(params.as_object_mut().and_then(|it| it.shift_remove("requestState"))),
+            }
+        }
+        Err(format!("it still had questions after {MAX_ROUNDS} rounds of them"))
+    }
+
+    async fn answer(&self, question: &Value, caller: &Caller<'_>) -> Result<Value, String> {
+        if question["method"] != "elicitation/create" {
+            return Err(format!(
+                "it needs {:.60}, which is not supported",
+                question["method"].to_string()
+            ));
+        }
+        let Some(host) = &caller.host else { return Ok(json!({ "action": "cancel" })) };
+        let asking = elicit::ask(&**host, &self.service.service().name, &question["params"]);
+        let answer =
+            caller.cancel.run_until_cancelled(asking).await.ok_or("the run was aborted")?;
+        Ok(answer.unwrap_or(json!({ "action": "cancel" })))
+    }
+
+    async fn send(
+        &self,
+        method: &str,
+        params: Value,
+        caller: &Caller<'_>,
     ) -> Result<Value, String> {
         let handler = self.service.service();
         let (progress, mut reports) = mpsc::channel(16);
         let done = CancellationToken::new();
         let _ends_questions = done.clone().drop_guard();
         let waiting =
-            Arc::new(Waiting { token: OnceLock::new(), progress, host: caller.host, done });
+            Arc::new(Waiting { token: OnceLock::new(), progress, host: caller.host.clone(), done });
         handler.waiting.lock().retain(|waiting| waiting.strong_count() > 0);
         handler.waiting.lock().push(Arc::downgrade(&waiting));
 
@@ -209,6 +250,9 @@ impl Connection {
     async fn failure(&self, error: ServiceError) -> String {
         let problem = match error {
             ServiceError::McpError(error) => return clip(&error.message, 4000).into_owned(),
+            ServiceError::TransportSend(error) if is_challenge(&*error.error) => {
+                return wants_login(&self.service.service().name);
+            }
             ServiceError::TransportClosed => "the connection ended".into(),
             other => cause(&other),
         };
@@ -272,16 +316,25 @@ impl ClientHandler for Handler {
     }
 }
 
-/// The innermost error, without the address, which may hold a secret.
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string();
-    let own = innermost.rsplit("] error: ").next().unwrap_or_default();
-    let words: Vec<_> =
-        own.split(' ').map(|word| if word.contains("://") { "…" } else { word }).collect();
-    clip(&words.join(" "), 500).into_owned()
+/// From revision 2026-07-28 on, a server tells of changes only to those who subscribe.
+fn watch_tools(
+    service: &RunningService<RoleClient, Handler>,
+    info: &Value,
+) -> Option<AbortOnDropHandle<()>> {
+    let is_stateless = !service.peer_info()?.protocol_version.has_initialize();
+    if !is_stateless || info["capabilities"]["tools"]["listChanged"] != true {
+        return None;
+    }
+    let peer = service.peer().clone();
+    let is_stale = service.service().is_stale.clone();
+    let watching = async move {
+        let changes = SubscriptionFilter::builder().tools_list_changed().build();
+        let Ok(mut subscription) = peer.listen(changes).await else { return };
+        while let Ok(Some(_)) = subscription.next().await {
+            is_stale.store(true, Relaxed);
+        }
+    };
+    Some(AbortOnDropHandle::new(tokio::spawn(watching)))
 }
 
 async fn explained(mut problem: String, last_words: &LastWords) -> String {

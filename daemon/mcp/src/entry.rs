@@ -34,6 +34,8 @@ pub struct Entry {
     pub url: Option<String>,
     /// Values may be `$NAME` or `!command`, as keys are.
     pub headers: IndexMap<String, String>,
+    /// For `agentctl mcp login`, where the server does not register clients by itself.
+    pub(crate) oauth: OAuth,
     enabled: Option<bool>,
     /// Seconds for the handshake, and for a call that reports no progress: 60 unless given.
     timeout: Option<f64>,
@@ -45,6 +47,21 @@ pub struct Entry {
     /// It is from Claude Code's file, where only `${…}` has a meaning in a value.
     #[serde(skip)]
     pub(crate) is_claudes: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct OAuth {
+    pub client_id: Option<String>,
+    /// It may be `$NAME` or `!command`, as keys are.
+    pub client_secret: Option<String>,
+    /// The address of a document that describes the client, for servers that take one.
+    pub client_metadata_url: Option<String>,
+    /// The port of the redirect, `http://127.0.0.1:PORT/callback`. Any free one unless given.
+    pub callback_port: Option<u16>,
+    /// Separated by spaces. Unless given, those that the server asks for.
+    #[serde(alias = "scopes")]
+    pub scope: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

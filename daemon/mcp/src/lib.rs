@@ -5,6 +5,8 @@ mod connection;
 mod content;
 mod elicit;
 mod entry;
+mod handshake;
+mod login;
 mod names;
 mod server;
 mod tools;
@@ -17,6 +19,7 @@ use parking_lot::Mutex;
 
 pub use self::{
     entry::{Entry, File},
+    login::Login,
     names::{check_name, name_pattern, prefix},
     server::Server,
     tools::Link,
@@ -29,6 +32,8 @@ pub struct Pool(Mutex<Vec<Arc<Server>>>);
 /// What a server is started with.
 #[derive(Clone)]
 pub struct Surroundings {
+    /// Ours, where logins are kept.
+    pub home: PathBuf,
     pub cwd: PathBuf,
     /// For `$NAME` in an entry.
     pub env: Arc<BTreeMap<String, String>>,

@@ -136,7 +136,7 @@ impl Tool for Remote {
     }
 
     fn prepare(&self, arguments: Object) -> Result<Object, String> {
-        Ok(arguments)
+        Ok(arguments::convert(&self.definition.parameters, arguments))
     }
 
     async fn run(&self, call: Call<'_>) -> Output {

@@ -15,14 +15,14 @@ use rmcp::{
     RoleClient,
     model::ClientJsonRpcMessage,
     transport::{
-        IntoTransport, StreamableHttpClientTransport, Transport,
+        IntoTransport, StreamableHttpClientTransport, Transport, auth::AuthClient,
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use tokio::process::Command;
 use tokio_util::sync::DropGuard;
 
-use crate::{Entry, Surroundings};
+use crate::{Entry, Surroundings, login::Login};
 
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 const MAX_LOGGED_LINES: usize = 20;
@@ -78,12 +78,11 @@ pub(crate) async fn stdio(
 
 pub(crate) async fn http(
     entry: &Entry,
-    Surroundings { env, proxy, client, .. }: &Surroundings,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
-    let url =
-        client.resolve("url", &entry.as_key(entry.url.as_deref().unwrap_or_default()), env).await?;
-    let parsed = url.parse().map_err(|error| format!("its url is not valid: {error}"))?;
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url)
+    surroundings: &Surroundings,
+) -> Result<StreamableHttpClientTransport<AuthClient<reqwest::Client>>, String> {
+    let Surroundings { env, proxy, client, .. } = surroundings;
+    let login = Login::of(entry, surroundings).await?;
+    let mut config = StreamableHttpClientTransportConfig::with_uri(login.url().as_str())
         .max_sse_event_size(MAX_MESSAGE_BYTES)
         .max_json_response_size(MAX_MESSAGE_BYTES);
     for (name, written) in &entry.headers {
@@ -95,10 +94,9 @@ pub(crate) async fn http(
         value.set_sensitive(true);
         config.custom_headers.insert(name, value);
     }
-    Ok(StreamableHttpClientTransport::with_client(
-        client.http(&parsed, env, proxy.as_deref())?,
-        config,
-    ))
+    let http = client.http_within_origin(login.url(), env, proxy.as_deref())?;
+    let http = AuthClient::new(http, login.for_requests().await?);
+    Ok(StreamableHttpClientTransport::with_client(http, config))
 }
 
 /// A variable that is not set, or that the entry sets itself, is left for the program to expand.

@@ -54,6 +54,9 @@ pub const AGENT_HOMES: [&str; 2] = [".agentd", ".pi/agent"];
 /// In the home of agentd or of Pi.
 pub const IN_AGENT_HOME: [&str; 4] = ["auth.json", "mcp.json", "mcp-auth.json", "models.json"];
 
+/// The folder in our home that holds the tokens of logins.
+pub const LOGINS: &str = "logins";
+
 const NAMES: [&str; 18] = [
     ".env",
     ".env.*",
@@ -107,8 +110,10 @@ pub fn is_secret<'a>(
         return false;
     }
     let in_home = home.and_then(|home| path.strip_prefix(home).ok());
-    let is_agents =
-        |folder: &Path| path.parent() == Some(folder) && IN_AGENT_HOME.contains(&&*name);
+    let is_agents = |folder: &Path| {
+        path.parent() == Some(folder) && IN_AGENT_HOME.contains(&&*name)
+            || path.starts_with(folder.join(LOGINS))
+    };
     let usual_homes = home.iter().flat_map(|home| AGENT_HOMES.map(|it| home.join(it)));
     // `.env` is also a usual name for a Python environment.
     has_secret_name(&name) && !path.is_dir()

@@ -50,7 +50,7 @@ routes! {
     quick SessionAttach => |c, p| attach(&c, p).await;
     quick SessionDetach => |c, p| Ok(detach(&c, &p.session_id));
     quick SessionEntries => |c, p| c.session(&p.session_id).await?.handle.history(p.before, p.limit).await;
-    quick SessionPrompt => |c, p| for_frontends::prompt(&c.session(&p.session_id).await?, &c.peer, p).await;
+    quick SessionPrompt => |c, p| for_frontends::prompt(&c.session(&p.session_id).await?, &c.caller(), &c.peer, p).await;
     slow PromptWait => |c, p| wait_for_prompt(&c, p).await;
     quick SessionAbort => |c, p| c.session(&p.session_id).await?.handle.abort(p.only).await.map(prompts);
     quick SessionNotify => |c, p| c.session(&p.session_id).await?.handle.notify(p.level, p.message).map(empty);
@@ -101,6 +101,9 @@ routes! {
     slow AuthList => |c, p| showing::credentials(&c.caller(), p).await;
     quick AuthSet => |c, p| setup::set_key(&c.caller(), p).await;
     quick AuthRemove => |c, p| setup::remove_key(&c.caller(), p).await;
+    slow AuthLogin => |c, p| logins::log_in(&c.caller(), p).await;
+    slow AuthLogout => |c, p| logins::log_out(&c.caller(), p).await;
+    slow LoginWait => |c, p| logins::wait(&c.caller(), p).await;
     slow UsageReport => |c, p| showing::usage(&c.caller(), p).await;
 
     slow ConfigShow => |c, p| showing::config(&c.caller(), p).await;
@@ -120,6 +123,8 @@ routes! {
     slow McpList => |c, p| mcp::list(&c.caller(), p).await;
     quick McpAdd => |c, p| mcp::add(&c.caller(), p).await;
     quick McpRemove => |c, p| mcp::remove(&c.caller(), p).await;
+    slow McpLogin => |c, p| logins::log_in_to_server(&c.caller(), p).await;
+    slow McpLogout => |c, p| logins::log_out_of_server(&c.caller(), p).await;
     slow MemorySearch => |c, p| memory::search(&c.caller(), p).await;
     quick MemoryForget => |c, p| memory::forget(&c.caller(), p).await;
 

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use agentd_llm::{Client, root_cause};
+use agentd_llm::Client;
+use agentd_protocol::text::root_cause;
 use reqwest::{RequestBuilder, StatusCode, header::HeaderMap};
 use tokio::sync::{Semaphore, SemaphorePermit};
 

@@ -44,6 +44,9 @@ enum Command {
         /// Use a private daemon, which ends with the input
         #[arg(long)]
         standalone: bool,
+        /// In place of that, run `agentctl login`. Editors add this to set up a model
+        #[arg(long)]
+        login: bool,
         #[command(flatten, next_help_heading = "For new sessions")]
         choices: Box<agentctl::parts::Choices>,
     },
@@ -124,7 +127,13 @@ fn run(command: Command) -> Result<()> {
             })
         }
         Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
-        Command::Acp { standalone, choices } => {
+        Command::Acp { login: true, standalone, .. } => {
+            let mut guide =
+                std::process::Command::new(std::env::current_exe()?.with_file_name("agentctl"));
+            guide.arg("login").args(standalone.then_some("--standalone"));
+            Err(std::os::unix::process::CommandExt::exec(&mut guide).into())
+        }
+        Command::Acp { standalone, choices, .. } => {
             runtime.block_on(adapt(location, standalone, |daemon| {
                 acp::serve(daemon, choices.options())
             }))

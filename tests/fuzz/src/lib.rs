@@ -70,12 +70,7 @@ fn frames(input: &[u8]) {
 /// on one line.
 fn stream(input: &[u8]) {
     static MODELS: LazyLock<[Model; 4]> = LazyLock::new(|| {
-        let catalog = Catalog {
-            models: json!({}),
-            auth: json!({}),
-            env: Arc::default(),
-            preferences: Default::default(),
-        };
+        let catalog = Catalog::default();
         let base_url = Some("http://127.0.0.1/v1");
         APIS.map(|api| {
             catalog.choose(Choice { base_url, api: Some(api), ..Choice::named("m") }).unwrap()

@@ -9,6 +9,7 @@ pub mod jobs;
 mod mcp;
 mod model;
 mod process;
+mod site;
 pub mod stage;
 pub mod team;
 
@@ -23,7 +24,7 @@ use std::{
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub use self::{extension::*, frontend::*, mcp::*, model::*, process::*};
+pub use self::{extension::*, frontend::*, mcp::*, model::*, process::*, site::*};
 
 /// Nothing is timed against this. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     io::{self, BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::{Arc, Mutex, mpsc},
     thread,
     time::{Duration, Instant},
@@ -53,12 +53,18 @@ impl Model {
         };
         let (script, requests) = (model.script.clone(), model.requests.clone());
         thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let Ok(request) = read(&stream) else { continue };
+            for mut stream in listener.incoming().flatten() {
+                let Ok(request) = read(&mut stream) else { continue };
+                let _ = stream.set_nodelay(true);
+                // A script is about replies, and this server has no list of its models' limits.
+                if request.method == "GET" && request.target.ends_with("/models") {
+                    let _ = Reply::status(404, "", &[]).play("", &mut stream);
+                    continue;
+                }
                 requests.lock().unwrap().push(request.clone());
                 let reply = script.lock().unwrap().pop_front();
                 let reply = reply.unwrap_or_else(|| Reply::status(400, "the script is over", &[]));
-                thread::spawn(move || reply.play(&request.body, stream));
+                thread::spawn(move || reply.play(&request.body, &mut stream));
             }
         });
         model
@@ -128,6 +134,10 @@ impl Reply {
     pub fn status(status: u16, body: &str, headers: &[&str]) -> Self {
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
         Self(vec![]).raw(format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n{body}"))
+    }
+
+    pub fn json(status: u16, body: Value) -> Self {
+        Self::status(status, &body.to_string(), &["content-type: application/json"])
     }
 
     pub fn depending(make: fn(&Value) -> Self) -> Self {
@@ -213,11 +223,10 @@ impl Reply {
         self.chunk(json!({ "choices": [], "usage": { "prompt_tokens": prompt, "completion_tokens": completion } }))
     }
 
-    fn play(self, request: &str, mut stream: TcpStream) -> io::Result<()> {
+    pub(super) fn play(self, request: &str, stream: &mut dyn Write) -> io::Result<()> {
         if let [Step::Depend(make)] = self.0[..] {
             return make(&serde_json::from_str(request)?).play(request, stream);
         }
-        stream.set_nodelay(true)?;
         let mut slowly = |bytes: &[u8]| {
             thread::sleep(Duration::from_millis(1));
             stream.write_all(bytes)
@@ -235,7 +244,7 @@ impl Reply {
     }
 }
 
-fn read(stream: &TcpStream) -> io::Result<Request> {
+pub(super) fn read(stream: &mut dyn Read) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut head =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());

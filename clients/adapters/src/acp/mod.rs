@@ -3,6 +3,7 @@
 mod calls;
 mod dialogs;
 mod input;
+mod logins;
 mod options;
 mod prompts;
 mod transcript;
@@ -39,6 +40,7 @@ const MAX_REPLAYED: usize = 10_000;
 /// the daemon's replies, which do not pass through here, so it always catches up.
 const MAX_NOTES: usize = 1024;
 const RESOURCE_NOT_FOUND: i32 = -32002;
+const AUTH_REQUIRED: i32 = -32000;
 
 struct Adapter {
     daemon: Client,
@@ -93,6 +95,7 @@ pub async fn serve(daemon: Client, options: SessionOptions) -> anyhow::Result<()
 fn routes(adapter: Arc<Adapter>) -> Router<Adapter> {
     Router::new(adapter)
         .named("initialize", Adapter::initialize)
+        .named("authenticate", |adapter, request| translated(adapter.authenticate(request)))
         .named("session/new", |adapter, request| translated(adapter.create(request)))
         .named("session/load", |adapter, request| translated(adapter.load(request)))
         .named("session/resume", |adapter, request| translated(adapter.resume(request)))
@@ -106,12 +109,16 @@ fn routes(adapter: Arc<Adapter>) -> Router<Adapter> {
         .named("session/cancel", |adapter, request| translated(adapter.cancel(request)))
         .named("session/prompt", |adapter, request| translated(adapter.prompt(request)))
         .slowly("session/prompt")
+        .slowly("authenticate")
 }
 
 /// ACP gives other meanings to the codes that JSON-RPC leaves to servers.
 async fn translated<T>(reply: impl Future<Output = Reply<T>>) -> Reply<T> {
     reply.await.map_err(|error| match error {
         _ if error.is(ErrorKind::InvalidParams) => error,
+        _ if error.is(ErrorKind::NoModel) && error.message.contains("agentctl auth set") => {
+            Error { code: AUTH_REQUIRED, ..error }
+        }
         _ if error.is(ErrorKind::NotFound) => Error { code: RESOURCE_NOT_FOUND, ..error },
         _ => Error { code: ErrorKind::Internal as i32, ..error },
     })
@@ -131,6 +138,7 @@ impl Adapter {
         self: Arc<Self>,
         request: acp::InitializeRequest,
     ) -> Reply<acp::InitializeResponse> {
+        let logins = logins::methods(&request.client_capabilities);
         *self.abilities.lock() = request.client_capabilities;
         let sessions = acp::SessionCapabilities::new()
             .list(acp::SessionListCapabilities::new())
@@ -142,9 +150,17 @@ impl Adapter {
             .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
             .mcp_capabilities(acp::McpCapabilities::new().http(true))
             .session_capabilities(sessions);
-        let response =
-            acp::InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(abilities);
+        let response = acp::InitializeResponse::new(ProtocolVersion::V1)
+            .agent_capabilities(abilities)
+            .auth_methods(logins);
         Ok(response.agent_info(acp::Implementation::new("agentd", VERSION)))
+    }
+
+    async fn authenticate(
+        self: Arc<Self>,
+        request: acp::AuthenticateRequest,
+    ) -> Reply<acp::AuthenticateResponse> {
+        logins::authenticate(&self.daemon, request).await.map(|()| acp::AuthenticateResponse::new())
     }
 
     async fn create(

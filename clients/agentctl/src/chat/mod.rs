@@ -2,6 +2,7 @@
 
 mod commands;
 mod completion;
+mod first_model;
 mod line;
 mod moves;
 mod pickers;
@@ -71,6 +72,10 @@ pub async fn chat(target: &Target, mut arguments: ChatArguments) -> Result<Exit>
         .transpose()?;
     let history = Location::from_env()?.home.join("history");
     let farewell = target.with(async |client| {
+        let start = &arguments.start;
+        if start.session.is_none() && !start.latest {
+            first_model::offer_set_up(target, client, start.choices.options()).await?;
+        }
         let (opened, is_new) = run::open(client, &arguments.start, true).await?;
         let line = Line::new((!arguments.start.no_session).then_some(history))?;
         let screen = Renderer::rich(line.above());

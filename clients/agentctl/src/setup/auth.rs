@@ -3,17 +3,16 @@
 use std::io::{self, IsTerminal, Read};
 
 use agentd_protocol::{
-    CredentialInfo, Error, ErrorKind, ProviderParams, SetKeyParams,
+    CredentialInfo, ProviderParams, SetKeyParams,
     method::{AuthList, AuthRemove, AuthSet},
 };
 use anyhow::{Result, bail};
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     ask, change,
     cli::{AuthCommand, ScopeArguments},
     output,
+    unseen::typed_unseen,
 };
 use crate::{
     Target, Usage,
@@ -29,7 +28,7 @@ pub async fn auth(target: &Target, command: AuthCommand) -> Result<()> {
             let key = match reference {
                 Some(reference) if reference.starts_with(['$', '!']) => reference,
                 Some(_) => bail!(Usage("a key as an argument ends up in the shell's history; leave it out and type it, or pipe it in".into())),
-                None if io::stdin().is_terminal() => typed_unseen().await?,
+                None if io::stdin().is_terminal() => typed_unseen(&mut terminal::lines()).await?,
                 None => io::read_to_string(io::stdin().take(MAX_INPUT_BYTES))?,
             };
             change::<AuthSet>(target, SetKeyParams { provider, key }).await
@@ -44,29 +43,10 @@ pub async fn auth(target: &Target, command: AuthCommand) -> Result<()> {
                     vec![provider, source, Option::unwrap_or_default(problem)]
                 };
                 match &found.credentials[..] {
-                    [] => {
-                        print("no provider has a key; store one with `agentctl auth set PROVIDER`")
-                    }
+                    [] => print("no provider has a key; `agentctl login` sets one up"),
                     all => table(&["PROVIDER", "KEY FROM", ""], all.iter().cloned().map(row)),
                 }
             })
         }
     }
-}
-
-/// The terminal is put back after Ctrl-C too.
-async fn typed_unseen() -> Result<String> {
-    let usual = tcgetattr(io::stdin())?;
-    let mut quiet = usual.clone();
-    quiet.local_modes = (quiet.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-    let mut interrupts = signal(SignalKind::interrupt())?;
-    tcsetattr(io::stdin(), OptionalActions::Now, &quiet)?;
-    eprint!("Key (not shown): ");
-    let mut lines = terminal::lines();
-    let typed = tokio::select! {
-        line = lines.recv() => Some(line.unwrap_or_default()),
-        _ = interrupts.recv() => None,
-    };
-    tcsetattr(io::stdin(), OptionalActions::Now, &usual)?;
-    typed.ok_or_else(|| Error::new(ErrorKind::Aborted, "no key was stored").into())
 }

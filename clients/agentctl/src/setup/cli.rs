@@ -20,6 +20,16 @@ pub enum SetupCommand {
     /// Store, list or remove providers' keys
     #[command(subcommand)]
     Auth(AuthCommand),
+    /// Log in with a ChatGPT plan. With no provider, it leads you to a first model
+    Login {
+        /// Only `openai` has a login
+        provider: Option<String>,
+        /// Print the page's address, and then the result, as lines of JSON
+        #[arg(long, requires = "provider")]
+        json: bool,
+    },
+    /// End a login
+    Logout { provider: String },
     /// List, add or remove this project's skills
     #[command(subcommand)]
     Skills(SkillsCommand),
@@ -89,6 +99,18 @@ pub enum McpCommand {
         /// Also try each, and count its tools
         #[arg(long)]
         connect: bool,
+        #[command(flatten)]
+        scope: Box<ScopeArguments>,
+    },
+    /// Log in to a server with OAuth
+    Login {
+        name: String,
+        #[command(flatten)]
+        scope: Box<ScopeArguments>,
+    },
+    /// Delete a server's tokens
+    Logout {
+        name: String,
         #[command(flatten)]
         scope: Box<ScopeArguments>,
     },

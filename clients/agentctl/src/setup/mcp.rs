@@ -4,13 +4,13 @@ use agentd_protocol::{method::*, *};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{ask, change, cli::McpCommand, output};
+use super::{ask, change, cli::McpCommand, login::finish, output, scope_of};
 use crate::{
     Target, Usage,
     phrases::word,
     session::here,
     table::table,
-    terminal::{note, one_line, print, visible},
+    terminal::{self, note, one_line, print, visible},
 };
 
 pub async fn mcp(target: &Target, command: McpCommand) -> Result<()> {
@@ -40,6 +40,21 @@ pub async fn mcp(target: &Target, command: McpCommand) -> Result<()> {
                 .filter(|(_, value)| ![json!(null), json!([]), json!({})].contains(value));
             let entry = given.map(|(name, value)| (name.into(), value)).collect();
             change::<McpAdd>(target, McpEditParams { scope, name, entry, global }).await
+        }
+        McpCommand::Login { name, scope } => {
+            let mut lines = terminal::lines();
+            target
+                .with(async |client| {
+                    let params = McpLoginParams { scope: scope_of(client, &scope).await?, name };
+                    finish(client, client.call::<McpLogin>(&params).await?, &mut lines, scope.json)
+                        .await
+                })
+                .await
+        }
+        McpCommand::Logout { name, scope } => {
+            let changed =
+                ask::<McpLogout>(target, &scope, |scope| McpLoginParams { scope, name }).await?;
+            output(&scope, &changed, |changed| print(&visible(&changed.message)))
         }
         McpCommand::Remove { name, global } => {
             change::<McpRemove>(target, McpEditParams { scope, name, entry: Object::new(), global })

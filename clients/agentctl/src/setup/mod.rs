@@ -2,10 +2,12 @@
 
 mod auth;
 pub mod cli;
+mod login;
 mod mcp;
 mod memory;
 mod packages;
 pub mod show;
+mod unseen;
 
 use agentd_protocol::{method::*, *};
 use anyhow::Result;
@@ -33,6 +35,10 @@ pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
             output(&scope, &found, |found| show::models(found, matching - found.models.len()))
         }
         SetupCommand::Auth(command) => auth::auth(target, command).await,
+        SetupCommand::Login { provider, json } => login::login(target, provider, json).await,
+        SetupCommand::Logout { provider } => {
+            change::<AuthLogout>(target, ProviderParams { provider }).await
+        }
         SetupCommand::Mcp(command) => mcp::mcp(target, command).await,
         SetupCommand::Packages(command) => return packages::packages(target, command).await,
         SetupCommand::Extensions { command: Some(ExtensionsCommand::Setup), .. } => {
@@ -110,18 +116,17 @@ async fn ask<M: Method>(
 ) -> Result<M::Result> {
     target
         .with(async |client| {
-            let session = match arguments.session.clone().or(arguments.latest.then(|| ".".into())) {
-                Some(wanted) => Some(session::named(client, wanted).await?),
-                None => None,
-            };
-            let scope = Scope {
-                session,
-                cwd: Some(session::here()?),
-                options: arguments.choices.options(),
-            };
-            Ok(client.call::<M>(&params(scope)).await?)
+            Ok(client.call::<M>(&params(scope_of(client, arguments).await?)).await?)
         })
         .await
+}
+
+async fn scope_of(client: &agentd_client::Client, arguments: &ScopeArguments) -> Result<Scope> {
+    let session = match arguments.session.clone().or(arguments.latest.then(|| ".".into())) {
+        Some(wanted) => Some(session::named(client, wanted).await?),
+        None => None,
+    };
+    Ok(Scope { session, cwd: Some(session::here()?), options: arguments.choices.options() })
 }
 
 async fn change<M: Method<Result = Changed>>(target: &Target, params: M::Params) -> Result<()> {

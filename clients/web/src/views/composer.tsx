@@ -10,6 +10,7 @@ import { draftOf, handBack } from "../state/draft";
 import { attempt } from "../state/toast";
 import { plural } from "../text/format";
 import { useCompletions } from "./completion";
+import { askForKey, lacksKey } from "./keys";
 import { pickMode, pickModel, pickThinking } from "./pickers";
 import type { InSession } from "./props";
 
@@ -227,7 +228,8 @@ async function send(conversation: Conversation, delivery: Delivery): Promise<voi
     await call("session/shell", { sessionId: conversation.id, command, hidden: bangs === "!!" });
   } catch (error) {
     handBack(conversation.id, [{ text, images }]);
-    throw error;
+    if (!lacksKey(error)) throw error;
+    askForKey(() => void attempt(() => send(conversation, delivery)));
   } finally {
     if (command) conversation.shell.value = "";
   }

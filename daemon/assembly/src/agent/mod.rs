@@ -20,7 +20,7 @@ use std::sync::Arc;
 use agentd_agent::{Agent, Hook, Selection};
 use agentd_config::Config;
 use agentd_harness::{
-    Background, Fallback, Receipts, Structured, TurnLimit,
+    Background, Fallback, Receipts, ServerLimits, Structured, TurnLimit,
     budget::{Budget, Day, Limits},
     compaction::Compaction,
     finishing::UnusableReplies,
@@ -109,6 +109,7 @@ pub fn build_for_run(
     let expects_json = options.output_schema.is_some();
     let hooks = parts.hooks(RunHooks {
         limits,
+        server_limits: Some(ServerLimits::new(scope.services.models.clone(), selection.clone())),
         background: Some(Background(scope.tasks.clone(), parts.guards.masking.clone())),
         briefing: Some(briefing::briefing(scope, &parts, config, unchecked.is_none())),
         unusable_replies: Some(UnusableReplies::new(expects_json)),

@@ -54,7 +54,7 @@ pub fn selection(
         let meaning = format!("{asked} is {}", model.name());
         config.findings.push(Finding::new(FindingStatus::Ok, Topic::Model, meaning));
     }
-    if !model.is_listed && Catalog::is_built_in(&model.provider) {
+    if !model.is_listed && Catalog::leaves_limits_unknown(&model.provider) {
         warn(
             config,
             format!(

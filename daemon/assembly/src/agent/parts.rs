@@ -8,7 +8,7 @@ use agentd_config::Config;
 use agentd_extensions::{OfferExtensionTools, OfferFrontendTools};
 use agentd_harness::{
     Background, Fallback, Instructions, Masking, Pauses, PendingInlined, Progress, Receipts,
-    RunInlined, Structured,
+    RunInlined, ServerLimits, Structured,
     briefing::Briefing,
     compaction::Compaction,
     finishing::{CutReplies, Loops, UnseenFiles, UnusableReplies},
@@ -48,6 +48,7 @@ pub struct AgentParts {
 #[derive(Default)]
 pub struct RunHooks {
     pub limits: Vec<Arc<dyn Hook>>,
+    pub server_limits: Option<ServerLimits>,
     pub briefing: Option<Briefing>,
     pub unusable_replies: Option<UnusableReplies>,
     pub background: Option<Background>,
@@ -88,6 +89,8 @@ impl AgentParts {
             self.guards.gate.clone(),
         ];
         let around_calls = [&hooks[..], &self.extensions, &last].concat();
+        // Ahead of all that goes by the window.
+        hooks.extend(optional(run.server_limits));
         hooks.extend(run.limits);
         hooks.push(Arc::new(RunInlined { pending: self.inlined.clone(), hooks: around_calls }));
         hooks.extend(optional(run.briefing));
@@ -146,6 +149,7 @@ impl AgentParts {
             None => Arc::new(Tree::new(config.settings.subagents)),
         };
         let surroundings = Surroundings {
+            home: scope.services.homes.ours.clone(),
             cwd: scope.cwd().into(),
             env: scope.env(),
             inherited: guards.workspace.env.clone(),

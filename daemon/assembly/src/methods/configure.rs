@@ -1,6 +1,8 @@
 //! Changing what a session works with. A choice is tried before it is kept, so that a typo cannot
 //! break the session for others. Once it is acknowledged it holds, also for a run that is going on.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use agentd_config::check_overrides;
 use agentd_platform::blocking;
 use agentd_protocol::*;
@@ -8,7 +10,7 @@ use agentd_runtime::{Change, Reconfiguration, SessionView, only_adjusts};
 use agentd_session::Choices;
 
 use super::worktrees;
-use crate::{agent, scope::SessionScope, session::Session};
+use crate::{agent, caller::Caller, scope::SessionScope, session::Session};
 
 /// The settings that hold an agent back, and that a run reads only at its start.
 const RESTRICTING_SETTINGS: [&str; 4] = ["permissions", "sandbox", "budget", "defaultMode"];
@@ -31,16 +33,23 @@ struct Plan {
 }
 
 pub async fn configure(session: &Session, new: SessionOptions) -> Result<Setup, Error> {
+    let gives_env = new.env.is_some();
     let plan = apply(session, new, Occasion::Configuring).await?;
+    session.resources.has_own_env.fetch_or(gives_env, Relaxed);
     plan.setup.ok_or_else(|| Error::new(ErrorKind::Internal, "the options were not tried"))
 }
 
 /// For a frontend that creates or opens the session.
 pub async fn on_opening(
     session: &Session,
-    new: SessionOptions,
+    caller: &Caller,
+    mut new: SessionOptions,
     keeps_env: bool,
 ) -> Result<Opened, Error> {
+    if new.env.is_some() || !keeps_env && caller.env.is_some() {
+        session.resources.has_own_env.store(new.env.is_some(), Relaxed);
+    }
+    new.env = new.env.or_else(|| caller.env.as_deref().cloned());
     let plan = apply(session, new, Occasion::Opening { keeps_env }).await;
     plan.map(|plan| plan.about).inspect_err(|_| session.handle.abandon_if_unused())
 }

@@ -55,7 +55,7 @@ pub async fn create(caller: &Caller, mut params: CreateParams) -> Result<Opened,
 
 /// `cwd` is a real path.
 async fn start(caller: &Caller, params: CreateParams) -> Result<Opened, Error> {
-    let CreateParams { cwd, fork, id, path, parent_session, no_session, mut options, .. } = params;
+    let CreateParams { cwd, fork, id, path, parent_session, no_session, options, .. } = params;
     let path = path.map(|path| caller.folders.absolute(&path)).transpose()?;
     let (source, inherited) = match fork {
         Some(source) => caller.read(source).await.map(|(log, options)| (Some(log), options))?,
@@ -86,14 +86,12 @@ async fn start(caller: &Caller, params: CreateParams) -> Result<Opened, Error> {
         sessions.start(log, inherited)
     });
     let session = Session::new(&caller.services, loaded.await?);
-    options.env = options.env.or_else(|| caller.env.as_deref().cloned());
-    configure::on_opening(&session, options, false).await
+    configure::on_opening(&session, caller, options, false).await
 }
 
 pub async fn open(caller: &Caller, params: OpenParams) -> Result<Opened, Error> {
-    let OpenParams { session, keep_env, mut options } = params;
-    options.env = options.env.or_else(|| caller.env.as_deref().cloned());
-    configure::on_opening(&caller.open(&session).await?, options, keep_env).await
+    let OpenParams { session, keep_env, options } = params;
+    configure::on_opening(&caller.open(&session).await?, caller, options, keep_env).await
 }
 
 pub async fn fork(

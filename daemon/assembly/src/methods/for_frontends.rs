@@ -1,7 +1,11 @@
 //! What a frontend does to a loaded session beside configuring it: prompting, serving tools, leaving.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use agentd_llm::Catalog;
 use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
+use agentd_runtime::Options;
 use agentd_runtime::{OnBehalfOf, Proposal, shutting_down};
 
 use crate::{
@@ -10,13 +14,27 @@ use crate::{
     session::Session,
 };
 
-/// Of the session's editors, the one that prompts is the one whose buffers count.
+/// Of the session's frontends, the one that prompts is the one whose buffers and keys count.
 pub async fn prompt(
     session: &Session,
+    caller: &Caller,
     frontend: &Peer,
     params: PromptParams,
 ) -> Result<Accepted, Error> {
     session.resources.programs.frontend_tools.editor.prefer(frontend);
+    if let Some(newer) = caller.env.clone()
+        && !caller.is_extension
+        && !session.resources.has_own_env.load(Relaxed)
+    {
+        let daemons = session.services.env.clone();
+        let renew = move |options: &mut Options| {
+            let env = Catalog::with_keys_of(&newer, options.env.as_ref().unwrap_or(&daemons));
+            if options.env.is_some() || env != daemons {
+                options.env = Some(env);
+            }
+        };
+        session.handle.change_options(renew).await?;
+    }
     session.handle.prompt(params, None, OnBehalfOf::Itself).await
 }
 

@@ -14,6 +14,7 @@ pub mod for_frontends;
 pub mod inbox;
 pub mod landing;
 pub mod listing;
+pub mod logins;
 pub mod mcp;
 pub mod memory;
 pub mod moves;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use agentd_config::Config;
+use agentd_logins::ChatGpt;
 use agentd_platform::blocking;
 use agentd_protocol::{text::nearest, *};
 
@@ -17,7 +18,11 @@ pub async fn set_key(
         let catalog = services.home_config().catalog(services.env.clone());
         let known: Vec<_> = catalog.providers().collect();
         if known.contains(&provider.as_str()) {
-            return services.homes.set_key(&provider, &key);
+            let mut changed = services.homes.set_key(&provider, &key)?;
+            if provider == ChatGpt::PROVIDER && catalog.login.is_some() {
+                changed.message.push_str(". It is used once you have run `agentctl logout openai`");
+            }
+            return Ok(changed);
         }
         // It is not quoted, as it may be a key that was put in the wrong place.
         let known = nearest(&provider, known.clone()).map_or_else(|| known.join(", "), Into::into);

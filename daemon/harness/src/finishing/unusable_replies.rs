@@ -1,6 +1,7 @@
 //! Asks again for a reply that is neither an answer nor a call, and fails the run if that does not help.
 
 use agentd_agent::{Finish, Hook, Run, Stop};
+use agentd_llm::Reply;
 use agentd_protocol::{AssistantMessage, Level, StopReason};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -83,6 +84,29 @@ impl Hook for UnusableReplies {
                 (reply.stop_reason != StopReason::Length).then(|| run.tally().text.clone());
         }
         Ok(())
+    }
+
+    /// Some servers check a call themselves, and fail the reply if it is wrong.
+    async fn recover(&self, run: &Run, reply: &Reply) -> Result<bool, Stop> {
+        let Some(refusal) = reply.failure.as_ref().filter(|it| it.is_malformed_call()) else {
+            return Ok(false);
+        };
+        if self.state.lock().requests == MAX_REQUESTS {
+            return Ok(false);
+        }
+        self.state.lock().requests += 1;
+        run.hide_last().await?;
+        run.notice(
+            Level::Warning,
+            "the server refused the model's call, and the model is asked again".into(),
+        );
+        let help = format!(
+            "Your tool call was refused, so nothing ran. Send it again, with a tool's exact name and \
+             arguments that fit its schema. The server said: {}",
+            refusal.message
+        );
+        run.host.append(vec![crate::message(CUSTOM_TYPE, help)]).await?;
+        Ok(true)
     }
 
     async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {

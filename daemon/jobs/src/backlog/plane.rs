@@ -39,22 +39,16 @@ impl Plane {
         let mut items = self.pages(&format!("{project}/work-items/")).await?;
         let title = match group {
             Group::Milestone(name) => {
-                let all = self.pages(&format!("{project}/milestones/")).await?;
-                let found = all
-                    .iter()
-                    .find(|milestone| milestone["title"] == *name || milestone["id"] == *name);
-                let found = found.ok_or_else(|| {
-                    invalid(format!("{prefix} has no milestone {name:?}; give its title or its id"))
+                let found = self.milestone(&project, &name).await?;
+                let (title, members) = found.ok_or_else(|| {
+                    invalid(format!("{prefix} has no milestone, module or cycle {name:?}; give its title or its id"))
                 })?;
-                let members = self
-                    .pages(&format!("{project}/milestones/{}/work-items/", self.id(&found["id"])?))
-                    .await?;
                 items.retain(|item| {
                     members
                         .iter()
                         .any(|member| member["issue"] == item["id"] || member["id"] == item["id"])
                 });
-                text(&found["title"])
+                title
             }
             Group::Epic(name) => {
                 let is_named = |item: &&Value| {
@@ -67,7 +61,7 @@ impl Plane {
                 let found = match items.iter().find(is_named) {
                     Some(parent) => Some(parent.clone()),
                     None => self
-                        .pages(&format!("{project}/epics/"))
+                        .pages_if_any(&format!("{project}/epics/"))
                         .await?
                         .iter()
                         .find(is_named)
@@ -108,6 +102,35 @@ impl Plane {
     }
 
     /// Plane has no state for what is blocked, so that goes back to the unstarted ones.
+    /// Its title and its members. The open-source edition has only modules and cycles.
+    async fn milestone(
+        &self,
+        project: &str,
+        name: &str,
+    ) -> Result<Option<(String, Vec<Value>)>, Error> {
+        let kinds = [
+            ("milestones", "title", "work-items"),
+            ("modules", "name", "module-issues"),
+            ("cycles", "name", "cycle-issues"),
+        ];
+        for (kind, title, members) in kinds {
+            let all = self.pages_if_any(&format!("{project}/{kind}/")).await?;
+            if let Some(found) = all.iter().find(|one| one[title] == name || one["id"] == name) {
+                let path = format!("{project}/{kind}/{}/{members}/", self.id(&found["id"])?);
+                return Ok(Some((text(&found[title]), self.pages(&path).await?)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// For a list that not every edition has.
+    async fn pages_if_any(&self, path: &str) -> Result<Vec<Value>, Error> {
+        match self.pages(path).await {
+            Err(error) if error.is(agentd_protocol::ErrorKind::NotFound) => Ok(Vec::new()),
+            pages => pages,
+        }
+    }
+
     pub async fn update(&self, Update { link, stage, comment }: &Update<'_>) -> Result<(), Error> {
         let group = match stage {
             Stage::Open | Stage::Blocked => "unstarted",

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use agentd_logins::Cloud;
 use agentd_protocol::{Block, Image, Object, ThinkingLevel, ToolDefinition, json::encode};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -17,10 +18,15 @@ use crate::{
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
 /// The least budget that the API takes, and the least that a budget leaves for the answer.
 const MIN_BUDGET: u64 = 1024;
+const INTERLEAVED_THINKING: &str = "interleaved-thinking-2025-05-14";
+const THINKING_BINDING: &str = "thinking-binding-controls-2026-08-01";
+const INLINE_TOOLS: &str = "inline-tools-2026-09-15";
 
 #[derive(Serialize)]
 struct Body<'a> {
-    model: &'a str,
+    /// Vertex has it in the address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a str>,
     #[serde(flatten)]
     settings: Object,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -92,20 +98,25 @@ enum Thinking {
 }
 
 pub(crate) fn headers(request: &Request) -> Vec<(&'static str, String)> {
-    let beta = match thinking(request) {
-        Thinking::Off => None,
-        Thinking::Budget(_) => Some("interleaved-thinking-2025-05-14"),
-        Thinking::Adaptive => request
-            .model
-            .traits
-            .compat
-            .binds_thinking
-            .then_some("thinking-binding-controls-2026-08-01"),
-    };
-    let betas: Vec<_> =
-        beta.into_iter().chain(adds_tools(request).then_some("inline-tools-2026-09-15")).collect();
-    let beta = (!betas.is_empty()).then(|| ("anthropic-beta", betas.join(",")));
-    [("anthropic-version", "2023-06-01".into())].into_iter().chain(beta).collect()
+    let mut betas = Vec::new();
+    match thinking(request) {
+        Thinking::Budget(_) if takes(request, INTERLEAVED_THINKING) => {
+            betas.push(INTERLEAVED_THINKING)
+        }
+        Thinking::Adaptive if binds_thinking(request) => betas.push(THINKING_BINDING),
+        Thinking::Off | Thinking::Budget(_) | Thinking::Adaptive => {}
+    }
+    if adds_tools(request) {
+        betas.push(INLINE_TOOLS);
+    }
+    let mut headers = Vec::new();
+    if !is_on_vertex(request) {
+        headers.push(("anthropic-version", "2023-06-01".into()));
+    }
+    if !betas.is_empty() {
+        headers.push(("anthropic-beta", betas.join(",")));
+    }
+    headers
 }
 
 pub(crate) fn body(request: &Request) -> String {
@@ -158,11 +169,26 @@ pub(crate) fn body(request: &Request) -> String {
             end.cache_control = Some(json!({ "type": "ephemeral" }));
         }
     }
-    encode(&Body { model: &request.model.id, settings: settings(request), tools, system, messages })
+    let model = if is_on_vertex(request) { None } else { Some(&*request.model.id) };
+    encode(&Body { model, settings: settings(request), tools, system, messages })
 }
 
 fn adds_tools(request: &Request) -> bool {
-    request.model.traits.compat.supports_mid_convo_tool_changes && !request.tools.is_empty()
+    request.model.traits.compat.supports_mid_convo_tool_changes
+        && !request.tools.is_empty()
+        && takes(request, INLINE_TOOLS)
+}
+
+fn binds_thinking(request: &Request) -> bool {
+    request.model.traits.compat.binds_thinking && takes(request, THINKING_BINDING)
+}
+
+fn takes(request: &Request, beta: &str) -> bool {
+    !request.model.lessons.betas.contains(beta)
+}
+
+fn is_on_vertex(request: &Request) -> bool {
+    request.model.cloud == Some(Cloud::Vertex)
 }
 
 fn max_tokens(request: &Request) -> u64 {
@@ -173,6 +199,7 @@ fn thinking(request: &Request) -> Thinking {
     let room = max_tokens(request).saturating_sub(MIN_BUDGET);
     match request.thinking {
         ThinkingLevel::Off => Thinking::Off,
+        _ if !request.model.traits.reasoning => Thinking::Off,
         _ if request.model.traits.compat.force_adaptive_thinking => Thinking::Adaptive,
         _ if room < MIN_BUDGET => Thinking::Off,
         level => Thinking::Budget(request.model.thinking_budget(level).clamp(MIN_BUDGET, room)),
@@ -193,7 +220,7 @@ fn settings(request: &Request) -> Object {
         Thinking::Adaptive => {
             let mut config = json!({ "type": "adaptive", "display": "summarized" });
             // A compaction or a new prompt changes what came before the thinking that is kept.
-            if model.traits.compat.binds_thinking {
+            if binds_thinking(request) {
                 config["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });
             }
             set("thinking", config);
@@ -204,6 +231,9 @@ fn settings(request: &Request) -> Object {
     let mut settings = request.sampled(settings, &["model", "tools", "system", "messages"]);
     if !matches!(thinking, Thinking::Off) {
         settings.retain(|name, _| !matches!(name.as_str(), "temperature" | "top_k"));
+    }
+    if is_on_vertex(request) {
+        settings.insert("anthropic_version".into(), "vertex-2023-10-16".into());
     }
     settings.insert("stream".into(), true.into());
     settings

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use agentd_logins::Cloud;
 use agentd_protocol::text::wildcard;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -13,17 +14,33 @@ pub(super) static VENDORS: LazyLock<IndexMap<&str, Vendor>> =
 pub(super) static FIGURES: LazyLock<Figures> =
     LazyLock::new(|| parse(include_str!("../../catalog/models.json")));
 
+static RESOLD: LazyLock<IndexMap<&str, Vec<String>>> =
+    LazyLock::new(|| VENDORS.iter().map(|(name, vendor)| (*name, vendor.resold_ids())).collect());
+
 /// A model's fields stay text until that model is used.
 type Fields = IndexMap<&'static str, &'static RawValue>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Vendor {
-    pub base_url: &'static str,
+    /// A cloud has none, as its address is made from variables.
+    pub base_url: Option<&'static str>,
+    /// Each puts another server in its place.
+    #[serde(default)]
+    pub base_url_variables: Vec<&'static str>,
+    pub cloud: Option<Cloud>,
+    /// For a cloud, by patterns for its ids: whose model each is, and what it puts ahead of the maker's id.
+    #[serde(default)]
+    resells: IndexMap<&'static str, (&'static str, &'static str)>,
+    /// Its server is asked for the limits of a model that is not listed.
+    #[serde(default)]
+    pub tells_limits: bool,
     pub api: Option<&'static str>,
     /// A vendor with none is a server of the user's own.
     #[serde(default)]
     pub key_variables: Vec<&'static str>,
+    /// One of those whose value goes as a bearer token, whatever the API. Another server gets it first.
+    pub bearer_variable: Option<&'static str>,
     pub default_model: Option<&'static str>,
     /// What models have in common whether they are listed or not, by patterns for their ids.
     families: Fields,
@@ -42,7 +59,25 @@ impl Vendor {
         let origin = |url: &str| Some(reqwest::Url::parse(url.trim()).ok()?.origin());
         let wanted = origin(base_url)?;
         let mut hosted = VENDORS.values().filter(|vendor| !vendor.key_variables.is_empty());
-        hosted.find(|vendor| origin(vendor.base_url).as_ref() == Some(&wanted))
+        hosted.find(|vendor| vendor.base_url.and_then(origin).as_ref() == Some(&wanted))
+    }
+
+    /// For a cloud's model: its maker's name, and its id there.
+    pub fn original<'a>(&self, id: &'a str) -> Option<(&'static str, &'a str)> {
+        let (_, &(maker, prefix)) =
+            self.resells.iter().find(|(pattern, _)| wildcard(pattern, id))?;
+        let (_, own) = id.split_once(prefix)?;
+        Some((maker, own.split('@').next().unwrap_or(own)))
+    }
+
+    /// A cloud's ids for its makers' listed models.
+    fn resold_ids(&self) -> Vec<String> {
+        let mut ids = Vec::new();
+        for (pattern, (maker, prefix)) in &self.resells {
+            let named = FIGURES.ids(maker).map(|id| format!("{prefix}{id}"));
+            ids.extend(named.filter(|id| wildcard(pattern, id)));
+        }
+        ids
     }
 
     /// From the most general to the most specific.
@@ -53,13 +88,20 @@ impl Vendor {
 }
 
 impl Figures {
-    pub fn ids(&self, provider: &str) -> impl Iterator<Item = &'static str> + use<'_> {
+    fn ids(&self, provider: &str) -> impl Iterator<Item = &'static str> + use<'_> {
         self.providers.get(provider).into_iter().flat_map(|models| models.keys().copied())
     }
 
     pub fn of(&self, provider: &str, id: &str) -> Option<Value> {
         self.providers.get(provider)?.get(id).map(|fields| parse(fields.get()))
     }
+}
+
+/// Those that a built-in provider lists.
+pub(super) fn ids_of(provider: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let is_cloud = VENDORS.get(provider).is_some_and(|vendor| vendor.cloud.is_some());
+    let resold = if is_cloud { &RESOLD[provider][..] } else { &[] };
+    FIGURES.ids(provider).chain(resold.iter().map(String::as_str))
 }
 
 fn parse<T: Deserialize<'static>>(json: &'static str) -> T {

@@ -7,7 +7,7 @@ use agentd_protocol::{
     text::{nearest, wildcard},
 };
 
-use super::{BY_URL, Catalog, builtin::VENDORS};
+use super::{BY_URL, Catalog, builtin::VENDORS, cloud_of};
 use crate::Model;
 
 /// How many models an error names.
@@ -31,7 +31,7 @@ pub struct Choice<'a> {
 pub enum ModelError {
     #[error(
         "no model is configured. Export a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, store \
-         one with\n`agentctl auth set PROVIDER`, add a provider to models.json, or name a server:\n  \
+         one with\n`agentctl auth set PROVIDER`, run `agentctl login openai`, add a provider to models.json, or name a server:\n  \
          agentctl run --base-url http://127.0.0.1:8080/v1 --model NAME \"…\""
     )]
     None,
@@ -93,7 +93,10 @@ impl Catalog {
                 |(provider, id): &Name| self.own_models(provider).any(|(own, _)| own == *id);
             return self.usable(qualified.filter(is_own).unwrap_or((BY_URL, wanted)), choice);
         }
-        let exact = self.listed().filter(|&name| Some(name) == qualified);
+        let of_provider = self.providers().filter(|&name| qualified.is_some_and(|it| it.0 == name));
+        let exact = of_provider
+            .flat_map(|name| self.listed_by(name))
+            .filter(|&name| Some(name) == qualified);
         let mut candidates: Vec<_> =
             exact.chain(self.listed().filter(|&(_, id)| id == wanted)).collect();
         if candidates.is_empty() && is_provider(wanted) {
@@ -116,12 +119,12 @@ impl Catalog {
 
     /// The ids that a pattern stands for: a vendor's default first, and then the highest version.
     fn matching(&self, provider: Option<&str>, pattern: &str) -> Vec<Name<'_>> {
-        let is_wanted = |&(name, id): &Name| {
-            provider.is_none_or(|wanted| wanted == name)
-                && self.is_set_up(name)
-                && fits(pattern, id)
+        let is_searched = |name: &&str| match provider {
+            Some(wanted) => wanted == *name && (self.is_set_up(name) || cloud_of(name).is_some()),
+            None => self.is_set_up(name),
         };
-        let mut found: Vec<_> = self.listed().filter(is_wanted).collect();
+        let listed = self.providers().filter(is_searched).flat_map(|name| self.listed_by(name));
+        let mut found: Vec<_> = listed.filter(|(_, id)| fits(pattern, id)).collect();
         let providers: Vec<_> = self.providers().collect();
         found.sort_by_cached_key(|&(provider, id)| {
             let is_default =

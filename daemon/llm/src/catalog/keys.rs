@@ -1,7 +1,8 @@
-//! Which key a provider gets: `auth.json`'s, else `models.json`'s, else its variable's.
+//! Which key a provider gets: its login's, else `auth.json`'s, else `models.json`'s, else its variable's.
 
 use std::sync::Arc;
 
+use agentd_logins::{ChatGpt, Cloud};
 use agentd_protocol::CredentialInfo;
 use agentd_secrets::Secrets;
 use serde::Deserialize;
@@ -9,7 +10,9 @@ use serde_json::Value;
 
 use super::{
     BY_URL, Catalog,
+    addresses::first_set,
     builtin::{VENDORS, Vendor},
+    cloud_of,
 };
 use crate::{
     Env,
@@ -30,6 +33,7 @@ pub(super) struct Written {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
+    Login,
     Auth,
     Models,
     Environment,
@@ -94,7 +98,10 @@ impl Catalog {
             let Some(written) = self.key_source(provider) else {
                 return self.other_login(provider).map(|problem| unusable(provider, problem));
             };
-            let problem = written.read(&self.env_of(provider)).err();
+            let problem = match &self.login {
+                Some(login) if written.place == Place::Login => login.problem(),
+                _ => written.read(&self.env_of(provider)).err(),
+            };
             Some(CredentialInfo { provider: provider.into(), source: written.describe(), problem })
         });
         let unknown =
@@ -102,8 +109,46 @@ impl Catalog {
         known.chain(strangers.map(unknown)).collect()
     }
 
+    /// Lays `newer`'s keys over those of a session's environment, where both mean the same server.
+    pub fn with_keys_of(newer: &Env, env: &Env) -> Env {
+        let mut renewed = env.clone();
+        for Vendor { key_variables, base_url_variables, .. } in VENDORS.values() {
+            let is_same_server =
+                first_set(newer, base_url_variables) == first_set(env, base_url_variables);
+            let is_new = first_set(env, key_variables).is_none()
+                && first_set(env, base_url_variables).is_none();
+            if first_set(newer, key_variables).is_none() || !is_same_server && !is_new {
+                continue;
+            }
+            for &name in key_variables.iter().chain(base_url_variables) {
+                match newer.get(name) {
+                    same if same == env.get(name) => {}
+                    Some(value) => {
+                        drop(Arc::make_mut(&mut renewed).insert(name.into(), value.clone()))
+                    }
+                    None => drop(Arc::make_mut(&mut renewed).remove(name)),
+                }
+            }
+        }
+        renewed
+    }
+
     pub(super) fn key_source(&self, provider: &str) -> Option<Written> {
-        self.written(provider, self.own(provider)["apiKey"].as_str(), VENDORS.get(provider))
+        let own = self.own(provider);
+        let vendor = VENDORS.get(provider);
+        let redirection = vendor.and_then(|vendor| vendor.redirection(&self.env_of(provider)));
+        let base_url = own["baseUrl"]
+            .as_str()
+            .or(redirection.as_deref())
+            .or(vendor.and_then(|it| it.base_url));
+        self.written(provider, own["apiKey"].as_str(), base_url)
+    }
+
+    /// A login's token goes to its vendor's own address, and nowhere else.
+    pub(super) fn login_for(&self, provider: &str, base_url: Option<&str>) -> Option<&ChatGpt> {
+        let at_host = Vendor::at(base_url?)?;
+        let is_own = provider == ChatGpt::PROVIDER && std::ptr::eq(at_host, &VENDORS[provider]);
+        if is_own { self.login.as_ref() } else { None }
     }
 
     pub(super) fn credentials(
@@ -113,15 +158,26 @@ impl Catalog {
         api: Api,
     ) -> Result<Credentials, String> {
         let env = self.env_of(provider);
-        let at_host = traits.base_url.as_deref().and_then(Vendor::at);
-        let written =
-            self.written(provider, traits.api_key.as_deref(), at_host.or(VENDORS.get(provider)));
+        let base_url = traits.base_url.as_deref();
         let mut credentials = Credentials::new(env.clone());
-        if let Some(key) = written.as_ref().map(|written| written.read(&env)).transpose()? {
-            let bearer = traits.auth_header.then_some(Api::Chat.key_header());
-            for (name, prefix) in bearer.into_iter().chain([api.key_header()]) {
-                credentials.add(name, prefix, key.clone())?;
+        match self.written(provider, traits.api_key.as_deref(), base_url) {
+            Some(Written { place: Place::Login, .. }) => credentials.login.clone_from(&self.login),
+            Some(written) => {
+                let key = written.read(&env)?;
+                let bearer = Api::Chat.key_header();
+                let own = match cloud_of(provider) {
+                    _ if written.is_bearer() => Some(bearer),
+                    Some(Cloud::Azure) => Some(("api-key", "")),
+                    Some(Cloud::Bedrock) => Some(bearer),
+                    // Vertex takes a key for Google's own models only.
+                    Some(Cloud::Vertex) if api != Api::Gemini => None,
+                    Some(Cloud::Vertex) | None => Some(api.key_header()),
+                };
+                for (name, prefix) in traits.auth_header.then_some(bearer).into_iter().chain(own) {
+                    credentials.add(name, prefix, key.clone())?;
+                }
             }
+            None => {}
         }
         for (name, value) in &traits.headers {
             let source = Source::read(value, &env, false);
@@ -131,8 +187,14 @@ impl Catalog {
                 source.map_err(|problem| format!("its header {name:?} {problem}"))?,
             )?;
         }
-        if let Some(Vendor { key_variables, .. }) = at_host
+        if cloud_of(provider) == Some(Cloud::Vertex)
+            && let Some(project) = first_set(&env, &["GOOGLE_CLOUD_QUOTA_PROJECT"])
+        {
+            credentials.add("x-goog-user-project", "", Source::Text(project.into()))?;
+        }
+        if let Some(Vendor { key_variables, .. }) = base_url.and_then(Vendor::at)
             && !credentials.has_key()
+            && credentials.login.is_none()
         {
             let lack = self.other_login(provider).unwrap_or("it has no key".into());
             return Err(format!(
@@ -147,21 +209,44 @@ impl Catalog {
         &self,
         provider: &str,
         configured: Option<&str>,
-        vendor: Option<&Vendor>,
+        base_url: Option<&str>,
     ) -> Option<Written> {
+        if self.login_for(provider, base_url).is_some() {
+            return Some(Written { value: String::new(), place: Place::Login });
+        }
+        let env = self.env_of(provider);
+        let mut variables = Vec::new();
+        if provider == BY_URL {
+            variables.push(KEY_VARIABLE);
+        }
+        let mut is_redirected = false;
+        if let Some(vendor) = base_url.and_then(Vendor::at).or(VENDORS.get(provider)) {
+            let origin = |url: &str| Some(reqwest::Url::parse(url.trim()).ok()?.origin());
+            let redirection = vendor.redirection(&env);
+            let is_there = redirection.as_deref().map(|to| origin(to) == base_url.and_then(origin));
+            is_redirected = is_there == Some(true) && base_url.and_then(Vendor::at).is_none();
+            if is_redirected {
+                variables.extend(vendor.bearer_variable);
+            }
+            // The variables then hold another server's key, which its vendor must not be sent.
+            let is_for_other_server =
+                is_there == Some(false) && base_url.and_then(Vendor::at).is_some();
+            if !is_for_other_server {
+                variables.extend(&vendor.key_variables);
+            }
+        }
+        let variable = variables.into_iter().find(|name| first_set(&env, &[name]).is_some());
         let stored =
             if self.other_login(provider).is_none() { self.login(provider).key } else { None };
-        let own = (provider == BY_URL).then_some(KEY_VARIABLE);
-        let mut variables =
-            own.into_iter().chain(vendor.into_iter().flat_map(|v| v.key_variables.clone()));
-        let env = self.env_of(provider);
-        let variable =
-            variables.find(|&name| env.get(name).is_some_and(|key| !key.trim().is_empty()));
-        let places = [
+        let mut places = [
             (stored, Place::Auth),
             (configured.map(Into::into), Place::Models),
             (variable.map(|name| format!("${name}")), Place::Environment),
         ];
+        // A server that a variable names goes with the key that is exported beside it.
+        if is_redirected && !self.preferences.given_keys.iter().any(|given| given == provider) {
+            places.rotate_right(1);
+        }
         places.into_iter().find_map(|(value, place)| {
             Some(Written { value: value.filter(|value| !value.trim().is_empty())?, place })
         })
@@ -178,10 +263,12 @@ impl Catalog {
     /// A subscription's login is tied to the program that made it.
     fn other_login(&self, provider: &str) -> Option<String> {
         let kind = self.login(provider).r#type.filter(|kind| kind != "api_key")?;
-        Some(format!("its login in auth.json is of type {kind:?}, and only API keys are supported"))
+        Some(format!(
+            "its login in auth.json is of type {kind:?}, and only API keys are supported there"
+        ))
     }
 
-    fn env_of(&self, provider: &str) -> Env {
+    pub(super) fn env_of(&self, provider: &str) -> Env {
         let mut env = self.env.clone();
         let own = self.login(provider).env;
         if !own.is_empty() {
@@ -198,8 +285,14 @@ impl Written {
             .map_err(|problem| format!("its {field} {problem}"))
     }
 
+    fn is_bearer(&self) -> bool {
+        let mut variables = VENDORS.values().filter_map(|vendor| vendor.bearer_variable);
+        self.place == Place::Environment && variables.any(|name| self.value[1..] == *name)
+    }
+
     fn describe(&self) -> String {
         let file = match self.place {
+            Place::Login => return "login (ChatGPT plan)".into(),
             Place::Environment => return self.value.clone(),
             Place::Auth => "auth.json",
             Place::Models => "models.json",

@@ -1,24 +1,33 @@
 //! Which models there are: the built-in ones, under the user's `models.json`. Reads no file.
 
+mod addresses;
 mod builtin;
 mod choice;
 mod keys;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use agentd_protocol::{ModelInfo, ThinkingLevel, json::merge};
+use agentd_logins::{ChatGpt, Cloud};
+use agentd_protocol::{ModelInfo, ThinkingLevel, json::merge, socket::digest};
 use serde_json::{Value, json};
 
-use self::builtin::{FIGURES, VENDORS, Vendor};
+use self::builtin::{FIGURES, VENDORS, Vendor, ids_of};
 pub use self::choice::{Choice, ModelError};
-use crate::{Env, Model, api::Api, compat::ThinkingFormat, files::Traits, network::Route};
+use crate::{
+    Env, Model,
+    api::{self, Api},
+    compat::ThinkingFormat,
+    files::Traits,
+    memory::{Memory, ModelMemory},
+    network::Route,
+};
 
 /// The provider's name for a server that is named by its URL alone. It takes nothing from any file.
 const BY_URL: &str = "base-url";
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
 
 /// The models as one session sees them.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     /// Checked against [`ModelsFile`].
     pub models: Value,
@@ -26,6 +35,17 @@ pub struct Catalog {
     pub auth: Value,
     pub env: Env,
     pub preferences: Preferences,
+    /// If the user has logged in.
+    pub login: Option<ChatGpt>,
+    pub memory: Arc<Memory>,
+}
+
+/// What is known of a model before its server is asked.
+struct Known {
+    traits: Traits,
+    is_listed: bool,
+    window_is_guess: bool,
+    is_redirected: bool,
 }
 
 /// The settings that hold for every model.
@@ -37,6 +57,8 @@ pub struct Preferences {
     pub blocks_images: bool,
     /// The search service's key as it is written. It is kept as secret as a provider's.
     pub search_key: Option<String>,
+    /// The providers whose keys a frontend has given for this session. Those win over all others.
+    pub given_keys: Vec<String>,
 }
 
 impl Catalog {
@@ -45,13 +67,14 @@ impl Catalog {
         format!("{}, {}", FIGURES.source, FIGURES.date)
     }
 
-    pub fn is_built_in(provider: &str) -> bool {
-        VENDORS.contains_key(provider)
+    /// Whether it is a built-in provider that will not tell the limits of a model which we do not list.
+    pub fn leaves_limits_unknown(provider: &str) -> bool {
+        VENDORS.get(provider).is_some_and(|vendor| !vendor.tells_limits)
     }
 
     pub fn list(&self) -> Vec<ModelInfo> {
         let describe = |(provider, id): (&str, &str)| {
-            let (traits, _) = self.traits(provider, id, Choice::default()).ok()?;
+            let Known { traits, .. } = self.known(provider, id, Choice::default()).ok()?;
             let problem = if self.is_set_up(provider) {
                 self.resolve(provider, id, Choice::default()).err()
             } else {
@@ -86,29 +109,34 @@ impl Catalog {
         models.filter_map(|model| Some((model["id"].as_str()?, model)))
     }
 
+    /// A cloud's models are left out until it is set up, so that none is chosen by a bare name
+    /// just because the machine has an account there.
     fn listed(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.providers().flat_map(|provider| {
-            let own = || self.own_models(provider).map(|(id, _)| id);
-            let built_in = FIGURES.ids(provider).filter(move |id| own().all(|own| own != *id));
-            own().chain(built_in.map(|id| id as &str)).map(move |id| (provider, id))
-        })
+        let shown =
+            self.providers().filter(|name| cloud_of(name).is_none() || self.is_set_up(name));
+        shown.flat_map(|provider| self.listed_by(provider))
+    }
+
+    fn listed_by<'a>(&'a self, provider: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let own = move || self.own_models(provider).map(|(id, _)| id);
+        let built_in = ids_of(provider).filter(move |id| own().all(|own| own != *id));
+        own().chain(built_in.map(|id| id as &str)).map(move |id| (provider, id))
     }
 
     /// A local server needs no key, so only the user's file shows that it is there.
     fn is_set_up(&self, provider: &str) -> bool {
-        !self.own(provider).is_null()
-            || VENDORS.get(provider).is_some_and(|v| !v.key_variables.is_empty())
+        match VENDORS.get(provider) {
+            _ if !self.own(provider).is_null() => true,
+            Some(Vendor { cloud: Some(_), .. }) => self.key_source(provider).is_some(),
+            Some(vendor) => !vendor.key_variables.is_empty(),
+            None => false,
+        }
     }
 
-    /// The vendor's fields and the built-in model's, and over them the user's for the provider, for
-    /// the model, and in its overrides. Also says whether the model is listed anywhere.
-    fn traits(&self, provider: &str, id: &str, choice: Choice) -> Result<(Traits, bool), String> {
+    /// The user's fields for the provider, for the model and in its overrides, and over them the choice's.
+    fn users_fields(&self, provider: &str, id: &str, choice: Choice) -> Value {
         let shared = self.own(provider);
-        let named = VENDORS.get(provider);
         let own = self.own_models(provider).rfind(|&(own, _)| own == id).map(|(_, model)| model);
-        let built_in = if own.is_none() { FIGURES.of(provider, id) } else { None };
-        let is_listed = own.is_some() || built_in.is_some();
-
         let mut users = json!({});
         let layers = [Some(shared), own, shared["modelOverrides"].get(id)];
         for fields in layers.into_iter().flatten().filter_map(Value::as_object) {
@@ -124,44 +152,89 @@ impl Catalog {
                 users[name] = given.into();
             }
         }
+        users
+    }
 
-        let mut fields = match (is_listed, named) {
-            (true, _) => json!({ "maxTokens": DEFAULT_MAX_TOKENS }),
+    /// The vendor's fields and the built-in model's, and over them the user's.
+    fn known(&self, provider: &str, id: &str, choice: Choice) -> Result<Known, String> {
+        let users = self.users_fields(provider, id, choice);
+        let named = VENDORS.get(provider);
+        let original = named.and_then(|vendor| vendor.original(id));
+        let (maker, makers_id) = original.unwrap_or((provider, id));
+        let is_own = self.own_models(provider).any(|(own, _)| own == id);
+        let built_in = if is_own { None } else { FIGURES.of(maker, makers_id) };
+        let is_listed = is_own || built_in.is_some();
+        let window_is_guess =
+            built_in.is_none() && users["contextWindow"].as_u64().unwrap_or(0) == 0;
+
+        let mut fields = if is_listed {
+            json!({ "maxTokens": DEFAULT_MAX_TOKENS })
+        } else {
             // Nothing is known of it, so the server decides what it takes.
-            (false, _) => json!({ "input": ["text", "image"], "reasoning": choice.thinks }),
+            json!({ "input": ["text", "image"], "reasoning": choice.thinks })
         };
-        if let Some(Vendor { base_url, api, .. }) = named {
-            merge(&mut fields, json!({ "baseUrl": base_url, "api": api }));
+        let mut is_redirected = false;
+        if let Some(vendor) = named {
+            let redirection = vendor.redirection(&self.env_of(provider));
+            is_redirected =
+                redirection.is_some() && vendor.cloud.is_none() && users["baseUrl"].is_null();
+            let base_url = redirection.as_deref().or(vendor.base_url);
+            merge(&mut fields, json!({ "baseUrl": base_url, "api": vendor.api }));
+        }
+        let mut layers = Vec::new();
+        if let Some(maker) = original.and_then(|(maker, _)| VENDORS.get(maker)) {
+            layers.push(json!({ "api": maker.api }));
+            layers.extend(maker.families_of(makers_id));
         }
         let vendor = users["baseUrl"].as_str().and_then(Vendor::at).or(named);
-        let families = vendor.into_iter().flat_map(|vendor| vendor.families_of(id));
-        for layer in families.chain(built_in).chain([users]) {
+        layers.extend(vendor.into_iter().flat_map(|vendor| vendor.families_of(id)));
+        for layer in layers.into_iter().chain(built_in).chain([users]) {
             merge(&mut fields, layer);
         }
         if self.preferences.blocks_images {
             fields["input"] = json!(["text"]);
         }
+        if self.login_for(provider, fields["baseUrl"].as_str()).is_some() {
+            // The plan has been paid for, and takes neither an output limit nor sampling.
+            fields["cost"] = json!({ "input": 0, "output": 0 });
+            let compat = json!({ "supportsMaxOutputTokens": false, "supportsTemperature": false });
+            merge(&mut fields, json!({ "api": Api::Responses.name(), "compat": compat }));
+        }
         let traits = serde_path_to_error::deserialize(&fields);
-        Ok((traits.map_err(|error| format!("in models.json, {error}"))?, is_listed))
+        let traits = traits.map_err(|error| format!("in models.json, {error}"))?;
+        Ok(Known { traits, is_listed, window_is_guess, is_redirected })
     }
 
     fn resolve(&self, provider: &str, id: &str, choice: Choice) -> Result<Model, String> {
-        let (traits, is_listed) = self.traits(provider, id, choice)?;
+        let Known { traits, is_listed, window_is_guess, is_redirected } =
+            self.known(provider, id, choice)?;
         let api = traits.api.as_deref().map_or(Ok(Api::Chat), str::parse)?;
         if let ThinkingFormat::Unsupported(format) = &traits.compat.thinking_format {
             return Err(format!(
                 "its thinkingFormat {format:?} is not supported; docs/providers.md lists those that are"
             ));
         }
-        let base_url =
-            traits.base_url.as_deref().ok_or("it has no baseUrl; add one in models.json")?;
-        let url =
-            api.url(base_url, id).ok_or("its base URL is not one like http://127.0.0.1:8080/v1")?;
+        let cloud = cloud_of(provider);
         let credentials = self.credentials(provider, &traits, api)?;
+        let base_url = match (&traits.base_url, cloud) {
+            (Some(base_url), _) => base_url.clone(),
+            (None, Some(cloud)) => {
+                addresses::of_cloud(cloud, api, &credentials.env, credentials.has_key())?
+            }
+            (None, None) => return Err("it has no baseUrl; add one in models.json".into()),
+        };
+        let url = if cloud == Some(Cloud::Vertex) && api == Api::Anthropic {
+            api::endpoint(&base_url, &["models", &format!("{id}:streamRawPredict")])
+        } else {
+            api.url(&base_url, id)
+        };
+        let url = url.ok_or("its base URL is not one like http://127.0.0.1:8080/v1")?;
         let route = Route::to(&url, &self.env, self.preferences.proxy.as_deref());
         let mut secrets = self.secrets(&[]);
+        let mut identity = format!("{url} {id} {}", credentials.login.is_some());
         for secret in credentials.known_secrets() {
             secrets.add_key(secret);
+            identity.push_str(secret);
         }
         if let Some(password) = url.password() {
             secrets.add_key(password);
@@ -178,8 +251,17 @@ impl Catalog {
             credentials,
             traits,
             thinking_budgets: self.preferences.thinking_budgets.clone(),
-            takes_thinking_back: true,
+            cloud,
+            proxy: self.preferences.proxy.clone(),
+            is_redirected,
+            window_is_guess,
+            memory: ModelMemory { all: self.memory.clone(), key: digest(identity.as_ref()) },
+            lessons: Arc::default(),
             searches: false,
         })
     }
+}
+
+fn cloud_of(provider: &str) -> Option<Cloud> {
+    VENDORS.get(provider)?.cloud
 }

@@ -4,9 +4,10 @@ use agentd_protocol::{AssistantMessage, Block, Content, Event, Object, StopReaso
 use serde_json::Value;
 
 use super::{
-    REASONING_FIELDS,
+    IN_TAGS, REASONING_FIELDS,
     calls::Calls,
     chunk::{Chunk, Delta, counters},
+    think_tags::ThinkTags,
 };
 use crate::{
     Deltas, Failure, Model,
@@ -22,6 +23,8 @@ pub(crate) struct Assembly<'a> {
     details: Vec<Object>,
     /// The part of `content` that thinking came in, without its text.
     thinking_part: Option<Object>,
+    tags: ThinkTags,
+    has_tagged_thinking: bool,
     calls: Calls,
     usage: Value,
     response_id: Option<String>,
@@ -39,6 +42,8 @@ impl<'a> Assembly<'a> {
             thinking_field: None,
             details: Vec::new(),
             thinking_part: None,
+            tags: ThinkTags::default(),
+            has_tagged_thinking: false,
             calls: Calls::default(),
             usage: Value::Null,
             response_id: None,
@@ -87,7 +92,9 @@ impl Decoder for Assembly<'_> {
         }
     }
 
-    fn into_message(self: Box<Self>) -> AssistantMessage {
+    fn into_message(mut self: Box<Self>) -> AssistantMessage {
+        let held = self.tags.flush();
+        self.take_content(held);
         let mut blocks = Vec::new();
         let details = (!self.details.is_empty()).then(|| encode(&self.details));
         let thinking_signature = details
@@ -95,7 +102,11 @@ impl Decoder for Assembly<'_> {
             .or(self.thinking_field.map(String::from));
         if thinking_signature.is_some() || !self.thinking.is_empty() {
             let thinking = self.thinking;
-            blocks.push(Block::Thinking { thinking, thinking_signature, other: Object::new() });
+            let mut other = Object::new();
+            if self.has_tagged_thinking {
+                other.insert(IN_TAGS.into(), true.into());
+            }
+            blocks.push(Block::Thinking { thinking, thinking_signature, other });
         }
         if !self.text.is_empty() {
             blocks.push(Block::text(self.text));
@@ -135,8 +146,14 @@ impl Assembly<'_> {
             self.announce(text.len(), Event::ThinkingDelta { text });
         }
         if let Some(text) = said(Some(content)).or(said(delta.refusal)) {
-            self.text.push_str(&text);
-            self.announce(text.len(), Event::TextDelta { text });
+            // A server that parts the thinking itself means any tag as text.
+            let is_parted = !self.thinking.is_empty() && !self.has_tagged_thinking;
+            let pieces = if is_parted {
+                (String::new(), self.tags.flush().1 + &text)
+            } else {
+                self.tags.take(text)
+            };
+            self.take_content(pieces);
         }
         for fragment in delta.tool_calls.into_iter().flatten() {
             if let Some(event) = self.calls.take(fragment)? {
@@ -145,6 +162,18 @@ impl Assembly<'_> {
             }
         }
         Ok(())
+    }
+
+    fn take_content(&mut self, (thinking, text): (String, String)) {
+        if !thinking.is_empty() {
+            self.has_tagged_thinking = true;
+            self.thinking.push_str(&thinking);
+            self.announce(thinking.len(), Event::ThinkingDelta { text: thinking });
+        }
+        if !text.is_empty() {
+            self.text.push_str(&text);
+            self.announce(text.len(), Event::TextDelta { text });
+        }
     }
 
     fn text_and_thinking(&mut self, content: Value) -> (String, String) {

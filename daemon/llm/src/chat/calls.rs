@@ -1,10 +1,10 @@
 //! Sorts the fragments of a reply's tool calls into whole calls, however a server addresses them.
 
-use agentd_protocol::{Event, ToolCall};
+use agentd_protocol::{Event, Object, ToolCall};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::chunk::Fragment;
+use super::{EXTRA_CONTENT, chunk::Fragment};
 use crate::{
     Failure,
     draft::{MAX_CALLS, too_many_calls, whole_call},
@@ -19,19 +19,21 @@ struct Open {
     id: String,
     name: String,
     arguments: String,
+    extra_content: Object,
 }
 
 impl Calls {
     /// Returns the delta to announce, if the fragment held anything.
     pub fn take(&mut self, fragment: Fragment) -> Result<Option<Event>, Failure> {
         let at = self.address(&fragment);
-        let Fragment { index, id, function } = fragment;
+        let Fragment { index, id, function, extra_content } = fragment;
         let text = match function.arguments {
             Value::Null => String::new(),
             Value::String(text) => text,
             whole => whole.to_string(),
         };
-        if id.is_empty() && function.name.is_empty() && text.is_empty() {
+        let only_adds_extra = extra_content.is_some() && at < self.0.len();
+        if id.is_empty() && function.name.is_empty() && text.is_empty() && !only_adds_extra {
             return Ok(None);
         }
         if at == MAX_CALLS {
@@ -49,6 +51,9 @@ impl Calls {
             call.name = function.name;
         }
         call.arguments.push_str(&text);
+        if let Some(extra_content) = extra_content {
+            call.extra_content = extra_content;
+        }
         let is_news = is_named_now || !text.is_empty();
         Ok(is_news.then(|| Event::ToolCallDelta {
             index: at,
@@ -64,13 +69,19 @@ impl Calls {
 
     pub fn finish(self) -> Vec<ToolCall> {
         let mut ids = Vec::new();
-        let whole = |call: Open| whole_call(call.id, call.name, call.arguments, &mut ids);
+        let whole = |open: Open| {
+            let mut call = whole_call(open.id, open.name, open.arguments, &mut ids);
+            if !open.extra_content.is_empty() {
+                call.other.insert(EXTRA_CONTENT.into(), open.extra_content.into());
+            }
+            call
+        };
         self.0.into_iter().map(whole).collect()
     }
 
     /// The call that a fragment belongs to, or the number of calls if it starts one.
     fn address(&self, fragment: &Fragment) -> usize {
-        let Fragment { index, id, function } = fragment;
+        let Fragment { index, id, function, .. } = fragment;
         let at_index = |call: &Open| index.is_none() || call.index == *index;
         let same_id =
             self.0.iter().rposition(|call| !id.is_empty() && call.id == *id && at_index(call));

@@ -45,6 +45,7 @@ pub(super) struct Fragment {
     pub id: String,
     #[serde(deserialize_with = "null_as_default")]
     pub function: Function,
+    pub extra_content: Option<Object>,
 }
 
 #[derive(Default, Deserialize)]

@@ -6,11 +6,15 @@ use agentd_protocol::{Block, Content, Image, Object, ThinkingLevel, ToolDefiniti
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::REASONING_FIELDS;
+use super::{
+    EXTRA_CONTENT, IN_TAGS, REASONING_FIELDS,
+    think_tags::{CLOSING, OPENING},
+};
 use crate::{
     Model, Request,
     compat::{Compat, ThinkingFormat},
-    history::{Call, Ids, Item, RESULT_IMAGES, Reply, conversation, data_url},
+    history::{Call, Ids, Item, NO_SIGNATURE, RESULT_IMAGES, Reply, conversation, data_url},
+    lessons::Quirk,
     schema::plain_object,
 };
 
@@ -57,6 +61,8 @@ struct SentCall<'a> {
     id: &'a str,
     r#type: &'a str,
     function: Function<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +90,7 @@ pub(crate) fn body(request: &Request) -> String {
                     if follows_reply && compat.requires_alternating_roles {
                         messages.push(text_from("user", NO_PROMPT));
                     }
-                    messages.push(assistant(compat, reply));
+                    messages.push(assistant(model, reply));
                 }
                 messages.extend(reply.calls.iter().map(|call| tool(compat, call)));
                 // A tool message holds text only, so images follow the last one.
@@ -223,15 +229,31 @@ fn add_user<'a>(messages: &mut Vec<Sent<'a>>, compat: &Compat, text: &'a str, im
     messages.push(message);
 }
 
-fn assistant<'a>(compat: &Compat, reply: &'a Reply) -> Sent<'a> {
-    let calls = reply.calls.iter().map(|call| SentCall {
+fn assistant<'a>(model: &Model, reply: &'a Reply) -> Sent<'a> {
+    let compat = &model.traits.compat;
+    let extra_content = |number: usize, call: &Call| match call.stored.other.get(EXTRA_CONTENT) {
+        Some(own) if reply.is_own => Some(own.clone()),
+        // Of parallel calls, only the first has a signature.
+        _ if number == 0 && model.lessons.has(Quirk::NeedsSignatures) => {
+            Some(json!({ "google": { "thought_signature": NO_SIGNATURE } }))
+        }
+        _ => None,
+    };
+    let calls = reply.calls.iter().enumerate().map(|(number, call)| SentCall {
+        extra_content: extra_content(number, call),
         id: &call.id,
         r#type: "function",
         function: Function { name: &call.name, arguments: encode(&call.stored.arguments) },
     });
     let mut sent =
         Sent { tool_calls: calls.collect(), ..text_from("assistant", reply.content.text()) };
-    if reply.is_own && compat.requires_thinking_as_text {
+    if reply.is_own
+        && let Some(Block::Thinking { thinking, other, .. }) = reply.content.blocks().first()
+        && other.contains_key(IN_TAGS)
+    {
+        let text = format!("{OPENING}{thinking}{CLOSING}\n\n{}", reply.content.text());
+        sent.content = SentContent::Text(text.into());
+    } else if reply.is_own && compat.requires_thinking_as_text {
         let text = reply.content.text();
         let texts = thoughts(reply.content).map(|(thought, _)| thought).chain([&*text]);
         sent.content = SentContent::Text(texts.collect::<Vec<_>>().join("\n\n").into());

@@ -13,12 +13,9 @@ use crate::{
     Request,
     compat::Compat,
     draft::MADE_UP_ID,
-    history::{Call, Ids, Item, RESULT_IMAGES, Reply, conversation},
+    history::{Call, Ids, Item, NO_SIGNATURE, RESULT_IMAGES, Reply, conversation},
     schema::plain_object,
 };
-
-/// What the API takes in place of a signature, on a call that another model made.
-const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -88,6 +88,11 @@ pub(crate) fn body(request: &Request) -> String {
     let mut declared =
         declared.into_iter().map(|tools| tools.into_iter().map(definition).collect::<Vec<_>>());
     let mut tools = declared.next().unwrap_or_default();
+    // A ChatGPT plan asks for functions to be declared in the input.
+    let is_plan = request.model.credentials.login.is_some();
+    if is_plan && request.model.traits.compat.supports_additional_tools && !tools.is_empty() {
+        input.push(Sent::AdditionalTools { role: "developer", tools: std::mem::take(&mut tools) });
+    }
     tools.extend(request.model.search_tool());
     for item in &items {
         match item {

@@ -1,5 +1,6 @@
 //! Declaring a tool's parameters, and reading them as models really send them.
 
+mod by_schema;
 mod habits;
 
 use agentd_agent::Tool;
@@ -7,6 +8,7 @@ use agentd_protocol::{Object, ToolDefinition, json::to_value, parameters};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned, de::Error};
 use serde_json::{Value, json};
 
+pub use self::by_schema::convert;
 pub(crate) use self::habits::{embedded_json, rename};
 
 pub fn definition(
