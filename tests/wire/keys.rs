@@ -71,7 +71,8 @@ fn a_command_in_auth_json_runs_once_and_again_when_its_key_is_refused() {
 
 #[test]
 fn a_command_in_models_json_runs_for_each_request_and_its_failure_sends_nothing() {
-    let counting = json!({ "apiKey": "!echo >> $HOME/count; wc -l < $HOME/count" });
+    let counting =
+        json!({ "apiKey": "!echo >> $HOME/count; wc -l < $HOME/count", "contextWindow": 128_000 });
     let ran = World::new([Reply::bash("true"), Reply::text("ok")]).provider(counting).run();
     assert_eq!([bearer(&ran.world, 0), bearer(&ran.world, 1)], ["1", "2"]);
 

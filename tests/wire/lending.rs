@@ -30,7 +30,7 @@ fn editor(world: &World, buffers: &str) -> Frontend {
 
 #[test]
 fn a_frontends_tool_is_offered_checked_and_called_with_no_dialog() {
-    let wrong = Reply::calls(&[("weather", json!({ "city": 7 }))]);
+    let wrong = Reply::calls(&[("weather", json!({ "city": [7] }))]);
     let world = World::new([wrong, forecast(), forecast(), forecast(), Reply::text("done")]);
     let _daemon = world.serve();
     let mut frontend = world.session();

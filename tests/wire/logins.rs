@@ -311,15 +311,15 @@ fn an_editor_is_offered_the_login_and_told_when_it_is_needed() {
         [&greeting["authMethods"][0]["id"], &greeting["authMethods"][1]["args"][0]],
         ["chatgpt", "--login"]
     );
-    let new = json!({ "cwd": world.project, "mcpServers": [] });
-    let refused = editor.send("session/new", new.clone());
+    let new = editor.call("session/new", json!({ "cwd": world.project, "mcpServers": [] }));
+    let prompt =
+        json!({ "sessionId": new["sessionId"], "prompt": [{ "type": "text", "text": "go" }] });
+    let refused = editor.send("session/prompt", prompt.clone());
     assert_eq!(editor.response(refused)["error"]["code"], -32000);
 
     let logging_in = editor.send("authenticate", json!({ "methodId": "chatgpt" }));
     eventually("the browser opens", || world.has("../page"));
     browse(&openai.agree(world.read("../page").trim()));
     assert_eq!(editor.response(logging_in)["result"], json!({}));
-    let session = editor.call("session/new", new)["sessionId"].clone();
-    let prompt = json!({ "sessionId": session, "prompt": [{ "type": "text", "text": "go" }] });
     assert_eq!(editor.call("session/prompt", prompt)["stopReason"], "end_turn");
 }

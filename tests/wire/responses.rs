@@ -18,7 +18,7 @@ fn reasoning() -> Value {
 fn reasoning_is_completed_from_the_last_event_and_goes_back_ahead_of_its_call() {
     let mut bare = reasoning();
     bare["encrypted_content"] = Value::Null;
-    let note = json!({ "type": "message", "role": "assistant", "id": "msg_1", "phase": "commentary", "content": [{ "type": "output_text", "text": "On it.", "annotations": [] }] });
+    let note = json!({ "type": "message", "role": "assistant", "id": "msg_1", "phase": "commentary", "status": "completed", "content": [{ "type": "output_text", "text": "On it.", "annotations": [] }] });
     let call = function_call("call_1", "fc_1");
     let usage = json!({ "input_tokens": 100, "input_tokens_details": { "cached_tokens": 60 }, "output_tokens": 9 });
     let last = json!({ "type": "response.completed", "response": { "output": [reasoning(), note, call], "usage": usage } });

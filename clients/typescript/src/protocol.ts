@@ -352,6 +352,21 @@ export interface Methods {
     params: ProviderParams;
     result: Changed;
   };
+  /** Starts a login with a provider's subscription. Only `openai` has one. */
+  "auth/login": {
+    params: ProviderParams;
+    result: LoginStarted;
+  };
+  /** Ends that login, here and at the provider. */
+  "auth/logout": {
+    params: ProviderParams;
+    result: Changed;
+  };
+  /** Waits until a login that has been started is done. */
+  "login/wait": {
+    params: LoginWaitParams;
+    result: Changed;
+  };
   /** Sums tokens and cost over the session files. */
   "usage/report": {
     params: ReportParams;
@@ -435,6 +450,16 @@ export interface Methods {
   /** Takes a server out of `mcp.json`. */
   "mcp/remove": {
     params: McpEditParams;
+    result: Changed;
+  };
+  /** Starts a login at an MCP server. `login/wait` waits for its end. */
+  "mcp/login": {
+    params: McpLoginParams;
+    result: LoginStarted;
+  };
+  /** Deletes an MCP server's tokens. */
+  "mcp/logout": {
+    params: McpLoginParams;
     result: Changed;
   };
   /** Lists or searches what a project's sessions have remembered. */
@@ -2464,6 +2489,18 @@ export interface ProviderParams {
   provider: string;
 }
 
+export interface LoginStarted {
+  loginId: string;
+  /** The page for the user to open. It sends the browser back to a port on the daemon's machine. */
+  url: string;
+}
+
+export interface LoginWaitParams {
+  loginId: string;
+  /** The address that the browser ended at, where it could not reach that port. */
+  redirect?: string | null;
+}
+
 export interface ReportParams {
   /** One row for each combination of these. With none, by day. */
   by?: Dimension[];
@@ -2991,6 +3028,48 @@ export interface McpEditParams {
   };
   /** Change the home's file, and not the project's. */
   global?: boolean;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface McpLoginParams {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name: string;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
 }
 
 export interface FactsParams {

@@ -1,5 +1,7 @@
 // Writing prompts: completion, images, the queue, stopping, and the session's settings.
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { gate, gone, holds, pageTest, promptsOf, shows } from "./support/suite.mjs";
 
 const PIXEL =
@@ -103,4 +105,20 @@ pageTest("the pickers change the session, and follow changes made elsewhere", as
   assert.equal((await pick("m", "unpriced", "Model: unpriced")).model, "mock/unpriced");
   await client.call("session/configure", { sessionId, mode: "ask" });
   await button("Mode: ask").waitFor();
+});
+
+pageTest("with no key, the page asks for one and then sends the prompt", async (start) => {
+  const settings = { defaultProvider: null, defaultModel: null };
+  const web = await start(["ok"], { settings });
+  const models = join(web.home, "models.json");
+  writeFileSync(models, "{}");
+  await web.open();
+  await web.say("Hello");
+  await web.page.getByRole("button", { name: "Continue with ChatGPT" }).waitFor();
+  await web.page.getByLabel("Provider").selectOption("groq");
+  writeFileSync(models, JSON.stringify({ providers: { groq: { baseUrl: web.model.baseUrl } } }));
+  await web.page.getByLabel("Key", { exact: true }).fill("typed-key-1");
+  await web.page.getByRole("button", { name: "Store the key" }).click();
+  await shows(web.transcript.locator(".reply"), "ok");
+  assert.deepEqual(promptsOf(web.model.requests[0]), ["Hello"]);
 });

@@ -146,7 +146,7 @@ impl Model {
     /// Some servers refuse a request whose input and output limit together pass the window.
     pub(crate) fn output_limit(&self, input_tokens: u64) -> Option<u64> {
         let window = self.context_window();
-        let room = window.saturating_sub(input_tokens).saturating_sub(MARGIN.min(window / 32));
+        let room = window.saturating_sub(input_tokens).saturating_sub(MARGIN.min(window / 128));
         least([self.max_tokens(), self.lessons.ceiling])
             .map(|limit| limit.min(room.max(MIN_OUTPUT_ROOM)))
     }

@@ -371,6 +371,24 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["auth/login"],
+        params: types.ProviderParams,
+    ) -> types.LoginStarted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["auth/logout"],
+        params: types.ProviderParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["login/wait"],
+        params: types.LoginWaitParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
         method: Literal["usage/report"],
         params: types.ReportParams = ...,
     ) -> types.Report: ...
@@ -469,6 +487,18 @@ class AsyncCalls(ABC):
         self,
         method: Literal["mcp/remove"],
         params: types.McpEditParams,
+    ) -> types.Changed: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["mcp/login"],
+        params: types.McpLoginParams,
+    ) -> types.LoginStarted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["mcp/logout"],
+        params: types.McpLoginParams,
     ) -> types.Changed: ...
     @overload
     async def call(
@@ -924,6 +954,24 @@ class Calls(ABC):
     @overload
     def call(
         self,
+        method: Literal["auth/login"],
+        params: types.ProviderParams,
+    ) -> types.LoginStarted: ...
+    @overload
+    def call(
+        self,
+        method: Literal["auth/logout"],
+        params: types.ProviderParams,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["login/wait"],
+        params: types.LoginWaitParams,
+    ) -> types.Changed: ...
+    @overload
+    def call(
+        self,
         method: Literal["usage/report"],
         params: types.ReportParams = ...,
     ) -> types.Report: ...
@@ -1007,6 +1055,18 @@ class Calls(ABC):
     def call(self, method: Literal["mcp/add"], params: types.McpEditParams) -> types.Changed: ...
     @overload
     def call(self, method: Literal["mcp/remove"], params: types.McpEditParams) -> types.Changed: ...
+    @overload
+    def call(
+        self,
+        method: Literal["mcp/login"],
+        params: types.McpLoginParams,
+    ) -> types.LoginStarted: ...
+    @overload
+    def call(
+        self,
+        method: Literal["mcp/logout"],
+        params: types.McpLoginParams,
+    ) -> types.Changed: ...
     @overload
     def call(
         self,

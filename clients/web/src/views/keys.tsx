@@ -8,7 +8,9 @@ import { call } from "../state/connection";
 import { messageOf } from "../state/toast";
 
 export function lacksKey(error: unknown): boolean {
-  return error instanceof AgentdError && error.kind === "no_model" && error.message.includes("auth set");
+  return (
+    error instanceof AgentdError && error.kind === "no_model" && error.message.includes("auth set")
+  );
 }
 
 /** `proceed` is called once there is a key or a login. */

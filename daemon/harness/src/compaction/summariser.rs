@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use agentd_agent::{RetryPolicy, Run, Selection, Stop};
 use agentd_llm::{Client, Model, Reply, Request};
 use agentd_protocol::{
-    EntryBody, Message, Object, StopReason, Summarised, Usage, UserMessage, json::to_value,
-    text::clip,
+    EntryBody, Event, Level, Message, Object, StopReason, Summarised, Usage, UserMessage,
+    json::to_value, text::clip,
 };
 use agentd_session::{Placed, size};
 
@@ -169,10 +169,19 @@ impl Summariser {
             input_tokens: input.at_most(),
             idle_timeout: self.idle_timeout,
         };
+        // The writer may be a model that no turn has used.
+        if let Some(warning) = run.unless_aborted(self.client.survey(&model)).await? {
+            run.notice(Level::Warning, warning);
+        }
+        let tell_mends = |event| {
+            if matches!(event, Event::Notice { .. }) {
+                run.host.emit(event);
+            }
+        };
         let mut retries = 0;
         let reply = loop {
             let Reply { message, failure, .. } =
-                self.client.stream(&request, &drop, &run.cancel).await;
+                self.client.stream(&request, &tell_mends, &run.cancel).await;
             *usage += &message.usage;
             let Some(failure) = failure else { break message };
             if can_shrink && failure.is_overflow(&model, &[]) {

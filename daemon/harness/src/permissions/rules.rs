@@ -170,7 +170,9 @@ impl Rules {
 
 impl Rule {
     /// Whether its pattern spells out a name in the path that starts with a dot, or the file's own.
-    pub fn names(&self, path: &Path) -> bool {
+    /// The way to the project says nothing about what is in it.
+    pub fn names(&self, path: &Path, places: &Places) -> bool {
+        let path = path.strip_prefix(&places.project).unwrap_or(path);
         let About::Files { pattern, .. } = &self.about else { return false };
         let telling = path.iter().filter(|&name| {
             name.as_encoded_bytes().starts_with(b".") || Some(name) == path.file_name()

@@ -104,6 +104,13 @@ pub(super) fn ids_of(provider: &str) -> impl Iterator<Item = &'static str> + use
     FIGURES.ids(provider).chain(resold.iter().map(String::as_str))
 }
 
+/// Whether it is a built-in model that is too new for the price list.
+pub(super) fn lacks_price(provider: &str, id: &str) -> bool {
+    let original = VENDORS.get(provider).and_then(|vendor| vendor.original(id));
+    let (maker, id) = original.unwrap_or((provider, id));
+    FIGURES.of(maker, id).is_some_and(|figures| figures["cost"].is_null())
+}
+
 fn parse<T: Deserialize<'static>>(json: &'static str) -> T {
     serde_json::from_str(json).expect("a test reads all of the built-in catalog")
 }

@@ -7,7 +7,11 @@ use agentd_protocol::{
     text::{nearest, wildcard},
 };
 
-use super::{BY_URL, Catalog, builtin::VENDORS, cloud_of};
+use super::{
+    BY_URL, Catalog,
+    builtin::{VENDORS, lacks_price},
+    cloud_of,
+};
 use crate::Model;
 
 /// How many models an error names.
@@ -117,7 +121,8 @@ impl Catalog {
         }
     }
 
-    /// The ids that a pattern stands for: a vendor's default first, and then the highest version.
+    /// The ids that a pattern stands for: a vendor's default first, and then the highest version
+    /// that has a price, as a limit on cost needs one.
     fn matching(&self, provider: Option<&str>, pattern: &str) -> Vec<Name<'_>> {
         let is_searched = |name: &&str| match provider {
             Some(wanted) => wanted == *name && (self.is_set_up(name) || cloud_of(name).is_some()),
@@ -134,7 +139,7 @@ impl Catalog {
             let version: Vec<u32> = numbers.filter_map(|digits| digits.parse().ok()).collect();
             (
                 providers.iter().position(|&name| name == provider),
-                Reverse((is_default, version)),
+                Reverse((is_default, !lacks_price(provider, id), version)),
                 id.len(),
             )
         });

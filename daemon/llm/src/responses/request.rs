@@ -32,7 +32,9 @@ enum Sent<'a> {
         role: &'a str,
         #[serde(flatten)]
         identity: Identity,
-        content: Vec<Part<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<&'a str>,
+        content: Output<'a>,
     },
     FunctionCall {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,13 +74,18 @@ enum Part<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Output<'a> {
-    Text(&'a str),
+    Text(Cow<'a, str>),
     Parts(Vec<Part<'a>>),
 }
 
 pub(crate) fn body(request: &Request) -> String {
     let items = conversation(request, Ids::Strict);
-    let message = |role, content| Sent::Message { role, identity: Identity::default(), content };
+    let message = |role, parts| Sent::Message {
+        role,
+        identity: Identity::default(),
+        status: None,
+        content: Output::Parts(parts),
+    };
     let mut input = Vec::with_capacity(items.len() * 3);
     if !request.system.is_empty() {
         let text = request.system;
@@ -158,11 +165,18 @@ fn assistant<'a>(reply: &'a Reply) -> Vec<Sent<'a>> {
     let has_ids = thoughts.is_some();
     let mut thoughts = thoughts.into_iter().flatten();
 
-    let said = |text: Cow<'a, str>, identity| {
-        (!text.trim().is_empty()).then(|| {
-            let content = vec![Part::OutputText { text, annotations: [] }];
-            Sent::Message { role: "assistant", identity, content }
-        })
+    // Only an item with an id and a status may have parts of output. Any other is plain text.
+    let said = |text: Cow<'a, str>, identity: Identity| {
+        if text.trim().is_empty() {
+            return None;
+        }
+        let (status, content) = match identity.id {
+            Some(_) => {
+                (Some("completed"), Output::Parts(vec![Part::OutputText { text, annotations: [] }]))
+            }
+            None => (None, Output::Text(text)),
+        };
+        Some(Sent::Message { role: "assistant", identity, status, content })
     };
     if blocks.is_empty() {
         return Vec::from_iter(said(reply.content.text(), Identity::default()));
@@ -224,7 +238,7 @@ fn item_id(prefix: &str, id: &str) -> String {
 
 fn result<'a>(Call { id, result, .. }: &'a Call) -> Sent<'a> {
     let output = if result.images.is_empty() {
-        Output::Text(&result.text)
+        Output::Text(Cow::Borrowed(&result.text))
     } else {
         Output::Parts(parts(result))
     };

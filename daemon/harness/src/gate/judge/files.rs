@@ -110,7 +110,7 @@ impl Hearing<'_> {
             match rule {
                 // A rule for a whole folder is not meant to open the secrets and the settings in it.
                 Some((Allow, rule))
-                    if !rule.names(real) && objection.is_some_and(|why| why != OUTSIDE) =>
+                    if !rule.names(real, places) && objection.is_some_and(|why| why != OUTSIDE) =>
                 {
                     own
                 }
