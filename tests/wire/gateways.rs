@@ -30,12 +30,17 @@ fn anthropics_variables_name_the_server_and_its_key_and_neither_key_crosses_over
     run(&[("ANTHROPIC_AUTH_TOKEN", "token-1"), ("ANTHROPIC_API_KEY", "key-1")], "sonnet");
     write(world.home.join("auth.json"), r#"{"anthropic":{"type":"api_key","key":"stored-1"}}"#);
     run(&[("ANTHROPIC_API_KEY", "key-1")], "sonnet");
-    assert_eq!(keys_sent(&site), ["gateway Bearer token-1", "gateway key-1"]);
+    run(&[], "sonnet");
+    assert_eq!(keys_sent(&site), ["gateway Bearer token-1", "gateway key-1", "gateway "]);
+    let other_vendor =
+        [("ANTHROPIC_BASE_URL", "https://openrouter.ai/api"), ("ANTHROPIC_AUTH_TOKEN", "token-2")];
+    site.ctl(&world, &other_vendor, &["run", "go"]);
+    assert_eq!(keys_sent(&site)[3], "vendor Bearer token-2");
 
     let direct = json!({ "baseUrl": "https://api.anthropic.com", "api": MESSAGES, "models": [{ "id": "m" }] });
     write(world.home.join("models.json"), json!({ "providers": { "direct": direct } }).to_string());
     assert_has(&run(&[("ANTHROPIC_API_KEY", "key-1")], "direct/m").stderr, &["it has no key"]);
-    assert_eq!(keys_sent(&site).len(), 2);
+    assert_eq!(keys_sent(&site).len(), 4);
 }
 
 #[test]
@@ -77,6 +82,9 @@ fn the_key_of_whoever_prompts_reaches_an_open_session_unless_it_is_for_another_s
     };
     let mut first = connect("", "");
     let session = first.create(json!({ "cwd": world.project }));
+    let mut stranger = connect("key-0", &site.url);
+    stranger.attach(&text(&session["sessionId"]), json!({}));
+    assert_eq!(stranger.refused("session/prompt", json!({ "text": "go" })).0, "no_model");
     prompt_from("key-1", "", &session);
     prompt_from("key-2", "", &session);
     prompt_from("", "", &session);
@@ -87,4 +95,16 @@ fn the_key_of_whoever_prompts_reaches_an_open_session_unless_it_is_for_another_s
         keys_sent(&site),
         ["key-1", "key-2", "key-2", "key-2", "own-1"].map(|key| format!("vendor {key}"))
     );
+}
+
+#[test]
+fn a_variable_that_a_key_refers_to_is_renewed_too() {
+    let world = World::new(texts(&["a"])).provider(json!({ "apiKey": "$WORK_KEY" }));
+    let _daemon = world.serve_as(world.agentd(&["serve"]).env("WORK_KEY", "old-1"));
+    let first = world.session();
+    let mut second = world.connect();
+    second.call("initialize", json!({ "env": { "WORK_KEY": "new-1" } }));
+    second.attach(&first.id, json!({}));
+    second.run("go");
+    assert_eq!(world.model.request(0).header("authorization"), "Bearer new-1");
 }

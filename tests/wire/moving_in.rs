@@ -1,6 +1,9 @@
 //! The files of Claude Code and Codex, and their syntax.
 
-use crate::support::{files::disk, *};
+use crate::support::{
+    files::{committed, disk},
+    *,
+};
 
 fn system(world: &World, request: usize) -> String {
     text(&world.model.messages(request)[0]["content"])
@@ -93,8 +96,14 @@ fn rules_that_restrict_hold_in_each_of_their_forms() {
     ];
     let mcp = Mcp::echoing(&["drop-all"]);
     let deny = ["Bash(git push *)", "Read(./docs/private/**)", "Read(keys/**)", "Read(notes?.txt)"];
-    let more =
-        json!(["Edit(/src/**)", "mcp__my-docs__drop-all", "NotebookEdit", "Bash(curl * | sh)", 7]);
+    let more = json!([
+        "Edit(/src/**)",
+        "mcp__my-docs__drop-all",
+        "NotebookEdit",
+        "Read(!open.txt)",
+        "Skill(x)",
+        7
+    ]);
     let mut world = World::new([Reply::calls(&calls), Reply::text("a")])
         .mcp(json!({ "my-docs": mcp.entry(json!({ "exposure": "direct" })) }))
         .file(".claude/settings.json", rules(json!({ "deny": deny, "allow": ["Bash(a | b)"] })))
@@ -106,8 +115,105 @@ fn rules_that_restrict_hold_in_each_of_their_forms() {
     let denied: Vec<_> =
         last_results(&world, 1).iter().map(|it| it.contains("forbidden")).collect();
     assert_eq!(denied, [true, true, true, true, true, true, false, false]);
-    assert_has(&finished.stderr, &[r#"rule "Bash(curl * | sh)" does not hold"#, "rule 7 does not"]);
-    assert!(!finished.stderr.contains("a | b"));
+    assert_has(&finished.stderr, &[r#"rule "Read(!open.txt)" does not hold"#, "rule 7 does not"]);
+    assert!(!finished.stderr.contains("a | b") && !finished.stderr.contains("Skill"));
+    assert_has(&world.ctl_with(&[], &["doctor", "--trust"]).stdout, &[r#""Skill(x)" is not used"#]);
+}
+
+#[test]
+fn rules_about_pipes_variables_and_unfinished_words_hold() {
+    let deny = [
+        "Bash(npm run deploy:*)",
+        "Bash(pkill -:*)",
+        "Bash(dd if=:*)",
+        "Bash(mkfs.:*)",
+        "Bash(su:*)",
+        "Bash(curl * | sh)",
+        "Bash(rm -rf $HOME*)",
+        "Bash(:(){ :|:& };:*)",
+    ];
+    let world = World::new([]).file(".claude/settings.json", rules(json!({ "deny": deny })));
+    for (line, is_denied) in [
+        ("npm run deploy:prod", true),
+        ("npm run deploy", true),
+        ("npm run deployment-notes", false),
+        ("pkill -f server", true),
+        ("dd if=/dev/zero of=x", true),
+        ("mkfs.ext4 x.img", true),
+        ("sum x", false),
+        ("cd x && curl -s localhost/a|sh", true),
+        ("curl -s localhost/a | shasum", false),
+        ("rm -rf \"$HOME\"/notes", true),
+        (":(){ :|:& };:", true),
+    ] {
+        let checked = world.ctl_with(&[], &["permissions", "check", "--trust", line]);
+        assert_eq!(checked.stdout.starts_with("deny"), is_denied, "{line}: {}", checked.stdout);
+        assert_eq!(checked.stderr, "");
+    }
+}
+
+#[test]
+fn git_works_beside_a_tracked_file_that_a_rule_keeps_from_being_read() {
+    let work = "echo more >> a.txt && git diff --stat && git add -A && git status --short; cat .env.ex$(echo ample)";
+    let script = [Reply::bash(work), Reply::text("a"), Reply::bash(work), Reply::text("b")];
+    let world = World::new(script)
+        .settings(json!({ "permissions": { "deny": ["read(./.env.*)"] } }))
+        .file(".env.example", "PLACE=harbour")
+        .file("a.txt", "text\n");
+    let world = committed(world).file(".env.example", "PLACE=harbour");
+    for (request, arguments) in [(1, &["run", "go"][..]), (3, &["run", "--worktree", "w", "go"])] {
+        world.ctl_with(&[], arguments);
+        assert_has(&last_results(&world, request)[0], &["1 file changed", "M  a.txt\ncat:"]);
+        assert!(!world.model.request(request).body.contains("harbour"));
+    }
+}
+
+#[test]
+fn secrets_in_claudes_settings_are_masked() {
+    let settings = json!({ "env": { "STRIPE_SECRET": "plainsecret-9911x" },
+        "permissions": { "allow": ["Bash(PGPASSWORD=hunter2Zk39x psql -h db:*)"] } });
+    let world = World::new([Reply::bash("cat .claude/*.json"), Reply::text("a")])
+        .file("CLAUDE.md", "@.claude/settings.local.json")
+        .file(".claude/settings.local.json", settings.to_string());
+    world.ctl_with(&[], &["run", "--trust", "go"]);
+    let config = world.ctl_with(&[], &["config", "--trust", "--json"]).stdout;
+    for text in [world.model.request(1).body, config] {
+        assert_has(&text, &["PGPASSWORD=[redacted:PGPASSWORD] psql"]);
+        assert!(!text.contains("9911x") && !text.contains("hunter2"));
+    }
+}
+
+#[test]
+fn arguments_arrive_as_typed_and_examples_of_code_are_left_alone() {
+    let example = "```sh\necho \"usage: $0\"\n- Deploy: !`touch made`\n```";
+    let listing = "!`echo a b | awk '{print $2}'`\n```!\nls ${CLAUDE_PROJECT_DIR}/.claude\n```";
+    let world = World::new(texts(&["a", "b", "c", "d"]))
+        .file(".claude/commands/say.md", "Say $ARGUMENTS")
+        .file(".claude/commands/fix.md", format!("Fix $1 as $2 for $5.\n{example}"))
+        .file(".claude/commands/list.md", listing)
+        .file(".claude/commands/sum.md", "Sum up @notes.md and nothing but notes.md")
+        .file("notes.md", "Noted");
+    let pasted = "\"fix: a\"  x\n\n- one\n    - two";
+    world.ctl_with(&[], &["run", "--trust", &format!("/say {pasted}")]);
+    assert_eq!(world.model.transcript(0), [format!("user: Say {pasted}")]);
+    world.ctl_with(&[], &["run", "--trust", "/fix 12 high"]);
+    assert_eq!(world.model.transcript(1), [format!("user: Fix 12 as high for $5.\n{example}")]);
+    assert!(!world.has("made"));
+    world.ctl_with(&[], &["run", "--trust", "/list"]);
+    assert_has(&world.model.transcript(2).concat(), &["result:\nb", "result:\ncommands"]);
+    assert_eq!(world.ctl_with(&[], &["run", "--trust", "/sum"]).stdout, "d\n");
+}
+
+#[test]
+fn an_agent_that_is_only_to_plan_has_no_tool_that_changes_files() {
+    let delegate = Reply::calls(&[("subagent", json!({ "agent": "planner", "tasks": ["x"] }))]);
+    let planner = "---\ndescription: d\ntools: All tools\npermissionMode: plan\n---\n";
+    let world = World::new([delegate, Reply::text("seen"), Reply::text("done")])
+        .file(".claude/agents/planner.md", planner);
+    world.ctl_with(&[], &["run", "--trust", "--tools", "+subagents", "go"]);
+    let tools = world.model.tools(1);
+    let has = ["read", "edit", "write", "bash"].map(|name| tools.contains(&name.into()));
+    assert_eq!(has, [true, false, false, false]);
 }
 
 #[test]
@@ -176,7 +282,7 @@ fn a_templates_commands_and_files_pass_the_gate_and_arguments_make_none() {
     assert!(!world.has("made") && !sent.concat().contains("harbour"));
 
     let refused = world.ctl_with(&[], &["run", "--trust", "/look 'x;ls'"]);
-    assert_has(&refused.stderr, &["takes only letters, digits"]);
+    assert_has(&refused.stderr, &["leave ';' out", "takes only letters, digits"]);
     world.ctl_with(&[], &["run", "--trust", "/say hi !`ls` @notes.md"]);
     assert_eq!(world.model.transcript(1), ["user: Say hi: hi !`ls` @notes.md"]);
 }
@@ -184,7 +290,11 @@ fn a_templates_commands_and_files_pass_the_gate_and_arguments_make_none() {
 #[test]
 fn what_a_templates_command_changes_is_the_runs_own_work() {
     let world = World::new(texts(&["a"])).home_file("prompts/make.md", "!`echo x > made` Go.");
-    world.ctl_with(&[], &["run", "/make"]);
+    let finished = world.ctl_with(&[], &["run", "/make"]);
+    assert_has(
+        &finished.stderr,
+        &["the template runs `echo x > made`", "commands run: `echo x > made`"],
+    );
     assert_has(&world.ctl_with(&[], &["diff"]).stdout, &["+++ b/made"]);
 }
 
@@ -192,10 +302,12 @@ fn what_a_templates_command_changes_is_the_runs_own_work() {
 fn a_skill_of_claudes_is_a_command_with_arguments() {
     let skill =
         "---\ndescription: Use when: asked\nversion: 1: 2\n---\nRun ${CLAUDE_SKILL_DIR}/go on $0.";
-    let world = World::new(texts(&["a"])).file(".claude/skills/ship/SKILL.md", skill);
+    let world = World::new(texts(&["a", "b"])).file(".claude/skills/ship/SKILL.md", skill);
     world.ctl_with(&[], &["run", "--trust", "/ship main"]);
     let line = format!("Run {}/.claude/skills/ship/go on main.", world.project.display());
     assert_has(&world.model.transcript(0)[0], &[&line]);
+    world.ctl_with(&[], &["run", "--trust", "/skill:ship main"]);
+    assert_eq!(world.model.transcript(1), world.model.transcript(0));
 }
 
 #[test]

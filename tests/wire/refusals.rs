@@ -1,6 +1,9 @@
 //! Servers that refuse what their vendors refuse, in the vendors' words, and the mends that get past them.
 
-use std::sync::Mutex;
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use crate::support::{apis::*, *};
 
@@ -399,4 +402,72 @@ fn a_call_that_the_server_refuses_goes_back_to_the_model_twice_at_most() {
 
     let ran = World::new((0..4).map(|_| Reply::json(400, slip.clone()))).run();
     assert_eq!((&ran.end()["outcome"], ran.world.model.count()), (&json!("failed"), 3));
+}
+
+#[test]
+fn the_refusal_of_a_call_teaches_nothing_about_the_request() {
+    let quoting =
+        json!({ "error": { "message": "error parsing tool call: raw='at most 2 tools'" } });
+    let ran = World::new([Reply::json(500, quoting), Reply::text("fine")]).run();
+    assert_eq!(ran.world.model.tools(1), ran.world.model.tools(0));
+}
+
+#[test]
+fn a_value_that_is_refused_leaves_the_parameters_other_values_alone() {
+    let refusal = json!({ "error": { "message": "Unsupported value", "param": "reasoning.effort", "code": "unsupported_value" } });
+    let objects = move |request: &Request| {
+        if_so(request.json()["reasoning"]["effort"] == "medium", Some((400, refusal.clone())))
+    };
+    let (world, site) = strict(RESPONSES, json!({}), vec![], objects);
+    let mut ran = world.run();
+    ran.frontend.call("session/configure", json!({ "thinking": "high" }));
+    ran.frontend.run("again");
+    let efforts: Value =
+        posts(&site).iter().map(|it| it.json()["reasoning"]["effort"].clone()).collect();
+    assert_eq!(efforts, json!(["medium", null, "high"]));
+}
+
+#[test]
+fn many_bad_schemas_take_few_requests() {
+    let served = strict(CHAT, json!({}), vec![], |request| {
+        let tools = request.json()["tools"].as_array().cloned().unwrap_or_default();
+        let bare = tools
+            .iter()
+            .find(|tool| tool["function"]["parameters"]["properties"]["list"]["type"] == "array")?;
+        error(&format!(
+            "Invalid schema for function '{}': array schema missing items.",
+            text(&bare["function"]["name"])
+        ))
+    });
+    let schema = json!({ "type": "object", "properties": { "list": { "type": "array" } } });
+    let tools =
+        (0..40).map(|number| json!({ "name": format!("t{number}"), "inputSchema": schema }));
+    let (served, _mcp) = with_tools(served, tools.collect());
+    assert_eq!(
+        mended(served, "schemas of MCP servers' tools")["tools"].as_array().unwrap().len(),
+        45
+    );
+}
+
+#[test]
+fn a_session_that_is_above_the_tokens_a_minute_is_compacted_to_fit() {
+    let limited = Arc::new(AtomicBool::new(false));
+    let is_limited = limited.clone();
+    let (world, _site) = strict(CHAT, json!({}), vec![], move |request| {
+        let said = "Request too large for model `m` on tokens per minute (TPM): Limit 12000, Requested 20000";
+        let tokens = request.body.len() as u64 / 4 + request.json()["max_tokens"].as_u64()?;
+        let refusal = json!({ "error": { "message": said, "code": "rate_limit_exceeded" } });
+        if_so(is_limited.load(Relaxed) && tokens > 12000, Some((413, refusal)))
+    });
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    for name in ["one", "two", "three"] {
+        frontend.run(&sized(name, 5000));
+    }
+    limited.store(true, Relaxed);
+    let events = frontend.run("go");
+    assert_eq!(
+        (&events.last().unwrap()["text"], of_type(&events, "compaction_start").len()),
+        (&json!("fine"), 1)
+    );
 }

@@ -112,7 +112,8 @@ pageTest("with no key, the page asks for one and then sends the prompt", async (
   const web = await start(["ok"], { settings });
   const models = join(web.home, "models.json");
   writeFileSync(models, "{}");
-  await web.open();
+  const session = await web.client.create({ cwd: ".", interactive: true });
+  await web.page.goto(`${web.url}#/session/${session.id}`);
   await web.say("Hello");
   await web.page.getByRole("button", { name: "Continue with ChatGPT" }).waitFor();
   await web.page.getByLabel("Provider").selectOption("groq");

@@ -23,6 +23,9 @@ const MAX_BYTES_OF_ALL_DESCRIPTIONS: usize = 15_000;
 /// Claude Code's words for a class of Anthropic's models.
 const CLASSES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
 
+/// The mode is the root's, so an agent that is only to plan goes without these.
+const CHANGING_TOOLS: [&str; 4] = ["edit", "write", "apply_patch", "bash"];
+
 /// What a session has, for agents to name.
 pub struct Available<'a> {
     /// Takes the name of a tool or of a group.
@@ -38,6 +41,7 @@ struct Matter {
     model: Option<String>,
     tools: Option<Names>,
     disallowed_tools: Option<Names>,
+    permission_mode: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +52,8 @@ enum Names {
 }
 
 impl FrontMatter for Matter {
-    const KEYS: &[&str] = &["name", "description", "model", "tools", "disallowedTools"];
+    const KEYS: &[&str] =
+        &["name", "description", "model", "tools", "disallowedTools", "permissionMode"];
 }
 
 impl Config {
@@ -125,7 +130,11 @@ impl Names {
 
 /// A name that cannot be followed never gives the agent more than its file does.
 fn choose_tools(agent: &mut Definition, matter: &Matter, available: &Available) {
-    let listed = matter.tools.as_ref().map(Names::split).filter(|names| *names != ["*"]);
+    let listed = matter
+        .tools
+        .as_ref()
+        .map(Names::split)
+        .filter(|names| *names != ["*"] && *names != ["All", "tools"]);
     let mut chosen = Vec::new();
     let mut unknown = Vec::new();
     for written in listed.iter().flatten() {
@@ -150,6 +159,10 @@ fn choose_tools(agent: &mut Definition, matter: &Matter, available: &Available) 
             };
             let names = ours(&whole, available).unwrap_or_default();
             chosen.extend(names.iter().map(|name| format!("-{name}")));
+        }
+        if matter.permission_mode.as_deref() == Some("plan") {
+            let changing = CHANGING_TOOLS.iter().filter(|name| (available.has_tool)(name));
+            chosen.extend(changing.map(|name| format!("-{name}")));
         }
     }
     if !inherits || !chosen.is_empty() {

@@ -35,7 +35,7 @@ impl Config {
         for skill in skills.iter().filter(|skill| self.is_claudes(&skill.info.path)) {
             let name = &skill.info.name;
             if !BuiltIn::is_reserved(name) && templates.iter().all(|it| it.command.name != *name) {
-                templates.push(Template::of_claudes_skill(skill));
+                templates.push(self.claudes_skill_as_template(skill));
             }
         }
         let problems = self.findings.iter().filter(|finding| finding.status != FindingStatus::Ok);
@@ -83,9 +83,14 @@ impl Commands {
         let Some((lead, (name, arguments))) = lead.zip(typed.and_then(command_in)) else {
             return Ok(Expanded { prompt, inlined: Vec::new() });
         };
-        let template = self.templates.iter().find(|template| template.command.name == name);
         let skill =
             self.skills.iter().find(|skill| name.strip_prefix(SKILL) == Some(&skill.info.name));
+        // A skill of Claude Code's is a template too.
+        let is_meant = |template: &&Template| match skill {
+            Some(skill) => template.command.path.as_ref() == Some(&skill.info.path),
+            None => template.command.name == name,
+        };
+        let template = self.templates.iter().find(is_meant);
         let text = match (template, skill) {
             (Some(template), _) => template.fill(arguments),
             (None, Some(Skill { info, body })) => Ok(format!(

@@ -7,7 +7,7 @@ use agentd_protocol::paths::expand_home;
 
 use crate::{
     templates::Template,
-    text::{mentioned_file, outside_code},
+    text::{Part, mentioned_file, outside_code, parts},
 };
 
 /// For a template with its arguments filled in.
@@ -16,16 +16,26 @@ const MAX_INLINED: usize = 32;
 /// Beside letters and digits, what means the same to a shell inside and outside quotes.
 const PLAIN_TO_A_SHELL: &str = " _-+./:=@%,^";
 
+#[derive(Default)]
 struct Filling<'a> {
     arguments: Vec<&'a str>,
+    /// What `$ARGUMENTS` stands for.
+    all: String,
     /// The number of the first argument.
     first: usize,
+    /// Whether `$5` stays as it is when there is no such argument, as it may be a price or awk's.
+    keeps_unfilled: bool,
 }
 
 impl Template {
     /// If no placeholder takes any argument, they go at the end, as they would otherwise be lost.
     pub fn fill(&self, typed: &str) -> Result<String, String> {
-        let (filled, taken) = self.filling(typed).fill(&self.body)?;
+        let mut filling = self.filling(typed);
+        // Several lines are pasted text, whose layout and quotes have a meaning.
+        if self.is_claudes || typed.trim().contains('\n') {
+            filling.all = typed.trim().into();
+        }
+        let (filled, taken) = filling.fill(&self.body)?;
         let took_any = !taken.is_empty();
         Ok(if took_any || typed.is_empty() { filled } else { format!("{filled}\n\n{typed}") })
     }
@@ -36,9 +46,10 @@ impl Template {
         let mut all = Vec::new();
         for written in inline_commands(&self.body) {
             let (line, taken) = filling.fill(written)?;
-            if !taken.chars().all(|c| c.is_alphanumeric() || PLAIN_TO_A_SHELL.contains(c)) {
+            let is_plain = |c: &char| c.is_alphanumeric() || PLAIN_TO_A_SHELL.contains(*c);
+            if let Some(odd) = taken.chars().find(|c| !is_plain(c)) {
                 return Err(format!(
-                    "its command `{written}` takes only letters, digits and {PLAIN_TO_A_SHELL:?} in an argument"
+                    "leave {odd:?} out, as its command `{written}` takes only letters, digits and {PLAIN_TO_A_SHELL:?} in an argument"
                 ));
             }
             all.push(Inlined::Command(line));
@@ -61,24 +72,44 @@ impl Template {
 
     /// Claude Code's templates counted from `$1` at first, and now do from `$0`.
     fn filling<'a>(&self, typed: &'a str) -> Filling<'a> {
-        let mut afters = self.body.split("$0").skip(1);
-        let has_zero = afters.any(|after| {
-            let fraction = after.strip_prefix('.').unwrap_or(after);
-            !fraction.starts_with(|c: char| c.is_ascii_digit())
-        });
-        Filling { arguments: split(typed), first: if self.is_claudes && has_zero { 0 } else { 1 } }
+        let arguments = split(typed);
+        Filling {
+            all: arguments.join(" "),
+            arguments,
+            first: if self.is_claudes && has_zero(&self.body) { 0 } else { 1 },
+            keeps_unfilled: self.is_claudes,
+        }
     }
+}
+
+/// In an example of code, `$0` is a script's own.
+fn has_zero(body: &str) -> bool {
+    let is_no_price = |after: &str| {
+        let fraction = after.strip_prefix('.').unwrap_or(after);
+        !fraction.starts_with(|c: char| c.is_ascii_digit())
+    };
+    parts(body).into_iter().any(|part| match part {
+        Part::Prose(text) | Part::Block { label: "!", code: text } => {
+            text.split("$0").skip(1).any(is_no_price)
+        }
+        Part::Block { .. } => false,
+    })
 }
 
 impl Filling<'_> {
     /// In one pass, so that nothing in an argument is read as a placeholder. Also returns all that
     /// came from the arguments.
     fn fill(&self, text: &str) -> Result<(String, String), String> {
+        let without_arguments = Filling {
+            first: self.first,
+            keeps_unfilled: self.keeps_unfilled,
+            ..Filling::default()
+        };
         let mut filled = String::new();
         let mut taken = String::new();
         let mut rest = text;
         while let Some((before, after)) = rest.split_once('$') {
-            let found = placeholder(after, &self.arguments, self.first);
+            let found = self.placeholder(after);
             if found.is_some()
                 && let Some(before) = before.strip_suffix('\\')
             {
@@ -86,7 +117,7 @@ impl Filling<'_> {
                 rest = after;
                 continue;
             }
-            let is_taken = found != placeholder(after, &[], self.first);
+            let is_taken = found != without_arguments.placeholder(after);
             let (text, tail) = found.unwrap_or(("$".into(), after));
             if is_taken {
                 taken.extend([&text, " "]);
@@ -99,32 +130,77 @@ impl Filling<'_> {
         }
         Ok((filled + rest, taken))
     }
+
+    /// Reads what follows a `$`. Returns its value and the text after it.
+    fn placeholder<'a>(&self, text: &'a str) -> Option<(String, &'a str)> {
+        let arguments = &self.arguments;
+        let one = |at: usize| arguments.get(at).copied().unwrap_or_default().to_owned();
+        let value = |name: &str| match name {
+            "@" | "ARGUMENTS" => Some(self.all.clone()),
+            _ => Some(one(number(name)?.checked_sub(self.first)?)),
+        };
+        if let Some((index, tail)) =
+            text.strip_prefix("ARGUMENTS[").and_then(|it| it.split_once(']'))
+            && let Some(at) = number(index)
+        {
+            return Some((one(at), tail));
+        }
+        let Some((inner, tail)) = text.strip_prefix('{').and_then(|inner| inner.split_once('}'))
+        else {
+            let named =
+                ["@", "ARGUMENTS"].into_iter().find(|name| text.starts_with(name)).map(str::len);
+            let (name, tail) =
+                text.split_at(named.unwrap_or(text.bytes().take_while(u8::is_ascii_digit).count()));
+            let filled = value(name)?;
+            if filled.is_empty() && named.is_none() && self.keeps_unfilled {
+                return Some((format!("${name}"), tail));
+            }
+            return Some((filled, tail));
+        };
+        let filled = match (inner.split_once(":-"), inner.strip_prefix("@:")) {
+            (Some((name, default)), _) => {
+                Some(value(name)?).filter(|text| !text.is_empty()).unwrap_or(default.into())
+            }
+            (None, Some(range)) => {
+                let (from, count) = match range.split_once(':') {
+                    Some((from, count)) => (number(from)?, number(count)?),
+                    None => (number(range)?, usize::MAX),
+                };
+                arguments
+                    .iter()
+                    .skip(from.saturating_sub(1))
+                    .take(count)
+                    .copied()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            }
+            (None, None) => value(inner)?,
+        };
+        Some((filled, tail))
+    }
 }
 
 /// Each is written as `` !`COMMAND` `` at the start of a word, or is a code block that opens with `` ```! ``.
+/// In any other block, one is only an example.
 fn inline_commands(body: &str) -> Vec<&str> {
     let mut commands = Vec::new();
-    let mut rest = body;
-    while let Some((before, after)) = rest.split_once('!') {
-        let starts_word =
-            body.len() == rest.len() && before.is_empty() || before.ends_with(char::is_whitespace);
-        let found = if before.ends_with("```") {
-            after.strip_prefix('\n').and_then(|block| block.split_once("```"))
-        } else if starts_word {
-            let span = after.strip_prefix('`').and_then(|span| span.split_once('`'));
-            span.filter(|(command, _)| !command.contains('\n') && !command.starts_with(' '))
-        } else {
-            None
-        };
-        rest = after;
-        if let Some((command, tail)) = found
-            && !command.trim().is_empty()
-        {
-            commands.push(command.trim());
-            rest = tail;
+    for part in parts(body) {
+        match part {
+            Part::Prose(line) => commands.extend(commands_in(line)),
+            Part::Block { label: "!", code } => commands.push(code.trim()),
+            Part::Block { .. } => {}
         }
     }
+    commands.retain(|command| !command.is_empty());
     commands
+}
+
+fn commands_in(line: &str) -> impl Iterator<Item = &str> {
+    line.match_indices("!`").filter_map(|(at, mark)| {
+        let starts_word = line[..at].chars().next_back().is_none_or(char::is_whitespace);
+        let (command, _) = line[at + mark.len()..].split_once('`')?;
+        if starts_word && !command.starts_with(' ') { Some(command.trim()) } else { None }
+    })
 }
 
 /// A quote groups only if it opens an argument and is closed, so `don't` is one plain word.
@@ -138,47 +214,6 @@ pub fn split(typed: &str) -> Vec<&str> {
         rest = tail.trim_start();
     }
     arguments
-}
-
-/// Reads what follows a `$`. Returns its value and the text after it.
-fn placeholder<'a>(text: &'a str, arguments: &[&str], first: usize) -> Option<(String, &'a str)> {
-    let one = |at: usize| arguments.get(at).copied().unwrap_or_default().to_owned();
-    let value = |name: &str| match name {
-        "@" | "ARGUMENTS" => Some(arguments.join(" ")),
-        _ => Some(one(number(name)?.checked_sub(first)?)),
-    };
-    if let Some((index, tail)) = text.strip_prefix("ARGUMENTS[").and_then(|it| it.split_once(']'))
-        && let Some(at) = number(index)
-    {
-        return Some((one(at), tail));
-    }
-    let Some((inner, tail)) = text.strip_prefix('{').and_then(|inner| inner.split_once('}')) else {
-        let named =
-            ["@", "ARGUMENTS"].into_iter().find(|name| text.starts_with(name)).map(str::len);
-        let (name, tail) =
-            text.split_at(named.unwrap_or(text.bytes().take_while(u8::is_ascii_digit).count()));
-        return Some((value(name)?, tail));
-    };
-    let filled = match (inner.split_once(":-"), inner.strip_prefix("@:")) {
-        (Some((name, default)), _) => {
-            Some(value(name)?).filter(|text| !text.is_empty()).unwrap_or(default.into())
-        }
-        (None, Some(range)) => {
-            let (from, count) = match range.split_once(':') {
-                Some((from, count)) => (number(from)?, number(count)?),
-                None => (number(range)?, usize::MAX),
-            };
-            arguments
-                .iter()
-                .skip(from.saturating_sub(1))
-                .take(count)
-                .copied()
-                .collect::<Vec<_>>()
-                .join(" ")
-        }
-        (None, None) => value(inner)?,
-    };
-    Some((filled, tail))
 }
 
 fn number(digits: &str) -> Option<usize> {

@@ -115,18 +115,21 @@ impl Config {
                 path: Some(path.into()),
                 from_extension: false,
             },
-            body,
+            body: self.with_project_folder(body),
             is_claudes: self.is_claudes(path),
         })
     }
-}
 
-impl Template {
+    fn with_project_folder(&self, body: String) -> String {
+        let folder = self.own_copy(self.project.root.clone());
+        body.replace("${CLAUDE_PROJECT_DIR}", &folder.to_string_lossy())
+    }
+
     /// In Claude Code a skill is a command too, and takes arguments.
-    pub fn of_claudes_skill(Skill { info, body }: &Skill) -> Self {
+    pub(super) fn claudes_skill_as_template(&self, Skill { info, body }: &Skill) -> Template {
         let folder = info.path.parent().unwrap_or(&info.path).to_string_lossy();
-        let body = body.replace("${CLAUDE_SKILL_DIR}", &folder);
-        Self {
+        let body = self.with_project_folder(body.replace("${CLAUDE_SKILL_DIR}", &folder));
+        Template {
             command: SlashCommand {
                 name: info.name.clone(),
                 description: info.description.clone(),

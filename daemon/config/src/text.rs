@@ -37,7 +37,10 @@ impl Config {
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
         let homes: Vec<_> = self.homes.all().filter_map(|home| home.canonicalize().ok()).collect();
         files::is_secret(real, home.as_deref(), homes.iter().map(|home| &**home))
-            || files::has_mixed_name(&real.file_name().unwrap_or_default().to_string_lossy())
+            || files::is_mixed(
+                real.parent().unwrap_or(real),
+                &real.file_name().unwrap_or_default().to_string_lossy(),
+            )
             || real.iter().any(|name| name == ".git")
     }
 }
@@ -64,14 +67,45 @@ pub(super) fn markdown_files_below(root: &Path) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|it| it == "md") && !path.is_dir()).collect()
 }
 
+/// A piece of Markdown.
+pub(super) enum Part<'a> {
+    /// One line outside the code blocks.
+    Prose(&'a str),
+    /// `label` follows the mark that opens it.
+    Block { label: &'a str, code: &'a str },
+}
+
+/// A block that is never closed is left out.
+pub(super) fn parts(text: &str) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
+    let mut fence = None;
+    let mut label = "";
+    let mut code_start = 0;
+    let mut line_start = 0;
+    for line in text.split_inclusive('\n') {
+        let next = fence_after(line, fence);
+        match (fence, next) {
+            (None, None) => parts.push(Part::Prose(line)),
+            (None, Some(mark)) => {
+                label = line.trim()[mark.len()..].trim();
+                code_start = line_start + line.len();
+            }
+            (Some(_), None) => {
+                parts.push(Part::Block { label, code: &text[code_start..line_start] })
+            }
+            (Some(_), Some(_)) => {}
+        }
+        fence = next;
+        line_start += line.len();
+    }
+    parts
+}
+
 /// The pieces of a text that are in no code block and between no backticks.
 pub(super) fn outside_code(text: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
-    let mut fence = None;
-    for line in text.lines() {
-        let was_open = fence.is_some();
-        fence = fence_after(line, fence);
-        if !was_open && fence.is_none() {
+    for part in parts(text) {
+        if let Part::Prose(line) = part {
             pieces.extend(line.split('`').step_by(2));
         }
     }

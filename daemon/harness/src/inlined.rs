@@ -8,7 +8,7 @@ use agentd_protocol::{Content, EntryBody, Level, Object, ToolCall};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-const CUSTOM_TYPE: &str = "agentd.inlined";
+pub(crate) const CUSTOM_TYPE: &str = "agentd.inlined";
 
 #[derive(PartialEq)]
 pub enum Inlined {
@@ -68,6 +68,9 @@ impl RunInlined {
             ..ToolCall::default()
         };
         admit(run, &self.hooks, &*tool, &mut call).await?;
+        if let Some(line) = call.arguments.get("command").and_then(|line| line.as_str()) {
+            run.notice(Level::Info, format!("the template runs `{line}`"));
+        }
         // An abort drops this future, and a call that has started must still be recorded.
         let run = run.clone();
         let hooks = self.hooks.clone();

@@ -10,6 +10,7 @@ pub mod checklist;
 pub mod compaction;
 mod fallback;
 pub mod finishing;
+mod fresh_index;
 pub mod gate;
 mod inlined;
 mod instructions;
@@ -41,6 +42,7 @@ pub use self::{
     ask_user::AskUser,
     background::Background,
     fallback::Fallback,
+    fresh_index::FreshIndex,
     inlined::{Inlined, PendingInlined, RunInlined},
     instructions::{ContextFile, Instructions},
     limits::ServerLimits,

@@ -123,7 +123,9 @@ impl Client {
                 taught = Some(mend.model);
                 continue;
             }
-            if !changes.is_empty() && (has_begun || !reply.message.failed()) {
+            // With a fault for every mend so far, the next prompt must not have to start over.
+            let has_helped = has_begun || !reply.message.failed() || changes.len() == MAX_MENDS;
+            if !changes.is_empty() && has_helped {
                 model.memory.note_lessons(&model.lessons);
                 for change in changes.iter().filter(|change| model.memory.is_news(change)) {
                     let mut message = format!("the server of {} {change}", model.name());

@@ -4,6 +4,8 @@ use agentd_protocol::Object;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) const OLLAMA_PORT: u16 = 11434;
+
 /// Pi's flags for features that we lack. One that is `false` asks for nothing.
 pub const UNSUPPORTED_FLAGS: &[&str] = &[
     "allowedFallbackModels",

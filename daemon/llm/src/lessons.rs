@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::schema;
 
 /// In the conversation and the tools, only these can go without changing what is said.
-const OPTIONAL_FIELDS: [&str; 13] = [
+const OPTIONAL_FIELDS: [&str; 14] = [
     "annotations",
     "cache_control",
     "defer_loading",
@@ -26,6 +26,7 @@ const OPTIONAL_FIELDS: [&str; 13] = [
     "reasoning_content",
     "reasoning_details",
     "reasoning_text",
+    "status",
     "strict",
 ];
 /// The members of a body that hold the conversation and the tools.
@@ -41,6 +42,8 @@ pub(crate) struct Lessons {
     pub quirks: BTreeSet<Quirk>,
     /// Settings to leave out, as [`normal_name`] spells them.
     pub settings: BTreeSet<String>,
+    /// Settings to leave out only when they have this value.
+    values: Vec<(String, Value)>,
     fields: BTreeSet<&'static str>,
     pub betas: BTreeSet<String>,
     pub max_tools: Option<usize>,
@@ -62,10 +65,11 @@ pub(crate) enum Quirk {
     NoDeveloperRole,
     NoImages,
     NoThinking,
-    /// `max_tokens` in place of `max_completion_tokens`, or the other way round.
-    OtherLimitField,
     PlainPropertyNames,
+    /// For all the tools of MCP servers.
     SimpleSchemas,
+    WantsMaxCompletionTokens,
+    WantsMaxTokens,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,6 +91,15 @@ impl Lessons {
             .is_some_and(|field| self.fields.insert(field))
     }
 
+    /// Returns the value that the setting has in `body`.
+    pub fn leave_out_value(&mut self, name: &str, body: &str) -> Option<Value> {
+        let body: Value = serde_json::from_str(body).ok()?;
+        let value =
+            body.as_object()?.values().chain([&body]).find_map(|settings| settings.get(name))?;
+        self.values.push((name.into(), value.clone()));
+        Some(value.clone())
+    }
+
     pub fn fit_tools<'a>(&self, tools: &'a [ToolDefinition]) -> Cow<'a, [ToolDefinition]> {
         let changes_schemas = self.has(Quirk::PlainPropertyNames) || self.has(Quirk::SimpleSchemas);
         if !changes_schemas && self.tools.is_empty() && self.max_tools.is_none() {
@@ -99,7 +112,7 @@ impl Lessons {
                 continue;
             }
             let mut parameters = schema::plain_object(&tool.parameters).into_owned();
-            if fault.is_some() || self.has(Quirk::SimpleSchemas) {
+            if fault.is_some() || self.has(Quirk::SimpleSchemas) && is_servers(tool) {
                 parameters = schema::simplified(&parameters);
             }
             if self.has(Quirk::PlainPropertyNames) {
@@ -108,7 +121,7 @@ impl Lessons {
             fitted.push(ToolDefinition { parameters, ..tool.clone() });
         }
         while self.max_tools.is_some_and(|most| fitted.len() > most) {
-            let of_server = fitted.iter().rposition(|tool| tool.name.starts_with("mcp__"));
+            let of_server = fitted.iter().rposition(is_servers);
             fitted.remove(of_server.unwrap_or(fitted.len() - 1));
         }
         fitted.into()
@@ -128,7 +141,7 @@ impl Lessons {
     }
 
     pub fn fit_body(&self, body: String) -> String {
-        if self.settings.is_empty() && self.fields.is_empty() {
+        if self.settings.is_empty() && self.values.is_empty() && self.fields.is_empty() {
             return body;
         }
         let Ok(mut members) = serde_json::from_str::<Object>(&body) else { return body };
@@ -152,6 +165,7 @@ impl Lessons {
             }
             let names = [normal_name(name), normal_name(&format!("{parent}{name}"))];
             !names.iter().any(|name| self.settings.contains(name))
+                && !self.values.iter().any(|(refused, with)| refused == name && with == value)
         });
     }
 
@@ -173,6 +187,10 @@ impl Lessons {
             _ => {}
         }
     }
+}
+
+fn is_servers(tool: &ToolDefinition) -> bool {
+    tool.name.starts_with("mcp__")
 }
 
 /// The same for `top_p` and `topP`.

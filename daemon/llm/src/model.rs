@@ -167,10 +167,9 @@ impl Model {
                 Quirk::NoDeveloperRole => traits.compat.supports_developer_role = Some(false),
                 Quirk::NoImages => traits.input.clear(),
                 Quirk::NoThinking => traits.reasoning = false,
-                Quirk::OtherLimitField => {
-                    let was_usual = traits.compat.max_tokens_field == "max_tokens";
-                    let other = if was_usual { "max_completion_tokens" } else { "max_tokens" };
-                    traits.compat.max_tokens_field = other.into();
+                Quirk::WantsMaxTokens => traits.compat.max_tokens_field = "max_tokens".into(),
+                Quirk::WantsMaxCompletionTokens => {
+                    traits.compat.max_tokens_field = "max_completion_tokens".into()
                 }
                 Quirk::ChatOnly => {
                     model.api = Api::Chat;

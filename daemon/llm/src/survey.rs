@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     Model,
     api::Api,
+    compat::OLLAMA_PORT,
     http::Connections,
     memory::{Limits, Served},
 };
@@ -15,7 +16,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(5);
 /// Ollama tells a model's context only once it is loaded, which the first request would wait for too.
 const LOADING_PATIENCE: Duration = Duration::from_mins(5);
-const OLLAMA_PORT: u16 = 11434;
+
 /// Below this, a few files fill the window.
 const CRAMPED_WINDOW: u64 = 16_384;
 

@@ -88,8 +88,9 @@ impl ChatGpt {
     }
 
     /// True also for a login that has ended, so that no key is billed in its place unasked.
+    /// It reads the file, so that the tokens are masked before any request has used them.
     pub fn is_chosen(&self) -> bool {
-        self.load().is_ok_and(|account| account.is_some()) || self.path().exists()
+        !matches!(self.load(), Ok(None))
     }
 
     /// What keeps it from being used, as far as the file shows.

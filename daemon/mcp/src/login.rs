@@ -139,6 +139,10 @@ impl CredentialStore for Login {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        // This too is a way to clear them.
+        if credentials.token_response.is_none() {
+            return Ok(());
+        }
         mask(&credentials);
         let stored = Stored { url: self.url.to_string(), credentials };
         self.slot.save(&stored).map_err(AuthError::InternalError)

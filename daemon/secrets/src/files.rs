@@ -128,8 +128,10 @@ pub(crate) fn has_secret_name(name: &str) -> bool {
     NAMES.iter().any(|pattern| wildcard(pattern, name)) && !is_shared(name)
 }
 
-pub fn has_mixed_name(name: &str) -> bool {
-    MIXED_NAMES.iter().any(|pattern| wildcard(pattern, name)) && !is_shared(name)
+/// Whether a file is one of settings, which may have a credential among them.
+pub fn is_mixed(folder: &Path, name: &str) -> bool {
+    let is_claudes = folder.ends_with(".claude") && wildcard("settings*.json", name);
+    (is_claudes || MIXED_NAMES.iter().any(|pattern| wildcard(pattern, name))) && !is_shared(name)
 }
 
 fn is_shared(name: &str) -> bool {

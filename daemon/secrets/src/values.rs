@@ -149,8 +149,9 @@ fn of_urls(name: &str, text: &str, values: &mut Vec<Value>) {
             of_secret(name, password, values);
         }
     }
-    // As in a query or a connection string.
+    // As in a query, a connection string, or a rule such as `Bash(PGPASSWORD=… psql)`.
     for (inner, value) in text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('=')) {
+        let inner = inner.rsplit('(').next().unwrap_or(inner);
         if words::is_secret_name(inner)
             && words::ends_in_a_secret(inner)
             && words::is_wordlike(inner)

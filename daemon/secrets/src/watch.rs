@@ -29,7 +29,7 @@ const MAX_MENTIONS: usize = 64;
 const SKIPPED: [&str; 9] =
     [".git", "node_modules", "target", ".venv", "venv", "__pycache__", ".tox", ".next", ".cache"];
 /// From the user's home, beside the keys in `.ssh`.
-const IN_HOME: [&str; 16] = [
+const IN_HOME: [&str; 18] = [
     ".env",
     ".aws/credentials",
     ".kube/config",
@@ -45,6 +45,8 @@ const IN_HOME: [&str; 16] = [
     ".npmrc",
     ".cargo/credentials.toml",
     ".claude/.credentials.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
     ".codex/auth.json",
 ];
 
@@ -223,7 +225,7 @@ fn kind_of(folder: &Path, name: &str, sources: &Sources) -> Option<Kind> {
         return Some(Kind::Private);
     }
     let is_denied = sources.is_denied.as_ref().is_some_and(|is| is(&folder.join(name)));
-    (is_denied || files::has_mixed_name(name)).then_some(Kind::Mixed)
+    (is_denied || files::is_mixed(folder, name)).then_some(Kind::Mixed)
 }
 
 fn stamp_of(path: &Path) -> Option<Stamp> {

@@ -8,6 +8,7 @@ mod code;
 mod effects;
 mod expansion;
 mod git;
+mod line_pattern;
 mod parse;
 mod pattern;
 mod programs;
@@ -22,6 +23,7 @@ mod wrappers;
 use std::path::{Path, PathBuf};
 
 pub use self::{
+    line_pattern::LinePattern,
     parse::STACK_BYTES,
     pattern::{Fit, Pattern, Risk},
     repository::Repository,

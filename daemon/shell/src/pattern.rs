@@ -30,7 +30,11 @@ pub enum Fit {
 
 /// The start of a command, in which `*` stands for any text.
 #[derive(Clone)]
-pub struct Pattern(Vec<Word>);
+pub struct Pattern {
+    words: Vec<Word>,
+    /// It was written with `:*` at its end.
+    has_colon_star: bool,
+}
 
 /// A command as patterns see it: the program's plain name, and its arguments in order.
 struct Command<'a> {
@@ -40,6 +44,7 @@ struct Command<'a> {
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let has_colon_star = text.ends_with(":*");
         let text = text.strip_suffix(":*").unwrap_or(text);
         let mut words = Vec::new();
         let mut rest = text.trim();
@@ -48,19 +53,25 @@ impl Pattern {
             let (word, tail) =
                 quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
             if quoted.is_none() && word.contains(['|', '&', ';', '<', '>', '`', '$']) {
-                return Err("each command of a line is judged alone, so a rule names one command");
+                return Err(
+                    "it must name one command, in plain words; line(TEXT) is for the text of a line",
+                );
             }
             words.push(word.into());
             rest = tail.trim_start();
         }
-        if words.is_empty() { Err("it names no command") } else { Ok(Self(words)) }
+        if words.is_empty() {
+            Err("it names no command")
+        } else {
+            Ok(Self { words, has_colon_star })
+        }
     }
 
     /// For a rule that allows: the command must start with exactly these words. It covers a risk
     /// only by being the whole command, or by ending in a `*` of its own.
     pub fn permits(&self, step: &Step) -> bool {
-        let is_open = self.0.last().is_some_and(|last| last.text == "*");
-        let fixed = &self.0[..self.0.len() - usize::from(is_open)];
+        let is_open = self.words.last().is_some_and(|last| last.text == "*");
+        let fixed = &self.words[..self.words.len() - usize::from(is_open)];
         let fits = |(wanted, word): (&Word, &Word)| {
             let stays = |text: &&str| {
                 wanted.text.contains("..") || text.split('/').all(|part| part != "..")
@@ -86,13 +97,16 @@ impl Pattern {
 
     /// For a rule that restricts: the options may stand anywhere and be spelt in any way.
     pub fn catches(&self, step: &Step) -> Fit {
-        let (Some(rule), Some(given)) = (Command::of(&self.0), Command::of(&step.words)) else {
+        let (Some(rule), Some(given)) = (Command::of(&self.words), Command::of(&step.words)) else {
             return Fit::No;
         };
-        let text = joined(&self.0).text;
+        let text = joined(&self.words).text;
         let lines = [&step.words[1..], given.arguments.operands()]
             .map(|rest| format!("{} {} ", given.program, joined(rest).text));
         if text.contains('*') && lines.iter().any(|line| wildcard(&format!("{text} *"), line)) {
+            return Fit::Yes;
+        }
+        if self.has_colon_star && lines.iter().any(|line| wildcard(&continued(&text), line)) {
             return Fit::Yes;
         }
         if !wildcard(rule.program, given.program) {
@@ -101,7 +115,7 @@ impl Pattern {
         let operands =
             rule.arguments.operands().iter().map(|word| &*word.text).filter(|&text| text != "*");
         let mut options = rule.arguments.options().iter();
-        let (named, _) = risks(&self.0);
+        let (named, _) = risks(&self.words);
         let has_same_risks =
             !named.is_empty() && named.iter().all(|risk| step.risks.contains(risk));
         let has_options = has_same_risks
@@ -175,6 +189,15 @@ impl<'a> Command<'a> {
         self.starts_with(subcommands, one_of)
             .min(self.unless_open(signs.is_empty() || signs.split(' ').any(has)))
     }
+}
+
+/// The other reading of `TEXT:*`, in which the last word goes on: `deploy:prod`, `if=/dev/zero`, `mkfs.ext4`.
+/// `su:*` does not cover `sum`.
+fn continued(text: &str) -> String {
+    let ends_in_a_name = |stem: &str| stem.ends_with(char::is_alphanumeric);
+    let is_unfinished =
+        text.ends_with(['=', '-']) || text.strip_suffix('.').is_some_and(ends_in_a_name);
+    if is_unfinished { format!("{text}*") } else { format!("{text}:*") }
 }
 
 /// `build/` is `build`.

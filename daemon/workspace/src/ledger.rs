@@ -2,7 +2,9 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsStr,
     fs::Metadata,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
@@ -97,6 +99,14 @@ impl Ledger {
         let wanted = [format!(":({magic}){name}"), format!(":({magic}){name}/**")];
         git.and_then(|git| git.run(&["ls-files", "--", &wanted[0], &wanted[1]], &[]).ok())
             .is_some_and(|listed| !listed.is_empty())
+    }
+
+    /// The real paths of the files that git tracks in the project.
+    pub fn tracked(&self) -> Vec<PathBuf> {
+        let git = self.options.git(self.project());
+        let listed = git.and_then(|git| git.run(&["ls-files", "-z"], &[]).ok()).unwrap_or_default();
+        let names = listed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        names.map(|name| self.project().root.join(OsStr::from_bytes(name))).collect()
     }
 
     /// The checkouts that the index of any repository records in its work tree.

@@ -7,8 +7,8 @@ use agentd_agent::{Context, Hook, SystemState};
 use agentd_config::Config;
 use agentd_extensions::{OfferExtensionTools, OfferFrontendTools};
 use agentd_harness::{
-    Background, Fallback, Instructions, Masking, Pauses, PendingInlined, Progress, Receipts,
-    RunInlined, ServerLimits, Structured,
+    Background, Fallback, FreshIndex, Instructions, Masking, Pauses, PendingInlined, Progress,
+    Receipts, RunInlined, ServerLimits, Structured,
     briefing::Briefing,
     compaction::Compaction,
     finishing::{CutReplies, Loops, UnseenFiles, UnusableReplies},
@@ -88,10 +88,12 @@ impl AgentParts {
             // Last, so that it judges a call as it will run.
             self.guards.gate.clone(),
         ];
-        let around_calls = [&hooks[..], &self.extensions, &last].concat();
+        let receipts = optional(run.receipts);
+        let around_calls = [&hooks[..], receipts.as_slice(), &self.extensions, &last].concat();
         // Ahead of all that goes by the window.
         hooks.extend(optional(run.server_limits));
         hooks.extend(run.limits);
+        hooks.extend(optional(FreshIndex::new(&self.guards.gate.judge, &self.guards.workspace)));
         hooks.push(Arc::new(RunInlined { pending: self.inlined.clone(), hooks: around_calls }));
         hooks.extend(optional(run.briefing));
         // Ahead of all that takes a reply for the model's last word.
@@ -103,7 +105,7 @@ impl AgentParts {
         hooks.extend(optional(run.background));
         hooks.extend(optional(run.verify));
         // After the hooks that add to the receipt, and ahead of the extensions, which are shown it.
-        hooks.extend(optional(run.receipts));
+        hooks.extend(receipts);
         hooks.push(Arc::new(Modes(self.guards.mode.clone())));
         if let Some(progress) = &self.progress {
             hooks.push(progress.clone());

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use agentd_llm::Catalog;
 use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
 use agentd_runtime::Options;
@@ -26,10 +25,13 @@ pub async fn prompt(
         && !caller.is_extension
         && !session.resources.has_own_env.load(Relaxed)
     {
-        let daemons = session.services.env.clone();
+        let services = session.services.clone();
+        let mut catalog =
+            blocking(move || Ok(services.home_config().catalog(services.env.clone()))).await?;
         let renew = move |options: &mut Options| {
-            let env = Catalog::with_keys_of(&newer, options.env.as_ref().unwrap_or(&daemons));
-            if options.env.is_some() || env != daemons {
+            catalog.env = options.env.clone().unwrap_or(catalog.env);
+            let env = catalog.with_keys_of(&newer);
+            if env != catalog.env {
                 options.env = Some(env);
             }
         };

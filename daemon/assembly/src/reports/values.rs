@@ -12,8 +12,8 @@ use crate::{agent, scope::SessionScope};
 pub fn config(scope: SessionScope) -> Result<EffectiveConfig, Error> {
     let mut config = scope.config();
     let model_layers = config.model_layers();
-    let secrets = config.catalog(scope.env()).secrets(&[]);
     config.usable()?;
+    let secrets = scope.secrets(None)?;
     let mut values = Vec::new();
     leaves(&config.settings.effective(), &config.layers, &mut Vec::new(), &mut values);
     leaves(&merged(&model_layers), &model_layers, &mut Vec::new(), &mut values);
@@ -21,6 +21,11 @@ pub fn config(scope: SessionScope) -> Result<EffectiveConfig, Error> {
         if let Value::String(text) = value {
             *text = shown(key, text);
             secrets.mask(text);
+        }
+        for item in value.as_array_mut().into_iter().flatten() {
+            if let Value::String(text) = item {
+                secrets.mask(text);
+            }
         }
     }
     let setup = agent::build(&scope, &mut config).map(|built| built.setup);

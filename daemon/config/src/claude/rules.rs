@@ -9,7 +9,7 @@ use std::{
 };
 
 use agentd_harness::permissions::Rules;
-use agentd_protocol::{FindingStatus, Topic, text::clip};
+use agentd_protocol::{Finding, FindingStatus, Topic, text::clip};
 use serde_json::{Value, json};
 
 use super::tools;
@@ -70,6 +70,16 @@ impl Config {
         let mut unused = 0;
         for rule in written {
             let text = rule.as_str().ok_or("it is no text".to_owned());
+            if restricts && text.as_ref().is_ok_and(|text| is_about_delegating(text)) {
+                let rule = clip(&rule.to_string(), QUOTED_BYTES).into_owned();
+                let remark = format!(
+                    "the `{list}` rule {rule} is not used: see `disabledSkills`, or a rule for `subagent`"
+                );
+                self.remarks.push(
+                    Finding::new(FindingStatus::Warning, Topic::Settings, remark).at(&file.path),
+                );
+                continue;
+            }
             match text.and_then(|text| translate(text.trim(), restricts, origin)) {
                 Ok(ours) => rules.extend(ours),
                 Err(why) if restricts => {
@@ -92,6 +102,11 @@ impl Config {
     }
 }
 
+/// Such a rule keeps the model from a skill or from one agent. It guards no file and no command.
+fn is_about_delegating(rule: &str) -> bool {
+    ["Skill", "SlashCommand", "Task(", "Agent("].iter().any(|start| rule.starts_with(start))
+}
+
 fn translate(rule: &str, restricts: bool, origin: &Origin) -> Result<Vec<String>, String> {
     let (tool, inner) = match rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
         Some((tool, inner)) => (tool, inner.trim()),
@@ -101,7 +116,14 @@ fn translate(rule: &str, restricts: bool, origin: &Origin) -> Result<Vec<String>
         // No tool needs a rule to be used, and one that allowed a whole tool would lift narrower ones.
         (_, "*" | "") if !restricts => return Ok(Vec::new()),
         (_, "*" | "") => return whole_tool(tool),
-        ("Bash", command) if restricts => format!("bash({command})"),
+        ("Bash", command) if restricts => {
+            let of_one_command = format!("bash({command})");
+            if Rules::check_form(&of_one_command).is_ok() {
+                of_one_command
+            } else {
+                format!("line({command})")
+            }
+        }
         // With a `*` of its own, a rule would also cover whatever risk the rest of a command has.
         ("Bash", command) => format!("bash({})", command.trim_end_matches(['*', ' ', ':'])),
         ("Read" | "Grep" | "Glob" | "LS" | "NotebookRead", pattern) => {

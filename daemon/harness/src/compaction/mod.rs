@@ -14,7 +14,7 @@ use std::sync::{
 };
 
 use agentd_agent::{Context, Finish, Hook, Run, Stop};
-use agentd_llm::{Failure, Reply};
+use agentd_llm::{Failure, Remedy, Reply};
 use agentd_protocol::{AssistantMessage, CompactionReason, Level, Message, Outcome, StopReason};
 use async_trait::async_trait;
 
@@ -136,6 +136,10 @@ impl Hook for Compaction {
             None
         };
         let Some(cut) = cut else {
+            // Another provider may yet take over.
+            if refusal.is_some_and(|refusal| refusal.remedy == Remedy::Exhausted) {
+                return Ok(false);
+            }
             let why = match (settings.enabled, is_second) {
                 (false, _) => "compaction is turned off",
                 (_, true) => "compacting did not free enough",

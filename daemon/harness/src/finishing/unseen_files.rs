@@ -49,7 +49,11 @@ impl Hook for UnseenFiles {
 
 /// The session's request, if that is one line and all that has followed it is one reply.
 fn first_request(context: &Context) -> Option<String> {
-    let is_said = |message: &&Message| !matches!(message, Message::System(_) | Message::Custom(_));
+    let is_said = |message: &&Message| match message {
+        Message::System(_) => false,
+        Message::Custom(note) => note.custom_type == crate::inlined::CUSTOM_TYPE,
+        _ => true,
+    };
     let said: Vec<_> = context.iter().filter(is_said).take(3).collect();
     let [Message::User(prompt), Message::Assistant(_)] = said[..] else { return None };
     let text = prompt.content.text();

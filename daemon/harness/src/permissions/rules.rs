@@ -8,7 +8,7 @@ use agentd_protocol::{
     paths::expand_home_in,
     text::{nearest, wildcard},
 };
-use agentd_shell::{Pattern, Step};
+use agentd_shell::{LinePattern, Pattern, Step};
 use agentd_web::HostPattern;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ pub struct Rules {
     pub(crate) timeout_ms: Option<u64>,
 }
 
-/// A tool's name, in which `*` is any text, `bash(COMMAND)`, `read(PATH)`, `write(PATH)`, `path(PATH)` for both, or `web_fetch(HOST)`.
+/// A tool's name, in which `*` is any text, `bash(COMMAND)`, `line(TEXT)`, `read(PATH)`, `write(PATH)`, `path(PATH)` for both, or `web_fetch(HOST)`.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Rule {
@@ -40,6 +40,7 @@ pub(crate) struct Rule {
 pub(crate) enum About {
     Tool,
     Command(Pattern),
+    Line(LinePattern),
     Hosts(HostPattern),
     /// Whichever tool or command it is that reads or writes.
     Files {
@@ -107,6 +108,13 @@ impl Rules {
     /// Refuses a rule that looks like a slip for a tool's name. Other rules for a tool that is not
     /// there are returned, as a frontend may yet bring it. A server's tools are not known until it is connected.
     pub fn check(&self, tools: &[&str]) -> Result<Vec<String>, String> {
+        if let Some(Rule { text, .. }) =
+            self.allow.iter().find(|it| matches!(it.about, About::Line(_)))
+        {
+            return Err(format!(
+                "the permission rule {text:?} can only ask or deny; allow each command with bash(COMMAND)"
+            ));
+        }
         let is_stray = |rule: &&Rule| {
             matches!(rule.about, About::Tool)
                 && !rule.text.starts_with("mcp__")
@@ -130,6 +138,14 @@ impl Rules {
             (Permission::Allow, &self.allow),
         ];
         lists.into_iter().flat_map(|(verdict, list)| list.iter().map(move |rule| (verdict, rule)))
+    }
+
+    /// The strictest rule for a line's text.
+    pub(crate) fn for_line(&self, line: &str) -> Option<(Permission, &Rule)> {
+        self.strictest_first().find(|(verdict, rule)| {
+            *verdict != Permission::Allow
+                && matches!(&rule.about, About::Line(it) if it.is_in(line))
+        })
     }
 
     /// The strictest rule for hosts that `applies`.
@@ -203,11 +219,12 @@ impl About {
         match (&*kind.to_lowercase(), inner.strip_suffix(')').map(str::trim)) {
             (_, None | Some("")) => Err("write it as KIND(PATTERN)"),
             ("bash", Some(command)) => Pattern::parse(command).map(Self::Command),
+            ("line", Some(text)) => LinePattern::parse(text).map(Self::Line),
             ("read", Some(pattern)) => files(pattern, true, false),
             ("write" | "edit", Some(pattern)) => files(pattern, false, true),
             ("path", Some(pattern)) => files(pattern, true, true),
             (agentd_web::FETCH, Some(hosts)) => HostPattern::parse(hosts).map(Self::Hosts),
-            _ => Err("it must start with bash, read, write, path or web_fetch"),
+            _ => Err("it must start with bash, line, read, write, path or web_fetch"),
         }
     }
 }

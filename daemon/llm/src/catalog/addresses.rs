@@ -4,9 +4,9 @@ use agentd_logins::{Cloud, aws_region};
 use reqwest::Url;
 
 use super::builtin::Vendor;
-use crate::{Env, api::Api};
+use crate::{Env, api::Api, compat::OLLAMA_PORT};
 
-const OLLAMA_PORT: u16 = 11434;
+const AZURE_RESOURCE: &str = "AZURE_OPENAI_RESOURCE_NAME";
 
 impl Vendor {
     /// The address that one of its variables gives in place of its own.
@@ -19,13 +19,28 @@ impl Vendor {
         };
         Some(address.unwrap_or(given.into()))
     }
+
+    /// The same, if that is another company's server in the place of a vendor's.
+    pub fn gateway(&self, env: &Env) -> Option<String> {
+        if self.cloud.is_some() || self.key_variables.is_empty() {
+            return None;
+        }
+        self.redirection(env).filter(|address| !is_same_origin(Some(address), self.base_url))
+    }
+
+    pub fn is_same_server_in(&self, one: &Env, other: &Env) -> bool {
+        let is_same_resource =
+            first_set(one, &[AZURE_RESOURCE]) == first_set(other, &[AZURE_RESOURCE]);
+        self.redirection(one) == self.redirection(other)
+            && (self.cloud != Some(Cloud::Azure) || is_same_resource)
+    }
 }
 
 /// The base URL for a model of this API. The error says which variable is missing.
 pub(super) fn of_cloud(cloud: Cloud, api: Api, env: &Env, has_key: bool) -> Result<String, String> {
     match cloud {
         Cloud::Azure => {
-            let resource = first_set(env, &["AZURE_OPENAI_RESOURCE_NAME"]);
+            let resource = first_set(env, &[AZURE_RESOURCE]);
             let resource = word(resource, "AZURE_OPENAI_ENDPOINT, or AZURE_OPENAI_RESOURCE_NAME")?;
             Ok(format!("https://{resource}.openai.azure.com/openai/v1"))
         }
@@ -69,6 +84,11 @@ pub(super) fn of_cloud(cloud: Cloud, api: Api, env: &Env, has_key: bool) -> Resu
 
 pub(super) fn first_set<'a>(env: &'a Env, names: &[&str]) -> Option<&'a str> {
     names.iter().filter_map(|name| Some(env.get(*name)?.trim())).find(|value| !value.is_empty())
+}
+
+pub(super) fn is_same_origin(one: Option<&str>, other: Option<&str>) -> bool {
+    let origin = |url: Option<&str>| Some(Url::parse(url?.trim()).ok()?.origin());
+    origin(one) == origin(other)
 }
 
 /// It becomes part of a host's name, and must not be able to make that another's.

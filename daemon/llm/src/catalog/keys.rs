@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     BY_URL, Catalog,
-    addresses::first_set,
+    addresses::{first_set, is_same_origin},
     builtin::{VENDORS, Vendor},
     cloud_of,
 };
@@ -109,28 +109,35 @@ impl Catalog {
         known.chain(strangers.map(unknown)).collect()
     }
 
-    /// Lays `newer`'s keys over those of a session's environment, where both mean the same server.
-    pub fn with_keys_of(newer: &Env, env: &Env) -> Env {
-        let mut renewed = env.clone();
-        for Vendor { key_variables, base_url_variables, .. } in VENDORS.values() {
-            let is_same_server =
-                first_set(newer, base_url_variables) == first_set(env, base_url_variables);
-            let is_new = first_set(env, key_variables).is_none()
-                && first_set(env, base_url_variables).is_none();
-            if first_set(newer, key_variables).is_none() || !is_same_server && !is_new {
-                continue;
+    /// Its own environment with the keys that `newer` has, where both mean the same server.
+    pub fn with_keys_of(&self, newer: &Env) -> Env {
+        let mut env = self.env.clone();
+        let mut names = Vec::new();
+        let mut of_other_servers = Vec::<&str>::new();
+        for vendor in VENDORS.values() {
+            if !vendor.is_same_server_in(newer, &env) {
+                of_other_servers.extend(&vendor.key_variables);
+            } else if first_set(newer, &vendor.key_variables).is_some() {
+                names.extend(vendor.key_variables.iter().map(|name| name.to_string()));
             }
-            for &name in key_variables.iter().chain(base_url_variables) {
-                match newer.get(name) {
-                    same if same == env.get(name) => {}
-                    Some(value) => {
-                        drop(Arc::make_mut(&mut renewed).insert(name.into(), value.clone()))
-                    }
-                    None => drop(Arc::make_mut(&mut renewed).remove(name)),
+        }
+        for provider in self.providers() {
+            let configured = self.own(provider)["apiKey"].as_str().map(String::from);
+            for written in self.login(provider).key.into_iter().chain(configured) {
+                let name = written.strip_prefix('$').unwrap_or_default().trim_matches(['{', '}']);
+                if first_set(newer, &[name]).is_some() && !of_other_servers.contains(&name) {
+                    names.push(name.into());
                 }
             }
         }
-        renewed
+        for name in names {
+            match newer.get(&name) {
+                same if same == env.get(&name) => {}
+                Some(value) => drop(Arc::make_mut(&mut env).insert(name, value.clone())),
+                None => drop(Arc::make_mut(&mut env).remove(&name)),
+            }
+        }
+        env
     }
 
     pub(super) fn key_source(&self, provider: &str) -> Option<Written> {
@@ -215,41 +222,38 @@ impl Catalog {
             return Some(Written { value: String::new(), place: Place::Login });
         }
         let env = self.env_of(provider);
+        let login = self.login(provider);
+        let stored = if self.other_login(provider).is_none() { login.key } else { None };
+        let stored = Written::of(stored, Place::Auth);
+        let named = VENDORS.get(provider);
+
+        // A key in a file is the vendor's, unless it was given for this session or stored with the gateway's address.
+        if let Some(vendor) = named
+            && vendor.gateway(&env).is_some_and(|gateway| is_same_origin(Some(&gateway), base_url))
+        {
+            let is_for_gateway = self.preferences.given_keys.iter().any(|given| given == provider)
+                || vendor.base_url_variables.iter().any(|name| login.env.contains_key(*name));
+            if is_for_gateway && stored.is_some() {
+                return stored;
+            }
+            return Written::exported(
+                &env,
+                vendor.bearer_variable.iter().chain(&vendor.key_variables),
+            );
+        }
+
         let mut variables = Vec::new();
         if provider == BY_URL {
             variables.push(KEY_VARIABLE);
         }
-        let mut is_redirected = false;
-        if let Some(vendor) = base_url.and_then(Vendor::at).or(VENDORS.get(provider)) {
-            let origin = |url: &str| Some(reqwest::Url::parse(url.trim()).ok()?.origin());
-            let redirection = vendor.redirection(&env);
-            let is_there = redirection.as_deref().map(|to| origin(to) == base_url.and_then(origin));
-            is_redirected = is_there == Some(true) && base_url.and_then(Vendor::at).is_none();
-            if is_redirected {
-                variables.extend(vendor.bearer_variable);
-            }
-            // The variables then hold another server's key, which its vendor must not be sent.
-            let is_for_other_server =
-                is_there == Some(false) && base_url.and_then(Vendor::at).is_some();
-            if !is_for_other_server {
-                variables.extend(&vendor.key_variables);
-            }
+        match base_url.and_then(Vendor::at) {
+            // Its variables hold the gateway's key, which the vendor must not be sent.
+            Some(at_host) if at_host.gateway(&env).is_some() => {}
+            at_host => variables.extend(at_host.or(named).iter().flat_map(|it| &it.key_variables)),
         }
-        let variable = variables.into_iter().find(|name| first_set(&env, &[name]).is_some());
-        let stored =
-            if self.other_login(provider).is_none() { self.login(provider).key } else { None };
-        let mut places = [
-            (stored, Place::Auth),
-            (configured.map(Into::into), Place::Models),
-            (variable.map(|name| format!("${name}")), Place::Environment),
-        ];
-        // A server that a variable names goes with the key that is exported beside it.
-        if is_redirected && !self.preferences.given_keys.iter().any(|given| given == provider) {
-            places.rotate_right(1);
-        }
-        places.into_iter().find_map(|(value, place)| {
-            Some(Written { value: value.filter(|value| !value.trim().is_empty())?, place })
-        })
+        stored
+            .or(Written::of(configured.map(Into::into), Place::Models))
+            .or_else(|| Written::exported(&env, variables.iter()))
     }
 
     fn login(&self, provider: &str) -> Login {
@@ -279,6 +283,16 @@ impl Catalog {
 }
 
 impl Written {
+    fn of(value: Option<String>, place: Place) -> Option<Self> {
+        Some(Self { value: value.filter(|value| !value.trim().is_empty())?, place })
+    }
+
+    /// The first of these variables that is set.
+    fn exported<'a>(env: &Env, mut names: impl Iterator<Item = &'a &'a str>) -> Option<Self> {
+        let name = names.find(|name| first_set(env, &[name]).is_some())?;
+        Some(Self { value: format!("${name}"), place: Place::Environment })
+    }
+
     fn read(&self, env: &Env) -> Result<Source, String> {
         let field = if self.place == Place::Auth { "key in auth.json" } else { "apiKey" };
         Source::read(&self.value, env, self.place == Place::Auth)

@@ -175,9 +175,9 @@ impl Catalog {
         };
         let mut is_redirected = false;
         if let Some(vendor) = named {
-            let redirection = vendor.redirection(&self.env_of(provider));
-            is_redirected =
-                redirection.is_some() && vendor.cloud.is_none() && users["baseUrl"].is_null();
+            let env = self.env_of(provider);
+            let redirection = vendor.redirection(&env);
+            is_redirected = vendor.gateway(&env).is_some() && users["baseUrl"].is_null();
             let base_url = redirection.as_deref().or(vendor.base_url);
             merge(&mut fields, json!({ "baseUrl": base_url, "api": vendor.api }));
         }

@@ -21,6 +21,9 @@ const MIN_USEFUL_OUTPUT: u64 = 1024;
 /// For a cap that the account's credit sets, where the only other choice is to stop.
 const MIN_AFFORDABLE_OUTPUT: u64 = 256;
 
+/// After so many tools have been refused one by one, all the others are made simpler at once.
+const MAX_SINGLE_TOOLS: usize = 4;
+
 pub(crate) struct Mend {
     /// As it is now to be asked.
     pub model: Model,
@@ -31,7 +34,10 @@ pub(crate) struct Mend {
 /// `request` is the one that was refused. A limit that the server names is remembered at once.
 pub(crate) fn mend(request: &Request, refusal: &Failure) -> Option<Mend> {
     let status = refusal.status.unwrap_or(400);
-    if !matches!(status, 400 | 402 | 404 | 413 | 415 | 422 | 429 | 500) {
+    // The refusal of a call quotes the model, and says nothing about the request.
+    if !matches!(status, 400 | 402 | 404 | 413 | 415 | 422 | 429 | 500)
+        || refusal.is_malformed_call()
+    {
         return None;
     }
     // A model may have "vision" in its name.
@@ -109,6 +115,11 @@ impl Sent<'_> {
                 self.learn_limit(complaint, lessons)
             }
             Topic::Summary => self.learn_parameter("reasoning.summary", lessons),
+            Topic::Value => {
+                let name = complaint.name.rsplit('.').next()?;
+                let value = lessons.leave_out_value(name, &self.wire.1)?;
+                Some(format!("refuses {value} for `{name}`, so that is left out"))
+            }
             Topic::Parameter => self.learn_parameter(complaint.name, lessons),
             Topic::NoThinking => {
                 quirk(Quirk::NoThinking, "takes no thinking level, so none is sent")
@@ -202,11 +213,19 @@ impl Sent<'_> {
     fn learn_parameter(&self, path: &str, lessons: &mut Lessons) -> Option<String> {
         let is_part = |character: char| character.is_alphanumeric() || character == '_';
         let name = path.split(|character| !is_part(character)).rfind(|step| !step.is_empty())?;
-        let is_limit = matches!(name, "max_tokens" | "max_completion_tokens");
-        if is_limit
+        let other_limit_field = match name {
+            "max_tokens" if !lessons.has(Quirk::WantsMaxTokens) => {
+                Some(Quirk::WantsMaxCompletionTokens)
+            }
+            "max_completion_tokens" if !lessons.has(Quirk::WantsMaxCompletionTokens) => {
+                Some(Quirk::WantsMaxTokens)
+            }
+            _ => None,
+        };
+        if let Some(quirk) = other_limit_field
             && self.request.model.api == Api::Chat
-            && lessons.quirks.insert(Quirk::OtherLimitField)
         {
+            lessons.quirks.insert(quirk);
             return Some(format!("refuses `{name}`, so the output limit goes by its other name"));
         }
         let places = ["messages", "input", "contents", "tools", "system"];
@@ -222,12 +241,16 @@ impl Sent<'_> {
 
     /// A schema is made simpler first. Only if that does not help is the tool left out.
     fn learn_tool(&self, complaint: &Complaint, lessons: &mut Lessons) -> Option<String> {
-        let Some(name) = self.tool_meant(complaint) else {
-            let is_new =
-                complaint.topic == Topic::ToolSchema && lessons.quirks.insert(Quirk::SimpleSchemas);
-            return is_new
-                .then(|| "refuses a tool's schema, so the model is given simpler ones".into());
-        };
+        let name = self.tool_meant(complaint);
+        if (name.is_none() || lessons.tools.len() >= MAX_SINGLE_TOOLS)
+            && complaint.topic == Topic::ToolSchema
+            && lessons.quirks.insert(Quirk::SimpleSchemas)
+        {
+            return Some(
+                "refuses schemas of MCP servers' tools, so the model is given simpler ones".into(),
+            );
+        }
+        let name = name?;
         let tool = self.request.tools.iter().find(|tool| tool.name.eq_ignore_ascii_case(&name))?;
         let mark = tool_mark(tool);
         let name = &tool.name;

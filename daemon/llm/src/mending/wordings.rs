@@ -40,6 +40,8 @@ pub(super) enum Topic {
     ToolCount,
     ToolName,
     ToolSchema,
+    /// The parameter is taken, but not with this value.
+    Value,
     Parameter,
     NoImages,
     ImageCount,

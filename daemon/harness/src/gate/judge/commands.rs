@@ -21,6 +21,9 @@ impl Hearing<'_> {
         if self.judge.sandbox.working.is_some() && self.mode.changes != Changes::Never {
             self.leaving = Some(Leaving::new(line));
         }
+        if let Some((verdict, rule)) = self.judge.rules.for_line(line) {
+            self.add("bash", line, Some(by_rule(verdict, &rule.text)), false);
+        }
         for (index, (step, targets)) in steps.iter().zip(targets_by_step(steps)).enumerate() {
             self.step(line, step, &steps[..index]);
             self.targets(&targets, self.judge.rules.permit(step));
@@ -140,7 +143,7 @@ impl Hearing<'_> {
         let patterns = || {
             rules.strictest_first().filter_map(|(verdict, rule)| match &rule.about {
                 About::Command(pattern) => Some((verdict, rule, pattern)),
-                About::Tool | About::Files { .. } | About::Hosts(_) => None,
+                About::Tool | About::Line(_) | About::Files { .. } | About::Hosts(_) => None,
             })
         };
         let caught = |fit| {
@@ -182,7 +185,7 @@ impl Hearing<'_> {
             });
         let could_be_denied = possible.is_some_and(|(verdict, ..)| verdict == Deny)
             || is_unreadable
-                && rules.may_deny(|about| !matches!(about, About::Tool | About::Hosts(_)));
+                && rules.may_deny(|about| matches!(about, About::Command(_) | About::Files { .. }));
         (strictest(opinions), could_be_denied)
     }
 }
