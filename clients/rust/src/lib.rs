@@ -10,8 +10,8 @@ mod serving;
 
 use std::{io, sync::Arc};
 
-#[doc(no_inline)]
 pub use self::browser::open_in_browser;
+#[doc(no_inline)]
 pub use agentd_protocol as protocol;
 use agentd_protocol::{
     method::{Initialize, Method, SessionAttach, SessionDetach, ToolsRegister},

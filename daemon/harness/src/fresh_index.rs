@@ -17,6 +17,7 @@ use agentd_shell::Repository;
 use agentd_tools::{FixedWarden, Workspace};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use crate::gate::Judge;
 
@@ -66,15 +67,18 @@ impl FreshIndex {
 
 #[async_trait]
 impl Hook for FreshIndex {
-    async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
+    async fn before_turn(&self, _: &Run) -> Result<(), Stop> {
         let own = self.clone();
         let Some(wait) = blocking(move || Ok(own.due_in())).await? else { return Ok(()) };
         tokio::time::sleep(wait).await;
-        // If this fails, the model's own git says what is wrong.
-        let _ = self
-            .workspace
-            .user_command(REFRESH.into(), Some(TIME_LIMIT), &run.cancel, &|_| {})
-            .await;
+        // An abort drops this future, and a git that is killed leaves its lock behind.
+        let workspace = self.workspace.clone();
+        let refresh = tokio::spawn(async move {
+            let never = CancellationToken::new();
+            workspace.user_command(REFRESH.into(), Some(TIME_LIMIT), &never, &|_| {}).await
+        });
+        // If it fails, the model's own git says what is wrong.
+        let _ = refresh.await;
         Ok(())
     }
 }

@@ -15,7 +15,6 @@ pub mod gate;
 mod inlined;
 mod instructions;
 pub mod ledger;
-mod limits;
 pub mod loadout;
 mod masking;
 pub mod memory;
@@ -28,6 +27,7 @@ mod receipt;
 pub mod review;
 pub mod sandbox;
 pub mod schema;
+mod server_limits;
 mod structured;
 pub mod subagents;
 mod turn_limit;
@@ -45,11 +45,11 @@ pub use self::{
     fresh_index::FreshIndex,
     inlined::{Inlined, PendingInlined, RunInlined},
     instructions::{ContextFile, Instructions},
-    limits::ServerLimits,
     masking::{Masking, mask_output},
     pauses::Pauses,
     progress::Progress,
     receipt::Receipts,
+    server_limits::ServerLimits,
     structured::Structured,
     turn_limit::TurnLimit,
 };

@@ -1,4 +1,4 @@
-"""agentctl against a real Ollama, whose context is smaller than anything tells us but Ollama itself."""
+"""agentctl against a real Ollama, which alone can tell how small its context is."""
 
 import contextlib
 import json
@@ -14,7 +14,9 @@ MODELFILE = f'''FROM {CACHE}/SmolLM2-360M-Instruct.gguf
 TEMPLATE """{{{{ if .Tools }}}}<|im_start|>system
 Tools: {{{{ range .Tools }}}}{{{{ .Function.Name }}}} {{{{ end }}}}<|im_end|>
 {{{{ end }}}}{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
-{{{{ .Content }}}}{{{{ range .ToolCalls }}}}<tool_call>{{"name": "{{{{ .Function.Name }}}}", "arguments": {{{{ .Function.Arguments }}}}}}</tool_call>{{{{ end }}}}<|im_end|>
+{{{{ .Content }}}}{{{{ range .ToolCalls }}}}<tool_call>\
+{{"name": "{{{{ .Function.Name }}}}", "arguments": {{{{ .Function.Arguments }}}}}}\
+</tool_call>{{{{ end }}}}<|im_end|>
 {{{{ end }}}}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>

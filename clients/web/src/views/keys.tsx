@@ -1,6 +1,6 @@
 // Leads a user who has no model to one: by a key, or by a ChatGPT plan.
 import { AgentdError } from "agentd-client";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Problem } from "../parts/controls";
 import { useFetched } from "../parts/loading";
 import { dismiss, Form, show } from "../parts/modal";
@@ -50,12 +50,21 @@ function KeyForm({ proceed }: { proceed: () => void }) {
 function ChatGptLogin({ proceed }: { proceed: () => void }) {
   const [page, setPage] = useState("");
   const [problem, setProblem] = useState("");
+  const isShown = useRef(true);
+  useEffect(
+    () => () => {
+      isShown.current = false;
+    },
+    [],
+  );
   const logIn = async () => {
     try {
       const { loginId, url } = await call("auth/login", { provider: "openai" });
       setPage(url);
       window.open(url, "_blank", "noopener,noreferrer");
       await call("login/wait", { loginId });
+      // Whoever has closed the form may be in the middle of another prompt by now.
+      if (!isShown.current) return;
       dismiss();
       proceed();
     } catch (error) {

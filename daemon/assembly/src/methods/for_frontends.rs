@@ -4,8 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
-use agentd_runtime::Options;
-use agentd_runtime::{OnBehalfOf, Proposal, shutting_down};
+use agentd_runtime::{OnBehalfOf, Options, Proposal, shutting_down};
 
 use crate::{
     agent::{AgentParts, YIELDING_TOOLS},

@@ -101,7 +101,6 @@ impl Plane {
         Ok((title, items.iter().map(issue).collect::<Result<_, Error>>()?))
     }
 
-    /// Plane has no state for what is blocked, so that goes back to the unstarted ones.
     /// Its title and its members. The open-source edition has only modules and cycles.
     async fn milestone(
         &self,
@@ -131,6 +130,7 @@ impl Plane {
         }
     }
 
+    /// Plane has no state for what is blocked, so that goes back to the unstarted ones.
     pub async fn update(&self, Update { link, stage, comment }: &Update<'_>) -> Result<(), Error> {
         let group = match stage {
             Stage::Open | Stage::Blocked => "unstarted",
