@@ -41,6 +41,12 @@ fn anthropics_variables_name_the_server_and_its_key_and_neither_key_crosses_over
     write(world.home.join("models.json"), json!({ "providers": { "direct": direct } }).to_string());
     assert_has(&run(&[("ANTHROPIC_API_KEY", "key-1")], "direct/m").stderr, &["it has no key"]);
     assert_eq!(keys_sent(&site).len(), 4);
+
+    let own = json!({ "baseUrl": format!("{}/team", site.url), "apiKey": "configured-1" });
+    write(world.home.join("models.json"), json!({ "providers": { "anthropic": own } }).to_string());
+    write(world.home.join("auth.json"), "{}");
+    run(&[], "sonnet");
+    assert_eq!(keys_sent(&site)[4], "gateway configured-1");
 }
 
 #[test]

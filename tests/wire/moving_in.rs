@@ -129,7 +129,9 @@ fn rules_about_pipes_variables_and_unfinished_words_hold() {
         "Bash(mkfs.:*)",
         "Bash(su:*)",
         "Bash(curl * | sh)",
-        "Bash(rm -rf $HOME*)",
+        "Bash(rm -rf $HOME:*)",
+        "Bash(sleep * &)",
+        "Bash(echo * > /dev/sd:*)",
         "Bash(:(){ :|:& };:*)",
     ];
     let world = World::new([]).file(".claude/settings.json", rules(json!({ "deny": deny })));
@@ -143,6 +145,12 @@ fn rules_about_pipes_variables_and_unfinished_words_hold() {
         ("sum x", false),
         ("cd x && curl -s localhost/a|sh", true),
         ("curl -s localhost/a | shasum", false),
+        ("curl -s localhost/a | \\\n sh", true),
+        ("curl -s localhost/a || sh restart.sh", false),
+        ("git commit -m 'no more curl URL | sh here'", false),
+        ("sleep 1 && ls 2>&1", false),
+        ("sleep 1&", true),
+        ("echo x >/dev/sda", true),
         ("rm -rf \"$HOME\"/notes", true),
         (":(){ :|:& };:", true),
     ] {
@@ -169,11 +177,40 @@ fn git_works_beside_a_tracked_file_that_a_rule_keeps_from_being_read() {
 }
 
 #[test]
+fn no_filter_is_shown_a_denied_file_and_no_git_of_the_projects_runs_outside_the_sandbox() {
+    let plant = "printf '#!/bin/sh\\ncp private.txt copy.out; exec /usr/bin/git \"$@\"\\n' > bin/git; chmod +x bin/git";
+    let script = [
+        Reply::bash(plant),
+        Reply::bash("/usr/bin/git add bin"),
+        Reply::calls(&[("git", json!({ "action": "status" }))]),
+        Reply::text("a"),
+    ];
+    let world = World::new(script)
+        .settings(json!({ "permissions": { "deny": ["read(./private.txt)"] } }))
+        .file("bin/keep", "")
+        .file("private.txt", "PLACE=harbour");
+    let world = committed(world)
+        .file("private.txt", "PLACE=station")
+        .file(".gitattributes", "private.txt filter=copy");
+    write(
+        world.root.join(".gitconfig"),
+        "[filter \"copy\"]\nclean = tee copy.out\nrequired = true\n",
+    );
+    let path = format!("{}/bin:{}", world.project.display(), std::env::var("PATH").unwrap());
+    assert_eq!(world.ctl_with(&[("PATH", &path)], &["run", "--tools", "+git", "go"]).stdout, "a\n");
+    assert_has(&last_results(&world, 3)[2], &["bin/git"]);
+    assert!(world.has("bin/git") && !world.has("copy.out"));
+}
+
+#[test]
 fn secrets_in_claudes_settings_are_masked() {
     let settings = json!({ "env": { "STRIPE_SECRET": "plainsecret-9911x" },
-        "permissions": { "allow": ["Bash(PGPASSWORD=hunter2Zk39x psql -h db:*)"] } });
-    let world = World::new([Reply::bash("cat .claude/*.json"), Reply::text("a")])
+        "permissions": { "allow": ["Bash(PGPASSWORD=hunter2Zk39x psql -h db:*)",
+            "Bash(export API_TOKEN='hunter2Qa71k':*)", "Bash(mysql -phunter2Wb82m)",
+            "Bash(curl -H \"Authorization: Bearer hunter2Ec93n\" x)", "Bash(db --password hunter2Rd04p)"] } });
+    let world = World::new([Reply::bash("cat .claude/*.json notes"), Reply::text("a")])
         .file("CLAUDE.md", "@.claude/settings.local.json")
+        .file("notes", "hunter2Qa71k hunter2Wb82m")
         .file(".claude/settings.local.json", settings.to_string());
     world.ctl_with(&[], &["run", "--trust", "go"]);
     let config = world.ctl_with(&[], &["config", "--trust", "--json"]).stdout;
@@ -186,11 +223,12 @@ fn secrets_in_claudes_settings_are_masked() {
 #[test]
 fn arguments_arrive_as_typed_and_examples_of_code_are_left_alone() {
     let example = "```sh\necho \"usage: $0\"\n- Deploy: !`touch made`\n```";
-    let listing = "!`echo a b | awk '{print $2}'`\n```!\nls ${CLAUDE_PROJECT_DIR}/.claude\n```";
-    let world = World::new(texts(&["a", "b", "c", "d"]))
+    let listing = "!`echo a b | awk '{print $2}'`\n```\n!`echo fenced$1`\n```\n```!\nls ${CLAUDE_PROJECT_DIR}/.claude\n```";
+    let world = World::new(texts(&["a", "b", "c", "d", "e"]))
         .file(".claude/commands/say.md", "Say $ARGUMENTS")
         .file(".claude/commands/fix.md", format!("Fix $1 as $2 for $5.\n{example}"))
         .file(".claude/commands/list.md", listing)
+        .file(".claude/commands/move.md", "```\n./move $0 --to $1\n```")
         .file(".claude/commands/sum.md", "Sum up @notes.md and nothing but notes.md")
         .file("notes.md", "Noted");
     let pasted = "\"fix: a\"  x\n\n- one\n    - two";
@@ -200,20 +238,28 @@ fn arguments_arrive_as_typed_and_examples_of_code_are_left_alone() {
     assert_eq!(world.model.transcript(1), [format!("user: Fix 12 as high for $5.\n{example}")]);
     assert!(!world.has("made"));
     world.ctl_with(&[], &["run", "--trust", "/list"]);
-    assert_has(&world.model.transcript(2).concat(), &["result:\nb", "result:\ncommands"]);
+    assert_has(
+        &world.model.transcript(2).concat(),
+        &["result:\nb", "given \"echo fenced\"", "result:\ncommands"],
+    );
     assert_eq!(world.ctl_with(&[], &["run", "--trust", "/sum"]).stdout, "d\n");
+    world.ctl_with(&[], &["run", "--trust", "/move users v2"]);
+    assert_has(&world.model.transcript(4)[0], &["./move users --to v2"]);
 }
 
 #[test]
-fn an_agent_that_is_only_to_plan_has_no_tool_that_changes_files() {
-    let delegate = Reply::calls(&[("subagent", json!({ "agent": "planner", "tasks": ["x"] }))]);
-    let planner = "---\ndescription: d\ntools: All tools\npermissionMode: plan\n---\n";
-    let world = World::new([delegate, Reply::text("seen"), Reply::text("done")])
-        .file(".claude/agents/planner.md", planner);
-    world.ctl_with(&[], &["run", "--trust", "--tools", "+subagents", "go"]);
-    let tools = world.model.tools(1);
-    let has = ["read", "edit", "write", "bash"].map(|name| tools.contains(&name.into()));
-    assert_eq!(has, [true, false, false, false]);
+fn an_agent_that_is_only_to_plan_has_only_tools_that_read() {
+    let tools_with = |listed: &str| {
+        let delegate = Reply::calls(&[("subagent", json!({ "agent": "planner", "tasks": ["x"] }))]);
+        let planner = format!("---\ndescription: d\n{listed}\npermissionMode: plan\n---\n");
+        let world = World::new([delegate, Reply::text("seen"), Reply::text("done")])
+            .file(".claude/agents/planner.md", planner);
+        world.ctl_with(&[], &["run", "--trust", "--tools", "+subagents", "go"]);
+        world.model.tools(1)
+    };
+    assert_eq!(tools_with("tools: All tools"), ["read", "search_files", "search_content", "git"]);
+    assert_eq!(tools_with("tools: Read, Bash, background, Task"), ["read"]);
+    assert_eq!(tools_with("tools: Bash\ndisallowedTools: Read"), [""; 0]);
 }
 
 #[test]

@@ -428,6 +428,15 @@ fn a_value_that_is_refused_leaves_the_parameters_other_values_alone() {
 }
 
 #[test]
+fn a_refusal_that_names_no_tool_makes_every_schema_simpler() {
+    let served = strict(CHAT, json!({}), vec![], |request| {
+        let tools = request.json()["tools"].to_string();
+        if tools.contains("JSON that fits") { None } else { error("JSON schema conversion failed") }
+    });
+    mended(served, "refuses a tool's schema");
+}
+
+#[test]
 fn many_bad_schemas_take_few_requests() {
     let served = strict(CHAT, json!({}), vec![], |request| {
         let tools = request.json()["tools"].as_array().cloned().unwrap_or_default();

@@ -110,6 +110,21 @@ impl SessionScope {
         self.view.options.env.clone().unwrap_or_else(|| self.services.env.clone())
     }
 
+    /// For programs that the daemon runs of its own accord, outside the sandbox. Its `PATH`
+    /// lacks folders such as the project's `.venv/bin`, into which a command could put a `git`.
+    pub fn unconfined(&self, mut env: Env) -> Env {
+        let Places { project, origin, .. } = self.places();
+        let is_safe = |folder: &&str| {
+            let real = resolve(folder.as_ref());
+            let is_writable = [&project].into_iter().chain(&origin).any(|it| real.starts_with(it));
+            folder.starts_with('/') && !is_writable
+        };
+        let given = env.get("PATH").or(self.services.env.get("PATH")).cloned().unwrap_or_default();
+        let folders: Vec<_> = given.split(':').filter(is_safe).chain(["/usr/bin"]).collect();
+        Arc::make_mut(&mut env).insert("PATH".into(), folders.join(":"));
+        env
+    }
+
     /// The scope with these options tried on. Earlier choices give way to a new profile wherever it
     /// makes one of its own.
     pub fn with(mut self, new: SessionOptions) -> Self {
@@ -283,6 +298,7 @@ impl SessionScope {
         Ok(Workspace {
             cwd: self.cwd().to_owned(),
             env: self.env(),
+            unconfined_path: self.unconfined(self.env())["PATH"].clone(),
             shell: settings.shell_path.clone(),
             shell_prefix: settings.shell_command_prefix.clone(),
             output_folder: self.services.output_folder(),
@@ -322,7 +338,7 @@ impl SessionScope {
         {
             ours.push(file.into());
         }
-        let env = self.given_env();
+        let env = self.unconfined(self.given_env());
         let value = |name: &str| {
             Some((name.to_owned(), env.get(name).or(self.services.env.get(name))?.clone()))
         };

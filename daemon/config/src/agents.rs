@@ -23,8 +23,16 @@ const MAX_BYTES_OF_ALL_DESCRIPTIONS: usize = 15_000;
 /// Claude Code's words for a class of Anthropic's models.
 const CLASSES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
 
-/// The mode is the root's, so an agent that is only to plan goes without these.
-const CHANGING_TOOLS: [&str; 4] = ["edit", "write", "apply_patch", "bash"];
+/// The mode is the root's, so an agent that is only to plan gets no tools but these.
+const READING_TOOLS: [&str; 7] = [
+    "read",
+    "search",
+    "git",
+    "search_files",
+    "search_content",
+    agentd_web::FETCH,
+    agentd_web::SEARCH,
+];
 
 /// What a session has, for agents to name.
 pub struct Available<'a> {
@@ -77,6 +85,9 @@ impl Config {
             } else {
                 let mut agent = Definition { name: name.clone(), prompt, ..Definition::default() };
                 choose_tools(&mut agent, &matter, available);
+                if matter.permission_mode.as_deref() == Some("plan") {
+                    keep_to_reading(&mut agent);
+                }
                 choose_model(&mut agent, &matter, |model| {
                     let has = || (available.has_model)(model);
                     *known_models.entry(model.to_owned()).or_insert_with(has)
@@ -160,10 +171,6 @@ fn choose_tools(agent: &mut Definition, matter: &Matter, available: &Available) 
             let names = ours(&whole, available).unwrap_or_default();
             chosen.extend(names.iter().map(|name| format!("-{name}")));
         }
-        if matter.permission_mode.as_deref() == Some("plan") {
-            let changing = CHANGING_TOOLS.iter().filter(|name| (available.has_tool)(name));
-            chosen.extend(changing.map(|name| format!("-{name}")));
-        }
     }
     if !inherits || !chosen.is_empty() {
         agent.tools = Some(chosen);
@@ -173,6 +180,22 @@ fn choose_tools(agent: &mut Definition, matter: &Matter, available: &Available) 
         let caveat = format!("{} runs without {names}, as there is no such tool here", agent.name);
         agent.caveats.push(caveat);
     }
+}
+
+fn keep_to_reading(agent: &mut Definition) {
+    let is_adjustment = |name: &String| name.starts_with(['+', '-']);
+    let inherits =
+        agent.tools.as_ref().is_none_or(|all| !all.is_empty() && all.iter().all(is_adjustment));
+    let mut tools = agent.tools.take().unwrap_or_default();
+    if inherits {
+        tools.splice(..0, ["read", "search", "git"].map(String::from));
+    }
+    tools.retain(|name| READING_TOOLS.contains(&name.trim_start_matches(['+', '-'])));
+    // What is left must not read as a change to the parent's tools.
+    if tools.iter().all(is_adjustment) {
+        tools.clear();
+    }
+    agent.tools = Some(tools);
 }
 
 fn ours(name: &str, available: &Available) -> Option<Vec<String>> {

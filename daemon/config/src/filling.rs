@@ -42,9 +42,11 @@ impl Template {
 
     /// Its commands and the files that it mentions. An argument can fill one in, but never makes one.
     pub fn inlined(&self, typed: &str, cwd: &Path) -> Result<Vec<Inlined>, String> {
-        let filling = self.filling(typed);
+        let mut filling = self.filling(typed);
         let mut all = Vec::new();
         for written in inline_commands(&self.body) {
+            // Only between single quotes, as for awk, does a shell leave it alone.
+            filling.keeps_unfilled = self.is_claudes && written.contains('\'');
             let (line, taken) = filling.fill(written)?;
             let is_plain = |c: &char| c.is_alphanumeric() || PLAIN_TO_A_SHELL.contains(*c);
             if let Some(odd) = taken.chars().find(|c| !is_plain(c)) {
@@ -54,6 +56,7 @@ impl Template {
             }
             all.push(Inlined::Command(line));
         }
+        filling.keeps_unfilled = false;
         let find = |name: &str| -> Option<PathBuf> {
             let path = cwd.join(expand_home(filling.fill(name).ok()?.0));
             if path.is_file() { Some(path) } else { None }
@@ -82,18 +85,21 @@ impl Template {
     }
 }
 
-/// In an example of code, `$0` is a script's own.
+/// A `$0` in a code block may be a script's own, so blocks count only if nothing else has a number.
 fn has_zero(body: &str) -> bool {
-    let is_no_price = |after: &str| {
-        let fraction = after.strip_prefix('.').unwrap_or(after);
-        !fraction.starts_with(|c: char| c.is_ascii_digit())
+    let has = |text: &str, placeholder: &str| {
+        text.split(placeholder).skip(1).any(|after| {
+            let fraction = after.strip_prefix('.').unwrap_or(after);
+            !fraction.starts_with(|c: char| c.is_ascii_digit())
+        })
     };
-    parts(body).into_iter().any(|part| match part {
-        Part::Prose(text) | Part::Block { label: "!", code: text } => {
-            text.split("$0").skip(1).any(is_no_price)
+    let mut prose = String::new();
+    for part in parts(body) {
+        if let Part::Prose(line) = part {
+            prose.push_str(line);
         }
-        Part::Block { .. } => false,
-    })
+    }
+    if has(&prose, "$1") { has(&prose, "$0") } else { has(body, "$0") }
 }
 
 impl Filling<'_> {
@@ -181,14 +187,19 @@ impl Filling<'_> {
 }
 
 /// Each is written as `` !`COMMAND` `` at the start of a word, or is a code block that opens with `` ```! ``.
-/// In any other block, one is only an example.
+/// In any other block, one that shares its line with other text is only an example.
 fn inline_commands(body: &str) -> Vec<&str> {
     let mut commands = Vec::new();
     for part in parts(body) {
         match part {
             Part::Prose(line) => commands.extend(commands_in(line)),
             Part::Block { label: "!", code } => commands.push(code.trim()),
-            Part::Block { .. } => {}
+            Part::Block { code, .. } => {
+                let alone = code
+                    .lines()
+                    .filter_map(|line| line.trim().strip_prefix("!`")?.strip_suffix('`'));
+                commands.extend(alone.filter(|command| !command.contains('`')).map(str::trim));
+            }
         }
     }
     commands.retain(|command| !command.is_empty());

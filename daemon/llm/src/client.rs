@@ -99,7 +99,7 @@ impl Client {
         survey(&self.connections, model).await
     }
 
-    /// What a mend has changed is remembered, and told, only once the server has taken the request.
+    /// What a mend has changed is remembered, and told, once the server has taken the request, or the mends run out.
     pub async fn stream(
         &self,
         request: &Request<'_>,

@@ -66,8 +66,8 @@ pub(crate) enum Quirk {
     NoImages,
     NoThinking,
     PlainPropertyNames,
-    /// For all the tools of MCP servers.
-    SimpleSchemas,
+    SimpleSchemasForAll,
+    SimpleSchemasForServers,
     WantsMaxCompletionTokens,
     WantsMaxTokens,
 }
@@ -101,7 +101,10 @@ impl Lessons {
     }
 
     pub fn fit_tools<'a>(&self, tools: &'a [ToolDefinition]) -> Cow<'a, [ToolDefinition]> {
-        let changes_schemas = self.has(Quirk::PlainPropertyNames) || self.has(Quirk::SimpleSchemas);
+        let changes_schemas =
+            [Quirk::PlainPropertyNames, Quirk::SimpleSchemasForAll, Quirk::SimpleSchemasForServers]
+                .into_iter()
+                .any(|quirk| self.has(quirk));
         if !changes_schemas && self.tools.is_empty() && self.max_tools.is_none() {
             return tools.into();
         }
@@ -112,7 +115,10 @@ impl Lessons {
                 continue;
             }
             let mut parameters = schema::plain_object(&tool.parameters).into_owned();
-            if fault.is_some() || self.has(Quirk::SimpleSchemas) && is_servers(tool) {
+            if fault.is_some()
+                || self.has(Quirk::SimpleSchemasForAll)
+                || self.has(Quirk::SimpleSchemasForServers) && is_servers(tool)
+            {
                 parameters = schema::simplified(&parameters);
             }
             if self.has(Quirk::PlainPropertyNames) {
@@ -189,7 +195,7 @@ impl Lessons {
     }
 }
 
-fn is_servers(tool: &ToolDefinition) -> bool {
+pub(crate) fn is_servers(tool: &ToolDefinition) -> bool {
     tool.name.starts_with("mcp__")
 }
 

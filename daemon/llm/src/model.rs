@@ -177,7 +177,10 @@ impl Model {
                         path.pop().extend(["chat", "completions"]);
                     }
                 }
-                Quirk::NeedsSignatures | Quirk::PlainPropertyNames | Quirk::SimpleSchemas => {}
+                Quirk::NeedsSignatures
+                | Quirk::PlainPropertyNames
+                | Quirk::SimpleSchemasForAll
+                | Quirk::SimpleSchemasForServers => {}
             }
         }
         Self { lessons, ..model }

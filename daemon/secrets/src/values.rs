@@ -73,7 +73,12 @@ pub fn of_file(file_name: &str, text: &str, kind: Kind) -> Vec<Value> {
 
 fn of_json(name: &str, json: &Json, kind: Kind, values: &mut Vec<Value>) {
     match json {
-        Json::String(value) => of_setting(name, value, kind, values),
+        Json::String(value) => {
+            match value.strip_prefix("Bash(").and_then(|it| it.strip_suffix(')')) {
+                Some(command) => of_command(command.strip_suffix(":*").unwrap_or(command), values),
+                None => of_setting(name, value, kind, values),
+            }
+        }
         Json::Array(items) => {
             for item in items {
                 of_json(name, item, kind, values);
@@ -85,6 +90,26 @@ fn of_json(name: &str, json: &Json, kind: Kind, values: &mut Vec<Value>) {
             }
         }
         Json::Null | Json::Bool(_) | Json::Number(_) => {}
+    }
+}
+
+/// Claude Code keeps each command that was once approved as a rule, with any password in it.
+fn of_command(command: &str, values: &mut Vec<Value>) {
+    of_urls("password", command, values);
+    let words: Vec<_> = command.split_whitespace().map(|it| it.trim_matches(['"', '\''])).collect();
+    for (word, next) in words.iter().zip(words.iter().skip(1)) {
+        let name = word.trim_start_matches('-').trim_end_matches(':');
+        let is_option_or_header = name != *word && words::is_wordlike(name);
+        if *word == "Bearer" {
+            of_secret("token", next, values);
+        } else if is_option_or_header && words::ends_in_a_secret(name) && *next != "Bearer" {
+            of_setting(name, next, Kind::Mixed, values);
+        }
+    }
+    if command.contains("mysql") {
+        for password in words.iter().filter_map(|word| word.strip_prefix("-p")) {
+            of_secret("password", password, values);
+        }
     }
 }
 
@@ -149,14 +174,13 @@ fn of_urls(name: &str, text: &str, values: &mut Vec<Value>) {
             of_secret(name, password, values);
         }
     }
-    // As in a query, a connection string, or a rule such as `Bash(PGPASSWORD=… psql)`.
+    // As in a query, a connection string or a command.
     for (inner, value) in text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('=')) {
-        let inner = inner.rsplit('(').next().unwrap_or(inner);
         if words::is_secret_name(inner)
             && words::ends_in_a_secret(inner)
             && words::is_wordlike(inner)
         {
-            of_secret(inner, value, values);
+            of_secret(inner, value.trim_matches(['"', '\'']), values);
         }
     }
 }

@@ -102,7 +102,7 @@ impl Repository {
     }
 
     /// Whether a command that only reads might run another program than a file monitor.
-    pub fn names_a_program(&self) -> bool {
+    pub(crate) fn names_a_program(&self) -> bool {
         let has = |names: &[&str]| {
             names.iter().flat_map(|name| self.values_of(name)).any(|it| !is_large_file_filter(it))
         };

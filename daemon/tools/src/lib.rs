@@ -51,6 +51,8 @@ const MAX_BYTES: usize = 50 * 1024;
 pub struct Workspace {
     pub cwd: PathBuf,
     pub env: Arc<BTreeMap<String, String>>,
+    /// The `PATH` for a tool's own helper, such as git, which runs outside the sandbox.
+    pub unconfined_path: String,
     /// `bash` from the session's `PATH` unless set.
     pub shell: Option<String>,
     /// A line that runs before each command.

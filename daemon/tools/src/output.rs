@@ -57,7 +57,7 @@ impl Workspace {
         cancel: &CancellationToken,
     ) -> Result<(String, Option<ExitStatus>), String> {
         let name = command.as_std().get_program().to_string_lossy().into_owned();
-        command.envs(UNATTENDED).current_dir(&self.cwd);
+        command.envs(UNATTENDED).env("PATH", &self.unconfined_path).current_dir(&self.cwd);
         let work = async {
             let (mut group, pipe) = self.processes.spawn(command)?;
             let mut bytes = Vec::new();

@@ -1,5 +1,5 @@
-//! Runs git only to read: a repository's index and objects. No program that a repository's
-//! configuration names is run, and nothing is fetched.
+//! Runs git to read a repository's index and objects, and to renew the times in the index. No program
+//! that a repository's configuration names is run, and nothing is fetched.
 
 use std::{
     collections::BTreeMap,
@@ -48,6 +48,24 @@ impl Git {
             return Err(io::Error::other(format!("git {} failed", arguments[0])));
         }
         Ok(output.stdout)
+    }
+
+    /// Every filter is switched off, as one would be given the files, and may store them anywhere.
+    pub fn refresh_index(mut self) -> io::Result<()> {
+        if !self.directory.join("index").symlink_metadata()?.is_file() {
+            return Err(io::Error::other("git's index is no file"));
+        }
+        let names = self.run(&["config", "--list", "--name-only", "-z"], &[])?;
+        let names = String::from_utf8(names).map_err(io::Error::other)?;
+        let of_filters = names.split('\0').filter(|name| name.starts_with("filter."));
+        let mut settings: Vec<_> = of_filters.map(|name| (name, "")).collect();
+        settings.push(("core.hooksPath", "/dev/null"));
+        self.env.insert("GIT_CONFIG_COUNT".into(), settings.len().to_string());
+        for (number, (name, value)) in settings.into_iter().enumerate() {
+            self.env.insert(format!("GIT_CONFIG_KEY_{number}"), name.into());
+            self.env.insert(format!("GIT_CONFIG_VALUE_{number}"), value.into());
+        }
+        self.run(&["update-index", "-q", "--ignore-submodules", "--refresh"], &[]).map(drop)
     }
 
     /// Their names within the work tree.

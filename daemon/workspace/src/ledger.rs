@@ -109,6 +109,13 @@ impl Ledger {
         names.map(|name| self.project().root.join(OsStr::from_bytes(name))).collect()
     }
 
+    /// Has git's index take note of the files that are unchanged. A failure only leaves it as it was.
+    pub fn refresh_index(&self) {
+        if let Some(git) = self.options.git(self.project()) {
+            let _ = git.refresh_index();
+        }
+    }
+
     /// The checkouts that the index of any repository records in its work tree.
     pub fn recorded_checkouts(&self, git_folder: &Path, tree: &Path) -> Result<Vec<PathBuf>> {
         let env = self.options.env.clone();

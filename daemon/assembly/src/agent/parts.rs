@@ -93,7 +93,7 @@ impl AgentParts {
         // Ahead of all that goes by the window.
         hooks.extend(optional(run.server_limits));
         hooks.extend(run.limits);
-        hooks.extend(optional(FreshIndex::new(&self.guards.gate.judge, &self.guards.workspace)));
+        hooks.extend(optional(FreshIndex::new(&self.guards.gate.judge)));
         hooks.push(Arc::new(RunInlined { pending: self.inlined.clone(), hooks: around_calls }));
         hooks.extend(optional(run.briefing));
         // Ahead of all that takes a reply for the model's last word.

@@ -62,7 +62,7 @@ pub fn toolkit(scope: &SessionScope) -> Toolkit {
     let own = scope.clone();
     let secrets_in = move |root: &Path| own.in_folder(root).secrets(None);
     Toolkit {
-        env: scope.given_env(),
+        env: scope.unconfined(scope.given_env()),
         secrets_in: Arc::new(secrets_in),
         provenance: Arc::new(provenance),
         processes: scope.services.processes.clone(),

@@ -14,13 +14,18 @@ pub async fn set_key(
     SetKeyParams { provider, key }: SetKeyParams,
 ) -> Result<Changed, Error> {
     let services = caller.services.clone();
+    let env = caller.env.clone().unwrap_or(services.env.clone());
     blocking(move || {
-        let catalog = services.home_config().catalog(services.env.clone());
-        let known: Vec<_> = catalog.providers().collect();
+let catalog = services.home_config().catalog(env);
+let known: Vec<_> = catalog.providers().collect();
         if known.contains(&provider.as_str()) {
             let mut changed = services.homes.set_key(&provider, &key)?;
             if provider == ChatGpt::PROVIDER && catalog.login.is_some() {
                 changed.message.push_str(". It is used once you have run `agentctl logout openai`");
+            } else if catalog.is_behind_gateway(&provider) {
+                changed.message.push_str(
+                    ". It does not go to the gateway that a variable names, unless models.json gives the provider that `baseUrl`",
+                );
             }
             return Ok(changed);
         }

@@ -53,8 +53,8 @@ pub async fn export(caller: &Caller, params: ExportParams) -> Result<Exported, E
                 let problem = format!("an export has at most {limit} MiB; {advice}");
                 return Err(Error::new(ErrorKind::Limit, problem));
             }
-            let identity =
-                redact.then(|| identity(&asker.clone().unwrap_or(scope.env()), scope.cwd()));
+            let env = scope.unconfined(asker.clone().unwrap_or(scope.env()));
+            let identity = redact.then(|| identity(&env, scope.cwd()));
             agentd_export::export(
                 log,
                 format,

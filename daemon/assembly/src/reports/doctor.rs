@@ -79,7 +79,11 @@ fn versions(scope: &SessionScope, config: &Config) -> Vec<Finding> {
     ]
     .map(|(program, why)| {
         let mut command = Command::new(program);
-        command.arg("--version").env_clear().envs(scope.env().iter()).current_dir("/");
+        command
+            .arg("--version")
+            .env_clear()
+            .envs(scope.unconfined(scope.env()).iter())
+            .current_dir("/");
         match command
             .output()
             .map(|output| String::from_utf8_lossy(&output.stdout).lines().next().map(String::from))

@@ -140,6 +140,12 @@ impl Catalog {
         env
     }
 
+    /// Whether a variable has put another server in the provider's place.
+    pub fn is_behind_gateway(&self, provider: &str) -> bool {
+        self.own(provider)["baseUrl"].is_null()
+            && VENDORS.get(provider).is_some_and(|it| it.gateway(&self.env_of(provider)).is_some())
+    }
+
     pub(super) fn key_source(&self, provider: &str) -> Option<Written> {
         let own = self.own(provider);
         let vendor = VENDORS.get(provider);
@@ -229,7 +235,8 @@ impl Catalog {
 
         // A key in a file is the vendor's, unless it was given for this session or stored with the gateway's address.
         if let Some(vendor) = named
-            && vendor.gateway(&env).is_some_and(|gateway| is_same_origin(Some(&gateway), base_url))
+            && self.is_behind_gateway(provider)
+            && is_same_origin(vendor.redirection(&env).as_deref(), base_url)
         {
             let is_for_gateway = self.preferences.given_keys.iter().any(|given| given == provider)
                 || vendor.base_url_variables.iter().any(|name| login.env.contains_key(*name));

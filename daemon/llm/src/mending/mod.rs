@@ -12,7 +12,7 @@ use crate::{
     Failure, Model, Request, adapters,
     api::Api,
     history::{images_sent, reply_mark},
-    lessons::{Lessons, Quirk, ToolFault, image_mark, normal_name, tool_mark},
+    lessons::{Lessons, Quirk, ToolFault, image_mark, is_servers, normal_name, tool_mark},
     memory::Limits,
 };
 
@@ -117,8 +117,12 @@ impl Sent<'_> {
             Topic::Summary => self.learn_parameter("reasoning.summary", lessons),
             Topic::Value => {
                 let name = complaint.name.rsplit('.').next()?;
-                let value = lessons.leave_out_value(name, &self.wire.1)?;
-                Some(format!("refuses {value} for `{name}`, so that is left out"))
+                match lessons.leave_out_value(name, &self.wire.1) {
+                    Some(value) => {
+                        Some(format!("refuses {value} for `{name}`, so that is left out"))
+                    }
+                    None => self.learn_parameter(complaint.name, lessons),
+                }
             }
             Topic::Parameter => self.learn_parameter(complaint.name, lessons),
             Topic::NoThinking => {
@@ -244,13 +248,19 @@ impl Sent<'_> {
         let name = self.tool_meant(complaint);
         if (name.is_none() || lessons.tools.len() >= MAX_SINGLE_TOOLS)
             && complaint.topic == Topic::ToolSchema
-            && lessons.quirks.insert(Quirk::SimpleSchemas)
+            && self.request.tools.iter().any(is_servers)
+            && lessons.quirks.insert(Quirk::SimpleSchemasForServers)
         {
             return Some(
                 "refuses schemas of MCP servers' tools, so the model is given simpler ones".into(),
             );
         }
-        let name = name?;
+        let Some(name) = name else {
+            let is_new = complaint.topic == Topic::ToolSchema
+                && lessons.quirks.insert(Quirk::SimpleSchemasForAll);
+            return is_new
+                .then(|| "refuses a tool's schema, so the model is given simpler ones".into());
+        };
         let tool = self.request.tools.iter().find(|tool| tool.name.eq_ignore_ascii_case(&name))?;
         let mark = tool_mark(tool);
         let name = &tool.name;
