@@ -54,7 +54,7 @@ impl Pattern {
                 quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
             if quoted.is_none() && word.contains(['|', '&', ';', '<', '>', '`', '$']) {
                 return Err(
-                    "it must name one command, in plain words; line(TEXT) is for the text of a line",
+                    "such a rule names one command, in plain words; line(TEXT) is for a whole line",
                 );
             }
             words.push(word.into());
