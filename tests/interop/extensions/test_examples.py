@@ -304,6 +304,9 @@ class Sessions(Rig):
         )
         self.assertIn("The project speaks.", self.system_prompt())
 
+    def summary_requests(self):
+        return [request for request in self.model.side_requests if request.method == "POST"]
+
     def test_custom_compaction_has_another_model_write_the_summary(self):
         self.script(Message("first " * 200), Message("second " * 20), compaction=SMALL_HISTORY)
         models = json.loads((self.home / "models.json").read_text())
@@ -315,7 +318,7 @@ class Sessions(Rig):
         self.prompt("one")
         self.prompt("two")
         self.call("session/compact")
-        [request] = self.model.side_requests
+        [request] = self.summary_requests()
         self.assertEqual(request.json["model"], "gemini-2.5-flash")
         self.assertIn("[Assistant]: first first", request.body.decode())
         [entry] = self.entries("compaction")
@@ -329,7 +332,7 @@ class Sessions(Rig):
         self.prompt("two")
         self.until("notice", message="Compaction completed")
         self.assertEqual(len(self.entries("compaction")), 1)
-        self.assertEqual(self.model.side_requests[0].json["model"], MODEL_ID)
+        self.assertEqual(self.summary_requests()[0].json["model"], MODEL_ID)
 
     def test_trigger_compact_compacts_on_its_command(self):
         self.script(Message("first " * 200), Message("second " * 20), compaction=SMALL_HISTORY)
@@ -337,4 +340,4 @@ class Sessions(Rig):
         for text in ("one", "two", "/trigger-compact keep the port"):
             self.prompt(text)
         self.assertEqual(self.notices()[-1], "Compaction completed")
-        self.assertIn("keep the port", self.model.side_requests[0].body.decode())
+        self.assertIn("keep the port", self.summary_requests()[0].body.decode())
