@@ -86,7 +86,7 @@ async fn to_provider(
 }
 
 async fn guide(client: &Client, lines: &mut Lines) -> Result<()> {
-    note(CHOICES);
+    eprintln!("{CHOICES}");
     match &*ask("Choose 1, 2 or 3, or just Enter to skip: ", lines).await {
         "1" => to_provider(client, "openai".into(), lines, false).await,
         "2" => store_key(client, lines).await,
@@ -103,7 +103,7 @@ async fn store_key(client: &Client, lines: &mut Lines) -> Result<()> {
         models.into_iter().filter(lacks_key).map(|model| model.provider).collect();
     providers.dedup();
     for (number, provider) in (1..).zip(&providers) {
-        note(&visible(&format!("  {number}  {provider}")));
+        eprintln!("  {number}  {}", visible(provider));
     }
     let typed = ask("Whose key is it? ", lines).await;
     let numbered =
