@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use agentd_config::Env;
 use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
 use agentd_runtime::{OnBehalfOf, Options, Proposal, shutting_down};
@@ -23,20 +24,25 @@ pub async fn prompt(
     if let Some(newer) = caller.env.clone()
         && !caller.is_extension
         && !session.resources.has_own_env.load(Relaxed)
+        && caller.services.sessions.options_of(&params.session_id).await.env != caller.env
     {
-        let services = session.services.clone();
-        let mut catalog =
-            blocking(move || Ok(services.home_config().catalog(services.env.clone()))).await?;
-        let renew = move |options: &mut Options| {
-            catalog.env = options.env.clone().unwrap_or(catalog.env);
-            let env = catalog.with_keys_of(&newer);
-            if env != catalog.env {
-                options.env = Some(env);
-            }
-        };
-        session.handle.change_options(renew).await?;
+        renew_keys(session, newer).await?;
     }
     session.handle.prompt(params, None, OnBehalfOf::Itself).await
+}
+
+async fn renew_keys(session: &Session, newer: Env) -> Result<(), Error> {
+    let services = session.services.clone();
+    let mut catalog =
+        blocking(move || Ok(services.home_config().catalog(services.env.clone()))).await?;
+    let renew = move |options: &mut Options| {
+        catalog.env = options.env.clone().unwrap_or(catalog.env);
+        let env = catalog.with_keys_of(&newer);
+        if env != catalog.env {
+            options.env = Some(env);
+        }
+    };
+    session.handle.change_options(renew).await
 }
 
 pub async fn register_tools(
