@@ -147,3 +147,8 @@ impl Overrides {
         }
     }
 }
+
+/// Whether a list of tools is all `+name` and `-name`.
+pub fn only_adjusts(names: &[String]) -> bool {
+    !names.is_empty() && names.iter().all(|name| name.starts_with(['+', '-']))
+}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
 import unittest
@@ -13,6 +14,11 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ["AGENTD_BIN"]).resolve()
 CACHE = Path(os.environ["INTEROP_CACHE"]).resolve()
 PATIENCE = 120
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 class World(unittest.TestCase):

@@ -128,11 +128,7 @@ fn a_servers_tool_gets_its_arguments_in_the_types_of_its_schema() {
     });
     let to = json!({ "type": "object", "properties": { "id": { "type": "integer" } } });
     let schema = json!({ "type": "object", "properties": properties, "$defs": { "to": to } });
-    let mcp = Mcp::serve(move |_, request| match request["method"].as_str()? {
-        "tools/list" => Some(json!({ "tools": [{ "name": "t", "inputSchema": schema }] })),
-        "tools/call" => mcp_text(&request["params"]["arguments"].to_string()),
-        _ => None,
-    });
+    let mcp = Mcp::mirroring(json!([{ "name": "t", "inputSchema": schema }]));
     let kept = json!({ "either": "1", "any": "2", "huge": "123456789012345678901234", "wrong": "many", "ring": "3" });
     let mut sent = json!({ "n": "1.5", "on": "true", "name": 7, "tags": "[\"1\"]", "to": "{\"id\":\"2\"}", "maybe": "3", "unset": null });
     let mut wanted =

@@ -64,11 +64,7 @@ fn mended((world, site): (World, Site), change: &str) -> Value {
 }
 
 fn with_tools((world, site): (World, Site), tools: Value) -> ((World, Site), Mcp) {
-    let mcp = Mcp::serve(move |_, request| match request["method"].as_str()? {
-        "tools/list" => Some(json!({ "tools": tools })),
-        "tools/call" => mcp_text(&request["params"]["arguments"].to_string()),
-        _ => None,
-    });
+    let mcp = Mcp::mirroring(tools);
     ((world.mcp(json!({ "s": mcp.entry(json!({ "exposure": "direct" })) })), site), mcp)
 }
 

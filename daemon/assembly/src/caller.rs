@@ -21,6 +21,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// The daemon's, if it has sent none.
+    pub(crate) fn env_or_daemons(&self) -> Env {
+        self.env.as_ref().unwrap_or(&self.services.env).clone()
+    }
+
     /// The session with this id, which is loaded if need be.
     pub async fn session(&self, id: &str) -> Result<Session, Error> {
         let folders = self.folders.clone();

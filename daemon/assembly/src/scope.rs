@@ -110,9 +110,15 @@ impl SessionScope {
         self.view.options.env.clone().unwrap_or_else(|| self.services.env.clone())
     }
 
-    /// For programs that the daemon runs of its own accord, outside the sandbox. Its `PATH`
-    /// lacks folders such as the project's `.venv/bin`, into which a command could put a `git`.
+    /// For programs that the daemon runs of its own accord, outside the sandbox.
     pub fn unconfined(&self, mut env: Env) -> Env {
+        let path = self.unconfined_path(&env);
+        Arc::make_mut(&mut env).insert("PATH".into(), path);
+        env
+    }
+
+    /// It lacks folders such as the project's `.venv/bin`, into which a command could put a `git`.
+    fn unconfined_path(&self, env: &Env) -> String {
         let Places { project, origin, .. } = self.places();
         let is_safe = |folder: &&str| {
             let real = resolve(folder.as_ref());
@@ -121,8 +127,7 @@ impl SessionScope {
         };
         let given = env.get("PATH").or(self.services.env.get("PATH")).cloned().unwrap_or_default();
         let folders: Vec<_> = given.split(':').filter(is_safe).chain(["/usr/bin"]).collect();
-        Arc::make_mut(&mut env).insert("PATH".into(), folders.join(":"));
-        env
+        folders.join(":")
     }
 
     /// The scope with these options tried on. Earlier choices give way to a new profile wherever it
@@ -295,10 +300,11 @@ impl SessionScope {
             );
             return Err(Error::new(ErrorKind::NotFound, problem));
         }
+        let env = self.env();
         Ok(Workspace {
             cwd: self.cwd().to_owned(),
-            env: self.env(),
-            unconfined_path: self.unconfined(self.env())["PATH"].clone(),
+            unconfined_path: self.unconfined_path(&env),
+            env,
             shell: settings.shell_path.clone(),
             shell_prefix: settings.shell_command_prefix.clone(),
             output_folder: self.services.output_folder(),

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf};
 
 use agentd_harness::subagents::Definition;
 use agentd_protocol::{
-    Finding, FindingStatus, Topic,
+    Finding, FindingStatus, Topic, only_adjusts,
     text::{clip, name_some},
 };
 use serde::Deserialize;
@@ -156,8 +156,7 @@ fn choose_tools(agent: &mut Definition, matter: &Matter, available: &Available) 
             None => unknown.push(written.clone()),
         }
     }
-    let only_adjusts = |names: &[String]| names.iter().all(|name| name.starts_with(['+', '-']));
-    let inherits = listed.is_none_or(|names| !names.is_empty() && only_adjusts(&names));
+    let inherits = listed.as_deref().is_none_or(only_adjusts);
     if !inherits && only_adjusts(&chosen) {
         chosen.retain(|name| name.starts_with('+'));
         chosen = chosen.iter().map(|name| name[1..].into()).collect();
@@ -183,16 +182,14 @@ fn choose_tools(agent: &mut Definition, matter: &Matter, available: &Available) 
 }
 
 fn keep_to_reading(agent: &mut Definition) {
-    let is_adjustment = |name: &String| name.starts_with(['+', '-']);
-    let inherits =
-        agent.tools.as_ref().is_none_or(|all| !all.is_empty() && all.iter().all(is_adjustment));
+    let inherits = agent.tools.as_deref().is_none_or(only_adjusts);
     let mut tools = agent.tools.take().unwrap_or_default();
     if inherits {
         tools.splice(..0, ["read", "search", "git"].map(String::from));
     }
     tools.retain(|name| READING_TOOLS.contains(&name.trim_start_matches(['+', '-'])));
     // What is left must not read as a change to the parent's tools.
-    if tools.iter().all(is_adjustment) {
+    if only_adjusts(&tools) {
         tools.clear();
     }
     agent.tools = Some(tools);

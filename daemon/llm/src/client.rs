@@ -1,8 +1,5 @@
 //! One attempt at a reply. A request that is refused for its form is mended and sent again.
 
-use std::net::SocketAddr;
-
-use agentd_logins::Web;
 use agentd_protocol::{AssistantMessage, Block, Content, Event, Health, Level, StopReason, now_ms};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -14,7 +11,6 @@ use crate::{
     health::Record,
     http::Connections,
     mending::mend,
-    network::Route,
     pace::Pacer,
     survey::survey,
 };
@@ -25,75 +21,11 @@ const MAX_MENDS: usize = 16;
 /// Pools connections. Building it costs nothing.
 #[derive(Default)]
 pub struct Client {
-    connections: Connections,
+    pub(crate) connections: Connections,
     health: Record,
 }
 
 impl Client {
-    /// For another kind of server, with the same proxies and certificates as a provider.
-    pub fn http(
-        &self,
-        url: &reqwest::Url,
-        env: &crate::Env,
-        proxy: Option<&str>,
-    ) -> Result<reqwest::Client, String> {
-        self.connections.pools.client(&Route::to(url, env, proxy))
-    }
-
-    /// The same, unless the URL is one that no proxy is used for.
-    pub fn http_by_proxy(
-        &self,
-        url: &reqwest::Url,
-        env: &crate::Env,
-        proxy: Option<&str>,
-    ) -> Result<Option<reqwest::Client>, String> {
-        Route::to(url, env, proxy)
-            .by_proxy(url)
-            .map(|route| self.connections.pools.client(&route))
-            .transpose()
-    }
-
-    /// For a server at one of these addresses, whatever its name would now lead to.
-    pub fn http_at(
-        &self,
-        url: &reqwest::Url,
-        env: &crate::Env,
-        addresses: &[SocketAddr],
-    ) -> Result<reqwest::Client, String> {
-        Route::to(url, env, None).pinned_client(addresses)
-    }
-
-    /// A header or a variable that is written as a key is. If it is a secret, it is masked from now on.
-    pub async fn resolve(
-        &self,
-        name: &str,
-        written: &str,
-        env: &crate::Env,
-    ) -> Result<String, String> {
-        self.connections
-            .printed
-            .resolve(name, written, env)
-            .await
-            .map_err(|problem| format!("its {name} {problem}"))
-    }
-
-    /// For a server whose redirects within its own origin are to be followed.
-    pub fn http_within_origin(
-        &self,
-        url: &reqwest::Url,
-        env: &crate::Env,
-        proxy: Option<&str>,
-    ) -> Result<reqwest::Client, String> {
-        let mut route = Route::to(url, env, proxy);
-        route.follows_own_redirects = true;
-        self.connections.pools.client(&route)
-    }
-
-    /// For the servers that give out tokens.
-    pub fn web(&self, env: &crate::Env, proxy: Option<&str>) -> Web {
-        self.connections.web(env, proxy)
-    }
-
     /// Asks the model's server for its limits, if they are not known. Returns any warning for the user.
     pub async fn survey(&self, model: &Model) -> Option<String> {
         survey(&self.connections, model).await

@@ -25,6 +25,7 @@ mod memory;
 mod mending;
 mod model;
 mod network;
+mod other_servers;
 mod overflow;
 mod pace;
 mod responses;

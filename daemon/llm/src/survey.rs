@@ -72,17 +72,18 @@ pub(crate) async fn survey(connections: &Connections, model: &Model) -> Option<S
 impl Survey<'_> {
     async fn of_list(&self) -> Option<Served> {
         let list = self.get(self.model.api.list_url(&self.model.url)?).await?;
-        // llama.cpp answers to any name with the one model that it has.
-        let only = || list["data"].as_array().filter(|all| all.len() == 1)?.first();
-        let entry = self.find(&list["data"], "id").or_else(only).or(list["data"].get(0))?;
-        let is_own = self.find(&list["data"], "id").is_some();
+        let all = list["data"].as_array()?;
+        let own = self.find(&list["data"], "id");
+        let entry = own.or(all.first())?;
+        let listed = read(entry);
         match entry["owned_by"].as_str().unwrap_or_default() {
-            "llamacpp" if is_own || only().is_some() => {
+            // llama.cpp answers to any name with the one model that it has.
+            "llamacpp" if own.is_some() || all.len() == 1 => {
                 let properties = self.get(self.at_root("props")?).await.map(|it| read(&it));
-                properties.filter(|it| it.limits.window.is_some()).or(Some(read(entry)))
+                properties.filter(|it| it.limits.window.is_some()).or(Some(listed))
             }
             "organization_owner" => self.of_lm_studio().await,
-            _ if is_own && read(entry).limits.window.is_some() => Some(read(entry)),
+            _ if own.is_some() && listed.limits.window.is_some() => Some(listed),
             _ if self.model.url.scheme() == "http" => self.of_ollama().await,
             _ => None,
         }

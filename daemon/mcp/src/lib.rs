@@ -44,6 +44,13 @@ pub struct Surroundings {
     pub client: Arc<agentd_llm::Client>,
 }
 
+impl Surroundings {
+    /// One of an entry's values, which may be written as a key is.
+    async fn resolve(&self, entry: &Entry, name: &str, written: &str) -> Result<String, String> {
+        self.client.resolve(name, &entry.as_key(written), &self.env).await
+    }
+}
+
 impl Pool {
     /// A server for each entry: the pool's own if its entry is as it was, or else a new one. It
     /// connects to none, and leaves the pool as it is.

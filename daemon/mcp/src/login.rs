@@ -40,8 +40,7 @@ impl Login {
             .url
             .as_deref()
             .ok_or("it is a program, and only a server with a `url` has a login")?;
-        let url =
-            surroundings.client.resolve("url", &entry.as_key(written), &surroundings.env).await?;
+        let url = surroundings.resolve(entry, "url", written).await?;
         let url: Url = url.parse().map_err(|error| format!("its url is not valid: {error}"))?;
         let name = format!("mcp-{:016x}", digest(url.as_str().as_ref()));
         let slot = Slot::new(&surroundings.home, &name);
@@ -125,8 +124,7 @@ impl Login {
     }
 
     async fn resolve(&self, name: &str, written: &str) -> Result<String, String> {
-        let Surroundings { client, env, .. } = &self.surroundings;
-        client.resolve(name, &self.entry.as_key(written), env).await
+        self.surroundings.resolve(&self.entry, name, written).await
     }
 }
 

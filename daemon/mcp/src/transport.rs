@@ -30,9 +30,10 @@ const MAX_LOGGED_LINES: usize = 20;
 pub(crate) async fn stdio(
     name: String,
     entry: &Entry,
-    Surroundings { cwd, env, inherited, processes, client, .. }: &Surroundings,
+    surroundings: &Surroundings,
     last_words: LastWords,
 ) -> Result<(impl Transport<RoleClient, Error = io::Error> + use<>, DropGuard), String> {
+    let Surroundings { cwd, env, inherited, processes, .. } = surroundings;
     // An argument need not be a path, so a lone `~` and whatever follows `~/` stay as written.
     let home_prefix = expand_home_in(env.get("HOME").map(Path::new), "~/");
     let home = |text: &str| match text.strip_prefix("~/") {
@@ -47,7 +48,7 @@ pub(crate) async fn stdio(
         .envs(inherited.iter());
     command.current_dir(cwd.join(home(&entry.cwd.clone().unwrap_or_default().to_string_lossy())));
     for (name, written) in &entry.env {
-        command.env(name, client.resolve(name, &entry.as_key(written), env).await?);
+        command.env(name, surroundings.resolve(entry, name, written).await?);
     }
     let Service { input, output, errors, life } =
         processes.serve(command).map_err(|error| format!("cannot start {program}: {error}"))?;
@@ -86,8 +87,7 @@ pub(crate) async fn http(
         .max_sse_event_size(MAX_MESSAGE_BYTES)
         .max_json_response_size(MAX_MESSAGE_BYTES);
     for (name, written) in &entry.headers {
-        let value =
-            HeaderValue::try_from(client.resolve(name, &entry.as_key(written), env).await?).ok();
+        let value = HeaderValue::try_from(surroundings.resolve(entry, name, written).await?).ok();
         let header = HeaderName::try_from(name).ok().zip(value);
         let (name, mut value) = header
             .ok_or(format!("its header {name:?} has a character that HTTP does not allow"))?;

@@ -43,7 +43,7 @@ pub use self::{
     file::name_entry,
     handle::{Handle, WeakHandle},
     hook::{Change, Input, Proposal, SessionHook},
-    options::{Options, Reconfiguration, only_adjusts},
+    options::{Options, Reconfiguration},
     outcomes::CUSTOM_TYPE as OUTCOME_TYPE,
     policy::OnBehalfOf,
     registry::{Loaded, Registry},

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use agentd_agent::Selected;
 use agentd_llm::Choice;
-use agentd_protocol::{Overrides, SessionOptions, ThinkingLevel};
+use agentd_protocol::{Overrides, SessionOptions, ThinkingLevel, only_adjusts};
 use agentd_session::Choices;
 
 #[derive(Clone, Default)]
@@ -95,9 +95,4 @@ impl Options {
         self.adjustments.retain(|earlier| &earlier[1..] != name);
         self.adjustments.push(change);
     }
-}
-
-/// Whether a list of tools is all `+name` and `-name`.
-pub fn only_adjusts(names: &[String]) -> bool {
-    !names.is_empty() && names.iter().all(|name| name.starts_with(['+', '-']))
 }

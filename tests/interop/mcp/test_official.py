@@ -1,19 +1,13 @@
 """Servers made with the protocol's own SDK: the stateless revision, and OAuth."""
 
 import json
-import socket
 import urllib.request
 from pathlib import Path
 
 from scripted import run_calls
-from world import CACHE, World
+from world import CACHE, World, free_port
 
 SERVER = ["node", str(Path(__file__).with_name("official.mjs")), str(CACHE / "mcp-sdk")]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return str(free.getsockname()[1])
 
 
 def answer(dialog):
@@ -25,7 +19,7 @@ def answer(dialog):
 class Official(World):
     def serve(self, kind):
         port = free_port()
-        server = self.start(*SERVER, kind, port, free_port())
+        server = self.start(*SERVER, kind, str(port), str(free_port()))
         self.assertEqual(server.stdout.readline(), "ready\n")
         self.configure(url=f"http://127.0.0.1:{port}/mcp")
 

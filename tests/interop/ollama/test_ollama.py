@@ -2,12 +2,11 @@
 
 import contextlib
 import json
-import socket
 import subprocess
 import urllib.request
 
 from llama_server import PATIENCE_S, wait_for
-from world import CACHE, World
+from world import CACHE, World, free_port
 
 OLLAMA = CACHE / "ollama/bin/ollama"
 MODELFILE = f'''FROM {CACHE}/SmolLM2-360M-Instruct.gguf
@@ -28,8 +27,7 @@ PARAMETER num_predict 40
 class Ollama(World):
     def setUp(self):
         super().setUp()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.env["OLLAMA_HOST"] = f"127.0.0.1:{free.getsockname()[1]}"
+        self.env["OLLAMA_HOST"] = f"127.0.0.1:{free_port()}"
         self.env["OLLAMA_NO_CLOUD"] = "1"
         (self.root / "Modelfile").write_text(MODELFILE)
         # The model is too small to write a summary.

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import tempfile
 import threading
@@ -12,7 +11,7 @@ import unittest
 from pathlib import Path
 
 from mock_model import CHAT, MODEL_ID, Message, MockModel, ToolCall, _render
-from world import BIN, CACHE, PATIENCE
+from world import BIN, CACHE, PATIENCE, free_port
 
 TEMPORAL = CACHE / "temporal/bin/temporal"
 KEY = "provider-key-that-stays-on-workers"
@@ -25,11 +24,6 @@ def eventually(what, find):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(0.05)
     return found
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def bash(command):

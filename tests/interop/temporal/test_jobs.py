@@ -5,9 +5,9 @@ import json
 import re
 import subprocess
 
-from fleet import BRANCH, KEY, Fleet, Hold, bash, diligent, eventually, free_port, mark
+from fleet import BRANCH, KEY, Fleet, Hold, bash, diligent, eventually, mark
 from mock_model import HttpError
-from world import ROOT
+from world import ROOT, free_port
 
 
 class Jobs(Fleet):

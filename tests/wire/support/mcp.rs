@@ -54,7 +54,20 @@ impl Mcp {
         tools: &[&str],
         call: impl Fn(&mut Wire, &Value) -> Option<Value> + Send + Sync + 'static,
     ) -> Self {
-        let listed = mcp_tools(tools);
+        Self::listing(mcp_tools(tools), call)
+    }
+
+    /// Its tools, which have schemas of their own, return their arguments.
+    pub fn mirroring(tools: Value) -> Self {
+        Self::listing(json!({ "tools": tools }), |_, request| {
+            mcp_text(&request["params"]["arguments"].to_string())
+        })
+    }
+
+    fn listing(
+        listed: Value,
+        call: impl Fn(&mut Wire, &Value) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
         Self::serve(move |wire, request| match request["method"].as_str()? {
             "tools/list" => Some(listed.clone()),
             "tools/call" => call(wire, request),

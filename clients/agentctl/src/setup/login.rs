@@ -53,7 +53,7 @@ pub async fn finish(
         };
         note(&format!(
             "{lead}\n\n{}\n\nOn another machine the browser ends at an address that does not load. Paste that address here.",
-            visible(&started.url)
+            started.url
         ));
     }
     let wait = async |redirect| {
@@ -68,7 +68,7 @@ pub async fn finish(
             Some(line) = lines.recv() => wait(Some(line)).await,
         };
         match pasted {
-            Err(error) if error.is(ErrorKind::InvalidParams) => note(&visible(&error.message)),
+            Err(error) if error.is(ErrorKind::InvalidParams) => note(&error.message),
             changed => break changed?,
         }
     };

@@ -15,8 +15,9 @@ use agentd_harness::{
 };
 use agentd_llm::{Catalog, Choice};
 use agentd_mcp::{Link, Server, Surroundings};
-use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, HookName, Message, Topic, patch};
-use agentd_runtime::only_adjusts;
+use agentd_protocol::{
+    Error, ErrorKind, Finding, FindingStatus, HookName, Message, Topic, only_adjusts, patch,
+};
 use agentd_web::Network;
 
 use super::{guards::Guards, subagents::SubagentSpawner};

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use agentd_config::check_overrides;
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_runtime::{Change, Reconfiguration, SessionView, only_adjusts};
+use agentd_runtime::{Change, Reconfiguration, SessionView};
 use agentd_session::Choices;
 
 use super::worktrees;

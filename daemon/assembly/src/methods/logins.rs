@@ -63,7 +63,7 @@ async fn of_provider(caller: &Caller, provider: &str) -> Result<(ChatGpt, Web), 
         return Err(Error::new(ErrorKind::InvalidParams, problem));
     }
     let services = caller.services.clone();
-    let env = caller.env.clone().unwrap_or(services.env.clone());
+    let env = caller.env_or_daemons();
     agentd_platform::blocking(move || {
         let proxy = services.home_config().settings.preferences().proxy;
         Ok((ChatGpt::of_home(&services.homes.ours), services.models.web(&env, proxy.as_deref())))

@@ -9,23 +9,25 @@ use agentd_protocol::{text::nearest, *};
 
 use crate::{caller::Caller, scope::SessionScope};
 
+const AFTER_LOGOUT: &str = ". It is used once you have run `agentctl logout openai`";
+const NOT_FOR_GATEWAY: &str = ". It does not go to the gateway that a variable names, unless \
+                               models.json gives the provider that `baseUrl`";
+
 pub async fn set_key(
     caller: &Caller,
     SetKeyParams { provider, key }: SetKeyParams,
 ) -> Result<Changed, Error> {
     let services = caller.services.clone();
-    let env = caller.env.clone().unwrap_or(services.env.clone());
+    let env = caller.env_or_daemons();
     blocking(move || {
-let catalog = services.home_config().catalog(env);
-let known: Vec<_> = catalog.providers().collect();
+        let catalog = services.home_config().catalog(env);
+        let known: Vec<_> = catalog.providers().collect();
         if known.contains(&provider.as_str()) {
             let mut changed = services.homes.set_key(&provider, &key)?;
             if provider == ChatGpt::PROVIDER && catalog.login.is_some() {
-                changed.message.push_str(". It is used once you have run `agentctl logout openai`");
+                changed.message.push_str(AFTER_LOGOUT);
             } else if catalog.is_behind_gateway(&provider) {
-                changed.message.push_str(
-                    ". It does not go to the gateway that a variable names, unless models.json gives the provider that `baseUrl`",
-                );
+                changed.message.push_str(NOT_FOR_GATEWAY);
             }
             return Ok(changed);
         }

@@ -73,17 +73,14 @@ fn versions(scope: &SessionScope, config: &Config) -> Vec<Finding> {
     );
     let catalog = format!("model catalog from {}", Catalog::provenance());
     let shell = config.settings.shell_path.as_deref().unwrap_or("bash");
+    let env = scope.unconfined(scope.env());
     let programs = [
         ("git", "undo needs it to know what a repository tracks"),
         (shell, "commands need a shell; see shellPath"),
     ]
     .map(|(program, why)| {
         let mut command = Command::new(program);
-        command
-            .arg("--version")
-            .env_clear()
-            .envs(scope.unconfined(scope.env()).iter())
-            .current_dir("/");
+        command.arg("--version").env_clear().envs(env.iter()).current_dir("/");
         match command
             .output()
             .map(|output| String::from_utf8_lossy(&output.stdout).lines().next().map(String::from))

@@ -3,7 +3,7 @@
 use agentd_logins::{Cloud, aws_region};
 use reqwest::Url;
 
-use super::builtin::Vendor;
+use super::builtin::{Vendor, origin};
 use crate::{Env, api::Api, compat::OLLAMA_PORT};
 
 const AZURE_RESOURCE: &str = "AZURE_OPENAI_RESOURCE_NAME";
@@ -87,8 +87,7 @@ pub(super) fn first_set<'a>(env: &'a Env, names: &[&str]) -> Option<&'a str> {
 }
 
 pub(super) fn is_same_origin(one: Option<&str>, other: Option<&str>) -> bool {
-    let origin = |url: Option<&str>| Some(Url::parse(url?.trim()).ok()?.origin());
-    origin(one) == origin(other)
+    one.and_then(origin) == other.and_then(origin)
 }
 
 /// It becomes part of a host's name, and must not be able to make that another's.

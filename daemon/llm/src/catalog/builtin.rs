@@ -56,7 +56,6 @@ pub(super) struct Figures {
 impl Vendor {
     /// The vendor whose own address this is. Only there does its key go without being asked for.
     pub fn at(base_url: &str) -> Option<&'static Self> {
-        let origin = |url: &str| Some(reqwest::Url::parse(url.trim()).ok()?.origin());
         let wanted = origin(base_url)?;
         let mut hosted = VENDORS.values().filter(|vendor| !vendor.key_variables.is_empty());
         hosted.find(|vendor| vendor.base_url.and_then(origin).as_ref() == Some(&wanted))
@@ -109,6 +108,10 @@ pub(super) fn lacks_price(provider: &str, id: &str) -> bool {
     let original = VENDORS.get(provider).and_then(|vendor| vendor.original(id));
     let (maker, id) = original.unwrap_or((provider, id));
     FIGURES.of(maker, id).is_some_and(|figures| figures["cost"].is_null())
+}
+
+pub(super) fn origin(address: &str) -> Option<impl PartialEq + use<>> {
+    Some(reqwest::Url::parse(address.trim()).ok()?.origin())
 }
 
 fn parse<T: Deserialize<'static>>(json: &'static str) -> T {
