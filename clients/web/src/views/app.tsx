@@ -6,7 +6,7 @@ import { connection } from "../state/connection";
 import { opened } from "../state/open";
 import { route } from "../state/route";
 import { attempt, messageOf, toast } from "../state/toast";
-import { newSession } from "./actions";
+import { newSession } from "./start";
 import { BackLink } from "./back";
 import { JobView } from "./job";
 import { SessionView } from "./session";

@@ -18,7 +18,7 @@ import {
 } from "../state/sessions";
 import { age, folderName } from "../text/format";
 import { visible } from "../text/visible";
-import { newSession, startIn } from "./actions";
+import { newSession, startIn } from "./start";
 import { showPalette, showShortcuts } from "./commands";
 import { JobList } from "./jobs";
 import { pickTheme } from "./pickers";
