@@ -2,8 +2,11 @@
 import type { Image, Status } from "agentd-client";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { attempt } from "../state/toast";
+import { Button, type ButtonProps } from "./button";
 import { Icon, type IconName } from "./icon";
+import { Prose } from "./prose";
+
+export { Button, Prose };
 
 /** An image of any other type, such as SVG, is not drawn. */
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"];
@@ -11,25 +14,16 @@ export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"
 /** With a keyboard on the screen, the focus in a text field costs half the page. */
 export const touch = matchMedia("(pointer: coarse)");
 
-export function IconButton({
-  icon,
-  label,
-  onClick,
-}: {
+interface IconButtonProps extends ButtonProps {
   icon: IconName;
   label: string;
-  onClick: () => unknown;
-}) {
+}
+
+export function IconButton({ icon, label, ...props }: IconButtonProps) {
   return (
-    <button
-      type="button"
-      class="quiet square"
-      aria-label={label}
-      title={label}
-      onClick={() => attempt(onClick)}
-    >
+    <Button class="quiet square" aria-label={label} title={label} {...props}>
       <Icon name={icon} />
-    </button>
+    </Button>
   );
 }
 
@@ -44,6 +38,7 @@ export function CopyButton({ text }: { text: string }) {
     <IconButton
       icon={isCopied ? "check" : "copy"}
       label={isCopied ? "Copied" : "Copy"}
+      isLocal
       onClick={copy}
     />
   );
@@ -93,7 +88,7 @@ export function Figures({ figures }: { figures: Record<string, string> }) {
 export function Problem({ children }: { children: ComponentChildren }) {
   return children ? (
     <p class="problem" role="alert">
-      {children}
+      {typeof children === "string" ? <Prose text={children} /> : children}
     </p>
   ) : null;
 }

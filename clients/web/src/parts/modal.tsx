@@ -49,7 +49,7 @@ export function Modal({ title, kind, children }: ModalProps) {
     >
       <header>
         <h2>{title}</h2>
-        <IconButton icon="close" label="Close" onClick={dismiss} />
+        <IconButton icon="close" label="Close" isLocal onClick={dismiss} />
       </header>
       <div class="body">{children}</div>
     </dialog>

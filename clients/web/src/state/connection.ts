@@ -1,11 +1,14 @@
 // The one connection to the daemon that served the page. It knows no session.
-import { effect, signal } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 import { AgentdError, type Client, connectWebSocket } from "agentd-client";
 
 /** `lost` is still trying, but has for so long that the link may have expired. */
 export const connection = signal<"connecting" | "connected" | "reconnecting" | "lost">(
   "connecting",
 );
+
+/** No action can reach the daemon, and that is not about to change. */
+export const isCutOff = computed(() => connection.value === "lost");
 
 const LOST_AFTER_MS = 6000;
 const RETRY_MS = 2000;

@@ -5,6 +5,8 @@ export interface Toast {
   text: string;
   isError?: boolean;
   undo?: () => Promise<unknown>;
+  /** The address of the view that it speaks of. */
+  link?: string;
 }
 
 const SHOWN_MS = 10_000;
