@@ -1,16 +1,18 @@
 // The line above the page that says why it is not connected.
 import { Prose } from "../parts/prose";
-import { connection } from "../state/connection";
+import { connection, isStalled } from "../state/connection";
 
 const MESSAGES = {
   connecting: "",
   connected: "",
   reconnecting: "Reconnecting…",
   lost: "The daemon does not answer. Still trying; if it was restarted, `agentctl web` prints a new link.",
+  expired:
+    "This link has expired. `agentctl web` prints a new one; open it in this tab to keep your drafts.",
 };
 
 export function Banner() {
-  const message = MESSAGES[connection.value];
+  const message = isStalled.value ? "Waiting for the daemon…" : MESSAGES[connection.value];
   return (
     <div class="banner" role="status">
       {message && (

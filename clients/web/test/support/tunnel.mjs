@@ -35,6 +35,7 @@ export async function tunnel(t, url) {
 
 /** The browser logs each attempt to connect that fails. */
 export function excuseDrops(faults) {
-  const others = faults.filter((fault) => !fault.startsWith("WebSocket connection to"));
+  const isDrop = /^(WebSocket connection to|Failed to load resource: (net::ERR_|.* 401 ))/;
+  const others = faults.filter((fault) => !isDrop.test(fault));
   faults.splice(0, Infinity, ...others);
 }
