@@ -1,5 +1,6 @@
 // The one passing message, which says what came of an action.
 import { signal } from "@preact/signals";
+import { AgentdError } from "agentd-client";
 
 export interface Toast {
   text: string;
@@ -19,7 +20,9 @@ export function tell(message: Toast): void {
 }
 
 export function messageOf(error: unknown): string {
-  const text = error instanceof Error ? error.message : String(error);
+  let text = error instanceof Error ? error.message : String(error);
+  // Advice for a command line is left out, as the page has its own controls.
+  if (error instanceof AgentdError) text = error.data.plain ?? text;
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
