@@ -10,10 +10,10 @@ pageTest("each kind of dialog can be answered from the keyboard, or dismissed", 
   const web = await start();
   const { keyboard } = web.page;
   const { id: sessionId } = await web.open();
-  await web.composer.blur();
   const answer = async (question, act) => {
     const resolution = web.client.call("dialog/open", { sessionId, title: "Well?", ...question });
     await ready(web);
+    await keyboard.press("Escape");
     await act();
     await gone(web.question);
     return (await resolution).answer;

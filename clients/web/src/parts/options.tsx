@@ -1,7 +1,10 @@
 // A list of choices that a text field steers with the arrow keys, and the picker made of one.
 import { useLayoutEffect, useState } from "preact/hooks";
 import { attempt } from "../state/toast";
+import { isRepeat } from "./button";
+import { Problem } from "./controls";
 import { Icon } from "./icon";
+import { useFetched } from "./loading";
 import { dismiss, Modal } from "./modal";
 
 export interface Choice {
@@ -20,6 +23,8 @@ export function useOptions(id: string, label: string, choices: Choice[], first =
   const signature = choices.map((choice) => choice.label).join("\n");
   const [moved, setMoved] = useState({ signature, index: first });
   const index = moved.signature === signature ? moved.index : first;
+  // A later list with the same labels does not inherit the choice.
+  useLayoutEffect(() => setMoved({ signature, index: first }), [signature, first]);
   const active = choices[index];
   useLayoutEffect(() => {
     document.getElementById(`${id}-${index}`)?.scrollIntoView({ block: "nearest" });
@@ -31,8 +36,8 @@ export function useOptions(id: string, label: string, choices: Choice[], first =
     // With no choice active, down is the first and up the last.
     const from = active ? index : Math.min(-(step ?? 0), 0);
     if (step) setMoved({ signature, index: (from + step + choices.length) % choices.length });
-    else if (active && accepting.includes(event.key) && !event.shiftKey) attempt(active.choose);
-    else return false;
+    else if (!active || !accepting.includes(event.key) || event.shiftKey) return false;
+    else if (!event.repeat) attempt(active.choose);
     event.preventDefault();
     return true;
   };
@@ -55,7 +60,9 @@ export function useOptions(id: string, label: string, choices: Choice[], first =
           id={`${id}-${at}`}
           role="option"
           aria-selected={at === index}
-          onClick={() => attempt(choice.choose)}
+          onClick={(event) => {
+            if (!isRepeat(event)) attempt(choice.choose);
+          }}
         >
           <span class="label">{choice.label}</span>
           <span class="detail">{choice.detail}</span>
@@ -68,19 +75,44 @@ export function useOptions(id: string, label: string, choices: Choice[], first =
   return { field, list, onKey };
 }
 
-export function Picker({ title, choices }: { title: string; choices: Choice[] }) {
+interface PickerProps {
+  title: string;
+  choices: Choice[];
+  /** Finds further choices for a query, which go after the others. */
+  search?: (query: string) => Promise<Choice[]>;
+  isLoading?: boolean;
+  problem?: string;
+}
+
+export function Picker({ title, choices, search, ...state }: PickerProps) {
   const [query, setQuery] = useState("");
-  const words = query.toLowerCase().split(/\s+/);
-  const has = (text: string) => words.every((word) => text.toLowerCase().includes(word));
-  const named = choices.filter(({ label }) => has(label));
-  const described = choices.filter(
-    ({ label, detail }) => !has(label) && has(`${label} ${detail ?? ""}`),
+  /** Enter came before the choices did. */
+  const [isDecided, setDecided] = useState(false);
+  const searched = useFetched(
+    async () => ({ query, found: search && query.trim() ? await search(query) : [] }),
+    [query],
   );
-  const matches = [...named, ...described]
-    .slice(0, MAX_SHOWN)
-    .map((choice) => ({ ...choice, choose: () => (dismiss(), choice.choose()) }));
+  const isSearched = searched.value?.query === query;
+  const problem = state.problem ?? searched.problem;
+  const isLoading = !problem && (state.isLoading || (search !== undefined && !isSearched));
+  const found = (isSearched && searched.value?.found) || [];
+  const matches = [...matching(choices, query), ...found].slice(0, MAX_SHOWN).map((choice) => ({
+    ...choice,
+    choose: () => {
+      dismiss();
+      return choice.choose();
+    },
+  }));
   const current = query ? -1 : matches.findIndex((choice) => choice.isCurrent);
   const { field, list, onKey } = useOptions("picked", title, matches, Math.max(current, 0));
+  useLayoutEffect(() => {
+    if (!isDecided || isLoading) return;
+    setDecided(false);
+    if (matches[0]) attempt(matches[0].choose);
+  }, [isDecided, isLoading]);
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (!onKey(event)) setDecided(event.key === "Enter" && query !== "" && isLoading);
+  };
   return (
     <Modal title={title} kind="picker">
       <input
@@ -92,9 +124,28 @@ export function Picker({ title, choices }: { title: string; choices: Choice[] })
         autocomplete="off"
         value={query}
         onInput={(event) => setQuery(event.currentTarget.value)}
-        onKeyDown={onKey}
+        onKeyDown={onKeyDown}
       />
-      {list || <p class="dim none">Nothing matches.</p>}
+      {list}
+      {!list && !problem && <p class="dim none">{isLoading ? "Looking…" : "Nothing matches."}</p>}
+      <Problem>{problem}</Problem>
     </Modal>
   );
+}
+
+/** It opens at once, as one that opened with its choices could land in the middle of typing. */
+export function FetchingPicker({ title, fetch }: { title: string; fetch: () => Promise<Choice[]> }) {
+  const { value, problem } = useFetched(fetch, []);
+  return <Picker title={title} choices={value ?? []} isLoading={!value} problem={problem} />;
+}
+
+/** Those with every word in their label, and then those that need their detail for it. */
+function matching(choices: Choice[], query: string): Choice[] {
+  const words = query.toLowerCase().split(/\s+/);
+  const has = (text: string) => words.every((word) => text.toLowerCase().includes(word));
+  const named = choices.filter(({ label }) => has(label));
+  const described = choices.filter(
+    ({ label, detail }) => !has(label) && has(`${label} ${detail ?? ""}`),
+  );
+  return [...named, ...described];
 }

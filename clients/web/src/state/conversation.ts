@@ -1,5 +1,5 @@
 // The open session as its snapshot and events describe it. It draws nothing.
-import { batch, computed, signal } from "@preact/signals";
+import { batch, computed, effect, signal } from "@preact/signals";
 import type {
   Badge,
   Dialog,
@@ -18,6 +18,7 @@ import type {
   Update,
 } from "agentd-client";
 import { call, coalesce, persist } from "./connection";
+import { draftOf } from "./draft";
 import { type Note, receiptOf, rowsOf } from "./rows";
 import { messageOf } from "./toast";
 
@@ -77,10 +78,15 @@ export class Conversation {
 
   /** Ends at a detach, and fails if the session is lost. */
   async follow(): Promise<void> {
-    for await (const update of this.session.events()) {
-      if (update.type === "deleted") throw new Error("this session is in the trash");
-      if (update.type === "branch_changed") await this.#fetchBranch();
-      else batch(() => this.#apply(update));
+    const stopRescuing = effect(() => draftOf(this.id).rescueAnswers(this.dialogs.value));
+    try {
+      for await (const update of this.session.events()) {
+        if (update.type === "deleted") throw new Error("this session is in the trash");
+        if (update.type === "branch_changed") await this.#fetchBranch();
+        else batch(() => this.#apply(update));
+      }
+    } finally {
+      stopRescuing();
     }
   }
 
@@ -103,7 +109,7 @@ export class Conversation {
     this.#notes.value = new Map(notes).set(after, [...(notes.get(after) ?? []), note]);
   }
 
-  readonly #fetchSetup = coalesce(
+  readonly fetchSetup = coalesce(
     async () => {
       this.setup.value = await call("session/configure", { sessionId: this.id });
       this.setupProblem.value = "";
@@ -122,7 +128,7 @@ export class Conversation {
       this.history.value = history;
       this.pinned.value = undefined;
     });
-    this.#fetchSetup();
+    this.fetchSetup();
     this.#fetchStats();
   }
 
@@ -142,7 +148,7 @@ export class Conversation {
     const outputs = Object.fromEntries(run?.tools.map((tool) => [tool.callId, tool.output]) ?? []);
     this.#live = { reply: run?.reply ?? noReply(), outputs, retry: run?.retry };
     this.#publish();
-    this.#fetchSetup();
+    this.fetchSetup();
     this.#fetchStats();
   }
 
@@ -205,7 +211,7 @@ export class Conversation {
         this.#live = { reply: noReply(), outputs: {} };
         this.#noteFailure(update);
         this.#noteIdleRun(update);
-        this.#fetchSetup();
+        this.fetchSetup();
         this.#fetchStats();
         break;
       default:
@@ -249,7 +255,7 @@ export class Conversation {
     }
     const isMode = entry.type === "custom" && entry.customType === "agentd.mode";
     if (isMode || entry.type === "model_change" || entry.type === "thinking_level_change")
-      this.#fetchSetup();
+      this.fetchSetup();
   }
 
   #setBadge({ key, text }: Badge): void {

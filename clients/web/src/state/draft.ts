@@ -1,14 +1,15 @@
-// What has been typed or pasted for each session, and not yet sent.
+// What has been typed or pasted for each session, until the daemon has it. It calls nothing.
 import { type Signal, signal } from "@preact/signals";
-import type { Image, Sender } from "agentd-client";
-import { stored } from "./storage";
+import type { Dialog, Image, Sender } from "agentd-client";
+import { stored, storedValue } from "./storage";
 
-export interface Draft {
-  text: Signal<string>;
-  images: Signal<Image[]>;
+/** A prompt that has left the composer. */
+export interface Outgoing {
+  promptId: string;
+  text: string;
 }
 
-interface HandedBack {
+export interface HandedBack {
   text?: string | null;
   command?: string | null;
   images?: Image[];
@@ -18,20 +19,101 @@ interface HandedBack {
 const drafts = new Map<string, Draft>();
 
 export function draftOf(id: string): Draft {
-  const draft = drafts.get(id) ?? {
-    text: stored("sessionStorage", `agentd.draft.${id}`),
-    images: signal<Image[]>([]),
-  };
+  const draft = drafts.get(id) ?? new Draft(id);
   drafts.set(id, draft);
   return draft;
 }
 
 /** Puts prompts ahead of whatever the draft holds, so that nothing typed is lost. */
 export function handBack(id: string, returned: HandedBack[]): void {
-  // An extension's message was not typed here, and may be one that is not to be seen.
-  const prompts = returned.filter(({ sender }) => !sender);
-  const { text, images } = draftOf(id);
-  const texts = [...prompts.map((prompt) => prompt.command ?? prompt.text), text.value];
-  text.value = texts.filter(Boolean).join("\n\n");
-  images.value = [...prompts.flatMap((prompt) => prompt.images ?? []), ...images.value];
+  draftOf(id).handBack(returned);
+}
+
+export class Draft {
+  readonly text: Signal<string>;
+  readonly images = signal<Image[]>([]);
+  /** What has been typed into the session's dialogs, by their ids. */
+  readonly answers: Signal<Record<string, string>>;
+  /** The prompts that the daemon has yet to acknowledge. */
+  readonly outbox: Signal<Outgoing[]>;
+  /** The last prompt that came back unaccepted. It has an id if it may have arrived all the same. */
+  unaccepted?: { text: string; promptId?: string };
+  /** Those that were in the outbox when the page was loaded, and that nobody waits for. */
+  #stranded: Outgoing[];
+  readonly #offeredText: Signal<string>;
+  #offeredImages: Image[] = [];
+
+  constructor(id: string) {
+    this.text = stored("sessionStorage", `agentd.draft.${id}`);
+    this.answers = storedValue(`agentd.answers.${id}`, {});
+    this.outbox = storedValue<Outgoing[]>(`agentd.outbox.${id}`, []);
+    this.#offeredText = stored("sessionStorage", `agentd.offered.${id}`);
+    this.#stranded = this.outbox.peek();
+  }
+
+  get isEmpty(): boolean {
+    return !this.text.value.trim() && this.images.value.length === 0;
+  }
+
+  /** Empties the composer, and returns what it held. */
+  take(): { text: string; images: Image[] } {
+    const taken = { text: this.text.value.trimEnd(), images: this.images.value };
+    this.text.value = "";
+    this.images.value = [];
+    this.#offeredText.value = "";
+    this.unaccepted = undefined;
+    return taken;
+  }
+
+  handBack(returned: HandedBack[]): void {
+    // An extension's message was not typed here, and may be one that is not to be seen.
+    const prompts = returned.filter(({ sender }) => !sender);
+    const texts = [...prompts.map((prompt) => prompt.command ?? prompt.text), this.text.value];
+    this.text.value = texts.filter(Boolean).join("\n\n");
+    this.images.value = [...prompts.flatMap((prompt) => prompt.images ?? []), ...this.images.value];
+  }
+
+  /**
+   * Hands back the prompt that a move has undone, in place of the one from the move before. That
+   * one is still in the tree, so it goes unless it has been edited.
+   */
+  offer(undone: HandedBack): void {
+    const earlier = this.#offeredText.value;
+    const paragraphs = `${this.text.value}\n\n`;
+    if (earlier && paragraphs.startsWith(`${earlier}\n\n`)) {
+      this.text.value = this.text.value.slice(earlier.length + 2);
+    }
+    this.images.value = this.images.value.filter((one) => !this.#offeredImages.includes(one));
+    this.#offeredText.value = undone.command ?? undone.text ?? "";
+    this.#offeredImages = undone.images ?? [];
+    this.handBack([undone]);
+  }
+
+  /** With no `text`, forgets what was typed there. */
+  setAnswer(dialogId: string, text?: string): void {
+    const answers = { ...this.answers.value };
+    if (text === undefined) delete answers[dialogId];
+    else answers[dialogId] = text;
+    this.answers.value = answers;
+  }
+
+  /** Hands back what was typed into any dialog that has closed without it. */
+  rescueAnswers(open: Dialog[]): void {
+    for (const [id, text] of Object.entries(this.answers.value)) {
+      if (open.some(({ dialogId }) => dialogId === id)) continue;
+      this.setAnswer(id);
+      this.handBack([{ text }]);
+    }
+  }
+
+  /** Hands back the prompts that a reload cut off before they arrived, and says if there were any. */
+  rescueOutbox(hasArrived: (promptId: string) => boolean): boolean {
+    const missing = this.#stranded.filter(({ promptId }) => !hasArrived(promptId));
+    this.outbox.value = this.outbox.value.filter((one) => !this.#stranded.includes(one));
+    this.#stranded = [];
+    if (missing.length === 0) return false;
+    this.handBack(missing);
+    this.unaccepted = missing[0];
+    return true;
+  }
 }

@@ -81,6 +81,12 @@ export const thinkingOf = (content: Content | undefined) =>
 export const imagesOf = (content: Content | undefined): Image[] =>
   blocksOf(content).filter((block) => block.type === "image");
 
+/** The latest message of the user's or the model's. */
+export function lastSaid(entries: Entry[]) {
+  const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+  return messages.findLast(({ role }) => role === "user" || role === "assistant");
+}
+
 const dataOf = (entry: Entry, type: string) =>
   entry.type === "custom" && entry.customType === type ? entry.data : undefined;
 

@@ -1,39 +1,40 @@
 // What can be done to a whole session, and the forms that ask for the details.
-import { useState } from "preact/hooks";
-import { useFetched } from "../parts/loading";
 import { Form, show } from "../parts/modal";
-import { Picker, useOptions } from "../parts/options";
+import { FetchingPicker } from "../parts/options";
+import { expectArrival } from "../state/arrival";
 import { call } from "../state/connection";
-import { handBack } from "../state/draft";
+import { draftOf } from "../state/draft";
 import { go, route } from "../state/route";
 import { known, relist } from "../state/sessions";
 import { tell } from "../state/toast";
 import { fetchTree } from "../state/tree";
 
-export const newSession = () => show(<NewSession />);
-
-export async function startIn(cwd: string, name?: string): Promise<void> {
-  enter(await call("session/create", { cwd, name, interactive: true }));
-}
-
 export async function clone(id: string): Promise<void> {
-  enter(await call("session/clone", { session: id }));
-  tell({ text: "This is the copy." });
+  const arrive = expectArrival();
+  const { sessionId } = await call("session/clone", { session: id });
+  relist();
+  if (arrive({ view: "conversation", id: sessionId }, "The copy is ready.")) {
+    tell({ text: "This is the copy." });
+  }
 }
 
 export async function fork(id: string, entry: string): Promise<void> {
+  const arrive = expectArrival();
   const forked = await call("session/fork", { session: id, entry });
-  handBack(forked.sessionId, [forked]);
-  enter(forked);
-  tell({ text: "This is the fork. Its prompt is ready to edit." });
+  draftOf(forked.sessionId).offer(forked);
+  relist();
+  if (arrive({ view: "conversation", id: forked.sessionId }, "The fork is ready.")) {
+    tell({ text: "This is the fork. Its prompt is ready to edit." });
+  }
 }
 
-export async function pickFork(id: string): Promise<void> {
-  const prompts = (await fetchTree({ session: id, filter: "user" })).filter(({ active }) => active);
-  const choices = prompts
-    .reverse()
-    .map((node) => ({ label: node.preview, choose: () => fork(id, node.id) }));
-  show(<Picker title="Fork before a prompt" choices={choices} />);
+export function pickFork(id: string): void {
+  const fetch = async () => {
+    const nodes = await fetchTree({ session: id, filter: "user" });
+    const prompts = nodes.filter(({ active }) => active).reverse();
+    return prompts.map((node) => ({ label: node.preview, choose: () => fork(id, node.id) }));
+  };
+  show(<FetchingPicker title="Fork before a prompt" fetch={fetch} />);
 }
 
 export function rename(id: string): void {
@@ -80,63 +81,25 @@ export function exportSession(id: string): void {
 }
 
 export function remove(id: string): void {
-  const submit = async () => {
-    await call("session/delete", { session: id });
-    go({ view: "home" });
+  const restore = async () => {
+    const arrive = expectArrival();
+    await call("session/restore", { session: id });
     relist();
-    tell({
-      text: "Moved to the trash.",
-      undo: async () => enter(await call("session/restore", { session: id })),
-    });
+    arrive({ view: "conversation", id }, "The session is back.");
+  };
+  const submit = async () => {
+    const { path } = await call("session/delete", { session: id });
+    if (route.value.id === id) go({ view: "home" });
+    relist();
+    // One that has had no prompt has no file to bring back.
+    tell(path ? { text: "Moved to the trash.", undo: restore } : { text: "Deleted." });
   };
   show(
     <Form title="Delete session" action="Move to trash" isDangerous onSubmit={submit}>
       <p>
-        <strong>{known.value.get(id)?.title}</strong> goes to the trash, from which{" "}
-        <code>agentctl session restore</code> brings it back. The project's files stay as they are.
+        <strong>{known.value.get(id)?.title}</strong> goes to the Trash, from which you can bring it
+        back. The project's files stay as they are.
       </p>
     </Form>,
-  );
-}
-
-function enter({ sessionId }: { sessionId: string }): void {
-  go({ view: "conversation", id: sessionId });
-  relist();
-}
-
-function NewSession() {
-  const [folder, setFolder] = useState(known.peek().get(route.peek().id ?? "")?.cwd ?? "");
-  const { value: paths = [] } = useFetched(async () => {
-    if (/^~?\//.test(folder))
-      return (await call("files/complete", { query: folder, folders: true })).paths;
-    const used = new Set([...known.peek().values()].map(({ cwd }) => cwd));
-    return [...used].filter((cwd) => cwd.includes(folder));
-  }, [folder]);
-  const choices = paths.map((path) => ({ label: path, choose: () => setFolder(path) }));
-  const { field, list, onKey } = useOptions("folders", "Folders", choices, -1);
-  const submit = (name: string) => startIn(folder.trim() || ".", name || undefined);
-  return (
-    <Form title="New session" action="Start" onSubmit={(field) => submit(field("name").trim())}>
-      <label>
-        Folder
-        <input
-          {...field}
-          role="combobox"
-          aria-expanded={choices.length > 0}
-          placeholder="Where agentctl web was run"
-          autocomplete="off"
-          autocapitalize="off"
-          spellcheck={false}
-          value={folder}
-          onInput={(event) => setFolder(event.currentTarget.value)}
-          onKeyDown={(event) => onKey(event, ["Enter", "Tab"])}
-        />
-      </label>
-      <div class="suggestions">{list}</div>
-      <label>
-        Name
-        <input name="name" placeholder="Optional" autocomplete="off" />
-      </label>
-    </Form>
   );
 }

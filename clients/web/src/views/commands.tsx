@@ -1,19 +1,22 @@
 // Every command, once: the palette, the session's menu, the shortcuts and their help all read it.
-import { dismiss, Modal, modal, show } from "../parts/modal";
+import { Modal, show } from "../parts/modal";
 import { type Choice, Picker } from "../parts/options";
 import type { Conversation } from "../state/conversation";
+import { intent } from "../state/focus";
 import { jobs } from "../state/jobs";
 import { opened } from "../state/open";
 import { go, route } from "../state/route";
 import { blocked, ordered } from "../state/sessions";
-import { attempt } from "../state/toast";
 import { folderName } from "../text/format";
-import { clone, exportSession, newSession, pickFork, remove, rename } from "./actions";
+import { clone, exportSession, pickFork, remove, rename } from "./actions";
 import { showCompact } from "./compact";
 import { stop } from "./composer";
 import { showContext } from "./context";
+import { listen } from "./keyboard";
 import { travel } from "./moves";
 import { pickMode, pickModel, pickTheme, pickThinking } from "./pickers";
+import { newSession } from "./start";
+import { TEAM_GENERAL, TEAM_IN_SESSION } from "./team-commands";
 
 interface Command<Argument> {
   label: string;
@@ -23,6 +26,7 @@ interface Command<Argument> {
 
 const GENERAL: Command<void>[] = [
   { label: "New session", keys: "n", run: newSession },
+  ...TEAM_GENERAL,
   { label: "Next session that waits", keys: "b", run: () => step(blocked.value, 1) },
   { label: "Next session", keys: "j", run: () => step(ordered.value, 1) },
   { label: "Previous session", keys: "k", run: () => step(ordered.value, -1) },
@@ -38,6 +42,7 @@ const IN_SESSION: Command<Conversation>[] = [
     keys: "t",
     run: ({ id }) => go({ view: isInTree() ? "conversation" : "tree", id }),
   },
+  ...TEAM_IN_SESSION,
   { label: "Model", keys: "m", run: pickModel },
   { label: "Thinking level", keys: "e", run: pickThinking },
   { label: "Mode", keys: "o", run: pickMode },
@@ -60,13 +65,18 @@ const MENU: Command<Conversation>[] = [
 ];
 
 const OTHER_KEYS = {
-  Anywhere: { "Find a session or a command": "Ctrl K", "Leave a text field": "Esc" },
+  Anywhere: { "Find a session or a command": "Ctrl K", "Leave the text, for these keys": "Esc" },
   "In the composer": {
     "Send, or steer a run": "Enter",
     "Follow up after the run": "Alt Enter",
     "New line": "Shift Enter",
+    Complete: "Tab",
   },
-  "With a question open": { "Choose that answer": "1…9", "Send an edited text": "Ctrl Enter" },
+  "With a question open": {
+    "Move to it, or to the next": "Esc",
+    "Then choose that answer": "1…9",
+    "Send an edited text": "Ctrl Enter",
+  },
   "In the tree": {
     "Go here": "Enter",
     "Go here with files": "Shift Enter",
@@ -104,7 +114,7 @@ export function showShortcuts(): void {
     Object.fromEntries(commands.flatMap(({ label, keys }) => (keys ? [[label, keys]] : [])));
   const groups = {
     "Outside a text field": keysOf(GENERAL),
-    "In a session": keysOf([...IN_SESSION, ...MENU]),
+    "In a session, after Esc": keysOf([...IN_SESSION, ...MENU]),
     ...OTHER_KEYS,
   };
   show(
@@ -126,33 +136,10 @@ export function showShortcuts(): void {
 }
 
 export function listenForKeys(): void {
-  addEventListener("keydown", (event) => {
-    const action =
-      event.defaultPrevented || event.isComposing || event.altKey ? undefined : actionFor(event);
-    if (!action) return;
-    event.preventDefault();
-    attempt(action);
+  listen((keys) => {
+    if (keys === "Ctrl k") return showPalette;
+    return available().find((choice) => choice.keys === keys)?.choose;
   });
-}
-
-function actionFor({
-  key,
-  ctrlKey,
-  metaKey,
-  repeat,
-  target,
-}: KeyboardEvent): (() => unknown) | undefined {
-  const keys = ctrlKey || metaKey ? `Ctrl ${key}` : key;
-  if (keys === "Ctrl k") return modal.value ? dismiss : showPalette;
-  if (modal.value) return undefined;
-  const isTyping =
-    target instanceof Element && target.matches("textarea, input:not([type=checkbox])");
-  if (keys === "Escape") return () => (find(".question") ?? find(".transcript, .nodes"))?.focus();
-  if (isTyping && keys === key) return undefined;
-  // A key that is held down must not answer the next question too.
-  if (/^[1-9]$/.test(keys))
-    return () => repeat || find(`.question [aria-keyshortcuts="${keys}"]`)?.click();
-  return available().find((choice) => choice.keys === keys)?.choose;
 }
 
 function available(): Choice[] {
@@ -175,9 +162,9 @@ function step(sessions: { id: string }[], by: 1 | -1): void {
 
 function write({ id }: Conversation): void {
   go({ view: "conversation", id });
+  intent.value = "writing";
   // After the drawing that the route may cause.
-  setTimeout(() => find(".composer textarea")?.focus());
+  setTimeout(() => document.querySelector<HTMLElement>(".composer textarea")?.focus());
 }
 
 const isInTree = () => route.value.view === "tree";
-const find = (selector: string) => document.querySelector<HTMLElement>(selector);

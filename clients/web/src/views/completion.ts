@@ -20,29 +20,37 @@ export function useCompletions(
     async () => (isCommand ? (await call("commands/list", { session })).commands : []),
     [isCommand, commandsVersion.value],
   );
-  const { value: paths = [] } = useFetched(
-    async () =>
-      file === undefined ? [] : (await call("files/complete", { session, query: file })).paths,
-    [file],
-  );
+  const { value: completed } = useFetched(async () => {
+    if (file === undefined) return undefined;
+    return { query: file, ...(await call("files/complete", { session, query: file })) };
+  }, [file]);
   const insert = (typed: string, word: string) => () => {
     const start = before.slice(0, before.length - typed.length) + word;
-    replace(start + text.slice(caret).replace(/^\S* ?/, ""), start.length);
+    const after = text.slice(caret);
+    // What follows the caret stays, unless it is the very rest of this word.
+    const rest = /^\S*/.exec(after)?.[0] ?? "";
+    const kept = word.trimEnd().endsWith(typed + rest) ? after.slice(rest.length) : after;
+    replace(start + (word.endsWith(" ") ? kept.replace(/^ /, "") : kept), start.length);
   };
 
+  let choices: Choice[] = [];
   if (isCommand) {
-    return commands
+    const rank = (name: string) => (name === command ? -1 : name.indexOf(command));
+    choices = commands
       .filter(({ name }) => name.includes(command))
-      .sort((a, b) => a.name.indexOf(command) - b.name.indexOf(command))
+      .sort((a, b) => rank(a.name) - rank(b.name))
       .map(({ name, argumentHint, description }) => ({
         label: `/${name}${argumentHint ? ` ${argumentHint}` : ""}`,
         detail: description,
         choose: insert(command, `${name} `),
       }));
+  } else if (file !== undefined && completed) {
+    // Until the answer comes, the last one stands only as far as it still fits.
+    const fits = (path: string) => completed.query === file || path.includes(file);
+    choices = completed.paths.filter(fits).map((path) => ({
+      label: path,
+      choose: insert(file, path.endsWith("/") ? path : `${path} `),
+    }));
   }
-  if (file === undefined) return [];
-  return paths.map((path) => ({
-    label: path,
-    choose: insert(file, path.endsWith("/") ? path : `${path} `),
-  }));
+  return choices.map((choice, index) => (index === 0 ? { ...choice, keys: "Tab" } : choice));
 }

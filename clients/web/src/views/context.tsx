@@ -1,6 +1,6 @@
 // The context meter, and the breakdown of tokens and cost that it opens into.
 import type { Part, Stats } from "agentd-client";
-import { Figures, Problem } from "../parts/controls";
+import { Button, Figures, Problem } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { useFetched } from "../parts/loading";
 import { Modal, show } from "../parts/modal";
@@ -119,7 +119,7 @@ function Context({ conversation }: InSession) {
         />
       )}
       <footer>
-        <button onClick={() => showCompact(conversation)}>Compact…</button>
+        <Button onClick={() => showCompact(conversation)}>Compact…</Button>
       </footer>
     </Modal>
   );

@@ -1,6 +1,6 @@
 // How each kind of stored entry reads in the conversation, tool calls apart.
 import type { AssistantMessage, BashExecution, Entry, Level, UserMessage } from "agentd-client";
-import { IconButton, Picture } from "../parts/controls";
+import { IconButton, Picture, Prose } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { checklistOf, checkOf, imagesOf, receiptOf, textOf, thinkingOf } from "../state/rows";
 import { plural, short } from "../text/format";
@@ -18,6 +18,9 @@ const CUSTOM_TITLES: Record<string, string> = {
   "agentd.plan": "Answer to the plan",
   "agentd.background": "A background command ended",
   "agentd.nudge": "The model was asked to go on",
+  "agentd.landing": "Landing",
+  "agentd.revert": "Changes taken back",
+  "agentd.attempt": "Attempts",
 };
 
 export function EntryRow({ entry, conversation }: InSession & { entry: Entry }) {
@@ -51,7 +54,11 @@ export function EntryRow({ entry, conversation }: InSession & { entry: Entry }) 
 }
 
 export function NoteRow({ level, text }: { level: Level; text: string }) {
-  return <p class={`note ${level} ${text.includes("\n") ? "listing" : ""}`}>{text}</p>;
+  return (
+    <p class={`note ${level} ${text.includes("\n") ? "listing" : ""}`}>
+      <Prose text={text} />
+    </p>
+  );
 }
 
 export function Thinking({ id, text }: { id: string; text: string }) {

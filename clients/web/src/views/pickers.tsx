@@ -1,11 +1,12 @@
 // The choices of model, thinking level, mode and theme.
 import type { ConfigureParams, Mode, ModelInfo } from "agentd-client";
 import { show } from "../parts/modal";
-import { Picker } from "../parts/options";
+import { FetchingPicker, Picker } from "../parts/options";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { theme } from "../state/storage";
 import { short } from "../text/format";
+import { askForKey } from "./keys";
 
 const MODES: Record<Mode, string> = {
   default: "Asks before risky commands",
@@ -15,18 +16,23 @@ const MODES: Record<Mode, string> = {
   auto: "Never asks",
 };
 
-export async function pickModel(conversation: Conversation): Promise<void> {
-  const { models, current } = await call("models/list", { session: conversation.id });
-  const choices = models
-    .filter(({ problem }) => !problem)
-    .map((info) => {
+export function pickModel(conversation: Conversation): void {
+  const fetch = async () => {
+    const { models, current } = await call("models/list", { session: conversation.id });
+    const usable = models.filter(({ problem }) => !problem);
+    const choices = usable.map((info) => {
       const model = `${info.provider}/${info.id}`;
       const choose = () => configure(conversation, { model });
       return { label: model, detail: describe(info), isCurrent: model === current, choose };
     });
-  if (choices.length === 0)
-    throw new Error("no model can be used; `agentctl models --all` says why");
-  show(<Picker title="Model" choices={choices} />);
+    const setUp = {
+      label: "Set up a model…",
+      detail: "With a key, or a ChatGPT plan",
+      choose: () => askForKey(conversation.fetchSetup),
+    };
+    return [...choices, setUp];
+  };
+  show(<FetchingPicker title="Model" fetch={fetch} />);
 }
 
 export function pickThinking(conversation: Conversation): void {

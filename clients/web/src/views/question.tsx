@@ -1,14 +1,16 @@
-// A dialog of the daemon's. It is not modal, so that what led up to it can still be read.
+// A dialog of the daemon's. It is not modal, so that what led up to it can still be read. It never
+// takes the focus, and its keys act only while it has it, so that no typing can answer it.
+import { signal } from "@preact/signals";
 import type { Answer, Dialog } from "agentd-client";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Problem } from "../parts/controls";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Button, Problem, Prose } from "../parts/controls";
 import { call } from "../state/connection";
+import { draftOf } from "../state/draft";
+import { intent, isTextField } from "../state/focus";
 import { messageOf } from "../state/toast";
 import { plural } from "../text/format";
 import { visible } from "../text/visible";
 
-/** So that a double tap on one question does not answer the one that takes its place. */
-const ARMED_AFTER_MS = 300;
 /** The options that words may go with. */
 const WORDS: Record<string, string> = {
   deny: "Deny with a message",
@@ -16,58 +18,102 @@ const WORDS: Record<string, string> = {
   other: "Answer in your own words",
 };
 
-export function Question({ dialog, behind }: { dialog: Dialog; behind: number }) {
+/** Goes up when a question comes or goes, as the others on the page may then move. */
+const arrangement = signal(0);
+
+export function Question({ dialog, behind = 0 }: { dialog: Dialog; behind?: number }) {
+  // The key keeps one dialog's focus and state from passing to the next.
+  return <Asked key={dialog.dialogId} dialog={dialog} behind={behind} />;
+}
+
+/** Moves the focus to the question that it is in, or else to the next. Says if there is one. */
+export function focusQuestion(): boolean {
+  const all = [...document.querySelectorAll<HTMLElement>(".question")];
+  const focused = document.activeElement;
+  const around = all.find((question) => question !== focused && question.contains(focused));
+  const next = all[(all.findIndex((question) => question === focused) + 1) % all.length];
+  const target = around ?? next?.querySelector<HTMLElement>(".answer") ?? next;
+  target?.focus();
+  return target !== undefined;
+}
+
+function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
   const { sessionId, dialogId, kind, title, message, options = [], prefill } = dialog;
   const element = useRef<HTMLDialogElement>(null);
-  const [isReady, setReady] = useState(false);
-  const [text, setText] = useState(prefill ?? "");
+  const [isSent, setSent] = useState(false);
   const [problem, setProblem] = useState("");
+  const draft = draftOf(sessionId);
+  const text = draft.answers.value[dialogId] ?? prefill ?? "";
   const isText = kind === "input" || kind === "editor";
   const worded = options.find(({ id }) => Object.hasOwn(WORDS, id));
+  const words = worded ? text.trim() : "";
+  const find = (selector: string) => element.current?.querySelector<HTMLElement>(selector);
 
-  useEffect(() => {
-    const timer = setTimeout(() => setReady(true), ARMED_AFTER_MS);
-    return () => clearTimeout(timer);
-  }, []);
   useLayoutEffect(() => {
-    // Never from a text field: the next key would answer a question that has not been read.
-    if (document.activeElement?.matches("input, textarea")) return;
-    (element.current?.querySelector<HTMLElement>(".answer") ?? element.current)?.focus();
+    const rearrange = () => {
+      arrangement.value = arrangement.peek() + 1;
+    };
+    rearrange();
+    return rearrange;
   }, []);
 
-  const send = (answer: Answer) => {
-    if (!isReady) return;
-    setReady(false);
-    call("dialog/answer", { sessionId, dialogId, ...answer }).catch((error) => {
+  const send = async (answer: Answer) => {
+    setSent(true);
+    // What is typed next is no shortcut, though the focus has nowhere to go.
+    intent.value = undefined;
+    try {
+      await call("dialog/answer", { sessionId, dialogId, ...answer });
+      if (answer.text !== undefined) draft.setAnswer(dialogId);
+    } catch (error) {
       setProblem(messageOf(error));
-      setReady(true);
-    });
+      setSent(false);
+    }
   };
-  const choose = (optionId: string) =>
-    send({ optionId, text: (optionId === worded?.id && text.trim()) || undefined });
-  const submit = () => (isText ? send({ text }) : worded && text.trim() && choose(worded.id));
+  const choose = async (optionId: string) => {
+    if (optionId === "revise" && !words) {
+      find("input")?.focus();
+    } else if (optionId === worded?.id) {
+      await send({ optionId, text: words || undefined });
+    } else if (words && optionId !== "cancel") {
+      setProblem(`Your words go only with “${worded?.label}”. Choose that, or delete them.`);
+    } else {
+      await send({ optionId });
+    }
+  };
+  const onKeyDown = (event: KeyboardEvent) => {
+    const isPlain = !event.ctrlKey && !event.metaKey && !event.altKey;
+    if (!isPlain || !/^[1-9]$/.test(event.key) || isTextField(event.target)) return;
+    event.preventDefault();
+    if (!event.repeat) find(`[aria-keyshortcuts="${event.key}"]`)?.click();
+  };
   const field = {
     value: text,
-    onInput: (event: Event) => setText((event.currentTarget as HTMLInputElement).value),
+    onInput: (event: Event) => {
+      draft.setAnswer(dialogId, (event.currentTarget as HTMLInputElement).value);
+      setProblem("");
+    },
     onKeyDown: (event: KeyboardEvent) => {
       const isSending = kind !== "editor" || event.ctrlKey || event.metaKey;
-      if (event.key === "Enter" && isSending && !event.isComposing) submit();
+      if (event.key !== "Enter" || !isSending || event.isComposing) return;
+      if (isText || words) find(".takes-text")?.click();
     },
   };
+  const guarded = { isSudden: true, meaning: arrangement.value, disabled: isSent };
+  const usual = kind === "confirm" ? options[0] : undefined;
+  const primary = words ? worded : usual;
 
   return (
     <dialog
       open
       ref={element}
       class={`question ${kind}`}
-      aria-labelledby="question-title"
+      aria-labelledby={`question-${dialogId}`}
       tabIndex={-1}
+      onKeyDown={onKeyDown}
     >
       <header aria-live="assertive">
-        <h2 id="question-title">
-          {title
-            .split(/`([^`]+)`/)
-            .map((part, index) => (index % 2 ? <code>{visible(part)}</code> : visible(part)))}
+        <h2 id={`question-${dialogId}`}>
+          <Prose text={title} isExact />
         </h2>
         <kbd class="reach" title="Moves the focus here">
           Esc
@@ -81,21 +127,21 @@ export function Question({ dialog, behind }: { dialog: Dialog; behind: number })
       {kind === "editor" && <textarea {...field} class="answer" aria-label="Answer" rows={10} />}
       <Problem>{problem}</Problem>
       <footer>
-        {options.map(({ id, label }, index) => (
-          <button
-            class={kind === "confirm" && index === 0 ? "primary" : undefined}
-            aria-disabled={!isReady}
+        {options.map((option, index) => (
+          <Button
+            {...guarded}
+            class={`${option === primary ? "primary" : ""} ${option === worded ? "takes-text" : ""}`}
             aria-keyshortcuts={index < 9 ? `${index + 1}` : undefined}
-            onClick={() => choose(id)}
+            onClick={() => choose(option.id)}
           >
             {index < 9 && <kbd aria-hidden="true">{index + 1}</kbd>}
-            <span>{visible(label)}</span>
-          </button>
+            <span>{visible(option.label)}</span>
+          </Button>
         ))}
         {isText && (
-          <button class="primary" aria-disabled={!isReady} onClick={submit}>
+          <Button {...guarded} class="primary takes-text" onClick={() => send({ text })}>
             Submit
-          </button>
+          </Button>
         )}
         {worded && (
           <input
@@ -106,9 +152,9 @@ export function Question({ dialog, behind }: { dialog: Dialog; behind: number })
           />
         )}
         {!options.some(({ id }) => id === "deny" || id === "cancel") && (
-          <button class="quiet" aria-disabled={!isReady} onClick={() => send({ cancelled: true })}>
+          <Button {...guarded} class="quiet" onClick={() => send({ cancelled: true })}>
             Dismiss
-          </button>
+          </Button>
         )}
       </footer>
     </dialog>
