@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Selector;
+use crate::{Selector, json::is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -141,6 +141,7 @@ pub enum Moment {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct DiffParams {
     #[serde(flatten)]
     pub selector: Selector,
@@ -149,6 +150,9 @@ pub struct DiffParams {
     /// Another, or else the files as they are now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
+    /// A prompt stands for the files once it was answered, and not for those before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after_run: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

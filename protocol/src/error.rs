@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct Error {
     pub code: i32,
     pub message: String,
-    /// For the daemon's errors, an object with the error's `kind`.
+    /// For the daemon's errors, an object with the error's `kind`. It has `needsKey` if a stored key would
+    /// mend the error, and may have `plain`: the message without its advice for a command line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<serde_json::Value>,
 }
@@ -78,5 +79,22 @@ impl Error {
 
     pub fn is(&self, kind: ErrorKind) -> bool {
         self.code == kind as i32
+    }
+
+    /// Adds a member to `data`.
+    #[doc(hidden)]
+    pub fn with(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.data.get_or_insert_default()[key] = value.into();
+        self
+    }
+
+    /// Whether a stored key would mend it.
+    pub fn needs_key(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data["needsKey"] == true)
+    }
+
+    /// The message, without any advice for a command line.
+    pub fn plain(&self) -> &str {
+        self.data.as_ref().and_then(|data| data["plain"].as_str()).unwrap_or(&self.message)
     }
 }

@@ -124,6 +124,10 @@ pub enum Event {
     Status {
         status: Status,
     },
+    /// The user's own commands that are running, after any change. They print as the call `shell`.
+    Shell {
+        commands: Vec<String>,
+    },
     /// An extension has set or cleared a badge.
     Badge(Badge),
     /// The session's extensions have started or changed, and with them perhaps its commands.
@@ -299,3 +303,7 @@ pub struct Badge {
 }
 
 pub type Badges = IndexMap<String, String>;
+
+/// The `callId` of the output of the user's own commands.
+#[doc(hidden)]
+pub const SHELL_CALL: &str = "shell";

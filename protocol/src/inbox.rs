@@ -5,7 +5,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Receipt, Status, json::is_default};
+use crate::{Checklist, Dialog, Outcome, Receipt, Status, json::is_default};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct InboxParams {
+    /// Also the sessions that are `unlanded` or `working`, and what each is doing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub all: bool,
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InboxItems {
@@ -24,16 +32,30 @@ pub struct InboxItem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     pub reason: InboxReason,
+    #[serde(default)]
+    pub cwd: PathBuf,
     /// The session's folder. For one in a worktree, the same folder of the checkout that it came from.
     pub project: PathBuf,
     /// The name of its worktree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktree: Option<String>,
+    /// Its worktree has work that has not landed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unlanded: bool,
     /// Unix milliseconds.
     pub updated: u64,
     /// The title of the oldest open dialog.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
+    /// That dialog, which `dialog/answer` answers with no attachment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialog: Option<Dialog>,
+    /// With `all`: the latest call or check of the run that is going on, in a line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doing: Option<String>,
+    /// With `all`: the plan list that this run keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checklist: Option<Checklist>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub verified: bool,
     /// The start and the end of the run's answer.
@@ -62,6 +84,10 @@ pub enum InboxReason {
     /// Its changes would conflict with another session's.
     Conflict,
     Finished,
+    /// Only with `all`: the user has seen its worktree's work, which has not landed.
+    Unlanded,
+    /// Only with `all`.
+    Working,
 }
 
 /// Another session that has changed the same lines in another checkout.
@@ -88,4 +114,7 @@ pub struct ClearParams {
     /// A path, an id, the start of an id, or a name. With none, every item.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// Also dismiss what is `unlanded`, and return the list as with `all`. The work stays in its worktree.
+    #[serde(skip_serializing_if = "is_default")]
+    pub all: bool,
 }

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Check, SessionOptions, WorktreeChoice, json::is_default};
+use crate::{Check, Denial, SessionOptions, WorktreeChoice, json::is_default};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +22,18 @@ pub struct JobParams {
     pub fresh: bool,
     #[serde(flatten)]
     pub choices: JobChoices,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SaveJobParams {
+    /// What a job file holds.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SavedJob {
+    /// For `job/run`.
+    pub file: PathBuf,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -118,7 +130,7 @@ pub struct Job {
     /// Why it is paused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<PauseCause>,
-    /// Why it has stopped, and what to do next.
+    /// Why it has stopped, and after a semicolon what to do next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// When a pause ends by itself. Like `created` and `updated`, in Unix milliseconds.
@@ -222,6 +234,9 @@ pub struct Task {
     /// The start and the end of its check's output, while that fails.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+    /// The last 5 calls that were denied in its latest session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<Denial>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
     /// The latest that worked on it. A task that came as done has none.

@@ -133,6 +133,10 @@ methods! {
         SessionUndo = "session/undo" (UndoParams) -> Moved;
         /// Takes back the latest undo.
         SessionRedo = "session/redo" (UndoParams) -> Moved;
+        /// Says which files an undo, a redo or a goto would touch. Nothing changes.
+        SessionPreview = "session/preview" (PreviewParams) -> MovePreview;
+        /// Shows each attempt of the active branch's latest prompt that had some, with its changes.
+        SessionAttempts = "session/attempts" (Selector) -> Attempts;
         /// Takes one tool call's changes out of the files, keeps the later ones, and tells the model.
         SessionRevert = "session/revert" (RevertParams) -> Restored;
         /// Shows what the session, or its last run, has changed in files.
@@ -192,9 +196,9 @@ methods! {
         /// Takes the session's changes to a file, or one hunk of them, out of the files, and tells the model.
         ReviewReject = "review/reject" (RejectParams) -> Restored;
         /// Lists the sessions of all projects that wait for the user, have failed, or have finished unseen.
-        InboxList = "inbox/list" (Empty) -> InboxItems;
+        InboxList = "inbox/list" (InboxParams) -> InboxItems;
         /// As `inbox/list`, and then sends `inbox/changed` on every change.
-        InboxWatch = "inbox/watch" (Empty) -> InboxItems;
+        InboxWatch = "inbox/watch" (InboxParams) -> InboxItems;
         /// Marks items as seen, and returns those that are left. A blocked session stays.
         InboxClear = "inbox/clear" (ClearParams) -> InboxItems;
         /// Lists the worktrees of the home, with their sizes.
@@ -275,6 +279,8 @@ methods! {
 
         /// Starts the job of a file, or resumes it with any tasks that were added. Replies once that is on disk.
         JobRun = "job/run" (JobParams) -> Submitted;
+        /// Checks a job's text and keeps it as a file in the home, for a frontend that cannot write one.
+        JobSave = "job/save" (SaveJobParams) -> SavedJob;
         /// Lists the jobs of the home.
         JobList = "job/list" (Empty) -> Jobs;
         /// Returns a job with its tasks.

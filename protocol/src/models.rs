@@ -35,6 +35,9 @@ pub struct ModelInfo {
     /// Why it cannot be used, such as a missing key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// A stored key would mend the `problem`.
+    #[serde(default, skip_serializing_if = "crate::json::is_default")]
+    pub needs_key: bool,
 }
 
 /// US dollars for a million tokens.

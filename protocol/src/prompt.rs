@@ -13,6 +13,10 @@ use crate::{Image, Object, json::is_default};
 pub struct PromptParams {
     pub session_id: String,
     pub text: String,
+    /// In place of a new id: up to 64 letters, digits and `-`. A prompt that is sent again under the
+    /// same id, as after a lost reply, is not taken twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt_id: Option<String>,
     /// Texts that go ahead of `text`, such as files. None of them is read as a command.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,

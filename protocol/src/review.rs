@@ -1,9 +1,9 @@
-//! Params and results of the `review/…` methods. Paths are from the project's root.
+//! Params and results of the `review/…` methods and of `session/attempts`. Paths are from the project's root.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ChangeKind, Policy, json::is_default};
+use crate::{Attempt, ChangeKind, Policy, json::is_default};
 
 /// A session's changes by file and hunk, and the comments on them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +12,38 @@ pub struct Review {
     /// By file and line.
     pub comments: Vec<Comment>,
     /// Whether files are listed without their hunks, for the length.
+    pub truncated: bool,
+    /// Absent if the session works in the user's own folder, and so has nothing to land.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<ReviewedWorktree>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReviewedWorktree {
+    pub name: String,
+    /// The branch that it lands on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// A run has changed files in it since its last landing.
+    pub unlanded: bool,
+}
+
+/// The attempts at one prompt. Empty if the active branch has had none.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempts {
+    pub attempts: Vec<ReviewedAttempt>,
+}
+
+/// `applied` marks the one that the active branch runs through.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReviewedAttempt {
+    #[serde(flatten)]
+    pub attempt: Attempt,
+    /// Its last reply.
+    pub text: String,
+    /// In git's format.
+    pub patch: String,
+    /// Whether the patch leaves files out for its length.
     pub truncated: bool,
 }
 

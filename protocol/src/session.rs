@@ -138,6 +138,19 @@ pub struct Snapshot {
     pub dialogs: Vec<Dialog>,
     #[serde(default, skip_serializing_if = "Badges::is_empty")]
     pub badges: Badges,
+    /// The user's own commands, while any is running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<RunningShell>,
+    /// The daemon died during the last run, and no run has followed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interrupted: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunningShell {
+    pub commands: Vec<String>,
+    /// The end of what they have printed.
+    pub output: String,
 }
 
 /// What a run has streamed and not yet stored.
@@ -210,6 +223,9 @@ pub struct ListParams {
     pub same_worktree: bool,
     /// Only those with a name.
     pub named: bool,
+    /// Only those with all of these words, in any case, in their name, preview, project or worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<String>,
     /// Those in the trash instead.
     pub trash: bool,
     /// 100 unless given.
@@ -234,6 +250,9 @@ pub struct Listing {
 pub struct Listed {
     pub session_id: String,
     pub cwd: PathBuf,
+    /// For a session in a worktree, the same folder of the checkout that it came from. Otherwise `cwd`.
+    #[serde(default)]
+    pub project: PathBuf,
     pub path: PathBuf,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,

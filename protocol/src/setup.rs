@@ -38,6 +38,9 @@ pub struct Setup {
     /// `PROVIDER/ID`.
     pub model: String,
     pub context_window: u64,
+    /// Whether the model takes images.
+    #[serde(default)]
+    pub images: bool,
     pub thinking: ThinkingLevel,
     /// Those that the model has.
     pub thinking_levels: Vec<ThinkingLevel>,

@@ -135,3 +135,9 @@ pub fn command_in(text: &str) -> Option<(&str, &str)> {
         && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
     is_name.then_some((name, arguments.trim()))
 }
+
+/// "1 file", "2 files". The noun takes a plain `s`.
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Image, Opened, Restored};
+use crate::{Image, Opened, Restored, json::is_default};
 
 /// Names a session for a method that only reads. It is not loaded, locked or changed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +121,48 @@ pub struct UndoParams {
     /// Go ahead where that clashes with someone else's changes. What is replaced is saved.
     #[serde(default)]
     pub force: bool,
+    /// The `leafId` of a move or a preview. If the session has worked or moved since, nothing changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct PreviewParams {
+    #[serde(flatten)]
+    pub selector: Selector,
+    #[serde(default, rename = "move")]
+    pub kind: MoveKind,
+    /// For `goto`: an entry's id or label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum MoveKind {
+    #[default]
+    Undo,
+    Redo,
+    /// As with `files`.
+    Goto,
+}
+
+/// What a move would do to the files as they are now.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MovePreview {
+    /// For `asOf`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaf_id: Option<String>,
+    /// The prompt that it would take back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    pub written: Vec<String>,
+    pub deleted: Vec<String>,
+    /// Paths that it would leave alone, each with the reason.
+    pub skipped: Vec<String>,
+    /// The files in which someone else's changes clash, so that it needs `force`.
+    pub clashes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -128,6 +170,9 @@ pub struct UndoParams {
 pub struct Moved {
     /// The entry that the conversation now continues from, or `null` for the very start.
     pub entry_id: Option<String>,
+    /// The last entry that the move has stored, for `asOf`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaf_id: Option<String>,
     #[serde(flatten)]
     pub handed_back: HandedBack,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -147,6 +192,7 @@ pub struct HandedBack {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ForkParams {
     #[serde(flatten)]
     pub selector: Selector,
@@ -154,14 +200,21 @@ pub struct ForkParams {
     pub entry: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// With no `name`, give it one that no other session of the folder has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auto_name: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct CloneParams {
     #[serde(flatten)]
     pub selector: Selector,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// With no `name`, give it one that no other session of the folder has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auto_name: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

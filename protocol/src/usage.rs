@@ -56,6 +56,9 @@ pub struct ReportParams {
     /// The last day.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
+    /// An IANA name such as `Europe/Paris`, in place of the connection's `TZ`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
     /// Only the sessions of this folder and those below it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<PathBuf>,

@@ -56,7 +56,7 @@ impl Chat {
 
     #[track_caller]
     fn ask(&mut self, prompt: &str) -> String {
-        self.enter(prompt).until(" turn(s)")
+        self.enter(prompt).until(" turn")
     }
 
     #[track_caller]
@@ -96,7 +96,7 @@ fn a_task_shows_its_diff_asks_at_the_terminal_and_ends_with_a_status_line() {
     assert_has(&chat.enter("go").until("[3] Deny"), &["-1 old", "+1 new", "rm -rf build"]);
     chat.enter("/mode").until("teacher");
     chat.enter("").until("waiting for your answer");
-    chat.enter("y").until("done · 3 turn(s)");
+    chat.enter("y").until("done · 3 turn");
     chat.until("~/project · fix/cart · Cart · mock/small · context 10% · cache 50% · $0.065");
     assert!(!world.has("build"));
     assert_has(&chat.leave(), &["agentctl chat --session"]);
@@ -167,7 +167,7 @@ fn markdown_is_the_same_however_it_is_cut_into_pieces() {
     let (process, mut keyboard) = on_terminal(command);
     for runs in 1..=2 {
         keyboard.write_all(b"go\r").unwrap();
-        eventually("the run ends", || process.printed().matches(" turn(s)").count() == runs);
+        eventually("the run ends", || process.printed().matches(" turn").count() == runs);
     }
     let shown = process.printed().replace("\r\n", "\n");
     assert_eq!((shown.matches(expected).count(), shown.contains('\x1b')), (2, false), "{shown}");
@@ -184,7 +184,7 @@ fn no_control_sequence_of_a_model_a_tool_or_a_name_reaches_the_terminal() {
     ])
     .file("bad\x1b]0;name", "");
     let mut chat = Chat::start(&world, &["chat", "--name", "\x1b]0;name", "go \x1b]0;"]);
-    chat.until(" turn(s)");
+    chat.until(" turn");
     chat.enter("/undo").until("> go \\u{1b}");
     chat.keys("\x15@bad\t").until("name ");
     chat.keys("\x15");
@@ -304,7 +304,7 @@ fn code_paths_and_what_only_looks_like_a_table_keep_every_character() {
     let mut command = world.agentctl(&["chat", "go"]);
     command.env("TERM", "dumb");
     assert_has(
-        &Chat::of(command).until(" turn(s)"),
+        &Chat::of(command).until(" turn"),
         &[&format!("{kept}a doc (to) stays\nh │ i\n- │ -\n")],
     );
 }

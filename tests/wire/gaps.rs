@@ -78,7 +78,7 @@ fn deleting_a_pasted_password_keeps_the_history_and_warns() {
     frontend.run("My password is hunter2");
     delete(&frontend.path, "hunter2");
     let finished = world.ctl(&["run", "-c", "Go on"]);
-    assert_has(&finished.stderr, &["agentctl:", "in 1 place(s)", WARNING]);
+    assert_has(&finished.stderr, &["agentctl:", "in 1 place,", WARNING]);
     assert_eq!(
         world.model.transcript(2),
         ["user: Never touch prod", "assistant: one", "assistant: two", "user: Go on"]
@@ -189,7 +189,7 @@ fn copies_exports_and_what_frontends_get_are_one_chain() {
     let clone = frontend.call("session/clone", json!({ "session": path }));
     let fork = frontend.call("session/fork", json!({ "session": path, "entry": "e5" }));
     let snapshot = frontend.open(json!(path));
-    assert_has(&snapshot["warnings"], &["in 2 place(s), the first before entry e1"]);
+    assert_has(&snapshot["warnings"], &["in 2 places, the first before entry e1"]);
     let mut shown = snapshot["entries"].as_array().unwrap().clone();
     shown.insert(0, json!("a header"));
 

@@ -109,7 +109,7 @@ fn with_nobody_to_ask_a_risky_call_is_denied_and_listed() {
     let world = World::new([Reply::bash("rm -rf d"), Reply::text("done")]).file("d/f", "");
     let finished = world.ctl_with(&[], &["run", "go"]);
     assert_eq!((finished.code, world.has("d")), (Some(0), true));
-    assert_has(&finished.stderr, &["1 call(s) denied"]);
+    assert_has(&finished.stderr, &["1 call denied"]);
     assert_has(&world.model.transcript(1)[2], &["deletes folders", "nobody is there"]);
 }
 

@@ -87,7 +87,7 @@ fn a_job_that_keeps_crashing_stops_and_leaves_no_command_running() {
         daemon = world.serve();
         eventually("it is ended", || !is_running(&world.read(pid)));
     }
-    assert_has(&until_status(&world, &id, "limit")["reason"], &["2 session(s) in a row"]);
+    assert_has(&until_status(&world, &id, "limit")["reason"], &["2 sessions in a row"]);
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn the_first_format_of_a_job_resumes_and_a_damaged_or_later_one_is_left_alone() 
     assert_has(
         &finished.stdout,
         &[
-            "2 of 3 tasks done, 1 blocked. 4 session(s)",
+            "2 of 3 tasks done, 1 blocked. 4 sessions",
             "commit 0123456789",
             "no access",
             "[t1] use tabs",

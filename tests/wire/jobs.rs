@@ -25,7 +25,7 @@ fn each_task_gets_a_fresh_session_with_the_same_prompt_and_tools() {
     assert_eq!(finished.code, Some(0), "{finished:?}");
     assert_has(
         &finished.stdout,
-        &["3 of 3 tasks done. 3 session(s)", "- [x] t1 (done): make t1", "[t2] use tabs"],
+        &["3 of 3 tasks done. 3 sessions", "- [x] t1 (done): make t1", "[t2] use tabs"],
     );
     assert_eq!(
         (world.tasks_begun(), world.read("AGENTS.md")),
@@ -57,7 +57,7 @@ fn a_false_claim_is_caught_and_the_task_is_blocked_after_its_attempts() {
     );
     assert_has(&world.model.transcript(2)[0], &["The check last failed", "missing the file"]);
     assert_has(&world.model.transcript(3)[3], &["for the task \"t1\" alone"]);
-    assert_has(&finished.stdout, &["not finished in 2 attempt(s): its check fails"]);
+    assert_has(&finished.stdout, &["not finished in 2 attempts: its check fails"]);
     assert_eq!(standings(&world.job_status()), ["t1 blocked", "t2 pending", "t3 done checked"]);
 
     assert_eq!((world.run_job(&[]).code, world.model.count()), (Some(4), 6));
@@ -193,7 +193,7 @@ fn limits_stop_a_job_until_they_are_raised() {
 
     let world = World::new((0..4).map(|_| Reply::bash("true"))).job(job_of(3));
     let stalled = world.run_job(&["--max-turns", "2", "--max-restarts", "2"]);
-    assert_has(&stalled.stdout, &["2 session(s) in a row made no progress"]);
+    assert_has(&stalled.stdout, &["2 sessions in a row made no progress"]);
     assert_eq!((stalled.code, world.model.count()), (Some(3), 4));
 
     let world = World::new([Reply::bash("sleep 600")]).job(job_of(1));

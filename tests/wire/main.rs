@@ -102,6 +102,7 @@ mod tree;
 mod undo;
 mod usage;
 mod verify;
+mod views;
 mod web;
 mod web_tools;
 mod worktrees;

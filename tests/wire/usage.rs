@@ -101,3 +101,15 @@ fn what_an_upstream_provider_charges_for_the_users_own_key_counts_once() {
         assert_eq!(ran.end()["usage"]["cost"]["total"], cost);
     }
 }
+
+#[test]
+fn days_are_those_of_the_time_zone_that_a_frontend_names() {
+    let world = history();
+    let days = |zone: &str| {
+        let params = json!({ "timeZone": zone }).to_string();
+        world.ctl(&["call", "usage/report", &params])
+    };
+    let report = serde_json::from_str(&days("Asia/Tokyo").stdout).unwrap();
+    assert_eq!(columns(&report, &["day", "requests"]), json!([["2026-01-02", 3]]));
+    assert_has(&days("Nowhere/Else").stderr, &["no time zone"]);
+}

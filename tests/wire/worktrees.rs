@@ -210,7 +210,7 @@ fn one_that_was_deleted_by_hand_is_made_again_with_the_sessions_changes() {
     std::fs::remove_dir_all(&folder).unwrap();
     assert_eq!(world.worktree("fix")["state"], "missing");
 
-    assert_has(&world.fails(1, &["land", "fix"]), &["had been deleted", "2 more file(s)"]);
+    assert_has(&world.fails(1, &["land", "fix"]), &["had been deleted", "2 more of its files"]);
     world.succeeds(&["land", "fix"]);
     assert_eq!(world.git(&["show", "--format=", "--name-status"]), "D\tb.txt\nA\tnew.txt\n");
 }

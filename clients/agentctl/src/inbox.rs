@@ -43,8 +43,8 @@ pub async fn inbox(target: &Target, arguments: InboxArguments) -> Result<()> {
         .with(async |client| {
             let InboxItems { items } = match command {
                 Some(InboxCommand::Clear { session }) => clear(client, session).await?,
-                None if watch => client.call::<InboxWatch>(&Empty {}).await?,
-                None => client.call::<InboxList>(&Empty {}).await?,
+                None if watch => client.call::<InboxWatch>(&InboxParams::default()).await?,
+                None => client.call::<InboxList>(&InboxParams::default()).await?,
             };
             if json {
                 print(&terminal::json(&items))?;
@@ -62,7 +62,7 @@ async fn clear(client: &Client, mut session: Option<String>) -> Result<InboxItem
     if let Some(name) = session {
         session = Some(session::named(client, name).await?);
     }
-    Ok(client.call::<InboxClear>(&ClearParams { session }).await?)
+    Ok(client.call::<InboxClear>(&ClearParams { session, all: false }).await?)
 }
 
 async fn follow(client: &Client, json: bool) -> Result<()> {

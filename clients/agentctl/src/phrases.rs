@@ -2,6 +2,7 @@
 
 use agentd_protocol::{
     CheckResult, Compacted, Outcome, RunEnd, Status, json::to_value, phrases::usage_line,
+    text::counted,
 };
 
 /// A protocol enum's name on the wire.
@@ -22,7 +23,8 @@ pub fn compaction_line(outcome: &Compacted) -> String {
         Compacted::Nothing => return "nothing to compact".into(),
         Compacted::Masked { results, tokens_before, tokens_after } => {
             return format!(
-                "hid {results} old tool result(s): {tokens_before} tokens to about {tokens_after}"
+                "hid {}: {tokens_before} tokens to about {tokens_after}",
+                counted(results, "old tool result")
             );
         }
         Compacted::Preview(draft) => ("would compact", draft),
@@ -40,7 +42,7 @@ pub fn compaction_line(outcome: &Compacted) -> String {
 }
 
 pub fn summary(RunEnd { outcome, verified, turns, usage, denied, receipt, .. }: &RunEnd) -> String {
-    let mut parts = vec![word(outcome), format!("{turns} turn(s)")];
+    let mut parts = vec![word(outcome), counted(turns, "turn")];
     if *outcome == Outcome::Done {
         let mut checks = receipt.iter().flat_map(|receipt| &receipt.checks);
         let standing = if *verified {
@@ -56,7 +58,7 @@ pub fn summary(RunEnd { outcome, verified, turns, usage, denied, receipt, .. }: 
         parts.push(usage_line(usage));
     }
     if !denied.is_empty() {
-        parts.push(format!("{} call(s) denied", denied.len()));
+        parts.push(format!("{} denied", counted(denied.len(), "call")));
     }
     parts.join(" · ")
 }

@@ -191,6 +191,7 @@ impl Renderer {
             | Event::DialogOpen { .. }
             | Event::DialogClose { .. }
             | Event::Status { .. }
+            | Event::Shell { .. }
             | Event::Badge(_)
             | Event::ExtensionsChanged
             | Event::Quit

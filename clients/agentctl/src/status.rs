@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
     method::{DaemonStatus, DaemonWatch},
+    text::counted,
     *,
 };
 use anyhow::{Result, bail};
@@ -36,8 +37,9 @@ pub async fn status(
         if !json {
             let (DaemonInfo { version, pid, .. }, count) = (&state.daemon, state.sessions.len());
             print(&format!(
-                "agentd {} is running (pid {pid}), {count} session(s) loaded",
-                one_line(version, 40)
+                "agentd {} is running (pid {pid}), {} loaded",
+                one_line(version, 40),
+                counted(count, "session")
             ))?;
         }
         state.sessions.iter().try_for_each(show)?;

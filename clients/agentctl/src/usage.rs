@@ -52,8 +52,13 @@ pub async fn usage(
     UsageArguments { by, since, until, project, json }: UsageArguments,
 ) -> Result<()> {
     let columns = || COLUMNS.iter().filter(|(wanted, ..)| by.contains(wanted));
-    let params =
-        ReportParams { by: columns().map(|column| column.1).collect(), since, until, project };
+    let params = ReportParams {
+        by: columns().map(|column| column.1).collect(),
+        since,
+        until,
+        project,
+        time_zone: None,
+    };
     let report = target.with(async |client| Ok(client.call::<UsageReport>(&params).await?)).await?;
     if json {
         return print(&terminal::json(&report));

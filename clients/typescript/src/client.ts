@@ -1,6 +1,7 @@
 // A client of one daemon: its calls, its sessions and the status feed. It knows no transport.
 import { Attachment, type AttachOptions } from "./attachment.js";
 import { AgentdError, asError } from "./error.js";
+import { InboxFeed, type InboxWatcher } from "./inbox.js";
 import {
   type ConnectionOptions,
   type ConnectionState,
@@ -13,6 +14,7 @@ import type {
   CreateParams,
   DaemonInfo,
   FrontendMethods,
+  InboxParams,
   InitializeParams,
   JobState,
   Methods,
@@ -36,6 +38,7 @@ export class Client {
   readonly #attachments = new Map<string, Attachment>();
   readonly #watchers = new Set<Watcher>();
   readonly #jobWatchers = new Set<JobWatcher>();
+  readonly #inbox: InboxFeed;
   #statuses = new Map<string, SessionState>();
 
   /** @internal */
@@ -52,6 +55,7 @@ export class Client {
       dropped: () => this.#attachments.forEach(({ callbacks }) => callbacks.abortAll()),
       closed: (error) => this.#attachments.forEach((attachment) => attachment.end(error)),
     });
+    this.#inbox = new InboxFeed(this.#link);
   }
 
   /** The daemon of the latest connection. */
@@ -103,6 +107,14 @@ export class Client {
     return () => void this.#jobWatchers.delete(own);
   }
 
+  /**
+   * Calls `watcher` with the whole inbox now, on each change and after each reconnection. Returns
+   * how to stop it. The latest `params` hold for all of a client's watchers.
+   */
+  watchInbox(watcher: InboxWatcher, params: InboxParams = {}): Promise<() => void> {
+    return this.#inbox.watch(watcher, params);
+  }
+
   /** Hangs up, and waits for a spawned program to exit. Runs in a shared daemon go on. */
   close(): Promise<void> {
     return this.#link.close();
@@ -130,7 +142,7 @@ export class Client {
     if (this.#watchers.size + this.#jobWatchers.size > 0) {
       resumed.push(this.#subscribe([...this.#watchers], () => this.#tellOfJob(this.#jobWatchers)));
     }
-    return Promise.allSettled(resumed);
+    return Promise.allSettled([...resumed, this.#inbox.resume()]);
   }
 
   async #subscribe(watchers: Watcher[], onSubscribed?: () => void): Promise<void> {
@@ -166,6 +178,8 @@ export class Client {
         return this.#changeStatus(params);
       case "job/changed":
         return this.#tellOfJob(this.#jobWatchers, params);
+      case "inbox/changed":
+        return this.#inbox.change(params);
       case "session/event":
         return this.#attached(params)?.receive(params);
       case "dialog/rejected":

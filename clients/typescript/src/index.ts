@@ -7,6 +7,7 @@ import { dialWebSocket, type WebSocketClass } from "./websocket.js";
 export type { AttachOptions, Update } from "./attachment.js";
 export type { DialogCallback, Tool } from "./callbacks.js";
 export type { Client, Watcher } from "./client.js";
+export type { InboxWatcher } from "./inbox.js";
 export { AgentdError, type ErrorKind } from "./error.js";
 export type { ConnectionOptions, ConnectionState } from "./link.js";
 export type * from "./protocol.js";

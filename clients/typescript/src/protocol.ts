@@ -172,6 +172,16 @@ export interface Methods {
     params: UndoParams;
     result: Moved;
   };
+  /** Says which files an undo, a redo or a goto would touch. Nothing changes. */
+  "session/preview": {
+    params: PreviewParams;
+    result: MovePreview;
+  };
+  /** Shows each attempt of the active branch's latest prompt that had some, with its changes. */
+  "session/attempts": {
+    params: Selector;
+    result: Attempts;
+  };
   /** Takes one tool call's changes out of the files, keeps the later ones, and tells the model. */
   "session/revert": {
     params: RevertParams;
@@ -309,12 +319,12 @@ export interface Methods {
   };
   /** Lists the sessions of all projects that wait for the user, have failed, or have finished unseen. */
   "inbox/list": {
-    params: Empty;
+    params: InboxParams;
     result: InboxItems;
   };
   /** As `inbox/list`, and then sends `inbox/changed` on every change. */
   "inbox/watch": {
-    params: Empty;
+    params: InboxParams;
     result: InboxItems;
   };
   /** Marks items as seen, and returns those that are left. A blocked session stays. */
@@ -506,6 +516,11 @@ export interface Methods {
   "job/run": {
     params: JobParams;
     result: Submitted;
+  };
+  /** Checks a job's text and keeps it as a file in the home, for a frontend that cannot write one. */
+  "job/save": {
+    params: SaveJobParams;
+    result: SavedJob;
   };
   /** Lists the jobs of the home. */
   "job/list": {
@@ -1060,6 +1075,8 @@ export interface Setup {
   /** `PROVIDER/ID`. */
   model: string;
   contextWindow: number;
+  /** Whether the model takes images. */
+  images?: boolean;
   thinking: ThinkingLevel;
   /** Those that the model has. */
   thinkingLevels: ThinkingLevel[];
@@ -1086,6 +1103,8 @@ export interface ListParams {
   sameWorktree?: boolean;
   /** Only those with a name. */
   named?: boolean;
+  /** Only those with all of these words, in any case, in their name, preview, project or worktree. */
+  search?: string | null;
   /** Those in the trash instead. */
   trash?: boolean;
   /** 100 unless given. */
@@ -1103,6 +1122,8 @@ export interface Listing {
 export interface Listed {
   sessionId: string;
   cwd: string;
+  /** For a session in a worktree, the same folder of the checkout that it came from. Otherwise `cwd`. */
+  project?: string;
   path: string;
   name?: string | null;
   /** The start of the first prompt. */
@@ -1160,6 +1181,10 @@ export interface Snapshot {
   badges?: {
     [k: string]: string;
   };
+  /** The user's own commands, while any is running. */
+  shell?: RunningShell | null;
+  /** The daemon died during the last run, and no run has followed. */
+  interrupted?: boolean;
 }
 
 export type Entry = {
@@ -1625,6 +1650,12 @@ export interface DialogOption {
   label: string;
 }
 
+export interface RunningShell {
+  commands: string[];
+  /** The end of what they have printed. */
+  output: string;
+}
+
 export interface SessionParams {
   sessionId: string;
 }
@@ -1647,6 +1678,11 @@ export interface History {
 export interface PromptParams {
   sessionId: string;
   text: string;
+  /**
+   * In place of a new id: up to 64 letters, digits and `-`. A prompt that is sent again under the
+   * same id, as after a lost reply, is not taken twice.
+   */
+  promptId?: string | null;
   /** Texts that go ahead of `text`, such as files. None of them is read as a command. */
   attachments?: string[];
   images?: Image[];
@@ -1851,6 +1887,8 @@ export interface GotoParams {
 export interface Moved {
   /** The entry that the conversation now continues from, or `null` for the very start. */
   entryId?: string | null;
+  /** The last entry that the move has stored, for `asOf`. */
+  leafId?: string | null;
   text?: string | null;
   images?: Image[];
   summary?: string | null;
@@ -1886,6 +1924,65 @@ export interface UndoParams {
   sessionId: string;
   /** Go ahead where that clashes with someone else's changes. What is replaced is saved. */
   force?: boolean;
+  /** The `leafId` of a move or a preview. If the session has worked or moved since, nothing changes. */
+  asOf?: string | null;
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface PreviewParams {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+  move?: MoveKind;
+  /** For `goto`: an entry's id or label. */
+  entry?: string | null;
+}
+
+export type MoveKind = ("undo" | "redo") | "goto";
+
+/** What a move would do to the files as they are now. */
+export interface MovePreview {
+  /** For `asOf`. */
+  leafId?: string | null;
+  /** The prompt that it would take back. */
+  text?: string | null;
+  written: string[];
+  deleted: string[];
+  /** Paths that it would leave alone, each with the reason. */
+  skipped: string[];
+  /** The files in which someone else's changes clash, so that it needs `force`. */
+  clashes: string[];
+}
+
+/** Names a session for a method that only reads. It is not loaded, locked or changed. */
+export interface Selector {
+  /** A path, an id, the start of an id, or a name. */
+  session: string;
+}
+
+/** The attempts at one prompt. Empty if the active branch has had none. */
+export interface Attempts {
+  attempts: ReviewedAttempt[];
+}
+
+/** `applied` marks the one that the active branch runs through. */
+export interface ReviewedAttempt {
+  /** The session that it ran in. */
+  sessionId: string;
+  model: string;
+  outcome: Outcome;
+  verified: boolean;
+  error?: string | null;
+  /** Where its branch of the tree ends. `session/goto` with `files` takes it in place of the winner. */
+  entryId?: string | null;
+  fileCount: number;
+  /** Whether its changes were applied. */
+  applied: boolean;
+  /** Its last reply. */
+  text: string;
+  /** In git's format. */
+  patch: string;
+  /** Whether the patch leaves files out for its length. */
+  truncated: boolean;
 }
 
 export interface RevertParams {
@@ -1926,6 +2023,8 @@ export interface DiffParams {
   from: string;
   /** Another, or else the files as they are now. */
   to?: string | null;
+  /** A prompt stands for the files once it was answered, and not for those before it. */
+  afterRun?: boolean;
 }
 
 export interface Diff {
@@ -1934,12 +2033,6 @@ export interface Diff {
   /** In git's format. */
   patch: string;
   truncated: boolean;
-}
-
-/** Names a session for a method that only reads. It is not loaded, locked or changed. */
-export interface Selector {
-  /** A path, an id, the start of an id, or a name. */
-  session: string;
 }
 
 /** The latest first. */
@@ -2114,6 +2207,8 @@ export interface ForkParams {
   /** The id or label of a user message. The copy ends just before it. */
   entry: string;
   name?: string | null;
+  /** With no `name`, give it one that no other session of the folder has. */
+  autoName?: boolean;
 }
 
 /** The user's message that a move or a fork stopped just short of, for editing. */
@@ -2133,6 +2228,8 @@ export interface CloneParams {
   /** A path, an id, the start of an id, or a name. */
   session: string;
   name?: string | null;
+  /** With no `name`, give it one that no other session of the folder has. */
+  autoName?: boolean;
 }
 
 export interface LeaveParams {
@@ -2216,6 +2313,8 @@ export interface Review {
   comments: Comment[];
   /** Whether files are listed without their hunks, for the length. */
   truncated: boolean;
+  /** Absent if the session works in the user's own folder, and so has nothing to land. */
+  worktree?: ReviewedWorktree | null;
 }
 
 export interface ReviewedFile {
@@ -2257,6 +2356,14 @@ export interface Comment {
 
 export type CommentAuthor = "user" | "reviewer";
 
+export interface ReviewedWorktree {
+  name: string;
+  /** The branch that it lands on. */
+  target?: string | null;
+  /** A run has changed files in it since its last landing. */
+  unlanded: boolean;
+}
+
 export interface CommentParams {
   sessionId: string;
   path: string;
@@ -2289,6 +2396,11 @@ export interface RejectParams {
   force?: boolean;
 }
 
+export interface InboxParams {
+  /** Also the sessions that are `unlanded` or `working`, and what each is doing. */
+  all?: boolean;
+}
+
 export interface InboxItems {
   /** By `reason`, and then the latest first. */
   items: InboxItem[];
@@ -2302,14 +2414,23 @@ export interface InboxItem {
   /** How its last run ended. Absent while a run is going on. */
   outcome?: Outcome | null;
   reason: InboxReason;
+  cwd?: string;
   /** The session's folder. For one in a worktree, the same folder of the checkout that it came from. */
   project: string;
   /** The name of its worktree. */
   worktree?: string | null;
+  /** Its worktree has work that has not landed. */
+  unlanded?: boolean;
   /** Unix milliseconds. */
   updated: number;
   /** The title of the oldest open dialog. */
   waitingFor?: string | null;
+  /** That dialog, which `dialog/answer` answers with no attachment. */
+  dialog?: Dialog | null;
+  /** With `all`: the latest call or check of the run that is going on, in a line. */
+  doing?: string | null;
+  /** With `all`: the plan list that this run keeps. */
+  checklist?: Checklist | null;
   verified?: boolean;
   /** The start and the end of the run's answer. */
   text?: string;
@@ -2319,7 +2440,19 @@ export interface InboxItem {
 }
 
 /** The most pressing of an item's reasons. They are listed in that order. */
-export type InboxReason = "finished" | "blocked" | "interrupted" | "failed" | "conflict";
+export type InboxReason =
+  "finished" | "blocked" | "interrupted" | "failed" | "conflict" | "unlanded" | "working";
+
+export interface Checklist {
+  items: ChecklistItem[];
+}
+
+export interface ChecklistItem {
+  text: string;
+  status: ItemStatus;
+}
+
+export type ItemStatus = "pending" | "in_progress" | "completed";
 
 /** Another session that has changed the same lines in another checkout. */
 export interface SessionConflict {
@@ -2331,6 +2464,8 @@ export interface SessionConflict {
 export interface ClearParams {
   /** A path, an id, the start of an id, or a name. With none, every item. */
   session?: string | null;
+  /** Also dismiss what is `unlanded`, and return the list as with `all`. The work stays in its worktree. */
+  all?: boolean;
 }
 
 export interface WorktreesParams {
@@ -2438,6 +2573,8 @@ export interface ModelInfo {
   prices?: Prices | null;
   /** Why it cannot be used, such as a missing key. */
   problem?: string | null;
+  /** A stored key would mend the `problem`. */
+  needsKey?: boolean;
 }
 
 /** US dollars for a million tokens. */
@@ -2508,6 +2645,8 @@ export interface ReportParams {
   since?: string | null;
   /** The last day. */
   until?: string | null;
+  /** An IANA name such as `Europe/Paris`, in place of the connection's `TZ`. */
+  timeZone?: string | null;
   /** Only the sessions of this folder and those below it. */
   project?: string | null;
 }
@@ -3349,7 +3488,7 @@ export interface Job {
   status: JobStatus;
   /** Why it is paused. */
   cause?: PauseCause | null;
-  /** Why it has stopped, and what to do next. */
+  /** Why it has stopped, and after a semicolon what to do next. */
   reason?: string | null;
   /** When a pause ends by itself. Like `created` and `updated`, in Unix milliseconds. */
   resumeAt?: number | null;
@@ -3406,6 +3545,8 @@ export interface Task {
   reason?: string | null;
   /** The start and the end of its check's output, while that fails. */
   failure?: string | null;
+  /** The last 5 calls that were denied in its latest session. */
+  denied?: Denial[];
   attempts?: number;
   /** The latest that worked on it. A task that came as done has none. */
   sessionId?: string | null;
@@ -3417,6 +3558,16 @@ export interface Task {
 }
 
 export type TaskStatus = "pending" | "done" | "blocked";
+
+export interface SaveJobParams {
+  /** What a job file holds. */
+  text: string;
+}
+
+export interface SavedJob {
+  /** For `job/run`. */
+  file: string;
+}
 
 export interface Jobs {
   /** The latest first. */
@@ -3735,7 +3886,10 @@ export interface Rejection {
 export interface Error {
   code: number;
   message: string;
-  /** For the daemon's errors, an object with the error's `kind`. */
+  /**
+   * For the daemon's errors, an object with the error's `kind`. It has `needsKey` if a stored key would
+   * mend the error, and may have `plain`: the message without its advice for a command line.
+   */
   data?: unknown;
 }
 
@@ -3923,6 +4077,11 @@ export type Event =
   | {
       type: "status";
       status: Status;
+    }
+  | {
+      /** The user's own commands that are running, after any change. They print as the call `shell`. */
+      type: "shell";
+      commands: string[];
     }
   | ({
       /** An extension has set or cleared a badge. */
@@ -4185,14 +4344,3 @@ export interface ModelHook {
   previousModel?: string | null;
   previousThinking?: ThinkingLevel | null;
 }
-
-export interface Checklist {
-  items: ChecklistItem[];
-}
-
-export interface ChecklistItem {
-  text: string;
-  status: ItemStatus;
-}
-
-export type ItemStatus = "pending" | "in_progress" | "completed";

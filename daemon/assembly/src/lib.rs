@@ -61,7 +61,7 @@ pub fn services(
             }))
         });
         Services {
-            inbox: Arc::new(inbox::Inbox::new(&homes.ours, sessions.feed.clone())),
+            inbox: inbox::Inbox::new(&homes.ours, sessions.feed.clone()),
             sessions,
             homes: Arc::new(homes),
             socket,

@@ -56,6 +56,11 @@ pub struct Resources {
     pub(crate) protection: Protection,
     /// Cancels the user's own shell commands.
     pub(crate) shells: Mutex<CancellationToken>,
+    /// Those of them that are running, masked.
+    pub(crate) shell_commands: Mutex<Vec<String>>,
+    /// The latest prompts that came with an id of their frontend's, each with its reply.
+    pub(crate) taken_prompts:
+        tokio::sync::Mutex<std::collections::VecDeque<(String, agentd_protocol::Accepted)>>,
     /// While it runs as a subagent.
     pub(crate) lineage: Mutex<Option<Arc<Lineage>>>,
 }

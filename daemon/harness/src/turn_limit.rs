@@ -6,7 +6,7 @@ use std::{
 };
 
 use agentd_agent::{Hook, Run, Stop};
-use agentd_protocol::{AssistantMessage, Outcome};
+use agentd_protocol::{AssistantMessage, Outcome, text::counted};
 use async_trait::async_trait;
 
 /// It keeps its own count, as subagents share it.
@@ -24,8 +24,10 @@ impl TurnLimit {
         if begun < self.limit.get() {
             return Ok(());
         }
-        let reason =
-            format!("stopped at the limit of {} turn(s); prompt again to go on", self.limit);
+        let reason = format!(
+            "stopped at the limit of {}; prompt again to go on",
+            counted(self.limit, "turn")
+        );
         Err(Stop { outcome: Outcome::Limit, reason })
     }
 }

@@ -360,9 +360,13 @@ impl Checkpoint {
                 self.change_task(|task| {
                     task.attempts += 1;
                     if task.attempts >= allowed {
-                        let how = if task.failure.is_some() { "its check fails" } else { &how };
-                        task.reason =
-                            Some(format!("not finished in {} attempt(s): {how}", task.attempts));
+                        let how = match (&task.failure, task.denied.is_empty()) {
+                            (None, _) => how,
+                            (Some(_), true) => "its check fails".into(),
+                            (Some(_), false) => format!("its check fails, and {how}"),
+                        };
+                        let attempts = agentd_protocol::text::counted(task.attempts, "attempt");
+                        task.reason = Some(format!("not finished in {attempts}: {how}"));
                         task.status = TaskStatus::Blocked;
                     }
                 });

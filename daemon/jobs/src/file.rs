@@ -7,6 +7,7 @@ use std::{
 
 use agentd_protocol::{
     Error, ErrorKind, JobLimits, Task, TaskStatus,
+    disk::{create_private_folder, replace},
     json::null_as_default,
     socket::digest,
     text::{clip, nearest, read_text},
@@ -19,6 +20,7 @@ use crate::{
     backlog::Tracked,
     invalid,
     notes::MAX_SEED_BYTES,
+    slug,
     tasks::{MAX_ID_BYTES, MAX_TEXT_BYTES, Name, check_order},
 };
 
@@ -136,6 +138,24 @@ impl Source {
         let seed = seed(&real, &mut warnings);
         warnings.truncate(MAX_WARNINGS);
         Ok(Self { path: real, file, seed, warnings })
+    }
+
+    /// For a job that comes with no file. It gets one in `folder`, named by its goal and its text.
+    pub(crate) fn save(text: &str, folder: &Path) -> Result<PathBuf, Error> {
+        if text.len() as u64 > MAX_FILE_BYTES {
+            let limit = MAX_FILE_BYTES >> 20;
+            return Err(invalid(format!("the job is over {limit} MiB; make several jobs of it")));
+        }
+        let file = parse(text, &mut Vec::new());
+        let file = file.map_err(|problem| invalid(format!("the job{problem}")))?;
+        let name = format!("{}-{:08x}.json", slug(&file.goal), digest(text.as_ref()) as u32);
+        let path = folder.join(name);
+        create_private_folder(folder).and_then(|()| replace(&path, 0o600, text)).map_err(
+            |error| {
+                Error::new(ErrorKind::Storage, format!("cannot write {}: {error}", path.display()))
+            },
+        )?;
+        Ok(path)
     }
 }
 

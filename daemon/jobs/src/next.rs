@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, num::NonZeroU32};
 
-use agentd_protocol::{Job, JobLimits, JobStatus, Task, TaskStatus};
+use agentd_protocol::{Job, JobLimits, JobStatus, Task, TaskStatus, text::counted};
 
 use crate::tasks::whole;
 
@@ -34,15 +34,16 @@ pub fn next(job: &Job) -> Step {
         (None, _) => {
             let blocked = job.count(TaskStatus::Blocked);
             let waiting = job.count(TaskStatus::Pending);
-            let waiting = if waiting > 0 {
-                format!(", and {waiting} more depend on them")
-            } else {
-                String::new()
+            let blocked = match blocked {
+                1 => "1 task is blocked".into(),
+                _ => format!("{blocked} tasks are blocked"),
             };
-            Step::End(
-                JobStatus::Blocked,
-                Some(format!("{blocked} task(s) are blocked{waiting}; --retry tries them again")),
-            )
+            let waiting = match waiting {
+                0 => String::new(),
+                1 => ", and 1 more has to wait".into(),
+                _ => format!(", and {waiting} more have to wait"),
+            };
+            Step::End(JobStatus::Blocked, Some(format!("{blocked}{waiting}; --retry tries again")))
         }
     }
 }
@@ -89,11 +90,11 @@ fn exceeded(Job { limits, spent, tasks, parallel, .. }: &Job) -> Option<String> 
     {
         Some(format!("the time limit of {seconds} s is reached; resume with a higher --max-time"))
     } else if spent.sessions >= sessions {
-        Some(format!("all {sessions} session(s) are used; resume with a higher --max-sessions"))
+        let sessions = counted(sessions, "session");
+        Some(format!("the limit of {sessions} is reached; resume with a higher --max-sessions"))
     } else if spent.restarts >= restarts {
-        Some(format!(
-            "{restarts} session(s) in a row made no progress; look at the last one, and then resume"
-        ))
+        let sessions = counted(restarts, "session");
+        Some(format!("{sessions} in a row made no progress; look at the last one, and then resume"))
     } else {
         None
     }
@@ -144,14 +145,15 @@ mod tests {
     }
 
     fn out_of_sessions(count: u32) -> Step {
-        let reason =
-            format!("all {count} session(s) are used; resume with a higher --max-sessions");
+        let reason = format!(
+            "the limit of {count} sessions is reached; resume with a higher --max-sessions"
+        );
         end(JobStatus::Limit, &reason)
     }
 
     fn out_of_restarts(count: u32) -> Step {
         let advice = "look at the last one, and then resume";
-        end(JobStatus::Limit, &format!("{count} session(s) in a row made no progress; {advice}"))
+        end(JobStatus::Limit, &format!("{count} sessions in a row made no progress; {advice}"))
     }
 
     #[test]
@@ -193,11 +195,11 @@ mod tests {
     #[test]
     fn a_blocked_job_counts_its_blocked_tasks_and_those_that_wait_for_them() {
         let mut job = job([task("a", Done, &[]), task("b", Blocked, &[]), task("c", Blocked, &[])]);
-        let reason = "2 task(s) are blocked; --retry tries them again";
+        let reason = "2 tasks are blocked; --retry tries again";
         assert_eq!(next(&job), end(JobStatus::Blocked, reason));
 
         job.tasks.push(task("d", Pending, &["b"]));
-        let reason = "2 task(s) are blocked, and 1 more depend on them; --retry tries them again";
+        let reason = "2 tasks are blocked, and 1 more has to wait; --retry tries again";
         assert_eq!(next(&job), end(JobStatus::Blocked, reason));
     }
 

@@ -2,7 +2,11 @@
 
 use std::collections::HashSet;
 
-use agentd_protocol::{json::to_value, text::job_cost, *};
+use agentd_protocol::{
+    json::to_value,
+    text::{counted, job_cost},
+    *,
+};
 
 use crate::{Checkpoint, fenced, headline, next::ready, project::root, tasks::whole};
 
@@ -24,7 +28,7 @@ pub fn report(job: &Job, notes: &str) -> String {
     let status = to_value(status);
     let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let recoveries = if spent.recoveries > 0 {
-        format!(" It was recovered {} time(s).", spent.recoveries)
+        format!(" It was recovered {}.", counted(spent.recoveries, "time"))
     } else {
         String::new()
     };
@@ -32,10 +36,10 @@ pub fn report(job: &Job, notes: &str) -> String {
         format!("# {}", headline(goal)),
         format!("Job {job_id}, {}{reason}", status.as_str().unwrap_or_default()),
         format!(
-            "{} of {} tasks done{counts}. {} session(s), {}, {}.{recoveries}",
+            "{} of {} tasks done{counts}. {}, {}, {}.{recoveries}",
             job.count(TaskStatus::Done),
             tasks.len(),
-            spent.sessions,
+            counted(spent.sessions, "session"),
             duration(spent.seconds as u64),
             job_cost(spent.cost, spent.cost_unknown)
         ),

@@ -274,7 +274,7 @@ impl Runner {
             self.conclude_in_folder(client).await?;
         }
         if is_dealt_with(&self.store.get().job, &session) {
-            let seen = ClearParams { session: Some(session) };
+            let seen = ClearParams { session: Some(session), all: false };
             let _ = self.site.connect()?.call::<InboxClear>(&seen).await;
         }
         self.write_back().await

@@ -22,6 +22,7 @@ use crate::{
 
 /// The most time that a crash can keep off the job's clock.
 const BOOKING_INTERVAL: Duration = Duration::from_secs(30);
+const KEPT_DENIALS: usize = 5;
 
 /// What was seen of a run.
 #[derive(Default)]
@@ -212,6 +213,12 @@ impl Runner {
             }
         };
         self.charge(&end.usage.cost).await?;
+        let denied = end.denied[end.denied.len().saturating_sub(KEPT_DENIALS)..].to_vec();
+        if self.store.get().current_task().is_some_and(|task| task.denied != denied) {
+            self.store
+                .change(|checkpoint| checkpoint.change_task(|task| task.denied = denied))
+                .await?;
+        }
         Ok(*end)
     }
 

@@ -51,6 +51,11 @@ impl Supervisor {
         Self { folder, site, slots: Default::default(), tasks: TaskTracker::new(), stop }
     }
 
+    pub async fn save(&self, text: String) -> Result<SavedJob, Error> {
+        let folder = self.folder.clone();
+        blocking(move || Ok(SavedJob { file: Source::save(&text, &folder)? })).await
+    }
+
     /// `file` and `cwd` are absolute.
     pub async fn run(
         &self,

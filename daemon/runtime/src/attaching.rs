@@ -37,6 +37,8 @@ impl Handle {
                 queue: Vec::new(),
                 dialogs: Vec::new(),
                 badges: joined.badges,
+                shell: joined.shell,
+                interrupted: false,
             };
             if !joined.is_resumed {
                 snapshot.last_run.clone_from(&session.runs.last);

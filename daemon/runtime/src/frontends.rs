@@ -6,13 +6,14 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use agentd_protocol::{
-    AttachParams, Badge, Badges, Error, ErrorKind, Event, Progress, SessionEvent, now_ms,
+    AttachParams, Badge, Badges, Error, ErrorKind, Event, Progress, RunningShell, SessionEvent,
+    now_ms,
     peer::{Outgoing, Peer},
     text::clip,
 };
 use parking_lot::Mutex;
 
-use crate::progress;
+use crate::{feed::Feed, progress};
 
 /// Well under a connection's backlog limit, so that a replay cannot get its reader dropped.
 const MAX_REPLAY_BYTES: usize = 8 << 20;
@@ -27,6 +28,7 @@ pub struct Joined {
     pub seq: u64,
     pub is_resumed: bool,
     pub run: Option<Progress>,
+    pub shell: Option<RunningShell>,
     pub badges: Badges,
 }
 
@@ -42,7 +44,9 @@ struct State {
     before_run: u64,
     /// What the run that is going on has streamed.
     run: Option<Progress>,
+    shell: Option<RunningShell>,
     badges: Badges,
+    feed: Arc<Feed>,
 }
 
 struct Frontend {
@@ -54,7 +58,7 @@ struct Frontend {
 }
 
 impl Frontends {
-    pub fn new(session_id: &str) -> Self {
+    pub fn new(session_id: &str, feed: Arc<Feed>) -> Self {
         // Counting on from the clock's microseconds leaves every number of an earlier load behind,
         // and still fits a JavaScript number.
         let seq = now_ms() * 1000;
@@ -66,7 +70,9 @@ impl Frontends {
             replay_bytes: 0,
             before_run: seq,
             run: None,
+            shell: None,
             badges: Badges::new(),
+            feed,
         }))
     }
 
@@ -78,8 +84,13 @@ impl Frontends {
     pub fn add(&self, peer: Peer, params: &AttachParams, keeps_loaded: bool) -> Joined {
         let mut state = self.0.lock();
         state.remove(&peer);
-        let mut joined =
-            Joined { seq: state.seq, is_resumed: false, run: None, badges: Badges::new() };
+        let mut joined = Joined {
+            seq: state.seq,
+            is_resumed: false,
+            run: None,
+            shell: None,
+            badges: Badges::new(),
+        };
         match params.after_seq {
             Some(after) if (state.before_replay()..=state.seq).contains(&after) => {
                 let known = (after - state.before_replay()) as usize;
@@ -91,6 +102,7 @@ impl Frontends {
             }
             _ => {
                 joined.run.clone_from(&state.run);
+                joined.shell.clone_from(&state.shell);
                 joined.badges.clone_from(&state.badges);
             }
         }
@@ -152,6 +164,8 @@ impl Frontends {
 impl State {
     fn emit(&mut self, event: Event) {
         progress::observe(&mut self.run, &event);
+        progress::observe_shell(&mut self.shell, &event);
+        self.feed.observe(&self.session_id, &event);
         let mut stale_up_to = 0;
         if let Event::RunStart { .. } = event {
             stale_up_to = std::mem::replace(&mut self.before_run, self.seq);

@@ -9,6 +9,7 @@ mod dialogs;
 mod feed;
 mod file;
 mod frontends;
+mod glance;
 mod options;
 mod outcomes;
 mod policy;
@@ -41,6 +42,7 @@ pub use self::{
     factory::{AgentFactory, Assembled, DeliversAll},
     feed::Feed,
     file::name_entry,
+    glance::Glance,
     handle::{Handle, WeakHandle},
     hook::{Change, Input, Proposal, SessionHook},
     options::{Options, Reconfiguration},

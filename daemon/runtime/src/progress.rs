@@ -1,7 +1,8 @@
 //! Folds a run's events into what a frontend that attaches now would have seen of it.
 
 use agentd_protocol::{
-    Event, Message, PartialCall, PartialReply, Progress, RunningTool, text::extend_preview,
+    Event, Message, PartialCall, PartialReply, Progress, RunningShell, RunningTool, SHELL_CALL,
+    text::extend_preview,
 };
 
 pub fn observe(run: &mut Option<Progress>, event: &Event) {
@@ -12,6 +13,19 @@ pub fn observe(run: &mut Option<Progress>, event: &Event) {
         (Event::RunEnd(_), _) => *run = None,
         (_, Some(progress)) => advance(progress, event),
         (_, None) => {}
+    }
+}
+
+pub fn observe_shell(shell: &mut Option<RunningShell>, event: &Event) {
+    match (event, &mut *shell) {
+        (Event::Shell { commands }, _) if commands.is_empty() => *shell = None,
+        (Event::Shell { commands }, _) => {
+            shell.get_or_insert_default().commands.clone_from(commands)
+        }
+        (Event::ToolOutput { call_id, text }, Some(running)) if call_id == SHELL_CALL => {
+            extend_preview(&mut running.output, text)
+        }
+        _ => {}
     }
 }
 
@@ -62,6 +76,7 @@ fn advance(progress: &mut Progress, event: &Event) {
         | Event::DialogClose { .. }
         | Event::Notice { .. }
         | Event::Status { .. }
+        | Event::Shell { .. }
         | Event::Badge(_)
         | Event::ExtensionsChanged
         | Event::Quit

@@ -187,7 +187,7 @@ impl Handle {
 
 fn queued(params: PromptParams, sender: Option<Sender>) -> Result<QueuedPrompt, Error> {
     let text = params.joined();
-    let PromptParams { text: last, images, delivery, .. } = params;
+    let PromptParams { text: last, images, delivery, prompt_id, .. } = params;
     if text.is_empty() && images.is_empty() {
         return Err(Error::new(
             ErrorKind::InvalidParams,
@@ -195,5 +195,12 @@ fn queued(params: PromptParams, sender: Option<Sender>) -> Result<QueuedPrompt, 
         ));
     }
     let command = if text::command_in(&last).is_some() { Some(last) } else { None };
-    Ok(QueuedPrompt { id: new_id(), delivery, text, command, images, sender })
+    Ok(QueuedPrompt {
+        id: prompt_id.unwrap_or_else(new_id),
+        delivery,
+        text,
+        command,
+        images,
+        sender,
+    })
 }

@@ -60,8 +60,10 @@ routes! {
     slow SessionTree => |c, p| stored::tree(&c.caller(), p).await;
     quick SessionLabel => |c, p| c.session(&p.session_id).await?.handle.label(p.entry, p.label).await.map(empty);
     slow SessionGoto => |c, p| moves::goto(c.session(&p.session_id).await?, p).await;
-    slow SessionUndo => |c, p| moves::undo(c.session(&p.session_id).await?, p.force).await;
-    slow SessionRedo => |c, p| moves::redo(c.session(&p.session_id).await?, p.force).await;
+    slow SessionUndo => |c, p| moves::undo(c.session(&p.session_id).await?, p).await;
+    slow SessionRedo => |c, p| moves::redo(c.session(&p.session_id).await?, p).await;
+    slow SessionPreview => |c, p| moves::preview(&c.caller(), p).await;
+    slow SessionAttempts => |c, p| attempts::show(&c.caller(), p).await;
     slow SessionRevert => |c, p| restores::revert(c.session(&p.session_id).await?, p).await;
     slow SessionRecover => |c, p| restores::recover(c.session(&p.session_id).await?, p).await;
     slow SessionWithdraw => |c, p| restores::withdraw(&c.caller(), p).await;
@@ -92,8 +94,8 @@ routes! {
     quick ReviewRemove => |c, p| review::remove(&c.session(&p.session_id).await?, p).await.map(empty);
     quick ReviewSend => |c, p| review::send(&c.session(&p.session_id).await?, p).await;
     slow ReviewReject => |c, p| review::reject(c.session(&p.session_id).await?, p).await;
-    slow InboxList => |c, _| inbox::list(&c.daemon.services, None).await;
-    quick InboxWatch => |c, _| inbox::list(&c.daemon.services, Some(c.peer.clone())).await;
+    slow InboxList => |c, p| inbox::list(&c.daemon.services, p, None).await;
+    quick InboxWatch => |c, p| inbox::list(&c.daemon.services, p, Some(c.peer.clone())).await;
     slow InboxClear => |c, p| inbox::clear(&c.caller(), p).await;
     slow WorktreesList => |c, p| worktrees::list(&c.caller(), p).await;
     slow WorktreesRemove => |c, p| worktrees::remove(&c.caller(), p).await;
@@ -136,6 +138,7 @@ routes! {
     slow PackagesRemove => |c, p| packages::remove(&c.caller(), p).await;
 
     slow JobRun => |c, p| run_job(&c, p).await;
+    slow JobSave => |c, p| c.daemon.jobs.save(p.text).await;
     slow JobList => |c, _| list_jobs(&c).await;
     slow JobShow => |c, p| job(&c, &p.job).await;
     slow JobReport => |c, p| c.daemon.jobs.report(job(&c, &p.job).await?).await;
@@ -217,10 +220,7 @@ async fn attach(c: &Connection, params: AttachParams) -> Reply<SessionAttach> {
     let session = c.hold_session(&params.session_id).await?;
     let is_seen = params.dialogs && !params.unattended && !is_own_extension;
     let snapshot = session.handle.attach(c.peer.clone(), params, is_own_extension).await?;
-    if is_seen {
-        inbox::see(&c.daemon.services, snapshot.session.session_id.clone()).await?;
-    }
-    Ok(snapshot)
+    inbox::on_attach(&c.daemon.services, snapshot, is_seen).await
 }
 
 fn detach(c: &Connection, session_id: &str) -> Empty {

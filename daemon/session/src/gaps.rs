@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use agentd_protocol::{EntryBody, Object, json::encode};
+use agentd_protocol::{EntryBody, Object, json::encode, text::counted};
 
 use crate::{
     Error, Log,
@@ -47,10 +47,10 @@ impl Log {
         self.mend_compactions(&damage.orphans)?;
 
         Ok(Some(format!(
-            "lines of {} were deleted or damaged in {} place(s), the first before entry {}; the \
+            "lines of {} were deleted or damaged in {}, the first before entry {}; the \
              history on both sides was joined, and only those lines are lost",
             self.path().display(),
-            damage.orphans.len(),
+            counted(damage.orphans.len(), "place"),
             self.index.id(first.slot),
         )))
     }

@@ -9,6 +9,7 @@ use std::{
 use agentd_protocol::{
     Entry, EntryBody, History, LogPage, Object, Opened,
     json::{encode, repair_surrogates},
+    text::counted,
 };
 use serde_json::Value;
 
@@ -309,8 +310,11 @@ impl Log {
         let damage = damage.map_err(Error::io("read", path))?;
         let index = Arc::new(index);
         let warnings = Vec::from_iter(damage.lines.first().map(|(first, _)| {
-            let (count, path) = (damage.lines.len(), path.display());
-            format!("skipped {count} incomplete or damaged line(s) of {path}, the first at byte {first}; every whole entry was kept")
+            let lines = counted(damage.lines.len(), "incomplete or damaged line");
+            let path = path.display();
+            format!(
+                "skipped {lines} of {path}, the first at byte {first}; every whole entry was kept"
+            )
         }));
         let mut log = Self { header, store, index, context: None, name: None, warnings };
         if let Some(warning) = log.bridge_gaps(&damage)? {

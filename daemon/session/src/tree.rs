@@ -53,6 +53,23 @@ impl Log {
         move |number| marked.get(number) == Some(&true)
     }
 
+    /// The last entry of the first answer to a prompt. Any other entry stands for itself.
+    pub fn end_of_answer(&self, id: &str) -> Result<Entry, Error> {
+        let mut end = self.slot(id)?;
+        if self.index.node(end).kind == Kind::User {
+            for slot in end + 1..self.index.len() {
+                if self.index.parent(slot) != Some(end) {
+                    continue;
+                }
+                if self.index.node(slot).kind == Kind::User {
+                    break;
+                }
+                end = slot;
+            }
+        }
+        self.entry(end)
+    }
+
     /// An entry's place in the file.
     pub fn number_of(&self, id: &str) -> Option<usize> {
         self.index.find(id)
@@ -71,6 +88,12 @@ impl Log {
         let active = self.marked(self.index.leaf);
         let all = self.index.customs(custom_type).iter().rev();
         all.filter(move |&&slot| active[slot]).map(|&slot| self.entry(slot))
+    }
+
+    /// The user's messages on the active branch, the latest first.
+    pub fn prompts_on_branch(&self) -> impl Iterator<Item = Result<Entry, Error>> + use<'_> {
+        let branch = self.index.ancestry(self.index.leaf);
+        branch.filter(|&slot| self.index.node(slot).kind == Kind::User).map(|slot| self.entry(slot))
     }
 
     /// The part of the context that is not on the way to `destination`.

@@ -1,10 +1,17 @@
 //! The protocol's values in words, as both the daemon's slash commands and the frontends give them.
 //! Whoever prints them makes them safe for a terminal.
 
+mod calls;
 mod receipt;
 
-pub use self::receipt::{ReceiptLine, changed_test, receipt, receipt_notice};
-use crate::{Changes, Checklist, Checkpoint, ItemStatus, Restored, Stats, Usage, text::one_name};
+pub use self::{
+    calls::call_heading,
+    receipt::{ReceiptLine, changed_test, receipt, receipt_notice},
+};
+use crate::{
+    Changes, Checklist, Checkpoint, ItemStatus, Restored, Stats, Usage,
+    text::{counted, one_name},
+};
 
 pub const PATCH_IS_CUT: &str = "the patch is too long, and leaves files out";
 /// How many paths of each kind are named.
@@ -55,8 +62,8 @@ pub fn remarks_on(changes: &Changes, is_of_last_run: bool) -> Vec<String> {
     let mut remarks = Vec::new();
     if changes.missing_steps > 0 {
         remarks.push(format!(
-            "{} step(s) are left out: they were made elsewhere, or are older than checkpoints.keepDays or keepCount",
-            changes.missing_steps
+            "left out: {}, made elsewhere or older than checkpoints.keepDays or keepCount",
+            counted(changes.missing_steps, "step")
         ));
     } else if changes.files.is_empty() && is_of_last_run {
         remarks.push("the last run changed no files".into());
@@ -84,7 +91,8 @@ pub fn files_of_move(restored: Option<&Restored>) -> String {
 
 pub fn restoration(restored: &Restored) -> String {
     let Restored { checkpoint, saved_as, written, deleted, skipped, unchanged, forced } = restored;
-    let mut lines = vec![format!("{} file(s) written, {} deleted", written.len(), deleted.len())];
+    let mut lines =
+        vec![format!("{} written, {} deleted", counted(written.len(), "file"), deleted.len())];
     for (verb, paths) in [
         ("written", written),
         ("deleted", deleted),

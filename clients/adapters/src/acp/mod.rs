@@ -116,9 +116,7 @@ fn routes(adapter: Arc<Adapter>) -> Router<Adapter> {
 async fn translated<T>(reply: impl Future<Output = Reply<T>>) -> Reply<T> {
     reply.await.map_err(|error| match error {
         _ if error.is(ErrorKind::InvalidParams) => error,
-        _ if error.is(ErrorKind::NoModel) && error.message.contains("agentctl auth set") => {
-            Error { code: AUTH_REQUIRED, ..error }
-        }
+        _ if error.needs_key() => Error { code: AUTH_REQUIRED, ..error },
         _ if error.is(ErrorKind::NotFound) => Error { code: RESOURCE_NOT_FOUND, ..error },
         _ => Error { code: ErrorKind::Internal as i32, ..error },
     })

@@ -127,6 +127,7 @@ impl Transcript {
             | Event::DialogOpen { .. }
             | Event::DialogClose { .. }
             | Event::Status { .. }
+            | Event::Shell { .. }
             | Event::Badge(_)
             | Event::ExtensionsChanged
             | Event::Quit

@@ -199,13 +199,15 @@ impl Adapter {
                 });
             }
             Command::Clone => {
-                let params = CloneParams { selector: self.copyable()?, name: None };
+                let params =
+                    CloneParams { selector: self.copyable()?, name: None, auto_name: false };
                 return self.switch_after::<SessionClone>(request, params, |copy| {
                     Destination::Copy(copy.session_id, None)
                 });
             }
             Command::Fork { entry_id: entry } => {
-                let params = ForkParams { selector: self.copyable()?, entry, name: None };
+                let params =
+                    ForkParams { selector: self.copyable()?, entry, name: None, auto_name: false };
                 return self.switch_after::<SessionFork>(request, params, |fork| {
                     Destination::Copy(fork.session.session_id, fork.handed_back.text)
                 });

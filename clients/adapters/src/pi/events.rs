@@ -147,6 +147,7 @@ impl Events {
             | Event::ExtensionsChanged
             | Event::Quit
             | Event::Deleted
+            | Event::Shell { .. }
             | Event::Other(_) => {}
         }
     }

@@ -68,7 +68,7 @@ impl Chat<'_> {
     {
         ensure!(matches!(flag, "" | "--force"), "{name} takes only --force");
         let session_id = self.standing.session.session_id.clone();
-        let params = UndoParams { session_id, force: !flag.is_empty() };
+        let params = UndoParams { session_id, force: !flag.is_empty(), as_of: None };
         let moved = self.call_asking::<M>(&params).await?;
         self.arrive(moved)
     }

@@ -33,7 +33,9 @@ impl Chat<'_> {
     pub(super) async fn go_on_in_copy(&mut self, name: &str) -> Result<()> {
         let selector = Selector { session: self.standing.session.session_id.clone() };
         let name = if name.is_empty() { None } else { Some(name.into()) };
-        let copy = self.call_asking::<SessionClone>(&CloneParams { selector, name }).await?;
+        let copy = self
+            .call_asking::<SessionClone>(&CloneParams { selector, name, auto_name: true })
+            .await?;
         self.go_on_in(copy.session_id, "a copy").await
     }
 

@@ -56,6 +56,7 @@ impl Chat<'_> {
                 selector,
                 entry: prompts[at].id.clone(),
                 name: None,
+                auto_name: true,
             })
             .await?;
         self.go_on_in(forked.session.session_id, "a fork").await?;

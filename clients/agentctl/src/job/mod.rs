@@ -5,7 +5,7 @@ mod plan;
 mod watch;
 
 use agentd_client::Client;
-use agentd_protocol::{method::*, text::job_cost, *};
+use agentd_protocol::{method::*, text::counted, text::job_cost, *};
 use anyhow::{Result, bail};
 
 use self::cli::{JobArguments, JobCommand, Launch, Which};
@@ -155,11 +155,13 @@ fn introduce(Submitted { job, added, warnings }: Submitted) -> Job {
     match (new().filter(|task| task.verify.is_none()).count(), &job.check) {
         (0, _) => {}
         (count, Some(check)) => note(&format!(
-            "{count} task(s) have no `verify`, and are checked by: {}",
+            "{} with no `verify` will be checked by: {}",
+            counted(count, "task"),
             check.command
         )),
         (count, None) => note(&format!(
-            "{count} task(s) have no `verify` and the project has no check, so they will be unchecked"
+            "the project has no check, so {} with no `verify` will be unchecked",
+            counted(count, "task")
         )),
     }
     job
@@ -173,9 +175,9 @@ fn heading(job: &Job) -> String {
     let reason = job.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let (done, all, spent) = (job.count(TaskStatus::Done), job.tasks.len(), job.spent);
     visible(&format!(
-        "{}  {done}/{all} done, {} session(s), {}  {}{reason}",
+        "{}  {done}/{all} done, {}, {}  {}{reason}",
         job.job_id,
-        spent.sessions,
+        counted(spent.sessions, "session"),
         job_cost(spent.cost, spent.cost_unknown),
         word(&job.status)
     ))

@@ -35,8 +35,14 @@ impl Command<'_> {
         from: String,
         to: Option<String>,
     ) -> Result<()> {
-        let diff =
-            self.read::<SessionDiff>(session, |selector| DiffParams { selector, from, to }).await?;
+        let diff = self
+            .read::<SessionDiff>(session, |selector| DiffParams {
+                selector,
+                from,
+                to,
+                after_run: false,
+            })
+            .await?;
         self.show(&diff, |Diff { from, to, patch, truncated }| {
             for point in [from].into_iter().chain(to).filter(|point| !point.exact) {
                 note(&stand_in(point));

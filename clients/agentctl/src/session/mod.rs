@@ -99,6 +99,7 @@ impl Command<'_> {
             }
             Undo { on, force } => {
                 self.travel::<SessionUndo>(on.session, |session_id| UndoParams {
+                    as_of: None,
                     session_id,
                     force,
                 })
@@ -106,6 +107,7 @@ impl Command<'_> {
             }
             Redo { on, force } => {
                 self.travel::<SessionRedo>(on.session, |session_id| UndoParams {
+                    as_of: None,
                     session_id,
                     force,
                 })
@@ -134,7 +136,11 @@ impl Command<'_> {
             Fork { session, entry, name } => self.fork(session, entry, name).await,
             Clone { on, name } => {
                 let copy = self
-                    .read::<SessionClone>(on.session, |selector| CloneParams { selector, name })
+                    .read::<SessionClone>(on.session, |selector| CloneParams {
+                        selector,
+                        name,
+                        auto_name: false,
+                    })
                     .await?;
                 self.show(&copy, |copy| print(&copy.session_id))
             }

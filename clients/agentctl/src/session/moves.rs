@@ -13,7 +13,7 @@ impl Command<'_> {
         params: impl FnOnce(String) -> M::Params,
     ) -> Result<()> {
         let moved = self.change::<M>(session, params).await?;
-        self.show(&moved, |Moved { entry_id, handed_back, summary, files }| {
+        self.show(&moved, |Moved { entry_id, handed_back, summary, files, .. }| {
             note(
                 &entry_id
                     .as_ref()
@@ -34,7 +34,12 @@ impl Command<'_> {
         name: Option<String>,
     ) -> Result<()> {
         let forked = self
-            .read::<SessionFork>(session, |selector| ForkParams { selector, entry, name })
+            .read::<SessionFork>(session, |selector| ForkParams {
+                selector,
+                entry,
+                name,
+                auto_name: false,
+            })
             .await?;
         self.show(&forked, |Forked { session, handed_back }| {
             if let Some(text) = &handed_back.text {

@@ -124,7 +124,7 @@ impl Command<'_> {
     }
 }
 
-fn show_review(Review { files, comments, truncated }: &Review) -> Result<()> {
+fn show_review(Review { files, comments, truncated, .. }: &Review) -> Result<()> {
     if files.is_empty() && comments.is_empty() {
         note("the session has changed no file");
     }

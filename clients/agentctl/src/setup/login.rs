@@ -97,10 +97,8 @@ async fn guide(client: &Client, lines: &mut Lines) -> Result<()> {
 
 async fn store_key(client: &Client, lines: &mut Lines) -> Result<()> {
     let models = client.call::<ModelsList>(&Scope::default()).await?.models;
-    let lacks_key =
-        |model: &ModelInfo| model.problem.as_ref().is_some_and(|it| it.contains("auth set"));
     let mut providers: Vec<_> =
-        models.into_iter().filter(lacks_key).map(|model| model.provider).collect();
+        models.into_iter().filter(|model| model.needs_key).map(|model| model.provider).collect();
     providers.dedup();
     for (number, provider) in (1..).zip(&providers) {
         eprintln!("  {number}  {}", visible(provider));

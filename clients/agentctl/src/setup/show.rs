@@ -1,6 +1,6 @@
 //! The reports on configuration, for a person.
 
-use agentd_protocol::*;
+use agentd_protocol::{text::counted, *};
 use anyhow::Result;
 
 use crate::{
@@ -51,7 +51,8 @@ pub fn models(Models { models, current, health, catalog }: &Models, hidden: usiz
         (0, 0) => print("No model matches.")?,
         (_, 0) => {}
         _ => print(&format!(
-            "{hidden} model(s) cannot be used yet; --all says why, and `agentctl auth set PROVIDER` stores a key."
+            "{} cannot be used yet; --all says why, and `agentctl auth set PROVIDER` stores a key.",
+            counted(hidden, "model")
         ))?,
     }
     health.iter().try_for_each(|health| print(&visible(&health.to_string())))
@@ -161,9 +162,9 @@ pub fn doctor(Findings { findings }: &Findings) -> Result<()> {
     }
     let number = |status| findings.iter().filter(|finding| finding.status == status).count();
     print(&format!(
-        "\n{} error(s), {} warning(s)",
-        number(FindingStatus::Error),
-        number(FindingStatus::Warning)
+        "\n{}, {}",
+        counted(number(FindingStatus::Error), "error"),
+        counted(number(FindingStatus::Warning), "warning")
     ))
 }
 

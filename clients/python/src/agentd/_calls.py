@@ -155,6 +155,18 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["session/preview"],
+        params: types.PreviewParams,
+    ) -> types.MovePreview: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["session/attempts"],
+        params: types.Selector,
+    ) -> types.Attempts: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/revert"],
         params: types.RevertParams,
     ) -> types.Restored: ...
@@ -318,13 +330,13 @@ class AsyncCalls(ABC):
     async def call(
         self,
         method: Literal["inbox/list"],
-        params: types.Empty = ...,
+        params: types.InboxParams = ...,
     ) -> types.InboxItems: ...
     @overload
     async def call(
         self,
         method: Literal["inbox/watch"],
-        params: types.Empty = ...,
+        params: types.InboxParams = ...,
     ) -> types.InboxItems: ...
     @overload
     async def call(
@@ -554,6 +566,12 @@ class AsyncCalls(ABC):
         method: Literal["job/run"],
         params: types.JobParams,
     ) -> types.Submitted: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["job/save"],
+        params: types.SaveJobParams,
+    ) -> types.SavedJob: ...
     @overload
     async def call(self, method: Literal["job/list"], params: types.Empty = ...) -> types.Jobs: ...
     @overload
@@ -790,6 +808,18 @@ class Calls(ABC):
     @overload
     def call(
         self,
+        method: Literal["session/preview"],
+        params: types.PreviewParams,
+    ) -> types.MovePreview: ...
+    @overload
+    def call(
+        self,
+        method: Literal["session/attempts"],
+        params: types.Selector,
+    ) -> types.Attempts: ...
+    @overload
+    def call(
+        self,
         method: Literal["session/revert"],
         params: types.RevertParams,
     ) -> types.Restored: ...
@@ -909,13 +939,13 @@ class Calls(ABC):
     def call(
         self,
         method: Literal["inbox/list"],
-        params: types.Empty = ...,
+        params: types.InboxParams = ...,
     ) -> types.InboxItems: ...
     @overload
     def call(
         self,
         method: Literal["inbox/watch"],
-        params: types.Empty = ...,
+        params: types.InboxParams = ...,
     ) -> types.InboxItems: ...
     @overload
     def call(
@@ -1113,6 +1143,8 @@ class Calls(ABC):
     ) -> types.Changed: ...
     @overload
     def call(self, method: Literal["job/run"], params: types.JobParams) -> types.Submitted: ...
+    @overload
+    def call(self, method: Literal["job/save"], params: types.SaveJobParams) -> types.SavedJob: ...
     @overload
     def call(self, method: Literal["job/list"], params: types.Empty = ...) -> types.Jobs: ...
     @overload

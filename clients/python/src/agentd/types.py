@@ -301,6 +301,8 @@ class Setup(TypedDict):
     model: str
     """`PROVIDER/ID`."""
     contextWindow: int
+    images: NotRequired[bool]
+    """Whether the model takes images."""
     thinking: ThinkingLevel
     thinkingLevels: list[ThinkingLevel]
     """Those that the model has."""
@@ -322,6 +324,10 @@ class ListParams(TypedDict):
     """If `cwd` is in a worktree, only the sessions of that one."""
     named: NotRequired[bool]
     """Only those with a name."""
+    search: NotRequired[str | None]
+    """Only those with all of these words, in any case, in their name, preview, project or
+    worktree.
+    """
     trash: NotRequired[bool]
     """Those in the trash instead."""
     limit: NotRequired[int | None]
@@ -333,6 +339,10 @@ class ListParams(TypedDict):
 class Listed(TypedDict):
     sessionId: str
     cwd: str
+    project: NotRequired[str]
+    """For a session in a worktree, the same folder of the checkout that it came from. Otherwise
+    `cwd`.
+    """
     path: str
     name: NotRequired[str | None]
     preview: str
@@ -944,6 +954,12 @@ class Dialog(TypedDict):
     """The tool call that waits for this permission."""
 
 
+class RunningShell(TypedDict):
+    commands: list[str]
+    output: str
+    """The end of what they have printed."""
+
+
 class Snapshot(TypedDict):
     """The session as of event `seq`. Every later event follows."""
 
@@ -971,6 +987,10 @@ class Snapshot(TypedDict):
     queue: list[QueuedPrompt]
     dialogs: list[Dialog]
     badges: NotRequired[dict[str, str]]
+    shell: NotRequired[RunningShell | None]
+    """The user's own commands, while any is running."""
+    interrupted: NotRequired[bool]
+    """The daemon died during the last run, and no run has followed."""
 
 
 class ToolCall(TypedDict):
@@ -1102,6 +1122,10 @@ class AttemptParams(TypedDict):
 class PromptParams(TypedDict):
     sessionId: str
     text: str
+    promptId: NotRequired[str | None]
+    """In place of a new id: up to 64 letters, digits and `-`. A prompt that is sent again under
+    the same id, as after a lost reply, is not taken twice.
+    """
     attachments: NotRequired[list[str]]
     """Texts that go ahead of `text`, such as files. None of them is read as a command."""
     images: NotRequired[list[Image]]
@@ -1352,6 +1376,8 @@ class Moved(TypedDict):
 
     entryId: NotRequired[str | None]
     """The entry that the conversation now continues from, or `null` for the very start."""
+    leafId: NotRequired[str | None]
+    """The last entry that the move has stored, for `asOf`."""
     text: NotRequired[str | None]
     images: NotRequired[list[Image]]
     summary: NotRequired[str | None]
@@ -1362,6 +1388,75 @@ class UndoParams(TypedDict):
     sessionId: str
     force: NotRequired[bool]
     """Go ahead where that clashes with someone else's changes. What is replaced is saved."""
+    asOf: NotRequired[str | None]
+    """The `leafId` of a move or a preview. If the session has worked or moved since, nothing
+    changes.
+    """
+
+
+MoveKind: TypeAlias = Literal["undo", "redo", "goto"]
+
+
+class PreviewParams(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+    move: NotRequired[MoveKind]
+    entry: NotRequired[str | None]
+    """For `goto`: an entry's id or label."""
+
+
+class MovePreview(TypedDict):
+    """What a move would do to the files as they are now."""
+
+    leafId: NotRequired[str | None]
+    """For `asOf`."""
+    text: NotRequired[str | None]
+    """The prompt that it would take back."""
+    written: list[str]
+    deleted: list[str]
+    skipped: list[str]
+    """Paths that it would leave alone, each with the reason."""
+    clashes: list[str]
+    """The files in which someone else's changes clash, so that it needs `force`."""
+
+
+class Selector(TypedDict):
+    """Names a session for a method that only reads. It is not loaded, locked or changed."""
+
+    session: str
+    """A path, an id, the start of an id, or a name."""
+
+
+class ReviewedAttempt(TypedDict):
+    """`applied` marks the one that the active branch runs through."""
+
+    sessionId: str
+    """The session that it ran in."""
+    model: str
+    outcome: Outcome
+    verified: bool
+    error: NotRequired[str | None]
+    entryId: NotRequired[str | None]
+    """Where its branch of the tree ends. `session/goto` with `files` takes it in place of the
+    winner.
+    """
+    fileCount: int
+    applied: bool
+    """Whether its changes were applied."""
+    text: str
+    """Its last reply."""
+    patch: str
+    """In git's format."""
+    truncated: bool
+    """Whether the patch leaves files out for its length."""
+
+
+class Attempts(TypedDict):
+    """The attempts at one prompt. Empty if the active branch has had none."""
+
+    attempts: list[ReviewedAttempt]
 
 
 class RevertParams(TypedDict):
@@ -1403,6 +1498,7 @@ DiffParams = TypedDict(
         "session": str,
         "from": str,
         "to": NotRequired[str | None],
+        "afterRun": NotRequired[bool],
     },
 )
 
@@ -1416,13 +1512,6 @@ Diff = TypedDict(
         "truncated": bool,
     },
 )
-
-
-class Selector(TypedDict):
-    """Names a session for a method that only reads. It is not loaded, locked or changed."""
-
-    session: str
-    """A path, an id, the start of an id, or a name."""
 
 
 RestoreKind: TypeAlias = Literal["goto", "undo", "redo", "revert", "recover"]
@@ -1601,6 +1690,8 @@ class ForkParams(TypedDict):
     entry: str
     """The id or label of a user message. The copy ends just before it."""
     name: NotRequired[str | None]
+    autoName: NotRequired[bool]
+    """With no `name`, give it one that no other session of the folder has."""
 
 
 class Forked(TypedDict):
@@ -1622,6 +1713,8 @@ class CloneParams(TypedDict):
     session: str
     """A path, an id, the start of an id, or a name."""
     name: NotRequired[str | None]
+    autoName: NotRequired[bool]
+    """With no `name`, give it one that no other session of the folder has."""
 
 
 class LeaveParams(TypedDict):
@@ -1741,6 +1834,14 @@ class Comment(TypedDict):
     """The agent has been given it."""
 
 
+class ReviewedWorktree(TypedDict):
+    name: str
+    target: NotRequired[str | None]
+    """The branch that it lands on."""
+    unlanded: bool
+    """A run has changed files in it since its last landing."""
+
+
 class Review(TypedDict):
     """A session's changes by file and hunk, and the comments on them."""
 
@@ -1749,6 +1850,8 @@ class Review(TypedDict):
     """By file and line."""
     truncated: bool
     """Whether files are listed without their hunks, for the length."""
+    worktree: NotRequired[ReviewedWorktree | None]
+    """Absent if the session works in the user's own folder, and so has nothing to land."""
 
 
 class CommentParams(TypedDict):
@@ -1783,8 +1886,33 @@ class RejectParams(TypedDict):
     """Go ahead where that clashes with someone else's changes."""
 
 
-InboxReason: TypeAlias = Literal["finished", "blocked", "interrupted", "failed", "conflict"]
+class InboxParams(TypedDict):
+    all: NotRequired[bool]
+    """Also the sessions that are `unlanded` or `working`, and what each is doing."""
+
+
+InboxReason: TypeAlias = Literal[
+    "finished",
+    "blocked",
+    "interrupted",
+    "failed",
+    "conflict",
+    "unlanded",
+    "working",
+]
 """The most pressing of an item's reasons. They are listed in that order."""
+
+
+ItemStatus: TypeAlias = Literal["pending", "in_progress", "completed"]
+
+
+class ChecklistItem(TypedDict):
+    text: str
+    status: ItemStatus
+
+
+class Checklist(TypedDict):
+    items: list[ChecklistItem]
 
 
 class SessionConflict(TypedDict):
@@ -1803,16 +1931,25 @@ class InboxItem(TypedDict):
     outcome: NotRequired[Outcome | None]
     """How its last run ended. Absent while a run is going on."""
     reason: InboxReason
+    cwd: NotRequired[str]
     project: str
     """The session's folder. For one in a worktree, the same folder of the checkout that it came
     from.
     """
     worktree: NotRequired[str | None]
     """The name of its worktree."""
+    unlanded: NotRequired[bool]
+    """Its worktree has work that has not landed."""
     updated: int
     """Unix milliseconds."""
     waitingFor: NotRequired[str | None]
     """The title of the oldest open dialog."""
+    dialog: NotRequired[Dialog | None]
+    """That dialog, which `dialog/answer` answers with no attachment."""
+    doing: NotRequired[str | None]
+    """With `all`: the latest call or check of the run that is going on, in a line."""
+    checklist: NotRequired[Checklist | None]
+    """With `all`: the plan list that this run keeps."""
     verified: NotRequired[bool]
     text: NotRequired[str]
     """The start and the end of the run's answer."""
@@ -1829,6 +1966,10 @@ class InboxItems(TypedDict):
 class ClearParams(TypedDict):
     session: NotRequired[str | None]
     """A path, an id, the start of an id, or a name. With none, every item."""
+    all: NotRequired[bool]
+    """Also dismiss what is `unlanded`, and return the list as with `all`. The work stays in its
+    worktree.
+    """
 
 
 class WorktreesParams(TypedDict):
@@ -1940,6 +2081,8 @@ class ModelInfo(TypedDict):
     """Absent if unknown."""
     problem: NotRequired[str | None]
     """Why it cannot be used, such as a missing key."""
+    needsKey: NotRequired[bool]
+    """A stored key would mend the `problem`."""
 
 
 class Health(TypedDict):
@@ -2020,6 +2163,8 @@ class ReportParams(TypedDict):
     """The first day, as `2026-01-31`. Days are those of the frontend's time zone."""
     until: NotRequired[str | None]
     """The last day."""
+    timeZone: NotRequired[str | None]
+    """An IANA name such as `Europe/Paris`, in place of the connection's `TZ`."""
     project: NotRequired[str | None]
     """Only the sessions of this folder and those below it."""
 
@@ -2831,6 +2976,8 @@ class Task(TypedDict):
     """Why it is blocked, or what the model said of the finished work."""
     failure: NotRequired[str | None]
     """The start and the end of its check's output, while that fails."""
+    denied: NotRequired[list[Denial]]
+    """The last 5 calls that were denied in its latest session."""
     attempts: NotRequired[int]
     sessionId: NotRequired[str | None]
     """The latest that worked on it. A task that came as done has none."""
@@ -2850,7 +2997,7 @@ class Job(TypedDict):
     cause: NotRequired[PauseCause | None]
     """Why it is paused."""
     reason: NotRequired[str | None]
-    """Why it has stopped, and what to do next."""
+    """Why it has stopped, and after a semicolon what to do next."""
     resumeAt: NotRequired[int | None]
     """When a pause ends by itself. Like `created` and `updated`, in Unix milliseconds."""
     created: int
@@ -2878,6 +3025,16 @@ class Submitted(TypedDict):
     """The ids of the tasks that are new."""
     warnings: list[str]
     """What was not taken from the file."""
+
+
+class SaveJobParams(TypedDict):
+    text: str
+    """What a job file holds."""
+
+
+class SavedJob(TypedDict):
+    file: str
+    """For `job/run`."""
 
 
 class Jobs(TypedDict):
@@ -3207,7 +3364,10 @@ class Error(TypedDict):
     code: int
     message: str
     data: NotRequired[Any]
-    """For the daemon's errors, an object with the error's `kind`."""
+    """For the daemon's errors, an object with the error's `kind`. It has `needsKey` if a stored
+    key would mend the error, and may have `plain`: the message without its advice for a
+    command line.
+    """
 
 
 class Rejection(TypedDict):
@@ -3469,6 +3629,15 @@ class EventStatus(TypedDict):
     status: Status
 
 
+class EventShell(TypedDict):
+    """The user's own commands that are running, after any change. They print as the call
+    `shell`.
+    """
+
+    type: Literal["shell"]
+    commands: list[str]
+
+
 class EventBadge(TypedDict):
     """A few words that frontends keep in view."""
 
@@ -3522,6 +3691,7 @@ Event: TypeAlias = (
     | EventDialogCloseWithdrawn
     | EventNotice
     | EventStatus
+    | EventShell
     | EventBadge
     | EventExtensionsChanged
     | EventQuit
@@ -3763,18 +3933,6 @@ class ModelHook(TypedDict):
     previousThinking: NotRequired[ThinkingLevel | None]
 
 
-ItemStatus: TypeAlias = Literal["pending", "in_progress", "completed"]
-
-
-class ChecklistItem(TypedDict):
-    text: str
-    status: ItemStatus
-
-
-class Checklist(TypedDict):
-    items: list[ChecklistItem]
-
-
 class CreateOptions(TypedDict):
     """The keyword arguments that stand for `CreateParams`."""
 
@@ -3866,6 +4024,10 @@ class OpenOptions(TypedDict):
 class PromptOptions(TypedDict):
     """The keyword arguments that stand for `PromptParams`."""
 
+    promptId: NotRequired[str | None]
+    """In place of a new id: up to 64 letters, digits and `-`. A prompt that is sent again under
+    the same id, as after a lost reply, is not taken twice.
+    """
     attachments: NotRequired[list[str]]
     """Texts that go ahead of `text`, such as files. None of them is read as a command."""
     images: NotRequired[list[Image]]

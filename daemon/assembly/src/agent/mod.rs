@@ -127,6 +127,7 @@ pub fn build_for_run(
     let setup = Setup {
         model: model.name(),
         context_window: model.context_window(),
+        images: model.sees_images(),
         thinking: selection.get().thinking(),
         thinking_levels: model.levels(),
         profile: config.profile.as_ref().map(|(name, _)| name.clone()),

@@ -130,7 +130,6 @@ fn model(scope: &SessionScope, config: &Config, catalog: &Catalog) -> Result<Fou
     let (base_url, api) = (options.base_url.as_deref(), options.api.as_deref());
     let choose =
         |provider, model| catalog.choose(Choice { provider, model, base_url, api, thinks });
-    let no_model = |error: ModelError| Error::new(ErrorKind::NoModel, error);
     let default =
         || choose(settings.default_provider.as_deref(), settings.default_model.as_deref());
 
@@ -198,4 +197,15 @@ fn thinking(scope: &SessionScope, config: &Config, model: &Model) -> ThinkingLev
 
 fn warn(config: &mut Config, message: String) {
     config.findings.push(Finding::new(FindingStatus::Warning, Topic::Model, message));
+}
+
+fn no_model(cause: ModelError) -> Error {
+    let mut error = Error::new(ErrorKind::NoModel, &cause);
+    if cause.needs_key() {
+        error = error.with("needsKey", true);
+    }
+    if let ModelError::None = cause {
+        error = error.with("plain", "no model is set up yet");
+    }
+    error
 }

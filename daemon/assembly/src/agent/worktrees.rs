@@ -103,7 +103,7 @@ pub async fn open(
     open.worktree.note_restored().await?;
     let problem = format!(
         "the worktree {} had been deleted. It has been made again from its branch, with the session's \
-         changes to {restored} more file(s) from the ledger; what anyone else had left uncommitted \
+         changes to {restored} more of its files from the ledger; what anyone else had left uncommitted \
          there is gone. Try again to go on",
         open.worktree.folder.display()
     );

@@ -6,7 +6,7 @@ use agentd_protocol::*;
 use agentd_runtime::{Options, RunOptions, SessionHook};
 use async_trait::async_trait;
 
-use crate::session::WeakSession;
+use crate::{agent, session::WeakSession};
 
 const MAX_IMAGES: usize = 20;
 
@@ -42,6 +42,15 @@ impl SessionHook for Housekeeping {
         };
         let images = std::mem::take(&mut prompt.images);
         prompt.images = blocking(move || (1..).zip(images).map(check).collect()).await?;
+
+        let session = self.0.get()?;
+        let scope = session.scope().await?;
+        let setup = blocking(move || Ok(agent::build(&scope, &mut scope.config())?.setup)).await;
+        if let Ok(Setup { model, images: false, .. }) = setup {
+            let warning =
+                format!("{model} reads text only, so it is not shown the prompt's images");
+            session.handle.notice(Level::Warning, warning);
+        }
         Ok(())
     }
 

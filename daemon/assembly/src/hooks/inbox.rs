@@ -22,6 +22,7 @@ pub struct InboxEntry {
 struct MarkedRun {
     session_id: String,
     file: PathBuf,
+    cwd: PathBuf,
     _mark: Option<RunMark>,
 }
 
@@ -42,8 +43,9 @@ impl agentd_runtime::SessionHook for InboxEntry {
         let session = self.session.get()?;
         let Some(run) = unmarked(&session).await else { return Ok(()) };
         let inbox = session.services.inbox.clone();
-        let mark =
-            move || Ok(MarkedRun { _mark: inbox.run_begins(&run.session_id, &run.file), ..run });
+        let mark = move || {
+            Ok(MarkedRun { _mark: inbox.run_begins(&run.session_id, &run.file, &run.cwd), ..run })
+        };
         let run = blocking(mark).await?;
         *self.run.lock() = Some(run);
         Ok(())
@@ -53,13 +55,17 @@ impl agentd_runtime::SessionHook for InboxEntry {
         let run = self.run.lock().take();
         let Ok(session) = self.session.get() else { return };
         let has_checked = end.receipt.as_ref().is_some_and(|receipt| !receipt.checks.is_empty());
-        // `/verify` opens no run.
-        let run = if run.is_none() && has_checked { unmarked(&session).await } else { run };
+        // Neither `/verify` nor a prompt with attempts opens a run.
+        let is_news = has_checked || !end.attempts.is_empty();
+        let run = if run.is_none() && is_news { unmarked(&session).await } else { run };
         let Some(run) = run else { return };
         let is_seen = session.handle.is_attended();
         let inbox = session.services.inbox.clone();
         let end = end.clone();
         let _ = blocking(move || {
+            if end.receipt.as_ref().is_some_and(|receipt| receipt.file_count > 0) {
+                inbox.has_work(&run.session_id, Some(&run.file), &run.cwd);
+            }
             // An extension's command that went well says nothing of the work before it.
             if end.turns > 0 || has_checked || end.outcome != Outcome::Done {
                 inbox.run_ended(&run.session_id, &run.file, &end, is_seen);
@@ -87,5 +93,6 @@ impl agentd_runtime::SessionHook for InboxEntry {
 /// `None` for a session that has no item.
 async fn unmarked(session: &Session) -> Option<MarkedRun> {
     let view = session.handle.view().await.ok().filter(|view| !view.is_subagent)?;
-    Some(MarkedRun { session_id: view.about.session_id, file: view.about.path?, _mark: None })
+    let Opened { session_id, cwd, path, .. } = view.about;
+    Some(MarkedRun { session_id, file: path?, cwd, _mark: None })
 }

@@ -3,23 +3,26 @@
 //! A failure to write it is logged and stops nothing, as the sessions' own files have the work.
 
 mod store;
+mod watchers;
 
 use std::{
     cmp::Reverse,
-    collections::HashMap,
     ffi::OsString,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use agentd_protocol::{method::InboxChanged, peer::Peer, text::clip, *};
-use agentd_runtime::Feed;
+use agentd_protocol::{peer::Peer, text::clip, *};
+use agentd_runtime::{Feed, Glance};
 use agentd_session::Log;
 use agentd_worktrees::Worktrees;
 use parking_lot::Mutex;
 
 pub use self::store::RunMark;
-use self::store::{End, InboxStore, Stored};
+use self::{
+    store::{End, InboxStore, Stored},
+    watchers::{Watchers, as_wanted},
+};
 
 const MAX_ITEMS: usize = 500;
 const MAX_TEXT_BYTES: usize = 2000;
@@ -34,31 +37,32 @@ pub struct Inbox {
     watchers: Mutex<Watchers>,
 }
 
-#[derive(Default)]
-struct Watchers {
-    peers: Vec<Peer>,
-    /// What they were last told of each session that has an item.
-    told: HashMap<String, InboxItem>,
-}
-
 impl Inbox {
-    pub fn new(home: &Path, feed: Arc<Feed>) -> Self {
-        Self {
+    pub fn new(home: &Path, feed: Arc<Feed>) -> Arc<Self> {
+        let inbox = Arc::new(Self {
             store: InboxStore { folder: home.join("inbox") },
             worktrees: Worktrees::new(home),
             feed,
             watchers: Mutex::default(),
-        }
+        });
+        let weak = Arc::downgrade(&inbox);
+        inbox.feed.on_glance(move |session_id| {
+            if let Some(inbox) = weak.upgrade()
+                && inbox.may_be_watched()
+            {
+                let session_id = session_id.to_owned();
+                tokio::task::spawn_blocking(move || inbox.refresh_glance(&session_id));
+            }
+        });
+        inbox
     }
 
     /// With a `watcher`, it is also sent every change after this list.
-    pub fn items(&self, watcher: Option<&Peer>) -> Vec<InboxItem> {
+    pub fn items(&self, wants_all: bool, watcher: Option<&Peer>) -> Vec<InboxItem> {
         let mut watchers = self.watchers.lock();
         let mut keys = self.store.keys();
-        let mut live = self.feed.sessions(None);
-        live.retain(|session| session.status == Status::Blocked);
         let mut items = Vec::new();
-        for session in live {
+        for session in self.feed.working() {
             let key = InboxStore::key_of(&session.session_id);
             keys.remove(&key);
             items.extend(self.item(&key, Some(&session.session_id)));
@@ -66,20 +70,24 @@ impl Inbox {
         items.extend(keys.iter().filter_map(|key| self.item(key, None)));
         items.sort_by_key(|item| (item.reason, Reverse(item.updated)));
         items.truncate(MAX_ITEMS);
-        if let Some(new) = watcher {
-            watchers.peers.retain(|known| !known.is(new));
-            watchers.peers.push(new.clone());
-            watchers.told.extend(items.iter().map(|item| (item.session_id.clone(), item.clone())));
+        if let Some(peer) = watcher {
+            watchers.add(peer, wants_all, &items);
         }
-        items
+        items.iter().filter_map(|item| as_wanted(item, wants_all)).collect()
     }
 
     pub fn unwatch(&self, watcher: &Peer) {
-        let mut watchers = self.watchers.lock();
-        watchers.peers.retain(|known| !known.is(watcher));
-        if watchers.peers.is_empty() {
-            watchers.told.clear();
-        }
+        self.watchers.lock().remove(watcher);
+    }
+
+    /// Whether a crash cut the session's last run short.
+    pub fn was_interrupted(&self, session_id: &str) -> bool {
+        let (stored, is_running) = self.store.read(&InboxStore::key_of(session_id));
+        !is_running && stored.and_then(|stored| stored.end).is_some_and(|end| end.was_interrupted)
+    }
+
+    pub fn is_unlanded(&self, worktree: &Path) -> bool {
+        !self.unlanded_in(worktree).is_empty()
     }
 
     /// How the session's last run ended, unless one is going on.
@@ -88,8 +96,9 @@ impl Inbox {
         if is_running { None } else { Some(stored?.end?.outcome) }
     }
 
-    pub fn run_begins(&self, session_id: &str, file: &Path) -> Option<RunMark> {
-        let marked = self.store.mark_run(session_id, file);
+    pub fn run_begins(&self, session_id: &str, file: &Path, cwd: &Path) -> Option<RunMark> {
+        let worktree = self.worktrees.around(cwd).map(|worktree| worktree.folder);
+        let marked = self.store.mark_run(session_id, file, worktree);
         marked.inspect_err(|error| tracing::warn!("cannot write the inbox: {error}")).ok()
     }
 
@@ -116,6 +125,38 @@ impl Inbox {
             stored.has_new_end = !is_seen;
             stored.updated = now_ms();
         });
+    }
+
+    /// Notes that the session has left work to land, if it has a worktree.
+    pub fn has_work(&self, session_id: &str, file: Option<&Path>, cwd: &Path) {
+        let Some(worktree) = self.worktrees.around(cwd) else { return };
+        for earlier in self.unlanded_in(&worktree.folder) {
+            if earlier != session_id {
+                self.change(&earlier, None, |stored| stored.unlanded_in = None);
+            }
+        }
+        self.change(session_id, file, |stored| {
+            stored.unlanded_in = Some(worktree.folder);
+            stored.is_dismissed = false;
+        });
+    }
+
+    /// For a worktree whose work has landed.
+    pub fn has_no_work(&self, worktree: &Path) {
+        for session_id in self.unlanded_in(worktree) {
+            self.change(&session_id, None, |stored| stored.unlanded_in = None);
+        }
+    }
+
+    pub fn dismiss(&self, session_id: &str) {
+        self.change(session_id, None, |stored| stored.is_dismissed = stored.unlanded_in.is_some());
+    }
+
+    /// For a worktree that the user has removed. Its work is on its branch, and can still land.
+    pub fn dismiss_all_in(&self, worktree: &Path) {
+        for session_id in self.unlanded_in(worktree) {
+            self.dismiss(&session_id);
+        }
     }
 
     /// The work stays in the inbox as one that has failed, until it lands or is looked at.
@@ -195,7 +236,7 @@ impl Inbox {
 
     /// It does not wait.
     pub fn may_be_watched(&self) -> bool {
-        self.watchers.try_lock().is_none_or(|watchers| !watchers.peers.is_empty())
+        self.watchers.try_lock().is_none_or(|watchers| !watchers.is_empty())
     }
 
     /// For when the session's status has changed.
@@ -212,20 +253,28 @@ impl Inbox {
     }
 
     fn tell(&self, watchers: &mut Watchers, session_id: &str) {
-        if watchers.peers.is_empty() {
-            return;
+        if !watchers.is_empty() {
+            watchers.tell(session_id, self.item(&InboxStore::key_of(session_id), Some(session_id)));
         }
-        let item = self.item(&InboxStore::key_of(session_id), Some(session_id));
-        let earlier = match &item {
-            Some(item) => watchers.told.insert(session_id.into(), item.clone()),
-            None => watchers.told.remove(session_id),
-        };
-        if earlier != item {
-            let change = InboxChange { session_id: session_id.into(), item };
-            for peer in &watchers.peers {
-                peer.notify::<InboxChanged>(&change);
+    }
+
+    /// This happens at each tool call, so it reads no file unless a dialog is involved.
+    fn refresh_glance(&self, session_id: &str) {
+        let mut watchers = self.watchers.lock();
+        let Glance { dialogs, doing, checklist } = self.feed.glance(session_id);
+        match watchers.last_told(session_id).cloned() {
+            Some(item) if dialogs.is_empty() && item.dialog.is_none() => {
+                watchers.tell(session_id, Some(InboxItem { doing, checklist, ..item }))
             }
+            _ => self.tell(&mut watchers, session_id),
         }
+    }
+
+    /// The ids of the sessions that have left work there.
+    fn unlanded_in(&self, worktree: &Path) -> Vec<String> {
+        let all = self.store.keys().into_iter().filter_map(|key| self.store.read(&key).0);
+        let with_work = all.filter(|stored| stored.unlanded_in.as_deref() == Some(worktree));
+        with_work.map(|stored| stored.session_id).collect()
     }
 
     fn item(&self, key: &OsString, session_id: Option<&str>) -> Option<InboxItem> {
@@ -234,7 +283,15 @@ impl Inbox {
         let live = self.feed.session(session_id.unwrap_or(&stored.session_id));
         // A subagent's dialog is open in the session above it too.
         let live = live.filter(|session| session.parent_id.is_none());
-        let status = live.as_ref().map_or(Status::Idle, |session| session.status);
+        let glance = live.as_ref().map(|session| self.feed.glance(&session.session_id));
+        let Glance { dialogs, doing, checklist } = glance.unwrap_or_default();
+        let dialog = dialogs.into_iter().next();
+        // The status changes a moment ahead of the dialogs, and an item must agree with itself.
+        let status = match &live {
+            Some(_) if dialog.is_some() => Status::Blocked,
+            Some(session) => session.status.min(Status::Working),
+            None => Status::Idle,
+        };
         let end = if is_running { None } else { stored.end.take() };
         let new_end = if stored.has_new_end { end.as_ref() } else { None };
         let reason = match new_end {
@@ -243,6 +300,8 @@ impl Inbox {
             Some(end) if end.outcome != Outcome::Done => InboxReason::Failed,
             _ if stored.has_new_conflict => InboxReason::Conflict,
             Some(_) => InboxReason::Finished,
+            None if is_running || status == Status::Working => InboxReason::Working,
+            None if stored.unlanded_in.is_some() && !stored.is_dismissed => InboxReason::Unlanded,
             None => return None,
         };
         let log = Log::peek(&stored.file).ok();
@@ -275,12 +334,17 @@ impl Inbox {
             project: self.worktrees.in_origin(&cwd),
             worktree: worktree.map(|worktree| worktree.name().into()),
             updated: if stored.updated == 0 { now_ms() } else { stored.updated },
-            waiting_for: live.and_then(|session| session.waiting_for),
+            waiting_for: dialog.as_ref().map(|dialog| dialog.question.title.clone()),
             verified,
             text,
             error,
             receipt,
             conflicts: stored.conflicts,
+            cwd,
+            unlanded: stored.unlanded_in.is_some(),
+            dialog,
+            doing,
+            checklist,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The inbox's files, which all daemons of a home share. It belongs on a blocking thread.
 //!
-//! A session has one file, in `new` while the user has something to see and else in `seen`. During a
+//! A session has one file, in `new` while the user has something to see or to land, and else in `seen`. During a
 //! run it also has one in `running`, which its daemon keeps locked. One that is not locked tells of a crash.
 
 use std::{
@@ -46,6 +46,12 @@ pub struct Stored {
     pub conflicts: Vec<SessionConflict>,
     #[serde(skip_serializing_if = "is_default")]
     pub has_new_conflict: bool,
+    /// The worktree in which it has left work to land. Only a worktree's latest session has that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlanded_in: Option<PathBuf>,
+    /// The user does not want to be reminded of that work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_dismissed: bool,
 }
 
 /// How a session's last run ended.
@@ -88,7 +94,8 @@ impl InboxStore {
         let stored = self.read_in(NEW, key).or_else(|| self.read_in(SEEN, key));
         let Ok(mark) = File::open(self.path(RUNNING, key)) else { return (stored, false) };
         if mark.try_lock_shared().is_err() {
-            return (stored.or_else(|| self.read_in(RUNNING, key)), true);
+            let begun = || Some(Stored { unlanded_in: None, ..self.read_in(RUNNING, key)? });
+            return (stored.or_else(begun), true);
         }
         // A run that ends removes its mark before it frees the lock.
         let Some(begun) = self.read_in(RUNNING, key) else {
@@ -101,7 +108,9 @@ impl InboxStore {
             error: Some(INTERRUPTED.into()),
             ..End::default()
         };
-        (Some(Stored { end: Some(end), has_new_end: true, ..stored.unwrap_or(begun) }), false)
+        let unlanded_in = begun.unlanded_in.clone();
+        let stored = stored.unwrap_or(begun);
+        (Some(Stored { end: Some(end), has_new_end: true, unlanded_in, ..stored }), false)
     }
 
     /// `file` is given for a session that may have no entry yet.
@@ -125,7 +134,7 @@ impl InboxStore {
         if Some(&stored) == known.as_ref() {
             return Ok(());
         }
-        let is_new = stored.has_new_end || stored.has_new_conflict;
+        let is_new = stored.has_new_end || stored.has_new_conflict || stored.unlanded_in.is_some();
         if !is_new && let Some(end) = &mut stored.end {
             end.text.clear();
             end.receipt = None;
@@ -139,7 +148,13 @@ impl InboxStore {
         Ok(())
     }
 
-    pub fn mark_run(&self, session_id: &str, file: &Path) -> io::Result<RunMark> {
+    /// After a crash, the session's `worktree` counts as having work to land.
+    pub fn mark_run(
+        &self,
+        session_id: &str,
+        file: &Path,
+        worktree: Option<PathBuf>,
+    ) -> io::Result<RunMark> {
         let key = Self::key_of(session_id);
         // The mark that this one replaces may be all that tells of a crash, and this run may be refused.
         if let (Some(stored), false) = self.read(&key)
@@ -147,7 +162,8 @@ impl InboxStore {
         {
             self.draft(NEW, &stored)?.persist(self.path(NEW, &key))?;
         }
-        let draft = self.draft(RUNNING, &Stored::of(session_id, file))?;
+        let begun = Stored { unlanded_in: worktree, ..Stored::of(session_id, file) };
+        let draft = self.draft(RUNNING, &begun)?;
         draft.as_file().lock()?;
         let path = self.path(RUNNING, &key);
         Ok(RunMark { _lock: draft.persist(&path)?, path })

@@ -18,8 +18,12 @@ pub async fn changes(
 pub async fn diff(caller: &Caller, params: DiffParams) -> Result<Diff, Error> {
     caller
         .with_log_and_scope(params.selector.session, move |log, scope| {
-            let from = log.find(&params.from)?;
-            let to = params.to.map(|to| log.find(&to)).transpose()?;
+            let find = |name: &str| {
+                let entry = log.find(name)?;
+                if params.after_run { log.end_of_answer(&entry.id) } else { Ok(entry) }
+            };
+            let from = find(&params.from)?;
+            let to = params.to.as_deref().map(find).transpose()?;
             let to_id = to.as_ref().map(|to| &*to.id);
             let mut patch = scope.history(log)?.compare(log, &from.id, to_id, is_secret(&scope))?;
             scope.secrets(None)?.mask(&mut patch.text);
@@ -80,7 +84,7 @@ pub(super) async fn logs_of(caller: &Caller, sessions: Vec<String>) -> Result<Ve
 }
 
 /// A patch may end up in a CI log, or be piped to a model.
-fn is_secret(scope: &SessionScope) -> impl Fn(&Path) -> bool {
+pub(super) fn is_secret(scope: &SessionScope) -> impl Fn(&Path) -> bool {
     let places = scope.places();
     move |path| places.is_secret(path)
 }

@@ -16,12 +16,15 @@ use agentd_worktrees::Owner;
 use super::{
     configure,
     for_frontends::propose,
+    listing,
     moves::handed_back,
     worktrees::{self, NewWorktree},
 };
 use crate::{caller::Caller, folders::SessionFolders, session::Session};
 
 const MAX_ID_BYTES: usize = 128;
+/// How much of the original's title the name of a copy has.
+const MAX_TITLE_CHARS: usize = 60;
 /// The `custom` entries that are about one very session, and stay out of its copies.
 pub(super) const PRIVATE_TYPES: [&str; 5] =
     [Queue::CUSTOM_TYPE, Grants::ENTRY_TYPE, MoveRecord::TYPE, RestoreRecord::TYPE, OUTCOME_TYPE];
@@ -96,7 +99,7 @@ pub async fn open(caller: &Caller, params: OpenParams) -> Result<Opened, Error> 
 
 pub async fn fork(
     caller: &Caller,
-    ForkParams { selector, entry, name }: ForkParams,
+    ForkParams { selector, entry, mut name, auto_name }: ForkParams,
 ) -> Result<Forked, Error> {
     let (log, options) = caller.read(selector.session).await?;
     let searched = log.clone();
@@ -106,6 +109,9 @@ pub async fn fork(
             "a fork starts at a user message; `session tree --filter user` lists them".into(),
         ));
     };
+    if auto_name && name.is_none() {
+        name = Some(unused_name(caller, &log, "fork").await?);
+    }
     let about = ForkHook { entry_id: Some(entry.id), is_clone: false };
     let session = copy(caller, (log, options), about, entry.parent_id, name).await?;
     Ok(Forked { session, handed_back })
@@ -113,9 +119,12 @@ pub async fn fork(
 
 pub async fn clone(
     caller: &Caller,
-    CloneParams { selector, name }: CloneParams,
+    CloneParams { selector, mut name, auto_name }: CloneParams,
 ) -> Result<Opened, Error> {
     let (log, options) = caller.read(selector.session).await?;
+    if auto_name && name.is_none() {
+        name = Some(unused_name(caller, &log, "copy").await?);
+    }
     let leaf = log.leaf().map(String::from);
     copy(caller, (log, options), ForkHook { entry_id: leaf.clone(), is_clone: true }, leaf, name)
         .await
@@ -147,6 +156,31 @@ async fn copy(
         Ok(copy.describe())
     })
     .await
+}
+
+/// The original's title with "(fork)", or with the next number that is free, as in "(fork 2)".
+async fn unused_name(caller: &Caller, original: &Log, kind: &str) -> Result<String, Error> {
+    let cwd = Some(original.header().cwd.clone());
+    let params = ListParams { cwd, named: true, limit: Some(usize::MAX), ..ListParams::default() };
+    let others = listing::list(caller, params).await?.sessions;
+    let log = original.clone();
+    let title = blocking(move || {
+        Ok(log.name().map_or_else(|| log.first_prompt(), |name| Ok(name.into()))?)
+    })
+    .await?;
+    let title = match title.rsplit_once(" (") {
+        Some((title, mark)) if mark.starts_with("fork") || mark.starts_with("copy") => title,
+        _ => &title,
+    };
+    let title: String = title.chars().take(MAX_TITLE_CHARS).collect();
+    let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut name = format!("{title} ({kind})");
+    let mut number = 1;
+    while others.iter().any(|other| other.name.as_ref() == Some(&name)) {
+        number += 1;
+        name = format!("{title} ({kind} {number})");
+    }
+    Ok(name)
 }
 
 /// An id that a frontend has chosen becomes part of a file's name.

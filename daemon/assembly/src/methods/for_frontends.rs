@@ -7,6 +7,7 @@ use agentd_platform::blocking;
 use agentd_protocol::{peer::Peer, *};
 use agentd_runtime::{OnBehalfOf, Options, Proposal, shutting_down};
 
+use super::resending::prompt_once;
 use crate::{
     agent::{AgentParts, YIELDING_TOOLS},
     caller::Caller,
@@ -28,7 +29,10 @@ pub async fn prompt(
     {
         renew_keys(session, newer).await?;
     }
-    session.handle.prompt(params, None, OnBehalfOf::Itself).await
+    match params.prompt_id.clone() {
+        Some(id) => prompt_once(session, id, params).await,
+        None => session.handle.prompt(params, None, OnBehalfOf::Itself).await,
+    }
 }
 
 async fn renew_keys(session: &Session, newer: Env) -> Result<(), Error> {

@@ -8,9 +8,13 @@ use agentd_protocol::{peer::Peer, *};
 use crate::{Caller, Services};
 
 /// With a `watcher`, it is also sent every change after this list.
-pub async fn list(services: &Services, watcher: Option<Peer>) -> Result<InboxItems, Error> {
+pub async fn list(
+    services: &Services,
+    params: InboxParams,
+    watcher: Option<Peer>,
+) -> Result<InboxItems, Error> {
     let inbox = services.inbox.clone();
-    blocking(move || Ok(InboxItems { items: inbox.items(watcher.as_ref()) })).await
+    blocking(move || Ok(InboxItems { items: inbox.items(params.all, watcher.as_ref()) })).await
 }
 
 pub fn unwatch(services: &Services, watcher: Peer) {
@@ -21,25 +25,41 @@ pub fn unwatch(services: &Services, watcher: Peer) {
 }
 
 pub async fn clear(caller: &Caller, params: ClearParams) -> Result<InboxItems, Error> {
-    let sessions = match params.session {
+    let ClearParams { session, all } = params;
+    let sessions = match session {
         Some(wanted) => vec![caller.read(wanted).await?.0.header().id.clone()],
         None => {
-            let all = list(&caller.services, None).await?.items;
-            all.into_iter().map(|item| item.session_id).collect()
+            let items = list(&caller.services, InboxParams { all }, None).await?.items;
+            items.into_iter().map(|item| item.session_id).collect()
         }
     };
-    for session_id in sessions {
-        see(&caller.services, session_id).await?;
-    }
-    list(&caller.services, None).await
+    let inbox = caller.services.inbox.clone();
+    blocking(move || {
+        for session_id in sessions {
+            if all {
+                inbox.dismiss(&session_id);
+            }
+            inbox.see(&session_id);
+        }
+        Ok(InboxItems { items: inbox.items(all, None) })
+    })
+    .await
 }
 
-/// For a session that a person has opened.
-pub async fn see(services: &Services, session_id: String) -> Result<(), Error> {
+/// Adds what the inbox knows to a snapshot. A person who opens the session has seen its item.
+pub async fn on_attach(
+    services: &Services,
+    mut snapshot: Snapshot,
+    is_seen: bool,
+) -> Result<Snapshot, Error> {
     let inbox = services.inbox.clone();
     blocking(move || {
-        inbox.see(&session_id);
-        Ok(())
+        let session_id = &snapshot.session.session_id;
+        snapshot.interrupted = !snapshot.resumed && inbox.was_interrupted(session_id);
+        if is_seen {
+            inbox.see(session_id);
+        }
+        Ok(snapshot)
     })
     .await
 }

@@ -27,7 +27,7 @@ fn page(
     services: &Services,
     params: ListParams,
 ) -> Result<Listing, Error> {
-    let ListParams { cwd, same_worktree, named, trash, limit, cursor } = params;
+    let ListParams { cwd, same_worktree, named, search, trash, limit, cursor } = params;
     let cwd = cwd
         .map(|cwd| folders.absolute(&cwd))
         .transpose()?
@@ -48,7 +48,9 @@ fn page(
     let mut files = files.iter().filter(|file| Header::of_file(&file.path).is_ok_and(is_wanted));
 
     let described = files.by_ref().filter_map(|file| Some((describe(services, file)?, file)));
-    let page = described.filter(|(listed, _)| !named || listed.name.is_some());
+    let search = search.unwrap_or_default().to_lowercase();
+    let page = described
+        .filter(|(listed, _)| (!named || listed.name.is_some()) && has_words(listed, &search));
     let (sessions, page): (Vec<_>, Vec<_>) =
         page.take(limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)).unzip();
     let last = if files.next().is_some() { page.last() } else { None };
@@ -67,6 +69,7 @@ fn describe(services: &Services, Stored { modified, path }: &Stored) -> Option<L
         status: services.sessions.feed.status(&id),
         outcome: services.inbox.outcome(&id),
         worktree: services.homes.worktrees().around(&cwd).map(|worktree| worktree.name().into()),
+        project: services.homes.worktrees().in_origin(&cwd),
         session_id: id,
         cwd,
         path: path.clone(),
@@ -74,6 +77,13 @@ fn describe(services: &Services, Stored { modified, path }: &Stored) -> Option<L
         preview: log.first_prompt().ok()?.chars().take(PREVIEW_CHARS).collect(),
         modified: (modified / 1_000_000) as u64,
     })
+}
+
+/// `words` are in lower case.
+fn has_words(Listed { name, preview, project, worktree, .. }: &Listed, words: &str) -> bool {
+    let [name, worktree] = [name, worktree].map(|part| part.as_deref().unwrap_or_default());
+    let text = format!("{name} {preview} {} {worktree}", project.display()).to_lowercase();
+    words.split_whitespace().all(|word| text.contains(word))
 }
 
 fn parse_cursor(cursor: &str) -> Result<(u128, &std::path::Path), Error> {

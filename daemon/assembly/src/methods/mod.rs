@@ -2,7 +2,7 @@
 //! [`Caller`](crate::Caller) or a [`Session`](crate::Session), and the method's params.
 
 mod asking;
-pub(crate) mod attempts;
+pub mod attempts;
 pub mod bisect;
 pub mod changes;
 pub mod compaction;
@@ -20,6 +20,7 @@ pub mod memory;
 pub mod moves;
 pub mod packages;
 pub mod permissions;
+mod resending;
 pub mod restores;
 pub mod review;
 pub(crate) mod reviewer;

@@ -11,7 +11,7 @@ use agentd_runtime::{Change, Proposal};
 use agentd_session::{Log, Placed};
 
 use super::{restores::restore, worktrees};
-use crate::{agent::models, scope::SessionScope, session::Session};
+use crate::{agent::models, caller::Caller, scope::SessionScope, session::Session};
 
 struct Plan {
     kind: RestoreKind,
@@ -26,12 +26,7 @@ struct Plan {
 
 pub async fn goto(session: Session, params: GotoParams) -> Result<Moved, Error> {
     let plan = move |log: &mut Log, scope: &SessionScope| {
-        let target = log.find(&params.entry)?;
-        let mut plan = Plan::to(RestoreKind::Goto, params.force, &target);
-        if params.files {
-            let files = scope.history(log)?.move_to(log, &target.id)?;
-            plan.files = Some((files, point_of(log, &target)?));
-        }
+        let mut plan = Plan::to(&params.entry, params.files, params.force, log, scope)?;
         if params.summarize || params.instructions.is_some() {
             plan.summary =
                 Some((log.left_behind(plan.destination.as_deref())?, params.instructions));
@@ -42,14 +37,55 @@ pub async fn goto(session: Session, params: GotoParams) -> Result<Moved, Error> 
     handle.operate(|run| async move { travel(&session, &run, plan).await }).await
 }
 
-pub async fn undo(session: Session, force: bool) -> Result<Moved, Error> {
+pub async fn undo(session: Session, params: UndoParams) -> Result<Moved, Error> {
     let handle = session.handle.clone();
-    handle.operate(move |run| async move { undo_in(&session, &run, force).await }).await
+    handle
+        .operate(move |run| async move {
+            ensure_still_at(&run, params.as_of).await?;
+            undo_in(&session, &run, params.force).await
+        })
+        .await
 }
 
-pub async fn redo(session: Session, force: bool) -> Result<Moved, Error> {
+pub async fn redo(session: Session, params: UndoParams) -> Result<Moved, Error> {
     let handle = session.handle.clone();
-    handle.operate(move |run| async move { redo_in(&session, &run, force).await }).await
+    handle
+        .operate(move |run| async move {
+            ensure_still_at(&run, params.as_of).await?;
+            redo_in(&session, &run, params.force).await
+        })
+        .await
+}
+
+pub async fn preview(caller: &Caller, params: PreviewParams) -> Result<MovePreview, Error> {
+    let PreviewParams { selector, kind, entry } = params;
+    let look = move |log: &mut Log, scope: SessionScope| {
+        let plan = match (kind, entry) {
+            (MoveKind::Undo, _) => {
+                Plan::along(RestoreKind::Undo, true, routes::undo(log)?, log, &scope)?
+            }
+            (MoveKind::Redo, _) => {
+                Plan::along(RestoreKind::Redo, true, routes::redo(log)?, log, &scope)?
+            }
+            (MoveKind::Goto, Some(entry)) => Plan::to(&entry, true, true, log, &scope)?,
+            (MoveKind::Goto, None) => {
+                return Err(Error::new(ErrorKind::InvalidParams, "a `goto` needs an `entry`"));
+            }
+        };
+        let files = plan.files.map(|(files, _)| files.preview()).transpose()?;
+        Ok(MovePreview {
+            leaf_id: log.leaf().map(Into::into),
+            text: plan.handed_back.text,
+            ..files.unwrap_or_default()
+        })
+    };
+    caller.with_log_and_scope(selector.session, look).await
+}
+
+async fn ensure_still_at(run: &Run, leaf_id: Option<String>) -> Result<(), Error> {
+    let Some(leaf_id) = leaf_id else { return Ok(()) };
+    let log = run.host.log().await?;
+    blocking(move || routes::ensure_still_at(&log, &leaf_id)).await
 }
 
 /// Inside an operation that has the session.
@@ -151,18 +187,30 @@ async fn travel(
         entries
     };
     session.handle.move_to(moved.entry_id.clone(), with_record).await?;
+    moved.leaf_id = run.host.log().await?.leaf().map(Into::into);
     let _ = run.unless_aborted(session.handle.tell_hooks(Change::Move(about))).await;
     Ok(moved)
 }
 
 impl Plan {
-    /// To an entry, or just before it if it is a prompt. The files stay.
-    fn to(kind: RestoreKind, force: bool, target: &Entry) -> Self {
-        let (destination, handed_back) = match handed_back(target) {
+    /// To an entry, or just before it if it is a prompt.
+    fn to(
+        entry: &str,
+        with_files: bool,
+        force: bool,
+        log: &Log,
+        scope: &SessionScope,
+    ) -> Result<Self, Error> {
+        let target = log.find(entry)?;
+        let (destination, handed_back) = match handed_back(&target) {
             Some(text) => (target.parent_id.clone(), text),
             None => (Some(target.id.clone()), HandedBack::default()),
         };
-        Self { kind, force, destination, handed_back, files: None, summary: None }
+        let mut files = None;
+        if with_files {
+            files = Some((scope.history(log)?.move_to(log, &target.id)?, point_of(log, &target)?));
+        }
+        Ok(Self { kind: RestoreKind::Goto, force, destination, handed_back, files, summary: None })
     }
 
     fn along(
@@ -203,6 +251,12 @@ impl Plan {
 /// The text of an entry that a move stops short of.
 pub(super) fn handed_back(entry: &Entry) -> Option<HandedBack> {
     let content = match (&entry.body, entry.message()) {
+        // The daemon's own note to the model, as at the end of an attempt, is nobody's prompt.
+        (EntryBody::CustomMessage { custom_type, display: false, .. }, _)
+            if custom_type.starts_with("agentd.") =>
+        {
+            return None;
+        }
         (
             _,
             Some(

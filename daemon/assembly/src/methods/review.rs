@@ -20,7 +20,12 @@ pub async fn show(caller: &Caller, selector: Selector) -> Result<Review, Error> 
         .with_log_and_scope(selector.session, |log, scope| {
             let (files, truncated) = changes_of(log, &scope)?.files(&scope.secrets(None)?)?;
             let comments = Comments::of(log)?.placed(&scope.history(log)?.ledger)?;
-            Ok(Review { files, comments, truncated })
+            let worktree = scope.worktree().map(|worktree| ReviewedWorktree {
+                name: worktree.name().into(),
+                target: worktree.target().map(Into::into),
+                unlanded: scope.services.inbox.is_unlanded(&worktree.folder),
+            });
+            Ok(Review { files, comments, truncated, worktree })
         })
         .await
 }

@@ -6,6 +6,7 @@ use agentd_agent::{Run, Stop, perform};
 use agentd_harness::{review::NewComment, subagents::Definition};
 use agentd_platform::blocking;
 use agentd_protocol::{
+    text::counted,
     text::{clip, one_name},
     *,
 };
@@ -140,7 +141,8 @@ async fn store(session: &Session, verdict: Verdict, subject: Subject) -> Result<
     parts.push(match stored {
         0 => "The reviewer has left no comments.".into(),
         count => format!(
-            "{count} comment(s) are stored; `agentctl review send` gives them to the agent."
+            "The review has stored {}, which `agentctl review send` gives to the agent.",
+            counted(count, "comment")
         ),
     });
     Ok(parts.join("\n\n").trim().into())

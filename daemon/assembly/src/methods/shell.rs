@@ -15,8 +15,11 @@ use agentd_workspace::Claim;
 use super::worktrees;
 use crate::{agent::Guards, scope::SessionScope, session::Session};
 
-/// The `callId` of the live output of a command of the user's.
-const SHELL_CALL: &str = "shell";
+/// Keeps a command in the list that frontends show, until it is dropped.
+struct Announced<'a> {
+    session: &'a Session,
+    command: String,
+}
 
 pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Error> {
     let ShellParams { command, hidden, confined, timeout_ms, .. } = params;
@@ -44,6 +47,9 @@ pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Err
     })
     .await?;
     let recording = start_recording(scope, masking.clone(), log, &command, confined).await;
+    // A confined command is a program's, and no person waits for it.
+    let _announced =
+        if confined { None } else { Some(Announced::new(session, &command, &masking)) };
     let show = |mut text| {
         masking.secrets.mask_piece(&mut text);
         session.handle.emit(Event::ToolOutput { call_id: SHELL_CALL.into(), text });
@@ -61,6 +67,27 @@ pub async fn run(session: &Session, params: ShellParams) -> Result<ShellRan, Err
     let held =
         session.handle.append_or_hold(Message::BashExecution(execution.clone()).into()).await?;
     Ok(ShellRan { execution, held })
+}
+
+impl<'a> Announced<'a> {
+    fn new(session: &'a Session, command: &str, masking: &Masking) -> Self {
+        let mut command = command.to_owned();
+        masking.secrets.mask(&mut command);
+        let mut commands = session.resources.shell_commands.lock();
+        commands.push(command.clone());
+        session.handle.emit(Event::Shell { commands: commands.clone() });
+        Self { session, command }
+    }
+}
+
+impl Drop for Announced<'_> {
+    fn drop(&mut self) {
+        let mut commands = self.session.resources.shell_commands.lock();
+        if let Some(at) = commands.iter().position(|command| *command == self.command) {
+            commands.remove(at);
+        }
+        self.session.handle.emit(Event::Shell { commands: commands.clone() });
+    }
 }
 
 /// Through these, jobs hand files to git.

@@ -52,6 +52,12 @@ pub async fn check(
 
 pub async fn usage(caller: &Caller, params: ReportParams) -> Result<Report, Error> {
     let folders = caller.folders.clone();
-    let zone = caller.env.as_ref().and_then(|env| env.get("TZ").cloned());
+    if let Some(name) = &params.time_zone
+        && jiff::tz::TimeZone::get(name).is_err()
+    {
+        let problem = format!("this machine knows no time zone {:?}", text::clip(name, 100));
+        return Err(Error::new(ErrorKind::InvalidParams, problem));
+    }
+    let zone = params.time_zone.clone().or_else(|| caller.env.as_ref()?.get("TZ").cloned());
     blocking(move || reports::usage(&folders, zone.as_deref(), params)).await
 }

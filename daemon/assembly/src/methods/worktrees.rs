@@ -72,6 +72,13 @@ pub async fn remove(caller: &Caller, params: RemoveWorktreeParams) -> Result<Wor
         let lock = worktree.take().await?;
         worktree.remove(&toolkit(&scope), &BTreeSet::new()).await?;
         drop(lock);
+        let inbox = scope.services.inbox.clone();
+        let folder = worktree.folder.clone();
+        blocking(move || {
+            inbox.dismiss_all_in(&folder);
+            Ok(())
+        })
+        .await?;
         describe(&scope, worktree).await
     });
     removing.await.map_err(|crash| Error::new(ErrorKind::Internal, crash))?

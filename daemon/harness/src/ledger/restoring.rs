@@ -8,13 +8,13 @@ use std::{
 
 use agentd_agent::Log;
 use agentd_protocol::{
-    Checkpoint, Entry, EntryBody, Error, ErrorKind, Hunk, Message, RestoreKind, Restored,
-    text::clip, text::name_some,
+    ChangeKind, ChangedFile, Checkpoint, Entry, EntryBody, Error, ErrorKind, Hunk, Message,
+    MovePreview, RestoreKind, Restored, text::clip, text::name_some,
 };
 use agentd_workspace::{Applied, Caller, Change, Ledger, Recording, Restore};
 
 use super::{
-    History,
+    History, changed_files,
     history::{KnownRestore, KnownStep, Standing},
     records::{Record, RestoreRecord, StepRecord, named},
 };
@@ -249,16 +249,29 @@ impl FileMove {
             return Ok(restore);
         }
         let files = names(&restore.clashes);
-        let problem = format!(
-            "nothing was changed, as someone else's changes clash with that in {}. \
-             --force goes ahead, and saves what it replaces",
+        let plain = format!(
+            "nothing was changed, as someone else's changes clash with that in {}",
             name_some(&files)
         );
-        let mut error = Error::new(ErrorKind::Clash, problem);
-        if let Some(data) = &mut error.data {
-            data["files"] = files.into();
+        let problem = format!("{plain}. --force goes ahead, and saves what it replaces");
+        Err(Error::new(ErrorKind::Clash, problem).with("files", files).with("plain", plain))
+    }
+
+    /// What [`Self::announce`] would do now, with `force`.
+    pub fn preview(&self) -> Result<MovePreview, Error> {
+        let Restore { changes, clashes, skipped, .. } = self.rehearse(true)?;
+        let mut preview = MovePreview {
+            skipped: skipped.iter().map(with_reason).collect(),
+            clashes: names(&clashes),
+            ..MovePreview::default()
+        };
+        for ChangedFile { path, change } in changed_files(changes) {
+            match change {
+                ChangeKind::Added | ChangeKind::Modified => preview.written.push(path),
+                ChangeKind::Deleted => preview.deleted.push(path),
+            }
         }
-        Err(error)
+        Ok(preview)
     }
 
     /// Merges with the files as they are, and stores the way back.
@@ -293,7 +306,6 @@ impl Announced {
         }
         let Restore { mut clashes, skipped, unchanged, .. } = self.restore;
         clashes.retain(|path| written.contains(path) || deleted.contains(path));
-        let with_reason = |(path, why): &(PathBuf, String)| format!("{}: {why}", path.display());
         Outcome {
             record: self.record,
             written: names(&written),
@@ -363,4 +375,8 @@ fn backwards(changes: Vec<Change>) -> Vec<Change> {
 
 fn names(paths: &[PathBuf]) -> Vec<String> {
     paths.iter().map(|path| path.to_string_lossy().into()).collect()
+}
+
+fn with_reason((path, why): &(PathBuf, String)) -> String {
+    format!("{}: {why}", path.display())
 }

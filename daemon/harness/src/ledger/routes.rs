@@ -62,6 +62,26 @@ pub fn redo(log: &Log) -> Result<Route, Error> {
     Err(nothing("redo; `session tree` shows every branch"))
 }
 
+/// Fails if an undo or a redo may no longer do what it would have when that entry was the leaf.
+pub fn ensure_still_at(log: &Log, leaf_id: &str) -> Result<(), Error> {
+    for entry in log.ancestry(log.leaf()) {
+        let entry = entry?;
+        if entry.id == leaf_id {
+            return Ok(());
+        }
+        let counts = matches!(entry.message(), Some(Message::User(_) | Message::Assistant(_)))
+            || matches!(entry.body, EntryBody::Compaction { .. })
+            || MoveRecord::of(&entry).is_some()
+            || RestoreRecord::of(&entry).is_some()
+            || StepRecord::of(&entry).is_some();
+        if counts {
+            break;
+        }
+    }
+    let problem = "nothing was changed, as the session has gone on since; look at it again first";
+    Err(Error::new(ErrorKind::Failed, problem))
+}
+
 /// The prompt that began the last run. Steering belongs to the run that it steered.
 pub(super) fn last_prompt(log: &Log) -> Result<Option<Entry>, Error> {
     let mut is_between_checkpoints = false;

@@ -11,6 +11,7 @@ use super::{
     BY_URL, Catalog,
     builtin::{VENDORS, lacks_price},
     cloud_of,
+    keys::asks_for_key,
 };
 use crate::Model;
 
@@ -53,6 +54,19 @@ pub enum ModelError {
     NeedsUrl(String),
     #[error("cannot use the model {model}: {problem}")]
     Unusable { model: String, problem: String },
+}
+
+impl ModelError {
+    /// Whether a stored key would mend it.
+    pub fn needs_key(&self) -> bool {
+        match self {
+            Self::None => true,
+            Self::Unusable { problem, .. } => asks_for_key(problem),
+            Self::Unknown { .. } | Self::NoProvider(_) | Self::NoDefault(_) | Self::NeedsUrl(_) => {
+                false
+            }
+        }
+    }
 }
 
 type Name<'a> = (&'a str, &'a str);

@@ -24,6 +24,12 @@ use crate::{
 
 /// The key for a server that is named by its URL alone.
 const KEY_VARIABLE: &str = "AGENTD_API_KEY";
+/// The advice in each problem that a stored key would mend.
+const STORE_KEY: &str = "agentctl auth set";
+
+pub(super) fn asks_for_key(problem: &str) -> bool {
+    problem.contains(STORE_KEY)
+}
 
 /// A key as it is written, and where.
 pub(super) struct Written {
@@ -211,7 +217,7 @@ impl Catalog {
         {
             let lack = self.other_login(provider).unwrap_or("it has no key".into());
             return Err(format!(
-                "{lack}; export {}, or run `agentctl auth set {provider}`",
+                "{lack}; export {}, or run `{STORE_KEY} {provider}`",
                 key_variables[0]
             ));
         }

@@ -83,6 +83,7 @@ impl Catalog {
             Some(ModelInfo {
                 provider: provider.into(),
                 id: id.into(),
+                needs_key: problem.as_deref().is_some_and(keys::asks_for_key),
                 problem,
                 ..traits.describe()
             })

@@ -71,7 +71,7 @@ pub struct RunToOpen {
 
 impl Session {
     pub fn new(log: Log, options: Options, feed: Arc<Feed>) -> Result<Self, Error> {
-        let frontends = Arc::new(Frontends::new(&log.header().id));
+        let frontends = Arc::new(Frontends::new(&log.header().id, feed.clone()));
         Ok(Self {
             awaits_prompt: log.path().is_absolute(),
             file: SessionFile::open(log, frontends.clone())?,

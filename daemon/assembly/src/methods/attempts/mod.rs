@@ -3,6 +3,7 @@
 
 mod branches;
 mod choosing;
+mod showing;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use agentd_session::{Extent, Log};
 use futures_util::future::join_all;
 use serde::Deserialize;
 
+pub use self::showing::show;
 use self::{
     branches::{AttemptsRecord, Finished},
     choosing::choose,
@@ -52,7 +54,7 @@ struct Round {
 }
 
 /// Returns once the run has started.
-pub async fn start(
+pub(crate) async fn start(
     session: Session,
     prompt: PromptParams,
     params: AttemptParams,

@@ -36,11 +36,14 @@ pub async fn land(session: Session, params: LandParams) -> Result<Landing, Error
     }
     let landing = tokio::spawn(async move {
         let landing = for_caller(&session, land_or_repair(&session, &params).await).await?;
-        let inbox = session.services.inbox.clone();
+        let scope = session.scope().await?;
         blocking(move || {
-            match &landing.error {
-                Some(why) => inbox.landing_failed(&params.session_id, why),
-                None => inbox.landed(&params.session_id),
+            let inbox = &scope.services.inbox;
+            if let Some(why) = &landing.error {
+                inbox.landing_failed(scope.id(), why);
+            } else if let Some(worktree) = scope.worktree() {
+                inbox.has_no_work(&worktree.folder);
+                inbox.landed(scope.id());
             }
             Ok(landing)
         })
@@ -53,7 +56,16 @@ pub async fn unland(session: Session, params: UnlandParams) -> Result<Landing, E
     let own = session.clone();
     let undoing =
         move |run: Arc<Run>| async move { take_back(&own, &run, params.skip_verify).await };
-    for_caller(&session, session.handle.operate_under(params.on_ask, undoing).await).await
+    let undone = session.handle.operate_under(params.on_ask, undoing).await;
+    let landing = for_caller(&session, undone).await?;
+    let scope = session.scope().await?;
+    blocking(move || {
+        if !landing.has_failed() {
+            scope.services.inbox.has_work(scope.id(), None, scope.cwd());
+        }
+        Ok(landing)
+    })
+    .await
 }
 
 async fn land_or_repair(session: &Session, params: &LandParams) -> Result<Landing, Error> {
