@@ -19,6 +19,9 @@ pageTest("commands and files are completed from the keyboard", async (start) => 
   await shows(web.transcript, "the session is named Tidy up");
 
   await composer.pressSequentially("Read @pars");
+  await gone(option("src/lexer.rs"));
+  await option("src/parser.rs").waitFor();
+  await composer.press("ArrowDown");
   await web.page.getByRole("option", { name: "src/parser.rs", selected: true }).waitFor();
   await composer.pressSequentially("\nnow\n");
   await shows(web.transcript.locator(".reply"), "ok");

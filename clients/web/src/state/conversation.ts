@@ -17,9 +17,9 @@ import type {
   Status,
   Update,
 } from "agentd-client";
-import { call, coalesce, persist } from "./connection";
+import { call, coalesce, isDrop, persist } from "./connection";
 import { draftOf } from "./draft";
-import { type Note, receiptOf, rowsOf } from "./rows";
+import { lastSaid, type Note, receiptOf, rowsOf } from "./rows";
 import { messageOf } from "./toast";
 
 /** What has been streamed and not yet stored. */
@@ -52,8 +52,10 @@ export class Conversation {
   /** Why there is no setup, such as that no model is configured. */
   readonly setupProblem = signal("");
   readonly stats = signal<Stats | undefined>(undefined);
-  /** The user's own command, while it runs. */
-  readonly shell = signal("");
+  /** The user's own commands, while they run. */
+  readonly shell = signal<string[]>([]);
+  /** What a move that this page has asked for is doing. */
+  readonly moving = signal("");
   /** The key of the first row that is drawn. Unset, the view follows the end. */
   readonly pinned = signal<string | undefined>(undefined);
   /** The folds that the user has toggled, since their rows come and go with scrolling. */
@@ -61,11 +63,21 @@ export class Conversation {
   readonly #notes = signal<ReadonlyMap<string, Note[]>>(new Map());
   readonly rows = computed(() => rowsOf(this.history.value.entries, this.#notes.value));
 
+  /** The last run failed or was interrupted, and nothing has been said since. */
+  readonly #wasCutShort = signal(false);
+  readonly canRetry = computed(() => {
+    const last = lastSaid(this.history.value.entries);
+    const hasFailed = last?.role === "assistant" && last.stopReason === "error";
+    return this.status.value === "idle" && (hasFailed || this.#wasCutShort.value);
+  });
+
   /** Deltas gather here, and reach `live` once a frame. */
   #live = this.live.value;
   #frame = 0;
   #noteCount = 0;
   #isPaging = false;
+  /** Told, the oldest first, when a command of this page's has started. */
+  #shellWaiters: (() => void)[] = [];
 
   constructor(readonly session: Session) {
     this.id = session.id;
@@ -74,6 +86,13 @@ export class Conversation {
     session.snapshot.warnings?.forEach((warning) => this.note("warning", warning));
     if (session.snapshot.lastRun && !session.snapshot.run)
       this.#noteFailure(session.snapshot.lastRun);
+    if (session.snapshot.interrupted) {
+      this.note("warning", "The last run was interrupted: the daemon stopped in the middle of it.");
+      this.#wasCutShort.value = true;
+    }
+    if (draftOf(this.id).rescueOutbox((promptId) => this.#has(promptId))) {
+      this.note("warning", "A prompt had not arrived when the page closed. It is in the composer.");
+    }
   }
 
   /** Ends at a detach, and fails if the session is lost. */
@@ -102,6 +121,22 @@ export class Conversation {
       this.history.value = { ...page, entries: [...page.entries, ...entries] };
   }
 
+  /** Resolves once the command has started. Its output and its end come as events. */
+  runShell(command: string, hidden: boolean): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const started = () => resolve();
+      this.#shellWaiters.push(started);
+      const end = (error?: Error) => {
+        const hasStarted = !this.#shellWaiters.includes(started);
+        this.#shellWaiters = this.#shellWaiters.filter((waiter) => waiter !== started);
+        if (!error) resolve();
+        else if (!hasStarted) reject(error);
+        else if (!isDrop(error)) this.note("error", messageOf(error));
+      };
+      call("session/shell", { sessionId: this.id, command, hidden }).then(() => end(), end);
+    });
+  }
+
   note(level: Level, text: string): void {
     const after = this.history.value.entries.at(-1)?.id ?? "";
     const notes = this.#notes.value;
@@ -127,12 +162,19 @@ export class Conversation {
     batch(() => {
       this.history.value = history;
       this.pinned.value = undefined;
+      this.#wasCutShort.value = false;
     });
     this.fetchSetup();
     this.#fetchStats();
   }
 
-  #restart({ entries, hasOlder, status, queue, dialogs, badges, run }: Snapshot): void {
+  #has(promptId: string): boolean {
+    const isIt = (entry: Entry) =>
+      entry.type === "message" && entry.message.role === "user" && entry.message.promptId === promptId;
+    return this.queue.value.some(({ id }) => id === promptId) || this.history.value.entries.some(isIt);
+  }
+
+  #restart({ entries, hasOlder, status, queue, dialogs, badges, run, shell }: Snapshot): void {
     // Older pages that still lead up to the snapshot stay, and with them the reader's place.
     const old = this.history.value;
     const joint = old.entries.findIndex(({ id }) => id === entries[0]?.id);
@@ -146,6 +188,9 @@ export class Conversation {
     this.badges.value = new Map(Object.entries(badges ?? {}));
     this.commandsVersion.value = this.commandsVersion.peek() + 1;
     const outputs = Object.fromEntries(run?.tools.map((tool) => [tool.callId, tool.output]) ?? []);
+    this.shell.value = shell?.commands ?? [];
+    if (shell) outputs.shell = shell.output;
+    if (run || entries.at(-1)?.id !== old.entries.at(-1)?.id) this.#wasCutShort.value = false;
     this.#live = { reply: run?.reply ?? noReply(), outputs, retry: run?.retry };
     this.#publish();
     this.fetchSetup();
@@ -184,6 +229,11 @@ export class Conversation {
       case "entry":
         this.#add(update.entry);
         break;
+      case "shell":
+        if (update.commands.length > this.shell.value.length) this.#shellWaiters.shift()?.();
+        if (update.commands.length === 0) delete live.outputs.shell;
+        this.shell.value = update.commands;
+        break;
       case "tool_start":
         live.outputs[update.callId] = "";
         break;
@@ -208,7 +258,9 @@ export class Conversation {
         this.#fetchStats();
         break;
       case "run_end":
+        // The user's own commands outlast a run.
         this.#live = { reply: noReply(), outputs: {} };
+        if (live.outputs.shell) this.#live.outputs.shell = live.outputs.shell;
         this.#noteFailure(update);
         this.#noteIdleRun(update);
         this.fetchSetup();
@@ -251,7 +303,7 @@ export class Conversation {
       if (message.role === "assistant")
         [this.#live.reply, this.#live.retry] = [noReply(), undefined];
       if (message.role === "toolResult") delete this.#live.outputs[message.toolCallId ?? ""];
-      if (message.role === "bashExecution") delete this.#live.outputs.shell;
+      if (message.role === "user" || message.role === "assistant") this.#wasCutShort.value = false;
     }
     const isMode = entry.type === "custom" && entry.customType === "agentd.mode";
     if (isMode || entry.type === "model_change" || entry.type === "thinking_level_change")
@@ -274,7 +326,10 @@ export class Conversation {
       this.note("info", "No files changed, no commands run.");
   }
 
-  #noteFailure({ outcome, error }: RunEnd): void {
+  #noteFailure({ outcome, error, turns }: RunEnd): void {
+    // A built-in command that fails is a run too, and leaves the model nothing to go on with.
+    const isUnanswered = lastSaid(this.history.value.entries)?.role === "user";
+    if (outcome === "failed" && (turns > 0 || isUnanswered)) this.#wasCutShort.value = true;
     const last = this.rows.value.at(-1);
     const message = last && "entry" in last && last.entry.type === "message" && last.entry.message;
     // A reply that broke off says so itself.

@@ -1,48 +1,117 @@
-// Keeps the page attached to the session that the route names, and to no other.
-import { computed, signal } from "@preact/signals";
+// Keeps the page attached to the session that the route names, and to those that only a draft keeps
+// alive: the daemon forgets a session that has no file once nobody is attached to it.
+import { computed, effect, signal } from "@preact/signals";
+import { AgentdError, type Session } from "agentd-client";
 import { client, persist } from "./connection";
 import { Conversation } from "./conversation";
+import { draftOf } from "./draft";
 import { route } from "./route";
-import { relist } from "./sessions";
+import { known, relist } from "./sessions";
+import { storedValue } from "./storage";
 import { messageOf } from "./toast";
 
-const latest = signal<{ id: string; conversation?: Conversation; problem?: string } | undefined>(
-  undefined,
-);
+interface Opened {
+  id: string;
+  conversation?: Conversation;
+  problem?: string;
+}
+
+const attached = signal<ReadonlyMap<string, Opened>>(new Map());
 const wanted = computed(() => route.value.id);
+/** The sessions that have a draft and no file, with what it takes to make each again. */
+const unsaved = storedValue<Record<string, { cwd: string; name?: string | null }>>(
+  "agentd.unsaved",
+  {},
+);
 
 /** Unset while the route's session is being opened. */
-export const opened = computed(() =>
-  latest.value?.id === wanted.value ? latest.value : undefined,
-);
+export const opened = computed(() => attached.value.get(wanted.value ?? ""));
+
+/** One after another, since a client has one handle on a session at a time. */
+let turn = Promise.resolve();
 
 export function followRoute(): void {
-  // One after another, since a client has one handle on a session at a time.
-  let turn = Promise.resolve();
-  wanted.subscribe((id) => void (turn = turn.then(() => switchTo(id))));
+  wanted.subscribe(reconcileSoon);
+  unsaved.subscribe(reconcileSoon);
 }
 
-async function switchTo(id?: string): Promise<void> {
-  if (id !== wanted.value) return;
-  const left = latest.value?.conversation;
-  latest.value = undefined;
-  await left?.session.detach().catch(() => {});
-  if (id === undefined) return;
-  try {
-    // Taking dialogs tells the daemon that a person is here. They are drawn from the events and
-    // answered with `dialog/answer`, whose reply says if the answer came too late.
-    const onDialog = () => new Promise<undefined>(() => {});
-    const session = await persist(() =>
-      client().open({ session: id, keepEnv: true }, { onDialog }),
-    );
-    const conversation = new Conversation(session);
-    latest.value = { id, conversation };
-    conversation.follow().catch((error) => {
-      if (latest.value?.conversation === conversation)
-        latest.value = { id, problem: messageOf(error) };
-      relist();
-    });
-  } catch (error) {
-    latest.value = { id, problem: messageOf(error) };
+function reconcileSoon(): void {
+  turn = turn.then(reconcile);
+}
+
+async function reconcile(): Promise<void> {
+  const needed = new Set([wanted.value ?? [], Object.keys(unsaved.value)].flat());
+  for (const { id, conversation } of attached.value.values()) {
+    if (needed.has(id)) continue;
+    setAttached(id, undefined);
+    await conversation?.session.detach().catch(() => {});
+  }
+  for (const id of needed) {
+    if (!attached.value.has(id)) await attach(id);
   }
 }
+
+async function attach(id: string): Promise<void> {
+  try {
+    const conversation = new Conversation(await persist(() => openOrMakeAgain(id)));
+    setAttached(id, { id, conversation });
+    void follow(conversation);
+  } catch (error) {
+    setAttached(id, { id, problem: messageOf(error) });
+  }
+}
+
+async function openOrMakeAgain(id: string): Promise<Session> {
+  // Taking dialogs tells the daemon that a person is here. They are drawn from the events and
+  // answered with `dialog/answer`, whose reply says if the answer came too late.
+  const options = { onDialog: () => new Promise<undefined>(() => {}) };
+  try {
+    return await client().open({ session: id, keepEnv: true }, options);
+  } catch (error) {
+    const forgotten = unsaved.value[id];
+    if (!forgotten || !isNotFound(error)) throw error;
+    return client().create({ ...forgotten, id, interactive: true }, options);
+  }
+}
+
+async function follow(conversation: Conversation): Promise<void> {
+  const { id, cwd, history } = conversation;
+  const draft = draftOf(id);
+  const stopKeeping = effect(() => {
+    const { modified, name } = known.value.get(id) ?? {};
+    const isBlank = !history.value.entries.some(({ type }) => type === "message");
+    const hasDraft = !draft.isEmpty || draft.outbox.value.length > 0;
+    setUnsaved(id, isBlank && hasDraft && modified === undefined ? { cwd, name } : undefined);
+  });
+  try {
+    await conversation.follow().finally(stopKeeping);
+  } catch (error) {
+    relist();
+    if (attached.value.get(id)?.conversation !== conversation) return;
+    if (isNotFound(error) && id in unsaved.value) {
+      // The connection was down for longer than the daemon waits.
+      setAttached(id, undefined);
+      reconcileSoon();
+    } else {
+      setAttached(id, { id, problem: messageOf(error) });
+      setUnsaved(id, undefined);
+    }
+  }
+}
+
+function setAttached(id: string, state: Opened | undefined): void {
+  const all = new Map(attached.value);
+  if (state) all.set(id, state);
+  else all.delete(id);
+  attached.value = all;
+}
+
+function setUnsaved(id: string, session: (typeof unsaved.value)[string] | undefined): void {
+  const all = { ...unsaved.peek() };
+  if (JSON.stringify(all[id]) === JSON.stringify(session)) return;
+  if (session) all[id] = session;
+  else delete all[id];
+  unsaved.value = all;
+}
+
+const isNotFound = (error: unknown) => error instanceof AgentdError && error.kind === "not_found";

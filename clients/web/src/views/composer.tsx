@@ -1,21 +1,41 @@
 // Where prompts are written, with the queue and badges above and the session's settings below.
 import type { Delivery, Image } from "agentd-client";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { IconButton, IMAGE_TYPES, Picture, touch } from "../parts/controls";
+import { Button, IconButton, IMAGE_TYPES, Picture, touch } from "../parts/controls";
 import { Icon, type IconName } from "../parts/icon";
 import { useOptions } from "../parts/options";
+import { watchPatience } from "../state/arrival";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { draftOf, handBack } from "../state/draft";
+import { intent } from "../state/focus";
+import { blindModel, planQuestion, sendDraft } from "../state/sending";
 import { attempt } from "../state/toast";
-import { plural } from "../text/format";
 import { useCompletions } from "./completion";
 import { askForKey, lacksKey } from "./keys";
 import { pickMode, pickModel, pickThinking } from "./pickers";
 import type { InSession } from "./props";
+import { Outbox, Queue } from "./queue";
 
-export async function stop({ id, session }: Conversation): Promise<void> {
-  handBack(id, await session.abort());
+/** Enter sends what was typed, unless the arrows have picked a completion. */
+const NO_CHOICE = -1;
+
+export async function stop({ id }: Conversation): Promise<void> {
+  handBack(id, (await call("session/abort", { sessionId: id })).prompts);
+}
+
+/** Sends the draft, after asking for a key if that is all that is missing. */
+export async function send(conversation: Conversation, delivery: Delivery): Promise<void> {
+  if (draftOf(conversation.id).isEmpty) return;
+  const blind = blindModel(conversation);
+  if (blind) throw new Error(`that was not sent, as ${blind} takes no images`);
+  const isWaiting = watchPatience();
+  try {
+    await sendDraft(conversation, delivery);
+  } catch (error) {
+    if (!lacksKey(error) || !isWaiting()) throw error;
+    askForKey(() => attempt(() => send(conversation, delivery)));
+  }
 }
 
 export function Composer({ conversation }: InSession) {
@@ -26,31 +46,38 @@ export function Composer({ conversation }: InSession) {
   const [caret, setCaret] = useState(0);
   const choices = useCompletions(conversation, text.value, caret, (completed, at) => {
     const element = field.current as HTMLTextAreaElement;
-    element.value = text.value = completed;
+    text.value = completed;
+    element.value = completed;
     element.setSelectionRange(at, at);
     setCaret(at);
   });
-  const options = useOptions("completions", "Completions", choices);
+  const options = useOptions("completions", "Completions", choices, NO_CHOICE);
   const isBusy = conversation.status.value !== "idle";
-  const isEmpty = !text.value.trim() && images.value.length === 0;
 
+  const focus = () => {
+    if (!touch.matches) field.current?.focus();
+  };
   useLayoutEffect(() => {
-    // Only where writing is the likely next step, since the focus here turns shortcuts into letters.
-    const isFresh = conversation.rows.peek().length === 0 || text.peek() !== "";
-    if (isFresh && !touch.matches && conversation.dialogs.peek().length === 0)
-      field.current?.focus();
+    // Whoever came by a shortcut may be about to press the next.
+    if (intent.peek() !== "commanding") focus();
   }, []);
 
-  const submit = (delivery: Delivery) => isEmpty || attempt(() => send(conversation, delivery));
+  const submit = (delivery: Delivery) => {
+    focus();
+    attempt(() => send(conversation, delivery));
+  };
   const attach = (files: FileList | null | undefined, event: Event) => {
     if (!files?.length) return;
     event.preventDefault();
-    const reading = Promise.all([...files].map(readImage));
-    attempt(() => reading.then((read) => (images.value = [...images.value, ...read])));
+    attempt(async () => {
+      const read = await Promise.all([...files].map(readImage));
+      images.value = [...images.value, ...read];
+    });
   };
   const onKeyDown = (event: KeyboardEvent) => {
     if (options.onKey(event, ["Enter", "Tab"]) || event.isComposing) return;
     if (event.key === "Escape" && choices.length > 0) setCaret(0);
+    else if (event.key === "Tab" && !event.shiftKey && choices[0]) choices[0].choose();
     else if (event.key !== "Enter" || event.shiftKey || touch.matches) return;
     else submit(isBusy && !event.altKey ? "steer" : "followUp");
     event.preventDefault();
@@ -60,6 +87,7 @@ export function Composer({ conversation }: InSession) {
   return (
     <>
       <Queue conversation={conversation} />
+      <Outbox conversation={conversation} />
       <Badges conversation={conversation} />
       <div
         class="composer"
@@ -67,29 +95,19 @@ export function Composer({ conversation }: InSession) {
         onDrop={(event) => attach(event.dataTransfer?.files, event)}
       >
         {options.list}
-        <div class="attached">
-          {images.value.map((image) => (
-            <span>
-              <Picture image={image} />
-              <IconButton
-                icon="close"
-                label="Remove image"
-                onClick={() => (images.value = images.value.filter((one) => one !== image))}
-              />
-            </span>
-          ))}
-        </div>
+        <Attached conversation={conversation} />
         <div class="grows" data-text={text.value}>
           <textarea
             {...options.field}
             ref={field}
             rows={1}
             aria-label="Prompt"
-            placeholder={
-              isBusy ? "Steer, or queue a follow-up" : "Prompt, /command, @file or !shell"
-            }
+            placeholder={placeholderOf(conversation)}
             value={text.value}
-            onInput={(event) => ((text.value = event.currentTarget.value), track())}
+            onInput={(event) => {
+              text.value = event.currentTarget.value;
+              track();
+            }}
             onKeyUp={({ key }) => /^(ArrowLeft|ArrowRight|Home|End)$/.test(key) && track()}
             onClick={track}
             onBlur={() => setCaret(0)}
@@ -105,6 +123,7 @@ export function Composer({ conversation }: InSession) {
             <IconButton
               icon="image"
               label="Attach an image"
+              isLocal
               onClick={() => chooser.current?.click()}
             />
             <input
@@ -113,41 +132,86 @@ export function Composer({ conversation }: InSession) {
               accept={IMAGE_TYPES.join()}
               multiple
               hidden
-              onChange={(event) => (
-                attach(event.currentTarget.files, event),
-                (event.currentTarget.value = "")
-              )}
+              onChange={(event) => {
+                attach(event.currentTarget.files, event);
+                event.currentTarget.value = "";
+              }}
             />
             <Settings conversation={conversation} />
           </div>
-          <div class="sending">
-            {(isBusy || conversation.shell.value) && (
-              <button title="Ctrl ." onClick={() => attempt(() => stop(conversation))}>
-                <Icon name="stop" /> Stop
-              </button>
-            )}
-            {isBusy && !isEmpty && (
-              <button
-                title="When the run would otherwise end (Alt Enter)"
-                onClick={() => submit("followUp")}
-              >
-                Follow up
-              </button>
-            )}
-            {!(isBusy && isEmpty) && (
-              <button
-                class="primary"
-                title="Enter"
-                disabled={isEmpty}
-                onClick={() => submit(isBusy ? "steer" : "followUp")}
-              >
-                {isBusy ? "Steer" : "Send"}
-              </button>
-            )}
-          </div>
+          <Sending conversation={conversation} submit={submit} />
         </footer>
       </div>
     </>
+  );
+}
+
+function placeholderOf(conversation: Conversation): string {
+  if (intent.value === "commanding") return "Keys are shortcuts now. Press i to write";
+  if (planQuestion(conversation)) return "Correct the plan";
+  if (conversation.status.value === "blocked") return "Steer";
+  if (conversation.status.value === "working") return "Steer, or queue a follow-up";
+  return "Prompt, /command, @file or !shell";
+}
+
+/** Each button keeps its place when the draft is sent, so that Stop never takes that of another. */
+function Sending({ conversation, submit }: InSession & { submit: (delivery: Delivery) => void }) {
+  const isBusy = conversation.status.value !== "idle";
+  const isCorrection = planQuestion(conversation) !== undefined;
+  const disabled = draftOf(conversation.id).isEmpty || blindModel(conversation) !== undefined;
+  return (
+    <div class="sending">
+      {(isBusy || conversation.shell.value.length > 0) && (
+        <Button key="stop" title="Ctrl ." isSudden onClick={() => stop(conversation)}>
+          <Icon name="stop" /> Stop
+        </Button>
+      )}
+      {isBusy && !isCorrection && (
+        <Button
+          key="follow"
+          class="sends"
+          title="When the run would otherwise end (Alt Enter)"
+          disabled={disabled}
+          onClick={() => submit("followUp")}
+        >
+          Follow up
+        </Button>
+      )}
+      <Button
+        key="send"
+        class="sends primary"
+        title="Enter"
+        disabled={disabled}
+        onClick={() => submit(isBusy ? "steer" : "followUp")}
+      >
+        {isBusy && !isCorrection ? "Steer" : "Send"}
+      </Button>
+    </div>
+  );
+}
+
+function Attached({ conversation }: InSession) {
+  const { images } = draftOf(conversation.id);
+  const blind = blindModel(conversation);
+  return (
+    <div class="attached">
+      {images.value.map((image) => (
+        <span>
+          <Picture image={image} />
+          <IconButton
+            icon="close"
+            label="Remove image"
+            isLocal
+            onClick={() => (images.value = images.value.filter((one) => one !== image))}
+          />
+        </span>
+      ))}
+      {blind && (
+        <p class="warn" role="alert">
+          {blind} takes no images. Remove them, or choose another model.
+        </p>
+      )}
+    </div>
   );
 }
 
@@ -159,15 +223,16 @@ function Settings({ conversation }: InSession) {
     pick: (conversation: Conversation) => unknown,
     icon?: IconName,
   ) => (
-    <button
+    <Button
+      key={name}
       class="quiet"
       aria-label={`${name}: ${shown}`}
       title={conversation.setupProblem.value || name}
-      onClick={() => attempt(() => pick(conversation))}
+      onClick={() => pick(conversation)}
     >
       {icon && <Icon name={icon} />}
       <span>{shown}</span>
-    </button>
+    </Button>
   );
   if (!setup)
     return conversation.setupProblem.value ? setting("Model", "Choose a model", pickModel) : null;
@@ -192,47 +257,6 @@ function Badges({ conversation: { badges } }: InSession) {
       ))}
     </ul>
   );
-}
-
-function Queue({ conversation: { id, queue } }: InSession) {
-  const shown = queue.value.filter(({ sender }) => !sender?.hidden);
-  if (shown.length === 0) return null;
-  const takeBack = async () => handBack(id, (await call("queue/clear", { sessionId: id })).prompts);
-  return (
-    <section class="queue" aria-label="Queue">
-      <ol>
-        {shown.map(({ id, delivery, command, text, images }) => (
-          <li key={id}>
-            <span class="tag">{delivery === "steer" ? "Steer" : "Follow-up"}</span>
-            <span class="gist">{command ?? text}</span>
-            {!!images?.length && <span class="dim">{plural(images.length, "image")}</span>}
-          </li>
-        ))}
-      </ol>
-      <button class="quiet" onClick={() => attempt(takeBack)}>
-        Take back
-      </button>
-    </section>
-  );
-}
-
-/** The draft is emptied at once, so that typing can go on, and comes back if it is refused. */
-async function send(conversation: Conversation, delivery: Delivery): Promise<void> {
-  const draft = draftOf(conversation.id);
-  const [text, images] = [draft.text.value.trimEnd(), draft.images.value];
-  const [, bangs, command] = (images.length === 0 && /^(!!?)\s*(\S[^]*)/.exec(text)) || [];
-  [draft.text.value, draft.images.value, conversation.pinned.value] = ["", [], undefined];
-  try {
-    if (!command) return void (await conversation.session.prompt(text, { images, delivery }));
-    conversation.shell.value = command;
-    await call("session/shell", { sessionId: conversation.id, command, hidden: bangs === "!!" });
-  } catch (error) {
-    handBack(conversation.id, [{ text, images }]);
-    if (!lacksKey(error)) throw error;
-    askForKey(() => void attempt(() => send(conversation, delivery)));
-  } finally {
-    if (command) conversation.shell.value = "";
-  }
 }
 
 function readImage(file: File): Promise<Image> {

@@ -1,16 +1,14 @@
 // Leads a user who has no model to one: by a key, or by a ChatGPT plan.
 import { AgentdError } from "agentd-client";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Problem } from "../parts/controls";
+import { Button, Problem } from "../parts/controls";
 import { useFetched } from "../parts/loading";
 import { dismiss, Form, show } from "../parts/modal";
 import { call } from "../state/connection";
 import { messageOf } from "../state/toast";
 
 export function lacksKey(error: unknown): boolean {
-  return (
-    error instanceof AgentdError && error.kind === "no_model" && error.message.includes("auth set")
-  );
+  return error instanceof AgentdError && error.data.needsKey === true;
 }
 
 /** `proceed` is called once there is a key or a login. */
@@ -20,7 +18,7 @@ export function askForKey(proceed: () => void): void {
 
 function KeyForm({ proceed }: { proceed: () => void }) {
   const { value, problem } = useFetched(() => call("models/list", {}), []);
-  const lacking = (value?.models ?? []).filter((model) => model.problem?.includes("auth set"));
+  const lacking = (value?.models ?? []).filter((model) => model.needsKey);
   const providers = [...new Set(lacking.map((model) => model.provider))];
   const store = async (field: (name: string) => string) => {
     await call("auth/set", { provider: field("provider"), key: field("key") });
@@ -82,9 +80,7 @@ function ChatGptLogin({ proceed }: { proceed: () => void }) {
     </p>
   ) : (
     <>
-      <button type="button" onClick={() => void logIn()}>
-        Continue with ChatGPT
-      </button>
+      <Button onClick={logIn}>Continue with ChatGPT</Button>
       <Problem>{problem}</Problem>
     </>
   );

@@ -1,6 +1,10 @@
-// The end of the conversation while the session works: what has been streamed and not yet stored.
+// The end of the conversation: what has been streamed and not yet stored, or the way to retry.
+import { Button } from "../parts/controls";
+import { draftOf } from "../state/draft";
+import { tellToGoOn } from "../state/sending";
 import { duration, short } from "../text/format";
 import { Markdown } from "../text/markdown";
+import { send } from "./composer";
 import { Thinking } from "./entry";
 import type { InSession } from "./props";
 import { Output } from "./tool";
@@ -8,6 +12,7 @@ import { Output } from "./tool";
 export function LiveRows({ conversation }: InSession) {
   const { reply, outputs, retry, check, isCompacting } = conversation.live.value;
   const shell = conversation.shell.value;
+  const moving = conversation.moving.value;
   const isSilent = !reply.text && reply.toolCalls.length === 0 && Object.keys(outputs).length === 0;
   const isWaiting = conversation.status.value === "working" && isSilent && !retry && !isCompacting;
   return (
@@ -30,10 +35,25 @@ export function LiveRows({ conversation }: InSession) {
       {(check ?? outputs.verify) !== undefined && (
         <Activity name="Checking" gist={check} output={outputs.verify} />
       )}
-      {(shell || outputs.shell) && <Activity name="!" gist={shell} output={outputs.shell} />}
+      {shell.length > 0 && <Activity name="!" gist={shell.join(" · ")} output={outputs.shell} />}
       {isCompacting && <Activity name="Summarising earlier messages" />}
-      {isWaiting && <Activity name="Working" />}
+      {(moving || isWaiting) && <Activity name={moving || "Working"} />}
+      {conversation.canRetry.value && <Retry conversation={conversation} />}
     </>
+  );
+}
+
+function Retry({ conversation }: InSession) {
+  const retry = () => {
+    const draft = draftOf(conversation.id);
+    // The model has never seen a prompt that was refused, so it cannot go on with that.
+    if (draft.unaccepted && !draft.isEmpty) return send(conversation, "followUp");
+    return tellToGoOn(conversation);
+  };
+  return (
+    <div class="row retry">
+      <Button onClick={retry}>Retry</Button>
+    </div>
   );
 }
 

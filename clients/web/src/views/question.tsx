@@ -7,7 +7,7 @@ import { Button, Problem, Prose } from "../parts/controls";
 import { call } from "../state/connection";
 import { draftOf } from "../state/draft";
 import { intent, isTextField } from "../state/focus";
-import { messageOf } from "../state/toast";
+import { messageOf, report } from "../state/toast";
 import { plural } from "../text/format";
 import { visible } from "../text/visible";
 
@@ -65,6 +65,8 @@ function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
       await call("dialog/answer", { sessionId, dialogId, ...answer });
       if (answer.text !== undefined) draft.setAnswer(dialogId);
     } catch (error) {
+      // Another answer may have won, and closed the question.
+      if (!element.current?.isConnected) report(error);
       setProblem(messageOf(error));
       setSent(false);
     }

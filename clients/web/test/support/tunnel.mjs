@@ -2,11 +2,15 @@
 import { once } from "node:events";
 import { createConnection, createServer } from "node:net";
 
+const silence = (socket) => socket.unpipe().pause();
+
 /** Returns the page's URL through the tunnel, with its controls. */
 export async function tunnel(t, url) {
   const through = new URL(url);
   const target = { host: through.hostname, port: Number(through.port) };
   const sockets = new Set();
+  /** The two ends of each WebSocket. */
+  const lines = [];
   let isCut = false;
   const server = createServer((near) => {
     if (isCut) return near.destroy();
@@ -16,6 +20,7 @@ export async function tunnel(t, url) {
       socket.on("error", () => {}).on("close", () => (near.destroy(), far.destroy()));
     }
     near.pipe(far).pipe(near);
+    near.once("data", (request) => `${request}`.startsWith("GET /rpc") && lines.push({ near, far }));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   through.port = server.address().port;
@@ -28,8 +33,10 @@ export async function tunnel(t, url) {
     url: through.href,
     cut,
     mend: () => (isCut = false),
-    /** The open connections stay open, and carry nothing more. */
-    stall: () => sockets.forEach((socket) => socket.unpipe().pause()),
+    /** The open WebSockets stay open, and carry nothing more. */
+    stall: () => lines.forEach(({ near, far }) => [near, far].forEach(silence)),
+    /** They carry the page's messages, and no more of the daemon's. */
+    mute: () => lines.forEach(({ far }) => silence(far)),
   };
 }
 
