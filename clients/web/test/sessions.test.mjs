@@ -64,7 +64,7 @@ pageTest("a session is renamed, exported, cloned, forked, deleted and restored",
   );
 
   await menu("Clone");
-  await gone(page.getByRole("heading", { name: "Original" }));
+  await page.getByRole("heading", { name: /^Original \(/ }).waitFor();
   await shows(transcript, "Two");
   await menu("Fork");
   await web.option("second").click();
@@ -123,6 +123,14 @@ pageTest(
       ["in a database", "2", ["active"]],
     ]);
 
+    await node("in memory").click();
+    await page.keyboard.press("d");
+    await node("in a database").click();
+    await button("Compare with marked").click();
+    await shows(web.modal.locator(".removed"), "memory");
+    await shows(web.modal.locator(".added"), "sqlite");
+    await page.keyboard.press("Escape");
+
     await button("Messages").click();
     await node("Kept in memory").click();
     await page.keyboard.press("l");
@@ -149,13 +157,16 @@ pageTest(
     await openTree();
     await node("too slow").click();
     await button("Go here with files").click();
+    await shows(web.modal.getByRole("region", { name: "Restores" }), "cache.txt");
+    assert.equal(web.read("cache.txt"), "sqlite\n");
+    await button("Go there").click();
     await shows(web.transcript, "Kept in memory");
     assert.equal(web.read("cache.txt"), "memory\n");
 
     await page.getByText("Restored: cache.txt.").waitFor();
     web.write(web.root, "project/cache.txt", "mine\n");
     await button("Undo").click();
-    await shows(web.modal, "clash with that in cache.txt");
+    await shows(web.modal.getByRole("listitem"), "cache.txtclash");
     assert.equal(web.read("cache.txt"), "mine\n");
     await button("Force").click();
     await shows(web.transcript, "Kept in SQLite");

@@ -8,6 +8,8 @@ import { useFetched } from "./loading";
 import { dismiss, Modal } from "./modal";
 
 export interface Choice {
+  /** Keeps what a search finds from being listed twice. */
+  id?: string;
   label: string;
   detail?: string;
   /** Its shortcut. */
@@ -95,8 +97,10 @@ export function Picker({ title, choices, search, ...state }: PickerProps) {
   const isSearched = searched.value?.query === query;
   const problem = state.problem ?? searched.problem;
   const isLoading = !problem && (state.isLoading || (search !== undefined && !isSearched));
+  const near = matching(choices, query);
   const found = (isSearched && searched.value?.found) || [];
-  const matches = [...matching(choices, query), ...found].slice(0, MAX_SHOWN).map((choice) => ({
+  const far = found.filter(({ id }) => !near.some((choice) => choice.id === id));
+  const matches = [...near, ...far].slice(0, MAX_SHOWN).map((choice) => ({
     ...choice,
     choose: () => {
       dismiss();

@@ -11,7 +11,7 @@ import { fetchTree } from "../state/tree";
 
 export async function clone(id: string): Promise<void> {
   const arrive = expectArrival();
-  const { sessionId } = await call("session/clone", { session: id });
+  const { sessionId } = await call("session/clone", { session: id, autoName: true });
   relist();
   if (arrive({ view: "conversation", id: sessionId }, "The copy is ready.")) {
     tell({ text: "This is the copy." });
@@ -20,7 +20,7 @@ export async function clone(id: string): Promise<void> {
 
 export async function fork(id: string, entry: string): Promise<void> {
   const arrive = expectArrival();
-  const forked = await call("session/fork", { session: id, entry });
+  const forked = await call("session/fork", { session: id, entry, autoName: true });
   draftOf(forked.sessionId).offer(forked);
   relist();
   if (arrive({ view: "conversation", id: forked.sessionId }, "The fork is ready.")) {

@@ -1,6 +1,7 @@
 // Every command, once: the palette, the session's menu, the shortcuts and their help all read it.
 import { Modal, show } from "../parts/modal";
 import { type Choice, Picker } from "../parts/options";
+import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { intent } from "../state/focus";
 import { jobs } from "../state/jobs";
@@ -55,11 +56,8 @@ const MENU: Command<Conversation>[] = [
   { label: "Fork", run: ({ id }) => pickFork(id) },
   { label: "Clone", run: ({ id }) => clone(id) },
   { label: "Compact", run: showCompact },
-  {
-    label: "Undo the last run or move",
-    run: (conversation) => travel(conversation, "session/undo"),
-  },
-  { label: "Redo", run: (conversation) => travel(conversation, "session/redo") },
+  { label: "Undo the last run or move", run: (conversation) => travel(conversation, "undo") },
+  { label: "Redo", run: (conversation) => travel(conversation, "redo") },
   { label: "Export", run: ({ id }) => exportSession(id) },
   { label: "Delete", run: ({ id }) => remove(id) },
 ];
@@ -88,6 +86,7 @@ const OTHER_KEYS = {
 
 export function showPalette(): void {
   const sessions = ordered.value.map(({ id, title, cwd, status }) => ({
+    id,
     label: title,
     detail: status === "idle" ? folderName(cwd) : `${folderName(cwd)} · ${status}`,
     choose: () => go({ view: "conversation", id }),
@@ -101,8 +100,20 @@ export function showPalette(): void {
     <Picker
       title="Go to"
       choices={[...sessions.slice(0, 5), ...available(), ...goals, ...sessions.slice(5)]}
+      search={searchSessions}
     />,
   );
+}
+
+/** The page lists only the latest sessions, and knows only their titles. */
+async function searchSessions(search: string): Promise<Choice[]> {
+  const { sessions } = await call("session/list", { search });
+  return sessions.map(({ sessionId: id, name, preview, project, cwd }) => ({
+    id,
+    label: name ?? preview,
+    detail: folderName(project ?? cwd),
+    choose: () => go({ view: "conversation", id }),
+  }));
 }
 
 export function showMenu(conversation: Conversation): void {

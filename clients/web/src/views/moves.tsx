@@ -1,105 +1,160 @@
-// Moving in a session's tree, labelling it, and comparing the files at two points of it.
-import { AgentdError, type GotoParams, type Moved, type TreeNode } from "agentd-client";
+// Moving in a session's tree. A move that may touch files says first which, and waits for a yes.
+import type { GotoParams, Moved, MovePreview, PreviewParams } from "agentd-client";
+import { useState } from "preact/hooks";
 import { Problem } from "../parts/controls";
 import { useFetched } from "../parts/loading";
-import { Form, Modal, show } from "../parts/modal";
+import { dismiss, Form, show } from "../parts/modal";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
-import { handBack } from "../state/draft";
-import { go } from "../state/route";
-import { tell } from "../state/toast";
-import { Patch } from "../text/diff";
+import { draftOf } from "../state/draft";
+import { go, href, route } from "../state/route";
+import { attempt, tell } from "../state/toast";
+import { plural } from "../text/format";
+import { visible } from "../text/visible";
+import type { InSession } from "./props";
+
+type Destination = Omit<GotoParams, "sessionId" | "force">;
+
+/** `asOf` is set for the undoing of one particular move. */
+type Move = { kind: "goto"; to: Destination } | { kind: "undo" | "redo"; asOf?: string };
+
+const TITLES = {
+  goto: { title: "Go there with files", action: "Go there" },
+  undo: { title: "Undo the last run or move", action: "Undo" },
+  redo: { title: "Redo", action: "Redo" },
+};
 
 /** How many files of each kind a toast names. */
 const NAMED = 5;
 
-export function goTo(
-  conversation: Conversation,
-  params: Omit<GotoParams, "sessionId">,
-): Promise<void> {
-  return withOfferToForce(async (force) => {
-    const moved = await call("session/goto", { sessionId: conversation.id, ...params, force });
-    arrive(conversation, moved);
-    tell({ text: describe(moved), undo: () => travel(conversation, "session/undo") });
-  });
+export async function goTo(conversation: Conversation, to: Destination): Promise<void> {
+  if (to.files) confirm(conversation, { kind: "goto", to });
+  else await make(conversation, { kind: "goto", to });
 }
 
-export function travel(
-  conversation: Conversation,
-  method: "session/undo" | "session/redo",
-): Promise<void> {
-  return withOfferToForce(async (force) => {
-    const moved = await call(method, { sessionId: conversation.id, force });
-    arrive(conversation, moved);
-    tell({ text: describe(moved) });
-  });
+export function travel(conversation: Conversation, kind: "undo" | "redo"): void {
+  confirm(conversation, { kind });
 }
 
-async function withOfferToForce(move: (force: boolean) => Promise<void>): Promise<void> {
-  try {
-    await move(false);
-  } catch (error) {
-    if (!(error instanceof AgentdError) || error.kind !== "clash") throw error;
-    show(
-      <Form title="Others' changes are in the way" action="Force" isDangerous onSubmit={() => move(true)}>
-        <p>{error.message}</p>
-      </Form>,
+function confirm(conversation: Conversation, move: Move): void {
+  show(<Confirmation conversation={conversation} move={move} />);
+}
+
+function Confirmation({ conversation, move }: InSession & { move: Move }) {
+  const first = useFetched(() => preview(conversation, move), []);
+  const [later, setLater] = useState<MovePreview | undefined>(undefined);
+  const shown = later ?? first.value;
+  const force = (shown?.clashes.length ?? 0) > 0;
+  const submit = async () => {
+    // Other people and sessions go on changing files while this is read.
+    const now = await preview(conversation, move);
+    if (JSON.stringify(now) !== JSON.stringify(shown)) {
+      setLater(now);
+      throw new Error("nothing was done, as things have changed; this is what would happen now");
+    }
+    const asOf = now.leafId ?? undefined;
+    dismiss();
+    attempt(() => make(conversation, move.kind === "goto" ? move : { ...move, asOf }, force));
+  };
+  const { title, action } = TITLES[move.kind];
+  return (
+    <Form
+      title={title}
+      action={force ? "Force" : action}
+      isDangerous={force}
+      isDisabled={!shown}
+      meaning={JSON.stringify(shown)}
+      onSubmit={submit}
+    >
+      <Problem>{first.problem}</Problem>
+      {!shown && !first.problem && <p class="dim">Looking at the files…</p>}
+      {shown && <Effects preview={shown} />}
+    </Form>
+  );
+}
+
+function Effects({ preview: { text, written, deleted, skipped, clashes } }: { preview: MovePreview }) {
+  const list = (title: string, paths: string[]) =>
+    paths.length > 0 && (
+      <section aria-label={title}>
+        <h3>
+          {title} <span class="dim">{plural(paths.length, "file")}</span>
+        </h3>
+        <ul>
+          {paths.map((path) => (
+            <li>
+              <code>{visible(path)}</code>
+              {clashes.includes(path) && <span class="tag bad">clash</span>}
+            </li>
+          ))}
+        </ul>
+      </section>
     );
+  const touched = new Set([...written, ...deleted]);
+  return (
+    <div class="effects">
+      {text && (
+        <section>
+          <h3>Takes back</h3>
+          <blockquote>{text}</blockquote>
+        </section>
+      )}
+      {list("Restores", [...written, ...clashes.filter((path) => !touched.has(path))])}
+      {list("Deletes", deleted)}
+      {list("Leaves alone", skipped)}
+      {touched.size + clashes.length === 0 && <p>No file will change.</p>}
+      {clashes.length > 0 && (
+        <p class="warn">
+          Someone else's changes clash with this in {plural(clashes.length, "file")}. Force replaces
+          them, and saves what it replaces.
+        </p>
+      )}
+    </div>
+  );
+}
+
+async function preview({ id: session }: Conversation, move: Move): Promise<MovePreview> {
+  const params: PreviewParams = { session, move: move.kind };
+  if (move.kind === "goto") params.entry = move.to.entry;
+  const effects = await call("session/preview", params);
+  if (move.kind !== "goto" && move.asOf && move.asOf !== effects.leafId) {
+    throw new Error("nothing was undone, as the session has gone on since that move");
+  }
+  return effects;
+}
+
+/** The conversation opens first, for its progress and its Stop. The end takes the user nowhere. */
+async function make(conversation: Conversation, move: Move, force = false): Promise<void> {
+  const { id: sessionId, moving } = conversation;
+  const view = { view: "conversation", id: sessionId } as const;
+  if (moving.value) return;
+  const isSummarising = move.kind === "goto" && move.to.summarize;
+  moving.value = isSummarising ? "Summarising the branch that is left" : "Moving";
+  if (route.value.id === sessionId) go(view);
+  try {
+    const moved = await (move.kind === "goto"
+      ? call("session/goto", { sessionId, ...move.to, force })
+      : call(`session/${move.kind}`, { sessionId, asOf: move.asOf, force }));
+    draftOf(sessionId).offer(moved);
+    const text = describe(moved);
+    const asOf = moved.leafId;
+    if (route.value.id !== sessionId) {
+      tell({ text: `In another session: ${text}`, link: href(view) });
+    } else if (move.kind === "goto" && asOf) {
+      tell({ text, undo: () => takeBack(conversation, asOf) });
+    } else {
+      tell({ text });
+    }
+  } finally {
+    moving.value = "";
   }
 }
 
-export function label(sessionId: string, node: TreeNode): void {
-  const submit = (label: string) => call("session/label", { sessionId, entry: node.id, label });
-  show(
-    <Form
-      title="Label this entry"
-      action="Save"
-      onSubmit={(field) => submit(field("label").trim())}
-    >
-      <label>
-        Label
-        <input
-          name="label"
-          defaultValue={node.label ?? ""}
-          placeholder="Empty for none"
-          autocomplete="off"
-        />
-      </label>
-    </Form>,
-  );
-}
-
-/** With no `to`, against the files as they are now. */
-export function compare(session: string, from: TreeNode, to?: TreeNode): void {
-  show(<Comparison session={session} from={from} to={to} />);
-}
-
-function Comparison({ session, from, to }: { session: string; from: TreeNode; to?: TreeNode }) {
-  const { value, problem } = useFetched(
-    () => call("session/diff", { session, from: from.id, to: to?.id }),
-    [],
-  );
-  return (
-    <Modal title="Changes to the files" kind="wide">
-      <dl class="ends">
-        <dt>From</dt>
-        <dd>{from.label ?? from.preview}</dd>
-        <dt>To</dt>
-        <dd>{to ? (to.label ?? to.preview) : "The files as they are now"}</dd>
-      </dl>
-      <Problem>{problem}</Problem>
-      {value && (!value.from.exact || value.to?.exact === false) && (
-        <p class="dim">That run was saved only as a whole, so its start stands for the entry.</p>
-      )}
-      {value && (value.patch ? <Patch patch={value.patch} /> : <p>The files are the same.</p>)}
-      {value?.truncated && <p class="warn">The diff is too long, and was cut here.</p>}
-    </Modal>
-  );
-}
-
-function arrive({ id }: Conversation, moved: Moved): void {
-  handBack(id, [moved]);
-  go({ view: "conversation", id });
+async function takeBack(conversation: Conversation, asOf: string): Promise<void> {
+  const move: Move = { kind: "undo", asOf };
+  const { written, deleted, clashes } = await preview(conversation, move);
+  if (written.length + deleted.length + clashes.length > 0) confirm(conversation, move);
+  else await make(conversation, move);
 }
 
 function describe({ files }: Moved): string {

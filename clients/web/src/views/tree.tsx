@@ -1,12 +1,14 @@
 // The session's tree, one row to an entry, with what can be done at the selected one.
 import type { TreeFilter, TreeNode } from "agentd-client";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { Problem, Segments } from "../parts/controls";
+import { Button, Problem, Segments } from "../parts/controls";
 import { useFetched } from "../parts/loading";
-import { attempt } from "../state/toast";
+import { Form, show } from "../parts/modal";
+import { call } from "../state/connection";
 import { fetchTree, type Line, place, type Placed } from "../state/tree";
 import { fork } from "./actions";
-import { compare, goTo, label } from "./moves";
+import { compare } from "./comparison";
+import { goTo } from "./moves";
 import type { InSession } from "./props";
 
 const ROW_PX = 32;
@@ -35,6 +37,7 @@ export function TreeView({ conversation }: InSession) {
   const [chosen, setChosen] = useState("");
   const [marked, setMarked] = useState<TreeNode | undefined>(undefined);
   const [summarize, setSummarize] = useState(false);
+  const footer = useRef<HTMLElement>(null);
   // While it works, a long tree would be fetched again for every entry.
   const version =
     conversation.status.value === "working" ? conversation.stats.value : conversation.history.value;
@@ -63,7 +66,10 @@ export function TreeView({ conversation }: InSession) {
       ? {
           text: "Compare with marked",
           keys: "d",
-          run: () => (compare(session, other, selected), setMarked(undefined)),
+          run: () => {
+            compare(session, other, selected);
+            setMarked(undefined);
+          },
         }
       : {
           text: marked ? "Unmark" : "Mark to compare",
@@ -90,7 +96,12 @@ export function TreeView({ conversation }: InSession) {
     );
     if (!step && !action) return;
     event.preventDefault();
-    if (action) return attempt(action.run);
+    if (action) {
+      // By way of its button, which does not act twice.
+      const button = `[aria-keyshortcuts="${action.keys}"]`;
+      if (!event.repeat) footer.current?.querySelector<HTMLElement>(button)?.click();
+      return;
+    }
     const index = rows.findIndex(({ node }) => node === selected) + (step ?? 0);
     setChosen(rows[Math.max(0, Math.min(index, rows.length - 1))]?.node.id ?? "");
   };
@@ -115,16 +126,17 @@ export function TreeView({ conversation }: InSession) {
           <p>
             <Preview node={selected} />
           </p>
-          <footer>
+          <footer ref={footer}>
             {actions.map(({ text, keys, run }, index) => (
-              <button
+              <Button
+                key={text}
                 class={index === 0 ? "primary" : undefined}
                 title={keys}
                 aria-keyshortcuts={keys}
-                onClick={() => attempt(run)}
+                onClick={run}
               >
                 {text}
-              </button>
+              </Button>
             ))}
           </footer>
           <label class="choice dim">
@@ -134,6 +146,27 @@ export function TreeView({ conversation }: InSession) {
         </section>
       )}
     </div>
+  );
+}
+
+function label(sessionId: string, node: TreeNode): void {
+  const submit = (label: string) => call("session/label", { sessionId, entry: node.id, label });
+  show(
+    <Form
+      title="Label this entry"
+      action="Save"
+      onSubmit={(field) => submit(field("label").trim())}
+    >
+      <label>
+        Label
+        <input
+          name="label"
+          defaultValue={node.label ?? ""}
+          placeholder="Empty for none"
+          autocomplete="off"
+        />
+      </label>
+    </Form>,
   );
 }
 
