@@ -62,6 +62,7 @@ pageTest("a job is paused, resumed and cancelled by keyboard", async (start) => 
   await web.button("Pause").press("Enter");
   await is("paused");
   await shows(web.page.getByRole("main"), "paused by hand");
+  await web.page.getByRole("button", { name: "Resume", disabled: false }).waitFor();
   await keyboard.press("Enter");
   await is("running");
 

@@ -1,18 +1,22 @@
 // An open job: how far it is, why it has stopped, what can be done to it, and its tasks.
 import type { Job, Task, TaskStatus } from "agentd-client";
-import { Figures, Problem } from "../parts/controls";
+import { Button, Figures, Problem, Prose } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { useFetched } from "../parts/loading";
 import { Form, show } from "../parts/modal";
 import { call } from "../state/connection";
 import { jobs } from "../state/jobs";
 import { hrefOf } from "../state/route";
-import { attempt, messageOf } from "../state/toast";
+import { messageOf } from "../state/toast";
 import { cost, dollars, duration, exact, folderName, plural } from "../text/format";
 import { visible } from "../text/visible";
 import { BackLink } from "./back";
 import { Progress, Standing } from "./jobs";
+import { askForHigherLimits, needsHigherLimits } from "./job-limits";
 import { Output } from "./tool";
+
+/** The end of a reason, where it names the flag for something that this page shows or does. */
+const FLAG_ADVICE = /; [^;]*--(retry|max-cost|max-time|max-sessions|on-ask)[^;]*$/;
 
 export function JobView({ id }: { id: string }) {
   const listed = jobs.value.find(({ jobId }) => jobId.startsWith(id));
@@ -60,7 +64,7 @@ function Summary({ job }: { job: Job }) {
         </h2>
         <Controls job={job} />
       </header>
-      {reason && <p class="reason">{messageOf(reason)}</p>}
+      {reason && <Reason text={messageOf(reason.replace(FLAG_ADVICE, ""))} />}
       {status === "interrupted" && <p class="reason">It was cut off while it was running.</p>}
       {resumeAt && <p class="dim">It tries again at {new Date(resumeAt).toLocaleString()}.</p>}
       <Progress done={count(job, "done")} blocked={count(job, "blocked")} total={tasks.length} />
@@ -72,7 +76,9 @@ function Summary({ job }: { job: Job }) {
         }}
       />
       {warnings.map((warning) => (
-        <p class="warn">{warning}</p>
+        <p class="warn">
+          <Prose text={warning} />
+        </p>
       ))}
     </>
   );
@@ -87,18 +93,20 @@ function Controls({ job }: { job: Job }) {
     <>
       {/* One button for both, so that it keeps the focus. */}
       {status !== "blocked" && (
-        <button
+        <Button
           class={isRunning ? undefined : "primary"}
-          onClick={() => attempt(isRunning ? pause : () => resume(job, false))}
+          onClick={isRunning ? pause : () => resume(job, false)}
         >
           {isRunning ? "Pause" : "Resume"}
-        </button>
+        </Button>
       )}
-      {resumeAt && <button onClick={() => attempt(pause)}>Stay paused</button>}
+      {resumeAt && <Button onClick={pause}>Stay paused</Button>}
       {count(job, "blocked") > 0 && (
-        <button onClick={() => attempt(() => resume(job, true))}>Retry blocked tasks</button>
+        <Button isSudden onClick={() => resume(job, true)}>
+          Retry blocked tasks
+        </Button>
       )}
-      <button onClick={() => cancel(job)}>Cancel job</button>
+      <Button onClick={() => cancel(job)}>Cancel job</Button>
     </>
   );
 }
@@ -106,7 +114,8 @@ function Controls({ job }: { job: Job }) {
 function TaskRow({ job, task }: { job: Job; task: Task }) {
   const { id, status, reason, failure, attempts = 0, commit, url } = task;
   const sessions = job.current ? [job.current] : (job.open ?? []);
-  const current = job.status === "running" ? sessions.find((session) => session.taskId === id) : undefined;
+  const current =
+    job.status === "running" ? sessions.find((session) => session.taskId === id) : undefined;
   const sessionId = current?.sessionId ?? task.sessionId;
   const check = task.verify ?? job.check?.command;
   const [title, more] = split(task.description);
@@ -122,7 +131,8 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
       )}
       <div>
         <h3>{title}</h3>
-        {reason && <p class="reason">{reason}</p>}
+        {reason && <Reason text={reason.replace(FLAG_ADVICE, "")} />}
+        {status !== "done" && <Denials task={task} />}
         <p class="facts">
           <code>{id}</code>
           {status === "done" && !task.checked && <span class="warn">unchecked</span>}
@@ -157,6 +167,23 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
   );
 }
 
+function Reason({ text }: { text: string }) {
+  return (
+    <p class="reason">
+      <Prose text={text} />
+    </p>
+  );
+}
+
+/** A check that fails says nothing of the calls that were never let run. */
+function Denials({ task: { denied = [] } }: { task: Task }) {
+  return denied.map(({ tool, reason }) => (
+    <p class="reason warn">
+      A call of <code class="span">{tool}</code> was denied: <Prose text={reason} />
+    </p>
+  ));
+}
+
 function Folded({ id, title, text }: { id: string; title: string; text: string }) {
   return (
     <Fold id={id} kind="dim" heading={title}>
@@ -166,28 +193,9 @@ function Folded({ id, title, text }: { id: string; title: string; text: string }
 }
 
 /** At a limit it would stop again at once, so that asks for higher ones first. */
-function resume({ jobId: job, status, limits }: Job, retry: boolean): unknown {
-  if (status !== "limit") return call("job/resume", { job, retry });
-  const fields = [
-    ["cost", "Cost, in dollars", 0, "any"],
-    ["seconds", "Time, in seconds", 1, 1],
-    ["sessions", "Sessions", 1, 1],
-  ] as const;
-  const submit = (field: (name: string) => string) => {
-    const given = fields.flatMap(([name]) => (field(name) ? [[name, +field(name)] as const] : []));
-    return call("job/resume", { job, retry, limits: Object.fromEntries(given) });
-  };
-  return show(
-    <Form title="Raise the limits" action="Resume" onSubmit={submit}>
-      {fields.map(([name, label, min, step]) => (
-        <label>
-          {label}
-          <input type="number" {...{ name, min, step }} placeholder={`${limits[name] ?? ""}`} />
-        </label>
-      ))}
-      <p class="dim">Each is for the whole job. One that is left empty stays as it is.</p>
-    </Form>,
-  );
+async function resume(job: Job, retry: boolean): Promise<void> {
+  if (needsHigherLimits(job)) askForHigherLimits(job, retry);
+  else await call("job/resume", { job: job.jobId, retry });
 }
 
 function cancel({ jobId, goal }: Job): void {

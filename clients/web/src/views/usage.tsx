@@ -1,13 +1,16 @@
 // Tokens and cost over the last days: a chart by day, and tables by model and by project.
 import type { ReportRow } from "agentd-client";
-import { useState } from "preact/hooks";
-import { Figures, Problem, Segments } from "../parts/controls";
+import { useEffect, useState } from "preact/hooks";
+import { Figures, Problem, Prose, Segments } from "../parts/controls";
 import { useFetched } from "../parts/loading";
 import { call } from "../state/connection";
+import { known } from "../state/sessions";
 import { cost, dollars, exact, folderName, percent, short } from "../text/format";
 import { BackLink } from "./back";
 
 type Measure = "cost" | "tokens";
+
+const REFRESH_MS = 30_000;
 
 const costOf = (row: ReportRow) => cost(row.knownCost ?? 0, row.cost === null);
 const tokensOf = (row: ReportRow) =>
@@ -18,13 +21,12 @@ export function UsageView() {
   const [chosen, setChosen] = useState<Measure | undefined>(undefined);
   const { value, problem } = useFetched(async () => {
     const days = lastDays(span);
+    const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
     const by = (dimension: "day" | "model" | "project") =>
-      call("usage/report", { by: [dimension], since: days[0] });
+      call("usage/report", { by: [dimension], since: days[0], timeZone });
     const [daily, models, projects] = await Promise.all([by("day"), by("model"), by("project")]);
-    // The daemon's day may be ahead of the browser's.
-    const all = new Set([...days, ...daily.rows.flatMap(({ day }) => day ?? [])]);
-    return { ...daily, days: [...all], models: models.rows, projects: projects.rows };
-  }, [span]);
+    return { ...daily, days, models: models.rows, projects: projects.rows };
+  }, [span, useSpending()]);
   const measure = chosen ?? (value?.total.knownCost ? "cost" : "tokens");
   return (
     <>
@@ -72,13 +74,28 @@ export function UsageView() {
               name={({ project }) => folderName(project ?? "")}
             />
             {value.warnings.map((warning) => (
-              <p class="warn">{warning}</p>
+              <p class="warn">
+                <Prose text={warning} />
+              </p>
             ))}
           </div>
         )}
       </div>
     </>
   );
+}
+
+/** Changes when more may have been spent: as a session starts or stops, and now and then. */
+function useSpending(): string {
+  const [ticks, setTicks] = useState(0);
+  useEffect(() => {
+    const timer = setInterval(() => {
+      if (!document.hidden) setTicks((count) => count + 1);
+    }, REFRESH_MS);
+    return () => clearInterval(timer);
+  }, []);
+  const sessions = [...known.value.values()].map(({ status, modified }) => `${status} ${modified}`);
+  return [ticks, ...sessions].join();
 }
 
 function Chart({ days, rows, measure }: { days: string[]; rows: ReportRow[]; measure: Measure }) {
