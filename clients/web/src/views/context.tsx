@@ -35,7 +35,9 @@ export function Meter({ conversation }: InSession) {
         <circle cx="8" cy="8" r="6" pathLength={1} stroke-dasharray={`${share} 1`} />
       </svg>
       <span>{window ? percent(share) : short(stats.contextTokens)}</span>
-      {stats.assistantMessages > 0 && <span>{spent === "unknown" ? "cost unknown" : spent}</span>}
+      {stats.assistantMessages > 0 && (
+        <span class="spent">{spent === "unknown" ? "cost unknown" : spent}</span>
+      )}
       {cached && <span class="cached">{cached} cached</span>}
     </button>
   );

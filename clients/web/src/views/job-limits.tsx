@@ -33,11 +33,14 @@ export function askForHigherLimits(job: Job, retry: boolean): void {
     const raised = Object.fromEntries(given.map(({ name }) => [name, Number(field(name))]));
     await call("job/resume", { job: jobId, retry, limits: raised });
   };
+  const rank = (name: Limit) => (isReached(job, name) ? 0 : 1);
+  const reachedFirst = LIMITS.toSorted((a, b) => rank(a.name) - rank(b.name));
   show(
     <Form title="Raise the limits" action="Resume" onSubmit={submit}>
-      {LIMITS.map(({ name, label, step, format }) => {
+      {reachedFirst.map(({ name, label, step, format }) => {
         const limit = limitOf(job, name);
-        const used = `${format(spent[name])} used`;
+        const isUnknown = name === "cost" && spent.costUnknown;
+        const used = `${isUnknown ? "At least " : ""}${format(spent[name])} used`;
         const standing = limit == null ? `${used}, no limit` : `${used} of ${format(limit)}`;
         return (
           <label>

@@ -179,7 +179,8 @@ function Reason({ text }: { text: string }) {
 function Denials({ task: { denied = [] } }: { task: Task }) {
   return denied.map(({ tool, reason }) => (
     <p class="reason warn">
-      A call of <code class="span">{tool}</code> was denied: <Prose text={reason} />
+      A call of <code class="span">{tool}</code> was denied:{" "}
+      <Prose text={reason.replace(/^This call was denied: /, "")} />
     </p>
   ));
 }
