@@ -1,6 +1,7 @@
 // The entry: draws the page, connects, and starts what follows the daemon and the keyboard.
 import { render } from "preact";
 import { connect } from "./state/connection";
+import { followInbox } from "./state/inbox";
 import { followJobs } from "./state/jobs";
 import { followRoute } from "./state/open";
 import { followSessions } from "./state/sessions";
@@ -11,5 +12,5 @@ render(<App />, document.body);
 listenForKeys();
 void connect().then(() => {
   followRoute();
-  return Promise.all([followSessions(), followJobs()]);
+  return Promise.all([followSessions(), followInbox(), followJobs()]);
 });

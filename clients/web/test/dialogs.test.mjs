@@ -143,7 +143,7 @@ pageTest("a phone approves through a tunnel, and no view overflows it", async (s
   const session = await web.client.create({ cwd: ".", name: long.slice(0, 100) });
   await session.prompt(long);
   await page.goto((await tunnel(t, web.url)).url);
-  const waiting = web.list.getByRole("region", { name: "Waiting for you" }).getByRole("link");
+  const waiting = page.getByRole("region", { name: "Waiting for you" }).getByRole("link");
   await waiting.waitFor();
   await fits();
   await waiting.tap();
@@ -161,6 +161,8 @@ pageTest("a phone approves through a tunnel, and no view overflows it", async (s
     [web.button(/^Context/), ".breakdown"],
     [web.button("Close"), ".composer"],
     [link("Tree"), ".node"],
+    [link("Changes"), ".changes"],
+    [link("Inbox"), ".inbox-bar"],
     [link("All sessions"), ".groups a"],
     [link("Usage"), ".chart"],
   ];

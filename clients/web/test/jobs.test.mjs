@@ -111,7 +111,7 @@ pageTest("a job's text stays text and fits a phone, and a blocked task is retrie
     { id: "b", description: "Port the routes", dependsOn: ["a"] },
   ];
   const { id, row, task, is } = await run(web, { goal: text, tasks });
-  await web.page.goto(web.url);
+  await web.page.goto(`${web.url}#/sessions`);
   await shows(row, /blocked0\/2 done, 1 blocked/);
   // Only a tracker gives a task a URL, so these go straight into the checkpoint.
   const folder = join(web.home, "jobs", id);

@@ -14,6 +14,10 @@ export const jobs = computed(() => {
   return [...running, ...all.filter((job) => !isRunning(job))];
 });
 
+export const unfinishedJobs = computed(() =>
+  jobs.value.filter(({ status }) => status !== "done" && status !== "cancelled"),
+);
+
 /** One for each checkpoint that cannot be read. */
 export const jobWarnings = computed(() => listed.value.warnings ?? []);
 

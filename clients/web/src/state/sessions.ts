@@ -1,6 +1,6 @@
 // Every session, stored or loaded, in the order of the list; and notifications of those that block.
 import { computed, effect, signal } from "@preact/signals";
-import type { Listed, SessionState, Status } from "agentd-client";
+import type { Listed, Listing, SessionState, Status } from "agentd-client";
 import { call, client, coalesce, persist } from "./connection";
 import { go, route } from "./route";
 import { report } from "./toast";
@@ -8,6 +8,9 @@ import { report } from "./toast";
 export interface Known {
   id: string;
   cwd: string;
+  /** For a session in a worktree, the checkout that it came from. Otherwise `cwd`. */
+  project: string;
+  worktree?: string | null;
   name?: string | null;
   title: string;
   status: Status;
@@ -30,13 +33,15 @@ export const mayNotify = signal("Notification" in window ? Notification.permissi
 
 export const known = computed(() => {
   const all = new Map<string, Known>();
-  for (const { sessionId: id, cwd, name, preview, modified } of listed.value ?? []) {
-    all.set(id, { id, cwd, name, title: name ?? preview, status: "idle", modified });
+  for (const { sessionId: id, preview, ...file } of listed.value ?? []) {
+    const project = file.project ?? file.cwd;
+    all.set(id, { id, ...file, project, title: file.name ?? preview, status: "idle" });
   }
   for (const { sessionId: id, ...state } of loaded.value) {
     const file = all.get(id);
     const title = state.name ?? file?.title ?? (state.parentId ? "Subagent" : "New session");
-    all.set(id, { id, ...state, title, modified: file?.modified });
+    const project = file?.project ?? state.cwd;
+    all.set(id, { id, ...state, title, project, worktree: file?.worktree, modified: file?.modified });
   }
   return all;
 });
@@ -50,11 +55,11 @@ const roots = computed(() => {
 
 export const blocked = computed(() => roots.value.filter(({ status }) => status === "blocked"));
 
-/** Those that are not blocked, by folder. */
+/** Those that are not blocked, by project. */
 export const projects = computed(() => {
   const groups = new Map<string, Known[]>();
   for (const session of roots.value.filter(({ status }) => status !== "blocked")) {
-    groups.set(session.cwd, [...(groups.get(session.cwd) ?? []), session]);
+    groups.set(session.project, [...(groups.get(session.project) ?? []), session]);
   }
   return [...groups];
 });
@@ -68,16 +73,24 @@ export const childrenOf = (id: string) =>
   [...known.value.values()].filter((one) => one.parentId === id);
 
 export const relist = coalesce(async () => {
+  const { sessions, nextCursor } = await listPages(pages, false);
+  const open = loaded.peek().find(({ sessionId }) => sessionId === route.peek().id);
+  if (nextCursor && open && !sessions.some(({ sessionId }) => sessionId === open.sessionId))
+    sessions.push(...(await listOlder(open)));
+  listed.value = sessions;
+  hasMore.value = Boolean(nextCursor);
+}, report);
+
+export async function listPages(count: number, trash: boolean): Promise<Listing> {
   const sessions: Listed[] = [];
   let cursor: string | null | undefined;
-  for (let page = 0; page < pages && (page === 0 || cursor); page++) {
-    const listing = await call("session/list", { limit: PAGE, cursor });
+  for (let page = 0; page < count && (page === 0 || cursor); page++) {
+    const listing = await call("session/list", { limit: PAGE, cursor, trash });
     sessions.push(...listing.sessions);
     cursor = listing.nextCursor;
   }
-  listed.value = sessions;
-  hasMore.value = Boolean(cursor);
-}, report);
+  return { sessions, nextCursor: cursor };
+}
 
 export function listMore(): void {
   pages++;
@@ -109,6 +122,18 @@ export async function followSessions(): Promise<void> {
     const [count, open] = [blocked.value.length, known.value.get(route.value.id ?? "")];
     document.title = `${count > 0 ? `(${count}) ` : ""}${open ? `${open.title} · ` : ""}agentd`;
   });
+}
+
+/** A session that a search or a link has led to, past the pages that are listed. */
+async function listOlder({ sessionId, cwd }: SessionState): Promise<Listed[]> {
+  let cursor: string | null | undefined;
+  do {
+    const listing = await call("session/list", { cwd, limit: PAGE, cursor });
+    const found = listing.sessions.find((session) => session.sessionId === sessionId);
+    if (found) return [found];
+    cursor = listing.nextCursor;
+  } while (cursor);
+  return [];
 }
 
 function notify({ id, title, waitingFor }: Known): void {

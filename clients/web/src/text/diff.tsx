@@ -2,7 +2,7 @@
 import { useMemo, useState } from "preact/hooks";
 import { plural } from "./format";
 import { highlight, languageOf } from "./highlight";
-import { parsePatch, type PatchFile } from "./patch";
+import { parsePatch, type PatchFile, type PatchLine } from "./patch";
 import { hasHidden, visible } from "./visible";
 
 const SIGNS = { added: "+", removed: "−", same: "", gap: "" };
@@ -24,7 +24,7 @@ export function Patch({ patch }: { patch: string }) {
   ));
 }
 
-export function Counts({ file }: { file: PatchFile }) {
+export function Counts({ file }: { file: Pick<PatchFile, "lines"> }) {
   const count = (kind: string) => file.lines.filter((line) => line.kind === kind).length;
   const [added, removed] = [count("added"), count("removed")];
   return (
@@ -40,12 +40,11 @@ export function Lines({ file, limit }: { file: PatchFile; limit: number }) {
   const [language, rest] = [languageOf(file.path), file.lines.length - shown];
   return (
     <div class="diff">
-      {file.lines.slice(0, shown).map(({ kind, text, before, after }) => (
-        <div class={kind}>
-          <span class="number">{before}</span>
-          <span class="number">{after}</span>
-          <span class="sign">{SIGNS[kind]}</span>
-          <code>{hasHidden(text) ? visible(text) : highlight(text, language)}</code>
+      {file.lines.slice(0, shown).map((line) => (
+        <div class={line.kind}>
+          <span class="number">{line.before}</span>
+          <span class="number">{line.after}</span>
+          <LineText line={line} language={language} />
         </div>
       ))}
       {rest > 0 && (
@@ -54,5 +53,18 @@ export function Lines({ file, limit }: { file: PatchFile; limit: number }) {
         </button>
       )}
     </div>
+  );
+}
+
+export function LineText({ line, language }: { line: PatchLine; language?: string }) {
+  const { kind, text } = line;
+  return useMemo(
+    () => (
+      <>
+        <span class="sign">{SIGNS[kind]}</span>
+        <code>{hasHidden(text) ? visible(text) : highlight(text, language)}</code>
+      </>
+    ),
+    [kind, text, language],
   );
 }

@@ -1,4 +1,5 @@
 // Reads a unified diff, git's or an edit's, into files and numbered lines. It draws nothing.
+import type { Hunk } from "agentd-client";
 
 export interface PatchLine {
   kind: "added" | "removed" | "same" | "gap";
@@ -12,6 +13,17 @@ export interface PatchFile {
   lines: PatchLine[];
   /** What git says in place of lines, or beside them, such as that the file is binary. */
   remarks: string[];
+}
+
+export function linesOf({ oldStart, newStart, lines }: Hunk): PatchLine[] {
+  let before = oldStart;
+  let after = newStart;
+  return lines.map((line) => {
+    const text = line.slice(1).replace(/\r$/, "");
+    if (line.startsWith("+")) return { kind: "added", text, after: after++ };
+    if (line.startsWith("-")) return { kind: "removed", text, before: before++ };
+    return { kind: "same", text, before: before++, after: after++ };
+  });
 }
 
 export function parsePatch(patch: string): PatchFile[] {

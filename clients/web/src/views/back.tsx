@@ -1,4 +1,4 @@
-// The way back to the list of sessions, with how many others wait for an answer.
+// The way back to the inbox, with how many others wait for an answer.
 import { Icon } from "../parts/icon";
 import { href, route } from "../state/route";
 import { blocked } from "../state/sessions";
@@ -7,7 +7,7 @@ import { blocked } from "../state/sessions";
 export function BackLink() {
   const waiting = blocked.value.filter(({ id }) => id !== route.value.id).length;
   return (
-    <a class="button quiet square back" href={href({ view: "home" })} aria-label="All sessions">
+    <a class="button quiet square back" href={href({ view: "home" })} aria-label="Inbox">
       <Icon name="back" />
       {waiting > 0 && <span class="badge">{waiting}</span>}
     </a>

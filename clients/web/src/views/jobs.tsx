@@ -1,9 +1,11 @@
-// The jobs in the list beside the view, and the marks of how one stands.
+// The jobs in the list beside the view and in the inbox, and the marks of how one stands.
 import type { JobState, JobStatus } from "agentd-client";
 import { useState } from "preact/hooks";
+import { Prose } from "../parts/controls";
 import { jobs, jobWarnings } from "../state/jobs";
 import { href, route } from "../state/route";
 import { known } from "../state/sessions";
+import { messageOf } from "../state/toast";
 import { folderName } from "../text/format";
 
 const FIRST_FEW = 3;
@@ -52,6 +54,30 @@ export function JobList() {
         <p class="warn">{warning}</p>
       ))}
     </section>
+  );
+}
+
+export function JobCard({ job }: { job: JobState }) {
+  const { jobId, goal, cwd, status, sessionId, task, reason } = job;
+  return (
+    <article class="card" aria-label={goal} data-row={jobId}>
+      <header>
+        <h3>
+          <a href={href({ view: "job", job: jobId })}>{goal}</a>
+        </h3>
+        <span class="place" title={cwd}>
+          {folderName(cwd)}
+        </span>
+        <Standing status={status} sessionId={sessionId} />
+      </header>
+      {status === "running" && task && <p class="dim gist">{task}</p>}
+      {status !== "running" && reason && (
+        <p class="cause">
+          <Prose text={messageOf(reason)} />
+        </p>
+      )}
+      <Progress done={job.done} blocked={job.blocked} total={job.total} />
+    </article>
   );
 }
 

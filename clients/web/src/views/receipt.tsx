@@ -1,5 +1,6 @@
 // The checks of a run's work, and the receipt that the run ends with.
-import type { ChangedFile, CheckRun, Receipt, Verification } from "agentd-client";
+import type { ChangedFile, CheckRun, Outcome, Receipt, Verification } from "agentd-client";
+import { Prose } from "../parts/controls";
 import { Fold } from "../parts/fold";
 import { Icon } from "../parts/icon";
 import { plural } from "../text/format";
@@ -15,6 +16,13 @@ const BEFORE = {
 };
 const RESULTS = { passed: "passed", failed: "failed", not_run: "did not run" };
 const CHANGES = { added: " (new)", modified: "", deleted: " (deleted)" };
+const VERDICTS: Record<Outcome, [text: string, tone: string]> = {
+  done: ["Not checked", "dim"],
+  unverified: ["Not verified", "bad"],
+  failed: ["Failed", "bad"],
+  aborted: ["Stopped", "warn"],
+  limit: ["At a limit", "warn"],
+};
 
 /** One that names no single check stands for itself. */
 export function Checks({ id, verification }: { id: string; verification: Verification }) {
@@ -28,7 +36,16 @@ export function Checks({ id, verification }: { id: string; verification: Verific
   );
 }
 
-export function ReceiptRow({ id, receipt }: { id: string; receipt: Receipt }) {
+/** How a run ended, in a word or two. */
+export function Verdict({ outcome, verified }: { outcome?: Outcome | null; verified?: boolean }) {
+  if (!outcome) return null;
+  const [text, tone] = outcome === "done" && verified ? ["Verified", "good"] : VERDICTS[outcome];
+  return <span class={`tag verdict ${tone}`}>{text}</span>;
+}
+
+/** Unless `isFolded`, it opens by itself when something in it needs a look. */
+export function ReceiptRow(props: { id: string; receipt: Receipt; isFolded?: boolean }) {
+  const { id, receipt, isFolded } = props;
   const { files = [], unproven = [], commands = [], checks = [], changedTests = [] } = receipt;
   const { fileCount = 0, commandCount = 0, unchecked } = receipt;
   const passed = checks.filter((check) => check.result === "passed").length;
@@ -42,6 +59,7 @@ export function ReceiptRow({ id, receipt }: { id: string; receipt: Receipt }) {
     `${plural(commandCount, "command")} run`,
     checks.length ? `${passed} of ${plural(checks.length, "check")} passed` : "no check ran",
   ];
+  if (isFolded && changedTests.length > 0) gist.unshift("existing tests changed");
   const heading = (
     <>
       <span class="name">Receipt</span>
@@ -70,7 +88,7 @@ export function ReceiptRow({ id, receipt }: { id: string; receipt: Receipt }) {
     ],
   ];
   return (
-    <Fold id={id} kind="receipt" heading={heading} isOpen={needsLook}>
+    <Fold id={id} kind="receipt" heading={heading} isOpen={needsLook && !isFolded}>
       {() => (
         <dl>
           {sections
@@ -79,7 +97,7 @@ export function ReceiptRow({ id, receipt }: { id: string; receipt: Receipt }) {
               <>
                 <dt>{title}</dt>
                 {lines.map((line) => (
-                  <dd>{visible(line)}</dd>
+                  <dd>{isProse(title) ? <Prose text={line} isExact /> : visible(line)}</dd>
                 ))}
               </>
             ))}
@@ -100,7 +118,9 @@ function CheckRow({ id, check }: { id: string; check: Check }) {
     <>
       <span class={`name ${tone}`}>{title}</span>
       {result === "not_run" ? (
-        <span class="gist">{detail}</span>
+        <span class="gist">
+          <Prose text={detail ?? ""} />
+        </span>
       ) : (
         <code class="gist">{command}</code>
       )}
@@ -123,6 +143,9 @@ function CheckRow({ id, check }: { id: string; check: Check }) {
     </div>
   );
 }
+
+/** The other sections have commands and paths, whose backticks are their own. */
+const isProse = (title: string) => title === "Not covered" || title === "Why no check ran";
 
 const fileLine = ({ path, change }: ChangedFile) => `${path}${CHANGES[change]}`;
 

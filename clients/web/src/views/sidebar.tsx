@@ -1,8 +1,9 @@
 // The list of sessions: those that wait for an answer, then the jobs, and then the rest by project.
-import { signal } from "@preact/signals";
 import { useState } from "preact/hooks";
 import { IconButton, StatusDot } from "../parts/controls";
 import { Icon } from "../parts/icon";
+import { now } from "../state/clock";
+import { news } from "../state/inbox";
 import { href, hrefOf, route } from "../state/route";
 import {
   askToNotify,
@@ -18,17 +19,15 @@ import {
 } from "../state/sessions";
 import { age, folderName } from "../text/format";
 import { visible } from "../text/visible";
-import { newSession, startIn } from "./start";
 import { showPalette, showShortcuts } from "./commands";
 import { JobList } from "./jobs";
 import { pickTheme } from "./pickers";
+import { newSession, startIn } from "./start";
 
 const FIRST_FEW = 8;
 
-const now = signal(Date.now());
-setInterval(() => (now.value = Date.now()), 30_000);
-
 export function Sidebar() {
+  const isAtInbox = route.value.view === "home";
   return (
     <nav class="sidebar" aria-label="Sessions">
       <header class="bar">
@@ -38,6 +37,10 @@ export function Sidebar() {
         <IconButton icon="search" label="Find a session or a command" onClick={showPalette} />
         <IconButton icon="plus" label="New session" onClick={newSession} />
       </header>
+      <a class="to-inbox" href={href({ view: "home" })} aria-current={isAtInbox && "page"}>
+        <Icon name="inbox" /> Inbox
+        {news.value.length > 0 && <span class="tag">{news.value.length}</span>}
+      </a>
       <div class="groups">
         {blocked.value.length > 0 && (
           <section class="needs-you" aria-label="Waiting for you">
@@ -66,11 +69,20 @@ export function Sidebar() {
         >
           <Icon name="chart" /> Usage
         </a>
+        <a
+          class="button quiet square"
+          href={href({ view: "trash" })}
+          aria-label="Trash"
+          title="Trash"
+          aria-current={route.value.view === "trash"}
+        >
+          <Icon name="trash" />
+        </a>
         {mayNotify.value === "default" && (
           <IconButton icon="bell" label="Notify me when a session waits" onClick={askToNotify} />
         )}
-        <IconButton icon="theme" label="Theme" onClick={pickTheme} />
-        <IconButton icon="keys" label="Keyboard shortcuts" onClick={showShortcuts} />
+        <IconButton icon="theme" label="Theme" isLocal onClick={pickTheme} />
+        <IconButton icon="keys" label="Keyboard shortcuts" isLocal onClick={showShortcuts} />
       </footer>
     </nav>
   );
@@ -104,13 +116,14 @@ function Items({ sessions }: { sessions: Known[] }) {
   if (sessions.length === 0) return null;
   return (
     <ul>
-      {sessions.map(({ id, cwd, title, status, waitingFor, modified }) => (
+      {sessions.map(({ id, project, worktree, title, status, waitingFor, modified }) => (
         <li key={id}>
           <a href={hrefOf(id)} aria-current={id === route.value.id && "page"}>
             <StatusDot status={status} />
             <span class="title">{title}</span>
             <span class="when">
-              {status === "blocked" ? folderName(cwd) : modified && age(modified, now.value)}
+              {worktree && <Icon name="branch" />}
+              {status === "blocked" ? folderName(project) : modified && age(modified, now.value)}
             </span>
             {waitingFor && <span class="waiting">{visible(waitingFor.replaceAll("`", ""))}</span>}
           </a>

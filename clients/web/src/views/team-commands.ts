@@ -1,9 +1,11 @@
 // The commands that lead to the views for several agents.
 import type { Conversation } from "../state/conversation";
 import { go } from "../state/route";
+import { newJob } from "./start-job";
 
 export const TEAM_GENERAL = [
   { label: "Inbox", keys: "h", run: () => go({ view: "home" }) },
+  { label: "New job", run: newJob },
   { label: "Trash", run: () => go({ view: "trash" }) },
 ];
 

@@ -1,0 +1,75 @@
+// The landings that this page has asked for. They go on while the user looks at something else.
+import { signal } from "@preact/signals";
+import { AgentdError, type Landing, type LandParams } from "agentd-client";
+import { call } from "./connection";
+import { reviewOf } from "./review";
+import { href, route } from "./route";
+import { known } from "./sessions";
+import { messageOf, tell } from "./toast";
+
+export type LandingState =
+  | { phase: "landing" | "undoing" }
+  | { phase: "over"; landing: Landing }
+  | { phase: "refused"; problem: string };
+
+/** By session. */
+export const landings = signal<ReadonlyMap<string, LandingState>>(new Map());
+
+export const land = (params: LandParams) =>
+  follow(params.sessionId, "landing", () => call("session/land", params));
+
+export const unland = (sessionId: string) =>
+  follow(sessionId, "undoing", () => call("session/unland", { sessionId }));
+
+export function isLanding(id: string): boolean {
+  const phase = landings.value.get(id)?.phase;
+  return phase === "landing" || phase === "undoing";
+}
+
+export function forgetLanding(id: string): void {
+  const rest = new Map(landings.value);
+  if (rest.delete(id)) landings.value = rest;
+}
+
+export function headline({ outcome, target, commit }: Landing): string {
+  switch (outcome) {
+    case "landed":
+      return `Landed on ${target} as ${commit?.slice(0, 8)}`;
+    case "already_landed":
+      return `The work is on ${target} already`;
+    case "pull_request":
+      return `The pull request for ${target} is open`;
+    case "unchanged":
+      return "There is nothing to land";
+    case "undone":
+      return `Taken off ${target} again`;
+    case "conflict":
+      return `It conflicts with ${target}`;
+    case "check_failed":
+      return `It did not pass, so ${target} is unchanged`;
+  }
+}
+
+async function follow(id: string, phase: "landing" | "undoing", work: () => Promise<Landing>) {
+  if (isLanding(id)) return;
+  const enter = (state: LandingState) => (landings.value = new Map(landings.value).set(id, state));
+  const announce = (text: string, isError: boolean) => {
+    const isInView = route.value.id === id && route.value.view === "changes";
+    const title = known.value.get(id)?.title ?? "Landing";
+    if (!isInView) tell({ text: `${title}: ${text}`, isError, link: href({ view: "changes", id }) });
+  };
+  enter({ phase });
+  try {
+    const landing = await work();
+    enter({ phase: "over", landing });
+    announce(`${headline(landing)}.`, Boolean(landing.error));
+  } catch (error) {
+    const isCut = error instanceof AgentdError && error.kind === "closed";
+    const problem = isCut
+      ? "The connection dropped. If the daemon had the request, it goes on."
+      : messageOf(error);
+    enter({ phase: "refused", problem });
+    announce(problem, true);
+  }
+  reviewOf(id).refresh();
+}

@@ -1,0 +1,128 @@
+// Starts a session with its first prompt, so that a refusal or a retry leaves nothing behind.
+import { effect } from "@preact/signals";
+import { AgentdError, type CreateParams, type Mode, type Opened } from "agentd-client";
+import { call, persist } from "./connection";
+import { childrenOf, known } from "./sessions";
+import { storedValue } from "./storage";
+
+export interface StartDraft {
+  text: string;
+  folder: string;
+  place: "folder" | "worktree" | "attempts";
+  name: string;
+  withChanges: boolean;
+  /** Here and below, an empty one stands for the default. */
+  model: string;
+  mode: Mode | "";
+  /** The model of each attempt. */
+  attempts: string[];
+  judge: string;
+}
+
+export const startDraft = storedValue<StartDraft>("agentd.start", {
+  text: "",
+  folder: "",
+  place: "folder",
+  name: "",
+  withChanges: false,
+  model: "",
+  mode: "",
+  attempts: ["", "", ""],
+  judge: "",
+});
+
+/** A session's name as a branch can have it. Empty if nothing of it is left. */
+export function worktreeName(name: string): string {
+  const words = name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  return words.replace(/[^\w/]+/g, "-").slice(0, 64).replace(/^[-/]+|[-/]+$/g, "");
+}
+
+/** Resolves with the session's id. Each step is safe to send again after a dropped connection. */
+export async function start(draft: StartDraft): Promise<string> {
+  if (draft.place === "attempts" && !draft.text.trim())
+    throw new Error("attempts need a task; say what the agent should do");
+  const id = newId();
+  const params = createParams(id, draft);
+  const prompt = { sessionId: id, promptId: id, text: draft.text.trim() };
+  const attempts = await attemptParams(draft, params);
+  const opened = await create(id, params);
+  if (!prompt.text) return id;
+  try {
+    const accepted = await persist(() => call("session/prompt", { ...prompt, attempts }));
+    if (attempts) await attemptsBegun(id, accepted.promptId ?? id);
+  } catch (error) {
+    await discard(opened, draft.place === "worktree");
+    throw error;
+  }
+  return id;
+}
+
+function createParams(id: string, draft: StartDraft): CreateParams {
+  const params: CreateParams = {
+    id,
+    cwd: draft.folder.trim() || ".",
+    name: draft.name.trim() || undefined,
+    mode: draft.mode || undefined,
+    interactive: true,
+  };
+  if (draft.place !== "attempts") params.model = draft.model || undefined;
+  if (draft.place === "worktree") {
+    params.worktree = worktreeName(draft.name) || true;
+    params.withChanges = draft.withChanges;
+  }
+  return params;
+}
+
+async function attemptParams({ place, attempts, judge }: StartDraft, { cwd }: CreateParams) {
+  if (place !== "attempts") return undefined;
+  const params = { count: attempts.length, judge: judge || undefined };
+  if (!attempts.some(Boolean)) return params;
+  // The daemon hands the models out in turn, so the default needs a name among the others.
+  const { current } = await persist(() => call("models/list", { cwd }));
+  return { ...params, models: attempts.map((model) => model || current || "").filter(Boolean) };
+}
+
+function create(id: string, params: CreateParams): Promise<Opened> {
+  let wasSent = false;
+  return persist(async () => {
+    if (wasSent) {
+      try {
+        return await call("session/open", { session: id, keepEnv: true });
+      } catch (error) {
+        if (!(error instanceof AgentdError) || error.kind !== "not_found") throw error;
+      }
+    }
+    wasSent = true;
+    return call("session/create", params);
+  });
+}
+
+/** A round that cannot begin, as outside a repository, fails as a run and stores no prompt. */
+async function attemptsBegun(id: string, promptId: string): Promise<void> {
+  let stop = () => {};
+  const begun = new Promise<undefined>((resolve) => {
+    stop = effect(() => {
+      const isAsking = known.value.get(id)?.status === "blocked";
+      if (isAsking || childrenOf(id).length > 0) resolve(undefined);
+    });
+  });
+  const ended = persist(() => call("prompt/wait", { sessionId: id, promptId }));
+  const end = await Promise.race([begun, ended.catch(() => undefined)]).finally(stop);
+  if (end?.error && !end.attempts?.length) throw new Error(end.error);
+}
+
+/** The refusal is what the user has to hear, so a failure here is passed over. */
+async function discard({ sessionId, cwd }: Opened, hasWorktree: boolean): Promise<void> {
+  const ignore = () => undefined;
+  const listed = hasWorktree ? await call("worktrees/list", { cwd }).catch(ignore) : undefined;
+  const own = listed?.worktrees.find((worktree) => worktree.sessionId === sessionId);
+  await call("session/delete", { session: sessionId }).catch(ignore);
+  if (own) await call("worktrees/remove", { worktree: own.path }).catch(ignore);
+}
+
+/** `crypto.randomUUID` is missing on a page that came over plain HTTP from another machine. */
+function newId(): string {
+  const bytes = [...crypto.getRandomValues(new Uint8Array(16))];
+  const hex = bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}

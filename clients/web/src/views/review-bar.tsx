@@ -1,0 +1,198 @@
+// What sits below the changes: how the work stands, and the buttons that send comments and land it.
+import type { Landing, Review } from "agentd-client";
+import { useEffect, useRef } from "preact/hooks";
+import { Button, IconButton, Prose } from "../parts/controls";
+import { Icon } from "../parts/icon";
+import { Form, show } from "../parts/modal";
+import { call } from "../state/connection";
+import type { Conversation } from "../state/conversation";
+import { itemOf } from "../state/inbox";
+import { forgetLanding, headline, isLanding, landings, unland } from "../state/landing";
+import { reviewOf } from "../state/review";
+import { href, hrefOf } from "../state/route";
+import { messageOf } from "../state/toast";
+import { plural } from "../text/format";
+import { visible } from "../text/visible";
+import { stop } from "./composer";
+import { LastWords } from "./inbox-card";
+import { showLandForm } from "./land-form";
+import type { InSession } from "./props";
+import { Checks, Verdict } from "./receipt";
+import { Output } from "./tool";
+
+type Worktree = NonNullable<Review["worktree"]>;
+
+export function ReviewBar({ conversation }: InSession) {
+  const { id } = conversation;
+  const review = reviewOf(id);
+  const { comments = [], files = [], worktree } = review.shown.value ?? {};
+  const isBusy = conversation.status.value !== "idle" || isLanding(id);
+  const unsent = comments.filter(({ sent }) => !sent).length;
+  const halfWritten = review.drafts.filter(({ text }) => text.trim()).length;
+  const send = async () => {
+    await call("review/send", { sessionId: id });
+    review.refresh();
+  };
+  // What a landing came to is no longer how things stand once the agent has worked again.
+  useEffect(() => {
+    if (isBusy && !isLanding(id)) forgetLanding(id);
+  }, [isBusy]);
+  if (files.length + comments.length === 0 && !isBusy && !worktree?.unlanded) return null;
+  return (
+    <section class="review-bar" aria-label="Review">
+      {isBusy ? <Progress conversation={conversation} /> : <Result id={id} />}
+      <footer>
+        <p class="dim">
+          {halfWritten > 0 ? (
+            <span class="warn">{plural(halfWritten, "comment")} not added yet</span>
+          ) : (
+            !isBusy && <Standing conversation={conversation} worktree={worktree} />
+          )}
+        </p>
+        {unsent > 0 && (
+          <Button key="send" class="primary" disabled={isLanding(id)} onClick={send}>
+            Send {plural(unsent, "comment")}
+          </Button>
+        )}
+        {worktree && !worktree.unlanded && hasLanded(conversation) && (
+          <Button key="undo" disabled={isBusy} onClick={() => confirmUndo(id, worktree)}>
+            Undo the landing…
+          </Button>
+        )}
+        {worktree?.unlanded && (
+          <Button
+            key="land"
+            class={unsent > 0 ? undefined : "primary"}
+            disabled={isBusy}
+            onClick={() => showLandForm(id, worktree.target ?? "its branch")}
+          >
+            Land…
+          </Button>
+        )}
+      </footer>
+    </section>
+  );
+}
+
+function Standing({ conversation, worktree }: InSession & { worktree?: Worktree | null }) {
+  if (!worktree) return <>These changes are in your folder already.</>;
+  const target = <code>{worktree.target}</code>;
+  if (!worktree.unlanded)
+    return hasLanded(conversation) ? <>This work is on {target}.</> : <>Nothing is left to land.</>;
+  const item = itemOf(conversation.id);
+  return (
+    <>
+      {item && <Verdict {...item} />} <span>Not on {target} yet</span>
+    </>
+  );
+}
+
+function Progress({ conversation }: InSession) {
+  const { id } = conversation;
+  const { check, outputs } = conversation.live.value;
+  const phase = landings.value.get(id)?.phase;
+  const title = isLanding(id) && (phase === "undoing" ? "Undoing the landing" : "Landing");
+  // The daemon says in notices what a landing waits for, and what has gone back to the agent.
+  const latest = conversation.rows.value.findLast((row) => "note" in row)?.note;
+  const earlier = useRef(latest);
+  const note = title && latest !== earlier.current && latest;
+  const doing = check ? `Checking: ${check}` : itemOf(id)?.doing;
+  return (
+    <div class="outcome" role="status">
+      <header>
+        <span class="spinner" />
+        <strong>{title || "The agent is working"}</strong>
+        <span class="gist dim">{visible(doing ?? "")}</span>
+        <a href={hrefOf(id)}>Watch</a>
+        <Button class="quiet" onClick={() => stop(conversation)}>
+          Stop
+        </Button>
+      </header>
+      {note && (
+        <p class="warn">
+          <Prose text={messageOf(note.text)} />
+        </p>
+      )}
+      {outputs.verify && <Output text={outputs.verify} follows />}
+    </div>
+  );
+}
+
+function Result({ id }: { id: string }) {
+  const state = landings.value.get(id);
+  const item = itemOf(id);
+  if (state?.phase === "over") return <Outcome id={id} landing={state.landing} />;
+  // The inbox remembers a failed landing that another frontend asked for, or this one before a reload.
+  const problem = state?.phase === "refused" ? state.problem : item?.error;
+  if (problem) {
+    return (
+      <p class="outcome bad cause" role="alert">
+        <Prose text={messageOf(problem)} />
+      </p>
+    );
+  }
+  return item?.text ? <LastWords text={item.text} /> : null;
+}
+
+function Outcome({ id, landing }: { id: string; landing: Landing }) {
+  const { outcome, error, url, verification, handedBack, leftOut = [], target } = landing;
+  const hasFailed = outcome === "conflict" || outcome === "check_failed";
+  return (
+    <div class="outcome" role="status">
+      <header class={hasFailed ? "bad" : "good"}>
+        <Icon name={hasFailed ? "close" : "check"} />
+        <strong class="gist">{headline(landing)}</strong>
+        {url && /^https?:\/\//i.test(url) && (
+          <a href={url} target="_blank" rel="noopener noreferrer">
+            View it
+          </a>
+        )}
+        {!hasFailed && <a href={href({ view: "home" })}>Inbox</a>}
+        <IconButton icon="close" label="Hide" onClick={() => forgetLanding(id)} />
+      </header>
+      {error && (
+        <p class="cause">
+          <Prose text={messageOf(error)} />
+        </p>
+      )}
+      {handedBack && (
+        <p>
+          {hasFailed ? "The agent's one repair did not help." : "The agent had to mend it first."}{" "}
+          <a href={hrefOf(id)}>See what it did</a>
+        </p>
+      )}
+      {!hasFailed && verification && <Checks id={`${id}/landing`} verification={verification} />}
+      {outcome === "landed" && !verification && <p class="warn">It was not checked.</p>}
+      {leftOut.length > 0 && (
+        <p class="left-out">
+          <span class="gist">
+            Left out: <code>{visible(leftOut.join(", "))}</code>
+          </span>
+          <Button class="quiet" onClick={() => showLandForm(id, target)}>
+            Include…
+          </Button>
+        </p>
+      )}
+    </div>
+  );
+}
+
+function confirmUndo(id: string, { target }: Worktree): void {
+  const submit = () => {
+    void unland(id);
+    return Promise.resolve();
+  };
+  show(
+    <Form title="Undo the landing" action={`Take it off ${target}`} isDangerous onSubmit={submit}>
+      <p>
+        If it is the last commit and has not been pushed, <code>{target}</code> moves back. Otherwise
+        a revert lands, which has to pass the check. The work stays in the worktree.
+      </p>
+    </Form>,
+  );
+}
+
+const hasLanded = ({ history }: Conversation) =>
+  history.value.entries.some(
+    (entry) => entry.type === "custom" && entry.customType === "agentd.landing",
+  );
