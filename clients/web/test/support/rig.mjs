@@ -1,8 +1,8 @@
-// A page in Chromium on a real daemon with a scripted model. It notes whatever the page must not do.
+// A page in a browser on a real daemon with a scripted model. It notes whatever the page must not do.
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { execute, setUp } from "../../../typescript/test/support/daemon.mjs";
 
 export * from "../../../typescript/test/support/model.mjs";
@@ -20,13 +20,54 @@ const MODELS = [
   { id: "unpriced" },
 ];
 
-export function launch() {
+/** No telemetry, updates or background requests. With no DNS, only a plain address can be reached. */
+const FIREFOX_OFFLINE = {
+  "app.normandy.enabled": false,
+  "app.update.disabledForTesting": true,
+  "browser.newtabpage.enabled": false,
+  "browser.region.network.url": "",
+  "browser.safebrowsing.downloads.enabled": false,
+  "browser.safebrowsing.malware.enabled": false,
+  "browser.safebrowsing.phishing.enabled": false,
+  "browser.search.update": false,
+  "datareporting.healthreport.uploadEnabled": false,
+  "datareporting.policy.dataSubmissionEnabled": false,
+  "datareporting.usage.uploadEnabled": false,
+  "dom.push.connection.enabled": false,
+  "extensions.getAddons.cache.enabled": false,
+  "extensions.systemAddon.update.enabled": false,
+  "extensions.update.enabled": false,
+  "media.gmp-manager.updateEnabled": false,
+  "network.captive-portal-service.enabled": false,
+  "network.connectivity-service.enabled": false,
+  "network.dns.disabled": true,
+  "network.proxy.type": 0,
+  "network.trr.mode": 5,
+  "services.settings.server": "data:,#remote-settings-dummy/v1",
+  "toolkit.telemetry.enabled": false,
+};
+
+function findProgram(variable, names) {
   const folders = process.env.PATH.split(delimiter);
-  const found = ["chromium", "chromium-browser"].flatMap((name) =>
-    folders.map((folder) => join(folder, name)),
-  );
-  const executablePath = process.env.CHROMIUM ?? found.find(existsSync);
-  assert.ok(executablePath, "install chromium, or set CHROMIUM to its path");
+  const places = names.flatMap((name) => folders.map((folder) => join(folder, name)));
+  const path = process.env[variable] ?? places.find(existsSync);
+  assert.ok(path, `install ${names[0]}, or set ${variable} to its path`);
+  return path;
+}
+
+/** The system's own Firefox, driven by WebDriver BiDi. */
+export function launchFirefox() {
+  return firefox.launch({
+    channel: "moz-firefox",
+    executablePath: findProgram("FIREFOX", ["firefox-esr", "firefox"]),
+    firefoxUserPrefs: FIREFOX_OFFLINE,
+    // Without this, a release build ignores the preference for remote settings.
+    env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" },
+  });
+}
+
+export function launch() {
+  const executablePath = findProgram("CHROMIUM", ["chromium", "chromium-browser"]);
   const args = [
     "--disable-gpu",
     "--disable-quic",
@@ -65,9 +106,10 @@ export async function rig(
   const client = await daemon.connect();
 
   if (process.env.WEB_FROM_DISK === "1") {
-    await context.route(/^http:\/\/127\.0\.0\.1:/, serveFromDisk);
+    await context.route(/^http:\/\/127\.0\.0\.1:\d+\/(?!rpc)/, serveFromDisk);
     // A routed page came from no address, so Chromium does not know that it is on loopback itself.
-    await context.grantPermissions(["local-network-access"]);
+    if (browser.browserType() === chromium)
+      await context.grantPermissions(["local-network-access"]);
   }
   const page = await context.newPage();
   page.setDefaultTimeout(15_000);
@@ -77,7 +119,8 @@ export async function rig(
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`a script opened ${dialog.type()}`));
   context.on("request", (request) => {
-    const isOurs = /^(blob:|http:\/\/127\.0\.0\.1:\d+\/(app\.js|app\.css)?\?token=)/.test(
+    // Firefox counts the socket's handshake as a request.
+    const isOurs = /^(blob:|http:\/\/127\.0\.0\.1:\d+\/(app\.js|app\.css|rpc)?\?token=)/.test(
       request.url(),
     );
     if (!isOurs) faults.push(`a request for ${request.url()}`);
@@ -86,7 +129,7 @@ export async function rig(
   const composer = page.getByRole("textbox", { name: "Prompt" });
   return {
     ...daemon,
-    ...{ url, client, page, faults, agentctl, write, composer },
+    ...{ url, client, models, page, faults, agentctl, write, composer },
     transcript: page.getByRole("region", { name: "Conversation" }),
     list: page.getByRole("navigation", { name: "Sessions" }),
     question: page.locator("dialog.question"),
@@ -113,6 +156,7 @@ export async function rig(
 
 /** For work on the page without rebuilding the daemon, whose headers it keeps. */
 async function serveFromDisk(route) {
+  if (route.request().method() !== "GET") return route.continue();
   const { pathname, searchParams } = new URL(route.request().url());
   const response = await route.fetch();
   if (!response.ok()) return route.fulfill({ response });

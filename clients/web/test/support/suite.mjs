@@ -12,10 +12,16 @@ after(() => browser.close());
 export function pageTest(name, body) {
   test(name, async (t) => {
     let started;
-    await body(
-      async (script = [], options) => (started = await rig(t, browser, script, options)),
-      t,
-    );
+    try {
+      await body(
+        async (script = [], options) => (started = await rig(t, browser, script, options)),
+        t,
+      );
+    } catch (error) {
+      const path = process.env.WEB_FAILURE_PICTURE;
+      if (path) await started?.page.screenshot({ path });
+      throw error;
+    }
     assert.deepEqual(started.faults, []);
   });
 }
