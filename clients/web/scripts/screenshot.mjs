@@ -1,190 +1,56 @@
-// Plays a scripted task and writes docs/web.png. Given a folder, it writes every view there instead,
-// at desktop and phone width and in both themes. It needs AGENTD_BIN, as the tests do.
-import { mkdirSync, utimesSync } from "node:fs";
+// Plays scripted agents and writes the README's pictures. Given a folder, it writes every view there
+// instead, at several sizes and in both themes. It needs AGENTD_BIN, as the tests do.
 import { join } from "node:path";
-import { prompt, reply, writeSession } from "../test/support/history.mjs";
-import { gate, launch, PHONE, rig, thinking, toolCall, usage } from "../test/support/rig.mjs";
+import { launch, PHONE, rig } from "../test/support/rig.mjs";
+import { playTask } from "./scenes/task.mjs";
+import { playTeam } from "./scenes/team.mjs";
 
-const [folder] = process.argv.slice(2);
-const DAY_MS = 86_400_000;
-const SOURCE = `export async function deliver(hook: Webhook, event: Event) {
-  for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-    const response = await post(hook.url, event);
-    if (response.ok) return;
-    await sleep(1000);
-  }
-  throw new DeliveryFailed(hook.id);
-}
-`;
-const edit = (newText) =>
-  toolCall("edit", {
-    path: "src/deliver.ts",
-    edits: [{ oldText: "    await sleep(1000);", newText }],
-  });
-const script = (pause) => [
-  [
-    thinking("The retries are probably on a fixed delay. I should read the loop first."),
-    toolCall("read", { path: "src/deliver.ts" }),
-    usage(9000, 0, 90),
-  ],
-  [edit("    await sleep(5000);"), usage(11_000, 9000, 120)],
-  ["I raised the delay to five seconds.", usage(12_000, 11_000, 40)],
-  [
-    thinking("Every worker retries after the same second, so they arrive together."),
-    toolCall("read", { path: "src/deliver.ts" }),
-    toolCall("bash", { command: "grep -rn MAX_ATTEMPTS src" }),
-    usage(21_000, 12_000, 160),
-  ],
-  [
-    "Each retry waits exactly one second, so all the workers hit a recovering endpoint at once.",
-    edit(
-      "    const ceiling = Math.min(1000 * 2 ** attempt, 60_000);\n    await sleep(retryAfter(response) ?? Math.random() * ceiling);",
-    ),
-    usage(26_000, 21_000, 420),
-  ],
-  [
-    "Retries now back off **exponentially with full jitter**, up to a minute, and honour `Retry-After`.",
-    usage(29_000, 26_000, 180),
-  ],
-  [
-    pause,
-    toolCall("bash", { command: "git push --force-with-lease origin webhook-backoff" }),
-    usage(31_000, 29_000, 60),
-  ],
+const DOCS = join(import.meta.dirname, "../../../docs");
+const IN_README = ["inbox", "review"];
+const MODELS = [
+  { id: "qwen3-coder", reasoning: true, cost: { input: 3, output: 15, cacheRead: 0.3 } },
 ];
+const DEVICES = {
+  desktop: { viewport: { width: 1280, height: 860 } },
+  phone: PHONE,
+  small: { ...PHONE, viewport: { width: 320, height: 568 } },
+  sideways: { ...PHONE, viewport: { width: 667, height: 320 } },
+};
 
+const [folder, ...chosen] = process.argv.slice(2);
 const browser = await launch();
 try {
-  await play("desktop", { viewport: { width: 1280, height: 860 } });
-  if (folder) await play("phone", { ...PHONE, deviceScaleFactor: 2 });
+  if (folder) {
+    for (const device of chosen.length > 0 ? chosen : Object.keys(DEVICES)) {
+      for (const scene of [playTeam, playTask]) await play(scene, device, shootForReview);
+    }
+  } else {
+    await play(playTeam, "desktop", shootForReadme);
+  }
 } finally {
   await browser.close();
 }
 
-async function play(device, options) {
-  const [endings, pause, other] = [[], gate(), gate()];
+async function play(scene, device, shoot) {
+  const endings = [];
+  const t = { after: (ending) => endings.push(ending) };
   try {
-    const models = [
-      { id: "qwen3-coder", reasoning: true, cost: { input: 3, output: 15, cacheRead: 0.3 } },
-    ];
-    const web = await rig({ after: (ending) => endings.push(ending) }, browser, script(pause), {
-      ...options,
-      models,
-    });
-    const { page, client, root } = web;
-    const cwd = join(root, "billing-api");
-    web.write(cwd, "src/deliver.ts", SOURCE);
-    web.write(cwd, "package.json", { scripts: { test: "true" } });
-    writePast(web, cwd);
-    const session = await web.open({ cwd, name: "Back off webhook retries" });
-    await session.run("Webhook retries are too aggressive.");
-    await client.call("session/undo", { sessionId: session.id });
-    await session.run(
-      "Failed webhooks hammer the receiver as soon as it comes back up. Find out why and fix it.",
-    );
-    await session.prompt("Good. Update the pull request.");
-    pause.open();
-    await web.question.getByRole("button", { name: "Allow", disabled: false }).waitFor();
-    web.model.script.push([other]);
-    await (
-      await client.create({
-        cwd: join(root, "storefront"),
-        name: "Migrate checkout to the new cart",
-      })
-    ).prompt("go");
-    await page
-      .getByRole("img", { name: "working", includeHidden: true })
-      .waitFor({ state: "attached" });
-
-    await web.composer.blur();
-
-    const shoot = async (view) => {
-      for (const colorScheme of ["light", "dark"]) {
-        await page.emulateMedia({ colorScheme });
-        await page.screenshot({
-          path: join(folder, `${device}-${view}-${colorScheme}.png`),
-          animations: "disabled",
-        });
-      }
-    };
-    if (folder) await tour(web, shoot);
-    else
-      await page.screenshot({
-        path: join(import.meta.dirname, "../../../docs/web.png"),
-        animations: "disabled",
-      });
+    const web = await rig(t, browser, [], { ...DEVICES[device], models: MODELS });
+    await scene(t, web, (view) => shoot(web.page, view, device));
   } finally {
     for (const ending of endings) await ending();
   }
 }
 
-async function tour({ page, button, composer, say, model, url }, shoot) {
-  const visit = async (view, key, ready) => {
-    await page.keyboard.press(key);
-    await page.locator(ready).first().waitFor();
-    await shoot(view);
-  };
-  await shoot("question");
-  model.script.push([
-    thinking("No push, then."),
-    "## What is left\n\n1. Push it yourself\n2. Watch `webhook_retries_total`\n\n| Attempt | At most |\n|---|--:|\n| 1 | 2 s |\n| 6 | 60 s |\n\n```ts\n// Full jitter\nconst delay = Math.random() * ceiling;\n```\n",
-    gate(),
-  ]);
-  await button("Deny").click();
-  await page.getByText("Full jitter", { exact: false }).last().waitFor();
-  await composer.fill("Then add a test for the cap");
-  await button("Follow up").click();
-  await say("/", "End");
-  await page.getByRole("option").first().waitFor();
-  await shoot("completing");
-  await composer.fill("Keep the old name");
-  await shoot("working");
-  await button("Stop").click();
-  await composer.blur();
-  await visit("context", "c", ".breakdown");
-  await page.keyboard.press("Escape");
-  await visit("palette", "Control+k", ".options");
-  await page.keyboard.press("Escape");
-  await visit("tree", "t", ".node");
-  await page.getByRole("treeitem", { name: "five seconds" }).click();
-  await button("Compare with now").click();
-  await page.locator(".patch-file").waitFor();
-  await shoot("diff");
-  await page.keyboard.press("Escape");
-  await visit("usage", "u", ".chart");
-  await page.goto(`${url}#/`);
-  await shoot("home");
-  await visit("keys", "?", ".shortcuts");
+async function shootForReadme(page, view) {
+  if (!IN_README.includes(view)) return;
+  await page.screenshot({ path: join(DOCS, `${view}.png`), animations: "disabled" });
 }
 
-function writePast(web, billing) {
-  const [storefront, infra] = [join(web.root, "storefront"), join(web.root, "infra")];
-  mkdirSync(storefront);
-  const past = [
-    [billing, "Prorate plan changes", 0.1],
-    [billing, "Why is the invoice export slow?", 1],
-    [billing, "Upgrade to Postgres 18", 3],
-    [storefront, "Fix the flaky search test", 2],
-    [storefront, "Lazy-load product images", 6],
-    [infra, "Rotate the staging certificates", 9],
-    [infra, "Split the deploy pipeline", 14],
-  ];
-  past.forEach(([cwd, name, days], index) => {
-    const timestamp = Date.now() - days * DAY_MS;
-    const spent = {
-      input: 90_000,
-      cacheRead: 700_000,
-      output: 20_000,
-      cost: { total: 0.4 + ((index * 7) % 5) / 3 },
-    };
-    const messages = [
-      prompt(name, timestamp),
-      reply("Done.", { usage: spent, timestamp, model: "qwen3-coder" }),
-    ];
-    utimesSync(
-      writeSession(web, { id: `past-${index}`, cwd, name, messages }),
-      timestamp / 1000,
-      timestamp / 1000,
-    );
-  });
+async function shootForReview(page, view, device) {
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    const path = join(folder, `${device}-${view}-${colorScheme}.png`);
+    await page.screenshot({ path, animations: "disabled" });
+  }
 }
