@@ -4,7 +4,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { gate, gone, holds, pageTest, promptsOf, shows, toolCall } from "./support/suite.mjs";
 
-const ready = (button) => button.and(button.page().locator("[aria-disabled=false]")).waitFor();
+const ready = (button) =>
+  button.and(button.page().getByRole("button", { disabled: false })).waitFor();
 
 /** The second click comes when the page has answered the first, as a person's does. */
 async function doubleClick(button, answered) {
@@ -112,13 +113,18 @@ pageTest("a double click acts once, and an old Undo takes back no later run", as
   assert.equal(new Set(names).size, 3);
 });
 
-pageTest("a double click on Pause leaves the job paused", async (start) => {
+pageTest("clicks that follow Pause too closely leave the job paused", async (start) => {
   const web = await start([[gate()]]);
   web.write(web.cwd, "job.json", { goal: "Port", tasks: [{ description: "Port it" }] });
   const { job } = await web.client.call("job/run", { file: "job.json" });
   const sent = [];
   web.page.on("websocket", (socket) => socket.on("framesent", ({ payload }) => sent.push(payload)));
   await web.page.goto(`${web.url}#/job/${job.jobId}`);
+  // One more click, at the very moment that its text changes.
+  await web.button("Pause").evaluate((button) => {
+    const observer = new MutationObserver(() => button.click());
+    observer.observe(button, { characterData: true, subtree: true });
+  });
   await doubleClick(web.button("Pause"), () => ready(web.button("Resume")));
   await web.button("Cancel job").click();
   await web.button("Stop for good").click();
