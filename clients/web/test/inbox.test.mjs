@@ -2,7 +2,16 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { gate, gone, holds, pageTest, PHONE, promptsOf, shows, toolCall } from "./support/suite.mjs";
+import {
+  gate,
+  gone,
+  holds,
+  pageTest,
+  PHONE,
+  promptsOf,
+  shows,
+  toolCall,
+} from "./support/suite.mjs";
 import { addModels, landThreeAgents, makeRepository, partsOf, write } from "./support/team.mjs";
 
 pageTest("three agents go from prompt to landed", async (start, t) => {
@@ -16,11 +25,13 @@ pageTest("no dialog comes under a pointer that was aimed at another", async (sta
   const removing = (name) => [toolCall("bash", { command: `rm -rf ${name}` }), "Done."];
   await addModels(t, web, { a: removing("a"), b: removing("b"), c: removing("c") });
   const ask = async (name) => {
-    const session = await client.create({ cwd: ".", name: `Remove ${name}`, model: `${name}/agent` });
+    const model = `${name}/agent`;
+    const session = await client.create({ cwd: ".", name: `Remove ${name}`, model });
     await session.prompt("go");
     return session;
   };
-  const allow = (name) => card(`Remove ${name}`).getByRole("button", { name: "Allow", exact: true });
+  const allow = (name) =>
+    card(`Remove ${name}`).getByRole("button", { name: "Allow", exact: true });
   await page.goto(web.url);
   const first = await ask("a");
   await allow("a").waitFor();
@@ -35,13 +46,16 @@ pageTest("no dialog comes under a pointer that was aimed at another", async (sta
   assert.deepEqual(await allow("b").boundingBox(), place);
 
   // Once the pointer leaves, the list catches up, and what has moved takes no click at first.
-  const whenMoved = page.evaluate(async () => {
-    const find = () => document.querySelector('[aria-label="Waiting for you"] [aria-label="Remove c"]');
-    while (!find()) await new Promise(requestAnimationFrame);
-    return getComputedStyle(find().querySelector("button")).pointerEvents;
+  const watch = await page.evaluateHandle(() => {
+    const { promise, resolve } = Promise.withResolvers();
+    new MutationObserver(() => {
+      const button = document.querySelector('.of-blocked [aria-label="Remove c"] button');
+      if (button) resolve(getComputedStyle(button).pointerEvents);
+    }).observe(document.body, { childList: true, subtree: true });
+    return { promise };
   });
   await page.mouse.move(0, 0);
-  assert.equal(await whenMoved, "none");
+  assert.equal(await watch.evaluate(({ promise }) => promise), "none");
   assert.deepEqual(await group("Waiting for you").locator("h3").allInnerTexts(), [
     "Remove b",
     "Remove c",
@@ -91,6 +105,15 @@ pageTest("a refused start keeps what was typed, and leaves nothing behind", asyn
   await button("New session").last().click();
   await holds(field("Task"), "Fix it");
   await modal.getByLabel("Bring my uncommitted changes along").check();
+  // The connection also drops after each of the two requests, before its reply.
+  await page.evaluate(() => {
+    const left = new Set(["session/create", "session/prompt"]);
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (text) {
+      send.call(this, text);
+      if (left.delete(JSON.parse(text).method)) this.close();
+    };
+  });
   await button("Start").dblclick();
   await shows(card("Fix login", "Finished"), "Done.");
   await web.list.getByRole("region", { name: "project" }).getByText("Fix login").waitFor();
@@ -111,8 +134,8 @@ pageTest("on a phone the plan stays in view, and a deleted session comes back", 
       items: statuses.map((status, index) => ({ text: `Step ${index + 1}`, status })),
     });
   const pause = gate();
-  const script = [plan("completed", "in_progress"), [pause, plan("completed", "completed")], "Done."];
-  const web = await start(script, PHONE);
+  const steps = [plan("completed", "in_progress"), [pause, plan("completed", "completed")]];
+  const web = await start([...steps, "Done."], PHONE);
   const { page, client } = web;
   const { card, group, toInbox } = partsOf(web);
   const session = await client.create({ cwd: ".", name: "Planned", tools: ["+plan"] });
@@ -149,7 +172,7 @@ pageTest("a job starts from typed tasks or a file, and asks in the inbox", async
   await web.modal.getByLabel("Tasks, one to a line").fill("- Remove the build\n\n2. Sweep");
   await button("In parallel").click();
   await field("Tasks at once").fill("1");
-  await field("Most minutes").fill("2");
+  await field("Time limit, min").fill("2");
   await button("Start the job").click();
   await page.getByRole("heading", { name: "Sweep" }).waitFor();
   const job = await client.call("job/status", { job: page.url().split("/").at(-1) });

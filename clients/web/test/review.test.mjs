@@ -87,7 +87,7 @@ pageTest("hundreds of files keep the page small, and each can be reached", async
   assert.ok((await web.page.locator(".line").count()) < 1000);
 });
 
-pageTest("a landing shows its check, what failed and what it left out, and is undone", async (start) => {
+pageTest("a landing shows its check, failures and files left out, and is undone", async (start) => {
   const files = {
     ".gitignore": "*.log\n",
     "package.json": { scripts: { test: "true" } },
@@ -103,7 +103,8 @@ pageTest("a landing shows its check, what failed and what it left out, and is un
   await button("Land…").click();
   await modal.getByLabel("Commit message").fill("My words");
   await modal.getByText("Check and repair").click();
-  await field("Another check").fill("echo Checking it; until test -f go; do sleep 0.05; done; rm go; ! test -f new.js");
+  const waits = "echo Checking it; until test -f go; do sleep 0.05; done; rm go";
+  await field("Another check").fill(`${waits}; ! test -f new.js`);
   await modal.getByLabel("back to the agent once").uncheck();
   await button("Land").click();
   await shows(bar.locator(".output"), "Checking it");

@@ -30,8 +30,8 @@ export function arrange(earlier: Slot[], items: InboxItem[]): Slot[] {
 }
 
 /**
- * Nothing comes, goes or changes its group. The items above the session `aim` stay as they were too,
- * since a change of their height would move it.
+ * Nothing comes, goes or changes its group. The items above the session `aim` stay as they were
+ * too, since a change of their height would move it.
  */
 export function hold(earlier: Slot[], items: InboxItem[], aim: string): Slot[] {
   const latest = new Map(items.map((item) => [item.sessionId, item]));

@@ -56,11 +56,13 @@ async function follow(id: string, phase: "landing" | "undoing", work: () => Prom
   const announce = (text: string, isError: boolean) => {
     const isInView = route.value.id === id && route.value.view === "changes";
     const title = known.value.get(id)?.title ?? "Landing";
-    if (!isInView) tell({ text: `${title}: ${text}`, isError, link: href({ view: "changes", id }) });
+    const link = href({ view: "changes", id });
+    if (!isInView) tell({ text: `${title}: ${text}`, isError, link });
   };
   enter({ phase });
   try {
     const landing = await work();
+    if (landing.outcome === "landed") reviewOf(id).forgetRejections();
     enter({ phase: "over", landing });
     announce(`${headline(landing)}.`, Boolean(landing.error));
   } catch (error) {

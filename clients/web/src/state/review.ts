@@ -120,6 +120,10 @@ export class SessionReview {
     this.refresh();
   }
 
+  forgetRejections(): void {
+    this.#change({ rejections: [] });
+  }
+
   #change(part: { drafts?: CommentDraft[]; rejections?: Rejection[] }): void {
     this.#local.value = { ...this.#local.peek(), ...part };
   }

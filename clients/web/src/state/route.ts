@@ -6,7 +6,7 @@ const SESSION_VIEWS = ["tree", "changes", "attempts"] as const;
 
 export type SessionViewName = "conversation" | (typeof SESSION_VIEWS)[number];
 
-/** `home` is the inbox. `sessions` is the list, for a screen that has no room for it beside that. */
+/** `home` is the inbox. `sessions` is the list, for a screen with no room for it beside that. */
 export type Route =
   | { view: "home" | (typeof PAGES)[number]; id?: undefined; job?: undefined }
   | { view: SessionViewName; id: string; job?: undefined }

@@ -40,8 +40,8 @@ export const known = computed(() => {
   for (const { sessionId: id, ...state } of loaded.value) {
     const file = all.get(id);
     const title = state.name ?? file?.title ?? (state.parentId ? "Subagent" : "New session");
-    const project = file?.project ?? state.cwd;
-    all.set(id, { id, ...state, title, project, worktree: file?.worktree, modified: file?.modified });
+    const { project = state.cwd, worktree, modified } = file ?? {};
+    all.set(id, { id, ...state, title, project, worktree, modified });
   }
   return all;
 });

@@ -1,6 +1,7 @@
 // Starts a session with its first prompt, so that a refusal or a retry leaves nothing behind.
 import { effect } from "@preact/signals";
-import { AgentdError, type CreateParams, type Mode, type Opened } from "agentd-client";
+import type { AttemptParams, CreateParams, Mode, Opened } from "agentd-client";
+import { AgentdError } from "agentd-client";
 import { call, persist } from "./connection";
 import { childrenOf, known } from "./sessions";
 import { storedValue } from "./storage";
@@ -37,24 +38,37 @@ export function worktreeName(name: string): string {
   return words.replace(/[^\w/]+/g, "-").slice(0, 64).replace(/^[-/]+|[-/]+$/g, "");
 }
 
+/** The start that has had no answer yet. A reload may cut it off after the daemon has acted. */
+const unanswered = storedValue("agentd.starting", { id: "", draft: "" });
+
 /** Resolves with the session's id. Each step is safe to send again after a dropped connection. */
 export async function start(draft: StartDraft): Promise<string> {
   if (draft.place === "attempts" && !draft.text.trim())
     throw new Error("attempts need a task; say what the agent should do");
-  const id = newId();
-  const params = createParams(id, draft);
-  const prompt = { sessionId: id, promptId: id, text: draft.text.trim() };
-  const attempts = await attemptParams(draft, params);
-  const opened = await create(id, params);
-  if (!prompt.text) return id;
+  const isRetry = unanswered.peek().draft === JSON.stringify(draft);
+  const id = isRetry ? unanswered.peek().id : newId();
+  unanswered.value = { id, draft: JSON.stringify(draft) };
   try {
-    const accepted = await persist(() => call("session/prompt", { ...prompt, attempts }));
-    if (attempts) await attemptsBegun(id, accepted.promptId ?? id);
+    const params = createParams(id, draft);
+    const attempts = await attemptParams(draft, params);
+    const opened = await create(id, params, isRetry);
+    if (draft.text.trim()) await prompt(opened, draft, attempts);
+    return id;
+  } finally {
+    unanswered.value = { id: "", draft: "" };
+  }
+}
+
+async function prompt(opened: Opened, draft: StartDraft, attempts?: AttemptParams): Promise<void> {
+  const { sessionId } = opened;
+  const params = { sessionId, promptId: sessionId, text: draft.text.trim(), attempts };
+  try {
+    const { promptId = sessionId } = await persist(() => call("session/prompt", params));
+    if (attempts) await attemptsBegun(sessionId, promptId);
   } catch (error) {
     await discard(opened, draft.place === "worktree");
     throw error;
   }
-  return id;
 }
 
 function createParams(id: string, draft: StartDraft): CreateParams {
@@ -82,8 +96,7 @@ async function attemptParams({ place, attempts, judge }: StartDraft, { cwd }: Cr
   return { ...params, models: attempts.map((model) => model || current || "").filter(Boolean) };
 }
 
-function create(id: string, params: CreateParams): Promise<Opened> {
-  let wasSent = false;
+function create(id: string, params: CreateParams, wasSent: boolean): Promise<Opened> {
   return persist(async () => {
     if (wasSent) {
       try {

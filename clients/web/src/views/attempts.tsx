@@ -116,7 +116,7 @@ function Column(props: InSession & { number: number; attempt: ReviewedAttempt })
   );
 }
 
-/** Whether a prompt has followed the round. One that is not among the fetched entries is far back. */
+/** Whether a prompt has followed the round. A round before the fetched entries has had one. */
 function hasGoneOn({ history }: Conversation, attempts: ReviewedAttempt[]): boolean {
   const { entries } = history.value;
   const endsRound = (entry: Entry) =>

@@ -1,4 +1,4 @@
-// One file of a review: its hunks, and the comments at their lines. Far from view it draws no lines.
+// One file of a review: its hunks, and the comments at their lines. Lines are drawn when near.
 import type { Comment, Hunk, ReviewedFile } from "agentd-client";
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
@@ -61,15 +61,19 @@ function FileSection(props: FileProps) {
   const { path, change, hunks } = file;
   const length = hunks.reduce((sum, hunk) => sum + hunk.lines.length, 0);
   const isFolded = props.isFolded ?? (length > OPEN_LINES && comments.length + drafts.length === 0);
+  const nameStart = path.lastIndexOf("/") + 1;
   const toggle = () => {
     review.folded.value = new Map(review.folded.peek()).set(path, !isFolded);
   };
   return (
     <section id={idOfFile(path)} class="changed" aria-label={path}>
       <header>
-        <button class="quiet name" aria-expanded={!isFolded} onClick={toggle}>
+        <button class="quiet name" title={path} aria-expanded={!isFolded} onClick={toggle}>
           <Icon name="chevron" />
-          <code>{visible(path)}</code>
+          <code>
+            <span class="dim">{visible(path.slice(0, nameStart))}</span>
+            <span>{visible(path.slice(nameStart))}</span>
+          </code>
         </button>
         {CHANGES[change] && <span class="tag">{CHANGES[change]}</span>}
         {isFolded && comments.length > 0 && (
@@ -89,7 +93,8 @@ function Hunks({ review, file, comments, drafts }: FileProps) {
   const { path, hunks } = file;
   const numbered = useMemo(() => hunks.map((hunk) => ({ hunk, lines: linesOf(hunk) })), [hunks]);
   const all = useMemo(() => numbered.flatMap(({ lines }) => lines), [numbered]);
-  const lineAt = ({ line, old }: Spot) => all.find((one) => (old ? one.before : one.after) === line);
+  const lineAt = ({ line, old }: Spot) =>
+    all.find((one) => (old ? one.before : one.after) === line);
   const ofComments = comments.map((comment) => (comment.outdated ? undefined : lineAt(comment)));
   const ofDrafts = drafts.map((draft) => lineOf(draft, all));
   const remarksAt = (line?: PatchLine) => (
@@ -119,7 +124,7 @@ function Hunks({ review, file, comments, drafts }: FileProps) {
       )}
       {numbered.map(({ hunk, lines }) => (
         <div key={hunk.id} class="hunk">
-          {hunks.length > 1 && <HunkHeader review={review} path={path} id={hunk.id} lines={lines} />}
+          {hunks.length > 1 && <HunkHeader id={hunk.id} {...{ review, path, lines }} />}
           {blocksOf(lines).map((block) => (
             <WhenNear lines={block.length} isWanted={block.some((line) => remarked.has(line))}>
               {() => drawLines(block)}
@@ -131,8 +136,14 @@ function Hunks({ review, file, comments, drafts }: FileProps) {
   );
 }
 
-function HunkHeader(props: { review: SessionReview; path: string; id: string; lines: PatchLine[] }) {
-  const { review, path, id, lines } = props;
+interface HunkProps {
+  review: SessionReview;
+  path: string;
+  id: string;
+  lines: PatchLine[];
+}
+
+function HunkHeader({ review, path, id, lines }: HunkProps) {
   const numbers = lines.flatMap(({ after }) => after ?? []);
   const range = numbers.length > 1 ? `${numbers[0]}–${numbers.at(-1)}` : `${numbers[0] ?? 1}`;
   return (

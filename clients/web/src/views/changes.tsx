@@ -1,7 +1,7 @@
 // A session's changes by file, to be read, commented on, rejected and landed.
 import type { Comment, Review } from "agentd-client";
 import { useEffect, useMemo } from "preact/hooks";
-import { Button, Problem } from "../parts/controls";
+import { Button, Problem, touch } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { show } from "../parts/modal";
 import { Picker } from "../parts/options";
@@ -65,6 +65,9 @@ function Files({ review, shown }: { review: SessionReview; shown: Review }) {
             </Button>
           )}
         </header>
+      )}
+      {files.length > 0 && (
+        <p class="hint dim">{touch.matches ? "Tap a line" : "Click a line's number"} to comment.</p>
       )}
       {truncated && <p class="warn">The changes are too long, so the last files have no lines.</p>}
       {files.map((file) => (

@@ -8,6 +8,9 @@ import type { InSession } from "./props";
 const MARKS = { pending: "○", in_progress: "◐", completed: "●" };
 const LABELS = { pending: "To do", in_progress: "In progress", completed: "Done" };
 
+/** On a smaller screen the pinned list starts as one line. */
+const roomy = matchMedia("(min-width: 761px) and (min-height: 760px)");
+
 export function ChecklistRow({ checklist: { items } }: { checklist: Checklist }) {
   return (
     <ol class="checklist" aria-label="Plan">
@@ -28,9 +31,10 @@ export function PinnedPlan({ conversation }: InSession) {
   const entry = conversation.history.value.entries.findLast(checklistOf);
   const checklist = entry && checklistOf(entry);
   if (!checklist || !stepOf(checklist)) return null;
+  const heading = <PlanGist checklist={checklist} />;
   return (
     <section class="pinned-plan" aria-label="Steps left">
-      <Fold id="pinned plan" kind="plan" heading={<PlanGist checklist={checklist} />}>
+      <Fold id="pinned plan" kind="plan" heading={heading} isOpen={roomy.matches}>
         {() => <ChecklistRow checklist={checklist} />}
       </Fold>
     </section>

@@ -59,7 +59,7 @@ function Editor(props: { review: SessionReview; draft: CommentDraft; line?: numb
       element?.focus();
       element?.parentElement?.scrollIntoView({ block: "nearest" });
     }
-    // The agent may move the line in mid-word. The draft is then drawn anew, and keys must follow it.
+    // The agent may move the line in mid-word. The focus follows the draft to its new place.
     return () => {
       if (document.activeElement === element) review.toFocus = draft.key;
     };

@@ -85,6 +85,8 @@ function Conflicts({ item: { conflicts = [] } }: { item: InboxItem }) {
 
 function Ending({ item }: { item: InboxItem }) {
   const { sessionId: id, reason, error, text, receipt, unlanded } = item;
+  // An empty receipt matters beside a reply, which may claim more, and not beside a bare error.
+  const isBlank = !text && !receipt?.fileCount && !receipt?.commandCount;
   const hasChanges = unlanded || Boolean(receipt?.fileCount);
   return (
     <>
@@ -97,7 +99,7 @@ function Ending({ item }: { item: InboxItem }) {
       {text && <LastWords text={text} />}
       <footer>
         <Verdict {...item} />
-        {receipt && <ReceiptRow id={`${id}/receipt`} receipt={receipt} isFolded />}
+        {receipt && !isBlank && <ReceiptRow id={`${id}/receipt`} receipt={receipt} isFolded />}
         <a class="button" href={href({ view: hasChanges ? "changes" : "conversation", id })}>
           {unlanded ? "Review and land" : hasChanges ? "Review" : "Open"}
         </a>

@@ -28,7 +28,11 @@ export function InboxView() {
   return (
     <>
       <header class="bar inbox-bar">
-        <a class="button quiet square back" href={href({ view: "sessions" })} aria-label="All sessions">
+        <a
+          class="button quiet square back"
+          href={href({ view: "sessions" })}
+          aria-label="All sessions"
+        >
           <Icon name="list" />
         </a>
         <div class="identity">

@@ -58,7 +58,7 @@ function LandForm({ id, target }: { id: string; target: string }) {
         onChange={setPr}
       />
       <p class="dim">
-        The work is merged with <code>{target}</code>
+        All that is in the worktree is merged with <code>{target}</code>
         {skipVerify ? ". " : " and checked. "}
         {pr ? "It is then pushed, and your branch stays where it is." : "Then the branch moves."}
       </p>
@@ -66,7 +66,7 @@ function LandForm({ id, target }: { id: string; target: string }) {
         Commit message
         <textarea
           rows={3}
-          placeholder="Leave it empty for the agent's own, or the prompt's first line"
+          placeholder="Optional: the agent's own, or the prompt"
           onKeyDown={submitOnKey}
           {...typed(message.value, (text) => (message.value = text))}
         />
@@ -99,7 +99,7 @@ function LandForm({ id, target }: { id: string; target: string }) {
           Run no check and no commit hooks
         </Tick>
       </details>
-      {unsent > 0 && <p class="warn">The agent has not had {plural(unsent, "comment")}.</p>}
+      {unsent > 0 && <p class="warn">You have {plural(unsent, "unsent comment")}.</p>}
     </Form>
   );
 }

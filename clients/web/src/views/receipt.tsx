@@ -56,14 +56,16 @@ export function ReceiptRow(props: { id: string; receipt: Receipt; isFolded?: boo
     (fileCount > 0 && Boolean(unchecked));
   const gist = [
     `${plural(fileCount, "file")} changed`,
-    `${plural(commandCount, "command")} run`,
+    isFolded && commandCount === 0 ? "" : `${plural(commandCount, "command")} run`,
     checks.length ? `${passed} of ${plural(checks.length, "check")} passed` : "no check ran",
   ];
+  // With no room to open by itself, it leads with what needs the look.
   if (isFolded && changedTests.length > 0) gist.unshift("existing tests changed");
+  if (isFolded && unproven.length > 0) gist.unshift(plural(unproven.length, "unproven change"));
   const heading = (
     <>
       <span class="name">Receipt</span>
-      <span class="gist">{gist.join(" · ")}</span>
+      <span class="gist">{gist.filter(Boolean).join(" · ")}</span>
     </>
   );
   const more = (shown: number, count: number) =>

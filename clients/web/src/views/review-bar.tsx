@@ -1,5 +1,5 @@
 // What sits below the changes: how the work stands, and the buttons that send comments and land it.
-import type { Landing, Review } from "agentd-client";
+import type { Landing, ReviewedWorktree } from "agentd-client";
 import { useEffect, useRef } from "preact/hooks";
 import { Button, IconButton, Prose } from "../parts/controls";
 import { Icon } from "../parts/icon";
@@ -17,10 +17,8 @@ import { stop } from "./composer";
 import { LastWords } from "./inbox-card";
 import { showLandForm } from "./land-form";
 import type { InSession } from "./props";
-import { Checks, Verdict } from "./receipt";
+import { Checks, ReceiptRow, Verdict } from "./receipt";
 import { Output } from "./tool";
-
-type Worktree = NonNullable<Review["worktree"]>;
 
 export function ReviewBar({ conversation }: InSession) {
   const { id } = conversation;
@@ -29,6 +27,8 @@ export function ReviewBar({ conversation }: InSession) {
   const isBusy = conversation.status.value !== "idle" || isLanding(id);
   const unsent = comments.filter(({ sent }) => !sent).length;
   const halfWritten = review.drafts.filter(({ text }) => text.trim()).length;
+  // A rejection after a landing is a change to land too, though no run has made it.
+  const isLanded = hasLanded(conversation) && !worktree?.unlanded && review.rejections.length === 0;
   const send = async () => {
     await call("review/send", { sessionId: id });
     review.refresh();
@@ -37,7 +37,7 @@ export function ReviewBar({ conversation }: InSession) {
   useEffect(() => {
     if (isBusy && !isLanding(id)) forgetLanding(id);
   }, [isBusy]);
-  if (files.length + comments.length === 0 && !isBusy && !worktree?.unlanded) return null;
+  if (files.length + comments.length === 0 && !isBusy && !worktree) return null;
   return (
     <section class="review-bar" aria-label="Review">
       {isBusy ? <Progress conversation={conversation} /> : <Result id={id} />}
@@ -46,7 +46,7 @@ export function ReviewBar({ conversation }: InSession) {
           {halfWritten > 0 ? (
             <span class="warn">{plural(halfWritten, "comment")} not added yet</span>
           ) : (
-            !isBusy && <Standing conversation={conversation} worktree={worktree} />
+            !isBusy && <Standing {...{ id, worktree, isLanded }} />
           )}
         </p>
         {unsent > 0 && (
@@ -54,15 +54,15 @@ export function ReviewBar({ conversation }: InSession) {
             Send {plural(unsent, "comment")}
           </Button>
         )}
-        {worktree && !worktree.unlanded && hasLanded(conversation) && (
+        {worktree && isLanded && (
           <Button key="undo" disabled={isBusy} onClick={() => confirmUndo(id, worktree)}>
             Undo the landing…
           </Button>
         )}
-        {worktree?.unlanded && (
+        {worktree && !isLanded && (
           <Button
             key="land"
-            class={unsent > 0 ? undefined : "primary"}
+            class={unsent === 0 && worktree.unlanded ? "primary" : undefined}
             disabled={isBusy}
             onClick={() => showLandForm(id, worktree.target ?? "its branch")}
           >
@@ -74,12 +74,13 @@ export function ReviewBar({ conversation }: InSession) {
   );
 }
 
-function Standing({ conversation, worktree }: InSession & { worktree?: Worktree | null }) {
+function Standing(props: { id: string; worktree?: ReviewedWorktree | null; isLanded: boolean }) {
+  const { id, worktree, isLanded } = props;
   if (!worktree) return <>These changes are in your folder already.</>;
   const target = <code>{worktree.target}</code>;
-  if (!worktree.unlanded)
-    return hasLanded(conversation) ? <>This work is on {target}.</> : <>Nothing is left to land.</>;
-  const item = itemOf(conversation.id);
+  if (isLanded) return <>This work is on {target}.</>;
+  // The verdict was on the files as they were before any rejection.
+  const item = reviewOf(id).rejections.length === 0 && itemOf(id);
   return (
     <>
       {item && <Verdict {...item} />} <span>Not on {target} yet</span>
@@ -122,7 +123,7 @@ function Result({ id }: { id: string }) {
   const state = landings.value.get(id);
   const item = itemOf(id);
   if (state?.phase === "over") return <Outcome id={id} landing={state.landing} />;
-  // The inbox remembers a failed landing that another frontend asked for, or this one before a reload.
+  // The inbox remembers a failed landing that was asked for elsewhere, or before a reload.
   const problem = state?.phase === "refused" ? state.problem : item?.error;
   if (problem) {
     return (
@@ -131,7 +132,16 @@ function Result({ id }: { id: string }) {
       </p>
     );
   }
-  return item?.text ? <LastWords text={item.text} /> : null;
+  return (
+    <>
+      {item?.text && <LastWords text={item.text} />}
+      {item?.receipt && (
+        <div class="outcome last-receipt">
+          <ReceiptRow id={`${id}/last`} receipt={item.receipt} isFolded />
+        </div>
+      )}
+    </>
+  );
 }
 
 function Outcome({ id, landing }: { id: string; landing: Landing }) {
@@ -157,7 +167,7 @@ function Outcome({ id, landing }: { id: string; landing: Landing }) {
       )}
       {handedBack && (
         <p>
-          {hasFailed ? "The agent's one repair did not help." : "The agent had to mend it first."}{" "}
+          {hasFailed ? "The agent's repair did not help." : "The agent had to mend it first."}{" "}
           <a href={hrefOf(id)}>See what it did</a>
         </p>
       )}
@@ -177,7 +187,7 @@ function Outcome({ id, landing }: { id: string; landing: Landing }) {
   );
 }
 
-function confirmUndo(id: string, { target }: Worktree): void {
+function confirmUndo(id: string, { target }: ReviewedWorktree): void {
   const submit = () => {
     void unland(id);
     return Promise.resolve();
@@ -185,8 +195,8 @@ function confirmUndo(id: string, { target }: Worktree): void {
   show(
     <Form title="Undo the landing" action={`Take it off ${target}`} isDangerous onSubmit={submit}>
       <p>
-        If it is the last commit and has not been pushed, <code>{target}</code> moves back. Otherwise
-        a revert lands, which has to pass the check. The work stays in the worktree.
+        If it is the last commit and has not been pushed, <code>{target}</code> moves back.
+        Otherwise a revert lands, which has to pass the check. The work stays in the worktree.
       </p>
     </Form>,
   );

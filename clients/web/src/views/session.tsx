@@ -71,7 +71,7 @@ function Header({ conversation, hasAttempts }: InSession & { hasAttempts: boolea
       </div>
       <nav class="segments" aria-label="View">
         {views.map((view) => (
-          <a key={view} href={href({ view, id })} aria-current={route.value.view === view && "page"}>
+          <a href={href({ view, id })} aria-current={route.value.view === view && "page"}>
             {TITLES[view]}
             {view === "changes" && itemOf(id)?.unlanded && <i title="There is work to land" />}
           </a>

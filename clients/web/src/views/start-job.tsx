@@ -48,9 +48,9 @@ const POLICIES: [JobPolicy, string][] = [
   ["allow", "Allow them all"],
 ];
 const LIMITS = [
-  ["cost", "Most dollars", 0.01, "any"],
-  ["minutes", "Most minutes", 1, 1],
-  ["sessions", "Most sessions", 1, 1],
+  ["cost", "Cost limit, $", 0.01, "any"],
+  ["minutes", "Time limit, min", 1, 1],
+  ["sessions", "Session limit", 1, 1],
 ] as const;
 const NO_TEXT = { goal: "", tasks: "", verify: "", file: "" };
 
@@ -95,7 +95,7 @@ function JobForm() {
         <>
           <label>
             Goal
-            <input required autocomplete="off" {...bound("goal")} />
+            <input required placeholder="What it is for" autocomplete="off" {...bound("goal")} />
           </label>
           <label>
             Tasks, one to a line

@@ -10,7 +10,15 @@ import { known, relist } from "../state/sessions";
 import { start, type StartDraft, startDraft, worktreeName } from "../state/start";
 import { messageOf, report } from "../state/toast";
 import { plural } from "../text/format";
-import { FolderField, isSubmitKey, ModelField, SelectField, Tick, typed, useModels } from "./fields";
+import {
+  FolderField,
+  isSubmitKey,
+  ModelField,
+  SelectField,
+  Tick,
+  typed,
+  useModels,
+} from "./fields";
 import { askForKey, lacksKey } from "./keys";
 
 const MAX_ATTEMPTS = 8;
@@ -100,9 +108,9 @@ function StartForm() {
           <Button title="Ctrl Shift Enter" disabled={!hasPrompt || isBusy} onClick={another}>
             Start and add another
           </Button>
-          <button type="submit" class="primary" title="Ctrl Enter" aria-disabled={isBusy}>
+          <Button type="submit" class="primary" title="Ctrl Enter" disabled={isBusy}>
             Start
-          </button>
+          </Button>
         </footer>
       </form>
     </Modal>
@@ -112,6 +120,9 @@ function StartForm() {
 function Place({ draft }: { draft: StartDraft }) {
   const models = useModels();
   const { place, name, model, mode, attempts, judge } = draft;
+  const modelField = (label: string, value: string, to: (model: string) => Partial<StartDraft>) => (
+    <ModelField {...{ label, value, models }} onChange={(model) => change(to(model))} />
+  );
   const modeField = (
     <SelectField
       label="Mode"
@@ -136,16 +147,13 @@ function Place({ draft }: { draft: StartDraft }) {
             value={`${attempts.length}`}
             onChange={resize}
           />
-          <ModelField label="Judge" models={models} value={judge} onChange={(judge) => change({ judge })} />
+          {modelField("Judge", judge, (judge) => ({ judge }))}
           {modeField}
-          {attempts.map((chosen, index) => (
-            <ModelField
-              label={`Attempt ${index + 1}`}
-              models={models}
-              value={chosen}
-              onChange={(model) => change({ attempts: attempts.with(index, model) })}
-            />
-          ))}
+          {attempts.map((chosen, index) =>
+            modelField(`Attempt ${index + 1}`, chosen, (model) => ({
+              attempts: attempts.with(index, model),
+            })),
+          )}
         </div>
       </>
     );
@@ -166,9 +174,12 @@ function Place({ draft }: { draft: StartDraft }) {
         </>
       )}
       <details>
-        <summary>{[model || "Default model", mode && `${mode} mode`].filter(Boolean).join(" · ")}</summary>
+        <summary>
+          {model || "Default model"}
+          {mode && ` · ${mode} mode`}
+        </summary>
         <div class="pair">
-          <ModelField label="Model" models={models} value={model} onChange={(model) => change({ model })} />
+          {modelField("Model", model, (model) => ({ model }))}
           {modeField}
         </div>
       </details>

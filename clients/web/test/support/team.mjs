@@ -47,10 +47,13 @@ export function partsOf({ page, modal }) {
     field: (name) => modal.getByLabel(name, { exact: true }),
     bar: group("Review"),
     tab: (name) => page.getByRole("navigation", { name: "View" }).getByRole("link", { name }),
-    toInbox: () => page.getByRole("link", { name: /^Inbox/ }).filter({ visible: true }).first().click(),
+    toInbox: () =>
+      page.getByRole("link", { name: /^Inbox/ }).filter({ visible: true }).first().click(),
   };
 }
 
+const FILTER = "items.filter((item) => item.includes(query))";
+const search = (result) => `export function search(items, query) {\n  return ${result};\n}\n`;
 const SHOP = {
   ".gitignore": ".env\n",
   ".worktreeinclude": ".env\n",
@@ -58,19 +61,18 @@ const SHOP = {
   "package.json": { scripts: { test: "sh check.sh" } },
   "check.sh": "test -f .env && ! grep -rq '<<<<' src\n",
   "src/login.js": 'export const next = "/";\n',
-  "src/search.js": "export function search(items, query) {\n  return items.filter((item) => item.includes(query));\n}\n",
+  "src/search.js": search(FILTER),
   "notes.md": "Mine\n",
 };
-const FILTER = "items.filter((item) => item.includes(query))";
 const ANY_CASE = "items.filter((item) => item.toLowerCase().includes(query))";
 const TRIMMED = "items.filter((item) => item.toLowerCase().includes(query.trim()))";
-const MERGED = `export function search(items, query) {\n  return ${TRIMMED}.slice(0, 20);\n}\n`;
+const MERGED = search(`${TRIMMED}.slice(0, 20)`);
 
 /**
  * Takes three agents from prompt to landed through the page alone, beside the user's uncommitted
- * work. `see` is called at each stage, with its name.
+ * work.
  */
-export async function landThreeAgents(t, web, see = async () => {}) {
+export async function landThreeAgents(t, web) {
   const { page, button, modal } = web;
   const { main, card, field, bar, group, toInbox } = partsOf(web);
   for (const [name, text] of Object.entries(SHOP)) web.write(web.cwd, name, text);
@@ -99,8 +101,6 @@ export async function landThreeAgents(t, web, see = async () => {}) {
   const tasks = { login: "Fix the redirect", search: "Ignore case", limit: "Limit the results" };
 
   await page.goto(web.url);
-  await button("Start a session").waitFor();
-  await see("empty");
   await button("Start a session").click();
   await button("In a worktree").click();
   await modal.getByText("Default model").click();
@@ -108,7 +108,6 @@ export async function landThreeAgents(t, web, see = async () => {}) {
     await field("Task").fill(task);
     await field("Name").fill(name);
     await field("Model").selectOption(`${name}/agent`);
-    if (name === "limit") await see("start");
     await button(name === "limit" ? "Start" : "Start and add another").click();
     await card(name).waitFor();
     await modal.getByText("Starting…").waitFor({ state: "detached" });
@@ -119,36 +118,29 @@ export async function landThreeAgents(t, web, see = async () => {}) {
   await card("search").getByText("The search ignores case.").waitFor();
   await card("limit").getByText("At most 20 results.").waitFor();
   await card("limit", "Conflicts").getByText("src/search.js").waitFor();
-  await see("inbox");
   await asking.getByRole("button", { name: "Allow", exact: true }).click();
   await card("login", "Finished").getByText("Verified").waitFor();
-  await see("inbox-finished");
 
   const review = (name) => card(name).getByRole("link", { name: "Review and land" }).click();
   const land = async (message) => {
     await button("Land…").click();
     if (message) await modal.getByLabel("Commit message").fill(message);
-    if (message) await see("land");
     await button("Land").click();
     await bar.getByText(/^Landed on main as \w{8}$/).waitFor();
   };
   await review("search");
   await group("src/search.js").getByRole("button", { name: "Comment on line 2" }).click();
   await page.keyboard.type("Trim the query too");
-  await see("commenting");
   await button("Add comment").click();
-  await button("Send 1 comment").waitFor();
-  await see("commented");
   await button("Send 1 comment").click();
   await main.locator(".line.added", { hasText: "query.trim()" }).waitFor();
   await land("Search in any case");
-  assert.match(JSON.stringify(models.search.requests[2]), /src\/search.js:2\\n> .*\\nTrim the query/);
+  assert.match(JSON.stringify(models.search.requests[2]), /search.js:2\\n> .*\\nTrim the query/);
 
   await toInbox();
   await review("limit");
   await land();
   await bar.getByText("The agent had to mend it first.").waitFor();
-  await see("landed");
   assert.match(JSON.stringify(models.limit.requests[2]), /conflicts with what has reached main/);
 
   await toInbox();
