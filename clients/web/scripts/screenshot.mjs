@@ -1,5 +1,5 @@
-// Plays scripted agents and writes the README's pictures. Given a folder, it writes every view there
-// instead, at several sizes and in both themes. It needs AGENTD_BIN, as the tests do.
+// Plays scripted agents and writes the README's pictures. Given a folder, it writes every view
+// there instead, at several sizes and in both themes. It needs AGENTD_BIN, as the tests do.
 import { join } from "node:path";
 import { launch, PHONE, rig } from "../test/support/rig.mjs";
 import { playTask } from "./scenes/task.mjs";
@@ -12,6 +12,7 @@ const MODELS = [
 ];
 const DEVICES = {
   desktop: { viewport: { width: 1280, height: 860 } },
+  tablet: { viewport: { width: 820, height: 900 } },
   phone: PHONE,
   small: { ...PHONE, viewport: { width: 320, height: 568 } },
   sideways: { ...PHONE, viewport: { width: 667, height: 320 } },

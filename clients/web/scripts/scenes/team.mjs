@@ -37,7 +37,7 @@ const scripts = () => ({
   backoff: [
     [
       write("src/backoff.ts", BACKOFF),
-      edit("src/deliver.ts", "import { post", 'import { backoff } from "./backoff";\nimport { post'),
+      edit("src/deliver.ts", "import", 'import { backoff } from "./backoff";\nimport'),
       edit("src/deliver.ts", "sleep(1000)", "sleep(backoff(attempt))"),
       usage(12_000, 9000, 400),
     ],
