@@ -90,6 +90,19 @@ fn what_a_call_names_is_covered_though_ignored_or_outside() {
 }
 
 #[test]
+fn a_name_with_a_number_or_a_date_in_it_is_covered() {
+    for command in [
+        "echo x > log-$(date +%F)",
+        "for n in $(seq 1 3); do touch new$n; done",
+        "rm old$(seq 7 7)",
+        "n=6; cp old7 copy$((n + 1))",
+        "touch tmp$$ tmp$RANDOM",
+    ] {
+        assert_undone(&committed(commands(&[command]).file("old7", "t")), &["--on-ask", "allow"]);
+    }
+}
+
+#[test]
 fn a_file_that_stops_being_ignored_is_not_taken_for_new() {
     let world = commands(&[&script("echo now > .gitignore; echo 1 > made")]);
     let world = world.file(".gitignore", "\u{feff}was\r\nbuild/\r\n");

@@ -65,6 +65,22 @@ fn a_comment_needs_a_line_that_exists_and_quotes_no_secret() {
 }
 
 #[test]
+fn a_rejection_that_is_recovered_is_the_sessions_change_again() {
+    let world = repository();
+    world.succeeds(&["run", "--name", "fix", TWO_HUNKS]);
+    let files = || json_of(&world, &["review", "show", "fix"])["files"].take();
+    let before = files();
+    for paths in [&[][..], &["new.txt"]] {
+        let restore = text(&json_of(&world, &["review", "reject", "fix", "new.txt"])["savedAs"]);
+        assert_ne!(files(), before);
+        session(&world, &[&["recover", "fix", &restore], paths].concat());
+        assert_eq!(files(), before);
+    }
+    world.succeeds(&["run", "--session", "fix", "go on"]);
+    assert_has(&world.sent_to_model(), &["changes to new.txt back after all"]);
+}
+
+#[test]
 fn a_rejected_hunk_or_file_is_taken_out_and_the_rest_stays_with_the_users_own_lines() {
     let world = repository();
     world.succeeds(&["run", "--name", "fix", TWO_HUNKS]);

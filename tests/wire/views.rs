@@ -157,6 +157,18 @@ fn attempts_come_side_by_side_and_two_prompts_compare_by_what_they_led_to() {
 }
 
 #[test]
+fn attempts_that_cannot_begin_are_refused_in_the_reply() {
+    for (world, models, why) in [
+        (World::new([]), json!([]), "no git repository"),
+        (repository(), json!(["nope/x"]), "nope"),
+    ] {
+        world.succeeds(&["daemon", "start"]);
+        let prompt = json!({ "text": "go", "attempts": { "count": 2, "models": models } });
+        assert_has(&world.session().refused("session/prompt", prompt).1, &[why]);
+    }
+}
+
+#[test]
 fn attempts_of_which_none_passes_are_in_the_inbox() {
     let world = repository();
     world.succeeds(&[

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use agentd_client::Client;
 use agentd_protocol::{
     method::{QueueClear, SessionOpen, SessionPrompt, SessionShell},
     *,
@@ -12,8 +13,9 @@ use crate::{
     Exit, Target,
     cli::AttachArguments,
     follow::{Follower, Happening},
-    render::{Renderer, Style},
+    render::Renderer,
     session,
+    show::Style,
     terminal::{self, note},
 };
 
@@ -33,16 +35,37 @@ pub async fn attach(
                 ..Default::default()
             };
             let opened = client.call::<SessionOpen>(&open).await?;
-            let mut follower = Follower::new(client, opened.session_id, screen, None)?;
-            let snapshot = follower.attach(SHOWN_ENTRIES).await?;
-            note(&format!("attached to {}; {HELP}", snapshot.session.session_id));
-            follower.screen.snapshot(&snapshot)?;
-            follower.read_keyboard();
-            let exit = watch(&mut follower).await;
-            follower.detach().await;
-            exit
+            follow_by_lines(client, opened.session_id, screen, None).await
         })
         .await
+}
+
+/// A chat on a terminal that cannot move its cursor.
+pub async fn converse_by_lines(
+    client: &Client,
+    session_id: String,
+    first: Option<PromptParams>,
+) -> Result<Exit> {
+    follow_by_lines(client, session_id, Renderer::text(io::stdout()), first).await
+}
+
+async fn follow_by_lines(
+    client: &Client,
+    session_id: String,
+    screen: Renderer,
+    first: Option<PromptParams>,
+) -> Result<Exit> {
+    let mut follower = Follower::new(client, session_id.clone(), screen, None)?;
+    let snapshot = follower.attach(SHOWN_ENTRIES).await?;
+    note(&format!("attached to {session_id}; {HELP}"));
+    follower.screen.snapshot(&snapshot)?;
+    follower.read_keyboard();
+    if let Some(prompt) = first {
+        client.call::<SessionPrompt>(&PromptParams { session_id, ..prompt }).await?;
+    }
+    let exit = watch(&mut follower).await;
+    follower.detach().await;
+    exit
 }
 
 async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {

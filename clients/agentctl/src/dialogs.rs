@@ -11,14 +11,15 @@ use agentd_protocol::{Answer, Dialog, DialogKind, Question, Resolution};
 
 use crate::{
     flags::OnAsk,
-    render::{Renderer, Style},
+    render::Renderer,
+    show::{Style, events},
     terminal,
 };
 
 /// For this long after a dialog was closed elsewhere, a line was probably still meant for it.
 const STALE: Duration = Duration::from_millis(750);
 /// And for this long, if it is a bare answer.
-const LATE: Duration = Duration::from_secs(5);
+pub const LATE: Duration = Duration::from_secs(5);
 
 pub struct Dialogs {
     /// With none, a person answers.
@@ -30,7 +31,6 @@ pub struct Dialogs {
     /// The lines typed so far for an `editor` dialog.
     draft: Vec<String>,
     closed_elsewhere: Option<Instant>,
-    shown: Instant,
 }
 
 impl Dialogs {
@@ -41,7 +41,6 @@ impl Dialogs {
             open: VecDeque::new(),
             draft: Vec::new(),
             closed_elsewhere: None,
-            shown: Instant::now(),
         }
     }
 
@@ -50,15 +49,6 @@ impl Dialogs {
         let is_late = self.closed_elsewhere.is_some_and(|closed| closed.elapsed() < LATE)
             && is_bare_answer(line);
         is_late || !self.open.is_empty() && line != "/abort"
-    }
-
-    /// Whether a line that was begun then can be meant for the dialog on the screen.
-    pub fn was_shown_by(&self, begun: Instant) -> bool {
-        self.open.is_empty() || self.shown <= begun
-    }
-
-    pub fn takes_text(&self) -> bool {
-        self.open.front().is_some_and(|(dialog, _)| !dialog.question.kind.has_options())
     }
 
     /// For when nobody can type any more.
@@ -127,14 +117,7 @@ impl Dialogs {
         }
         terminal::discard_typing();
         self.closed_elsewhere = Some(Instant::now());
-        let how = match resolution {
-            Resolution::Answered { answer } => {
-                format!("answered elsewhere: {}", answer.option_id.as_deref().unwrap_or("done"))
-            }
-            Resolution::TimedOut => "timed out".into(),
-            Resolution::Withdrawn => "withdrawn".into(),
-        };
-        screen.line(Style::Yellow, &format!("  {how}"))?;
+        screen.line(Style::Yellow, &format!("  {}", how_it_closed(resolution)))?;
         self.show(screen)
     }
 
@@ -179,10 +162,19 @@ impl Dialogs {
 
     fn show(&mut self, screen: &mut Renderer) -> io::Result<()> {
         self.draft.clear();
-        self.shown = Instant::now();
         let Some((Dialog { question, .. }, _)) = self.open.front() else { return Ok(()) };
         present(question, screen)?;
         screen.line(Style::Yellow, &instructions(question))
+    }
+}
+
+pub fn how_it_closed(resolution: &Resolution) -> String {
+    match resolution {
+        Resolution::Answered { answer } => {
+            format!("answered elsewhere: {}", answer.option_id.as_deref().unwrap_or("done"))
+        }
+        Resolution::TimedOut => "timed out".into(),
+        Resolution::Withdrawn => "withdrawn".into(),
     }
 }
 
@@ -191,11 +183,9 @@ pub fn is_bare_answer(line: &str) -> bool {
 }
 
 fn present(question: &Question, screen: &mut Renderer) -> io::Result<()> {
-    screen.line(Style::Yellow, &format!("? {}", question.title))?;
-    let texts = question.message.iter().chain(&question.prefill);
-    texts
-        .flat_map(|text| text.split('\n'))
-        .try_for_each(|line| screen.line(Style::Normal, &format!("    {line}")))
+    screen.rows(&events::question(question))?;
+    let mut prefill = question.prefill.iter().flat_map(|text| text.split('\n'));
+    prefill.try_for_each(|line| screen.line(Style::Normal, &format!("    {line}")))
 }
 
 fn instructions(question: &Question) -> String {
@@ -214,7 +204,7 @@ fn instructions(question: &Question) -> String {
 
 /// A number, an option's label or id, `y` or `n`. Only an option that grants nothing may have words after
 /// it, for the model, so that a sentence which was meant as steering can never grant anything.
-fn chosen(question: &Question, line: &str) -> Option<Answer> {
+pub fn chosen(question: &Question, line: &str) -> Option<Answer> {
     let (word, rest) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
     let ids: &[&str] = match &*word.to_lowercase() {
         "y" | "yes" => &["allow", "yes", "execute"],

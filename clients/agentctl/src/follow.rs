@@ -13,12 +13,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use crate::{
-    dialogs::Dialogs,
-    flags::OnAsk,
-    render::{Renderer, Style},
-    terminal,
-};
+use crate::{dialogs::Dialogs, flags::OnAsk, render::Renderer, show::Style, terminal};
 
 pub struct Follower<'a> {
     pub client: &'a Client,

@@ -15,7 +15,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::{Usage, terminal::note};
 
 /// For all input together. It keeps the request under the daemon's limit on a message.
-const MAX_BYTES: u64 = 20 << 20;
+pub const MAX_BYTES: u64 = 20 << 20;
 /// After this long on an open pipe, the user is told what the wait is for.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -100,7 +100,7 @@ fn decode(bytes: &[u8], name: &str) -> Result<String, Usage> {
 }
 
 /// By content, since a screenshot's name often has no extension or a wrong one.
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),

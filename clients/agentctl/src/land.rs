@@ -115,6 +115,28 @@ pub async fn land(target: &Target, arguments: LandArguments) -> Result<Exit> {
 }
 
 fn show(landing: &Landing) -> Result<()> {
+    match describe(landing) {
+        Ok(Described { line, left_out }) => {
+            if let Some(left_out) = left_out {
+                note(&left_out);
+            }
+            print(&visible(&line))
+        }
+        Err(problem) => {
+            note(&problem);
+            Ok(())
+        }
+    }
+}
+
+/// What a landing has done.
+pub struct Described {
+    pub line: String,
+    pub left_out: Option<String>,
+}
+
+/// The error says why nothing has landed.
+pub fn describe(landing: &Landing) -> Result<Described, String> {
     let Landing { target, project, files, left_out, verification, .. } = landing;
     let commit = landing.commit.as_deref().unwrap_or_default();
     let standing = standing(verification.as_ref());
@@ -122,9 +144,6 @@ fn show(landing: &Landing) -> Result<()> {
     // A session's name is found in any project.
     if !session::here().is_ok_and(|here| here.starts_with(project)) {
         target.push_str(&format!(" of {}", project.display()));
-    }
-    if !left_out.is_empty() && !landing.has_failed() {
-        note(&format!("left out: {}; --include takes one along", name_some(left_out)));
     }
     let line = match landing.outcome {
         LandingOutcome::Landed => {
@@ -135,18 +154,18 @@ fn show(landing: &Landing) -> Result<()> {
         LandingOutcome::PullRequest => landing.url.clone().unwrap_or_default(),
         LandingOutcome::Undone => format!("taken off {target}, which is now at {commit:.10}"),
         LandingOutcome::Unchanged => {
-            note(&format!(
+            return Err(format!(
                 "there is nothing to land: the worktree has no change that {target} lacks"
             ));
-            return Ok(());
         }
         LandingOutcome::Conflict | LandingOutcome::CheckFailed => {
-            note(landing.error.as_deref().unwrap_or_default());
-            return Ok(());
+            return Err(landing.error.clone().unwrap_or_default());
         }
     };
-
-    print(&visible(&line))
+    let advice = "`agentctl land --include PATH` takes one along";
+    let left_out =
+        (!left_out.is_empty()).then(|| format!("left out: {}; {advice}", name_some(left_out)));
+    Ok(Described { line, left_out })
 }
 
 fn standing(verification: Option<&Verification>) -> String {

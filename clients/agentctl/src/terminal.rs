@@ -6,7 +6,6 @@ use agentd_protocol::json::{encode, to_value};
 use anyhow::Result;
 use rustix::termios;
 use tokio::sync::mpsc;
-use unicode_width::UnicodeWidthChar;
 
 /// The rest of what is typed stays with the terminal, where it can still be discarded.
 const MAX_UNREAD_LINES: usize = 1;
@@ -60,25 +59,19 @@ pub fn is_attended() -> bool {
 }
 
 pub fn wants_colour() -> bool {
-    let is_set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    is_set("NO_COLOR").is_none() && is_set("TERM") != Some("dumb".into())
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb()
 }
 
-/// The terminal's width as it is now.
-pub fn columns() -> usize {
-    termios::tcgetwinsize(io::stdout())
-        .ok()
-        .filter(|size| size.ws_col > 0)
-        .map_or(80, |size| usize::from(size.ws_col).max(20))
+/// The terminal's width and height as they are now.
+pub fn size() -> (usize, usize) {
+    match termios::tcgetwinsize(io::stdout()) {
+        Ok(size) if size.ws_col > 0 && size.ws_row > 0 => (size.ws_col.into(), size.ws_row.into()),
+        _ => (80, 24),
+    }
 }
 
-/// As much of a line as fits in one row.
-pub fn fitted(line: &str) -> &str {
-    let mut room = columns() - 1;
-    let is_over = |(_, character): &(usize, char)| {
-        room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_none()
-    };
-    line.char_indices().find(is_over).map_or(line, |(end, _)| &line[..end])
+pub fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|name| name == "dumb")
 }
 
 /// Throws away what has been typed and not yet read.

@@ -49,15 +49,17 @@ var AgentdError = class extends Error {
   code;
   /** A later daemon may send kinds that this type does not list. */
   kind;
+  data;
   constructor(kind, message, options) {
     super(message, options);
     this.kind = kind;
     this.code = options?.code ?? ERROR_CODES[kind];
+    this.data = options?.data ?? {};
   }
 };
 function fromWire({ code, message, data }) {
-  const kind = data?.kind;
-  return new AgentdError(kind ?? "failed", message, { code });
+  const { kind, ...rest } = data ?? {};
+  return new AgentdError(kind ?? "failed", message, { code, data: rest });
 }
 function toWire({ code, message, kind }) {
   return { code, message, data: { kind } };

@@ -8,7 +8,7 @@ export type { AttachOptions, Update } from "./attachment.js";
 export type { DialogCallback, Tool } from "./callbacks.js";
 export type { Client, Watcher } from "./client.js";
 export type { InboxWatcher } from "./inbox.js";
-export { AgentdError, type ErrorKind } from "./error.js";
+export { AgentdError, type ErrorData, type ErrorKind } from "./error.js";
 export type { ConnectionOptions, ConnectionState } from "./link.js";
 export type * from "./protocol.js";
 export { ERROR_CODES, PROTOCOL_VERSION } from "./protocol.js";

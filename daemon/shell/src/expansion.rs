@@ -12,8 +12,6 @@ use crate::{
     words::{HOLE, Word},
 };
 
-/// Stands for a number or a date, which can be neither an option nor a way out of a folder.
-const HARMLESS: &str = "0";
 const MAX_ALTERNATIVES: usize = 256;
 const MAX_VALUE_BYTES: usize = 4096;
 
@@ -136,7 +134,7 @@ impl Walk<'_> {
             }
             WordPiece::ArithmeticExpression(expression) => {
                 self.nested(|walk| drop(walk.expand_text(&expression.value)));
-                Some(HARMLESS.into())
+                Some(self.guess())
             }
             WordPiece::ParameterExpansion(expression) => {
                 // A default, a pattern or an index may hold a command too.
@@ -159,7 +157,7 @@ impl Walk<'_> {
             ParameterExpr::Parameter {
                 parameter: Parameter::Special(ProcessId | LastExitStatus | LastBackgroundProcessId),
                 indirect: false,
-            } => Some(HARMLESS.into()),
+            } => Some(self.guess()),
             ParameterExpr::Parameter { parameter: Parameter::Named(name), indirect: false } => {
                 self.variable(name)
             }
@@ -180,7 +178,7 @@ impl Walk<'_> {
             (None, "HOME") => self.place.home.map(Into::into),
             (None, "TMPDIR") => Some(self.place.temp.into()),
             (None, "PWD") => self.state.folder().map(Into::into),
-            (None, "RANDOM") => Some(HARMLESS.into()),
+            (None, "RANDOM") => Some(self.guess()),
             (None, _) => None,
         }
     }
@@ -206,9 +204,9 @@ impl Walk<'_> {
                     !word.contains(['/', ' ']) && !word.starts_with("+-") && !word.contains("..")
                 }) =>
             {
-                Some(HARMLESS.into())
+                Some(self.guess())
             }
-            ["nproc" | "seq" | "id", ..] => Some(HARMLESS.into()),
+            ["nproc" | "seq" | "id", ..] => Some(self.guess()),
             // It is not known, but it is no option.
             ["git", "branch", "--show-current"]
             | ["git", "rev-parse" | "describe" | "merge-base" | "symbolic-ref", ..]

@@ -2,6 +2,7 @@
 //! of the variables that it sets. Where two ways meet, only what both agree on is still known.
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
 };
@@ -9,10 +10,12 @@ use std::{
 use brush_parser::ast::*;
 
 use crate::{
-    How, Place, Step, Touch, Word,
+    How, Place, Step, Target, Touch, Word,
     parse::{self, TOO_COMPLEX},
 };
 
+/// Stands for a number or a date, which can be neither an option nor a way out of a folder.
+const GUESS: &str = "0";
 const MAX_DEPTH: usize = 24;
 /// How many commands and nested texts are looked at.
 const MAX_EFFORT: usize = 5000;
@@ -34,6 +37,8 @@ pub(crate) struct Walk<'a> {
     /// The branch that the line has switched to.
     pub branch: Option<Word>,
     pub functions: HashMap<String, FunctionBody>,
+    /// Whether any word has had [`GUESS`] put into it.
+    has_guessed: Cell<bool>,
     depth: usize,
     effort: usize,
 }
@@ -101,6 +106,7 @@ impl<'a> Walk<'a> {
             downloads: None,
             branch: None,
             functions: HashMap::new(),
+            has_guessed: Cell::new(false),
             depth: 0,
             effort: 0,
         }
@@ -108,7 +114,20 @@ impl<'a> Walk<'a> {
 
     pub fn finish(mut self, line: &str) -> Vec<Step> {
         self.line(line);
+        let is_guessed = |target: &Target| target.path.to_string_lossy().contains(GUESS);
+        for step in &mut self.steps {
+            // `touch log-$(date +%F)` is judged as `touch log-0`, and writes some other file.
+            if self.has_guessed.get() && step.targets.iter().any(is_guessed) {
+                step.changes_only_targets = false;
+                step.only_deletes = false;
+            }
+        }
         self.steps
+    }
+
+    pub fn guess(&self) -> Word {
+        self.has_guessed.set(true);
+        GUESS.into()
     }
 
     pub fn line(&mut self, text: &str) {

@@ -1,4 +1,4 @@
-"""Drives the embedded web UI in Chromium, against the daemon."""
+"""Drives the embedded web UI in Chromium and Firefox, against the daemon."""
 
 import subprocess
 import unittest

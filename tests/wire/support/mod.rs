@@ -12,6 +12,7 @@ mod process;
 mod site;
 pub mod stage;
 pub mod team;
+pub mod terminal;
 
 use std::{
     fs,

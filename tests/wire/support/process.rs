@@ -76,13 +76,15 @@ impl Process {
     #[track_caller]
     pub fn finish(mut self) -> Finished {
         drop(self.child.stdin.take());
+        Finished { code: self.exit_code(), stdout: self.text(0), stderr: self.text(1) }
+    }
+
+    /// Waits for its end, and for all that it has printed.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
         eventually("the process ends", || self.child.try_wait().unwrap().is_some());
         self.readers.drain(..).for_each(|reader| reader.join().unwrap());
-        Finished {
-            code: self.child.wait().unwrap().code(),
-            stdout: self.text(0),
-            stderr: self.text(1),
-        }
+        self.child.wait().unwrap().code()
     }
 
     /// The most memory that it has had, in MiB, without its own code.
@@ -98,6 +100,11 @@ impl Process {
     /// Its standard output so far.
     pub fn printed(&self) -> String {
         self.text(0)
+    }
+
+    /// The same from this byte on.
+    pub fn printed_from(&self, start: usize) -> Vec<u8> {
+        self.output[0].lock().unwrap()[start..].into()
     }
 
     /// Its standard error so far.
@@ -116,7 +123,8 @@ impl Drop for Process {
             self.signal(Signal::TERM);
             let _ = self.child.wait();
         }
-        if thread::panicking() {
+        // What a chat has drawn is printed as its terminal shows it.
+        if thread::panicking() && !self.text(0).contains("\x1b[?2004h") {
             eprintln!("--- stdout\n{:.3000}\n--- stderr\n{:.3000}", self.text(0), self.text(1));
         }
     }
@@ -129,16 +137,26 @@ pub fn is_running(pid: &str) -> bool {
 }
 
 /// Runs a command on a pseudo-terminal, and returns the keyboard too.
-pub fn on_terminal(mut command: Command) -> (Process, fs::File) {
+pub fn on_terminal(command: Command) -> (Process, fs::File) {
+    on_terminal_of(command, 80, 24)
+}
+
+pub fn on_terminal_of(mut command: Command, columns: u16, rows: u16) -> (Process, fs::File) {
     let master =
         pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
             .unwrap();
     pty::unlockpt(&master).unwrap();
+    set_size(&master, columns, rows);
     let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
     let side = || fs::File::options().read(true).write(true).open(&name).unwrap();
     let mut process = Process::spawn(command.stdin(side()).stdout(side()).stderr(side()));
     process.collect(0, fs::File::from(master.try_clone().unwrap()));
     (process, master.into())
+}
+
+pub fn set_size(terminal: impl std::os::fd::AsFd, ws_col: u16, ws_row: u16) {
+    let size = rustix::termios::Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 };
+    rustix::termios::tcsetwinsize(terminal, size).unwrap();
 }
 
 /// As a container does. It binds this thread, which is the test's own, and what that starts.

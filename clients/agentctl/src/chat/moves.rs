@@ -1,67 +1,242 @@
 //! Going on from another point of the conversation, or in another session.
 
-use agentd_protocol::{method::*, *};
-use anyhow::Result;
+use std::path::PathBuf;
 
-use super::Chat;
-use crate::render::Style;
+use agentd_protocol::{method::*, text::one_name, *};
+use anyhow::{Result, ensure};
+
+use super::{Chat, SHOWN_ENTRIES, list::Item, pump::setup_of, status::short};
+use crate::{
+    phrases::word,
+    session,
+    show::{Style, row},
+    terminal::one_line,
+};
+
+const MAX_LISTED: usize = 1000;
+const TITLE_CHARS: usize = 100;
+/// How many files a preview names.
+const PREVIEWED_FILES: usize = 12;
+
+/// What the user has agreed to, having seen a preview.
+pub struct Agreed {
+    pub force: bool,
+    as_of: Option<String>,
+}
 
 impl Chat<'_> {
-    /// With what this session has come to use, so that a new one is never less guarded.
     pub(super) async fn begin(&mut self) -> Result<()> {
+        self.begin_in(self.standing.cwd.clone()).await?;
+        self.transcript.add_apart(vec![row(Style::Cyan, "now in a new session")]);
+        Ok(())
+    }
+
+    pub(super) async fn begin_in(&mut self, cwd: PathBuf) -> Result<()> {
         self.ask_to_leave(None).await?;
+        let no_session = self.arguments.start.no_session;
+        let options = self.inherited_options().await;
+        let params = CreateParams { cwd, no_session, options, ..Default::default() };
+        let new = self.client.call::<SessionCreate>(&params).await?;
+        self.enter(new.session_id, 0, true).await
+    }
+
+    /// What this session has come to use, so that a new one is never less guarded.
+    pub(super) async fn inherited_options(&self) -> SessionOptions {
         let mut options =
             SessionOptions { interactive: true, ..self.arguments.start.choices.options() };
-        self.standing.read_setup(self.client).await;
         if let Some(Setup { model, thinking, mode, sandbox, sandbox_is_default, .. }) =
-            self.standing.setup.clone()
+            setup_of(self.client, self.standing.session_id.clone()).await
         {
             options.thinking = Some(thinking);
             options.mode = Some(mode);
             options.sandbox = (!sandbox_is_default).then_some(sandbox);
             options.model = if options.base_url.is_some() { options.model } else { Some(model) };
         }
-        let (cwd, no_session) = (self.standing.cwd.clone(), self.arguments.start.no_session);
-        let new = self
-            .client
-            .call::<SessionCreate>(&CreateParams { cwd, no_session, options, ..Default::default() })
-            .await?;
-        self.screen.line(Style::Cyan, "now in a new session")?;
-        self.enter(new.session_id, 0, true).await
+        options
+    }
+
+    /// This project's sessions come first.
+    pub(super) async fn resume(&mut self, words: &str) -> Result<()> {
+        let mut sessions = Vec::<Listed>::new();
+        for cwd in [Some(self.standing.cwd.clone()), None] {
+            let params = ListParams { cwd, limit: Some(MAX_LISTED), ..Default::default() };
+            let mut found = self.client.call::<SessionList>(&params).await?.sessions;
+            found.retain(|new| sessions.iter().all(|known| known.path != new.path));
+            sessions.extend(found);
+        }
+        sessions.retain(|listed| listed.session_id != self.standing.session_id);
+        ensure!(!sessions.is_empty(), "there is nothing to resume yet");
+        let item = |Listed { name, preview, modified, status, project, .. }: &Listed| {
+            let mut about = format!("{} · {}", session::age(*modified), short(project));
+            if *status != Status::Idle {
+                about = format!("{} · {about}", word(status));
+            }
+            Item::new(one_line(name.as_ref().unwrap_or(preview), TITLE_CHARS), about)
+        };
+        let Some(at) = self.pick("Resume", sessions.iter().map(item).collect(), words, 0).await?
+        else {
+            return Ok(());
+        };
+        let Listed { path, name, preview, .. } = &sessions[at];
+        let overrides = self.arguments.start.choices.options().overrides;
+        let open = OpenParams {
+            session: path.display().to_string(),
+            options: SessionOptions { overrides, ..Default::default() },
+            ..Default::default()
+        };
+        self.open(open, name.as_ref().unwrap_or(preview)).await
+    }
+
+    pub(super) async fn open(&mut self, open: OpenParams, title: &str) -> Result<()> {
+        self.ask_to_leave(Some(open.session.clone())).await?;
+        let opened = self.client.call::<SessionOpen>(&open).await?;
+        self.transcript
+            .add_apart(vec![row(Style::Chosen, format!("── {}", one_line(title, TITLE_CHARS)))]);
+        self.enter(opened.session_id, SHOWN_ENTRIES, false).await
     }
 
     pub(super) async fn go_on_in_copy(&mut self, name: &str) -> Result<()> {
-        let selector = Selector { session: self.standing.session.session_id.clone() };
         let name = if name.is_empty() { None } else { Some(name.into()) };
-        let copy = self
-            .call_asking::<SessionClone>(&CloneParams { selector, name, auto_name: true })
-            .await?;
+        let params = CloneParams { selector: self.selector(), name, auto_name: true };
+        let copy = self.call_asking::<SessionClone>(&params).await?;
         self.go_on_in(copy.session_id, "a copy").await
     }
 
-    pub(super) async fn go_on_in(&mut self, session_id: String, what: &str) -> Result<()> {
-        self.screen.line(Style::Cyan, &format!("now in {what}, {session_id}"))?;
+    pub(super) async fn fork(&mut self, words: &str) -> Result<()> {
+        let Some(entry) = self.pick_entry("Fork before", TreeFilter::User, words).await? else {
+            return Ok(());
+        };
+        let params = ForkParams { selector: self.selector(), entry, name: None, auto_name: true };
+        let forked = self.call_asking::<SessionFork>(&params).await?;
+        self.go_on_in(forked.session.session_id, "a fork").await?;
+        self.hand_back(forked.handed_back);
+        Ok(())
+    }
+
+    pub(super) async fn tree(&mut self, words: &str) -> Result<()> {
+        let Some(entry) = self.pick_entry("Go to", TreeFilter::NoTools, words).await? else {
+            return Ok(());
+        };
+        let ways = [
+            "The conversation only",
+            "And put the session's files back as they were",
+            "And tell the model what was tried here",
+        ];
+        match self.choose(&[row(Style::Bold, "Move")], &ways).await? {
+            Some(1) => self.go_with_files(entry).await,
+            Some(way) => {
+                let session_id = self.standing.session_id.clone();
+                self.go(GotoParams { session_id, entry, summarize: way == 2, ..Default::default() })
+                    .await
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn go_with_files(&mut self, entry: String) -> Result<()> {
+        let Some(Agreed { force, .. }) = self.agree_to(MoveKind::Goto, Some(entry.clone())).await?
+        else {
+            return Ok(());
+        };
+        let session_id = self.standing.session_id.clone();
+        self.go(GotoParams { session_id, entry, files: true, force, ..Default::default() }).await
+    }
+
+    /// The daemon has these commands too, but can neither ask first nor put the prompt back in the editor.
+    pub(super) async fn travel<M>(&mut self, kind: MoveKind, flag: &str) -> Result<()>
+    where
+        M: Method<Params = UndoParams, Result = Moved>,
+    {
+        ensure!(matches!(flag, "" | "--force"), "/{} takes only --force", word(&kind));
+        let agreed = match flag {
+            "" => self.agree_to(kind, None).await?,
+            _ => Some(Agreed { force: true, as_of: None }),
+        };
+        let Some(Agreed { force, as_of }) = agreed else { return Ok(()) };
+        let params = UndoParams { session_id: self.standing.session_id.clone(), force, as_of };
+        let moved = self.call_asking::<M>(&params).await?;
+        self.arrive(moved);
+        Ok(())
+    }
+
+    /// To another session, or else to a new one.
+    async fn ask_to_leave(&mut self, to: Option<String>) -> Result<()> {
+        let session_id = self.standing.session_id.clone();
+        self.call_asking::<SessionLeave>(&LeaveParams { session_id, to }).await.map(drop)
+    }
+
+    /// Shows which files a move would touch. One that touches none needs no question.
+    async fn agree_to(&mut self, kind: MoveKind, entry: Option<String>) -> Result<Option<Agreed>> {
+        ensure!(
+            self.standing.status == Status::Idle,
+            "the session is working; wait for it, or stop it"
+        );
+        let params = PreviewParams { selector: self.selector(), kind, entry };
+        let MovePreview { leaf_id, written, deleted, skipped, clashes, .. } =
+            self.client.call::<SessionPreview>(&params).await?;
+        let agreed = Agreed { force: !clashes.is_empty(), as_of: leaf_id };
+        if written.is_empty() && deleted.is_empty() {
+            return Ok(Some(agreed));
+        }
+        let mut files = Vec::new();
+        for (verb, paths) in [("writes ", written), ("deletes", deleted), ("leaves ", skipped)] {
+            for path in paths {
+                let line = format!("  {verb}  {}", one_name(&path));
+                if clashes.contains(&path) {
+                    files.insert(0, row(Style::Red, format!("{line}, over someone else's change")));
+                } else {
+                    files.push(row(Style::Normal, line));
+                }
+            }
+        }
+        if let more @ 2.. = files.len().saturating_sub(PREVIEWED_FILES) {
+            files.splice(PREVIEWED_FILES.., [row(Style::Dim, format!("  and {more} more"))]);
+        }
+        let what = if kind == MoveKind::Goto { "move".into() } else { word(&kind) };
+        files.insert(
+            0,
+            row(Style::Yellow, format!("This {what} changes files. What it replaces is saved.")),
+        );
+        let is_agreed = if agreed.force {
+            self.choose(&files, &["No", "Force it"]).await? == Some(1)
+        } else {
+            self.choose(&files, &["Yes", "No"]).await? == Some(0)
+        };
+        Ok(is_agreed.then_some(agreed))
+    }
+
+    async fn pick_entry(
+        &mut self,
+        title: &str,
+        filter: TreeFilter,
+        words: &str,
+    ) -> Result<Option<String>> {
+        let params = TreeParams { selector: self.selector(), filter, ..Default::default() };
+        let nodes = session::nodes(self.client, params).await?;
+        ensure!(!nodes.is_empty(), "the conversation has not begun");
+        let items = session::draw(&nodes, false).into_iter().map(|line| Item::new(line, ""));
+        let last = nodes.iter().rposition(|node| node.active).unwrap_or(0);
+        Ok(self.pick(title, items.collect(), words, last).await?.map(|at| nodes[at].id.clone()))
+    }
+
+    async fn go(&mut self, params: GotoParams) -> Result<()> {
+        let moved = self.call_asking::<SessionGoto>(&params).await?;
+        self.arrive(moved);
+        Ok(())
+    }
+
+    async fn go_on_in(&mut self, session_id: String, what: &str) -> Result<()> {
+        self.transcript.add_apart(vec![row(Style::Cyan, format!("now in {what}, {session_id}"))]);
         self.enter(session_id, 0, false).await
     }
 
     /// The prompt that was taken back is offered for editing.
-    pub(super) fn arrive(
-        &mut self,
-        Moved { handed_back, summary, files, .. }: Moved,
-    ) -> Result<()> {
+    fn arrive(&mut self, Moved { handed_back, summary, files, .. }: Moved) {
         if let Some(summary) = summary {
-            let told = format!("the model is told of the other branch:\n{summary}");
-            self.screen.line(Style::Dim, &told)?;
+            self.transcript
+                .say(Style::Dim, &format!("the model is told of the other branch:\n{summary}"));
         }
-        self.screen.line(Style::Cyan, &phrases::files_of_move(files.as_ref()))?;
-        self.hand_back(handed_back)
-    }
-
-    pub(super) fn hand_back(&mut self, HandedBack { text, images }: HandedBack) -> Result<()> {
-        if !images.is_empty() {
-            self.screen.line(Style::Yellow, "that prompt's images are not sent again")?;
-        }
-        self.line.draft = text.unwrap_or_default();
-        Ok(())
+        self.transcript.say(Style::Cyan, &phrases::files_of_move(files.as_ref()));
+        self.hand_back(handed_back);
     }
 }

@@ -1,190 +1,155 @@
-//! Choosing from a numbered list: a point of the tree, a prompt, a session, a model or a mode.
+//! The chat's own questions: picking from a list, confirming, and asking for some text.
 
-use agentd_protocol::{method::*, *};
 use anyhow::{Result, ensure};
+use crossterm::event::KeyCode;
 
-use super::{Chat, SHOWN_ENTRIES, completion::MODES, line::Typed};
+use super::{
+    Chat,
+    editor::{Draft, Editor},
+    keys::Action,
+    list::{Item, List},
+    pump::Input,
+    screen::{Picture, Size},
+    status::packed,
+};
 use crate::{
-    phrases::word,
-    render::Style,
-    session,
-    terminal::{self, one_line},
+    show::{Row, Style, row, wrap},
+    terminal::one_line,
 };
 
-/// The last ones are shown, as they end up next to the editor.
-const SHOWN: usize = 30;
+const LIST_ROWS: usize = 15;
+const HISTORY_CHARS: usize = 500;
 
 impl Chat<'_> {
-    pub(super) async fn tree(&mut self, words: &str) -> Result<()> {
-        let nodes = self.nodes(TreeFilter::NoTools).await?;
-        let Some(at) = self.pick("go to", session::draw(&nodes, false), words).await? else {
-            return Ok(());
-        };
-        let ways = [
-            "the conversation only",
-            "and put the session's files back as they were",
-            "and tell the model what was tried here",
-        ];
-        let Some(way) = self.pick("move", ways.map(Into::into).into(), "").await? else {
-            return Ok(());
-        };
-        let session_id = self.standing.session.session_id.clone();
-        let params = GotoParams {
-            session_id,
-            entry: nodes[at].id.clone(),
-            files: way == 1,
-            force: false,
-            summarize: way == 2,
-            instructions: None,
-        };
-        if params.summarize {
-            terminal::note("summarising; Ctrl-C stops");
-        }
-        let moved = self.call_asking::<SessionGoto>(&params).await?;
-        self.arrive(moved)
-    }
-
-    pub(super) async fn fork(&mut self, words: &str) -> Result<()> {
-        let prompts = self.nodes(TreeFilter::User).await?;
-        let Some(at) = self.pick("fork before", session::draw(&prompts, false), words).await?
-        else {
-            return Ok(());
-        };
-        let selector = Selector { session: self.standing.session.session_id.clone() };
-        let forked = self
-            .call_asking::<SessionFork>(&ForkParams {
-                selector,
-                entry: prompts[at].id.clone(),
-                name: None,
-                auto_name: true,
-            })
-            .await?;
-        self.go_on_in(forked.session.session_id, "a fork").await?;
-        self.hand_back(forked.handed_back)
-    }
-
-    pub(super) async fn resume(&mut self, words: &str) -> Result<()> {
-        let params = ListParams {
-            cwd: Some(self.standing.cwd.clone()),
-            limit: Some(1000),
-            ..Default::default()
-        };
-        let mut sessions = self.client.call::<SessionList>(&params).await?.sessions;
-        sessions.retain(|listed| listed.session_id != self.standing.session.session_id);
-        sessions.reverse();
-        let describe = |Listed { name, preview, modified, status, .. }: &Listed| {
-            format!(
-                "{:>8}  {:<7}  {}",
-                session::age(*modified),
-                word(status),
-                one_line(name.as_ref().unwrap_or(preview), 200)
-            )
-        };
-        let Some(at) = self.pick("resume", sessions.iter().map(describe).collect(), words).await?
-        else {
-            return Ok(());
-        };
-        let open = OpenParams {
-            session: sessions[at].path.display().to_string(),
-            options: SessionOptions {
-                overrides: self.arguments.start.choices.options().overrides,
-                ..Default::default()
-            },
-            ..Default::default()
-        };
-        self.ask_to_leave(Some(open.session.clone())).await?;
-        let opened = self.client.call::<SessionOpen>(&open).await?;
-        self.enter(opened.session_id, SHOWN_ENTRIES, false).await
-    }
-
-    pub(super) async fn pick_model(&mut self) -> Result<()> {
-        let (models, current) =
-            (self.models().await?, self.standing.setup.as_ref().map(|setup| setup.model.clone()));
-        ensure!(
-            !models.is_empty(),
-            "no model is usable; `agentctl models --all` says what each lacks"
-        );
-        self.pick_argument("model", models, current).await
-    }
-
-    pub(super) async fn pick_mode(&mut self) -> Result<()> {
-        let current = self.standing.setup.as_ref().map(|setup| setup.mode.to_string());
-        self.pick_argument("mode", MODES.map(Into::into).into(), current).await
-    }
-
-    async fn pick_argument(
+    /// Returns a place in `items`, or `None` if the user backs out. The search starts as `words`,
+    /// and with none the cursor starts at `first`.
+    pub(super) async fn pick(
         &mut self,
-        command: &str,
-        all: Vec<String>,
-        current: Option<String>,
-    ) -> Result<()> {
-        let rows = all
-            .iter()
-            .map(|one| format!("{} {one}", if Some(one) == current.as_ref() { '*' } else { ' ' }));
-        let Some(at) = self.pick(command, rows.collect(), "").await? else { return Ok(()) };
-        self.prompt(&format!("/{command} {}", all[at]), Delivery::Steer).await
-    }
-
-    async fn nodes(&self, filter: TreeFilter) -> Result<Vec<TreeNode>> {
-        let selector = Selector { session: self.standing.session.session_id.clone() };
-        session::nodes(self.client, TreeParams { selector, filter, ..Default::default() }).await
-    }
-
-    pub(super) async fn confirm(&mut self, question: &str) -> Result<bool> {
-        self.screen.line(Style::Yellow, &format!("{question} [y/N]"))?;
-        Ok(matches!(self.ask("y or n").await.as_deref(), Some("y" | "yes")))
-    }
-
-    /// In lower case, or `None` if the user backs out.
-    async fn ask(&mut self, help: &str) -> Option<String> {
-        self.line.show_status(vec![help.into()], false);
-        loop {
-            match self.line.next(false).await {
-                Typed::Line(line, _) => {
-                    return Some(line.trim().to_lowercase()).filter(|line| !line.is_empty());
-                }
-                Typed::Tab(..) => {}
-                Typed::Stop | Typed::Cleared | Typed::Ended => return None,
-            }
-        }
-    }
-
-    /// Words narrow the list, and a row keeps its number. Events wait meanwhile.
-    async fn pick(
-        &mut self,
-        purpose: &str,
-        rows: Vec<String>,
+        title: &str,
+        items: Vec<Item>,
         words: &str,
+        first: usize,
     ) -> Result<Option<usize>> {
-        ensure!(!rows.is_empty(), "there is nothing to {purpose} yet");
-        let mut words = words.to_lowercase();
+        let narrow = |list: &mut List, words: &str| {
+            list.search(words, |item| format!("{} {}", item.label, item.detail));
+            if words.is_empty() {
+                list.choose(first);
+            }
+        };
+        let heading = [row(Style::Bold, title)];
+        self.walk(&heading, "Type to search", List::new(items, true), words, narrow).await
+    }
+
+    /// For a few answers, under rows that say what they are about. Typing an answer's start chooses it.
+    pub(super) async fn choose(
+        &mut self,
+        about: &[Row],
+        answers: &[&str],
+    ) -> Result<Option<usize>> {
+        let items = answers.iter().map(|answer| Item::new(*answer, "")).collect();
+        self.walk(about, "", List::new(items, true), "", List::narrow).await
+    }
+
+    /// Enter alone says no.
+    pub(super) async fn confirm(&mut self, question: &str) -> Result<bool> {
+        Ok(self.choose(&[row(Style::Yellow, question)], &["No", "Yes"]).await? == Some(1))
+    }
+
+    /// `None` if the user backs out. What they had written then stays in `draft`.
+    pub(super) async fn ask_for_text(
+        &mut self,
+        title: &str,
+        draft: &mut Draft,
+    ) -> Result<Option<String>> {
+        let mut editor = Editor::new(self.preferences.uses_vi);
+        editor.put_back(std::mem::take(draft));
+        let [send, newline, stop] =
+            [Action::Send, Action::Newline, Action::Stop].map(|it| self.preferences.key_of(it));
+        let hints = [
+            format!("{send} is done"),
+            format!("{newline} starts a line"),
+            format!("{stop} goes back"),
+        ];
         loop {
-            let fits = |(_, row): &(usize, &String)| {
-                words.split_whitespace().all(|word| row.to_lowercase().contains(word))
+            let picture = |_: &Self, size: Size| {
+                let mut picture = Picture::from(vec![Row::default(), row(Style::Bold, title)]);
+                picture.append(editor.picture("", Size { height: size.height / 3, ..size }));
+                picture.rows.extend(packed(&hints, size.width));
+                picture
             };
-            let fitting: Vec<_> = (1..).zip(&rows).filter(fits).collect();
-            match fitting.len().checked_sub(SHOWN) {
-                _ if fitting.is_empty() => self.screen.line(Style::Yellow, "nothing matches")?,
-                Some(earlier @ 1..) => {
-                    self.screen.line(Style::Dim, &format!("      {earlier} more above"))?
+            let input = self.input(picture).await;
+            *draft = editor.draft();
+            match input? {
+                Input::Key(_, Some(Action::Send)) => return Ok(Some(draft.unfolded())),
+                Input::Key(_, Some(Action::Stop)) if editor.escape() => {}
+                Input::Key(_, Some(Action::Stop | Action::Clear)) => return Ok(None),
+                Input::Key(_, Some(Action::Expand)) => _ = editor.unfold(),
+                Input::Key(key, action) => _ = editor.key(key, action),
+                Input::Paste(text) => editor.paste(&text)?,
+                Input::Changed(_) => {}
+            }
+        }
+    }
+
+    pub(super) async fn search_history(&mut self) -> Result<()> {
+        let entries: Vec<_> = self.history.entries.iter().rev().cloned().collect();
+        ensure!(!entries.is_empty(), "nothing has been sent yet");
+        let items = entries.iter().map(|entry| Item::new(one_line(entry, HISTORY_CHARS), ""));
+        if let Some(at) = self.pick("History", items.collect(), "", 0).await? {
+            self.editor.put_back(Draft::of(entries[at].clone(), Vec::new()));
+        }
+        Ok(())
+    }
+
+    async fn walk(
+        &mut self,
+        heading: &[Row],
+        placeholder: &str,
+        mut list: List,
+        words: &str,
+        narrow: impl Fn(&mut List, &str),
+    ) -> Result<Option<usize>> {
+        let mut editor = Editor::new(false);
+        editor.insert(words);
+        narrow(&mut list, words);
+        loop {
+            let picture = |_: &Self, size: Size| {
+                let mut picture = Picture::from(vec![Row::default()]);
+                picture.rows.extend(heading.iter().flat_map(|line| wrap(line, size.width, 2)));
+                picture.append(editor.picture(placeholder, Size { height: 1, ..size }));
+                let height = LIST_ROWS.min(size.height.saturating_sub(4)).max(2);
+                picture.rows.extend(list.rows(Size { height, ..size }));
+                if list.is_empty() {
+                    picture.rows.push(row(Style::Yellow, "  nothing matches"));
                 }
-                _ => {}
-            }
-            for (number, row) in fitting.iter().rev().take(SHOWN).rev() {
-                self.screen
-                    .line(Style::Normal, terminal::fitted(&format!("{number:>4}  {row}")))?;
-            }
-            let Some(answer) = self
-                .ask(&format!("{purpose}: type a number, or words to search. Enter cancels"))
-                .await
-            else {
-                return Ok(None);
+                picture.rows.extend(packed(["↑↓ and Enter choose", "Esc goes back"], size.width));
+                picture
             };
-            words = answer;
-            if let Some(number) =
-                words.parse().ok().filter(|number| (1..=rows.len()).contains(number))
-            {
-                return Ok(Some(number - 1));
+            let before = editor.text();
+            match self.input(picture).await? {
+                Input::Key(key, _) if key.code == KeyCode::Enter => {
+                    if let Some(at) = list.chosen() {
+                        return Ok(Some(at));
+                    }
+                }
+                Input::Key(key, _) if key.code == KeyCode::Esc => return Ok(None),
+                Input::Key(_, Some(Action::Stop | Action::Clear | Action::Leave)) => {
+                    return Ok(None);
+                }
+                Input::Key(_, Some(Action::Up)) => list.step(-1),
+                Input::Key(_, Some(Action::Down | Action::Complete)) => list.step(1),
+                Input::Key(key, _) if key.code == KeyCode::PageUp => {
+                    list.step(-(LIST_ROWS as isize))
+                }
+                Input::Key(key, _) if key.code == KeyCode::PageDown => {
+                    list.step(LIST_ROWS as isize)
+                }
+                Input::Key(_, Some(Action::Newline)) | Input::Changed(_) => {}
+                Input::Key(key, action) => _ = editor.key(key, action),
+                Input::Paste(text) => editor.insert(&one_line(&text, HISTORY_CHARS)),
+            }
+            if editor.text() != before {
+                narrow(&mut list, &editor.text());
             }
         }
     }

@@ -1,138 +1,164 @@
-//! The lines under the editor: what the agent is doing, and where the session stands.
+//! Where the open session stands, and the rows under the editor that say so.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
-use agentd_client::Client;
-use agentd_protocol::{method::*, *};
+use agentd_protocol::*;
 use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::{self, one_line};
+use crate::{
+    show::{Row, Style, row, span},
+    terminal::one_line,
+};
 
 const MAX_PART_CHARS: usize = 40;
 const MAX_HEAD_BYTES: u64 = 4096;
+const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
+/// How long each of its frames shows.
+pub const SPIN_MS: u64 = 250;
 
 #[derive(Default)]
 pub struct Standing {
-    pub session: SessionParams,
+    pub session_id: String,
     pub cwd: PathBuf,
+    /// Its name, or else its first prompt.
+    pub title: Option<String>,
     pub name: Option<String>,
     pub setup: Option<Setup>,
     pub status: Status,
-    /// How many of the user's own commands are running.
-    pub shells: usize,
+    /// Whether any of the user's own commands is running.
+    has_shell: bool,
+    busy_since: Option<Instant>,
     branch: Option<String>,
     usage: Usage,
     context_tokens: u64,
-    /// The latest word of the step that is going on.
+    /// What the model is writing, if that is not its answer.
     doing: String,
-    queued: usize,
     badges: Badges,
 }
 
+/// What has to be asked of the daemon again after an event.
+#[derive(PartialEq)]
+pub enum Stale {
+    Nothing,
+    Setup,
+    Totals,
+}
+
 impl Standing {
-    pub async fn of(client: &Client, snapshot: &Snapshot) -> Self {
-        let Opened { session_id, cwd, .. } = snapshot.session.clone();
-        let loaded = client
-            .call::<DaemonStatus>(&Empty {})
-            .await
-            .into_iter()
-            .flat_map(|daemon| daemon.sessions);
-        let name =
-            loaded.filter(|state| state.session_id == session_id).find_map(|state| state.name);
-        let (session, status, queued) =
-            (SessionParams { session_id }, snapshot.status, snapshot.queue.len());
+    pub fn of(snapshot: &Snapshot, name: Option<String>) -> Self {
         let mut standing = Self {
-            session,
-            cwd,
+            session_id: snapshot.session.session_id.clone(),
+            cwd: snapshot.session.cwd.clone(),
+            title: name.clone(),
             name,
-            status,
-            queued,
+            has_shell: snapshot.shell.is_some(),
+            branch: branch(&snapshot.session.cwd),
             badges: snapshot.badges.clone(),
             ..Self::default()
         };
-        standing.read_setup(client).await;
-        standing.read_totals(client).await;
+        standing.set_status(snapshot.status);
+        for entry in &snapshot.history.entries {
+            standing.note_prompt(entry);
+        }
         standing
     }
 
     pub fn is_busy(&self) -> bool {
-        self.status != Status::Idle || self.shells > 0
+        self.status != Status::Idle || self.has_shell
     }
 
-    pub async fn observe(&mut self, client: &Client, event: &Event) {
+    pub fn set_status(&mut self, status: Status) {
+        self.status = status;
+        self.busy_since =
+            if status == Status::Idle { None } else { self.busy_since.or(Some(Instant::now())) };
+    }
+
+    pub fn set_totals(&mut self, stats: Stats) {
+        self.usage = stats.usage;
+        self.context_tokens = stats.context_tokens;
+        self.branch = branch(&self.cwd);
+    }
+
+    pub fn observe(&mut self, event: &Event) -> Stale {
         match event {
-            Event::Status { status } => self.status = *status,
+            Event::Status { status } => self.set_status(*status),
             Event::Badge(Badge { key, text: Some(text) }) => {
                 _ = self.badges.insert(key.clone(), text.clone())
             }
             Event::Badge(Badge { key, text: None }) => _ = self.badges.shift_remove(key),
-            Event::Queue { prompts } => self.queued = prompts.len(),
-            Event::TurnStart { .. } | Event::TextDelta { .. } | Event::ToolEnd { .. } => {
+            Event::TurnStart { .. } | Event::TextDelta { .. } | Event::ToolStart { .. } => {
                 self.doing.clear()
             }
             Event::ThinkingDelta { .. } => self.doing = "thinking".into(),
-            Event::ToolCallDelta { name, .. } | Event::ToolStart { name, .. } => {
-                self.doing.clone_from(name)
+            Event::ToolCallDelta { name, .. } => self.doing = format!("preparing {name}"),
+            Event::Shell { commands } => {
+                self.has_shell = !commands.is_empty();
+                return Stale::Totals;
             }
-            Event::ToolOutput { text, .. } => {
-                text.split(['\r', '\n'])
-                    .rfind(|line| !line.trim().is_empty())
-                    .inspect(|&line| self.doing = line.into());
-            }
-            Event::VerifyStart { command } => self.doing = format!("checking: {command}"),
             Event::RunEnd(_) | Event::CompactionEnd { .. } | Event::BranchChanged { .. } => {
                 self.doing.clear();
-                self.read_totals(client).await;
+                return Stale::Totals;
             }
-            Event::Entry { entry } => match (&entry.body, entry.message()) {
-                (_, Some(Message::Assistant(reply))) if reply.usage.total() > 0 => {
-                    self.usage += &reply.usage;
-                    self.context_tokens = reply.usage.total();
-                }
-                (EntryBody::SessionInfo { name: Some(name) }, _) => {
-                    self.name = Some(name.clone()).filter(|name| !name.is_empty())
-                }
-                (EntryBody::ModelChange { .. } | EntryBody::ThinkingLevelChange { .. }, _) => {
-                    self.read_setup(client).await
-                }
-                _ if entry.custom_data("agentd.mode").is_some() => self.read_setup(client).await,
-                _ => {}
-            },
+            Event::Entry { entry } => return self.observe_entry(entry),
             _ => {}
         }
+        Stale::Nothing
     }
 
-    pub fn footer(&self) -> Vec<String> {
-        let room = terminal::columns() - 1;
-        let activity = match self.status {
-            Status::Blocked => Some("waiting for your answer".into()),
-            _ if self.is_busy() => {
-                let doing = Some(one_line(&self.doing, room.saturating_sub(45).max(10)))
-                    .filter(|doing| !doing.is_empty());
-                let queued = (self.queued > 0).then(|| format!("{} queued", self.queued));
-                let parts = [Some("working".into()), doing, queued, Some("Ctrl-C stops".into())];
-                Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
-            }
-            _ => None,
-        };
-        let mut rows = Vec::<String>::new();
-        for part in self
-            .parts()
-            .into_iter()
-            .flatten()
-            .chain(self.badges.values().cloned())
-            .map(|part| one_line(&part, MAX_PART_CHARS))
-        {
-            match rows.last_mut().filter(|row| row.width() + part.width() + 3 <= room) {
-                Some(row) => row.extend([" · ", &part]),
-                None => rows.push(part),
-            }
+    /// The row that says that work is going on. `stop_key` ends it.
+    pub fn activity(&self, stop_key: &str) -> Option<Row> {
+        if !self.is_busy() || self.status == Status::Blocked {
+            return None;
         }
-        activity.into_iter().chain(rows).collect()
+        let mut parts =
+            vec![if self.doing.is_empty() { "working" } else { &self.doing }.to_owned()];
+        match self.busy_since.map_or(0, |since| since.elapsed().as_secs()) {
+            0 => {}
+            seconds @ ..60 => parts.push(format!("{seconds} s")),
+            seconds => parts.push(format!("{} min {} s", seconds / 60, seconds % 60)),
+        }
+        parts.push(format!("{stop_key} stops"));
+        let mark = span(Style::Cyan, format!("{} ", spinner()));
+        Some(vec![mark, span(Style::Dim, parts.join(" · "))].into())
+    }
+
+    pub fn footer(&self, width: usize) -> Vec<Row> {
+        let parts = self.parts().into_iter().flatten().chain(self.badges.values().cloned());
+        packed(parts.map(|part| one_line(&part, MAX_PART_CHARS)), width)
+    }
+
+    fn observe_entry(&mut self, entry: &Entry) -> Stale {
+        self.note_prompt(entry);
+        match (&entry.body, entry.message()) {
+            (_, Some(Message::Assistant(reply))) if reply.usage.total() > 0 => {
+                self.usage += &reply.usage;
+                self.context_tokens = reply.usage.total();
+            }
+            (EntryBody::SessionInfo { name: Some(name) }, _) => {
+                self.name = Some(name.clone()).filter(|name| !name.is_empty());
+                self.title = self.name.clone().or(self.title.take());
+            }
+            (EntryBody::ModelChange { .. } | EntryBody::ThinkingLevelChange { .. }, _) => {
+                return Stale::Setup;
+            }
+            _ if entry.custom_data("agentd.mode").is_some() => return Stale::Setup,
+            _ => {}
+        }
+        Stale::Nothing
+    }
+
+    fn note_prompt(&mut self, entry: &Entry) {
+        if let Some(Message::User(prompt)) = entry.message() {
+            self.title.get_or_insert_with(|| one_line(&prompt.content.text(), MAX_PART_CHARS));
+        }
     }
 
     fn parts(&self) -> [Option<String>; 8] {
-        let (setup, Usage { cost, cache_read, .. }) = (self.setup.as_ref(), &self.usage);
+        let setup = self.setup.as_ref();
+        let Usage { cost, cache_read, .. } = &self.usage;
         let model = |Setup { model, thinking, .. }: &Setup| {
             if *thinking == ThinkingLevel::Off {
                 model.clone()
@@ -149,7 +175,7 @@ impl Standing {
             setup
                 .filter(|setup| setup.mode != Mode::Default)
                 .map(|setup| format!("{} mode", setup.mode)),
-            setup.map(|setup| {
+            setup.filter(|_| self.title.is_some()).map(|setup| {
                 format!(
                     "context {}%",
                     self.context_tokens.saturating_mul(100) / setup.context_window.max(1)
@@ -163,22 +189,23 @@ impl Standing {
             }),
         ]
     }
+}
 
-    pub async fn read_setup(&mut self, client: &Client) {
-        let unchanged =
-            ConfigureParams { session_id: self.session.session_id.clone(), ..Default::default() };
-        self.setup = client.call::<SessionConfigure>(&unchanged).await.ok();
-    }
+pub fn spinner() -> char {
+    SPINNER[(now_ms() / SPIN_MS) as usize % SPINNER.len()]
+}
 
-    pub async fn read_totals(&mut self, client: &Client) {
-        if let Ok(stats) = client
-            .call::<SessionStats>(&Selector { session: self.session.session_id.clone() })
-            .await
-        {
-            (self.usage, self.context_tokens) = (stats.usage, stats.context_tokens);
+/// Short remarks or hints, as many to a row as fit.
+pub fn packed(parts: impl IntoIterator<Item = impl AsRef<str>>, width: usize) -> Vec<Row> {
+    let mut lines = Vec::<String>::new();
+    for part in parts {
+        let part = part.as_ref();
+        match lines.last_mut().filter(|line| line.width() + part.width() + 3 <= width) {
+            Some(line) => line.extend([" · ", part]),
+            None => lines.push(format!("  {part}")),
         }
-        self.branch = branch(&self.cwd);
     }
+    lines.into_iter().map(|line| row(Style::Dim, line)).collect()
 }
 
 /// Read from the file, so that no program runs in a project that may not be trusted.
@@ -193,7 +220,7 @@ fn branch(cwd: &Path) -> Option<String> {
 }
 
 /// From the home, or else its last two folders if it is long.
-fn short(cwd: &Path) -> String {
+pub fn short(cwd: &Path) -> String {
     let below = paths::abbreviate_home(cwd);
     let whole = below.unwrap_or(cwd.into()).components().collect::<PathBuf>().display().to_string();
     if whole.chars().count() > MAX_PART_CHARS

@@ -4,7 +4,9 @@
 use std::fs;
 
 use agentd_agent::{Host, interrupted_results};
-use agentd_harness::ledger::{FileMove, History, Outcome, Record, point_of, revert_entries};
+use agentd_harness::ledger::{
+    FileMove, History, Outcome, Record, point_of, recover_entries, revert_entries,
+};
 use agentd_platform::blocking;
 use agentd_protocol::*;
 use agentd_session::Log;
@@ -90,9 +92,14 @@ async fn restore_in_place(
             })
             .await?;
             let (done, saved_as) = restore(&session, files, kind, force).await?;
-            if kind == RestoreKind::Revert {
+            let news = if kind == RestoreKind::Revert {
+                revert_entries(&entry, &done)
+            } else {
+                recover_entries(&entry, &done)
+            };
+            if !news.is_empty() {
                 let mut entries = interrupted_results(&*run.host.context().await?);
-                entries.extend(revert_entries(&entry, &done));
+                entries.extend(news);
                 run.host.append(entries).await?;
             }
             Ok(done.into_restored(point, saved_as))

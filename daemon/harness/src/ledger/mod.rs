@@ -23,7 +23,7 @@ pub use self::{
     recorder::{Recorder, claim_of_a_check},
     records::{MoveRecord, Record, RestoreRecord, StepRecord, grafted},
     reports::{changed_files, point_of},
-    restoring::{FileMove, Outcome, reject_entries, revert_entries},
+    restoring::{FileMove, Outcome, recover_entries, reject_entries, revert_entries},
     running::{Intent, Running},
     sightings::Sightings,
 };

@@ -15,7 +15,7 @@ use agentd_workspace::{Applied, Caller, Change, Ledger, Recording, Restore};
 
 use super::{
     History, changed_files,
-    history::{KnownRestore, KnownStep, Standing},
+    history::{KnownRestore, KnownStep, Source, Standing},
     records::{Record, RestoreRecord, StepRecord, named},
 };
 
@@ -139,14 +139,22 @@ impl History {
         if let Some(path) = paths.iter().find(|path| !changes.iter().any(|c| is_below(c, path))) {
             return Err(missing(format!("that restore did not replace {}", path.display())));
         }
-        if !paths.is_empty() {
-            changes.retain(|change| paths.iter().any(|path| is_below(change, path)));
+        let is_wanted =
+            |change: &Change| paths.is_empty() || paths.iter().any(|path| is_below(change, path));
+        if !changes.iter().all(is_wanted) {
+            changes.retain(is_wanted);
             return Ok(self.making(changes));
         }
         let mut whole = self.making(changes);
         for (id, &was_applied) in &restore.outcome {
             let list = if was_applied { &mut whole.reversed } else { &mut whole.applied };
             list.push(id.clone());
+        }
+        // A revert is a step itself. Without it, what it took back is the session's work again.
+        if let Source::Step(id) = &restore.source
+            && self.steps.iter().any(|step| step.id() == id)
+        {
+            whole.reversed.push(id.clone());
         }
         Ok(whole)
     }
@@ -349,6 +357,17 @@ pub fn reject_entries(restore_id: &str, hunk: Option<&Hunk>, outcome: &Outcome) 
             "The user has rejected your changes to {files}, and taken them back. Do not make them again."
         ),
     })
+}
+
+/// What the model is told when the restore with this entry, if it was a revert, has been recovered.
+pub fn recover_entries(restore: &Entry, outcome: &Outcome) -> Vec<EntryBody> {
+    let files = [&outcome.written[..], &outcome.deleted].concat();
+    let was_revert = RestoreRecord::of(restore).is_some_and(|it| it.kind == RestoreKind::Revert);
+    if files.is_empty() || !was_revert {
+        return Vec::new();
+    }
+    let text = format!("The user has put your changes to {} back after all.", name_some(&files));
+    vec![crate::message("agentd.revert", text)]
 }
 
 fn taken_back(entry_id: &str, outcome: &Outcome, say: impl Fn(&str) -> String) -> Vec<EntryBody> {

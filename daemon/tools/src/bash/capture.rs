@@ -96,8 +96,8 @@ impl Capture {
         readable(&text[start..])
     }
 
-    /// What the model is shown, and the file with the rest if there is more.
-    pub fn finish(&mut self) -> (String, Option<PathBuf>) {
+    /// What the model is shown, the file with the rest if there is more, and how many lines that rest has.
+    pub fn finish(&mut self) -> (String, Option<PathBuf>, usize) {
         self.screen.finish();
         let mut text = readable(self.screen.text());
         // Data with bare carriage returns looks the same as a progress bar.
@@ -116,7 +116,7 @@ impl Capture {
         }
         if start == 0 && self.saved.is_none() {
             self.screen = Screen::default();
-            return (text, None);
+            return (text, None, 0);
         }
         self.save(self.screen.text().len());
         self.screen = Screen::default();
@@ -136,7 +136,9 @@ impl Capture {
             Some(Err(error)) => (format!("The rest could not be saved: {error}"), None),
             None => (String::new(), None),
         };
-        (format!("[Output truncated to {what}. {rest}]\n{}", &text[start..]), path)
+        let kept = &text[start..];
+        let omitted = lines.saturating_sub(kept.lines().count());
+        (format!("[Output truncated to {what}. {rest}]\n{kept}"), path, omitted)
     }
 
     /// Moves the start of the screen to the file.

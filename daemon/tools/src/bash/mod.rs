@@ -61,6 +61,8 @@ pub(crate) struct Ran {
     pub text: String,
     /// The file with all of it.
     pub saved: Option<String>,
+    /// How many lines came before `text`.
+    omitted_lines: usize,
     pub ending: Ending,
     /// What the sandbox did not let it do, if its output complains of that.
     pub cause: Option<String>,
@@ -139,7 +141,9 @@ impl Bash {
         Ok(Output {
             // Git may have stopped between two steps, from where the same line would do something else.
             blocked: if ran.git_note().is_some() { None } else { ran.blocked() },
-            details: ran.saved.map(|path| json!({ "fullOutputPath": path })),
+            details: ran
+                .saved
+                .map(|path| json!({ "fullOutputPath": path, "omittedLines": ran.omitted_lines })),
             is_error: failure.is_some(),
             ..Output::text(text)
         })
@@ -273,7 +277,7 @@ impl Running {
         if let Some(group) = survivors {
             group.leave((!is_closed).then_some(pipe));
         }
-        let (text, saved) = capture.lock().finish();
+        let (text, saved, omitted_lines) = capture.lock().finish();
         let has_failed = ending.failure().is_some() || has_left_a_stale_file(&text);
         let policy = terms.confinement.map(|confinement| confinement.policy());
         Ran {
@@ -284,6 +288,7 @@ impl Running {
             took_back_checkout: refusals.iter().any(|it| matches!(it, Refusal::Checkout(_))),
             may_ask_to_leave: terms.may_ask_to_leave,
             text,
+            omitted_lines,
             ending,
         }
     }

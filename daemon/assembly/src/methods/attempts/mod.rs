@@ -72,9 +72,50 @@ pub(crate) async fn start(
     } else {
         let handle = session.handle.clone();
         let options = RunOptions::of(&prompt);
+        rehearse(session.scope().await?, options.clone(), params.clone()).await?;
         return handle.prompt_as_run(options, |run| try_all(session, run, prompt, params)).await;
     };
     Err(Error::new(ErrorKind::InvalidParams, problem))
+}
+
+/// Refuses what is sure to fail while the sender still has the prompt, as a run would store it nowhere.
+async fn rehearse(
+    scope: SessionScope,
+    options: RunOptions,
+    params: AttemptParams,
+) -> Result<(), Error> {
+    blocking(move || {
+        if scope.cwd().is_dir() && scope.cwd().ancestors().find_map(git_folders::own).is_none() {
+            let problem = format!(
+                "each attempt needs a worktree, and {} is in no git repository; run `git init` and commit",
+                scope.cwd().display()
+            );
+            return Err(Error::new(ErrorKind::Failed, problem));
+        }
+        // A project that is yet to be trusted may choose the model.
+        if scope.config().project.undecided.is_none() {
+            models_of(&scope, &options, &params)?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// The name of each attempt's model, and the judge.
+fn models_of(
+    scope: &SessionScope,
+    options: &RunOptions,
+    params: &AttemptParams,
+) -> Result<(Vec<String>, Arc<Model>), Error> {
+    let resolve = |model: Option<&String>| {
+        let mut scope = scope.clone();
+        scope.view.options = with_model(scope.view.options, model);
+        let built = agent::build_for_run(&scope, &mut scope.config(), options)?;
+        Ok::<_, Error>(built.agent.selection.model())
+    };
+    let judge = resolve(params.judge.as_ref())?;
+    let models = (0..params.count).map(|at| resolve(nth(params, at)).map(|model| model.name()));
+    Ok((models.collect::<Result<_, _>>()?, judge))
 }
 
 async fn try_all(
@@ -91,17 +132,8 @@ async fn try_all(
     let named = params.clone();
     let (BuiltAgent { parts, .. }, spawner, models, judge) = blocking(move || {
         let (built, spawner) = agent::build_for_delegating(&building, &options)?;
-        // A slip in a name is refused before any attempt has cost anything.
-        let resolve = |model: Option<&String>| {
-            let mut scope = building.clone();
-            scope.view.options = with_model(scope.view.options, model);
-            let built = agent::build_for_run(&scope, &mut scope.config(), &options)?;
-            Ok::<_, Error>(built.agent.selection.model())
-        };
-        let judge = resolve(named.judge.as_ref())?;
-        let models: Result<Vec<_>, _> =
-            (0..named.count).map(|at| resolve(nth(&named, at)).map(|model| model.name())).collect();
-        Ok((built, spawner, models?, judge))
+        let (models, judge) = models_of(&building, &options, &named)?;
+        Ok((built, spawner, models, judge))
     })
     .await?;
     parts.tree.begin(&run).await?;

@@ -4,24 +4,32 @@
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use ratatui_core::{
+    style::{Color, Modifier, Style},
+    text::Span,
+};
 use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::{self, visible};
+use super::{code::Highlighter, rows::Row};
+use crate::terminal::visible;
 
 /// A line whose markup is still open at this length is written as it is.
 const MAX_LINE_BYTES: usize = 8 * 1024;
 const MAX_TABLE_ROWS: usize = 200;
 const MAX_COLUMNS: usize = 100;
-const BOLD: &str = "1";
-const DIM: &str = "2";
-const ITALIC: &str = "3";
-const STRUCK: &str = "9";
-const CYAN: &str = "36";
+const MAX_INDENT: usize = 20;
+const BOLD: Style = Style::new().add_modifier(Modifier::BOLD);
+const DIM: Style = Style::new().add_modifier(Modifier::DIM);
+const ITALIC: Style = Style::new().add_modifier(Modifier::ITALIC);
+const STRUCK: Style = Style::new().add_modifier(Modifier::CROSSED_OUT);
+const CYAN: Style = Style::new().fg(Color::Cyan);
 
 pub struct Markdown {
     is_coloured: bool,
     /// For all of it, as with thinking.
     is_dim: bool,
+    /// The terminal's width.
+    pub columns: usize,
     line: String,
     /// How many of that line's words have been written.
     written: usize,
@@ -29,29 +37,31 @@ pub struct Markdown {
     looked_at: usize,
     /// The one that opened the code block.
     fence: Option<String>,
+    highlighter: Highlighter,
     table: Vec<String>,
 }
 
-/// Text with no space in it, and its width without the colours.
-#[derive(Default)]
-struct Word(String, usize);
+/// Text with no space in it, unless that is within code.
+type Word = Row;
 
 impl Markdown {
-    pub fn new(is_coloured: bool, is_dim: bool) -> Self {
+    pub fn new(is_coloured: bool, is_dim: bool, columns: usize) -> Self {
         Self {
             is_coloured,
             is_dim,
+            columns,
             line: String::new(),
             written: 0,
             looked_at: 0,
             fence: None,
+            highlighter: Highlighter::default(),
             table: Vec::new(),
         }
     }
 
-    /// Returns the rows that are now certain, each with its line feed.
-    pub fn push(&mut self, text: &str) -> String {
-        let mut out = String::new();
+    /// Returns the rows that are now certain.
+    pub fn push(&mut self, text: &str) -> Vec<Row> {
+        let mut out = Vec::new();
         for piece in text.split_inclusive('\n') {
             self.line.push_str(piece);
             if piece.ends_with('\n')
@@ -76,8 +86,20 @@ impl Markdown {
         out
     }
 
-    pub fn finish(mut self) -> String {
-        let mut out = String::new();
+    /// The rest, as it would read if the text ended here.
+    pub fn pending(&self) -> Vec<Row> {
+        let rest = Self {
+            line: self.line.clone(),
+            fence: self.fence.clone(),
+            highlighter: Highlighter::default(),
+            table: self.table.clone(),
+            ..*self
+        };
+        rest.finish()
+    }
+
+    pub fn finish(mut self) -> Vec<Row> {
+        let mut out = Vec::new();
         if !self.line.is_empty() {
             self.end_line(&mut out);
         }
@@ -85,7 +107,7 @@ impl Markdown {
         out
     }
 
-    fn end_line(&mut self, out: &mut String) {
+    fn end_line(&mut self, out: &mut Vec<Row>) {
         let line = visible(std::mem::take(&mut self.line).trim_end_matches(['\r', '\n']));
         // A fence may open on the line of a list's item.
         let bare = if self.fence.is_some() {
@@ -110,8 +132,15 @@ impl Markdown {
                 self.rule(&line, out);
             }
             // With no margin, so that it can be copied as it is.
-            (Some(_), _) => out.extend([&self.paint(&line, &[CYAN]), "\n"]),
+            (Some(_), _) => match self.highlighter.line(&line) {
+                Some(spans) => out.push(spans.into()),
+                None => out.push(self.paint(&line, &[]).into()),
+            },
             (None, Some(open)) => {
+                let language = bare[open.len()..].split([' ', ',']).find(|word| !word.is_empty());
+                let is_coloured = self.is_coloured && !self.is_dim;
+                self.highlighter =
+                    Highlighter::for_language(language.unwrap_or_default(), is_coloured);
                 self.fence = Some(open.into());
                 self.rule(&line, out);
             }
@@ -119,37 +148,44 @@ impl Markdown {
                 if line.len() >= 3
                     && ['-', '*', '_'].iter().any(|&mark| line.chars().all(|c| c == mark)) =>
             {
-                self.rule(&"─".repeat(width().min(40)), out)
+                self.rule(&"─".repeat(self.width().min(40)), out)
             }
-            (None, None) if is_verbatim(&line) => out.extend([&self.paint(&line, &[]), "\n"]),
+            (None, None) if is_verbatim(&line) => out.push(self.paint(&line, &[]).into()),
             (None, None) => self.prose(&line, true, out),
         }
         (self.written, self.looked_at) = (0, 0);
     }
 
-    fn rule(&self, line: &str, out: &mut String) {
-        out.extend([&self.paint(line, &[DIM]), "\n"]);
+    fn rule(&self, line: &str, out: &mut Vec<Row>) {
+        out.push(self.paint(line, &[DIM]).into());
     }
 
     /// Writes the rows that are full, and the last one too if the line `is_whole`.
-    fn prose(&mut self, line: &str, is_whole: bool, out: &mut String) {
+    fn prose(&mut self, line: &str, is_whole: bool, out: &mut Vec<Row>) {
         let (margin, hanging, text, is_heading) = block(line, self.is_coloured);
         let words = self.words(text, is_heading);
         // The last word may still grow, or turn out to be markup.
         let words = words
             .get(self.written..words.len().saturating_sub(usize::from(!is_whole)))
             .unwrap_or_default();
-        let (room, mut row, mut used) = (width().saturating_sub(margin.width()), Vec::new(), 0);
+        let room = self.width().saturating_sub(margin.width());
+        let mut row = Vec::new();
+        let mut used = 0;
         for word in words.iter().map(Some).chain(is_whole.then_some(None)) {
-            let is_full = word.is_none_or(|word| !row.is_empty() && used + word.1 > room);
+            let is_full = word.is_none_or(|word| !row.is_empty() && used + word.width() > room);
             if is_full && (self.written == 0 || !row.is_empty()) {
                 let lead = if self.written == 0 { &margin } else { &hanging };
-                out.extend([&self.paint(lead, &[]), &row.join(" "), "\n"]);
-                (self.written, used) = (self.written + row.len(), 0);
+                let mut whole = Row::from(self.paint(lead, &[]));
+                whole.extend(spaced(&row));
+                out.push(whole);
+                self.written += row.len();
+                used = 0;
                 row.clear();
             }
-            row.extend(word.map(|word| &*word.0));
-            used += word.map_or(0, |word| word.1 + 1);
+            if let Some(word) = word {
+                used += word.width() + 1;
+                row.push(word.clone());
+            }
         }
     }
 
@@ -157,14 +193,13 @@ impl Markdown {
         let mut words = vec![Word::default()];
         let mut styles = Vec::from_iter(is_heading.then_some(BOLD));
         let mut targets = Vec::new();
-        let mut add = |text: &str, styles: &[&str], is_code: bool| {
+        let mut add = |text: &str, styles: &[Style], is_code: bool| {
             for (at, part) in text.split(|c| matches!(c, ' ' | '\t') && !is_code).enumerate() {
                 if at > 0 {
                     words.push(Word::default());
                 }
                 if let Some(word) = words.last_mut() {
-                    word.0.push_str(&self.paint(part, styles));
-                    word.1 += part.width();
+                    word.push_span(self.paint(part, styles));
                 }
             }
         };
@@ -210,63 +245,70 @@ impl Markdown {
                 _ => {}
             }
         }
-        words.into_iter().skip(1).filter(|word| !word.0.is_empty()).collect()
+        words.into_iter().skip(1).filter(|word| word.width() > 0).collect()
     }
 
-    fn end_table(&mut self, out: &mut String) {
+    fn end_table(&mut self, out: &mut Vec<Row>) {
         let lines = std::mem::take(&mut self.table);
         let is_ruler =
             |line: &String| line.contains('-') && line.chars().all(|c| "|-: ".contains(c));
         if !lines.get(1).is_some_and(is_ruler) || lines[0].matches('|').count() < 2 {
             for line in &lines {
-                out.extend([&self.paint(line, &[]), "\n"]);
+                out.push(self.paint(line, &[]).into());
             }
             return;
         }
         let cells = |(at, line): (usize, &String)| -> Vec<Word> {
             let line = line.trim().replace("\\|", "\0");
             let inner = line[1..].strip_suffix('|').unwrap_or(&line[1..]);
-            let cell = |text: &str| {
-                let words = self.words(&text.replace('\0', "|"), at == 0);
-                Word(
-                    words.iter().map(|word| &*word.0).collect::<Vec<_>>().join(" "),
-                    words.iter().map(|word| word.1 + 1).sum::<usize>().saturating_sub(1),
-                )
-            };
+            let cell = |text: &str| spaced(&self.words(&text.replace('\0', "|"), at == 0));
             inner.split('|').map(cell).collect()
         };
         let rows: Vec<_> = lines.iter().enumerate().filter(|(at, _)| *at != 1).map(cells).collect();
         let widest = |column: usize| {
-            rows.iter().filter_map(|row| Some(row.get(column)?.1)).max().unwrap_or(0)
+            rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0)
         };
         let widths: Vec<_> =
             (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(widest).collect();
-        let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= terminal::columns();
-        for row in &rows {
-            let padded = row.iter().zip(&widths).map(|(cell, width)| {
-                cell.0.clone() + &" ".repeat(if fits { width - cell.1 } else { 0 })
-            });
-            out.extend([
-                padded.collect::<Vec<_>>().join(&self.paint(" │ ", &[DIM])).trim_end(),
-                "\n",
-            ]);
+        let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= self.columns;
+        for cells in &rows {
+            let mut row = Row::default();
+            for (at, (cell, width)) in cells.iter().zip(&widths).enumerate() {
+                row.extend(cell.clone());
+                if at + 1 < cells.len() {
+                    row.push_span(" ".repeat(if fits { width - cell.width() } else { 0 }));
+                    row.push_span(self.paint(" │ ", &[DIM]));
+                }
+            }
+            out.push(row);
         }
     }
 
-    fn paint(&self, text: &str, styles: &[&str]) -> String {
-        let styles = [styles, if self.is_dim { &[DIM] } else { &[] }].concat();
-        if self.is_coloured && !styles.is_empty() && !text.is_empty() {
-            format!("\x1b[{}m{text}\x1b[0m", styles.join(";"))
-        } else {
-            text.into()
-        }
+    fn paint(&self, text: &str, styles: &[Style]) -> Span<'static> {
+        let base = if self.is_dim { DIM } else { Style::new() };
+        Span::styled(text.to_owned(), styles.iter().fold(base, |all, style| all.patch(*style)))
     }
+
+    fn width(&self) -> usize {
+        self.columns.min(MAX_COLUMNS)
+    }
+}
+
+fn spaced(words: &[Word]) -> Row {
+    let mut row = Row::default();
+    for (at, word) in words.iter().enumerate() {
+        if at > 0 {
+            row.push_span(" ");
+        }
+        row.extend(word.clone());
+    }
+    row
 }
 
 /// What goes in front of a line's first row and of its others, its text, and whether it is a heading.
 fn block(line: &str, is_coloured: bool) -> (String, String, &str, bool) {
     let text = line.trim_start();
-    let indent = " ".repeat((line.len() - text.len()).min(width() / 2));
+    let indent = " ".repeat((line.len() - text.len()).min(MAX_INDENT));
     let (mark, rest) = text.split_once(' ').unwrap_or((text, ""));
     let is_number =
         mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u16>().is_ok());
@@ -296,8 +338,4 @@ fn is_literal(text: &str, emphasis: &Range<usize>) -> bool {
     let (before, whole) = (&text[..emphasis.start], &text[emphasis.clone()]);
     before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
         || whole.starts_with("__") && !whole.contains(' ')
-}
-
-fn width() -> usize {
-    terminal::columns().min(MAX_COLUMNS)
 }

@@ -1,0 +1,6 @@
+//! `agentctl chat`, typed at on a pseudo-terminal.
+
+mod conversation;
+mod editing;
+mod inbox;
+mod showing;
