@@ -172,7 +172,7 @@ impl Start {
 pub struct ChatArguments {
     /// A first prompt. `@FILE` adds a text file or an image
     pub prompt: Vec<String>,
-    /// Pick one of this folder's sessions
+    /// Pick a session, of any project
     #[arg(short, long, conflicts_with_all = ["start", "no_session", "worktree"])]
     pub resume: bool,
     #[command(flatten)]
