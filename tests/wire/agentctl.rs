@@ -306,7 +306,7 @@ fn a_yes_that_was_typed_for_one_dialog_does_not_approve_the_next() {
     attach.wait_for("yes");
     let ask = other.asked();
     other.respond(&ask, json!({ "optionId": "allow" }));
-    attach.wait_for("touch b\r\n\x1b[33m  [1]");
+    attach.wait_for("touch b\r\n\x1b[38;5;3m  [1]");
     keyboard.write_all(b"\n/abort\n").unwrap();
     assert_eq!((&other.next("run_end")["outcome"], world.has("b")), (&json!("aborted"), false));
 }
@@ -321,7 +321,7 @@ fn a_terminal_takes_natural_answers_and_denies_once_its_input_has_ended() {
     ]);
     let (run, mut keyboard) = on_terminal(world.agentctl(&["run", "--standalone", "go"]));
     for (file, keys) in [("a", "Always\n"), ("b", "no, keep it\n"), ("c", "\x04")] {
-        run.wait_for(&format!("touch {file}\r\n\x1b[33m  [1]"));
+        run.wait_for(&format!("touch {file}\r\n\x1b[38;5;3m  [1]"));
         keyboard.write_all(keys.as_bytes()).unwrap();
     }
     assert_eq!(

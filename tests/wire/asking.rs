@@ -50,6 +50,7 @@ fn deleting_a_cache_does_not_ask() {
             "rm -f a.pyc",
             "rm -rf .pytest_cache src/__pycache__ .mypy_cache",
             "rm -rf node_modules && npm ci",
+            "rm -rf node_modules/x0; echo $?",
             "rm -rf target/debug",
             "rm -f src/*.pyc",
             "find . -name '*.pyc' -delete",

@@ -153,3 +153,14 @@ fn the_reviewer_sees_no_secret_from_deep_in_the_project() {
     assert!(!world.sent_to_model().contains("d33p-d0wn"));
     assert_eq!(sh(&world, "grep -rl d33p-d0wn ~/home/sessions || true"), "");
 }
+
+#[test]
+fn work_is_no_longer_verified_once_a_part_of_it_is_rejected() {
+    let world = repository();
+    world.agent("fix", TWO_HUNKS);
+    assert_eq!(json_of(&world, &["inbox"])[0]["verified"], true);
+    world.succeeds(&["review", "reject", "fix", "new.txt"]);
+    let all = world.connect().call("inbox/list", json!({ "all": true }));
+    let item = &all["items"][0];
+    assert_eq!((item["verified"] == true, &item["receipt"]["checks"]), (false, &json!([])));
+}

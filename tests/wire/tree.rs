@@ -85,7 +85,8 @@ fn going_to_a_prompt_hands_it_back_and_going_elsewhere_continues_after_it() {
         (&json!("go"), &moved["entryId"])
     );
     let (moved, _) = frontend.operate("session/goto", json!({ "entry": frontend.entry("b") }));
-    assert_eq!(moved, json!({ "entryId": frontend.entry("b") }));
+    let leaf = moved["leafId"].as_str().unwrap();
+    assert_eq!(moved, json!({ "entryId": frontend.entry("b"), "leafId": leaf }));
     assert_eq!(frontend.refused("session/goto", json!({ "entry": "nope" })).0, "not_found");
 
     // The move alone, with nothing after it, survives.

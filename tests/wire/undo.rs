@@ -242,7 +242,11 @@ fn a_clash_names_its_files_on_the_wire() {
     let request = frontend.send("session/undo", json!({}));
     assert_eq!(
         frontend.response(request)["error"]["data"],
-        json!({ "kind": "clash", "files": ["f"] })
+        json!({
+            "kind": "clash",
+            "files": ["f"],
+            "plain": "nothing was changed, as someone else's changes clash with that in f",
+        })
     );
 }
 

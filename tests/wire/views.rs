@@ -114,7 +114,9 @@ fn a_preview_names_what_an_undo_touches_and_a_stale_undo_takes_nothing_back() {
         json!(["kept", "new"])
     );
     frontend.run("second");
-    for stale in [as_of, json!({ "asOf": moved["leafId"] })] {
+    for mut stale in [as_of, json!({ "asOf": moved["leafId"] })] {
+        stale["entry"] = frontend.entry("second").into();
+        assert_has(&frontend.refused("session/goto", stale.clone()).1, &["has gone on since"]);
         assert_has(&frontend.refused("session/undo", stale).1, &["has gone on since"]);
     }
     frontend.run("third");

@@ -5,6 +5,7 @@ use std::{num::NonZeroU32, path::PathBuf};
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
+    Choices,
     flags::{OnAsk, dollars, seconds},
     inbox::InboxArguments,
     job::cli::JobArguments,
@@ -13,7 +14,7 @@ use crate::{
         cli::{DiffArguments, SessionArguments},
         review::{self, ReviewArguments},
     },
-    setup::cli::{Choices, SetupCommand},
+    setup::cli::SetupCommand,
     usage::UsageArguments,
     worktrees::WorktreesArguments,
 };

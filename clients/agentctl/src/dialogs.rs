@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// For this long after a dialog was closed elsewhere, a line was probably still meant for it.
-const STALE: Duration = Duration::from_millis(750);
+pub const STALE: Duration = Duration::from_millis(750);
 /// And for this long, if it is a bare answer.
 pub const LATE: Duration = Duration::from_secs(5);
 

@@ -12,9 +12,9 @@ use clap::{Args, Subcommand};
 
 use crate::{
     Target,
-    phrases::word,
     session::{self, age},
     terminal::{self, note, one_line, print, visible},
+    word,
 };
 
 const WIDTH: usize = 160;

@@ -11,12 +11,11 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::{
-    Exit, Target,
+    Choices, Exit, Target,
     flags::OnAsk,
     follow::Follower,
     render::Renderer,
     session::{self, cli::Chosen},
-    setup::cli::Choices,
     terminal::{self, note, print, visible},
 };
 

@@ -6,7 +6,6 @@ mod cli;
 mod daemon;
 mod demo;
 mod dialogs;
-mod flags;
 mod follow;
 mod inbox;
 mod input;
@@ -20,16 +19,15 @@ mod session;
 mod setup;
 mod show;
 mod status;
-mod table;
-mod terminal;
 mod usage;
 mod wait;
 mod worktrees;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
+use agentd_cli::{Choices, Exit, flags, table, terminal, word};
 use agentd_client::{Client, version_warning};
-use agentd_protocol::{ErrorKind, InitializeParams, Outcome};
+use agentd_protocol::{ErrorKind, InitializeParams};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 
@@ -37,30 +35,6 @@ use self::{
     cli::{Cli, Command, DaemonCommand},
     terminal::{note, print},
 };
-
-/// What `agentd` and `agentd-fleet` share with this program. None of it is a stable interface.
-#[doc(hidden)]
-pub mod parts {
-    pub use crate::{
-        flags::seconds,
-        job::cli::JobTerms,
-        phrases::word,
-        setup::cli::Choices,
-        table::table,
-        terminal::{json, one_line, print, visible},
-    };
-}
-
-#[doc(hidden)]
-#[derive(Clone, Copy, PartialEq)]
-pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    Limit = 3,
-    Unverified = 4,
-    Interrupted = 130,
-}
 
 /// A mistake on the command line that the parser cannot see.
 #[derive(Debug, thiserror::Error)]
@@ -186,16 +160,4 @@ fn report(error: anyhow::Error) -> Exit {
         return Exit::Interrupted;
     }
     if error.is::<Usage>() || refused.is_some_and(is_misuse) { Exit::Usage } else { Exit::Failed }
-}
-
-impl From<Outcome> for Exit {
-    fn from(outcome: Outcome) -> Self {
-        match outcome {
-            Outcome::Done => Self::Done,
-            Outcome::Failed => Self::Failed,
-            Outcome::Aborted => Self::Interrupted,
-            Outcome::Limit => Self::Limit,
-            Outcome::Unverified => Self::Unverified,
-        }
-    }
 }

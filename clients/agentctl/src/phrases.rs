@@ -1,14 +1,9 @@
 //! The protocol's values in a few words, for any command to print. It knows no terminal.
 
+use agentd_cli::word;
 use agentd_protocol::{
-    CheckResult, Compacted, Outcome, RunEnd, Status, json::to_value, phrases::usage_line,
-    text::counted,
+    CheckResult, Compacted, Outcome, RunEnd, Status, phrases::usage_line, text::counted,
 };
-
-/// A protocol enum's name on the wire.
-pub fn word(value: &impl serde::Serialize) -> String {
-    to_value(value).as_str().unwrap_or_default().into()
-}
 
 /// How a session's last run ended, unless another is going on.
 pub fn last_outcome(status: Status, outcome: Option<Outcome>) -> String {

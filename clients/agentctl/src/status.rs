@@ -15,8 +15,9 @@ use crate::{
     Target,
     cli::StatusArguments,
     job,
-    phrases::{last_outcome, word},
+    phrases::last_outcome,
     terminal::{self, one_line, print},
+    word,
 };
 
 /// Looking does not start a daemon, unless it is to go on watching.

@@ -9,10 +9,10 @@ use clap::{Args, Subcommand};
 
 use crate::{
     Target,
-    phrases::word,
     session::age,
     table::{count, table},
     terminal::{self, note, print, visible},
+    word,
 };
 
 #[derive(Args)]

@@ -1881,6 +1881,8 @@ export interface GotoParams {
   summarize?: boolean;
   /** What that summary should attend to. It implies `summarize`. */
   instructions?: string | null;
+  /** As for `session/undo`. */
+  asOf?: string | null;
 }
 
 /** The user's message that a move or a fork stopped just short of, for editing. */
@@ -2371,6 +2373,8 @@ export interface CommentParams {
   line: number;
   /** `line` is in the file without the session's changes, as for a line that it has removed. */
   old?: boolean;
+  /** The line as the user saw it. If it now says something else, the comment is refused. */
+  quote?: string | null;
   text: string;
 }
 

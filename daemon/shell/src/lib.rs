@@ -104,7 +104,26 @@ pub enum How {
 
 /// Must run on a thread with [`STACK_BYTES`] of stack.
 pub fn examine(line: &str, place: &Place) -> Vec<Step> {
-    walk::Walk::new(place).finish(line)
+    let walked = |guess| {
+        let mut walk = walk::Walk::new(place, guess);
+        walk.line(line);
+        (walk.steps, walk.has_guessed.get())
+    };
+    let (mut steps, has_guessed) = walked("0");
+    if !has_guessed {
+        return steps;
+    }
+    // `touch log-$(date +%F)` is judged as `touch log-0`, and writes some other file. Such a target
+    // shows itself by changing with the guess.
+    let (others, _) = walked("1");
+    let paths = |step: &Step| Vec::from_iter(step.targets.iter().map(|it| it.path.clone()));
+    for (at, step) in steps.iter_mut().enumerate() {
+        if others.get(at).is_none_or(|other| paths(other) != paths(step)) {
+            step.changes_only_targets = false;
+            step.only_deletes = false;
+        }
+    }
+    steps
 }
 
 impl Step {

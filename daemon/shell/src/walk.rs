@@ -10,12 +10,10 @@ use std::{
 use brush_parser::ast::*;
 
 use crate::{
-    How, Place, Step, Target, Touch, Word,
+    How, Place, Step, Touch, Word,
     parse::{self, TOO_COMPLEX},
 };
 
-/// Stands for a number or a date, which can be neither an option nor a way out of a folder.
-const GUESS: &str = "0";
 const MAX_DEPTH: usize = 24;
 /// How many commands and nested texts are looked at.
 const MAX_EFFORT: usize = 5000;
@@ -37,8 +35,10 @@ pub(crate) struct Walk<'a> {
     /// The branch that the line has switched to.
     pub branch: Option<Word>,
     pub functions: HashMap<String, FunctionBody>,
-    /// Whether any word has had [`GUESS`] put into it.
-    has_guessed: Cell<bool>,
+    /// Stands for a number or a date, which can be neither an option nor a way out of a folder.
+    guess: &'static str,
+    /// Whether any word has had that put into it.
+    pub has_guessed: Cell<bool>,
     depth: usize,
     effort: usize,
 }
@@ -91,7 +91,7 @@ impl State {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(place: &'a Place) -> Self {
+    pub fn new(place: &'a Place, guess: &'static str) -> Self {
         Self {
             place,
             steps: Vec::new(),
@@ -106,28 +106,16 @@ impl<'a> Walk<'a> {
             downloads: None,
             branch: None,
             functions: HashMap::new(),
+            guess,
             has_guessed: Cell::new(false),
             depth: 0,
             effort: 0,
         }
     }
 
-    pub fn finish(mut self, line: &str) -> Vec<Step> {
-        self.line(line);
-        let is_guessed = |target: &Target| target.path.to_string_lossy().contains(GUESS);
-        for step in &mut self.steps {
-            // `touch log-$(date +%F)` is judged as `touch log-0`, and writes some other file.
-            if self.has_guessed.get() && step.targets.iter().any(is_guessed) {
-                step.changes_only_targets = false;
-                step.only_deletes = false;
-            }
-        }
-        self.steps
-    }
-
     pub fn guess(&self) -> Word {
         self.has_guessed.set(true);
-        GUESS.into()
+        self.guess.into()
     }
 
     pub fn line(&mut self, text: &str) {

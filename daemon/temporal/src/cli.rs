@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use agentctl::parts::{JobTerms, seconds};
+use agentd_cli::{JobTerms, flags::seconds};
 use clap::{Args, Parser, Subcommand};
 
 const HELP: &str = "Temporal's own settings apply: TEMPORAL_API_KEY, TEMPORAL_TLS and the other TEMPORAL_TLS_* variables,

@@ -17,7 +17,7 @@ mod workspace;
 
 use std::process::ExitCode;
 
-use agentctl::{Exit, parts::visible};
+use agentd_cli::{Exit, terminal::visible};
 use agentd_protocol::{Error, ErrorKind};
 use anyhow::Result;
 use clap::Parser;

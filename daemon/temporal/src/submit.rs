@@ -2,9 +2,9 @@
 
 use std::{collections::HashSet, path::Path};
 
-use agentctl::{
+use agentd_cli::{
     Exit,
-    parts::{json, print},
+    terminal::{json, print},
 };
 use agentd_jobs::{Source, slug, storable};
 use agentd_protocol::{Job, JobPolicy, now_ms, socket::digest, text::read_text};

@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use agentctl::{
+use agentd_cli::{
     Exit,
-    parts::{json, one_line, print, table, word},
+    table::table,
+    terminal::{json, one_line, print},
+    word,
 };
 use agentd_protocol::{JobStatus, text::job_cost};
 use anyhow::{Context, Result, anyhow, bail};

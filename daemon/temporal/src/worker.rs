@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use agentctl::Exit;
+use agentd_cli::Exit;
 use agentd_protocol::{SessionOptions, disk::create_private_folder, socket};
 use anyhow::{Context, Result};
 use temporalio_sdk::{

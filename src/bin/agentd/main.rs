@@ -48,7 +48,7 @@ enum Command {
         #[arg(long)]
         login: bool,
         #[command(flatten, next_help_heading = "For new sessions")]
-        choices: Box<agentctl::parts::Choices>,
+        choices: Box<agentd_cli::Choices>,
     },
     /// Speak Pi's RPC there, for a frontend that was written for Pi. `agentd --mode rpc` is the same
     #[command(args_override_self = true)]

@@ -107,6 +107,8 @@ fn an_undo_names_its_files_first_and_forces_nothing_unasked() {
     chat.enter("").hides("Force it");
     assert_eq!((world.has("new"), world.read("kept")), (true, "mine\n".into()));
     chat.enter("/undo").shows("Force it");
+    write(world.project.join("new"), "saved meanwhile\n");
+    chat.enter("f").shows("deletes  new, over someone else's change");
     chat.enter("f").edits("> go");
     assert_eq!((world.has("new"), world.read("kept")), (false, "old\n".into()));
 }

@@ -4,7 +4,7 @@ use crate::support::{team::*, terminal::*, *};
 
 /// Moves the inbox's cursor to a session, from the editor.
 #[track_caller]
-fn choose(chat: &mut Terminal, name: &str) {
+pub fn choose(chat: &mut Terminal, name: &str) {
     chat.keys(ESC).shows("↓ chooses a session");
     let chosen = |text: String| text.lines().find(|line| line.starts_with('›')).map(String::from);
     let mut row = None;
@@ -26,6 +26,8 @@ fn three_agents_go_from_prompt_to_landed_with_a_question_a_comment_and_a_conflic
     let world = repository().file("b.txt", "the user's own work\n").file("notes.txt", "mine\n");
     let mut chat = Terminal::chat(&world, &[]);
     chat.shows("The inbox is empty");
+    chat.enter("!cat .env").shows("TOKEN=");
+    chat.keys("\x14").shows("── Inbox");
     chat.enter("/worktree --name early do: sed -i 2s/.*/early/ a.txt").shows("verified · 1 file");
     let mend = "mend: sed -i '/^[<=>|]/d; /^line 2.$/d' a.txt";
     chat.enter(&format!("/worktree --name late do: sed -i 2s/.*/late/ a.txt\n{mend}"));
@@ -49,7 +51,11 @@ fn three_agents_go_from_prompt_to_landed_with_a_question_a_comment_and_a_conflic
     assert_has(&world.sent_to_model(), &["too short"]);
 
     for name in ["early", "late", "do: rm"] {
-        eventually("all are idle", || !chat.text().contains("working"));
+        eventually("all are idle", || {
+            let all = world.connect().call("inbox/list", json!({ "all": true }));
+            all["items"].as_array().unwrap().iter().all(|item| item["status"] == "idle")
+        });
+        chat.hides("Working");
         choose(&mut chat, name);
         let landed = chat.text().matches(": landed on main").count();
         chat.keys("l").shows("on main?");

@@ -4,3 +4,4 @@ mod conversation;
 mod editing;
 mod inbox;
 mod showing;
+mod slips;

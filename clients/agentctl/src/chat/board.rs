@@ -14,10 +14,10 @@ use super::{
     transcript::progress,
 };
 use crate::{
-    phrases::word,
     session::age,
     show::{Row, Style, events, fit, padded, row, span, wrap},
     terminal::one_line,
+    word,
 };
 
 const NAME_COLUMNS: usize = 32;
@@ -38,7 +38,6 @@ pub struct Board {
 
 impl Board {
     pub fn reset(&mut self, items: Vec<InboxItem>) {
-        let place = self.place();
         self.items = items;
         // The daemon knows the other side of a conflict by its worktree, and the user by its row here.
         let names: HashMap<_, _> =
@@ -53,9 +52,17 @@ impl Board {
             let updated = if item.reason == InboxReason::Working { 0 } else { item.updated };
             (item.reason, std::cmp::Reverse(updated), item.session_id.clone())
         });
+        // A key that was meant for an item that has gone must not act on its neighbour.
         if self.place().is_none() {
-            let neighbour = place.and_then(|at| self.items.get(at).or(self.items.last()));
-            self.chosen = neighbour.map(|item| item.session_id.clone());
+            self.let_go();
+        }
+    }
+
+    /// Goes on to the next item, if this one is chosen and is about to be dismissed.
+    pub fn step_off(&mut self, session_id: &str) {
+        if self.chosen().is_some_and(|it| it.session_id == session_id && it.status == Status::Idle)
+        {
+            self.step(self.place() != Some(self.items.len() - 1));
         }
     }
 

@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     Chat, StartMode,
-    editor::{Draft, Edge, outside, read_image},
+    editor::{Draft, Edge, escaped, outside, read_image},
     keys::Action,
     menu::{Kind, Query},
     pump::{Ended, Input},
@@ -65,7 +65,7 @@ impl Chat<'_> {
                     continue;
                 }
             };
-            if let Some(draft) = self.offer_to_questions().await {
+            if let Some(draft) = self.offer_to_questions(delivery).await {
                 self.deferred.push_back((draft, delivery));
             }
         }
@@ -150,11 +150,12 @@ impl Chat<'_> {
         if !self.editor.is_empty() && !self.history.is_being_walked() {
             return;
         }
-        match if is_older { self.history.older() } else { self.history.newer() } {
-            Some(entry) => self.editor.set_text(entry),
-            None if is_older => return,
-            None => self.editor.set_text(""),
+        let entry = if is_older { self.history.older() } else { self.history.newer() };
+        if entry.is_none() && is_older {
+            return;
         }
+        self.editor.take();
+        self.editor.put_back(entry.cloned().unwrap_or_default());
         // A menu would take the next arrow.
         self.follow_text();
         self.menu.is_dismissed = true;
@@ -168,8 +169,11 @@ impl Chat<'_> {
         let path = text.trim().trim_matches(['\'', '"']).replace("\\ ", " ");
         let path = Path::new(path.strip_prefix("file://").unwrap_or(&path));
         let is_in_prompt = path.is_absolute() && !self.editor.text().starts_with(['!', '/']);
+        let is_answer = self.questions.front().is_some() && !self.questions.has_options();
+        let starts_line = !is_answer && self.editor.before_cursor().is_empty();
         match if is_in_prompt { read_image(path)? } else { None } {
             Some(image) => self.editor.attach(image),
+            None if starts_line => self.editor.paste(&escaped(text.into()))?,
             None => self.editor.paste(text)?,
         }
         self.follow_text();
@@ -231,13 +235,13 @@ impl Chat<'_> {
         } else if !clears {
             return Ok(());
         }
-        self.history.keep_for_now(&self.editor.take().unfolded());
+        self.history.keep_for_now(self.editor.take());
         Ok(())
     }
 
     async fn edit_outside(&mut self) -> Result<()> {
         self.screen.release()?;
-        let edited = outside::edit(&self.editor.draft().unfolded()).await;
+        let edited = outside::edit(&self.editor.draft().defused().unfolded()).await;
         // A Ctrl-C meanwhile was the editor's.
         self.pump.interrupt = signal(SignalKind::interrupt())?;
         self.screen.acquire()?;

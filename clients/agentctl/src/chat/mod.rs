@@ -28,6 +28,7 @@ use std::{
     collections::VecDeque,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use agentd_client::Client;
@@ -54,6 +55,9 @@ use crate::{
 };
 
 const SHOWN_ENTRIES: usize = 40;
+const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
+const GIVEN_UP: &str =
+    "the daemon had not answered; it may still take what you sent, which is also in the history";
 
 struct Chat<'a> {
     client: &'a Client,
@@ -72,6 +76,8 @@ struct Chat<'a> {
     folder: PathBuf,
     /// Set while the inbox is in view. The open session is then an unused one in `folder`.
     home: Option<StartMode>,
+    /// What the inbox starts sessions with. A session that is opened from it has no say in that.
+    home_options: SessionOptions,
     /// Whether the session was started here and has no entry.
     is_unused: bool,
     /// The draft that has made way for another session's question.
@@ -112,7 +118,12 @@ pub async fn chat(target: &Target, mut arguments: ChatArguments) -> Result<Exit>
             return attach::converse_by_lines(client, opened.session_id, first).await;
         }
         let mut chat = Chat::new(client, arguments, &home)?;
-        let ending = chat.converse(opened.session_id, is_new, first).await;
+        let keyboard = chat.screen.keyboard.clone();
+        let ending = tokio::select! {
+            biased;
+            ending = chat.converse(opened.session_id, is_new, first) => ending,
+            Ok(()) = keyboard.given_up() => Ended(Some(GIVEN_UP.into())),
+        };
         let farewell = chat.farewell(target.standalone);
         chat.close().await;
         match ending {
@@ -137,6 +148,7 @@ impl<'a> Chat<'a> {
         let history = if arguments.start.no_session { None } else { Some(home.join("history")) };
         Ok(Self {
             client,
+            home_options: SessionOptions { interactive: true, ..arguments.start.choices.options() },
             arguments,
             pump: Pump::new()?,
             editor: Editor::new(preferences.uses_vi),
@@ -231,13 +243,19 @@ impl<'a> Chat<'a> {
 
     /// What was being written is in the next chat's history.
     async fn close(mut self) {
+        // A line that an extension has asked for may be a password.
+        let asks_for_line =
+            self.questions.front().is_some_and(|it| it.question.kind == DialogKind::Input);
+        if asks_for_line && self.questions.was_shown_by(self.editor.begun()) {
+            self.editor.take();
+        }
         let unsent = self.deferred.drain(..).map(|(draft, _)| draft);
         for draft in unsent.chain(self.held.take()).chain([self.editor.take()]) {
-            self.history.add(&draft.unfolded());
+            self.history.add(&draft);
         }
         self.screen.print(self.transcript.take());
         let _ = self.screen.release();
-        self.leave().await;
+        let _ = tokio::time::timeout(TIME_TO_LEAVE, self.leave()).await;
     }
 
     fn farewell(&self, is_standalone: bool) -> Option<String> {

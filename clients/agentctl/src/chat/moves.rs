@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 
 use super::{Chat, SHOWN_ENTRIES, list::Item, pump::setup_of, status::short};
 use crate::{
-    phrases::word,
     session,
     show::{Style, row},
     terminal::one_line,
+    word,
 };
 
 const MAX_LISTED: usize = 1000;
@@ -26,15 +26,15 @@ pub struct Agreed {
 
 impl Chat<'_> {
     pub(super) async fn begin(&mut self) -> Result<()> {
-        self.begin_in(self.standing.cwd.clone()).await?;
+        let options = self.inherited_options().await;
+        self.begin_in(self.standing.cwd.clone(), options).await?;
         self.transcript.add_apart(vec![row(Style::Cyan, "now in a new session")]);
         Ok(())
     }
 
-    pub(super) async fn begin_in(&mut self, cwd: PathBuf) -> Result<()> {
+    pub(super) async fn begin_in(&mut self, cwd: PathBuf, options: SessionOptions) -> Result<()> {
         self.ask_to_leave(None).await?;
         let no_session = self.arguments.start.no_session;
-        let options = self.inherited_options().await;
         let params = CreateParams { cwd, no_session, options, ..Default::default() };
         let new = self.client.call::<SessionCreate>(&params).await?;
         self.enter(new.session_id, 0, true).await
@@ -53,6 +53,13 @@ impl Chat<'_> {
             options.model = if options.base_url.is_some() { options.model } else { Some(model) };
         }
         options
+    }
+
+    /// Before whatever may lead out of the inbox, notes the model and the mode that were chosen there.
+    pub(super) async fn note_home_options(&mut self) {
+        if self.home.is_some() {
+            self.home_options = self.inherited_options().await;
+        }
     }
 
     /// This project's sessions come first.
@@ -88,6 +95,7 @@ impl Chat<'_> {
     }
 
     pub(super) async fn open(&mut self, open: OpenParams, title: &str) -> Result<()> {
+        self.note_home_options().await;
         self.ask_to_leave(Some(open.session.clone())).await?;
         let opened = self.client.call::<SessionOpen>(&open).await?;
         self.transcript
@@ -134,12 +142,14 @@ impl Chat<'_> {
     }
 
     pub(super) async fn go_with_files(&mut self, entry: String) -> Result<()> {
-        let Some(Agreed { force, .. }) = self.agree_to(MoveKind::Goto, Some(entry.clone())).await?
+        let Some(Agreed { force, as_of }) =
+            self.agree_to(MoveKind::Goto, Some(entry.clone())).await?
         else {
             return Ok(());
         };
         let session_id = self.standing.session_id.clone();
-        self.go(GotoParams { session_id, entry, files: true, force, ..Default::default() }).await
+        self.go(GotoParams { session_id, entry, files: true, force, as_of, ..Default::default() })
+            .await
     }
 
     /// The daemon has these commands too, but can neither ask first nor put the prompt back in the editor.
@@ -172,12 +182,26 @@ impl Chat<'_> {
             "the session is working; wait for it, or stop it"
         );
         let params = PreviewParams { selector: self.selector(), kind, entry };
-        let MovePreview { leaf_id, written, deleted, skipped, clashes, .. } =
-            self.client.call::<SessionPreview>(&params).await?;
-        let agreed = Agreed { force: !clashes.is_empty(), as_of: leaf_id };
-        if written.is_empty() && deleted.is_empty() {
-            return Ok(Some(agreed));
+        let mut seen = None;
+        // Someone may save a file while the question is open.
+        loop {
+            let preview = self.client.call::<SessionPreview>(&params).await?;
+            let touches_none = preview.written.is_empty() && preview.deleted.is_empty();
+            if touches_none || seen.as_ref() == Some(&preview) {
+                return Ok(Some(Agreed {
+                    force: !preview.clashes.is_empty(),
+                    as_of: preview.leaf_id,
+                }));
+            }
+            if !self.accepts(kind, preview.clone()).await? {
+                return Ok(None);
+            }
+            seen = Some(preview);
         }
+    }
+
+    async fn accepts(&mut self, kind: MoveKind, preview: MovePreview) -> Result<bool> {
+        let MovePreview { written, deleted, skipped, clashes, .. } = preview;
         let mut files = Vec::new();
         for (verb, paths) in [("writes ", written), ("deletes", deleted), ("leaves ", skipped)] {
             for path in paths {
@@ -197,12 +221,10 @@ impl Chat<'_> {
             0,
             row(Style::Yellow, format!("This {what} changes files. What it replaces is saved.")),
         );
-        let is_agreed = if agreed.force {
-            self.choose(&files, &["No", "Force it"]).await? == Some(1)
-        } else {
-            self.choose(&files, &["Yes", "No"]).await? == Some(0)
-        };
-        Ok(is_agreed.then_some(agreed))
+        if clashes.is_empty() {
+            return Ok(self.choose(&files, &["Yes", "No"]).await? == Some(0));
+        }
+        Ok(self.choose(&files, &["No", "Force it"]).await? == Some(1))
     }
 
     async fn pick_entry(

@@ -94,9 +94,10 @@ impl Chat<'_> {
     pub(super) async fn search_history(&mut self) -> Result<()> {
         let entries: Vec<_> = self.history.entries.iter().rev().cloned().collect();
         ensure!(!entries.is_empty(), "nothing has been sent yet");
-        let items = entries.iter().map(|entry| Item::new(one_line(entry, HISTORY_CHARS), ""));
+        let items =
+            entries.iter().map(|entry| Item::new(one_line(&entry.unfolded(), HISTORY_CHARS), ""));
         if let Some(at) = self.pick("History", items.collect(), "", 0).await? {
-            self.editor.put_back(Draft::of(entries[at].clone(), Vec::new()));
+            self.editor.put_back(entries[at].clone());
         }
         Ok(())
     }

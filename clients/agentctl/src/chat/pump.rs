@@ -285,9 +285,11 @@ impl<'a> Chat<'a> {
     fn show_next_question(&mut self) {
         if let Some(Dialog { question, .. }) = self.questions.newly_shown() {
             self.transcript.add_apart(events::question(question));
-            if let Some(prefill) = question.prefill.clone().filter(|_| self.editor.is_empty()) {
-                self.editor.put_back(Draft::of(prefill, Vec::new()));
-            }
+        }
+        if self.editor.is_empty()
+            && let Some(prefill) = self.questions.take_prefill()
+        {
+            self.editor.put_back(Draft::from(prefill));
         }
         if self.questions.front().is_none()
             && let Some(draft) = self.held.take()
@@ -302,7 +304,7 @@ impl<'a> Chat<'a> {
         if self.questions.close(dialog_id) {
             self.transcript.say(Style::Yellow, &format!("  {how}"));
             if is_draft_for_it {
-                self.history.keep_for_now(&self.editor.take().unfolded());
+                self.history.keep_for_now(self.editor.take());
             }
         }
     }

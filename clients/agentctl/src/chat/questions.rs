@@ -8,12 +8,12 @@ use std::{
 use agentd_protocol::{Answer, AnswerParams, Dialog, DialogKind};
 
 use crate::{
-    dialogs::{LATE, chosen, is_bare_answer},
+    dialogs::{LATE, STALE, chosen, is_bare_answer},
     show::{Row, Style, row, span, wrap},
     terminal::one_line,
 };
 
-/// An arrow key that comes sooner was meant for whatever was there before.
+/// An arrow key, or a bare Enter, that comes sooner was meant for whatever was there before.
 const ARMED_AFTER: Duration = Duration::from_millis(300);
 const SHOWN_OPTIONS: usize = 9;
 const TITLE_CHARS: usize = 300;
@@ -55,8 +55,15 @@ impl Questions {
         if self.shown.is_some() || self.open.is_empty() {
             return None;
         }
-        self.shown = Some(Instant::now());
+        // Whoever was about to answer the last one needs a moment to see that this is another.
+        let noticed = self.closed_elsewhere.map(|closed| closed + STALE);
+        self.shown = noticed.max(Some(Instant::now()));
         self.open.front()
+    }
+
+    /// The text that the one in view starts with, once.
+    pub fn take_prefill(&mut self) -> Option<String> {
+        self.open.front_mut()?.question.prefill.take()
     }
 
     /// Says whether it was the one in view.
@@ -90,7 +97,7 @@ impl Questions {
 
     pub fn choose_next(&mut self, is_down: bool) {
         let count = self.front().map_or(0, |dialog| dialog.question.options.len());
-        if count > 0 && self.shown.is_some_and(|shown| shown.elapsed() >= ARMED_AFTER) {
+        if count > 0 && self.is_armed() {
             self.chosen = Some(match (self.chosen, is_down) {
                 (None, true) => 0,
                 (None, false) => count - 1,
@@ -98,6 +105,10 @@ impl Questions {
                 (Some(at), false) => (at + count - 1) % count,
             });
         }
+    }
+
+    fn is_armed(&self) -> bool {
+        self.shown.is_some_and(|shown| shown.elapsed() >= ARMED_AFTER)
     }
 
     /// `begun` is when the line got its first character.
@@ -114,7 +125,7 @@ impl Questions {
             return Reply::NotForUs;
         };
         let is_older = !self.was_shown_by(begun);
-        if is_older && is_bare_answer(line) {
+        if is_older && chosen(question, line).is_some_and(|answer| answer.text.is_none()) {
             return Reply::Stale("that was typed before the question came, and was not used");
         }
         let is_command = line.starts_with(['/', '!']);
@@ -127,6 +138,9 @@ impl Questions {
         let answer = match question.kind {
             DialogKind::Input | DialogKind::Editor if is_older || line == "/abort" => {
                 return Reply::NotForUs;
+            }
+            DialogKind::Input | DialogKind::Editor if line.is_empty() && !self.is_armed() => {
+                return Reply::NoAnswer;
             }
             DialogKind::Input | DialogKind::Editor => with_text(None),
             _ if is_command => return Reply::NotForUs,

@@ -11,30 +11,38 @@ const MAX_SHELLS: usize = 64;
 
 impl Chat<'_> {
     pub(super) async fn send_draft(&mut self, delivery: Delivery) -> Result<()> {
-        match self.offer_to_questions().await {
+        match self.offer_to_questions(delivery).await {
             Some(draft) => self.submit(draft, delivery).await,
             None => Ok(()),
         }
     }
 
     /// Empties the editor, and returns its draft unless that was meant for a question.
-    pub(super) async fn offer_to_questions(&mut self) -> Option<Draft> {
+    pub(super) async fn offer_to_questions(&mut self, delivery: Delivery) -> Option<Draft> {
         let begun = self.editor.begun();
         let draft = self.editor.take();
         self.history.stop_walking();
+        if delivery == Delivery::FollowUp {
+            return Some(draft);
+        }
         match self.questions.reply(&draft.unfolded(), begun) {
             Reply::NotForUs => return Some(draft),
             Reply::Stale(why) => self.transcript.say(Style::Yellow, &format!("  {why}")),
             Reply::NoAnswer if draft.text.is_empty() => {}
             Reply::NoAnswer => {
-                self.history.keep_for_now(&draft.unfolded());
+                self.history.keep_for_now(draft);
                 let advice = "  that is no answer, and was not sent; once you have answered, ↑ brings it back";
                 self.transcript.say(Style::Yellow, advice);
+            }
+            Reply::Answer(_) if draft.has_images() => {
+                self.editor.put_back(draft);
+                self.transcript
+                    .say(Style::Yellow, "  an answer takes no image; send that afterwards");
             }
             Reply::Answer(params) => match self.client.call::<DialogAnswer>(&params).await {
                 Ok(_) => self.note_answer(params),
                 Err(error) => {
-                    self.history.keep_for_now(&draft.unfolded());
+                    self.history.keep_for_now(draft);
                     self.complain(&error.into());
                 }
             },
@@ -44,15 +52,20 @@ impl Chat<'_> {
 
     /// A prompt that is refused comes back into the editor.
     pub(super) async fn submit(&mut self, draft: Draft, delivery: Delivery) -> Result<()> {
-        let line = draft.unfolded();
+        let draft = draft.defused();
+        let mut line = draft.unfolded();
         if line.trim().is_empty() {
             return Ok(());
         }
-        self.history.add(&line);
-        // What a paste starts with was not typed as a command.
-        if let Some(command) = line.strip_prefix('!').filter(|_| draft.text.starts_with('!')) {
+        self.history.add(&draft);
+        self.note_home_options().await;
+        if let Some(command) = line.strip_prefix('!') {
             return self.shell(command);
         }
+        if line.starts_with("\\!") {
+            line.remove(0);
+        }
+        // What a paste starts with was not typed as a command.
         let command = command_in(&line).filter(|_| draft.text.trim_start().starts_with('/'));
         let has_prompt = command.is_none_or(|(name, rest)| {
             matches!(name, "follow" | "worktree" | "attempts") && !rest.is_empty()
@@ -114,7 +127,7 @@ impl Chat<'_> {
         for prompt in returned.prompts.into_iter().filter(|prompt| prompt.sender.is_none()) {
             let text = prompt.command.unwrap_or(prompt.text);
             self.transcript.say(Style::Yellow, &format!("not sent: {text}"));
-            self.history.keep_for_now(&text);
+            self.history.keep_for_now(Draft::of(text, prompt.images));
         }
         Ok(())
     }

@@ -156,7 +156,7 @@ impl Standing {
         }
     }
 
-    fn parts(&self) -> [Option<String>; 8] {
+    fn parts(&self) -> [Option<String>; 9] {
         let setup = self.setup.as_ref();
         let Usage { cost, cache_read, .. } = &self.usage;
         let model = |Setup { model, thinking, .. }: &Setup| {
@@ -175,6 +175,7 @@ impl Standing {
             setup
                 .filter(|setup| setup.mode != Mode::Default)
                 .map(|setup| format!("{} mode", setup.mode)),
+            setup.filter(|setup| setup.sandbox == Sandbox::Off).map(|_| "no sandbox".into()),
             setup.filter(|_| self.title.is_some()).map(|setup| {
                 format!(
                     "context {}%",

@@ -23,12 +23,12 @@ pub enum LandingKind {
 impl Chat<'_> {
     /// The session that was open goes on, and is in the list if it works or has work to land.
     pub(super) async fn go_home(&mut self) -> Result<()> {
-        if !self.is_unused || self.standing.cwd != self.folder {
+        if self.home.is_none() {
             ensure!(
-                !self.arguments.start.no_session,
+                self.is_unused || !self.arguments.start.no_session,
                 "this session is not stored, so it would end; /new leaves it"
             );
-            self.begin_in(self.folder.clone()).await?;
+            self.begin_in(self.folder.clone(), self.home_options.clone()).await?;
             self.transcript.add_apart(vec![row(Style::Chosen, "── Inbox")]);
         }
         self.home.get_or_insert(StartMode::Here);
@@ -74,16 +74,14 @@ impl Chat<'_> {
                 }
             }
             (_, Some('x')) => {
-                self.client
-                    .call::<InboxClear>(&ClearParams { session: Some(session_id), all: true })
-                    .await?;
-                if let Some(worktree) = item.worktree.filter(|_| item.unlanded) {
-                    self.transcript.say(
-                        Style::Dim,
-                        &format!(
-                            "the work stays in the worktree {worktree}; /resume finds its session"
-                        ),
-                    );
+                let question = format!(
+                    "Dismiss {}? Its work has not landed. That stays in its worktree, and /resume finds it.",
+                    one_line(&name, TITLE_CHARS)
+                );
+                if !item.unlanded || self.confirm(&question).await? {
+                    self.board.step_off(&session_id);
+                    let params = ClearParams { session: Some(session_id), all: true };
+                    self.client.call::<InboxClear>(&params).await?;
                 }
             }
             _ => {

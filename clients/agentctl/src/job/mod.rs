@@ -12,9 +12,9 @@ use self::cli::{JobArguments, JobCommand, Launch, Which};
 use crate::{
     Exit, Target, Usage,
     flags::{self, OnAsk},
-    phrases::word,
     table::table,
     terminal::{self, note, one_line, print, visible},
+    word,
 };
 
 pub async fn job(target: &Target, JobArguments { command, json }: JobArguments) -> Result<Exit> {
@@ -110,26 +110,6 @@ async fn start(
     };
     report(&reported, json)?;
     Ok(Exit::from(&reported.job))
-}
-
-impl From<&Job> for Exit {
-    fn from(Job { status, cause, tasks, .. }: &Job) -> Self {
-        match (status, cause) {
-            (JobStatus::Done, _) => Self::Done,
-            (JobStatus::Blocked, _) if tasks.iter().any(|task| task.failure.is_some()) => {
-                Self::Unverified
-            }
-            (JobStatus::Limit, _) | (_, Some(PauseCause::Quota)) => Self::Limit,
-            (JobStatus::Cancelled, _) | (_, Some(PauseCause::User)) => Self::Interrupted,
-            (
-                JobStatus::Blocked
-                | JobStatus::Paused
-                | JobStatus::Running
-                | JobStatus::Interrupted,
-                _,
-            ) => Self::Failed,
-        }
-    }
 }
 
 /// Shows the checks that this submission has fixed, since they run without asking.

@@ -12,13 +12,12 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use crate::{
-    Exit, Target, Usage,
+    Choices, Exit, Target, Usage,
     flags::OnAsk,
     follow::Follower,
     prompt::to_the_end,
     render::Renderer,
     session,
-    setup::cli::Choices,
     terminal::{self, note},
 };
 

@@ -15,8 +15,9 @@ use super::{
     named,
 };
 use crate::{
-    phrases::{last_outcome, word},
+    phrases::last_outcome,
     terminal::{note, one_line, print, visible},
+    word,
 };
 
 const WIDTH: usize = 100;

@@ -94,6 +94,7 @@ impl Command<'_> {
                     force,
                     summarize,
                     instructions,
+                    as_of: None,
                 };
                 self.travel::<SessionGoto>(session, params).await
             }

@@ -11,10 +11,10 @@ use crate::{
     Exit, Target,
     flags::OnAsk,
     follow::Follower,
-    phrases::word,
     prompt::follow_to_the_end,
     render::Renderer,
     terminal::{note, print, visible},
+    word,
 };
 
 pub const HELP: &str = "Examples:
@@ -88,7 +88,8 @@ impl Command<'_> {
                 self.show(&review, show_review)?;
             }
             ReviewCommand::Comment { session, place: (path, line), text, old } => {
-                let params = |session_id| CommentParams { session_id, path, line, old, text };
+                let params =
+                    |session_id| CommentParams { session_id, path, line, old, quote: None, text };
                 let comment = self.change::<ReviewComment>(session, params).await?;
                 self.show(&comment, show_comment)?;
             }

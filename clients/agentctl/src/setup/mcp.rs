@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::{ask, change, cli::McpCommand, login::finish, output, scope_of};
 use crate::{
     Target, Usage,
-    phrases::word,
     session::here,
     table::table,
     terminal::{self, note, one_line, print, visible},
+    word,
 };
 
 pub async fn mcp(target: &Target, command: McpCommand) -> Result<()> {

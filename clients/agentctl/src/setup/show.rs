@@ -4,9 +4,9 @@ use agentd_protocol::{text::counted, *};
 use anyhow::Result;
 
 use crate::{
-    phrases::word,
     table::{count, table},
     terminal::{content, note, one_line, print, visible},
+    word,
 };
 
 const VALUE_CHARS: usize = 60;

@@ -1342,6 +1342,8 @@ class GotoParams(TypedDict):
     """Tell the model, in a summary, of the branch that is left."""
     instructions: NotRequired[str | None]
     """What that summary should attend to. It implies `summarize`."""
+    asOf: NotRequired[str | None]
+    """As for `session/undo`."""
 
 
 Moment: TypeAlias = Literal["beforeRun", "afterRun", "beforeRestore", "afterRestore"]
@@ -1861,6 +1863,8 @@ class CommentParams(TypedDict):
     """In the file as it is, from 1."""
     old: NotRequired[bool]
     """`line` is in the file without the session's changes, as for a line that it has removed."""
+    quote: NotRequired[str | None]
+    """The line as the user saw it. If it now says something else, the comment is refused."""
     text: str
 
 

@@ -141,6 +141,19 @@ impl Inbox {
         });
     }
 
+    /// The checks have not seen the files as an undo or a rejection leaves them.
+    pub fn files_restored(&self, session_id: &str, cwd: &Path) {
+        self.change(session_id, None, |stored| {
+            let Some(end) = &mut stored.end else { return };
+            end.verified = false;
+            if let Some(receipt) = &mut end.receipt {
+                receipt.checks.clear();
+                receipt.unchecked = Some("you have changed the work since the run".into());
+            }
+        });
+        self.has_work(session_id, None, cwd);
+    }
+
     /// For a worktree whose work has landed.
     pub fn has_no_work(&self, worktree: &Path) {
         for session_id in self.unlanded_in(worktree) {

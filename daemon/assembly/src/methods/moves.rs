@@ -24,7 +24,8 @@ struct Plan {
     summary: Option<(Vec<Placed>, Option<String>)>,
 }
 
-pub async fn goto(session: Session, params: GotoParams) -> Result<Moved, Error> {
+pub async fn goto(session: Session, mut params: GotoParams) -> Result<Moved, Error> {
+    let as_of = params.as_of.take();
     let plan = move |log: &mut Log, scope: &SessionScope| {
         let mut plan = Plan::to(&params.entry, params.files, params.force, log, scope)?;
         if params.summarize || params.instructions.is_some() {
@@ -34,7 +35,12 @@ pub async fn goto(session: Session, params: GotoParams) -> Result<Moved, Error> 
         Ok(plan)
     };
     let handle = session.handle.clone();
-    handle.operate(|run| async move { travel(&session, &run, plan).await }).await
+    handle
+        .operate(|run| async move {
+            ensure_still_at(&run, as_of).await?;
+            travel(&session, &run, plan).await
+        })
+        .await
 }
 
 pub async fn undo(session: Session, params: UndoParams) -> Result<Moved, Error> {

@@ -67,7 +67,15 @@ pub(super) async fn restore(
     let announced = blocking(move || files.announce(session_id, kind, force)).await?;
     let saved_as = session.handle.append_one(announced.record.entry()).await?;
     session.handle.sync().await?;
-    let outcome = blocking(move || Ok(announced.apply())).await?;
+    let scope = session.scope().await?;
+    let outcome = blocking(move || {
+        let outcome = announced.apply();
+        if !outcome.written.is_empty() || !outcome.deleted.is_empty() {
+            scope.services.inbox.files_restored(scope.id(), scope.cwd());
+        }
+        Ok(outcome)
+    })
+    .await?;
     compare_with_others(session, Vec::new()).await;
     Ok((outcome, saved_as))
 }

@@ -31,8 +31,16 @@ pub async fn show(caller: &Caller, selector: Selector) -> Result<Review, Error> 
 }
 
 pub async fn comment(session: &Session, params: CommentParams) -> Result<Comment, Error> {
-    let CommentParams { path, line, old, text, .. } = params;
-    let new = NewComment { path, line, old, branch: None, text, author: CommentAuthor::User };
+    let CommentParams { path, line, old, quote, text, .. } = params;
+    let new = NewComment {
+        path,
+        line,
+        old,
+        seen: quote,
+        branch: None,
+        text,
+        author: CommentAuthor::User,
+    };
     let _lock = enter(session).await?;
     add_comments(session, vec![new]).await?.remove(0)
 }

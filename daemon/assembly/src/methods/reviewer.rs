@@ -123,6 +123,7 @@ async fn store(session: &Session, verdict: Verdict, subject: Subject) -> Result<
     comments.truncate(MAX_COMMENTS);
     let branch = if let Subject::Branch(branch) = subject { Some(branch) } else { None };
     let new = comments.iter().map(|Remark { path, line, text }| NewComment {
+        seen: None,
         path: path.clone(),
         line: *line,
         old: false,

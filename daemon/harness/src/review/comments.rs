@@ -27,6 +27,8 @@ pub struct NewComment {
     pub path: String,
     pub line: usize,
     pub old: bool,
+    /// What the line said when the comment was begun.
+    pub seen: Option<String>,
     pub branch: Option<String>,
     pub text: String,
     pub author: CommentAuthor,
@@ -75,7 +77,7 @@ impl Comments {
     /// the model may not read it.
     pub fn add(
         &mut self,
-        NewComment { path, line, old, branch, mut text, author }: NewComment,
+        NewComment { path, line, old, seen, branch, mut text, author }: NewComment,
         changes: &ReviewedChanges,
         is_hidden: &dyn Fn(&Path) -> bool,
         secrets: &Secrets,
@@ -107,11 +109,17 @@ impl Comments {
                 return Err(invalid(format!("{} has the lines 1 to {count}", name.display())));
             };
             quote = found.trim().into();
+            secrets.mask(&mut quote);
+            if seen.is_some_and(|seen| bare(&seen) != bare(&quote)) {
+                return Err(invalid(format!(
+                    "line {line} of {} has changed since you saw it; choose the line again",
+                    name.display()
+                )));
+            }
             if !old && let Content::Saved(hash) = file.content {
                 content = Some(hash.to_hex());
             }
         }
-        secrets.mask(&mut quote);
         secrets.mask(&mut text);
         let comment = Comment {
             id: format!("{:06x}", uuid::Uuid::new_v4().as_fields().0 >> 8),
@@ -200,4 +208,9 @@ fn for_the_model(comment: &Comment) -> String {
 
 fn invalid(problem: String) -> Error {
     Error::new(ErrorKind::InvalidParams, problem)
+}
+
+/// A diff and a file need not agree on a byte-order mark.
+fn bare(line: &str) -> &str {
+    line.trim_start_matches('\u{feff}').trim()
 }

@@ -33,7 +33,7 @@ pub(super) enum Content {
 impl Draft {
     /// For a prompt that comes back. Its text may still have its images' labels.
     pub fn of(text: String, images: Vec<Image>) -> Self {
-        let mut draft = Self { text, folds: Vec::new() };
+        let mut draft = Self::from(escaped(text));
         for image in images {
             let fold = Fold::new(Content::Image(image), &draft.folds);
             if !draft.text.contains(&fold.label) {
@@ -53,6 +53,19 @@ impl Draft {
             }
         }
         text.into_iter().collect()
+    }
+
+    /// A `!` that has come to the front with a paste is no command.
+    pub fn defused(mut self) -> Self {
+        if !self.text.starts_with('!') && self.unfolded().starts_with('!') {
+            self.text.insert(0, '\\');
+        }
+        self
+    }
+
+    pub fn has_images(&self) -> bool {
+        let mut folds = places(&self.folds, &self.text).into_iter();
+        folds.any(|(_, fold)| matches!(fold.content, Content::Image(_)))
     }
 
     /// Those that were pasted, and then those that the typed text names as `@PATH`.
@@ -81,6 +94,12 @@ impl Draft {
     }
 }
 
+impl From<String> for Draft {
+    fn from(text: String) -> Self {
+        Self { text, folds: Vec::new() }
+    }
+}
+
 impl Fold {
     /// Images and pastes are each numbered from 1.
     pub fn new(content: Content, others: &[Self]) -> Self {
@@ -95,6 +114,11 @@ impl Fold {
         };
         Self { label, content }
     }
+}
+
+/// For text that nobody has typed as a shell command. A prompt is sent without the backslash.
+pub fn escaped(text: String) -> String {
+    if text.starts_with('!') { format!("\\{text}") } else { text }
 }
 
 /// Where each label is in the text, counted in characters, in order.

@@ -7,6 +7,8 @@ use std::{fs, io::Write, path::PathBuf};
 
 use agentd_protocol::{disk, text::decode};
 
+use super::Draft;
+
 const HEADER: &str = "#V2";
 const MAX_ENTRIES: usize = 1000;
 /// A longer entry is remembered only until the chat ends.
@@ -14,8 +16,9 @@ const MAX_STORED_BYTES: usize = 64 << 10;
 
 pub struct History {
     file: Option<PathBuf>,
-    /// The oldest first.
-    pub entries: Vec<String>,
+    /// The oldest first. Those of this chat still have their images.
+    pub entries: Vec<Draft>,
+    last_stored: String,
     /// The entry that is in the editor.
     position: Option<usize>,
 }
@@ -31,12 +34,18 @@ impl History {
         {
             let _ = disk::replace(file, 0o600, &format!("{HEADER}\n{}\n", kept.join("\n")));
         }
-        Self { file, entries: kept.iter().map(|line| unescaped(line)).collect(), position: None }
+        let entries = kept.iter().map(|line| Draft::from(unescaped(line))).collect();
+        let last_stored = unescaped(kept.last().unwrap_or(&""));
+        Self { file, entries, last_stored, position: None }
     }
 
-    /// For what was sent. An entry that starts with a space is not kept.
-    pub fn add(&mut self, entry: &str) {
-        if self.keep_for_now(entry)
+    /// For what was sent. An entry that starts with a space is not stored.
+    pub fn add(&mut self, draft: &Draft) {
+        self.keep_for_now(draft.clone());
+        let entry = draft.unfolded();
+        if entry.len() > 1
+            && !entry.starts_with(' ')
+            && entry != self.last_stored
             && entry.len() <= MAX_STORED_BYTES
             && let Some(Ok(mut file)) = self.file.as_deref().map(disk::append_privately)
         {
@@ -44,20 +53,19 @@ impl History {
             let header = if is_new { format!("{HEADER}\n") } else { String::new() };
             let line = entry.replace('\\', "\\\\").replace('\n', "\\n");
             let _ = file.write_all(format!("{header}{line}\n").as_bytes());
+            self.last_stored = entry;
         }
     }
 
-    /// For what was cleared or never delivered. Says whether it is a new entry.
-    pub fn keep_for_now(&mut self, entry: &str) -> bool {
+    /// For what was cleared or never delivered.
+    pub fn keep_for_now(&mut self, draft: Draft) {
         self.position = None;
-        let is_new = entry.len() > 1
-            && !entry.starts_with(' ')
-            && self.entries.last().is_none_or(|last| last != entry);
-        if is_new {
+        let entry = draft.unfolded();
+        if entry.len() > 1 {
+            self.entries.pop_if(|last| last.unfolded() == entry);
             self.entries.drain(..self.entries.len().saturating_sub(MAX_ENTRIES - 1));
-            self.entries.push(entry.into());
+            self.entries.push(draft);
         }
-        is_new
     }
 
     pub fn is_being_walked(&self) -> bool {
@@ -68,14 +76,14 @@ impl History {
         self.position = None;
     }
 
-    pub fn older(&mut self) -> Option<&str> {
+    pub fn older(&mut self) -> Option<&Draft> {
         let at = self.position.unwrap_or(self.entries.len()).checked_sub(1)?;
         self.position = Some(at);
         Some(&self.entries[at])
     }
 
     /// `None` after the latest.
-    pub fn newer(&mut self) -> Option<&str> {
+    pub fn newer(&mut self) -> Option<&Draft> {
         self.position = self.position.map(|at| at + 1).filter(|&at| at < self.entries.len());
         Some(&self.entries[self.position?])
     }

@@ -7,7 +7,7 @@ pub mod outside;
 mod vi;
 
 pub use self::{
-    draft::{Draft, read_image},
+    draft::{Draft, escaped, read_image},
     field::{Edge, Editor},
     history::History,
 };

@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 
 use agentd_protocol::{Image, text::read_text};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{ImageFormat, RgbaImage};
 use tokio::process::Command;
@@ -19,10 +19,16 @@ pub async fn edit(text: &str) -> Result<String> {
     // The variable is a command line, such as `code --wait`.
     let script = format!("{editor} \"$1\"");
     let status = Command::new("sh").args(["-c", &script, "sh"]).arg(file.path()).status().await?;
-    ensure!(status.success(), "`{editor}` has failed, so the draft is as it was; check $EDITOR");
     let (edited, is_whole) = read_text(file.path(), MAX_BYTES)?;
-    ensure!(is_whole, "that text is over {} MiB, so the draft is as it was", MAX_BYTES >> 20);
-    Ok(edited.trim_end_matches('\n').into())
+    let problem = match (status.success(), is_whole) {
+        (true, true) => return Ok(edited.trim_end_matches('\n').into()),
+        (false, _) => format!("`{editor}` has failed, so the draft is as it was"),
+        (_, false) => {
+            format!("that text is over {} MiB, so the draft is as it was", MAX_BYTES >> 20)
+        }
+    };
+    ensure!(edited != text, "{problem}; check $EDITOR");
+    bail!("{problem}; what you saved is in {}", file.keep()?.1.display())
 }
 
 /// It waits for the program that owns the clipboard, so it belongs on a blocking thread.

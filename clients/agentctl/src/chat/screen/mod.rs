@@ -2,6 +2,7 @@
 
 mod attention;
 mod inline;
+mod keyboard;
 
 use std::io::{self, Stdout, Write};
 
@@ -9,8 +10,7 @@ use crossterm::{
     cursor::Show,
     event::{
         DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange, Event,
-        EventStream, KeyboardEnhancementFlags, PopKeyboardEnhancementFlags,
-        PushKeyboardEnhancementFlags,
+        KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
     },
     execute,
     style::Print,
@@ -19,7 +19,6 @@ use crossterm::{
         enable_raw_mode,
     },
 };
-use futures_util::StreamExt;
 use ratatui_core::{
     layout::Rect,
     terminal::{Terminal, TerminalOptions, Viewport},
@@ -28,7 +27,7 @@ use ratatui_core::{
 use ratatui_crossterm::CrosstermBackend;
 use rustix::termios::{self, OptionalActions, OutputModes};
 
-use self::inline::Inline;
+use self::{inline::Inline, keyboard::Keyboard};
 use crate::{
     show::{Row, fit, paint},
     terminal,
@@ -41,8 +40,7 @@ const TELL_KEYS_APART: PushKeyboardEnhancementFlags =
 const SMALLEST: Size = Size { width: 10, height: 3 };
 
 pub struct Screen {
-    /// Absent while another program has the terminal.
-    events: Option<EventStream>,
+    pub keyboard: Keyboard,
     inline: Inline,
     /// They go into the scrollback with the next picture.
     unprinted: Vec<Row>,
@@ -79,7 +77,7 @@ struct Full {
 impl Screen {
     pub fn new() -> io::Result<Self> {
         let mut screen = Self {
-            events: None,
+            keyboard: Keyboard::default(),
             inline: Inline::default(),
             unprinted: Vec::new(),
             full: None,
@@ -100,7 +98,7 @@ impl Screen {
 
     /// `None` once the terminal is gone. Dropping the future loses nothing.
     pub async fn event(&mut self) -> Option<Event> {
-        let event = self.events.as_mut()?.next().await?.ok()?;
+        let event = self.keyboard.next().await?;
         if let Event::FocusGained | Event::FocusLost = event {
             self.is_known_to_have_focus = event == Event::FocusGained;
         }
@@ -171,7 +169,7 @@ impl Screen {
 
     /// Lends the terminal to another program, or to the shell, until [`Self::acquire`].
     pub fn release(&mut self) -> io::Result<()> {
-        if self.events.take().is_none() {
+        if !self.keyboard.stop() {
             return Ok(());
         }
         let cleared = self.step_aside().and_then(|()| {
@@ -190,7 +188,7 @@ impl Screen {
 
     pub fn acquire(&mut self) -> io::Result<()> {
         enable_raw_mode()?;
-        self.events = Some(EventStream::new());
+        self.keyboard.start();
         // The reports that the chat shares with other commands print plain line feeds.
         let mut modes = termios::tcgetattr(io::stdin())?;
         modes.output_modes.insert(OutputModes::OPOST);

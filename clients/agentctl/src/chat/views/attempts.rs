@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use super::page::{Key, moved, page};
 use crate::{
     chat::{Chat, pump::Input, screen::Size},
-    phrases::word,
     show::{Row, Style, diff, padded, row, rows, span, wrap},
+    word,
 };
 
 const NARROWEST_COLUMN: usize = 36;

@@ -60,7 +60,7 @@ impl Chat<'_> {
         };
         self.screen.enter_full()?;
         let outcome = self.go_through(&mut reviewing).await;
-        self.history.keep_for_now(&reviewing.unfinished.unfolded());
+        self.history.keep_for_now(reviewing.unfinished);
         self.screen.leave_full()?;
         outcome
     }
@@ -85,7 +85,13 @@ impl Chat<'_> {
             let outcome = match self.input(picture).await? {
                 Input::Key(key, action) => {
                     reviewing.remark = None;
-                    self.review_key(reviewing, Key::of(key, action, self.screen.size())).await
+                    let key = Key::of(key, action, self.screen.size());
+                    let is_deed =
+                        matches!(key, Key::Enter | Key::Letter('c' | 'd' | 'x' | 'X' | 'u'));
+                    let outcome = self.review_key(reviewing, key).await;
+                    // Also after a refusal: the agent may have gone on while a question was open.
+                    let renewed = if is_deed { self.renew(reviewing).await } else { Ok(()) };
+                    outcome.and_then(|next| renewed.map(|()| next))
                 }
                 Input::Changed(id) if id == reviewing.session_id => {
                     self.renew(reviewing).await.map(|()| Next::Stay)
@@ -129,7 +135,7 @@ impl Chat<'_> {
     }
 
     async fn comment(&mut self, reviewing: &mut Reviewing) -> Result<()> {
-        let (Some(path), Some(Kind::Code(_, DiffLine { old, new, .. }))) =
+        let (Some(path), Some(Kind::Code(_, DiffLine { old, new, text: quote }))) =
             (reviewing.sheet.path(), reviewing.sheet.chosen())
         else {
             bail!("move to a line of the diff first");
@@ -139,6 +145,7 @@ impl Chat<'_> {
             path: path.into(),
             line: new.or(*old).unwrap_or(1),
             old: new.is_none(),
+            quote: Some(quote.clone()),
             text: String::new(),
         };
         let title = format!(
@@ -151,7 +158,7 @@ impl Chat<'_> {
         params.text = text;
         self.client.call::<ReviewComment>(&params).await?;
         reviewing.unfinished = Draft::default();
-        self.renew(reviewing).await
+        Ok(())
     }
 
     /// Its text stays in the history, so a slip loses nothing.
@@ -162,8 +169,8 @@ impl Chat<'_> {
         let params =
             RemoveCommentParams { session_id: reviewing.session_id.clone(), id: id.clone() };
         self.client.call::<ReviewRemove>(&params).await?;
-        self.history.keep_for_now(text);
-        self.renew(reviewing).await
+        self.history.keep_for_now(Draft::of(text.clone(), Vec::new()));
+        Ok(())
     }
 
     async fn reject(&mut self, reviewing: &mut Reviewing, is_whole_file: bool) -> Result<()> {
@@ -200,7 +207,7 @@ impl Chat<'_> {
             Some(why) => row(Style::Yellow, format!("  Left alone: {why}")),
             None => row(Style::Cyan, format!("  Rejected {what}. u brings that back.")),
         });
-        self.renew(reviewing).await
+        Ok(())
     }
 
     async fn bring_back(&mut self, reviewing: &mut Reviewing) -> Result<()> {
@@ -210,7 +217,7 @@ impl Chat<'_> {
         self.client.call::<SessionRecover>(&params).await?;
         reviewing.rejections.pop();
         reviewing.remark = Some(row(Style::Cyan, "  It is back in the file."));
-        self.renew(reviewing).await
+        Ok(())
     }
 
     async fn send_comments(&mut self, reviewing: &mut Reviewing) -> Result<Next> {
