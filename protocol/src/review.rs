@@ -24,8 +24,11 @@ pub struct ReviewedWorktree {
     /// The branch that it lands on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
-    /// A run has changed files in it since its last landing.
+    /// A run or a restore has changed files in it since its last landing.
     pub unlanded: bool,
+    /// The files that still have the markers of a landing's conflict, which the hunks do not show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
 }
 
 /// The attempts at one prompt. Empty if the active branch has had none.

@@ -2362,8 +2362,10 @@ export interface ReviewedWorktree {
   name: string;
   /** The branch that it lands on. */
   target?: string | null;
-  /** A run has changed files in it since its last landing. */
+  /** A run or a restore has changed files in it since its last landing. */
   unlanded: boolean;
+  /** The files that still have the markers of a landing's conflict, which the hunks do not show. */
+  conflicts?: string[];
 }
 
 export interface CommentParams {

@@ -5,11 +5,7 @@ use std::{fmt, path::PathBuf};
 use agentd_platform::blocking;
 use agentd_protocol::{ChangeKind, text::read_text};
 
-use crate::{
-    Result,
-    open::{MAX_SEARCHED_BYTES, OpenWorktree},
-    repository::Difference,
-};
+use crate::{Result, open::OpenWorktree, record::MAX_SEARCHED_BYTES, repository::Difference};
 
 /// It is shown as the file, with the secret's name.
 pub(crate) struct Leak {

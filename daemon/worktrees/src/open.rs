@@ -9,7 +9,7 @@ use std::{
 };
 
 use agentd_platform::blocking;
-use agentd_protocol::{ChangeKind, now_ms, text::read_text};
+use agentd_protocol::{ChangeKind, now_ms};
 
 use crate::{
     Result,
@@ -20,9 +20,6 @@ use crate::{
     repository::Repository,
     submodules,
 };
-
-/// No more of a file is searched for conflict markers or for secrets.
-pub(crate) const MAX_SEARCHED_BYTES: u64 = 64 << 20;
 
 pub struct OpenWorktree {
     pub worktree: Worktree,
@@ -284,19 +281,8 @@ impl OpenWorktree {
         self.checkout.git.run(&["update-index", "-z", "--index-info"]).input(entries).done().await
     }
 
-    async fn with_markers(&self, mut files: Vec<String>) -> Result<Vec<String>> {
-        let marks = self.worktree.record.marks.clone();
-        if marks.is_empty() {
-            return Ok(Vec::new());
-        }
-        let root = self.worktree.folder.clone();
-        blocking(move || {
-            files.retain(|file| {
-                let read = read_text(&root.join(file), MAX_SEARCHED_BYTES);
-                read.is_ok_and(|(text, _)| marks.iter().any(|mark| text.contains(mark)))
-            });
-            Ok(files)
-        })
-        .await
+    async fn with_markers(&self, files: Vec<String>) -> Result<Vec<String>> {
+        let worktree = self.worktree.clone();
+        blocking(move || Ok(worktree.with_markers(files))).await
     }
 }

@@ -12,6 +12,7 @@ use agentd_protocol::{
     Error, ErrorKind,
     disk::{PRIVATE_MODE, replace},
     json::{is_default, to_value},
+    text::read_text,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,8 @@ use crate::{
 
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const PORTS: u16 = 20;
+/// No more of a file is searched for conflict markers or for secrets.
+pub(crate) const MAX_SEARCHED_BYTES: u64 = 64 << 20;
 /// Beside a repository's worktrees, whose names never start with a dot.
 pub(crate) const RECORDS: &str = ".records";
 /// A lock that was just dropped may linger in a process that is being started.
@@ -218,6 +221,17 @@ impl Worktree {
 
     pub fn is_set_up(&self) -> bool {
         self.record.is_set_up == Some(true)
+    }
+
+    /// Those of the files that have the markers of a landing's conflict. It reads them.
+    pub fn with_markers(&self, mut files: Vec<String>) -> Vec<String> {
+        let marks = &self.record.marks;
+        files.retain(|file| {
+            !marks.is_empty()
+                && read_text(&self.folder.join(file), MAX_SEARCHED_BYTES)
+                    .is_ok_and(|(text, _)| marks.iter().any(|mark| text.contains(mark)))
+        });
+        files
     }
 
     pub fn has_failed_set_up(&self) -> bool {

@@ -22,7 +22,7 @@ fn a_task_shows_its_diff_asks_at_the_terminal_and_ends_with_a_status_line() {
     assert_has(&chat.enter("go").shows("[3] Deny"), &["1   - old", "  1 + new", "rm -rf build"]);
     chat.enter("/mode").shows("teacher");
     chat.keys(ESC).shows("waiting for your answer");
-    chat.enter("").enter("yes please").shows("that is no answer");
+    chat.keys(UP).enter("").enter("yes please").shows("that is no answer");
     assert!(world.has("build"));
     chat.enter("y").shows("done · 3 turns");
     chat.shows("~/project · fix/cart · Cart · mock/small · context 10% · cache 50% · $0.065");

@@ -100,7 +100,7 @@ fn menus_open_as_one_types_and_enter_changes_no_whole_word() {
 #[test]
 fn images_go_by_path_and_by_dropping_and_a_model_that_sees_none_gets_no_prompt() {
     let models = json!([{ "id": "small", "input": ["text", "image"] }, { "id": "other", "input": ["text"] }]);
-    let world = World::new(texts(&["a"])).provider(json!({ "models": models }));
+    let world = World::new(texts(&["a", "b", "c"])).provider(json!({ "models": models }));
     let world =
         world.file("shot.png", png(2, 2)).file("my shot", png(3, 3)).file("notes.png", "text");
     let mut chat = Terminal::chat(&world, &["chat", "--model", "other"]);
@@ -117,6 +117,10 @@ fn images_go_by_path_and_by_dropping_and_a_model_that_sees_none_gets_no_prompt()
         &["with 2 images"],
     );
     assert_eq!(world.model.request(0).body.matches("data:image/png").count(), 2);
+    for spelling in [r#"see @"my shot"."#, r"see @my\ shot."] {
+        let before = chat.text().matches("with 1 image").count();
+        assert_eq!(chat.ask(spelling).matches("with 1 image").count(), before + 1);
+    }
 }
 
 #[test]

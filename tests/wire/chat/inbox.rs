@@ -114,7 +114,7 @@ fn attempts_are_side_by_side_and_another_can_be_taken() {
     assert!(is_pair("the check fails", "verified · 1 file · applied"), "{shown}");
     assert!(is_pair("│", "+ other") && is_pair("+ BROKEN", "│"), "{shown}");
     chat.keys(LEFT).enter("").shows("writes   new.txt");
-    chat.enter("").shows("1 file written");
+    chat.enter("y").shows("1 file written");
     assert_eq!(world.read("new.txt"), "BROKEN\n");
 }
 

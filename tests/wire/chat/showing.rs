@@ -192,7 +192,7 @@ fn no_control_sequence_of_a_model_a_tool_or_a_name_reaches_the_terminal() {
     chat.keys("\x0c").shows("q closes");
     chat.keys("q\x0f").shows("other calls");
     chat.keys("q").enter("/undo").shows("deletes");
-    chat.enter("").edits("> go ]0;");
+    chat.enter("y").edits("> go ]0;");
     chat.keys("\x15@bad\t").edits("> @bad\\u{1b}]0;name").keys("\x15");
     let shown = chat.leave();
     for sequence in

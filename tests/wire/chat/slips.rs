@@ -1,11 +1,9 @@
 //! Keys and text that come at the wrong moment, or that only look like a command.
 
-use std::time::{Duration, Instant};
-
 use rustix::process::Signal;
 
 use super::inbox::choose;
-use crate::support::{team::*, terminal::*, *};
+use crate::support::{files::*, team::*, terminal::*, *};
 
 #[test]
 fn a_paste_that_starts_with_a_bang_stays_a_prompt_however_it_comes_back() {
@@ -34,16 +32,15 @@ fn a_yes_that_was_about_to_go_to_one_dialog_does_not_grant_the_next() {
     other.open("asks");
     // On a busy machine the word can come so late that it rightly counts, and is tried again.
     for left in (2..10).rev() {
-        let closed = Instant::now();
         other.choose("deny");
-        chat.shows(&format!("1 of {left}"));
-        chat.keys("yes").edits("> yes");
-        if closed.elapsed() < Duration::from_millis(750) {
+        chat.until("it has closed", |text| text.matches("answered elsewhere").count() == 10 - left);
+        if !chat.keys("yes").shows("> yes").contains("waiting for your answer") {
             break;
         }
         chat.keys("\x15").hides("> yes");
     }
-    assert_has(&chat.enter("").shows("was not used"), &["waiting for your answer"]);
+    chat.shows("waiting for your answer");
+    chat.enter("").shows("typed before the question came");
     assert!((0..10).all(|at| !world.has(&at.to_string())));
 }
 
@@ -153,4 +150,17 @@ fn a_comment_is_not_stored_on_a_line_that_has_changed_meanwhile() {
     chat.shows("+ zero");
     chat.keys("Gc").shows("Comment on new.txt:2");
     chat.enter("").shows("┃ why one?");
+}
+
+#[test]
+fn a_review_says_that_a_file_still_has_a_conflict() {
+    let world = repository();
+    for name in ["one", "two"] {
+        world.agent(name, &format!("do: sed -i 2s/.*/{name}/ a.txt"));
+    }
+    world.succeeds(&["land", "one"]);
+    world.fails(1, &["land", "two", "--no-repair"]);
+    assert_eq!(json_of(&world, &["inbox"])[0]["receipt"]["checks"], json!([]));
+    let mut chat = Terminal::chat(&world, &["chat", "--session", "two"]);
+    chat.keys("\x0c").shows("still has a landing's conflict markers");
 }

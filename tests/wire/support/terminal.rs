@@ -121,7 +121,7 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> String {
+    pub fn until(&mut self, what: &str, holds: impl Fn(&str) -> bool) -> String {
         let mut text = String::new();
         eventually(what, || {
             text = self.text();

@@ -11,18 +11,24 @@ use super::{
 use crate::show::{Row, Style, row, span};
 
 const MENU_ROWS: usize = 9;
+/// What the editor and the footer take of a narrow window.
+const FOOT_ROWS: usize = 6;
 /// How many attempts a prompt in the inbox gets.
 pub const ATTEMPTS: usize = 3;
 
 impl Chat<'_> {
     pub(super) fn picture(&self, size: Size) -> Picture {
         let mut picture = Picture::from(self.work_in_hand());
-        picture.rows.extend(self.questions.rows(size.width));
+        let question = self.questions.rows(size.width);
+        let is_cramped = !question.is_empty() && question.len() + FOOT_ROWS > size.height;
+        picture.rows.extend(question);
         let editor_size = Size { height: size.height * 2 / 5, ..size };
         picture.append(self.editor.picture(&self.placeholder(), editor_size));
         if self.menu.is_open() {
             let height = MENU_ROWS.min(size.height / 2);
             picture.rows.extend(self.menu.list.rows(Size { height, ..size }));
+            let hint = format!("{} completes", self.preferences.key_of(Action::Complete));
+            picture.rows.extend(packed([hint], size.width));
             return picture;
         }
         if self.editor.has_paste() {
@@ -34,6 +40,7 @@ impl Chat<'_> {
             ));
         }
         match self.home {
+            _ if is_cramped => {}
             Some(mode) if self.questions.front().is_none() => {
                 self.add_inbox(&mut picture, mode, size)
             }

@@ -34,6 +34,7 @@ use std::{
 use agentd_client::Client;
 use agentd_protocol::{method::*, socket::Location, *};
 use anyhow::{Result, bail};
+use tokio::time::timeout;
 
 use self::{
     board::Board,
@@ -55,6 +56,7 @@ use crate::{
 };
 
 const SHOWN_ENTRIES: usize = 40;
+const END_OF_TYPING: Duration = Duration::from_secs(2);
 const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 const GIVEN_UP: &str =
     "the daemon had not answered; it may still take what you sent, which is also in the history";
@@ -124,9 +126,16 @@ pub async fn chat(target: &Target, mut arguments: ChatArguments) -> Result<Exit>
             ending = chat.converse(opened.session_id, is_new, first) => ending,
             Ok(()) = keyboard.given_up() => Ended(Some(GIVEN_UP.into())),
         };
+        let is_cut_short = ending.0.is_some() && !chat.editor.is_empty();
+        if is_cut_short {
+            chat.hear_out().await;
+        }
         let farewell = chat.farewell(target.standalone);
         chat.close().await;
         match ending {
+            Ended(Some(problem)) if is_cut_short => {
+                bail!("{problem}. In the next chat, ↑ brings your draft back")
+            }
             Ended(Some(problem)) => bail!(problem),
             Ended(None) => farewell.iter().for_each(|farewell| note(farewell)),
         }
@@ -241,6 +250,17 @@ impl<'a> Chat<'a> {
         let _ = self.client.detach(&session).await;
     }
 
+    /// Takes the rest of what is being typed, which the shell would otherwise run.
+    async fn hear_out(&mut self) {
+        while let Ok(Some(event)) = timeout(END_OF_TYPING, self.screen.event()).await {
+            let Some(key) = event.as_key_press_event() else { continue };
+            match self.preferences.action(key) {
+                Some(Action::Send | Action::Clear | Action::Leave) => return,
+                action => _ = self.editor.key(key, action),
+            }
+        }
+    }
+
     /// What was being written is in the next chat's history.
     async fn close(mut self) {
         // A line that an extension has asked for may be a password.
@@ -255,7 +275,7 @@ impl<'a> Chat<'a> {
         }
         self.screen.print(self.transcript.take());
         let _ = self.screen.release();
-        let _ = tokio::time::timeout(TIME_TO_LEAVE, self.leave()).await;
+        let _ = timeout(TIME_TO_LEAVE, self.leave()).await;
     }
 
     fn farewell(&self, is_standalone: bool) -> Option<String> {

@@ -28,7 +28,12 @@ impl Chat<'_> {
     pub(super) async fn begin(&mut self) -> Result<()> {
         let options = self.inherited_options().await;
         self.begin_in(self.standing.cwd.clone(), options).await?;
-        self.transcript.add_apart(vec![row(Style::Cyan, "now in a new session")]);
+        let mut news = "now in a new session".to_owned();
+        if self.standing.cwd != self.folder {
+            let (there, here) = (short(&self.standing.cwd), short(&self.folder));
+            news.push_str(&format!(", still in {there}; the inbox starts one in {here}"));
+        }
+        self.transcript.add_apart(vec![row(Style::Cyan, news)]);
         Ok(())
     }
 
@@ -221,10 +226,8 @@ impl Chat<'_> {
             0,
             row(Style::Yellow, format!("This {what} changes files. What it replaces is saved.")),
         );
-        if clashes.is_empty() {
-            return Ok(self.choose(&files, &["Yes", "No"]).await? == Some(0));
-        }
-        Ok(self.choose(&files, &["No", "Force it"]).await? == Some(1))
+        let consent = if clashes.is_empty() { "Yes" } else { "Force it" };
+        Ok(self.choose(&files, &["No", consent]).await? == Some(1))
     }
 
     async fn pick_entry(

@@ -13,7 +13,7 @@ use crate::{
     terminal::one_line,
 };
 
-/// An arrow key, or a bare Enter, that comes sooner was meant for whatever was there before.
+/// A key that comes sooner was meant for whatever was there before.
 const ARMED_AFTER: Duration = Duration::from_millis(300);
 const SHOWN_OPTIONS: usize = 9;
 const TITLE_CHARS: usize = 300;
@@ -22,6 +22,7 @@ const TITLE_CHARS: usize = 300;
 pub struct Questions {
     /// The first is the one in view.
     open: VecDeque<Dialog>,
+    /// From when keys count for it. Its options are shown only then.
     shown: Option<Instant>,
     /// Nothing is chosen at first, so that a stray Enter grants nothing.
     chosen: Option<usize>,
@@ -57,13 +58,13 @@ impl Questions {
         }
         // Whoever was about to answer the last one needs a moment to see that this is another.
         let noticed = self.closed_elsewhere.map(|closed| closed + STALE);
-        self.shown = noticed.max(Some(Instant::now()));
+        self.shown = noticed.max(Some(Instant::now() + ARMED_AFTER));
         self.open.front()
     }
 
     /// The text that the one in view starts with, once.
     pub fn take_prefill(&mut self) -> Option<String> {
-        self.open.front_mut()?.question.prefill.take()
+        if self.is_armed() { self.open.front_mut()?.question.prefill.take() } else { None }
     }
 
     /// Says whether it was the one in view.
@@ -95,20 +96,19 @@ impl Questions {
         self.front().is_some_and(|dialog| dialog.question.kind.has_options())
     }
 
+    /// Up from the first option, or from none, chooses none. It is also the key that recalls a prompt.
     pub fn choose_next(&mut self, is_down: bool) {
         let count = self.front().map_or(0, |dialog| dialog.question.options.len());
         if count > 0 && self.is_armed() {
-            self.chosen = Some(match (self.chosen, is_down) {
-                (None, true) => 0,
-                (None, false) => count - 1,
-                (Some(at), true) => (at + 1) % count,
-                (Some(at), false) => (at + count - 1) % count,
-            });
+            self.chosen = match is_down {
+                true => Some(self.chosen.map_or(0, |at| (at + 1).min(count - 1))),
+                false => self.chosen.and_then(|at| at.checked_sub(1)),
+            };
         }
     }
 
     fn is_armed(&self) -> bool {
-        self.shown.is_some_and(|shown| shown.elapsed() >= ARMED_AFTER)
+        self.shown.is_some_and(|shown| shown <= Instant::now())
     }
 
     /// `begun` is when the line got its first character.
@@ -163,19 +163,21 @@ impl Questions {
 
     /// What the editor says while it is empty.
     pub fn placeholder(&self) -> Option<&'static str> {
-        let question = &self.front()?.question;
+        let question = &self.front().filter(|_| self.is_armed())?.question;
         let has = |id| question.options.iter().any(|option| option.id == id);
         Some(match question.kind {
             DialogKind::Input | DialogKind::Editor => "Type your answer",
-            _ if has("revise") => "↑↓ or a number, then Enter. Or say what to revise",
-            _ if has("other") => "↑↓ or a number, then Enter. Or answer in your own words",
-            _ if has("deny") => "↑↓ or a number, then Enter. `n` and words tell the model why not",
-            _ => "↑↓ or a number, then Enter",
+            _ if has("revise") => "↓ or a number, then Enter. Or say what to revise",
+            _ if has("other") => "↓ or a number, then Enter. Or answer in your own words",
+            _ if has("deny") => "↓ or a number, then Enter. `n` and words tell the model why not",
+            _ => "↓ or a number, then Enter",
         })
     }
 
     pub fn rows(&self, width: usize) -> Vec<Row> {
-        let Some(Dialog { question, .. }) = self.front() else { return Vec::new() };
+        let Some(Dialog { question, .. }) = self.front().filter(|_| self.is_armed()) else {
+            return Vec::new();
+        };
         let mut heading = "waiting for your answer".to_owned();
         if self.open.len() > 1 {
             heading.push_str(&format!(", 1 of {}", self.open.len()));

@@ -125,7 +125,7 @@ impl Command<'_> {
     }
 }
 
-fn show_review(Review { files, comments, truncated, .. }: &Review) -> Result<()> {
+fn show_review(Review { files, comments, truncated, worktree }: &Review) -> Result<()> {
     if files.is_empty() && comments.is_empty() {
         note("the session has changed no file");
     }
@@ -135,6 +135,9 @@ fn show_review(Review { files, comments, truncated, .. }: &Review) -> Result<()>
     }
     if *truncated {
         note("some files are listed without their hunks, for the length");
+    }
+    for file in worktree.iter().flat_map(|worktree| &worktree.conflicts) {
+        note(&format!("{file} still has a landing's conflict markers, which are not shown here"));
     }
     comments.iter().try_for_each(show_comment)
 }

@@ -1841,7 +1841,11 @@ class ReviewedWorktree(TypedDict):
     target: NotRequired[str | None]
     """The branch that it lands on."""
     unlanded: bool
-    """A run has changed files in it since its last landing."""
+    """A run or a restore has changed files in it since its last landing."""
+    conflicts: NotRequired[list[str]]
+    """The files that still have the markers of a landing's conflict, which the hunks do not
+    show.
+    """
 
 
 class Review(TypedDict):

@@ -144,11 +144,8 @@ impl Inbox {
     /// The checks have not seen the files as an undo or a rejection leaves them.
     pub fn files_restored(&self, session_id: &str, cwd: &Path) {
         self.change(session_id, None, |stored| {
-            let Some(end) = &mut stored.end else { return };
-            end.verified = false;
-            if let Some(receipt) = &mut end.receipt {
-                receipt.checks.clear();
-                receipt.unchecked = Some("you have changed the work since the run".into());
+            if let Some(end) = &mut stored.end {
+                end.withdraw_verdict("you have changed the work since the run");
             }
         });
         self.has_work(session_id, None, cwd);
@@ -177,7 +174,7 @@ impl Inbox {
         self.change(session_id, None, |stored| {
             let end = stored.end.get_or_insert_default();
             end.outcome = Outcome::Unverified;
-            end.verified = false;
+            end.withdraw_verdict("the work has not passed as it would land");
             end.error = Some(clip(why, MAX_TEXT_BYTES).into());
             stored.has_new_end = true;
             stored.updated = now_ms();

@@ -205,6 +205,17 @@ impl Stored {
     }
 }
 
+impl End {
+    /// For when the run's checks no longer speak for the files.
+    pub fn withdraw_verdict(&mut self, why: &str) {
+        self.verified = false;
+        if let Some(receipt) = &mut self.receipt {
+            receipt.checks.clear();
+            receipt.unchecked = Some(why.into());
+        }
+    }
+}
+
 impl Drop for RunMark {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);

@@ -24,6 +24,8 @@ pub async fn show(caller: &Caller, selector: Selector) -> Result<Review, Error> 
                 name: worktree.name().into(),
                 target: worktree.target().map(Into::into),
                 unlanded: scope.services.inbox.is_unlanded(&worktree.folder),
+                conflicts: worktree
+                    .with_markers(files.iter().map(|file| file.path.clone()).collect()),
             });
             Ok(Review { files, comments, truncated, worktree })
         })

@@ -76,9 +76,8 @@ impl Draft {
                 images.push(image.clone());
             }
         }
-        for path in self.text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
-            let path = path.trim_end_matches([',', '.', ';', ':', '!', '?', ')']);
-            if let Some(image) = read_image(&cwd.join(expand_home(path)))?
+        for path in mentions(&self.text) {
+            if let Some(image) = read_image(&cwd.join(expand_home(&path)))?
                 && !images.contains(&image)
             {
                 images.push(image);
@@ -119,6 +118,26 @@ impl Fold {
 /// For text that nobody has typed as a shell command. A prompt is sent without the backslash.
 pub fn escaped(text: String) -> String {
     if text.starts_with('!') { format!("\\{text}") } else { text }
+}
+
+/// The paths that a text names as `@PATH`, with spaces in quotes or after a backslash.
+fn mentions(text: &str) -> Vec<String> {
+    let mut paths = Vec::new();
+    for (at, _) in text.match_indices('@') {
+        if text[..at].ends_with(|before: char| !before.is_whitespace()) {
+            continue;
+        }
+        let rest = &text[at + 1..];
+        if let Some(quote) = rest.chars().next().filter(|first| matches!(first, '"' | '\'')) {
+            paths.extend(rest[1..].split(quote).next().map(String::from));
+            continue;
+        }
+        let ends = |&(at, _): &(usize, &str)| !rest[..at].ends_with('\\');
+        let end = rest.match_indices(char::is_whitespace).find(ends).map_or(rest.len(), |it| it.0);
+        let path = rest[..end].trim_end_matches([',', '.', ';', ':', '!', '?', ')']);
+        paths.push(path.replace("\\ ", " "));
+    }
+    paths
 }
 
 /// Where each label is in the text, counted in characters, in order.

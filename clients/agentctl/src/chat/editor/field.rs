@@ -228,6 +228,7 @@ impl Editor {
             let lead = match at {
                 0 if top == 0 => lead,
                 0 => "↑ ",
+                _ if at + 1 == height && start_of(height) != start_of(at) => "↓ ",
                 _ => "  ",
             };
             let mut row = Row::from(span(Style::Chosen, lead));

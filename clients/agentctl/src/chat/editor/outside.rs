@@ -35,6 +35,7 @@ pub async fn edit(text: &str) -> Result<String> {
 pub fn clipboard_image() -> Result<Image> {
     let advice = "save the image, and name it as @PATH";
     let mut clipboard = arboard::Clipboard::new()
+        .ok()
         .with_context(|| format!("no clipboard can be reached from here; {advice}"))?;
     let copied = clipboard.get_image().ok();
     let pixels = copied.and_then(|image| {

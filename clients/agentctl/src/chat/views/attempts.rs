@@ -45,8 +45,12 @@ impl Chat<'_> {
         let mut chosen = applied.unwrap_or(0);
         let mut top = 0;
         loop {
-            let picture = |chat: &Self, size| {
-                let heading = row(Style::Bold, counted(columns.len(), "attempt"));
+            let picture = |chat: &Self, size: Size| {
+                let mut heading = row(Style::Bold, counted(columns.len(), "attempt"));
+                if fitting(size.width) < columns.len() {
+                    heading
+                        .push_span(span(Style::Dim, format!("  {} in view", fitting(size.width))));
+                }
                 let hints = ["←→ chooses", "↑↓ scrolls", "Enter takes the chosen one", "q closes"];
                 page(heading, chat.blocked_remark(), &hints, size, |room| {
                     side_by_side(&columns, chosen, top, room)
@@ -90,6 +94,11 @@ impl Column {
     }
 }
 
+fn fitting(width: usize) -> usize {
+    let gap = GAP.chars().count();
+    ((width + gap) / (NARROWEST_COLUMN + gap)).max(1)
+}
+
 /// As many columns as fit, the chosen one among them.
 fn side_by_side(
     columns: &[Column],
@@ -98,7 +107,7 @@ fn side_by_side(
     Size { width, height }: Size,
 ) -> Vec<Row> {
     let gap = GAP.chars().count();
-    let count = ((width + gap) / (NARROWEST_COLUMN + gap)).clamp(1, columns.len());
+    let count = fitting(width).min(columns.len());
     let each = (width + gap) / count - gap;
     let mut all = vec![Row::default(); height];
     let first = (chosen + 1).saturating_sub(count);

@@ -178,10 +178,15 @@ impl Sheet {
             .collect()
     }
 
+    fn has_conflict(&self, path: &str) -> bool {
+        self.review.worktree.iter().flat_map(|it| &it.conflicts).any(|file| file == path)
+    }
+
     /// As in "+3 -1", or "deleted".
     fn counts(&self, path: &str) -> String {
         let hunks = self.hunks(path);
         match self.review.files.iter().find(|file| file.path == path).map(|file| file.change) {
+            _ if self.has_conflict(path) => "conflict".into(),
             Some(ChangeKind::Deleted) => "deleted".into(),
             Some(ChangeKind::Added) => "new".into(),
             Some(ChangeKind::Modified) if !hunks.is_empty() => {
@@ -200,6 +205,11 @@ impl Sheet {
         let mut comments: Vec<_> =
             self.review.comments.iter().filter(|it| it.path == path).collect();
         let mut lines = Vec::new();
+        if self.has_conflict(path) {
+            let warning =
+                "The file still has a landing's conflict markers, which are not shown here.";
+            lines.push(Line { rows: vec![row(Style::Red, warning)], ..Line::remark("") });
+        }
         for (id, hunk) in &hunks {
             if !lines.is_empty() {
                 lines.push(Line::remark(&format!("{:>1$}", "⋮", 2 * digits + 1)));
