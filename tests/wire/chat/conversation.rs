@@ -67,7 +67,7 @@ fn the_tree_is_walked_forked_and_resumed_through_pickers() {
     chat.keys("good").hides("assistant: B");
     chat.enter("").shows("files back");
     chat.enter("2").shows("deletes  f");
-    chat.enter("").shows("1 deleted");
+    chat.enter("y").shows("1 deleted");
     chat.ask("third");
     assert_eq!((prompts(&world, 3), world.has("f")), (vec!["first".into(), "third".into()], false));
 
