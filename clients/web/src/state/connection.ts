@@ -50,6 +50,9 @@ export const call: Client["call"] = async (method, ...params) => {
 
 export const isDrop = (error: unknown) => error instanceof AgentdError && error.kind === "closed";
 
+export const isNotFound = (error: unknown) =>
+  error instanceof AgentdError && error.kind === "not_found";
+
 /** Resolves at the first connection. The library makes the later ones. */
 export async function connect(): Promise<void> {
   const url = new URL(`/rpc${location.search}`, location.origin.replace(/^http/, "ws"));

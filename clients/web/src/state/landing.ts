@@ -1,7 +1,7 @@
 // The landings that this page has asked for. They go on while the user looks at something else.
 import { signal } from "@preact/signals";
-import { AgentdError, type Landing, type LandParams } from "agentd-client";
-import { call } from "./connection";
+import type { Landing, LandParams } from "agentd-client";
+import { call, isDrop } from "./connection";
 import { reviewOf } from "./review";
 import { href, route } from "./route";
 import { known } from "./sessions";
@@ -66,8 +66,7 @@ async function follow(id: string, phase: "landing" | "undoing", work: () => Prom
     enter({ phase: "over", landing });
     announce(`${headline(landing)}.`, Boolean(landing.error));
   } catch (error) {
-    const isCut = error instanceof AgentdError && error.kind === "closed";
-    const problem = isCut
+    const problem = isDrop(error)
       ? "The connection dropped. If the daemon had the request, it goes on."
       : messageOf(error);
     enter({ phase: "refused", problem });

@@ -1,8 +1,8 @@
 // Keeps the page attached to the session that the route names, and to those that only a draft keeps
 // alive: the daemon forgets a session that has no file once nobody is attached to it.
 import { computed, effect, signal } from "@preact/signals";
-import { AgentdError, type Session } from "agentd-client";
-import { client, persist } from "./connection";
+import type { Session } from "agentd-client";
+import { client, isNotFound, persist } from "./connection";
 import { Conversation } from "./conversation";
 import { draftOf } from "./draft";
 import { route } from "./route";
@@ -113,5 +113,3 @@ function setUnsaved(id: string, session: (typeof unsaved.value)[string] | undefi
   else delete all[id];
   unsaved.value = all;
 }
-
-const isNotFound = (error: unknown) => error instanceof AgentdError && error.kind === "not_found";

@@ -3,6 +3,7 @@ import type { Delivery, Dialog, Image } from "agentd-client";
 import { call, connection, isDrop, persistBriefly } from "./connection";
 import type { Conversation } from "./conversation";
 import { draftOf, type Outgoing } from "./draft";
+import { newId } from "./ids";
 
 const GO_ON = "Your last run was cut short. Go on from where it stopped.";
 
@@ -83,10 +84,4 @@ async function revise({ sessionId, dialogId }: Dialog, correction: string): Prom
   const text = [draft.answers.value[dialogId]?.trim(), correction].filter(Boolean).join("\n\n");
   await call("dialog/answer", { sessionId, dialogId, optionId: "revise", text });
   draft.setAnswer(dialogId);
-}
-
-/** `crypto.randomUUID` is missing where the page is served over a network without TLS. */
-function newId(): string {
-  const bytes = [...crypto.getRandomValues(new Uint8Array(16))];
-  return bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
 }

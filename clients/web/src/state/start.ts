@@ -1,8 +1,8 @@
 // Starts a session with its first prompt, so that a refusal or a retry leaves nothing behind.
 import { effect } from "@preact/signals";
 import type { AttemptParams, CreateParams, Mode, Opened } from "agentd-client";
-import { AgentdError } from "agentd-client";
-import { call, persist } from "./connection";
+import { call, isNotFound, persist } from "./connection";
+import { newId } from "./ids";
 import { childrenOf, known } from "./sessions";
 import { storedValue } from "./storage";
 
@@ -102,7 +102,7 @@ function create(id: string, params: CreateParams, wasSent: boolean): Promise<Ope
       try {
         return await call("session/open", { session: id, keepEnv: true });
       } catch (error) {
-        if (!(error instanceof AgentdError) || error.kind !== "not_found") throw error;
+        if (!isNotFound(error)) throw error;
       }
     }
     wasSent = true;
@@ -131,11 +131,4 @@ async function discard({ sessionId, cwd }: Opened, hasWorktree: boolean): Promis
   const own = listed?.worktrees.find((worktree) => worktree.sessionId === sessionId);
   await call("session/delete", { session: sessionId }).catch(ignore);
   if (own) await call("worktrees/remove", { worktree: own.path }).catch(ignore);
-}
-
-/** `crypto.randomUUID` is missing on a page that came over plain HTTP from another machine. */
-function newId(): string {
-  const bytes = [...crypto.getRandomValues(new Uint8Array(16))];
-  const hex = bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }

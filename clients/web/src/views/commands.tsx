@@ -17,7 +17,7 @@ import { listen } from "./keyboard";
 import { travel } from "./moves";
 import { pickMode, pickModel, pickTheme, pickThinking } from "./pickers";
 import { newSession } from "./start";
-import { TEAM_GENERAL, TEAM_IN_SESSION } from "./team-commands";
+import { newJob } from "./start-job";
 
 interface Command<Argument> {
   label: string;
@@ -27,7 +27,9 @@ interface Command<Argument> {
 
 const GENERAL: Command<void>[] = [
   { label: "New session", keys: "n", run: newSession },
-  ...TEAM_GENERAL,
+  { label: "Inbox", keys: "h", run: () => go({ view: "home" }) },
+  { label: "New job", run: newJob },
+  { label: "Trash", run: () => go({ view: "trash" }) },
   { label: "Next session that waits", keys: "b", run: () => step(blocked.value, 1) },
   { label: "Next session", keys: "j", run: () => step(ordered.value, 1) },
   { label: "Previous session", keys: "k", run: () => step(ordered.value, -1) },
@@ -43,7 +45,8 @@ const IN_SESSION: Command<Conversation>[] = [
     keys: "t",
     run: ({ id }) => go({ view: isInTree() ? "conversation" : "tree", id }),
   },
-  ...TEAM_IN_SESSION,
+  { label: "Changes", keys: "g", run: ({ id }) => go({ view: "changes", id }) },
+  { label: "Attempts", run: ({ id }) => go({ view: "attempts", id }) },
   { label: "Model", keys: "m", run: pickModel },
   { label: "Thinking level", keys: "e", run: pickThinking },
   { label: "Mode", keys: "o", run: pickMode },
