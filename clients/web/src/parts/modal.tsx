@@ -2,7 +2,9 @@
 import { signal } from "@preact/signals";
 import { cloneElement, type ComponentChildren, type VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { messageOf, report } from "../state/toast";
+import { watchPatience } from "../state/arrival";
+import { isTextField } from "../state/focus";
+import { messageOf, report, tell } from "../state/toast";
 import { isRepeat } from "./button";
 import { Button, IconButton, Problem, touch } from "./controls";
 
@@ -20,6 +22,18 @@ addEventListener("beforeunload", (event) => {
 export function show(window: VNode): void {
   dismiss();
   modal.value = cloneElement(window, { key: count++ });
+}
+
+/**
+ * Call it when an action begins. What it returns opens a window that the action leads to, or offers
+ * that beside `news` if the user has moved on.
+ */
+export function expectWindow(): (window: VNode, news: string) => void {
+  const isWaiting = watchPatience();
+  return (window, news) => {
+    if (isWaiting() && !modal.peek() && !isTextField(document.activeElement)) show(window);
+    else tell({ text: news, isError: true, action: { label: "See why", run: () => show(window) } });
+  };
 }
 
 /** The user's way out, which asks before it throws away what they wrote. */
@@ -46,7 +60,7 @@ export function Modal({ title, kind, children }: ModalProps) {
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog?.showModal();
-    const first = dialog?.querySelector<HTMLElement>("input, textarea, [type=submit]");
+    const first = dialog?.querySelector<HTMLElement>("input, textarea, [type=submit]:not(.danger)");
     (first && !(kind === "picker" && touch.matches) ? first : dialog)?.focus();
     if (first instanceof HTMLInputElement && first.name && first.type === "text") first.select();
   }, []);
@@ -121,6 +135,12 @@ interface FormProps extends ModalProps {
 export function Form(props: FormProps) {
   const { action, isDangerous, isDisabled, meaning, onSubmit, children, ...frame } = props;
   const [{ isBusy, problem }, setState] = useState({ isBusy: false, problem: "" });
+  const element = useRef<HTMLFormElement>(null);
+  useLayoutEffect(() => {
+    // A button that has turned dangerous must not take a key that was meant for what it was.
+    const focused = element.current?.querySelector(".danger:focus");
+    focused?.closest("dialog")?.focus();
+  }, [isDangerous]);
   const submit = async (form: HTMLFormElement) => {
     const data = new FormData(form);
     const own = modal.peek();
@@ -138,6 +158,7 @@ export function Form(props: FormProps) {
   return (
     <Modal {...frame}>
       <form
+        ref={element}
         onSubmit={(event) => {
           event.preventDefault();
           if (!isBusy) void submit(event.currentTarget);
@@ -155,6 +176,7 @@ export function Form(props: FormProps) {
             class={isDangerous ? "danger" : "primary"}
             disabled={isBusy || isDisabled}
             meaning={meaning}
+            isSudden={isDangerous}
           >
             {action}
           </Button>

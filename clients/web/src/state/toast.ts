@@ -5,7 +5,7 @@ import { AgentdError } from "agentd-client";
 export interface Toast {
   text: string;
   isError?: boolean;
-  undo?: () => Promise<unknown>;
+  action?: { label: string; run: () => unknown };
   /** The address of the view that it speaks of. */
   link?: string;
 }

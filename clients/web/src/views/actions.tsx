@@ -92,7 +92,8 @@ export function remove(id: string): void {
     if (route.value.id === id) go({ view: "home" });
     relist();
     // One that has had no prompt has no file to bring back.
-    tell(path ? { text: "Moved to the trash.", undo: restore } : { text: "Deleted." });
+    if (path) tell({ text: "Moved to the trash.", action: { label: "Undo", run: restore } });
+    else tell({ text: "Deleted." });
   };
   show(
     <Form title="Delete session" action="Move to trash" isDangerous onSubmit={submit}>

@@ -214,7 +214,8 @@ function reject(review: SessionReview, path: string, hunk: string | undefined, w
     const rejection = await review.reject(path, hunk, what, force);
     // The next hunk's button is about to take the place of this one.
     document.querySelectorAll(".changes").forEach(settle);
-    tell({ text: `Rejected ${what}.`, undo: () => recover(review, rejection) });
+    const action = { label: "Undo", run: () => recover(review, rejection) };
+    tell({ text: `Rejected ${what}.`, action });
   });
 }
 

@@ -3,7 +3,7 @@ import type { GotoParams, Moved, MovePreview, PreviewParams } from "agentd-clien
 import { useState } from "preact/hooks";
 import { Problem } from "../parts/controls";
 import { useFetched } from "../parts/loading";
-import { dismiss, Form, show } from "../parts/modal";
+import { dismiss, expectWindow, Form, modal, show } from "../parts/modal";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { draftOf } from "../state/draft";
@@ -46,8 +46,11 @@ function Confirmation({ conversation, move }: InSession & { move: Move }) {
   const shown = later ?? first.value;
   const force = (shown?.clashes.length ?? 0) > 0;
   const submit = async () => {
+    const own = modal.peek();
     // Other people and sessions go on changing files while this is read.
     const now = await preview(conversation, move);
+    // The user has cancelled meanwhile.
+    if (modal.peek() !== own) return;
     if (JSON.stringify(now) !== JSON.stringify(shown)) {
       setLater(now);
       throw new Error("nothing was done, as things have changed; this is what would happen now");
@@ -141,7 +144,7 @@ async function make(conversation: Conversation, move: Move, force = false): Prom
     if (route.value.id !== sessionId) {
       tell({ text: `In another session: ${text}`, link: href(view) });
     } else if (move.kind === "goto" && asOf) {
-      tell({ text, undo: () => takeBack(conversation, asOf) });
+      tell({ text, action: { label: "Undo", run: () => takeBack(conversation, asOf) } });
     } else {
       tell({ text });
     }
@@ -152,9 +155,11 @@ async function make(conversation: Conversation, move: Move, force = false): Prom
 
 async function takeBack(conversation: Conversation, asOf: string): Promise<void> {
   const move: Move = { kind: "undo", asOf };
+  const offer = expectWindow();
   const { written, deleted, clashes } = await preview(conversation, move);
-  if (written.length + deleted.length + clashes.length > 0) confirm(conversation, move);
-  else await make(conversation, move);
+  if (written.length + deleted.length + clashes.length === 0) return make(conversation, move);
+  const news = "Nothing was undone yet, as that would change files.";
+  offer(<Confirmation conversation={conversation} move={move} />, news);
 }
 
 function describe({ files }: Moved): string {

@@ -1,4 +1,4 @@
-// The passing message that floats above the page, with its way to undo or to follow it.
+// The passing message that floats above the page, with its way to act on it or to follow it.
 import { Button, IconButton } from "../parts/controls";
 import { Prose } from "../parts/prose";
 import { type Toast, toast } from "../state/toast";
@@ -11,22 +11,22 @@ export function Toasts() {
   );
 }
 
-function Message({ text, isError, undo, link }: Toast) {
+function Message({ text, isError, action, link }: Toast) {
   const close = () => {
     toast.value = undefined;
   };
-  const takeBack = () => {
+  const act = () => {
     close();
-    return undo?.();
+    return action?.run();
   };
   return (
     <div class={isError ? "toast failed" : "toast"}>
       <span>
         <Prose text={text} />
       </span>
-      {undo && (
-        <Button meaning={text} onClick={takeBack}>
-          Undo
+      {action && (
+        <Button meaning={text} onClick={act}>
+          {action.label}
         </Button>
       )}
       {link && (
