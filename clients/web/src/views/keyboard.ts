@@ -18,7 +18,7 @@ export function listen(shortcuts: Shortcuts): void {
       event.preventDefault();
       attempt(action);
     } else if (isStrayText(event)) {
-      typeIntoComposer(event);
+      takeAsText(event);
     }
   });
 }
@@ -51,13 +51,14 @@ function isStrayText(event: KeyboardEvent): boolean {
   return event.key !== " " || intent.value === "writing";
 }
 
-function typeIntoComposer({ key, altKey }: KeyboardEvent): void {
+function takeAsText({ key, altKey }: KeyboardEvent): void {
   const { view, id } = route.value;
-  if (view !== "conversation") return;
   const field = document.querySelector<HTMLElement>(".composer textarea");
   // The browser puts the letter wherever the focus is once this returns.
   if (field) field.focus();
   // The session is still being opened.
-  else if (!altKey) draftOf(id).text.value += key;
+  else if (view === "conversation" && !altKey) draftOf(id).text.value += key;
+  // The digits, spaces and Enter that follow must not answer a question or press a button.
+  document.querySelector<HTMLElement>("button:focus, .question:focus, .question :focus")?.blur();
   intent.value = "writing";
 }
