@@ -128,12 +128,13 @@ interface FormProps extends ModalProps {
   isDisabled?: boolean;
   /** As for a `Button`. */
   meaning?: string;
+  onKeyDown?: (event: KeyboardEvent) => void;
   /** Resolving with `stay` leaves the window open. A failure is shown in it. */
   onSubmit: (field: (name: string) => string) => Promise<unknown>;
 }
 
 export function Form(props: FormProps) {
-  const { action, isDangerous, isDisabled, meaning, onSubmit, children, ...frame } = props;
+  const { title, kind, action, isDangerous, isDisabled, meaning, onSubmit, children } = props;
   const [{ isBusy, problem }, setState] = useState({ isBusy: false, problem: "" });
   const element = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => {
@@ -156,12 +157,13 @@ export function Form(props: FormProps) {
     }
   };
   return (
-    <Modal {...frame}>
+    <Modal title={title} kind={kind}>
       <form
         ref={element}
+        onKeyDown={props.onKeyDown}
         onSubmit={(event) => {
           event.preventDefault();
-          if (!isBusy) void submit(event.currentTarget);
+          if (!isBusy && !isDisabled) void submit(event.currentTarget);
         }}
       >
         {children}

@@ -1,16 +1,35 @@
 // The landings that this page has asked for. They go on while the user looks at something else.
-import { signal } from "@preact/signals";
+import { type Signal, signal } from "@preact/signals";
 import type { Landing, LandParams } from "agentd-client";
 import { call, isDrop } from "./connection";
 import { reviewOf } from "./review";
 import { href, route } from "./route";
 import { known } from "./sessions";
+import { storedValue } from "./storage";
 import { messageOf, tell } from "./toast";
 
 export type LandingState =
   | { phase: "landing" | "undoing" }
   | { phase: "over"; landing: Landing }
   | { phase: "refused"; problem: string };
+
+/** What the form keeps for the next landing. Skipping the check has to be chosen each time. */
+export interface LandDraft {
+  message: string;
+  pr: boolean;
+  check: string;
+  repairs: boolean;
+}
+
+const NO_DRAFT: LandDraft = { message: "", pr: false, check: "", repairs: true };
+
+const drafts = new Map<string, Signal<LandDraft>>();
+
+export function landDraftOf(id: string): Signal<LandDraft> {
+  const draft = drafts.get(id) ?? storedValue(`agentd.land.${id}`, NO_DRAFT);
+  drafts.set(id, draft);
+  return draft;
+}
 
 /** By session. */
 export const landings = signal<ReadonlyMap<string, LandingState>>(new Map());
@@ -63,6 +82,10 @@ async function follow(id: string, phase: "landing" | "undoing", work: () => Prom
   try {
     const landing = await work();
     if (landing.outcome === "landed") reviewOf(id).forgetRejections();
+    if (phase === "landing" && !landing.error) {
+      const draft = landDraftOf(id);
+      draft.value = { ...draft.peek(), message: "" };
+    }
     enter({ phase: "over", landing });
     announce(`${headline(landing)}.`, Boolean(landing.error));
   } catch (error) {

@@ -31,6 +31,7 @@ export function FolderField({ value, onChange }: FieldProps<string>) {
   const onKeyDown = (event: KeyboardEvent) => {
     if (onKey(event, ["Enter", "Tab"])) return;
     if (event.key === "ArrowDown") setOpen(true);
+    if (event.key === "Enter") setOpen(false);
     if (event.key === "Escape" && choices.length > 0) {
       event.preventDefault();
       setOpen(false);
@@ -131,12 +132,23 @@ export const typed = (value: string, onChange: (value: string) => void) => ({
 export const isSubmitKey = ({ key, ctrlKey, metaKey, isComposing, repeat }: KeyboardEvent) =>
   key === "Enter" && (ctrlKey || metaKey) && !isComposing && !repeat;
 
-/** For a text area in a form. */
+/** Enter in a field of one line would submit a form that is only half filled in. */
+export function ignoreEnter(event: KeyboardEvent): void {
+  const isInField = (event.target as Element).matches("input, select");
+  if (event.key === "Enter" && isInField && !event.isComposing) event.preventDefault();
+}
+
+/** For a form of several fields, which only Ctrl Enter submits from one of them. */
 export function submitOnKey(event: KeyboardEvent): void {
+  ignoreEnter(event);
   if (!isSubmitKey(event)) return;
   event.preventDefault();
-  (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
+  (event.currentTarget as HTMLFormElement).requestSubmit();
 }
+
+/** What a field keeps once `sent` has been taken from it, as typing may have gone on. */
+export const unsent = (text: string, sent: string) =>
+  text.startsWith(sent) ? text.slice(sent.length) : text;
 
 async function suggest(query: string): Promise<string[]> {
   if (/^~?\//.test(query)) return (await call("files/complete", { query, folders: true })).paths;

@@ -1,10 +1,9 @@
 // The form that asks how a worktree's work is to land.
-import { useMemo, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { Segments } from "../parts/controls";
 import { Form, show } from "../parts/modal";
-import { land, landings } from "../state/landing";
+import { land, type LandDraft, landDraftOf, landings } from "../state/landing";
 import { reviewOf } from "../state/review";
-import { stored } from "../state/storage";
 import { plural } from "../text/format";
 import { visible } from "../text/visible";
 import { submitOnKey, Tick, typed, VERBATIM } from "./fields";
@@ -13,41 +12,42 @@ export const showLandForm = (id: string, target: string) =>
   show(<LandForm id={id} target={target} />);
 
 function LandForm({ id, target }: { id: string; target: string }) {
-  const message = useMemo(() => stored("sessionStorage", `agentd.commit.${id}`), [id]);
-  const [pr, setPr] = useState(false);
-  const [check, setCheck] = useState("");
+  const draft = landDraftOf(id);
+  const { message, pr, check, repairs } = draft.value;
+  const change = (part: Partial<LandDraft>) => {
+    draft.value = { ...draft.peek(), ...part };
+  };
+  const [hadChoices] = useState(check !== "" || !repairs);
   const [skipVerify, setSkipVerify] = useState(false);
-  const [repairs, setRepairs] = useState(true);
   const [include, setInclude] = useState<string[]>([]);
   const last = landings.peek().get(id);
   const leftOut = (last?.phase === "over" && last.landing.leftOut) || [];
   const review = reviewOf(id);
   const unsent = review.shown.value?.comments.filter(({ sent }) => !sent).length ?? 0;
 
-  const run = async () => {
-    await land({
+  // The form closes at once, and the bar below the changes follows the landing.
+  const submit = () => {
+    void land({
       sessionId: id,
-      message: message.peek().trim() || undefined,
+      message: message.trim() || undefined,
       pr,
       check: (!skipVerify && check.trim()) || undefined,
       skipVerify,
       skipRepair: !repairs,
       include,
     });
-    // The message stays for the next try unless it has been used.
-    const state = landings.peek().get(id);
-    if (state?.phase === "over" && !state.landing.error) message.value = "";
-  };
-  // The form closes at once, and the bar below the changes follows the landing.
-  const submit = () => {
-    void run();
     return Promise.resolve();
   };
   const toggle = (path: string, isOn: boolean) =>
     setInclude(isOn ? [...include, path] : include.filter((other) => other !== path));
 
   return (
-    <Form title="Land the work" action={pr ? "Push and open" : "Land"} onSubmit={submit}>
+    <Form
+      title="Land the work"
+      action={pr ? "Push and open" : "Land"}
+      onKeyDown={submitOnKey}
+      onSubmit={submit}
+    >
       <Segments
         label="How"
         options={[
@@ -55,7 +55,7 @@ function LandForm({ id, target }: { id: string; target: string }) {
           [true, "As a pull request"],
         ]}
         value={pr}
-        onChange={setPr}
+        onChange={(pr) => change({ pr })}
       />
       <p class="dim">
         All that is in the worktree is merged with <code>{target}</code>
@@ -67,8 +67,7 @@ function LandForm({ id, target }: { id: string; target: string }) {
         <textarea
           rows={3}
           placeholder="Optional: the agent's own, or the prompt"
-          onKeyDown={submitOnKey}
-          {...typed(message.value, (text) => (message.value = text))}
+          {...typed(message, (message) => change({ message }))}
         />
       </label>
       {leftOut.length > 0 && (
@@ -81,7 +80,7 @@ function LandForm({ id, target }: { id: string; target: string }) {
           ))}
         </fieldset>
       )}
-      <details>
+      <details open={hadChoices}>
         <summary>Check and repair</summary>
         <label>
           Another check
@@ -89,10 +88,10 @@ function LandForm({ id, target }: { id: string; target: string }) {
             placeholder="The project's"
             disabled={skipVerify}
             {...VERBATIM}
-            {...typed(check, setCheck)}
+            {...typed(check, (check) => change({ check }))}
           />
         </label>
-        <Tick value={repairs} onChange={setRepairs}>
+        <Tick value={repairs} onChange={(repairs) => change({ repairs })}>
           Send a conflict or a failing check back to the agent once
         </Tick>
         <Tick value={skipVerify} onChange={setSkipVerify}>

@@ -1,14 +1,15 @@
 // The form that starts a job, from typed tasks or from a file on the daemon's machine.
+import { signal } from "@preact/signals";
 import type { JobLimits, JobParams, JobPolicy } from "agentd-client";
 import { Segments } from "../parts/controls";
-import { Form, show } from "../parts/modal";
+import { dismiss, Form, modal, show } from "../parts/modal";
 import { expectArrival } from "../state/arrival";
-import { call } from "../state/connection";
+import { call, persistBriefly } from "../state/connection";
 import { route } from "../state/route";
 import { known } from "../state/sessions";
 import { storedValue } from "../state/storage";
 import { tell } from "../state/toast";
-import { FolderField, SelectField, submitOnKey, Tick, typed, VERBATIM } from "./fields";
+import { FolderField, SelectField, submitOnKey, Tick, typed, unsent, VERBATIM } from "./fields";
 import { askForKey, lacksKey } from "./keys";
 
 interface JobDraft {
@@ -67,6 +68,9 @@ const jobDraft = storedValue<JobDraft>("agentd.job", {
   sessions: "",
 });
 
+/** It outlives the form, which can be closed and opened again while the daemon answers. */
+const isStarting = signal(false);
+
 export function newJob(): void {
   const project = known.peek().get(route.peek().id ?? "")?.project;
   const { tasks, file } = jobDraft.peek();
@@ -79,7 +83,13 @@ function JobForm() {
   const bound = (name: keyof typeof NO_TEXT | "parallel" | (typeof LIMITS)[number][0]) =>
     typed(draft[name], (value) => change({ [name]: value }));
   return (
-    <Form title="New job" action="Start the job" onSubmit={submit}>
+    <Form
+      title="New job"
+      action="Start the job"
+      isDisabled={isStarting.value}
+      onKeyDown={submitOnKey}
+      onSubmit={submit}
+    >
       <Segments
         label="Source"
         options={SOURCES}
@@ -99,7 +109,7 @@ function JobForm() {
           </label>
           <label>
             Tasks, one to a line
-            <textarea required class="prose" rows={4} onKeyDown={submitOnKey} {...bound("tasks")} />
+            <textarea required class="prose" rows={4} {...bound("tasks")} />
           </label>
         </>
       )}
@@ -157,16 +167,35 @@ function change(part: Partial<JobDraft>): void {
 async function submit(): Promise<void> {
   const draft = jobDraft.peek();
   const arrive = expectArrival();
+  isStarting.value = true;
   try {
-    const file = await fileOf(draft);
-    const { job, warnings } = await call("job/run", paramsOf(draft, file));
-    change(NO_TEXT);
-    arrive({ view: "job", job: job.jobId }, "The job has started.");
+    // The same text is the same file, and one file is one job, so this is safe to send again.
+    const run = async () => call("job/run", paramsOf(draft, await fileOf(draft)));
+    const { job, warnings } = await persistBriefly(run);
+    clear(draft);
+    const hasArrived = arrive({ view: "job", job: job.jobId }, "The job has started.");
+    if (hasArrived && isShown()) dismiss();
     if (warnings.length > 0) tell({ text: warnings.join(" ") });
   } catch (error) {
-    if (!lacksKey(error)) throw error;
+    if (!lacksKey(error) || !isShown()) throw error;
     askForKey(() => show(<JobForm />));
+  } finally {
+    isStarting.value = false;
   }
+}
+
+const isShown = () => modal.peek()?.type === JobForm;
+
+/** What was typed for the next job while this one started stays. */
+function clear(sent: JobDraft): void {
+  const now = jobDraft.peek();
+  const clearIfSent = (name: keyof typeof NO_TEXT) => {
+    if (now[name] === sent[name]) change({ [name]: "" });
+  };
+  if (sent.source === "file") return clearIfSent("file");
+  clearIfSent("goal");
+  clearIfSent("verify");
+  change({ tasks: unsent(now.tasks, sent.tasks) });
 }
 
 function paramsOf(draft: JobDraft, file: string): JobParams {

@@ -12,11 +12,13 @@ import { messageOf, report } from "../state/toast";
 import { plural } from "../text/format";
 import {
   FolderField,
+  ignoreEnter,
   isSubmitKey,
   ModelField,
   SelectField,
   Tick,
   typed,
+  unsent,
   useModels,
 } from "./fields";
 import { askForKey, lacksKey } from "./keys";
@@ -60,6 +62,7 @@ function StartForm() {
     if (hasPrompt) await submit("another");
   };
   const onKeyDown = (event: KeyboardEvent) => {
+    ignoreEnter(event);
     if (!isSubmitKey(event)) return;
     event.preventDefault();
     void (event.shiftKey ? another() : submit("last"));
@@ -225,8 +228,5 @@ function resubmit(kind: "another" | "last"): void {
 /** What was typed for the next session while this one started stays. */
 function clear(sent: StartDraft): void {
   const { text, name } = startDraft.peek();
-  change({
-    text: text.startsWith(sent.text) ? text.slice(sent.text.length) : text,
-    name: name === sent.name ? "" : name,
-  });
+  change({ text: unsent(text, sent.text), name: name === sent.name ? "" : name });
 }
