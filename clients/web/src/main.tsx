@@ -3,6 +3,7 @@ import { render } from "preact";
 import { connect } from "./state/connection";
 import { followInbox } from "./state/inbox";
 import { followJobs } from "./state/jobs";
+import { forgetOutdatedLandings } from "./state/landing";
 import { followRoute } from "./state/open";
 import { followSessions } from "./state/sessions";
 import { App } from "./views/app";
@@ -10,6 +11,7 @@ import { listenForKeys } from "./views/commands";
 
 render(<App />, document.body);
 listenForKeys();
+forgetOutdatedLandings();
 void connect().then(() => {
   followRoute();
   return Promise.all([followSessions(), followInbox(), followJobs()]);

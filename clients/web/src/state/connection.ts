@@ -75,6 +75,8 @@ export async function connect(): Promise<void> {
   setInterval(probeIfSeen, HEARTBEAT_MS);
 }
 
+export const whenConnected = () => until(() => connection.value === "connected");
+
 /** For work that is safe to repeat: runs it once connected, and again if a drop cuts it short. */
 export function persist<T>(work: () => Promise<T>): Promise<T> {
   return repeat(work, () => false);

@@ -1,7 +1,8 @@
 // The landings that this page has asked for. They go on while the user looks at something else.
 import { type Signal, signal } from "@preact/signals";
 import type { Landing, LandParams } from "agentd-client";
-import { call, isDrop } from "./connection";
+import { call, isDrop, whenConnected } from "./connection";
+import { inbox } from "./inbox";
 import { reviewOf } from "./review";
 import { href, route } from "./route";
 import { known } from "./sessions";
@@ -50,6 +51,27 @@ export function forgetLanding(id: string): void {
   if (rest.delete(id)) landings.value = rest;
 }
 
+/** What a landing came to is no longer how things stand once there is new work. */
+export function forgetOutdatedLandings(): void {
+  let busy: string[] = [];
+  known.subscribe((sessions) => {
+    const before = busy;
+    busy = [...sessions.values()].filter(({ status }) => status !== "idle").map(({ id }) => id);
+    for (const id of busy) {
+      if (!before.includes(id) && !isLanding(id)) forgetLanding(id);
+    }
+  });
+  // A rejection is new work too, and so is a run that came and went while the page was cut off.
+  let unlanded: string[] = [];
+  inbox.subscribe((items = []) => {
+    const before = unlanded;
+    unlanded = items.filter((item) => item.unlanded).map(({ sessionId }) => sessionId);
+    for (const id of unlanded) {
+      if (!before.includes(id) && hasDelivered(landings.peek().get(id))) forgetLanding(id);
+    }
+  });
+}
+
 export function headline({ outcome, target, commit }: Landing): string {
   switch (outcome) {
     case "landed":
@@ -68,6 +90,9 @@ export function headline({ outcome, target, commit }: Landing): string {
       return `It did not pass, so ${target} is unchanged`;
   }
 }
+
+const hasDelivered = (state?: LandingState) =>
+  state?.phase === "over" && !state.landing.error && state.landing.outcome !== "undone";
 
 async function follow(id: string, phase: "landing" | "undoing", work: () => Promise<Landing>) {
   if (isLanding(id)) return;
@@ -94,6 +119,11 @@ async function follow(id: string, phase: "landing" | "undoing", work: () => Prom
       : messageOf(error);
     enter({ phase: "refused", problem });
     announce(problem, true);
+    if (isDrop(error)) {
+      // The reply is lost. From here on, the daemon's inbox and review say how the work stands.
+      await whenConnected();
+      if (!isLanding(id)) forgetLanding(id);
+    }
   }
   reviewOf(id).refresh();
 }

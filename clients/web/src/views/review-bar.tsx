@@ -1,6 +1,6 @@
 // What sits below the changes: how the work stands, and the buttons that send comments and land it.
 import type { Landing, ReviewedWorktree } from "agentd-client";
-import { useEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { Button, IconButton, Prose } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Form, show } from "../parts/modal";
@@ -27,16 +27,11 @@ export function ReviewBar({ conversation }: InSession) {
   const isBusy = conversation.status.value !== "idle" || isLanding(id);
   const unsent = comments.filter(({ sent }) => !sent).length;
   const halfWritten = review.drafts.filter(({ text }) => text.trim()).length;
-  // A rejection after a landing is a change to land too, though no run has made it.
-  const isLanded = hasLanded(conversation) && !worktree?.unlanded && review.rejections.length === 0;
+  const isLanded = hasLanded(conversation) && !worktree?.unlanded;
   const send = async () => {
     await call("review/send", { sessionId: id });
     review.refresh();
   };
-  // What a landing came to is no longer how things stand once the agent has worked again.
-  useEffect(() => {
-    if (isBusy && !isLanding(id)) forgetLanding(id);
-  }, [isBusy]);
   if (files.length + comments.length === 0 && !isBusy && !worktree) return null;
   return (
     <section class="review-bar" aria-label="Review">
@@ -59,7 +54,7 @@ export function ReviewBar({ conversation }: InSession) {
             Undo the landing…
           </Button>
         )}
-        {worktree && !isLanded && (
+        {worktree && (
           <Button
             key="land"
             class={unsent === 0 && worktree.unlanded ? "primary" : undefined}
@@ -78,12 +73,13 @@ function Standing(props: { id: string; worktree?: ReviewedWorktree | null; isLan
   const { id, worktree, isLanded } = props;
   if (!worktree) return <>These changes are in your folder already.</>;
   const target = <code>{worktree.target}</code>;
-  if (isLanded) return <>This work is on {target}.</>;
-  // The verdict was on the files as they were before any rejection.
-  const item = reviewOf(id).rejections.length === 0 && itemOf(id);
+  // Edits by hand go unnoticed, and a pull request counts as a landing, so this claims no more.
+  if (isLanded) return <>No run has changed it since it was last landed or pushed.</>;
+  const item = itemOf(id);
   return (
     <>
-      {item && <Verdict {...item} />} <span>Not on {target} yet</span>
+      {item && <Verdict {...item} />}{" "}
+      {worktree.unlanded ? <span>Not on {target} yet</span> : <span>It lands on {target}</span>}
     </>
   );
 }
