@@ -11,12 +11,9 @@ import { messageOf } from "../state/toast";
 import { cost, dollars, duration, exact, folderName, plural } from "../text/format";
 import { visible } from "../text/visible";
 import { BackLink } from "./back";
-import { Progress, Standing } from "./jobs";
+import { Progress, Standing, withoutFlags } from "./jobs";
 import { askForHigherLimits, needsHigherLimits } from "./job-limits";
 import { Output } from "./tool";
-
-/** The end of a reason, where it names the flag for something that this page shows or does. */
-const FLAG_ADVICE = /; [^;]*--(retry|max-cost|max-time|max-sessions|on-ask)[^;]*$/;
 
 export function JobView({ id }: { id: string }) {
   const listed = jobs.value.find(({ jobId }) => jobId.startsWith(id));
@@ -64,7 +61,7 @@ function Summary({ job }: { job: Job }) {
         </h2>
         <Controls job={job} />
       </header>
-      {reason && <Reason text={messageOf(reason.replace(FLAG_ADVICE, ""))} />}
+      {reason && <Reason text={messageOf(withoutFlags(reason))} />}
       {status === "interrupted" && <p class="reason">It was cut off while it was running.</p>}
       {resumeAt && <p class="dim">It tries again at {new Date(resumeAt).toLocaleString()}.</p>}
       <Progress done={count(job, "done")} blocked={count(job, "blocked")} total={tasks.length} />
@@ -131,7 +128,7 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
       )}
       <div>
         <h3>{title}</h3>
-        {reason && <Reason text={reason.replace(FLAG_ADVICE, "")} />}
+        {reason && <Reason text={withoutFlags(reason)} />}
         {status !== "done" && <Denials task={task} />}
         <p class="facts">
           <code>{id}</code>

@@ -19,6 +19,11 @@ const STANDINGS: Record<JobStatus, [text: string, tone: string]> = {
   cancelled: ["cancelled", "dim"],
 };
 
+/** The end of a reason, where it names the flag for something that this page shows or does. */
+const FLAG_ADVICE = /; [^;]*--(retry|max-cost|max-time|max-sessions|on-ask)[^;]*$/;
+
+export const withoutFlags = (reason: string) => reason.replace(FLAG_ADVICE, "");
+
 export function JobList() {
   const [isWhole, setWhole] = useState(false);
   if (jobs.value.length + jobWarnings.value.length === 0) return null;
@@ -51,7 +56,9 @@ export function JobList() {
         </button>
       )}
       {jobWarnings.value.map((warning) => (
-        <p class="warn">{warning}</p>
+        <p class="warn">
+          <Prose text={warning} />
+        </p>
       ))}
     </section>
   );
@@ -73,7 +80,7 @@ export function JobCard({ job }: { job: JobState }) {
       {status === "running" && task && <p class="dim gist">{task}</p>}
       {status !== "running" && reason && (
         <p class="cause">
-          <Prose text={messageOf(reason)} />
+          <Prose text={messageOf(withoutFlags(reason))} />
         </p>
       )}
       <Progress done={job.done} blocked={job.blocked} total={job.total} />

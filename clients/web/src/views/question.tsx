@@ -137,7 +137,9 @@ function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
             onClick={() => choose(option.id)}
           >
             {index < 9 && <kbd aria-hidden="true">{index + 1}</kbd>}
-            <span>{visible(option.label)}</span>
+            <span>
+              <Prose text={option.label} isExact />
+            </span>
           </Button>
         ))}
         {isText && (
