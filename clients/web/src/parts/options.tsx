@@ -18,26 +18,35 @@ export interface Choice {
   choose: () => unknown;
 }
 
+/** The choice that the arrows have led to. */
+interface Moved {
+  name?: string;
+  index: number;
+}
+
 const MAX_SHOWN = 100;
 
-/** `field` goes on the text field, and `onKey` says whether it took the key. */
-export function useOptions(id: string, label: string, choices: Choice[], first = 0) {
-  const signature = choices.map((choice) => choice.label).join("\n");
-  const [moved, setMoved] = useState({ signature, index: first });
-  const index = moved.signature === signature ? moved.index : first;
-  // A later list with the same labels does not inherit the choice.
-  useLayoutEffect(() => setMoved({ signature, index: first }), [signature, first]);
+/**
+ * `field` goes on the text field, and `onKey` says whether it took the key. What the arrows have
+ * chosen holds until `query` changes, whatever lists come meanwhile.
+ */
+export function useOptions(id: string, label: string, query: string, choices: Choice[], first = 0) {
+  const [moved, setMoved] = useState<Moved | undefined>(undefined);
+  const isEmpty = choices.length === 0;
+  useLayoutEffect(() => setMoved(undefined), [query, isEmpty]);
+  const index = moved ? placeOf(moved, choices) : first;
   const active = choices[index];
   useLayoutEffect(() => {
     document.getElementById(`${id}-${index}`)?.scrollIntoView({ block: "nearest" });
-  }, [index, signature]);
+  }, [index, active?.label]);
 
   const onKey = (event: KeyboardEvent, accepting = ["Enter"]): boolean => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (choices.length === 0 || event.isComposing) return false;
     // With no choice active, down is the first and up the last.
     const from = active ? index : Math.min(-(step ?? 0), 0);
-    if (step) setMoved({ signature, index: (from + step + choices.length) % choices.length });
+    const to = (from + (step ?? 0) + choices.length) % choices.length;
+    if (step) setMoved({ name: nameOf(choices[to]), index: to });
     else if (!active || !accepting.includes(event.key) || event.shiftKey) return false;
     else if (!event.repeat) attempt(active.choose);
     event.preventDefault();
@@ -77,6 +86,14 @@ export function useOptions(id: string, label: string, choices: Choice[], first =
   return { field, list, onKey };
 }
 
+const nameOf = (choice?: Choice) => choice?.id ?? choice?.label;
+
+/** It is -1 once the choice has left the list. The old place tells apart two of one name. */
+function placeOf({ name, index }: Moved, choices: Choice[]): number {
+  if (nameOf(choices[index]) === name) return index;
+  return choices.findIndex((choice) => nameOf(choice) === name);
+}
+
 interface PickerProps {
   title: string;
   choices: Choice[];
@@ -108,7 +125,7 @@ export function Picker({ title, choices, search, ...state }: PickerProps) {
     },
   }));
   const current = query ? -1 : matches.findIndex((choice) => choice.isCurrent);
-  const { field, list, onKey } = useOptions("picked", title, matches, Math.max(current, 0));
+  const { field, list, onKey } = useOptions("picked", title, query, matches, Math.max(current, 0));
   useLayoutEffect(() => {
     if (!isDecided || isLoading) return;
     setDecided(false);

@@ -51,7 +51,7 @@ export function Composer({ conversation }: InSession) {
     element.setSelectionRange(at, at);
     setCaret(at);
   });
-  const options = useOptions("completions", "Completions", choices, NO_CHOICE);
+  const options = useOptions("completions", "Completions", text.value, choices, NO_CHOICE);
   const isBusy = conversation.status.value !== "idle";
 
   const focus = () => {

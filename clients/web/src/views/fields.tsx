@@ -27,7 +27,7 @@ export function FolderField({ value, onChange }: FieldProps<string>) {
   };
   const offered = isOpen ? paths.filter((path) => path !== value) : [];
   const choices = offered.map((path) => ({ label: path, choose: () => choose(path) }));
-  const { field, list, onKey } = useOptions("folders", "Folders", choices, -1);
+  const { field, list, onKey } = useOptions("folders", "Folders", value, choices, -1);
   const onKeyDown = (event: KeyboardEvent) => {
     if (onKey(event, ["Enter", "Tab"])) return;
     if (event.key === "ArrowDown") setOpen(true);
