@@ -1,7 +1,7 @@
 // Keeps the page attached to the session that the route names, and to those that only a draft keeps
 // alive: the daemon forgets a session that has no file once nobody is attached to it.
 import { computed, effect, signal } from "@preact/signals";
-import type { Session } from "agentd-client";
+import type { CreateParams, Session } from "agentd-client";
 import { client, isNotFound, persist } from "./connection";
 import { Conversation } from "./conversation";
 import { draftOf } from "./draft";
@@ -16,13 +16,12 @@ interface Opened {
   problem?: string;
 }
 
+type Recipe = Pick<CreateParams, "cwd" | "name" | "mode" | "model" | "thinking">;
+
 const attached = signal<ReadonlyMap<string, Opened>>(new Map());
 const wanted = computed(() => route.value.id);
 /** The sessions that have a draft and no file, with what it takes to make each again. */
-const unsaved = storedValue<Record<string, { cwd: string; name?: string | null }>>(
-  "agentd.unsaved",
-  {},
-);
+const unsaved = storedValue<Record<string, Recipe>>("agentd.unsaved", {});
 
 /** Unset while the route's session is being opened. */
 export const opened = computed(() => attached.value.get(wanted.value ?? ""));
@@ -33,6 +32,12 @@ let turn = Promise.resolve();
 export function followRoute(): void {
   wanted.subscribe(reconcileSoon);
   unsaved.subscribe(reconcileSoon);
+}
+
+/** A session gets its file with its first prompt. */
+export function hasNoFile({ id, history }: Conversation): boolean {
+  const isBlank = !history.value.entries.some(({ type }) => type === "message");
+  return isBlank && known.value.get(id)?.modified === undefined;
 }
 
 function reconcileSoon(): void {
@@ -75,13 +80,15 @@ async function openOrMakeAgain(id: string): Promise<Session> {
 }
 
 async function follow(conversation: Conversation): Promise<void> {
-  const { id, cwd, history } = conversation;
+  const { id, cwd, setup } = conversation;
   const draft = draftOf(id);
   const stopKeeping = effect(() => {
-    const { modified, name } = known.value.get(id) ?? {};
-    const isBlank = !history.value.entries.some(({ type }) => type === "message");
+    const { name } = known.value.get(id) ?? {};
+    // The setup comes a moment after the session.
+    const { mode, model, thinking } = setup.value ?? unsaved.peek()[id] ?? {};
     const hasDraft = !draft.isEmpty || draft.outbox.value.length > 0;
-    setUnsaved(id, isBlank && hasDraft && modified === undefined ? { cwd, name } : undefined);
+    const recipe = { cwd, name, mode, model, thinking };
+    setUnsaved(id, hasDraft && hasNoFile(conversation) ? recipe : undefined);
   });
   try {
     await conversation.follow().finally(stopKeeping);
@@ -106,7 +113,7 @@ function setAttached(id: string, state: Opened | undefined): void {
   attached.value = all;
 }
 
-function setUnsaved(id: string, session: (typeof unsaved.value)[string] | undefined): void {
+function setUnsaved(id: string, session: Recipe | undefined): void {
   const all = { ...unsaved.peek() };
   if (JSON.stringify(all[id]) === JSON.stringify(session)) return;
   if (session) all[id] = session;

@@ -3,7 +3,9 @@ import { Form, show } from "../parts/modal";
 import { FetchingPicker } from "../parts/options";
 import { expectArrival } from "../state/arrival";
 import { call } from "../state/connection";
+import type { Conversation } from "../state/conversation";
 import { draftOf } from "../state/draft";
+import { hasNoFile } from "../state/open";
 import { go, route } from "../state/route";
 import { known, relist } from "../state/sessions";
 import { tell } from "../state/toast";
@@ -80,7 +82,8 @@ export function exportSession(id: string): void {
   );
 }
 
-export function remove(id: string): void {
+export function remove(conversation: Conversation): void {
+  const { id } = conversation;
   const restore = async () => {
     const arrive = expectArrival();
     await call("session/restore", { session: id });
@@ -95,11 +98,13 @@ export function remove(id: string): void {
     if (path) tell({ text: "Moved to the trash.", action: { label: "Undo", run: restore } });
     else tell({ text: "Deleted." });
   };
+  const [action, fate] = hasNoFile(conversation)
+    ? ["Delete", "has had no prompt, so it is deleted for good, with any draft."]
+    : ["Move to trash", "goes to the Trash, from which you can bring it back."];
   show(
-    <Form title="Delete session" action="Move to trash" isDangerous onSubmit={submit}>
+    <Form title="Delete session" action={action} isDangerous onSubmit={submit}>
       <p>
-        <strong>{known.value.get(id)?.title}</strong> goes to the Trash, from which you can bring it
-        back. The project's files stay as they are.
+        <strong>{known.value.get(id)?.title}</strong> {fate} The project's files stay as they are.
       </p>
     </Form>,
   );

@@ -62,7 +62,7 @@ const MENU: Command<Conversation>[] = [
   { label: "Undo the last run or move", run: (conversation) => travel(conversation, "undo") },
   { label: "Redo", run: (conversation) => travel(conversation, "redo") },
   { label: "Export", run: ({ id }) => exportSession(id) },
-  { label: "Delete", run: ({ id }) => remove(id) },
+  { label: "Delete", run: remove },
 ];
 
 const OTHER_KEYS = {
