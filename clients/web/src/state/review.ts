@@ -17,7 +17,17 @@ export interface CommentDraft extends Spot {
   key: number;
   /** The line's text, by which the draft finds it again after the file has changed. */
   quote: string;
+  /** What tells the line from others with that text. */
+  neighbours: Neighbours;
+  /** The line has words, and no other line had its text. */
+  isDistinct: boolean;
   text: string;
+}
+
+/** The nearest lines with words, above a line and below it, as far as the diff shows them. */
+interface Neighbours {
+  above?: string;
+  below?: string;
 }
 
 export interface Rejection {
@@ -25,6 +35,8 @@ export interface Rejection {
   entry: string;
   what: string;
 }
+
+const NEIGHBOUR_LINES = 3;
 
 const reviews = new Map<string, SessionReview>();
 
@@ -64,10 +76,16 @@ export class SessionReview {
     (error) => (this.problem.value = messageOf(error)),
   );
 
-  openDraft(spot: Spot, quote: string): void {
+  /** `lines` are all that the diff has of the file. */
+  openDraft(path: string, line: PatchLine, lines: PatchLine[]): void {
+    const spot = spotOf(path, line);
+    const quote = line.text;
+    const neighbours = neighboursOf(spot, lines);
+    const isDistinct = hasWords(quote) && twinsOf({ ...spot, quote }, lines).length === 1;
     const key = Math.max(0, ...this.drafts.map((draft) => draft.key)) + 1;
     this.toFocus = key;
-    this.#change({ drafts: [...this.drafts, { ...spot, key, quote, text: "" }] });
+    const draft = { ...spot, key, quote, neighbours, isDistinct, text: "" };
+    this.#change({ drafts: [...this.drafts, draft] });
   }
 
   editDraft(key: number, text: string): void {
@@ -134,12 +152,40 @@ export function spotOf(path: string, { before, after }: PatchLine): Spot {
   return after === undefined ? { path, line: before ?? 0, old: true } : { path, line: after };
 }
 
-/** The nearest line on the draft's side that still has its text. */
+/** Where the draft's line is now. The same text is not enough, as any `}` has that. */
 export function lineOf(draft: CommentDraft, lines: PatchLine[]): PatchLine | undefined {
+  const twins = twinsOf(draft, lines);
+  if (draft.isDistinct && twins.length === 1) return twins[0];
   const distance = (line: PatchLine) => Math.abs(spotOf(draft.path, line).line - draft.line);
-  return lines
-    .filter(({ kind, text }) => text === draft.quote && (kind === "removed") === !!draft.old)
-    .sort((a, b) => distance(a) - distance(b))[0];
+  const fits = (line: PatchLine) => {
+    const then = draft.neighbours;
+    const now = neighboursOf(spotOf(draft.path, line), lines);
+    const sides = (["above", "below"] as const).filter((side) => then[side] && now[side]);
+    const same = sides.filter((side) => then[side] === now[side]).length;
+    // A line that has kept its number may have lost one neighbour.
+    if (distance(line) === 0) return same > 0 || sides.length === 0;
+    return same > 0 && same === sides.length;
+  };
+  return twins.sort((a, b) => distance(a) - distance(b)).find(fits);
+}
+
+const hasWords = (text = "") => /[\p{L}\p{N}]/u.test(text);
+
+/** The lines on the same side that have the same text. */
+function twinsOf({ quote, old }: Spot & { quote: string }, lines: PatchLine[]): PatchLine[] {
+  return lines.filter(({ kind, text }) => text === quote && (kind === "removed") === !!old);
+}
+
+function neighboursOf({ line, old }: Spot, lines: PatchLine[]): Neighbours {
+  const within = (first: number, last: number) =>
+    lines.filter(({ before, after, text }) => {
+      const number = old ? before : after;
+      return number !== undefined && number >= first && number <= last && hasWords(text);
+    });
+  return {
+    above: within(line - NEIGHBOUR_LINES, line - 1).at(-1)?.text,
+    below: within(line + 1, line + NEIGHBOUR_LINES).at(0)?.text,
+  };
 }
 
 /** A file that has not changed stays the same object, so that it is not drawn again. */

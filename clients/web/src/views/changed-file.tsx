@@ -4,7 +4,6 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Button, touch } from "../parts/controls";
 import { Icon } from "../parts/icon";
-import { settle } from "../parts/steady";
 import type { CommentDraft, Rejection, SessionReview, Spot } from "../state/review";
 import { lineOf, spotOf } from "../state/review";
 import { tell } from "../state/toast";
@@ -107,7 +106,7 @@ function Hunks({ review, file, comments, drafts }: FileProps) {
   );
   const remarked = new Set([...ofComments, ...ofDrafts]);
   const comment = (line: PatchLine, row: Element) => {
-    if (!ofDrafts.includes(line)) review.openDraft(spotOf(path, line), line.text);
+    if (!ofDrafts.includes(line)) review.openDraft(path, line, all);
     else row.nextElementSibling?.querySelector("textarea")?.focus();
   };
   const drawLines = (lines: PatchLine[]) =>
@@ -212,8 +211,6 @@ function WhenNear(props: { lines: number; isWanted: boolean; children: () => Com
 function reject(review: SessionReview, path: string, hunk: string | undefined, what: string) {
   return withOfferToForce(async (force) => {
     const rejection = await review.reject(path, hunk, what, force);
-    // The next hunk's button is about to take the place of this one.
-    document.querySelectorAll(".changes").forEach(settle);
     const action = { label: "Undo", run: () => recover(review, rejection) };
     tell({ text: `Rejected ${what}.`, action });
   });

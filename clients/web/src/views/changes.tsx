@@ -1,10 +1,11 @@
 // A session's changes by file, to be read, commented on, rejected and landed.
 import type { Comment, Review } from "agentd-client";
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { Button, Problem, touch } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { show } from "../parts/modal";
 import { Picker } from "../parts/options";
+import { settle } from "../parts/steady";
 import { reviewOf, type SessionReview } from "../state/review";
 import { plural } from "../text/format";
 import { ChangedFile, idOfFile, recover, Tally } from "./changed-file";
@@ -40,6 +41,11 @@ function Files({ review, shown }: { review: SessionReview; shown: Review }) {
     drafts: review.drafts.filter(({ path }) => !paths.has(path)),
   };
   const hunks = useMemo(() => files.flatMap((file) => file.hunks), [files]);
+  const layout = [...paths, ...hunks.map(({ id }) => id)].join("\n");
+  useLayoutEffect(() => {
+    // One hunk's button may have taken the place of another's.
+    document.querySelectorAll(".changes header:has(.reject), .rejections").forEach(settle);
+  }, [layout]);
   const pickFile = () => {
     const choices = files.map(({ path, change }) => ({
       label: path,
