@@ -84,6 +84,7 @@ pageTest("a double click acts once, and an old Undo takes back no later run", as
   const pause = gate();
   const web = await start([["Busy", pause], "Steered", "Later"]);
   const { page, button, composer, transcript, client } = web;
+  await page.clock.install();
   const session = await web.open({ name: "Work" });
   await composer.fill("go");
   await doubleClick(button("Send"), () => ready(button("Stop")));
@@ -94,10 +95,13 @@ pageTest("a double click acts once, and an old Undo takes back no later run", as
   assert.deepEqual(promptsOf(web.model.requests[1]), ["go", "left"]);
   await web.idle();
 
+  // The toast stays for as long as the run takes.
+  await page.clock.pauseAt(Date.now() + 60_000);
   await button("Edit on a new branch").last().click();
   await button("Undo").waitFor();
   await session.run("later");
   await button("Undo").click();
+  await page.clock.resume();
   await shows(page.locator(".toast"), "Nothing was undone");
   await shows(transcript, "Later");
 

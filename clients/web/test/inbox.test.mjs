@@ -13,6 +13,7 @@ import {
   toolCall,
 } from "./support/suite.mjs";
 import { addModels, landThreeAgents, makeRepository, partsOf, write } from "./support/team.mjs";
+import { dropAfter, holdBack } from "./support/tunnel.mjs";
 
 pageTest("three agents go from prompt to landed", async (start, t) => {
   await landThreeAgents(t, await start());
@@ -62,6 +63,14 @@ pageTest("no dialog comes under a pointer that was aimed at another", async (sta
   ]);
   await card("Remove a", "Failed or interrupted").getByText("Stopped").waitFor();
 
+  // Text that has missed its field answers nothing, on the dialog or on one of its buttons.
+  for (const target of [card("Remove c").locator("dialog"), allow("c")]) {
+    await allow("c").and(page.getByRole("button", { disabled: false })).waitFor();
+    await target.focus();
+    await page.keyboard.type("add 1 more\n");
+  }
+  assert.doesNotMatch(await card("Remove c").locator("footer").innerText(), /`/);
+
   await allow("b").dblclick();
   await card("Remove b", "Finished").getByRole("button", { name: "Clear from the inbox" }).click();
   await gone(card("Remove b"));
@@ -87,6 +96,8 @@ pageTest("a refused start keeps what was typed, and leaves nothing behind", asyn
   await refuses("no git repository");
   await button("In a worktree").click();
   await field("Name").fill("Fix login");
+  await field("Name").press("Enter");
+  assert.equal(await modal.getByRole("status").innerText(), "");
   await refuses("no git repository");
 
   const git = await makeRepository(web);
@@ -105,15 +116,7 @@ pageTest("a refused start keeps what was typed, and leaves nothing behind", asyn
   await button("New session").last().click();
   await holds(field("Task"), "Fix it");
   await modal.getByLabel("Bring my uncommitted changes along").check();
-  // The connection also drops after each of the two requests, before its reply.
-  await page.evaluate(() => {
-    const left = new Set(["session/create", "session/prompt"]);
-    const { send } = WebSocket.prototype;
-    WebSocket.prototype.send = function (text) {
-      send.call(this, text);
-      if (left.delete(JSON.parse(text).method)) this.close();
-    };
-  });
+  await dropAfter(page, "session/create", "session/prompt");
   await button("Start").dblclick();
   await shows(card("Fix login", "Finished"), "Done.");
   await web.list.getByRole("region", { name: "project" }).getByText("Fix login").waitFor();
@@ -172,7 +175,9 @@ pageTest("a job starts from typed tasks or a file, and asks in the inbox", async
   await web.modal.getByLabel("Tasks, one to a line").fill("- Remove the build\n\n2. Sweep");
   await button("In parallel").click();
   await field("Tasks at once").fill("1");
+  for (const name of ["Goal", "Folder"]) await field(name).press("Enter");
   await field("Time limit, min").fill("2");
+  await dropAfter(page, "job/run");
   await button("Start the job").click();
   await page.getByRole("heading", { name: "Sweep" }).waitFor();
   const job = await client.call("job/status", { job: page.url().split("/").at(-1) });
@@ -180,6 +185,7 @@ pageTest("a job starts from typed tasks or a file, and asks in the inbox", async
     [job.tasks.map(({ description }) => description), job.limits.seconds, job.parallel],
     [["Remove the build", "Sweep"], 120, 1],
   );
+  assert.equal((await client.call("job/list")).jobs.length, 1);
   await toInbox();
   await shows(group("Waiting for you"), "rm -rf build");
   await shows(card("Tidy up", "Unfinished jobs"), "waits for you");
@@ -192,7 +198,13 @@ pageTest("a job starts from typed tasks or a file, and asks in the inbox", async
   await field("Job file").fill("job.json");
   await button("In the folder").click();
   await web.modal.getByLabel("Commit each finished task").check();
+  const release = await holdBack(page, "job/run");
   await button("Start the job").click();
+  await button("Cancel").click();
+  await button("New job").click();
+  assert.equal(await button("Start the job").isEnabled(), false);
+  await release();
+  await gone(web.modal);
   await shows(page.locator(".job h2"), "done");
   assert.equal(await git("show", "--format=", "--name-only"), "new\n");
 });

@@ -73,7 +73,7 @@ pageTest("a job is paused, resumed and cancelled by keyboard", async (start) => 
   await gone(web.modal);
   assert.equal((await web.client.call("job/status", { job: "." })).status, "running");
   await keyboard.press("Enter");
-  await web.button("Stop for good").press("Enter");
+  await web.page.getByRole("button", { name: "Stop for good", disabled: false }).press("Enter");
   await is("cancelled");
   await gone(web.button("Resume"));
 });

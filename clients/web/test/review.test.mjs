@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { gone, holds, pageTest, PHONE, shows, toolCall } from "./support/suite.mjs";
 import { addModels, edit, makeRepository, partsOf, write } from "./support/team.mjs";
+import { dropAfter, holdBack } from "./support/tunnel.mjs";
 
 const LINES = Array.from({ length: 30 }, (_, index) => `let v${index + 1};\n`).join("");
 
@@ -66,12 +67,39 @@ pageTest("comments keep to their lines, and what is rejected can come back", asy
   assert.equal(web.read("a.js"), changed);
 
   web.write(web.cwd, "a.js", changed.replace("last = 1", "last = 2"));
+  const release = await holdBack(page, "review/reject");
   await button("Reject file").tap();
+  await line("// One").locator("code").tap();
+  await page.keyboard.type("Still");
+  await release();
+  await shows(page.locator(".toast"), "in the way");
+  await page.keyboard.type(" typing");
+  await holds(draft, "Still typing");
+  await button("See why").tap();
+  await page.getByRole("button", { name: "Force", disabled: false }).waitFor();
+  await page.keyboard.type(" \n");
   await shows(web.modal, "in the way");
   assert.match(web.read("a.js"), /last = 2/);
   await button("Force").tap();
   await shows(group("Rejected"), "a.js");
   assert.match(web.read("a.js"), /let v25;/);
+});
+
+pageTest("a half-written comment on a brace moves to no other brace", async (start) => {
+  const block = (name) => `function ${name}() {\n  return "${name}";\n}\n`;
+  const blocks = (...names) => write("a.js", names.map(block).join(""));
+  const script = [blocks("a", "b"), "Done.", blocks("z", "a", "b"), "Done.", blocks("z", "b")];
+  const web = await start([...script, "Done."]);
+  const { main, tab } = partsOf(web);
+  const session = await web.open();
+  await session.run("write");
+  await tab("Changes").click();
+  await web.button("Comment on line 3").click();
+  await web.page.keyboard.type("Ends too soon");
+  await session.run("add one above");
+  await main.locator('.line:has([aria-label="Comment on line 6"]) + div textarea').waitFor();
+  await session.run("remove it");
+  await shows(main, "This line has changed since you began.");
 });
 
 pageTest("hundreds of files keep the page small, and each can be reached", async (start) => {
@@ -112,15 +140,29 @@ pageTest("a landing shows its check, failures and files left out, and is undone"
   await shows(bar, "It did not pass, so main is unchanged");
 
   await button("Land…").click();
+  await holds(field("Another check"), `${waits}; ! test -f new.js`);
+  await field("Another check").fill("");
   await button("As a pull request").click();
   await button("Push and open").click();
   await shows(bar.getByRole("alert"), /remote|gh/);
 
   await button("Land…").click();
   await holds(modal.getByLabel("Commit message"), "My words");
+  await button("Push and open").waitFor();
+  await button("On main").click();
   await button("Land").click();
   await shows(bar, "Left out: run.log");
   assert.equal(await git("show", "--format=%s", "--name-only"), "My words\n\nnew.js\n");
+
+  // A run that the bar did not see takes the place of the outcome.
+  await tab("Conversation").click();
+  web.model.script.push("Nothing to add.");
+  await session.run("Any more?");
+  await shows(web.transcript, "Nothing to add.");
+  await web.idle();
+  await tab("Changes").click();
+  await button("Land…").waitFor();
+  assert.doesNotMatch(await bar.innerText(), /Landed on main/);
 
   await web.page.reload();
   await button("Undo the landing…").click();
@@ -136,6 +178,16 @@ pageTest("a landing shows its check, failures and files left out, and is undone"
   await gone(button("Include…"));
   await shows(bar, "Landed on main");
   assert.equal(await git("ls-files", "*.log"), "run.log\n");
+
+  // The reply is lost, and the bar still comes to say how the work stands.
+  web.model.script.push(write("more.js", "3\n"), "Done.");
+  await session.run("Add another");
+  await shows(bar, "Not on main yet");
+  await dropAfter(web.page, "session/land");
+  await button("Land…").click();
+  await button("Land").click();
+  await shows(bar, "since it was last landed");
+  await gone(bar.getByRole("alert"));
 });
 
 pageTest("attempts stand side by side, and another can be taken", async (start, t) => {

@@ -113,4 +113,7 @@ pageTest("a job names a denial and no flag, and takes only higher limits", async
   await refuses({ Sessions: "1" }, "Sessions: give more than 1");
   await refuses({ Sessions: "2", Time: "300" }, "Time, in seconds: give more than 10 min");
   await refuses({ Sessions: "", Time: "900" }, "Sessions: give more than 1");
+
+  await page.goto(`${web.url}#/`);
+  await shows(page.getByRole("article", { name: "Tidy" }).locator(".cause"), /is reached$/);
 });

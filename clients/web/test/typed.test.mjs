@@ -3,14 +3,14 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gate, gone, holds, pageTest, promptsOf, shows, toolCall } from "./support/suite.mjs";
-import { excuseDrops, tunnel } from "./support/tunnel.mjs";
+import { excuseDrops, holdBack, tunnel } from "./support/tunnel.mjs";
 
 pageTest("a prompt on a stalled connection stays in view, and arrives once", async (start, t) => {
-  const web = await start(["One.", "Two.", "Three."]);
+  const web = await start(["One.", "Two.", "Three.", "Four.", "Five."]);
   const { page, transcript } = web;
   const line = await tunnel(t, web.url);
   await page.clock.install();
-  await web.open({}, line.url);
+  const session = await web.open({}, line.url);
   const outbox = page.getByRole("region", { name: "Not yet delivered" });
   const sendStalled = async (text, answer) => {
     await web.say(text);
@@ -33,10 +33,33 @@ pageTest("a prompt on a stalled connection stays in view, and arrives once", asy
   await holds(web.composer, "cut off by a reload");
   await web.composer.press("Enter");
   await shows(transcript, "Three.");
+  await web.idle();
+
+  // The page gives up on two prompts, of which the daemon has the first.
+  line.mute();
+  await web.say("arrived unseen");
+  for await (const { type, text } of session.events()) {
+    if (type === "run_end" && text === "Four.") break;
+  }
+  line.stall();
+  await web.say("lost");
+  line.cut();
+  await shows(page.getByRole("status"), "Reconnecting");
+  await page.clock.fastForward(6000);
+  await shows(outbox, /Unconfirmed\s*arrived unseen\s*Unconfirmed\s*lost/);
+  await web.composer.fill("newer");
+  line.mend();
+  await page.clock.fastForward(5000);
+  await holds(web.composer, "lost\n\nnewer");
+  await gone(outbox);
+  await web.composer.press("Enter");
+  await shows(transcript, "Five.");
   assert.deepEqual(promptsOf(web.model.requests.at(-1)), [
     "never arrived",
     "never acknowledged",
     "cut off by a reload",
+    "arrived unseen",
+    "lost\n\nnewer",
   ]);
   excuseDrops(web.faults);
 });
@@ -67,6 +90,21 @@ pageTest("a session with no model keeps its draft, though the daemon forgets it"
   await page.goto(web.url);
   await visit("First");
   await holds(composer, "A long first prompt");
+});
+
+pageTest("an empty session that is made again has the settings that it had", async (start) => {
+  const web = await start();
+  const { page, button } = web;
+  const session = await web.open({ mode: "plan", model: "mock/unpriced" });
+  await web.composer.fill("A draft");
+  await button("Session actions").click();
+  await web.option("Delete").click();
+  await shows(web.modal, "deleted for good");
+  await page.goto("about:blank");
+  await web.client.call("session/delete", { session: session.id });
+  await page.goto(`${web.url}#/session/${session.id}`);
+  await holds(web.composer, "A draft");
+  for (const name of ["Mode: plan", "Model: unpriced"]) await button(name).waitFor();
 });
 
 pageTest("a correction to a plan reaches the model before any execution", async (start) => {
@@ -135,6 +173,17 @@ pageTest("an undo shows its files first, and its prompts do not pile up", async 
   const confirm = (name) => modal.getByRole("button", { name, exact: true }).click();
   await composer.fill("mine");
 
+  // Esc comes while the files are being looked at again.
+  await menu("Undo");
+  await shows(modal, "old.txt");
+  const release = await holdBack(web.page, "session/preview");
+  await confirm("Undo");
+  await web.page.keyboard.press("Escape");
+  await menu("Rename");
+  await release();
+  await button("Cancel").click();
+  assert.equal(web.read("old.txt"), "changed\n");
+
   await menu("Undo");
   await shows(modal.getByRole("region", { name: "Restores" }), "old.txt");
   await shows(modal.getByRole("region", { name: "Deletes" }), "new.txt");
@@ -142,6 +191,7 @@ pageTest("an undo shows its files first, and its prompts do not pile up", async 
   web.write(web.cwd, "old.txt", "by hand\n");
   await confirm("Undo");
   await shows(modal.getByRole("listitem"), "old.txtclash");
+  assert.equal(await modal.locator("button:focus").count(), 0);
   assert.equal(web.read("old.txt"), "by hand\n");
   await confirm("Force");
   await holds(composer, "second\n\nmine");

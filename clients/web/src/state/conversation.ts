@@ -90,9 +90,6 @@ export class Conversation {
       this.note("warning", "The last run was interrupted: the daemon stopped in the middle of it.");
       this.#wasCutShort.value = true;
     }
-    if (draftOf(this.id).rescueOutbox((promptId) => this.#has(promptId))) {
-      this.note("warning", "A prompt had not arrived when the page closed. It is in the composer.");
-    }
   }
 
   /** Ends at a detach, and fails if the session is lost. */
@@ -166,12 +163,6 @@ export class Conversation {
     });
     this.fetchSetup();
     this.#fetchStats();
-  }
-
-  #has(promptId: string): boolean {
-    const isIt = (entry: Entry) =>
-      entry.type === "message" && entry.message.role === "user" && entry.message.promptId === promptId;
-    return this.queue.value.some(({ id }) => id === promptId) || this.history.value.entries.some(isIt);
   }
 
   #restart({ entries, hasOlder, status, queue, dialogs, badges, run, shell }: Snapshot): void {

@@ -7,6 +7,8 @@ import { stored, storedValue } from "./storage";
 export interface Outgoing {
   promptId: string;
   text: string;
+  /** The session's last entry when it was sent. If it has arrived, it is further on. */
+  after?: string;
 }
 
 export interface HandedBack {
@@ -36,10 +38,10 @@ export class Draft {
   readonly answers: Signal<Record<string, string>>;
   /** The prompts that the daemon has yet to acknowledge. */
   readonly outbox: Signal<Outgoing[]>;
+  /** Those of the outbox whose reply a lost connection or a reload has cut off. */
+  readonly doubtful: Signal<(Outgoing & { images?: Image[] })[]>;
   /** The last prompt that came back unaccepted. It has an id if it may have arrived all the same. */
   unaccepted?: { text: string; promptId?: string };
-  /** Those that were in the outbox when the page was loaded, and that nobody waits for. */
-  #stranded: Outgoing[];
   readonly #offeredText: Signal<string>;
   #offeredImages: Image[] = [];
 
@@ -48,11 +50,16 @@ export class Draft {
     this.answers = storedValue(`agentd.answers.${id}`, {});
     this.outbox = storedValue<Outgoing[]>(`agentd.outbox.${id}`, []);
     this.#offeredText = stored("sessionStorage", `agentd.offered.${id}`);
-    this.#stranded = this.outbox.peek();
+    this.doubtful = signal(this.outbox.peek());
   }
 
   get isEmpty(): boolean {
     return !this.text.value.trim() && this.images.value.length === 0;
+  }
+
+  /** The composer holds a prompt that came back unaccepted, and nothing else. */
+  get isUnaccepted(): boolean {
+    return !this.isEmpty && this.unaccepted?.text === this.text.value.trimEnd();
   }
 
   /** Empties the composer, and returns what it held. */
@@ -106,14 +113,8 @@ export class Draft {
     }
   }
 
-  /** Hands back the prompts that a reload cut off before they arrived, and says if there were any. */
-  rescueOutbox(hasArrived: (promptId: string) => boolean): boolean {
-    const missing = this.#stranded.filter(({ promptId }) => !hasArrived(promptId));
-    this.outbox.value = this.outbox.value.filter((one) => !this.#stranded.includes(one));
-    this.#stranded = [];
-    if (missing.length === 0) return false;
-    this.handBack(missing);
-    this.unaccepted = missing[0];
-    return true;
+  removeFromOutbox(id: string): void {
+    this.outbox.value = this.outbox.value.filter(({ promptId }) => promptId !== id);
+    this.doubtful.value = this.doubtful.value.filter(({ promptId }) => promptId !== id);
   }
 }

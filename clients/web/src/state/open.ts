@@ -6,6 +6,7 @@ import { client, isNotFound, persist } from "./connection";
 import { Conversation } from "./conversation";
 import { draftOf } from "./draft";
 import { route } from "./route";
+import { followDoubts } from "./sending";
 import { known, relist } from "./sessions";
 import { storedValue } from "./storage";
 import { messageOf } from "./toast";
@@ -90,8 +91,9 @@ async function follow(conversation: Conversation): Promise<void> {
     const recipe = { cwd, name, mode, model, thinking };
     setUnsaved(id, hasDraft && hasNoFile(conversation) ? recipe : undefined);
   });
+  const stopSettling = followDoubts(conversation);
   try {
-    await conversation.follow().finally(stopKeeping);
+    await conversation.follow().finally(stopKeeping).finally(stopSettling);
   } catch (error) {
     relist();
     if (attached.value.get(id)?.conversation !== conversation) return;

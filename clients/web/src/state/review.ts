@@ -161,10 +161,8 @@ export function lineOf(draft: CommentDraft, lines: PatchLine[]): PatchLine | und
     const then = draft.neighbours;
     const now = neighboursOf(spotOf(draft.path, line), lines);
     const sides = (["above", "below"] as const).filter((side) => then[side] && now[side]);
-    const same = sides.filter((side) => then[side] === now[side]).length;
-    // A line that has kept its number may have lost one neighbour.
-    if (distance(line) === 0) return same > 0 || sides.length === 0;
-    return same > 0 && same === sides.length;
+    if (sides.length === 0) return distance(line) === 0;
+    return sides.every((side) => then[side] === now[side]);
   };
   return twins.sort((a, b) => distance(a) - distance(b)).find(fits);
 }

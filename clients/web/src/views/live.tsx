@@ -47,7 +47,7 @@ function Retry({ conversation }: InSession) {
   const retry = () => {
     const draft = draftOf(conversation.id);
     // The model has never seen a prompt that was refused, so it cannot go on with that.
-    if (draft.unaccepted && !draft.isEmpty) return send(conversation, "followUp");
+    if (draft.isUnaccepted) return send(conversation, "followUp");
     return tellToGoOn(conversation);
   };
   return (

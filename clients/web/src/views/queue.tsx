@@ -10,7 +10,9 @@ import type { InSession } from "./props";
 const UNNOTICED_MS = 400;
 
 export function Outbox({ conversation }: InSession) {
-  const outbox = draftOf(conversation.id).outbox.value;
+  const draft = draftOf(conversation.id);
+  const outbox = draft.outbox.value;
+  const isDoubtful = (id: string) => draft.doubtful.value.some(({ promptId }) => promptId === id);
   const isInUse = outbox.length > 0;
   const [isSlow, setSlow] = useState(false);
   useEffect(() => {
@@ -26,7 +28,7 @@ export function Outbox({ conversation }: InSession) {
         {outbox.map(({ promptId, text }) => (
           <li key={promptId}>
             <span class="spinner" />
-            <span class="tag">Sending</span>
+            <span class="tag">{isDoubtful(promptId) ? "Unconfirmed" : "Sending"}</span>
             <span class="gist">{text}</span>
           </li>
         ))}

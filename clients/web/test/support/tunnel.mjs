@@ -40,6 +40,40 @@ export async function tunnel(t, url) {
   };
 }
 
+/** Holds back the page's next request of a method. The result sends it, and waits for the reply. */
+export async function holdBack(page, method) {
+  const held = await page.evaluateHandle((method) => {
+    const { promise, resolve } = Promise.withResolvers();
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (text) {
+      const request = JSON.parse(text);
+      if (request.method !== method) return send.call(this, text);
+      WebSocket.prototype.send = send;
+      const release = (answered) => {
+        this.addEventListener("message", ({ data }) => {
+          if (JSON.parse(data).id === request.id) answered();
+        });
+        this.send(text);
+      };
+      resolve(release);
+    };
+    return { promise };
+  }, method);
+  return () => held.evaluate(async ({ promise }) => new Promise(await promise));
+}
+
+/** Drops the connection once after each of these requests, before its reply. */
+export function dropAfter(page, ...methods) {
+  return page.evaluate((methods) => {
+    const left = new Set(methods);
+    const { send } = WebSocket.prototype;
+    WebSocket.prototype.send = function (text) {
+      send.call(this, text);
+      if (left.delete(JSON.parse(text).method)) this.close();
+    };
+  }, methods);
+}
+
 /** The browser logs each attempt to connect that fails. */
 export function excuseDrops(faults) {
   const isDrop = /^(WebSocket connection to|Failed to load resource: (net::ERR_|.* 401 ))/;
