@@ -65,6 +65,7 @@ pageTest("comments keep to their lines, and what is rejected can come back", asy
   await group("Rejected").getByRole("button", { name: "Bring back" }).tap();
   await gone(group("Rejected"));
   assert.equal(web.read("a.js"), changed);
+  await main.locator(".line.added", { hasText: "// Two" }).waitFor();
 
   web.write(web.cwd, "a.js", changed.replace("last = 1", "last = 2"));
   const release = await holdBack(page, "review/reject");
@@ -98,6 +99,12 @@ pageTest("a half-written comment on a brace moves to no other brace", async (sta
   await web.page.keyboard.type("Ends too soon");
   await session.run("add one above");
   await main.locator('.line:has([aria-label="Comment on line 6"]) + div textarea').waitFor();
+  // An edit by hand comes with no event, so the daemon has to refuse the line.
+  const text = web.read("a.js");
+  web.write(web.cwd, "a.js", `// By hand\n${text}`);
+  await web.button("Add comment").click();
+  await main.locator('.line:has([aria-label="Comment on line 7"]) + div textarea').waitFor();
+  web.write(web.cwd, "a.js", text);
   await session.run("remove it");
   await shows(main, "This line has changed since you began.");
 });
@@ -180,9 +187,11 @@ pageTest("a landing shows its check, failures and files left out, and is undone"
   assert.equal(await git("ls-files", "*.log"), "run.log\n");
 
   // The reply is lost, and the bar still comes to say how the work stands.
-  web.model.script.push(write("more.js", "3\n"), "Done.");
+  web.model.script.push([write("more.js", "3\n"), write("other.js", "4\n")], "Done.");
   await session.run("Add another");
-  await shows(bar, "Not on main yet");
+  await shows(bar, /Verified\s*Not on main yet/);
+  await button("Reject file").last().click();
+  await shows(bar, /Not (checked|verified)\s*Not on main yet/);
   await dropAfter(web.page, "session/land");
   await button("Land…").click();
   await button("Land").click();

@@ -101,11 +101,12 @@ export class SessionReview {
   async addComment(draft: CommentDraft, line?: number): Promise<void> {
     const { path, old, quote } = draft;
     const lead = line === undefined ? `About the earlier line: ${quote.trim()}\n` : "";
-    const spot = { path, old, line: line ?? draft.line };
-    const comment = await call("review/comment", {
-      sessionId: this.id,
-      ...spot,
-      text: lead + draft.text,
+    const spot = line === undefined ? { line: draft.line } : { line, quote };
+    const params = { sessionId: this.id, path, old, ...spot, text: lead + draft.text };
+    const comment = await call("review/comment", params).catch((error) => {
+      // The line may have changed with no event, as by the user's own edit.
+      this.refresh();
+      throw error;
     });
     const shown = this.shown.peek();
     if (shown && !shown.comments.some(({ id }) => id === comment.id))

@@ -13,10 +13,10 @@ import { plural } from "../text/format";
 import { visible } from "../text/visible";
 import type { InSession } from "./props";
 
-type Destination = Omit<GotoParams, "sessionId" | "force">;
+type Destination = Omit<GotoParams, "sessionId" | "force" | "asOf">;
 
-/** `asOf` is set for the undoing of one particular move. */
-type Move = { kind: "goto"; to: Destination } | { kind: "undo" | "redo"; asOf?: string };
+/** With `asOf`, it is refused once the session has gone on from that entry. */
+type Move = ({ kind: "goto"; to: Destination } | { kind: "undo" | "redo" }) & { asOf?: string };
 
 const TITLES = {
   goto: { title: "Go there with files", action: "Go there" },
@@ -57,7 +57,7 @@ function Confirmation({ conversation, move }: InSession & { move: Move }) {
     }
     const asOf = now.leafId ?? undefined;
     dismiss();
-    attempt(() => make(conversation, move.kind === "goto" ? move : { ...move, asOf }, force));
+    attempt(() => make(conversation, { ...move, asOf }, force));
   };
   const { title, action } = TITLES[move.kind];
   return (
@@ -120,7 +120,7 @@ async function preview({ id: session }: Conversation, move: Move): Promise<MoveP
   const params: PreviewParams = { session, move: move.kind };
   if (move.kind === "goto") params.entry = move.to.entry;
   const effects = await call("session/preview", params);
-  if (move.kind !== "goto" && move.asOf && move.asOf !== effects.leafId) {
+  if (move.asOf && move.asOf !== effects.leafId) {
     throw new Error("nothing was undone, as the session has gone on since that move");
   }
   return effects;
@@ -136,7 +136,7 @@ async function make(conversation: Conversation, move: Move, force = false): Prom
   if (route.value.id === sessionId) go(view);
   try {
     const moved = await (move.kind === "goto"
-      ? call("session/goto", { sessionId, ...move.to, force })
+      ? call("session/goto", { sessionId, ...move.to, asOf: move.asOf, force })
       : call(`session/${move.kind}`, { sessionId, asOf: move.asOf, force }));
     draftOf(sessionId).offer(moved);
     const text = describe(moved);
