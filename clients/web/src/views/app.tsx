@@ -24,9 +24,9 @@ export function App() {
         <main>
           <View key={id ?? job ?? view} />
         </main>
+        <Toasts />
       </div>
       {modal.value}
-      <Toasts />
     </>
   );
 }
