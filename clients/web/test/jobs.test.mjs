@@ -37,7 +37,9 @@ pageTest("a job shows live, and its session's dialog can be answered", async (st
   const { row, task } = await run(web, {}, { onAsk: "wait" });
   await shows(row, /Move the API.*waits for you.*0\/2 done/);
   await row.click();
+  await shows(task(0).locator("dialog.question"), "rm -rf build");
   await task(0).getByRole("link", { name: "Watch session" }).click();
+  await web.transcript.waitFor();
   await web.button("Allow").click();
   await shows(row, /running.*1\/2 done/);
 

@@ -218,6 +218,7 @@ pageTest("attempts stand side by side, and another can be taken", async (start, 
   await field("Attempt 2").selectOption("good/agent");
   await button("Start").click();
   await card("Answer", "Finished").getByRole("link", { name: "Answer" }).click();
+  await shows(web.transcript, /Receipt[^]*That was an attempt[^]*Receipt/);
   await page.getByRole("link", { name: "Compare" }).click();
 
   await shows(card("Attempt 1"), /poor\/agent.*Not verified[^]*It may do\.[^]*wrong/);

@@ -68,6 +68,7 @@ pageTest("a session with no model keeps its draft, though the daemon forgets it"
   const web = await start([], { settings: { defaultProvider: null, defaultModel: null } });
   const { page, client, composer } = web;
   writeFileSync(join(web.home, "models.json"), "{}");
+  await client.create({ cwd: "." });
   const other = await client.create({ cwd: ".", name: "Other" });
   const session = await client.create({ cwd: ".", name: "First", interactive: true });
   await page.goto(`${web.url}#/session/${session.id}`);
@@ -79,6 +80,8 @@ pageTest("a session with no model keeps its draft, though the daemon forgets it"
     await page.getByRole("heading", { name, level: 1 }).waitFor();
   };
   await visit("Other");
+  // The empty session with no name is another frontend's.
+  assert.equal(await web.list.getByRole("listitem").count(), 2);
   await visit("First");
   await holds(composer, "A long first prompt");
 

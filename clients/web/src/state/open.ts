@@ -7,7 +7,7 @@ import { Conversation } from "./conversation";
 import { draftOf } from "./draft";
 import { route } from "./route";
 import { followDoubts } from "./sending";
-import { known, relist } from "./sessions";
+import { known, noteVisit, relist } from "./sessions";
 import { storedValue } from "./storage";
 import { messageOf } from "./toast";
 
@@ -58,6 +58,7 @@ async function reconcile(): Promise<void> {
 }
 
 async function attach(id: string): Promise<void> {
+  noteVisit(id);
   try {
     const conversation = new Conversation(await persist(() => openOrMakeAgain(id)));
     setAttached(id, { id, conversation });

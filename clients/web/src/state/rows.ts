@@ -47,6 +47,9 @@ export function rowsOf(entries: Entry[], notes: ReadonlyMap<string, Note[]>): Ro
       const { callId, allowed } = (entry.data ?? {}) as { callId?: string; allowed?: boolean };
       const row = waiting.get(callId);
       if (row) row.isDenied = allowed === false;
+    } else if (endsAttempt(entry)) {
+      const text = "That was an attempt, in a copy of the folder. What follows is in the folder.";
+      rows.push({ key: entry.id, note: { key: entry.id, level: "info", text } });
     } else if (isShown(entry, hasReply)) {
       rows.push({ key: entry.id, entry });
     }
@@ -96,6 +99,10 @@ export const receiptOf = (entry: Entry) => dataOf(entry, "agentd.receipt") as Re
 
 export const checklistOf = (entry: Entry) =>
   dataOf(entry, "agentd.checklist") as Checklist | undefined;
+
+/** The attempt's own check and receipt come before it, and those of the folder after it. */
+const endsAttempt = (entry: Entry) =>
+  entry.type === "custom_message" && entry.customType === "agentd.attempt" && !entry.display;
 
 function isShown(entry: Entry, hasReply: boolean): boolean {
   switch (entry.type) {

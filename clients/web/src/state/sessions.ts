@@ -46,10 +46,21 @@ export const known = computed(() => {
   return all;
 });
 
+/** The sessions that this tab has opened. */
+const visited = signal<ReadonlySet<string>>(new Set());
+
+export function noteVisit(id: string): void {
+  visited.value = new Set(visited.peek()).add(id);
+}
+
+/** Another frontend holds it ready, as a terminal on its inbox does, and nobody has used it. */
+const isSpare = ({ id, name, status, modified }: Known) =>
+  modified === undefined && status === "idle" && !name && !visited.value.has(id);
+
 const roots = computed(() => {
   const age = ({ modified }: Known) => modified ?? Number.MAX_SAFE_INTEGER;
   return [...known.value.values()]
-    .filter(({ parentId }) => !parentId)
+    .filter((session) => !session.parentId && !isSpare(session))
     .sort((a, b) => age(b) - age(a));
 });
 

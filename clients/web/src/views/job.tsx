@@ -5,6 +5,7 @@ import { Fold } from "../parts/fold";
 import { useFetched } from "../parts/loading";
 import { Form, show } from "../parts/modal";
 import { call } from "../state/connection";
+import { itemOf } from "../state/inbox";
 import { jobs } from "../state/jobs";
 import { hrefOf } from "../state/route";
 import { messageOf } from "../state/toast";
@@ -13,6 +14,7 @@ import { visible } from "../text/visible";
 import { BackLink } from "./back";
 import { Progress, Standing, withoutFlags } from "./jobs";
 import { askForHigherLimits, needsHigherLimits } from "./job-limits";
+import { Question } from "./question";
 import { Output } from "./tool";
 
 export function JobView({ id }: { id: string }) {
@@ -26,7 +28,7 @@ export function JobView({ id }: { id: string }) {
         <div class="identity">
           <h1>{goal}</h1>
           <span class="place" title={job?.cwd}>
-            {job && folderName(job.cwd)}
+            {job && folderName(job.origin ?? job.cwd)}
           </span>
         </div>
       </header>
@@ -114,6 +116,7 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
   const current =
     job.status === "running" ? sessions.find((session) => session.taskId === id) : undefined;
   const sessionId = current?.sessionId ?? task.sessionId;
+  const dialog = current?.sessionId && itemOf(current.sessionId)?.dialog;
   const check = task.verify ?? job.check?.command;
   const [title, more] = split(task.description);
   const key = `${job.jobId}/${id}`;
@@ -143,6 +146,7 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
           )}
           {sessionId && <a href={hrefOf(sessionId)}>{current ? "Watch session" : "Session"}</a>}
         </p>
+        {dialog && <Question dialog={dialog} />}
         {more && <Folded id={key} title="Description" text={more} />}
         {failure && (
           <Fold

@@ -1,7 +1,7 @@
 // A dialog of the daemon's. It is not modal, so that what led up to it can still be read. It never
 // takes the focus, and its keys act only while it has it, so that no typing can answer it.
 import { signal } from "@preact/signals";
-import type { Answer, Dialog } from "agentd-client";
+import type { Answer, Dialog, DialogOption } from "agentd-client";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button, Problem, Prose } from "../parts/controls";
 import { call } from "../state/connection";
@@ -17,6 +17,8 @@ const WORDS: Record<string, string> = {
   revise: "Say what to revise",
   other: "Answer in your own words",
 };
+
+const isDenial = ({ id }: DialogOption) => id === "deny";
 
 /** Goes up when a question comes or goes, as the others on the page may then move. */
 const arrangement = signal(0);
@@ -101,7 +103,12 @@ function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
     },
   };
   const guarded = { isSudden: true, meaning: arrangement.value, disabled: isSent };
-  const usual = kind === "confirm" ? options[0] : undefined;
+  // The page suggests no answer to a request for permission.
+  const usual = kind === "confirm" && !options.some(isDenial) ? options[0] : undefined;
+  // Deny goes last, beside its message and not between two ways to allow. It keeps its digit.
+  const numbered = options
+    .map((option, index) => ({ option, index }))
+    .sort((a, b) => Number(isDenial(a.option)) - Number(isDenial(b.option)));
   const primary = words ? worded : usual;
 
   return (
@@ -129,7 +136,7 @@ function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
       {kind === "editor" && <textarea {...field} class="answer" aria-label="Answer" rows={10} />}
       <Problem>{problem}</Problem>
       <footer>
-        {options.map((option, index) => (
+        {numbered.map(({ option, index }) => (
           <Button
             {...guarded}
             class={`${option === primary ? "primary" : ""} ${option === worded ? "takes-text" : ""}`}

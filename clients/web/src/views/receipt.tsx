@@ -43,9 +43,15 @@ export function Verdict({ outcome, verified }: { outcome?: Outcome | null; verif
   return <span class={`tag verdict ${tone}`}>{text}</span>;
 }
 
+interface ReceiptProps {
+  id: string;
+  receipt: Receipt;
+  title?: string;
+  isFolded?: boolean;
+}
+
 /** Unless `isFolded`, it opens by itself when something in it needs a look. */
-export function ReceiptRow(props: { id: string; receipt: Receipt; isFolded?: boolean }) {
-  const { id, receipt, isFolded } = props;
+export function ReceiptRow({ id, receipt, title = "Receipt", isFolded }: ReceiptProps) {
   const { files = [], unproven = [], commands = [], checks = [], changedTests = [] } = receipt;
   const { fileCount = 0, commandCount = 0, unchecked } = receipt;
   const passed = checks.filter((check) => check.result === "passed").length;
@@ -64,7 +70,7 @@ export function ReceiptRow(props: { id: string; receipt: Receipt; isFolded?: boo
   if (isFolded && unproven.length > 0) gist.unshift(plural(unproven.length, "unproven change"));
   const heading = (
     <>
-      <span class="name">Receipt</span>
+      <span class="name">{title}</span>
       <span class="gist">{gist.filter(Boolean).join(" · ")}</span>
     </>
   );

@@ -133,7 +133,7 @@ function Result({ id }: { id: string }) {
       {item?.text && <LastWords text={item.text} />}
       {item?.receipt && (
         <div class="outcome last-receipt">
-          <ReceiptRow id={`${id}/last`} receipt={item.receipt} isFolded />
+          <ReceiptRow id={`${id}/last`} receipt={item.receipt} title="Last run" isFolded />
         </div>
       )}
     </>
