@@ -103,7 +103,7 @@ pageTest("a half-written comment on a brace moves to no other brace", async (sta
   const text = web.read("a.js");
   web.write(web.cwd, "a.js", `// By hand\n${text}`);
   await web.button("Add comment").click();
-  await main.locator('.line:has([aria-label="Comment on line 7"]) + div textarea').waitFor();
+  await web.button("Add with the line quoted").waitFor();
   web.write(web.cwd, "a.js", text);
   await session.run("remove it");
   await shows(main, "This line has changed since you began.");
@@ -129,7 +129,7 @@ pageTest("a landing shows its check, failures and files left out, and is undone"
   };
   const web = await start([[write("new.js", "1\n"), write("run.log", "2\n")], "Done."], { files });
   const { button, modal } = web;
-  const { bar, field, tab } = partsOf(web);
+  const { bar, field, group, tab } = partsOf(web);
   const git = await makeRepository(web);
   const session = await web.open({ worktree: "work" });
   await session.run("Add a file");
@@ -197,6 +197,16 @@ pageTest("a landing shows its check, failures and files left out, and is undone"
   await button("Land").click();
   await shows(bar, "since it was last landed");
   await gone(bar.getByRole("alert"));
+
+  web.model.script.push(write("new.js", "theirs\n"), "Done.");
+  await session.run("Change it");
+  web.write(web.cwd, "new.js", "mine\n");
+  await git("commit", "--all", "--message", "Mine");
+  await shows(bar, "Not on main yet");
+  await button("Land…").click();
+  await button("Land").click();
+  await shows(bar, "Conflict markers are still in new.js");
+  await shows(group("new.js").locator(".tag"), "conflict");
 });
 
 pageTest("attempts stand side by side, and another can be taken", async (start, t) => {

@@ -152,6 +152,18 @@ pageTest("completing changes only its own word, and Enter sends what was typed",
   await composer.press("Tab");
   await holds(composer, "@calc.py explain this");
 
+  // A longer list comes between the arrow and Enter.
+  await composer.fill("@");
+  await option("README.md").waitFor();
+  const release = await holdBack(web.page, "files/complete");
+  await composer.press("a");
+  await gone(option("README.md"));
+  await composer.press("ArrowDown");
+  await release();
+  await option("README.md").waitFor();
+  await composer.press("Enter");
+  await holds(composer, "@calc.py ");
+
   await composer.fill("/mode");
   await option(/^\/model/).waitFor();
   await composer.press("Enter");

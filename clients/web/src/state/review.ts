@@ -104,7 +104,7 @@ export class SessionReview {
     const spot = line === undefined ? { line: draft.line } : { line, quote };
     const params = { sessionId: this.id, path, old, ...spot, text: lead + draft.text };
     const comment = await call("review/comment", params).catch((error) => {
-      // The line may have changed with no event, as by the user's own edit.
+      // The line may have changed with no event, and a new diff may show where it is.
       this.refresh();
       throw error;
     });

@@ -21,6 +21,7 @@ interface FileProps {
   comments: Comment[];
   drafts: CommentDraft[];
   isFolded?: boolean;
+  hasConflict?: boolean;
 }
 
 /** Lines are drawn this many at a time. */
@@ -33,10 +34,10 @@ const CHANGES = { added: "new", modified: "", deleted: "deleted" };
 export const idOfFile = (path: string) => `file:${encodeURIComponent(path)}`;
 
 export function ChangedFile(props: FileProps) {
-  const { file, comments, drafts, isFolded } = props;
+  const { file, comments, drafts, isFolded, hasConflict } = props;
   // A key that is pressed in one file's comment must not draw all the others again.
   const remarks = JSON.stringify([comments, drafts]);
-  return useMemo(() => <FileSection {...props} />, [file, remarks, isFolded]);
+  return useMemo(() => <FileSection {...props} />, [file, remarks, isFolded, hasConflict]);
 }
 
 export function Tally({ hunks }: { hunks: Hunk[] }) {
@@ -75,6 +76,7 @@ function FileSection(props: FileProps) {
           </code>
         </button>
         {CHANGES[change] && <span class="tag">{CHANGES[change]}</span>}
+        {props.hasConflict && <span class="tag bad">conflict</span>}
         {isFolded && comments.length > 0 && (
           <span class="tag">{plural(comments.length, "comment")}</span>
         )}

@@ -33,7 +33,7 @@ export function ChangesView({ conversation }: InSession) {
 }
 
 function Files({ review, shown }: { review: SessionReview; shown: Review }) {
-  const { files, comments, truncated } = shown;
+  const { files, comments, truncated, worktree } = shown;
   const paths = new Set(files.map(({ path }) => path));
   const isOnFile = ({ path, branch }: Comment) => paths.has(path) && !branch;
   const strays = {
@@ -84,6 +84,7 @@ function Files({ review, shown }: { review: SessionReview; shown: Review }) {
           comments={comments.filter((one) => one.path === file.path && isOnFile(one))}
           drafts={review.drafts.filter(({ path }) => path === file.path)}
           isFolded={review.folded.value.get(file.path)}
+          hasConflict={worktree?.conflicts?.includes(file.path)}
         />
       ))}
       {strays.comments.length + strays.drafts.length > 0 && (

@@ -1,5 +1,5 @@
 // The comments at one place of a review, and those that are being written there.
-import type { Comment } from "agentd-client";
+import { AgentdError, type Comment } from "agentd-client";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button, IconButton, Problem } from "../parts/controls";
 import type { CommentDraft, SessionReview, Spot } from "../state/review";
@@ -51,6 +51,8 @@ function Editor(props: { review: SessionReview; draft: CommentDraft; line?: numb
   const field = useRef<HTMLTextAreaElement>(null);
   const isBusy = useRef(false);
   const [problem, setProblem] = useState("");
+  /** The diff has the session's changes alone, so someone else's can make its numbers wrong. */
+  const [isMisplaced, setMisplaced] = useState(false);
   const isEmpty = draft.text.trim() === "";
   useLayoutEffect(() => {
     const element = field.current;
@@ -78,9 +80,10 @@ function Editor(props: { review: SessionReview; draft: CommentDraft; line?: numb
     isBusy.current = true;
     try {
       backToLine();
-      await review.addComment(draft, line);
+      await review.addComment(draft, isMisplaced ? undefined : line);
     } catch (error) {
       setProblem(messageOf(error));
+      if (error instanceof AgentdError && error.kind === "invalid_params") setMisplaced(true);
     } finally {
       isBusy.current = false;
     }
@@ -110,7 +113,7 @@ function Editor(props: { review: SessionReview; draft: CommentDraft; line?: numb
           Discard
         </Button>
         <Button class="primary" title="Ctrl Enter" disabled={isEmpty} onClick={add}>
-          Add comment
+          {isMisplaced ? "Add with the line quoted" : "Add comment"}
         </Button>
       </footer>
     </div>

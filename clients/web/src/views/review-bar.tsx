@@ -36,6 +36,12 @@ export function ReviewBar({ conversation }: InSession) {
   return (
     <section class="review-bar" aria-label="Review">
       {isBusy ? <Progress conversation={conversation} /> : <Result id={id} />}
+      {!isBusy && !!worktree?.conflicts?.length && (
+        <p class="outcome warn cause">
+          Conflict markers are still in <code>{visible(worktree.conflicts.join(", "))}</code>. The
+          diff does not show them.
+        </p>
+      )}
       <footer>
         <p class="dim">
           {halfWritten > 0 ? (
