@@ -59,7 +59,8 @@ pageTest("comments keep to their lines, and what is rejected can come back", asy
   await button("Send 1 comment").waitFor();
 
   const changed = web.read("a.js");
-  await button("Reject hunk").first().tap();
+  // A tap this soon and this near to the last would be the second of a double tap.
+  await button("Reject hunk").first().click();
   await gone(line("// Two"));
   assert.equal(web.read("a.js"), LINES.replace("let v25;", "const last = 1;"));
   await group("Rejected").getByRole("button", { name: "Bring back" }).tap();
