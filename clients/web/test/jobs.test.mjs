@@ -37,7 +37,9 @@ pageTest("a job shows live, and its session's dialog can be answered", async (st
   const { row, task } = await run(web, {}, { onAsk: "wait" });
   await shows(row, /Move the API.*waits for you.*0\/2 done/);
   await row.click();
+  await shows(task(0).locator("dialog.question"), "rm -rf build");
   await task(0).getByRole("link", { name: "Watch session" }).click();
+  await web.transcript.waitFor();
   await web.button("Allow").click();
   await shows(row, /running.*1\/2 done/);
 
@@ -73,7 +75,7 @@ pageTest("a job is paused, resumed and cancelled by keyboard", async (start) => 
   await gone(web.modal);
   assert.equal((await web.client.call("job/status", { job: "." })).status, "running");
   await keyboard.press("Enter");
-  await web.button("Stop for good").press("Enter");
+  await web.page.getByRole("button", { name: "Stop for good", disabled: false }).press("Enter");
   await is("cancelled");
   await gone(web.button("Resume"));
 });

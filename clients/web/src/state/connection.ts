@@ -50,6 +50,9 @@ export const call: Client["call"] = async (method, ...params) => {
 
 export const isDrop = (error: unknown) => error instanceof AgentdError && error.kind === "closed";
 
+export const isNotFound = (error: unknown) =>
+  error instanceof AgentdError && error.kind === "not_found";
+
 /** Resolves at the first connection. The library makes the later ones. */
 export async function connect(): Promise<void> {
   const url = new URL(`/rpc${location.search}`, location.origin.replace(/^http/, "ws"));
@@ -71,6 +74,8 @@ export async function connect(): Promise<void> {
   document.addEventListener("visibilitychange", probeIfSeen);
   setInterval(probeIfSeen, HEARTBEAT_MS);
 }
+
+export const whenConnected = () => until(() => connection.value === "connected");
 
 /** For work that is safe to repeat: runs it once connected, and again if a drop cuts it short. */
 export function persist<T>(work: () => Promise<T>): Promise<T> {

@@ -4,7 +4,6 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Button, touch } from "../parts/controls";
 import { Icon } from "../parts/icon";
-import { settle } from "../parts/steady";
 import type { CommentDraft, Rejection, SessionReview, Spot } from "../state/review";
 import { lineOf, spotOf } from "../state/review";
 import { tell } from "../state/toast";
@@ -22,6 +21,7 @@ interface FileProps {
   comments: Comment[];
   drafts: CommentDraft[];
   isFolded?: boolean;
+  hasConflict?: boolean;
 }
 
 /** Lines are drawn this many at a time. */
@@ -34,10 +34,10 @@ const CHANGES = { added: "new", modified: "", deleted: "deleted" };
 export const idOfFile = (path: string) => `file:${encodeURIComponent(path)}`;
 
 export function ChangedFile(props: FileProps) {
-  const { file, comments, drafts, isFolded } = props;
+  const { file, comments, drafts, isFolded, hasConflict } = props;
   // A key that is pressed in one file's comment must not draw all the others again.
   const remarks = JSON.stringify([comments, drafts]);
-  return useMemo(() => <FileSection {...props} />, [file, remarks, isFolded]);
+  return useMemo(() => <FileSection {...props} />, [file, remarks, isFolded, hasConflict]);
 }
 
 export function Tally({ hunks }: { hunks: Hunk[] }) {
@@ -76,6 +76,7 @@ function FileSection(props: FileProps) {
           </code>
         </button>
         {CHANGES[change] && <span class="tag">{CHANGES[change]}</span>}
+        {props.hasConflict && <span class="tag bad">conflict</span>}
         {isFolded && comments.length > 0 && (
           <span class="tag">{plural(comments.length, "comment")}</span>
         )}
@@ -107,7 +108,7 @@ function Hunks({ review, file, comments, drafts }: FileProps) {
   );
   const remarked = new Set([...ofComments, ...ofDrafts]);
   const comment = (line: PatchLine, row: Element) => {
-    if (!ofDrafts.includes(line)) review.openDraft(spotOf(path, line), line.text);
+    if (!ofDrafts.includes(line)) review.openDraft(path, line, all);
     else row.nextElementSibling?.querySelector("textarea")?.focus();
   };
   const drawLines = (lines: PatchLine[]) =>
@@ -212,9 +213,8 @@ function WhenNear(props: { lines: number; isWanted: boolean; children: () => Com
 function reject(review: SessionReview, path: string, hunk: string | undefined, what: string) {
   return withOfferToForce(async (force) => {
     const rejection = await review.reject(path, hunk, what, force);
-    // The next hunk's button is about to take the place of this one.
-    document.querySelectorAll(".changes").forEach(settle);
-    tell({ text: `Rejected ${what}.`, undo: () => recover(review, rejection) });
+    const action = { label: "Undo", run: () => recover(review, rejection) };
+    tell({ text: `Rejected ${what}.`, action });
   });
 }
 

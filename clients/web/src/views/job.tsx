@@ -5,18 +5,17 @@ import { Fold } from "../parts/fold";
 import { useFetched } from "../parts/loading";
 import { Form, show } from "../parts/modal";
 import { call } from "../state/connection";
+import { itemOf } from "../state/inbox";
 import { jobs } from "../state/jobs";
 import { hrefOf } from "../state/route";
 import { messageOf } from "../state/toast";
 import { cost, dollars, duration, exact, folderName, plural } from "../text/format";
 import { visible } from "../text/visible";
 import { BackLink } from "./back";
-import { Progress, Standing } from "./jobs";
+import { Progress, Standing, withoutFlags } from "./jobs";
 import { askForHigherLimits, needsHigherLimits } from "./job-limits";
+import { Question } from "./question";
 import { Output } from "./tool";
-
-/** The end of a reason, where it names the flag for something that this page shows or does. */
-const FLAG_ADVICE = /; [^;]*--(retry|max-cost|max-time|max-sessions|on-ask)[^;]*$/;
 
 export function JobView({ id }: { id: string }) {
   const listed = jobs.value.find(({ jobId }) => jobId.startsWith(id));
@@ -29,7 +28,7 @@ export function JobView({ id }: { id: string }) {
         <div class="identity">
           <h1>{goal}</h1>
           <span class="place" title={job?.cwd}>
-            {job && folderName(job.cwd)}
+            {job && folderName(job.origin ?? job.cwd)}
           </span>
         </div>
       </header>
@@ -64,7 +63,7 @@ function Summary({ job }: { job: Job }) {
         </h2>
         <Controls job={job} />
       </header>
-      {reason && <Reason text={messageOf(reason.replace(FLAG_ADVICE, ""))} />}
+      {reason && <Reason text={messageOf(withoutFlags(reason))} />}
       {status === "interrupted" && <p class="reason">It was cut off while it was running.</p>}
       {resumeAt && <p class="dim">It tries again at {new Date(resumeAt).toLocaleString()}.</p>}
       <Progress done={count(job, "done")} blocked={count(job, "blocked")} total={tasks.length} />
@@ -117,6 +116,7 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
   const current =
     job.status === "running" ? sessions.find((session) => session.taskId === id) : undefined;
   const sessionId = current?.sessionId ?? task.sessionId;
+  const dialog = current?.sessionId && itemOf(current.sessionId)?.dialog;
   const check = task.verify ?? job.check?.command;
   const [title, more] = split(task.description);
   const key = `${job.jobId}/${id}`;
@@ -131,7 +131,7 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
       )}
       <div>
         <h3>{title}</h3>
-        {reason && <Reason text={reason.replace(FLAG_ADVICE, "")} />}
+        {reason && <Reason text={withoutFlags(reason)} />}
         {status !== "done" && <Denials task={task} />}
         <p class="facts">
           <code>{id}</code>
@@ -146,6 +146,7 @@ function TaskRow({ job, task }: { job: Job; task: Task }) {
           )}
           {sessionId && <a href={hrefOf(sessionId)}>{current ? "Watch session" : "Session"}</a>}
         </p>
+        {dialog && <Question dialog={dialog} />}
         {more && <Folded id={key} title="Description" text={more} />}
         {failure && (
           <Fold

@@ -3,7 +3,7 @@ import type { GotoParams, Moved, MovePreview, PreviewParams } from "agentd-clien
 import { useState } from "preact/hooks";
 import { Problem } from "../parts/controls";
 import { useFetched } from "../parts/loading";
-import { dismiss, Form, show } from "../parts/modal";
+import { dismiss, expectWindow, Form, modal, show } from "../parts/modal";
 import { call } from "../state/connection";
 import type { Conversation } from "../state/conversation";
 import { draftOf } from "../state/draft";
@@ -13,10 +13,10 @@ import { plural } from "../text/format";
 import { visible } from "../text/visible";
 import type { InSession } from "./props";
 
-type Destination = Omit<GotoParams, "sessionId" | "force">;
+type Destination = Omit<GotoParams, "sessionId" | "force" | "asOf">;
 
-/** `asOf` is set for the undoing of one particular move. */
-type Move = { kind: "goto"; to: Destination } | { kind: "undo" | "redo"; asOf?: string };
+/** With `asOf`, it is refused once the session has gone on from that entry. */
+type Move = ({ kind: "goto"; to: Destination } | { kind: "undo" | "redo" }) & { asOf?: string };
 
 const TITLES = {
   goto: { title: "Go there with files", action: "Go there" },
@@ -46,15 +46,18 @@ function Confirmation({ conversation, move }: InSession & { move: Move }) {
   const shown = later ?? first.value;
   const force = (shown?.clashes.length ?? 0) > 0;
   const submit = async () => {
+    const own = modal.peek();
     // Other people and sessions go on changing files while this is read.
     const now = await preview(conversation, move);
+    // The user has cancelled meanwhile.
+    if (modal.peek() !== own) return;
     if (JSON.stringify(now) !== JSON.stringify(shown)) {
       setLater(now);
       throw new Error("nothing was done, as things have changed; this is what would happen now");
     }
     const asOf = now.leafId ?? undefined;
     dismiss();
-    attempt(() => make(conversation, move.kind === "goto" ? move : { ...move, asOf }, force));
+    attempt(() => make(conversation, { ...move, asOf }, force));
   };
   const { title, action } = TITLES[move.kind];
   return (
@@ -117,7 +120,7 @@ async function preview({ id: session }: Conversation, move: Move): Promise<MoveP
   const params: PreviewParams = { session, move: move.kind };
   if (move.kind === "goto") params.entry = move.to.entry;
   const effects = await call("session/preview", params);
-  if (move.kind !== "goto" && move.asOf && move.asOf !== effects.leafId) {
+  if (move.asOf && move.asOf !== effects.leafId) {
     throw new Error("nothing was undone, as the session has gone on since that move");
   }
   return effects;
@@ -133,7 +136,7 @@ async function make(conversation: Conversation, move: Move, force = false): Prom
   if (route.value.id === sessionId) go(view);
   try {
     const moved = await (move.kind === "goto"
-      ? call("session/goto", { sessionId, ...move.to, force })
+      ? call("session/goto", { sessionId, ...move.to, asOf: move.asOf, force })
       : call(`session/${move.kind}`, { sessionId, asOf: move.asOf, force }));
     draftOf(sessionId).offer(moved);
     const text = describe(moved);
@@ -141,7 +144,7 @@ async function make(conversation: Conversation, move: Move, force = false): Prom
     if (route.value.id !== sessionId) {
       tell({ text: `In another session: ${text}`, link: href(view) });
     } else if (move.kind === "goto" && asOf) {
-      tell({ text, undo: () => takeBack(conversation, asOf) });
+      tell({ text, action: { label: "Undo", run: () => takeBack(conversation, asOf) } });
     } else {
       tell({ text });
     }
@@ -152,9 +155,11 @@ async function make(conversation: Conversation, move: Move, force = false): Prom
 
 async function takeBack(conversation: Conversation, asOf: string): Promise<void> {
   const move: Move = { kind: "undo", asOf };
+  const offer = expectWindow();
   const { written, deleted, clashes } = await preview(conversation, move);
-  if (written.length + deleted.length + clashes.length > 0) confirm(conversation, move);
-  else await make(conversation, move);
+  if (written.length + deleted.length + clashes.length === 0) return make(conversation, move);
+  const news = "Nothing was undone yet, as that would change files.";
+  offer(<Confirmation conversation={conversation} move={move} />, news);
 }
 
 function describe({ files }: Moved): string {
