@@ -45,6 +45,9 @@ pub struct DaemonState {
     /// The jobs that are running, interrupted or paused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobState>,
+    /// This connection's folder, in which a session that is given none starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -114,7 +114,7 @@ pub struct CommentParams {
     /// `line` is in the file without the session's changes, as for a line that it has removed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub old: bool,
-    /// The line as the user saw it. If it now says something else, the comment is refused.
+    /// The line as the user saw it, which is then counted as in the hunks. If it now says something else, the comment is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
     pub text: String,

@@ -164,3 +164,19 @@ fn work_is_no_longer_verified_once_a_part_of_it_is_rejected() {
     let item = &all["items"][0];
     assert_eq!((item["verified"] == true, &item["receipt"]["checks"]), (false, &json!([])));
 }
+
+#[test]
+fn a_comment_keeps_its_line_where_the_hunks_and_the_file_count_differently() {
+    let world = repository();
+    world.succeeds(&["run", "--name", "fix", "do: seq 3 > new.txt"]);
+    write(world.project.join("new.txt"), "by hand\n1\n2\n3\n");
+    let mut frontend = world.connect();
+    frontend.open("fix");
+    frontend.call(
+        "review/comment",
+        json!({ "path": "new.txt", "line": 2, "quote": "2", "text": "no" }),
+    );
+    assert_eq!(comments(&world, "fix"), ["new.txt:2 no"]);
+    world.succeeds(&["review", "send", "fix"]);
+    assert_has(&world.sent_to_model(), &["new.txt:3"]);
+}

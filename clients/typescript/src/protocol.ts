@@ -831,6 +831,8 @@ export interface DaemonState {
   sessions: SessionState[];
   /** The jobs that are running, interrupted or paused. */
   jobs?: JobState[];
+  /** This connection's folder, in which a session that is given none starts. */
+  cwd?: string | null;
 }
 
 export interface SessionState {
@@ -2375,7 +2377,7 @@ export interface CommentParams {
   line: number;
   /** `line` is in the file without the session's changes, as for a line that it has removed. */
   old?: boolean;
-  /** The line as the user saw it. If it now says something else, the comment is refused. */
+  /** The line as the user saw it, which is then counted as in the hunks. If it now says something else, the comment is refused. */
   quote?: string | null;
   text: string;
 }

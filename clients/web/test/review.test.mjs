@@ -100,11 +100,14 @@ pageTest("a half-written comment on a brace moves to no other brace", async (sta
   await web.page.keyboard.type("Ends too soon");
   await session.run("add one above");
   await main.locator('.line:has([aria-label="Comment on line 6"]) + div textarea').waitFor();
-  // An edit by hand comes with no event, so the daemon has to refuse the line.
+  // An edit by hand comes with no event, and the comment still finds its line.
   const text = web.read("a.js");
   web.write(web.cwd, "a.js", `// By hand\n${text}`);
   await web.button("Add comment").click();
-  await web.button("Add with the line quoted").waitFor();
+  await gone(main.locator("textarea"));
+  await shows(main.locator('.line:has([aria-label="Comment on line 6"]) + div'), "Ends too soon");
+  await web.button("Comment on line 6").click();
+  await web.page.keyboard.type("And another");
   web.write(web.cwd, "a.js", text);
   await session.run("remove it");
   await shows(main, "This line has changed since you began.");

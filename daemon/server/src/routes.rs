@@ -202,7 +202,8 @@ async fn daemon_state(c: &Connection, watches: bool) -> Reply<DaemonStatus> {
     jobs.retain(|job| {
         matches!(job.status, JobStatus::Running | JobStatus::Interrupted | JobStatus::Paused)
     });
-    Ok(DaemonState { daemon: c.daemon.info(), sessions, jobs })
+    let cwd = c.defaults.lock().cwd.clone();
+    Ok(DaemonState { daemon: c.daemon.info(), sessions, jobs, cwd })
 }
 
 async fn start_web(c: &Connection, params: WebParams) -> Reply<WebStart> {

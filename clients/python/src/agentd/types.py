@@ -95,6 +95,8 @@ class DaemonState(TypedDict):
     """The sessions that are loaded."""
     jobs: NotRequired[list[JobState]]
     """The jobs that are running, interrupted or paused."""
+    cwd: NotRequired[str | None]
+    """This connection's folder, in which a session that is given none starts."""
 
 
 class WebParams(TypedDict):
@@ -1868,7 +1870,9 @@ class CommentParams(TypedDict):
     old: NotRequired[bool]
     """`line` is in the file without the session's changes, as for a line that it has removed."""
     quote: NotRequired[str | None]
-    """The line as the user saw it. If it now says something else, the comment is refused."""
+    """The line as the user saw it, which is then counted as in the hunks. If it now says
+    something else, the comment is refused.
+    """
     text: str
 
 

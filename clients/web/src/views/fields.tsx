@@ -21,6 +21,7 @@ export function FolderField({ value, onChange }: FieldProps<string>) {
   const [hasTyped, setTyped] = useState(false);
   const query = hasTyped ? value : "";
   const { value: paths = [] } = useFetched(() => suggest(query), [query]);
+  const { value: daemon } = useFetched(() => call("daemon/status"), []);
   const choose = (path: string) => {
     onChange(path);
     setOpen(false);
@@ -46,7 +47,7 @@ export function FolderField({ value, onChange }: FieldProps<string>) {
           {...VERBATIM}
           role="combobox"
           aria-expanded={choices.length > 0}
-          placeholder="Where agentctl web was run"
+          placeholder={daemon?.cwd ?? ""}
           value={value}
           onInput={(event) => {
             onChange(event.currentTarget.value);

@@ -18,8 +18,9 @@ use crate::{Caller, Session, scope::SessionScope};
 pub async fn show(caller: &Caller, selector: Selector) -> Result<Review, Error> {
     caller
         .with_log_and_scope(selector.session, |log, scope| {
-            let (files, truncated) = changes_of(log, &scope)?.files(&scope.secrets(None)?)?;
-            let comments = Comments::of(log)?.placed(&scope.history(log)?.ledger)?;
+            let changes = changes_of(log, &scope)?;
+            let (files, truncated) = changes.files(&scope.secrets(None)?)?;
+            let comments = Comments::of(log)?.among(&changes)?;
             let worktree = scope.worktree().map(|worktree| ReviewedWorktree {
                 name: worktree.name().into(),
                 target: worktree.target().map(Into::into),

@@ -10,7 +10,7 @@ use agentd_protocol::{
 };
 use agentd_secrets::Secrets;
 use agentd_session::Log;
-use agentd_workspace::{Content, Hash, Ledger, follow_line};
+use agentd_workspace::{Content, Hash, Ledger, Version, follow_line};
 use serde::{Deserialize, Serialize};
 
 use super::files::ReviewedChanges;
@@ -95,7 +95,11 @@ impl Comments {
         let mut quote = String::new();
         let mut content = None;
         if branch.is_none() && !is_hidden {
-            let version = if old { changes.before(&name) } else { ledger.present(&name)? };
+            let version = match (old, &seen) {
+                (true, _) => changes.before(&name),
+                (false, Some(_)) => changes.shown(&name)?,
+                (false, None) => ledger.present(&name)?,
+            };
             let Some((file, bytes)) = version.zip(ledger.text_bytes(version)?) else {
                 let side = if old { " without the session's changes" } else { "" };
                 return Err(invalid(format!(
@@ -148,13 +152,22 @@ impl Comments {
         Err(Error::new(ErrorKind::NotFound, problem))
     }
 
-    /// Each at the line where it is now.
-    pub fn placed(&self, ledger: &Ledger) -> Result<Vec<Comment>, Error> {
+    /// Each at its line, as the hunks count them.
+    pub fn among(&self, changes: &ReviewedChanges) -> Result<Vec<Comment>, Error> {
+        self.placed(&changes.history.ledger, |path| changes.shown(path))
+    }
+
+    /// Each at its line in this version of its file.
+    fn placed(
+        &self,
+        ledger: &Ledger,
+        version_of: impl Fn(&Path) -> Result<Version, Error>,
+    ) -> Result<Vec<Comment>, Error> {
         let mut all = Vec::new();
         for Anchored { comment, content } in &self.0 {
             let mut comment = comment.clone();
             if let Some(hash) = content.as_deref().and_then(Hash::from_hex) {
-                let now = ledger.text_bytes(ledger.present(comment.path.as_ref())?)?;
+                let now = ledger.text_bytes(version_of(comment.path.as_ref())?)?;
                 let now = decode(&now.unwrap_or_default());
                 let found = match ledger.content(hash) {
                     Ok(then) => follow_line(&decode(&then), comment.line.saturating_sub(1), &now),
@@ -172,7 +185,7 @@ impl Comments {
 
     /// The prompt with all comments that the agent has not had, and the entry that says it has.
     pub fn to_send(&self, ledger: &Ledger) -> Result<(String, EntryBody), Error> {
-        let mut unsent = self.placed(ledger)?;
+        let mut unsent = self.placed(ledger, |path| Ok(ledger.present(path)?))?;
         unsent.retain(|comment| !comment.sent);
         if unsent.is_empty() {
             let problem = "there is no new comment; `agentctl review comment` adds one";

@@ -105,6 +105,14 @@ impl ReviewedChanges {
         Err(Error::new(ErrorKind::InvalidParams, problem))
     }
 
+    /// The version whose lines the hunks count. It is the present one, unless someone's later change clashes.
+    pub(super) fn shown(&self, path: &Path) -> Result<Version, Error> {
+        match self.changes.iter().rfind(|change| change.path == path) {
+            Some(change) => Ok(change.after),
+            None => Ok(self.history.ledger.present(path)?),
+        }
+    }
+
     pub(super) fn before(&self, path: &Path) -> Version {
         self.changes.iter().find(|change| change.path == path).and_then(|change| change.before)
     }
