@@ -101,10 +101,19 @@ fn long_output_shows_its_end_and_names_a_file_with_all_of_it() {
 
 #[test]
 fn a_gigabyte_of_output_takes_flat_memory_and_a_capped_file() {
-    let ran = bash("head -c 1000000000 /dev/zero; echo; echo end");
+    let flood = Reply::bash("head -c 1000000000 /dev/zero; echo; echo end");
+    let world = World::new([flood, Reply::text("done")]);
+    let daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.next("tool_output");
+    // During a long run the kernel may take back pages of code, which still count in the peak.
+    let code = daemon.memory("RssFile");
+    let ran = Ran { events: frontend.until("run_end"), frontend, daemon, world };
     assert!(ran.results()[0].0.ends_with("\nend\n") && ran.results()[0].0.len() < 52_000);
     assert_eq!(fs::metadata(saved(&ran)).unwrap().len(), 64 << 20);
-    assert!(ran.daemon.peak_memory() < 32, "{} MiB", ran.daemon.peak_memory());
+    let peak = ran.daemon.memory("VmHWM") - code.max(ran.daemon.memory("RssFile"));
+    assert!(peak < 32, "{peak} MiB");
 }
 
 #[test]

@@ -94,6 +94,8 @@ fn work_that_passes_alone_and_fails_with_what_has_landed_goes_back_with_the_outp
 
     let asked = world.model.count();
     assert_has(&world.fails(4, &["land", "use", "--no-repair"]), &["old is not defined"]);
+    let check = json_of(&world, &["inbox"])[0]["receipt"]["checks"][0].take();
+    assert_eq!((&check["result"], &check["detail"]), (&json!("failed"), &Value::Null));
     assert_eq!((world.history().len(), world.model.count()), (2, asked));
     world.succeeds(&["land", "use"]);
     assert_has(&world.model.request(asked).body, &["could not land", "old is not defined"]);

@@ -89,12 +89,14 @@ impl Process {
 
     /// The most memory that it has had, in MiB, without its own code.
     pub fn peak_memory(&self) -> u64 {
+        self.memory("VmHWM") - self.memory("RssFile")
+    }
+
+    /// A figure of its `/proc` status, in MiB.
+    pub fn memory(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let kib = |name| {
-            let line = status.lines().find(|line| line.starts_with(name)).unwrap();
-            line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
-        };
-        (kib("VmHWM") - kib("RssFile")) / 1024
+        let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
     }
 
     /// Its standard output so far.

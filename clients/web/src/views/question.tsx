@@ -105,10 +105,6 @@ function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
   const guarded = { isSudden: true, meaning: arrangement.value, disabled: isSent };
   // The page suggests no answer to a request for permission.
   const usual = kind === "confirm" && !options.some(isDenial) ? options[0] : undefined;
-  // Deny goes last, beside its message and not between two ways to allow. It keeps its digit.
-  const numbered = options
-    .map((option, index) => ({ option, index }))
-    .sort((a, b) => Number(isDenial(a.option)) - Number(isDenial(b.option)));
   const primary = words ? worded : usual;
 
   return (
@@ -136,7 +132,7 @@ function Asked({ dialog, behind }: { dialog: Dialog; behind: number }) {
       {kind === "editor" && <textarea {...field} class="answer" aria-label="Answer" rows={10} />}
       <Problem>{problem}</Problem>
       <footer>
-        {numbered.map(({ option, index }) => (
+        {options.map((option, index) => (
           <Button
             {...guarded}
             class={`${option === primary ? "primary" : ""} ${option === worded ? "takes-text" : ""}`}

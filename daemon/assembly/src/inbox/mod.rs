@@ -145,7 +145,7 @@ impl Inbox {
     pub fn files_restored(&self, session_id: &str, cwd: &Path) {
         self.change(session_id, None, |stored| {
             if let Some(end) = &mut stored.end {
-                end.withdraw_verdict("you have changed the work since the run");
+                end.withdraw_verdict("none since you changed the work", Vec::new());
             }
         });
         self.has_work(session_id, None, cwd);
@@ -170,11 +170,16 @@ impl Inbox {
     }
 
     /// The work stays in the inbox as one that has failed, until it lands or is looked at.
-    pub fn landing_failed(&self, session_id: &str, why: &str) {
+    pub fn landing_failed(&self, session_id: &str, why: &str, checked: Option<&Verification>) {
+        let without_output = |run: &CheckRun| match run.result {
+            CheckResult::NotRun => run.clone(),
+            CheckResult::Passed | CheckResult::Failed => CheckRun { detail: None, ..run.clone() },
+        };
+        let checks = checked.iter().flat_map(|it| &it.checks).map(without_output).collect();
         self.change(session_id, None, |stored| {
             let end = stored.end.get_or_insert_default();
             end.outcome = Outcome::Unverified;
-            end.withdraw_verdict("the work has not passed as it would land");
+            end.withdraw_verdict("none on the work as it would land", checks);
             end.error = Some(clip(why, MAX_TEXT_BYTES).into());
             stored.has_new_end = true;
             stored.updated = now_ms();

@@ -12,7 +12,7 @@ use std::{
 };
 
 use agentd_protocol::{
-    Outcome, Receipt, SessionConflict,
+    CheckRun, Outcome, Receipt, SessionConflict,
     disk::create_private_folder,
     json::{encode, is_default},
     now_ms,
@@ -206,12 +206,12 @@ impl Stored {
 }
 
 impl End {
-    /// For when the run's checks no longer speak for the files.
-    pub fn withdraw_verdict(&mut self, why: &str) {
+    /// For when the run's checks no longer speak for the files. `why_none` stands in if no later ones do.
+    pub fn withdraw_verdict(&mut self, why_none: &str, later: Vec<CheckRun>) {
         self.verified = false;
         if let Some(receipt) = &mut self.receipt {
-            receipt.checks.clear();
-            receipt.unchecked = Some(why.into());
+            receipt.unchecked = later.is_empty().then(|| why_none.into());
+            receipt.checks = later;
         }
     }
 }

@@ -40,7 +40,7 @@ pub async fn land(session: Session, params: LandParams) -> Result<Landing, Error
         blocking(move || {
             let inbox = &scope.services.inbox;
             if let Some(why) = &landing.error {
-                inbox.landing_failed(scope.id(), why);
+                inbox.landing_failed(scope.id(), why, landing.verification.as_ref());
             } else if let Some(worktree) = scope.worktree() {
                 inbox.has_no_work(&worktree.folder);
                 inbox.landed(scope.id());
