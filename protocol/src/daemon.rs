@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{JobState, Outcome, Status};
+use crate::{JobState, Outcome, Status, json::is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Empty {}
@@ -34,9 +34,21 @@ pub struct DaemonInfo {
     /// The daemon's release.
     pub version: String,
     pub pid: u32,
+    /// Whether its program has been replaced since it started, as by an upgrade. A daemon that has no `daemon/restart` leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outdated: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RestartParams {
+    /// The absolute path of the `agentd` to hand over to. Unless given, the one where the daemon's own was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct DaemonState {
     #[serde(flatten)]
     pub daemon: DaemonInfo,
@@ -48,6 +60,12 @@ pub struct DaemonState {
     /// This connection's folder, in which a session that is given none starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
+    /// In words, what a `daemon/restart` is waiting for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restart_waits_for: Vec<String>,
+    /// How many commands are running in the background. They end with the daemon.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub background_commands: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

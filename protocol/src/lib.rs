@@ -36,6 +36,8 @@ mod worktrees;
 
 // Shared by the daemon and the client library, and free to change between releases.
 #[doc(hidden)]
+pub mod carried;
+#[doc(hidden)]
 pub mod disk;
 #[doc(hidden)]
 pub mod encoding;
@@ -57,6 +59,8 @@ pub mod phrases;
 pub mod schema;
 #[doc(hidden)]
 pub mod socket;
+#[doc(hidden)]
+pub mod standstill;
 #[doc(hidden)]
 pub mod stdio;
 #[doc(hidden)]

@@ -87,6 +87,8 @@ methods! {
         DaemonWatch = "daemon/watch" (Empty) -> DaemonState;
         /// Shuts the daemon down in order, as SIGTERM does.
         DaemonShutdown = "daemon/shutdown" (Empty) -> DaemonInfo;
+        /// Hands all work over to the installed program between turns, and returns once that serves. The connection stays open.
+        DaemonRestart = "daemon/restart" (RestartParams) -> DaemonInfo;
         /// Switches the web UI on, unless it is on, and returns its link. Its sessions get this connection's `cwd` and `env`.
         WebStart = "web/start" (WebParams) -> WebLink;
         /// Switches it off, and closes its connections. The next link has a new token.

@@ -6,6 +6,7 @@ use std::{
     env,
     fs::{self, File},
     io,
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
     os::unix::{
         ffi::OsStrExt,
         fs::{FileTypeExt, MetadataExt, PermissionsExt},
@@ -14,19 +15,18 @@ use std::{
 };
 
 use interprocess::{
-    local_socket::{
-        ConnectOptions, GenericFilePath, ListenerOptions, ToFsName, traits::tokio::Listener as _,
-    },
+    local_socket::{ConnectOptions, GenericFilePath, ToFsName},
     os::unix::uds_local_socket::tokio as uds,
 };
-use tokio::net::UnixStream;
+use serde::{Deserialize, Serialize};
+use tokio::net::{UnixListener, UnixStream};
 
 use crate::disk::{PRIVATE_MODE, append_privately, create_private_folder};
 
 /// The longest path that every Unix takes as a socket's address.
 const MAX_SOCKET_PATH: usize = 103;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Location {
     pub home: PathBuf,
     /// Pi's agent folder, which is read as a lower layer unless `$AGENTD_HOME` is set.
@@ -82,7 +82,9 @@ impl Location {
     /// Connects, and refuses a daemon of another user, who would be sent our environment.
     pub async fn connect(&self) -> io::Result<UnixStream> {
         let name = self.socket.as_path().to_fs_name::<GenericFilePath>()?;
-        same_user(ConnectOptions::new().name(name).connect_tokio_as::<uds::Stream>().await?)
+        let stream = ConnectOptions::new().name(name).connect_tokio_as::<uds::Stream>().await?;
+        // The wrapper cannot close one direction alone.
+        same_user(stream.into())
     }
 
     /// Listens in place of a stale socket. The caller holds the daemon lock, so none is live.
@@ -92,10 +94,15 @@ impl Location {
             Ok(_) => return Err(io::Error::other("it exists and is not a socket; move it away")),
             Err(_) => {}
         }
-        let name = self.socket.as_path().to_fs_name::<GenericFilePath>()?;
-        let listener = ListenerOptions::new().name(name).create_tokio_as()?;
+        let listener =
+            Listener { socket: UnixListener::bind(&self.socket)?, path: self.socket.clone() };
         fs::set_permissions(&self.socket, fs::Permissions::from_mode(PRIVATE_MODE))?;
-        Ok(Listener(listener))
+        Ok(listener)
+    }
+
+    /// Goes on with the socket that the daemon had before its restart.
+    pub fn listen_on(&self, socket: OwnedFd) -> io::Result<Listener> {
+        Ok(Listener { socket: UnixListener::from_std(socket.into())?, path: self.socket.clone() })
     }
 
     fn beside_socket(&self, suffix: &str) -> io::Result<File> {
@@ -110,18 +117,31 @@ impl Location {
 }
 
 /// Removes its socket when dropped.
-pub struct Listener(uds::Listener);
+pub struct Listener {
+    socket: UnixListener,
+    path: PathBuf,
+}
 
 impl Listener {
     /// Fails with `PermissionDenied` for a connection of another user.
     pub async fn accept(&self) -> io::Result<UnixStream> {
-        same_user(self.0.accept().await?)
+        same_user(self.socket.accept().await?.0)
     }
 }
 
-/// Unwraps to Tokio's stream, because the wrapper cannot close one direction alone.
-fn same_user(stream: uds::Stream) -> io::Result<UnixStream> {
-    let stream = UnixStream::from(stream);
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn same_user(stream: UnixStream) -> io::Result<UnixStream> {
     match stream.peer_cred()?.uid() {
         peer if peer == user() => Ok(stream),
         peer => Err(io::Error::new(

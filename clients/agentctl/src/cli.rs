@@ -266,8 +266,18 @@ pub struct StatusArguments {
 pub enum DaemonCommand {
     /// Start the shared daemon unless it is running
     Start,
+    /// Hand its work over to the installed agentd, between turns
+    Restart {
+        /// Print the new daemon as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Abort its runs, save its sessions and wait for it to end
-    Stop,
+    Stop {
+        /// Do not ask, even if something is working
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Print the end of its log
     Logs {
         /// How many lines

@@ -4,16 +4,17 @@ use std::{fs, time::Duration};
 
 use agentd_client::Client;
 use agentd_protocol::{
-    Empty, WebParams,
+    DaemonState, Empty, JobStatus, Status, WebParams,
     method::{DaemonShutdown, DaemonStatus, WebStart, WebStop},
     socket::Location,
+    text::counted,
 };
 use anyhow::{Context, Result, bail};
 
 use crate::{
     Target, Usage,
     cli::WebArguments,
-    terminal::{note, print, visible},
+    terminal::{self, note, print, visible},
 };
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -28,11 +29,44 @@ pub async fn start(target: &Target) -> Result<()> {
 }
 
 /// Skips `initialize`, because stopping is the cure for a daemon of another version.
-pub async fn stop(target: &Target) -> Result<()> {
+pub async fn stop(target: &Target, is_sure: bool) -> Result<()> {
     if target.standalone {
         return print("a private agentd ends with its command; the shared one was left alone");
     }
     let Some(client) = Client::running().await? else { return print("agentd is not running") };
+    let at_work = at_work(&client.call::<DaemonStatus>(&Empty {}).await?);
+    if !at_work.is_empty() {
+        note(&format!("stopping the daemon ends:\n  {}", at_work.join("\n  ")));
+        let question = "`agentctl daemon restart` would lose none of that. Stop it all the same?";
+        if !is_sure && terminal::is_attended() && !terminal::agrees(question) {
+            bail!("the daemon was left running");
+        }
+    }
+    shut_down(client).await?;
+    print("agentd has stopped")
+}
+
+/// What a stop would end, one line for each.
+pub fn at_work(state: &DaemonState) -> Vec<String> {
+    let mut lines = Vec::new();
+    for session in &state.sessions {
+        if session.status != Status::Idle && session.parent_id.is_none() {
+            lines.push(crate::status::row(session));
+        }
+    }
+    for job in &state.jobs {
+        if job.status == JobStatus::Running {
+            lines.push(crate::job::row(job));
+        }
+    }
+    if state.background_commands > 0 {
+        lines.push(counted(state.background_commands, "background command"));
+    }
+    lines
+}
+
+/// Returns once the daemon has ended.
+pub async fn shut_down(client: Client) -> Result<()> {
     let pid = client.call::<DaemonShutdown>(&Empty {}).await?.pid;
     let lock = Location::from_env()?.daemon_lock()?;
     let ended = async {
@@ -45,7 +79,7 @@ pub async fn stop(target: &Target) -> Result<()> {
     if tokio::time::timeout(STOP_TIMEOUT, ended).await.is_err() {
         bail!("agentd is still shutting down; `kill -9 {pid}` ends it, and loses no stored entry");
     }
-    print("agentd has stopped")
+    Ok(())
 }
 
 pub async fn web(

@@ -14,6 +14,7 @@ mod land;
 mod phrases;
 mod prompt;
 mod render;
+mod restart;
 mod run;
 mod session;
 mod setup;
@@ -90,7 +91,8 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Status(arguments) => status::status(target, arguments).await,
         Command::Web(arguments) => daemon::web(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
-        Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
+        Command::Daemon(DaemonCommand::Stop { yes }) => daemon::stop(target, yes).await,
+        Command::Daemon(DaemonCommand::Restart { json }) => restart::restart(target, json).await,
         Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),
         Command::Completions { shell } => completions(shell),
         Command::Call { method, params } => call(target, &method, &params).await,

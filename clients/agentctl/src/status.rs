@@ -72,7 +72,7 @@ pub async fn status(
     }
 }
 
-fn row(
+pub fn row(
     SessionState { session_id, cwd, name, status: state, waiting_for, loaded, outcome, .. }: &SessionState,
 ) -> String {
     let status = if *loaded { word(state) } else { "unloaded".into() };

@@ -58,6 +58,13 @@ pub fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal() && !is_background
 }
 
+/// Asks the person at the terminal. Anything but a yes is a no.
+pub fn agrees(question: &str) -> bool {
+    note(&format!("{question} [y/N]"));
+    let answer = io::stdin().lines().next().and_then(Result::ok);
+    matches!(answer.as_deref().map(str::trim), Some("y" | "Y" | "yes"))
+}
+
 pub fn wants_colour() -> bool {
     std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb()
 }

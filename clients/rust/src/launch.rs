@@ -26,7 +26,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(2);
 
 /// The `agentd` beside this program, which is of the same release, or else the one on `PATH`.
-fn agentd_program() -> PathBuf {
+pub fn agentd_program() -> PathBuf {
     let sibling = std::env::current_exe().ok().map(|this| this.with_file_name("agentd"));
     sibling.filter(|program| program.is_file()).unwrap_or("agentd".into())
 }

@@ -27,7 +27,7 @@ use tokio::{
 
 pub use self::inbox::{Incoming, Responder};
 #[doc(hidden)]
-pub use self::launch::connect_or_start;
+pub use self::launch::{agentd_program, connect_or_start};
 use self::link::Link;
 
 /// If its socket drops while the daemon lives, it connects again and resumes each attached session
@@ -183,13 +183,14 @@ impl Drop for Client {
     }
 }
 
-/// What to tell the user of a daemon that is not of this program's release.
+/// What to tell the user of a daemon that is not of this program's release, or not the installed one.
 pub fn version_warning(daemon: &DaemonInfo) -> Option<String> {
-    (daemon.version != VERSION).then(|| {
-        format!(
-            "the running daemon is version {:?} and this program is {VERSION}; \
-             `agentctl daemon stop` lets the next command start a matching one",
-            daemon.version
-        )
-    })
+    let what = if daemon.version != VERSION {
+        format!("the running daemon is version {:?} and this program is {VERSION}", daemon.version)
+    } else if daemon.outdated != Some(false) {
+        "the running daemon is from before the last upgrade".into()
+    } else {
+        return None;
+    };
+    Some(format!("{what}; `agentctl daemon restart` replaces it, and aborts no run"))
 }

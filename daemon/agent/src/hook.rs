@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use agentd_llm::{Failure, Reply, Tap};
-use agentd_protocol::{AssistantMessage, EntryBody, Message, QueuedPrompt, ToolCall};
+use agentd_protocol::{
+    AssistantMessage, EntryBody, Message, QueuedPrompt, ToolCall, carried::Carried,
+};
 use async_trait::async_trait;
 
 use crate::{Output, Reach, Run, Stop, SystemState, Tool};
@@ -128,6 +130,15 @@ pub trait Hook: Send + Sync {
 
     /// However the run ended, which its tally says. An abort does not cut it short.
     async fn after_run(&self, _run: &Run) {}
+
+    /// Before a restart of the daemon, while the run rests: puts down what the hook could not work
+    /// out again. A later release has to read it.
+    fn carry(&self, _state: &mut Carried) {}
+
+    /// After the restart, in place of `before_run`. It must heed an abort itself.
+    async fn resume(&self, _run: &Run, _state: &Carried) -> Result<(), Stop> {
+        Ok(())
+    }
 }
 
 pub enum Verdict {

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Log};
+use crate::{Context, Log, place::Place};
 
 /// One run, as the loop, hooks and tools share it.
 #[derive(Clone)]
@@ -21,7 +21,10 @@ pub struct Run {
     pub parent: Option<Arc<Run>>,
     /// It is a subagent with a copy of the files to itself.
     pub works_apart: bool,
+    /// It had its agent before a restart of the daemon, and so has been opened once already.
+    pub is_resumed: bool,
     tally: Arc<Mutex<RunEnd>>,
+    place: Arc<Mutex<Place>>,
 }
 
 /// Why a run ends before its work is done.
@@ -66,7 +69,15 @@ pub trait Host: Send + Sync {
 impl Run {
     pub fn new(id: String, host: Arc<dyn Host>, cancel: CancellationToken) -> Self {
         let tally = Arc::new(Mutex::new(RunEnd { run_id: id, ..RunEnd::default() }));
-        Self { host, cancel, parent: None, works_apart: false, tally }
+        Self {
+            host,
+            cancel,
+            parent: None,
+            works_apart: false,
+            is_resumed: false,
+            tally,
+            place: Arc::default(),
+        }
     }
 
     /// The run that the user started.
@@ -93,6 +104,10 @@ impl Run {
     /// The closing event as it stands so far.
     pub fn tally(&self) -> MutexGuard<'_, RunEnd> {
         self.tally.lock()
+    }
+
+    pub(crate) fn place(&self) -> MutexGuard<'_, Place> {
+        self.place.lock()
     }
 
     pub fn end(&self, ending: Result<(), Stop>) -> RunEnd {

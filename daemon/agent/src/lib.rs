@@ -2,10 +2,12 @@
 //! above it. Knows no transport, no file and no vendor's format.
 
 mod active_tools;
+mod call;
 mod calls;
 mod hook;
 mod host;
 mod order;
+mod place;
 mod queue;
 mod retry;
 mod run;
@@ -16,15 +18,17 @@ mod turn;
 use std::{sync::Arc, time::Duration};
 
 use agentd_llm::Client;
+pub use agentd_protocol::carried::Carried;
 use agentd_protocol::{EntryBody, Message};
 pub use agentd_session::{Context, Log, SystemState};
 
 pub use self::{
     active_tools::ActiveTools,
-    calls::{admit, perform},
+    call::{admit, perform},
     hook::{Finish, Hook, Verdict},
     host::{Host, Run, Stop},
     order::Reach,
+    place::CarriedRun,
     queue::Queue,
     retry::RetryPolicy,
     selection::{Selected, Selection, SelectionSlot},
@@ -52,6 +56,15 @@ impl Agent {
         entries.extend(context.system().diff(&wanted).map(|diff| Message::System(diff).into()));
         entries
     }
+}
+
+/// What [`Agent::resume`] needs of a run that is at rest.
+pub fn carry(run: &Run, hooks: &[Arc<dyn Hook>]) -> CarriedRun {
+    let mut states = Carried::default();
+    for hook in hooks {
+        hook.carry(&mut states);
+    }
+    CarriedRun { tally: run.tally().clone(), place: run.place().clone(), hooks: states }
 }
 
 /// The prompt and the tools of the next request.

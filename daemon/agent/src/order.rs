@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use crate::Effect;
 
 /// The files that a command names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Reach {
     pub files: Vec<PathBuf>,
     /// Whether it changes no others.

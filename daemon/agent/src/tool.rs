@@ -6,6 +6,7 @@ use agentd_protocol::{
     Block, Content, EntryBody, Event, Message, Object, ToolCall, ToolDefinition, ToolResult, now_ms,
 };
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Context, Run};
@@ -94,7 +95,8 @@ pub struct Call<'a> {
     pub(crate) before_output: &'a (dyn Fn(&mut String) + Sync),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Output {
     pub content: Vec<Block>,
     /// For frontends. The model does not see it.
@@ -103,8 +105,10 @@ pub struct Output {
     /// If all results of a turn are, the model is not asked again.
     pub is_final: bool,
     /// For hooks: what a file tool did with its file.
+    #[serde(skip)]
     pub file_use: Option<FileUse>,
     /// For hooks: the same from a tool that has several files, by their real paths.
+    #[serde(skip)]
     pub file_uses: Vec<(PathBuf, FileUse)>,
     /// For hooks: the command failed because its sandbox did not let it do this.
     pub blocked: Option<String>,
@@ -112,7 +116,7 @@ pub struct Output {
     pub entries: Vec<EntryBody>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum FileUse {
     Shown {
         is_whole: bool,
@@ -132,7 +136,7 @@ pub enum FileUse {
     },
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct FileChange {
     /// `None` for a new file.
     pub before: Option<Vec<u8>>,

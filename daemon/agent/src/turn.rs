@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agentd_llm::{Reply, Request};
 use agentd_protocol::{AssistantMessage, Event, Message, Usage};
 
-use crate::{Agent, Run, Selected, Stop};
+use crate::{Agent, Run, Selected, Stop, place::Calls};
 
 impl Agent {
     /// Says whether there are results for the model to see.
@@ -16,16 +16,24 @@ impl Agent {
         let turn = run.unless_aborted(async { run.tally().turns + 1 }).await?;
         run.tally().turns = turn;
         run.host.emit(Event::TurnStart { turn });
-        let mut usage = Box::default();
-        let reply = async {
-            let reply = self.reply(run, &mut usage).await?;
-            self.run_calls(run, &reply).await.map(|needs_answer| (reply, needs_answer))
-        };
-        let reply = reply.await;
-        run.host.emit(Event::TurnEnd { turn, usage });
-        let (reply, needs_answer) = reply?;
+        let mut usage = Usage::default();
+        match self.reply(run, &mut usage).await {
+            Ok(reply) => self.end_turn(run, Calls::new(reply, usage)).await,
+            Err(stop) => {
+                run.host.emit(Event::TurnEnd { turn, usage: Box::new(usage) });
+                Err(stop)
+            }
+        }
+    }
+
+    /// The part of a turn that follows its reply.
+    pub(crate) async fn end_turn(&self, run: &Run, calls: Calls) -> Result<bool, Stop> {
+        let needs_answer = self.run_calls(run, &calls).await;
+        let turn = run.tally().turns;
+        run.host.emit(Event::TurnEnd { turn, usage: Box::new(calls.usage) });
+        let needs_answer = needs_answer?;
         for hook in &self.hooks {
-            run.unless_aborted(hook.after_turn(run, &reply)).await??;
+            run.unless_aborted(hook.after_turn(run, &calls.reply)).await??;
         }
         Ok(needs_answer)
     }

@@ -9,6 +9,7 @@ mod inbox;
 mod logins;
 pub mod methods;
 mod reports;
+pub mod restart;
 mod running_extensions;
 mod scope;
 mod services;
@@ -22,7 +23,7 @@ use std::{
 
 use agentd_config::{Env, Homes};
 use agentd_extensions::{Connect, Launcher};
-use agentd_platform::Processes;
+use agentd_platform::{CarriedProcesses, Processes};
 use agentd_runtime::Registry;
 use tokio_util::sync::CancellationToken;
 
@@ -41,8 +42,13 @@ pub fn services(
     shutdown: CancellationToken,
     connect: Connect,
     extra_hooks: ExtraHooks,
+    carried: Option<CarriedProcesses>,
 ) -> Arc<Services> {
-    let processes = Processes::new(homes.ours.join("processes"));
+    let journals = homes.ours.join("processes");
+    let processes = match carried {
+        Some(carried) => Processes::take_up(journals, carried),
+        None => Processes::new(journals),
+    };
     let launcher = Launcher {
         home: homes.ours.clone(),
         env: env.clone(),

@@ -124,6 +124,17 @@ impl Services {
 
     /// Ends what sessions have left running, once they have ended themselves.
     pub async fn shut_down(&self) {
-        tokio::join!(self.processes.shut_down(), self.status_command.finish());
+        tokio::join!(self.processes.shut_down(), self.flush());
+    }
+
+    /// Waits a short while for what is being told to the outside.
+    pub(crate) async fn flush(&self) {
+        self.status_command.finish().await;
+    }
+
+    pub fn background_commands(&self) -> usize {
+        let sessions = self.sessions.all_loaded();
+        let of_sessions = sessions.iter().map(|session| session.resources.tasks.running_count());
+        of_sessions.sum::<usize>() + self.processes.leftover_count()
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_harness::schema::{Schema, is_too_deep};
+use agentd_platform::awake;
 use agentd_platform::blocking;
 use agentd_protocol::{
     method::{Method, ToolCancel, ToolInvoke},
@@ -14,7 +15,6 @@ use agentd_protocol::{
 use agentd_tools::{Workspace, arguments, images};
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 16 * 1024;
@@ -106,18 +106,18 @@ impl Tool for RemoteTool {
             arguments: call.arguments.clone(),
         };
         let limit = Duration::from_millis(tool.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
-        let reply = timeout(limit, peer.call::<ToolReply>(ToolInvoke::NAME, &invocation));
+        let reply = awake::timeout(limit, peer.call::<ToolReply>(ToolInvoke::NAME, &invocation));
         let why = match call.run.cancel.run_until_cancelled(reply).await {
-            Some(Ok(Err(error))) if error.is(ErrorKind::Closed) => {
+            Some(Some(Err(error))) if error.is(ErrorKind::Closed) => {
                 "The program that serves this tool left".into()
             }
-            Some(Ok(reply)) => {
+            Some(Some(reply)) => {
                 let failed = |error: Error| ToolReply { is_error: true, ..error.message.into() };
                 let (reply, workspace) = (reply.unwrap_or_else(failed), self.1.clone());
                 let output = blocking(move || Ok(output(reply, &workspace))).await;
                 return output.unwrap_or_else(|crash| Output::error(crash.message));
             }
-            Some(Err(_)) => format!("The time limit of {limit:?} ran out"),
+            Some(None) => format!("The time limit of {limit:?} ran out"),
             None => "The run was aborted".into(),
         };
         peer.notify::<ToolCancel>(&about);

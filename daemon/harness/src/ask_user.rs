@@ -1,7 +1,9 @@
 //! `ask_user`: the model puts a question to the person at the session.
 
 use agentd_agent::{Call, Effect, Output, Run, Stop, Tool};
-use agentd_protocol::{DialogKind, DialogOption, Object, Question, ToolDefinition, parameters};
+use agentd_protocol::{
+    DialogKind, DialogOption, Object, Question, ToolDefinition, parameters, standstill::redoable,
+};
 use agentd_tools::arguments;
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -62,7 +64,7 @@ impl Tool for AskUser {
         let options =
             call.arguments["options"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let asking = self.ask(call.run, self.preview(call.arguments), options.collect());
-        match call.run.unless_aborted(asking).await.flatten() {
+        match call.run.unless_aborted(redoable(asking)).await.flatten() {
             Ok(answer) => Output::text(answer),
             Err(stop) => Output::error(stop.reason),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agentd_agent::{Finish, Hook, Run, Stop, Tool, Verdict};
-use agentd_protocol::{Level, ToolCall};
+use agentd_protocol::{Level, ToolCall, standstill::rest};
 use agentd_tools::{Ended, Tasks};
 use async_trait::async_trait;
 
@@ -38,14 +38,17 @@ impl Hook for Background {
         let is_over = |tasks: &Tasks| tasks.has_news() || !tasks.any_awaited();
         if !is_over(&self.0) {
             run.notice(Level::Info, "waiting for a background command".into());
-            tokio::select! {
-                () = self.0.until(is_over) => {}
-                queued = run.host.until_queued() => queued?,
-                mut reminder = self.0.until_left_waiting() => {
-                    self.1.mask_all(vec![&mut reminder], None).await;
-                    run.host.append(vec![crate::message("agentd.background", reminder)]).await?;
-                    return Ok(Finish::Continue);
+            let reminder = rest(async {
+                tokio::select! {
+                    () = self.0.until(is_over) => Ok(None),
+                    queued = run.host.until_queued() => queued.map(|()| None),
+                    reminder = self.0.until_left_waiting() => Ok(Some(reminder)),
                 }
+            });
+            if let Some(mut reminder) = reminder.await? {
+                self.1.mask_all(vec![&mut reminder], None).await;
+                run.host.append(vec![crate::message("agentd.background", reminder)]).await?;
+                return Ok(Finish::Continue);
             }
         }
         Ok(if self.0.has_news() { Finish::Continue } else { Finish::Done })

@@ -4,9 +4,10 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{Hook, Run, Selected, Selection};
+use agentd_agent::{Carried, Hook, Run, Selected, Selection, Stop};
 use agentd_llm::{Failure, Model, Remedy};
 use agentd_protocol::{Event, ProviderFault};
+use async_trait::async_trait;
 use parking_lot::Mutex;
 
 pub struct Fallback {
@@ -21,6 +22,7 @@ impl Fallback {
     }
 }
 
+#[async_trait]
 impl Hook for Fallback {
     /// A wrong key or a wrong request is for the user to see, and not to be worked around.
     fn rescue(&self, run: &Run, failure: &Failure) -> bool {
@@ -40,5 +42,23 @@ impl Hook for Fallback {
         run.host.emit(Event::Fallback { from, to: model.name(), error: failure.message.clone() });
         self.selection.set(Selected { model, ..selected });
         true
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        let Selected { chosen, model, .. } = self.selection.get();
+        if chosen.name() != model.name() {
+            state.put("fallback", &model.name());
+        }
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        let stand_in: String = state.get("fallback")?;
+        let mut untried = self.untried.lock();
+        if let Some(at) = untried.iter().position(|model| model.name() == stand_in) {
+            untried.drain(..at);
+            self.selection
+                .set(Selected { model: Arc::new(untried.remove(0)), ..self.selection.get() });
+        }
+        Ok(())
     }
 }

@@ -3,14 +3,16 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use agentd_agent::{Hook, Output, Run, Stop, admit, perform};
+use agentd_agent::{Carried, Hook, Output, Run, Stop, admit, perform};
 use agentd_protocol::{Content, EntryBody, Level, Object, ToolCall};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 pub(crate) const CUSTOM_TYPE: &str = "agentd.inlined";
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Inlined {
     Command(String),
     File(PathBuf),
@@ -52,6 +54,15 @@ impl Hook for RunInlined {
             };
             run.host.append(vec![note]).await?;
         }
+        Ok(())
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("inlined", &*self.pending.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.pending.lock() = state.get("inlined")?;
         Ok(())
     }
 }

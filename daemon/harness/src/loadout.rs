@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use agentd_agent::{
-    ActiveTools, Call, Effect, Hook, Output, Run, SelectionSlot, Stop, Tool, Verdict,
+    ActiveTools, Call, Carried, Effect, Hook, Output, Run, SelectionSlot, Stop, Tool, Verdict,
 };
 use agentd_mcp::Link;
 use agentd_protocol::{
@@ -268,6 +268,11 @@ impl Hook for Loadout {
             }
         };
         join_all(self.links().map(update)).await;
+        Ok(())
+    }
+
+    async fn resume(&self, run: &Run, _: &Carried) -> Result<(), Stop> {
+        let _ = run.unless_aborted(self.before_run(run)).await;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use agentd_agent::{Effect, Finish, Hook, Run, Stop, SystemState, Tool};
 use agentd_platform::blocking;
+use agentd_protocol::standstill::redoable;
 use agentd_protocol::{Answer, DialogKind, DialogOption, Level, Mode, Question, Resolution};
 use agentd_session::Choices;
 use async_trait::async_trait;
@@ -138,7 +139,7 @@ impl Hook for Modes {
             options,
             ..Question::default()
         };
-        let Answer { option_id, text, .. } = by_person(run.host.ask(question).await?);
+        let Answer { option_id, text, .. } = by_person(redoable(run.host.ask(question)).await?);
         let reply = match (option_id.as_deref(), text) {
             (Some("execute"), _) => Some(self.execute(run).await?.into()),
             (Some("revise"), Some(wish)) => Some(wish),

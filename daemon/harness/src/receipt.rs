@@ -2,11 +2,12 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use agentd_agent::{Effect, Hook, Output, Run, Tool, Verdict};
+use agentd_agent::{Carried, Effect, Hook, Output, Run, Stop, Tool, Verdict};
 use agentd_protocol::{RECEIPT_ENTRY, RanCommand, Receipt, ToolCall, text::clip};
 use agentd_tools::arguments;
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     ledger::{Record, changed_files},
@@ -24,7 +25,8 @@ pub struct Receipts {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     /// The ids of the calls that run a command.
     commands: HashSet<String>,
@@ -96,6 +98,15 @@ impl Hook for Receipts {
             let _ = run.host.append(vec![receipt.entry()]).await;
         }
         run.tally().receipt = Some(receipt);
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("receipt", &*self.state.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("receipt")?;
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{
     atomic::{AtomicU32, Ordering::Relaxed},
 };
 
-use agentd_agent::{Finish, Hook, Run, Stop};
+use agentd_agent::{Carried, Finish, Hook, Run, Stop};
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -72,6 +72,15 @@ impl Hook for Structured {
         if tally.output.is_none() {
             tally.text.clear();
         }
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("output", &self.repairs);
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        self.repairs.store(state.get("output")?, Relaxed);
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
 
-use agentd_agent::{Hook, Run, Stop};
+use agentd_agent::{Carried, Hook, Run, Stop};
 use agentd_protocol::{AssistantMessage, Outcome, text::counted};
 use async_trait::async_trait;
 
@@ -44,5 +44,14 @@ impl Hook for TurnLimit {
             Err(stop) if run.host.has_queued().await? => Err(stop),
             _ => Ok(()),
         }
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("turns", &self.begun);
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        self.begun.store(state.get("turns")?, Relaxed);
+        Ok(())
     }
 }

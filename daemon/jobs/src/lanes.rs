@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use agentd_client::Client;
 use agentd_protocol::{
     method::{SessionLand, SessionOpen},
+    standstill::{beside, rest},
     text::clip,
     *,
 };
@@ -38,25 +39,29 @@ impl Runner {
             if may_start && let Some(task_id) = task_for_a_lane(job, &taken) {
                 taken.insert(task_id.clone());
                 let lane = self.lane(&task_id);
-                lanes.spawn(async move { (lane.take_lane(&task_id).await, task_id) });
+                lanes.spawn(beside(async move { (lane.take_lane(&task_id).await, task_id) }));
                 continue;
             }
-            tokio::select! {
-                ended = lanes.join_next() => {
-                    let Some(ended) = ended else { return outcome };
-                    let (stored, task_id) =
-                        ended.map_err(|crash| Error::new(ErrorKind::Internal, crash))?;
-                    taken.remove(&task_id);
-                    outcome = outcome.and(stored);
+            let waking = rest(async {
+                tokio::select! {
+                    ended = lanes.join_next() => Some(ended),
+                    _ = changes.changed() => None,
                 }
-                _ = changes.changed() => {}
-            }
+            });
+            let Some(ended) = waking.await else { continue };
+            let Some(ended) = ended else { return outcome };
+            let (stored, task_id) =
+                ended.map_err(|crash| Error::new(ErrorKind::Internal, crash))?;
+            taken.remove(&task_id);
+            outcome = outcome.and(stored);
         }
     }
 
     async fn take_lane(&self, task_id: &str) -> Result<(), Error> {
         if self.store.get().job.current.is_none() {
             self.pause_on_failure(self.work(task_id).await).await?;
+        } else if let Some(following) = self.interrupted_following() {
+            self.pause_on_failure(self.follow_again(following).await).await?;
         }
         let job = &self.store.get().job;
         let has_failed = matches!(job.cause, Some(PauseCause::Error | PauseCause::Environment));

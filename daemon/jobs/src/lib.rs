@@ -41,7 +41,7 @@ pub use self::{
     runner::Runner,
     store::JobStore,
     submit::{FileSubmission, problems, storable, submit},
-    supervisor::Supervisor,
+    supervisor::{CarriedJob, Supervisor},
     warning::Warning,
 };
 

@@ -1,6 +1,6 @@
 //! Carries out a job's steps. Each can be repeated, so a crash at any point loses no finished task.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use agentd_client::Client;
 use agentd_protocol::{
@@ -19,6 +19,7 @@ use crate::{
     project::{Checked, Project},
     repository::{Readiness, Repository},
     scratch::Scratch,
+    session::Seen,
     tasks::check_of,
     warning::{Warning, WarningKind},
     work::{TaskWork, keep_ledger},
@@ -40,6 +41,8 @@ pub struct Runner {
 pub(crate) struct Shared {
     /// The sessions' environment, and whether it is the daemon's in place of the one that the job was given.
     env: Mutex<(Arc<Env>, bool)>,
+    /// What has been seen of each run that is going on, by its session's id.
+    pub following: Mutex<HashMap<String, Seen>>,
     tracker: tokio::sync::Mutex<()>,
     pub landing: tokio::sync::Mutex<()>,
 }
@@ -71,7 +74,10 @@ impl Runner {
             Step::Conclude | Step::Work(_) if job.parallel.is_some() => {
                 return self.work_in_lanes().await;
             }
-            Step::Conclude => self.conclude().await,
+            Step::Conclude => match self.interrupted_following() {
+                Some(following) => self.follow_again(following).await,
+                None => self.conclude().await,
+            },
             Step::Work(task_id) => self.work(&task_id).await,
             Step::End(status, _) => self.end(status).await,
         };

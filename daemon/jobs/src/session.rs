@@ -5,8 +5,10 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{
     method::{ExtensionsList, SessionAbort, SessionCreate, SessionPrompt, ToolInvoke},
+    standstill::rest,
     *,
 };
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, interval_at, sleep};
 
 use crate::{
@@ -16,7 +18,7 @@ use crate::{
     headline,
     next::turns,
     tasks::whole,
-    tools::Tools,
+    tools::{Calls, Tools},
     work::keep_ledger,
 };
 
@@ -24,12 +26,25 @@ use crate::{
 const BOOKING_INTERVAL: Duration = Duration::from_secs(30);
 const KEPT_DENIALS: usize = 5;
 
-/// What was seen of a run.
-#[derive(Default)]
-struct Seen {
+/// What has been seen of a session's run. With it, a runner goes on after a restart of the daemon.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Seen {
+    prompt_id: String,
+    /// The number of the last event.
+    seq: u64,
+    usage: Usage,
+    calls: Calls,
     was_answered: bool,
     /// By us.
     was_stopped: bool,
+}
+
+/// Why a runner that follows a run has woken.
+enum Wake {
+    Unwanted,
+    Booking,
+    Heard(Option<Box<Incoming>>),
 }
 
 impl Runner {
@@ -65,12 +80,7 @@ impl Runner {
             self.store.change(|checkpoint| checkpoint.worktrees.insert(owner, worktree)).await?;
         }
         let session = TaskSession { task_id: task_id.into(), session_id: session_id.clone(), head };
-        let tools = Arc::new(Tools::new(
-            self.store.clone(),
-            client,
-            session_id.clone(),
-            self.has_lost_env(),
-        ));
+        let tools = self.tools(client, session_id.clone());
         let prompt = PromptParams {
             session_id,
             text: brief(&checkpoint, task, &self.store.notes().await?),
@@ -81,11 +91,41 @@ impl Runner {
             ..PromptParams::default()
         };
         let outcome = self.converse(&tools, session, prompt).await;
+        self.let_go(&tools).await;
+        outcome
+    }
+
+    /// What had been seen of the current session, if its run has gone on through a restart.
+    pub(crate) fn interrupted_following(&self) -> Option<(String, Seen)> {
+        let current = self.store.get().job.current.clone()?;
+        self.shared.following.lock().remove_entry(&current.session_id)
+    }
+
+    pub(crate) async fn follow_again(
+        &self,
+        (session_id, seen): (String, Seen),
+    ) -> Result<(), Error> {
+        let tools = self.tools(self.site.connect()?, session_id);
+        tools.take_up(seen.calls.clone());
+        let following = async {
+            join(&tools, Some(seen.seq)).await?;
+            self.see_out(&tools, seen).await
+        };
+        let outcome = following.await;
+        self.let_go(&tools).await;
+        outcome
+    }
+
+    fn tools(&self, client: Client, session_id: String) -> Arc<Tools> {
+        Arc::new(Tools::new(self.store.clone(), client, session_id, self.has_lost_env()))
+    }
+
+    async fn let_go(&self, tools: &Tools) {
+        self.shared.following.lock().remove(&tools.session_id);
         for only in [None, Some(Work::Background)] {
-            let _ = abort(&tools, only).await;
+            let _ = abort(tools, only).await;
         }
         let _ = tools.client.detach(&tools.session_id).await;
-        outcome
     }
 
     async fn converse(
@@ -94,37 +134,35 @@ impl Runner {
         session: TaskSession,
         prompt: PromptParams,
     ) -> Result<(), Error> {
-        let client = &tools.client;
-        let session_id = tools.session_id.clone();
-        let served = Arc::downgrade(tools);
-        client.on::<ToolInvoke, _>(move |call| {
-            let tools = served.upgrade();
-            async { tools.ok_or_else(gone)?.call(call).await }
-        });
-        client
-            .attach(AttachParams {
-                session_id: session_id.clone(),
-                limit: Some(0),
-                ..AttachParams::default()
-            })
-            .await?;
-        client.register(RegisterParams { session_id, tools: Tools::declared() }).await?;
+        let seq = join(tools, None).await?;
         self.store.change(|checkpoint| checkpoint.begin(session)).await?;
         self.write_back().await?;
-
-        let mut seen = Seen::default();
-        let ending = match client.call::<SessionPrompt>(&prompt).await {
+        let ending = match tools.client.call::<SessionPrompt>(&prompt).await {
             Ok(Accepted { prompt_id, .. }) => {
-                client.wait(WaitParams { session_id: prompt.session_id, prompt_id });
-                let end = self.follow(tools, &mut seen).await?;
-                self.warn_of_changed_tests(&end).await?;
-                self.ending(end, &seen)
+                return self.see_out(tools, Seen { prompt_id, seq, ..Seen::default() }).await;
             }
             Err(_) if self.stop.is_cancelled() => Ending::Stopped,
             Err(error) => self.needs_help(error.message),
         };
+        self.record_end(tools, ending, false).await
+    }
+
+    async fn see_out(&self, tools: &Tools, mut seen: Seen) -> Result<(), Error> {
+        let session_id = tools.session_id.clone();
+        tools.client.wait(WaitParams { session_id, prompt_id: seen.prompt_id.clone() });
+        let end = self.follow(tools, &mut seen).await?;
+        self.warn_of_changed_tests(&end).await?;
+        self.record_end(tools, self.ending(end, &seen), seen.was_answered).await
+    }
+
+    async fn record_end(
+        &self,
+        tools: &Tools,
+        ending: Ending,
+        was_answered: bool,
+    ) -> Result<(), Error> {
         // What a check prints comes as events, which must not pile up.
-        let drain = async { while client.next().await.is_some() {} };
+        let drain = async { while tools.client.next().await.is_some() {} };
         let is_confirmed = tokio::select! {
             biased;
             checked = tools.check_again() => checked.map(|()| true)?,
@@ -134,7 +172,7 @@ impl Runner {
         self.store
             .change(move |checkpoint| {
                 checkpoint.unconfirmed &= !is_confirmed;
-                checkpoint.finish(ending, seen.was_answered);
+                checkpoint.finish(ending, was_answered);
             })
             .await
     }
@@ -167,23 +205,34 @@ impl Runner {
                 () = self.unwanted() => {}
             }
         });
-        let mut usage = Usage::default();
         let mut booking = interval_at(Instant::now() + BOOKING_INTERVAL, BOOKING_INTERVAL);
         let end = loop {
-            let event = tokio::select! {
-                biased;
-                () = &mut unwanted, if !seen.was_stopped => {
+            seen.calls = tools.calls();
+            self.shared.following.lock().insert(tools.session_id.clone(), seen.clone());
+            let waking = rest(async {
+                tokio::select! {
+                    biased;
+                    () = &mut unwanted, if !seen.was_stopped => Wake::Unwanted,
+                    _ = booking.tick() => Wake::Booking,
+                    incoming = tools.client.next() => Wake::Heard(incoming.map(Box::new)),
+                }
+            });
+            let event = match waking.await {
+                Wake::Unwanted => {
                     seen.was_stopped = true;
                     abort(tools, None).await?;
                     continue;
                 }
-                _ = booking.tick() => {
+                Wake::Booking => {
                     // Every change books the time.
                     self.store.change(|_| ()).await?;
                     continue;
                 }
-                incoming = tools.client.next() => match incoming.ok_or_else(gone)? {
-                    Incoming::Event(event) => event.event,
+                Wake::Heard(incoming) => match *incoming.ok_or_else(gone)? {
+                    Incoming::Event(event) => {
+                        seen.seq = event.seq;
+                        event.event
+                    }
                     Incoming::PromptEnded(_, end) => break end?,
                     _ => continue,
                 },
@@ -196,12 +245,12 @@ impl Runner {
                     {
                         seen.was_answered = true;
                         // A reply that the server did not count was not therefore free.
-                        usage.cost.unknown |= reply.usage.total() == 0;
+                        seen.usage.cost.unknown |= reply.usage.total() == 0;
                     }
                     // What subagents spend comes as entries too, while they work.
                     if let Some(more) = entry.body.usage() {
-                        usage += &more;
-                        self.charge(&usage.cost).await?;
+                        seen.usage += &more;
+                        self.charge(&seen.usage.cost).await?;
                     }
                 }
                 Event::Notice { level: Level::Error, message } => {
@@ -275,6 +324,27 @@ async fn ensure_extensions(client: &Client, scope: &Scope) -> Result<(), Error> 
         )),
         None => Ok(()),
     }
+}
+
+/// Attaches to the session and lends it the tools. Returns the number of its latest event.
+async fn join(tools: &Arc<Tools>, after_seq: Option<u64>) -> Result<u64, Error> {
+    let Tools { client, session_id, .. } = &**tools;
+    let served = Arc::downgrade(tools);
+    client.on::<ToolInvoke, _>(move |call| {
+        let tools = served.upgrade();
+        async { tools.ok_or_else(gone)?.call(call).await }
+    });
+    let attach = AttachParams {
+        session_id: session_id.clone(),
+        after_seq,
+        limit: Some(0),
+        ..AttachParams::default()
+    };
+    let snapshot = client.attach(attach).await?;
+    client
+        .register(RegisterParams { session_id: session_id.clone(), tools: Tools::declared() })
+        .await?;
+    Ok(snapshot.seq)
 }
 
 async fn abort(tools: &Tools, only: Option<Work>) -> Result<(), Error> {

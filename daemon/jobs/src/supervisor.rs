@@ -9,7 +9,12 @@ use std::{
 };
 
 use agentd_platform::blocking;
-use agentd_protocol::{socket::digest, *};
+use agentd_protocol::{
+    socket::digest,
+    standstill::{self, rest},
+    *,
+};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
@@ -17,7 +22,9 @@ use tracing::{info, warn};
 use crate::{
     Checkpoint, Env, FileSubmission, JobStore, Runner, Site, Source, invalid,
     project::root,
-    report, slug,
+    report,
+    session::Seen,
+    slug,
     store::{read_checkpoint, read_notes},
     submit,
 };
@@ -44,6 +51,16 @@ struct LockedJob {
     was_interrupted: bool,
     /// The environment that came with the request.
     env: Arc<Env>,
+}
+
+/// A job that was running when the daemon restarted. It has the job's environment.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CarriedJob {
+    id: String,
+    env: Arc<Env>,
+    has_lost_env: bool,
+    following: HashMap<String, Seen>,
 }
 
 impl Supervisor {
@@ -124,6 +141,32 @@ impl Supervisor {
                 warn!(job = job.job_id, "cannot recover it: {error}");
             }
         }
+    }
+
+    /// At a standstill.
+    pub async fn carry(&self) -> Vec<CarriedJob> {
+        let slots: Vec<_> = self.slots.lock().values().filter_map(Weak::upgrade).collect();
+        let mut carried = Vec::new();
+        for slot in slots {
+            let Some((runner, _)) = slot.lock().await.clone() else { continue };
+            // Every change books the time.
+            let _ = runner.store.change(|_| ()).await;
+            carried.push(CarriedJob {
+                id: runner.store.get().job.job_id.clone(),
+                env: runner.env(),
+                has_lost_env: runner.has_lost_env(),
+                following: runner.shared.following.lock().clone(),
+            });
+        }
+        carried
+    }
+
+    pub async fn take_up(&self, carried: CarriedJob) -> Result<(), Error> {
+        let CarriedJob { id, env, has_lost_env, following } = carried;
+        let job = self.lock_job(&id, env.clone()).await?;
+        job.runner.set_env(env, has_lost_env);
+        *job.runner.shared.following.lock() = following;
+        self.start(LockedJob { was_interrupted: false, ..job }).await
     }
 
     /// Pauses or cancels it, and waits for its session to end.
@@ -328,23 +371,32 @@ impl Supervisor {
         }
         let ended = CancellationToken::new();
         let site = self.site.clone();
+        let work = standstill::Work::begin(&format!("the job {}", runner.store.get().job.job_id));
         *slot = Some((runner.clone(), ended.clone()));
         let slot = OwnedMutexGuard::mutex(&slot).clone();
         self.tasks.spawn(async move {
             let _ended = ended.drop_guard();
-            supervise(runner, &slot, &*site).await;
+            supervise(runner, &slot, &*site, work).await;
         });
         Ok(())
     }
 }
 
 /// It returns only while it holds the lock of the slot, so that no request finds a runner that will not go on.
-async fn supervise(runner: Arc<Runner>, slot: &Mutex<Slot>, site: &dyn Site) {
+async fn supervise(
+    runner: Arc<Runner>,
+    slot: &Mutex<Slot>,
+    site: &dyn Site,
+    work: standstill::Work,
+) {
     let id = runner.store.get().job.job_id.clone();
     info!(job = id, "job started");
     loop {
         let crashed = |crash| Err(Error::new(ErrorKind::Internal, crash));
-        let fault = tokio::spawn(drive(runner.clone())).await.unwrap_or_else(crashed).err();
+        let fault = tokio::spawn(work.clone().scope(drive(runner.clone())))
+            .await
+            .unwrap_or_else(crashed)
+            .err();
         let mut slot = slot.lock().await;
         let checkpoint = runner.store.get();
         if fault.is_none() && !runner.stop.is_cancelled() && checkpoint.job.is_live() {
@@ -381,15 +433,23 @@ async fn drive(runner: Arc<Runner>) -> Result<(), Error> {
                     runner.step().await?;
                 }
             }
-            (_, Some(at)) => tokio::select! {
-                () = tokio::time::sleep(Duration::from_millis(at.saturating_sub(now_ms()))) => {
-                    store.change(move |checkpoint| if checkpoint.job.resume_at == Some(at) {
+            (_, Some(at)) => {
+                let is_due = rest(async {
+                    tokio::select! {
+                        () = tokio::time::sleep(Duration::from_millis(at.saturating_sub(now_ms()))) => true,
+                        () = store.until(|checkpoint| checkpoint.job.resume_at != Some(at)) => false,
+                        () = stop.cancelled() => false,
+                    }
+                });
+                let resume = move |checkpoint: &mut Checkpoint| {
+                    if checkpoint.job.resume_at == Some(at) {
                         checkpoint.set_status(JobStatus::Running, None);
-                    }).await?;
+                    }
+                };
+                if is_due.await {
+                    store.change(resume).await?;
                 }
-                () = store.until(|checkpoint| checkpoint.job.resume_at != Some(at)) => {}
-                () = stop.cancelled() => {}
-            },
+            }
             (_, None) => break,
         }
     }

@@ -10,7 +10,7 @@ use std::{
 
 use agentd_client::Client;
 use agentd_protocol::{text::clip, *};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -39,6 +39,14 @@ pub(crate) struct Tools {
     /// Whether a call may have changed files since the last check began.
     is_touched: AtomicBool,
     has_lost_env: bool,
+}
+
+/// What [`Tools`] has observed of the session's calls.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Calls {
+    waiting: VecDeque<String>,
+    is_touched: bool,
 }
 
 #[derive(Deserialize)]
@@ -107,6 +115,15 @@ impl Tools {
                 json!({ "text": { "type": "string" } }),
             ),
         ]
+    }
+
+    pub fn calls(&self) -> Calls {
+        Calls { waiting: self.waiting.borrow().clone(), is_touched: self.is_touched.load(Relaxed) }
+    }
+
+    pub fn take_up(&self, Calls { waiting, is_touched }: Calls) {
+        self.waiting.send_replace(waiting);
+        self.is_touched.store(is_touched, Relaxed);
     }
 
     pub fn observe(&self, message: &Message) {

@@ -10,6 +10,7 @@ use std::{
 
 use agentd_agent::Host;
 use agentd_platform::LastWords;
+use agentd_platform::awake::sleep;
 use agentd_protocol::{Object, VERSION, json::to_value, text::clip};
 use agentd_secrets::Secrets;
 use parking_lot::Mutex;
@@ -19,7 +20,7 @@ use rmcp::{
     service::{NotificationContext, PeerRequestOptions, RequestContext, RunningService},
 };
 use serde_json::{Value, json};
-use tokio::{sync::mpsc, time::sleep};
+use tokio::sync::mpsc;
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::AbortOnDropHandle,

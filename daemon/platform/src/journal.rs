@@ -10,15 +10,19 @@ use std::{
     path::PathBuf,
 };
 
-use agentd_protocol::disk::{append_privately, create_private_folder};
+use agentd_protocol::{
+    carried::Descriptor,
+    disk::{append_privately, create_private_folder},
+};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::orphans::Process;
 
 /// At this many, the lines of commands that have ended are dropped.
 const MAX_LINES: usize = 1024;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Line {
     pub session: i32,
     /// The command's first process, and when that began.
@@ -33,10 +37,30 @@ pub(crate) struct ProcessJournal {
     file: Mutex<Option<(File, Vec<Line>)>>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CarriedJournal {
+    name: String,
+    /// Its lock must last, or another daemon would end our commands.
+    file: Option<(Descriptor, Vec<Line>)>,
+}
+
 impl ProcessJournal {
     pub fn new(folder: PathBuf) -> Self {
         let name = format!("{}-{}", std::process::id(), agentd_protocol::now_ms());
         Self { name, folder, file: Mutex::default() }
+    }
+
+    pub fn carry(&self) -> CarriedJournal {
+        let open = self.file.lock();
+        let file = open
+            .as_ref()
+            .and_then(|(file, lines)| Some((Descriptor::keep(file).ok()?, lines.clone())));
+        CarriedJournal { name: self.name.clone(), file }
+    }
+
+    pub fn take_up(folder: PathBuf, CarriedJournal { name, file }: CarriedJournal) -> Self {
+        let file = file.and_then(|(file, lines)| Some((file.take().ok()?.into(), lines)));
+        Self { name, folder, file: Mutex::new(file) }
     }
 
     pub fn add(&self, line: Line) {

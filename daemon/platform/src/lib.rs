@@ -1,6 +1,8 @@
 //! What the daemon needs of the operating system: processes, the sandbox, real paths, and threads
 //! for work that waits for the disk. It knows no agent and no session.
 
+pub mod awake;
+mod children;
 mod journal;
 mod links;
 mod orphans;
@@ -16,12 +18,13 @@ pub use self::{
     links::{resolve, resolve_from},
     orphans::process_working_in,
     pattern::PathPattern,
-    processes::{LastWords, ProcessGroup, Processes, Service},
+    processes::{CarriedGroup, CarriedProcesses, LastWords, ProcessGroup, Processes, Service},
     program::{limit_resources, this_program},
     sandbox::{
-        Access, Confinement, Creations, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox,
+        Access, CarriedSandboxes, Confinement, Creations, Layers, Planner, Policy, Refusal,
+        Sandboxes, keep_sandbox,
     },
-    terminal::Terminal,
+    terminal::{CarriedTerminal, Terminal},
 };
 
 /// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.

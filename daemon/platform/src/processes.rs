@@ -4,6 +4,8 @@
 //! This is the Unix-specific part of running commands. A command is its process group, plus on Linux
 //! whatever left the group (as `timeout` does) and is known by a mark in its environment.
 
+mod restarts;
+
 use std::{
     collections::HashSet,
     fs::File,
@@ -14,7 +16,7 @@ use std::{
     },
     path::PathBuf,
     process::{ExitStatus, Stdio},
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, Weak},
     time::Duration,
 };
 
@@ -27,7 +29,9 @@ use tokio_util::{
     task::TaskTracker,
 };
 
+pub use self::restarts::{CarriedGroup, CarriedProcesses};
 use crate::{
+    children,
     journal::{Line, ProcessJournal},
     orphans::{MARK, Process, TERM_GRACE, end},
     sandbox::{Confined, Confinement, Refusal, receive_terminal},
@@ -44,6 +48,9 @@ pub struct Processes {
     state: Arc<Mutex<State>>,
     leftovers: TaskTracker,
     shutdown: CancellationToken,
+    /// The same two for the programs that we talk to, which also end at a restart.
+    services: TaskTracker,
+    end_of_services: CancellationToken,
 }
 
 #[derive(Default)]
@@ -52,6 +59,13 @@ struct State {
     /// The process sessions that commands were started in.
     sessions: HashSet<i32>,
     started: u64,
+    leftovers: Vec<Weak<Mutex<Leftover>>>,
+}
+
+/// What a command has left running. Each part goes once it has ended.
+struct Leftover {
+    group: Option<ProcessGroup>,
+    output: Option<pipe::Receiver>,
 }
 
 /// A command and all that it starts. Dropping it kills its group.
@@ -65,6 +79,8 @@ pub struct ProcessGroup {
 enum Leader {
     Child(Box<dyn ChildWrapper>),
     Confined(Box<Confined>),
+    /// A child from before a restart, with its status once it has ended.
+    Inherited(Option<ExitStatus>),
 }
 
 pub struct Service {
@@ -98,11 +114,17 @@ impl LastWords {
 impl Processes {
     /// `folder` is where daemons note what they have started.
     pub fn new(folder: PathBuf) -> Self {
+        Self::with_journal(ProcessJournal::new(folder))
+    }
+
+    fn with_journal(journal: ProcessJournal) -> Self {
         Self {
-            journal: Arc::new(ProcessJournal::new(folder)),
+            journal: Arc::new(journal),
             state: Arc::default(),
             leftovers: TaskTracker::new(),
             shutdown: CancellationToken::new(),
+            services: TaskTracker::new(),
+            end_of_services: CancellationToken::new(),
         }
     }
 
@@ -133,8 +155,20 @@ impl Processes {
     pub async fn shut_down(&self) {
         self.shutdown.cancel();
         self.leftovers.close();
-        tokio::join!(self.leftovers.wait(), self.end_marked(self.own_mark()));
+        tokio::join!(self.leftovers.wait(), self.end_services(), self.end_marked(self.own_mark()));
         self.journal.close();
+    }
+
+    /// Ends the programs that [`Self::serve`] has started.
+    pub async fn end_services(&self) {
+        self.end_of_services.cancel();
+        self.services.close();
+        self.services.wait().await;
+    }
+
+    /// How many finished commands have left something running.
+    pub fn leftover_count(&self) -> usize {
+        self.leftovers.len()
     }
 
     /// For an exit that cannot wait.
@@ -198,9 +232,9 @@ impl Processes {
         let stderr = io::pipe()?;
         command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
         let mut group = self.start(command)?;
-        let unwanted = self.shutdown.child_token();
+        let unwanted = self.end_of_services.child_token();
         let life = unwanted.clone().drop_guard();
-        self.leftovers.spawn(async move {
+        self.services.spawn(async move {
             unwanted.cancelled().await;
             // Its input is closing, which is how such a program is asked to end.
             let _ = time::timeout(TERM_GRACE, group.wait()).await;
@@ -251,6 +285,24 @@ impl Processes {
             confinement.start(command.as_std_mut(), output, is_terminal, entering).await?;
         let id = confined.id;
         self.adopt(Leader::Confined(Box::new(confined)), id, mark, is_terminal)
+    }
+
+    fn look_after(&self, leftover: Leftover) {
+        let leftover = Arc::new(Mutex::new(leftover));
+        let mut state = self.state.lock();
+        state.leftovers.retain(|known| known.strong_count() > 0);
+        state.leftovers.push(Arc::downgrade(&leftover));
+        let shutdown = self.shutdown.clone();
+        self.leftovers.spawn(async move {
+            let mut discarded = vec![0; 64 * 1024];
+            while leftover.lock().goes_on(&mut discarded) && !shutdown.is_cancelled() {
+                time::sleep(LEFTOVER_POLL).await;
+            }
+            let group = leftover.lock().group.take();
+            if let Some(group) = group {
+                group.end().await;
+            }
+        });
     }
 
     fn next_mark(&self) -> String {
@@ -321,13 +373,15 @@ impl ProcessGroup {
         match &mut self.leader {
             Leader::Child(child) => child.wait().await,
             Leader::Confined(confined) => confined.wait().await,
+            Leader::Inherited(Some(status)) => Ok(*status),
+            Leader::Inherited(status) => Ok(*status.insert(children::wait_for(self.id).await?)),
         }
     }
 
     /// What its sandbox did not let it do. That is known once it has ended.
     pub fn refusals(&self) -> &[Refusal] {
         match &self.leader {
-            Leader::Child(_) => &[],
+            Leader::Child(_) | Leader::Inherited(_) => &[],
             Leader::Confined(confined) => &confined.refusals,
         }
     }
@@ -347,35 +401,28 @@ impl ProcessGroup {
     }
 
     /// Lets what the leader left behind, such as a server, run on until shutdown.
-    pub fn leave(self, mut output: Option<pipe::Receiver>) {
-        if !self.is_alive() && output.is_none() {
-            return;
+    pub fn leave(self, output: Option<pipe::Receiver>) {
+        if self.is_alive() || output.is_some() {
+            self.processes.clone().look_after(Leftover { group: Some(self), output });
         }
-        let shutdown = self.processes.shutdown.clone();
-        self.processes.leftovers.clone().spawn(async move {
-            let mut group = Some(self);
-            let mut discarded = vec![0; 64 * 1024];
-            while (group.is_some() || output.is_some()) && !shutdown.is_cancelled() {
-                // A closed pipe would kill them and a full one would block them. Reading slowly
-                // keeps one that never stops printing from using up a core.
-                if let Some(pipe) = &mut output
-                    && let Ok(Ok(0) | Err(_)) =
-                        time::timeout(Duration::ZERO, pipe.read(&mut discarded)).await
-                {
-                    output = None;
-                }
-                // An empty group's id may soon be someone else's.
-                group.take_if(|group| !group.is_alive());
-                time::sleep(LEFTOVER_POLL).await;
-            }
-            if let Some(group) = group {
-                group.end().await;
-            }
-        });
     }
 
     fn is_alive(&self) -> bool {
         test_kill_process_group(self.id).is_ok()
+    }
+}
+
+impl Leftover {
+    /// A closed pipe would kill them and a full one would block them. Reading slowly keeps one that
+    /// never stops printing from using up a core.
+    fn goes_on(&mut self, discarded: &mut [u8]) -> bool {
+        self.output.take_if(|pipe| match pipe.try_read(discarded) {
+            Ok(length) => length == 0,
+            Err(error) => error.kind() != io::ErrorKind::WouldBlock,
+        });
+        // An empty group's id may soon be someone else's.
+        self.group.take_if(|group| !group.is_alive());
+        self.group.is_some() || self.output.is_some()
     }
 }
 

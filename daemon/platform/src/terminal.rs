@@ -6,12 +6,14 @@ use std::{
     process::Command,
 };
 
+use agentd_protocol::carried::Descriptor;
 use rustix::{
     fs::{OFlags, fcntl_setfl},
     process::{ioctl_tiocsctty, setsid},
     pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt},
     termios::{Winsize, tcsetwinsize},
 };
+use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 
 use crate::orphans::Process;
@@ -31,7 +33,21 @@ pub struct Terminal {
     leader: i32,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct CarriedTerminal {
+    input: Descriptor,
+    leader: i32,
+}
+
 impl Terminal {
+    pub fn carry(&self) -> io::Result<CarriedTerminal> {
+        Ok(CarriedTerminal { input: Descriptor::keep(&self.input)?, leader: self.leader })
+    }
+
+    pub fn take_up(CarriedTerminal { input, leader }: CarriedTerminal) -> io::Result<Self> {
+        Ok(Self { input: pipe::Sender::from_owned_fd_unchecked(input.take()?)?, leader })
+    }
+
     /// `ours` is from [`open`]. Also returns what the terminal shows.
     pub(crate) fn new(ours: OwnedFd, leader: i32) -> io::Result<(Self, pipe::Receiver)> {
         fcntl_setfl(&ours, OFlags::NONBLOCK)?;

@@ -17,8 +17,8 @@ use crate::{
 };
 
 /// Withdraws the dialog of an asker that stops waiting.
-struct Asking<'a> {
-    session: &'a Handle,
+struct Asking {
+    session: WeakHandle,
     dialog_id: String,
 }
 
@@ -30,30 +30,33 @@ impl Handle {
         id: Option<String>,
         question: Question,
     ) -> Result<Resolution, Error> {
-        if let Some(id) = id.clone() {
-            self.call(move |session| session.dialogs.ensure_unused(&id)).await?;
-        }
-        let dialog_id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let asking = Asking { session: self, dialog_id: dialog_id.clone() };
         let limit = question.timeout_ms.filter(|&ms| ms > 0).map(Duration::from_millis);
-        let (asker, mut resolved) = oneshot::channel();
         let me = self.downgrade();
-        self.call(move |session| {
-            let dialog = session.open_dialog(on_behalf_of, dialog_id, question, asker)?;
+        let opening = self.call(move |session| {
+            if let Some((dialog_id, resolved)) = session.dialogs.claim(&question) {
+                return Ok((Asking { session: me, dialog_id }, resolved));
+            }
+            let dialog_id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+            session.dialogs.ensure_unused(&dialog_id)?;
+            let (asker, resolved) = oneshot::channel();
+            let dialog = session.open_dialog(on_behalf_of, dialog_id.clone(), question, asker)?;
             for frontend in session.frontends.taking_dialogs() {
                 put_to(&frontend, &dialog, me.clone());
             }
-            Ok(())
-        })
-        .await?;
-        if let Some(limit) = limit {
-            match tokio::time::timeout(limit, &mut resolved).await {
-                Ok(resolution) => return resolution.map_err(|_| shutting_down()),
-                // The session's task decides, as an answer may be on its way there.
-                Err(_) => asking.close(Resolution::TimedOut),
+            Ok((Asking { session: me, dialog_id }, resolved))
+        });
+        let (asking, mut resolved) = opening.await?;
+        let waiting = async {
+            if let Some(limit) = limit {
+                match tokio::time::timeout(limit, &mut resolved).await {
+                    Ok(resolution) => return resolution,
+                    // The session's task decides, as an answer may be on its way there.
+                    Err(_) => asking.time_out(),
+                }
             }
-        }
-        resolved.await.map_err(|_| shutting_down())
+            resolved.await
+        };
+        standstill::rest_if_redoable(waiting).await.map_err(|_| shutting_down())
     }
 
     /// What answers in place of a person.
@@ -74,7 +77,8 @@ pub(crate) fn put_to(frontend: &Peer, dialog: &Dialog, session: WeakHandle) {
     let reject = move |error| {
         peer.notify::<DialogRejected>(&Rejection { session_id, dialog_id: rejected, error });
     };
-    frontend.request(DialogAsk::NAME, dialog, move |response| {
+    let subject = format!("{} {dialog_id}", dialog.session_id);
+    frontend.request_about(Some(subject), DialogAsk::NAME, dialog, move |response| {
         match (response, session.upgrade()) {
             (Ok(answer), Some(session)) => session.send(move |session| {
                 if let Err(error) = session.answer_dialog(&dialog_id, answer) {
@@ -88,15 +92,20 @@ pub(crate) fn put_to(frontend: &Peer, dialog: &Dialog, session: WeakHandle) {
     });
 }
 
-impl Asking<'_> {
-    fn close(&self, resolution: Resolution) {
+impl Asking {
+    fn time_out(&self) {
         let id = self.dialog_id.clone();
-        self.session.send(move |session| session.close_dialog(&id, resolution));
+        if let Some(session) = self.session.upgrade() {
+            session.send(move |session| session.close_dialog(&id, Resolution::TimedOut));
+        }
     }
 }
 
-impl Drop for Asking<'_> {
+impl Drop for Asking {
     fn drop(&mut self) {
-        self.close(Resolution::Withdrawn);
+        let id = std::mem::take(&mut self.dialog_id);
+        if let Some(session) = self.session.upgrade() {
+            session.send(move |session| session.drop_dialog(&id));
+        }
     }
 }

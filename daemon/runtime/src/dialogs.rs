@@ -7,13 +7,53 @@ const MAX_OPEN: usize = 64;
 const MAX_ID_BYTES: usize = 128;
 const MAX_OPTIONS: usize = 1000;
 
-/// In the order of their opening, each with the way back to whoever asked.
+/// In the order of their opening. Each stays until its asker has heard how it ended.
 #[derive(Default)]
-pub struct Dialogs(Vec<(Dialog, oneshot::Sender<Resolution>)>);
+pub struct Dialogs(Vec<Asked>);
+
+struct Asked {
+    dialog: Dialog,
+    resolution: Option<Resolution>,
+    asker: Option<oneshot::Sender<Resolution>>,
+    /// It is from before a restart, and its asker has yet to ask again.
+    is_unclaimed: bool,
+}
 
 impl Dialogs {
+    pub fn taken_up(carried: Vec<(Dialog, Option<Resolution>)>) -> Self {
+        let unclaimed =
+            |(dialog, resolution)| Asked { dialog, resolution, asker: None, is_unclaimed: true };
+        Self(carried.into_iter().map(unclaimed).collect())
+    }
+
+    pub fn carry(&self) -> Vec<(Dialog, Option<Resolution>)> {
+        self.0.iter().map(|asked| (asked.dialog.clone(), asked.resolution.clone())).collect()
+    }
+
+    /// Those that are open.
     pub fn iter(&self) -> impl Iterator<Item = &Dialog> {
-        self.0.iter().map(|(dialog, _)| dialog)
+        self.0.iter().filter(|asked| asked.resolution.is_none()).map(|asked| &asked.dialog)
+    }
+
+    pub fn unclaimed(&self) -> impl Iterator<Item = &Dialog> {
+        self.0.iter().filter(|asked| asked.is_unclaimed).map(|asked| &asked.dialog)
+    }
+
+    /// Goes on with the dialog that had this very question before a restart, and returns its id.
+    pub fn claim(
+        &mut self,
+        question: &Question,
+    ) -> Option<(String, oneshot::Receiver<Resolution>)> {
+        let question = completed(question.clone()).ok()?;
+        let asked =
+            self.0.iter_mut().find(|it| it.is_unclaimed && it.dialog.question == question)?;
+        let (asker, resolved) = oneshot::channel();
+        asked.is_unclaimed = false;
+        match asked.resolution.clone() {
+            Some(resolution) => drop(asker.send(resolution)),
+            None => asked.asker = Some(asker),
+        }
+        Some((asked.dialog.dialog_id.clone(), resolved))
     }
 
     pub fn ensure_unused(&self, id: &str) -> Result<(), Error> {
@@ -32,12 +72,17 @@ impl Dialogs {
         dialog: Dialog,
         asker: oneshot::Sender<Resolution>,
     ) -> Result<Dialog, Error> {
-        if self.0.len() >= MAX_OPEN {
+        if self.iter().count() >= MAX_OPEN {
             let problem = format!("{MAX_OPEN} dialogs are open; answer some");
             return Err(Error::new(ErrorKind::Limit, problem));
         }
         let dialog = Dialog { question: completed(dialog.question)?, ..dialog };
-        self.0.push((dialog.clone(), asker));
+        self.0.push(Asked {
+            dialog: dialog.clone(),
+            resolution: None,
+            asker: Some(asker),
+            is_unclaimed: false,
+        });
         Ok(dialog)
     }
 
@@ -62,10 +107,21 @@ impl Dialogs {
         Err(Error::new(ErrorKind::InvalidParams, format!("{problem}; the dialog is still open")))
     }
 
-    /// Returns the way back to its asker, unless it was closed already.
-    pub fn close(&mut self, id: &str) -> Option<oneshot::Sender<Resolution>> {
-        let at = self.iter().position(|dialog| dialog.dialog_id == id)?;
-        Some(self.0.remove(at).1)
+    /// `None` if it was closed already. Otherwise it has the way back to the asker, if one is waiting.
+    pub fn close(
+        &mut self,
+        id: &str,
+        resolution: Resolution,
+    ) -> Option<Option<oneshot::Sender<Resolution>>> {
+        let asked =
+            self.0.iter_mut().find(|it| it.dialog.dialog_id == id && it.resolution.is_none())?;
+        asked.resolution = Some(resolution);
+        Some(asked.asker.take())
+    }
+
+    /// For one that is closed, once its asker has no more use for it.
+    pub fn forget(&mut self, id: &str) {
+        self.0.retain(|asked| asked.dialog.dialog_id != id || asked.resolution.is_none());
     }
 
     fn find(&self, id: &str) -> Option<&Dialog> {

@@ -58,6 +58,10 @@ impl Feed {
         self.state.lock().glances.get(session_id).cloned().unwrap_or_default()
     }
 
+    pub(crate) fn set_glance(&self, session_id: &str, glance: Glance) {
+        self.state.lock().glances.insert(session_id.into(), glance);
+    }
+
     /// The one listener is told whenever a session's [`Glance`] may have changed.
     pub fn on_glance(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         let _ = self.on_glance.set(Box::new(listener));

@@ -31,14 +31,23 @@ impl SessionFile {
     /// Picks up where the file ends: restores the queue, and closes calls that a crash left open. It
     /// reads the file, so it belongs on a blocking thread.
     pub fn open(mut log: Log, frontends: Arc<Frontends>) -> Result<Self, Error> {
-        let mut queue = Queue::default();
-        for change in log.custom_data(Queue::CUSTOM_TYPE)? {
-            queue.apply(&change);
-        }
         let results = interrupted_results(&*log.context()?);
         // On a full disk the session can still be read. The next prompt tries again.
         if let Err(error) = log.append(results) {
             tracing::warn!("{error}");
+        }
+        Self::as_it_is(log, Vec::new(), frontends)
+    }
+
+    /// The same for a session whose open calls are still going on.
+    pub fn as_it_is(
+        log: Log,
+        held: Vec<EntryBody>,
+        frontends: Arc<Frontends>,
+    ) -> Result<Self, Error> {
+        let mut queue = Queue::default();
+        for change in log.custom_data(Queue::CUSTOM_TYPE)? {
+            queue.apply(&change);
         }
         let choices = Choices::of(&log)?;
         Ok(Self {
@@ -47,13 +56,17 @@ impl SessionFile {
             log,
             queue,
             choices,
-            held: Vec::new(),
+            held,
             frontends,
         })
     }
 
     pub fn queue(&self) -> &Queue {
         &self.queue
+    }
+
+    pub fn held(&self) -> &[EntryBody] {
+        &self.held
     }
 
     pub fn choices(&self) -> &Choices {

@@ -13,7 +13,7 @@ use agentd_protocol::{
 };
 use parking_lot::Mutex;
 
-use crate::{feed::Feed, progress};
+use crate::{carried::CarriedEvents, feed::Feed, progress};
 
 /// Well under a connection's backlog limit, so that a replay cannot get its reader dropped.
 const MAX_REPLAY_BYTES: usize = 8 << 20;
@@ -154,6 +154,28 @@ impl Frontends {
             state.emit(Event::Badge(Badge { key, text }));
         }
         Ok(())
+    }
+
+    pub fn carry(&self) -> CarriedEvents {
+        let state = self.0.lock();
+        CarriedEvents {
+            seq: state.seq,
+            replay: state.replay.iter().cloned().map(Outgoing::encode).collect(),
+            before_run: state.before_run,
+            run: state.run.clone(),
+            badges: state.badges.clone(),
+        }
+    }
+
+    /// Before any event.
+    pub fn take_up(&self, CarriedEvents { seq, replay, before_run, run, badges }: CarriedEvents) {
+        let mut state = self.0.lock();
+        state.seq = seq;
+        state.replay = replay.iter().map(|frame| frame.to_string().into()).collect();
+        state.replay_bytes = state.replay.iter().map(Outgoing::bytes).sum();
+        state.before_run = before_run;
+        state.run = run;
+        state.badges = badges;
     }
 
     pub fn forget_badges(&self) {

@@ -1,10 +1,12 @@
 //! What a list of sessions shows of one that is at work, folded from its events.
 
 use agentd_protocol::{CHECKLIST_ENTRY, Checklist, Dialog, Event, phrases::call_heading};
+use serde::{Deserialize, Serialize};
 
 const MAX_DOING_CHARS: usize = 200;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Glance {
     /// The oldest first.
     pub dialogs: Vec<Dialog>,

@@ -98,7 +98,7 @@ impl Host for Handle {
     }
 
     async fn can_ask(&self) -> Result<bool, Error> {
-        if !self.0.frontends.taking_dialogs().is_empty() {
+        if self.call(|session| Ok(session.can_ask())).await? {
             return Ok(true);
         }
         match self.parent().await? {

@@ -5,6 +5,7 @@
 //! [`AgentFactory`], and all else enters as a [`SessionHook`].
 
 // The state of a session, from its parts up to the whole.
+mod carried;
 mod dialogs;
 mod feed;
 mod file;
@@ -39,6 +40,7 @@ mod task;
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
+    carried::{CarriedSession, Parked},
     factory::{AgentFactory, Assembled, DeliversAll},
     feed::Feed,
     file::name_entry,

@@ -63,6 +63,24 @@ impl<'a> Opening<'a> {
         Err(Stop::failed(problem).into())
     }
 
+    /// For a run that had its agent before a restart. Its prompts are in the conversation already.
+    pub async fn reopen(self, options: RunOptions) -> Result<Agent, Error> {
+        self.session.prepare(self.run).await?;
+        for _ in 0..MAX_STEPS {
+            let view = self.session.write(Session::view).await?;
+            let revision = view.revision;
+            let assembled = self.session.0.factory.assemble(view, options.clone()).await?;
+            let run = self.run.clone();
+            let step = move |session: &mut Session| {
+                Ok(session.equip(revision, run, &assembled)?.then_some(assembled.agent))
+            };
+            if let Some(agent) = self.session.write(step).await? {
+                return Ok(agent);
+            }
+        }
+        Err(Stop::failed("the session kept changing while its run was taken up").into())
+    }
+
     async fn next(&self, needs_prompt: bool) -> Result<Next, Error> {
         let seen = self.seen();
         let step = move |session: &mut Session| {
@@ -112,9 +130,12 @@ impl<'a> Opening<'a> {
         let revision = view.revision;
         let assembled = self.session.0.factory.assemble(view, options).await;
         let seen = self.seen();
+        let run = self.run.clone();
         let step = move |session: &mut Session| {
             let assembled = assembled.inspect_err(|_| session.drop_untried_profile())?;
-            if session.unseen_prompt(&seen).is_some() || !session.equip(revision, &assembled)? {
+            if session.unseen_prompt(&seen).is_some()
+                || !session.equip(revision, run, &assembled)?
+            {
                 return Ok(None);
             }
             Ok(Some(assembled))

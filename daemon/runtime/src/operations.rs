@@ -133,7 +133,9 @@ impl Handle {
             session.prompts.queued(&id, None);
             session.prompts.set_terms(&id, Terms { policy, ..Terms::default() });
             let cancel = session.runs.cancel_commands.clone();
+            let until_done = standstill::Work::begin(session.id());
             tokio::spawn(async move {
+                let _until_done = until_done;
                 let working = AssertUnwindSafe(work).catch_unwind();
                 let outcome = match cancel.run_until_cancelled(working).await {
                     Some(Ok(outcome)) => outcome,
@@ -214,7 +216,9 @@ impl Handle {
             let run =
                 Run::new(run_id.clone().unwrap_or_default(), Arc::new(handle.clone()), cancel);
             let run = Arc::new(run);
+            let until_done = standstill::Work::begin(session.id());
             Ok(tokio::spawn(async move {
+                let _until_done = until_done;
                 let working = AssertUnwindSafe(async { work(run.clone()).await });
                 let outcome = working.catch_unwind().await.unwrap_or_else(|_| Err(hit_a_bug()));
                 let outcome = handle.sync().await.and(outcome);

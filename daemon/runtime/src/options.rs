@@ -7,8 +7,10 @@ use agentd_agent::Selected;
 use agentd_llm::Choice;
 use agentd_protocol::{Overrides, SessionOptions, ThinkingLevel, only_adjusts};
 use agentd_session::Choices;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Options {
     pub env: Option<Arc<BTreeMap<String, String>>>,
     pub model: Option<String>,

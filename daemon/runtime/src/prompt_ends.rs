@@ -9,7 +9,8 @@ use tokio::sync::oneshot;
 /// How many ends are kept for a frontend that asks late, as after a lost connection.
 const MAX_REMEMBERED: usize = 64;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct PromptEnds {
     open: IndexMap<String, OpenPrompt>,
     /// Each keeps its policy, as one that was left in the queue may yet enter another run.
@@ -29,7 +30,8 @@ pub struct Conclusion {
 }
 
 /// What a prompt that started no run has brought along.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Terms {
     pub policy: Option<Policy>,
     /// Set if an extension sent it in the course of its work on these prompts, or if they have adopted
@@ -37,16 +39,19 @@ pub struct Terms {
     pub sent_for: Option<Vec<String>>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct OpenPrompt {
     /// `None` while no run is to take it.
     run_id: Option<String>,
     stage: Stage,
     terms: Terms,
+    #[serde(skip)]
     waiters: Vec<oneshot::Sender<RunEnd>>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 enum Stage {
     #[default]
     Queued,

@@ -72,7 +72,7 @@ impl Handle {
             Ok(session.prompts.wait(&id))
         });
         if let Some(end) = waiting.await? {
-            return end.await.map_err(|_| shutting_down());
+            return standstill::rest_if_redoable(end).await.map_err(|_| shutting_down());
         }
         let (log, _) = self.log_and_options().await?;
         blocking(move || {

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
 use crate::{
+    carried::{CarriedSession, Parked},
     factory::AgentFactory,
     feed::Feed,
     handle::{Handle, WeakHandle},
@@ -66,9 +67,19 @@ impl<R: Default + Send + Sync + 'static> Registry<R> {
 
     /// Gives a session its task. It reads the file, so it belongs on a blocking thread.
     pub fn start(self: &Arc<Self>, log: Log, options: Options) -> Result<Loaded<R>, Error> {
-        let id = log.header().id.clone();
-        let path = log.path().to_owned();
-        let session = Session::new(log, options, self.feed.clone())?;
+        self.give_task(Session::new(log, options, self.feed.clone())?)
+    }
+
+    /// The same for one from before a restart. Its run waits for [`Handle::go_on`].
+    pub fn take_up(self: &Arc<Self>, carried: CarriedSession) -> Result<Loaded<R>, Error> {
+        let session = Session::take_up(carried, self.feed.clone())?;
+        session.publish();
+        self.give_task(session)
+    }
+
+    fn give_task(self: &Arc<Self>, session: Session) -> Result<Loaded<R>, Error> {
+        let id = session.id().to_owned();
+        let path = session.file.log.path().to_owned();
         let resources = Arc::<R>::default();
         let (handle, commands) = Handle::new(session.frontends.clone(), resources.clone(), |me| {
             (self.factory_for)(me, resources.clone())
@@ -117,6 +128,19 @@ impl<R: Default + Send + Sync + 'static> Registry<R> {
 
     pub fn loaded(&self, id: &str) -> Option<Loaded<R>> {
         self.state.lock().loaded.get(id).map(|(loaded, _)| loaded.clone())
+    }
+
+    pub fn all_loaded(&self) -> Vec<Loaded<R>> {
+        self.state.lock().loaded.values().map(|(loaded, _)| loaded.clone()).collect()
+    }
+
+    pub fn all_parked(&self) -> Vec<Parked> {
+        let parked = self.state.lock().parked.clone().into_iter();
+        parked.map(|(id, (options, path))| Parked { id, path, options }).collect()
+    }
+
+    pub fn park_again(&self, Parked { id, path, options }: Parked) {
+        self.park(&id, path, options);
     }
 
     /// Where a session that has been loaded is, unless its file has gone from there.
@@ -192,9 +216,7 @@ impl<R: Default + Send + Sync + 'static> Registry<R> {
     /// Aborts every run, and waits until each has stored and announced its end.
     pub async fn shut_down(&self) {
         self.tasks.close();
-        let handles: Vec<_> =
-            self.state.lock().loaded.values().map(|(loaded, _)| loaded.handle.clone()).collect();
-        for handle in handles {
+        for Loaded { handle, .. } in self.all_loaded() {
             handle.send(Session::stop);
             for hook in handle.hooks() {
                 hook.aborted(None);

@@ -8,6 +8,7 @@ use agentd_protocol::*;
 use agentd_session::Log;
 
 use crate::{
+    carried::CarriedSession,
     handle::Handle,
     hook::{Change, Proposal},
     options::{Options, Reconfiguration},
@@ -188,6 +189,20 @@ impl Handle {
         for hook in self.hooks() {
             hook.after_run(end).await;
         }
+    }
+
+    /// At a standstill. The session is of no use afterwards.
+    pub async fn carry(&self) -> Result<CarriedSession, Error> {
+        self.call(|session| Ok(session.carry())).await
+    }
+
+    /// Lets the run of a session that has been taken up go on.
+    pub async fn go_on(&self) -> Result<(), Error> {
+        self.call(|session| {
+            session.go_on();
+            Ok(())
+        })
+        .await
     }
 
     /// Returns once all that is stored would survive a power cut.

@@ -3,12 +3,14 @@
 use std::num::NonZeroU32;
 
 use agentd_protocol::{Object, Policy, PromptParams, RunEnd};
+use serde::{Deserialize, Serialize};
 
 /// A server that keeps crashing would otherwise have the agent restart it all night.
 const MAX_WAKES: u32 = 3;
 
 /// What a prompt sets for the run that it starts.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct RunOptions {
     pub max_turns: Option<NonZeroU32>,
     pub max_cost: Option<f64>,

@@ -5,6 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use agentd_agent::{ActiveTools, Hook, Run, Selection};
 use agentd_protocol::{
     Delivery, Error, Finding, FindingStatus, Outcome, Policy, QueuedPrompt, RunEnd,
+    standstill::Work,
 };
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -31,7 +32,7 @@ pub struct Runs {
     /// The runs that a prompt with `keepOutcome` has joined.
     pub to_record: HashSet<String>,
     /// The warnings on the configuration that were last given, which every run would otherwise repeat.
-    warned: Vec<Finding>,
+    pub warned: Vec<Finding>,
 }
 
 pub struct ActiveRun {
@@ -40,12 +41,16 @@ pub struct ActiveRun {
     pub cancel: CancellationToken,
     pub phase: Activity,
     pub takes_prompts: bool,
+    /// Whether it ends with no turn if no prompt is left for the model.
+    pub needs_prompt: bool,
     /// Until it is stored, nobody knows of the run.
     pub first_prompt: Option<UnstoredPrompt>,
     /// From when the run has its agent.
     pub controls: Option<RunControls>,
     /// The prompt that has joined the run, while the `input` hooks look at it.
     pub screening: Option<String>,
+    /// Once it is aborted, a restart waits for its end.
+    pub ending: Option<Work>,
 }
 
 /// A compaction, a move or a restore that has the session.
@@ -67,6 +72,7 @@ pub struct UnstoredPrompt {
 
 /// What the session keeps of a run's agent.
 pub struct RunControls {
+    pub run: Run,
     pub selection: Selection,
     pub tools: ActiveTools,
     pub hooks: Vec<Arc<dyn Hook>>,
@@ -137,10 +143,11 @@ impl Runs {
         self.active.as_ref()?.controls.as_ref()
     }
 
-    pub fn equip(&mut self, assembled: &Assembled) {
-        if let Some(run) = &mut self.active {
-            run.phase = Activity::Starting;
-            run.controls = Some(RunControls {
+    pub fn equip(&mut self, run: Run, assembled: &Assembled) {
+        if let Some(active) = &mut self.active {
+            active.phase = if run.is_resumed { Activity::Turns } else { Activity::Starting };
+            active.controls = Some(RunControls {
+                run,
                 selection: assembled.agent.selection.clone(),
                 tools: assembled.tools.clone(),
                 hooks: assembled.agent.hooks.clone(),
@@ -173,7 +180,8 @@ impl Runs {
     }
 
     pub fn cancel(&mut self) {
-        if let Some(run) = &self.active {
+        if let Some(run) = &mut self.active {
+            run.ending = Some(Work::begin("a run that is being aborted"));
             run.cancel.cancel();
         }
         if let Some(operation) = &self.operation {

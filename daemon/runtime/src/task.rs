@@ -108,9 +108,15 @@ impl Task {
         let _ = catch_unwind(AssertUnwindSafe(|| command(&mut self.session)));
         for due in std::mem::take(&mut self.session.due) {
             match due {
-                Due::Run(run) => {
+                Due::Run(run, work) => {
                     let parent = self.session.parent.clone();
-                    tokio::spawn(drive(self.handle.clone(), run, parent));
+                    let driving = drive(self.handle.clone(), *run, parent.clone());
+                    // A subagent never rests, as its parent's call could not be taken up.
+                    if parent.is_some() {
+                        tokio::spawn(driving.map(|()| drop(work)));
+                    } else {
+                        tokio::spawn(work.scope(driving));
+                    }
                 }
                 Due::StatusChanged(state) => {
                     for hook in self.handle.hooks() {
@@ -129,13 +135,19 @@ impl Task {
 
 /// A run's task. Whatever happens in it, the session is told of the end exactly once.
 async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Parent>>) {
-    let RunToOpen { id, options, cancel, needs_prompt } = to_open;
+    let RunToOpen { id, options, cancel, needs_prompt, carried } = to_open;
     let mut run = Run::new(id, Arc::new(session.clone()), cancel);
     if let Some(parent) = parent {
         run.parent = Some(parent.run.clone());
         run.works_apart = parent.works_apart;
     }
+    run.is_resumed = carried.is_some();
     let work = async {
+        // An abort waits for this, so that the hooks can end the run in order.
+        if let Some(carried) = carried {
+            let agent = Opening::new(&session, &run).reopen(options).await?;
+            return Ok(agent.resume(&run, carried).await);
+        }
         let opening = Opening::new(&session, &run).open(options, needs_prompt);
         match run.unless_aborted(opening).await?? {
             Some(agent) => Ok(agent.run(&run).await),

@@ -1,6 +1,8 @@
 //! One frontend's connection, whatever its transport. It holds no state that would be missed if the
 //! connection dropped. `routes.rs` has what it serves.
 
+mod restarts;
+
 use std::{
     collections::HashMap,
     io,
@@ -12,9 +14,9 @@ use agentd_assembly::{
 };
 use agentd_extensions::{Extension, ExtensionLink};
 use agentd_protocol::{
-    method::route_all,
+    method::{DaemonRestart, DialogOpen, Method, PromptWait, route_all},
     peer::{
-        Peer, Router,
+        AtStandstill, Peer, Router,
         lines::{self, Frame, MAX_FRAME_BYTES},
     },
     *,
@@ -24,6 +26,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
+pub use self::restarts::{CarriedConnection, Standing};
 use crate::{
     daemon::{Daemon, MAX_CONNECTIONS},
     web::{Browser, WebHost},
@@ -38,6 +41,9 @@ pub struct Connection {
     pub defaults: Mutex<InitializeParams>,
     /// The sessions that it keeps loaded, by id.
     pub held: Mutex<HashMap<String, Session>>,
+    pub standing: Mutex<Standing>,
+    /// How the restart that it had asked for has gone, until it is told.
+    pub restarted: Mutex<Option<Result<(), Error>>>,
     pub fetched: Mutex<Option<FetchedPackage>>,
     /// If that is what is at the other end.
     pub extension: Option<Arc<Extension>>,
@@ -53,7 +59,7 @@ pub async fn serve(
     Connection::new(daemon.clone(), None, defaults).run(frames, sink, hang_up).await;
 }
 
-/// Serves a frontend of a running daemon, until either hangs up.
+/// Serves a job, until either hangs up.
 pub async fn serve_stream(daemon: Arc<Daemon>, input: impl AsyncRead, output: impl AsyncWrite) {
     let frames = lines::read(input, MAX_FRAME_BYTES);
     serve(&daemon, InitializeParams::default(), frames, lines::write(output), &daemon.hang_up)
@@ -154,7 +160,7 @@ impl Connection {
         }
     }
 
-    fn new(
+    pub fn new(
         daemon: Arc<Daemon>,
         extension: Option<Arc<Extension>>,
         defaults: InitializeParams,
@@ -163,15 +169,40 @@ impl Connection {
             Some(extension) => extension.peer.clone(),
             None => Peer::new(MAX_BACKLOG_BYTES),
         };
+        peer.heed_restarts(if extension.is_some() {
+            AtStandstill::GoesOn
+        } else {
+            AtStandstill::Waits
+        });
         let defaults = Mutex::new(defaults);
         Arc::new(Self {
             daemon,
             peer,
             defaults,
             held: Mutex::default(),
+            standing: Mutex::default(),
+            restarted: Mutex::default(),
             fetched: Mutex::default(),
             extension,
         })
+    }
+
+    /// As [`Self::run`]. At a restart it ends nothing, and returns what the next process needs.
+    pub async fn run_until_restart(
+        self: Arc<Self>,
+        frames: impl Stream<Item = io::Result<Frame>>,
+        sink: impl Sink<Arc<str>, Error = io::Error>,
+        hang_up: &CancellationToken,
+    ) -> Option<CarriedConnection> {
+        let mut running = Box::pin(self.clone().run(frames, sink, hang_up));
+        tokio::select! {
+            biased;
+            () = self.daemon.restarts.parting.cancelled() => {}
+            () = &mut running => return None,
+        }
+        // Dropping it would end the requests that rest, and withdraw their dialogs.
+        std::mem::forget(running);
+        Some(self.carry())
     }
 
     async fn run(
@@ -202,5 +233,12 @@ impl Connection {
 
 /// It is neither generic nor async, so that every handler is compiled once, and in this crate.
 fn router(connection: Arc<Connection>) -> Router<Connection> {
-    route_all(Router::new(connection))
+    let is_extension = connection.extension.is_some();
+    let router = route_all(Router::new(connection)).redoing(PromptWait::NAME);
+    // An extension is started afresh, and would not ask again.
+    if is_extension {
+        router
+    } else {
+        router.redoing(DialogOpen::NAME).redoing(DaemonRestart::NAME)
+    }
 }

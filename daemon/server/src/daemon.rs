@@ -7,12 +7,14 @@ use agentd_jobs::Supervisor;
 use agentd_protocol::{DaemonInfo, PROTOCOL_VERSION, VERSION, socket::Location};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::web::Web;
+use crate::{program::Program, restart::Restarts, web::Web};
 
 pub(crate) const MAX_CONNECTIONS: usize = 1024;
 
 pub struct Daemon {
     pub(crate) location: Location,
+    pub(crate) program: Program,
+    pub(crate) restarts: Restarts,
     pub(crate) services: Arc<Services>,
     pub(crate) jobs: Supervisor,
     pub(crate) web: Web,
@@ -26,6 +28,11 @@ pub struct Daemon {
 impl Daemon {
     pub(crate) fn info(&self) -> DaemonInfo {
         let pid = std::process::id();
-        DaemonInfo { protocol_version: PROTOCOL_VERSION, version: VERSION.into(), pid }
+        DaemonInfo {
+            protocol_version: PROTOCOL_VERSION,
+            version: VERSION.into(),
+            pid,
+            outdated: Some(self.program.is_replaced()),
+        }
     }
 }

@@ -3,9 +3,13 @@
 
 mod connection;
 mod daemon;
+mod handover;
 mod jobs;
 pub mod logging;
+mod program;
+mod restart;
 mod routes;
+mod sockets;
 mod transport;
 mod unix;
 mod web;
@@ -16,6 +20,7 @@ pub use agentd_assembly::ExtraHooks;
 use agentd_config::{Env, Homes};
 pub use agentd_harness::schema::answer as answer_validation;
 use agentd_jobs::{JobFile, Supervisor};
+use agentd_platform::CarriedProcesses;
 pub use agentd_platform::keep_sandbox;
 use agentd_protocol::socket::Location;
 pub use agentd_tools::{data::answer as answer_query, pdf::answer as answer_pdf};
@@ -23,13 +28,25 @@ pub use agentd_web::markdown::answer as answer_markdown;
 use serde_json::Value;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::program::Program;
 pub use self::{
     daemon::Daemon,
-    transport::{accept, serve, standalone},
+    handover::relay,
+    transport::{accept, serve, standalone, take_over},
 };
 
 /// A daemon that is not serving yet. `env` is for sessions whose frontend sends none.
 pub fn new_daemon(location: Location, env: Env, extra_hooks: ExtraHooks) -> Arc<Daemon> {
+    build(location, env, extra_hooks, Program::running(), None)
+}
+
+fn build(
+    location: Location,
+    env: Env,
+    extra_hooks: ExtraHooks,
+    program: Program,
+    processes: Option<CarriedProcesses>,
+) -> Arc<Daemon> {
     let shutdown = CancellationToken::new();
     let homes = Homes::new(location.home.clone(), location.pi_home.clone());
     Arc::new_cyclic(|me: &Weak<Daemon>| {
@@ -44,9 +61,12 @@ pub fn new_daemon(location: Location, env: Env, extra_hooks: ExtraHooks) -> Arc<
                 shutdown.clone(),
                 connect,
                 extra_hooks,
+                processes,
             ),
             jobs: Supervisor::new(location.home.join("jobs"), site, shutdown),
             location,
+            program,
+            restarts: Default::default(),
             web: web::Web::default(),
             connections: TaskTracker::new(),
             orphans_ended: CancellationToken::new(),

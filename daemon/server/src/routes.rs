@@ -40,6 +40,7 @@ routes! {
     quick DaemonStatus => |c, _| daemon_state(&c, false).await;
     quick DaemonWatch => |c, _| daemon_state(&c, true).await;
     quick DaemonShutdown => |c, _| Ok(shut_down(&c));
+    slow DaemonRestart => |c, p| restart(&c, p).await;
     quick WebStart => |c, p| start_web(&c, p).await;
     quick WebStop => |c, _| stop_web(&c).await;
 
@@ -95,7 +96,7 @@ routes! {
     quick ReviewSend => |c, p| review::send(&c.session(&p.session_id).await?, p).await;
     slow ReviewReject => |c, p| review::reject(c.session(&p.session_id).await?, p).await;
     slow InboxList => |c, p| inbox::list(&c.daemon.services, p, None).await;
-    quick InboxWatch => |c, p| inbox::list(&c.daemon.services, p, Some(c.peer.clone())).await;
+    quick InboxWatch => |c, p| watch_inbox(&c, p).await;
     slow InboxClear => |c, p| inbox::clear(&c.caller(), p).await;
     slow WorktreesList => |c, p| worktrees::list(&c.caller(), p).await;
     slow WorktreesRemove => |c, p| worktrees::remove(&c.caller(), p).await;
@@ -178,7 +179,7 @@ fn initialize(c: &Connection, params: InitializeParams) -> Reply<Initialize> {
             ErrorKind::Version,
             format!(
                 "this daemon ({VERSION}) speaks protocol {PROTOCOL_VERSION} and the frontend \
-                     speaks {theirs}; update the older one, then run `agentctl daemon stop`"
+                     speaks {theirs}; update the older one, then run `agentctl daemon restart`"
             ),
         ));
     }
@@ -194,8 +195,23 @@ fn shut_down(c: &Connection) -> DaemonInfo {
     c.daemon.info()
 }
 
+/// The request is served a second time by the next process, which only has to answer it.
+async fn restart(c: &Connection, params: RestartParams) -> Reply<DaemonRestart> {
+    if let Some(outcome) = c.restarted.lock().take() {
+        return outcome.map(|()| c.daemon.info());
+    }
+    let daemon = &c.daemon;
+    Err(daemon.restarts.begin(&daemon.services, &daemon.program, &c.peer, params).await)
+}
+
+async fn watch_inbox(c: &Connection, params: InboxParams) -> Reply<InboxWatch> {
+    c.standing.lock().watches_inbox = Some(params.clone());
+    inbox::list(&c.daemon.services, params, Some(c.peer.clone())).await
+}
+
 /// A job's change may be both in the reply and in the feed, but never in neither.
 async fn daemon_state(c: &Connection, watches: bool) -> Reply<DaemonStatus> {
+    c.standing.lock().watches_daemon |= watches;
     let sessions = c.daemon.services.sessions.feed.sessions(watches.then_some(&c.peer));
     let sessions = inbox::with_outcomes(&c.daemon.services, sessions).await?;
     let mut jobs = list_jobs(c).await?.jobs;
@@ -203,7 +219,14 @@ async fn daemon_state(c: &Connection, watches: bool) -> Reply<DaemonStatus> {
         matches!(job.status, JobStatus::Running | JobStatus::Interrupted | JobStatus::Paused)
     });
     let cwd = c.defaults.lock().cwd.clone();
-    Ok(DaemonState { daemon: c.daemon.info(), sessions, jobs, cwd })
+    Ok(DaemonState {
+        daemon: c.daemon.info(),
+        sessions,
+        jobs,
+        cwd,
+        restart_waits_for: crate::restart::obstacles(&c.daemon.services),
+        background_commands: c.daemon.services.background_commands(),
+    })
 }
 
 async fn start_web(c: &Connection, params: WebParams) -> Reply<WebStart> {
@@ -220,11 +243,14 @@ async fn attach(c: &Connection, params: AttachParams) -> Reply<SessionAttach> {
     let is_own_extension = c.is_extension_of(&params.session_id);
     let session = c.hold_session(&params.session_id).await?;
     let is_seen = params.dialogs && !params.unattended && !is_own_extension;
-    let snapshot = session.handle.attach(c.peer.clone(), params, is_own_extension).await?;
+    let snapshot = session.handle.attach(c.peer.clone(), params.clone(), is_own_extension).await?;
+    c.standing.lock().attached.insert(params.session_id.clone(), params);
     inbox::on_attach(&c.daemon.services, snapshot, is_seen).await
 }
 
 fn detach(c: &Connection, session_id: &str) -> Empty {
+    c.standing.lock().attached.shift_remove(session_id);
+    c.standing.lock().tools.shift_remove(session_id);
     let held = c.held.lock().remove(session_id);
     if let Some(session) = held.or_else(|| Session::loaded(&c.daemon.services, session_id)) {
         session.handle.detach(&c.peer);
@@ -239,7 +265,9 @@ async fn wait_for_prompt(c: &Connection, params: WaitParams) -> Reply<PromptWait
 
 async fn register_tools(c: &Connection, params: RegisterParams) -> Reply<ToolsRegister> {
     let session = c.hold_session(&params.session_id).await?;
-    for_frontends::register_tools(&session, &c.peer, params).await.map(empty)
+    for_frontends::register_tools(&session, &c.peer, params.clone()).await?;
+    c.standing.lock().tools.insert(params.session_id.clone(), params);
+    Ok(Empty {})
 }
 
 /// A caller that has gone must not leave the session blocked.

@@ -10,10 +10,12 @@ use std::{
 };
 
 use agentd_assembly::methods::worktrees;
+use agentd_platform::CarriedProcesses;
 use agentd_protocol::{
     InitializeParams, VERSION, WebLink, WebParams,
     peer::lines::{self, MAX_FRAME_BYTES},
     socket::{Listener, Location, environment},
+    standstill::Work,
 };
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
@@ -24,13 +26,15 @@ use tokio::{
 use tracing::{info, warn};
 
 use crate::{
-    connection::{self, serve_stream, web_host},
+    connection::{self, web_host},
     daemon::{Daemon, MAX_CONNECTIONS},
-    unix,
+    handover::{Handover, hand_over},
+    program::Program,
+    sockets, unix,
 };
 
 /// How long a daemon that is shutting down may keep its successor waiting.
-const HANDOVER: Duration = Duration::from_secs(15);
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(15);
 /// How often idle worktrees are looked for.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 /// How long saved command output is kept.
@@ -39,11 +43,10 @@ const OUTPUT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Serves the user's socket until a signal or `daemon/shutdown`. The link to the web UI goes to
 /// standard output, and never to the log.
 pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
-    let socket = location.socket.display().to_string();
-    let _lock = lock(&location).await?;
-    let daemon = start(location)?;
-    let listener =
-        daemon.location.listen().with_context(|| format!("cannot listen on {socket}"))?;
+    let lock = lock(&location).await?;
+    let daemon = start(location, Program::running(), None)?;
+    let listener = listen(&daemon.location)?;
+    daemon.restarts.allow();
     if let Some(params) = web {
         let defaults =
             InitializeParams { cwd: std::env::current_dir().ok(), ..InitializeParams::default() };
@@ -54,25 +57,58 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
         }
         writeln!(std::io::stdout(), "{url}")?;
     }
+    serve_shared(daemon, lock, listener).await
+}
+
+/// The same in the program that a daemon has become by `daemon/restart`. `relay` is the process that
+/// writes its state to our input.
+pub async fn take_over(location: Location, relay: i32) -> Result<()> {
+    let mut handover = Handover::receive(relay)?;
+    let location = handover.location.take().unwrap_or(location);
+    let (lock, listener) = match handover.seat {
+        Some((lock, socket)) => (lock.take()?.into(), location.listen_on(socket.take()?)?),
+        None => (lock(&location).await?, listen(&location)?),
+    };
+    let daemon = start(location, handover.program.clone(), handover.processes.take())?;
+    daemon.restarts.allow();
+    handover.take_up(&daemon).await;
+    serve_shared(daemon, lock, listener).await
+}
+
+async fn serve_shared(daemon: Arc<Daemon>, lock: File, listener: Listener) -> Result<()> {
+    let socket = daemon.location.socket.display().to_string();
     info!(pid = std::process::id(), version = VERSION, socket, "listening");
 
     // A private daemon recovers no job, as it would take it along when it ends.
-    let recover = async {
+    let tidy = async {
         daemon.orphans_ended.cancelled().await;
+        let recovering = Work::admit("the recovery of jobs").await;
         daemon.jobs.recover(daemon.services.env.clone()).await;
+        drop(recovering);
         loop {
+            let sweeping = Work::admit("the removal of idle worktrees").await;
             worktrees::sweep(&daemon.services).await;
+            drop(sweeping);
             sleep(SWEEP_INTERVAL).await;
         }
     };
-    daemon
-        .services
-        .shutdown
-        .run_until_cancelled(async { tokio::join!(recover, accept(&daemon, listener)) })
-        .await;
+    let ready = tokio::select! {
+        biased;
+        ready = daemon.restarts.until_ready() => Some(ready),
+        () = daemon.services.shutdown.cancelled() => None,
+        _ = async { tokio::join!(tidy, accept(&daemon, &listener)) } => None,
+    };
+    if let Some(ready) = ready {
+        match hand_over(&daemon, ready, &lock, &listener).await? {}
+    }
+    drop(listener);
     stop(&daemon).await;
     info!("stopped");
     Ok(())
+}
+
+fn listen(location: &Location) -> Result<Listener> {
+    location.listen().with_context(|| format!("cannot listen on {}", location.socket.display()))
 }
 
 /// Serves one frontend, and ends when its input does.
@@ -81,7 +117,7 @@ pub async fn standalone(
     input: impl AsyncRead,
     output: impl AsyncWrite,
 ) -> Result<()> {
-    let daemon = start(location)?;
+    let daemon = start(location, Program::running(), None)?;
     // The connection outlasts its input, so that the frontend still hears how its runs end.
     let end_of_input = stream::poll_fn(|_| {
         daemon.services.shutdown.cancel();
@@ -112,7 +148,7 @@ async fn lock(location: &Location) -> Result<File> {
     let socket = location.socket.display();
     let file =
         location.daemon_lock().with_context(|| format!("cannot create files beside {socket}"))?;
-    let deadline = Instant::now() + HANDOVER;
+    let deadline = Instant::now() + SHUTDOWN_PATIENCE;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -128,9 +164,14 @@ async fn lock(location: &Location) -> Result<File> {
     }
 }
 
-fn start(location: Location) -> Result<Arc<Daemon>> {
+fn start(
+    location: Location,
+    program: Program,
+    processes: Option<CarriedProcesses>,
+) -> Result<Arc<Daemon>> {
     unix::allow_open_files();
-    let daemon = crate::new_daemon(location, Arc::new(environment()), |_| Vec::new());
+    let daemon =
+        crate::build(location, Arc::new(environment()), |_| Vec::new(), program, processes);
     unix::handle_signals(&daemon)?;
     let tidying = daemon.clone();
     tokio::task::spawn_blocking(move || {
@@ -151,7 +192,7 @@ async fn stop(daemon: &Daemon) {
 }
 
 /// Serves each frontend that connects. It never returns.
-pub async fn accept(daemon: &Arc<Daemon>, listener: Listener) {
+pub async fn accept(daemon: &Arc<Daemon>, listener: &Listener) {
     let connections = &daemon.connections;
     loop {
         match listener.accept().await {
@@ -159,8 +200,7 @@ pub async fn accept(daemon: &Arc<Daemon>, listener: Listener) {
                 let _ = stream.write_all(connection::refusal().as_bytes()).await;
             }
             Ok(stream) => {
-                let (reader, writer) = stream.into_split();
-                connections.spawn(serve_stream(daemon.clone(), reader, writer));
+                connections.spawn(sockets::serve(daemon.clone(), stream));
             }
             Err(error) if error.kind() == PermissionDenied => {
                 warn!("refused a connection: {error}")

@@ -48,8 +48,7 @@ impl Log {
 
     /// With a relative `path`, it is never saved.
     pub fn begin_at(path: PathBuf, header: Header) -> Result<Self, Error> {
-        let is_ephemeral = path.is_relative();
-        Self::load(Store::in_memory(path, (encode(&header) + "\n").into(), is_ephemeral))
+        Self::unsaved(path, encode(&header) + "\n")
     }
 
     /// Opens a session as its only writer. It writes only to bring an older version up to date.
@@ -88,6 +87,17 @@ impl Log {
     /// A session that exists only in memory, from the text of a session file.
     pub fn parse(text: String) -> Result<Self, Error> {
         Self::load(Store::in_memory(PathBuf::new(), text.into(), true))
+    }
+
+    /// All of a session that has no file, for [`Self::unsaved`].
+    pub fn unsaved_text(&self) -> Option<String> {
+        self.store.held().map(|held| String::from_utf8_lossy(held).into())
+    }
+
+    /// A session with this text, which is not at `path` yet.
+    pub fn unsaved(path: PathBuf, text: String) -> Result<Self, Error> {
+        let is_ephemeral = path.is_relative();
+        Self::load(Store::in_memory(path, text.into(), is_ephemeral))
     }
 
     pub fn header(&self) -> &Header {

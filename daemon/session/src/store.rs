@@ -133,6 +133,14 @@ impl Store {
         matches!(self.bytes, Bytes::Saved { .. })
     }
 
+    /// `None` once it is saved.
+    pub fn held(&self) -> Option<&[u8]> {
+        match &self.bytes {
+            Bytes::Memory { held, .. } => Some(held),
+            Bytes::Saved { .. } => None,
+        }
+    }
+
     /// Appends all of `lines` or none, creating the file if `save`. Returns where they start.
     pub fn append(&mut self, lines: &[u8], save: bool) -> Result<u64, Error> {
         match &mut self.bytes {

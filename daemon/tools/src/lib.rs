@@ -36,7 +36,7 @@ use agentd_platform::Processes;
 use agentd_secrets::Secrets;
 
 pub use self::{
-    background::{Ended, Tasks},
+    background::{CarriedTasks, Ended, Tasks},
     bash::MAX_COMMAND_BYTES,
     editor::{Editor, EditorSlot},
     warden::{FixedWarden, Terms, Warden},

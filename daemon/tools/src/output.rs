@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf, process::ExitStatus, time::Duration};
 use agentd_agent::Output;
 use agentd_protocol::disk::create_private_folder;
 use serde_json::json;
-use tokio::{io::AsyncReadExt, process::Command, time::timeout};
+use tokio::{io::AsyncReadExt, process::Command};
 use tokio_util::sync::CancellationToken;
 
 use crate::{MAX_BYTES, MAX_LINES, Workspace, bash::UNATTENDED};
@@ -41,13 +41,7 @@ impl Workspace {
 
     /// Where the model can read it.
     pub fn save(&self, text: &str) -> std::io::Result<PathBuf> {
-        create_private_folder(&self.output_folder)?;
-        let mut file = tempfile::Builder::new()
-            .prefix("result-")
-            .suffix(".txt")
-            .tempfile_in(&self.output_folder)?;
-        file.write_all(text.as_bytes())?;
-        Ok(file.keep()?.1)
+        save_in(&self.output_folder, text)
     }
 
     /// Runs a program of our own choosing, with no shell. It has no status if it printed too much.
@@ -67,10 +61,10 @@ impl Workspace {
             Ok((String::from_utf8_lossy(&bytes).into_owned(), status))
         };
         let ended = cancel
-            .run_until_cancelled(timeout(PATIENCE, work))
+            .run_until_cancelled(agentd_platform::awake::timeout(PATIENCE, work))
             .await
             .ok_or("The run was aborted.")?;
-        let ended: std::io::Result<_> = ended.map_err(|_| too_slow())?;
+        let ended: std::io::Result<_> = ended.ok_or_else(too_slow)?;
         ended.map_err(|error| format!("Cannot run {name}: {error}"))
     }
 }
@@ -105,4 +99,11 @@ pub(crate) fn page<'a>(
         text.push_str(&format!("[There are only {total} line(s).]"));
     }
     text
+}
+
+pub(crate) fn save_in(folder: &std::path::Path, text: &str) -> std::io::Result<PathBuf> {
+    create_private_folder(folder)?;
+    let mut file = tempfile::Builder::new().prefix("result-").suffix(".txt").tempfile_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    Ok(file.keep()?.1)
 }

@@ -19,6 +19,8 @@ pub trait Warden: Send + Sync {
 #[derive(Default)]
 pub struct Terms {
     pub confinement: Option<Arc<Confinement>>,
+    /// Whether that is the sandbox of the modes that only read.
+    pub only_reads: bool,
     /// Whether the model may ask for the command to run outside it.
     pub may_ask_to_leave: bool,
     /// A failed check is put down to the sandbox only on firm evidence, as it then counts as not run.

@@ -84,6 +84,14 @@ impl Store {
         Ok((number, id, started))
     }
 
+    pub(crate) fn take_call(&self, number: i64) -> Result<()> {
+        self.db.execute(
+            "UPDATE calls SET holder = ? WHERE number = ?",
+            params![self.holder(), number],
+        )?;
+        Ok(())
+    }
+
     pub(crate) fn set_changes(&self, number: i64, changes: &[Change]) -> Result<()> {
         for file in changes.iter().flat_map(Change::sides) {
             if let Content::Saved(hash) = file.content {

@@ -168,6 +168,6 @@ pub(crate) mod any_path {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
-        <&[u8]>::deserialize(from).map(|bytes| OsString::from_vec(bytes.into()).into())
+        Vec::deserialize(from).map(|bytes| OsString::from_vec(bytes).into())
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     ledger::Books,
     neighbours, origins,
     store::Store,
-    tree::Differences,
+    tree::{Baseline, Differences, Tree},
 };
 
 /// A call that is running.
@@ -121,6 +121,44 @@ impl Ledger {
         Ok(recording)
     }
 
+    /// Goes on with a call that this daemon began before its restart. `None` if the call has ended.
+    pub fn take_up(self: &Arc<Self>, id: &str) -> Result<Option<Recording>> {
+        self.write(|Books { store, watch }| {
+            let open = store.calls(self.options.root_key(), i64::MAX)?;
+            let Some(call) = open.into_iter().find(|call| call.id == id) else {
+                if store.place.is_none() {
+                    return Err(io::Error::other("the daemon was restarted meanwhile").into());
+                }
+                return Ok(None);
+            };
+            store.take_call(call.number)?;
+            let mut blindness = None;
+            if let State::Open(opening) = &call.state
+                && opening.claim != Claim::None
+            {
+                blindness = watch.look(store, &self.options)?;
+                if let Some(so_far) = self.differences_since(store, opening) {
+                    watch.observers.insert(call.number, so_far);
+                }
+            }
+            let mut recording =
+                Recording::new(self, Call { holder: store.holder().into(), ..call });
+            recording.blindness = blindness;
+            recording.pulse = Pulse(store.place.as_ref().map(|place| place.pulse.clone()));
+            Ok(Some(recording))
+        })
+    }
+
+    /// By a scan, against the project as it was saved when the call began.
+    pub(crate) fn differences_since(
+        &self,
+        store: &Store,
+        opening: &Opening,
+    ) -> Option<Differences> {
+        let mut tree = Tree::new(Some(Baseline::load(store, opening.baseline?).ok()?), false);
+        tree.look(store, &self.options).ok()
+    }
+
     /// Bringing back one of git's locks would stop git.
     fn may_restore(&self, path: &Path) -> bool {
         let is_lock = path.extension().is_some_and(|extension| extension == "lock")
@@ -217,6 +255,11 @@ impl Recording {
         Self { ledger: ledger.clone(), call: Some(call), pulse: Pulse(None), blindness: None }
     }
 
+    /// That of its step.
+    pub fn id(&self) -> &str {
+        self.call.as_ref().map_or("", |call| &call.id)
+    }
+
     pub fn pulse(&self) -> Pulse {
         self.pulse.clone()
     }
@@ -268,6 +311,11 @@ impl Recording {
 }
 
 impl Pulse {
+    /// Its lock says that the daemon lives.
+    pub fn file(&self) -> Option<&fs::File> {
+        self.0.as_deref()
+    }
+
     pub fn beat(&self) {
         if let Some(file) = &self.0 {
             let _ = file.set_modified(SystemTime::now());

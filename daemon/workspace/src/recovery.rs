@@ -10,7 +10,6 @@ use crate::{
     disk,
     ledger::Books,
     store::Store,
-    tree::{Baseline, Tree},
 };
 
 /// How long after its daemon's last pulse a command may still have written the files that it names.
@@ -54,10 +53,7 @@ impl Ledger {
         opening: &Opening,
         last_pulse: i64,
     ) -> Result<Vec<Change>> {
-        let differences = opening.baseline.and_then(|saved| {
-            let mut tree = Tree::new(Some(Baseline::load(store, saved).ok()?), false);
-            tree.look(store, &self.options).ok()
-        });
+        let differences = self.differences_since(store, opening);
         let mut changes = self.own_changes(store, call, differences.unwrap_or_default())?;
         for change in &mut changes {
             let path = self.options.project.root.join(&change.path);

@@ -19,7 +19,6 @@ use agentd_secrets::Secrets;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,
-    time::timeout,
 };
 
 use crate::{Result, failed, locks::Lock, unwritable};
@@ -214,9 +213,9 @@ impl<'a> Invocation<'a> {
                 None => self.outside().await,
             }
         };
-        timeout(TIME_LIMIT, running)
+        agentd_platform::awake::timeout(TIME_LIMIT, running)
             .await
-            .map_err(|_| failed(format!("`{name}` took over {} s", TIME_LIMIT.as_secs())))?
+            .ok_or_else(|| failed(format!("`{name}` took over {} s", TIME_LIMIT.as_secs())))?
     }
 
     /// The daemon does not end this process, so a crash never leaves half of a change to a branch.

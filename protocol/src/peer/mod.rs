@@ -4,10 +4,19 @@
 mod envelope;
 pub mod lines;
 mod outbox;
+mod restarts;
 mod router;
 
-use std::{collections::BTreeMap, io, pin::pin, sync::Arc, task::Poll, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    io,
+    pin::pin,
+    sync::Arc,
+    task::Poll,
+    time::Duration,
+};
 
+use bytes::Bytes;
 use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt, future};
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
@@ -15,9 +24,18 @@ use serde_json::value::RawValue;
 use tokio::{sync::oneshot, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use self::{envelope::Incoming, lines::Frame, outbox::Outbox};
-pub use self::{outbox::Outgoing, router::Router};
-use crate::{Error, ErrorKind, json::repair_surrogates, method::Method};
+use self::{
+    envelope::Incoming,
+    lines::Frame,
+    outbox::Outbox,
+    restarts::{InHand, Unserved},
+};
+pub use self::{
+    outbox::Outgoing,
+    restarts::{AtStandstill, Remainder},
+    router::Router,
+};
+use crate::{Error, ErrorKind, json::repair_surrogates, method::Method, standstill};
 
 /// The most slow requests that are served at once.
 const MAX_SLOW_REQUESTS: usize = 256;
@@ -31,6 +49,9 @@ pub struct Peer(Arc<Shared>);
 
 struct Shared {
     outbox: Outbox,
+    /// What the writer has taken from the outbox, and the sink has yet to take.
+    writing: Mutex<VecDeque<Arc<str>>>,
+    unserved: Arc<Unserved>,
     pending: Mutex<Pending>,
     closing: CancellationToken,
     input_ended: CancellationToken,
@@ -39,7 +60,10 @@ struct Shared {
 #[derive(Default)]
 struct Pending {
     last_id: u64,
-    callbacks: BTreeMap<u64, Callback>,
+    /// Each with its subject, if it was sent with one.
+    callbacks: BTreeMap<u64, (Callback, Option<String>)>,
+    /// The ids of the requests that were sent before a restart, by their subjects.
+    inherited: HashMap<String, u64>,
 }
 
 type Callback = Box<dyn FnOnce(Result<&RawValue, Error>) + Send>;
@@ -49,7 +73,14 @@ impl Peer {
     pub fn new(backlog_limit: usize) -> Self {
         let closing = CancellationToken::new();
         let (outbox, input_ended) = (Outbox::new(backlog_limit), closing.child_token());
-        Self(Arc::new(Shared { outbox, pending: Mutex::default(), closing, input_ended }))
+        Self(Arc::new(Shared {
+            outbox,
+            writing: Mutex::default(),
+            unserved: Arc::default(),
+            pending: Mutex::default(),
+            closing,
+            input_ended,
+        }))
     }
 
     /// Serves until the input ends or [`Self::close`] is called, then writes what is still owed.
@@ -63,7 +94,7 @@ impl Peer {
             let slow = self.read(&router, frames).await;
             self.0.input_ended.cancel();
             let unanswered = std::mem::take(&mut self.0.pending.lock().callbacks);
-            for callback in unanswered.into_values() {
+            for (callback, _) in unanswered.into_values() {
                 callback(Err(closed()));
             }
             slow.join_all().await;
@@ -119,6 +150,18 @@ impl Peer {
         params: &impl Serialize,
         callback: impl FnOnce(Result<R, Error>) + Send + 'static,
     ) -> u64 {
+        self.request_about(None, method, params, callback)
+    }
+
+    /// The same. If a request with this `subject` has been open since before a restart, `callback`
+    /// gets the response to that, and nothing is sent.
+    pub fn request_about<R: DeserializeOwned>(
+        &self,
+        subject: Option<String>,
+        method: &str,
+        params: &impl Serialize,
+        callback: impl FnOnce(Result<R, Error>) + Send + 'static,
+    ) -> u64 {
         let mut pending = self.0.pending.lock();
         if self.0.input_ended.is_cancelled() {
             drop(pending);
@@ -129,13 +172,18 @@ impl Peer {
             serde_json::from_str(result.get())
                 .map_err(|e| Error::new(ErrorKind::Parse, format!("unreadable result: {e}")))
         };
+        let callback: Callback = Box::new(move |outcome| callback(outcome.and_then(decode)));
+        if let Some(id) = subject.as_ref().and_then(|subject| pending.inherited.remove(subject)) {
+            pending.callbacks.insert(id, (callback, subject));
+            return id;
+        }
         pending.last_id += 1;
         let id = pending.last_id;
-        pending.callbacks.insert(id, Box::new(move |outcome| callback(outcome.and_then(decode))));
+        pending.callbacks.insert(id, (callback, subject));
         let crowded = pending.callbacks.len() > MAX_PENDING;
         let oldest = crowded.then(|| pending.callbacks.pop_first()).flatten();
         drop(pending);
-        if let Some((_, callback)) = oldest {
+        if let Some((_, (callback, _))) = oldest {
             callback(Err(Error::new(ErrorKind::Limit, "too many requests are unanswered")));
         }
         self.send(&envelope::named_request(Some(id), method, params).into());
@@ -161,18 +209,46 @@ impl Peer {
         receiver.await.unwrap_or_else(|_| Err(closed()))
     }
 
+    /// For the daemon's end, before it runs: makes each message [`standstill::Work`].
+    pub fn heed_restarts(&self, manner: AtStandstill) {
+        self.0.unserved.heed_restarts(manner);
+    }
+
+    /// At a standstill, once [`Self::run`] is no longer polled.
+    pub fn remainder(&self) -> Remainder {
+        let pending = self.0.pending.lock();
+        let asked = pending.callbacks.iter();
+        let writing = self.0.writing.lock().clone().into_iter();
+        Remainder {
+            unserved: self.0.unserved.all(),
+            unsent: writing.chain(self.0.outbox.all().into_iter().map(Outgoing::encode)).collect(),
+            last_id: pending.last_id,
+            asked: asked.filter_map(|(&id, (_, subject))| Some((subject.clone()?, id))).collect(),
+        }
+    }
+
+    /// In the next process, before anything is sent.
+    pub fn take_up(&self, Remainder { unserved, unsent, last_id, asked }: Remainder) {
+        self.0.unserved.inherit(unserved);
+        *self.0.pending.lock() = Pending { last_id, inherited: asked, ..Pending::default() };
+        for frame in unsent {
+            self.send(&frame.to_string().into());
+        }
+    }
+
     /// Returns the slow requests that are still being served.
     async fn read<C: Send + Sync + 'static>(
         &self,
         router: &Router<C>,
         frames: impl Stream<Item = io::Result<Frame>>,
     ) -> JoinSet<()> {
+        let frames = self.0.unserved.inherited().chain(frames);
         let mut frames = pin!(frames.take_until(self.0.closing.cancelled()));
         let mut slow = JoinSet::new();
         while let Some(Ok(frame)) = frames.next().await {
             while slow.try_join_next().is_some() {}
             let served = match frame {
-                Frame::Message(frame) => self.serve(router, &frame, &mut slow).await,
+                Frame::Message(frame) => self.serve(router, frame, &mut slow).await,
                 Frame::TooLarge(limit) => Err(Error::new(
                     ErrorKind::Limit,
                     format!("a message over {} MiB was skipped; send less", limit >> 20),
@@ -190,15 +266,29 @@ impl Peer {
     async fn serve<C: Send + Sync + 'static>(
         &self,
         router: &Router<C>,
-        frame: &[u8],
+        frame: Bytes,
         slow: &mut JoinSet<()>,
     ) -> Result<(), Error> {
-        let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii();
-        if frame.is_empty() {
+        let text = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&frame).trim_ascii();
+        if text.is_empty() {
             return Ok(());
         }
-        let frame = repair_surrogates(frame);
-        let (messages, is_batch) = envelope::parse(&frame)?;
+        let text = repair_surrogates(text);
+        let (messages, is_batch) = envelope::parse(&text)?;
+        let in_hand = self.0.unserved.begin(&frame, &messages).await;
+        let serving = self.serve_messages(router, messages, is_batch, slow, in_hand.clone());
+        InHand::scope(in_hand, serving).await;
+        Ok(())
+    }
+
+    async fn serve_messages<C: Send + Sync + 'static>(
+        &self,
+        router: &Router<C>,
+        messages: Vec<Incoming<'_>>,
+        is_batch: bool,
+        slow: &mut JoinSet<()>,
+        in_hand: Option<Arc<InHand>>,
+    ) {
         let (mut replies, mut unfinished) = (Vec::new(), Vec::new());
         self.0.outbox.hold();
         for message in messages {
@@ -219,6 +309,10 @@ impl Peer {
                 }
                 Incoming::Request { id, method, params } => {
                     let mut call = router.call(id, &method, params);
+                    // After a restart a frame is served again whole, which a batch must not be.
+                    if !is_batch && router.is_redoable(&method) {
+                        call = standstill::redoable(call).boxed();
+                    }
                     match future::poll_fn(|cx| Poll::Ready(call.poll_unpin(cx))).await {
                         Poll::Ready(reply) => replies.extend(reply),
                         Poll::Pending => unfinished.push(call),
@@ -231,29 +325,33 @@ impl Peer {
             reply = join(replies, is_batch);
         } else {
             let peer = self.clone();
-            slow.spawn(async move {
+            slow.spawn(InHand::scope(in_hand, async move {
                 replies.extend(future::join_all(unfinished).await.into_iter().flatten());
                 join(replies, is_batch).inspect(|reply| peer.send(reply));
-            });
+            }));
         }
         self.drop_if_behind(self.0.outbox.release(reply));
-        Ok(())
     }
 
     fn resolve(&self, id: &RawValue, outcome: Result<&RawValue, Error>) {
         // Some libraries hand a number back as a string.
         let id = id.get().trim_matches('"').parse::<u64>().ok();
         let callback = id.and_then(|id| self.0.pending.lock().callbacks.remove(&id));
-        if let Some(callback) = callback {
+        if let Some((callback, _)) = callback {
             callback(outcome);
         }
     }
 
     async fn write(&self, sink: impl Sink<Arc<str>, Error = io::Error>) -> io::Result<()> {
         let mut sink = pin!(sink);
+        // After a restart it may hold the rest of a frame.
+        sink.flush().await?;
         while let Some(batch) = self.0.outbox.take().await {
-            for message in batch {
-                sink.feed(message.encode()).await?;
+            self.0.writing.lock().extend(batch.into_iter().map(Outgoing::encode));
+            loop {
+                future::poll_fn(|cx| sink.as_mut().poll_ready(cx)).await?;
+                let Some(message) = self.0.writing.lock().pop_front() else { break };
+                sink.as_mut().start_send(message)?;
             }
             sink.flush().await?;
         }

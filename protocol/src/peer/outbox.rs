@@ -41,7 +41,7 @@ impl Outgoing {
         }
     }
 
-    pub(super) fn encode(self) -> Arc<str> {
+    pub fn encode(self) -> Arc<str> {
         match self.0 {
             Form::Encoded(frame) => frame,
             Form::Delta(delta) => envelope::request::<EventSent>(None, &delta).into(),
@@ -139,6 +139,12 @@ impl Outbox {
         }
         state.closed = true;
         self.filled.notify_one();
+    }
+
+    /// All that waits, in order.
+    pub fn all(&self) -> Vec<Outgoing> {
+        let state = self.state.lock();
+        state.ready.iter().chain(state.held.iter().flatten()).cloned().collect()
     }
 
     /// The next messages to write, or `None` once closed and empty.

@@ -22,11 +22,12 @@ use crate::{
 pub struct Router<C> {
     module: RpcModule<C>,
     slow: Vec<&'static str>,
+    redoable: Vec<&'static str>,
 }
 
 impl<C: Send + Sync + 'static> Router<C> {
     pub fn new(context: Arc<C>) -> Self {
-        Self { module: RpcModule::from_arc(context), slow: Vec::new() }
+        Self { module: RpcModule::from_arc(context), slow: Vec::new(), redoable: Vec::new() }
     }
 
     /// Serves `M` in turn: the next message is read once it is done, and its reply goes out ahead
@@ -82,6 +83,16 @@ impl<C: Send + Sync + 'static> Router<C> {
     pub fn slowly(mut self, name: &'static str) -> Self {
         self.slow.push(name);
         self
+    }
+
+    /// Lets a slow method rest while it waits. After a restart it is then served from its start.
+    pub fn redoing(mut self, name: &'static str) -> Self {
+        self.redoable.push(name);
+        self
+    }
+
+    pub(super) fn is_redoable(&self, method: &str) -> bool {
+        self.redoable.contains(&method)
     }
 
     pub(super) fn is_slow(&self, method: &str) -> bool {

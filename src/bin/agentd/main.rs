@@ -32,6 +32,9 @@ enum Command {
         /// Leave the terminal and the current folder, and log to daemon.log
         #[arg(long, hide = true)]
         detached: bool,
+        /// Go on with the daemon's state, which the process with this id writes to standard input
+        #[arg(long, hide = true)]
+        take_over: Option<i32>,
     },
     /// Speak JSON-RPC on standard input and output, bridged to the shared daemon
     Stdio {
@@ -74,6 +77,9 @@ enum Command {
     /// Be a session's sandbox, and start its commands
     #[command(hide = true)]
     Sandbox,
+    /// Hold a daemon's state while it restarts
+    #[command(hide = true)]
+    Relay,
 }
 
 fn main() -> ExitCode {
@@ -105,20 +111,26 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     unix::hide_environment();
+    if let Command::Relay = command {
+        return agentd_server::relay();
+    }
     let location = Location::at(if let Command::PiRpc { flags, .. } = &command {
         flags.home()
     } else {
         None
     })?;
-    if matches!(command, Command::Serve { detached: true, .. }) {
+    if matches!(command, Command::Serve { detached: true, take_over: None, .. }) {
         unix::detach()?;
     }
     let runtime = runtime(matches!(command, Command::Serve { .. }))?;
     let outcome = match command {
-        Command::Serve { web, web_host: hosts, detached } => {
+        Command::Serve { web, web_host: hosts, detached, take_over } => {
             logging::init(detached.then(|| location.log()), false);
             let web = web.map(|address| WebParams { address: Some(address), hosts });
-            runtime.block_on(agentd_server::serve(location, web))
+            match take_over {
+                Some(relay) => runtime.block_on(agentd_server::take_over(location, relay)),
+                None => runtime.block_on(agentd_server::serve(location, web)),
+            }
         }
         Command::Stdio { standalone: true } => {
             logging::init(None, true);
@@ -145,6 +157,7 @@ fn run(command: Command) -> Result<()> {
         | Command::Pdf { .. }
         | Command::Validate
         | Command::Markdown
+        | Command::Relay
         | Command::Sandbox => {
             unreachable!("it needs no runtime")
         }

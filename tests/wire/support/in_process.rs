@@ -22,7 +22,7 @@ impl World {
         let listener = location.listen().unwrap();
         let env = BTreeMap::from([("PATH".into(), std::env::var("PATH").unwrap())]);
         let daemon = agentd_server::new_daemon(location, Arc::new(env), hooks);
-        runtime.spawn(async move { agentd_server::accept(&daemon, listener).await });
+        runtime.spawn(async move { agentd_server::accept(&daemon, &listener).await });
         runtime
     }
 }

@@ -87,9 +87,7 @@ pub(super) fn ask(question: &str) -> Result<bool> {
         terminal::is_attended(),
         Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
     );
-    note(&format!("{question} [y/N]"));
-    let answer = std::io::stdin().lines().next().and_then(Result::ok);
-    Ok(matches!(answer.as_deref().map(str::trim), Some("y" | "Y" | "yes")))
+    Ok(terminal::agrees(question))
 }
 
 fn removed(exported: &Exported) -> String {

@@ -150,14 +150,16 @@ impl ExtensionCommand {
 /// The home's extensions start first, as they have a say in whether the project's do.
 async fn prepare(session: &Session, run: &Run) -> Result<(), Error> {
     let scope = session.scope().await?;
+    let is_resumed = run.is_resumed;
     let (undecided, can_reach_person) = blocking(move || {
         let config = scope.config();
-        let can_reach_person = scope.can_reach_person(&config);
+        let can_reach_person = !is_resumed && scope.can_reach_person(&config);
         Ok((config.project.undecided, can_reach_person))
     })
     .await?;
     start_extensions(session, run, can_reach_person).await?;
     if let Some(undecided) = undecided
+        && !run.is_resumed
         && trust::decide(session, undecided, can_reach_person).await?
     {
         start_extensions(session, run, can_reach_person).await?;
@@ -188,7 +190,7 @@ async fn start_extensions(
         ..Question::default()
     };
     if let Resolution::Answered { answer: Answer { option_id: Some(id), automatic: false, .. } } =
-        session.handle.ask(question).await?
+        standstill::redoable(session.handle.ask(question)).await?
         && id == "yes"
     {
         run.notice(Level::Info, "installing Pi's packages".into());

@@ -45,6 +45,7 @@ impl agentd_runtime::SessionHook for EnterWorktree {
         let session = self.session.get()?;
         let scope = session.scope().await?;
         let Some(mut worktree) = scope.worktree() else {
+            self.has_suggested.fetch_or(run.is_resumed, Relaxed);
             if !self.has_suggested.load(Relaxed) && shares_checkout(scope).await? {
                 self.has_suggested.store(true, Relaxed);
                 run.notice(Level::Info, SUGGESTION.into());
@@ -97,7 +98,7 @@ impl agentd_runtime::SessionHook for SetUpWorktree {
         let session = self.0.get()?;
         let scope = session.scope().await?;
         let Some(mut worktree) = scope.worktree() else { return Ok(()) };
-        if worktrees::due_setup(&scope, &worktree).await?.is_some() {
+        if !run.is_resumed && worktrees::due_setup(&scope, &worktree).await?.is_some() {
             session.handle.store_first_prompt().await?;
             let mut open = worktrees::open(&scope, &run.host.log().await?, worktree).await?;
             worktrees::set_up(&scope, &mut open, run).await?;

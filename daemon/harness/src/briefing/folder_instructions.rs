@@ -25,11 +25,12 @@ pub struct FolderInstructions {
     cwd: PathBuf,
     project: Project,
     load: Load,
-    state: Mutex<State>,
+    pub(super) state: Mutex<State>,
 }
 
-#[derive(Default)]
-struct State {
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct State {
     unread: BTreeSet<PathBuf>,
     read: BTreeSet<PathBuf>,
     /// Those that the session file names.

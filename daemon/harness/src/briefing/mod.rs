@@ -9,11 +9,12 @@ mod folder_instructions;
 
 use std::sync::Arc;
 
-use agentd_agent::{Effect, Hook, Run, Stop, Tool, Verdict};
+use agentd_agent::{Carried, Effect, Hook, Run, Stop, Tool, Verdict};
 use agentd_platform::blocking;
 use agentd_protocol::{EntryBody, Error, Message, ToolCall};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 pub use self::{
     conflicts::ConflictWatch, environment::Environment, folder_instructions::FolderInstructions,
@@ -34,7 +35,8 @@ pub struct Briefing {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     has_begun: bool,
     /// The time of the summary after which all has been told again.
@@ -141,6 +143,17 @@ impl Hook for Briefing {
         };
         self.instructions.touch(&files);
         Verdict::Allow
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("briefing", &*self.state.lock());
+        state.put("folders", &*self.instructions.state.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("briefing")?;
+        *self.instructions.state.lock() = state.get("folders")?;
+        Ok(())
     }
 }
 

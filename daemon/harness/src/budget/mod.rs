@@ -7,7 +7,7 @@ mod reservations;
 
 use std::sync::Arc;
 
-use agentd_agent::{Hook, Run, Selection, Stop};
+use agentd_agent::{Carried, Hook, Run, Selection, Stop};
 use agentd_llm::Model;
 use agentd_platform::blocking;
 use agentd_protocol::{AssistantMessage, Level, Message, Outcome, Usage};
@@ -61,7 +61,8 @@ pub struct Day {
     pub zone: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     before_run: Usage,
     /// For a session with no file, which the ledger cannot see: its earlier share of the day.
@@ -70,7 +71,7 @@ struct State {
     is_blind: bool,
     /// The most that one reply has used.
     dearest: Amount,
-    warned: Vec<(&'static str, bool)>,
+    warned: Vec<(String, bool)>,
 }
 
 impl Limits {
@@ -182,8 +183,8 @@ impl Budget {
                 let of_kind = if is_money { &mut left.cost } else { &mut left.tokens };
                 *of_kind = of_kind.min(limit - used);
                 let is_near = used >= limit * self.limits.warn_at();
-                if is_near && !state.warned.contains(&(span, is_money)) {
-                    state.warned.push((span, is_money));
+                if is_near && !state.warned.contains(&(span.into(), is_money)) {
+                    state.warned.push((span.into(), is_money));
                     run.notice(Level::Warning, format!("budget: the {span} has used {standing}"));
                 }
                 if used >= limit {
@@ -243,6 +244,15 @@ impl Hook for Budget {
             Err(stop) if run.host.has_queued().await? => Err(stop),
             _ => Ok(()),
         }
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("budget", &*self.state.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("budget")?;
+        Ok(())
     }
 }
 

@@ -4,9 +4,10 @@
 
 use agentd_agent::Stop;
 use agentd_protocol::Usage;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Amount {
     pub cost: f64,
     pub tokens: f64,

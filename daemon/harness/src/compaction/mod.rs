@@ -13,7 +13,7 @@ use std::sync::{
     atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
 
-use agentd_agent::{Context, Finish, Hook, Run, Stop};
+use agentd_agent::{Carried, Context, Finish, Hook, Run, Stop};
 use agentd_llm::{Failure, Remedy, Reply};
 use agentd_protocol::{AssistantMessage, CompactionReason, Level, Message, Outcome, StopReason};
 use async_trait::async_trait;
@@ -167,5 +167,17 @@ impl Hook for Compaction {
 
     async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         self.at_threshold(run, false).await.map(|()| Finish::Done)
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("compaction", &(&self.gave_up, &self.recovering, &self.warned_of_cutting));
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        let (gave_up, recovering, warned_of_cutting) = state.get("compaction")?;
+        self.gave_up.store(gave_up, Relaxed);
+        self.recovering.store(recovering, Relaxed);
+        self.warned_of_cutting.store(warned_of_cutting, Relaxed);
+        Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! Has the model go on with a reply that was cut off at its output limit.
 
-use agentd_agent::{Finish, Hook, Run, Stop};
+use agentd_agent::{Carried, Finish, Hook, Run, Stop};
 use agentd_protocol::{AssistantMessage, Level, Outcome, StopReason};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::CUSTOM_TYPE;
 
@@ -15,7 +16,8 @@ const GO_ON: &str = "Your reply was cut off at the output limit. Go on from exac
 #[derive(Default)]
 pub struct CutReplies(Mutex<State>);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     in_a_row: u32,
     /// The text of which the next reply is the rest.
@@ -52,5 +54,14 @@ impl Hook for CutReplies {
         run.notice(Level::Info, "the reply reached the output limit, and is continued".into());
         run.host.append(vec![crate::message(CUSTOM_TYPE, GO_ON.into())]).await?;
         Ok(Finish::Continue)
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("cutReplies", &*self.0.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.0.lock() = state.get("cutReplies")?;
+        Ok(())
     }
 }

@@ -9,11 +9,12 @@ use std::{
     sync::Arc,
 };
 
-use agentd_agent::{Context, Hook, Run, Stop};
+use agentd_agent::{Carried, Context, Hook, Run, Stop};
 use agentd_protocol::{AssistantMessage, Level, Message, ToolCall, ToolResult, json::encode};
 use agentd_tools::arguments;
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::CUSTOM_TYPE;
 use crate::ledger::ChangedFiles;
@@ -33,7 +34,8 @@ pub struct Loops {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     /// The entry of the prompt that the turns are for.
     prompt_id: Option<Arc<str>>,
@@ -96,6 +98,15 @@ impl Hook for Loops {
             run.notice(Level::Warning, "the model repeats itself, and is told so".into());
             run.host.append(vec![crate::message(CUSTOM_TYPE, REMARK.into())]).await?;
         }
+        Ok(())
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("loops", &*self.state.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("loops")?;
         Ok(())
     }
 }

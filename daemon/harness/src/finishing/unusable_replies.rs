@@ -1,11 +1,12 @@
 //! Asks again for a reply that is neither an answer nor a call, and fails the run if that does not help.
 
-use agentd_agent::{Finish, Hook, Run, Stop};
+use agentd_agent::{Carried, Finish, Hook, Run, Stop};
 use agentd_llm::Reply;
 use agentd_protocol::{AssistantMessage, Level, StopReason};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use super::{CUSTOM_TYPE, calls_in_text};
 
@@ -17,7 +18,8 @@ pub struct UnusableReplies {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     /// The text of the last reply, if it had no call and was not cut off.
     answer: Option<String>,
@@ -126,5 +128,14 @@ impl Hook for UnusableReplies {
         run.notice(Level::Warning, format!("the model {what}, and is asked again"));
         run.host.append(vec![crate::message(CUSTOM_TYPE, help)]).await?;
         Ok(Finish::Continue)
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("unusableReplies", &*self.state.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("unusableReplies")?;
+        Ok(())
     }
 }

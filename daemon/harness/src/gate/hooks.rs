@@ -2,7 +2,7 @@
 
 use std::{mem::take, sync::Arc};
 
-use agentd_agent::{Hook, Output, Reach, Run, Stop, Tool, Verdict};
+use agentd_agent::{Carried, Hook, Output, Reach, Run, Stop, Tool, Verdict};
 use agentd_protocol::{AssistantMessage, Denial, ToolCall};
 use agentd_tools::{Terms, Warden};
 use agentd_web::{Visit, VisitGate};
@@ -63,6 +63,15 @@ impl Hook for Gate {
         self.calls.lock().clear();
         Ok(())
     }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("gate", &*self.calls.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.calls.lock() = state.get("gate")?;
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -87,7 +96,7 @@ impl Hook for SecondTry {
     async fn after_tool(&self, _: &Run, call: &ToolCall, output: &mut Output) {
         if let Some(note) = self.0.calls.lock().get_mut(&call.id).and_then(|call| call.note.take())
         {
-            output.append(note);
+            output.append(&note);
         }
     }
 
@@ -152,6 +161,7 @@ impl Warden for GateWarden {
         };
         Terms {
             confinement: confinement.cloned(),
+            only_reads: confinement.is_some() && !may_change && !self.is_for_checks,
             may_ask_to_leave: may_change && mode.asks && !self.is_for_checks,
             is_check: self.is_for_checks,
             stills_git,

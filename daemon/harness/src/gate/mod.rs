@@ -22,6 +22,7 @@ use agentd_secrets::Secrets;
 use agentd_web::{Site, Visit};
 use agentd_workspace::Loss;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::{
     sync::{Notify, oneshot},
@@ -68,7 +69,8 @@ pub struct Gate {
 }
 
 /// What is known of a call between its judging and its end.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct Admission {
     /// The mode in which it was judged, and the files that it named then.
     judged_with: Option<(Mode, Vec<PathBuf>)>,
@@ -77,7 +79,7 @@ struct Admission {
     has_weighed_losses: bool,
     has_asked_to_leave: bool,
     /// What the model is to be told with the result.
-    note: Option<&'static str>,
+    note: Option<String>,
     is_outside: bool,
     stills_git: bool,
 }
@@ -191,7 +193,7 @@ impl Gate {
             reach: findings.reach.clone(),
             has_weighed_losses: findings.judged.iter().any(|judged| judged.grant.tool == DESTROY),
             stills_git: findings.stills_git,
-            note: reason.and(findings.leaving.as_ref()).map(|_| STAYED_INSIDE),
+            note: reason.and(findings.leaving.as_ref()).map(|_| STAYED_INSIDE.into()),
             ..Admission::default()
         };
         self.calls.lock().insert(call.id.clone(), admission);

@@ -72,9 +72,9 @@ impl Gate {
             admission.is_outside = is_outside;
             admission.has_asked_to_leave = asks_to_leave;
             admission.note = match (is_outside, case.is_second_try) {
-                (true, true) => Some(RAN_TWICE),
+                (true, true) => Some(RAN_TWICE.into()),
                 (true, false) | (false, true) => None,
-                (false, false) => Some(STAYED_INSIDE),
+                (false, false) => Some(STAYED_INSIDE.into()),
             };
         }
         if asks_to_leave && matches!(reply, Some(Reply::Policy { allows: true })) {

@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use agentd_protocol::{Error, carried::Carried};
 use agentd_workspace::{Change, Content};
 use parking_lot::Mutex;
 
@@ -53,6 +54,18 @@ impl ChangedFiles {
     /// What has changed while checks ran, since the last time.
     pub fn take_of_checks(&self) -> Vec<Change> {
         std::mem::take(&mut self.state.lock().of_checks)
+    }
+
+    pub(super) fn carry(&self, carried: &mut Carried) {
+        let state = self.state.lock();
+        carried.put("changes", &(&state.changes, state.blind_calls));
+    }
+
+    pub(super) fn resume(&self, carried: &Carried) -> Result<(), Error> {
+        let (changes, blind_calls): (Vec<Change>, usize) = carried.get("changes")?;
+        self.add(&changes);
+        self.state.lock().blind_calls = blind_calls;
+        Ok(())
     }
 
     pub(super) fn add(&self, changes: &[Change]) {

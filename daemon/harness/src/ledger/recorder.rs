@@ -8,15 +8,19 @@ use std::{
     time::Duration,
 };
 
-use agentd_agent::{Effect, FileUse, Hook, Output, Run, Stop, Tool, Verdict};
+use agentd_agent::{Carried, Effect, FileUse, Hook, Output, Run, Stop, Tool, Verdict};
 use agentd_platform::blocking;
 use agentd_protocol::{
-    EntryBody, Error, Level, Message, RestoreKind, ToolCall, json::encode, text::name_some,
+    EntryBody, Error, Level, Message, RestoreKind, ToolCall,
+    json::encode,
+    standstill::{beside, rest},
+    text::name_some,
 };
 use agentd_tools::{Tasks, arguments};
 use agentd_workspace::{Change, Claim, Exact, Ledger, Loss, Recorded, Target, losses};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::{task::JoinHandle, time::timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +28,7 @@ use super::{
     ChangedFiles, Intent, Running, Sightings,
     records::{Record, RunRecord, StepRecord},
     restoring::{FileMove, Outcome},
+    running::{CarriedRecording, WayBack},
 };
 use crate::gate::{CHECK_CALL_ID, Footprint, Gate};
 
@@ -44,16 +49,25 @@ pub struct Recorder {
     taking_over: Arc<tokio::sync::Mutex<()>>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     /// By the call's id.
+    #[serde(skip)]
     calls: HashMap<String, OpenCall>,
-    /// The recordings of background commands, with their calls' ids.
-    lingering: Vec<(String, JoinHandle<()>)>,
+    #[serde(skip)]
+    lingering: Vec<Lingering>,
     first_prompt: Option<String>,
     has_used_a_tool: bool,
     has_steps: bool,
     warnings: HashSet<String>,
+}
+
+/// The recording of a background command.
+struct Lingering {
+    call_id: String,
+    way_back: WayBack,
+    waiting: JoinHandle<()>,
 }
 
 #[derive(Default)]
@@ -257,20 +271,22 @@ impl Recorder {
         let recorder = self.clone();
         let run = run.clone();
         let id = call_id.to_owned();
-        let waiting = tokio::spawn(async move {
+        let way_back = running.way_back();
+        let waiting = tokio::spawn(beside(async move {
             let ended = recorder.tasks.until(|tasks| !tasks.is_running(&id));
-            recorder.run_ended.run_until_cancelled(ended).await;
+            rest(recorder.run_ended.run_until_cancelled(ended)).await;
             let entry = recorder.finish(&run, &id, running, None).await;
             let _ = run.owner_of_files().host.append(Vec::from_iter(entry)).await;
-        });
-        self.state.lock().lingering.push((call_id.into(), waiting));
+        }));
+        self.state.lock().lingering.push(Lingering { call_id: call_id.into(), way_back, waiting });
     }
 
     async fn join_ended_commands(&self) {
-        let is_over =
-            |(id, _): &mut (String, _)| self.run_ended.is_cancelled() || !self.tasks.is_running(id);
+        let is_over = |it: &mut Lingering| {
+            self.run_ended.is_cancelled() || !self.tasks.is_running(&it.call_id)
+        };
         let ended: Vec<_> = self.state.lock().lingering.extract_if(.., is_over).collect();
-        for (_, waiting) in ended {
+        for Lingering { waiting, .. } in ended {
             let _ = waiting.await;
         }
     }
@@ -409,6 +425,31 @@ impl Hook for Recorder {
         tokio::task::spawn_blocking(move || {
             ledger.collect().map_err(|error| tracing::warn!("{error}"))
         });
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        let own = self.state.lock();
+        let open = own.lingering.iter().filter(|it| !it.waiting.is_finished());
+        let open: Vec<_> = open.map(|it| (&it.call_id, it.way_back.carry())).collect();
+        state.put("recordings", &open);
+        state.put("recorder", &*own);
+        state.put("sightings", &*self.sightings.files.lock());
+        self.changed.carry(state);
+    }
+
+    async fn resume(&self, run: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("recorder")?;
+        *self.sightings.files.lock() = state.get("sightings")?;
+        self.changed.resume(state)?;
+        let open: Vec<(String, CarriedRecording)> = state.get("recordings")?;
+        for (call_id, recording) in open {
+            match Running::take_up(self.ledger.clone(), recording).await {
+                Ok(Some(running)) => self.linger(run, &call_id, running),
+                Ok(None) => {}
+                Err(error) => self.lose_sight(run, &error.message),
+            }
+        }
+        Ok(())
     }
 }
 

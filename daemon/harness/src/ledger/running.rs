@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use agentd_platform::blocking;
-use agentd_protocol::{EntryBody, Error, json::encode};
-use agentd_workspace::{Caller, Claim, Exact, Ledger, Recorded, Recording, Target};
+use agentd_protocol::{EntryBody, Error, carried::Descriptor, json::encode};
+use agentd_workspace::{Caller, Claim, Exact, Ledger, Pulse, Recorded, Recording, Target};
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, interval_at};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -32,6 +33,28 @@ pub struct Running {
     _pulse: AbortOnDropHandle<()>,
 }
 
+/// How a recording is found again after a restart.
+pub(super) struct WayBack {
+    step: String,
+    record: Option<StepRecord>,
+    pulse: Pulse,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct CarriedRecording {
+    step: String,
+    record: Option<StepRecord>,
+    /// While it is open, no daemon takes the call for one that a crash has left.
+    pulse: Option<Descriptor>,
+}
+
+impl WayBack {
+    pub fn carry(&self) -> CarriedRecording {
+        let pulse = self.pulse.file().and_then(|file| Descriptor::keep(file).ok());
+        CarriedRecording { step: self.step.clone(), record: self.record.clone(), pulse }
+    }
+}
+
 impl Running {
     pub async fn start(ledger: Arc<Ledger>, intent: Intent) -> Result<Self, Error> {
         let Intent { session_id, run_id, mut record, targets, claim, text } = intent;
@@ -40,6 +63,26 @@ impl Running {
         }
         let caller = Caller { owner: session_id, run: run_id, note: record.as_ref().map(encode) };
         let recording = blocking(move || Ok(ledger.record(&caller, targets, claim, text)?)).await?;
+        Ok(Self::new(recording, record))
+    }
+
+    /// Goes on with a recording from before a restart. `None` if that had ended.
+    pub(super) async fn take_up(
+        ledger: Arc<Ledger>,
+        carried: CarriedRecording,
+    ) -> Result<Option<Self>, Error> {
+        let CarriedRecording { step, record, pulse } = carried;
+        let _last_pulse = pulse.map(Descriptor::take);
+        let recording = blocking(move || Ok(ledger.take_up(&step)?)).await?;
+        Ok(recording.map(|recording| Self::new(recording, record)))
+    }
+
+    pub(super) fn way_back(&self) -> WayBack {
+        let step = self.recording.id().into();
+        WayBack { step, record: self.record.clone(), pulse: self.recording.pulse() }
+    }
+
+    fn new(recording: Recording, record: Option<StepRecord>) -> Self {
         let pulse = recording.pulse();
         let pulsing = tokio::spawn(async move {
             let mut ticks = interval_at(Instant::now() + PULSE, PULSE);
@@ -48,7 +91,7 @@ impl Running {
                 pulse.beat();
             }
         });
-        Ok(Self { recording, record, _pulse: AbortOnDropHandle::new(pulsing) })
+        Self { recording, record, _pulse: AbortOnDropHandle::new(pulsing) }
     }
 
     /// Also returns the step's entry, if it has changed anything.

@@ -11,6 +11,7 @@ use agentd_protocol::{EntryBody, Error};
 use agentd_tools::Sight;
 use agentd_workspace::{Content, Hash, Ledger};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::records::{Record, SeenRecord};
 use crate::gate::Judge;
@@ -20,11 +21,12 @@ pub struct Sightings {
     ledger: Arc<Ledger>,
     /// It knows which files are secret. Merely reading one leaves no copy of it.
     judge: Arc<Judge>,
-    files: Mutex<HashMap<PathBuf, Known>>,
+    pub(super) files: Mutex<HashMap<PathBuf, Known>>,
 }
 
-#[derive(Default)]
-struct Known {
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Known {
     /// What the model had seen when it made the current reply, and what that reply has written.
     seen: Option<SeenRecord>,
     /// The reply that `seen` is for.

@@ -257,9 +257,9 @@ impl Subagent {
         };
         call.show(format!("{} works in session {session}\n", agent.name));
         let limit = Duration::from_millis(self.tree.settings.timeout_ms);
-        let end = match tokio::time::timeout(limit, &mut end).await {
-            Ok(end) => end,
-            Err(_) => {
+        let end = match agentd_platform::awake::timeout(limit, &mut end).await {
+            Some(end) => end,
+            None => {
                 cancel.cancel();
                 let error = Some(format!("it took over {limit:?} (subagents.timeoutMs)"));
                 RunEnd { outcome: Outcome::Limit, error, ..end.await }

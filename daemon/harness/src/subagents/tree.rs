@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU32, Ordering::Relaxed},
 };
 
-use agentd_agent::{Hook, Run, Selection, Stop, Tool, Verdict};
+use agentd_agent::{Carried, Hook, Run, Selection, Stop, Tool, Verdict};
 use agentd_llm::Model;
 use agentd_protocol::{AssistantMessage, Message, Outcome, ToolCall};
 use async_trait::async_trait;
@@ -44,8 +44,12 @@ impl Tree {
     }
 
     /// Makes the root's limits those of the whole tree, and returns them as the root's hooks.
-    pub fn share(&self, turns: Option<TurnLimit>, budget: Option<Budget>) -> Vec<Arc<dyn Hook>> {
-        let mut hooks: Vec<Arc<dyn Hook>> = Vec::new();
+    pub fn share(
+        self: &Arc<Self>,
+        turns: Option<TurnLimit>,
+        budget: Option<Budget>,
+    ) -> Vec<Arc<dyn Hook>> {
+        let mut hooks: Vec<Arc<dyn Hook>> = vec![self.clone()];
         if let Some(turns) = turns {
             hooks.push(self.turn_limit.get_or_init(|| Arc::new(turns)).clone());
         }
@@ -84,6 +88,21 @@ impl Tree {
             Some(started + count).filter(|&sum| has_turns && sum <= max_started)
         });
         taken.map(drop).map_err(|_| format!("One run may have {max_started} subagents, with {max_turns} turns in all. Do this yourself."))
+    }
+}
+
+/// As a hook of the root, it only keeps its counts through a restart.
+#[async_trait]
+impl Hook for Tree {
+    fn carry(&self, state: &mut Carried) {
+        state.put("subagents", &(&self.started, &self.turns));
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        let (started, turns) = state.get("subagents")?;
+        self.started.store(started, Relaxed);
+        self.turns.store(turns, Relaxed);
+        Ok(())
     }
 }
 

@@ -10,19 +10,16 @@ mod report;
 mod round;
 mod run_work;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use agentd_agent::{Effect, Finish, Hook, Output, Run, Stop, Tool, Verdict};
+use agentd_agent::{Carried, Effect, Finish, Hook, Output, Run, Stop, Tool, Verdict};
 use agentd_checks::Work;
-use agentd_protocol::{CheckResult, Outcome, ToolCall};
+use agentd_protocol::{CheckResult, Outcome, ToolCall, standstill::redoable};
 use agentd_tools::arguments;
 use agentd_workspace::Change;
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 pub use self::{
     bisect::bisect,
@@ -47,9 +44,11 @@ pub struct Verify {
     findings: Mutex<Findings>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct State {
     /// By the call's id.
+    #[serde(skip)]
     checking: HashMap<String, ModelsCheck>,
     /// The work as the last round found it.
     checked: Option<Version>,
@@ -65,9 +64,11 @@ struct State {
 }
 
 /// Tells whether the work has changed.
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Version {
-    files: BTreeMap<PathBuf, agentd_workspace::Version>,
+    /// Each with nothing but its path and what is there.
+    files: Vec<Change>,
     blind_calls: usize,
 }
 
@@ -78,7 +79,8 @@ impl Verify {
     }
 
     fn version_of(&self, work: &Work) -> Version {
-        let after = |(path, change): (&PathBuf, &Change)| (path.clone(), change.after);
+        let after =
+            |(path, change): (&PathBuf, &Change)| Change::new(path.clone(), None, change.after);
         let files = work.changes.iter().map(after).collect();
         Version { files, blind_calls: self.checker.changed.blind_calls() }
     }
@@ -153,11 +155,12 @@ impl Hook for Verify {
         let work = self.work.now().await?;
         let version = self.version_of(&work);
         let has_changed = self.state.lock().checked.as_ref() != Some(&version);
-        let has_run_a_command = std::mem::take(&mut self.state.lock().has_run_a_command);
+        let has_run_a_command = self.state.lock().has_run_a_command;
         let answer = self.state.lock().answer.take();
         if !has_changed && let Some(answer) = answer {
             self.restore_answer(run, answer).await?;
         }
+        let may_be_mended = has_run_a_command && run.tally().outcome == Outcome::Unverified;
         if work.is_empty() {
             // The model has taken all of its work back.
             if self.state.lock().checked.take().is_some() {
@@ -165,13 +168,14 @@ impl Hook for Verify {
             }
             return Ok(Finish::Done);
         }
-        let may_be_mended = has_run_a_command && run.tally().outcome == Outcome::Unverified;
         if !has_changed && !may_be_mended {
             return Ok(Finish::Done);
         }
 
         run.tally().verified = false;
-        let checked = Round::new(&self.checker, run, work, &self.findings).check().await?;
+        let checked =
+            redoable(Round::new(&self.checker, run, work, &self.findings).check()).await?;
+        self.state.lock().has_run_a_command = false;
         report::publish(run, &checked).await?;
         self.state.lock().checked = Some(version);
         let has_failed = checked.verification.result == CheckResult::Failed;
@@ -206,5 +210,16 @@ impl Hook for Verify {
             receipt.unchecked =
                 Some(format!("the run ended before its changes were checked{next}"));
         }
+    }
+
+    /// What has passed is left behind, as nobody follows the files during the restart.
+    fn carry(&self, state: &mut Carried) {
+        state.put("verification", &*self.state.lock());
+        self.work.carry(state);
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.state.lock() = state.get("verification")?;
+        Ok(self.work.resume(state)?)
     }
 }

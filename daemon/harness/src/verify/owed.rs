@@ -8,14 +8,15 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 use agentd_agent::Log;
 use agentd_protocol::{CheckResult, CheckRun, Error, Receipt, Verification};
 use agentd_workspace::{Change, Ledger};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ledger::{History, Record};
 
 /// How many receipts are looked back on. What is older counts as settled.
 const MAX_RECEIPTS: usize = 100;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub(super) struct Owed {
     pub changes: Vec<Change>,
     /// The real paths that the session's own entries name, as the ledger may not have been kept.

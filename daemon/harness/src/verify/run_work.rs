@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use agentd_agent::Run;
+use agentd_agent::{Carried, Run};
 use agentd_checks::{Files, Work, sources};
 use agentd_platform::blocking;
 use agentd_protocol::{Error, Message};
@@ -33,6 +33,17 @@ impl RunWork {
         // The recorder tells the user of a ledger that fails.
         let owed = blocking(move || Owed::find(&log, &ledger, &last_result)).await;
         *self.owed.lock() = owed.unwrap_or_default();
+        Ok(())
+    }
+
+    pub fn carry(&self, state: &mut Carried) {
+        state.put("owedWork", &*self.owed.lock());
+        state.put("manifests", &*self.read_early.lock());
+    }
+
+    pub fn resume(&self, state: &Carried) -> Result<(), Error> {
+        *self.owed.lock() = state.get("owedWork")?;
+        *self.read_early.lock() = state.get("manifests")?;
         Ok(())
     }
 

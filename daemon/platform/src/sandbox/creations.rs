@@ -18,6 +18,10 @@ impl Creations {
         self.0.lock().iter().any(|made| path.starts_with(made))
     }
 
+    pub(super) fn all(&self) -> Vec<String> {
+        self.0.lock().iter().map(|path| path.to_string_lossy().into()).collect()
+    }
+
     /// What is gone again, as temporary files are, is not kept.
     pub(super) fn add(&self, made: Vec<String>) {
         let mut kept = self.0.lock();

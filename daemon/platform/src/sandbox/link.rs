@@ -16,10 +16,13 @@ use std::{
     time::Duration,
 };
 
+use agentd_protocol::carried::Descriptor;
+use futures_util::FutureExt;
 use rustix::{
     io::Errno,
     net::{RecvFlags, recv},
 };
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 
 use super::{
@@ -49,6 +52,13 @@ pub(crate) struct Confined {
     creations: Arc<Creations>,
     reports: Lines<BufReader<tokio::net::UnixStream>>,
     status: Option<ExitStatus>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CarriedConfined {
+    reports: Descriptor,
+    status: Option<i32>,
+    refusals: Vec<Refusal>,
 }
 
 impl Keeper {
@@ -87,6 +97,14 @@ impl Keeper {
                 Err(io::Error::other(answer.trim()))
             }
         }
+    }
+
+    pub fn carry(&self) -> io::Result<(Descriptor, i32)> {
+        Ok((Descriptor::keep(&self.socket)?, self.session))
+    }
+
+    pub fn take_up((socket, session): (Descriptor, i32)) -> io::Result<Self> {
+        Ok(Self { socket: socket.take()?.into(), session })
     }
 
     /// It says nothing on this socket, so all that can be read there is its end.
@@ -133,6 +151,27 @@ impl Confined {
             }
         };
         tokio::time::timeout(PATIENCE, starting).await.map_err(|_| lost())?
+    }
+
+    pub fn carry(&mut self) -> io::Result<CarriedConfined> {
+        // Its last report may be in our buffer.
+        let _ = self.wait().now_or_never();
+        Ok(CarriedConfined {
+            reports: Descriptor::keep(self.reports.get_ref().get_ref())?,
+            status: self.status.map(ExitStatus::into_raw),
+            refusals: self.refusals.clone(),
+        })
+    }
+
+    pub fn take_up(
+        id: i32,
+        carried: CarriedConfined,
+        creations: Arc<Creations>,
+    ) -> io::Result<Self> {
+        let CarriedConfined { reports, status, refusals } = carried;
+        let reports =
+            BufReader::new(tokio::net::UnixStream::from_std(reports.take()?.into())?).lines();
+        Ok(Self { id, refusals, creations, reports, status: status.map(ExitStatus::from_raw) })
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {

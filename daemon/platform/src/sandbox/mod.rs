@@ -11,6 +11,7 @@ mod landlock;
 mod link;
 mod messages;
 mod policy;
+mod restarts;
 mod supervisor;
 mod terminals;
 
@@ -29,9 +30,13 @@ pub use self::{
     keeper::keep_sandbox,
     messages::Refusal,
     policy::{Access, Policy},
+    restarts::CarriedSandboxes,
 };
-pub(crate) use self::{link::Confined, terminals::receive_terminal};
 use self::{link::Keeper, messages::Setup, policy::Stamp};
+pub(crate) use self::{
+    link::{CarriedConfined, Confined},
+    terminals::receive_terminal,
+};
 use crate::orphans::Process;
 
 /// A session has one for working, and one for modes that only read.
@@ -77,7 +82,8 @@ pub struct Layers {
 
 struct Sandbox {
     policy: Arc<Policy>,
-    stamp: Stamp,
+    /// `None` for one from before a restart.
+    stamp: Option<Stamp>,
     env: Vec<(String, String)>,
     /// It has a loopback of its own, and layers that refuse whatever is newer than it.
     is_an_island: bool,
@@ -197,13 +203,19 @@ impl Confinement {
             && !setup.policy.has_network
             && setup.uses_landlock
             && setup.is_supervised;
-        Ok(Sandbox { policy: Arc::new(setup.policy), stamp, env, is_an_island, keeper })
+        Ok(Sandbox {
+            policy: Arc::new(setup.policy),
+            stamp: Some(stamp),
+            env,
+            is_an_island,
+            keeper,
+        })
     }
 }
 
 impl Sandbox {
     fn is_usable(&self) -> bool {
-        self.keeper.is_alive() && self.stamp.holds()
+        self.keeper.is_alive() && self.stamp.as_ref().is_some_and(Stamp::holds)
     }
 
     /// A server that runs on its own loopback could not be reached from a new sandbox.

@@ -1,6 +1,6 @@
 //! The steps by which a prompt gets from its sender into the conversation.
 
-use agentd_agent::{Agent, Queue};
+use agentd_agent::{Agent, Queue, Run};
 use agentd_protocol::*;
 use agentd_session::Choices;
 use tokio::sync::oneshot;
@@ -187,14 +187,14 @@ impl Session {
 
     /// Gives the run its agent, unless the session has moved on from the view that it was built from.
     /// From here on, a change of the session reaches the run through its controls or is refused.
-    pub fn equip(&mut self, revision: u64, assembled: &Assembled) -> Result<bool, Error> {
+    pub fn equip(&mut self, revision: u64, run: Run, assembled: &Assembled) -> Result<bool, Error> {
         if revision != self.revision {
             return Ok(false);
         }
         // A profile that could not be tried when it was chosen is now known to work.
         let profile = Choices { profile: self.options.profile.clone(), ..Choices::default() };
         self.file.append(profile.entries_over(self.file.choices()))?;
-        self.runs.equip(assembled);
+        self.runs.equip(run, assembled);
         self.revision += 1;
         Ok(true)
     }
@@ -257,6 +257,7 @@ impl Session {
         so_far: RunEnd,
     ) -> Result<Delivered, Error> {
         self.note_screening(None);
+        self.drop_unclaimed_dialogs(|question| question.call_id.is_some());
         self.file.store_held()?;
         if !self.runs.takes_prompts() {
             return Ok(Delivered::Any(false));

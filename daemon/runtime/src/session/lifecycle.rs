@@ -63,6 +63,7 @@ impl Session {
 
     pub fn finish_run(&mut self, end: RunEnd) {
         info!(session = self.id(), run = end.run_id, outcome = ?end.outcome, turns = end.turns, "run ended");
+        self.drop_unclaimed_dialogs(|_| true);
         if let Some(run) = self.runs.active.take() {
             self.runs.last_options = run.options;
         }
@@ -126,21 +127,25 @@ impl Session {
             Cause::Prompt(prompt) => Some(*prompt),
             Cause::Queue | Cause::News => None,
         };
-        self.due.push(Due::Run(RunToOpen {
+        let run = RunToOpen {
             id: id.clone(),
             options: options.clone(),
             cancel: cancel.clone(),
             needs_prompt,
-        }));
+            carried: None,
+        };
+        self.due.push(Due::Run(Box::new(run), standstill::Work::begin(self.id())));
         self.runs.active = Some(ActiveRun {
             id,
             options,
             cancel,
             phase: Activity::Opening,
             takes_prompts: true,
+            needs_prompt,
             first_prompt,
             controls: None,
             screening: None,
+            ending: None,
         });
         self.announce_run();
     }

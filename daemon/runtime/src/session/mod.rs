@@ -5,10 +5,12 @@
 
 mod intake;
 mod lifecycle;
+mod restarts;
 
 use std::{sync::Arc, time::Duration};
 
-use agentd_protocol::*;
+use agentd_agent::CarriedRun;
+use agentd_protocol::{standstill::Work, *};
 use agentd_session::Log;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -47,6 +49,8 @@ pub struct Session {
     pub awaits_prompt: bool,
     pub is_stopping: bool,
     pub due: Vec<Due>,
+    /// After a restart, the run that is to go on once its frontends are back.
+    resting: Option<Box<RunToOpen>>,
     options: Options,
     revision: u64,
     /// As last announced.
@@ -56,7 +60,7 @@ pub struct Session {
 
 /// What the task has to see to after a step.
 pub enum Due {
-    Run(RunToOpen),
+    Run(Box<RunToOpen>, Work),
     StatusChanged(SessionState),
     BecameIdle,
 }
@@ -67,14 +71,25 @@ pub struct RunToOpen {
     pub cancel: CancellationToken,
     /// Whether it ends with no turn if no prompt is left for the model.
     pub needs_prompt: bool,
+    /// Set if it had its agent before a restart.
+    pub carried: Option<CarriedRun>,
 }
 
 impl Session {
     pub fn new(log: Log, options: Options, feed: Arc<Feed>) -> Result<Self, Error> {
         let frontends = Arc::new(Frontends::new(&log.header().id, feed.clone()));
-        Ok(Self {
-            awaits_prompt: log.path().is_absolute(),
-            file: SessionFile::open(log, frontends.clone())?,
+        Ok(Self::with_file(SessionFile::open(log, frontends.clone())?, frontends, options, feed))
+    }
+
+    fn with_file(
+        file: SessionFile,
+        frontends: Arc<Frontends>,
+        options: Options,
+        feed: Arc<Feed>,
+    ) -> Self {
+        Self {
+            awaits_prompt: file.log.path().is_absolute(),
+            file,
             frontends,
             dialogs: Dialogs::default(),
             runs: Runs::default(),
@@ -83,11 +98,12 @@ impl Session {
             linger: LINGER,
             is_stopping: false,
             due: Vec::new(),
+            resting: None,
             options,
             revision: 0,
             status: Status::Idle,
             feed,
-        })
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -111,7 +127,7 @@ impl Session {
             is_subagent: self.parent.is_some(),
             has_queued: !self.file.queue().prompts().is_empty(),
             run_takes_prompts: self.runs.takes_prompts(),
-            has_dialog_frontend: !self.frontends.taking_dialogs().is_empty(),
+            has_dialog_frontend: self.can_ask(),
             policy: self.runs.policy(),
             ..SessionView::idle(&mut self.file.log, self.options.clone(), choices, mode)?
         })
@@ -159,6 +175,10 @@ impl Session {
             self.frontends.emit(Event::Status { status: state.status });
             self.due.push(Due::StatusChanged(state));
         }
+    }
+
+    pub fn publish(&self) {
+        self.feed.publish(self.state());
     }
 
     pub fn announce_unloading(&self) {
@@ -265,6 +285,9 @@ impl Session {
         if self.is_stopping {
             return Err(shutting_down());
         }
+        self.drop_unclaimed_dialogs(|old| {
+            old.call_id == question.call_id && old.title == question.title
+        });
         let of_command =
             self.runs.operation.as_ref().and_then(|operation| operation.run_id.as_deref());
         let run_id = self.runs.announced_id().or(of_command);
@@ -287,11 +310,32 @@ impl Session {
     }
 
     pub fn close_dialog(&mut self, id: &str, resolution: Resolution) {
-        let Some(asker) = self.dialogs.close(id) else { return };
+        let Some(asker) = self.dialogs.close(id, resolution.clone()) else { return };
         self.refresh_status();
         self.frontends
             .emit(Event::DialogClose { dialog_id: id.into(), resolution: resolution.clone() });
-        let _ = asker.send(resolution);
+        if let Some(asker) = asker {
+            let _ = asker.send(resolution);
+        }
+    }
+
+    /// For a dialog whose asker has stopped waiting.
+    pub fn drop_dialog(&mut self, id: &str) {
+        self.close_dialog(id, Resolution::Withdrawn);
+        self.dialogs.forget(id);
+    }
+
+    /// Drops questions from before a restart that will not be asked again as they were.
+    pub fn drop_unclaimed_dialogs(&mut self, is_moot: impl Fn(&Question) -> bool) {
+        let moot = self.dialogs.unclaimed().filter(|dialog| is_moot(&dialog.question));
+        for id in moot.map(|dialog| dialog.dialog_id.clone()).collect::<Vec<_>>() {
+            self.drop_dialog(&id);
+        }
+    }
+
+    /// Whether a dialog would be put to a frontend, as one has been that is still to be asked again.
+    pub fn can_ask(&self) -> bool {
+        !self.frontends.taking_dialogs().is_empty() || self.dialogs.unclaimed().next().is_some()
     }
 
     pub fn withdraw_dialogs(&mut self, is_moot: impl Fn(&Question) -> bool) {

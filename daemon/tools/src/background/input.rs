@@ -6,6 +6,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::tasks::Enclosure;
 use agentd_agent::{Call, Effect, Output, Tool};
 use agentd_protocol::{Object, ToolDefinition, text::shell_quoted};
 use async_trait::async_trait;
@@ -124,8 +125,7 @@ impl Input {
         let typed = arguments.typed()?;
         let keyboard = self.keyboard(&arguments)?;
         if !typed.is_empty() {
-            let present = workspace.warden.terms(call.id).confinement;
-            if present.as_ref().map(Arc::as_ptr) != keyboard.confinement.as_ref().map(Arc::as_ptr) {
+            if Enclosure::of(&workspace.warden.terms(call.id)) != keyboard.enclosure {
                 return Err(format!(
                     "Nothing was typed: task {id} was started in another sandbox than this mode \
                      has. Stop it, and start it again."

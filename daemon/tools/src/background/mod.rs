@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub(crate) use self::input::Input;
-pub use self::tasks::{Ended, Tasks};
+pub use self::tasks::{CarriedTasks, Ended, Tasks};
 use self::tasks::{Kind, NewTask};
 use crate::{
     Workspace,

@@ -1,27 +1,38 @@
 //! A session's background commands, from their start to the report of their end.
 
+mod restarts;
+
 use std::{
+    path::Path,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use agentd_agent::Output;
-use agentd_platform::{Confinement, Terminal};
-use agentd_protocol::{ToolCall, text::clip};
+use agentd_platform::Terminal;
+use agentd_protocol::{
+    ToolCall,
+    standstill::{Work, rest},
+    text::clip,
+};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::{
-    sync::Notify,
+    sync::{Notify, oneshot},
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
+pub use self::restarts::CarriedTasks;
 use crate::{
     Terms, Workspace,
-    bash::{Capture, Ran, Running},
+    bash::{Capture, CarriedRunning, Ran, Running},
+    output::save_in,
 };
 
 pub(super) const INPUT_TOOL: &str = "background_input";
+const WORK: &str = "a background command that is starting or ending";
 const MAX_RUNNING: usize = 16;
 const MAX_KEPT: usize = 64;
 const MAX_SHOWN_BYTES: usize = 8000;
@@ -56,16 +67,21 @@ struct Task {
     was_pointed_out: bool,
     ended: Option<Ended>,
     is_reported: bool,
+    /// Asks for the running command, ahead of a restart.
+    carrier: Option<oneshot::Sender<Carrier>>,
 }
 
-#[derive(Clone)]
+type Carrier = oneshot::Sender<std::io::Result<CarriedRunning>>;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Ended {
     pub report: String,
     /// The file with the whole output.
     pub saved: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) enum Kind {
     Plain,
     /// It outlasts the run.
@@ -86,12 +102,35 @@ pub(super) struct NewTask {
 pub(super) struct Keyboard {
     pub terminal: Arc<Terminal>,
     pub command: String,
-    pub confinement: Option<Arc<Confinement>>,
+    pub enclosure: Enclosure,
+}
+
+/// Which of its run's sandboxes a command is in.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Enclosure {
+    None,
+    Working,
+    Reading,
+}
+
+impl Enclosure {
+    pub fn of(terms: &Terms) -> Self {
+        match terms.confinement {
+            None => Self::None,
+            Some(_) if terms.only_reads => Self::Reading,
+            Some(_) => Self::Working,
+        }
+    }
 }
 
 impl Tasks {
     pub fn any_running(&self) -> bool {
         self.all.lock().iter().any(|task| task.ended.is_none())
+    }
+
+    pub fn running_count(&self) -> usize {
+        self.all.lock().iter().filter(|task| task.ended.is_none()).count()
     }
 
     pub fn is_running(&self, call_id: &str) -> bool {
@@ -175,28 +214,13 @@ impl Tasks {
             return Err(format!("{MAX_RUNNING} tasks are running. Stop one first."));
         }
         let id = all.last().map_or(1, |last| last.id + 1);
-        let stop = CancellationToken::new();
-        let capture = Arc::new(Mutex::new(Capture::new(workspace)));
         all.retain(|task| task.ended.is_none() || !task.is_reported || id - task.id < MAX_KEPT);
-        all.push(Task {
-            id,
-            call_id: call_id.into(),
-            command: clip(&new.command, MAX_COMMAND_SHOWN_BYTES).into_owned(),
-            kind: new.kind,
-            stop: stop.clone(),
-            capture: capture.clone(),
-            keyboard: None,
-            is_claimed: false,
-            was_pointed_out: false,
-            ended: None,
-            is_reported: false,
-        });
+        let command = clip(&new.command, MAX_COMMAND_SHOWN_BYTES).into_owned();
+        let mut task = Task::new(id, call_id.into(), command, new.kind, Capture::new(workspace));
         let tasks = self.clone();
         let workspace = workspace.clone();
-        tokio::spawn(async move {
-            let ran = tasks.drive(&workspace, id, new, &capture, &stop).await;
-            tasks.end(&workspace, id, ran, stop.is_cancelled());
-        });
+        self.drive(&mut task, async move { tasks.spawn(&workspace, id, new).await });
+        all.push(task);
         Ok(id)
     }
 
@@ -302,27 +326,56 @@ impl Tasks {
         self.all.lock().iter_mut().find(|task| task.id == id).map(work)
     }
 
-    async fn drive(
+    async fn spawn(
         &self,
         workspace: &Workspace,
         id: usize,
-        NewTask { command, kind, timeout, terms }: NewTask,
-        capture: &Mutex<Capture>,
-        stop: &CancellationToken,
-    ) -> Result<Ran, String> {
+        new: NewTask,
+    ) -> Result<Running, String> {
+        let NewTask { command, kind, timeout, terms } = new;
         let (group, pipe) = if kind == Kind::Terminal {
             let (group, pipe, terminal) = workspace.spawn_on_terminal(&command, &terms).await?;
-            let confinement = terms.confinement.clone();
-            let keyboard = Keyboard { terminal: Arc::new(terminal), command, confinement };
+            let enclosure = Enclosure::of(&terms);
+            let keyboard = Keyboard { terminal: Arc::new(terminal), command, enclosure };
             self.with(id, |task| task.keyboard = Some(keyboard));
             (group, pipe)
         } else {
             workspace.spawn(&command, &terms).await?
         };
-        Ok(Running { group, pipe, terms }.finish(capture, timeout, stop, None).await)
+        Ok(Running::new(group, pipe, &terms, timeout))
     }
 
-    fn end(&self, workspace: &Workspace, id: usize, ran: Result<Ran, String>, was_stopped: bool) {
+    /// Follows the command that `starting` gives until it ends, or the next process takes it over.
+    fn drive(
+        self: &Arc<Self>,
+        task: &mut Task,
+        starting: impl Future<Output = Result<Running, String>> + Send + 'static,
+    ) {
+        let (carrier, is_wanted) = oneshot::channel::<Carrier>();
+        task.carrier = Some(carrier);
+        let tasks = self.clone();
+        let id = task.id;
+        let capture = task.capture.clone();
+        let stop = task.stop.clone();
+        tokio::spawn(Work::begin(WORK).scope(async move {
+            let ran = async {
+                let mut running = starting.await?;
+                let ending = tokio::select! {
+                    ending = rest(running.watch(&capture, &stop, None)) => ending,
+                    Ok(carrier) = is_wanted => {
+                        let _ = carrier.send(running.carry());
+                        std::future::pending().await
+                    }
+                };
+                Ok(running.finish(ending, &capture, None).await)
+            };
+            let ran = ran.await;
+            let folder = capture.lock().folder.clone();
+            tasks.end(&folder, id, ran, stop.is_cancelled());
+        }));
+    }
+
+    fn end(&self, folder: &Path, id: usize, ran: Result<Ran, String>, was_stopped: bool) {
         let (how, output, mut saved) = match ran {
             Ok(ran) if was_stopped => ("Stopped".into(), ran.text, ran.saved),
             Ok(ran) => {
@@ -333,7 +386,7 @@ impl Tasks {
             Err(problem) => (problem, String::new(), None),
         };
         if saved.is_none() && output.len() > MAX_SHOWN_BYTES {
-            saved = workspace.save(&output).ok().map(|path| path.to_string_lossy().into());
+            saved = save_in(folder, &output).ok().map(|path| path.to_string_lossy().into());
         }
         let rest = saved.as_ref().map(|path| format!("\nThe whole output is in {path}"));
         let output = clip(output.trim_end(), MAX_SHOWN_BYTES);
@@ -354,6 +407,23 @@ impl Tasks {
 }
 
 impl Task {
+    fn new(id: usize, call_id: String, command: String, kind: Kind, capture: Capture) -> Self {
+        Self {
+            id,
+            call_id,
+            command,
+            kind,
+            stop: CancellationToken::new(),
+            capture: Arc::new(Mutex::new(capture)),
+            keyboard: None,
+            is_claimed: false,
+            was_pointed_out: false,
+            ended: None,
+            is_reported: false,
+            carrier: None,
+        }
+    }
+
     fn report(&mut self) -> Option<Ended> {
         let ended = self.ended.clone()?;
         self.is_reported = true;

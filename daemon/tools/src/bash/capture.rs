@@ -6,8 +6,10 @@ use std::{
     path::PathBuf,
 };
 
-use agentd_protocol::disk::create_private_folder;
+use agentd_protocol::{carried::Descriptor, disk::create_private_folder};
+use agentd_secrets::Secrets;
 use memchr::{memchr, memchr_iter, memrchr};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::{
@@ -23,7 +25,7 @@ const MAX_PREVIEW_BYTES: usize = 8 * 1024;
 pub(crate) struct Capture {
     /// When the command last printed anything, or else began.
     pub heard_at: Instant,
-    folder: PathBuf,
+    pub folder: PathBuf,
     screen: Screen,
     /// What has left the screen for the file.
     bytes: u64,
@@ -32,6 +34,17 @@ pub(crate) struct Capture {
     is_in_line: bool,
     /// Opened when the window first overflows, or when the result turns out to be cut.
     saved: Option<io::Result<(File, PathBuf)>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CarriedCapture {
+    folder: PathBuf,
+    screen: Screen,
+    bytes: u64,
+    line_feeds: usize,
+    /// The file, or why there is none.
+    saved: Option<Result<(Descriptor, PathBuf), String>>,
 }
 
 impl Capture {
@@ -44,6 +57,39 @@ impl Capture {
             line_feeds: 0,
             is_in_line: false,
             saved: None,
+        }
+    }
+
+    pub fn carry(&self) -> CarriedCapture {
+        let saved = self.saved.as_ref().map(|saved| {
+            let (file, path) = saved.as_ref().map_err(io::Error::to_string)?;
+            Ok((Descriptor::keep(file).map_err(|error| error.to_string())?, path.clone()))
+        });
+        let Self { folder, screen, bytes, line_feeds, .. } = self;
+        CarriedCapture {
+            folder: folder.clone(),
+            screen: screen.clone(),
+            bytes: *bytes,
+            line_feeds: *line_feeds,
+            saved,
+        }
+    }
+
+    pub fn take_up(carried: CarriedCapture, secrets: Secrets) -> Self {
+        let CarriedCapture { folder, mut screen, bytes, line_feeds, saved } = carried;
+        screen.secrets = secrets;
+        let saved = saved.map(|saved| {
+            let (file, path) = saved.map_err(io::Error::other)?;
+            Ok((file.take()?.into(), path))
+        });
+        Self {
+            heard_at: Instant::now(),
+            folder,
+            screen,
+            bytes,
+            line_feeds,
+            is_in_line: false,
+            saved,
         }
     }
 

@@ -2,32 +2,31 @@
 
 mod blame;
 mod capture;
+mod ran;
+mod running;
 mod shell;
 
-use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus, sync::Arc, time::Duration};
+use std::{os::unix::process::ExitStatusExt, sync::Arc, time::Duration};
 
 use agentd_agent::{Call, Effect, Output, Tool};
-use agentd_platform::{ProcessGroup, Refusal};
 use agentd_protocol::{BashExecution, Object, ToolDefinition, now_ms};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::{
-    io::AsyncReadExt,
-    net::unix::pipe,
-    time::{self, Instant},
-};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::{capture::Capture, shell::UNATTENDED};
+use self::running::Show;
+pub(crate) use self::{
+    capture::{Capture, CarriedCapture},
+    ran::{Ending, Ran},
+    running::{CarriedRunning, Running},
+    shell::UNATTENDED,
+};
 use crate::{Terms, Workspace, arguments, timeout};
 
 /// Linux takes no longer argument or variable.
 pub const MAX_COMMAND_BYTES: usize = 128_000;
-/// How long output is still read once the shell is gone, since a child may keep the pipe open.
-const DRAIN: Duration = Duration::from_millis(200);
-const PREVIEW_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Bash {
     pub workspace: Arc<Workspace>,
@@ -46,38 +45,6 @@ struct Arguments {
     /// The gate reads it.
     #[serde(default, deserialize_with = "reason", skip_serializing_if = "Option::is_none")]
     outside: Option<String>,
-}
-
-/// A command that has started.
-pub(crate) struct Running {
-    pub group: ProcessGroup,
-    pub pipe: pipe::Receiver,
-    pub terms: Terms,
-}
-
-/// A command that has ended.
-pub(crate) struct Ran {
-    /// The end of its output.
-    pub text: String,
-    /// The file with all of it.
-    pub saved: Option<String>,
-    /// How many lines came before `text`.
-    omitted_lines: usize,
-    pub ending: Ending,
-    /// What the sandbox did not let it do, if its output complains of that.
-    pub cause: Option<String>,
-    /// Whether the sandbox has undone a checkout of which it refused a part.
-    took_back_checkout: bool,
-    may_ask_to_leave: bool,
-}
-
-/// Receives a preview of the output now and then.
-type Show<'a> = &'a (dyn Fn(String) + Send + Sync);
-
-pub(crate) enum Ending {
-    Exited(io::Result<ExitStatus>),
-    TimedOut(Duration),
-    Aborted,
 }
 
 #[async_trait]
@@ -150,46 +117,6 @@ impl Bash {
     }
 }
 
-impl Ran {
-    /// For the model, which would otherwise try to mend permissions that are not the cause.
-    pub fn sandbox_note(&self) -> Option<String> {
-        let cause = self.cause.as_ref()?;
-        let advice = if self.may_ask_to_leave {
-            "If it has to, run it with `outside` set to the reason, and the user is asked"
-        } else {
-            "Do not try to get round that"
-        };
-        let of_git = self.git_note().unwrap_or_default();
-        Some(format!(
-            "[The command ran in a sandbox, which did not let it {cause}.{of_git} {advice}.]"
-        ))
-    }
-
-    /// What a refused file has left of git's work, if git was at work.
-    fn git_note(&self) -> Option<&'static str> {
-        if self.took_back_checkout {
-            return Some(
-                " The other files of that step are as they were before it, unless someone else has changed them. \
-                 Git's earlier steps stand, so look at `git status` and `git stash list` first. \
-                 Finish or abort what is under way, and restore what was stashed. \
-                 A cherry-pick or `am` that goes on leaves out the refused commit, so apply that one first.",
-            );
-        }
-        if has_left_a_stale_file(&self.text) {
-            return Some(
-                " Git has left that file as it was, so it shows as changed: do not commit it, and have `git restore` mend it outside.",
-            );
-        }
-        None
-    }
-
-    /// The cause, if the command failed for it.
-    pub fn blocked(&self) -> Option<String> {
-        let has_failed = matches!(&self.ending, Ending::Exited(Ok(status)) if !status.success());
-        if has_failed { self.cause.clone() } else { None }
-    }
-}
-
 impl Workspace {
     /// Runs a command that the user typed, under the same rules as the model's.
     pub async fn user_command(
@@ -242,62 +169,10 @@ impl Workspace {
     ) -> Result<Ran, String> {
         let (group, pipe) = self.spawn(command, &terms).await?;
         let capture = Mutex::new(Capture::new(self));
-        Ok(Running { group, pipe, terms }.finish(&capture, timeout, cancel, Some(show)).await)
+        let mut running = Running::new(group, pipe, &terms, timeout);
+        let ending = running.watch(&capture, cancel, Some(show)).await;
+        Ok(running.finish(ending, &capture, Some(show)).await)
     }
-}
-
-impl Running {
-    pub async fn finish(
-        self,
-        capture: &Mutex<Capture>,
-        timeout: Duration,
-        cancel: &CancellationToken,
-        show: Option<Show<'_>>,
-    ) -> Ran {
-        let Self { mut group, mut pipe, terms } = self;
-        let reading = async {
-            follow(&mut pipe, capture, show).await;
-            std::future::pending().await
-        };
-        let ending = tokio::select! {
-            status = group.wait() => Ending::Exited(status),
-            () = time::sleep(timeout) => Ending::TimedOut(timeout),
-            () = cancel.cancelled() => Ending::Aborted,
-            never = reading => never,
-        };
-        let refusals = group.refusals().to_vec();
-        let survivors = match ending {
-            Ending::Exited(_) => Some(group),
-            Ending::TimedOut(_) | Ending::Aborted => {
-                group.end().await;
-                None
-            }
-        };
-        let is_closed = time::timeout(DRAIN, follow(&mut pipe, capture, show)).await.is_ok();
-        if let Some(group) = survivors {
-            group.leave((!is_closed).then_some(pipe));
-        }
-        let (text, saved, omitted_lines) = capture.lock().finish();
-        let has_failed = ending.failure().is_some() || has_left_a_stale_file(&text);
-        let policy = terms.confinement.map(|confinement| confinement.policy());
-        Ran {
-            cause: policy.and_then(|policy| {
-                blame::cause(&policy, &refusals, &text, has_failed, !terms.is_check)
-            }),
-            saved: saved.map(|path| path.to_string_lossy().into()),
-            took_back_checkout: refusals.iter().any(|it| matches!(it, Refusal::Checkout(_))),
-            may_ask_to_leave: terms.may_ask_to_leave,
-            text,
-            omitted_lines,
-            ending,
-        }
-    }
-}
-
-/// With no supervisor to take its step back, git goes on past a file that it cannot replace, and
-/// may even succeed. A later commit would take the old file back in.
-fn has_left_a_stale_file(output: &str) -> bool {
-    output.contains("error: unable to unlink") || output.contains("error: unable to create file")
 }
 
 /// For a tool with a `command` and a `timeout`, when the model calls it.
@@ -327,49 +202,6 @@ fn prepare_command<T: DeserializeOwned + Serialize>(
         ));
     }
     arguments::parse::<T>(&given).map(|parsed| arguments::object(&parsed))
-}
-
-/// Reads until every writer has closed the pipe, showing frontends the output now and then.
-async fn follow(pipe: &mut pipe::Receiver, capture: &Mutex<Capture>, show: Option<Show<'_>>) {
-    let mut chunk = Vec::with_capacity(64 * 1024);
-    let mut preview_at = None;
-    loop {
-        tokio::select! {
-            biased;
-            () = time::sleep_until(preview_at.unwrap_or_else(Instant::now)), if preview_at.is_some() => {
-                preview_at = None;
-                let preview = capture.lock().preview();
-                if let Some((show, text)) = show.zip(preview) {
-                    show(text);
-                }
-            }
-            read = pipe.read_buf(&mut chunk) => {
-                if read.unwrap_or(0) == 0 {
-                    return;
-                }
-                capture.lock().push(&chunk);
-                chunk.clear();
-                if show.is_some() {
-                    preview_at.get_or_insert_with(|| Instant::now() + PREVIEW_INTERVAL);
-                }
-            }
-        }
-    }
-}
-
-impl Ending {
-    pub(crate) fn failure(&self) -> Option<String> {
-        match self {
-            Self::Exited(Ok(status)) => match status.code() {
-                Some(0) => None,
-                Some(code) => Some(format!("Exit status {code}")),
-                None => Some(format!("Killed by signal {}", status.signal().unwrap_or_default())),
-            },
-            Self::Exited(Err(error)) => Some(format!("Lost track of the command: {error}")),
-            Self::TimedOut(limit) => Some(format!("Timed out after {limit:?} and was ended")),
-            Self::Aborted => Some("The run was aborted, and the command was ended".into()),
-        }
-    }
 }
 
 /// Models also send `true`, `false` and an empty text.

@@ -3,6 +3,8 @@
 //! Unlike a terminal's parser, this ends every escape sequence at a line feed, so that a stray
 //! escape byte in binary output cannot swallow all that follows.
 
+use serde::{Deserialize, Serialize};
+
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
 const BELL: u8 = 0x07;
@@ -25,7 +27,7 @@ pub(super) enum Action<'a> {
 }
 
 /// It keeps its place between two chunks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) enum Parser {
     #[default]
     Text,

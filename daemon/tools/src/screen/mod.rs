@@ -9,6 +9,7 @@ use std::{borrow::Cow, ops::Range};
 
 use agentd_secrets::Secrets;
 use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
+use serde::{Deserialize, Serialize};
 
 use self::escapes::{Action, Parser};
 
@@ -17,7 +18,8 @@ const MAX_LINE_BYTES: usize = 2048;
 /// How far from the end the cursor can go up.
 const MAX_REACH_BYTES: usize = 32 * 1024;
 
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub(crate) struct Screen {
     text: Vec<u8>,
     cursor: usize,
@@ -32,7 +34,8 @@ pub(crate) struct Screen {
     /// Whether any text has been written over with other text.
     is_overwritten: bool,
     parser: Parser,
-    secrets: Secrets,
+    #[serde(skip)]
+    pub secrets: Secrets,
 }
 
 /// For output that is all there.

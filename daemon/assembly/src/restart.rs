@@ -1,0 +1,143 @@
+//! The sessions' part in a restart of the daemon: what is ended, what is taken along, and in which order.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+
+use agentd_config::{Config, Homes};
+use agentd_platform::{CarriedSandboxes, blocking};
+use agentd_protocol::{Accepted, Error, standstill};
+use agentd_runtime::{CarriedSession, Parked};
+use agentd_tools::CarriedTasks;
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use crate::{Services, Session, agent};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CarriedSessions {
+    loaded: Vec<Loaded>,
+    parked: Vec<Parked>,
+}
+
+/// A session with its resources.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Loaded {
+    session: CarriedSession,
+    tasks: CarriedTasks,
+    sandboxes: CarriedSandboxes,
+    has_own_env: bool,
+    taken_prompts: VecDeque<(String, Accepted)>,
+}
+
+/// A session that is loaded again, and whose run has yet to go on.
+pub struct TakenUp {
+    pub id: String,
+    pub session: Session,
+    /// The number of its last event before the restart.
+    pub seq: u64,
+}
+
+impl CarriedSessions {
+    /// For the new program, before it is let take over: whether it could go on with the runs.
+    pub fn check(&self, homes: &Arc<Homes>) -> Result<(), Error> {
+        if self.loaded.iter().any(|loaded| loaded.session.has_run()) {
+            Config::load(homes, None, None).usable()?;
+        }
+        Ok(())
+    }
+}
+
+/// A run reads its configuration afresh when it is taken up, so what has been broken meanwhile refuses
+/// the restart.
+pub async fn rehearse(services: &Arc<Services>) -> Result<(), Error> {
+    for session in all(services) {
+        let Ok(scope) = session.scope().await else { continue };
+        if scope.view.activity.has_agent() && !scope.view.is_subagent {
+            let id = scope.id().to_owned();
+            let built = blocking(move || agent::build(&scope, &mut scope.config()).map(drop)).await;
+            built.map_err(|error| Error {
+                message: format!("the run of session {id} could not go on: {error}"),
+                ..error
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// At a standstill. Extensions and MCP servers are ended, and the next process starts them again.
+pub async fn carry(services: &Arc<Services>) -> CarriedSessions {
+    let sessions = all(services);
+    join_all(sessions.iter().map(|session| session.resources.programs.extensions.end())).await;
+    // Their last words, or a command that has just ended, may have begun a run.
+    loop {
+        standstill::until_all_at_rest().await;
+        join_all(sessions.iter().map(|session| session.handle.is_idle())).await;
+        if standstill::is_all_at_rest() {
+            break;
+        }
+    }
+    tokio::join!(services.processes.end_services(), services.flush());
+
+    let mut loaded = Vec::new();
+    for Session { handle, resources, .. } in all(services) {
+        let Ok(session) = handle.carry().await else { continue };
+        loaded.push(Loaded {
+            session,
+            tasks: resources.tasks.carry().await,
+            sandboxes: resources.protection.sandboxes.carry(),
+            has_own_env: resources.has_own_env.load(Relaxed),
+            taken_prompts: resources.taken_prompts.lock().await.clone(),
+        });
+    }
+    CarriedSessions { loaded, parked: services.sessions.all_parked() }
+}
+
+/// A session whose file has gone is logged, and left out.
+pub async fn take_up(services: &Arc<Services>, carried: CarriedSessions) -> Vec<TakenUp> {
+    for parked in carried.parked {
+        services.sessions.park_again(parked);
+    }
+    let mut taken_up = Vec::new();
+    for loaded in carried.loaded {
+        let id = loaded.session.id.clone();
+        match take_up_session(services, loaded).await {
+            Ok(session) => taken_up.push(session),
+            Err(error) => {
+                tracing::warn!(session = id, "cannot take it up after the restart: {error}")
+            }
+        }
+    }
+    taken_up
+}
+
+async fn take_up_session(services: &Arc<Services>, loaded: Loaded) -> Result<TakenUp, Error> {
+    let Loaded { session, tasks, sandboxes, has_own_env, taken_prompts } = loaded;
+    let id = session.id.clone();
+    let seq = session.seq();
+    let registry = services.sessions.clone();
+    let session = Session::new(services, blocking(move || registry.take_up(session)).await?);
+    let resources = &session.resources;
+    resources.has_own_env.store(has_own_env, Relaxed);
+    *resources.taken_prompts.lock().await = taken_prompts;
+    resources.protection.sandboxes.take_up(sandboxes);
+    if !tasks.is_empty() {
+        let scope = session.scope().await?;
+        let secrets = blocking(move || {
+            let mut config = scope.config();
+            let keys = config.catalog(scope.env()).secrets(&[&scope.services.env]);
+            Ok(scope.masking(keys, &config.settings.permissions, None).learn(&[]).clone())
+        });
+        let sandboxes = &resources.protection.sandboxes;
+        resources.tasks.take_up(tasks, &services.processes, sandboxes, &secrets.await?);
+    }
+    Ok(TakenUp { id, session, seq })
+}
+
+fn all(services: &Arc<Services>) -> Vec<Session> {
+    let loaded = services.sessions.all_loaded().into_iter();
+    loaded.map(|loaded| Session::new(services, loaded)).collect()
+}

@@ -1,0 +1,182 @@
+//! A restart from its point of no return: the daemon's state goes to the new program, and the process
+//! becomes that program. It keeps its id, its children and its open connections.
+//!
+//! The state has every session's environment, so it touches no disk. `agentd relay` holds it meanwhile.
+
+use std::{
+    convert::Infallible,
+    fs::File,
+    io::{self, Read, Write},
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    sync::Arc,
+    time::Duration,
+};
+
+use agentd_assembly::restart::{self, CarriedSessions};
+use agentd_config::Homes;
+use agentd_jobs::CarriedJob;
+use agentd_platform::{CarriedProcesses, this_program};
+use agentd_protocol::{
+    Error, VERSION,
+    carried::Descriptor,
+    socket::{Listener, Location},
+    standstill,
+};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use tokio::{process::Command, time::timeout};
+use tracing::{info, warn};
+
+use crate::{
+    daemon::Daemon,
+    program::Program,
+    restart::{FORMAT, READY, Ready, Relay, did_not_come_up},
+    sockets::{self, CarriedSocket},
+};
+
+const FLAG: &str = "--take-over=";
+/// For jobs to lend their sessions their tools again.
+const REJOINING_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Handover {
+    format: u32,
+    /// All that the rest names.
+    descriptors: Vec<Descriptor>,
+    pub location: Option<Location>,
+    pub program: Program,
+    /// The daemon's lock, and its socket.
+    pub seat: Option<(Descriptor, Descriptor)>,
+    pub processes: Option<CarriedProcesses>,
+    sessions: CarriedSessions,
+    jobs: Vec<CarriedJob>,
+    sockets: Vec<CarriedSocket>,
+    /// Why the old program has taken over from itself, if it has.
+    failure: Option<Error>,
+    /// A signal has come meanwhile.
+    is_to_stop: bool,
+}
+
+/// `agentd relay`: reads a state, says whether this program could take it up, and then writes it back.
+pub fn relay() -> Result<()> {
+    let mut state = Vec::new();
+    io::stdin().read_to_end(&mut state)?;
+    let handover = Handover::parse(&state)?;
+    if let Some(Location { home, pi_home, .. }) = handover.location {
+        handover.sessions.check(&Arc::new(Homes::new(home, pi_home)))?;
+    }
+    let mut output = io::stdout().lock();
+    output.write_all(READY)?;
+    output.write_all(&state)?;
+    Ok(output.flush()?)
+}
+
+/// Should the new program refuse the state after all, the running one takes it up again.
+pub(crate) async fn hand_over(
+    daemon: &Arc<Daemon>,
+    Ready { program, _standstill }: Ready,
+    lock: &File,
+    listener: &Listener,
+) -> Result<Infallible> {
+    Descriptor::close_the_rest();
+    let sessions = restart::carry(&daemon.services).await;
+    let jobs = daemon.jobs.carry().await;
+    daemon.restarts.parting.cancel();
+    daemon.connections.close();
+    daemon.connections.wait().await;
+    let mut handover = Handover {
+        format: FORMAT,
+        descriptors: Vec::new(),
+        location: Some(daemon.location.clone()),
+        program,
+        seat: Some((Descriptor::keep(lock)?, Descriptor::keep(listener)?)),
+        processes: Some(daemon.services.processes.carry()),
+        sessions,
+        jobs,
+        sockets: sockets::all_carried(),
+        failure: None,
+        is_to_stop: daemon.services.shutdown.is_cancelled(),
+    };
+    handover.descriptors = Descriptor::all_kept();
+
+    let path = handover.program.path.clone();
+    let Err(why) = handover.become_program(|| Command::new(&path)).await;
+    let failure = did_not_come_up(&path, &why.to_string());
+    warn!("{failure}");
+    handover.failure = Some(failure);
+    handover.program = daemon.program.clone();
+    handover.become_program(this_program).await.context("cannot restart")
+}
+
+impl Handover {
+    /// First in the new program, with the id of the process that holds the state.
+    pub fn receive(relay: i32) -> Result<Self> {
+        let mut state = Vec::new();
+        io::stdin().read_to_end(&mut state)?;
+        let relay = rustix::process::Pid::from_raw(relay);
+        let _ = relay
+            .map(|id| rustix::process::waitpid(Some(id), rustix::process::WaitOptions::empty()));
+        let handover = Self::parse(&state)?;
+        // SAFETY: the process that this one has replaced has listed them.
+        #[expect(unsafe_code)]
+        unsafe { Descriptor::inherit(&handover.descriptors) }?;
+        Ok(handover)
+    }
+
+    /// Runs go on last, when their frontends and jobs are back with their tools.
+    pub async fn take_up(self, daemon: &Arc<Daemon>) {
+        let sessions = restart::take_up(&daemon.services, self.sessions).await;
+        let mut connections = Vec::new();
+        for socket in self.sockets {
+            connections.extend(sockets::take_up(daemon, socket, &sessions, &self.failure).await);
+        }
+        for job in self.jobs {
+            if let Err(error) = daemon.jobs.take_up(job).await {
+                warn!("cannot take up a job after the restart: {error}");
+            }
+        }
+        let _ = timeout(REJOINING_PATIENCE, standstill::until_all_at_rest()).await;
+        for taken_up in sessions {
+            let _ = taken_up.session.handle.go_on().await;
+        }
+        for serving in connections {
+            daemon.connections.spawn(serving);
+        }
+        info!(version = VERSION, "restarted");
+        if self.is_to_stop {
+            daemon.services.shutdown.cancel();
+        }
+    }
+
+    fn parse(state: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+        }
+        // Serde's own message could quote a key from an environment.
+        let unreadable = |error: serde_json::Error| {
+            anyhow!("agentd {VERSION} cannot read the daemon's state, at byte {}", error.column())
+        };
+        let Head { format } = serde_json::from_slice(state).map_err(unreadable)?;
+        ensure!(
+            format <= FORMAT,
+            "agentd {VERSION} is older than the daemon, and cannot read its state"
+        );
+        serde_json::from_slice(state).map_err(unreadable)
+    }
+
+    async fn become_program(&self, program: impl Fn() -> Command) -> Result<Infallible> {
+        let Relay { stream, child } =
+            Relay::start(program(), self).await.map_err(|why| anyhow!(why))?;
+        let stream = stream.into_std()?;
+        stream.set_nonblocking(false)?;
+        let mut words = std::env::args_os();
+        let mut command = program().into_std();
+        command.arg0(words.next().unwrap_or_default()).stdin(OwnedFd::from(stream));
+        command.args(words.filter(|word| !word.to_string_lossy().starts_with(FLAG)));
+        command.arg(format!("{FLAG}{}", child.id().unwrap_or_default()));
+        Descriptor::pass_on()?;
+        Err(command.exec().into())
+    }
+}
