@@ -77,6 +77,7 @@ mod refusals;
 mod releases;
 mod requests;
 mod responses;
+mod restarts;
 mod restrictions;
 mod retry;
 mod review;

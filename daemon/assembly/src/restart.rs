@@ -51,18 +51,23 @@ impl CarriedSessions {
     }
 }
 
-/// A run reads its configuration afresh when it is taken up, so what has been broken meanwhile refuses
-/// the restart.
+/// The next process reads each run's configuration afresh, and knows no file's last good version. So
+/// what has been broken since a run began refuses the restart.
 pub async fn rehearse(services: &Arc<Services>) -> Result<(), Error> {
+    let fresh = Arc::new(Homes::new(services.homes.ours.clone(), services.homes.pi.clone()));
     for session in all(services) {
         let Ok(scope) = session.scope().await else { continue };
-        if scope.view.activity.has_agent() && !scope.view.is_subagent {
-            let id = scope.id().to_owned();
-            let built = blocking(move || agent::build(&scope, &mut scope.config()).map(drop)).await;
-            built.map_err(|error| Error {
-                message: format!("the run of session {id} could not go on: {error}"),
-                ..error
-            })?;
+        if !scope.view.activity.has_agent() || scope.view.is_subagent {
+            continue;
+        }
+        let id = scope.id().to_owned();
+        let fresh = fresh.clone();
+        let built = blocking(move || agent::build(&scope, &mut scope.config_in(&fresh)).map(drop));
+        if let Err(error) = built.await {
+            let message = format!(
+                "the daemon goes on as it was, since the run of session {id} could not be taken up: {error}"
+            );
+            return Err(Error { message, ..error });
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use agentd_config::{Commands, Config, Env, Settings};
+use agentd_config::{Commands, Config, Env, Homes, Settings};
 use agentd_harness::{
     Masking, PendingInlined,
     gate::GrantStore,
@@ -167,15 +167,23 @@ impl SessionScope {
 
     /// With the session's profile laid over it.
     pub fn config(&self) -> Config {
-        let mut config = self.plain_config();
+        self.config_in(&self.services.homes)
+    }
+
+    pub fn config_in(&self, homes: &Arc<Homes>) -> Config {
+        let mut config = self.plain_config_in(homes);
         let SessionView { options, choices, .. } = &self.view;
         config.apply_profile(options.profile.as_deref().or(choices.profile.as_deref()));
         config
     }
 
     pub fn plain_config(&self) -> Config {
+        self.plain_config_in(&self.services.homes)
+    }
+
+    fn plain_config_in(&self, homes: &Arc<Homes>) -> Config {
         let Options { trust, overrides, .. } = &self.view.options;
-        let config = Config::load(&self.services.homes, Some(self.cwd()), *trust);
+        let config = Config::load(homes, Some(self.cwd()), *trust);
         self.programs.extensions.extend(config.overridden(overrides, self.cwd()), self.cwd())
     }
 

@@ -63,7 +63,9 @@ pub fn relay() -> Result<()> {
     let mut state = Vec::new();
     io::stdin().read_to_end(&mut state)?;
     let handover = Handover::parse(&state)?;
-    if let Some(Location { home, pi_home, .. }) = handover.location {
+    if let Some(Location { home, pi_home, .. }) = handover.location
+        && handover.failure.is_none()
+    {
         handover.sessions.check(&Arc::new(Homes::new(home, pi_home)))?;
     }
     let mut output = io::stdout().lock();

@@ -104,12 +104,10 @@ impl Restarts {
                 .await
                 .map_err(|why| did_not_come_up(&program.path, &why))?;
             let _ = trial.child.kill().await;
-            rehearse(services).await.map_err(|error| Error {
-                message: format!("{error}. The daemon goes on as it was"),
-                ..error
-            })?;
+            rehearse(services).await?;
             tracing::info!(program = %program.path.display(), "restarting between turns");
             let _standstill = Standstill::reach().await;
+            rehearse(services).await?;
             self.caller.get_or_init(|| caller.clone());
             *self.ready.lock() = Some(Ready { program, _standstill });
             self.is_ready.notify_one();
