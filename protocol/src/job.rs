@@ -281,6 +281,9 @@ pub struct JobState {
     pub status: JobStatus,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Why it is paused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<PauseCause>,
     pub done: usize,
     pub blocked: usize,
     pub total: usize,

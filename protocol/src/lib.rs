@@ -25,6 +25,7 @@ pub mod method;
 mod models;
 mod options;
 mod packages;
+mod phone;
 mod prompt;
 mod review;
 mod session;
@@ -65,8 +66,8 @@ pub mod text;
 pub use self::{
     changes::*, checklist::*, context::*, daemon::*, dialog::*, entry::*, error::*, event::*,
     extension::*, guard::*, handover::*, hooks::*, inbox::*, job::*, lending::*, logins::*, mcp::*,
-    memory::*, message::*, models::*, options::*, packages::*, prompt::*, review::*, session::*,
-    setup::*, tree::*, usage::*, verification::*, worktrees::*,
+    memory::*, message::*, models::*, options::*, packages::*, phone::*, prompt::*, review::*,
+    session::*, setup::*, tree::*, usage::*, verification::*, worktrees::*,
 };
 
 /// Raised only for a change that would break a frontend.

@@ -91,6 +91,14 @@ methods! {
         WebStart = "web/start" (WebParams) -> WebLink;
         /// Switches it off, and closes its connections. The next link has a new token.
         WebStop = "web/stop" (Empty) -> Empty;
+        /// Makes a one-time code that pairs a device with the web UI, which must be on.
+        WebPair = "web/pair" (Empty) -> Pairing;
+        /// Lists the paired devices.
+        WebDevices = "web/devices" (Empty) -> DeviceList;
+        /// Unpairs devices, closes their connections and voids unused codes. Returns those that it revoked.
+        WebRevoke = "web/revoke" (RevokeDeviceParams) -> DeviceList;
+        /// Sends a test message to each URL of the `notify` setting.
+        NotifyTest = "notify/test" (Empty) -> NotifyAttempts;
 
         /// Starts a session in a folder. Does not attach.
         SessionCreate = "session/create" (CreateParams) -> Opened;

@@ -107,6 +107,9 @@ pub struct AttachParams {
     /// It takes dialogs, but no person reads along, so the session's runs stay in the inbox.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unattended: bool,
+    /// It reports how the runs end in its own way, as a job does, so `notify` sends nothing for their ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reports_ends: bool,
     /// For an editor: the file tools go through it. Of several, the latest to attach or prompt counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buffers: Option<Buffers>,

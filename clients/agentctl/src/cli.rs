@@ -109,9 +109,15 @@ pub enum Command {
     Status(StatusArguments),
     /// Switch the web UI on in the shared daemon, and print its link
     #[command(
-        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  ssh -L 7433:127.0.0.1:7433 HOST    # the link then works on your own machine"
+        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  agentctl web --host box.example.ts.net    # behind a proxy: a QR code pairs a phone\n  ssh -L 7433:127.0.0.1:7433 HOST    # the link then works on your own machine"
     )]
     Web(WebArguments),
+    /// Send a test message to the URLs of the `notify` setting
+    Notify {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Start or stop the shared daemon, or show its log
     #[command(subcommand)]
     Daemon(DaemonCommand),

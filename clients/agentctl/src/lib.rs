@@ -11,8 +11,10 @@ mod inbox;
 mod input;
 mod job;
 mod land;
+mod notify;
 mod phrases;
 mod prompt;
+mod qr;
 mod render;
 mod run;
 mod session;
@@ -83,6 +85,7 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Job(arguments) => return job::job(target, *arguments).await,
         Command::Land(arguments) => return land::land(target, *arguments).await,
         Command::Review(arguments) => return session::review::review(target, arguments).await,
+        Command::Notify { json } => return notify::notify(target, json).await,
         Command::Inbox(arguments) => inbox::inbox(target, arguments).await,
         Command::Worktrees(arguments) => worktrees::worktrees(target, arguments).await,
         Command::Diff(arguments) => session::diff(target, arguments).await,

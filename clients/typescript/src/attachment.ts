@@ -36,6 +36,7 @@ export class Attachment {
   /** Unset until the first snapshot, before which events belong to an earlier attachment. */
   #seq?: number;
   #needsSnapshot = false;
+  #unattended?: true;
   #ended?: AgentdError;
 
   constructor(
@@ -58,9 +59,8 @@ export class Attachment {
   }
 
   attach(): Promise<Snapshot> {
-    const { onDialog, limit } = this.options;
     const afterSeq = this.#needsSnapshot ? undefined : this.#seq;
-    const params = { sessionId: this.sessionId, dialogs: onDialog !== undefined, limit, afterSeq };
+    const params = { ...this.#role(), limit: this.options.limit, afterSeq };
     return this.link.call("session/attach", params, (snapshot) => {
       if (snapshot.resumed || this.#ended) return;
       const isFirst = !this.isAttached;
@@ -68,6 +68,12 @@ export class Attachment {
       this.#needsSnapshot = false;
       if (!isFirst) this.updates.restart({ type: "snapshot", snapshot });
     });
+  }
+
+  /** The events go on unbroken, so it asks for no replay and has no use for the snapshot. */
+  async attend(isAttended: boolean): Promise<void> {
+    this.#unattended = isAttended ? undefined : true;
+    await this.link.call("session/attach", { ...this.#role(), limit: 0 });
   }
 
   async register(tools: readonly Tool[]): Promise<void> {
@@ -115,6 +121,11 @@ export class Attachment {
     this.callbacks.abortAll();
     this.waits.fail(this.#ended);
     this.updates.end(error);
+  }
+
+  #role() {
+    const dialogs = this.options.onDialog !== undefined;
+    return { sessionId: this.sessionId, dialogs, unattended: this.#unattended };
   }
 
   #catchUp(): void {

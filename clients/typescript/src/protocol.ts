@@ -82,6 +82,26 @@ export interface Methods {
     params: Empty;
     result: Empty;
   };
+  /** Makes a one-time code that pairs a device with the web UI, which must be on. */
+  "web/pair": {
+    params: Empty;
+    result: Pairing;
+  };
+  /** Lists the paired devices. */
+  "web/devices": {
+    params: Empty;
+    result: DeviceList;
+  };
+  /** Unpairs devices, closes their connections and voids unused codes. Returns those that it revoked. */
+  "web/revoke": {
+    params: RevokeDeviceParams;
+    result: DeviceList;
+  };
+  /** Sends a test message to each URL of the `notify` setting. */
+  "notify/test": {
+    params: Empty;
+    result: NotifyAttempts;
+  };
   /** Starts a session in a folder. Does not attach. */
   "session/create": {
     params: CreateParams;
@@ -863,6 +883,8 @@ export interface JobState {
   cwd: string;
   status: JobStatus;
   reason?: string | null;
+  /** Why it is paused. */
+  cause?: PauseCause | null;
   done: number;
   blocked: number;
   total: number;
@@ -878,6 +900,8 @@ export interface JobState {
 export type JobStatus =
   ("running" | "paused" | "limit" | "cancelled") | "interrupted" | "done" | "blocked";
 
+export type PauseCause = ("user" | "error") | "quota" | "outage" | "environment";
+
 export interface WebParams {
   /** `PORT` on loopback, or `IP:PORT`. Unless given, port 7433 or else any that is free. */
   address?: string | null;
@@ -889,6 +913,51 @@ export interface WebLink {
   /** It holds the token, which gives full control of the daemon. */
   url: string;
   warning?: string | null;
+}
+
+/** An offer to pair one device. Whoever takes it up has full control of the daemon. */
+export interface Pairing {
+  /** The page that pairs the device which opens it. It holds the code. */
+  url: string;
+  /** For typing into the page. It works once. */
+  code: string;
+  /** Unix milliseconds. */
+  expires: number;
+  /** Whether `url` is meant for another machine. If not, it is on loopback. */
+  reachable: boolean;
+}
+
+export interface DeviceList {
+  /** The first paired first. */
+  devices: Device[];
+}
+
+export interface Device {
+  deviceId: string;
+  /** What the device called itself. */
+  name: string;
+  /** When it was paired, in Unix milliseconds. */
+  paired: number;
+  /** When it last connected, to the minute. */
+  seen: number;
+}
+
+export interface RevokeDeviceParams {
+  /** An id, or a name that only one device has. */
+  device?: string | null;
+  /** Every device, in place of `device`. */
+  all?: boolean;
+}
+
+export interface NotifyAttempts {
+  attempts: NotifyAttempt[];
+}
+
+export interface NotifyAttempt {
+  /** `notify.ntfy` or `notify.webhook`. */
+  setting: string;
+  /** Absent if the server took the message. */
+  error?: string | null;
 }
 
 /** What a session works with. On `session/open`, what is left out stays as it was. */
@@ -1147,6 +1216,8 @@ export interface AttachParams {
   dialogs?: boolean;
   /** It takes dialogs, but no person reads along, so the session's runs stay in the inbox. */
   unattended?: boolean;
+  /** It reports how the runs end in its own way, as a job does, so `notify` sends nothing for their ends. */
+  reportsEnds?: boolean;
   /** For an editor: the file tools go through it. Of several, the latest to attach or prompt counts. */
   buffers?: Buffers | null;
   /** The most entries in the snapshot: 200 unless given. */
@@ -3518,8 +3589,6 @@ export interface Job {
   /** What the job went on despite. */
   warnings?: string[];
 }
-
-export type PauseCause = ("user" | "error") | "quota" | "outage" | "environment";
 
 export interface JobSpending {
   sessions: number;

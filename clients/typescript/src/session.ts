@@ -59,6 +59,14 @@ export class Session {
     await this.#live().register(tools);
   }
 
+  /**
+   * Says whether a person reads along, as one with `onDialog` is taken to. While none does, the
+   * session's runs go to the inbox and to `notify`. Open dialogs are asked again.
+   */
+  async attend(isAttended: boolean): Promise<void> {
+    await this.#live().attend(isAttended);
+  }
+
   /** Ends the events, dialogs and tools of this handle. A run goes on. */
   detach(): Promise<void> {
     return this.#attachment.detach();

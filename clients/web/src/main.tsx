@@ -1,6 +1,7 @@
 // The entry: draws the page, connects, and starts what follows the daemon and the keyboard.
 import { render } from "preact";
 import { connect } from "./state/connection";
+import { identify } from "./state/device";
 import { followInbox } from "./state/inbox";
 import { followJobs } from "./state/jobs";
 import { forgetOutdatedLandings } from "./state/landing";
@@ -12,7 +13,9 @@ import { listenForKeys } from "./views/commands";
 render(<App />, document.body);
 listenForKeys();
 forgetOutdatedLandings();
-void connect().then(() => {
+void identify().then(async (mayConnect) => {
+  if (!mayConnect) return;
+  await connect();
   followRoute();
-  return Promise.all([followSessions(), followInbox(), followJobs()]);
+  await Promise.all([followSessions(), followInbox(), followJobs()]);
 });

@@ -8,12 +8,14 @@ mod hooks;
 mod inbox;
 mod logins;
 pub mod methods;
+pub mod notifying;
 mod reports;
 mod running_extensions;
 mod scope;
 mod services;
 mod session;
 mod status_command;
+mod watched_jobs;
 
 use std::{
     path::PathBuf,
@@ -22,6 +24,7 @@ use std::{
 
 use agentd_config::{Env, Homes};
 use agentd_extensions::{Connect, Launcher};
+use agentd_outbound::{Poster, notify::Notifier, traces::Tracer};
 use agentd_platform::Processes;
 use agentd_runtime::Registry;
 use tokio_util::sync::CancellationToken;
@@ -51,6 +54,8 @@ pub fn services(
         shutdown: shutdown.clone(),
         connect,
     };
+    let models = Arc::<agentd_llm::Client>::default();
+    let poster = Poster::new(models.clone());
     Arc::new_cyclic(|me: &Weak<Services>| {
         let me = me.clone();
         let sessions = Registry::new(move |handle, resources| {
@@ -62,11 +67,15 @@ pub fn services(
         });
         Services {
             inbox: inbox::Inbox::new(&homes.ours, sessions.feed.clone()),
+            notifier: Notifier::new(poster.clone(), env.clone()),
+            watched_jobs: watched_jobs::WatchedJobs::default(),
+            tracer: Tracer::new(poster.clone()),
+            poster,
             sessions,
             homes: Arc::new(homes),
             socket,
             env,
-            models: Arc::default(),
+            models,
             logins: logins::PendingLogins::default(),
             spending: Arc::default(),
             ledgers: agentd_workspace::Ledgers::default(),

@@ -13,6 +13,7 @@ use agentd_harness::{
     modes::CurrentMode,
     subagents::{Definition, Tree},
 };
+use agentd_outbound::{Poster, notify::Notifier, traces::Tracer};
 use agentd_platform::{Processes, Sandboxes};
 use agentd_protocol::{Changed, Error};
 use agentd_runtime::Registry;
@@ -21,7 +22,9 @@ use agentd_session::spending;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{inbox::Inbox, logins::PendingLogins, status_command::StatusCommand};
+use crate::{
+    inbox::Inbox, logins::PendingLogins, status_command::StatusCommand, watched_jobs::WatchedJobs,
+};
 
 pub struct Services {
     pub sessions: Arc<Registry<Resources>>,
@@ -39,6 +42,11 @@ pub struct Services {
     pub(crate) logins: PendingLogins,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) status_command: StatusCommand,
+    /// It carries the notifier's messages and the tracer's spans.
+    pub(crate) poster: Arc<Poster>,
+    pub notifier: Arc<Notifier>,
+    pub(crate) watched_jobs: WatchedJobs,
+    pub(crate) tracer: Arc<Tracer>,
     pub(crate) extra_hooks: ExtraHooks,
 }
 
@@ -124,6 +132,11 @@ impl Services {
 
     /// Ends what sessions have left running, once they have ended themselves.
     pub async fn shut_down(&self) {
-        tokio::join!(self.processes.shut_down(), self.status_command.finish());
+        tokio::join!(self.processes.shut_down(), self.status_command.finish(), self.flush());
+    }
+
+    /// Sends the notifications and traces that wait, for at most 2 s. The daemon can go on afterwards.
+    pub async fn flush(&self) {
+        self.poster.flush().await;
     }
 }

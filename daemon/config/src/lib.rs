@@ -119,6 +119,11 @@ impl Config {
         };
         config.layers = config.in_homes::<Settings>(Topic::Settings);
         config.merge_layers();
+        for problem in config.settings.notify.problems() {
+            let path = config.source_of("/notify").map(Into::into);
+            let finding = Finding::new(FindingStatus::Warning, Topic::Settings, problem);
+            config.findings.push(Finding { path, ..finding });
+        }
         if let Some(cwd) = cwd {
             match homes.worktrees().try_around(cwd) {
                 Ok(worktree) => config.worktree = worktree,
@@ -302,10 +307,12 @@ impl Config {
         }
     }
 
-    /// A project has no say in trust, in where requests pass through, or in what its sandbox allows.
+    /// A project has no say in trust, in where requests and notifications go, or in what its sandbox allows.
     fn without_home_keys(&mut self, layer: Arc<Layer>) -> Arc<Layer> {
         let mut value: Value = layer.value.clone();
-        for key in ["defaultProjectTrust", "httpProxy", "sandbox", "statusCommand", "webSearch"] {
+        for key in
+            ["defaultProjectTrust", "httpProxy", "notify", "sandbox", "statusCommand", "webSearch"]
+        {
             if value.as_object_mut().and_then(|fields| fields.shift_remove(key)).is_some() {
                 let problem =
                     format!("`{key}` is not used; it belongs in the home's settings.json");

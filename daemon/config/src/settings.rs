@@ -78,6 +78,8 @@ pub struct Settings {
     pub pass_keys: Vec<String>,
     /// Runs on each change of a session's status. Read from the home only.
     pub status_command: Option<String>,
+    /// Where to say that a session which nobody attends to has blocked, failed or finished. Read from the home only.
+    pub notify: agentd_outbound::notify::Settings,
     /// One folder for all sessions.
     pub session_dir: Option<PathBuf>,
     pub compaction: compaction::Settings,
@@ -210,6 +212,7 @@ impl Settings {
             thinking_budgets: self.thinking_budgets.clone(),
             blocks_images: self.images.block_images,
             search_key: self.web_search.as_ref().and_then(|search| search.api_key.clone()),
+            secret_urls: self.notify.secret_urls(),
             given_keys: Vec::new(),
         }
     }

@@ -165,6 +165,7 @@ impl Checkpoint {
             cwd: job.cwd.clone(),
             status: job.status,
             reason: job.reason.clone(),
+            cause: job.cause,
             done: job.count(TaskStatus::Done),
             blocked: job.count(TaskStatus::Blocked),
             total: job.tasks.len(),

@@ -104,6 +104,7 @@ impl Runner {
         client
             .attach(AttachParams {
                 session_id: session_id.clone(),
+                reports_ends: true,
                 limit: Some(0),
                 ..AttachParams::default()
             })

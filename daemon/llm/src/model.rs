@@ -65,6 +65,11 @@ impl Model {
         format!("{} at {}", self.api.name(), self.url.origin().ascii_serialization())
     }
 
+    /// The host and the port that its requests go to.
+    pub fn server(&self) -> Option<(&str, u16)> {
+        self.url.host_str().zip(self.url.port_or_known_default())
+    }
+
     pub fn levels(&self) -> Vec<ThinkingLevel> {
         self.traits.levels()
     }

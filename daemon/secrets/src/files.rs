@@ -52,8 +52,11 @@ pub const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"
 /// From the user's home: where the homes of agentd and of Pi usually are.
 pub const AGENT_HOMES: [&str; 2] = [".agentd", ".pi/agent"];
 /// In the home of agentd or of Pi.
-pub const IN_AGENT_HOME: [&str; 4] = ["auth.json", "mcp.json", "mcp-auth.json", "models.json"];
+pub const IN_AGENT_HOME: [&str; 5] =
+    ["auth.json", DEVICES, "mcp.json", "mcp-auth.json", "models.json"];
 
+/// The file in our home that says which devices may use the web UI.
+pub const DEVICES: &str = "devices.json";
 /// The folder in our home that holds the tokens of logins.
 pub const LOGINS: &str = "logins";
 

@@ -13,6 +13,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use memchr::memmem;
 use parking_lot::RwLock;
+use percent_encoding::percent_decode_str;
 
 use crate::{
     Watch, placeholder,
@@ -72,12 +73,30 @@ impl Secrets {
         self.add(key_in(key));
     }
 
+    /// For a URL that is itself a credential, as a webhook's is. If it has random parts, only those are
+    /// secret: the start of a random value is masked wherever it stands, and a URL's start is common.
+    pub fn add_url(&mut self, url: &str) {
+        let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let (server, path) = after_scheme.split_once('/').unwrap_or((after_scheme, ""));
+        if !words::looks_random(url) && !path.is_empty() {
+            self.add_key(url);
+        }
+        let login = server.rsplit_once('@').map_or("", |(login, _)| login);
+        for part in login.split(':').chain(path.split(['/', '?', '&', '='])) {
+            if words::looks_random(part) {
+                self.add_key(part);
+            }
+        }
+    }
+
     pub fn with_variables<'a>(
         mut self,
         env: impl IntoIterator<Item = (&'a String, &'a String)>,
     ) -> Self {
         for (name, value) in env {
-            if !self.is_key(value) {
+            if holds_exporter_headers(name) {
+                self.add_headers(value);
+            } else if !self.is_key(value) {
                 self.add(values::of_variable(name, value));
             }
         }
@@ -153,6 +172,17 @@ impl Secrets {
         }
     }
 
+    /// For a list such as `a=1,b=Bearer%202`. Headers that only name a project or a tenant are left out.
+    fn add_headers(&mut self, list: &str) {
+        for (name, written) in list.split(',').filter_map(|header| header.split_once('=')) {
+            let written = written.replace("%20", " ");
+            if words::is_secret_name(name) || words::looks_random(&written) {
+                self.add_key(&written);
+                self.add_key(&percent_decode_str(&written).decode_utf8_lossy());
+            }
+        }
+    }
+
     fn add(&mut self, values: impl IntoIterator<Item = Value>) {
         for value in values {
             if !self.given.contains(&value) {
@@ -214,6 +244,11 @@ impl Secrets {
         found.retain(|secret| !masked.iter().any(|there| there.contains(&secret.place.start)));
         found
     }
+}
+
+/// Whether a variable has the headers, and so the credentials, for an OpenTelemetry collector.
+pub fn holds_exporter_headers(name: &str) -> bool {
+    name.starts_with("OTEL_EXPORTER_") && name.ends_with("_HEADERS")
 }
 
 impl Value {

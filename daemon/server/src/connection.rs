@@ -70,10 +70,12 @@ pub fn serve_extension(daemon: &Weak<Daemon>, link: ExtensionLink) {
 /// The daemon as the web listener sees it.
 pub fn web_host(daemon: &Arc<Daemon>) -> WebHost {
     let serving = daemon.clone();
+    let notifier = daemon.services.notifier.clone();
     WebHost {
         connections: daemon.connections.clone(),
         max_connections: MAX_CONNECTIONS,
         hang_up: daemon.hang_up.clone(),
+        announce: Box::new(move |page| notifier.set_page(page)),
         serve: Box::new(move |Browser { defaults, frames, sink, stop }| {
             let daemon = serving.clone();
             async move { serve(&daemon, defaults, frames, sink, &stop).await }.boxed()

@@ -38,6 +38,7 @@ impl agentd_jobs::Site for Site {
     fn announce(&self, state: JobState) {
         if let Some(daemon) = self.0.upgrade() {
             daemon.services.sessions.feed.publish_job(&state);
+            agentd_assembly::notifying::job_changed(&daemon.services, &state);
         }
     }
 }

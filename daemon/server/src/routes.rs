@@ -42,6 +42,10 @@ routes! {
     quick DaemonShutdown => |c, _| Ok(shut_down(&c));
     quick WebStart => |c, p| start_web(&c, p).await;
     quick WebStop => |c, _| stop_web(&c).await;
+    quick WebPair => |c, _| c.daemon.web.pair().await;
+    quick WebDevices => |c, _| c.daemon.web.devices().await;
+    slow WebRevoke => |c, p| revoke_devices(&c, p).await;
+    slow NotifyTest => |c, _| agentd_assembly::notifying::test(c.daemon.services.clone()).await;
 
     quick SessionCreate => |c, p| creating::create(&c.caller(), p).await;
     quick SessionOpen => |c, p| creating::open(&c.caller(), p).await;
@@ -212,8 +216,15 @@ async fn start_web(c: &Connection, params: WebParams) -> Reply<WebStart> {
 }
 
 async fn stop_web(c: &Connection) -> Reply<WebStop> {
-    c.daemon.web.stop().await;
+    c.daemon.web.stop().await?;
     Ok(Empty {})
+}
+
+/// A device may revoke itself, and the end of its connection must not cut that short.
+async fn revoke_devices(c: &Connection, params: RevokeDeviceParams) -> Reply<WebRevoke> {
+    let daemon = c.daemon.clone();
+    let revoking = tokio::spawn(async move { daemon.web.revoke(params).await });
+    revoking.await.map_err(|crash| Error::new(ErrorKind::Internal, crash))?
 }
 
 async fn attach(c: &Connection, params: AttachParams) -> Reply<SessionAttach> {

@@ -33,6 +33,8 @@ use crate::{
 const HANDOVER: Duration = Duration::from_secs(15);
 /// How often idle worktrees are looked for.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
+/// How often the address of the paired devices is tried, if it cannot be had.
+const RESUME_INTERVAL: Duration = Duration::from_secs(5);
 /// How long saved command output is kept.
 const OUTPUT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -54,6 +56,7 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
         }
         writeln!(std::io::stdout(), "{url}")?;
     }
+    resume_web(&daemon).await;
     info!(pid = std::process::id(), version = VERSION, socket, "listening");
 
     // A private daemon recovers no job, as it would take it along when it ends.
@@ -105,6 +108,19 @@ pub async fn standalone(
     };
     tokio::join!(serving, stopping);
     Ok(())
+}
+
+/// For the paired devices. Their address may be taken or not up yet, so it is tried until it works.
+async fn resume_web(daemon: &Arc<Daemon>) {
+    let Err(error) = daemon.web.resume(web_host(daemon)).await else { return };
+    warn!("paired devices cannot connect for now: {error}");
+    let shutdown = daemon.services.shutdown.clone();
+    let daemon = daemon.clone();
+    tokio::spawn(shutdown.run_until_cancelled_owned(async move {
+        while daemon.web.resume(web_host(&daemon)).await.is_err() {
+            sleep(RESUME_INTERVAL).await;
+        }
+    }));
 }
 
 /// Becomes the one daemon of this socket. The kernel frees the lock of a daemon that died.

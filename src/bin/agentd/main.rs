@@ -112,6 +112,7 @@ fn run(command: Command) -> Result<()> {
     })?;
     if matches!(command, Command::Serve { detached: true, .. }) {
         unix::detach()?;
+        unix::forget_tracing_variables();
     }
     let runtime = runtime(matches!(command, Command::Serve { .. }))?;
     let outcome = match command {

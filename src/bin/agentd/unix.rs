@@ -27,6 +27,22 @@ pub fn detach() -> Result<()> {
     Ok(())
 }
 
+/// A daemon that was started on demand has the variables of one frontend by chance. Those that ask for
+/// traces must not hold for the sessions of all the others.
+pub fn forget_tracing_variables() {
+    for (name, _) in std::env::vars_os() {
+        if name.as_bytes().starts_with(b"OTEL_") && !name.as_bytes().contains(&b'=')
+            || name == "TRACEPARENT"
+        {
+            // SAFETY: there is no other thread yet.
+            #[expect(unsafe_code)]
+            unsafe {
+                std::env::remove_var(name);
+            }
+        }
+    }
+}
+
 /// Wipes the values in the block that `ps e` and `/proc` show, and keeps them in our own memory. They
 /// are those of whichever frontend started us, and have its keys among them.
 pub fn hide_environment() {

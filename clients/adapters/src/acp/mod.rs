@@ -322,6 +322,7 @@ impl Adapter {
         };
         let attach = AttachParams {
             unattended: false,
+            reports_ends: false,
             session_id: id.into(),
             dialogs: true,
             buffers,

@@ -47,6 +47,30 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["web/pair"],
+        params: types.Empty = ...,
+    ) -> types.Pairing: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["web/devices"],
+        params: types.Empty = ...,
+    ) -> types.DeviceList: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["web/revoke"],
+        params: types.RevokeDeviceParams = ...,
+    ) -> types.DeviceList: ...
+    @overload
+    async def call(
+        self,
+        method: Literal["notify/test"],
+        params: types.Empty = ...,
+    ) -> types.NotifyAttempts: ...
+    @overload
+    async def call(
+        self,
         method: Literal["session/create"],
         params: types.CreateParams,
     ) -> types.Opened: ...
@@ -725,6 +749,26 @@ class Calls(ABC):
     ) -> types.WebLink: ...
     @overload
     def call(self, method: Literal["web/stop"], params: types.Empty = ...) -> types.Empty: ...
+    @overload
+    def call(self, method: Literal["web/pair"], params: types.Empty = ...) -> types.Pairing: ...
+    @overload
+    def call(
+        self,
+        method: Literal["web/devices"],
+        params: types.Empty = ...,
+    ) -> types.DeviceList: ...
+    @overload
+    def call(
+        self,
+        method: Literal["web/revoke"],
+        params: types.RevokeDeviceParams = ...,
+    ) -> types.DeviceList: ...
+    @overload
+    def call(
+        self,
+        method: Literal["notify/test"],
+        params: types.Empty = ...,
+    ) -> types.NotifyAttempts: ...
     @overload
     def call(
         self,

@@ -65,6 +65,9 @@ JobStatus: TypeAlias = Literal[
 ]
 
 
+PauseCause: TypeAlias = Literal["user", "error", "quota", "outage", "environment"]
+
+
 class JobState(TypedDict):
     """A job without its tasks."""
 
@@ -74,6 +77,8 @@ class JobState(TypedDict):
     cwd: str
     status: JobStatus
     reason: NotRequired[str | None]
+    cause: NotRequired[PauseCause | None]
+    """Why it is paused."""
     done: int
     blocked: int
     total: int
@@ -110,6 +115,52 @@ class WebLink(TypedDict):
     url: str
     """It holds the token, which gives full control of the daemon."""
     warning: NotRequired[str | None]
+
+
+class Pairing(TypedDict):
+    """An offer to pair one device. Whoever takes it up has full control of the daemon."""
+
+    url: str
+    """The page that pairs the device which opens it. It holds the code."""
+    code: str
+    """For typing into the page. It works once."""
+    expires: int
+    """Unix milliseconds."""
+    reachable: bool
+    """Whether `url` is meant for another machine. If not, it is on loopback."""
+
+
+class Device(TypedDict):
+    deviceId: str
+    name: str
+    """What the device called itself."""
+    paired: int
+    """When it was paired, in Unix milliseconds."""
+    seen: int
+    """When it last connected, to the minute."""
+
+
+class DeviceList(TypedDict):
+    devices: list[Device]
+    """The first paired first."""
+
+
+class RevokeDeviceParams(TypedDict):
+    device: NotRequired[str | None]
+    """An id, or a name that only one device has."""
+    all: NotRequired[bool]
+    """Every device, in place of `device`."""
+
+
+class NotifyAttempt(TypedDict):
+    setting: str
+    """`notify.ntfy` or `notify.webhook`."""
+    error: NotRequired[str | None]
+    """Absent if the server took the message."""
+
+
+class NotifyAttempts(TypedDict):
+    attempts: list[NotifyAttempt]
 
 
 WorktreeChoice: TypeAlias = bool | str
@@ -377,6 +428,10 @@ class AttachParams(TypedDict):
     """Whether to be sent `dialog/ask` requests."""
     unattended: NotRequired[bool]
     """It takes dialogs, but no person reads along, so the session's runs stay in the inbox."""
+    reportsEnds: NotRequired[bool]
+    """It reports how the runs end in its own way, as a job does, so `notify` sends nothing for
+    their ends.
+    """
     buffers: NotRequired[Buffers | None]
     """For an editor: the file tools go through it. Of several, the latest to attach or prompt
     counts.
@@ -2948,9 +3003,6 @@ class JobParams(TypedDict):
     name: NotRequired[str | None]
     overrides: NotRequired[Overrides | None]
     """Laid over the configuration files, and over earlier overrides. Never stored."""
-
-
-PauseCause: TypeAlias = Literal["user", "error", "quota", "outage", "environment"]
 
 
 class JobSpending(TypedDict):

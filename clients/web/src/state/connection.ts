@@ -1,8 +1,9 @@
 // The one connection to the daemon that served the page. It knows no session.
 import { computed, effect, signal } from "@preact/signals";
 import { AgentdError, type Client, connectWebSocket } from "agentd-client";
+import { isApp, isTurnedAway, pairing, subprotocols } from "./device";
 
-/** `lost` has tried for long, and goes on. `expired` was turned away for its token. */
+/** `lost` has tried for long, and goes on. `expired` was turned away for its credential. */
 export const connection = signal<"connecting" | "connected" | "reconnecting" | "lost" | "expired">(
   "connecting",
 );
@@ -29,7 +30,7 @@ class Tracked extends WebSocket {
   static latest?: Tracked;
 
   constructor(url: string) {
-    super(url);
+    super(url, subprotocols());
     Tracked.latest = this;
   }
 }
@@ -135,15 +136,17 @@ function enter(state: "connecting" | "connected" | "reconnecting"): void {
   if (state !== "connected") lostTimer = setTimeout(() => void diagnose(), LOST_AFTER_MS);
 }
 
-/** A browser does not say why a WebSocket was refused, so this asks for the page with its token. */
 async function diagnose(): Promise<void> {
   connection.value = "lost";
-  const signal = AbortSignal.timeout(LOST_AFTER_MS);
-  const response = await fetch(`/${location.search}`, { method: "HEAD", signal }).catch(() => {});
+  const isRefused = await isTurnedAway();
   if (connection.value !== "lost") return;
   clearTimeout(lostTimer);
-  if (response?.status === 401) connection.value = "expired";
-  else lostTimer = setTimeout(() => void diagnose(), LOST_AFTER_MS);
+  if (isRefused) {
+    connection.value = "expired";
+    if (isApp) pairing.value = {};
+  } else {
+    lostTimer = setTimeout(() => void diagnose(), LOST_AFTER_MS);
+  }
 }
 
 /** A socket can be dead, as after a phone has slept, and would not say so for minutes. */

@@ -33,6 +33,17 @@ let turn = Promise.resolve();
 export function followRoute(): void {
   wanted.subscribe(reconcileSoon);
   unsaved.subscribe(reconcileSoon);
+  document.addEventListener("visibilitychange", () => {
+    for (const { conversation } of attached.value.values()) {
+      if (conversation) attendIfSeen(conversation.session);
+    }
+  });
+}
+
+/** A phone in a pocket may keep its socket open, and must still be notified. */
+function attendIfSeen(session: Session): void {
+  // After a drop, the library says it again as it reconnects.
+  session.attend(!document.hidden).catch(() => {});
 }
 
 /** A session gets its file with its first prompt. */
@@ -62,6 +73,7 @@ async function attach(id: string): Promise<void> {
   try {
     const conversation = new Conversation(await persist(() => openOrMakeAgain(id)));
     setAttached(id, { id, conversation });
+    if (document.hidden) attendIfSeen(conversation.session);
     void follow(conversation);
   } catch (error) {
     setAttached(id, { id, problem: messageOf(error) });

@@ -1,6 +1,7 @@
 // The page's frame: the list, the view that the route names, and what floats above both.
 import { useErrorBoundary } from "preact/hooks";
 import { modal } from "../parts/modal";
+import { pairing } from "../state/device";
 import { opened } from "../state/open";
 import { route } from "../state/route";
 import { messageOf } from "../state/toast";
@@ -8,6 +9,7 @@ import { BackLink } from "./back";
 import { Banner } from "./banner";
 import { InboxView } from "./inbox";
 import { JobView } from "./job";
+import { PairingView } from "./pairing";
 import { SessionView } from "./session";
 import { Sidebar } from "./sidebar";
 import { Toasts } from "./toasts";
@@ -15,6 +17,7 @@ import { TrashView } from "./trash";
 import { UsageView } from "./usage";
 
 export function App() {
+  if (pairing.value) return <PairingView />;
   const { view, id, job } = route.value;
   return (
     <>

@@ -1,12 +1,15 @@
 // The line above the page that says why it is not connected.
 import { Prose } from "../parts/prose";
 import { connection, isStalled } from "../state/connection";
+import { isApp } from "../state/device";
 
 const MESSAGES = {
   connecting: "",
   connected: "",
   reconnecting: "Reconnecting…",
-  lost: "The daemon does not answer. Still trying; if it was restarted, `agentctl web` prints a new link.",
+  lost: isApp
+    ? "The daemon does not answer. Still trying; if it has stopped, `agentctl web` starts it."
+    : "The daemon does not answer. Still trying; if it was restarted, `agentctl web` prints a new link.",
   expired:
     "This link has expired. `agentctl web` prints a new one; open it in this tab to keep your drafts.",
 };

@@ -10,6 +10,9 @@ export * from "../../../typescript/test/support/model.mjs";
 export const PHONE = { viewport: { width: 375, height: 700 }, isMobile: true, hasTouch: true };
 
 const DIST = join(import.meta.dirname, "../../dist");
+/** Firefox counts the socket's handshake as a request. What is under /app/ needs no token. */
+const OWN_ADDRESS =
+  /^(blob:|http:\/\/127\.0\.0\.1:\d+\/((app\.js|app\.css|rpc)?\?token=|app\/[\w.-]*$))/;
 const MODELS = [
   {
     id: "scripted",
@@ -66,7 +69,13 @@ export function launchFirefox() {
   });
 }
 
-export function launch() {
+export const launch = () => chromium.launch(chromiumOptions());
+
+/** As a user has it, and not as a private window. */
+export const launchWithProfile = (folder) =>
+  chromium.launchPersistentContext(folder, chromiumOptions());
+
+function chromiumOptions() {
   const executablePath = findProgram("CHROMIUM", ["chromium", "chromium-browser"]);
   const args = [
     "--disable-gpu",
@@ -75,7 +84,7 @@ export function launch() {
     "--disable-component-update",
     "--disable-sync",
   ];
-  return chromium.launch({ executablePath, args });
+  return { executablePath, args };
 }
 
 /** `t.after` ends it all. `settings` and `files` go in the home and the project; the rest is Playwright's. */
@@ -119,11 +128,7 @@ export async function rig(
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`a script opened ${dialog.type()}`));
   context.on("request", (request) => {
-    // Firefox counts the socket's handshake as a request.
-    const isOurs = /^(blob:|http:\/\/127\.0\.0\.1:\d+\/(app\.js|app\.css|rpc)?\?token=)/.test(
-      request.url(),
-    );
-    if (!isOurs) faults.push(`a request for ${request.url()}`);
+    if (!OWN_ADDRESS.test(request.url())) faults.push(`a request for ${request.url()}`);
   });
 
   const composer = page.getByRole("textbox", { name: "Prompt" });
@@ -157,11 +162,11 @@ export async function rig(
 /** For work on the page without rebuilding the daemon, whose headers it keeps. */
 async function serveFromDisk(route) {
   if (route.request().method() !== "GET") return route.continue();
-  const { pathname, searchParams } = new URL(route.request().url());
+  const { pathname, search } = new URL(route.request().url());
+  const name = pathname.replace(/^\/(app\/)?/, "") || "index.html";
   const response = await route.fetch();
-  if (!response.ok()) return route.fulfill({ response });
-  const file = readFileSync(join(DIST, pathname === "/" ? "index.html" : pathname), "utf8");
-  const body = file.replaceAll("__TOKEN__", searchParams.get("token"));
+  if (!response.ok() || !existsSync(join(DIST, name))) return route.fulfill({ response });
+  const body = readFileSync(join(DIST, name), "utf8").replaceAll("__QUERY__", search);
   const headers = { ...response.headers(), "content-length": `${Buffer.byteLength(body)}` };
   await route.fulfill({ headers, body });
 }

@@ -15,7 +15,7 @@ use agentd_harness::{
 };
 use agentd_llm::Catalog;
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Topic};
-use agentd_secrets::Secrets;
+use agentd_secrets::{Secrets, holds_exporter_headers};
 use agentd_session::Log;
 use agentd_tools::{FixedWarden, Workspace};
 use agentd_workspace::Ledger;
@@ -170,8 +170,10 @@ fn env_without_keys(
 ) -> BTreeMap<String, String> {
     let mut env = BTreeMap::clone(&scope.env());
     env.retain(|name, value| {
-        passed.contains(name)
-            || !(Catalog::key_variables().any(|key| key == name) || secrets.is_key(value))
+        let is_key = Catalog::key_variables().any(|key| key == name)
+            || holds_exporter_headers(name)
+            || secrets.is_key(value);
+        passed.contains(name) || !is_key
     });
     env
 }

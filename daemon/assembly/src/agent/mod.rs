@@ -13,6 +13,7 @@ mod provenance;
 mod sandbox;
 pub mod subagents;
 mod tools;
+mod traces;
 pub mod worktrees;
 
 use std::sync::Arc;
@@ -80,6 +81,7 @@ pub fn build_for_run(
     let model = selection.model();
     parts.guards.masking.secrets.include(&model.secrets);
     let fallbacks = models::fallbacks(scope, config, &catalog);
+    let tracing = traces::hook(scope, config, &selection, &parts.guards.masking.secrets);
     let settings = &config.settings;
 
     let mut limits = settings.budget;
@@ -121,6 +123,7 @@ pub fn build_for_run(
             .map(|source| Structured::new(Arc::new(Schema(source.into())))),
         compaction: Some(Compaction::new(compactor)),
         fallback: Some(Fallback::new(selection.clone(), fallbacks)),
+        tracing,
         extra: (scope.services.extra_hooks)(&scope.env()),
     });
 

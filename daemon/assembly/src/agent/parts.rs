@@ -20,6 +20,7 @@ use agentd_harness::{
 };
 use agentd_llm::Catalog;
 use agentd_mcp::Surroundings;
+use agentd_outbound::traces::Tracing;
 use agentd_platform::resolve;
 use agentd_protocol::{Error, Finding, FindingStatus, Topic};
 
@@ -57,6 +58,7 @@ pub struct RunHooks {
     pub structured: Option<Structured>,
     pub compaction: Option<Compaction>,
     pub fallback: Option<Fallback>,
+    pub tracing: Option<Tracing>,
     pub extra: Vec<Arc<dyn Hook>>,
 }
 
@@ -117,6 +119,8 @@ impl AgentParts {
         hooks.extend(optional(run.fallback));
         hooks.extend(run.extra);
         hooks.extend(last);
+        // It changes nothing, and sees each request, call and result as all the others have left it.
+        hooks.extend(optional(run.tracing));
         hooks
     }
 

@@ -7,7 +7,9 @@ mod expansion;
 mod housekeeping;
 mod inbox;
 mod masking;
+mod notify;
 mod startup;
+mod traces;
 mod trust;
 mod worktree;
 
@@ -40,6 +42,8 @@ impl Factory {
                 Arc::new(built_in::BuiltInCommands(me())),
                 Arc::new(housekeeping::Housekeeping(me())),
                 Arc::new(inbox::InboxEntry::new(me())),
+                Arc::new(notify::Notifications::new(me())),
+                Arc::new(traces::EndRunSpans(me())),
                 Arc::new(worktree::EnterWorktree::new(me())),
                 Arc::new(startup::Startup(me())),
                 Arc::new(worktree::SetUpWorktree(me())),

@@ -63,6 +63,9 @@ pub fn examine(scope: &SessionScope) -> (Vec<Finding>, Option<Subject>) {
     config.findings.append(&mut config.remarks);
     config.note_unused_of_other_agents();
     config.findings.extend(scope.services.models.health().iter().map(health));
+    for problem in scope.services.poster.problems() {
+        config.findings.push(Finding::new(Warning, Topic::Health, problem));
+    }
     (config.take_findings(), subject)
 }
 

@@ -85,6 +85,11 @@ fn shown(key: &str, text: &str) -> String {
     if (key.ends_with(".apiKey") || key.contains(".headers.")) && !is_variable {
         return if text.starts_with('!') { "[a command]" } else { "[redacted]" }.into();
     }
+    if key.starts_with("notify.") && !text.is_empty() {
+        let origin = url::Url::parse(text).ok().map(|url| url.origin()).filter(|it| it.is_tuple());
+        let origin = origin.map(|origin| origin.ascii_serialization() + "/");
+        return format!("{}[redacted]", origin.unwrap_or_default());
+    }
     if !key.ends_with(".baseUrl") && key != "httpProxy" {
         return text.into();
     }

@@ -10,7 +10,7 @@ use std::{
 
 use agentd_platform::{Access, PathPattern, Planner, Policy, resolve, resolve_from};
 use agentd_protocol::{disk::create_private_folder, git_folders, socket::digest};
-use agentd_secrets::files::{AGENT_HOMES, PUBLIC_IN_SSH, STORES};
+use agentd_secrets::files::{AGENT_HOMES, DEVICES, PUBLIC_IN_SSH, STORES};
 use agentd_shell::Repository;
 
 use super::toolchains::Toolchains;
@@ -65,8 +65,8 @@ const SHOWN_IN_HOME: [&str; 11] = [
     "AGENTS.md",
     "CLAUDE.md",
 ];
-const DECIDING_IN_HOME: [&str; 5] =
-    ["settings.json", "trust.json", "verify.json", "mcp.json", "approvals"];
+const DECIDING_IN_HOME: [&str; 6] =
+    ["settings.json", "trust.json", "verify.json", "mcp.json", "approvals", DEVICES];
 /// The sockets of databases, and those by which names are looked up and lines are logged.
 const DATABASES: [&str; 6] = [
     "/run/postgresql",

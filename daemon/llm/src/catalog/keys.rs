@@ -50,6 +50,9 @@ impl Catalog {
     /// whichever model is in use. It runs no command.
     pub fn secrets(&self, others: &[&Env]) -> Secrets {
         let mut secrets = Secrets::default();
+        for url in &self.preferences.secret_urls {
+            secrets.add_url(url);
+        }
         let mut written = Vec::from_iter(&self.preferences.search_key);
         let mut pending = vec![(false, &self.auth), (false, &self.models)];
         while let Some((is_secret, value)) = pending.pop() {

@@ -57,6 +57,8 @@ pub struct Preferences {
     pub blocks_images: bool,
     /// The search service's key as it is written. It is kept as secret as a provider's.
     pub search_key: Option<String>,
+    /// The URLs in the settings that are credentials. They are kept secret too.
+    pub secret_urls: Vec<String>,
     /// The providers whose keys a frontend has given for this session. Those win over all others.
     pub given_keys: Vec<String>,
 }

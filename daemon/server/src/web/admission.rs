@@ -5,6 +5,10 @@ use std::net::IpAddr;
 use hyper::{Request, StatusCode, header, http::uri::Authority};
 use subtle::ConstantTimeEq;
 
+use super::devices::CREDENTIAL_PREFIX;
+
+pub type Refusal = (StatusCode, &'static str);
+
 pub struct Admission {
     pub token: String,
     is_loopback: bool,
@@ -27,10 +31,9 @@ impl Admission {
             || names.any(|name| name.eq_ignore_ascii_case(host))
     }
 
-    pub fn check<T>(&self, request: &Request<T>) -> Result<(), (StatusCode, &'static str)> {
-        let text =
-            |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-        let host = text(header::HOST).unwrap_or_default();
+    /// Every request has to pass this, also one that needs no credential.
+    pub fn check_origin<T>(&self, request: &Request<T>) -> Result<(), Refusal> {
+        let host = text(request, header::HOST).unwrap_or_default();
         if !host
             .parse::<Authority>()
             .is_ok_and(|authority| self.knows(authority.host()) && !host.contains('@'))
@@ -46,15 +49,18 @@ impl Admission {
                 origin.strip_prefix(scheme).is_some_and(|rest| rest.eq_ignore_ascii_case(host))
             })
         };
-        if !text(header::ORIGIN).is_none_or(is_own) {
+        if !text(request, header::ORIGIN).is_none_or(is_own) {
             return Err((StatusCode::FORBIDDEN, "Another site's page may not connect."));
         }
+        Ok(())
+    }
+
+    pub fn check_token<T>(&self, request: &Request<T>) -> Result<(), Refusal> {
         let in_query = request
             .uri()
             .query()
             .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("token=")));
-        let given = in_query
-            .or(text(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")));
+        let given = in_query.or(bearer(request));
         match given.unwrap_or_default().as_bytes().ct_eq(self.token.as_bytes()).into() {
             true => Ok(()),
             false => Err((
@@ -63,4 +69,23 @@ impl Admission {
             )),
         }
     }
+}
+
+/// It is never in the address, which a proxy may log. A browser can give a WebSocket no header but the
+/// list of subprotocols, so it may be in that.
+pub fn device_credential<T>(request: &Request<T>) -> Option<&str> {
+    let offered = subprotocols(request);
+    offered.chain(bearer(request)).find(|word| word.starts_with(CREDENTIAL_PREFIX))
+}
+
+pub fn subprotocols<T>(request: &Request<T>) -> impl Iterator<Item = &str> {
+    text(request, header::SEC_WEBSOCKET_PROTOCOL).unwrap_or_default().split(',').map(str::trim)
+}
+
+fn bearer<T>(request: &Request<T>) -> Option<&str> {
+    text(request, header::AUTHORIZATION)?.strip_prefix("Bearer ")
+}
+
+fn text<T>(request: &Request<T>, name: header::HeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
 }

@@ -1,26 +1,26 @@
-//! The web UI's listener: its page, and the protocol on a WebSocket. It is off until it is asked for.
+//! The web UI's listener: its page, and the protocol on a WebSocket. It is off until it is asked for,
+//! and comes back with the next daemon only for paired devices.
 
+mod address;
 mod admission;
+mod answers;
+mod app;
+mod codes;
+mod devices;
 mod socket;
 
 use std::{
-    convert::Infallible,
-    io,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
-    pin::Pin,
-    sync::Arc,
-    time::Duration,
+    collections::HashMap, convert::Infallible, io, net::SocketAddr, path::Path, pin::Pin,
+    sync::Arc, time::Duration,
 };
 
-use agentd_protocol::{Error, ErrorKind, InitializeParams, WebLink, WebParams, peer::lines::Frame};
+use agentd_protocol::{
+    DeviceList, Error, ErrorKind, InitializeParams, Pairing, RevokeDeviceParams, WebLink,
+    WebParams, peer::lines::Frame,
+};
 use futures_util::{Sink, future::BoxFuture, stream::BoxStream};
-use http_body_util::Full;
 use hyper::{
-    Method, Request, Response, StatusCode,
-    body::{Bytes, Incoming},
-    header,
-    server::conn::http1,
-    service::service_fn,
+    Method, Request, StatusCode, body::Incoming, server::conn::http1, service::service_fn,
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
 use indexmap::IndexMap;
@@ -32,40 +32,30 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
-use self::admission::Admission;
+use self::{
+    admission::{Admission, Refusal},
+    answers::{Answer, refusal},
+    codes::Codes,
+    devices::{DeviceStore, Listener},
+};
 
-const PAGE: &str = include_str!("../../../../clients/web/dist/index.html");
-const SCRIPT: &[u8] = include_bytes!("../../../../clients/web/dist/app.js");
-const STYLES: &[u8] = include_bytes!("../../../../clients/web/dist/app.css");
-
-const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
-/// A port that stays the same lets a tunnel be set up once.
-const USUAL_PORT: u16 = 7433;
 /// Of connections that are no WebSocket yet. Past it the oldest is dropped, so that idle ones cannot lock the user out.
 const MAX_UNPROVEN: usize = 128;
 const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REQUEST_BYTES: usize = 64 * 1024;
-const HEADERS: [(&str, &str); 5] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src data: blob:; connect-src 'self'; \
-         base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    ),
-    // The address holds the token.
-    ("referrer-policy", "no-referrer"),
-    ("cache-control", "no-store"),
-    ("x-content-type-options", "nosniff"),
-    ("cross-origin-opener-policy", "same-origin"),
-];
 
-#[derive(Default)]
-pub struct Web(tokio::sync::Mutex<Option<(Arc<Site>, tokio::task::JoinHandle<()>)>>);
+pub struct Web {
+    current: tokio::sync::Mutex<Option<Serving>>,
+    devices: DeviceStore,
+}
 
 /// What the listener needs of the daemon.
 pub struct WebHost {
     pub connections: TaskTracker,
     pub max_connections: usize,
     pub hang_up: CancellationToken,
+    /// Is told the page's address for other machines when the listener starts, and `None` when it stops.
+    pub announce: Box<dyn Fn(Option<String>) + Send + Sync>,
     pub serve: Box<dyn Fn(Browser) -> BoxFuture<'static, ()> + Send + Sync>,
 }
 
@@ -77,71 +67,191 @@ pub struct Browser {
     pub stop: CancellationToken,
 }
 
+struct Serving {
+    site: Arc<Site>,
+    accepting: tokio::task::JoinHandle<()>,
+}
+
 struct Site {
     host: WebHost,
     address: SocketAddr,
+    /// As they were given.
+    hosts: Vec<String>,
     admission: Admission,
     /// The folder and the environment of whoever last asked for the link. A browser has neither.
     defaults: Mutex<InitializeParams>,
+    devices: DeviceStore,
+    codes: Mutex<Codes>,
+    /// What ends each device's connections, by its id.
+    connected: tokio::sync::Mutex<HashMap<String, CancellationToken>>,
     stop: CancellationToken,
 }
 
-type Answer = Response<Full<Bytes>>;
-
 impl Web {
+    pub fn new(home: &Path) -> Self {
+        Self { current: tokio::sync::Mutex::default(), devices: DeviceStore::new(home) }
+    }
+
+    /// With no address and no host, it listens where the paired devices expect it.
     pub async fn start(
         &self,
         host: WebHost,
-        params: WebParams,
+        mut params: WebParams,
         defaults: InitializeParams,
     ) -> Result<WebLink, Error> {
-        let wanted = params.address.as_deref().map(parse).transpose()?;
-        let mut current = self.0.lock().await;
-        if let Some((site, _)) = &*current {
-            let is_same = wanted.is_none_or(|wanted| {
-                wanted.ip() == site.address.ip()
-                    && [0, site.address.port()].contains(&wanted.port())
-            });
-            if !is_same || !params.hosts.iter().all(|name| site.admission.knows(name)) {
-                let problem = format!(
-                    "the web UI is on already, at {}; `agentctl web --stop` ends it",
-                    site.address
-                );
-                return Err(Error::new(ErrorKind::Busy, problem));
+        let mut current = self.current.lock().await;
+        let site = match &*current {
+            Some(Serving { site, .. }) => {
+                site.ensure_serves(&params)?;
+                *site.defaults.lock() = defaults;
+                site.clone()
             }
-            *site.defaults.lock() = defaults;
-            return Ok(site.link());
+            None => {
+                if params.address.is_none()
+                    && params.hosts.is_empty()
+                    && let Ok(Some(known)) = self.devices.listener().await
+                {
+                    params = WebParams { address: Some(known.address), hosts: known.hosts };
+                }
+                current.insert(self.listen(host, params, defaults).await?).site.clone()
+            }
+        };
+        // The link works without the devices' file.
+        if let Err(error) = self.devices.remember(site.listener()).await {
+            warn!("{error}");
         }
-        let (listener, address) = listen(wanted).await?;
-        info!(%address, "web UI on");
-        let admission = Admission::new(address.ip(), params.hosts);
-        let stop = host.hang_up.child_token();
-        let site =
-            Arc::new(Site { host, address, admission, defaults: Mutex::new(defaults), stop });
-        let (site, _) = current.insert((site.clone(), tokio::spawn(site.accept(listener))));
         Ok(site.link())
     }
 
-    /// Returns once the port is free.
-    pub async fn stop(&self) {
-        if let Some((site, accepting)) = self.0.lock().await.take() {
+    /// Listens again for the paired devices, unless it is on or was switched off. Its sessions get the
+    /// daemon's environment, as a frontend's is never stored.
+    pub async fn resume(&self, host: WebHost) -> Result<(), Error> {
+        let mut current = self.current.lock().await;
+        if current.is_none()
+            && let Some(Listener { address, hosts, cwd, is_on: true }) =
+                self.devices.listener().await?
+        {
+            let params = WebParams { address: Some(address), hosts };
+            let defaults = InitializeParams { cwd, ..InitializeParams::default() };
+            *current = Some(self.listen(host, params, defaults).await?);
+        }
+        Ok(())
+    }
+
+    /// Returns once the port is free. Devices stay paired, but no daemon listens for them until the next `start`.
+    pub async fn stop(&self) -> Result<(), Error> {
+        let mut current = self.current.lock().await;
+        if let Some(Serving { site, accepting }) = current.take() {
             site.stop.cancel();
+            (site.host.announce)(None);
             let _ = accepting.await;
         }
+        // A file that cannot be read brings no listener back either.
+        if let Ok(Some(known)) = self.devices.listener().await {
+            self.devices.remember(Listener { is_on: false, ..known }).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn pair(&self) -> Result<Pairing, Error> {
+        let Some(Serving { site, .. }) = &*self.current.lock().await else {
+            let problem = "the web UI is off; `agentctl web` switches it on";
+            return Err(Error::new(ErrorKind::NotFound, problem));
+        };
+        // A fault in the file is better found here than on the phone.
+        self.devices.list().await?;
+        let (code, expires) = site.codes.lock().issue();
+        let remote = site.remote_page();
+        let reachable = remote.is_some();
+        let page = remote.unwrap_or_else(|| address::local(site.address) + app::PATH);
+        // A browser sends no server the fragment, so no proxy logs the code.
+        Ok(Pairing { url: format!("{page}#pair={code}"), code, expires, reachable })
+    }
+
+    pub async fn devices(&self) -> Result<DeviceList, Error> {
+        Ok(DeviceList { devices: self.devices.list().await? })
+    }
+
+    pub async fn revoke(&self, params: RevokeDeviceParams) -> Result<DeviceList, Error> {
+        let devices = self.devices.revoke(params).await?;
+        if let Some(Serving { site, .. }) = &*self.current.lock().await {
+            // The device may have asked for a code to come back with.
+            site.codes.lock().void_all();
+            let mut connected = site.connected.lock().await;
+            for device in &devices {
+                if let Some(connections) = connected.remove(&device.device_id) {
+                    connections.cancel();
+                }
+            }
+        }
+        Ok(DeviceList { devices })
+    }
+
+    async fn listen(
+        &self,
+        host: WebHost,
+        WebParams { address, hosts }: WebParams,
+        defaults: InitializeParams,
+    ) -> Result<Serving, Error> {
+        let wanted = address.as_deref().map(address::parse).transpose()?;
+        let names = hosts.iter().map(|host| address::name_in(host)).collect::<Result<_, _>>()?;
+        let (listener, address) = address::listen(wanted).await?;
+        info!(%address, "web UI on");
+        let site = Arc::new(Site {
+            stop: host.hang_up.child_token(),
+            host,
+            address,
+            hosts,
+            admission: Admission::new(address.ip(), names),
+            defaults: Mutex::new(defaults),
+            devices: self.devices.clone(),
+            codes: Mutex::default(),
+            connected: tokio::sync::Mutex::default(),
+        });
+        (site.host.announce)(site.remote_page());
+        Ok(Serving { accepting: tokio::spawn(site.clone().accept(listener)), site })
     }
 }
 
 impl Site {
+    fn ensure_serves(&self, params: &WebParams) -> Result<(), Error> {
+        let wanted = params.address.as_deref().map(address::parse).transpose()?;
+        let mut is_same = wanted.is_none_or(|wanted| {
+            wanted.ip() == self.address.ip() && [0, self.address.port()].contains(&wanted.port())
+        });
+        for host in &params.hosts {
+            is_same &= self.admission.knows(&address::name_in(host)?);
+        }
+        if is_same {
+            return Ok(());
+        }
+        let problem =
+            format!("the web UI is on already, at {}; `agentctl web --stop` ends it", self.address);
+        Err(Error::new(ErrorKind::Busy, problem))
+    }
+
     fn link(&self) -> WebLink {
-        let (ip, port) = (self.address.ip(), self.address.port());
-        let shown = SocketAddr::new(if ip.is_unspecified() { LOOPBACK } else { ip }, port);
         let exposed = format!(
             "{} can be reached from other machines, and the token and all work cross the network unencrypted; prefer an SSH tunnel",
             self.address
         );
         WebLink {
-            url: format!("http://{shown}/?token={}", self.admission.token),
-            warning: (!ip.is_loopback()).then_some(exposed),
+            url: format!("{}/?token={}", address::local(self.address), self.admission.token),
+            warning: (!self.address.ip().is_loopback()).then_some(exposed),
+        }
+    }
+
+    /// Where a paired device on another machine finds the page.
+    fn remote_page(&self) -> Option<String> {
+        Some(address::remote(self.address, &self.hosts)? + app::PATH)
+    }
+
+    fn listener(&self) -> Listener {
+        Listener {
+            address: self.address.to_string(),
+            hosts: self.hosts.clone(),
+            cwd: self.defaults.lock().cwd.clone(),
+            is_on: true,
         }
     }
 
@@ -171,11 +281,12 @@ impl Site {
     async fn serve(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
         let service = service_fn(|request| {
-            let mut answer = self.answer(request);
-            answer.headers_mut().extend(HEADERS.map(|(name, value)| {
-                (header::HeaderName::from_static(name), header::HeaderValue::from_static(value))
-            }));
-            std::future::ready(Ok::<_, Infallible>(answer))
+            let site = self.clone();
+            async move {
+                let answer = site.answer(request).await;
+                let answer = answer.unwrap_or_else(|(status, why)| refusal(status, why));
+                Ok::<_, Infallible>(answers::guarded(answer))
+            }
         });
         let mut server = http1::Builder::new();
         server
@@ -185,61 +296,31 @@ impl Site {
         let _ = server.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
     }
 
-    fn answer(self: &Arc<Self>, request: Request<Incoming>) -> Answer {
-        if let Err((status, why)) = self.admission.check(&request) {
-            return refusal(status, why);
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Answer, Refusal> {
+        self.admission.check_origin(&request)?;
+        let path = request.uri().path().to_owned();
+        if let Some(name) = path.strip_prefix(app::PATH) {
+            return Ok(app::answer(&self, name, request).await);
         }
-        match request.uri().path() {
-            _ if ![Method::GET, Method::HEAD].contains(request.method()) => refusal(
+        // A device's credential opens the socket alone, as the page here holds the link's token.
+        if path == "/rpc"
+            && let Some(credential) = admission::device_credential(&request)
+        {
+            let stop = app::admit(&self, credential).await?;
+            return Ok(socket::upgrade(self, request, stop));
+        }
+        self.admission.check_token(&request)?;
+        if ![Method::GET, Method::HEAD].contains(request.method()) {
+            return Err((
                 StatusCode::METHOD_NOT_ALLOWED,
                 "Only GET is served. The protocol is on a WebSocket at /rpc.",
-            ),
-            "/" => content(
-                "text/html; charset=utf-8",
-                PAGE.replace("__TOKEN__", &self.admission.token),
-            ),
-            "/app.js" => content("text/javascript; charset=utf-8", SCRIPT),
-            "/app.css" => content("text/css; charset=utf-8", STYLES),
-            "/rpc" => socket::upgrade(self.clone(), request),
-            _ => refusal(StatusCode::NOT_FOUND, "There is no such page."),
+            ));
         }
+        if path == "/rpc" {
+            let stop = self.stop.clone();
+            return Ok(socket::upgrade(self, request, stop));
+        }
+        let query = format!("?token={}", self.admission.token);
+        Ok(answers::file(path.trim_start_matches('/'), &query))
     }
-}
-
-/// A port alone is on loopback.
-fn parse(address: &str) -> Result<SocketAddr, Error> {
-    let port = address.trim_start_matches("localhost").trim_start_matches(':').parse();
-    let problem =
-        format!("{address:?} is no address; give PORT or IP:PORT, such as 127.0.0.1:{USUAL_PORT}");
-    port.map(|port| SocketAddr::new(LOOPBACK, port))
-        .or_else(|_| address.parse())
-        .map_err(|_| Error::new(ErrorKind::InvalidParams, problem))
-}
-
-async fn listen(wanted: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), Error> {
-    let candidates = wanted.map_or_else(
-        || [USUAL_PORT, 0].map(|port| SocketAddr::new(LOOPBACK, port)).into(),
-        |wanted| vec![wanted],
-    );
-    let bound = TcpListener::bind(&candidates[..])
-        .await
-        .and_then(|listener| listener.local_addr().map(|address| (listener, address)));
-    bound.map_err(|error| {
-        Error::new(
-            ErrorKind::Failed,
-            format!("cannot listen on {}: {error}; choose another address", candidates[0]),
-        )
-    })
-}
-
-fn content(kind: &'static str, body: impl Into<Bytes>) -> Answer {
-    let mut answer = Response::new(Full::new(body.into()));
-    answer.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(kind));
-    answer
-}
-
-fn refusal(status: StatusCode, why: &'static str) -> Answer {
-    let mut answer = content("text/plain; charset=utf-8", why);
-    *answer.status_mut() = status;
-    answer
 }

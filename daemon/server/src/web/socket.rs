@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use agentd_protocol::peer::lines::{Frame, MAX_FRAME_BYTES};
 use futures_util::{SinkExt, StreamExt, future::ready};
-use hyper::{Request, StatusCode, body::Incoming, upgrade::Upgraded};
+use hyper::{Request, StatusCode, body::Incoming, header, upgrade::Upgraded};
 use hyper_util::rt::TokioIo;
 use tokio_tungstenite::{
     WebSocketStream,
@@ -14,13 +14,31 @@ use tokio_tungstenite::{
         protocol::{Role, WebSocketConfig},
     },
 };
+use tokio_util::sync::CancellationToken;
 
-use super::{Answer, Browser, Site, refusal};
+use super::{
+    Browser, Site,
+    admission::subprotocols,
+    answers::{Answer, refusal},
+};
 
-pub(super) fn upgrade(site: Arc<Site>, request: Request<Incoming>) -> Answer {
-    let Ok(answer) = create_response_with_body(&request, Default::default) else {
+/// A browser that offers subprotocols insists that one is chosen, and this one is not its credential.
+const SUBPROTOCOL: &str = "agentd";
+
+/// The connection ends with `stop`.
+pub(super) fn upgrade(
+    site: Arc<Site>,
+    request: Request<Incoming>,
+    stop: CancellationToken,
+) -> Answer {
+    let Ok(mut answer): Result<Answer, _> = create_response_with_body(&request, Default::default)
+    else {
         return refusal(StatusCode::UPGRADE_REQUIRED, "Connect with a WebSocket.");
     };
+    if subprotocols(&request).any(|offered| offered == SUBPROTOCOL) {
+        let chosen = header::HeaderValue::from_static(SUBPROTOCOL);
+        answer.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, chosen);
+    }
     let connections = site.host.connections.clone();
     if connections.len() >= site.host.max_connections {
         return refusal(
@@ -30,13 +48,13 @@ pub(super) fn upgrade(site: Arc<Site>, request: Request<Incoming>) -> Answer {
     }
     connections.spawn(async move {
         if let Ok(upgraded) = hyper::upgrade::on(request).await {
-            serve(&site, upgraded).await;
+            serve(&site, upgraded, stop).await;
         }
     });
     answer
 }
 
-async fn serve(site: &Site, stream: Upgraded) {
+async fn serve(site: &Site, stream: Upgraded, stop: CancellationToken) {
     let limit = Some(MAX_FRAME_BYTES);
     let config = WebSocketConfig::default()
         .max_message_size(limit)
@@ -60,7 +78,6 @@ async fn serve(site: &Site, stream: Upgraded) {
         .sink_map_err(io::Error::other)
         .with(|frame: Arc<str>| ready(Ok(Message::text(&*frame))));
     let defaults = site.defaults.lock().clone();
-    let browser =
-        Browser { defaults, frames: frames.boxed(), sink: Box::pin(sink), stop: site.stop.clone() };
+    let browser = Browser { defaults, frames: frames.boxed(), sink: Box::pin(sink), stop };
     (site.host.serve)(browser).await;
 }
