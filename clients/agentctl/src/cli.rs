@@ -16,6 +16,7 @@ use crate::{
     },
     setup::cli::SetupCommand,
     usage::UsageArguments,
+    web::WebArguments,
     worktrees::WorktreesArguments,
 };
 
@@ -108,9 +109,15 @@ pub enum Command {
     Status(StatusArguments),
     /// Switch the web UI on in the shared daemon, and print its link
     #[command(
-        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  ssh -L 7433:127.0.0.1:7433 HOST    # the link then works on your own machine"
+        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  agentctl web --host box.example.ts.net    # behind a proxy: a QR code pairs a phone\n  ssh -L 7433:127.0.0.1:7433 HOST    # the link then works on your own machine"
     )]
     Web(WebArguments),
+    /// Send a test message to the URLs of the `notify` setting
+    Notify {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Start or stop the shared daemon, or show its log
     #[command(subcommand)]
     Daemon(DaemonCommand),
@@ -237,19 +244,6 @@ pub struct AttachArguments {
     /// Print the snapshot and every event as lines of JSON
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Args)]
-pub struct WebArguments {
-    /// PORT on loopback, or IP:PORT [default: 7433, or else any free port]
-    #[arg(value_name = "ADDR")]
-    pub address: Option<String>,
-    /// A name beside localhost that a browser may use, as behind a proxy
-    #[arg(long = "host", value_name = "NAME")]
-    pub hosts: Vec<String>,
-    /// Switch it off. Its link stops working for good
-    #[arg(long, conflicts_with_all = ["address", "hosts"])]
-    pub stop: bool,
 }
 
 #[derive(Args)]

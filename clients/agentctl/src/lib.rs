@@ -11,8 +11,10 @@ mod inbox;
 mod input;
 mod job;
 mod land;
+mod notify;
 mod phrases;
 mod prompt;
+mod qr;
 mod render;
 mod restart;
 mod run;
@@ -22,6 +24,7 @@ mod show;
 mod status;
 mod usage;
 mod wait;
+mod web;
 mod worktrees;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
@@ -83,13 +86,14 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Job(arguments) => return job::job(target, *arguments).await,
         Command::Land(arguments) => return land::land(target, *arguments).await,
         Command::Review(arguments) => return session::review::review(target, arguments).await,
+        Command::Notify { json } => return notify::notify(target, json).await,
         Command::Inbox(arguments) => inbox::inbox(target, arguments).await,
         Command::Worktrees(arguments) => worktrees::worktrees(target, arguments).await,
         Command::Diff(arguments) => session::diff(target, arguments).await,
         Command::Activity { json } => job::activity(target, json).await,
         Command::Usage(arguments) => usage::usage(target, arguments).await,
         Command::Status(arguments) => status::status(target, arguments).await,
-        Command::Web(arguments) => daemon::web(target, arguments).await,
+        Command::Web(arguments) => web::web(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop { yes }) => daemon::stop(target, yes).await,
         Command::Daemon(DaemonCommand::Restart { json }) => restart::restart(target, json).await,

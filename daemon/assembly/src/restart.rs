@@ -30,6 +30,7 @@ struct Loaded {
     tasks: CarriedTasks,
     sandboxes: CarriedSandboxes,
     has_own_env: bool,
+    owes_notification: bool,
     taken_prompts: VecDeque<(String, Accepted)>,
 }
 
@@ -95,6 +96,7 @@ pub async fn carry(services: &Arc<Services>) -> CarriedSessions {
             tasks: resources.tasks.carry().await,
             sandboxes: resources.protection.sandboxes.carry(),
             has_own_env: resources.has_own_env.load(Relaxed),
+            owes_notification: resources.owes_notification.load(Relaxed),
             taken_prompts: resources.taken_prompts.lock().await.clone(),
         });
     }
@@ -120,13 +122,14 @@ pub async fn take_up(services: &Arc<Services>, carried: CarriedSessions) -> Vec<
 }
 
 async fn take_up_session(services: &Arc<Services>, loaded: Loaded) -> Result<TakenUp, Error> {
-    let Loaded { session, tasks, sandboxes, has_own_env, taken_prompts } = loaded;
+    let Loaded { session, tasks, sandboxes, has_own_env, owes_notification, taken_prompts } = loaded;
     let id = session.id.clone();
     let seq = session.seq();
     let registry = services.sessions.clone();
     let session = Session::new(services, blocking(move || registry.take_up(session)).await?);
     let resources = &session.resources;
     resources.has_own_env.store(has_own_env, Relaxed);
+    resources.owes_notification.store(owes_notification, Relaxed);
     *resources.taken_prompts.lock().await = taken_prompts;
     resources.protection.sandboxes.take_up(sandboxes);
     if !tasks.is_empty() {

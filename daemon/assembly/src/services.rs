@@ -13,6 +13,7 @@ use agentd_harness::{
     modes::CurrentMode,
     subagents::{Definition, Tree},
 };
+use agentd_outbound::{Poster, notify::Notifier, traces::Tracer};
 use agentd_platform::{Processes, Sandboxes};
 use agentd_protocol::{Changed, Error};
 use agentd_runtime::Registry;
@@ -21,7 +22,9 @@ use agentd_session::spending;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{inbox::Inbox, logins::PendingLogins, status_command::StatusCommand};
+use crate::{
+    inbox::Inbox, logins::PendingLogins, status_command::StatusCommand, watched_jobs::WatchedJobs,
+};
 
 pub struct Services {
     pub sessions: Arc<Registry<Resources>>,
@@ -39,6 +42,11 @@ pub struct Services {
     pub(crate) logins: PendingLogins,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) status_command: StatusCommand,
+    /// It carries the notifier's messages and the tracer's spans.
+    pub(crate) poster: Arc<Poster>,
+    pub notifier: Arc<Notifier>,
+    pub(crate) watched_jobs: WatchedJobs,
+    pub(crate) tracer: Arc<Tracer>,
     pub(crate) extra_hooks: ExtraHooks,
 }
 
@@ -52,6 +60,8 @@ pub struct Resources {
     pub(crate) inlined: agentd_harness::PendingInlined,
     /// A program has given it an environment of its own, whose keys no frontend's may replace.
     pub(crate) has_own_env: AtomicBool,
+    /// It is blocked, and the notification of that is yet to be sent.
+    pub(crate) owes_notification: AtomicBool,
     pub(crate) programs: Programs,
     pub(crate) protection: Protection,
     /// Cancels the user's own shell commands.
@@ -129,7 +139,7 @@ impl Services {
 
     /// Waits a short while for what is being told to the outside.
     pub(crate) async fn flush(&self) {
-        self.status_command.finish().await;
+        tokio::join!(self.status_command.finish(), self.poster.flush());
     }
 
     pub fn background_commands(&self) -> usize {

@@ -337,6 +337,7 @@ async fn join(tools: &Arc<Tools>, after_seq: Option<u64>) -> Result<u64, Error> 
     let attach = AttachParams {
         session_id: session_id.clone(),
         after_seq,
+        reports_ends: true,
         limit: Some(0),
         ..AttachParams::default()
     };

@@ -166,6 +166,8 @@ impl Supervisor {
         let job = self.lock_job(&id, env.clone()).await?;
         job.runner.set_env(env, has_lost_env);
         *job.runner.shared.following.lock() = following;
+        // This tells the site that the job is running.
+        job.runner.store.change(|_| ()).await?;
         self.start(LockedJob { was_interrupted: false, ..job }).await
     }
 

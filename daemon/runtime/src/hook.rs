@@ -68,6 +68,9 @@ pub trait SessionHook: Send + Sync {
     /// After a run or an operation that no other follows.
     fn became_idle(&self) {}
 
+    /// After a restart of the daemon, once the session's frontends are back. Its status has not changed.
+    fn restarted(&self) {}
+
     /// With no `only`, it is a full abort or a shutdown.
     fn aborted(&self, _only: Option<Work>) {}
 

@@ -198,6 +198,9 @@ impl Handle {
 
     /// Lets the run of a session that has been taken up go on.
     pub async fn go_on(&self) -> Result<(), Error> {
+        for hook in self.hooks() {
+            hook.restarted();
+        }
         self.call(|session| {
             session.go_on();
             Ok(())

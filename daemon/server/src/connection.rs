@@ -14,6 +14,7 @@ use agentd_assembly::{
 };
 use agentd_extensions::{Extension, ExtensionLink};
 use agentd_protocol::{
+    json::to_value,
     method::{DaemonRestart, DialogOpen, Method, PromptWait, route_all},
     peer::{
         AtStandstill, Peer, Router,
@@ -29,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::restarts::{CarriedConnection, Standing};
 use crate::{
     daemon::{Daemon, MAX_CONNECTIONS},
-    web::{Browser, WebHost},
+    web::{Browser, Serve, WebHost},
 };
 
 /// A frontend that is this far behind is dropped.
@@ -76,14 +77,13 @@ pub fn serve_extension(daemon: &Weak<Daemon>, link: ExtensionLink) {
 /// The daemon as the web listener sees it.
 pub fn web_host(daemon: &Arc<Daemon>) -> WebHost {
     let serving = daemon.clone();
+    let notifier = daemon.services.notifier.clone();
     WebHost {
         connections: daemon.connections.clone(),
         max_connections: MAX_CONNECTIONS,
         hang_up: daemon.hang_up.clone(),
-        serve: Box::new(move |Browser { defaults, frames, sink, stop }| {
-            let daemon = serving.clone();
-            async move { serve(&daemon, defaults, frames, sink, &stop).await }.boxed()
-        }),
+        announce: Box::new(move |page| notifier.set_page(page)),
+        connect: Box::new(move |defaults| Connection::new(serving.clone(), None, defaults).for_browser()),
     }
 }
 
@@ -187,6 +187,12 @@ impl Connection {
         })
     }
 
+    pub fn for_browser(self: Arc<Self>) -> Serve {
+        Box::new(|Browser { frames, sink, stop }| {
+            async move { Some(to_value(&self.run_until_restart(frames, sink, &stop).await?)) }.boxed()
+        })
+    }
+
     /// As [`Self::run`]. At a restart it ends nothing, and returns what the next process needs.
     pub async fn run_until_restart(
         self: Arc<Self>,
@@ -199,6 +205,10 @@ impl Connection {
             biased;
             () = self.daemon.restarts.parting.cancelled() => {}
             () = &mut running => return None,
+        }
+        // It is being closed, as when its device has been revoked.
+        if hang_up.is_cancelled() {
+            return None;
         }
         // Dropping it would end the requests that rest, and withdraw their dialogs.
         std::mem::forget(running);

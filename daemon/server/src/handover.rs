@@ -28,7 +28,9 @@ use tokio::{process::Command, time::timeout};
 use tracing::{info, warn};
 
 use crate::{
+    connection::{Connection, web_host},
     daemon::Daemon,
+    web::CarriedWeb,
     program::Program,
     restart::{FORMAT, READY, Ready, Relay, did_not_come_up},
     sockets::{self, CarriedSocket},
@@ -52,6 +54,7 @@ pub(crate) struct Handover {
     sessions: CarriedSessions,
     jobs: Vec<CarriedJob>,
     sockets: Vec<CarriedSocket>,
+    web: Option<CarriedWeb>,
     /// Why the old program has taken over from itself, if it has.
     failure: Option<Error>,
     /// A signal has come meanwhile.
@@ -84,6 +87,7 @@ pub(crate) async fn hand_over(
     Descriptor::close_the_rest();
     let sessions = restart::carry(&daemon.services).await;
     let jobs = daemon.jobs.carry().await;
+    daemon.web.stop_accepting().await;
     daemon.restarts.parting.cancel();
     daemon.connections.close();
     daemon.connections.wait().await;
@@ -97,6 +101,7 @@ pub(crate) async fn hand_over(
         sessions,
         jobs,
         sockets: sockets::all_carried(),
+        web: daemon.web.carry().await,
         failure: None,
         is_to_stop: daemon.services.shutdown.is_cancelled(),
     };
@@ -132,6 +137,16 @@ impl Handover {
         let mut connections = Vec::new();
         for socket in self.sockets {
             connections.extend(sockets::take_up(daemon, socket, &sessions, &self.failure).await);
+        }
+        if let Some(web) = self.web {
+            let reconnect = async |carried| {
+                let carried = serde_json::from_value(carried).ok()?;
+                Some(Connection::take_up(daemon.clone(), carried, &sessions, &self.failure).await.for_browser())
+            };
+            match daemon.web.take_up(web_host(daemon), web, reconnect).await {
+                Ok(pages) => connections.extend(pages),
+                Err(error) => warn!("cannot take up the web UI after the restart: {error}"),
+            }
         }
         for job in self.jobs {
             if let Err(error) = daemon.jobs.take_up(job).await {

@@ -2,6 +2,7 @@
 
 use std::{io::Cursor, sync::Arc};
 
+use futures_util::{FutureExt, future::BoxFuture};
 use agentd_assembly::restart::TakenUp;
 use agentd_protocol::{
     Error, InitializeParams,
@@ -50,10 +51,10 @@ pub(crate) async fn take_up(
     CarriedSocket { socket, buffers, connection }: CarriedSocket,
     sessions: &[TakenUp],
     failure: &Option<Error>,
-) -> Option<impl Future<Output = ()> + use<>> {
+) -> Option<BoxFuture<'static, ()>> {
     let stream = UnixStream::from_std(socket.take().ok()?.into()).ok()?;
     let connection = Connection::take_up(daemon.clone(), connection, sessions, failure).await;
-    Some(go_on(connection, stream, buffers))
+    Some(go_on(connection, stream, buffers).boxed())
 }
 
 async fn go_on(connection: Arc<Connection>, mut stream: UnixStream, buffers: Buffers) {

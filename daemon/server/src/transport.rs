@@ -37,6 +37,8 @@ use crate::{
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(15);
 /// How often idle worktrees are looked for.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
+/// How often the address of the paired devices is tried, if it cannot be had.
+const RESUME_INTERVAL: Duration = Duration::from_secs(5);
 /// How long saved command output is kept.
 const OUTPUT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -76,6 +78,7 @@ pub async fn take_over(location: Location, relay: i32) -> Result<()> {
 }
 
 async fn serve_shared(daemon: Arc<Daemon>, lock: File, listener: Listener) -> Result<()> {
+    resume_web(&daemon).await;
     let socket = daemon.location.socket.display().to_string();
     info!(pid = std::process::id(), version = VERSION, socket, "listening");
 
@@ -141,6 +144,19 @@ pub async fn standalone(
     };
     tokio::join!(serving, stopping);
     Ok(())
+}
+
+/// For the paired devices. Their address may be taken or not up yet, so it is tried until it works.
+async fn resume_web(daemon: &Arc<Daemon>) {
+    let Err(error) = daemon.web.resume(web_host(daemon)).await else { return };
+    warn!("paired devices cannot connect for now: {error}");
+    let shutdown = daemon.services.shutdown.clone();
+    let daemon = daemon.clone();
+    tokio::spawn(shutdown.run_until_cancelled_owned(async move {
+        while daemon.web.resume(web_host(&daemon)).await.is_err() {
+            sleep(RESUME_INTERVAL).await;
+        }
+    }));
 }
 
 /// Becomes the one daemon of this socket. The kernel frees the lock of a daemon that died.

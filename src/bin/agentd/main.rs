@@ -121,6 +121,7 @@ fn run(command: Command) -> Result<()> {
     })?;
     if matches!(command, Command::Serve { detached: true, take_over: None, .. }) {
         unix::detach()?;
+        unix::forget_tracing_variables();
     }
     let runtime = runtime(matches!(command, Command::Serve { .. }))?;
     let outcome = match command {
