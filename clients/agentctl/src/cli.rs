@@ -16,6 +16,7 @@ use crate::{
     },
     setup::cli::SetupCommand,
     usage::UsageArguments,
+    web::WebArguments,
     worktrees::WorktreesArguments,
 };
 
@@ -237,19 +238,6 @@ pub struct AttachArguments {
     /// Print the snapshot and every event as lines of JSON
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Args)]
-pub struct WebArguments {
-    /// PORT on loopback, or IP:PORT [default: 7433, or else any free port]
-    #[arg(value_name = "ADDR")]
-    pub address: Option<String>,
-    /// A name beside localhost that a browser may use, as behind a proxy
-    #[arg(long = "host", value_name = "NAME")]
-    pub hosts: Vec<String>,
-    /// Switch it off. Its link stops working for good
-    #[arg(long, conflicts_with_all = ["address", "hosts"])]
-    pub stop: bool,
 }
 
 #[derive(Args)]

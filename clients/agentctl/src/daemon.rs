@@ -1,19 +1,18 @@
-//! `agentctl daemon`: starting and stopping the shared daemon and its web UI, and reading its log.
+//! `agentctl daemon`: starting and stopping the shared daemon, and reading its log.
 
 use std::{fs, time::Duration};
 
 use agentd_client::Client;
 use agentd_protocol::{
-    Empty, WebParams,
-    method::{DaemonShutdown, DaemonStatus, WebStart, WebStop},
+    Empty,
+    method::{DaemonShutdown, DaemonStatus},
     socket::Location,
 };
 use anyhow::{Context, Result, bail};
 
 use crate::{
-    Target, Usage,
-    cli::WebArguments,
-    terminal::{note, print, visible},
+    Target,
+    terminal::{print, visible},
 };
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -46,28 +45,6 @@ pub async fn stop(target: &Target) -> Result<()> {
         bail!("agentd is still shutting down; `kill -9 {pid}` ends it, and loses no stored entry");
     }
     print("agentd has stopped")
-}
-
-pub async fn web(
-    target: &Target,
-    WebArguments { address, hosts, stop }: WebArguments,
-) -> Result<()> {
-    if target.standalone {
-        bail!(Usage(
-            "a --standalone daemon ends with this command; use `agentd serve --web ADDR`".into()
-        ));
-    }
-    if stop {
-        if let Some(client) = Client::running().await? {
-            client.call::<WebStop>(&Empty {}).await?;
-        }
-        return print("the web UI is off");
-    }
-    let link = target
-        .with(async |client| Ok(client.call::<WebStart>(&WebParams { address, hosts }).await?))
-        .await?;
-    link.warning.inspect(|warning| note(warning));
-    print(&link.url)
 }
 
 pub fn logs(count: usize) -> Result<()> {

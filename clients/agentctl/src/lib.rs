@@ -21,6 +21,7 @@ mod show;
 mod status;
 mod usage;
 mod wait;
+mod web;
 mod worktrees;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
@@ -88,7 +89,7 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Activity { json } => job::activity(target, json).await,
         Command::Usage(arguments) => usage::usage(target, arguments).await,
         Command::Status(arguments) => status::status(target, arguments).await,
-        Command::Web(arguments) => daemon::web(target, arguments).await,
+        Command::Web(arguments) => web::web(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
         Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),
