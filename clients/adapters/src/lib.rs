@@ -5,6 +5,7 @@
 pub mod acp;
 pub mod pi;
 
+use agentd_cli::far_side::aim_hints;
 use agentd_client::{Client, version_warning};
 use agentd_protocol::{Answer, InitializeParams};
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ const DAEMON_GONE: &str = "the daemon closed the connection; `agentctl daemon lo
 
 async fn greet(daemon: &Client, params: InitializeParams) -> Result<()> {
     let info = daemon.initialize(params).await.context("cannot talk to the daemon")?;
-    version_warning(&info).inspect(|warning| eprintln!("agentd: {warning}"));
+    version_warning(&info).inspect(|warning| eprintln!("agentd: {}", aim_hints(warning)));
     Ok(())
 }
 

@@ -2,10 +2,12 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
+use agentd_client::Remote;
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Choices,
+    continuing::ContinueArguments,
     flags::{OnAsk, dollars, seconds},
     inbox::InboxArguments,
     job::cli::JobArguments,
@@ -31,6 +33,7 @@ const EXAMPLES: &str = "Examples:
   agentctl inbox                              who needs you
   agentctl land SESSION                       merge its work, if the check passes
   agentctl web                                the same sessions in a browser
+  agentctl --remote HOST:FOLDER               chat on another machine, through ssh
   agentctl diff                               what the latest session has changed
   agentctl session undo                       take back the last run, files included";
 
@@ -58,6 +61,9 @@ pub struct Cli {
     /// Use a private daemon that ends with this command
     #[arg(long, global = true)]
     pub standalone: bool,
+    /// Use the daemon that `ssh DEST` reaches, and work in FOLDER there [default: its home]
+    #[arg(long, global = true, value_name = "DEST[:FOLDER]")]
+    pub remote: Vec<Remote>,
     /// Keep and find sessions in this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub session_dir: Option<PathBuf>,
@@ -71,6 +77,9 @@ pub enum Command {
     /// Run one prompt: the final text goes to stdout, and progress to stderr
     #[command(after_help = format!("{RUN_EXAMPLES}\n\n{EXIT_STATUS}"))]
     Run(Box<RunArguments>),
+    /// Continue the runs that a crash has interrupted: one session's, or all
+    #[command(after_help = EXIT_STATUS)]
+    Continue(Box<ContinueArguments>),
     /// Wait for a session's run to end, print its final text, and exit with its outcome
     #[command(after_help = EXIT_STATUS)]
     Wait(WaitArguments),
@@ -109,7 +118,7 @@ pub enum Command {
     Status(StatusArguments),
     /// Switch the web UI on in the shared daemon, and print its link
     #[command(
-        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  ssh -L 7433:127.0.0.1:7433 HOST    # the link then works on your own machine"
+        after_help = "Examples:\n  agentctl web\n  agentctl web 8080\n  agentctl web --remote HOST    # that machine's, through an SSH tunnel"
     )]
     Web(WebArguments),
     /// Start or stop the shared daemon, or show its log

@@ -1,17 +1,17 @@
 //! `agentctl daemon`: starting and stopping the shared daemon, and reading its log.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
-use agentd_client::Client;
+use agentd_client::{far_log_tail, log_tail, until_ended};
 use agentd_protocol::{
     Empty,
     method::{DaemonShutdown, DaemonStatus},
     socket::Location,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::{
-    Target,
+    Target, link,
     terminal::{print, visible},
 };
 
@@ -31,29 +31,31 @@ pub async fn stop(target: &Target) -> Result<()> {
     if target.standalone {
         return print("a private agentd ends with its command; the shared one was left alone");
     }
-    let Some(client) = Client::running().await? else { return print("agentd is not running") };
+    let Some(client) = target.running().await? else { return print("agentd is not running") };
     let pid = client.call::<DaemonShutdown>(&Empty {}).await?.pid;
-    let lock = Location::from_env()?.daemon_lock()?;
     let ended = async {
         while client.next().await.is_some() {}
-        // A successor may have taken the lock already.
-        while lock.try_lock().is_err() && Client::running().await.is_ok_and(|next| next.is_none()) {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+        // A far daemon's bridge has waited for its end already.
+        if target.remote.is_none() {
+            until_ended(&Location::from_env()?).await?;
         }
+        ensure!(!link::is_lost(&client), link::why_gone(&client, ""));
+        Ok(())
     };
-    if tokio::time::timeout(STOP_TIMEOUT, ended).await.is_err() {
-        bail!("agentd is still shutting down; `kill -9 {pid}` ends it, and loses no stored entry");
-    }
+    let Ok(ended) = tokio::time::timeout(STOP_TIMEOUT, ended).await else {
+        let place = if target.remote.is_some() { " on that machine" } else { "" };
+        bail!(
+            "agentd is still shutting down; `kill -9 {pid}`{place} ends it, and loses no stored entry"
+        );
+    };
+    ended?;
     print("agentd has stopped")
 }
 
-pub fn logs(count: usize) -> Result<()> {
-    let path = Location::from_env()?.log();
-    let missing =
-        || format!("cannot read {}, which a daemon started on demand writes", path.display());
-    let log = fs::read(&path).with_context(missing)?;
-    let log = String::from_utf8_lossy(&log);
-    log.lines()
-        .skip(log.lines().count().saturating_sub(count))
-        .try_for_each(|line| print(&visible(line)))
+pub async fn logs(target: &Target, count: usize) -> Result<()> {
+    let lines = match &target.remote {
+        Some(remote) => far_log_tail(remote, count).await?,
+        None => log_tail(&Location::from_env()?, count)?,
+    };
+    lines.iter().try_for_each(|line| print(&visible(line)))
 }

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use agentd_cli::far_side::agentctl;
 use agentd_client::Responder;
 use agentd_protocol::{Answer, Dialog, DialogKind, Question, Resolution};
 
@@ -94,7 +95,7 @@ impl Dialogs {
             }
             OnAsk::Allow => "answered by policy (--on-ask allow)".into(),
             OnAsk::Deny => "denied, as nobody is here to ask; see --on-ask".into(),
-            OnAsk::Wait => format!("waiting for an answer: agentctl attach {session_id}"),
+            OnAsk::Wait => format!("waiting for an answer: {} attach {session_id}", agentctl()),
         };
         if let Some(policy) = policy.automatic() {
             responder.answer(question.answer_by(policy));

@@ -13,7 +13,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use crate::{dialogs::Dialogs, flags::OnAsk, render::Renderer, show::Style, terminal};
+use crate::{dialogs::Dialogs, flags::OnAsk, link, render::Renderer, show::Style, terminal};
 
 pub struct Follower<'a> {
     pub client: &'a Client,
@@ -26,6 +26,8 @@ pub struct Follower<'a> {
     own: Option<Accepted>,
     /// Whether the run that took our prompt has ended. What the session does next is not shown.
     is_past_own_run: bool,
+    /// Whether a reconnection could not resume.
+    has_missed_events: bool,
     policy: Option<OnAsk>,
     dialogs: Dialogs,
     /// Not read until it is needed, so that what is typed ahead is left for the shell.
@@ -58,6 +60,7 @@ impl<'a> Follower<'a> {
         screen: Renderer,
         policy: Option<OnAsk>,
     ) -> Result<Self> {
+        link::leave_at_unheard_interrupt(client)?;
         Ok(Self {
             client,
             screen,
@@ -65,6 +68,7 @@ impl<'a> Follower<'a> {
             is_unattended: false,
             own: None,
             is_past_own_run: false,
+            has_missed_events: false,
             policy,
             status: Status::Idle,
             dialogs: Dialogs::new(policy),
@@ -153,7 +157,7 @@ impl<'a> Follower<'a> {
                 _ = self.interrupts.recv() => Some(Happening::Interrupted),
                 incoming = self.client.next() => match incoming {
                     Some(incoming) => self.take(incoming)?,
-                    None => bail!("the daemon is gone. The session is saved: continue with `agentctl run --session {}`", self.session.session_id),
+                    None => bail!(self.farewell()),
                 },
                 Some(line) = typed => self.take_line(line)?,
             };
@@ -161,6 +165,17 @@ impl<'a> Follower<'a> {
                 return Ok(happening);
             }
         }
+    }
+
+    fn farewell(&self) -> String {
+        let id = &self.session.session_id;
+        let why = link::why_gone(self.client, "the daemon is gone");
+        if link::is_lost(self.client) {
+            return format!(
+                "{why}. The work goes on there: `agentctl wait {id}` gives its outcome"
+            );
+        }
+        format!("{why}. The session is saved: continue with `agentctl run --session {id}`")
     }
 
     fn take(&mut self, incoming: Incoming) -> Result<Option<Happening>> {
@@ -194,6 +209,7 @@ impl<'a> Follower<'a> {
             }
             Incoming::Restarted(snapshot) => {
                 self.dialogs.forget();
+                self.has_missed_events = true;
                 self.status = snapshot.status;
                 self.screen.line(Style::Yellow, "reconnected; some events were missed")?;
                 self.screen.snapshot(&snapshot)?;
@@ -204,7 +220,13 @@ impl<'a> Follower<'a> {
                     "the run ended while the connection was down; `agentctl attach` shows the session"
                 )
             }
-            Incoming::PromptEnded(_, end) => return Ok(Some(Happening::PromptEnded(end?))),
+            Incoming::PromptEnded(_, end) => {
+                let end = end?;
+                if self.has_missed_events && !self.is_past_own_run {
+                    self.screen.missed_end(&end)?;
+                }
+                return Ok(Some(Happening::PromptEnded(end)));
+            }
             Incoming::Lost(_, error) => return Err(error.into()),
             Incoming::Rejected(rejection) => {
                 self.screen.line(Style::Yellow, &rejection.error.message)?

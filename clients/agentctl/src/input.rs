@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use agentd_cli::far_side;
 use agentd_protocol::{Image, Object, PromptParams};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -31,7 +32,7 @@ pub fn gather(arguments: &[String], fallback: Option<&mut Option<String>>) -> Re
             words.push(argument.as_str());
             continue;
         };
-        let bytes = read(File::open(path), path, &mut room)?;
+        let bytes = attachment(path, &mut room)?;
         match image_type(&bytes) {
             Some(kind) => {
                 images.push(Image { data: BASE64_STANDARD.encode(bytes), mime_type: kind.into() })
@@ -64,6 +65,20 @@ pub fn schema(path: &Path) -> Result<Object, Usage> {
         Err(error) => format!(": {error}"),
     };
     Err(Usage(format!("{name} must hold a JSON Schema, as one object{problem}")))
+}
+
+/// With `--remote` it is still this machine's file, which the user is told.
+fn attachment(path: &str, room: &mut u64) -> Result<Vec<u8>, Usage> {
+    let bytes = read(File::open(path), path, room);
+    let Some(far_side) = far_side::get() else { return bytes };
+    let machine = &far_side.machine;
+    let bytes = bytes.map_err(|Usage(problem)| {
+        Usage(format!(
+            "{problem}. An @FILE is read on this machine; name a file of {machine} without the @"
+        ))
+    })?;
+    note(&format!("sending this machine's {path} to {machine}"));
+    Ok(bytes)
 }
 
 fn piped(room: &mut u64) -> Result<Vec<u8>, Usage> {

@@ -3,6 +3,7 @@
 mod attach;
 mod chat;
 mod cli;
+mod continuing;
 mod daemon;
 mod demo;
 mod dialogs;
@@ -11,6 +12,7 @@ mod inbox;
 mod input;
 mod job;
 mod land;
+mod link;
 mod phrases;
 mod prompt;
 mod render;
@@ -19,21 +21,24 @@ mod session;
 mod setup;
 mod show;
 mod status;
+mod target;
+mod tunnel;
 mod usage;
 mod wait;
 mod web;
 mod worktrees;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, process::ExitCode};
 
-use agentd_cli::{Choices, Exit, flags, table, terminal, word};
-use agentd_client::{Client, version_warning};
-use agentd_protocol::{ErrorKind, InitializeParams};
-use anyhow::{Context, Result};
+use agentd_cli::{Choices, Exit, far_side, flags, table, terminal, word};
+use agentd_client::Remote;
+use agentd_protocol::ErrorKind;
+use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser};
 
 use self::{
     cli::{Cli, Command, DaemonCommand},
+    target::Target,
     terminal::{note, print},
 };
 
@@ -41,12 +46,6 @@ use self::{
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Usage(String);
-
-/// Which daemon to talk to, and where it is to keep our sessions.
-struct Target {
-    standalone: bool,
-    session_dir: Option<PathBuf>,
-}
 
 pub fn main() -> ExitCode {
     let cli = parse();
@@ -70,11 +69,16 @@ fn parse() -> Cli {
     })
 }
 
-async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit> {
-    let target = &Target { standalone, session_dir };
-    match command.unwrap_or_else(|| Command::Chat(Box::default())) {
+async fn dispatch(Cli { command, standalone, mut remote, session_dir }: Cli) -> Result<Exit> {
+    let command = command.unwrap_or_else(|| Command::Chat(Box::default()));
+    check_remotes(&remote, &command, standalone)?;
+    let is_merged = remote.len() > 1 || matches!(&command, Command::Inbox(inbox) if inbox.local);
+    let only = if is_merged { None } else { remote.pop().map(work_on) };
+    let target = &Target { standalone, remote: only, session_dir, is_quiet: false };
+    match command {
         Command::Chat(arguments) => return chat::chat(target, *arguments).await,
         Command::Run(arguments) => return run::run(target, *arguments).await,
+        Command::Continue(arguments) => return continuing::continue_runs(target, *arguments).await,
         Command::Wait(arguments) => return wait::wait(target, arguments).await,
         Command::Attach(arguments) => return attach::attach(target, arguments).await,
         Command::Demo(arguments) => return demo::demo(arguments).await,
@@ -83,7 +87,7 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Job(arguments) => return job::job(target, *arguments).await,
         Command::Land(arguments) => return land::land(target, *arguments).await,
         Command::Review(arguments) => return session::review::review(target, arguments).await,
-        Command::Inbox(arguments) => inbox::inbox(target, arguments).await,
+        Command::Inbox(arguments) => return inbox::inbox(target, &remote, arguments).await,
         Command::Worktrees(arguments) => worktrees::worktrees(target, arguments).await,
         Command::Diff(arguments) => session::diff(target, arguments).await,
         Command::Activity { json } => job::activity(target, json).await,
@@ -92,11 +96,35 @@ async fn dispatch(Cli { command, standalone, session_dir }: Cli) -> Result<Exit>
         Command::Web(arguments) => web::web(target, arguments).await,
         Command::Daemon(DaemonCommand::Start) => daemon::start(target).await,
         Command::Daemon(DaemonCommand::Stop) => daemon::stop(target).await,
-        Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(lines),
+        Command::Daemon(DaemonCommand::Logs { lines }) => daemon::logs(target, lines).await,
         Command::Completions { shell } => completions(shell),
         Command::Call { method, params } => call(target, &method, &params).await,
     }
     .map(|()| Exit::Done)
+}
+
+fn check_remotes(remotes: &[Remote], command: &Command, standalone: bool) -> Result<()> {
+    // The parser keeps only the flags after the command if there are some on both sides of it.
+    let flags = std::env::args_os().take_while(|word| word != "--");
+    let given = flags
+        .filter(|word| word == "--remote" || word.as_encoded_bytes().starts_with(b"--remote="));
+    let problem = match command {
+        _ if remotes.is_empty() => return Ok(()),
+        _ if given.count() > remotes.len() => "put every --remote on the same side of the command",
+        _ if standalone => "a --standalone daemon runs on this machine; leave it or --remote out",
+        Command::Demo(_) => "the demo runs on this machine; use `ssh -t DEST agentctl demo`",
+        Command::Inbox(_) => return Ok(()),
+        _ if remotes.len() > 1 => "only `inbox` takes several machines; give one --remote",
+        _ => return Ok(()),
+    };
+    bail!(Usage(problem.into()))
+}
+
+/// Makes it the machine of this whole process. Only then may `ssh` ask, as several would share one terminal.
+fn work_on(mut remote: Remote) -> Remote {
+    far_side::choose(remote.destination(), &remote.to_string());
+    remote.interactive = Some(note);
+    remote
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<()> {
@@ -111,37 +139,6 @@ async fn call(target: &Target, method: &str, params: &str) -> Result<()> {
     })?;
     let result = target.with(async |client| Ok(client.call_raw(method, &params).await?)).await?;
     print(&terminal::json(&result))
-}
-
-impl Target {
-    /// Connects, does the work, and lets a private daemon shut down in order whatever happened.
-    async fn with<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        let client =
-            if self.standalone { Client::standalone(|_| {})? } else { Client::shared().await? };
-        self.using(client, work).await
-    }
-
-    async fn using<T>(
-        &self,
-        client: Client,
-        work: impl AsyncFnOnce(&Client) -> Result<T>,
-    ) -> Result<T> {
-        let outcome = async {
-            self.greet(&client).await?;
-            work(&client).await
-        };
-        let outcome = outcome.await;
-        client.close().await;
-        outcome
-    }
-
-    async fn greet(&self, client: &Client) -> Result<()> {
-        let params =
-            InitializeParams { session_dir: self.session_dir.clone(), ..Default::default() };
-        let daemon = client.initialize(params).await.context("cannot talk to the daemon")?;
-        version_warning(&daemon).inspect(|warning| note(warning));
-        Ok(())
-    }
 }
 
 fn report(error: anyhow::Error) -> Exit {

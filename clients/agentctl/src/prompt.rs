@@ -1,5 +1,7 @@
 //! One prompt of ours, from sending it to its end.
 
+use std::io::{self, IsTerminal};
+
 use agentd_protocol::{method::QueueList, *};
 use anyhow::Result;
 
@@ -17,6 +19,11 @@ pub async fn to_the_end(mut follower: Follower<'_>, prompt: PromptParams) -> Res
     let end = send_and_follow(&mut follower, prompt).await;
     follower.detach().await;
     end
+}
+
+/// On one terminal, a run's text has been streamed where the user is looking.
+pub fn was_streamed_in_view() -> bool {
+    io::stdout().is_terminal() && io::stderr().is_terminal()
 }
 
 async fn send_and_follow(follower: &mut Follower<'_>, prompt: PromptParams) -> Result<RunEnd> {

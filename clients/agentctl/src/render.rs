@@ -99,6 +99,17 @@ impl Renderer {
         Ok(())
     }
 
+    /// For a run that ended while the connection was down. In JSON, the snapshot has had its end.
+    pub fn missed_end(&mut self, end: &RunEnd) -> io::Result<()> {
+        if self.form == Form::Json {
+            return Ok(());
+        }
+        self.end_line()?;
+        self.stream(Style::Normal, &end.text)?;
+        end.receipt.iter().try_for_each(|receipt| self.receipt(receipt))?;
+        self.line(Style::Dim, &summary(end))
+    }
+
     /// A person need not be shown their own prompt again.
     pub fn event(&mut self, event: &SessionEvent, is_own_prompt: bool) -> io::Result<()> {
         if self.form == Form::Json {

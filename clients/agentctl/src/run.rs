@@ -1,6 +1,6 @@
 //! `agentctl run`: one prompt, followed to the end of its run.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use agentd_client::Client;
 use agentd_protocol::{
@@ -15,7 +15,7 @@ use crate::{
     flags::{self, OnAsk},
     follow::Follower,
     input,
-    prompt::{JOINS_A_RUN, to_the_end},
+    prompt::{JOINS_A_RUN, to_the_end, was_streamed_in_view},
     render::Renderer,
     session,
     terminal::{self, note},
@@ -66,12 +66,10 @@ pub async fn run(target: &Target, mut arguments: RunArguments) -> Result<Exit> {
         })
         .await?;
 
-    // On one terminal, the text has just been streamed where the user is looking.
-    let was_shown = io::stdout().is_terminal() && io::stderr().is_terminal();
     match &end.output {
         _ if arguments.json => {}
         Some(output) => terminal::print(&terminal::json(output))?,
-        None if was_shown || arguments.output_schema.is_some() => {}
+        None if was_streamed_in_view() || arguments.output_schema.is_some() => {}
         None => terminal::content(&end.text)?,
     }
     if arguments.output_schema.is_some() && end.output.is_none() && end.outcome == Outcome::Done {

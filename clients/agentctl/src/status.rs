@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use agentd_client::{Client, Incoming};
+use agentd_client::{Client, Incoming, LinkState};
 use agentd_protocol::{
     method::{DaemonStatus, DaemonWatch},
     text::counted,
@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::{
     Target,
     cli::StatusArguments,
-    job,
+    job, link,
     phrases::last_outcome,
     terminal::{self, one_line, print},
     word,
@@ -53,19 +53,31 @@ pub async fn status(
             row => print(&row),
         };
         state.jobs.iter().try_for_each(&mut show_job)?;
-        while watch && let Some(incoming) = client.next().await {
-            match incoming {
-                Incoming::Status(session) => show(&session)?,
-                Incoming::Job(job) => show_job(&job)?,
-                _ => {}
+        if !watch {
+            return Ok(());
+        }
+        let mut link = client.link_state();
+        loop {
+            tokio::select! {
+                biased;
+                incoming = client.next() => match incoming {
+                    Some(Incoming::Status(session)) => show(&session)?,
+                    Some(Incoming::Job(job)) => show_job(&job)?,
+                    Some(_) => {}
+                    None => bail!(link::why_gone(client, "the daemon has stopped")),
+                },
+                standing = link::change(&mut link) => if standing == LinkState::Up {
+                    let state = client.call::<DaemonWatch>(&Empty {}).await?;
+                    state.sessions.iter().try_for_each(show)?;
+                    state.jobs.iter().try_for_each(&mut show_job)?;
+                },
             }
         }
-        if watch { bail!("the daemon has stopped") } else { Ok(()) }
     };
     if watch || target.standalone {
         return target.with(report).await;
     }
-    match Client::running().await? {
+    match target.running().await? {
         Some(client) => target.using(client, report).await,
         None if json => print(&json!({ "pid": null, "sessions": [] }).to_string()),
         None => print("agentd is not running; it starts when it is needed"),

@@ -1,6 +1,5 @@
 //! `agentctl web`: switching the shared daemon's web UI on and off.
 
-use agentd_client::Client;
 use agentd_protocol::{
     Empty, WebParams,
     method::{WebStart, WebStop},
@@ -36,7 +35,7 @@ pub async fn web(
         ));
     }
     if stop {
-        if let Some(client) = Client::running().await? {
+        if let Some(client) = target.running().await? {
             client.call::<WebStop>(&Empty {}).await?;
         }
         return print("the web UI is off");
@@ -44,6 +43,9 @@ pub async fn web(
     let link = target
         .with(async |client| Ok(client.call::<WebStart>(&WebParams { address, hosts }).await?))
         .await?;
-    link.warning.inspect(|warning| note(warning));
+    link.warning.as_deref().inspect(|warning| note(warning));
+    if let Some(remote) = &target.remote {
+        return crate::tunnel::keep_open(remote, &link).await;
+    }
     print(&link.url)
 }

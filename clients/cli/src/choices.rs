@@ -3,6 +3,8 @@
 use agentd_protocol::{Mode, Overrides, Resource, Sandbox, SessionOptions, ThinkingLevel};
 use clap::Args;
 
+use crate::far_side;
+
 #[derive(Args, Default)]
 pub struct Choices {
     /// [PROVIDER/]PATTERN[:LEVEL], such as anthropic/opus:high, or the model's name at --base-url
@@ -59,10 +61,14 @@ impl Choices {
         let named = |names: &Vec<String>| {
             names.iter().map(|n| n.trim().to_owned()).filter(|n| !n.is_empty()).collect()
         };
-        let overrides = Overrides {
+        let mut overrides = Overrides {
             without: Vec::from_iter(self.no_extensions.then_some(Resource::Extensions)),
             ..Overrides::of_extensions(&self.extension, &self.flag)
         };
+        // Another machine's paths are for its daemon to resolve.
+        if far_side::get().is_some() {
+            overrides.extensions.clone_from(&self.extension);
+        }
         let has_overrides = self.no_extensions || self.extension.len() + self.flag.len() > 0;
         SessionOptions {
             overrides: has_overrides.then(|| Box::new(overrides)),

@@ -7,6 +7,8 @@ use anyhow::Result;
 use rustix::termios;
 use tokio::sync::mpsc;
 
+use crate::far_side::aim_hints;
+
 /// The rest of what is typed stays with the terminal, where it can still be discarded.
 const MAX_UNREAD_LINES: usize = 1;
 
@@ -23,7 +25,12 @@ pub fn content(text: &str) -> Result<()> {
 
 /// Tells the user something on standard error.
 pub fn note(message: &str) {
-    let _ = writeln!(io::stderr(), "agentctl: {}", visible(message));
+    let _ = writeln!(io::stderr(), "agentctl: {}", visible(&aim_hints(message)));
+}
+
+/// Writes a line to standard output that may name a command to run next.
+pub fn advise(line: &str) -> Result<()> {
+    print(&visible(&aim_hints(line)))
 }
 
 /// Spells out control characters and text-direction overrides, so that none can hide anything.

@@ -56,7 +56,7 @@ pub async fn connect_or_start(location: &Location) -> io::Result<UnixStream> {
 }
 
 /// `None` if nothing listens, as with the socket of a daemon that was killed.
-pub(crate) async fn connect(location: &Location) -> io::Result<Option<UnixStream>> {
+pub async fn connect(location: &Location) -> io::Result<Option<UnixStream>> {
     loop {
         match location.connect().await {
             Ok(stream) => return Ok(Some(stream)),
@@ -65,6 +65,30 @@ pub(crate) async fn connect(location: &Location) -> io::Result<Option<UnixStream
             Err(error) => return Err(about(location, error)),
         }
     }
+}
+
+/// Waits for a daemon that has hung up. Says whether it has ended, and no other has taken its place.
+pub async fn until_ended(location: &Location) -> io::Result<bool> {
+    let lock = location.daemon_lock()?;
+    while lock.try_lock().is_err() {
+        if connect(location).await?.is_some() {
+            return Ok(false);
+        }
+        sleep(POLL).await;
+    }
+    Ok(true)
+}
+
+/// The last lines of the shared daemon's log.
+pub fn log_tail(location: &Location, count: usize) -> io::Result<Vec<String>> {
+    let path = location.log();
+    let log = fs::read(&path).map_err(|error| {
+        let path = path.display();
+        let problem = format!("cannot read {path}, which a daemon started on demand writes");
+        io::Error::new(error.kind(), format!("{problem}: {error}"))
+    })?;
+    let log = String::from_utf8_lossy(&log);
+    Ok(log.lines().skip(log.lines().count().saturating_sub(count)).map(Into::into).collect())
 }
 
 pub(crate) fn standalone(adjust: impl FnOnce(&mut Command)) -> io::Result<Child> {

@@ -6,9 +6,16 @@ mod browser;
 mod inbox;
 mod launch;
 mod link;
+mod redialling;
+mod remote;
+mod repeating;
 mod serving;
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub use self::browser::open_in_browser;
 #[doc(no_inline)]
@@ -22,18 +29,35 @@ use serde_json::Value;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     process::Command,
-    sync::{Mutex, mpsc, oneshot},
+    sync::{Mutex, mpsc, oneshot, watch},
 };
 
-pub use self::inbox::{Incoming, Responder};
+pub use self::{
+    inbox::{Incoming, Responder},
+    remote::{LinkState, Remote},
+};
 #[doc(hidden)]
-pub use self::launch::connect_or_start;
-use self::link::Link;
+pub use self::{
+    launch::{connect, connect_or_start, log_tail, until_ended},
+    remote::errand,
+};
+use self::{
+    link::Link,
+    redialling::Redialler,
+    remote::{
+        errand::{Errand, Report},
+        ssh::{self, Attempt},
+    },
+    repeating::has_ended,
+};
 
 /// If its socket drops while the daemon lives, it connects again and resumes each attached session
-/// after the last event. Calls that were under way fail, and are not repeated.
+/// after the last event. Calls that were under way fail, and are not repeated, except as
+/// [`Self::remote`] says.
 pub struct Client {
     link: Arc<Link>,
+    /// Set if the daemon is on another machine.
+    far_folder: Option<PathBuf>,
     incoming: Mutex<mpsc::Receiver<Incoming>>,
 }
 
@@ -59,7 +83,21 @@ impl Client {
         Ok(Self::new(reader, writer, None, async move { drop(child.wait().await) }))
     }
 
-    /// Speaks over any byte stream, such as `agentd stdio` through SSH. It cannot reconnect.
+    /// Connects to the shared daemon of another machine, and starts it if it is not running.
+    ///
+    /// If the link drops, the client connects again, and calls wait for that. Prompts and calls that
+    /// only read are sent again if their replies were lost. No prompt is taken twice.
+    pub async fn remote(remote: &Remote) -> io::Result<Self> {
+        let client = Self::over_ssh(remote, true).await?;
+        client.ok_or_else(|| io::Error::other("the far daemon did not start"))
+    }
+
+    /// The same only if that daemon is running.
+    pub async fn remote_running(remote: &Remote) -> io::Result<Option<Self>> {
+        Self::over_ssh(remote, false).await
+    }
+
+    /// Speaks over any byte stream. It cannot reconnect.
     pub fn over(
         reader: impl AsyncRead + Send + 'static,
         writer: impl AsyncWrite + Send + 'static,
@@ -74,21 +112,45 @@ impl Client {
     }
 
     /// Fails if the daemon speaks another protocol, and otherwise says which release it is. Unless
-    /// `params` has others, sessions then get this process's folder and environment.
-    pub async fn initialize(&self, params: InitializeParams) -> Result<DaemonInfo, Error> {
-        let cwd = std::env::current_dir().ok().filter(|cwd| cwd.to_str().is_some());
-        let params = InitializeParams {
-            protocol_version: Some(PROTOCOL_VERSION),
-            cwd: params.cwd.or(cwd),
-            env: params.env.or_else(|| Some(socket::environment())),
-            ..params
-        };
+    /// `params` has others, sessions then get this process's folder and environment. On another
+    /// machine they get those of the login there.
+    pub async fn initialize(&self, mut params: InitializeParams) -> Result<DaemonInfo, Error> {
+        params.protocol_version = Some(PROTOCOL_VERSION);
+        if self.far_folder.is_none() {
+            let cwd = std::env::current_dir().ok().filter(|cwd| cwd.to_str().is_some());
+            params.cwd = params.cwd.or(cwd);
+            params.env.get_or_insert_with(socket::environment);
+        }
         self.link.state().greeting = params.clone();
         self.call::<Initialize>(&params).await
     }
 
+    /// With a daemon on another machine, the real path of the folder that relative paths start from.
+    pub fn far_folder(&self) -> Option<&Path> {
+        self.far_folder.as_deref()
+    }
+
+    /// How the link to another machine stands. Once it is back, `inbox/watch` and `daemon/watch`
+    /// have to be called again.
+    pub fn link_state(&self) -> watch::Receiver<LinkState> {
+        self.link.standing.subscribe()
+    }
+
     /// As `session/attach`, and again after each reconnection.
     pub async fn attach(&self, params: AttachParams) -> Result<Snapshot, Error> {
+        if self.far_folder.is_none() {
+            return self.attach_once(params).await;
+        }
+        loop {
+            let peer = self.link.live_peer().await?;
+            match self.attach_once(params.clone()).await {
+                Err(error) if error.is(ErrorKind::Closed) && has_ended(&peer) => {}
+                snapshot => return snapshot,
+            }
+        }
+    }
+
+    async fn attach_once(&self, params: AttachParams) -> Result<Snapshot, Error> {
         let (sender, snapshot) = oneshot::channel();
         let link = self.link.clone();
         let kept = params.clone();
@@ -119,7 +181,13 @@ impl Client {
     /// Undoes [`Self::attach`] and [`Self::register`].
     pub async fn detach(&self, session_id: &str) -> Result<(), Error> {
         self.link.forget(session_id);
-        self.call::<SessionDetach>(&SessionParams { session_id: session_id.into() }).await.map(drop)
+        let params = SessionParams { session_id: session_id.into() };
+        // Whoever is leaving does not wait for a link to come back.
+        if matches!(*self.link.standing.borrow(), LinkState::Down(_)) {
+            self.start::<SessionDetach>(&params, drop);
+            return Ok(());
+        }
+        self.call::<SessionDetach>(&params).await.map(drop)
     }
 
     /// Serves `dialog/ask`, `tool/call`, `buffer/read` or `buffer/write`, several at once. The future
@@ -132,10 +200,13 @@ impl Client {
     }
 
     pub async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result, Error> {
+        if self.far_folder.is_some() {
+            return self.link.call_far(M::NAME, json::to_value(params)).await;
+        }
         self.link.peer().call(M::NAME, params).await
     }
 
-    /// As [`Self::call`]. `done` runs before any event that follows the reply is received.
+    /// As [`Self::call`], but never sent again. `done` runs before any event that follows the reply is received.
     pub fn start<M: Method>(
         &self,
         params: &M::Params,
@@ -146,6 +217,9 @@ impl Client {
 
     /// Calls a method that this library may not know.
     pub async fn call_raw(&self, method: &str, params: &Value) -> Result<Value, Error> {
+        if self.far_folder.is_some() {
+            return self.link.call_far(method, params.clone()).await;
+        }
         self.link.peer().call(method, params).await
     }
 
@@ -173,7 +247,36 @@ impl Client {
             afterwards.await;
             running.ended.cancel();
         });
-        Self { link, incoming: Mutex::new(incoming) }
+        Self { link, far_folder: None, incoming: Mutex::new(incoming) }
+    }
+
+    async fn over_ssh(remote: &Remote, start: bool) -> io::Result<Option<Self>> {
+        let patience = redialling::patience()?;
+        let errand = Errand::Connect { folder: remote.folder().map(Into::into), start };
+        let (report, ssh, pipes) = ssh::send(remote, &errand, Attempt::First).await?;
+        let Report::Connected { folder } = report else {
+            ssh.release();
+            return Ok(None);
+        };
+        let (link, incoming) = Link::new();
+        let redialler = Redialler::new(link.clone(), remote.clone(), patience);
+        let ended = link.ended.clone();
+        tokio::spawn(async move {
+            redialler.run(ssh, pipes).await;
+            ended.cancel();
+        });
+        Ok(Some(Self { link, far_folder: Some(folder), incoming: Mutex::new(incoming) }))
+    }
+}
+
+/// The last lines of the log of another machine's daemon, which need not be running.
+#[doc(hidden)]
+pub async fn far_log_tail(remote: &Remote, lines: usize) -> io::Result<Vec<String>> {
+    let (report, ssh, _) = ssh::send(remote, &Errand::ReadLog { lines }, Attempt::First).await?;
+    ssh.release();
+    match report {
+        Report::Log { lines } => Ok(lines),
+        _ => Err(io::Error::other("the far agentd sent no log; update it")),
     }
 }
 

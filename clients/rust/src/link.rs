@@ -9,10 +9,10 @@ use agentd_protocol::{
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::inbox::Incoming;
+use crate::{inbox::Incoming, remote::LinkState};
 
 /// The connection is dropped if the daemon leaves this much unread.
 const MAX_UNSENT_BYTES: usize = 1 << 30;
@@ -27,6 +27,10 @@ pub(crate) type Callback<M> = Arc<
 
 pub(crate) struct Link {
     state: Mutex<State>,
+    /// Only a link to another machine is ever anything but up.
+    pub standing: watch::Sender<LinkState>,
+    /// Cancelled once no connection is to follow.
+    pub closed: CancellationToken,
     pub ended: CancellationToken,
 }
 
@@ -61,7 +65,13 @@ impl Link {
             callbacks: HashMap::new(),
             serving: HashMap::new(),
         };
-        (Arc::new(Self { state: Mutex::new(state), ended: CancellationToken::new() }), incoming)
+        let link = Self {
+            state: Mutex::new(state),
+            standing: watch::Sender::new(LinkState::Up),
+            closed: CancellationToken::new(),
+            ended: CancellationToken::new(),
+        };
+        (Arc::new(link), incoming)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -76,6 +86,7 @@ impl Link {
         let mut state = self.state();
         state.peer.close();
         state.sender = None;
+        self.closed.cancel();
         // A callback may hold the client.
         let callbacks = std::mem::take(&mut state.callbacks);
         drop(state);
@@ -114,6 +125,11 @@ impl Link {
         state.tools.remove(session_id);
     }
 
+    /// Whether the daemon has answered on the latest connection.
+    pub fn was_heard(&self) -> bool {
+        self.state().was_heard
+    }
+
     pub fn should_resume(&self) -> bool {
         let state = self.state();
         state.sender.is_some()
@@ -130,6 +146,7 @@ impl Link {
         peer.request(Initialize::NAME, &state.greeting, move |daemon: Result<DaemonInfo, _>| {
             match daemon {
                 Ok(_) => link.state().was_heard = true,
+                Err(error) if error.is(ErrorKind::Closed) => {}
                 Err(_) => link.close(),
             }
         });

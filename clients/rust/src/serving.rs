@@ -62,7 +62,7 @@ impl Link {
         self.close();
     }
 
-    async fn serve(self: &Arc<Self>, reader: impl AsyncRead, writer: impl AsyncWrite) {
+    pub async fn serve(self: &Arc<Self>, reader: impl AsyncRead, writer: impl AsyncWrite) {
         let frames = lines::read(reader, MAX_FRAME_BYTES);
         self.peer().run(routes(self.clone()), frames, lines::write(writer)).await;
     }

@@ -6,7 +6,7 @@ mod unix;
 use std::{num::NonZero, process::ExitCode, time::Duration};
 
 use agentd_adapters::{acp, pi};
-use agentd_client::Client;
+use agentd_client::{Client, Remote};
 use agentd_protocol::{WebParams, socket::Location, stdio};
 use agentd_server::logging;
 use anyhow::Result;
@@ -38,12 +38,18 @@ enum Command {
         /// Be a private daemon instead, which ends with its input
         #[arg(long)]
         standalone: bool,
+        /// Serve `agentctl --remote` on another machine
+        #[arg(long, hide = true, conflicts_with = "standalone")]
+        over_ssh: bool,
     },
     /// Speak the Agent Client Protocol there, for an editor
     Acp {
         /// Use a private daemon, which ends with the input
         #[arg(long)]
         standalone: bool,
+        /// Use the daemon that `ssh DEST` reaches, and work in FOLDER there
+        #[arg(long, value_name = "DEST[:FOLDER]", conflicts_with = "standalone")]
+        remote: Option<Remote>,
         /// In place of that, run `agentctl login`. Editors add this to set up a model
         #[arg(long)]
         login: bool,
@@ -97,7 +103,7 @@ fn main() -> ExitCode {
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("agentd: {error:#}");
+            eprintln!("agentd: {}", agentd_cli::far_side::aim_hints(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }
@@ -120,18 +126,26 @@ fn run(command: Command) -> Result<()> {
             let web = web.map(|address| WebParams { address: Some(address), hosts });
             runtime.block_on(agentd_server::serve(location, web))
         }
-        Command::Stdio { standalone: true } => {
+        Command::Stdio { standalone: true, .. } => {
             logging::init(None, true);
             runtime.block_on(async {
                 agentd_server::standalone(location, stdio::input(), stdio::output()).await
             })
         }
-        Command::Stdio { standalone: false } => runtime.block_on(bridge::run(&location)),
-        Command::Acp { login: true, standalone, .. } => {
+        Command::Stdio { over_ssh: true, .. } => runtime
+            .block_on(bridge::run_over_ssh(&location))
+            .map(|status| std::process::exit(status.into())),
+        Command::Stdio { .. } => runtime.block_on(bridge::run(&location)),
+        Command::Acp { login: true, standalone, remote, .. } => {
             let mut guide =
                 std::process::Command::new(std::env::current_exe()?.with_file_name("agentctl"));
             guide.arg("login").args(standalone.then_some("--standalone"));
+            guide.args(remote.map(|remote| format!("--remote={remote}")));
             Err(std::os::unix::process::CommandExt::exec(&mut guide).into())
+        }
+        Command::Acp { remote: Some(remote), choices, .. } => {
+            agentd_cli::far_side::choose(remote.destination(), &remote.to_string());
+            runtime.block_on(acp::serve_remote(&remote, choices.options()))
         }
         Command::Acp { standalone, choices, .. } => {
             runtime.block_on(adapt(location, standalone, |daemon| {

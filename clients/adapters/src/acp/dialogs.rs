@@ -66,8 +66,11 @@ fn permission(
     }
     if !question.kind.has_options() {
         content.push(
-            format!("This editor cannot take a typed answer. `agentctl attach {session_id}` can.")
-                .into(),
+            format!(
+                "This editor cannot take a typed answer. `{} attach {session_id}` can.",
+                agentd_cli::far_side::agentctl()
+            )
+            .into(),
         );
     }
     let fields = Fields::new()

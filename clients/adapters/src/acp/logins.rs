@@ -10,10 +10,14 @@ use agentd_protocol::{
 const CHATGPT: &str = "chatgpt";
 const IN_TERMINAL: &str = "terminal";
 
-pub fn methods(abilities: &acp::ClientCapabilities) -> Vec<acp::AuthMethod> {
+pub fn methods(daemon: &Client, abilities: &acp::ClientCapabilities) -> Vec<acp::AuthMethod> {
     let chatgpt = acp::AuthMethodAgent::new(CHATGPT, "Continue with ChatGPT")
         .description("Uses your plan. For an API key, run `agentctl login` in a terminal");
-    let mut methods = vec![acp::AuthMethod::Agent(chatgpt)];
+    let mut methods = Vec::new();
+    // The browser could not come back to another machine.
+    if daemon.far_folder().is_none() {
+        methods.push(acp::AuthMethod::Agent(chatgpt));
+    }
     if abilities.auth.terminal {
         let guide = acp::AuthMethodTerminal::new(IN_TERMINAL, "Enter an API key")
             .args(vec!["--login".into()]);
@@ -24,7 +28,7 @@ pub fn methods(abilities: &acp::ClientCapabilities) -> Vec<acp::AuthMethod> {
 
 pub async fn authenticate(daemon: &Client, request: acp::AuthenticateRequest) -> Result<(), Error> {
     match &*request.method_id.0 {
-        CHATGPT => {}
+        CHATGPT if daemon.far_folder().is_none() => {}
         // The editor has run it.
         IN_TERMINAL => return Ok(()),
         _ => return Err(Error::new(ErrorKind::InvalidParams, "there is no such way to log in")),

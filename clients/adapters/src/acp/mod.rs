@@ -2,6 +2,7 @@
 
 mod calls;
 mod dialogs;
+mod far_side;
 mod input;
 mod logins;
 mod options;
@@ -9,10 +10,15 @@ mod prompts;
 mod transcript;
 mod view;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use agent_client_protocol_schema::{ProtocolVersion, v1 as acp};
-use agentd_client::{Client, Incoming};
+use agentd_cli::far_side::aim_hints;
+use agentd_client::{Client, Incoming, LinkState, Remote};
 use agentd_protocol::{
     method::*,
     peer::{Peer, Router, lines},
@@ -27,6 +33,7 @@ use tokio::{
 };
 
 use self::{
+    far_side::FarSide,
     options::Menu,
     prompts::Unanswered,
     view::{Note, View},
@@ -45,6 +52,8 @@ const AUTH_REQUIRED: i32 = -32000;
 struct Adapter {
     daemon: Client,
     editor: Peer,
+    /// Set if the daemon is on another machine.
+    far_side: Option<FarSide>,
     /// For new sessions.
     options: SessionOptions,
     abilities: Mutex<acp::ClientCapabilities>,
@@ -61,11 +70,28 @@ type Reply<T> = Result<T, Error>;
 
 /// Serves until the editor's input ends. Its sessions go on without it.
 pub async fn serve(daemon: Client, options: SessionOptions) -> anyhow::Result<()> {
+    serve_with(daemon, None, options).await
+}
+
+/// The same with the daemon of another machine.
+pub async fn serve_remote(remote: &Remote, options: SessionOptions) -> anyhow::Result<()> {
+    let daemon = Client::remote(remote).await?;
+    let folder = remote.folder().and(daemon.far_folder()).map(Into::into);
+    let far_side = FarSide { machine: remote.destination().into(), folder };
+    serve_with(daemon, Some(far_side), options).await
+}
+
+async fn serve_with(
+    daemon: Client,
+    far_side: Option<FarSide>,
+    options: SessionOptions,
+) -> anyhow::Result<()> {
     greet(&daemon, InitializeParams::default()).await?;
     let editor = Peer::new(MAX_BACKLOG_BYTES);
     let adapter = Arc::new(Adapter {
         daemon,
         editor: editor.clone(),
+        far_side,
         options,
         abilities: Mutex::default(),
         views: Mutex::default(),
@@ -78,6 +104,7 @@ pub async fn serve(daemon: Client, options: SessionOptions) -> anyhow::Result<()
             biased;
             () = editor.input_ended() => false,
             () = adapter.relay() => true,
+            () = adapter.tell_of_link() => true,
         };
         adapter.views.lock().clear();
         editor.close();
@@ -85,6 +112,9 @@ pub async fn serve(daemon: Client, options: SessionOptions) -> anyhow::Result<()
     };
     let ((), is_gone) = tokio::join!(editor.run(routes(adapter.clone()), frames, sink), relaying);
     adapter.daemon.close().await;
+    if let LinkState::Lost(problem) = &*adapter.daemon.link_state().borrow() {
+        bail!("{problem}");
+    }
     if is_gone {
         bail!(DAEMON_GONE);
     }
@@ -114,11 +144,12 @@ fn routes(adapter: Arc<Adapter>) -> Router<Adapter> {
 
 /// ACP gives other meanings to the codes that JSON-RPC leaves to servers.
 async fn translated<T>(reply: impl Future<Output = Reply<T>>) -> Reply<T> {
-    reply.await.map_err(|error| match error {
-        _ if error.is(ErrorKind::InvalidParams) => error,
-        _ if error.needs_key() => Error { code: AUTH_REQUIRED, ..error },
-        _ if error.is(ErrorKind::NotFound) => Error { code: RESOURCE_NOT_FOUND, ..error },
-        _ => Error { code: ErrorKind::Internal as i32, ..error },
+    let aimed = |error: Error| Error { message: aim_hints(&error.message), ..error };
+    reply.await.map_err(|error| match aimed(error) {
+        error if error.is(ErrorKind::InvalidParams) => error,
+        error if error.needs_key() => Error { code: AUTH_REQUIRED, ..error },
+        error if error.is(ErrorKind::NotFound) => Error { code: RESOURCE_NOT_FOUND, ..error },
+        error => Error { code: ErrorKind::Internal as i32, ..error },
     })
 }
 
@@ -136,7 +167,7 @@ impl Adapter {
         self: Arc<Self>,
         request: acp::InitializeRequest,
     ) -> Reply<acp::InitializeResponse> {
-        let logins = logins::methods(&request.client_capabilities);
+        let logins = logins::methods(&self.daemon, &request.client_capabilities);
         *self.abilities.lock() = request.client_capabilities;
         let sessions = acp::SessionCapabilities::new()
             .list(acp::SessionListCapabilities::new())
@@ -165,11 +196,15 @@ impl Adapter {
         self: Arc<Self>,
         request: acp::NewSessionRequest,
     ) -> Reply<acp::NewSessionResponse> {
-        let (overrides, warnings) = input::servers(request.mcp_servers);
+        let (overrides, warnings) = self.servers(request.mcp_servers);
         let options =
             SessionOptions { overrides, interactive: self.takes_forms(), ..self.options.clone() };
-        let params = CreateParams { cwd: request.cwd.clone(), options, ..CreateParams::default() };
-        let id = self.daemon.call::<SessionCreate>(&params).await?.session_id;
+        let cwd = self.folder_for(&request.cwd);
+        let params = CreateParams { cwd, options, ..CreateParams::default() };
+        let id = match (self.daemon.call::<SessionCreate>(&params).await, &self.far_side) {
+            (Err(error), Some(far_side)) => return Err(far_side.explain(error)),
+            (opened, _) => opened?.session_id,
+        };
         let menu = self.watch(&id, request.cwd, 0, warnings).await?;
         Ok(acp::NewSessionResponse::new(id).modes(menu.modes()).config_options(menu.options()))
     }
@@ -196,11 +231,17 @@ impl Adapter {
         self: Arc<Self>,
         request: acp::ListSessionsRequest,
     ) -> Reply<acp::ListSessionsResponse> {
+        let folder = request.cwd.as_deref().map(|cwd| self.folder_for(cwd));
         let params =
-            ListParams { cwd: request.cwd, cursor: request.cursor, ..ListParams::default() };
+            ListParams { cwd: folder.clone(), cursor: request.cursor, ..ListParams::default() };
         let Listing { sessions, next_cursor } = self.daemon.call::<SessionList>(&params).await?;
         let describe = |Listed { session_id, cwd, name, preview, modified, .. }| {
             let modified = jiff::Timestamp::from_millisecond(modified as i64).ok();
+            // An editor may show only the sessions of the folder that it asked for.
+            let cwd = match &request.cwd {
+                Some(editors) if Some(&cwd) == folder.as_ref() => editors.clone(),
+                _ => cwd,
+            };
             acp::SessionInfo::new(session_id, cwd)
                 .title(name.unwrap_or_else(|| calls::one_line(&preview)))
                 .updated_at(modified.map(|time| time.to_string()))
@@ -250,8 +291,16 @@ impl Adapter {
         self.tell(&request.session_id.0, Note::Cancel).await
     }
 
-    async fn prompt(self: Arc<Self>, request: acp::PromptRequest) -> Reply<acp::PromptResponse> {
+    async fn prompt(
+        self: Arc<Self>,
+        mut request: acp::PromptRequest,
+    ) -> Reply<acp::PromptResponse> {
         let (id, (done, ended)) = (&*request.session_id.0, oneshot::channel());
+        if let Some(FarSide { folder: Some(folder), .. }) = &self.far_side
+            && let Some(open) = self.views.lock().get(id)
+        {
+            far_side::relink(&mut request.prompt, &open.cwd, folder);
+        }
         let params = PromptParams { session_id: id.into(), ..input::prompt(request.prompt)? };
         self.tell(id, Note::Prompt(Box::new(params), done)).await?;
         let left = || {
@@ -271,7 +320,7 @@ impl Adapter {
         servers: Vec<acp::McpServer>,
         replayed: usize,
     ) -> Reply<Menu> {
-        let (overrides, warnings) = input::servers(servers);
+        let (overrides, warnings) = self.servers(servers);
         let SessionOptions { base_url, api, model, trust, sandbox, .. } = self.options.clone();
         let model = if base_url.is_some() { model } else { None };
         self.open(
@@ -310,11 +359,10 @@ impl Adapter {
         let (sender, notes) = mpsc::channel(MAX_NOTES);
         let acp::FileSystemCapabilities { read_text_file, write_text_file, .. } =
             self.abilities.lock().fs.clone();
-        let buffers = read_text_file.then_some(if write_text_file {
-            Buffers::ReadWrite
-        } else {
-            Buffers::Read
-        });
+        // The editor's buffers hold this machine's files, which are not the far side's.
+        let lends = read_text_file && self.far_side.is_none();
+        let buffers =
+            lends.then_some(if write_text_file { Buffers::ReadWrite } else { Buffers::Read });
         let earlier = self.views.lock().insert(id.into(), Open { view: sender, cwd: cwd.clone() });
         let prompts = match earlier {
             Some(earlier) => earlier.hand_over().await,
@@ -349,7 +397,8 @@ impl Adapter {
             *has_older = older.has_older;
         }
         snapshot.session.warnings.extend(warnings);
-        let is_same = cwd.canonicalize().is_ok_and(|real| real == snapshot.session.cwd);
+        let is_same = self.far_side.is_none()
+            && cwd.canonicalize().is_ok_and(|real| real == snapshot.session.cwd);
         let mut view = View::new(
             self.clone(),
             &snapshot,
@@ -399,7 +448,37 @@ impl Adapter {
         }
     }
 
+    /// It goes on for as long as the client lives.
+    async fn tell_of_link(&self) {
+        let mut link = self.daemon.link_state();
+        while link.changed().await.is_ok() {
+            let (level, news) = match link.borrow_and_update().clone() {
+                LinkState::Down(news) => (Level::Warning, news),
+                LinkState::Up => (Level::Info, "the link is back".into()),
+                LinkState::Lost(_) | LinkState::DaemonGone(_) => continue,
+            };
+            let ids = Vec::from_iter(self.views.lock().keys().cloned());
+            for id in ids {
+                let _ = self.tell(&id, Note::Notice(level, news.clone())).await;
+            }
+        }
+    }
+
+    fn folder_for(&self, editors: &Path) -> PathBuf {
+        self.far_side.as_ref().map_or(editors.into(), |far_side| far_side.folder_for(editors))
+    }
+
+    /// Also returns why any were left out.
+    fn servers(&self, servers: Vec<acp::McpServer>) -> (Option<Box<Overrides>>, Vec<String>) {
+        let Some(far_side) = &self.far_side else { return input::servers(servers) };
+        let (none, _) = input::servers(Vec::new());
+        (none, servers.iter().map(|server| far_side.why_left_out(server)).collect())
+    }
+
     fn lend_buffers(self: &Arc<Self>) {
+        if self.far_side.is_some() {
+            return;
+        }
         let adapter = self.clone();
         self.daemon.on::<BufferRead, _>(move |BufferParams { session_id, path }| {
             let (editor, path) = (adapter.editor.clone(), adapter.as_spelt(&session_id, path));

@@ -23,6 +23,7 @@ pub enum Note {
     Daemon(Box<Incoming>),
     Prompt(Box<PromptParams>, Asker),
     Chosen(Box<Menu>),
+    Notice(Level, String),
     Cancel,
     Close(oneshot::Sender<()>),
     /// The session is being loaded again, and the next view takes over.
@@ -99,6 +100,7 @@ impl View {
                 Note::Daemon(incoming) => self.take(*incoming).await,
                 Note::Prompt(prompt, asker) => self.prompt(*prompt, asker).await,
                 Note::Chosen(menu) => self.show_menu(*menu),
+                Note::Notice(level, text) => self.transcript.notice(level, &text),
                 Note::Cancel => self.cancel().await,
                 Note::Yield(heir) => {
                     self.withdraw_all();

@@ -180,6 +180,9 @@ impl Board {
             Some(_) => vec!["Enter answers", "o opens", "c changes"],
             None => vec!["Enter opens", "c changes"],
         };
+        if item.reason == InboxReason::Interrupted {
+            hints.insert(0, "g goes on");
+        }
         if item.status != Status::Idle {
             hints.push("s stops");
         } else if item.unlanded {

@@ -65,6 +65,7 @@ impl Chat<'_> {
             Command::Attempts => self.attempts_command(with_argument).await,
             Command::Changes => self.review(self.standing.session_id.clone()).await,
             Command::Land => self.land_command(argument).await,
+            Command::Continue => self.continue_command().await,
             Command::Output => self.show_output().await,
         }
     }

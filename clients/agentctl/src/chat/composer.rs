@@ -21,23 +21,27 @@ use crate::terminal::visible;
 impl Chat<'_> {
     /// Waits for one thing from the user, and carries it out.
     pub(super) async fn take_turn(&mut self) -> Result<()> {
-        if let Some((draft, delivery)) = self.deferred.pop_front() {
+        if !self.is_link_down()
+            && let Some((draft, delivery)) = self.deferred.pop_front()
+        {
             return self.submit(draft, delivery).await;
         }
         let input = self.input(Self::picture).await?;
         if let Input::Key(key, action) = input
             && self.is_in_list()
+            && !self.is_link_down()
             && self.list_key(key, action).await?
         {
             return Ok(());
         }
         let outcome = match self.compose(input).await? {
+            Some(Action::SearchHistory) => self.search_history().await,
+            Some(action) if self.is_link_down() => self.act_without_link(action),
             Some(Action::Send) => self.send_draft(Delivery::Steer).await,
             Some(Action::FollowUp) => self.send_draft(Delivery::FollowUp).await,
             Some(Action::Inbox) => self.go_home().await,
             Some(Action::Changes) => self.review(self.standing.session_id.clone()).await,
             Some(Action::Expand) => self.show_output().await,
-            Some(Action::SearchHistory) => self.search_history().await,
             _ => Ok(()),
         };
         self.follow_text();
@@ -56,6 +60,12 @@ impl Chat<'_> {
                 input = self.input(Self::picture) => input?,
             };
             let delivery = match self.compose(input).await {
+                Ok(Some(action)) if self.is_link_down() => {
+                    if let Err(error) = self.act_without_link(action) {
+                        self.complain(&error);
+                    }
+                    continue;
+                }
                 Ok(Some(Action::Send)) => Delivery::Steer,
                 Ok(Some(Action::FollowUp)) => Delivery::FollowUp,
                 Ok(_) => continue,
@@ -202,6 +212,7 @@ impl Chat<'_> {
         let Some(Query { kind, word }) = self.menu.query.clone() else { return Ok(()) };
         let was_dismissed = std::mem::take(&mut self.menu.is_dismissed);
         if !self.menu.is_current {
+            self.ensure_link()?;
             self.look_up();
             if let Some(lookup) = self.pump.lookup.take() {
                 self.menu.fill(lookup.await);
@@ -213,6 +224,7 @@ impl Chat<'_> {
         // A path with a space could not be told from the words around it.
         if let Some(path) =
             chosen.strip_prefix('@').filter(|path| path.contains(char::is_whitespace))
+            && self.client.far_folder().is_none()
             && let Some(image) = read_image(&self.standing.cwd.join(expand_home(path)))?
         {
             self.editor.replace_before_cursor(word.chars().count(), "");
@@ -231,6 +243,7 @@ impl Chat<'_> {
         if let Some(dialog_id) = others.map(|dialog| dialog.dialog_id.clone()) {
             self.questions.remove(&dialog_id);
         } else if self.standing.is_busy() {
+            self.ensure_link()?;
             return self.abort(self.standing.session_id.clone()).await;
         } else if !clears {
             return Ok(());

@@ -26,6 +26,7 @@ pub async fn offer_set_up(target: &Target, client: &Client, options: SessionOpti
     // In a process of its own, as its reader of the terminal cannot be stopped.
     let mut guide = tokio::process::Command::new(std::env::current_exe()?);
     guide.arg("login").args(target.standalone.then_some("--standalone"));
+    guide.args(target.remote.as_ref().map(|remote| format!("--remote={remote}")));
     guide.status().await?;
     Ok(())
 }

@@ -13,6 +13,7 @@ mod layout;
 mod list;
 mod menu;
 mod moves;
+mod outage;
 mod pickers;
 mod pump;
 mod questions;
@@ -31,6 +32,7 @@ use std::{
     time::Duration,
 };
 
+use agentd_cli::far_side::aim_hints;
 use agentd_client::Client;
 use agentd_protocol::{method::*, socket::Location, *};
 use anyhow::{Result, bail};
@@ -110,6 +112,7 @@ pub async fn chat(target: &Target, mut arguments: ChatArguments) -> Result<Exit>
         .then(|| input::gather(&arguments.prompt, None))
         .transpose()?;
     let home = Location::from_env()?.home;
+    let target = &Target { is_quiet: !terminal::is_dumb(), ..target.clone() };
     let chatting = target.with(async |client| {
         let start = &arguments.start;
         if start.session.is_none() && !start.latest {
@@ -127,16 +130,20 @@ pub async fn chat(target: &Target, mut arguments: ChatArguments) -> Result<Exit>
             Ok(()) = keyboard.given_up() => Ended(Some(GIVEN_UP.into())),
         };
         let is_cut_short = ending.0.is_some() && !chat.editor.is_empty();
+        let has_unsent = !chat.deferred.is_empty();
         if is_cut_short {
             chat.hear_out().await;
         }
         let farewell = chat.farewell(target.standalone);
         chat.close().await;
         match ending {
-            Ended(Some(problem)) if is_cut_short => {
+            Ended(Some(problem)) if is_cut_short || has_unsent => {
                 bail!("{problem}. In the next chat, ↑ brings your draft back")
             }
             Ended(Some(problem)) => bail!(problem),
+            Ended(None) if has_unsent => {
+                note("a prompt was not sent; in the next chat, ↑ brings it back")
+            }
             Ended(None) => farewell.iter().for_each(|farewell| note(farewell)),
         }
         Ok(Exit::Done)
@@ -159,7 +166,7 @@ impl<'a> Chat<'a> {
             client,
             home_options: SessionOptions { interactive: true, ..arguments.start.choices.options() },
             arguments,
-            pump: Pump::new()?,
+            pump: Pump::new(client)?,
             editor: Editor::new(preferences.uses_vi),
             history: History::load(history),
             menu: Menu::default(),
@@ -244,7 +251,7 @@ impl<'a> Chat<'a> {
     /// A session that was never used would otherwise wait a day for its first prompt.
     async fn leave(&mut self) {
         let session = self.standing.session_id.clone();
-        if self.is_unused && !self.standing.is_busy() {
+        if self.is_unused && !self.standing.is_busy() && !self.is_link_down() {
             let _ = self.client.call::<SessionDelete>(&Selector { session: session.clone() }).await;
         }
         let _ = self.client.detach(&session).await;
@@ -302,6 +309,6 @@ impl<'a> Chat<'a> {
     }
 
     fn complain(&mut self, error: &anyhow::Error) {
-        self.transcript.say(Style::Red, &format!("{error:#}"));
+        self.transcript.say(Style::Red, &aim_hints(&format!("{error:#}")));
     }
 }

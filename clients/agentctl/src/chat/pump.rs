@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agentd_client::{Client, Incoming};
+use agentd_client::{Client, Incoming, LinkState};
 use agentd_protocol::{method::*, *};
 use anyhow::Result;
 use crossterm::event::{self, KeyCode, KeyEvent, KeyEventKind};
@@ -13,6 +13,7 @@ use futures_util::{
 };
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
     time::{Instant, sleep_until},
 };
 
@@ -26,6 +27,7 @@ use super::{
 };
 use crate::{
     dialogs::how_it_closed,
+    link,
     phrases::summary,
     show::{Row, Style, events},
 };
@@ -39,6 +41,9 @@ pub struct Pump<'a> {
     pub background: FuturesUnordered<LocalBoxFuture<'a, Done>>,
     /// The menu's entries.
     pub lookup: Option<LocalBoxFuture<'a, List>>,
+    pub link: watch::Receiver<LinkState>,
+    /// How often the link has dropped or come back.
+    pub link_changes: u64,
     pub interrupt: Signal,
     terminate: Signal,
     hang_up: Signal,
@@ -73,10 +78,12 @@ pub enum Done {
 pub struct Ended(pub Option<String>);
 
 impl Pump<'_> {
-    pub fn new() -> Result<Self> {
+    pub fn new(client: &Client) -> Result<Self> {
         Ok(Self {
             background: FuturesUnordered::new(),
             lookup: None,
+            link: client.link_state(),
+            link_changes: 0,
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             hang_up: signal(SignalKind::hangup())?,
@@ -122,6 +129,11 @@ impl<'a> Chat<'a> {
                     pump.lookup = None;
                     self.menu.fill(list);
                     None
+                }
+                state = link::change(&mut pump.link) => {
+                    self.link_changed(state);
+                    // The caller may have prompts that have waited.
+                    Some(Input::Changed(self.standing.session_id.clone()))
                 }
                 Some(done) = pump.background.next() => self.finish(done),
                 () = sleep_until(pump.drawn + pause) => {
@@ -199,7 +211,7 @@ impl<'a> Chat<'a> {
         let id = &self.standing.session_id;
         match incoming {
             None => {
-                let mut problem = "the daemon is gone".to_owned();
+                let mut problem = link::why_gone(self.client, "the daemon is gone");
                 if !self.is_unused {
                     problem.push_str(&format!(
                         ". The session is saved: continue with `agentctl chat --session {id}`"

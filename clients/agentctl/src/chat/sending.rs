@@ -77,7 +77,9 @@ impl Chat<'_> {
             } else {
                 prompt.text.clone_from(&line);
             }
-            prompt.images = draft.images(&self.standing.cwd)?;
+            // A mention names the far side's file, which the model can read there.
+            let folder = self.client.far_folder().is_none().then_some(&*self.standing.cwd);
+            prompt.images = draft.images(folder)?;
             match (command, self.home) {
                 (Some((name, argument)), _) => self.command(name, argument, prompt).await,
                 (None, Some(StartMode::Worktree)) => {
@@ -98,13 +100,20 @@ impl Chat<'_> {
     pub(super) async fn send(&mut self, prompt: PromptParams) -> Result<()> {
         self.ensure_images_are_seen(&prompt)?;
         let prompt = PromptParams { session_id: self.standing.session_id.clone(), ..prompt };
-        let accepted = self.client.call::<SessionPrompt>(&prompt).await?;
+        let link_changes = self.pump.link_changes;
+        let accepted = match self.client.far_folder() {
+            Some(_) => self.call_asking::<SessionPrompt>(&prompt).await?,
+            None => self.client.call::<SessionPrompt>(&prompt).await?,
+        };
         if accepted.output.is_some() {
             self.transcript.add_apart(events::typed(&prompt.text));
         } else {
             self.is_unused = false;
             self.home = None;
-            self.standing.set_status(self.standing.status.max(Status::Working));
+            // The reply to a prompt that was sent again may come after the end of its run.
+            if self.pump.link_changes == link_changes {
+                self.standing.set_status(self.standing.status.max(Status::Working));
+            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::{
     time::Instant,
 };
 
+use agentd_cli::far_side;
 use agentd_protocol::*;
 use unicode_width::UnicodeWidthStr;
 
@@ -28,6 +29,8 @@ pub struct Standing {
     pub name: Option<String>,
     pub setup: Option<Setup>,
     pub status: Status,
+    /// The prompt that continues it, if a crash has cut its last run short.
+    pub continuation: Option<PromptParams>,
     /// Whether any of the user's own commands is running.
     has_shell: bool,
     busy_since: Option<Instant>,
@@ -57,6 +60,7 @@ impl Standing {
             has_shell: snapshot.shell.is_some(),
             branch: branch(&snapshot.session.cwd),
             badges: snapshot.badges.clone(),
+            continuation: snapshot.interrupted.then(|| crate::continuing::prompt_after(snapshot)),
             ..Self::default()
         };
         standing.set_status(snapshot.status);
@@ -90,6 +94,7 @@ impl Standing {
             }
             Event::Badge(Badge { key, text: None }) => _ = self.badges.shift_remove(key),
             Event::TurnStart { .. } | Event::TextDelta { .. } | Event::ToolStart { .. } => {
+                self.continuation = None;
                 self.doing.clear()
             }
             Event::ThinkingDelta { .. } => self.doing = "thinking".into(),
@@ -156,7 +161,7 @@ impl Standing {
         }
     }
 
-    fn parts(&self) -> [Option<String>; 9] {
+    fn parts(&self) -> [Option<String>; 10] {
         let setup = self.setup.as_ref();
         let Usage { cost, cache_read, .. } = &self.usage;
         let model = |Setup { model, thinking, .. }: &Setup| {
@@ -168,6 +173,7 @@ impl Standing {
         };
         let has_spent = self.usage.total() > 0;
         [
+            far_side::get().map(|far_side| format!("on {}", far_side.machine)),
             Some(short(&self.cwd)),
             self.branch.clone(),
             self.name.clone(),
@@ -211,6 +217,9 @@ pub fn packed(parts: impl IntoIterator<Item = impl AsRef<str>>, width: usize) ->
 
 /// Read from the file, so that no program runs in a project that may not be trusted.
 fn branch(cwd: &Path) -> Option<String> {
+    if far_side::get().is_some() {
+        return None;
+    }
     let git_folder = cwd.ancestors().find_map(git_folders::own)?;
     let (head, _) = text::read_text(&git_folder.join("HEAD"), MAX_HEAD_BYTES).ok()?;
     Some(
@@ -222,7 +231,7 @@ fn branch(cwd: &Path) -> Option<String> {
 
 /// From the home, or else its last two folders if it is long.
 pub fn short(cwd: &Path) -> String {
-    let below = paths::abbreviate_home(cwd);
+    let below = if far_side::get().is_some() { None } else { paths::abbreviate_home(cwd) };
     let whole = below.unwrap_or(cwd.into()).components().collect::<PathBuf>().display().to_string();
     if whole.chars().count() > MAX_PART_CHARS
         && let Some((at, _)) = whole.rmatch_indices('/').nth(1)

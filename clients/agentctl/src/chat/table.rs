@@ -30,6 +30,7 @@ pub enum Command {
     Changes,
     Land,
     Output,
+    Continue,
 }
 
 /// How `/help` and the menu list a name.
@@ -69,6 +70,11 @@ const TABLE: &[(&str, Command, Listing)] = {
                 "[--pr | --undo | MESSAGE]",
                 "Merge this worktree's work, if its check passes",
             ),
+        ),
+        (
+            "continue",
+            Command::Continue,
+            Yielding("", "Continue the runs that a crash has interrupted"),
         ),
         ("output", Command::Output, Yielding("", "Open the whole output of the latest calls")),
         (

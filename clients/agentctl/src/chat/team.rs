@@ -4,8 +4,13 @@ use agentd_protocol::{method::*, *};
 use anyhow::{Context, Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::{Chat, StartMode, keys::Action, pump::Done};
+use super::{
+    Chat, StartMode,
+    keys::Action,
+    pump::{Done, Ended},
+};
 use crate::{
+    continuing,
     land::{self, Described},
     show::{Style, row, rows},
     terminal::one_line,
@@ -73,6 +78,9 @@ impl Chat<'_> {
                     self.abort(session_id).await?;
                 }
             }
+            (_, Some('g')) if item.reason == InboxReason::Interrupted => {
+                self.continue_beside(session_id, &name).await?
+            }
             (_, Some('x')) => {
                 let question = format!(
                     "Dismiss {}? Its work has not landed. That stays in its worktree, and /resume finds it.",
@@ -90,6 +98,30 @@ impl Chat<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// `/continue`: this session's run, or in the inbox every one that is interrupted.
+    pub(super) async fn continue_command(&mut self) -> Result<()> {
+        if self.home.is_none() {
+            let prompt = self.standing.continuation.clone();
+            return self.send(prompt.context("no crash has interrupted this session")?).await;
+        }
+        let items = continuing::interrupted(self.client).await?;
+        ensure!(!items.is_empty(), "the inbox has no interrupted session");
+        for InboxItem { session_id, name, .. } in items {
+            match self.continue_beside(session_id, &name).await {
+                Err(error) if !error.is::<Ended>() => self.complain(&error),
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn continue_beside(&mut self, session_id: String, name: &str) -> Result<()> {
+        let prompt = continuing::prompt_for(self.client, session_id, <_>::default()).await?;
+        self.call_asking::<SessionPrompt>(&prompt).await?;
+        self.transcript.say(Style::Cyan, &format!("continuing {}", one_line(name, TITLE_CHARS)));
+        Ok(())
     }
 
     /// `/worktree [--name NAME] [--with-changes] PROMPT`

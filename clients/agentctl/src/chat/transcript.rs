@@ -106,8 +106,7 @@ impl Transcript {
         self.plan = entries.iter().rev().find_map(|entry| entry.checklist()).unwrap_or_default();
         self.has_new_plan = false;
         if snapshot.interrupted {
-            let note =
-                "interrupted: the daemon died during this run; a new prompt goes on from here";
+            let note = "interrupted: the daemon died during this run; /continue or a new prompt goes on from here";
             self.add_apart(rows(Style::Yellow, note));
         }
         if let Some(Progress { reply, tools, .. }) = &snapshot.run {

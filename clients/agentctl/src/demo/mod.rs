@@ -93,7 +93,7 @@ async fn fix(
 ) -> Result<RunEnd> {
     let options = SessionOptions { ask: Some(vec!["edit".into(), "write".into()]), ..options };
     let prompt = PromptParams { text: PROMPT.into(), max_turns: MAX_TURNS, ..Default::default() };
-    let target = Target { standalone: true, session_dir: None };
+    let target = Target { standalone: true, ..Target::default() };
     target
         .using(client, async |client| {
             let opened = client

@@ -4,6 +4,7 @@ pub mod cli;
 mod plan;
 mod watch;
 
+use agentd_cli::far_side;
 use agentd_client::Client;
 use agentd_protocol::{method::*, text::counted, text::job_cost, *};
 use anyhow::{Result, bail};
@@ -170,7 +171,7 @@ fn status(job: &Job) -> Result<()> {
         let is_in_hand = is_running && task.status == TaskStatus::Pending;
         let session = job.sessions().find(|open| is_in_hand && open.task_id == task.id);
         let detail = if let Some(current) = session {
-            format!("agentctl attach {}", current.session_id)
+            format!("{} attach {}", far_side::agentctl(), current.session_id)
         } else if task.status == TaskStatus::Blocked
             && let Some(reason) = &task.reason
         {

@@ -7,7 +7,11 @@ use std::{
     path::PathBuf,
 };
 
-use agentd_protocol::{method::SessionCreate, *};
+use agentd_cli::far_side;
+use agentd_protocol::{
+    method::{JobSave, SessionCreate},
+    *,
+};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
@@ -36,6 +40,9 @@ pub async fn plan(
 ) -> Result<Exit> {
     if goal.trim().is_empty() {
         bail!(Usage("the goal is empty; say what the job is to achieve".into()));
+    }
+    if target.remote.is_some() && out.is_some() {
+        bail!(Usage("`job run` would not find a file of this machine; leave --out out, and the draft is printed and saved there".into()));
     }
     if let Some(taken) = out.as_ref().filter(|out| out.exists()) {
         bail!(Usage(format!("{} exists; choose another name", taken.display())));
@@ -77,9 +84,15 @@ pub async fn plan(
         }
         None => terminal::print(&draft)?,
     }
-    let file = out.map_or("FILE".into(), |out| out.display().to_string());
+    let mut file = out.unwrap_or("FILE".into());
+    if target.remote.is_some() {
+        let params = SaveJobParams { text: draft };
+        file = target.with(async |client| Ok(client.call::<JobSave>(&params).await?)).await?.file;
+    }
     note(&format!(
-        "read it first, as its `verify` commands will run without asking. Then: agentctl job run {file}"
+        "read it first, as its `verify` commands will run without asking. Then: {} job run {}",
+        far_side::agentctl(),
+        file.display()
     ));
     Ok(Exit::Done)
 }

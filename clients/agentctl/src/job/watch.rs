@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use agentd_cli::far_side;
 use agentd_client::{Client, Incoming};
 use agentd_protocol::{method::*, *};
 use anyhow::{Result, bail};
@@ -11,7 +12,7 @@ use tokio::{
 };
 
 use crate::{
-    Exit, Target,
+    Exit, Target, link,
     terminal::{note, one_line},
 };
 
@@ -47,6 +48,7 @@ pub async fn to_the_end(
             job.count(TaskStatus::Done),
             job.tasks.len()
         ));
+        link::leave_at_unheard_interrupt(client)?;
         let interrupts = signal(SignalKind::interrupt())?;
         watch
             .insert(Watch { job, pid, interrupts, question: None, restarts: 0 })
@@ -54,6 +56,16 @@ pub async fn to_the_end(
             .await
     });
     let mut outcome = first.await;
+    // A far daemon may have been stopped on purpose while the link was down.
+    if target.remote.is_some() {
+        let is_closed = |error: &Error| error.is(ErrorKind::Closed);
+        if let (Some(Watch { job, .. }), Err(error)) = (&watch, &outcome)
+            && error.downcast_ref().is_some_and(is_closed)
+        {
+            bail!("{error}; `agentctl job resume {}` follows the job again", job.job_id);
+        }
+        return outcome;
+    }
     while let Some(watch) = &mut watch
         && !target.standalone
         && watch.restarts < MAX_RESTARTS
@@ -136,8 +148,9 @@ impl Watch {
         };
         let question = sessions.into_iter().filter(is_own).find_map(|session| {
             Some(format!(
-                "{} Answer with: agentctl attach {}",
+                "{} Answer with: {} attach {}",
                 one_line(&session.waiting_for?, 160),
+                far_side::agentctl(),
                 session.session_id
             ))
         });

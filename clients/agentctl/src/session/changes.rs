@@ -1,10 +1,8 @@
 //! A session's changes to files: showing them, taking one back, and bringing back what that replaced.
 
-use std::{
-    io,
-    path::{Component, PathBuf},
-};
+use std::path::{Component, PathBuf};
 
+use agentd_cli::far_side::agentctl;
 use agentd_protocol::{
     json::to_value,
     method::*,
@@ -74,8 +72,9 @@ impl Command<'_> {
             let names = Vec::from_iter(files.iter().map(|file| file.path.clone()));
             print(&visible(&format!(
                 "step {step} of {steps} broke `{check}`: {call}\nit changed: {}\n{output}\n\
-                 to take it back: agentctl session revert {id} {entry_id}",
-                name_some(&names)
+                 to take it back: {} session revert {id} {entry_id}",
+                name_some(&names),
+                agentctl()
             )))
         })
     }
@@ -87,7 +86,7 @@ impl Command<'_> {
         paths: Vec<PathBuf>,
         force: bool,
     ) -> Result<()> {
-        let paths = paths.into_iter().map(from_here).collect::<io::Result<_>>()?;
+        let paths = paths.into_iter().map(from_here).collect::<Result<_>>()?;
         let params = |session_id| RecoverParams { session_id, entry, paths, force };
         let restored = self.change::<SessionRecover>(session, params).await?;
         self.show_restored(&restored)
@@ -127,11 +126,11 @@ impl Command<'_> {
 }
 
 /// A path that starts with `.` or `..` is from this folder, and any other from the project's root.
-fn from_here(path: PathBuf) -> io::Result<PathBuf> {
+fn from_here(path: PathBuf) -> Result<PathBuf> {
     if !path.starts_with(".") && !path.starts_with("..") {
         return Ok(path);
     }
-    let mut whole = std::env::current_dir()?;
+    let mut whole = super::here()?;
     for part in path.components() {
         match part {
             Component::ParentDir => _ = whole.pop(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use agentd_cli::far_side;
 use agentd_client::Client;
 use agentd_protocol::{
     method::{SessionList, SessionTree},
@@ -24,7 +25,11 @@ const WIDTH: usize = 100;
 /// Deeper branches are drawn at this depth, to leave room for their text.
 const MAX_INDENT: usize = 16;
 
+/// The folder that the command works in. With `--remote` it is the other machine's.
 pub fn here() -> Result<PathBuf> {
+    if let Some(far_side) = far_side::get() {
+        return Ok(far_side.folder().into());
+    }
     let cwd = std::env::current_dir().context("the current folder is gone; change to another")?;
     cwd.to_str().map(Into::into).context("the current folder's path is not UTF-8; rename it")
 }

@@ -8,6 +8,7 @@ mod listing;
 mod moves;
 pub mod review;
 
+use agentd_cli::far_side;
 use agentd_client::Client;
 use agentd_protocol::{method::*, *};
 use anyhow::{Context, Result};
@@ -15,7 +16,7 @@ use serde::Serialize;
 
 use self::cli::{Chosen, DiffArguments, SessionArguments, SessionCommand};
 use crate::{
-    Exit, Target,
+    Exit, Target, link,
     terminal::{self, note, print},
 };
 
@@ -60,6 +61,7 @@ async fn until_interrupted<T>(
     session: &SessionParams,
     call: impl Future<Output = Result<T, Error>>,
 ) -> Result<T> {
+    link::leave_at_unheard_interrupt(client)?;
     let abort = async {
         tokio::signal::ctrl_c().await?;
         let params = AbortParams { session_id: session.session_id.clone(), only: None };
@@ -149,7 +151,8 @@ impl Command<'_> {
                 let deleted = self.read::<SessionDelete>(session, |selector| selector).await?;
                 self.show(&deleted, |gone| {
                     print(&format!(
-                        "deleted; to undo: agentctl session restore {}",
+                        "deleted; to undo: {} session restore {}",
+                        far_side::agentctl(),
                         gone.session_id
                     ))
                 })
@@ -203,7 +206,7 @@ impl Command<'_> {
             SessionParams { session_id: client.call::<SessionOpen>(&open).await?.session_id };
         let params = params(session.session_id.clone());
         let result = until_interrupted(client, &session, client.call::<M>(&params)).await;
-        let _ = client.call::<SessionDetach>(&session).await;
+        let _ = client.detach(&session.session_id).await;
         result
     }
 

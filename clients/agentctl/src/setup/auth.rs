@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Target, Usage,
     table::table,
-    terminal::{self, print},
+    terminal::{self, advise},
 };
 
 const MAX_INPUT_BYTES: u64 = 64 * 1024;
@@ -43,7 +43,7 @@ pub async fn auth(target: &Target, command: AuthCommand) -> Result<()> {
                     vec![provider, source, Option::unwrap_or_default(problem)]
                 };
                 match &found.credentials[..] {
-                    [] => print("no provider has a key; `agentctl login` sets one up"),
+                    [] => advise("no provider has a key; `agentctl login` sets one up"),
                     all => table(&["PROVIDER", "KEY FROM", ""], all.iter().cloned().map(row)),
                 }
             })

@@ -1,5 +1,6 @@
 //! `agentctl login`: a login in a browser, and the questions that lead a new user to a first model.
 
+use agentd_cli::far_side;
 use agentd_client::{Client, open_in_browser};
 use agentd_protocol::{method::*, *};
 use anyhow::{Result, bail};
@@ -8,7 +9,7 @@ use tokio::sync::mpsc;
 use super::unseen::typed_unseen;
 use crate::{
     Target, Usage,
-    terminal::{self, note, print, visible},
+    terminal::{self, advise, note, print, visible},
 };
 
 const CHOICES: &str = "How should agentd reach a model?
@@ -42,7 +43,9 @@ pub async fn finish(
     lines: &mut Lines,
     json: bool,
 ) -> Result<()> {
-    let is_open = open_in_browser(&started.url);
+    // Another machine does not get to open this one's files or programs.
+    let may_open = client.far_folder().is_none() || started.url.starts_with("https://");
+    let is_open = may_open && open_in_browser(&started.url);
     if json {
         print(&json::encode(&started))?;
     } else {
@@ -90,8 +93,8 @@ async fn guide(client: &Client, lines: &mut Lines) -> Result<()> {
     match &*ask("Choose 1, 2 or 3, or just Enter to skip: ", lines).await {
         "1" => to_provider(client, "openai".into(), lines, false).await,
         "2" => store_key(client, lines).await,
-        "3" => print(OTHER_WAYS),
-        _ => print("nothing was set up; `agentctl login` asks again"),
+        "3" => print(&visible(&OTHER_WAYS.replace("agentctl", far_side::agentctl()))),
+        _ => advise("nothing was set up; `agentctl login` asks again"),
     }
 }
 
@@ -109,7 +112,7 @@ async fn store_key(client: &Client, lines: &mut Lines) -> Result<()> {
     let provider = numbered.cloned().unwrap_or(typed);
     let key = typed_unseen(lines).await?;
     let Changed { path, message } = client.call::<AuthSet>(&SetKeyParams { provider, key }).await?;
-    print(&visible(&format!("{}: {message}. `agentctl doctor --probe` tries it", path.display())))
+    advise(&format!("{}: {message}. `agentctl doctor --probe` tries it", path.display()))
 }
 
 async fn ask(question: &str, lines: &mut Lines) -> String {

@@ -9,7 +9,7 @@ use crate::{
     Target, Usage,
     session::here,
     table::table,
-    terminal::{self, note, one_line, print, visible},
+    terminal::{self, advise, note, one_line, print, visible},
     word,
 };
 
@@ -86,7 +86,7 @@ fn show(McpServers { servers, findings }: &McpServers) -> Result<()> {
         ]
     };
     match servers.is_empty() {
-        true => print("No MCP server is in force. `agentctl mcp add` adds one.")?,
+        true => advise("No MCP server is in force. `agentctl mcp add` adds one.")?,
         false => {
             table(&["SERVER", "ON", "STATE", ">TOOLS", "TARGET", "FILE"], servers.iter().map(row))?
         }

@@ -19,7 +19,7 @@ use self::cli::{
 };
 use crate::{
     Exit, Target, session,
-    terminal::{self, print, visible},
+    terminal::{self, advise, print},
 };
 
 pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
@@ -132,7 +132,7 @@ async fn scope_of(client: &agentd_client::Client, arguments: &ScopeArguments) ->
 async fn change<M: Method<Result = Changed>>(target: &Target, params: M::Params) -> Result<()> {
     let Changed { path, message } =
         target.with(async |client| Ok(client.call::<M>(&params).await?)).await?;
-    print(&visible(&format!("{}: {message}", path.display())))
+    advise(&format!("{}: {message}", path.display()))
 }
 
 fn output<T: Serialize>(

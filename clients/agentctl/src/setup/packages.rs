@@ -11,7 +11,7 @@ use crate::{
     Exit, Target, Usage,
     session::here,
     table::table,
-    terminal::{self, note, print, visible},
+    terminal::{self, advise, note, print, visible},
 };
 
 #[derive(Subcommand)]
@@ -217,7 +217,7 @@ fn show(Packages { packages, findings }: &Packages) -> Result<()> {
         ]
     };
     match packages.is_empty() {
-        true => print("No package is in force. `agentctl install` adds one.")?,
+        true => advise("No package is in force. `agentctl install` adds one.")?,
         false => table(&["PACKAGE", "FOR", "REVISION", "BRINGS"], packages.iter().map(row))?,
     }
     for finding in findings {

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::{
     table::{count, table},
-    terminal::{content, note, one_line, print, visible},
+    terminal::{advise, content, note, one_line, print, visible},
     word,
 };
 
@@ -50,7 +50,7 @@ pub fn models(Models { models, current, health, catalog }: &Models, hidden: usiz
     match (models.len(), hidden) {
         (0, 0) => print("No model matches.")?,
         (_, 0) => {}
-        _ => print(&format!(
+        _ => advise(&format!(
             "{} cannot be used yet; --all says why, and `agentctl auth set PROVIDER` stores a key.",
             counted(hidden, "model")
         ))?,
@@ -68,7 +68,7 @@ pub fn skills(Skills { skills, findings }: &Skills) -> Result<()> {
         ]
     };
     match &skills[..] {
-        [] => print("no skill is in force; add one with `agentctl skills add PATH`")?,
+        [] => advise("no skill is in force; add one with `agentctl skills add PATH`")?,
         skills => table(&["SKILL", "DESCRIPTION", "FILE"], skills.iter().map(row))?,
     }
     warn(findings)
@@ -158,7 +158,7 @@ pub fn doctor(Findings { findings }: &Findings) -> Result<()> {
     let mut findings: Vec<_> = findings.iter().collect();
     findings.sort_by_key(|finding| finding.status);
     for finding in &findings {
-        print(&visible(&format!("{:<8} {:<12} {finding}", word(&finding.status), finding.kind)))?;
+        advise(&format!("{:<8} {:<12} {finding}", word(&finding.status), finding.kind))?;
     }
     let number = |status| findings.iter().filter(|finding| finding.status == status).count();
     print(&format!(

@@ -68,8 +68,8 @@ impl Draft {
         folds.any(|(_, fold)| matches!(fold.content, Content::Image(_)))
     }
 
-    /// Those that were pasted, and then those that the typed text names as `@PATH`.
-    pub fn images(&self, cwd: &Path) -> Result<Vec<Image>> {
+    /// Those that were pasted, and then those that the typed text names as `@PATH` from `cwd`.
+    pub fn images(&self, cwd: Option<&Path>) -> Result<Vec<Image>> {
         let mut images = Vec::new();
         for (_, fold) in places(&self.folds, &self.text) {
             if let Content::Image(image) = &fold.content {
@@ -77,7 +77,8 @@ impl Draft {
             }
         }
         for path in mentions(&self.text) {
-            if let Some(image) = read_image(&cwd.join(expand_home(&path)))?
+            if let Some(cwd) = cwd
+                && let Some(image) = read_image(&cwd.join(expand_home(&path)))?
                 && !images.contains(&image)
             {
                 images.push(image);

@@ -1,0 +1,52 @@
+//! `agentctl web --remote`: a port of this machine that leads to the far daemon's web UI.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+
+use agentd_client::{Client, Remote};
+use agentd_protocol::WebLink;
+use anyhow::{Context, Result, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    link,
+    terminal::{note, print, visible},
+};
+
+/// Prints the link as it works here, and keeps the tunnel open until a signal or the daemon's end.
+pub async fn keep_open(remote: &Remote, link: &WebLink) -> Result<()> {
+    let (far, rest) = split(&link.url).context("the far daemon's link has no IP:PORT in it")?;
+    // With the same port, a browser finds what it has stored for the page.
+    let candidates = [far.port(), 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    let near = TcpListener::bind(&candidates[..])
+        .and_then(|listener| listener.local_addr())
+        .context("no port of this machine is free for the tunnel")?;
+
+    // The connection beside the tunnel notices a dead link, and brings the tunnel back with it.
+    let mut remote = remote.clone();
+    remote.tunnel = Some((near, far));
+    let client = Client::remote_running(&remote).await?.context("the far daemon has stopped")?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    let serving = async {
+        print(&visible(&format!("http://{near}/{rest}")))?;
+        note("the tunnel is open until Ctrl-C; `agentctl web --stop` switches the web UI off");
+        while client.next().await.is_some() {}
+        bail!("{}, so the tunnel is closed", link::why_gone(&client, "the daemon is gone"))
+    };
+    let outcome = tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        _ = hang_up.recv() => Ok(()),
+        never = link::tell(&client) => never,
+        outcome = serving => outcome,
+    };
+    client.close().await;
+    outcome
+}
+
+/// The address, and what follows its slash.
+fn split(url: &str) -> Option<(SocketAddr, &str)> {
+    let (address, rest) = url.strip_prefix("http://")?.split_once('/')?;
+    Some((address.parse().ok()?, rest))
+}
