@@ -2,6 +2,7 @@
 
 use std::io;
 
+use agentd_cli::far_side::aim_hints;
 use agentd_client::Client;
 use agentd_protocol::{
     method::{QueueClear, SessionOpen, SessionPrompt, SessionShell},
@@ -83,7 +84,9 @@ async fn watch(follower: &mut Follower<'_>) -> Result<Exit> {
                 }
             }
             Happening::RunEnded(end) => {
-                end.error.iter().try_for_each(|error| follower.screen.line(Style::Red, error))?;
+                end.error
+                    .iter()
+                    .try_for_each(|error| follower.screen.line(Style::Red, &aim_hints(error)))?;
             }
             Happening::InputEnded
             | Happening::Quit

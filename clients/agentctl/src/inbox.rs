@@ -91,7 +91,7 @@ pub async fn inbox(target: &Target, remotes: &[Remote], arguments: InboxArgument
     for (target, opened) in targets.iter().zip(join_all(opening).await) {
         match opened {
             Ok(source) => sources.push(source),
-            Err(error) if remotes.is_empty() => return Err(error),
+            Err(error) if targets.len() == 1 => return Err(error),
             Err(error) => {
                 let machine = name_of(target).unwrap_or_default();
                 note(&format!("the inbox of {machine} is left out: {error:#}"));
@@ -253,7 +253,7 @@ impl Source {
         }
         lines.extend(item.receipt.iter().flat_map(phrases::receipt).map(|line| line.text));
         lines.iter().try_for_each(|line| print(&format!("  {}", one_line(line, WIDTH))))?;
-        print(&format!("  next: {}", one_line(&self.next_command(item), usize::MAX - 1)))
+        print(&format!("  next: {}", visible(&self.next_command(item))))
     }
 
     fn next_command(&self, item: &InboxItem) -> String {

@@ -20,13 +20,11 @@ use crate::{
     link::Link,
     remote::{
         LinkState, Remote,
-        errand::{DAEMON_ENDED, Errand, HEARTBEAT, Report},
+        errand::{DAEMON_ENDED, Errand, HEARTBEAT, MAX_MISSED_BEATS, Report},
         ssh::{self, Attempt, Pipes, Ssh},
     },
 };
 
-/// Beats are counted, and not time, so that a process which was suspended keeps its link.
-const MAX_MISSED_BEATS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const USUAL_PATIENCE: Duration = Duration::from_secs(600);
@@ -119,9 +117,11 @@ impl Redialler {
     async fn serve(&self, Pipes { reader, writer }: Pipes) -> bool {
         let missed = AtomicU32::new(0);
         let peer = self.link.peer();
+        // Beats are counted, and not time, as what came while we were suspended is still to be read.
         let watching = async {
             while missed.fetch_add(1, Relaxed) < MAX_MISSED_BEATS {
                 sleep(HEARTBEAT).await;
+                peer.send(&String::new().into());
             }
             peer.close();
             std::future::pending().await

@@ -1,12 +1,12 @@
 //! Joins stdio to the shared daemon. After one greeting of its own it only copies bytes.
 //!
-//! For a client on another machine, it first reads an errand and reports on it, and later sends heartbeats.
+//! For a client on another machine, it first reads an errand and reports on it, and later the two exchange heartbeats.
 
 use std::{path::PathBuf, time::Duration};
 
 use agentd_client::{
     connect, connect_or_start,
-    errand::{DAEMON_ENDED, Errand, HEARTBEAT, Report},
+    errand::{DAEMON_ENDED, Errand, HEARTBEAT, MAX_MISSED_BEATS, Report},
     log_tail, until_ended, version_warning,
 };
 use agentd_protocol::{
@@ -68,9 +68,11 @@ pub async fn run_over_ssh(location: &Location) -> Result<u8> {
     output.flush().await?;
 
     let Some(connection) = connection else { return Ok(0) };
-    // A daemon that dies with input unread ends the connection with an error.
-    if connection.join(input, &mut output, HEARTBEAT).await.unwrap_or(false) {
-        return Ok(0);
+    match connection.join(input, &mut output, HEARTBEAT).await {
+        Ok(true) => return Ok(0),
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => return Err(error.into()),
+        // A daemon that dies with input unread ends the connection with an error.
+        Ok(false) | Err(_) => {}
     }
     // The client cannot see the daemon's lock, so our end tells it of the daemon's.
     match timeout(END_TIMEOUT, until_ended(location)).await {
@@ -129,12 +131,30 @@ async fn greet(stream: UnixStream, params: InitializeParams) -> Result<(Greeted,
     Ok((Greeted { reader, writer }, serde_json::from_value(reply["result"].take())?))
 }
 
+async fn copy_until_silent(
+    mut input: impl AsyncRead + Unpin,
+    output: &mut OwnedWriteHalf,
+    limit: Duration,
+) -> io::Result<()> {
+    let mut buffer = vec![0; 16 * 1024];
+    loop {
+        let silence = |_| io::Error::new(io::ErrorKind::TimedOut, "the client has gone silent");
+        match timeout(limit, input.read(&mut buffer)).await.map_err(silence)?? {
+            0 => return Ok(()),
+            length => output.write_all(&buffer[..length]).await?,
+        }
+    }
+}
+
 impl Greeted {
     /// Copies until the daemon hangs up, and says whether the input had ended by then. After each
     /// `heartbeat` of silence between messages, it sends an empty line.
+    ///
+    /// It fails as `TimedOut` if the input misses its own heartbeats. The daemon would otherwise take a
+    /// sleeping laptop for a person who watches, and leave the runs that end out of the inbox.
     async fn join(
         self,
-        mut input: impl AsyncRead + Unpin,
+        input: impl AsyncRead + Unpin,
         mut output: impl AsyncWrite + Unpin,
         heartbeat: Duration,
     ) -> io::Result<bool> {
@@ -142,7 +162,12 @@ impl Greeted {
         // At the end of the input the daemon sends what it owes, and then closes its side.
         let mut input_ended = false;
         let upward = async {
-            input_ended = io::copy(&mut input, &mut writer).await.is_ok();
+            match copy_until_silent(input, &mut writer, heartbeat.saturating_mul(MAX_MISSED_BEATS))
+                .await
+            {
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => return error,
+                copied => input_ended = copied.is_ok(),
+            }
             drop(writer);
             std::future::pending().await
         };
@@ -166,7 +191,7 @@ impl Greeted {
         };
         tokio::select! {
             copied = downward => copied?,
-            never = upward => never,
+            silence = upward => return Err(silence),
         }
         Ok(input_ended)
     }

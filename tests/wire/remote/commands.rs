@@ -88,6 +88,14 @@ fn what_cannot_work_is_refused_with_its_cause() {
     let far = far.program("old", r#"echo "error: unexpected argument '$2' found" >&2; exit 2"#);
     symlink(far.root.join("bin/old"), &agentd).unwrap();
     assert_has(&failure("box"), &["too old"]);
+    let agentd_of_tests = env!("CARGO_BIN_EXE_agentd");
+    let renumber = r#"printf '%s\n' "$line" | sed 's/"protocolVersion":1/"protocolVersion":99/'"#;
+    let far = far.program(
+        "old",
+        &format!(r#"while IFS= read -r line; do {renumber}; done | {agentd_of_tests} "$@""#),
+    );
+    let refusal = near.fails(1, &["inbox", "--remote", "box"]);
+    assert_has(&refusal, &["the frontend speaks 99", "`agentctl --remote box daemon stop`"]);
     write(far.root.join("refusal"), "me@box: Permission denied (publickey).\x1b[2J");
     assert_has(&failure("box"), &["refused the login", "(publickey).\\u{1b}[2J", "ssh-add"]);
     let mut without_ssh = near.agentctl(&on_box(&["status"]));

@@ -32,7 +32,6 @@ use std::{
     time::Duration,
 };
 
-use agentd_cli::far_side::aim_hints;
 use agentd_client::Client;
 use agentd_protocol::{method::*, socket::Location, *};
 use anyhow::{Result, bail};
@@ -309,6 +308,6 @@ impl<'a> Chat<'a> {
     }
 
     fn complain(&mut self, error: &anyhow::Error) {
-        self.transcript.say(Style::Red, &aim_hints(&format!("{error:#}")));
+        self.transcript.say(Style::Red, &format!("{error:#}"));
     }
 }

@@ -1,5 +1,6 @@
 //! Running several agents: going to the inbox, acting on its items, starting agents and landing their work.
 
+use agentd_cli::far_side::aim_hints;
 use agentd_protocol::{method::*, *};
 use anyhow::{Context, Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -259,7 +260,7 @@ impl Chat<'_> {
                 Ok(Err(problem)) => (Style::Red, problem),
                 Err(error) => (Style::Red, error.message),
             };
-            let news = format!("{name}: {text}");
+            let news = aim_hints(&format!("{name}: {text}"));
             Done::Landing(id, rows(style, &news), news)
         });
     }

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 
+use agentd_cli::far_side::aim_hints;
 use agentd_protocol::{text::extend_preview, *};
 
 use crate::{
@@ -64,7 +65,7 @@ impl Transcript {
     }
 
     pub fn say(&mut self, style: Style, text: &str) {
-        self.add(rows(style, text));
+        self.add(rows(style, &aim_hints(text)));
     }
 
     pub fn add(&mut self, rows: Vec<Row>) {

@@ -1,9 +1,10 @@
 //! Compacting by hand, with a look at the summary first if that is wanted.
 
-use std::{env, fs, path::Path, process};
+use std::{env, fs, path::Path};
 
 use agentd_protocol::{CompactParams, Compacted, method::SessionCompact};
 use anyhow::{Context, Result, ensure};
+use tokio::process;
 
 use super::{Command, cli::CompactArguments};
 use crate::{
@@ -42,7 +43,7 @@ impl Command<'_> {
             let first_kept_entry_id = Some(draft.first_kept_entry_id.clone());
             let apply = async {
                 ask(CompactParams {
-                    summary: Some(edited(file.path())?),
+                    summary: Some(edited(file.path()).await?),
                     first_kept_entry_id,
                     ..Default::default()
                 })
@@ -66,12 +67,12 @@ impl Command<'_> {
 }
 
 /// The variable may hold flags, so a shell reads it. The path is only ever an argument.
-fn edited(file: &Path) -> Result<String> {
+async fn edited(file: &Path) -> Result<String> {
     let editor = ["VISUAL", "EDITOR"]
         .iter()
         .find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()));
     let line = format!("{} \"$1\"", editor.as_deref().unwrap_or("vi"));
-    let status = process::Command::new("sh").args(["-c", &line, "sh"]).arg(file).status()?;
+    let status = process::Command::new("sh").args(["-c", &line, "sh"]).arg(file).status().await?;
     ensure!(status.success(), "the editor failed, so nothing was compacted");
     read(file)
 }

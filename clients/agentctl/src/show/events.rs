@@ -1,5 +1,6 @@
 //! What a session says beside its replies and its calls.
 
+use agentd_cli::far_side::aim_hints;
 use agentd_protocol::{
     phrases::{self, ReceiptLine},
     text::counted,
@@ -35,9 +36,11 @@ pub fn news(event: &Event) -> Vec<Row> {
         Event::Fallback { from, to, error } => {
             rows(Style::Yellow, &format!("{error}\n{to} takes over from {from}"))
         }
-        Event::Notice { level: Level::Info, message } => rows(Style::Cyan, message),
-        Event::Notice { level: Level::Warning, message } => rows(Style::Yellow, message),
-        Event::Notice { level: Level::Error, message } => rows(Style::Red, message),
+        Event::Notice { level: Level::Info, message } => rows(Style::Cyan, &aim_hints(message)),
+        Event::Notice { level: Level::Warning, message } => {
+            rows(Style::Yellow, &aim_hints(message))
+        }
+        Event::Notice { level: Level::Error, message } => rows(Style::Red, &aim_hints(message)),
         Event::RunStart { .. }
         | Event::RunEnd(_)
         | Event::TurnStart { .. }

@@ -6,8 +6,10 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-/// How often the bridge sends an empty line, by which the client knows that the link is alive.
+/// How often each end sends an empty line, by which the other knows that the link is alive.
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
+/// After this many have not come, the link counts as dead.
+pub const MAX_MISSED_BEATS: u32 = 4;
 /// The bridge's exit status once its daemon has ended.
 pub const DAEMON_ENDED: u8 = 3;
 
