@@ -23,7 +23,7 @@ pub async fn restart(target: &Target, json: bool) -> Result<()> {
     if target.standalone {
         bail!(Usage("a --standalone daemon ends with its command; leave that flag out".into()));
     }
-    let daemon = match Client::running().await? {
+    let daemon = match target.running().await? {
         Some(client) => hand_over(target, client).await?,
         None => start(target).await?,
     };
@@ -34,8 +34,11 @@ pub async fn restart(target: &Target, json: bool) -> Result<()> {
 }
 
 async fn hand_over(target: &Target, client: Client) -> Result<DaemonInfo> {
-    let params =
-        RestartParams { program: Some(agentd_program()).filter(|path| path.is_absolute()) };
+    // A far daemon finds its own program.
+    let mut params = RestartParams::default();
+    if target.remote.is_none() && agentd_program().is_absolute() {
+        params.program = Some(agentd_program());
+    }
     let restarted = tokio::select! {
         biased;
         restarted = client.call::<DaemonRestart>(&params) => restarted,
@@ -45,7 +48,7 @@ async fn hand_over(target: &Target, client: Client) -> Result<DaemonInfo> {
         Err(error) if error.is(ErrorKind::MethodNotFound) => {
             note("this daemon is too old to hand its work over, so it is stopped once it has none");
             until_idle(&client).await?;
-            daemon::shut_down(client).await?;
+            daemon::shut_down(target, client).await?;
             start(target).await
         }
         restarted => Ok(restarted?),

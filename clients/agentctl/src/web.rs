@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use agentd_client::Client;
+use agentd_client::{Client, Remote};
 use agentd_protocol::{
     Device, Empty, Pairing, RevokeDeviceParams, WebLink, WebParams,
     method::{WebDevices, WebPair, WebRevoke, WebStart, WebStop},
@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 
 use crate::{
-    Target, Usage, qr,
+    Target, Usage, qr, tunnel,
     session::age,
     table::table,
     terminal::{self, note, print, visible},
@@ -72,6 +72,9 @@ pub async fn web(target: &Target, arguments: WebArguments) -> Result<()> {
         return print(if json { "{}" } else { "the web UI is off" });
     }
     let params = WebParams { address, hosts };
+    if let (None, Some(remote)) = (&command, &target.remote) {
+        return open_tunnel(target, remote, &params, json).await;
+    }
     target
         .with(async |client| match command {
             None => show_link(client, &params, json).await,
@@ -85,13 +88,18 @@ pub async fn web(target: &Target, arguments: WebArguments) -> Result<()> {
 }
 
 async fn switch_off(target: &Target) -> Result<()> {
-    if let Some(client) = Client::running().await? {
+    if let Some(client) = target.running().await? {
         client.call::<WebStop>(&Empty {}).await?;
-    } else if Location::from_env()?.home.join("devices.json").exists() {
+    } else if target.remote.is_some() || Location::from_env()?.home.join("devices.json").exists() {
         // The next daemon would listen for the paired devices, so one has to be told.
         target.with(async |client| Ok(client.call::<WebStop>(&Empty {}).await?)).await?;
     }
     Ok(())
+}
+
+async fn open_tunnel(target: &Target, remote: &Remote, params: &WebParams, json: bool) -> Result<()> {
+    let link = target.with(async |client| switch_on(client, params).await).await?;
+    tunnel::keep_open(remote, &link, json).await
 }
 
 async fn switch_on(client: &Client, params: &WebParams) -> Result<WebLink> {

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 
+use agentd_cli::far_side::aim_hints;
 use agentd_protocol::{text::extend_preview, *};
 
 use crate::{
@@ -64,7 +65,7 @@ impl Transcript {
     }
 
     pub fn say(&mut self, style: Style, text: &str) {
-        self.add(rows(style, text));
+        self.add(rows(style, &aim_hints(text)));
     }
 
     pub fn add(&mut self, rows: Vec<Row>) {
@@ -106,8 +107,7 @@ impl Transcript {
         self.plan = entries.iter().rev().find_map(|entry| entry.checklist()).unwrap_or_default();
         self.has_new_plan = false;
         if snapshot.interrupted {
-            let note =
-                "interrupted: the daemon died during this run; a new prompt goes on from here";
+            let note = "interrupted: the daemon died during this run; /continue or a new prompt goes on from here";
             self.add_apart(rows(Style::Yellow, note));
         }
         if let Some(Progress { reply, tools, .. }) = &snapshot.run {
