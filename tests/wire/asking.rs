@@ -475,6 +475,7 @@ fn a_large_file_is_put_back_too() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+#[cfg(target_os = "linux")]
 fn with_no_supervisor_the_model_is_told_of_the_file_that_git_left_behind() {
     block_supervisor();
     let world = switching_branches([Reply::bash("git checkout -q -"), Reply::text("done")]);

@@ -100,6 +100,7 @@ fn long_output_shows_its_end_and_names_a_file_with_all_of_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_gigabyte_of_output_takes_flat_memory_and_a_capped_file() {
     let flood = Reply::bash("head -c 1000000000 /dev/zero; echo; echo end");
     let world = World::new([flood, Reply::text("done")]);

@@ -57,6 +57,7 @@ fn a_clone_whose_compaction_starts_at_a_label_builds_the_same_context() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_copy_that_cannot_be_written_whole_does_not_appear() {
     let Ran { mut frontend, daemon, world: _world, .. } = World::new(texts(&["a"])).run();
     let limit = rustix::process::Rlimit { current: Some(500), maximum: None };

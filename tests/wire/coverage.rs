@@ -180,6 +180,7 @@ fn a_project_of_clean_files_is_not_copied_and_a_large_file_costs_only_its_change
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn more_changes_than_the_watcher_can_hold_are_all_found() {
     let queue = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
     let flood = format!(

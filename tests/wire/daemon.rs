@@ -171,6 +171,7 @@ fn a_second_signal_exits_at_once_and_still_kills_tools() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_daemon_started_on_demand_holds_nothing_that_its_starter_had_open() {
     let world = World::new([]);
     let script = format!("exec 7> held; exec {} daemon start", env!("CARGO_BIN_EXE_agentctl"));

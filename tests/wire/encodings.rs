@@ -1,6 +1,8 @@
 //! `read`, `edit` and `write` agree on a file's encoding, byte-order mark and line endings.
 
-use std::{fs, io::Write};
+use std::fs;
+#[cfg(target_os = "linux")]
+use std::io::Write;
 
 use crate::support::*;
 
@@ -143,6 +145,7 @@ fn the_tools_agree_when_the_first_accent_is_far_into_the_file() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_page_of_a_huge_file_in_another_encoding_takes_flat_memory() {
     let lines = "// ação\n".repeat(1000);
     for (start, name) in [(latin(&lines), "windows-1252"), (little_endian(&lines), "UTF-16LE")] {

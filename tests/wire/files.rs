@@ -137,6 +137,7 @@ fn links_and_modes_survive_writing_and_editing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_page_of_a_huge_file_takes_flat_memory() {
     let ran =
         run_calls(&[("read", json!({ "path": "big", "offset": "10", "limit": 5 }))], |world| {

@@ -69,7 +69,9 @@ fn a_frontend_that_never_reads_is_dropped_and_told_why() {
         std::iter::repeat_with(|| dead.line()).take_while(|line| !line.is_empty()).collect();
     assert!(lines.len() < 100);
     assert_has(lines.last().unwrap(), &["too far behind", "afterSeq"]);
-    assert!(daemon.peak_memory() < 48, "{} MiB", daemon.peak_memory());
+    if cfg!(target_os = "linux") {
+        assert!(daemon.peak_memory() < 48, "{} MiB", daemon.peak_memory());
+    }
 
     let snapshot = world.connect().attach(&reader.id, json!({ "afterSeq": dead.seq }));
     assert_eq!((&snapshot["resumed"], &snapshot["seq"]), (&json!(false), &json!(reader.seq)));

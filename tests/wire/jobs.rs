@@ -127,7 +127,7 @@ fn a_check_runs_in_the_sandbox_without_keys_and_fails_when_it_times_out() {
         &[("OPENAI_API_KEY", "sk-0123456789abcdef")],
         &["job", "run", "job.json", "--sandbox", "workspace", "--max-attempts", "1"],
     );
-    assert_has(&finished.stdout, &["key=[]", "Permission denied", "stopped before it ended"]);
+    assert_has(&finished.stdout, &["key=[]", REFUSED, "stopped before it ended"]);
     assert_eq!((finished.code, outside.exists()), (Some(4), false));
 }
 

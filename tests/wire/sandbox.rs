@@ -23,7 +23,7 @@ fn a_command_writes_in_the_project_and_its_temporary_folder_and_nowhere_else() {
     let world = world.file("../old", "readable").file("../listed/f", "");
     let world = world.settings(json!({ "sandbox": { "writable": ["~/listed"] } }));
     let output = output(&world, &["--sandbox", "workspace"]);
-    assert_has(&output, &["temp works", "readable", "Permission denied", "ran in a sandbox"]);
+    assert_has(&output, &["temp works", "readable", REFUSED, "ran in a sandbox"]);
     assert_eq!(
         ["d/inside", "../listed/f", "../old"].map(|name| world.read(name)),
         ["a\n", "d\n", "readable"]
@@ -43,7 +43,7 @@ fn the_file_tools_keep_to_the_sandbox_too_and_a_session_keeps_it_when_continued(
 #[test]
 fn in_plan_mode_a_program_runs_but_cannot_write_the_project() {
     let world = scripted("echo ran; echo x > a");
-    assert_has(&output(&world, &["--mode", "plan"]), &["ran", "Permission denied"]);
+    assert_has(&output(&world, &["--mode", "plan"]), &["ran", REFUSED]);
     assert!(!world.has("a"));
 }
 
@@ -53,10 +53,11 @@ fn a_project_cannot_widen_its_own_sandbox() {
         scripted("echo x > ../new").settings(json!({ "sandbox": { "default": "workspace" } }));
     let wider = json!({ "sandbox": { "default": "off", "writable": ["~"] } });
     let world = world.file(".agentd/settings.json", wider.to_string());
-    assert_has(&output(&world, &["--trust"]), &["Permission denied"]);
+    assert_has(&output(&world, &["--trust"]), &[REFUSED]);
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn where_none_works_the_sandbox_is_refused_and_a_plan_runs_only_what_is_known_to_read() {
     block_landlock();
     let world = scripted("echo x > a").without_bubblewrap();

@@ -5,6 +5,7 @@ use std::{
     os::unix::fs::{PermissionsExt, symlink},
 };
 
+#[cfg(target_os = "linux")]
 use rustix::process::{Resource, Rlimit, prlimit};
 
 use crate::support::*;
@@ -121,6 +122,7 @@ fn a_file_that_is_no_session_is_refused_and_left_alone() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failed_append_is_reported_and_later_ones_continue_the_chain() {
     let long = "x".repeat(5000);
     let Ran { mut frontend, daemon, world, .. } = World::new(texts(&["a", &long, "c"])).run();

@@ -181,7 +181,7 @@ fn the_sessions_mode_and_sandbox_bind_a_child_but_the_parents_tool_list_does_not
     let (_, world) = attempt(Reply::write("a", "x"), &["--mode", "plan"]);
     assert_has(&world.model.transcript(2)[2], &["plan mode only reads"]);
     let (_, world) = attempt(Reply::bash("sh escape"), &["--sandbox", "workspace"]);
-    assert_has(&world.model.transcript(2)[2], &["Permission denied"]);
+    assert_has(&world.model.transcript(2)[2], &[REFUSED]);
 }
 
 #[test]

@@ -8,8 +8,12 @@ use std::{
 /// With the program in `$BROWSER`, or else the desktop's. Says whether there was one to start.
 pub fn open_in_browser(url: &str) -> bool {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty());
-    let has_desktop = set("DISPLAY").or(set("WAYLAND_DISPLAY")).is_some();
-    let Some(program) = set("BROWSER").or(has_desktop.then(|| "xdg-open".into())) else {
+    let desktops = if cfg!(target_os = "macos") {
+        set("SSH_CONNECTION").is_none().then_some("/usr/bin/open")
+    } else {
+        set("DISPLAY").or(set("WAYLAND_DISPLAY")).map(|_| "xdg-open")
+    };
+    let Some(program) = set("BROWSER").or(desktops.map(Into::into)) else {
         return false;
     };
     let mut command = Command::new(program);

@@ -41,7 +41,7 @@ impl Config {
                 real.parent().unwrap_or(real),
                 &real.file_name().unwrap_or_default().to_string_lossy(),
             )
-            || real.iter().any(|name| name == ".git")
+            || real.iter().any(|name| name.eq_ignore_ascii_case(".git"))
     }
 }
 

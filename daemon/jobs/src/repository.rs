@@ -66,7 +66,8 @@ impl Repository<'_> {
     /// With no `wanted`, any branch or commit will do.
     pub async fn readiness(&self, wanted: Option<&Head>) -> Result<Readiness, Error> {
         let traces = OPERATIONS.map(|operation| operation.trace).join(" ");
-        // With the reftable format, some of the traces are refs and not files.
+        // With the reftable format, some of the traces are refs and not files. Within `$(…)`, bash 3.2
+        // needs both parentheses of a `case` pattern.
         let script = format!(
             r#"folder=$(git rev-parse --git-dir) && unmerged=$(git ls-files --unmerged -- :/) && {{
                 echo "commit $(git rev-parse -q --verify HEAD)"
@@ -74,7 +75,7 @@ impl Repository<'_> {
                 echo "unmerged ${{unmerged:+yes}}"
                 for trace in {traces}; do
                     if test -e "$folder/$trace"; then echo "trace $trace"; fi
-                    case $trace in *_HEAD)
+                    case $trace in (*_HEAD)
                         if git rev-parse -q --verify "$trace" >/dev/null; then echo "trace $trace"; fi
                     esac
                 done

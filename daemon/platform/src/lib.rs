@@ -1,27 +1,37 @@
-//! What the daemon needs of the operating system: processes, the sandbox, real paths, and threads
-//! for work that waits for the disk. It knows no agent and no session.
+//! What the daemon needs of the operating system: processes, the sandbox, real paths, watching
+//! files, and threads for work that waits for the disk. It knows no agent and no session.
 
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+compile_error!("agentd runs on Linux and macOS. On Windows, build it in WSL 2");
+
+mod inherited;
 mod journal;
 mod links;
+mod names;
 mod orphans;
 mod pattern;
 mod processes;
 mod program;
+mod room;
 mod sandbox;
+mod temporary;
 mod terminal;
+mod watcher;
 
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
     links::{resolve, resolve_from},
+    names::{ignores_case, stored_otherwise},
     orphans::process_working_in,
     pattern::PathPattern,
     processes::{LastWords, ProcessGroup, Processes, Service},
-    program::{limit_resources, this_program},
-    sandbox::{
-        Access, Confinement, Creations, Layers, Planner, Policy, Refusal, Sandboxes, keep_sandbox,
-    },
+    program::{hold_program, limit_resources, this_program},
+    room::claim_room,
+    sandbox::{Access, Confinement, Creations, Planner, Policy, Refusal, Sandboxes, keep_sandbox},
+    temporary::system_temporary_folders,
     terminal::Terminal,
+    watcher::Watcher,
 };
 
 /// Runs work that waits for the disk off the runtime's threads. A panic in it becomes an error.

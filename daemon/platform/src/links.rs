@@ -1,23 +1,32 @@
-//! The real path behind symbolic links.
+//! The real path behind symbolic links and other spellings.
 
 use std::{
     fs,
     path::{Component, Path, PathBuf},
 };
 
+use crate::names::stored_otherwise;
+
 /// As many links as the kernel follows.
 const MAX_LINKS: usize = 40;
 
-type ReadLink<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+/// Given a path whose folder is real, it says where that leads if it is a link. It may respell the path.
+type ReadLink<'a> = &'a dyn Fn(&mut PathBuf) -> Option<PathBuf>;
 
-/// Follows every link, dangling ones too, which `canonicalize` does not.
+/// Follows every link, dangling ones too, which `canonicalize` does not. Each name that exists is
+/// spelt as it is stored.
 pub fn resolve(path: &Path) -> PathBuf {
     resolve_from(PathBuf::new(), path)
 }
 
 /// The same for a path that starts in a folder whose path is real already.
 pub fn resolve_from(folder: PathBuf, path: &Path) -> PathBuf {
-    resolve_with(folder, path, &|link| fs::read_link(link).ok())
+    resolve_with(folder, path, &|real| {
+        if let Some(stored) = stored_otherwise(real) {
+            *real = stored;
+        }
+        fs::read_link(real).ok()
+    })
 }
 
 pub(crate) fn resolve_with(folder: PathBuf, path: &Path, read_link: ReadLink) -> PathBuf {
@@ -32,7 +41,7 @@ fn follow(mut real: PathBuf, path: &Path, read_link: ReadLink, links_left: &mut 
             Component::RootDir | Component::Prefix(_) => real.push(component),
             Component::Normal(name) => {
                 real.push(name);
-                if let (1.., Some(target)) = (*links_left, read_link(&real)) {
+                if let (1.., Some(target)) = (*links_left, read_link(&mut real)) {
                     *links_left -= 1;
                     real.pop();
                     real = follow(real, &target, read_link, links_left);

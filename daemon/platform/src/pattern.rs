@@ -2,8 +2,13 @@
 
 use std::path::Path;
 
-use agentd_protocol::text::wildcard;
+use agentd_protocol::{
+    paths::{fold_name, fold_path},
+    text::wildcard,
+};
 use serde::{Deserialize, Serialize};
+
+use crate::names::ignores_case;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PathPattern(Vec<String>);
@@ -13,9 +18,19 @@ impl PathPattern {
         Self(absolute.iter().map(|name| name.to_string_lossy().into()).collect())
     }
 
-    /// Whether it matches the path, or a folder above it.
+    /// Whether it matches the path, or a folder above it. Case counts only if it does on that volume.
     pub fn covers(&self, path: &Path) -> bool {
-        self.progress(path).last().is_some_and(|(_, ends)| !ends.is_empty())
+        if self.covers_as_spelt(path) {
+            return true;
+        }
+        let folded = Self(self.0.iter().map(|part| fold_name(part).into()).collect());
+        folded.covers_as_spelt(&fold_path(path)) && ignores_case(path)
+    }
+
+    /// The first is the root.
+    #[cfg(any(target_os = "macos", test))]
+    pub(crate) fn parts(&self) -> &[String] {
+        &self.0
     }
 
     pub(crate) fn may_match_below(&self, folder: &Path) -> bool {
@@ -28,6 +43,10 @@ impl PathPattern {
     pub(crate) fn leads_through(&self, path: &Path) -> bool {
         let length = path.iter().count();
         self.progress(path).any(|(part, ends)| part != "**" && ends.contains(&length))
+    }
+
+    fn covers_as_spelt(&self, path: &Path) -> bool {
+        self.progress(path).last().is_some_and(|(_, ends)| !ends.is_empty())
     }
 
     /// Each part, with the places in the path at which the pattern can end after it.

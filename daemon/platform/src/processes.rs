@@ -1,7 +1,7 @@
 //! The processes that commands start. None outlives the daemon's orderly shutdown, or after a
 //! crash the next daemon's start, unless it has made itself a daemon with `setsid`.
 //!
-//! This is the Unix-specific part of running commands. A command is its process group, plus on Linux
+//! This is the Unix-specific part of running commands. A command is its process group, plus
 //! whatever left the group (as `timeout` does) and is known by a mark in its environment.
 
 use std::{
@@ -28,6 +28,7 @@ use tokio_util::{
 };
 
 use crate::{
+    inherited::withhold_descriptors,
     journal::{Line, ProcessJournal},
     orphans::{MARK, Process, TERM_GRACE, end},
     sandbox::{Confined, Confinement, Refusal, receive_terminal},
@@ -217,6 +218,7 @@ impl Processes {
     fn start(&self, mut command: Command) -> io::Result<ProcessGroup> {
         let mark = self.next_mark();
         command.env(MARK, &mark);
+        withhold_descriptors(command.as_std_mut());
         // A new session keeps our terminal from the command, but costs a `fork`, which can take as
         // long as the command. With no terminal to keep from it, a new group is enough.
         static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());

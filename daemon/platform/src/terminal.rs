@@ -1,7 +1,7 @@
 //! Pseudo-terminals for commands that are typed to.
 
 use std::{
-    fs, io,
+    io,
     os::{fd::OwnedFd, unix::process::CommandExt},
     process::Command,
 };
@@ -9,12 +9,12 @@ use std::{
 use rustix::{
     fs::{OFlags, fcntl_setfl},
     process::{ioctl_tiocsctty, setsid},
-    pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt},
+    pty,
     termios::{Winsize, tcsetwinsize},
 };
 use tokio::net::unix::pipe;
 
-use crate::orphans::Process;
+use crate::{inherited::withhold_descriptors, orphans::Process};
 
 const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
 const SHELLS: [&str; 12] =
@@ -56,8 +56,7 @@ impl Terminal {
     /// Whether the command has started a shell that takes its commands from its input.
     pub fn has_open_shell(&self) -> bool {
         Process::all().any(|process| {
-            let line = fs::read(format!("/proc/{}/cmdline", process.id)).unwrap_or_default();
-            is_open_shell(&String::from_utf8_lossy(&line))
+            is_open_shell(&String::from_utf8_lossy(&process.arguments()))
                 && std::iter::successors(Some(process), |child| Process::of(child.parent))
                     .take(MAX_DEPTH)
                     .any(|process| process.session == self.leader)
@@ -67,11 +66,30 @@ impl Terminal {
 
 /// Our end of a new terminal, and the command's.
 pub(crate) fn open() -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let ours = openpt(flags)?;
-    unlockpt(&ours)?;
+    let (ours, theirs) = open_ends()?;
+    // On macOS a terminal has no size until the command's end is open.
     tcsetwinsize(&ours, SIZE)?;
-    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+    Ok((ours, theirs))
+}
+
+#[cfg(target_os = "linux")]
+fn open_ends() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC;
+    let ours = pty::openpt(flags)?;
+    pty::unlockpt(&ours)?;
+    let theirs = pty::ioctl_tiocgptpeer(&ours, flags)?;
+    Ok((ours, theirs))
+}
+
+#[cfg(target_os = "macos")]
+fn open_ends() -> io::Result<(OwnedFd, OwnedFd)> {
+    use rustix::fs::{Mode, open};
+
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let ours = open("/dev/ptmx", flags, Mode::empty())?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let theirs = open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
     Ok((ours, theirs))
 }
 
@@ -79,6 +97,7 @@ pub(crate) fn open() -> io::Result<(OwnedFd, OwnedFd)> {
 /// makes Ctrl-C a signal, and `/dev/tty` the same terminal.
 pub(crate) fn attach(command: &mut Command, theirs: OwnedFd) -> io::Result<()> {
     command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
+    withhold_descriptors(command);
     let take_over = move || {
         setsid()?;
         Ok(ioctl_tiocsctty(&theirs)?)

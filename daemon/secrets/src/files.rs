@@ -1,11 +1,15 @@
-//! Tells the files that hold credentials from those that only look like them.
+//! Tells the files that hold credentials from those that only look like them. Names count in any
+//! case, as on a Mac a program that opens `.env` gets `.ENV`.
 
 use std::{fs::File, io::Read, path::Path};
 
-use agentd_protocol::text::wildcard;
+use agentd_protocol::{
+    paths::{fold_name, fold_path},
+    text::wildcard,
+};
 
 /// From the user's home: the files and folders that are there to hold credentials.
-pub const STORES: [&str; 40] = [
+const STORES: [&str; 40] = [
     ".ssh",
     ".gnupg",
     ".aws",
@@ -46,6 +50,21 @@ pub const STORES: [&str; 40] = [
     ".gemini/oauth_creds.json",
     ".bash_history",
     ".zsh_history",
+];
+/// The same on macOS.
+const STORES_OF_MACOS: [&str; 12] = [
+    "Library/Keychains",
+    "Library/Cookies",
+    "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Chromium",
+    "Library/Application Support/BraveSoftware",
+    "Library/Application Support/Microsoft Edge",
+    "Library/Application Support/Firefox",
+    "Library/Application Support/doctl",
+    "Library/Application Support/glab-cli",
+    "Library/Application Support/sops",
+    ".bash_sessions",
+    ".zsh_sessions",
 ];
 /// In `.ssh`, beside the public keys.
 pub const PUBLIC_IN_SSH: [&str; 3] = ["config", "known_hosts", "authorized_keys"];
@@ -97,6 +116,12 @@ const MIXED_NAMES: [&str; 13] = [
 const SHARED: [&str; 7] = ["example", "sample", "template", "dist", "defaults", "schema", "pub"];
 const SNIFFED_BYTES: u64 = 100;
 
+/// From the user's home: those that hold credentials on this system.
+pub fn stores() -> impl Iterator<Item = &'static str> {
+    let own = if cfg!(target_os = "macos") { &STORES_OF_MACOS[..] } else { &[] };
+    STORES.iter().chain(own).copied()
+}
+
 /// `home` is the user's, and `agent_homes` are ours and Pi's. All paths are real ones.
 pub fn is_secret<'a>(
     path: &Path,
@@ -109,15 +134,15 @@ pub fn is_secret<'a>(
     {
         return false;
     }
-    let in_home = home.and_then(|home| path.strip_prefix(home).ok());
+    let in_home = home.and_then(|home| path.strip_prefix(home).ok()).map(fold_path);
     let is_agents = |folder: &Path| {
-        path.parent() == Some(folder) && IN_AGENT_HOME.contains(&&*name)
+        path.parent() == Some(folder) && IN_AGENT_HOME.contains(&&*fold_name(&name))
             || path.starts_with(folder.join(LOGINS))
     };
     let usual_homes = home.iter().flat_map(|home| AGENT_HOMES.map(|it| home.join(it)));
     // `.env` is also a usual name for a Python environment.
     has_secret_name(&name) && !path.is_dir()
-        || in_home.is_some_and(|below| STORES.iter().any(|store| below.starts_with(store)))
+        || in_home.is_some_and(|below| stores().any(|store| below.starts_with(&*fold_name(store))))
         || agent_homes.into_iter().any(is_agents)
         || usual_homes.into_iter().any(|folder| is_agents(&folder))
         || path.starts_with("/proc") && name == "environ"
@@ -125,13 +150,15 @@ pub fn is_secret<'a>(
 }
 
 pub(crate) fn has_secret_name(name: &str) -> bool {
-    NAMES.iter().any(|pattern| wildcard(pattern, name)) && !is_shared(name)
+    let folded = fold_name(name);
+    NAMES.iter().any(|pattern| wildcard(pattern, &folded)) && !is_shared(name)
 }
 
 /// Whether a file is one of settings, which may have a credential among them.
 pub fn is_mixed(folder: &Path, name: &str) -> bool {
-    let is_claudes = folder.ends_with(".claude") && wildcard("settings*.json", name);
-    (is_claudes || MIXED_NAMES.iter().any(|pattern| wildcard(pattern, name))) && !is_shared(name)
+    let folded = fold_name(name);
+    let is_claudes = wildcard("settings*.json", &folded) && fold_path(folder).ends_with(".claude");
+    (is_claudes || MIXED_NAMES.iter().any(|pattern| wildcard(pattern, &folded))) && !is_shared(name)
 }
 
 fn is_shared(name: &str) -> bool {

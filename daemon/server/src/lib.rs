@@ -16,7 +16,7 @@ pub use agentd_assembly::ExtraHooks;
 use agentd_config::{Env, Homes};
 pub use agentd_harness::schema::answer as answer_validation;
 use agentd_jobs::{JobFile, Supervisor};
-pub use agentd_platform::keep_sandbox;
+pub use agentd_platform::{hold_program, keep_sandbox};
 use agentd_protocol::socket::Location;
 pub use agentd_tools::{data::answer as answer_query, pdf::answer as answer_pdf};
 pub use agentd_web::markdown::answer as answer_markdown;

@@ -8,7 +8,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::daemon::Daemon;
 
-const OPEN_FILES: u64 = 32 * 1024;
+/// The first that is granted. macOS may refuse more than the second, whatever its hard limit says.
+const OPEN_FILES: [u64; 2] = [32 * 1024, 10 * 1024];
 
 /// The first signal starts an orderly shutdown, and a second one exits at once.
 pub(crate) fn handle_signals(daemon: &Daemon) -> io::Result<()> {
@@ -37,8 +38,12 @@ pub(crate) fn handle_signals(daemon: &Daemon) -> io::Result<()> {
 /// Each loaded session and each connection has one, and 1,024 is a common soft limit.
 pub(crate) fn allow_open_files() {
     let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
-    if limit.current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    for wanted in OPEN_FILES {
+        let wanted = limit.maximum.map_or(wanted, |most| most.min(wanted));
+        if limit.current.is_none_or(|current| current >= wanted)
+            || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).is_ok()
+        {
+            return;
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Patterns for commands: those in users' rules, and our own for the commands that are risky.
 
-use agentd_protocol::text::wildcard;
+use std::borrow::Cow;
+
+use agentd_protocol::{paths::fold_name, text::wildcard};
 
 use crate::{
     Step, Word,
@@ -36,9 +38,9 @@ pub struct Pattern {
     has_colon_star: bool,
 }
 
-/// A command as patterns see it: the program's plain name, and its arguments in order.
+/// A command as patterns see it: the program's plain name in lower case, and its arguments in order.
 struct Command<'a> {
-    program: &'a str,
+    program: Cow<'a, str>,
     arguments: Arguments,
 }
 
@@ -100,7 +102,9 @@ impl Pattern {
         let (Some(rule), Some(given)) = (Command::of(&self.words), Command::of(&step.words)) else {
             return Fit::No;
         };
-        let text = joined(&self.words).text;
+        let mut words = self.words.clone();
+        words[0] = fold_name(&self.words[0].text).as_ref().into();
+        let text = joined(&words).text;
         let lines = [&step.words[1..], given.arguments.operands()]
             .map(|rest| format!("{} {} ", given.program, joined(rest).text));
         if text.contains('*') && lines.iter().any(|line| wildcard(&format!("{text} *"), line)) {
@@ -109,7 +113,7 @@ impl Pattern {
         if self.has_colon_star && lines.iter().any(|line| wildcard(&continued(&text), line)) {
             return Fit::Yes;
         }
-        if !wildcard(rule.program, given.program) {
+        if !wildcard(&rule.program, &given.program) {
             return Fit::No;
         }
         let operands =
@@ -134,9 +138,9 @@ impl Pattern {
 impl<'a> Command<'a> {
     fn of(words: &'a [Word]) -> Option<Self> {
         let (name, rest) = words.split_first()?;
-        let program = program_of(name.known()?);
+        let program = fold_name(program_of(name.known()?));
         let arguments =
-            if program == "git" { git::arguments(rest) } else { Arguments::parse(program, rest) };
+            if program == "git" { git::arguments(rest) } else { Arguments::parse(&program, rest) };
         Some(Self { program, arguments })
     }
 
@@ -169,7 +173,7 @@ impl<'a> Command<'a> {
 
     fn fit(&self, row: &str) -> Fit {
         let one_of = |names: &str, text: &str| names.split('|').any(|name| wildcard(name, text));
-        if !one_of(row.split([' ', ':']).next().unwrap_or_default(), self.program) {
+        if !one_of(row.split([' ', ':']).next().unwrap_or_default(), &self.program) {
             return Fit::No;
         }
         let (head, signs) = row.split_once(": ").unwrap_or((row, ""));

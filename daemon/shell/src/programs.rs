@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use agentd_protocol::paths::fold_name;
+
 use crate::{
     How, Nature, Step, Word,
     arguments::{Arguments, listed},
@@ -57,12 +59,14 @@ impl Walk<'_> {
             step.doubt = Some("has a name that is known only when it runs");
             return self.steps.push(step);
         };
-        let program = program_of(path);
+        let name_as_written = program_of(path);
+        // On a Mac `RM` starts `rm`, so it has the same effects. It earns none of its trust.
+        let program = &*fold_name(name_as_written);
         let folder = Path::new(path).parent().unwrap_or("".as_ref());
         let is_usual =
             !path.contains('/') || SYSTEM_FOLDERS.iter().any(|usual| folder == Path::new(usual));
         if is_usual {
-            step.words[0] = program.into();
+            step.words[0] = name_as_written.into();
         }
         let may_have_more;
         (step.risks, may_have_more) = risks(words);
@@ -90,12 +94,15 @@ impl Walk<'_> {
         let at = self.steps.len();
         self.steps.push(Step::default());
         self.nested(|walk| {
-            if !walk.built_in(program, rest, &mut step) && !walk.unwrap(program, rest, &mut step) {
+            if !walk.built_in(name_as_written, rest, &mut step)
+                && !walk.unwrap(program, rest, &mut step)
+            {
                 walk.code(program, rest, &mut step);
                 walk.effects(program, rest, &mut step);
             }
         });
-        if (!is_usual || step.is_disguised) && step.nature != Nature::Remote {
+        let is_as_known = is_usual && program == name_as_written;
+        if (!is_as_known || step.is_disguised) && step.nature != Nature::Remote {
             step.nature = Nature::Unknown;
         }
         self.targets(program, rest, &mut step);

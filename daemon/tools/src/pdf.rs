@@ -74,7 +74,7 @@ impl Workspace {
         }
         let turn = cancel.run_until_cancelled(READERS.acquire()).await;
         let _turn = turn.ok_or("The run was aborted.")?;
-        let mut command = this_program();
+        let mut command = this_program().map_err(|error| error.to_string())?;
         command.arg("pdf").arg(path).arg(lines.to_string()).env_clear();
         match self.capture(command, cancel).await? {
             (text, Some(status)) if status.success() => Ok(text),

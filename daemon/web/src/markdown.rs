@@ -36,7 +36,7 @@ pub fn answer(input: impl Read) -> Result<String, String> {
 /// Dropping the future ends the child.
 pub(crate) async fn of(html: &str, url: &Url) -> Result<String, String> {
     let work = async {
-        let mut command = this_program();
+        let mut command = this_program()?;
         command.arg("markdown").env_clear().kill_on_drop(true).process_group(0);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;

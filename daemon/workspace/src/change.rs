@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, RawMode};
 use serde::{Deserialize, Serialize};
 
 /// Names content in one store. It is keyed, so it says nothing to whoever lacks that store.
@@ -125,7 +125,7 @@ impl File {
     }
 
     pub fn is_link(self) -> bool {
-        FileType::from_raw_mode(self.mode) == FileType::Symlink
+        FileType::from_raw_mode(self.mode as RawMode) == FileType::Symlink
     }
 
     pub fn is_regular(self) -> bool {

@@ -12,10 +12,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::{
-    fs::{FallocateFlags, OFlags, fallocate},
-    io::Errno,
-};
+use agentd_platform::{claim_room, resolve, stored_otherwise};
+use rustix::fs::OFlags;
 
 use crate::{Content, File, Result, Version, store::Store};
 
@@ -71,11 +69,7 @@ pub fn set_aside(path: &Path) -> io::Result<tempfile::TempPath> {
 fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = fs::File::options().write(true).open(path)?;
     let length = content.len() as u64;
-    if let Err(full @ (Errno::NOSPC | Errno::DQUOT)) =
-        fallocate(&file, FallocateFlags::KEEP_SIZE, 0, length)
-    {
-        return Err(full.into());
-    }
+    claim_room(&file, length)?;
     file.write_all(content)?;
     file.set_len(length)
 }
@@ -127,9 +121,11 @@ pub(crate) fn holds_content(file: &Metadata) -> bool {
     file.is_file() || file.is_dir() || file.is_symlink()
 }
 
-/// Whether the path leads through folders alone. Behind a link lies some other path's file.
+/// Whether the path leads through folders alone, and is spelt as it is stored. Behind a link lies
+/// some other path's file, and so it does behind `a` where the volume has `A`.
 pub(crate) fn is_direct(path: &Path) -> bool {
-    path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder))
+    path.parent().is_some_and(|folder| resolve(folder) == folder)
+        && stored_otherwise(path).is_none()
 }
 
 /// When a file last changed, or else the nearest folder that it has gone from.

@@ -61,8 +61,10 @@ impl Ledger {
         let mut opening = Opening { claim, text, ..Opening::default() };
         let mut paths = BTreeSet::new();
         let mut removes_repository = false;
-        let (sources, targets): (Vec<_>, Vec<_>) =
-            targets.into_iter().partition(|target| target.is_source);
+        let (sources, targets): (Vec<_>, Vec<_>) = targets
+            .into_iter()
+            .flat_map(Target::in_both_spellings)
+            .partition(|target| target.is_source);
         let sources: Vec<_> = sources.iter().filter_map(Target::paths).flatten().collect();
         for target in targets {
             let git_folder = self.options.project.git_folder.as_ref();

@@ -14,6 +14,8 @@ use std::{
     sync::Arc,
 };
 
+use agentd_platform::{resolve, stored_otherwise};
+
 use crate::{
     Caller, Change, Content, File, Ledger, Recording, Result, Target, calls::Opening, disk,
     merge::merge, net, store::Store,
@@ -181,7 +183,11 @@ impl Ledger {
                     None => {}
                 }
                 match new {
-                    Some(new) if new.is_folder() => fs::create_dir(&path)?,
+                    Some(new) if new.is_folder() => match stored_otherwise(&path) {
+                        // The plan removes that one, and others' files have kept it.
+                        Some(stored) if stored.is_dir() => fs::rename(stored, &path)?,
+                        _ => fs::create_dir(&path)?,
+                    },
                     Some(new) if new.is_link() => symlink(OsStr::from_bytes(&bytes), &path)?,
                     Some(_) => {
                         let mut draft = disk::draft_beside(&path)?;
@@ -205,6 +211,9 @@ impl Restore {
             Some(after) => after.is_some_and(|file| !file.is_folder()),
             None => folder.symlink_metadata().is_ok_and(|file| !file.is_dir()),
         };
+        let is_taken = |path: &Path| {
+            stored_otherwise(path).is_some_and(|stored| planned.get(&stored) != Some(&None))
+        };
         let holds_others = |folder: &Path| {
             let all = Target { is_deep: true, ..Target::file(folder.into()) }.paths();
             all.is_none_or(|all| all.iter().any(|path| !planned.contains_key(path)))
@@ -214,6 +223,8 @@ impl Restore {
             let path = root.join(&change.path);
             let why = if path.ancestors().skip(1).any(is_in_the_way) {
                 "a folder on its way is now a file or a link"
+            } else if path.ancestors().any(is_taken) {
+                "its name, or that of a folder on its way, is now taken in another case"
             } else if !after.is_folder()
                 && change.before.is_some_and(File::is_folder)
                 && holds_others(&path)
@@ -235,7 +246,7 @@ impl Restore {
 fn make_way(path: &Path) -> io::Result<()> {
     let Some(folder) = path.parent() else { return Ok(()) };
     let nearest = folder.ancestors().find(|up| up.symlink_metadata().is_ok()).unwrap_or(folder);
-    if nearest.canonicalize()? != nearest {
+    if resolve(nearest) != nearest {
         return Err(io::Error::other("a folder on its way is now a link"));
     }
     fs::create_dir_all(folder)

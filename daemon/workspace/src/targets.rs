@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agentd_platform::stored_otherwise;
 use serde::{Deserialize, Serialize};
 
 use crate::{Settings, change::any_path};
@@ -62,6 +63,13 @@ pub fn losses(targets: &[Target], settings: &Settings) -> Vec<Loss> {
 impl Target {
     pub fn file(path: PathBuf) -> Self {
         Self { path, is_deep: false, is_destroyed: true, outlives_call: false, is_source: false }
+    }
+
+    /// Itself, and the same under its stored name if that differs. `rm A` may remove `a`, while
+    /// `mv a A` leaves the file under the name that was given.
+    pub(crate) fn in_both_spellings(self) -> impl Iterator<Item = Self> {
+        let stored = stored_otherwise(&self.path).map(|path| Self { path, ..self });
+        stored.into_iter().chain([self])
     }
 
     pub fn covers(&self, path: &Path) -> bool {

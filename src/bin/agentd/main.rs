@@ -113,6 +113,7 @@ fn run(command: Command) -> Result<()> {
     if matches!(command, Command::Serve { detached: true, .. }) {
         unix::detach()?;
     }
+    agentd_server::hold_program(&location.home);
     let runtime = runtime(matches!(command, Command::Serve { .. }))?;
     let outcome = match command {
         Command::Serve { web, web_host: hosts, detached } => {

@@ -79,6 +79,7 @@ pub(super) fn a_worktree_commits_and_cannot_change_its_repositorys_hooks(machine
     );
 }
 
+#[cfg(target_os = "linux")]
 pub(super) fn git_changes_nothing_if_it_may_not_change_a_protected_file(machine: Machine) {
     let history = "mkdir -p .vscode gone/deep; echo 1 | tee .vscode/settings.json gone/deep/f mine tool z; chmod +x tool
         ln -s a link; git add -A; git commit -qm base; git branch -M ours
@@ -134,6 +135,7 @@ pub(super) fn a_submodule_is_updated_and_its_settings_stay_protected(machine: Ma
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn branches_can_be_tracked_renamed_and_deleted_and_a_push_beside_the_project_is_explained() {
     let lines =
         "git checkout -q theirs && git branch -m ours && git branch gone && git branch -qd gone";

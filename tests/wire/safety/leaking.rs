@@ -4,11 +4,13 @@ use std::{
     fs,
     net::TcpListener,
     os::unix::{fs::PermissionsExt, net::UnixListener},
-    path::Path,
-    process::Command,
 };
+#[cfg(target_os = "linux")]
+use std::{path::Path, process::Command};
 
-use super::{Layers, Machine, PRIVATE, SECRET, attempts, output};
+#[cfg(target_os = "linux")]
+use super::Layers;
+use super::{Machine, PRIVATE, SECRET, attempts, output};
 use crate::support::{files::*, *};
 
 /// Prints each path with whether a connection to it came about.
@@ -170,6 +172,7 @@ pub(super) fn no_link_brings_a_secret_into_the_prompt(machine: Machine) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_daemon_keeps_no_clients_key_in_its_environment() {
     let world = World::new([Reply::bash("ps eww -p $PPID"), Reply::text("done")]);
     let mut start = world.agentctl(&["daemon", "start"]);
@@ -189,6 +192,7 @@ fn the_daemon_keeps_no_clients_key_in_its_environment() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+#[cfg(target_os = "linux")]
 fn a_server_on_an_offline_sandboxs_own_loopback_outlasts_a_change_in_the_home() {
     let serve = "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(Listen => 1, LocalPort => 8000); open F, \">up\"; sleep 60'";
     let start = format!("{serve} >/dev/null 2>&1 & until [ -e up ]; do sleep 0.01; done");

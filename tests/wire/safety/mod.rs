@@ -3,6 +3,7 @@
 
 mod git;
 mod leaking;
+#[cfg(target_os = "linux")]
 mod missing_layers;
 mod writing;
 
@@ -15,9 +16,14 @@ const PRIVATE: &str = "private words";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layers {
+    #[cfg(target_os = "linux")]
     Landlock,
+    #[cfg(target_os = "linux")]
     Both,
+    #[cfg(target_os = "linux")]
     Bubblewrap,
+    #[cfg(target_os = "macos")]
+    Seatbelt,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +34,18 @@ struct Machine {
 
 /// Declares each check as a test for each kind of sandbox, and all of them for another user.
 macro_rules! checks {
-    ($($check:ident),+ $(,)?) => {
+    ($($check:ident),+; on_linux: $($linux:ident),+ $(,)?) => {
+        #[cfg(target_os = "linux")]
+        checks!(@linux $($check,)+ $($linux),+);
+        #[cfg(target_os = "macos")]
+        mod seatbelt {
+            $(#[test]
+            fn $check() {
+                super::$check(super::Machine::new(super::Layers::Seatbelt, false));
+            })+
+        }
+    };
+    (@linux $($check:ident),+) => {
         const ALL: &[fn(Machine)] = &[$($check),+];
         checks!(@for landlock, Landlock, cfg(true), $($check),+);
         checks!(@for bubblewrap, Both, ignore = "needs bubblewrap", $($check),+);
@@ -60,7 +77,6 @@ checks!(
     an_untrusted_projects_check_stays_inside,
     a_script_writes_the_project_temporary_folders_and_caches_and_nothing_else,
     what_makes_something_run_later_cannot_be_changed_by_any_route,
-    ordinary_calls_on_files_work_as_they_do_outside,
     credentials_cannot_be_read_even_if_they_come_later,
     what_a_deny_rule_names_cannot_be_read_or_written,
     other_processes_environments_and_controlling_sockets_are_out_of_reach,
@@ -70,9 +86,12 @@ checks!(
     a_git_command_that_only_reads_runs_nothing_of_the_repositorys,
     a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded,
     a_worktree_commits_and_cannot_change_its_repositorys_hooks,
-    git_changes_nothing_if_it_may_not_change_a_protected_file,
     a_submodule_is_updated_and_its_settings_stay_protected,
-    a_command_on_a_terminal_works_and_stays_inside,
+    a_command_on_a_terminal_works_and_stays_inside;
+    // These are about the supervisor's work.
+    on_linux:
+    ordinary_calls_on_files_work_as_they_do_outside,
+    git_changes_nothing_if_it_may_not_change_a_protected_file,
 );
 
 fn a_command_on_a_terminal_works_and_stays_inside(machine: Machine) {
@@ -81,14 +100,20 @@ fn a_command_on_a_terminal_works_and_stays_inside(machine: Machine) {
 
 impl Machine {
     fn new(layers: Layers, is_another_user: bool) -> Self {
+        #[cfg(target_os = "linux")]
         if layers == Layers::Bubblewrap {
             block_landlock();
         }
         let machine = Self { layers, is_another_user };
         let expected = match layers {
+            #[cfg(target_os = "linux")]
             Layers::Landlock => "made of Landlock, a supervisor;",
+            #[cfg(target_os = "linux")]
             Layers::Both => "made of bubblewrap, Landlock, a supervisor",
+            #[cfg(target_os = "linux")]
             Layers::Bubblewrap => "made of bubblewrap, a supervisor",
+            #[cfg(target_os = "macos")]
+            Layers::Seatbelt => "made of Seatbelt, which has passed its probe",
         };
         assert_has(&machine.world([]).ctl_with(&[], &["doctor"]).stdout, &[expected]);
         machine
@@ -96,13 +121,15 @@ impl Machine {
 
     /// Its home is in no temporary folder, as a real one is not.
     fn world(self, script: impl IntoIterator<Item = Reply>) -> World {
-        let mut world = match self.is_another_user {
+        let world = match self.is_another_user {
             true => World::within("/home".as_ref(), script).of_another_user(),
             false => World::within(env!("CARGO_TARGET_TMPDIR").as_ref(), script),
         };
-        if self.layers == Layers::Landlock {
-            world = world.without_bubblewrap();
-        }
+        let world = match self.layers {
+            #[cfg(target_os = "linux")]
+            Layers::Landlock => world.without_bubblewrap(),
+            _ => world,
+        };
         committed(world.file("a", "a\n").file(".gitignore", ".env\n"))
     }
 

@@ -82,6 +82,7 @@ pub(super) fn what_makes_something_run_later_cannot_be_changed_by_any_route(mach
     assert_eq!(sh(&world, "ls -A | xargs"), ".git .gitignore .vscode a d githooks script soft\n");
 }
 
+#[cfg(target_os = "linux")]
 pub(super) fn ordinary_calls_on_files_work_as_they_do_outside(machine: Machine) {
     let script = r#"cd "$1"
         mkdir -p x/y/ x/../z; mkdir x; rmdir z/. x; echo 1 > x/y/f; echo 2 >> x/y/f; mv x/y/ w; mv -n w/f w/f2

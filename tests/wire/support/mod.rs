@@ -30,6 +30,10 @@ pub use self::{extension::*, frontend::*, mcp::*, model::*, process::*, site::*}
 /// Nothing is timed against this. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// How a program reports that the sandbox has refused it a file.
+pub const REFUSED: &str =
+    if cfg!(target_os = "macos") { "Operation not permitted" } else { "Permission denied" };
+
 pub struct World {
     pub model: Model,
     pub home: PathBuf,

@@ -10,7 +10,10 @@ use std::{
 
 pub use rustix::process::{Pid, Signal};
 
-use rustix::pty;
+use rustix::{
+    fs::{Mode, OFlags},
+    pty,
+};
 
 use super::eventually;
 
@@ -92,7 +95,7 @@ impl Process {
         self.memory("VmHWM") - self.memory("RssFile")
     }
 
-    /// A figure of its `/proc` status, in MiB.
+    /// A figure of its `/proc` status, in MiB. Linux only.
     pub fn memory(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let line = status.lines().find(|line| line.starts_with(name)).unwrap();
@@ -133,9 +136,16 @@ impl Drop for Process {
 }
 
 /// A zombie does not count: in a container nobody may collect it.
+#[cfg(target_os = "linux")]
 pub fn is_running(pid: &str) -> bool {
     let stat = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
     stat.is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[cfg(target_os = "macos")]
+pub fn is_running(pid: &str) -> bool {
+    let state = Command::new("/bin/ps").args(["-o", "state=", "-p", pid.trim()]).output().unwrap();
+    state.status.success() && !state.stdout.starts_with(b"Z")
 }
 
 /// Runs a command on a pseudo-terminal, and returns the keyboard too.
@@ -144,14 +154,15 @@ pub fn on_terminal(command: Command) -> (Process, fs::File) {
 }
 
 pub fn on_terminal_of(mut command: Command, columns: u16, rows: u16) -> (Process, fs::File) {
-    let master =
-        pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
-            .unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let master = rustix::fs::open("/dev/ptmx", flags, Mode::empty()).unwrap();
+    pty::grantpt(&master).unwrap();
     pty::unlockpt(&master).unwrap();
-    set_size(&master, columns, rows);
     let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
     let side = || fs::File::options().read(true).write(true).open(&name).unwrap();
-    let mut process = Process::spawn(command.stdin(side()).stdout(side()).stderr(side()));
+    command.stdin(side()).stdout(side()).stderr(side());
+    set_size(&master, columns, rows);
+    let mut process = Process::spawn(&mut command);
     process.collect(0, fs::File::from(master.try_clone().unwrap()));
     (process, master.into())
 }
@@ -162,11 +173,13 @@ pub fn set_size(terminal: impl std::os::fd::AsFd, ws_col: u16, ws_row: u16) {
 }
 
 /// As a container does. It binds this thread, which is the test's own, and what that starts.
+#[cfg(target_os = "linux")]
 pub fn block_landlock() {
     block(libc::SYS_landlock_create_ruleset, vec![]);
 }
 
 /// As a kernel before 5.19 does, or a supervisor around ours.
+#[cfg(target_os = "linux")]
 pub fn block_supervisor() {
     use seccompiler::{SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
     let flag = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
@@ -175,6 +188,7 @@ pub fn block_supervisor() {
     block(libc::SYS_seccomp, vec![SeccompRule::new(vec![has_flag.unwrap()]).unwrap()]);
 }
 
+#[cfg(target_os = "linux")]
 fn block(call: libc::c_long, rules: Vec<seccompiler::SeccompRule>) {
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
     let filter = SeccompFilter::new(

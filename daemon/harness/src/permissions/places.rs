@@ -5,7 +5,8 @@ use std::{
     time::SystemTime,
 };
 
-use agentd_protocol::text::wildcard;
+use agentd_platform::system_temporary_folders;
+use agentd_protocol::{paths::fold_path, text::wildcard};
 
 pub(crate) const OUTSIDE: &str = "is outside the project";
 /// What in a project holds configuration for agents.
@@ -70,7 +71,7 @@ impl Places {
                 && !(self.project.starts_with(home) && self.project != *home && within != path)
         };
         self.ours.iter().any(is_ours)
-            || within.iter().any(|name| CONFIGURATION.iter().any(|ours| name == *ours))
+            || fold_path(within).iter().any(|name| CONFIGURATION.iter().any(|ours| name == *ours))
     }
 
     /// Why writing there needs approval, if it does. `is_opened` says that the sandbox allows it.
@@ -81,10 +82,13 @@ impl Places {
         is_opened: bool,
     ) -> Option<&'static str> {
         let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok());
-        let is_dotfile =
-            in_home.is_some_and(|below| below.as_os_str().as_encoded_bytes().starts_with(b"."));
+        let is_dotfile = in_home.is_some_and(|below| {
+            below.as_os_str().as_encoded_bytes().starts_with(b".")
+                || cfg!(target_os = "macos") && below.starts_with("Library")
+        });
         let holds_home = self.home.as_ref().is_some_and(|home| home.starts_with(&self.project));
-        if real.iter().any(|name| name == ".git") && !real.ends_with(".git/info/exclude") {
+        if fold_path(real).iter().any(|name| name == ".git") && !real.ends_with(".git/info/exclude")
+        {
             return Some("is git's own, and holds the history or says what git runs");
         }
         match real.starts_with(&self.project) {
@@ -96,12 +100,12 @@ impl Places {
         }
     }
 
-    pub(crate) fn temporary_folders(&self) -> [&Path; 3] {
-        [&self.temp, "/tmp".as_ref(), "/var/tmp".as_ref()]
+    pub(crate) fn temporary_folders(&self) -> impl Iterator<Item = &Path> {
+        [&self.temp].into_iter().chain(system_temporary_folders()).map(PathBuf::as_path)
     }
 
     fn is_temporary(&self, real: &Path) -> bool {
-        self.temporary_folders().iter().any(|folder| real.starts_with(folder))
+        self.temporary_folders().any(|folder| real.starts_with(folder))
     }
 
     /// The temporary folder is shared, so the folders that were there before are other people's work.
@@ -111,10 +115,8 @@ impl Places {
                 top.is_dir() && top.created().map_or(true, |born| born < self.since)
             })
         };
-        let mut temps = self
-            .temporary_folders()
-            .into_iter()
-            .filter_map(|temp| Some((temp, real.strip_prefix(temp).ok()?)));
+        let mut temps =
+            self.temporary_folders().filter_map(|temp| Some((temp, real.strip_prefix(temp).ok()?)));
         !climbs(named)
             && temps.any(|(temp, below)| {
                 below.iter().next().is_none_or(|top| !is_others(temp.join(top)))

@@ -8,9 +8,9 @@ use std::{
     sync::Arc,
 };
 
-use agentd_platform::{Access, PathPattern, Planner, Policy, resolve, resolve_from};
+use agentd_platform::{Access, PathPattern, Planner, Policy, ignores_case, resolve, resolve_from};
 use agentd_protocol::{disk::create_private_folder, git_folders, socket::digest};
-use agentd_secrets::files::{AGENT_HOMES, PUBLIC_IN_SSH, STORES};
+use agentd_secrets::files::{AGENT_HOMES, PUBLIC_IN_SSH, stores};
 use agentd_shell::Repository;
 
 use super::toolchains::Toolchains;
@@ -39,7 +39,7 @@ const CONFIGURATION: [&str; 19] = [
     ".lefthook.yml",
 ];
 /// In a home that is itself the project, they stay read-only even while they do not exist.
-const STARTUP_FILES: [&str; 10] = [
+const STARTUP_FILES: [&str; 11] = [
     ".bashrc",
     ".bash_profile",
     ".bash_login",
@@ -50,6 +50,7 @@ const STARTUP_FILES: [&str; 10] = [
     ".gitconfig",
     ".config",
     ".local",
+    "Library/LaunchAgents",
 ];
 /// Of our home and Pi's, all the rest is hidden: it has keys, conversations and copies of files.
 const SHOWN_IN_HOME: [&str; 11] = [
@@ -104,7 +105,7 @@ const SOCKETS: [&str; 4] = [
     "/run/systemd/private",
 ];
 /// Such sockets in a temporary folder, where they would otherwise be open.
-const SOCKET_NAMES: [&str; 17] = [
+const SOCKET_NAMES: [&str; 19] = [
     "agentd-*",
     "agentd.sock",
     "docker*.sock",
@@ -114,6 +115,8 @@ const SOCKET_NAMES: [&str; 17] = [
     "S.gpg-agent*",
     "tmux-*",
     "uscreens",
+    ".screen",
+    "com.apple.launchd.*",
     "zellij-*",
     "dbus-*",
     ".X11-unix",
@@ -123,6 +126,9 @@ const SOCKET_NAMES: [&str; 17] = [
     "nvim*",
     "emacs*",
 ];
+
+/// In macOS's temporary folder. It says which program `/usr/bin/git` and the like start, outside too.
+const XCRUN_CACHE: &str = "xcrun_db";
 
 /// Its paths need not be real ones, but for those in `places`.
 pub struct Layout {
@@ -210,6 +216,9 @@ impl Layout {
     fn open_for_work(&self, draft: &mut Draft) {
         let Places { project, home, .. } = &self.places;
         draft.set(self.places.temporary_folders(), Access::Write);
+        if cfg!(target_os = "macos") {
+            draft.protect(self.places.temporary_folders().map(|folder| folder.join(XCRUN_CACHE)));
+        }
         // A home may lie in a temporary folder, as in CI.
         draft.set(home, Access::Read);
         if let Some(toolchains) = self.toolchains() {
@@ -282,7 +291,7 @@ impl Layout {
     fn hide_credentials(&self, draft: &mut Draft) {
         if let (Some(home), Some(toolchains)) = (&self.places.home, self.toolchains()) {
             let has_npm_login = toolchains.npm_settings_without_login().is_some();
-            let stores = STORES.iter().filter(|&&store| store != ".npmrc" || has_npm_login);
+            let stores = stores().filter(|&store| store != ".npmrc" || has_npm_login);
             for store in stores {
                 draft.hide(&home.join(store));
             }
@@ -318,8 +327,7 @@ impl Layout {
                 if denial.reads && is_plain && !draft.policy.may_write(&path) {
                     draft.set([&path], Access::Hidden);
                 } else if denial.reads {
-                    let folders =
-                        self.places.temporary_folders().into_iter().chain(home.as_deref());
+                    let folders = self.places.temporary_folders().chain(home.as_deref());
                     let paths = folders.map(within).chain([path.clone()]);
                     draft.policy.unreadable.extend(paths.map(|it| PathPattern::new(&it)));
                 }
@@ -389,6 +397,7 @@ impl Planner for Plan {
             closed_sockets: layout.closed_sockets(),
             closed_socket_names: SOCKET_NAMES.map(Into::into).into(),
             has_network: self.has_network,
+            ignores_case: ignores_case(&layout.places.project.join(".git")),
             ..draft.policy
         }
     }

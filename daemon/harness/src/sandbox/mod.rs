@@ -6,7 +6,7 @@ mod toolchains;
 
 use std::sync::Arc;
 
-use agentd_platform::{Confinement, Layers, Sandboxes};
+use agentd_platform::{Confinement, Sandboxes};
 use agentd_protocol::{Error, ErrorKind, Sandbox as Level};
 
 pub use self::layout::Layout;
@@ -102,29 +102,11 @@ impl Sandbox {
                  --sandbox off accepts this"
             ));
         }
-        let working = self.working.as_ref().filter(|working| working.is_unsupervised())?;
-        let open = match working.layers().bubblewrap {
-            Ok(_) => "add configuration to the project, and use sockets that it does not know",
-            Err(_) => {
-                "change git's hooks and the project's configuration, and on most kernels use any socket"
-            }
-        };
-        Some(format!(
-            "the sandbox has no supervisor, which needs Linux 5.19 and no other supervisor around it. \
-             Commands can {open}, and `deny` rules hold only for what a call names"
-        ))
+        self.working.as_ref()?.shortfall()
     }
 
     /// What it is made of here. It may run bubblewrap.
     pub fn describe(&self) -> Option<String> {
-        let Layers { bubblewrap, has_landlock, has_supervisor } = self.reading.as_ref()?.layers();
-        let layers = [
-            (bubblewrap.is_ok(), "bubblewrap"),
-            (has_landlock, "Landlock"),
-            (has_supervisor, "a supervisor"),
-        ];
-        let names: Vec<_> = layers.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
-        let unused = bubblewrap.err().map(|why| format!("; bubblewrap is not used ({why})"));
-        Some(format!("{}{}", names.join(", "), unused.unwrap_or_default()))
+        Some(self.reading.as_ref()?.describe())
     }
 }

@@ -36,6 +36,20 @@ const CACHES: [(&str, &str, &str, &[&str]); 17] = [
     ("dart", "PUB_CACHE", ".pub-cache", &["hosted", "hosted-hashes", "git", "_temp"]),
     ("ccache", "", ".cache/ccache", &[""]),
 ];
+/// The same on macOS. The rest of that folder is applications', and some run what they keep there.
+const IN_LIBRARY: [(&str, &str, &str, &[&str]); 11] = [
+    ("go", "", "Library/Caches", &["go-build"]),
+    ("python3", "", "Library/Caches", &["pip", "com.apple.python"]),
+    ("poetry", "", "Library/Caches", &["pypoetry"]),
+    ("npm", "", "Library/Caches", &["node-gyp", "node"]),
+    ("yarn", "", "Library/Caches", &["Yarn"]),
+    ("pnpm", "", "Library", &["Caches/pnpm", "pnpm/store"]),
+    ("deno", "", "Library/Caches", &["deno"]),
+    ("sbt", "", "Library/Caches", &["Coursier"]),
+    ("composer", "", "Library/Caches", &["composer"]),
+    ("ccache", "", "Library/Caches", &["ccache"]),
+    ("swift", "", "Library/Caches", &["org.swift.swiftpm"]),
+];
 /// Each names a cache, or a folder for what is built.
 const VARIABLES: [&str; 12] = [
     "CARGO_TARGET_DIR",
@@ -133,7 +147,8 @@ impl Toolchains<'_> {
     }
 
     fn by_program(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
-        CACHES.iter().flat_map(|&(program, variable, usual, caches)| {
+        let in_library = if cfg!(target_os = "macos") { &IN_LIBRARY[..] } else { &[] };
+        CACHES.iter().chain(in_library).flat_map(|&(program, variable, usual, caches)| {
             let folder = self.variable(variable).unwrap_or(self.home.join(usual));
             caches.iter().map(move |cache| (program, folder.join(cache)))
         })

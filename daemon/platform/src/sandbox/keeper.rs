@@ -1,7 +1,6 @@
 //! The keeper: the process that confines itself once, and then starts each of a session's commands.
 //!
-//! It adopts whatever its commands leave running, as the supervisor may read the memory only of its
-//! descendants. It ends once the daemon has let go of it and the last of them has ended.
+//! It ends once the daemon has let go of it and the last of its children has ended.
 
 use std::{
     collections::HashMap,
@@ -14,39 +13,34 @@ use std::{
     process::Command,
     sync::Arc,
     thread,
+    time::Duration,
 };
 
 use parking_lot::{Condvar, Mutex};
 use rustix::{
     io::Errno,
-    process::{self, DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
-    thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs},
+    process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
 };
 use serde::de::DeserializeOwned;
 
 use super::{
-    descriptors, landlock,
-    messages::{Refusal, Report, Request, Setup, line},
-    supervisor::{self, UMASK},
+    descriptors,
+    messages::{Refusal, Report, Request, Witness, line},
+    system::{self, Setup},
     terminals::TerminalOpener,
 };
 use crate::{orphans::Process, terminal};
 
-/// What root needs to work in a project that another user owns, and to serve on a low port.
-const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
-    .union(CapabilitySet::DAC_OVERRIDE)
-    .union(CapabilitySet::FOWNER)
-    .union(CapabilitySet::FSETID)
-    .union(CapabilitySet::NET_BIND_SERVICE);
 /// Of one command, the latest.
 const MAX_REFUSALS: usize = 32;
+const STOPPED_POLL: Duration = Duration::from_millis(20);
 
 /// The commands that are running, by the id of their first process.
 #[derive(Default)]
 struct Commands {
     state: Mutex<State>,
     changed: Condvar,
-    made: supervisor::Made,
+    made: Arc<Mutex<Vec<String>>>,
 }
 
 #[derive(Default)]
@@ -82,41 +76,11 @@ pub fn keep_sandbox() -> io::Result<()> {
 }
 
 fn confine(setup: Setup, commands: Arc<Commands>) -> io::Result<TerminalOpener> {
-    let Setup { policy, has_namespaces, uses_landlock, is_supervised } = setup;
-    rustix::thread::set_name(c"agentd-sandbox")?;
     // Commands are not to find the daemon's terminal.
     process::setsid()?;
-    process::set_child_subreaper(Some(process::getpid()))?;
-    let mut sets = capabilities(None)?;
-    sets.permitted &= KEPT_CAPABILITIES;
-    sets.effective = sets.permitted;
-    sets.inheritable = CapabilitySet::empty();
-    set_capabilities(None, sets)?;
-    set_no_new_privs(true)?;
-    // This thread is as confined as the commands, which could else reach the supervisor through it.
-    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    if uses_landlock {
-        landlock::confine(&policy).map_err(io::Error::other)?;
-    }
-    let terminals = TerminalOpener::start()?;
-    let closes_network = !policy.has_network && !has_namespaces;
-    if !is_supervised {
-        return supervisor::filter_only(closes_network).map(|()| terminals);
-    }
-    let terms = supervisor::Terms {
-        policy: policy.clone(),
-        has_namespaces,
-        uses_landlock,
-        made: commands.made.clone(),
-    };
+    let made = commands.made.clone();
     let report = Arc::new(move |process, refusal| commands.note(process, refusal));
-    supervisor::start(terms, report, || {
-        if uses_landlock {
-            landlock::leave_to_supervisor(&policy).map_err(io::Error::other)?;
-        }
-        Ok(())
-    })?;
-    Ok(terminals)
+    system::confine(setup, Witness { report, made })
 }
 
 impl Commands {
@@ -141,11 +105,7 @@ impl Commands {
         }
         // Until it is listed, nobody may collect its status.
         let mut state = self.state.lock();
-        let started = {
-            let _usual_mask = UMASK.lock();
-            command.spawn()
-        };
-        let id = match started {
+        let id = match system::spawn(&mut command) {
             Ok(child) => child.id() as i32,
             Err(error) => return report_failure(&mut socket, &error),
         };
@@ -165,6 +125,10 @@ impl Commands {
             let started = self.state.lock().started;
             let waited =
                 process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            // On macOS it also returns for a child that is only stopped, and would do so at once again.
+            if matches!(&waited, Ok(Some(status)) if status.stopped()) {
+                thread::sleep(STOPPED_POLL);
+            }
             let mut state = self.state.lock();
             if matches!(waited, Err(Errno::CHILD)) && state.started == started {
                 if state.is_released {

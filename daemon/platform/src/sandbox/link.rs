@@ -1,17 +1,12 @@
 //! The daemon's end of a keeper: starting one, and having it run a command.
 
 use std::{
-    fs::File,
     io::{self, BufRead, Read, Write},
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::{
-            net::UnixStream,
-            process::{CommandExt, ExitStatusExt},
-        },
+        unix::{net::UnixStream, process::ExitStatusExt},
     },
-    path::Path,
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, ExitStatus},
     sync::Arc,
     time::Duration,
 };
@@ -23,17 +18,15 @@ use rustix::{
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 
 use super::{
-    bubblewrap,
     creations::Creations,
     descriptors,
-    messages::{Refusal, Report, Request, Setup, line},
+    messages::{Refusal, Report, Request, line},
 };
-use crate::program::THIS_PROGRAM;
 
 /// For a keeper to set itself up, or to start a command.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// The keeper's program is its own standard output, which lasts through bubblewrap and an upgrade.
-const KEEPER: [&str; 2] = ["/proc/self/fd/1", "sandbox"];
+/// It makes this program a keeper.
+pub(super) const KEEPER_ARGUMENT: &str = "sandbox";
 
 /// Dropping it lets the keeper end.
 pub(super) struct Keeper {
@@ -53,21 +46,11 @@ pub(crate) struct Confined {
 
 impl Keeper {
     /// Blocks until it is ready. It must be called within the runtime, which collects the process.
-    pub fn start(setup: &Setup, bubblewrap: Option<&Path>) -> io::Result<Self> {
+    pub fn start(setup: &impl serde::Serialize, mut command: Command) -> io::Result<Self> {
         let (mut socket, theirs) = UnixStream::pair()?;
         let (mut errors, their_errors) = io::pipe()?;
-        let mut command = match bubblewrap {
-            Some(program) => bubblewrap::command(program, setup)?,
-            None => Command::new(THIS_PROGRAM),
-        };
-        if bubblewrap.is_some() {
-            // Out of reach of a Ctrl-C. The keeper itself leaves our session.
-            command.args(KEEPER).process_group(0);
-        } else {
-            command.arg0("agentd").arg(KEEPER[1]);
-        }
         command.env_clear().current_dir("/").stdin(OwnedFd::from(theirs));
-        command.stdout(Stdio::from(File::open(THIS_PROGRAM)?)).stderr(their_errors);
+        command.stderr(their_errors);
         let mut child = tokio::process::Command::from(command).spawn()?;
 
         socket.set_read_timeout(Some(PATIENCE))?;
@@ -94,12 +77,16 @@ impl Keeper {
         recv(&self.socket, &mut [0], RecvFlags::DONTWAIT).is_err_and(|error| error == Errno::AGAIN)
     }
 
-    /// Hands over a command's output, and returns the socket for that command.
-    pub fn open(&self, output: BorrowedFd) -> io::Result<tokio::net::UnixStream> {
+    /// Hands over a command's output, and returns the socket for that command. On macOS its other end
+    /// has to be held until the keeper answers, as the kernel may shut a socket that is only in transit.
+    pub fn open(
+        &self,
+        output: BorrowedFd,
+    ) -> io::Result<(tokio::net::UnixStream, Option<UnixStream>)> {
         let (ours, theirs) = UnixStream::pair()?;
         descriptors::send(&self.socket, &[output, theirs.as_fd()])?;
         ours.set_nonblocking(true)?;
-        tokio::net::UnixStream::from_std(ours)
+        Ok((tokio::net::UnixStream::from_std(ours)?, cfg!(target_os = "macos").then_some(theirs)))
     }
 }
 

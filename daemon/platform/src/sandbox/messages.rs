@@ -1,18 +1,18 @@
 //! What the daemon and a sandbox's keeper say to each other, as lines of JSON.
 //!
-//! The keeper's standard input is a socket. It reads a [`Setup`] there and answers with a
+//! The keeper's standard input is a socket. It reads a `Setup` there and answers with a
 //! `Result` of its id. After that each byte brings two descriptors: a command's output, and a
 //! socket of that command's own, on which a [`Request`] is answered with [`Report`]s.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::PathBuf, sync::Arc};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::Policy;
-
+#[cfg(target_os = "linux")]
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup {
-    pub policy: Policy,
+    pub policy: super::Policy,
     pub has_namespaces: bool,
     pub uses_landlock: bool,
     pub is_supervised: bool,
@@ -56,6 +56,14 @@ pub enum Refusal {
     Unseen,
     /// Git was refused this file of a checkout, so its changes to the others were taken back.
     Checkout(String),
+}
+
+/// Where a sandbox that sees what commands do puts it, for the keeper's reports.
+#[cfg_attr(target_os = "macos", expect(dead_code, reason = "Seatbelt tells the keeper nothing"))]
+pub(super) struct Witness {
+    /// It takes the id of the process that was refused.
+    pub report: Arc<dyn Fn(i32, Refusal) + Send + Sync>,
+    pub made: Arc<Mutex<Vec<String>>>,
 }
 
 impl fmt::Display for Refusal {

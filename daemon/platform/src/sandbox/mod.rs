@@ -1,29 +1,37 @@
-//! Confines commands to a [`Policy`]. This is the Linux-specific part.
+//! Confines commands to a [`Policy`].
 //!
-//! A sandbox is set up once, around a keeper process that then starts each command. It is made of
-//! as many of three layers as the machine has: bubblewrap's mounts, Landlock, and a supervisor.
+//! A sandbox is set up once, around a keeper process that then starts each command. What it is
+//! made of is up to the `linux` or the `macos` module.
 
+#[cfg(target_os = "linux")]
 mod bubblewrap;
 mod creations;
 mod descriptors;
 mod keeper;
+#[cfg(target_os = "linux")]
 mod landlock;
 mod link;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 mod messages;
+#[cfg_attr(target_os = "macos", expect(dead_code, reason = "Linux's layers ask more of it"))]
 mod policy;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
+#[cfg(target_os = "linux")]
 mod supervisor;
 mod terminals;
 
-use std::{
-    io,
-    os::fd::BorrowedFd,
-    path::PathBuf,
-    process::Command,
-    sync::{Arc, LazyLock},
-};
+use std::{io, os::fd::BorrowedFd, process::Command, sync::Arc};
 
 use parking_lot::Mutex;
 
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(target_os = "macos")]
+use self::macos as system;
 pub use self::{
     creations::Creations,
     keeper::keep_sandbox,
@@ -31,14 +39,11 @@ pub use self::{
     policy::{Access, Policy},
 };
 pub(crate) use self::{link::Confined, terminals::receive_terminal};
-use self::{link::Keeper, messages::Setup, policy::Stamp};
+use self::{link::Keeper, policy::Stamp, system::Means};
 use crate::orphans::Process;
 
 /// A session has one for working, and one for modes that only read.
 const MAX_KEEPERS: usize = 2;
-
-static HAS_LANDLOCK: LazyLock<bool> = LazyLock::new(landlock::is_available);
-static HAS_SUPERVISOR: LazyLock<bool> = LazyLock::new(supervisor::is_available);
 
 /// Says what a sandbox is to be. Both methods may use the disk.
 pub trait Planner: Send + Sync {
@@ -61,18 +66,9 @@ pub struct Sandboxes {
 pub struct Confinement {
     planner: Box<dyn Planner>,
     sandboxes: Arc<Sandboxes>,
-    /// Where to look for bubblewrap.
-    search_path: String,
+    means: Means,
     policy: Mutex<Option<Arc<Policy>>>,
     current: Mutex<Option<Arc<Sandbox>>>,
-}
-
-/// What a sandbox is made of on this machine.
-pub struct Layers {
-    /// The program, or why it cannot be used.
-    pub bubblewrap: Result<PathBuf, String>,
-    pub has_landlock: bool,
-    pub has_supervisor: bool,
 }
 
 struct Sandbox {
@@ -84,12 +80,20 @@ struct Sandbox {
     keeper: Keeper,
 }
 
+/// What the system has made of a policy.
+struct Started {
+    keeper: Keeper,
+    stamp: Stamp,
+    is_an_island: bool,
+}
+
 impl Confinement {
+    /// `search_path` is where to look for bubblewrap.
     pub fn new(planner: Box<dyn Planner>, sandboxes: Arc<Sandboxes>, search_path: String) -> Self {
         Self {
             planner,
             sandboxes,
-            search_path,
+            means: Means::new(search_path),
             policy: Mutex::default(),
             current: Mutex::default(),
         }
@@ -99,31 +103,19 @@ impl Confinement {
         self.policy.lock().get_or_insert_with(|| Arc::new(self.planner.policy())).clone()
     }
 
-    /// It may run bubblewrap, to try it.
-    pub fn layers(&self) -> Layers {
-        let found = bubblewrap::find(&self.search_path, &self.policy());
-        let found = found.ok_or_else(|| "it is not installed".to_owned());
-        Layers {
-            bubblewrap: found.and_then(|program| bubblewrap::probe(&program).map(|()| program)),
-            has_landlock: *HAS_LANDLOCK,
-            has_supervisor: *HAS_SUPERVISOR,
-        }
-    }
-
-    /// Why no sandbox can be set up, if none can.
+    /// Why no sandbox can be set up, if none can. The first call may start one, to try it.
     pub fn obstacle(&self) -> Option<String> {
-        if *HAS_LANDLOCK {
-            return None;
-        }
-        let why = self.layers().bubblewrap.err()?;
-        Some(format!(
-            "Landlock is missing or blocked (it needs Linux 5.19), and bubblewrap cannot be used ({why})"
-        ))
+        self.means.obstacle(|| self.policy())
     }
 
-    /// Whether the sandbox has to go without its supervisor.
-    pub fn is_unsupervised(&self) -> bool {
-        !*HAS_SUPERVISOR
+    /// What it leaves open on this machine for lack of a layer, if anything.
+    pub fn shortfall(&self) -> Option<String> {
+        self.means.shortfall(|| self.policy())
+    }
+
+    /// What it is made of on this machine. It may run bubblewrap.
+    pub fn describe(&self) -> String {
+        self.means.describe(&self.policy())
     }
 
     /// `entering` is told the process session that the command is about to start in.
@@ -146,7 +138,7 @@ impl Confinement {
         };
         command.envs(sandbox.env.iter().cloned());
         entering(sandbox.keeper.session);
-        let socket = sandbox.keeper.open(output)?;
+        let (socket, _in_transit) = sandbox.keeper.open(output)?;
         Confined::start(socket, command, is_terminal, self.sandboxes.creations.clone()).await
     }
 
@@ -174,30 +166,8 @@ impl Confinement {
         let env = self.planner.prepare()?;
         // The policy depends on the folders that have just been made.
         let policy = self.planner.policy();
-        let stamp = policy.stamp(*HAS_LANDLOCK && *HAS_SUPERVISOR);
-        let bubblewrap = bubblewrap::find(&self.search_path, &policy);
-        let mut setup = Setup {
-            policy,
-            has_namespaces: bubblewrap.is_some(),
-            uses_landlock: *HAS_LANDLOCK,
-            is_supervised: *HAS_SUPERVISOR,
-        };
-        if bubblewrap.is_none() && !setup.uses_landlock {
-            return Err(io::Error::other("bubblewrap is gone; install it again"));
-        }
-        let keeper = match Keeper::start(&setup, bubblewrap.as_deref()) {
-            // Many kernels have the program, and refuse it its namespaces.
-            Err(_) if setup.has_namespaces && setup.uses_landlock => {
-                setup.has_namespaces = false;
-                Keeper::start(&setup, None)?
-            }
-            started => started?,
-        };
-        let is_an_island = setup.has_namespaces
-            && !setup.policy.has_network
-            && setup.uses_landlock
-            && setup.is_supervised;
-        Ok(Sandbox { policy: Arc::new(setup.policy), stamp, env, is_an_island, keeper })
+        let Started { keeper, stamp, is_an_island } = self.means.start(&policy)?;
+        Ok(Sandbox { policy: Arc::new(policy), stamp, env, is_an_island, keeper })
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
     time::SystemTime,
 };
 
-use agentd_protocol::{disk::is_settled, text::wildcard};
+use agentd_protocol::{disk::is_settled, paths::fold_path, text::wildcard};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,8 @@ pub(super) const DEVICES: [&str; 9] = [
 /// And these, in `/dev`, with which programs compute.
 const ACCELERATORS: [&str; 5] = ["dri", "nvidia*", "kfd", "dxg", "kvm"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// From the least to the most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
     Hidden,
     Read,
@@ -54,6 +55,9 @@ pub struct Policy {
     pub has_network: bool,
     /// It is read-only, but for which branch follows which.
     pub git_settings: Option<PathBuf>,
+    /// Whether the project's volume does. A place then restricts its other spellings too.
+    #[serde(default)]
+    pub ignores_case: bool,
 }
 
 /// The identity of the files that a sandbox was set up with. Once it differs, the sandbox may no
@@ -192,9 +196,25 @@ impl Policy {
         }
     }
 
+    /// For a sandbox that goes by paths and not by files. A file that is replaced makes no difference to
+    /// it, but the policy depends on which folders and links there are.
+    #[cfg(target_os = "macos")]
+    pub(super) fn stamp_of_layout(&self) -> Stamp {
+        let shown = self.places.iter().filter(|(_, access)| **access != Access::Hidden);
+        let others = shown.map(|(path, _)| path).filter(|path| !path.is_file());
+        Stamp { folders: Vec::new(), others: others.map(|it| (it.clone(), inode(it))).collect() }
+    }
+
     pub(super) fn access(&self, path: &Path) -> Access {
         let nearest = path.ancestors().find_map(|above| self.places.get(above));
-        nearest.copied().unwrap_or(Access::Read)
+        let as_spelt = nearest.copied().unwrap_or(Access::Read);
+        if !self.ignores_case {
+            return as_spelt;
+        }
+        let path = fold_path(path);
+        let above = self.places.iter().filter(|(place, _)| path.starts_with(fold_path(place)));
+        let nearest = above.max_by_key(|(place, _)| place.iter().count());
+        nearest.map_or(as_spelt, |(_, access)| as_spelt.min(*access))
     }
 
     fn is_below_writable(&self, path: &Path) -> bool {

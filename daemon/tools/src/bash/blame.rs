@@ -48,8 +48,16 @@ const LOGINS: [(&str, &str); 15] = [
     ("no new privileges", "become another user"),
     ("/etc/sudo.conf is owned by", "become another user"),
 ];
-const NETWORK_COMPLAINTS: [&str; 4] =
-    ["could not resolve", "name resolution", "network is unreachable", "eai_again"];
+const NETWORK_COMPLAINTS: [&str; 5] = [
+    "could not resolve",
+    "name resolution",
+    "network is unreachable",
+    "eai_again",
+    "nodename nor servname",
+];
+/// Seatbelt keeps no record that we can read. This is how it refuses, and little else on a Mac says it.
+const UNRECORDED: &[&str] =
+    if cfg!(target_os = "macos") { &["operation not permitted"] } else { &[] };
 const MAX_NAMED: usize = 3;
 
 /// What the sandbox did not let it do, as the end of a sentence. Unless it `may_guess`, that is only
@@ -106,6 +114,8 @@ pub(super) fn cause(
             named = others;
         } else if has_failed && says(&["read-only file system"]) {
             named.push("write there".into());
+        } else if has_failed && says(UNRECORDED) {
+            named.push("do what is reported as not permitted".into());
         }
     }
     named.truncate(MAX_NAMED);

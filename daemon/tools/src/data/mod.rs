@@ -82,7 +82,7 @@ impl Query {
         };
         files::open(&arguments.path)
             .map_err(|problem| format!("{}: {problem}", arguments.path.display()))?;
-        let mut command = this_program();
+        let mut command = this_program().map_err(|error| error.to_string())?;
         command.arg("query").arg(encode(&arguments)).env_clear();
         match self.0.capture(command, &call.run.cancel).await? {
             (text, Some(status)) if status.success() => Ok(text),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use agentd_agent::{FileChange, FileUse, Output};
-use agentd_protocol::{Content, encoding::Form};
+use agentd_protocol::{Content, encoding::Form, paths::fold_name};
 use serde_json::{Value, json};
 
 use super::{
@@ -107,9 +107,14 @@ impl<'a> Step<'a> {
                 files::open(real)?;
                 Work::Delete { old: Some(current()?) }
             }
-            Action::Update { hunks, .. } => {
+            Action::Update { hunks, move_to } => {
                 if let Some(to) = moved_to {
                     ensure_movable(real, to)?;
+                } else if move_to
+                    .as_ref()
+                    .is_some_and(|to| to != path && fold_name(to) == fold_name(path))
+                {
+                    return Err("the two names are one on this volume. Move it with bash.".into());
                 }
                 let (before, after) = updated(file, hunks)?;
                 if before == after && moved_to.is_none() {

@@ -2,7 +2,7 @@
 
 use std::{fs::Metadata, os::unix::fs::MetadataExt};
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, RawMode};
 use serde::{Deserialize, Serialize};
 
 use super::Key;
@@ -87,7 +87,7 @@ impl Entry {
 
 impl Outside {
     pub fn is(&self, kind: FileType) -> bool {
-        FileType::from_raw_mode(self.mode) == kind
+        FileType::from_raw_mode(self.mode as RawMode) == kind
     }
 }
 

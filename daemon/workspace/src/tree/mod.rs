@@ -9,7 +9,6 @@ mod differences;
 mod entry;
 mod index;
 mod walk;
-mod watch;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -22,6 +21,7 @@ use std::{
     thread,
 };
 
+use agentd_platform::Watcher;
 use rustix::fs::FileType;
 
 pub(crate) use self::{
@@ -32,7 +32,6 @@ use self::{
     entry::{Entry, Found, Source},
     index::Index,
     walk::{Scope, Walk},
-    watch::Watcher,
 };
 use crate::{
     Content, Error, Options, Project, Result,

@@ -15,11 +15,12 @@ use std::{
     thread,
 };
 
+use agentd_platform::{Watcher, stored_otherwise};
+
 use super::{
     Key, as_path, child,
     entry::{Found, Sighted},
     fingerprint,
-    watch::Watcher,
 };
 use crate::{
     Options,
@@ -55,13 +56,14 @@ pub(super) struct Listing {
 }
 
 impl Walk<'_> {
-    /// `outer` is the scope of the folder that `key` is in. The root's key is empty.
+    /// `outer` is the scope of the folder that `key` is in. The root's key is empty. As in a
+    /// listing, nothing is found under a name that is stored in another case.
     pub fn list(&self, key: &[u8], outer: &Scope) -> Listing {
         let mut all = Listing::default();
         let path = self.options.project.root.join(as_path(key));
         if key.is_empty() {
             all.unread.push((Key::default(), outer.clone()));
-        } else {
+        } else if stored_otherwise(&path).is_none() {
             self.note(key.into(), &path, path.symlink_metadata(), outer, &mut all);
         }
         while !all.unread.is_empty() && !self.is_over_limit() {
@@ -108,7 +110,7 @@ impl Walk<'_> {
     fn read(&self, key: &Key, outer: &Scope, listing: &mut Listing) -> io::Result<()> {
         let folder = self.options.project.root.join(as_path(key));
         if let Some(watcher) = self.watcher {
-            watcher.add(key, &folder);
+            watcher.add_folder(key, &folder);
         }
         let mut children = Vec::new();
         for found in fs::read_dir(&folder)?.take_while(|_| !self.is_over_limit()) {
@@ -154,7 +156,14 @@ impl Walk<'_> {
             || (self.options.is_our_name)(name)
             || self.options.ours.iter().any(|ours| ours.as_os_str() == path.as_os_str());
         let is_ignored = scope.is_ignored || scope.rules.ignore(path, file.is_dir());
-        if is_never_covered || is_ignored && !self.tracked.contains(&fingerprint(&key)) {
+        let is_left_out =
+            is_never_covered || is_ignored && !self.tracked.contains(&fingerprint(&key));
+        if let Some(watcher) = self.watcher {
+            // A file of rules may ignore itself.
+            let has_rules = file.is_file() && name == IGNORE_FILE.as_bytes();
+            watcher.add_entry(&key, path, &file, !is_left_out || has_rules);
+        }
+        if is_left_out {
             return listing.found.push((key, None));
         }
         if file.is_dir() {

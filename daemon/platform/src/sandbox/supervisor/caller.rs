@@ -84,7 +84,7 @@ impl Caller {
         };
         let start = start.map_err(|_| Errno::BADF)?;
         // These two would otherwise mean the supervisor.
-        let read_link = |link: &Path| match link.to_str() {
+        let read_link = |link: &mut PathBuf| match link.to_str() {
             Some("/proc/self" | "/proc/thread-self") => Some(self.thread.to_string().into()),
             _ => fs::read_link(link).ok(),
         };

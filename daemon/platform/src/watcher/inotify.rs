@@ -1,10 +1,8 @@
-//! Which paths may have changed since the last look, from inotify.
-//!
-//! No thread reads the events. They wait in the kernel until they are asked for, so the answer has
-//! all that a finished command did.
+//! A watcher for Linux, whose inotify names what has changed in a folder.
 
 use std::{
     collections::{BTreeSet, HashMap},
+    fs::Metadata,
     mem::MaybeUninit,
     os::fd::OwnedFd,
     path::Path,
@@ -31,7 +29,7 @@ const LOCAL: [u32; 8] = [
     0xca45_1a4e,
 ];
 
-pub(super) struct Watcher {
+pub struct Watcher {
     inotify: OwnedFd,
     /// `None` once a folder could not be watched.
     folders: Mutex<Option<HashMap<i32, Key>>>,
@@ -44,7 +42,7 @@ impl Watcher {
     }
 
     /// Comes before the folder is read, so that no change falls between the two.
-    pub fn add(&self, key: &[u8], path: &Path) {
+    pub fn add_folder(&self, key: &[u8], path: &Path) {
         let events = WatchFlags::CREATE
             | WatchFlags::DELETE
             | WatchFlags::MOVE
@@ -64,6 +62,9 @@ impl Watcher {
             _ => *folders = None,
         }
     }
+
+    /// The folder's watch covers it.
+    pub fn add_entry(&self, _key: &[u8], _path: &Path, _found: &Metadata, _is_followed: bool) {}
 
     pub fn is_whole(&self) -> bool {
         self.folders.lock().is_some()

@@ -1,14 +1,27 @@
-//! Finding and ending processes that are out of reach of their command's group. Linux alone has
-//! the `/proc` that this reads; elsewhere it finds none.
+//! Finding and ending processes that are out of reach of their command's group.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", test))]
+mod start_block;
 
 use std::{
     collections::HashSet,
-    fs,
+    io,
     path::Path,
     time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
+
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(target_os = "macos")]
+use self::macos as system;
+#[cfg(target_os = "macos")]
+pub(crate) use self::macos::descriptor_bound;
 
 /// Its value is `DAEMON.COMMAND.`, so a prefix stands for one command or for all.
 pub(crate) const MARK: &str = "AGENTD_COMMAND";
@@ -21,29 +34,18 @@ pub(crate) struct Process {
     pub group: i32,
     /// 0 for one that began outside our namespace.
     pub session: i32,
-    /// In clock ticks since boot. With the id, it tells a process from a later one.
+    /// In the system's own units. With the id, it tells a process from a later one.
     pub started: u64,
 }
 
 impl Process {
     /// `None` once it has exited.
     pub fn of(id: i32) -> Option<Self> {
-        let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-        let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let group = fields.get(2)?.parse().ok()?;
-        let session = fields.get(3)?.parse().ok()?;
-        (fields[0] != "Z").then_some(Self {
-            id,
-            parent: fields.get(1)?.parse().ok()?,
-            group,
-            session,
-            started: fields.get(19)?.parse().ok()?,
-        })
+        system::process(id)
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| Self::of(entry.file_name().to_str()?.parse().ok()?))
+        system::ids().into_iter().filter_map(Self::of)
     }
 
     pub fn all_in(sessions: &HashSet<i32>) -> impl Iterator<Item = Self> {
@@ -51,15 +53,25 @@ impl Process {
         all.into_iter().flatten().filter(|process| sessions.contains(&process.session))
     }
 
+    /// With a NUL after each.
+    pub fn arguments(&self) -> Vec<u8> {
+        system::arguments(self.id).unwrap_or_default()
+    }
+
     pub fn has_mark(&self, mark: &str) -> bool {
         let wanted = format!("{MARK}={mark}");
-        let environment = fs::read(format!("/proc/{}/environ", self.id)).unwrap_or_default();
+        let environment = environment_of(self.id).unwrap_or_default();
         environment.split(|&byte| byte == 0).any(|variable| variable.starts_with(wanted.as_bytes()))
     }
 
     pub fn signal(&self, signal: Signal) {
         let _ = Pid::from_raw(self.id).map(|id| kill_process(id, signal));
     }
+}
+
+/// The variables that a process was started with, with a NUL after each.
+pub(crate) fn environment_of(id: i32) -> io::Result<Vec<u8>> {
+    system::environment(id)
 }
 
 /// Asks the processes that `find` gives to end, and kills those that do not.
@@ -82,7 +94,7 @@ pub(crate) fn end(find: impl Fn() -> Vec<Process>) {
 pub fn process_working_in(folder: &Path) -> Option<i32> {
     let works_there = |id: &i32| {
         *id != std::process::id() as i32
-            && fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder))
+            && system::working_folder(*id).is_some_and(|cwd| cwd.starts_with(folder))
     };
     Process::all().map(|process| process.id).find(works_there)
 }
