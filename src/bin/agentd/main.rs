@@ -129,6 +129,7 @@ fn run(command: Command) -> Result<()> {
         unix::detach()?;
         unix::forget_tracing_variables();
     }
+    agentd_server::hold_program(&location.home);
     let runtime = runtime(matches!(command, Command::Serve { .. }))?;
     let outcome = match command {
         Command::Serve { web, web_host: hosts, detached, take_over } => {
