@@ -41,7 +41,7 @@ pub struct SavedJob {
 pub struct ResumeParams {
     /// As in `job/status`.
     pub job: String,
-    /// Only hand over `env` after a restart. A job that has stopped for another cause stays so.
+    /// Only hand over `env` to a job that a new daemon has recovered. A job that has stopped for another cause stays so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recover: bool,
     #[serde(flatten)]

@@ -40,7 +40,7 @@ pub struct PromptParams {
     /// Has the daemon answer the dialogs of the work on this prompt, so that none opens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_ask: Option<Policy>,
-    /// Store how the run ends, so that `lastRun` has it even after a restart.
+    /// Store how the run ends, so that `lastRun` has it even after the daemon has stopped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_outcome: bool,
     /// The project's check does not run in a run that this prompt starts, as the frontend has its own.

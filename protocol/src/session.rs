@@ -48,7 +48,7 @@ pub struct CreateParams {
 pub struct OpenParams {
     /// A path, an id, the start of an id, or a name.
     pub session: String,
-    /// Give the session this frontend's environment only if it has none, as after a restart.
+    /// Give the session this frontend's environment only if it has none, as after the daemon has stopped.
     #[serde(default)]
     pub keep_env: bool,
     #[serde(flatten)]

@@ -13,10 +13,11 @@ use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 
 use crate::{
-    Target, Usage, qr, tunnel,
+    Target, Usage, qr,
     session::age,
     table::table,
     terminal::{self, note, print, visible},
+    tunnel,
 };
 
 const UNREACHABLE: &str = "a phone cannot reach this address. To pair one, put an HTTPS proxy such as \
@@ -97,7 +98,12 @@ async fn switch_off(target: &Target) -> Result<()> {
     Ok(())
 }
 
-async fn open_tunnel(target: &Target, remote: &Remote, params: &WebParams, json: bool) -> Result<()> {
+async fn open_tunnel(
+    target: &Target,
+    remote: &Remote,
+    params: &WebParams,
+    json: bool,
+) -> Result<()> {
     let link = target.with(async |client| switch_on(client, params).await).await?;
     tunnel::keep_open(remote, &link, json).await
 }

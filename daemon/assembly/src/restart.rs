@@ -122,7 +122,8 @@ pub async fn take_up(services: &Arc<Services>, carried: CarriedSessions) -> Vec<
 }
 
 async fn take_up_session(services: &Arc<Services>, loaded: Loaded) -> Result<TakenUp, Error> {
-    let Loaded { session, tasks, sandboxes, has_own_env, owes_notification, taken_prompts } = loaded;
+    let Loaded { session, tasks, sandboxes, has_own_env, owes_notification, taken_prompts } =
+        loaded;
     let id = session.id.clone();
     let seq = session.seq();
     let registry = services.sessions.clone();

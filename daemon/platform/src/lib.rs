@@ -30,7 +30,10 @@ pub use self::{
     processes::{CarriedGroup, CarriedProcesses, LastWords, ProcessGroup, Processes, Service},
     program::{hold_program, limit_resources, this_program},
     room::claim_room,
-    sandbox::{Access, CarriedSandboxes, Confinement, Creations, Planner, Policy, Refusal, Sandboxes, keep_sandbox},
+    sandbox::{
+        Access, CarriedSandboxes, Confinement, Creations, Planner, Policy, Refusal, Sandboxes,
+        keep_sandbox,
+    },
     temporary::system_temporary_folders,
     terminal::{CarriedTerminal, Terminal},
     watcher::Watcher,

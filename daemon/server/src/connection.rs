@@ -83,7 +83,9 @@ pub fn web_host(daemon: &Arc<Daemon>) -> WebHost {
         max_connections: MAX_CONNECTIONS,
         hang_up: daemon.hang_up.clone(),
         announce: Box::new(move |page| notifier.set_page(page)),
-        connect: Box::new(move |defaults| Connection::new(serving.clone(), None, defaults).for_browser()),
+        connect: Box::new(move |defaults| {
+            Connection::new(serving.clone(), None, defaults).for_browser()
+        }),
     }
 }
 
@@ -189,7 +191,8 @@ impl Connection {
 
     pub fn for_browser(self: Arc<Self>) -> Serve {
         Box::new(|Browser { frames, sink, stop }| {
-            async move { Some(to_value(&self.run_until_restart(frames, sink, &stop).await?)) }.boxed()
+            async move { Some(to_value(&self.run_until_restart(frames, sink, &stop).await?)) }
+                .boxed()
         })
     }
 

@@ -30,10 +30,10 @@ use tracing::{info, warn};
 use crate::{
     connection::{Connection, web_host},
     daemon::Daemon,
-    web::CarriedWeb,
     program::Program,
     restart::{FORMAT, READY, Ready, Relay, did_not_come_up},
     sockets::{self, CarriedSocket},
+    web::CarriedWeb,
 };
 
 const FLAG: &str = "--take-over=";
@@ -108,7 +108,7 @@ pub(crate) async fn hand_over(
     handover.descriptors = Descriptor::all_kept();
 
     let path = handover.program.path.clone();
-    let Err(why) = handover.become_program(|| Command::new(&path)).await;
+    let Err(why) = handover.become_program(|| Ok(Command::new(&path))).await;
     let failure = did_not_come_up(&path, &why.to_string());
     warn!("{failure}");
     handover.failure = Some(failure);
@@ -141,7 +141,11 @@ impl Handover {
         if let Some(web) = self.web {
             let reconnect = async |carried| {
                 let carried = serde_json::from_value(carried).ok()?;
-                Some(Connection::take_up(daemon.clone(), carried, &sessions, &self.failure).await.for_browser())
+                Some(
+                    Connection::take_up(daemon.clone(), carried, &sessions, &self.failure)
+                        .await
+                        .for_browser(),
+                )
             };
             match daemon.web.take_up(web_host(daemon), web, reconnect).await {
                 Ok(pages) => connections.extend(pages),
@@ -183,13 +187,13 @@ impl Handover {
         serde_json::from_slice(state).map_err(unreadable)
     }
 
-    async fn become_program(&self, program: impl Fn() -> Command) -> Result<Infallible> {
+    async fn become_program(&self, program: impl Fn() -> io::Result<Command>) -> Result<Infallible> {
         let Relay { stream, child } =
-            Relay::start(program(), self).await.map_err(|why| anyhow!(why))?;
+            Relay::start(program()?, self).await.map_err(|why| anyhow!(why))?;
         let stream = stream.into_std()?;
         stream.set_nonblocking(false)?;
         let mut words = std::env::args_os();
-        let mut command = program().into_std();
+        let mut command = program()?.into_std();
         command.arg0(words.next().unwrap_or_default()).stdin(OwnedFd::from(stream));
         command.args(words.filter(|word| !word.to_string_lossy().starts_with(FLAG)));
         command.arg(format!("{FLAG}{}", child.id().unwrap_or_default()));

@@ -2,13 +2,13 @@
 
 use std::{io::Cursor, sync::Arc};
 
-use futures_util::{FutureExt, future::BoxFuture};
 use agentd_assembly::restart::TakenUp;
 use agentd_protocol::{
     Error, InitializeParams,
     carried::Descriptor,
     peer::lines::{self, MAX_FRAME_BYTES},
 };
+use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::{io::AsyncReadExt, net::UnixStream};

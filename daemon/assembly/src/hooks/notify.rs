@@ -1,7 +1,10 @@
 //! Decides when a session is worth a notification. A subagent never is: its dialogs are open in its
 //! root too, and its end is its parent's business.
 
-use std::{sync::{Arc, atomic::Ordering::Relaxed}, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use agentd_outbound::notify::News;
 use agentd_protocol::{peer::Peer, *};

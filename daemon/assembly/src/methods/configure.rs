@@ -19,7 +19,7 @@ const RESTRICTING_SETTINGS: [&str; 4] = ["permissions", "sandbox", "budget", "de
 enum Occasion {
     /// A frontend creates or opens the session. Its model is recorded with the next prompt.
     Opening { keeps_env: bool },
-    /// The model and the level are recorded at once, so that they hold after a restart.
+    /// The model and the level are recorded at once, so that they outlast the daemon.
     Configuring,
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use agentd_agent::{Hook, Output, Run, Selection, Stop, Tool, Verdict, Carried};
+use agentd_agent::{Carried, Hook, Output, Run, Selection, Stop, Tool, Verdict};
 use agentd_llm::{Headers, Model, Tap};
 use agentd_protocol::{AssistantMessage, Content, Message, StopReason, ToolCall, text::clip};
 use agentd_secrets::Secrets;
@@ -199,8 +199,8 @@ impl Hook for Tracing {
     }
 
     async fn resume(&self, run: &Run, _: &Carried) -> Result<(), Stop> {
-*self.known_denials.lock() = run.tally().denied.len();
-self.before_run(run).await
+        *self.known_denials.lock() = run.tally().denied.len();
+        self.before_run(run).await
     }
 }
 

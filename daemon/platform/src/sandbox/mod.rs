@@ -40,8 +40,11 @@ pub use self::{
     policy::{Access, Policy},
     restarts::CarriedSandboxes,
 };
-pub(crate) use self::{link::{CarriedConfined, Confined}, terminals::receive_terminal};
 use self::{link::Keeper, policy::Stamp, system::Means};
+pub(crate) use self::{
+    link::{CarriedConfined, Confined},
+    terminals::receive_terminal,
+};
 use crate::orphans::Process;
 
 /// A session has one for working, and one for modes that only read.

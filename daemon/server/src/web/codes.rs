@@ -2,8 +2,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use serde::{Deserialize, Serialize};
 use agentd_protocol::now_ms;
+use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 const LIFETIME: Duration = Duration::from_secs(600);

@@ -15,7 +15,6 @@ use std::{
     sync::Arc, time::Duration,
 };
 
-use serde_json::Value;
 use agentd_protocol::{
     DeviceList, Error, ErrorKind, InitializeParams, Pairing, RevokeDeviceParams, WebLink,
     WebParams, peer::lines::Frame,
@@ -27,6 +26,7 @@ use hyper::{
 use hyper_util::rt::{TokioIo, TokioTimer};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::{
     net::{TcpListener, TcpStream},
     task::AbortHandle,
@@ -36,11 +36,11 @@ use tracing::{info, warn};
 
 pub use self::restarts::CarriedWeb;
 use self::{
-    socket::{CarriedBrowser, Visitor},
     admission::{Admission, Refusal},
     answers::{Answer, refusal},
     codes::Codes,
     devices::{DeviceStore, Listener},
+    socket::{CarriedBrowser, Visitor},
 };
 
 /// Of connections that are no WebSocket yet. Past it the oldest is dropped, so that idle ones cannot lock the user out.

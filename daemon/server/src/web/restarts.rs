@@ -66,7 +66,8 @@ impl Web {
             let socket = TcpStream::from_std(socket.take()?.into())?;
             let visitor = visitor(&site, device).await;
             if let Some(connection) = reconnect(connection).await {
-                pages.push(socket::serve(site.clone(), socket, unread, visitor, connection).boxed());
+                pages
+                    .push(socket::serve(site.clone(), socket, unread, visitor, connection).boxed());
             }
         }
         Ok(pages)

@@ -1,8 +1,21 @@
 //! A WebSocket as a connection like any other: one message to a frame.
 
-use std::{collections::VecDeque, io, os::fd::AsFd, pin::pin, sync::{Arc, atomic::{AtomicUsize, Ordering::Relaxed}}, time::Duration};
+use std::{
+    collections::VecDeque,
+    io,
+    os::fd::AsFd,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use agentd_protocol::{carried::Descriptor, peer::lines::{Frame, MAX_FRAME_BYTES}};
+use agentd_protocol::{
+    carried::Descriptor,
+    peer::lines::{Frame, MAX_FRAME_BYTES},
+};
 use futures_util::{SinkExt, StreamExt, future::ready, stream};
 use hyper::{Request, StatusCode, body::Incoming, header};
 use hyper_util::rt::TokioIo;
@@ -48,11 +61,7 @@ pub(super) struct CarriedBrowser {
     pub connection: Value,
 }
 
-pub(super) fn upgrade(
-    site: Arc<Site>,
-    request: Request<Incoming>,
-    visitor: Visitor,
-) -> Answer {
+pub(super) fn upgrade(site: Arc<Site>, request: Request<Incoming>, visitor: Visitor) -> Answer {
     let Ok(mut answer): Result<Answer, _> = create_response_with_body(&request, Default::default)
     else {
         return refusal(StatusCode::UPGRADE_REQUIRED, "Connect with a WebSocket.");
@@ -109,7 +118,8 @@ pub(super) async fn serve(
         }
     });
     let mut sink = pin!(
-        sink.sink_map_err(io::Error::other).with(|frame: Arc<str>| ready(Ok(Message::text(&*frame))))
+        sink.sink_map_err(io::Error::other)
+            .with(|frame: Arc<str>| ready(Ok(Message::text(&*frame))))
     );
     let inherited = std::iter::from_fn(|| unread.pop_front()).map(|text| Ok(Message::text(text)));
     let frames = stream::iter(inherited).chain(&mut messages).filter_map(|it| ready(frame_of(it)));
