@@ -182,3 +182,23 @@ fn a_project_cannot_set_it_and_a_bad_url_is_a_warning() {
     world.ctl(&["daemon", "stop"]);
     assert!(site.requests("").is_empty() && !warnings.contains(SECRET));
 }
+
+#[test]
+fn a_restart_neither_drops_nor_repeats_the_message_about_a_block() {
+    let (world, site) = listening([Reply::bash("rm -rf ../other"), Reply::text("done")]);
+    let _daemon = world.serve();
+    let mut person = world.session_with(json!({ "name": "mine" }));
+    person.prompt("go");
+    person.asked();
+    person.call("daemon/restart", json!({}));
+    person.call("session/detach", json!({}));
+    assert_eq!(gists(&posted(&site, 1)), ["mine blocked"]);
+    person.call("daemon/restart", json!({}));
+
+    // Its message has to wait for as long as a second one about the first session would.
+    let mut other = world.connect();
+    other.create(json!({ "cwd": world.project, "name": "other" }));
+    other.attach(&other.id.clone(), json!({ "dialogs": false }));
+    other.send("dialog/open", json!({ "kind": "confirm", "title": "Sure?" }));
+    assert_eq!(gists(&posted(&site, 2)), ["mine blocked", "other blocked"]);
+}

@@ -185,3 +185,24 @@ fn the_model_can_neither_read_nor_write_the_devices() {
         assert_eq!(fs::read_to_string(path).unwrap(), stored, "{sandbox}");
     }
 }
+
+#[test]
+fn a_restart_keeps_open_pages_the_link_and_unused_codes_and_a_device_can_still_be_revoked() {
+    let world = World::new([]);
+    let link = world.ctl(&["web", "0"]).stdout;
+    let address = listen(&world, &[]);
+    let phone = redeem(&address, &new_code(&world), "phone").unwrap();
+    let mut between_frames = connect(&address, &phone).unwrap();
+    let mut in_a_frame = connect(&address, &phone).unwrap();
+    in_a_frame.get_mut().write_all(&[0x81, 0x85, 0, 0]).unwrap();
+    let unused = new_code(&world);
+    for _ in 0..2 {
+        assert_eq!(world.ctl(&["daemon", "restart"]).code, Some(0));
+        assert!(status(&mut between_frames)["pid"].is_number());
+    }
+    assert!(in_a_frame.read().is_err());
+    assert_eq!(world.ctl(&["web"]).stdout, link);
+    assert!(redeem(&address, &unused, "tablet").is_ok());
+    world.ctl(&["web", "revoke", "phone"]);
+    assert!(between_frames.read().is_ok_and(|message| message.is_close()));
+}

@@ -177,3 +177,25 @@ fn a_collector_that_hangs_holds_up_no_run_and_no_exit() {
     assert_eq!((finished.code, &*finished.stdout), (Some(0), "done\n"));
     assert_eq!(site.requests("").len(), 1);
 }
+
+#[test]
+fn a_run_stays_one_trace_through_a_restart() {
+    let world = World::new([Reply::bash("rm -rf ../other"), Reply::text("done")]);
+    let site = collector();
+    let _daemon = world.serve_as(world.agentd(&["serve"]).envs([(ENDPOINT, &*site.url), AS_JSON]));
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    let request = frontend.asked();
+    frontend.call("daemon/restart", json!({}));
+    frontend.respond(&request, json!({ "optionId": "allow" }));
+    eventually("the run's span", || spans(&site).len() >= 4);
+    assert_eq!(
+        outline(&spans(&site)),
+        [
+            "chat small in invoke_agent agentd",
+            "execute_tool bash in invoke_agent agentd",
+            "chat small in invoke_agent agentd",
+            "invoke_agent agentd in nothing"
+        ]
+    );
+}
