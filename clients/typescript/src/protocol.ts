@@ -72,6 +72,11 @@ export interface Methods {
     params: Empty;
     result: DaemonInfo;
   };
+  /** Hands all work over to the installed program between turns, and returns once that serves. The connection stays open. */
+  "daemon/restart": {
+    params: RestartParams;
+    result: DaemonInfo;
+  };
   /** Switches the web UI on, unless it is on, and returns its link. Its sessions get this connection's `cwd` and `env`. */
   "web/start": {
     params: WebParams;
@@ -838,6 +843,8 @@ export interface DaemonInfo {
   /** The daemon's release. */
   version: string;
   pid: number;
+  /** Whether its program has been replaced since it started, as by an upgrade. A daemon that has no `daemon/restart` leaves it out. */
+  outdated?: boolean | null;
 }
 
 export type Empty = Record<string, never>;
@@ -847,12 +854,18 @@ export interface DaemonState {
   /** The daemon's release. */
   version: string;
   pid: number;
+  /** Whether its program has been replaced since it started, as by an upgrade. A daemon that has no `daemon/restart` leaves it out. */
+  outdated?: boolean | null;
   /** The sessions that are loaded. */
   sessions: SessionState[];
   /** The jobs that are running, interrupted or paused. */
   jobs?: JobState[];
   /** This connection's folder, in which a session that is given none starts. */
   cwd?: string | null;
+  /** In words, what a `daemon/restart` is waiting for. */
+  restartWaitsFor?: string[];
+  /** How many commands are running in the background. They end with the daemon. */
+  backgroundCommands?: number;
 }
 
 export interface SessionState {
@@ -901,6 +914,11 @@ export type JobStatus =
   ("running" | "paused" | "limit" | "cancelled") | "interrupted" | "done" | "blocked";
 
 export type PauseCause = ("user" | "error") | "quota" | "outage" | "environment";
+
+export interface RestartParams {
+  /** The absolute path of the `agentd` to hand over to. Unless given, the one where the daemon's own was. */
+  program?: string | null;
+}
 
 export interface WebParams {
   /** `PORT` on loopback, or `IP:PORT`. Unless given, port 7433 or else any that is free. */
@@ -1070,7 +1088,7 @@ export interface Opened {
 export interface OpenParams {
   /** A path, an id, the start of an id, or a name. */
   session: string;
-  /** Give the session this frontend's environment only if it has none, as after a restart. */
+  /** Give the session this frontend's environment only if it has none, as after the daemon has stopped. */
   keepEnv?: boolean;
   /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
   env?: {
@@ -1775,7 +1793,7 @@ export interface PromptParams {
   } | null;
   /** Has the daemon answer the dialogs of the work on this prompt, so that none opens. */
   onAsk?: Policy | null;
-  /** Store how the run ends, so that `lastRun` has it even after a restart. */
+  /** Store how the run ends, so that `lastRun` has it even after the daemon has stopped. */
   keepOutcome?: boolean;
   /** The project's check does not run in a run that this prompt starts, as the frontend has its own. */
   skipVerify?: boolean;
@@ -3671,7 +3689,7 @@ export interface Reported {
 export interface ResumeParams {
   /** As in `job/status`. */
   job: string;
-  /** Only hand over `env` after a restart. A job that has stopped for another cause stays so. */
+  /** Only hand over `env` to a job that a new daemon has recovered. A job that has stopped for another cause stays so. */
   recover?: boolean;
   limits?: JobLimits;
   /** `deny` unless given. */

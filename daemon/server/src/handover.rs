@@ -187,7 +187,10 @@ impl Handover {
         serde_json::from_slice(state).map_err(unreadable)
     }
 
-    async fn become_program(&self, program: impl Fn() -> io::Result<Command>) -> Result<Infallible> {
+    async fn become_program(
+        &self,
+        program: impl Fn() -> io::Result<Command>,
+    ) -> Result<Infallible> {
         let Relay { stream, child } =
             Relay::start(program()?, self).await.map_err(|why| anyhow!(why))?;
         let stream = stream.into_std()?;

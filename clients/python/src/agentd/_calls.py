@@ -39,6 +39,12 @@ class AsyncCalls(ABC):
     @overload
     async def call(
         self,
+        method: Literal["daemon/restart"],
+        params: types.RestartParams = ...,
+    ) -> types.DaemonInfo: ...
+    @overload
+    async def call(
+        self,
         method: Literal["web/start"],
         params: types.WebParams = ...,
     ) -> types.WebLink: ...
@@ -740,6 +746,12 @@ class Calls(ABC):
         self,
         method: Literal["daemon/shutdown"],
         params: types.Empty = ...,
+    ) -> types.DaemonInfo: ...
+    @overload
+    def call(
+        self,
+        method: Literal["daemon/restart"],
+        params: types.RestartParams = ...,
     ) -> types.DaemonInfo: ...
     @overload
     def call(

@@ -24,6 +24,10 @@ class DaemonInfo(TypedDict):
     version: str
     """The daemon's release."""
     pid: int
+    outdated: NotRequired[bool | None]
+    """Whether its program has been replaced since it started, as by an upgrade. A daemon that
+    has no `daemon/restart` leaves it out.
+    """
 
 
 class Empty(TypedDict):
@@ -96,12 +100,27 @@ class DaemonState(TypedDict):
     version: str
     """The daemon's release."""
     pid: int
+    outdated: NotRequired[bool | None]
+    """Whether its program has been replaced since it started, as by an upgrade. A daemon that
+    has no `daemon/restart` leaves it out.
+    """
     sessions: list[SessionState]
     """The sessions that are loaded."""
     jobs: NotRequired[list[JobState]]
     """The jobs that are running, interrupted or paused."""
     cwd: NotRequired[str | None]
     """This connection's folder, in which a session that is given none starts."""
+    restartWaitsFor: NotRequired[list[str]]
+    """In words, what a `daemon/restart` is waiting for."""
+    backgroundCommands: NotRequired[int]
+    """How many commands are running in the background. They end with the daemon."""
+
+
+class RestartParams(TypedDict):
+    program: NotRequired[str | None]
+    """The absolute path of the `agentd` to hand over to. Unless given, the one where the
+    daemon's own was.
+    """
 
 
 class WebParams(TypedDict):
@@ -275,7 +294,9 @@ class OpenParams(TypedDict):
     session: str
     """A path, an id, the start of an id, or a name."""
     keepEnv: NotRequired[bool]
-    """Give the session this frontend's environment only if it has none, as after a restart."""
+    """Give the session this frontend's environment only if it has none, as after the daemon has
+    stopped.
+    """
     env: NotRequired[dict[str, str] | None]
     """The whole environment of the session's tools, in place of the daemon's. Never stored."""
     model: NotRequired[str | None]
@@ -1202,7 +1223,7 @@ class PromptParams(TypedDict):
     onAsk: NotRequired[Policy | None]
     """Has the daemon answer the dialogs of the work on this prompt, so that none opens."""
     keepOutcome: NotRequired[bool]
-    """Store how the run ends, so that `lastRun` has it even after a restart."""
+    """Store how the run ends, so that `lastRun` has it even after the daemon has stopped."""
     skipVerify: NotRequired[bool]
     """The project's check does not run in a run that this prompt starts, as the frontend has its
     own.
@@ -3129,7 +3150,9 @@ class ResumeParams(TypedDict):
     job: str
     """As in `job/status`."""
     recover: NotRequired[bool]
-    """Only hand over `env` after a restart. A job that has stopped for another cause stays so."""
+    """Only hand over `env` to a job that a new daemon has recovered. A job that has stopped for
+    another cause stays so.
+    """
     limits: NotRequired[JobLimits]
     onAsk: NotRequired[JobPolicy | None]
     """`deny` unless given."""
@@ -4054,7 +4077,9 @@ class OpenOptions(TypedDict):
     """The keyword arguments that stand for `OpenParams`."""
 
     keepEnv: NotRequired[bool]
-    """Give the session this frontend's environment only if it has none, as after a restart."""
+    """Give the session this frontend's environment only if it has none, as after the daemon has
+    stopped.
+    """
     env: NotRequired[dict[str, str] | None]
     """The whole environment of the session's tools, in place of the daemon's. Never stored."""
     model: NotRequired[str | None]
@@ -4111,7 +4136,7 @@ class PromptOptions(TypedDict):
     onAsk: NotRequired[Policy | None]
     """Has the daemon answer the dialogs of the work on this prompt, so that none opens."""
     keepOutcome: NotRequired[bool]
-    """Store how the run ends, so that `lastRun` has it even after a restart."""
+    """Store how the run ends, so that `lastRun` has it even after the daemon has stopped."""
     skipVerify: NotRequired[bool]
     """The project's check does not run in a run that this prompt starts, as the frontend has its
     own.
