@@ -3,7 +3,7 @@
 //! It only sends a prompt. The session's file has its mode and its queue, and the daemon has
 //! already told the model which calls have no known outcome.
 
-use std::{collections::HashSet, io};
+use std::{collections::HashMap, io};
 
 use agentd_client::Client;
 use agentd_protocol::{method::*, *};
@@ -92,6 +92,11 @@ pub async fn prompt_for(
         snapshot.interrupted,
         "no crash has interrupted that session; `agentctl run --session {session_id} PROMPT` gives it more to do"
     );
+    if let Some(job) = jobs_by_session(client).await?.get(&session_id) {
+        bail!(
+            "that session is a job's, which takes it up itself; `agentctl job resume {job}` follows it"
+        );
+    }
     client.call::<SessionOpen>(&OpenParams { options, ..open }).await?;
     Ok(prompt_after(&snapshot))
 }
@@ -111,14 +116,22 @@ pub fn prompt_after(snapshot: &Snapshot) -> PromptParams {
 
 /// The inbox's interrupted sessions, but for those of unfinished jobs, which go on by themselves.
 pub async fn interrupted(client: &Client) -> Result<Vec<InboxItem>> {
-    let mut of_jobs = HashSet::new();
+    let of_jobs = jobs_by_session(client).await?;
+    let mut items = client.call::<InboxList>(&InboxParams::default()).await?.items;
+    items.retain(|it| {
+        it.reason == InboxReason::Interrupted && !of_jobs.contains_key(&it.session_id)
+    });
+    Ok(items)
+}
+
+/// For each session that an unfinished job has in hand, that job's id.
+async fn jobs_by_session(client: &Client) -> Result<HashMap<String, String>> {
+    let mut jobs = HashMap::new();
     for JobState { job_id, .. } in client.call::<DaemonStatus>(&Empty {}).await?.jobs {
         let job = client.call::<JobShow>(&JobSelector { job: job_id }).await?;
-        of_jobs.extend(job.sessions().map(|open| open.session_id.clone()));
+        jobs.extend(job.sessions().map(|open| (open.session_id.clone(), job.job_id.clone())));
     }
-    let mut items = client.call::<InboxList>(&InboxParams::default()).await?.items;
-    items.retain(|it| it.reason == InboxReason::Interrupted && !of_jobs.contains(&it.session_id));
-    Ok(items)
+    Ok(jobs)
 }
 
 /// One that cannot go on does not keep the others from their turn.

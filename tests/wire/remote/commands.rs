@@ -59,6 +59,17 @@ fn commands_act_on_the_far_side_and_their_hints_lead_there() {
 }
 
 #[test]
+fn a_planned_job_is_saved_where_job_run_finds_it() {
+    let draft = json!({ "tasks": [{ "id": "t1", "description": "the first task" }] });
+    let (near, far) = pair([Reply::text(&draft.to_string())]);
+    let planned = near.succeeds(&on_box(&["job", "plan", "a goal"]));
+    assert_has(&planned.stdout, &["the first task"]);
+    let (_, file) = planned.stderr.split_once("agentctl --remote box:project job run ").unwrap();
+    assert!(file.starts_with(far.home.to_str().unwrap()), "{file}");
+    assert_has(&fs::read_to_string(file.trim()).unwrap(), &["the first task"]);
+}
+
+#[test]
 fn what_cannot_work_is_refused_with_its_cause() {
     let (near, far) = pair([]);
     for destination in ["-oProxyCommand=touch x", "me@-box", "a b", "$(id)", ":folder", "ssh://-x"]
