@@ -54,6 +54,8 @@ pub(super) fn a_repository_of_dotfiles_stays_whole_and_its_links_stay_guarded(ma
     ]);
     let world = machine.scripted(&format!("{lines}; git status -s -uno"));
     let world = world.file("aws/config", PRIVATE).file("trust.json", "{}").file("skills/old", "");
+    // Giving the files to another user moves their ctime, and git could not read this one to compare.
+    sh(&world, "git config core.trustctime false");
     sh(
         &world,
         "ln -s $PWD/aws ~/.aws; ln -s $PWD/{skills,trust.json} ~/home; touch -d 2001-01-01 aws/*; git add -A; git commit -qm x",
