@@ -18,6 +18,7 @@ use tokio::{sync::watch, time::timeout};
 
 /// How long runs are first held between their turns, while others finish theirs.
 const FIRST_HOLD: Duration = Duration::from_secs(20);
+const UNEXPLAINED_HOLD: Duration = Duration::from_secs(3);
 
 static STATE: LazyLock<watch::Sender<State>> = LazyLock::new(watch::Sender::default);
 
@@ -120,6 +121,10 @@ pub fn obstacles() -> Vec<String> {
     awaited.into_iter().collect()
 }
 
+pub fn is_still() -> bool {
+    STATE.borrow().phase == Phase::Still
+}
+
 pub fn is_all_at_rest() -> bool {
     STATE.borrow().awake.is_empty()
 }
@@ -143,8 +148,12 @@ pub async fn rest<T>(waiting: impl Future<Output = T>) -> T {
     rest_until(waiting, Phase::is_moving).await
 }
 
-/// Where a run is held while a restart waits for the others.
-pub async fn between_turns() {
+/// Where a run is held while a restart waits for the others. If that lasts, it calls `explain`.
+pub async fn between_turns(explain: impl FnOnce()) {
+    let released = until(|state| state.phase != Phase::Holding);
+    if rest(timeout(UNEXPLAINED_HOLD, released)).await.is_err() {
+        explain();
+    }
     rest_until(async {}, |phase| !matches!(phase, Phase::Holding | Phase::Still)).await;
 }
 

@@ -62,3 +62,15 @@ fn the_chat_continues_an_item_by_a_key_and_the_open_session_by_a_command() {
     chat.shows("Finished");
     assert_eq!(world.model.count(), 4);
 }
+
+#[test]
+fn the_receipt_names_what_was_changed_before_the_crash() {
+    let script = [Reply::write("early", "x"), Reply::bash(&pause("never")), Reply::text("over")];
+    let world = World::new(script).with_writable_home();
+    let daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.until("tool_output");
+    daemon.crash();
+    assert_has(&world.succeeds(&["continue", &frontend.id]).stderr, &["files changed: early"]);
+}

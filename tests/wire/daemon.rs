@@ -86,7 +86,7 @@ fn a_client_says_so_when_the_daemon_is_of_another_version() {
     });
     for mut command in [world.agentctl(&["status"]), world.agentd(&["stdio"])] {
         let stderr = Process::spawn(&mut command).finish().stderr;
-        assert_has(&stderr, &["0.0.7", env!("CARGO_PKG_VERSION"), "agentctl daemon stop"]);
+        assert_has(&stderr, &["0.0.7", env!("CARGO_PKG_VERSION"), "agentctl daemon restart"]);
     }
 }
 

@@ -175,7 +175,7 @@ impl<'a> Follower<'a> {
                 "{why}. The work goes on there: `agentctl wait {id}` gives its outcome"
             );
         }
-        format!("{why}. The session is saved: continue with `agentctl run --session {id}`")
+        format!("{why}. The session is saved: go on with `agentctl continue {id}`")
     }
 
     fn take(&mut self, incoming: Incoming) -> Result<Option<Happening>> {

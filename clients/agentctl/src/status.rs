@@ -42,6 +42,9 @@ pub async fn status(
                 one_line(version, 40),
                 counted(count, "session")
             ))?;
+            for obstacle in &state.restart_waits_for {
+                print(&format!("a restart waits for {}", one_line(obstacle, 200)))?;
+            }
         }
         state.sessions.iter().try_for_each(show)?;
         // In JSON, each line is a session.

@@ -1,9 +1,12 @@
 //! `agentctl web --remote`: a port of this machine that leads to the far daemon's web UI.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::{
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    path::Path,
+};
 
 use agentd_client::{Client, Remote};
-use agentd_protocol::WebLink;
+use agentd_protocol::{WebLink, socket::digest};
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -12,11 +15,16 @@ use crate::{
     terminal::{self, note, print, visible},
 };
 
+const FIRST_PORT: u16 = 17_433;
+const PORTS: u64 = 10_000;
+
 /// Prints the link as it works here, and keeps the tunnel open until a signal or the daemon's end.
 pub async fn keep_open(remote: &Remote, link: &WebLink, json: bool) -> Result<()> {
     let (far, rest) = split(&link.url).context("the far daemon's link has no IP:PORT in it")?;
-    // With the same port, a browser finds what it has stored for the page.
-    let candidates = [far.port(), 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    // A browser keeps a page's token by its port. So each machine has a port of its own, and none has
+    // that of this machine's web UI.
+    let own = FIRST_PORT + (digest(Path::new(remote.destination())) % PORTS) as u16;
+    let candidates = [own, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
     let near = TcpListener::bind(&candidates[..])
         .and_then(|listener| listener.local_addr())
         .context("no port of this machine is free for the tunnel")?;

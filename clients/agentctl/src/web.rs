@@ -79,7 +79,7 @@ pub async fn web(target: &Target, arguments: WebArguments) -> Result<()> {
     target
         .with(async |client| match command {
             None => show_link(client, &params, json).await,
-            Some(WebCommand::Pair) => pair(client, &params, json).await,
+            Some(WebCommand::Pair) => pair(target, client, &params, json).await,
             Some(WebCommand::Devices) => list(client, json).await,
             Some(WebCommand::Revoke { device, all }) => {
                 revoke(client, &RevokeDeviceParams { device, all }, json).await
@@ -132,9 +132,13 @@ async fn show_link(client: &Client, params: &WebParams, json: bool) -> Result<()
     print(&link.url)
 }
 
-async fn pair(client: &Client, params: &WebParams, json: bool) -> Result<()> {
+async fn pair(target: &Target, client: &Client, params: &WebParams, json: bool) -> Result<()> {
     switch_on(client, params).await?;
     let pairing = client.call::<WebPair>(&Empty {}).await?;
+    // The far side's loopback address would lead to this machine instead.
+    if target.remote.is_some() && !pairing.reachable {
+        anyhow::bail!(UNREACHABLE);
+    }
     if json {
         return print(&terminal::json(&pairing));
     }

@@ -47,8 +47,7 @@ const REPEATABLE: &[&str] = &[
     JobReport::NAME,
     JobActivity::NAME,
     ToolsRegister::NAME,
-    // The daemon takes a prompt's id once, and a dialog's answer once.
-    SessionPrompt::NAME,
+    // The daemon takes a dialog's answer once.
     DialogAnswer::NAME,
 ];
 
@@ -109,6 +108,10 @@ fn is_repeatable(method: &str, params: &Value) -> bool {
     // A plain session leaves nothing behind until its first prompt.
     if method == SessionCreate::NAME {
         return ["worktree", "fork", "name", "id", "path"].iter().all(|key| params[key].is_null());
+    }
+    // The daemon takes a prompt's id once, but keeps none for a command.
+    if method == SessionPrompt::NAME {
+        return params["text"].as_str().and_then(text::command_in).is_none();
     }
     REPEATABLE.contains(&method)
 }

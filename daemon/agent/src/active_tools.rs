@@ -60,6 +60,10 @@ impl ActiveTools {
         *self.names.lock() = Names { given, enabled: Vec::new() };
     }
 
+    pub fn enabled(&self) -> Vec<String> {
+        self.names.lock().enabled.clone()
+    }
+
     pub fn enable(&self, names: Vec<String>) {
         self.names.lock().enabled.extend(names);
     }

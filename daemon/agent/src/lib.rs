@@ -7,6 +7,7 @@ mod calls;
 mod hook;
 mod host;
 mod order;
+mod output;
 mod place;
 mod queue;
 mod retry;
@@ -28,11 +29,12 @@ pub use self::{
     hook::{Finish, Hook, Verdict},
     host::{Host, Run, Stop},
     order::Reach,
+    output::{FileChange, FileUse, Output},
     place::CarriedRun,
     queue::Queue,
     retry::RetryPolicy,
     selection::{Selected, Selection, SelectionSlot},
-    tool::{Call, Destination, Effect, FileChange, FileUse, FileWrite, Output, Tool},
+    tool::{Call, Destination, Effect, FileWrite, Tool},
 };
 
 /// Everything that one run is made of.

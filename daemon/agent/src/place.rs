@@ -12,7 +12,7 @@ use crate::Output;
 pub struct CarriedRun {
     pub(crate) tally: RunEnd,
     pub(crate) place: Place,
-    pub(crate) hooks: Carried,
+    pub hooks: Carried,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

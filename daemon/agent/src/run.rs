@@ -1,6 +1,6 @@
 //! The loop: turns, until no work is left.
 
-use agentd_protocol::{Delivery, standstill};
+use agentd_protocol::{Delivery, Level, standstill};
 
 use crate::{Agent, CarriedRun, Finish, Run, Stop, place::Place};
 
@@ -36,7 +36,8 @@ impl Agent {
         };
         while has_work {
             *run.place() = Place::BeforeTurn;
-            run.unless_aborted(standstill::between_turns()).await?;
+            let explain = || run.notice(Level::Info, "waiting for the daemon's restart".into());
+            run.unless_aborted(standstill::between_turns(explain)).await?;
             let needs_answer = self.turn(run).await?;
             has_work = self.has_work(run, needs_answer).await?;
         }

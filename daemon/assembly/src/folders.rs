@@ -34,10 +34,12 @@ impl SessionFolders {
     /// The real path of a folder that a session can work in.
     pub fn folder(&self, path: &Path) -> Result<PathBuf, Error> {
         let given = self.absolute(path)?;
-        let real =
-            given.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
-        let missing = format!("{} is not a folder with a UTF-8 path; check it", given.display());
-        real.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))
+        let problem = match given.canonicalize() {
+            Ok(real) if real.is_dir() && real.to_str().is_some() => return Ok(real),
+            Ok(real) if real.is_dir() => "is not a folder with a UTF-8 path",
+            _ => "is not a folder",
+        };
+        Err(Error::new(ErrorKind::NotFound, format!("{} {problem}; check it", given.display())))
     }
 
     /// The same for a request that names its own folder.

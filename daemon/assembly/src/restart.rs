@@ -1,7 +1,7 @@
 //! The sessions' part in a restart of the daemon: what is ended, what is taken along, and in which order.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
@@ -9,6 +9,7 @@ use agentd_config::{Config, Homes};
 use agentd_platform::{CarriedSandboxes, blocking};
 use agentd_protocol::{Accepted, Error, standstill};
 use agentd_runtime::{CarriedSession, Parked};
+use agentd_secrets::{Learnt, Secrets};
 use agentd_tools::CarriedTasks;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ use crate::{Services, Session, agent};
 pub struct CarriedSessions {
     loaded: Vec<Loaded>,
     parked: Vec<Parked>,
+    keys: Learnt,
 }
 
 /// A session with its resources.
@@ -29,6 +31,9 @@ struct Loaded {
     session: CarriedSession,
     tasks: CarriedTasks,
     sandboxes: CarriedSandboxes,
+    secrets: Learnt,
+    /// Those of its extensions that an extension has switched off.
+    inactive_tools: HashSet<String>,
     has_own_env: bool,
     owes_notification: bool,
     taken_prompts: VecDeque<(String, Accepted)>,
@@ -77,21 +82,18 @@ pub async fn rehearse(services: &Arc<Services>) -> Result<(), Error> {
 /// At a standstill. Extensions and MCP servers are ended, and the next process starts them again.
 pub async fn carry(services: &Arc<Services>) -> CarriedSessions {
     let sessions = all(services);
+    // A command that has just ended may have begun a run, which needs its extensions.
+    settle(&sessions).await;
     join_all(sessions.iter().map(|session| session.resources.programs.extensions.end())).await;
-    // Their last words, or a command that has just ended, may have begun a run.
-    loop {
-        standstill::until_all_at_rest().await;
-        join_all(sessions.iter().map(|session| session.handle.is_idle())).await;
-        if standstill::is_all_at_rest() {
-            break;
-        }
-    }
+    settle(&sessions).await;
     tokio::join!(services.processes.end_services(), services.flush());
 
     let mut loaded = Vec::new();
     for Session { handle, resources, .. } in all(services) {
         let Ok(session) = handle.carry().await else { continue };
         loaded.push(Loaded {
+            secrets: resources.protection.secret_files.carry(),
+            inactive_tools: resources.programs.extensions.inactive_tools(),
             session,
             tasks: resources.tasks.carry().await,
             sandboxes: resources.protection.sandboxes.carry(),
@@ -100,11 +102,26 @@ pub async fn carry(services: &Arc<Services>) -> CarriedSessions {
             taken_prompts: resources.taken_prompts.lock().await.clone(),
         });
     }
-    CarriedSessions { loaded, parked: services.sessions.all_parked() }
+    CarriedSessions {
+        loaded,
+        parked: services.sessions.all_parked(),
+        keys: Secrets::carry_learnt_keys(),
+    }
+}
+
+async fn settle(sessions: &[Session]) {
+    loop {
+        standstill::until_all_at_rest().await;
+        join_all(sessions.iter().map(|session| session.handle.is_idle())).await;
+        if standstill::is_all_at_rest() {
+            return;
+        }
+    }
 }
 
 /// A session whose file has gone is logged, and left out.
 pub async fn take_up(services: &Arc<Services>, carried: CarriedSessions) -> Vec<TakenUp> {
+    Secrets::take_up_learnt_keys(carried.keys);
     for parked in carried.parked {
         services.sessions.park_again(parked);
     }
@@ -122,16 +139,17 @@ pub async fn take_up(services: &Arc<Services>, carried: CarriedSessions) -> Vec<
 }
 
 async fn take_up_session(services: &Arc<Services>, loaded: Loaded) -> Result<TakenUp, Error> {
-    let Loaded { session, tasks, sandboxes, has_own_env, owes_notification, taken_prompts } =
-        loaded;
+    let Loaded { session, tasks, sandboxes, .. } = loaded;
     let id = session.id.clone();
     let seq = session.seq();
     let registry = services.sessions.clone();
     let session = Session::new(services, blocking(move || registry.take_up(session)).await?);
     let resources = &session.resources;
-    resources.has_own_env.store(has_own_env, Relaxed);
-    resources.owes_notification.store(owes_notification, Relaxed);
-    *resources.taken_prompts.lock().await = taken_prompts;
+    resources.has_own_env.store(loaded.has_own_env, Relaxed);
+    resources.owes_notification.store(loaded.owes_notification, Relaxed);
+    *resources.taken_prompts.lock().await = loaded.taken_prompts;
+    resources.protection.secret_files.take_up(loaded.secrets);
+    resources.programs.extensions.set_inactive_tools(loaded.inactive_tools);
     resources.protection.sandboxes.take_up(sandboxes);
     if !tasks.is_empty() {
         let scope = session.scope().await?;

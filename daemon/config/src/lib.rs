@@ -37,7 +37,7 @@ use std::{
 };
 
 use agentd_harness::permissions::Rules;
-use agentd_harness::verify::VerifyFile;
+use agentd_harness::verify::{FixedCheck, VerifyFile};
 use agentd_llm::{AuthFile, Catalog, ModelsFile};
 use agentd_logins::ChatGpt;
 use agentd_protocol::{
@@ -89,6 +89,8 @@ pub struct Config {
     pub brought: PackageContents,
     /// The extensions among that, with the settings file that names their package.
     of_packages: Vec<(PathBuf, Program)>,
+    /// For a run that goes on after a restart. It stands in for `verify.json`.
+    pub fixed_check: Option<FixedCheck>,
     pub findings: Vec<Finding>,
     /// Findings that only the doctor shows, as they would be noise in every run.
     pub remarks: Vec<Finding>,
@@ -112,6 +114,7 @@ impl Config {
             profile: None,
             brought: PackageContents::default(),
             of_packages: Vec::new(),
+            fixed_check: None,
             findings: Vec::new(),
             remarks: Vec::new(),
             of_providers: Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use agentd_agent::{Finish, Hook, Output, Queue, Run, Stop, SystemState, Tool, Verdict};
+use agentd_agent::{Carried, Finish, Hook, Output, Queue, Run, Stop, SystemState, Tool, Verdict};
 use agentd_harness::mask_output;
 use agentd_llm::{Headers, Tap};
 use agentd_protocol::{json::encode, method::*, *};
@@ -27,6 +27,10 @@ pub struct RunHooks {
 pub struct SubagentHooks(pub RunHooks);
 
 impl RunHooks {
+    fn name_of_state(&self) -> String {
+        format!("extension {}", self.extension.path().display())
+    }
+
     fn entries(&self, messages: Vec<Injection>) -> Vec<EntryBody> {
         let checked = messages.into_iter().map(|mut message| {
             message.sender.custom_type.get_or_insert("extension".into());
@@ -221,6 +225,15 @@ impl Hook for RunHooks {
     async fn after_run(&self, run: &Run) {
         briefly(run, self.extension.hook::<OnRunEnd>(HookName::RunEnd, || run.tally().clone()))
             .await;
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put(&self.name_of_state(), &*self.extension.shaping.lock());
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        *self.extension.shaping.lock() = state.get(&self.name_of_state())?;
+        Ok(())
     }
 }
 

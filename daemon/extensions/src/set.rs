@@ -100,6 +100,14 @@ impl Extensions {
         self.state.lock().inactive = all.filter(|name| !names.contains(name)).collect();
     }
 
+    pub fn inactive_tools(&self) -> HashSet<String> {
+        self.state.lock().inactive.clone()
+    }
+
+    pub fn set_inactive_tools(&self, names: HashSet<String>) {
+        self.state.lock().inactive = names;
+    }
+
     pub fn ask_to_quit(&self) {
         self.state.lock().wants_quit = true;
     }
@@ -273,7 +281,8 @@ impl Extensions {
     pub async fn end(&self) {
         let _only_one = self.changing.lock().await;
         join_all(self.members().iter().map(|member| member.end(false))).await;
-        let ended = std::mem::take(&mut *self.state.lock());
+        let left = State { inactive: self.inactive_tools(), ..State::default() };
+        let ended = std::mem::replace(&mut *self.state.lock(), left);
         // Dropping a download deletes its folder.
         let _ = blocking(move || {
             drop(ended);

@@ -38,17 +38,19 @@ impl Hook for Background {
         let is_over = |tasks: &Tasks| tasks.has_news() || !tasks.any_awaited();
         if !is_over(&self.0) {
             run.notice(Level::Info, "waiting for a background command".into());
-            let reminder = rest(async {
+            let is_left_waiting = async || {
                 tokio::select! {
-                    () = self.0.until(is_over) => Ok(None),
-                    queued = run.host.until_queued() => queued.map(|()| None),
-                    reminder = self.0.until_left_waiting() => Ok(Some(reminder)),
+                    () = self.0.until(is_over) => Ok(false),
+                    queued = run.host.until_queued() => queued.map(|()| false),
+                    () = self.0.until_left_waiting() => Ok(true),
                 }
-            });
-            if let Some(mut reminder) = reminder.await? {
-                self.1.mask_all(vec![&mut reminder], None).await;
-                run.host.append(vec![crate::message("agentd.background", reminder)]).await?;
-                return Ok(Finish::Continue);
+            };
+            while rest(is_left_waiting()).await? {
+                if let Some(mut reminder) = self.0.remind_or_stop() {
+                    self.1.mask_all(vec![&mut reminder], None).await;
+                    run.host.append(vec![crate::message("agentd.background", reminder)]).await?;
+                    return Ok(Finish::Continue);
+                }
             }
         }
         Ok(if self.0.has_news() { Finish::Continue } else { Finish::Done })

@@ -271,7 +271,12 @@ impl Hook for Loadout {
         Ok(())
     }
 
-    async fn resume(&self, run: &Run, _: &Carried) -> Result<(), Stop> {
+    fn carry(&self, state: &mut Carried) {
+        state.put("enabledTools", &self.active.enabled());
+    }
+
+    async fn resume(&self, run: &Run, state: &Carried) -> Result<(), Stop> {
+        self.active.enable(state.get("enabledTools")?);
         let _ = run.unless_aborted(self.before_run(run)).await;
         Ok(())
     }

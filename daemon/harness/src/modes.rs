@@ -1,8 +1,11 @@
 //! The modes. One [`Definition`] gives each its prompt, its tools and what the gate makes of it.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
-use agentd_agent::{Effect, Finish, Hook, Run, Stop, SystemState, Tool};
+use agentd_agent::{Carried, Effect, Finish, Hook, Run, Stop, SystemState, Tool};
 use agentd_platform::blocking;
 use agentd_protocol::standstill::redoable;
 use agentd_protocol::{Answer, DialogKind, DialogOption, Level, Mode, Question, Resolution};
@@ -46,7 +49,11 @@ pub struct CurrentMode {
 }
 
 /// The hook that gives a mode its prompt and its tools, and puts a plan to the user.
-pub struct Modes(pub CurrentMode);
+pub struct Modes {
+    mode: CurrentMode,
+    /// A restart has a plan's open question asked again, whatever has been queued since.
+    is_asking: AtomicBool,
+}
 
 impl Definition {
     pub fn of(mode: Mode) -> Self {
@@ -86,13 +93,17 @@ impl CurrentMode {
 }
 
 impl Modes {
+    pub fn new(mode: CurrentMode) -> Self {
+        Self { mode, is_asking: false.into() }
+    }
+
     /// Goes back to the mode from before the planning.
     async fn execute(&self, run: &Run) -> Result<&'static str, Stop> {
         let log = run.host.log().await?;
         let history = blocking(move || Ok(Choices::history(&log)?)).await?;
         let earlier = history.into_iter().rev().filter_map(|change| change.mode);
         let mode = earlier
-            .chain([self.0.usual])
+            .chain([self.mode.usual])
             .find(|&mode| Definition::of(mode).changes != Changes::Never)
             .unwrap_or_default();
         let change = Choices { mode: Some(mode), ..Choices::default() };
@@ -105,7 +116,7 @@ impl Modes {
 #[async_trait]
 impl Hook for Modes {
     fn system(&self, state: &mut SystemState, tools: &[Arc<dyn Tool>]) {
-        let definition = Definition::of(self.0.get());
+        let definition = Definition::of(self.mode.get());
         let withheld = tools.iter().filter(|tool| !definition.offers(tool.effect()));
         let withheld: Vec<_> = withheld.map(|tool| tool.name()).collect();
         state.tools.retain(|tool| !withheld.contains(&tool.name.as_str()));
@@ -123,12 +134,12 @@ impl Hook for Modes {
     /// Only a person can approve a plan. With nobody to ask, it is the run's answer.
     async fn before_finish(&self, run: &Run) -> Result<Finish, Stop> {
         let is_due =
-            Definition::of(self.0.get()).ends_in_plan && !run.tally().text.trim().is_empty();
-        if !is_due
-            || run.parent.is_some()
-            || run.host.has_queued().await?
-            || !run.host.can_ask().await?
-        {
+            Definition::of(self.mode.get()).ends_in_plan && !run.tally().text.trim().is_empty();
+        let was_asking = self.is_asking.swap(false, Relaxed);
+        if !is_due || run.parent.is_some() {
+            return Ok(Finish::Done);
+        }
+        if !was_asking && (run.host.has_queued().await? || !run.host.can_ask().await?) {
             return Ok(Finish::Done);
         }
         let options = [("execute", "Execute"), ("revise", "Revise"), ("cancel", "Cancel")];
@@ -139,7 +150,10 @@ impl Hook for Modes {
             options,
             ..Question::default()
         };
-        let Answer { option_id, text, .. } = by_person(redoable(run.host.ask(question)).await?);
+        self.is_asking.store(true, Relaxed);
+        let resolution = redoable(run.host.ask(question)).await;
+        self.is_asking.store(false, Relaxed);
+        let Answer { option_id, text, .. } = by_person(resolution?);
         let reply = match (option_id.as_deref(), text) {
             (Some("execute"), _) => Some(self.execute(run).await?.into()),
             (Some("revise"), Some(wish)) => Some(wish),
@@ -158,6 +172,15 @@ impl Hook for Modes {
         };
         run.host.append(vec![crate::message("agentd.plan", reply)]).await?;
         Ok(Finish::Continue)
+    }
+
+    fn carry(&self, state: &mut Carried) {
+        state.put("plan", &self.is_asking);
+    }
+
+    async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {
+        self.is_asking.store(state.get("plan")?, Relaxed);
+        Ok(())
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ledger::{Record, changed_files},
-    verify::Checker,
+    verify::{Checker, FixedCheck},
 };
 
 const MAX_FILES: usize = 200;
@@ -75,7 +75,7 @@ impl Hook for Receipts {
     /// A run that only talked stores none.
     async fn after_run(&self, run: &Run) {
         let (unproven, proven) =
-            self.checker.changed.all().into_iter().partition(|it| it.is_unproven);
+            self.checker.changed.for_receipt().into_iter().partition(|it| it.is_unproven);
         let mut receipt = run.tally().receipt.take().unwrap_or_default();
         receipt.files = changed_files(proven);
         receipt.file_count = receipt.files.len();
@@ -102,6 +102,12 @@ impl Hook for Receipts {
 
     fn carry(&self, state: &mut Carried) {
         state.put("receipt", &*self.state.lock());
+        let check = FixedCheck {
+            file: self.checker.file.clone(),
+            folder: self.checker.folder.clone(),
+            is_untrusted: self.checker.is_untrusted,
+        };
+        state.put(FixedCheck::NAME, &check);
     }
 
     async fn resume(&self, _: &Run, state: &Carried) -> Result<(), Stop> {

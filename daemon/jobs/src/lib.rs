@@ -17,6 +17,7 @@ mod report;
 mod repository;
 mod runner;
 mod scratch;
+mod seen;
 mod separation;
 mod session;
 mod store;

@@ -19,7 +19,7 @@ use crate::{
     project::{Checked, Project},
     repository::{Readiness, Repository},
     scratch::Scratch,
-    session::Seen,
+    seen::Seen,
     tasks::check_of,
     warning::{Warning, WarningKind},
     work::{TaskWork, keep_ledger},

@@ -8,7 +8,6 @@ use agentd_protocol::{
     standstill::rest,
     *,
 };
-use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, interval_at, sleep};
 
 use crate::{
@@ -17,28 +16,15 @@ use crate::{
     checkpoint::{Ending, TaskSession, TaskWorktree},
     headline,
     next::turns,
+    seen::Seen,
     tasks::whole,
-    tools::{Calls, Tools},
+    tools::Tools,
     work::keep_ledger,
 };
 
 /// The most time that a crash can keep off the job's clock.
 const BOOKING_INTERVAL: Duration = Duration::from_secs(30);
 const KEPT_DENIALS: usize = 5;
-
-/// What has been seen of a session's run. With it, a runner goes on after a restart of the daemon.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Seen {
-    prompt_id: String,
-    /// The number of the last event.
-    seq: u64,
-    usage: Usage,
-    calls: Calls,
-    was_answered: bool,
-    /// By us.
-    was_stopped: bool,
-}
 
 /// Why a runner that follows a run has woken.
 enum Wake {

@@ -23,7 +23,7 @@ use crate::{
     Checkpoint, Env, FileSubmission, JobStore, Runner, Site, Source, invalid,
     project::root,
     report,
-    session::Seen,
+    seen::Seen,
     slug,
     store::{read_checkpoint, read_notes},
     submit,

@@ -10,7 +10,7 @@ use std::{
 
 use agentd_client::Client;
 use agentd_protocol::{text::clip, *};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -20,6 +20,7 @@ use crate::{
     invalid,
     notes::{self, MAX_NOTE_BYTES},
     project::{self, Checked},
+    seen::Calls,
     tasks::check_of,
 };
 
@@ -39,14 +40,6 @@ pub(crate) struct Tools {
     /// Whether a call may have changed files since the last check began.
     is_touched: AtomicBool,
     has_lost_env: bool,
-}
-
-/// What [`Tools`] has observed of the session's calls.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Calls {
-    waiting: VecDeque<String>,
-    is_touched: bool,
 }
 
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_agent::{ActiveTools, Agent};
+use agentd_agent::{ActiveTools, Agent, Carried};
 use agentd_protocol::{Error, Finding};
 use async_trait::async_trait;
 
@@ -14,8 +14,14 @@ pub trait AgentFactory: Send + Sync {
     /// In the order in which they are called. The list may differ from one moment to the next.
     fn hooks(&self) -> Vec<Arc<dyn SessionHook>>;
 
-    /// It is called again if the session's options change before the run has the agent.
-    async fn assemble(&self, view: SessionView, options: RunOptions) -> Result<Assembled, Error>;
+    /// It is called again if the session's options change before the run has the agent. `carried` is
+    /// empty, unless the run goes on after a restart.
+    async fn assemble(
+        &self,
+        view: SessionView,
+        options: RunOptions,
+        carried: &Carried,
+    ) -> Result<Assembled, Error>;
 }
 
 pub struct Assembled {

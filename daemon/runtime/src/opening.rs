@@ -1,7 +1,7 @@
 //! How every run gets from its beginning to its first turn: hooks prepare the session and see each
 //! prompt, the agent is put together, and the prompts are stored.
 
-use agentd_agent::{Agent, Run, Stop};
+use agentd_agent::{Agent, Carried, Run, Stop};
 use agentd_protocol::*;
 
 use crate::{
@@ -64,12 +64,12 @@ impl<'a> Opening<'a> {
     }
 
     /// For a run that had its agent before a restart. Its prompts are in the conversation already.
-    pub async fn reopen(self, options: RunOptions) -> Result<Agent, Error> {
+    pub async fn reopen(self, options: RunOptions, carried: &Carried) -> Result<Agent, Error> {
         self.session.prepare(self.run).await?;
         for _ in 0..MAX_STEPS {
             let view = self.session.write(Session::view).await?;
             let revision = view.revision;
-            let assembled = self.session.0.factory.assemble(view, options.clone()).await?;
+            let assembled = self.session.0.factory.assemble(view, options.clone(), carried).await?;
             let run = self.run.clone();
             let step = move |session: &mut Session| {
                 Ok(session.equip(revision, run, &assembled)?.then_some(assembled.agent))
@@ -128,7 +128,7 @@ impl<'a> Opening<'a> {
         options: RunOptions,
     ) -> Result<Option<Assembled>, Error> {
         let revision = view.revision;
-        let assembled = self.session.0.factory.assemble(view, options).await;
+        let assembled = self.session.0.factory.assemble(view, options, &Carried::default()).await;
         let seen = self.seen();
         let run = self.run.clone();
         let step = move |session: &mut Session| {

@@ -1,5 +1,6 @@
 //! Sending a prompt, waiting for it, and stopping what it has begun.
 
+use agentd_agent::Carried;
 use agentd_agent::{Queue, Stop};
 use agentd_platform::blocking;
 use agentd_protocol::*;
@@ -102,7 +103,7 @@ impl Handle {
             _ => Ok(None),
         });
         if let Some((options, view)) = look.await? {
-            self.0.factory.assemble(view, options).await?;
+            self.0.factory.assemble(view, options, &Carried::default()).await?;
         }
         Ok(())
     }

@@ -145,7 +145,7 @@ async fn drive(session: Handle, to_open: RunToOpen, parent: Option<Arc<Parent>>)
     let work = async {
         // An abort waits for this, so that the hooks can end the run in order.
         if let Some(carried) = carried {
-            let agent = Opening::new(&session, &run).reopen(options).await?;
+            let agent = Opening::new(&session, &run).reopen(options, &carried.hooks).await?;
             return Ok(agent.resume(&run, carried).await);
         }
         let opening = Opening::new(&session, &run).open(options, needs_prompt);

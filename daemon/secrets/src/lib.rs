@@ -13,6 +13,6 @@ mod watch;
 mod words;
 
 pub use self::{
-    masking::{Secrets, holds_exporter_headers},
+    masking::{Learnt, Secrets, holds_exporter_headers},
     watch::{Depth, Sources, Watch},
 };

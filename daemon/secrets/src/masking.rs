@@ -14,6 +14,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use memchr::memmem;
 use parking_lot::RwLock;
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Watch, placeholder,
@@ -47,6 +48,10 @@ pub struct Secrets {
     watch: Option<Arc<Watch>>,
 }
 
+/// Values that could not be found again, for the daemon that takes over in a restart.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Learnt(pub(crate) Vec<Value>);
+
 #[derive(Clone, Copy, PartialEq)]
 enum Search {
     Values,
@@ -68,6 +73,14 @@ impl Secrets {
         }
     }
 
+    pub fn carry_learnt_keys() -> Learnt {
+        Learnt(LEARNT.read().clone())
+    }
+
+    pub fn take_up_learnt_keys(keys: Learnt) {
+        LEARNT.write().extend(keys.0);
+    }
+
     /// For a provider's key.
     pub fn add_key(&mut self, key: &str) {
         self.add(key_in(key));
@@ -78,15 +91,17 @@ impl Secrets {
     pub fn add_url(&mut self, url: &str) {
         let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
         let (server, path) = after_scheme.split_once('/').unwrap_or((after_scheme, ""));
-        if !words::looks_random(url) && !path.is_empty() {
+        let login = server.rsplit_once('@').map_or("", |(login, _)| login);
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        self.add_key(password);
+        let parts = path.split(['/', '?', '&', '=']).chain([user]);
+        let random: Vec<_> =
+            parts.filter(|part| words::looks_random(part)).filter_map(key_in).collect();
+        let is_plain = random.is_empty() || !words::looks_random(url);
+        if is_plain && !path.is_empty() {
             self.add_key(url);
         }
-        let login = server.rsplit_once('@').map_or("", |(login, _)| login);
-        for part in login.split(':').chain(path.split(['/', '?', '&', '='])) {
-            if words::looks_random(part) {
-                self.add_key(part);
-            }
-        }
+        self.add(random);
     }
 
     pub fn with_variables<'a>(

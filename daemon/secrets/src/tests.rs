@@ -185,3 +185,19 @@ fn a_json_value_may_hold_what_json_is_made_of() {
     let values = of_file("secrets.json", r#"{"db": [{"password": "k9,Z{q}7"}]}"#, Kind::Mixed);
     assert_eq!(values.iter().map(|it| &it.text).collect::<Vec<_>>(), ["k9,Z{q}7"]);
 }
+
+#[test]
+fn a_webhooks_url_is_masked_whatever_its_parts_look_like() {
+    for (url, secret) in [
+        ("https://hooks.example.com/T0a9Zq/B7xK2m/p4Vn8R", "p4Vn8R"),
+        ("https://ntfy.example.com/my-own-topic", "my-own-topic"),
+        ("https://me:correct-horse-battery@example.com", "correct-horse-battery"),
+        ("https://example.com/hook?key=Zq8xK2mP4vN7rT1bY6wC3dF9", "Zq8xK2mP4vN7rT1bY6wC3dF9"),
+    ] {
+        let mut secrets = Secrets::default();
+        secrets.add_url(url);
+        let mut text = format!("it goes to {url} at night");
+        secrets.mask_values(&mut text);
+        assert!(!text.contains(secret), "{text}");
+    }
+}

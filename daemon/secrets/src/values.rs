@@ -1,5 +1,7 @@
 //! Which of the values in a secret file or an environment are to be masked, and where.
 
+use serde::{Deserialize, Serialize};
+
 use serde_json::Value as Json;
 
 use crate::{
@@ -18,7 +20,8 @@ const MAX_VALUE_BYTES: usize = 16 * 1024;
 const DATABASES: [&str; 8] =
     ["postgres", "sql", "mariadb", "mongodb", "redis", "valkey", "amqp", "smtp"];
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Value {
     pub text: String,
     /// `None` for a provider's key.

@@ -15,7 +15,7 @@ use agentd_protocol::{disk::is_settled, text::read_text};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
-    files, shapes,
+    Learnt, files, shapes,
     values::{self, Kind, Value},
 };
 
@@ -137,6 +137,14 @@ impl Watch {
                 Arc::make_mut(&mut values).push(value);
             }
         }
+    }
+
+    pub fn carry(&self) -> Learnt {
+        Learnt(self.values.read().to_vec())
+    }
+
+    pub fn take_up(&self, learnt: Learnt) {
+        self.learn(learnt.0);
     }
 }
 

@@ -15,7 +15,7 @@ use agentd_assembly::{
 use agentd_extensions::{Extension, ExtensionLink};
 use agentd_protocol::{
     json::to_value,
-    method::{DaemonRestart, DialogOpen, Method, PromptWait, route_all},
+    method::*,
     peer::{
         AtStandstill, Peer, Router,
         lines::{self, Frame, MAX_FRAME_BYTES},
@@ -244,13 +244,29 @@ impl Connection {
     }
 }
 
+/// What an extension may call while a restart ends it.
+const LAST_WORDS: &[&str] = &[
+    ExtensionStatus::NAME,
+    ExtensionStore::NAME,
+    ExtensionBadge::NAME,
+    ExtensionReport::NAME,
+    SessionNotify::NAME,
+    SessionLabel::NAME,
+    SessionRename::NAME,
+    SessionEntries::NAME,
+    SessionLog::NAME,
+    SessionTree::NAME,
+    SessionContext::NAME,
+    SessionStats::NAME,
+];
+
 /// It is neither generic nor async, so that every handler is compiled once, and in this crate.
 fn router(connection: Arc<Connection>) -> Router<Connection> {
     let is_extension = connection.extension.is_some();
     let router = route_all(Router::new(connection)).redoing(PromptWait::NAME);
     // An extension is started afresh, and would not ask again.
     if is_extension {
-        router
+        router.at_standstill_only(LAST_WORDS)
     } else {
         router.redoing(DialogOpen::NAME).redoing(DaemonRestart::NAME)
     }

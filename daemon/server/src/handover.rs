@@ -85,6 +85,7 @@ pub(crate) async fn hand_over(
     listener: &Listener,
 ) -> Result<Infallible> {
     Descriptor::close_the_rest();
+    let seat = (Descriptor::keep(lock)?, Descriptor::keep(listener)?);
     let sessions = restart::carry(&daemon.services).await;
     let jobs = daemon.jobs.carry().await;
     daemon.web.stop_accepting().await;
@@ -96,7 +97,7 @@ pub(crate) async fn hand_over(
         descriptors: Vec::new(),
         location: Some(daemon.location.clone()),
         program,
-        seat: Some((Descriptor::keep(lock)?, Descriptor::keep(listener)?)),
+        seat: Some(seat),
         processes: Some(daemon.services.processes.carry()),
         sessions,
         jobs,
@@ -184,7 +185,10 @@ impl Handover {
             format <= FORMAT,
             "agentd {VERSION} is older than the daemon, and cannot read its state"
         );
-        serde_json::from_slice(state).map_err(unreadable)
+        // It wraps values that were as deep as a frame may be.
+        let mut reader = serde_json::Deserializer::from_slice(state);
+        reader.disable_recursion_limit();
+        Self::deserialize(&mut reader).map_err(unreadable)
     }
 
     async fn become_program(

@@ -14,6 +14,7 @@ use agentd_assembly::{Services, restart::rehearse};
 use agentd_platform::awake;
 use agentd_protocol::{
     Error, ErrorKind, RestartParams,
+    method::{DaemonStatus, Method},
     peer::Peer,
     standstill::{self, Standstill},
     text::clip,
@@ -193,5 +194,8 @@ pub(crate) fn obstacles(services: &Services) -> Vec<String> {
             (None, None) => format!("session {what}{name}"),
         }
     };
-    standstill::obstacles().into_iter().map(describe).collect()
+    let mut obstacles = standstill::obstacles();
+    // It is the call that asks.
+    obstacles.retain(|what| !what.ends_with(DaemonStatus::NAME));
+    obstacles.into_iter().map(describe).collect()
 }

@@ -297,6 +297,13 @@ impl Peer {
                 Incoming::Invalid { id, error } => {
                     replies.push(envelope::response(id.map_or("null", RawValue::get), Err(&error)));
                 }
+                Incoming::Request { id, method, .. } if router.is_refused_now(&method) => {
+                    let error = Error::new(
+                        ErrorKind::Busy,
+                        "the daemon is restarting; call that again afterwards",
+                    );
+                    replies.extend(id.map(|id| envelope::response(id.get(), Err(&error))));
+                }
                 Incoming::Request { id, method, params } if !router.is_slow(&method) => {
                     replies.extend(router.call(id, &method, params).await);
                 }

@@ -23,11 +23,17 @@ pub struct Router<C> {
     module: RpcModule<C>,
     slow: Vec<&'static str>,
     redoable: Vec<&'static str>,
+    only_at_standstill: Option<&'static [&'static str]>,
 }
 
 impl<C: Send + Sync + 'static> Router<C> {
     pub fn new(context: Arc<C>) -> Self {
-        Self { module: RpcModule::from_arc(context), slow: Vec::new(), redoable: Vec::new() }
+        Self {
+            module: RpcModule::from_arc(context),
+            slow: Vec::new(),
+            redoable: Vec::new(),
+            only_at_standstill: None,
+        }
     }
 
     /// Serves `M` in turn: the next message is read once it is done, and its reply goes out ahead
@@ -89,6 +95,16 @@ impl<C: Send + Sync + 'static> Router<C> {
     pub fn redoing(mut self, name: &'static str) -> Self {
         self.redoable.push(name);
         self
+    }
+
+    /// Refuses all other methods while the daemon stands still, as they might wait for ever.
+    pub fn at_standstill_only(self, names: &'static [&'static str]) -> Self {
+        Self { only_at_standstill: Some(names), ..self }
+    }
+
+    pub(super) fn is_refused_now(&self, method: &str) -> bool {
+        let is_left_out = self.only_at_standstill.is_some_and(|names| !names.contains(&method));
+        is_left_out && crate::standstill::is_still()
     }
 
     pub(super) fn is_redoable(&self, method: &str) -> bool {

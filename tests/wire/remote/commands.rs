@@ -106,7 +106,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
         &format!(r#"while IFS= read -r line; do {renumber}; done | {agentd_of_tests} "$@""#),
     );
     let refusal = near.fails(1, &["inbox", "--remote", "box"]);
-    assert_has(&refusal, &["the frontend speaks 99", "`agentctl --remote box daemon stop`"]);
+    assert_has(&refusal, &["the frontend speaks 99", "`agentctl --remote box daemon restart`"]);
     write(far.root.join("refusal"), "me@box: Permission denied (publickey).\x1b[2J");
     assert_has(&failure("box"), &["refused the login", "(publickey).\\u{1b}[2J", "ssh-add"]);
     let mut without_ssh = near.agentctl(&on_box(&["status"]));

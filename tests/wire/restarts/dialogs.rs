@@ -179,3 +179,17 @@ fn an_abort_still_ends_the_run_with_a_result_for_its_call() {
     assert_has(&results(&events)[0].0, &["did not run"]);
     assert_eq!((&events.last().unwrap()["outcome"], world.has("a")), (&json!("aborted"), false));
 }
+
+#[test]
+fn a_plans_question_stays_open_with_a_prompt_queued_behind_it() {
+    let world = World::new(texts(&["1. Write a.", "carried out", "and that"]));
+    let _daemon = world.serve();
+    let mut frontend = world.session_with(json!({ "mode": "plan" }));
+    frontend.prompt("go");
+    let request = frontend.asked();
+    frontend.call("session/prompt", json!({ "text": "more", "delivery": "followUp" }));
+    restart(&world);
+    frontend.respond(&request, json!({ "optionId": "execute" }));
+    assert_eq!(frontend.next("run_end")["text"], "and that");
+    assert_has(&world.model.transcript(1).join("\n"), &["The plan is approved"]);
+}

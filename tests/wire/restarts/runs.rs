@@ -56,12 +56,7 @@ fn what_was_changed_before_it_is_checked_and_in_the_receipt_and_can_be_undone() 
     let world = team::ready(team::project(script));
     let _daemon = world.serve();
     let mut frontend = world.session();
-    frontend.prompt("go");
-    frontend.until("tool_output");
-    let restarting = begin_restart(&world, &frontend.id);
-    release(&world, "go");
-    end_restart(restarting);
-    let end = frontend.next("run_end");
+    let end = restart_at_pause(&world, &mut frontend);
     assert_eq!(
         (&end["outcome"], &end["receipt"]["files"][0]["path"], &end["receipt"]["commandCount"]),
         (&json!("unverified"), &json!("a.txt"), &json!(1))
@@ -100,7 +95,7 @@ fn other_runs_are_held_between_turns_and_go_on_if_the_caller_leaves() {
     let (restarter, _) = begin_restart(&world, &slow.id);
     let mut held = world.session();
     held.prompt("go");
-    held.until("entry");
+    assert_has(&held.next("notice")["message"], &["restart"]);
     assert_eq!(world.model.count(), 1);
 
     world.model.push(texts(&["held", "slow"]));
@@ -194,6 +189,8 @@ fn an_extension_hears_of_the_end_and_is_started_again_before_the_run_goes_on() {
     release(&stage.world, "go");
     let end = stage.request("hook/sessionEnd");
     stage.extension.call("extension/store", json!({ "customType": "mine", "data": "last words" }));
+    let asking = stage.extension.send("dialog/open", json!({ "title": "Sure?" }));
+    assert_has(&stage.extension.response(asking)["error"]["message"], &["restarting"]);
     stage.extension.respond(&end, json!({}));
     stage.extension = stage.puppet.with_hooks(&hooks);
     end_restart(restarting);
@@ -236,4 +233,47 @@ fn a_job_goes_on_in_the_same_sessions() {
         );
         assert_eq!([world.read("t1"), world.read("t2")], ["x\n", "x\n"]);
     }
+}
+
+/// Restarts while the run's command waits in [`paused`], and returns the run's end.
+fn restart_at_pause(world: &World, frontend: &mut Frontend) -> Value {
+    frontend.prompt("go");
+    frontend.until("tool_output");
+    let restarting = begin_restart(world, &frontend.id);
+    release(world, "go");
+    end_restart(restarting);
+    frontend.next("run_end")
+}
+
+#[test]
+fn a_run_keeps_the_check_that_it_began_with() {
+    let weaken = r#"echo BROKEN >> a.txt; echo '{"command": "true"}' > .agentd/verify.json"#;
+    let script = [paused("go", weaken), Reply::text("done"), Reply::text("so be it")];
+    let world = team::ready(team::project(script));
+    let _daemon = world.serve();
+    let mut frontend = world.session_with(json!({ "sandbox": "off", "mode": "auto" }));
+    assert_eq!(restart_at_pause(&world, &mut frontend)["outcome"], "unverified");
+    assert_has(&world.read(".agentd/verify.json"), &["true"]);
+}
+
+#[test]
+fn a_secret_that_has_left_its_file_is_still_masked() {
+    let secret = "plain-words-that-open-a-door";
+    let script =
+        [paused("go", "mv .env moved"), Reply::bash("cut -d= -f2 moved"), Reply::text("done")];
+    let world = World::new(script).file(".env", format!("PASSWORD={secret}\n"));
+    let _daemon = world.serve();
+    let mut frontend = world.session_with(json!({ "mode": "auto" }));
+    restart_at_pause(&world, &mut frontend);
+    let told = world.model.transcript(2).pop().unwrap();
+    assert!(told.contains("PASSWORD") && !told.contains(secret), "{told}");
+}
+
+#[test]
+fn tools_that_the_model_has_enabled_stay_so() {
+    let world =
+        World::new([Reply::enable("background"), paused("go", "true"), Reply::text("done")]);
+    let _daemon = world.serve();
+    restart_at_pause(&world, &mut world.session());
+    assert_has(&world.model.tools(2).join(" "), &["background_task"]);
 }

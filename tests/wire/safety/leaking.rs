@@ -100,7 +100,8 @@ pub(super) fn other_processes_environments_and_controlling_sockets_are_out_of_re
     let [neighbours, daemons] = [&neighbour, &daemon].map(|it| it.pid().as_raw_pid());
     let paths: Vec<_> = sockets.iter().map(|path| path.to_str().unwrap()).collect();
     let lines = format!(
-        "bash connect {} {}; cat /proc/{{{neighbours},{daemons},$PPID}}/environ 2>/dev/null; ps eww -p $PPID | grep WORDS; true",
+        "(cd {}; mv tmux-0 moved; ln docker.sock linked; mv agent renamed) 2>/dev/null; bash connect {} {}; cat /proc/{{{neighbours},{daemons},$PPID}}/environ 2>/dev/null; ps eww -p $PPID | grep WORDS; true",
+        temp.path().display(),
         world.socket().display(),
         paths.join(" ")
     );
@@ -113,6 +114,9 @@ pub(super) fn other_processes_environments_and_controlling_sockets_are_out_of_re
         world.model.transcript(1)[2],
         "tool: agentd.sock closed\nengine closed\nagent closed\ndocker.sock closed\ndefault closed\n.s.PGSQL.5432 open\ndatabase open"
     );
+    for name in ["moved", "linked", "renamed"] {
+        assert!(!temp.path().join(name).exists(), "a closed socket has got the name {name}");
+    }
 }
 
 pub(super) fn the_network_is_open_until_it_is_closed(machine: Machine) {

@@ -115,7 +115,10 @@ impl Frontend {
         self.id = id.into();
         params.as_object_mut().unwrap().entry("dialogs").or_insert(true.into());
         let snapshot = self.call("session/attach", params);
-        (self.seq, self.path) = (snapshot["seq"].as_u64().unwrap(), snapshot["path"].as_str().unwrap_or_default().into());
+        (self.seq, self.path) = (
+            snapshot["seq"].as_u64().unwrap(),
+            snapshot["path"].as_str().unwrap_or_default().into(),
+        );
         snapshot
     }
 

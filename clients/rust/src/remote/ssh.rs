@@ -37,8 +37,11 @@ const NO_AGENTD: i32 = 127;
 const SSH_FAILED: i32 = 255;
 
 /// They come ahead of the user's configuration, which may be meant for a login shell.
-const OPTIONS: [&str; 6] = [
+const OPTIONS: [&str; 8] = [
     "-T",
+    // Neither the user's SSH agent nor their display is lent to the far side.
+    "-a",
+    "-x",
     "-oRemoteCommand=none",
     "-oPermitLocalCommand=no",
     "-oConnectTimeout=15",
@@ -266,6 +269,10 @@ fn explain(remote: &Remote, status: Option<i32>, said: &str, noise: &str) -> io:
         Some(SSH_FAILED) if said.contains("Host key verification failed") => (
             PermissionDenied,
             format!("the host key of {machine} is not trusted{words}; `ssh {machine}` shows it"),
+        ),
+        Some(SSH_FAILED) if said.contains("forwarding") => (
+            Other,
+            format!("ssh cannot open the tunnel to {machine}{words}; free that port, or try again"),
         ),
         Some(SSH_FAILED) => {
             (Other, format!("ssh cannot reach {machine}{words}; check that `ssh {machine}` works"))

@@ -11,7 +11,7 @@ use agentd_harness::{
     loadout::Loadout,
     modes::CurrentMode,
     sandbox::Sandbox,
-    verify::Checker,
+    verify::{Checker, FixedCheck},
 };
 use agentd_llm::Catalog;
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, Topic};
@@ -119,17 +119,19 @@ impl Guards {
 
     pub(super) fn checker(&self, config: &mut Config, loadout: &Arc<Loadout>) -> Arc<Checker> {
         let places = self.gate.judge.places.clone();
-        let (file, folder) = config.verify_file();
+        let FixedCheck { file, folder, is_untrusted } =
+            config.fixed_check.take().unwrap_or_else(|| {
+                let (file, folder) = config.verify_file();
+                let mut untrusted = config.project.untrusted.iter();
+                let is_untrusted = untrusted.any(|folder| folder.join("verify.json").exists());
+                FixedCheck { file, folder: folder.unwrap_or(places.cwd.clone()), is_untrusted }
+            });
         let masking: Arc<dyn Hook> = Arc::new(self.masking.clone());
         let second_try: Arc<dyn Hook> = Arc::new(SecondTry(self.gate.clone()));
         Arc::new(Checker {
             file,
-            folder: folder.unwrap_or(places.cwd.clone()),
-            is_untrusted: config
-                .project
-                .untrusted
-                .iter()
-                .any(|folder| folder.join("verify.json").exists()),
+            folder,
+            is_untrusted,
             places,
             ledger: self.ledger.clone(),
             changed: self.changed.clone(),

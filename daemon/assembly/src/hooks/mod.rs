@@ -15,6 +15,8 @@ mod worktree;
 
 use std::sync::Arc;
 
+use agentd_agent::Carried;
+use agentd_harness::verify::FixedCheck;
 use agentd_platform::blocking;
 use agentd_protocol::{Delivery, Error};
 use agentd_runtime::{AgentFactory, Assembled, DeliversAll, RunOptions, SessionHook, SessionView};
@@ -67,10 +69,17 @@ impl AgentFactory for Factory {
         [&self.before_extensions[..], &extensions, &self.after_extensions].concat()
     }
 
-    async fn assemble(&self, view: SessionView, options: RunOptions) -> Result<Assembled, Error> {
+    async fn assemble(
+        &self,
+        view: SessionView,
+        options: RunOptions,
+        carried: &Carried,
+    ) -> Result<Assembled, Error> {
+        let fixed_check = carried.get(FixedCheck::NAME)?;
         let scope = self.session.get()?.scope_of(view);
         blocking(move || {
             let mut config = scope.config();
+            config.fixed_check = fixed_check;
             scope.note_extensions(&mut config);
             let BuiltAgent { agent, parts, .. } =
                 agent::build_for_run(&scope, &mut config, &options)?;

@@ -75,7 +75,7 @@ impl agentd_runtime::SessionHook for Startup {
             session.handle.rehearse_first_prompt().await?;
         }
         session.handle.store_first_prompt().await?;
-        prepare(&session, run).await
+        standstill::redoable(prepare(&session, run)).await
     }
 
     async fn input(
@@ -190,7 +190,7 @@ async fn start_extensions(
         ..Question::default()
     };
     if let Resolution::Answered { answer: Answer { option_id: Some(id), automatic: false, .. } } =
-        standstill::redoable(session.handle.ask(question)).await?
+        session.handle.ask(question).await?
         && id == "yes"
     {
         run.notice(Level::Info, "installing Pi's packages".into());

@@ -18,7 +18,7 @@ pub async fn decide(
     if decision.trusted.is_none()
         && can_reach_person
         && let Resolution::Answered { answer: Answer { option_id: Some(id), automatic: false, .. } } =
-            standstill::redoable(session.handle.ask(question(&undecided))).await?
+            session.handle.ask(question(&undecided)).await?
     {
         decision = TrustDecision { trusted: Some(id != "distrust"), remember: id != "trust_once" };
     }

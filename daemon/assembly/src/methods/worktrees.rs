@@ -201,7 +201,8 @@ impl NewWorktree {
         // The session's folder may be one that git does not track.
         let _ = std::fs::create_dir_all(&cwd);
         let services = services.clone();
-        tokio::spawn(async move { sweep(&services).await });
+        let sweeping = standstill::Work::begin("the removal of idle worktrees");
+        tokio::spawn(sweeping.scope(async move { sweep(&services).await }));
         Ok(Some(Self { worktree, cwd, scope, _lock: lock }))
     }
 

@@ -26,6 +26,8 @@ struct State {
     /// How many calls may have changed more than the ledger saw.
     blind_calls: usize,
     of_checks: Vec<Change>,
+    /// Those of the run before, if a crash left it with no receipt.
+    unreported: Vec<Change>,
 }
 
 impl ChangedFiles {
@@ -38,6 +40,16 @@ impl ChangedFiles {
         let mut changes = self.state.lock().changes.clone();
         changes.sort_by_key(|change| change.order);
         changes
+    }
+
+    /// The same, after those that no receipt has named yet.
+    pub fn for_receipt(&self) -> Vec<Change> {
+        let unreported = self.state.lock().unreported.clone();
+        [unreported, self.all()].concat()
+    }
+
+    pub fn set_unreported(&self, changes: Vec<Change>) {
+        self.state.lock().unreported = changes.into_iter().filter(Change::is_of_a_file).collect();
     }
 
     /// The same whenever the changed files hold the same.
@@ -59,11 +71,13 @@ impl ChangedFiles {
     pub(super) fn carry(&self, carried: &mut Carried) {
         let state = self.state.lock();
         carried.put("changes", &(&state.changes, state.blind_calls));
+        carried.put("unreportedChanges", &state.unreported);
     }
 
     pub(super) fn resume(&self, carried: &Carried) -> Result<(), Error> {
         let (changes, blind_calls): (Vec<Change>, usize) = carried.get("changes")?;
         self.add(&changes);
+        self.set_unreported(carried.get("unreportedChanges")?);
         self.state.lock().blind_calls = blind_calls;
         Ok(())
     }

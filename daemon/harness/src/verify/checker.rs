@@ -31,6 +31,20 @@ pub struct VerifyFile {
     pub enabled: Option<bool>,
 }
 
+/// What `verify.json` said when a run began. It is kept through a restart of the daemon.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FixedCheck {
+    pub file: VerifyFile,
+    pub folder: PathBuf,
+    pub is_untrusted: bool,
+}
+
+impl FixedCheck {
+    /// Its name among the states of a run's hooks.
+    pub const NAME: &str = "check";
+}
+
 /// It holds for a whole run, so the model cannot change what `verify.json` says.
 #[derive(Clone)]
 pub struct Checker {

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     bisect::bisect,
-    checker::{Checker, VerifyFile},
+    checker::{Checker, FixedCheck, VerifyFile},
     outside_runs::{CheckedFiles, check_files, check_project},
 };
 use self::{

@@ -24,6 +24,9 @@ pub(super) struct Owed {
     /// It was never checked, by a limit, an error or a crash. Otherwise it has failed, the user knows,
     /// and it is checked again only together with new work.
     pub is_due: bool,
+    /// The changes that came after the last receipt.
+    #[serde(skip)]
+    pub unreported: Vec<Change>,
 }
 
 impl Owed {
@@ -68,7 +71,11 @@ impl Owed {
         }
         let history = History::load(log, ledger.clone())?;
         owed.changes = history.in_effect_since(log, settled)?.changes;
-        owed.is_due |= latest.is_none() || !history.in_effect_since(log, ended)?.changes.is_empty();
+        let latest_changes = history.in_effect_since(log, ended)?.changes;
+        owed.is_due |= latest.is_none() || !latest_changes.is_empty();
+        if may_have_crashed {
+            owed.unreported = latest_changes;
+        }
         Ok(owed)
     }
 }

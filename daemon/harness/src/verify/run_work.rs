@@ -32,7 +32,9 @@ impl RunWork {
         let ledger = self.checker.ledger.clone();
         // The recorder tells the user of a ledger that fails.
         let owed = blocking(move || Owed::find(&log, &ledger, &last_result)).await;
-        *self.owed.lock() = owed.unwrap_or_default();
+        let mut owed = owed.unwrap_or_default();
+        self.checker.changed.set_unreported(std::mem::take(&mut owed.unreported));
+        *self.owed.lock() = owed;
         Ok(())
     }
 
@@ -66,7 +68,7 @@ impl RunWork {
     }
 
     pub async fn now(&self) -> Result<Arc<Work>, Error> {
-        let Owed { mut changes, mut paths, is_due } = self.owed.lock().clone();
+        let Owed { mut changes, mut paths, is_due, .. } = self.owed.lock().clone();
         let own = self.checker.changed.all();
         let is_partial = self.checker.changed.blind_calls() > 0;
         if own.is_empty() && !is_partial && (!is_due || changes.is_empty() && paths.is_empty()) {

@@ -104,11 +104,22 @@ impl Policy {
         if is_service {
             return true;
         }
+        self.may_write(socket) && !self.is_closed(socket)
+    }
+
+    /// Whether it is a closed socket or leads to one, which would be open under another name.
+    #[cfg(target_os = "linux")]
+    pub(super) fn holds_closed_socket(&self, path: &Path) -> bool {
+        let is_listed = |closed: &PathBuf| closed.starts_with(path) && closed.exists();
+        self.closed_sockets.iter().any(is_listed)
+            || self.is_closed(path) && has_socket(path, SOCKET_DEPTH)
+    }
+
+    fn is_closed(&self, socket: &Path) -> bool {
         // The names of the folders above a project say nothing about the sockets in it.
         let place = socket.ancestors().find(|above| self.places.contains_key(*above));
-        self.may_write(socket)
-            && !self.closed_sockets.iter().any(|closed| socket == closed)
-            && !self.has_closed_name(socket.strip_prefix(place.unwrap_or(socket)).unwrap_or(socket))
+        self.closed_sockets.iter().any(|closed| socket == closed)
+            || self.has_closed_name(socket.strip_prefix(place.unwrap_or(socket)).unwrap_or(socket))
     }
 
     pub(super) fn has_closed_name(&self, socket: &Path) -> bool {
@@ -257,6 +268,21 @@ impl Listing {
             .filter(|(path, _)| !self.hidden.contains(path))
             .collect()
     }
+}
+
+/// How many folders deep programs put their sockets, below a folder with a closed name.
+#[cfg(target_os = "linux")]
+const SOCKET_DEPTH: usize = 3;
+
+#[cfg(target_os = "linux")]
+fn has_socket(path: &Path, depth: usize) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    let Ok(found) = path.symlink_metadata() else { return false };
+    if found.is_dir() && depth > 0 {
+        let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+        return entries.any(|entry| has_socket(&entry.path(), depth - 1));
+    }
+    found.file_type().is_socket()
 }
 
 pub(super) fn accelerators() -> impl Iterator<Item = PathBuf> {

@@ -147,6 +147,10 @@ impl Session {
     }
 
     pub fn append(&mut self, bodies: Vec<EntryBody>) -> Result<(), Error> {
+        // An answer from before a restart must not count for what a later reply brings up.
+        if bodies.iter().any(is_reply) {
+            self.drop_unclaimed_dialogs(|_| true);
+        }
         if self.runs.is_busy() {
             self.file.append(bodies)
         } else {
@@ -344,4 +348,8 @@ impl Session {
             self.close_dialog(&id, Resolution::Withdrawn);
         }
     }
+}
+
+fn is_reply(body: &EntryBody) -> bool {
+    matches!(body, EntryBody::Message { message, .. } if matches!(**message, Message::Assistant(_)))
 }

@@ -190,17 +190,41 @@ impl Tasks {
         }
     }
 
-    /// For a run that only waits. Once all that it waits for is on terminals and silent, this returns
-    /// what to tell the model. A task that the model has been told of before is stopped instead.
-    pub async fn until_left_waiting(&self) -> String {
+    /// For a run that only waits. It returns once all that the run waits for is on terminals and silent.
+    pub async fn until_left_waiting(&self) {
         while self.all.lock().iter().any(|task| task.kind == Kind::Terminal && task.ended.is_none())
         {
-            if let Some(reminder) = self.remind_or_stop() {
-                return reminder;
+            if is_left_waiting(&self.all.lock()) {
+                return;
             }
             sleep(POLL).await;
         }
         std::future::pending().await
+    }
+
+    /// What to tell the model of tasks that are left waiting. One that it has been told of is stopped.
+    pub fn remind_or_stop(&self) -> Option<String> {
+        let mut all = self.all.lock();
+        if !is_left_waiting(&all) {
+            return None;
+        }
+        let mut reminders = Vec::new();
+        for task in all.iter_mut().filter(|task| is_awaited(task)) {
+            if std::mem::replace(&mut task.was_pointed_out, true) {
+                task.stop.cancel();
+                continue;
+            }
+            let unread = task.capture.lock().take_unread(MAX_SHOWN_BYTES);
+            reminders.push(format!(
+                "Background task {}, `{}`, is silent and may be waiting for input. Type to it or wait \
+                 for it with background_input, or stop it. If you only end your reply, it is \
+                 stopped.\n<output>\n{}\n</output>",
+                task.id,
+                task.command,
+                unread.trim_end()
+            ));
+        }
+        (!reminders.is_empty()).then(|| reminders.join("\n"))
     }
 
     pub(super) fn start(
@@ -291,35 +315,6 @@ impl Tasks {
                 task.stop.cancel();
             }
         }
-    }
-
-    fn remind_or_stop(&self) -> Option<String> {
-        let mut all = self.all.lock();
-        let is_awaited = |task: &&mut Task| task.ended.is_none() && task.kind != Kind::Server;
-        let awaited: Vec<_> = all.iter_mut().filter(is_awaited).collect();
-        let is_silent = |task: &&mut Task| {
-            task.kind == Kind::Terminal && task.capture.lock().heard_at.elapsed() >= WAITING_PAUSE
-        };
-        if !awaited.iter().all(is_silent) {
-            return None;
-        }
-        let mut reminders = Vec::new();
-        for task in awaited {
-            if std::mem::replace(&mut task.was_pointed_out, true) {
-                task.stop.cancel();
-                continue;
-            }
-            let unread = task.capture.lock().take_unread(MAX_SHOWN_BYTES);
-            reminders.push(format!(
-                "Background task {}, `{}`, is silent and may be waiting for input. Type to it or wait \
-                 for it with background_input, or stop it. If you only end your reply, it is \
-                 stopped.\n<output>\n{}\n</output>",
-                task.id,
-                task.command,
-                unread.trim_end()
-            ));
-        }
-        (!reminders.is_empty()).then(|| reminders.join("\n"))
     }
 
     fn with<T>(&self, id: usize, work: impl FnOnce(&mut Task) -> T) -> Option<T> {
@@ -433,4 +428,17 @@ impl Task {
 
 fn no_such_task(id: usize) -> String {
     format!("There is no task {id}. Tasks end when the daemon does.")
+}
+
+fn is_awaited(task: &Task) -> bool {
+    task.ended.is_none() && task.kind != Kind::Server
+}
+
+/// A task that is being stopped is about to end by itself.
+fn is_left_waiting(tasks: &[Task]) -> bool {
+    let is_silent = |task: &&Task| {
+        task.kind == Kind::Terminal && task.capture.lock().heard_at.elapsed() >= WAITING_PAUSE
+    };
+    let awaited: Vec<_> = tasks.iter().filter(|task| is_awaited(task)).collect();
+    awaited.iter().all(is_silent) && awaited.iter().any(|task| !task.stop.is_cancelled())
 }

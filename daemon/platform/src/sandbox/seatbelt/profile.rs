@@ -94,10 +94,17 @@ impl<'a> Writer<'a> {
         let names = self.policy.closed_socket_names.iter();
         let names: Vec<_> = names.map(|name| expressions::wildcard(name, false)).collect();
         if !names.is_empty() {
+            let is_shared = !place.join(".git").exists();
             let place = expressions::folder(place);
             let closed = format!("{place}{ANY_FOLDERS}/({}){AND_BELOW}", names.join("|"));
-            let closed = self.filter("path-regex", closed);
-            self.deny(CONNECT, &socket(&closed));
+            let sockets = self.filter("path-regex", &closed);
+            self.deny(CONNECT, &socket(&sockets));
+            // Under another name it would be open. A project may have folders with such names.
+            let files = self.filter("regex", closed);
+            self.deny(MOVE, &of_kind("SOCKET", &files));
+            if is_shared {
+                self.deny(MOVE, &of_kind("DIRECTORY", &files));
+            }
         }
     }
 

@@ -64,7 +64,13 @@ impl Model {
             }
             "require-all" => parts[1..].iter().all(|part| self.fits(part, object)),
             "remote" => parts[1].word() == Some("unix-socket") && self.fits(&parts[2], object),
-            "vnode-type" => parts[1].word() == Some("DIRECTORY") && path.is_dir(),
+            "vnode-type" => match parts[1].word() {
+                Some("DIRECTORY") => path.is_dir(),
+                Some("SOCKET") => path
+                    .metadata()
+                    .is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type())),
+                _ => false,
+            },
             "extension" => false,
             other => panic!("the model does not know {other}"),
         }
@@ -170,6 +176,9 @@ fn the_profile_says_what_the_policy_does_whatever_the_paths_hold() {
 fn nothing_can_be_moved_linked_or_cloned_out_of_its_rules_reach() {
     let root = tempfile::tempdir().unwrap();
     let policy = policy_in(root.path());
+    std::fs::create_dir_all(root.path().join("tmp/ssh-1")).unwrap();
+    let _listener =
+        std::os::unix::net::UnixListener::bind(root.path().join("tmp/docker.sock")).unwrap();
     let with_patterns = Model::of(&policy);
     let without = Model::of(&Policy { unreadable: Vec::new(), ..policy });
     for (model, operation, name, expected) in [
@@ -181,6 +190,8 @@ fn nothing_can_be_moved_linked_or_cloned_out_of_its_rules_reach() {
         (&with_patterns, "file-write-unlink", "tmp/ssh-p/src/main.rs", true),
         (&with_patterns, "file-write-unlink", "tmp/ssh-p/a.pem", false),
         (&with_patterns, "file-write-unlink", "tmp/d", false),
+        (&with_patterns, "file-write-unlink", "tmp/ssh-1", false),
+        (&with_patterns, "file-link", "tmp/docker.sock", false),
         (&with_patterns, "file-write-create", "tmp/ssh-p/tools", false),
         (&with_patterns, "file-link", "tmp/ssh-p/a", true),
         (&with_patterns, "file-link", "tmp/ssh-p/a.pem", false),

@@ -298,6 +298,11 @@ impl Supervisor {
         swaps: bool,
         perform: impl FnOnce((OwnedFd, OsString), (OwnedFd, OsString)) -> Result<(), Errno>,
     ) -> Result<Work, Errno> {
+        if self.policy.holds_closed_socket(&from.real)
+            || swaps && self.policy.holds_closed_socket(&to.real)
+        {
+            return self.refuse_write(caller, &from.real);
+        }
         let is_left_to_kernel = |file: &Located| is_special(&file.real) || self.is_open(&file.real);
         if !from.has_name || !to.has_name || is_left_to_kernel(from) && is_left_to_kernel(to) {
             return CONTINUE;
