@@ -13,6 +13,6 @@ mod watch;
 mod words;
 
 pub use self::{
-    masking::{Learnt, Secrets, holds_exporter_headers},
+    masking::{Secrets, holds_exporter_headers}, values::Learnt,
     watch::{Depth, Sources, Watch},
 };

@@ -14,12 +14,11 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use memchr::memmem;
 use parking_lot::RwLock;
 use percent_encoding::percent_decode_str;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     Watch, placeholder,
     shapes::{self, Found},
-    values::{self, Value},
+    values::{self, Learnt, Value},
     words,
 };
 
@@ -47,10 +46,6 @@ pub struct Secrets {
     given: Arc<Vec<Value>>,
     watch: Option<Arc<Watch>>,
 }
-
-/// Values that could not be found again, for the daemon that takes over in a restart.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Learnt(pub(crate) Vec<Value>);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Search {

@@ -30,6 +30,10 @@ pub struct Value {
     pub is_common: bool,
 }
 
+/// Values that could not be found again, for the daemon that takes over in a restart.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Learnt(pub(crate) Vec<Value>);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     /// All that it sets is private, as with `.env`.

@@ -15,8 +15,8 @@ use agentd_protocol::{disk::is_settled, text::read_text};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
-    Learnt, files, shapes,
-    values::{self, Kind, Value},
+    files, shapes,
+    values::{self, Kind, Learnt, Value},
 };
 
 const MAX_FOLDERS: usize = 10_000;

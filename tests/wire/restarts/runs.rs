@@ -247,13 +247,18 @@ fn restart_at_pause(world: &World, frontend: &mut Frontend) -> Value {
 
 #[test]
 fn a_run_keeps_the_check_that_it_began_with() {
-    let weaken = r#"echo BROKEN >> a.txt; echo '{"command": "true"}' > .agentd/verify.json"#;
-    let script = [paused("go", weaken), Reply::text("done"), Reply::text("so be it")];
+    let script = [paused("go", "echo BROKEN >> a.txt"), Reply::text("done"), Reply::text("so be it")];
     let world = team::ready(team::project(script));
     let _daemon = world.serve();
-    let mut frontend = world.session_with(json!({ "sandbox": "off", "mode": "auto" }));
-    assert_eq!(restart_at_pause(&world, &mut frontend)["outcome"], "unverified");
-    assert_has(&world.read(".agentd/verify.json"), &["true"]);
+    let mut frontend = world.session();
+    frontend.prompt("go");
+    frontend.until("tool_output");
+    fs::write(world.project.join(".agentd/verify.json"), r#"{"command": "true"}"#).unwrap();
+    let restarting = begin_restart(&world, &frontend.id);
+    release(&world, "go");
+    end_restart(restarting);
+    let end = frontend.next("run_end");
+    assert_eq!((&end["outcome"], &end["receipt"]["checks"][0]["command"]), (&json!("unverified"), &json!("sh check.sh")));
 }
 
 #[test]
