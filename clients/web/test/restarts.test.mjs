@@ -85,6 +85,7 @@ pageTest("fifty restarts cost no run, repeat no command and split no transcript"
   const prompt = [{ type: "text", text: "Work" }];
   const inEditor = editor.call("session/prompt", { sessionId, prompt });
   const inTerminal = web.agentctl("run", "--session", sessions[1].id, "Work");
+  inTerminal.child.stdin.end();
   await Promise.all(sessions.slice(2).map((session) => session.prompt("Work")));
   const heard = Promise.all(sessions.map((session) => until(session, "run_end")));
 

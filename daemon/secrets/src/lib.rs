@@ -13,6 +13,7 @@ mod watch;
 mod words;
 
 pub use self::{
-    masking::{Secrets, holds_exporter_headers}, values::Learnt,
+    masking::{Secrets, holds_exporter_headers},
+    values::Learnt,
     watch::{Depth, Sources, Watch},
 };

@@ -78,7 +78,10 @@ fn a_reconnection_does_not_start_a_daemon_that_was_stopped() {
     mend(&far);
     let ran = run.finish();
     assert_eq!(ran.code, Some(1));
-    assert_has(&ran.stderr, &["the daemon on box is gone", "`agentctl --remote box:project continue"]);
+    assert_has(
+        &ran.stderr,
+        &["the daemon on box is gone", "`agentctl --remote box:project continue"],
+    );
     assert_has(&far.succeeds(&["status"]).stdout, &["not running"]);
 }
 

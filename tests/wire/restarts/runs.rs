@@ -247,7 +247,8 @@ fn restart_at_pause(world: &World, frontend: &mut Frontend) -> Value {
 
 #[test]
 fn a_run_keeps_the_check_that_it_began_with() {
-    let script = [paused("go", "echo BROKEN >> a.txt"), Reply::text("done"), Reply::text("so be it")];
+    let script =
+        [paused("go", "echo BROKEN >> a.txt"), Reply::text("done"), Reply::text("so be it")];
     let world = team::ready(team::project(script));
     let _daemon = world.serve();
     let mut frontend = world.session();
@@ -258,7 +259,10 @@ fn a_run_keeps_the_check_that_it_began_with() {
     release(&world, "go");
     end_restart(restarting);
     let end = frontend.next("run_end");
-    assert_eq!((&end["outcome"], &end["receipt"]["checks"][0]["command"]), (&json!("unverified"), &json!("sh check.sh")));
+    assert_eq!(
+        (&end["outcome"], &end["receipt"]["checks"][0]["command"]),
+        (&json!("unverified"), &json!("sh check.sh"))
+    );
 }
 
 #[test]
