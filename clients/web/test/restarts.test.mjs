@@ -84,22 +84,25 @@ pageTest("fifty restarts cost no run, repeat no command and split no transcript"
   await web.page.getByRole("button", { name: /^Mode:/ }).waitFor();
   const prompt = [{ type: "text", text: "Work" }];
   const inEditor = editor.call("session/prompt", { sessionId, prompt });
-  const inTerminal = web.agentctl("run", "--session", sessions[1].id, "Work");
+  const inTerminal = web.agentctl("run", "--on-ask=allow", "--session", sessions[1].id, "Work");
   inTerminal.child.stdin.end();
   await Promise.all(sessions.slice(2).map((session) => session.prompt("Work")));
   const heard = Promise.all(sessions.map((session) => until(session, "run_end")));
 
-  const haveBeenAsked = async (count) => {
-    while (Object.values(models).some(({ requests }) => requests.length < count)) await sleep(10);
+  const eventually = async (holds) => {
+    while (!(await holds())) await sleep(20, undefined, { signal: t.signal });
   };
-  await haveBeenAsked(2);
+  const asked = () => Object.values(models).map(({ requests }) => requests.length);
+  const isRestartWaiting = async () =>
+    (await web.client.call("daemon/status", {})).restartWaitsFor?.length > 0;
   for (const step of STEPS) {
+    await eventually(() => Math.max(...asked()) >= step + 2);
     const restarting = web.agentctl("daemon", "restart");
-    await sleep((step % 5) * 30);
+    await eventually(isRestartWaiting);
     gates[step].open();
     await restarting;
   }
-  await haveBeenAsked(RESTARTS + 2);
+  await eventually(() => Math.min(...asked()) >= RESTARTS + 2);
   web.write(web.root, "finish", "");
 
   const log = readFileSync(join(web.home, "daemon.log"), "utf8");
@@ -120,7 +123,7 @@ pageTest("fifty restarts cost no run, repeat no command and split no transcript"
     assert.deepEqual(entries, stored.slice(-entries.length).map((line) => JSON.parse(line)));
     assert.ok(entries.every(({ message }) => !message?.isError));
   }
-  assert.deepEqual(await inEditor, { stopReason: "end_turn" });
+  assert.equal((await inEditor).stopReason, "end_turn");
   const inOrder = (text) => text.match(/agent0 takes step \d+\.|All done\./g);
   assert.deepEqual(inOrder(editor.said), [...wordsOf("agent0"), "All done."]);
   assert.equal(editor.permissions, 3);

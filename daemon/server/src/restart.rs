@@ -190,7 +190,7 @@ pub(crate) fn obstacles(services: &Services) -> Vec<String> {
             (Some(question), _) => {
                 format!("session {what}{name}, which needs an answer: {question}")
             }
-            (None, Some(doing)) => format!("session {what}{name}: {doing}"),
+            (None, Some(doing)) => format!("session {what}{name} (latest: {doing})"),
             (None, None) => format!("session {what}{name}"),
         }
     };

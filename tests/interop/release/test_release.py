@@ -30,6 +30,7 @@ class Release(World):
         self.output(OLD, "run", "--name", "first", "rewrite the notes")
         self.output(OLD, "job", "run", "job.json")
         working = self.start(OLD, "run", "--name", "slow", "take your time")
+        working.stdin.close()
         deadline = time.monotonic() + PATIENCE
         while not (self.project / "begun").exists():
             self.assertLess(time.monotonic(), deadline)
@@ -47,7 +48,7 @@ class Release(World):
 
         daemon = json.loads(self.output("agentctl", "daemon", "restart", "--json"))
         self.assertIs(daemon["outdated"], False)
-        self.assertEqual(self.output("agentctl", "run", "-s", "slow", "and?"), "Still here.\n")
+        self.assertEqual(self.output("agentctl", "run", "--session", "slow", "and?"), "Still here.\n")
         job = json.loads(self.output("agentctl", "job", "status", "--json"))
         self.assertEqual(job["status"], "done")
         self.output("agentctl", "session", "undo", "first")
