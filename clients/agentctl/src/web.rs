@@ -21,7 +21,7 @@ use crate::{
 };
 
 const UNREACHABLE: &str = "a phone cannot reach this address. To pair one, put an HTTPS proxy such as \
-`tailscale serve` in front of it, and run `agentctl web --stop; agentctl web --host NAME`";
+`tailscale serve` in front of it, and run `agentctl web --stop`, and then `agentctl web --host NAME`";
 
 #[derive(Args)]
 pub struct WebArguments {

@@ -110,10 +110,11 @@ async fn carry_out(location: &Location, errand: &str) -> Result<(Report, Option<
 fn real_folder(given: &str) -> Result<PathBuf> {
     match expand_home(given).canonicalize() {
         Ok(real) if real.is_dir() && real.to_str().is_some() => Ok(real),
+        Ok(real) if real.is_dir() => bail!("the path of {given} is not UTF-8; rename the folder"),
         _ if given.parse::<u16>().is_ok() => {
             bail!("there is no folder {given}; a port is given as in ssh://HOST:{given}")
         }
-        _ => bail!("{given} is not a folder with a UTF-8 path; check what follows the colon"),
+        _ => bail!("{given} is not a folder; check what follows the colon"),
     }
 }
 
