@@ -96,14 +96,15 @@ impl<'a> Writer<'a> {
         if !names.is_empty() {
             let is_shared = !place.join(".git").exists();
             let place = expressions::folder(place);
-            let closed = format!("{place}{ANY_FOLDERS}/({}){AND_BELOW}", names.join("|"));
-            let sockets = self.filter("path-regex", &closed);
+            let named = format!("{place}{ANY_FOLDERS}/({})", names.join("|"));
+            let sockets = self.filter("path-regex", format!("{named}{AND_BELOW}"));
             self.deny(CONNECT, &socket(&sockets));
             // Under another name it would be open. A project may have folders with such names.
-            let files = self.filter("regex", closed);
+            let files = self.filter("regex", format!("{named}{AND_BELOW}"));
             self.deny(MOVE, &of_kind("SOCKET", &files));
             if is_shared {
-                self.deny(MOVE, &of_kind("DIRECTORY", &files));
+                let folders = self.filter("regex", format!("{named}$"));
+                self.deny(MOVE, &of_kind("DIRECTORY", &folders));
             }
         }
     }
