@@ -61,7 +61,7 @@ fn a_run_that_ends_and_is_unloaded_meanwhile_still_gives_its_text_and_status() {
     let (_near, far, run, gate) = in_mid_reply(&[]);
     unplug(&far);
     drop(gate);
-    eventually("the run has ended", || far.inbox().len() == 1);
+    eventually("the run has ended", || !far.succeeds(&["status"]).stdout.contains("working"));
     far.succeeds(&["daemon", "stop"]);
     let _daemon = far.serve();
     mend(&far);
