@@ -48,7 +48,9 @@ class Release(World):
 
         daemon = json.loads(self.output("agentctl", "daemon", "restart", "--json"))
         self.assertIs(daemon["outdated"], False)
-        self.assertEqual(self.output("agentctl", "run", "--session", "slow", "and?"), "Still here.\n")
+        self.assertEqual(
+            self.output("agentctl", "run", "--session", "slow", "and?"), "Still here.\n"
+        )
         job = json.loads(self.output("agentctl", "job", "status", "--json"))
         self.assertEqual(job["status"], "done")
         self.output("agentctl", "session", "undo", "first")
