@@ -5,7 +5,7 @@
 
 The real daemon runs a seeded session on a generated project, once for each model and strategy. The
 scripted model makes the same calls each time. Every request is billed at the catalog's prices, and
-the result is printed as a Markdown table. docs/compaction.md has the assumptions.
+the result is printed as a Markdown table. docs/reference/runs.md has the assumptions.
 """
 
 from __future__ import annotations

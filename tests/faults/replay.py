@@ -1,4 +1,4 @@
-"""What a frontend makes of the messages that it heard, by the rules of docs/protocol.md."""
+"""What a frontend makes of the messages that it heard, by docs/reference/protocol.md."""
 
 from model import text_of
 from stored import role

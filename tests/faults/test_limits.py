@@ -1,4 +1,4 @@
-"""Input far past the limits of docs/limits.md, to a daemon with less memory than the input."""
+"""Input far past docs/reference/limits.md, to a daemon with less memory than the input."""
 
 import contextlib
 import itertools

@@ -5,7 +5,7 @@ import { launch, PHONE, rig } from "../test/support/rig.mjs";
 import { playTask } from "./scenes/task.mjs";
 import { playTeam } from "./scenes/team.mjs";
 
-const DOCS = join(import.meta.dirname, "../../../docs");
+const DOCS = join(import.meta.dirname, "../../../docs/images");
 const IN_README = ["inbox", "review"];
 const MODELS = [
   { id: "qwen3-coder", reasoning: true, cost: { input: 3, output: 15, cacheRead: 0.3 } },

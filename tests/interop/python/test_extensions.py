@@ -16,7 +16,8 @@ class Registering(ExtensionRig):
     async def test_the_example_of_the_docs_blocks_a_force_push_only(self):
         pushes = [f"echo push {option} > {name}" for option, name in (("--force", "a"), ("", "b"))]
         self.script(*[calling("bash", command=push) for push in pushes], Message("done"))
-        command = ["agentctl", "run", "-e", self.example_in(rig.ROOT / "docs/extensions.md"), "go"]
+        example = self.example_in(rig.ROOT / "docs/guides/extensions.md")
+        command = ["agentctl", "run", "-e", example, "go"]
         subprocess.run(command, env=self.env, cwd=self.project, input=b"", capture_output=True)
         self.assertIn("Force pushes are not allowed here.", self.results()[0])
         self.assertEqual([path.name for path in self.project.iterdir()], ["b"])

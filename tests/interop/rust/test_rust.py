@@ -52,14 +52,18 @@ class Rust(World):
 class Documentation(World):
     def test_the_socat_session_works_as_written(self):
         self.script(Message(["Hel", "lo"]))
-        shown = self.output("bash", "-euo", "pipefail", "-c", block("protocol.md", "sh", "socat"))
+        shown = self.output(
+            "bash", "-euo", "pipefail", "-c", block("reference/protocol.md", "sh", "socat")
+        )
         self.assertTrue(shown.endswith("Hello\ndone\n"), shown)
 
     def test_the_workflows_review_step_works_as_written(self):
-        workflow = block("ci.md", "yaml", "agentctl run")
+        workflow = block("guides/ci.md", "yaml", "agentctl run")
         step = re.search(r"- name: Review\n.*?run: \|\n(.*?)\n      - ", workflow, re.S)[1]
         (self.project / ".github").mkdir()
-        (self.project / ".github/review.schema.json").write_text(block("ci.md", "json", "verdict"))
+        (self.project / ".github/review.schema.json").write_text(
+            block("guides/ci.md", "json", "verdict")
+        )
         commit = "git -c user.name=a -c user.email=a@example.com commit -qm"
         self.output("bash", "-ec", f"git init -q; git add .; {commit} 1; git branch origin/main")
         self.output("bash", "-ec", f"echo b > a; git add a; {commit} 2")
