@@ -1,7 +1,7 @@
 """An `Agent` knows how to configure and launch one product in a scratch home.
 
 Agents keep their defaults, except that network extras are off and tools run without approval
-prompts or a sandbox, which is how Pi runs them.
+prompts. Those that have a sandbox run with it.
 """
 
 from __future__ import annotations
@@ -32,6 +32,10 @@ class Agent(ABC):
 
     name: ClassVar[str]
     one_session_per_process: ClassVar[bool] = False
+    has_sandbox: ClassVar[bool] = False
+    # It names a certificate to trust beside the usual ones. SSL_CERT_FILE would replace those in
+    # most TLS libraries, and so spare an agent the loading that its users wait for.
+    certificate_variable: ClassVar[str] = "NODE_EXTRA_CA_CERTS"
     version: str
 
     @abstractmethod
@@ -44,6 +48,12 @@ class Agent(ABC):
     def shell_call(self, command: str) -> ToolCall:
         """The tool call that makes this agent run `command`."""
         return ToolCall("bash", {"command": command})
+
+    def trust(self, scratch: Scratch) -> dict[str, str]:
+        """The variables that make this agent trust the model server."""
+        if scratch.authority is None:
+            return {}
+        return {self.certificate_variable: str(scratch.authority.certificate)}
 
 
 class PiFormatAgent(Agent):
@@ -103,7 +113,7 @@ class Pi(PiFormatAgent):
             "PI_OFFLINE": "1",
             "PI_SKIP_VERSION_CHECK": "1",
         }
-        return PiClient([*self._argv, *arguments], env, scratch)
+        return PiClient([*self._argv, *arguments], env | self.trust(scratch), scratch)
 
     def launch_to_resume(self, scratch: Scratch, session_file: Path) -> Client:
         return self.launch(scratch, "--session", str(session_file))
@@ -111,6 +121,7 @@ class Pi(PiFormatAgent):
 
 class Agentd(PiFormatAgent):
     name = "agentd"
+    has_sandbox = True
     version = ""
 
     def __init__(self, binary: Path) -> None:
@@ -121,18 +132,20 @@ class Agentd(PiFormatAgent):
     def launch(self, scratch: Scratch) -> Client:
         # Standalone, so that no detached daemon escapes the CPU and memory accounting.
         env = {"AGENTD_HOME": str(self.folder(scratch))}
-        return AcpClient([self.binary, "acp", "--standalone"], env, scratch)
+        return AcpClient([self.binary, "acp", "--standalone"], env | self.trust(scratch), scratch)
 
 
 class Codex(Agent):
     name = "codex"
+    has_sandbox = True
+    certificate_variable = "CODEX_CA_CERTIFICATE"
 
     CONFIG = """\
 model = "{model}"
 model_provider = "{provider}"
 model_context_window = {context_window}
 approval_policy = "never"
-sandbox_mode = "danger-full-access"
+sandbox_mode = "workspace-write"
 check_for_update_on_startup = false
 
 [model_providers.{provider}]
@@ -175,7 +188,9 @@ unbounded_connection_retries = false
 
     def launch(self, scratch: Scratch) -> Client:
         # With --strict-config, a switch that a later version renames fails instead of lapsing.
-        return CodexClient([self._binary, "app-server", "--strict-config"], {}, scratch)
+        return CodexClient(
+            [self._binary, "app-server", "--strict-config"], self.trust(scratch), scratch
+        )
 
     def shell_call(self, command: str) -> ToolCall:
         return ToolCall("exec_command", {"cmd": command})

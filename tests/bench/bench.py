@@ -5,27 +5,33 @@ Every sample gets a fresh process, model server and scratch home. The run happen
 network namespace, where only loopback is up. A workload whose checks fail reports no numbers,
 and the exit status is then 1.
 
-Agents have their update checks, telemetry, catalog fetches and plugin installs off, as well as
-approvals and Codex's sandbox. The project is empty and no git repository unless a workload says
-otherwise. No agent knows the model's name, so each uses its generic prompt and tools.
+Agents have their update checks, telemetry, catalog fetches, plugin installs and approvals off.
+agentd and Codex run commands in their sandboxes, and the others have none. No agent knows the
+model's name, so each uses its generic prompt and tools.
+
+The compared workloads run in two settings. In `plain` the project is an empty folder, and the
+model server speaks HTTP. In `tls` the project is a git repository with uncommitted work, and the
+server speaks HTTPS. The other workloads make their own projects, and use HTTP.
 """
 
 from __future__ import annotations
 
 import argparse
 import fcntl
-import itertools
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from agents import PEERS, Agentd
+from agents import PEERS, Agent, Agentd
 from report import as_json, markdown
 from sampling import Cell, measure
+from settings import PLAIN, SETTINGS
 from targets import verdicts
 from workloads import COMPARED, GROUPS, WORKLOADS
 
@@ -38,6 +44,28 @@ def isolate_network(already_unshared: bool) -> None:
     set_interface_flags, up = 0x8914, 0x1  # SIOCSIFFLAGS, IFF_UP
     with socket.socket() as handle:
         fcntl.ioctl(handle, set_interface_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def plan(workloads: Sequence[str], settings: Sequence[str], agents: Sequence[Agent]) -> list[Cell]:
+    return [
+        Cell(setting, name, agent)
+        for name in workloads
+        for setting in (settings if name in COMPARED else [PLAIN])
+        for agent in agents
+        if WORKLOADS[name].applies_to(agent)
+    ]
+
+
+def report(cells: Sequence[Cell]) -> str:
+    parts = []
+    for name, setting in SETTINGS.items():
+        compared = [cell for cell in cells if cell.workload in COMPARED and cell.setting == name]
+        if compared:
+            parts += [f"## {setting.title}", markdown(compared), verdicts(compared)]
+    alone = [cell for cell in cells if cell.workload not in COMPARED]
+    if alone:
+        parts += ["## agentd alone", markdown(alone)]
+    return "\n\n".join(filter(None, parts))
 
 
 def main() -> int:
@@ -54,11 +82,18 @@ def main() -> int:
         metavar="NAME",
         help=f"{', '.join(WORKLOADS)}; or the groups {', '.join(GROUPS)} (default: compared)",
     )
+    add(
+        "--settings",
+        nargs="+",
+        choices=SETTINGS,
+        default=list(SETTINGS),
+        help="where the compared workloads run (default: all)",
+    )
     add("--repeats", type=int, default=5, help="most samples per cell (default: %(default)s)")
     add(
         "--time-limit",
         type=float,
-        default=280,
+        default=1200,
         metavar="SECONDS",
         help="skip repeats that would end after this; `inf` runs all (default: %(default)s)",
     )
@@ -76,6 +111,10 @@ def main() -> int:
         parser.error("give --peers, --agentd or both")
     if args.repeats < 1:
         parser.error("--repeats must be at least 1")
+    if "tls" in args.settings and not (shutil.which("openssl") and shutil.which("git")):
+        parser.error(
+            "the setting `tls` needs openssl and git; install them, or use --settings plain"
+        )
 
     try:
         agents = [PEERS[name](args.peers.resolve()) for name in args.only if args.peers]
@@ -88,17 +127,10 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     load_before = os.getloadavg()[0]
     names = dict.fromkeys(name for given in args.workloads for name in GROUPS.get(given, [given]))
-    cells = [
-        Cell(name, agent)
-        for name, agent in itertools.product(names, agents)
-        if WORKLOADS[name].applies_to(agent)
-    ]
+    cells = plan(list(names), list(dict.fromkeys(args.settings)), agents)
     args.scratch.mkdir(parents=True, exist_ok=True)
     measure(cells, args.repeats, args.time_limit, args.scratch)
-    compared = [cell for cell in cells if cell.workload in COMPARED]
-    alone = [cell for cell in cells if cell.workload not in COMPARED]
-    tables = [markdown(part) for part in (compared, alone) if part]
-    print(*filter(None, [*tables, verdicts(compared)]), sep="\n\n")
+    print(report(cells))
     if args.json:
         args.json.write_text(json.dumps(as_json(cells, load_before), indent=2) + "\n")
     return int(any(cell.failure for cell in cells))

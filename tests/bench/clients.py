@@ -8,7 +8,6 @@ import json
 import os
 import re
 import select
-import signal
 import subprocess
 import time
 from abc import ABC, abstractmethod
@@ -19,7 +18,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from mock_model import Json
-from process_tree import ProcessTree
+from process_tree import NewProcesses
 from sample import Failure, Scratch
 
 REPLY_TIMEOUT_S = 120.0
@@ -51,6 +50,7 @@ class Client(ABC):
         self._partial = b""
         self._unread: deque[bytes] = deque()
         self._transcript: list[bytes] = []
+        self.tree = NewProcesses()  # It also has the processes of any later client.
         with self._stderr.open("ab") as stderr:
             self.spawned = time.monotonic()
             self._process = subprocess.Popen(
@@ -64,26 +64,19 @@ class Client(ABC):
             )
         assert self._process.stdin and self._process.stdout
         self._stdin, self._stdout = self._process.stdin, self._process.stdout
-        self.tree = ProcessTree(self._process.pid)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """Ask for an orderly exit, then kill what is left of this process tree."""
-        with contextlib.ExitStack() as stack:
-            handles = []  # Unlike a pid, a pidfd cannot come to mean another process.
-            for pid in self.tree.pids():
-                with contextlib.suppress(ProcessLookupError):
-                    handles.append(os.pidfd_open(pid))
-                    stack.callback(os.close, handles[-1])
-            with contextlib.suppress(BrokenPipeError):
-                self._stdin.close()
-            select.select(handles[:1], [], [], EXIT_TIMEOUT_S)
-            for handle in handles:
-                with contextlib.suppress(ProcessLookupError):
-                    signal.pidfd_send_signal(handle, signal.SIGKILL)
+        with contextlib.suppress(BrokenPipeError):
+            self._stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(EXIT_TIMEOUT_S)
+        self._process.kill()
         self._process.wait()
+        self.tree.kill()
         self._stdout.close()
 
     @abstractmethod

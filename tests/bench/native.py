@@ -13,7 +13,6 @@ from typing import Self
 
 from agents import Agentd
 from mock_model import Json
-from process_tree import ProcessTree
 from sample import Failure, Scratch, require
 
 from clients import REPLY_TIMEOUT_S, JsonRpcClient
@@ -30,9 +29,7 @@ class StdioClient(JsonRpcClient):
 
     def initialize(self) -> Json:
         info = self.call("initialize", {"protocolVersion": 1})
-        # A daemon that the bridge started is measured with it, and ended with it.
         self.daemon_pid = info["pid"]
-        self.tree = ProcessTree(self._process.pid, self.daemon_pid)
         return info
 
     def new_session(self) -> str:
@@ -56,7 +53,7 @@ class Standalone(Agentd):
 
 
 class Bridged(Agentd):
-    """The first launch starts the shared daemon, and the first client to close ends it."""
+    """The first launch starts the shared daemon, which is measured with it and ended with it."""
 
     def socket(self, scratch: Scratch) -> Path:
         return scratch.root / "agentd.sock"

@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import re
+import signal
 import time
 from collections import defaultdict
 from pathlib import Path
 
 from sample import Failure
 
+Children = defaultdict[int, list[int]]
+
+_ENDED = (FileNotFoundError, ProcessLookupError)
+
 
 class ProcessTree:
-    """Resource use of processes and their live descendants."""
+    """Resource use of processes and their descendants."""
 
     def __init__(self, *roots: int) -> None:
-        self._roots = roots
+        self._given = roots
 
     def pids(self) -> list[int]:
-        children = defaultdict(list)
-        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-            with contextlib.suppress(OSError, IndexError):
-                children[int(_stat_fields(pid)[1])].append(pid)
-        found = list(self._roots)
+        children = _children()
+        found = self._roots(children)
         for pid in found:
             found += children.pop(pid, [])
-        return list(dict.fromkeys(found))
+        return found
+
+    def running(self) -> int:
+        """How many of the processes have not ended."""
+        count = 0
+        for pid in self.pids():
+            with contextlib.suppress(*_ENDED):
+                count += _stat_fields(pid)[0] != "Z"
+        return count
 
     def cpu_seconds(self) -> float:
-        """User and system time so far, including children that were waited for."""
+        """User and system time so far, including that of processes which have ended."""
         total = 0.0
         for pid in self.pids():
-            with contextlib.suppress(OSError, IndexError):
+            with contextlib.suppress(OSError):
                 fields = _stat_fields(pid)
                 total += (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
                 # The clock that clock_getcpuclockid(3) names: nanoseconds, where stat has ticks.
@@ -43,17 +54,63 @@ class ProcessTree:
         return self._sum_mib("smaps_rollup", "Pss")
 
     def peak_rss_mib(self) -> float:
+        """The sum of each running process's own peak."""
         return self._sum_mib("status", "VmHWM")
+
+    def _roots(self, children: Children) -> list[int]:
+        return list(self._given)
 
     def _sum_mib(self, file: str, key: str) -> float:
         kib = 0
         for pid in self.pids():
-            with contextlib.suppress(OSError):
+            try:
                 text = Path(f"/proc/{pid}/{file}").read_text(errors="replace")
-                kib += sum(map(int, re.findall(rf"^{key}:\s+(\d+) kB", text, re.MULTILINE)))
+            except _ENDED:
+                continue
+            except OSError as error:  # A sum without this process would be too low.
+                raise Failure(f"could not read {key} of process {pid}: {error}") from None
+            kib += sum(map(int, re.findall(rf"^{key}:\s+(\d+) kB", text, re.MULTILINE)))
         if not kib:
-            raise Failure(f"could not read {key} of process {self._roots[0]}")
+            raise Failure(f"no process is left to read {key} of")
         return kib / 1024
+
+
+class NewProcesses(ProcessTree):
+    """All that this process starts or adopts from now on."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        _adopt_orphans()
+        self._earlier = _children()[os.getpid()]
+
+    def kill(self) -> None:
+        """Only children are signalled, as their ids cannot have come to mean other processes.
+
+        Their own children are then adopted, and killed in the next round.
+        """
+        while roots := self._roots(_children()):
+            for pid in roots:
+                os.kill(pid, signal.SIGKILL)
+            for pid in roots:
+                os.waitpid(pid, 0)
+
+    def _roots(self, children: Children) -> list[int]:
+        return [pid for pid in children[os.getpid()] if pid not in self._earlier]
+
+
+def _adopt_orphans() -> None:
+    """Keep a helper that detaches from its agent below this process, where it is still counted."""
+    set_child_subreaper = 36  # PR_SET_CHILD_SUBREAPER
+    if ctypes.CDLL(None, use_errno=True).prctl(set_child_subreaper, 1, 0, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), "cannot adopt the agents' detached helpers")
+
+
+def _children() -> Children:
+    children: Children = defaultdict(list)
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(OSError, IndexError):
+            children[int(_stat_fields(pid)[1])].append(pid)
+    return children
 
 
 def _stat_fields(pid: int) -> list[str]:

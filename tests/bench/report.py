@@ -56,6 +56,7 @@ def as_json(cells: Sequence[Cell], load_before: float) -> Json:
         "host": {"system": platform.platform(), "cpus": os.cpu_count(), "load": load_before},
         "results": [
             {
+                "setting": cell.setting,
                 "workload": cell.workload,
                 "agent": cell.agent.name,
                 "version": cell.agent.version,

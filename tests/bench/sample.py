@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from mock_tls import Authority
+
 Sample = dict[str, float]
 
 
@@ -18,9 +20,11 @@ class Failure(Exception):
 
 @dataclass(frozen=True)
 class Scratch:
-    """A throwaway home, an empty project folder and a temporary folder under `root`."""
+    """A throwaway home, a project folder and a temporary folder under `root`."""
 
     root: Path
+    authority: Authority | None = None  # With one, the model server speaks TLS.
+    instruction: str | None = None  # A line of the project's AGENTS.md, if it has one.
 
     @property
     def home(self) -> Path:

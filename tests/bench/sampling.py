@@ -11,14 +11,16 @@ from pathlib import Path
 from statistics import median
 
 from agents import Agent
-from sample import Failure, Sample, Scratch
+from sample import Failure, Sample
+from settings import SETTINGS
 from workloads import WORKLOADS
 
 
 @dataclass
 class Cell:
-    """The samples of one workload for one agent. One failure voids them all."""
+    """The samples of one workload in one setting for one agent. One failure voids them all."""
 
+    setting: str
     workload: str
     agent: Agent
     samples: list[Sample] = field(default_factory=list)
@@ -30,16 +32,16 @@ class Cell:
         keys = self.samples[0] if self.samples else ()
         return {key: median(sample[key] for sample in self.samples) for key in keys}
 
-    def wants_sample(self, repeats: int, seconds_left: float) -> bool:
+    def wants_sample(self, seconds_left: float) -> bool:
         """The first sample is always taken; later ones only if they should fit in the time left."""
-        if self.failure or len(self.samples) >= repeats:
+        if self.failure:
             return False
         return not self.samples or self.seconds / len(self.samples) <= seconds_left
 
     def take_sample(self, parent: Path) -> None:
         started = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="bench-", dir=parent) as root:
-            scratch = Scratch(Path(root).resolve()).create()
+            scratch = SETTINGS[self.setting].prepare(Path(root).resolve())
             try:
                 self.samples.append(WORKLOADS[self.workload].run(self.agent, scratch))
             except (Failure, KeyError, TypeError, ValueError) as error:
@@ -50,11 +52,14 @@ class Cell:
         elapsed = time.monotonic() - started
         self.seconds += elapsed
         outcome = self.failure or "ok"
-        print(f"{self.workload} {self.agent.name}: {outcome} ({elapsed:.1f} s)", file=sys.stderr)
+        name = f"{self.setting} {self.workload} {self.agent.name}"
+        print(f"{name}: {outcome} ({elapsed:.1f} s)", file=sys.stderr)
 
 
 def measure(cells: Sequence[Cell], repeats: int, time_limit: float, scratch: Path) -> None:
-    """Share the time evenly: always sample the cell that has used the least of it."""
+    """Go round the cells, so that a drift in the machine's speed meets all agents alike."""
     deadline = time.monotonic() + time_limit
-    while due := [c for c in cells if c.wants_sample(repeats, deadline - time.monotonic())]:
-        min(due, key=lambda cell: cell.seconds).take_sample(scratch)
+    for _ in range(repeats):
+        for cell in cells:
+            if cell.wants_sample(deadline - time.monotonic()):
+                cell.take_sample(scratch)

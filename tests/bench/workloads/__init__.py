@@ -1,8 +1,8 @@
 """Every workload by name, and the groups that `--workloads` takes."""
 
-from . import compared, listing, projects, sandbox, shared_daemon, tenfold, worktrees
+from . import compared, confinement, listing, projects, sandbox, shared_daemon, tenfold, worktrees
 
-COMPARED = compared.WORKLOADS
+COMPARED = confinement.WORKLOADS | compared.WORKLOADS
 ALONE = (
     projects.WORKLOADS
     | sandbox.WORKLOADS

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import subprocess
+import functools
+import os
 import time
-from collections.abc import Callable, Sequence
 from statistics import median
 
 from agents import Agent, PiFormatAgent
-from mock_model import Message, MockModel, Reply, Request, compact
+from mock_model import Message, MockModel, Request, compact
 from sample import Sample, Scratch, ms, require
 
 from clients import Client
@@ -26,6 +26,7 @@ from .workload import (
     ANSWER,
     IDLE_S,
     QUESTION,
+    Server,
     Workload,
     ask,
     content_text,
@@ -68,22 +69,33 @@ def start(agent: Agent, scratch: Scratch) -> Sample:
                 if launch == "second":
                     time.sleep(IDLE_S)
                     sample["idle_pss_mib"] = client.tree.pss_mib()
+    if scratch.instruction:
+        is_told = scratch.instruction.encode() in model.requests[0].body
+        require(is_told, "the first request lacks the project's AGENTS.md")
     return sample | fixed_prompt(model.requests[0])
 
 
 def bare_spawn_ms(command: str, scratch: Scratch) -> float:
+    """With no `subprocess`, whose own work would be taken off every agent's turn."""
     env = scratch.environment()
     argv = [env["SHELL"], "-c", command]
-    started = time.monotonic()
-    subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
-    return ms(time.monotonic() - started)
+    reading, writing = os.pipe()
+    with open(reading, "rb", buffering=0) as output:
+        started = time.monotonic()
+        pid = os.posix_spawn(argv[0], argv, env, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 1)])
+        os.close(writing)
+        output.readall()
+        _, status = os.waitpid(pid, 0)
+        took = time.monotonic() - started
+    require(status == 0, f"`{command}` failed in a bare shell")
+    return ms(took)
 
 
 def loop(
     agent: Agent,
     scratch: Scratch,
     scale: int = 1,
-    server: Callable[[Sequence[Reply]], MockModel] = MockModel,
+    server: Server = MockModel,
 ) -> Sample:
     commands, outputs = zip(*map(loop_step, range(LOOP_TURNS * scale)), strict=True)
     script = [Message(tool_calls=[agent.shell_call(command)]) for command in commands]
@@ -103,6 +115,7 @@ def loop(
         "first_gap_ms": median(gaps[:LOOP_WINDOW]),
         "last_gap_ms": median(gaps[-LOOP_WINDOW:]),
         "floor_ms": median(bare_spawn_ms(command, scratch) for command in commands),
+        "server_ms": median(ms(request.server_cpu_s) for request in model.requests[-LOOP_WINDOW:]),
         "wall_s": turn.finished - turn.started,
         "cpu_s": cpu,
         "gaps_s": sum(gaps) / 1000,
@@ -118,24 +131,30 @@ def relay(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
     """Stream the long reply as the second answer, so that lazy start-up work is not counted."""
     deltas = words(RELAY_DELTAS * scale)
     with (
-        serving(agent, scratch, [Message(ANSWER), Message(deltas)]),
+        serving(agent, scratch, [Message(ANSWER), Message(deltas)]) as model,
         agent.launch(scratch) as client,
     ):
         session = open_session(client)
         ask(client, session)
         cpu_before = client.tree.cpu_seconds()
         turn = ask(client, session, "".join(deltas))
-        return {
+        sample = {
             "wall_ms": ms(turn.finished - turn.started),
             "cpu_ms": ms(client.tree.cpu_seconds() - cpu_before),
             "client_kib": turn.bytes_received / 1024,
             "peak_rss_mib": client.tree.peak_rss_mib(),
         }
+    return sample | {"server_ms": ms(model.requests[-1].server_cpu_s)}
 
 
-def sessions(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
+def sessions(agent: Agent, scratch: Scratch, scale: int = 1, with_command: bool = False) -> Sample:
+    """With a command, each session has also started whatever helpers its tools need."""
     count = (SESSION_PROCESSES if agent.one_session_per_process else SESSIONS) * scale
-    with serving(agent, scratch, [Message(ANSWER)] * count), contextlib.ExitStack() as stack:
+    command, output = loop_step(0)
+    run = [Message(ANSWER)]
+    if with_command:
+        run.insert(0, Message(tool_calls=[agent.shell_call(command)]))
+    with serving(agent, scratch, run * count) as model, contextlib.ExitStack() as stack:
         clients: list[Client] = []
         opened = set()
         for _ in range(count):
@@ -144,11 +163,18 @@ def sessions(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
                 clients[-1].initialize()
             opened.add(session := clients[-1].new_session())
             ask(clients[-1], session)
+            if with_command:
+                require_outputs(model.requests[-1], [output])
         wall = time.monotonic() - clients[0].spawned
         require(len(opened) == count, f"{len(opened)} distinct sessions instead of {count}")
         time.sleep(IDLE_S)
-        pss = sum(client.tree.pss_mib() for client in clients)
-    return {"sessions": count, "processes": len(clients), "pss_mib": pss, "wall_ms": ms(wall)}
+        everything = clients[0].tree
+        return {
+            "sessions": count,
+            "processes": everything.running(),
+            "pss_mib": everything.pss_mib(),
+            "wall_ms": ms(wall),
+        }
 
 
 def resume(agent: PiFormatAgent, scratch: Scratch, scale: int = 1) -> Sample:
@@ -180,6 +206,12 @@ def resume(agent: PiFormatAgent, scratch: Scratch, scale: int = 1) -> Sample:
     }
 
 
+SESSIONS_LABELS = {
+    "sessions": "Sessions",
+    "processes": "Processes, with helpers",
+    "pss_mib": "Total PSS (MiB)",
+}
+
 WORKLOADS = {
     "start": Workload(
         start,
@@ -202,6 +234,7 @@ WORKLOADS = {
             "first_gap_ms": f"Gap per turn, first {LOOP_WINDOW} (ms)",
             "last_gap_ms": f"Gap per turn, last {LOOP_WINDOW} (ms)",
             "floor_ms": "Floor: bare `bash -c` (ms)",
+            "server_ms": f"The model server's CPU per turn, last {LOOP_WINDOW} (ms)",
             "wall_s": "Wall (s)",
             "cpu_s": "CPU, including the shells (s)",
         },
@@ -209,12 +242,18 @@ WORKLOADS = {
     "relay": Workload(
         relay,
         f"Relay {RELAY_DELTAS:,} deltas",
-        {"wall_ms": "Wall (ms)", "cpu_ms": "CPU (ms)", "client_kib": "Sent to the client (KiB)"},
+        {
+            "wall_ms": "Wall (ms)",
+            "cpu_ms": "CPU (ms)",
+            "server_ms": "The model server's CPU (ms)",
+            "client_kib": "Sent to the client (KiB)",
+        },
     ),
-    "sessions": Workload(
-        sessions,
-        "Live sessions",
-        {"sessions": "Sessions", "processes": "Agent processes", "pss_mib": "Total PSS (MiB)"},
+    "sessions": Workload(sessions, "Live sessions", SESSIONS_LABELS),
+    "sessions-shell": Workload(
+        functools.partial(sessions, with_command=True),
+        "Live sessions that have each run a command",
+        SESSIONS_LABELS,
     ),
     "resume": Workload(
         resume,

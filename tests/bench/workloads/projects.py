@@ -20,6 +20,7 @@ from statistics import mean, median
 from agents import Agentd
 from mock_model import Message, ToolCall
 from native import Bridged, Standalone
+from repository import git
 from sample import Failure, Sample, Scratch, ms, require
 
 from .compared import bare_spawn_ms
@@ -240,23 +241,6 @@ def fill(project: Path, count: int, content: Callable[[int], str]) -> None:
         if number % 20 == 0:
             file.parent.mkdir(parents=True)
         file.write_text(content(number))
-
-
-def git(scratch: Scratch, *arguments: str) -> str:
-    # Housekeeping would go on in the background, beside the measurement.
-    options = [
-        "user.name=Bench",
-        "user.email=bench@example.com",
-        "gc.auto=0",
-        "maintenance.auto=false",
-    ]
-    argv = ["git", *(word for option in options for word in ("-c", option)), *arguments]
-    try:
-        return subprocess.check_output(
-            argv, cwd=scratch.project, env=scratch.environment(), stderr=subprocess.PIPE, text=True
-        )
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise Failure(str(error)) from None
 
 
 def commit_files(scratch: Scratch, count: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -91,8 +92,8 @@ def frontends(agent: Agentd, scratch: Scratch) -> Sample:
 class GatheringModel(MockModel):
     """Holds the last `STREAMS` replies until all are asked for, so that they do run at once."""
 
-    def __init__(self, script: Sequence[Reply]) -> None:
-        super().__init__(script)
+    def __init__(self, script: Sequence[Reply], tls: ssl.SSLContext | None) -> None:
+        super().__init__(script, tls)
         self._listener.listen(STREAMS)  # A connection past the backlog would wait for a second.
         self._gathered = threading.Event()
         self._total = len(script)

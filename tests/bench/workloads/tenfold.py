@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import ssl
 from collections.abc import Callable, Sequence
 
 from agents import Agentd
@@ -34,14 +35,14 @@ def tenfold(
     return Workload(both, title, rows, Agentd)
 
 
-def forgetful_model(script: Sequence[Reply]) -> MockModel:
+def forgetful_model(script: Sequence[Reply], tls: ssl.SSLContext | None) -> MockModel:
     """Keeps only the last body. Each holds the whole history, so all would take over 4 GB."""
 
     def forget(request: Request) -> None:
         if len(model.requests) < len(script) or request is not model.requests[-1]:
             request.body = b""
 
-    model = MockModel(script, observer=forget)
+    model = MockModel(script, tls, observer=forget)
     return model
 
 

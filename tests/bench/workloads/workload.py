@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import ssl
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ from clients import Client, Turn
 QUESTION = "Reply with one word."
 ANSWER = "pong"
 IDLE_S = 1.0
+
+Server = Callable[[Sequence[Reply], ssl.SSLContext | None], MockModel]
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,10 @@ def serving(
     agent: Agent,
     scratch: Scratch,
     script: Sequence[Reply],
-    server: Callable[[Sequence[Reply]], MockModel] = MockModel,
+    server: Server = MockModel,
 ) -> Iterator[MockModel]:
     """Point the agent at `script`, and check afterwards that it made one request per reply."""
-    with server(script) as model:
+    with server(script, scratch.authority.server if scratch.authority else None) as model:
         agent.configure(scratch, model.base_url)
         yield model
         made = len(model.requests)

@@ -7,6 +7,7 @@ import time
 from statistics import median
 
 from agents import Agentd
+from repository import git
 from sample import Sample, Scratch, ms, require
 
 from .projects import (
@@ -15,7 +16,6 @@ from .projects import (
     by_edit,
     changes_to_files,
     commit_files,
-    git,
     shared_daemon,
     timed,
 )
