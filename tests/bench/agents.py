@@ -199,44 +199,35 @@ unbounded_connection_retries = false
 class OpenCode(Agent):
     name = "opencode"
 
-    SWITCHES = (
-        "OPENCODE_DISABLE_AUTOUPDATE",
-        "OPENCODE_DISABLE_DEFAULT_PLUGINS",
-        "OPENCODE_DISABLE_LSP_DOWNLOAD",
-        "OPENCODE_DISABLE_MODELS_FETCH",
-        "OPENCODE_PURE",
-    )
+    SWITCHES = ("OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH")
 
     def __init__(self, peers: Path) -> None:
-        self._binary = _installed(peers, f"opencode-linux-{_npm_arch()}/bin/opencode")
-        self.version = _npm_version(peers, "opencode-ai")
+        self._binary = _installed(peers, f"@opencode/cli-linux-{_npm_arch()}/bin/opencode")
+        self.version = _npm_version(peers, "@opencode/cli")
 
     def configure(self, scratch: Scratch, base_url: str) -> None:
-        folder = scratch.home / ".config" / "opencode"
         provider = {
-            "npm": "@ai-sdk/openai-compatible",  # Bundled in the binary.
-            "options": {"baseURL": base_url, "apiKey": API_KEY},
+            "package": "@opencode/ai/providers/openai-compatible",  # Bundled in the binary.
+            "settings": {"baseURL": base_url, "apiKey": API_KEY},
             "models": {
                 MODEL_ID: {"limit": {"context": CONTEXT_WINDOW, "output": MAX_OUTPUT_TOKENS}}
             },
         }
         config = {
             "model": f"{PROVIDER}/{MODEL_ID}",
-            "small_model": f"{PROVIDER}/{MODEL_ID}",
-            "enabled_providers": [PROVIDER],
-            "provider": {PROVIDER: provider},
-            "permission": {"bash": "allow"},
-            "autoupdate": False,
+            "providers": {PROVIDER: provider},
+            "permissions": [{"action": "shell", "resource": "*", "effect": "allow"}],
+            "update": "disable",
             "share": "disabled",
         }
-        _write_json(folder / "opencode.json", config)
-        # OpenCode has no switch for installing its plugin SDK, but skips it when already locked.
-        lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": self.version}}}}
-        _write_json(folder / "package-lock.json", lock)
-        (folder / "node_modules").mkdir(exist_ok=True)
+        _write_json(scratch.home / ".config" / "opencode" / "opencode.json", config)
 
     def launch(self, scratch: Scratch) -> Client:
-        return AcpClient([self._binary, "acp"], dict.fromkeys(self.SWITCHES, "1"), scratch)
+        env = dict.fromkeys(self.SWITCHES, "1") | self.trust(scratch)
+        return AcpClient([self._binary, "acp"], env, scratch)
+
+    def shell_call(self, command: str) -> ToolCall:
+        return ToolCall("shell", {"command": command})
 
 
 PEERS: dict[str, Callable[[Path], Agent]] = {"pi": Pi, "codex": Codex, "opencode": OpenCode}
