@@ -45,6 +45,10 @@ class Agent(ABC):
     @abstractmethod
     def launch(self, scratch: Scratch) -> Client: ...
 
+    def launch_to_resume(self, scratch: Scratch, session_file: Path) -> Client:
+        """Launch a process on which `resume_session` can open `session_file`."""
+        return self.launch(scratch)
+
     def shell_call(self, command: str) -> ToolCall:
         """The tool call that makes this agent run `command`."""
         return ToolCall("bash", {"command": command})
@@ -90,10 +94,6 @@ class PiFormatAgent(Agent):
             file.flush()
             os.fsync(file.fileno())  # Or an agent that syncs its appends would pay for this write.
         return path
-
-    def launch_to_resume(self, scratch: Scratch, session_file: Path) -> Client:
-        """Launch a process on which `resume_session` can open `session_file`."""
-        return self.launch(scratch)
 
 
 class Pi(PiFormatAgent):
@@ -186,7 +186,7 @@ unbounded_connection_retries = false
         (scratch.home / ".codex").mkdir(exist_ok=True)
         (scratch.home / ".codex" / "config.toml").write_text(config)
 
-    def launch(self, scratch: Scratch) -> Client:
+    def launch(self, scratch: Scratch) -> CodexClient:
         # With --strict-config, a switch that a later version renames fails instead of lapsing.
         return CodexClient(
             [self._binary, "app-server", "--strict-config"], self.trust(scratch), scratch

@@ -87,9 +87,9 @@ class Client(ABC):
     def new_session(self) -> str:
         """Open a session and return its id."""
 
+    @abstractmethod
     def resume_session(self, session: str) -> None:
         """Open a stored session."""
-        raise NotImplementedError
 
     def prompt(self, session: str, text: str) -> Turn:
         """Send a prompt and wait until the agent has finished with it."""
@@ -226,11 +226,24 @@ class CodexClient(JsonRpcClient):
     def new_session(self) -> str:
         return str(self.call("thread/start", {"cwd": self._cwd})["thread"]["id"])
 
+    def resume_session(self, session: str) -> None:
+        # As with ACP's `session/resume`, the history is not sent to the client.
+        self.call("thread/resume", {"threadId": session, "excludeTurns": True})
+
+    def compact(self, session: str) -> str:
+        """Have the session summarised, and return the id of that turn."""
+        self.call("thread/compact/start", {"threadId": session})
+        return self._wait_for_turn()
+
     def _run_prompt(self, session: str, text: str) -> None:
         self.call("turn/start", {"threadId": session, "input": [{"type": "text", "text": text}]})
+        self._wait_for_turn()
+
+    def _wait_for_turn(self) -> str:
         turn = self._wait_for(lambda r: r.get("method") == "turn/completed")["params"]["turn"]
         if turn["status"] != "completed":
             raise Failure(f"turn {turn['status']}: {turn.get('error')}")
+        return str(turn["id"])
 
     def _text_delta(self, record: Json) -> str:
         is_text = record.get("method") == "item/agentMessage/delta"

@@ -34,8 +34,11 @@ class StdioClient(JsonRpcClient):
 
     def new_session(self) -> str:
         session = str(self.call("session/create", {"cwd": self._cwd})["sessionId"])
-        self.call("session/attach", {"sessionId": session})
+        self.resume_session(session)
         return session
+
+    def resume_session(self, session: str) -> None:
+        self.call("session/attach", {"sessionId": session})
 
     def _run_prompt(self, session: str, text: str) -> None:
         self.call("session/prompt", {"sessionId": session, "text": text})

@@ -8,20 +8,14 @@ import os
 import time
 from statistics import median
 
-from agents import Agent, PiFormatAgent
+from agents import Agent
 from mock_model import Message, MockModel, Request, compact
 from sample import Sample, Scratch, ms, require
 
 from clients import Client
 
-from .transcripts import (
-    KEPT_EXCHANGES,
-    STORED_HEADER,
-    STORED_SUMMARY,
-    loop_step,
-    stored_entries,
-    words,
-)
+from .long_sessions import store_long_session
+from .transcripts import KEPT_EXCHANGES, STORED_SUMMARY, loop_step, stored_step, words
 from .workload import (
     ANSWER,
     IDLE_S,
@@ -115,7 +109,7 @@ def loop(
         "first_gap_ms": median(gaps[:LOOP_WINDOW]),
         "last_gap_ms": median(gaps[-LOOP_WINDOW:]),
         "floor_ms": median(bare_spawn_ms(command, scratch) for command in commands),
-        "server_ms": median(ms(request.server_cpu_s) for request in model.requests[-LOOP_WINDOW:]),
+        "server_ms": median(ms(request.reading_cpu_s) for request in model.requests[-LOOP_WINDOW:]),
         "wall_s": turn.finished - turn.started,
         "cpu_s": cpu,
         "gaps_s": sum(gaps) / 1000,
@@ -144,7 +138,7 @@ def relay(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
             "client_kib": turn.bytes_received / 1024,
             "peak_rss_mib": client.tree.peak_rss_mib(),
         }
-    return sample | {"server_ms": ms(model.requests[-1].server_cpu_s)}
+    return sample | {"server_ms": ms(model.requests[-1].sending_cpu_s)}
 
 
 def sessions(agent: Agent, scratch: Scratch, scale: int = 1, with_command: bool = False) -> Sample:
@@ -177,33 +171,41 @@ def sessions(agent: Agent, scratch: Scratch, scale: int = 1, with_command: bool 
         }
 
 
-def resume(agent: PiFormatAgent, scratch: Scratch, scale: int = 1) -> Sample:
-    exchanges = (STORED_ENTRIES * scale - 4) // 4  # Four entries each; four more are no messages.
-    first_kept = exchanges - KEPT_EXCHANGES
-    session = str(STORED_HEADER["id"])
-    with serving(agent, scratch, [Message(ANSWER)] * 2) as model:
-        with agent.launch(scratch) as client:  # Nobody resumes in a home that was never used.
-            ask(client, open_session(client))
-        path = agent.store_session(scratch, STORED_HEADER, stored_entries(exchanges))
-        file_mb = path.stat().st_size / 1e6
-        with agent.launch_to_resume(scratch, path) as client:
-            client.initialize()
-            client.resume_session(session)
-            turn = ask(client, session)
-            peak = client.tree.peak_rss_mib()
+def resume(agent: Agent, scratch: Scratch, scale: int = 1) -> Sample:
+    """Resume twice, and report the second time.
 
-    request = model.requests[-1]
+    The first lets an agent bring its indexes up to date, as they are for a session that it wrote
+    itself. Its figures are only in the JSON, with the prefix `first_`.
+    """
+    exchanges = (STORED_ENTRIES * scale - 4) // 4  # Four entries each; four more are no messages.
+    with serving(agent, scratch, [Message(ANSWER)] * 3) as model:
+        with agent.launch(scratch) as client:  # Nobody resumes in a home that was never used.
+            ask(client, short := open_session(client))
+        stored = store_long_session(agent, scratch, short, exchanges)
+        sample = {"file_mb": stored.file.stat().st_size / 1e6}
+        for prefix in ("first_", ""):
+            with agent.launch_to_resume(scratch, stored.file) as client:
+                client.initialize()
+                client.resume_session(stored.session)
+                turn = ask(client, stored.session)
+                sample |= {
+                    f"{prefix}request_ms": ms(model.requests[-1].received - client.spawned),
+                    f"{prefix}answer_ms": ms(turn.finished - client.spawned),
+                    f"{prefix}peak_rss_mib": client.tree.peak_rss_mib(),
+                }
+            require_compacted(model.requests[-1], exchanges)
+    return sample
+
+
+def require_compacted(request: Request, exchanges: int) -> None:
+    first_kept = exchanges - KEPT_EXCHANGES
     require(STORED_SUMMARY.encode() in request.body, "the request lacks the compaction summary")
-    for number in range(first_kept, exchanges):
-        require(b"Task %d:" % number in request.body, f"the request lacks kept task {number}")
-    dropped = b"Task %d:" % (first_kept - 1)
-    require(dropped not in request.body, "the request holds compacted history")
-    return {
-        "file_mb": file_mb,
-        "request_ms": ms(request.received - client.spawned),
-        "answer_ms": ms(turn.finished - client.spawned),
-        "peak_rss_mib": peak,
-    }
+    kept = [stored_step(number) for number in range(first_kept, exchanges)]
+    for question, _, _ in kept:
+        require(question.encode() in request.body, f"the request lacks `{question}`")
+    require_outputs(request, [output for _, _, output in kept])
+    dropped, _, _ = stored_step(first_kept - 1)
+    require(dropped.encode() not in request.body, "the request holds compacted history")
 
 
 SESSIONS_LABELS = {
@@ -234,7 +236,7 @@ WORKLOADS = {
             "first_gap_ms": f"Gap per turn, first {LOOP_WINDOW} (ms)",
             "last_gap_ms": f"Gap per turn, last {LOOP_WINDOW} (ms)",
             "floor_ms": "Floor: bare `bash -c` (ms)",
-            "server_ms": f"The model server's CPU per turn, last {LOOP_WINDOW} (ms)",
+            "server_ms": f"The model server's CPU in a gap, last {LOOP_WINDOW} (ms)",
             "wall_s": "Wall (s)",
             "cpu_s": "CPU, including the shells (s)",
         },
@@ -259,10 +261,9 @@ WORKLOADS = {
         resume,
         f"Resume {STORED_ENTRIES:,} entries",
         {
-            "file_mb": "Session file (MB)",
+            "file_mb": "Session file or database (MB)",
             "request_ms": "Spawn to model request (ms)",
             "peak_rss_mib": "Peak RSS (MiB)",
         },
-        needs=PiFormatAgent,
     ),
 }

@@ -14,6 +14,7 @@ STORED_HEADER = {
     "timestamp": "2025-01-01T00:00:00.000Z",
 }
 STORED_SUMMARY = "Summary of the earlier work."
+STORED_ANSWER = 'The "check" passed, and nothing else needs to change.\n' * 10
 KEPT_EXCHANGES = 10
 
 
@@ -26,6 +27,11 @@ def loop_step(turn: int) -> tuple[str, str]:
 def words(count: int) -> list[str]:
     """The deltas of a long reply."""
     return [*(f"w{n % 1000:03}" + (" " if n % 16 else "\n") for n in range(1, count)), "done."]
+
+
+def stored_step(number: int) -> tuple[str, str, str]:
+    """The question of a stored exchange, its command and the output."""
+    return f"Task {number}: run the check.", *loop_step(number % 1000)
 
 
 def stored_exchange(number: int) -> list[Json]:
@@ -44,15 +50,14 @@ def stored_exchange(number: int) -> list[Json]:
         "usage": {**usage, "cost": {**kinds, "total": 0}},
     }
     call_id = f"stored_{number}"
-    command, output = loop_step(number % 1000)
+    question, command, output = stored_step(number)
     call = {"type": "toolCall", "id": call_id, "name": "bash", "arguments": {"command": command}}
     result = {"role": "toolResult", "toolCallId": call_id, "toolName": "bash", "isError": False}
-    answer = 'The "check" passed, and nothing else needs to change.\n' * 10
     return [
-        {"role": "user", "content": text(f"Task {number}: run the check.")},
+        {"role": "user", "content": text(question)},
         {**assistant, "content": [call], "stopReason": "toolUse"},
         {**result, "content": text(output)},
-        {**assistant, "content": text(answer), "stopReason": "stop"},
+        {**assistant, "content": text(STORED_ANSWER), "stopReason": "stop"},
     ]
 
 
