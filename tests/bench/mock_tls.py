@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import io
-import socket
 import ssl
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+
+from mock_socket import TimedStream
 
 PIECE_BYTES = 256 * 1024
 
@@ -57,7 +58,7 @@ class TlsStream(io.RawIOBase):
     wait for. This moves many records with one call.
     """
 
-    def __init__(self, connection: socket.socket, context: ssl.SSLContext) -> None:
+    def __init__(self, connection: TimedStream, context: ssl.SSLContext) -> None:
         self._connection = connection
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
@@ -75,7 +76,7 @@ class TlsStream(io.RawIOBase):
                 count: Any = self._tls.read(len(buffer), buffer)
                 return int(count)
             self._send_records()
-            size = self._connection.recv_into(self._piece)
+            size = self._connection.readinto(self._piece)
             if size == 0:
                 return 0
             self._incoming.write(self._piece[:size])
