@@ -132,11 +132,20 @@ pub enum ExportFormat {
     Jsonl,
     /// One page that loads nothing and runs no script.
     Html,
+    /// The active branch, with its subagents, in Harbor's Agent Trajectory Interchange Format.
+    Atif,
 }
+
+/// The folder, beside an exported trajectory, in which it expects its images.
+pub const EXPORTED_IMAGES: &str = "images";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Exported {
     pub content: String,
+    /// The images of an `atif` export in Base64, by file name. The content expects them in the
+    /// folder `images` beside it.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub images: std::collections::BTreeMap<String, String>,
     /// The session's own file, which a frontend must not write the content over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<std::path::PathBuf>,

@@ -7,6 +7,7 @@ mod agentctl;
 mod anthropic;
 mod arguments;
 mod asking;
+mod atif;
 mod attempts;
 mod attribution;
 mod background;

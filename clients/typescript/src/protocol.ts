@@ -2381,10 +2381,17 @@ export interface ExportParams {
   redact?: boolean;
 }
 
-export type ExportFormat = "jsonl" | "html";
+export type ExportFormat = "jsonl" | "html" | "atif";
 
 export interface Exported {
   content: string;
+  /**
+   * The images of an `atif` export in Base64, by file name. The content expects them in the
+   * folder `images` beside it.
+   */
+  images?: {
+    [k: string]: string;
+  };
   /** The session's own file, which a frontend must not write the content over. */
   source?: string | null;
   /** How many of each kind of thing were removed. */

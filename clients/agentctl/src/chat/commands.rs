@@ -131,8 +131,8 @@ impl Chat<'_> {
             return Ok(());
         }
         self.step_aside()?;
-        session::carry_out(self.client, SessionCommand::Export { session, out, redact: false })
-            .await?;
+        let export = SessionCommand::Export { session, out, format: None, redact: false };
+        session::carry_out(self.client, export).await?;
         self.transcript.say(Style::Cyan, &format!("saved as {name}"));
         Ok(())
     }

@@ -137,10 +137,13 @@ pub enum SessionCommand {
         #[arg(long)]
         hidden: bool,
     },
-    /// Write a session to OUT: a page if that ends in .html, else JSONL; `-` is stdout
+    /// Write a session to OUT as a session file, a page or a trajectory; `-` is stdout
     Export {
         session: String,
         out: PathBuf,
+        /// What to write [default: html if OUT ends in .html, else jsonl]
+        #[arg(long)]
+        format: Option<Format>,
         /// Remove what looks like secrets, home paths, your name and images
         #[arg(long)]
         redact: bool,
@@ -190,6 +193,16 @@ pub struct CompactArguments {
     /// Use this file's text as the summary
     #[arg(long, group = "how", value_name = "FILE", conflicts_with = "instructions")]
     pub summary_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// A session file, with every branch
+    Jsonl,
+    /// One page, with every branch
+    Html,
+    /// The active branch as a trajectory for Harbor. Images go in the folder `images` beside OUT
+    Atif,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -3,22 +3,36 @@
 use std::{io::Write, os::unix::fs::MetadataExt, path::Path, process};
 
 use agentd_protocol::{
-    ExportFormat, ExportParams, Exported, disk::private_file, method::SessionExport,
+    EXPORTED_IMAGES, ExportFormat, ExportParams, Exported,
+    disk::{create_private_folder, private_file},
+    method::SessionExport,
 };
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Command;
+use super::{Command, cli::Format};
 use crate::{
     Exit, Usage,
     terminal::{self, note},
 };
 
 impl Command<'_> {
-    pub(super) async fn export(&self, session: String, out: &Path, redact: bool) -> Result<()> {
+    pub(super) async fn export(
+        &self,
+        session: String,
+        out: &Path,
+        format: Option<Format>,
+        redact: bool,
+    ) -> Result<()> {
         let is_page = out
             .extension()
             .is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
-        let format = if is_page { ExportFormat::Html } else { ExportFormat::Jsonl };
+        let format = match format {
+            Some(Format::Atif) => ExportFormat::Atif,
+            Some(Format::Html) => ExportFormat::Html,
+            None if is_page => ExportFormat::Html,
+            Some(Format::Jsonl) | None => ExportFormat::Jsonl,
+        };
         let exported = self
             .read::<SessionExport>(session, |selector| ExportParams { selector, format, redact })
             .await?;
@@ -26,6 +40,9 @@ impl Command<'_> {
             note(&removed(&exported));
         }
         if out == Path::new("-") {
+            if !exported.images.is_empty() {
+                note("the trajectory's images were not saved; export to a file to get them");
+            }
             return terminal::content(&exported.content);
         }
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
@@ -38,9 +55,8 @@ impl Command<'_> {
             !is_source && !is_stored,
             Usage("that would overwrite a session's own file; choose another name".into())
         );
-        let file = private_file().write(true).create(true).truncate(true).open(out);
-        let written = file.and_then(|mut file| file.write_all(exported.content.as_bytes()));
-        written.with_context(|| format!("cannot write {}", out.display()))?;
+        write(out, exported.content.as_bytes())?;
+        write_images(&out.with_file_name(EXPORTED_IMAGES), &exported)?;
         self.show(&serde_json::json!({ "removed": exported.removed }), |_| Ok(()))
     }
 
@@ -88,6 +104,25 @@ pub(super) fn ask(question: &str) -> Result<bool> {
         Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
     );
     Ok(terminal::agrees(question))
+}
+
+fn write(path: &Path, content: &[u8]) -> Result<()> {
+    let file = private_file().write(true).create(true).truncate(true).open(path);
+    let written = file.and_then(|mut file| file.write_all(content));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_images(folder: &Path, exported: &Exported) -> Result<()> {
+    for (name, data) in &exported.images {
+        // The daemon may be another machine's, and must not choose where we write.
+        ensure!(!name.contains('/'), "the daemon sent {name:?} as the name of an image");
+        let image = BASE64_STANDARD.decode(data);
+        let image = image.context("the session has a damaged image; --redact leaves images out")?;
+        create_private_folder(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        write(&folder.join(name), &image)?;
+    }
+    Ok(())
 }
 
 fn removed(exported: &Exported) -> String {

@@ -170,7 +170,9 @@ impl Command<'_> {
             Shell { session, command, hidden } => {
                 return self.shell(session, command, hidden).await;
             }
-            Export { session, out, redact } => self.export(session, &out, redact).await,
+            Export { session, out, format, redact } => {
+                self.export(session, &out, format, redact).await
+            }
             Share { on, yes } => {
                 return self
                     .share(on.session, async |question| Ok(yes || export::ask(question)?))

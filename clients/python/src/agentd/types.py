@@ -1847,7 +1847,7 @@ class Stats(TypedDict):
     """Absent if the session's model is not configured."""
 
 
-ExportFormat: TypeAlias = Literal["jsonl", "html"]
+ExportFormat: TypeAlias = Literal["jsonl", "html", "atif"]
 
 
 class ExportParams(TypedDict):
@@ -1862,6 +1862,10 @@ class ExportParams(TypedDict):
 
 class Exported(TypedDict):
     content: str
+    images: NotRequired[dict[str, str]]
+    """The images of an `atif` export in Base64, by file name. The content expects them in the
+    folder `images` beside it.
+    """
     source: NotRequired[str | None]
     """The session's own file, which a frontend must not write the content over."""
     removed: dict[str, int]

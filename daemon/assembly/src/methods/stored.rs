@@ -7,9 +7,12 @@ use agentd_config::Env;
 use agentd_export::{Identity, Redactor};
 use agentd_platform::blocking;
 use agentd_protocol::*;
-use agentd_session::{Log, folder::untrash};
+use agentd_session::{
+    Log,
+    folder::{Roots, untrash},
+};
 
-use crate::{agent::models, caller::Caller, scope::SessionScope};
+use crate::{agent::models, caller::Caller, folders::SessionFolders, scope::SessionScope};
 
 const DEFAULT_NODES: usize = 1000;
 const MAX_NODES: usize = 10_000;
@@ -45,21 +48,19 @@ pub async fn stats(caller: &Caller, selector: Selector) -> Result<Stats, Error> 
 pub async fn export(caller: &Caller, params: ExportParams) -> Result<Exported, Error> {
     let ExportParams { selector, format, redact } = params;
     let asker = caller.env.clone();
+    let folders = caller.folders.clone();
     caller
         .with_log_and_scope(selector.session, move |log, scope| {
-            if log.path().metadata().is_ok_and(|file| file.len() > MAX_EXPORT_BYTES) {
-                let limit = MAX_EXPORT_BYTES >> 20;
-                let advice = "clone the branch you need, or copy the file";
-                let problem = format!("an export has at most {limit} MiB; {advice}");
-                return Err(Error::new(ErrorKind::Limit, problem));
-            }
+            let mut bytes = 0;
+            count_toward_export(log, &mut bytes)?;
             let env = scope.unconfined(asker.clone().unwrap_or(scope.env()));
             let identity = redact.then(|| identity(&env, scope.cwd()));
-            agentd_export::export(
-                log,
-                format,
-                Redactor::new(scope.secrets(asker.as_ref())?, identity),
-            )
+            let redactor = Redactor::new(scope.secrets(asker.as_ref())?, identity);
+            agentd_export::export(log, format, redactor, &mut |id| {
+                let Some(subagent) = subagent(id, log, &folders)? else { return Ok(None) };
+                count_toward_export(&subagent, &mut bytes)?;
+                Ok(Some(subagent))
+            })
         })
         .await
 }
@@ -85,6 +86,29 @@ pub async fn restore(caller: &Caller, selector: Selector) -> Result<Opened, Erro
 
 pub(crate) fn stats_of(log: &mut Log, scope: &SessionScope) -> Result<Stats, Error> {
     Ok(Stats { context_window: models::context_window(scope), ..log.stats()? })
+}
+
+/// Adds a session's file to the `bytes` of an export, unless that makes them too many.
+fn count_toward_export(log: &Log, bytes: &mut u64) -> Result<(), Error> {
+    *bytes += log.path().metadata().map_or(0, |file| file.len());
+    if *bytes > MAX_EXPORT_BYTES {
+        let limit = MAX_EXPORT_BYTES >> 20;
+        let advice = "clone the branch you need, or copy the file";
+        let problem = format!("an export has at most {limit} MiB; {advice}");
+        return Err(Error::new(ErrorKind::Limit, problem));
+    }
+    Ok(())
+}
+
+/// A subagent's file is beside its parent's, unless `parent` is a copy in another folder. A session
+/// that is no subagent is never returned, whatever a tool's result claims.
+fn subagent(id: &str, parent: &Log, folders: &SessionFolders) -> Result<Option<Log>, Error> {
+    let flat = parent.path().parent().map(Into::into);
+    let beside = Roots { flat, by_project: Vec::new(), trash: false };
+    let everywhere = folders.roots()?;
+    let Ok(path) = beside.by_id(id).or_else(|_| everywhere.by_id(id)) else { return Ok(None) };
+    let log = Log::peek(&path)?;
+    Ok(log.header().subagent_of.is_some().then_some(log))
 }
 
 fn identity(env: &Env, cwd: &Path) -> Identity {
