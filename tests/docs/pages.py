@@ -38,7 +38,9 @@ CHAT = "the chat takes over the terminal; tests/wire/chat drives it"
 SSH = "it needs ssh and another machine; tests/wire/remote has both"
 SUITE = "it runs another test suite or the benchmarks"
 VENDOR = "it talks to a vendor"
-ALLOW = {"[1] Allow": "y"}
+# With the line's end, or the echo of the answer could show up inside the question.
+OPTIONS = "(type a number)\n"
+ALLOW = {OPTIONS: "y"}
 
 
 def assert_equal(found, expected):
@@ -191,7 +193,7 @@ PAGES = {
     ),
     "docs/guides/guardrails.md": Page(
         illustrated={"permissions list": "it shows an answer that was given earlier"},
-        answers={"--mode plan": {"[3] Cancel": "3"}},
+        answers={"--mode plan": {OPTIONS: "Cancel"}},
     ),
     "docs/guides/harbor.md": Page(
         cannot_run={"harbor run": "it needs Docker and a vendor; tests/interop/harbor has Harbor"},
