@@ -65,6 +65,8 @@ pub mod standstill;
 #[doc(hidden)]
 pub mod stdio;
 #[doc(hidden)]
+pub mod task;
+#[doc(hidden)]
 pub mod text;
 
 pub use self::{

@@ -1,6 +1,6 @@
 //! Turns the method table into an OpenRPC document and a JSON Schema.
 
-use schemars::{SchemaGenerator, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use crate::{
@@ -42,6 +42,15 @@ struct Document {
     methods: Vec<Value>,
 }
 
+/// The schemas of one method.
+struct Schemas {
+    /// A reference to its params.
+    params: Schema,
+    /// Its params, written out.
+    fields: Schema,
+    result: Schema,
+}
+
 impl Document {
     fn describe(definitions: &'static str) -> Self {
         let settings = SchemaSettings::draft07().with(|s| s.definitions_path = definitions.into());
@@ -55,32 +64,38 @@ impl Document {
 
 impl Describe for Document {
     fn add<M: Method>(&mut self, served_by: &str, description: &str) {
-        let whole = self.generator.subschema_for::<M::Params>();
-        let fields = <M::Params as schemars::JsonSchema>::json_schema(&mut self.generator);
-        let fields = fields.to_value();
-        let required = fields["required"].as_array().cloned().unwrap_or_default();
-        let mut params: Vec<Value> = (fields["properties"].as_object().into_iter().flatten())
-            .map(|(name, schema)| {
-                let required = required.iter().any(|field| field == name);
-                json!({ "name": name, "required": required, "schema": schema })
-            })
-            .collect();
-        // OpenRPC wants the required parameters first.
-        params.sort_by_key(|param| param["required"] == false);
-
-        let mut method = json!({
-            "name": M::NAME,
-            "description": description,
-            "x-servedBy": served_by,
-            "x-params": whole,
-            "paramStructure": "by-name",
-            "params": params,
-        });
-        // A method with no result is a notification.
-        let result = self.generator.subschema_for::<M::Result>();
-        if result.get("type").is_none_or(|kind| kind != "null") {
-            method["result"] = json!({ "name": "result", "schema": result });
-        }
-        self.methods.push(method);
+        let schemas = Schemas {
+            params: self.generator.subschema_for::<M::Params>(),
+            fields: M::Params::json_schema(&mut self.generator),
+            result: self.generator.subschema_for::<M::Result>(),
+        };
+        self.methods.push(method_object(M::NAME, served_by, description, schemas));
     }
+}
+
+fn method_object(name: &str, served_by: &str, description: &str, schemas: Schemas) -> Value {
+    let fields = schemas.fields.to_value();
+    let required = fields["required"].as_array().cloned().unwrap_or_default();
+    let mut params: Vec<Value> = (fields["properties"].as_object().into_iter().flatten())
+        .map(|(name, schema)| {
+            let required = required.iter().any(|field| field == name);
+            json!({ "name": name, "required": required, "schema": schema })
+        })
+        .collect();
+    // OpenRPC wants the required parameters first.
+    params.sort_by_key(|param| param["required"] == false);
+
+    let mut method = json!({
+        "name": name,
+        "description": description,
+        "x-servedBy": served_by,
+        "x-params": schemas.params,
+        "paramStructure": "by-name",
+        "params": params,
+    });
+    // A method with no result is a notification.
+    if schemas.result.get("type").is_none_or(|kind| kind != "null") {
+        method["result"] = json!({ "name": "result", "schema": schemas.result });
+    }
+    method
 }

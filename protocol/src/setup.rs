@@ -86,7 +86,7 @@ pub struct EffectiveValue {
 pub struct CheckParams {
     #[serde(flatten)]
     pub scope: Scope,
-    /// Also send the model two small requests, which are paid for.
+    /// Also send the model up to six small requests, which are paid for.
     #[serde(default)]
     pub probe: bool,
 }

@@ -38,6 +38,17 @@ fn any_one_key_in_the_environment_gives_a_model_with_a_price() {
 }
 
 #[test]
+fn a_vendor_with_a_key_is_not_hidden_by_a_routers_id_that_starts_with_its_name() {
+    let world = bare();
+    let wanted = ["--model", "deepseek/deepseek-v4-flash"];
+    assert_eq!(current(&world, &[("DEEPSEEK_API_KEY", "k")], &wanted), wanted[1]);
+    assert_eq!(
+        current(&world, &[("OPENROUTER_API_KEY", "k")], &wanted),
+        "openrouter/deepseek/deepseek-v4-flash"
+    );
+}
+
+#[test]
 fn every_model_of_the_catalog_is_read() {
     let file = fs::read(fixture("../../daemon/llm/catalog/models.json")).unwrap();
     let file: Value = serde_json::from_slice(&file).unwrap();

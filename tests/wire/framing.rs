@@ -177,7 +177,8 @@ fn the_published_schemas_are_current_and_every_listed_method_is_served() {
     let protocol = ("protocol", agentd_protocol::schema::json_schema());
     let schemas = agentd_server::schemas().into_iter().chain([protocol]);
     let schemas = schemas.map(|(name, schema)| (format!("{name}.schema.json"), schema));
-    for (name, current) in schemas.chain([("openrpc.json".into(), discovered.clone())]) {
+    let openrpc = Value::from(agentd_protocol::schema::openrpc());
+    for (name, current) in schemas.chain([("openrpc.json".into(), openrpc.clone())]) {
         let (path, current) = (
             Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas").join(name),
             format!("{current:#}\n"),
@@ -189,6 +190,10 @@ fn the_published_schemas_are_current_and_every_listed_method_is_served() {
             fs::read_to_string(path).unwrap() == current,
             "run: UPDATE_SCHEMAS=1 cargo test schemas"
         );
+    }
+    // After an update, the daemon has the new file only once it is built again.
+    if std::env::var_os("UPDATE_SCHEMAS").is_none() {
+        assert!(discovered == openrpc, "rpc.discover differs from schemas/openrpc.json");
     }
     for method in discovered["methods"].as_array().unwrap() {
         // A list for params is refused before the handler runs, so nothing is carried out.

@@ -252,6 +252,25 @@ fn a_folder_deleted_in_mid_run_is_not_brought_back() {
 }
 
 #[test]
+fn a_session_that_is_used_between_two_pages_is_listed_once_and_leads_the_next_listing() {
+    let world = World::new(texts(&["a", "b", "c", "d"]));
+    let _daemon = world.serve();
+    let [mut oldest, _, _] = ["one", "two", "three"].map(|prompt| {
+        let mut frontend = world.session();
+        frontend.run(prompt);
+        frontend
+    });
+    let previews = |page: &Value| -> Vec<String> {
+        page["sessions"].as_array().unwrap().iter().map(|each| text(&each["preview"])).collect()
+    };
+    let first = oldest.call("session/list", json!({ "limit": 1 }));
+    oldest.run("again");
+    let second = oldest.call("session/list", json!({ "cursor": first["nextCursor"] }));
+    assert_eq!([previews(&first), previews(&second)].concat(), ["three", "two", "one"]);
+    assert_eq!(previews(&oldest.call("session/list", json!({}))), ["one", "three", "two"]);
+}
+
+#[test]
 fn listing_pages_from_the_latest_and_an_ambiguous_start_of_an_id_is_refused() {
     let world = World::new(texts(&["a", "b", "c"]));
     let _daemon = world.serve();

@@ -4,6 +4,7 @@ use std::future::pending;
 
 use agentd_cli::{Exit, terminal::note};
 use agentd_client::{Client, LinkState};
+use agentd_protocol::task;
 use anyhow::Result;
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -57,7 +58,7 @@ pub fn leave_at_unheard_interrupt(client: &Client) -> Result<()> {
     }
     let link = client.link_state();
     let mut interrupts = signal(SignalKind::interrupt())?;
-    tokio::spawn(async move {
+    task::spawn(async move {
         interrupts.recv().await;
         if *link.borrow() == LinkState::Up {
             interrupts.recv().await;

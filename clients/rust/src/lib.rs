@@ -242,7 +242,7 @@ impl Client {
     ) -> Self {
         let (link, incoming) = Link::new();
         let running = link.clone();
-        tokio::spawn(async move {
+        task::spawn(async move {
             running.run(reader, writer, location).await;
             afterwards.await;
             running.ended.cancel();
@@ -261,7 +261,7 @@ impl Client {
         let (link, incoming) = Link::new();
         let redialler = Redialler::new(link.clone(), remote.clone(), patience);
         let ended = link.ended.clone();
-        tokio::spawn(async move {
+        task::spawn(async move {
             redialler.run(ssh, pipes).await;
             ended.cancel();
         });

@@ -15,6 +15,7 @@ mod running_extensions;
 mod scope;
 mod services;
 mod session;
+mod session_scan;
 mod status_command;
 mod watched_jobs;
 
@@ -84,6 +85,7 @@ pub fn services(
             models,
             logins: logins::PendingLogins::default(),
             spending: Arc::default(),
+            latest_scan: session_scan::LatestScan::default(),
             ledgers: agentd_workspace::Ledgers::default(),
             processes,
             launcher: Arc::new(launcher),

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, path::PathBuf};
 
 use agentd_logins::BrowserLogin;
-use agentd_protocol::{Changed, Error, ErrorKind, LoginStarted, LoginWaitParams};
+use agentd_protocol::{Changed, Error, ErrorKind, LoginStarted, LoginWaitParams, task};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
@@ -34,7 +34,7 @@ impl PendingLogins {
     pub fn start(&self, login: BrowserLogin, path: PathBuf) -> LoginStarted {
         let page = login.url.clone();
         let (pasted, answers) = mpsc::channel(1);
-        let running = tokio::spawn(login.run(answers));
+        let running = task::spawn(login.run(answers));
         let task = running.abort_handle();
         let end = running.map(|end| end.unwrap_or(Err("a later login has taken its place".into())));
         let id = uuid::Uuid::new_v4().to_string();

@@ -18,7 +18,7 @@ pub async fn update(session: &Session) -> Result<(), Error> {
         return Ok(());
     }
     let handle = session.handle.clone();
-    let updating = tokio::spawn(async move {
+    let updating = task::spawn(async move {
         let has_changed = update_in(&scope, Some(handle.downgrade())).await;
         handle.hooks_have_changed();
         if has_changed? {
@@ -31,7 +31,7 @@ pub async fn update(session: &Session) -> Result<(), Error> {
 
 /// Starts them in an idle session, ahead of any run. A run would report what goes wrong here.
 pub fn start_early(session: Session) {
-    tokio::spawn(async move {
+    task::spawn(async move {
         if !session.handle.is_idle().await? {
             return Ok(());
         }

@@ -23,7 +23,8 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    inbox::Inbox, logins::PendingLogins, status_command::StatusCommand, watched_jobs::WatchedJobs,
+    inbox::Inbox, logins::PendingLogins, session_scan::LatestScan, status_command::StatusCommand,
+    watched_jobs::WatchedJobs,
 };
 
 pub struct Services {
@@ -36,6 +37,7 @@ pub struct Services {
     pub processes: Processes,
     pub shutdown: CancellationToken,
     pub(crate) spending: Arc<spending::Ledger>,
+    pub(crate) latest_scan: LatestScan,
     /// Of changes to files, one for each working tree.
     pub(crate) ledgers: agentd_workspace::Ledgers,
     pub(crate) inbox: Arc<Inbox>,

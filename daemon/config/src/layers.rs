@@ -47,6 +47,13 @@ pub(crate) struct LastGood(Mutex<IndexMap<PathBuf, Arc<Layer>>>);
 /// What is wrong, and on which line.
 type Fault = (Option<usize>, String);
 
+/// The one way from a file's value to its type, so that each type's decoder is compiled once.
+pub(super) fn decode<T: DeserializeOwned>(
+    value: &Value,
+) -> Result<T, serde_path_to_error::Error<serde_json::Error>> {
+    serde_path_to_error::deserialize(value)
+}
+
 impl Config {
     /// `TOPIC.json` of Pi's home and then of ours. Either may be missing.
     pub(super) fn in_homes<T: DeserializeOwned + JsonSchema>(
@@ -157,7 +164,7 @@ impl Layer {
                 format!("`{key}` is there twice, and one would be lost; join them"),
             ));
         }
-        if let Err(error) = serde_path_to_error::deserialize::<_, T>(&value) {
+        if let Err(error) = decode::<T>(&value) {
             let steps = error.path().iter().map(|segment| match segment {
                 Segment::Seq { index } => index.to_string(),
                 other => other.to_string(),

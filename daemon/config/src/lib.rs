@@ -45,7 +45,6 @@ use agentd_protocol::{
     text::{literal, nearest},
 };
 use agentd_worktrees::Worktree;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::{
@@ -207,7 +206,7 @@ impl Config {
             Some((self.read::<VerifyFile>(Topic::Verify, &folder.join("verify.json"))?, folder))
         });
         let Some((layer, folder)) = found else { return Default::default() };
-        let file = VerifyFile::deserialize(&layer.value).unwrap_or_default();
+        let file = layers::decode::<VerifyFile>(&layer.value).unwrap_or_default();
         let is_projects = self.project.folders().any(|own| own == folder);
         match (folder.parent(), &self.worktree) {
             (Some(holder), Some(worktree)) if is_projects => (file, Some(worktree.within(holder))),
@@ -297,12 +296,12 @@ impl Config {
         let is_users =
             |layer: &&Arc<Layer>| self.homes.all().any(|home| layer.path.parent() == Some(home));
         let layers: Vec<_> = self.layers.iter().filter(is_users).cloned().collect();
-        Rules::deserialize(&layers::merged(&layers)["permissions"]).unwrap_or_default()
+        layers::decode::<Rules>(&layers::merged(&layers)["permissions"]).unwrap_or_default()
     }
 
     /// Each file has been checked alone, so together they fit as well.
     fn merge_layers(&mut self) {
-        match Settings::deserialize(&layers::merged(&self.layers)) {
+        match layers::decode::<Settings>(&layers::merged(&self.layers)) {
             Ok(settings) => self.settings = settings,
             Err(error) => {
                 self.fail(Finding::new(FindingStatus::Error, Topic::Settings, error.to_string()))

@@ -11,7 +11,7 @@ use jsonc_parser::cst::CstInputValue;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Config, OVERRIDES, edit::edit};
+use crate::{Config, OVERRIDES, edit::edit, layers::decode};
 
 const MAX_SERVERS: usize = 100;
 const SERVERS: &str = "mcpServers";
@@ -29,7 +29,9 @@ impl Config {
         }
         for path in folders.into_iter().rev().map(|folder| folder.join("mcp.json")) {
             let Some(layer) = self.read::<File>(Topic::Mcp, &path) else { continue };
-            for (name, entry) in File::deserialize(&layer.value).unwrap_or_default().mcp_servers {
+            for (name, entry) in
+                decode::<File>(&layer.value).unwrap_or_default().mcp_servers
+            {
                 let entry = if !entry.is_whole()
                     && let Some((lower, _)) = all.get(&name)
                 {

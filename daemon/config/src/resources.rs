@@ -4,9 +4,8 @@
 use std::path::{Path, PathBuf};
 
 use agentd_protocol::{FindingStatus, Resource, Topic, paths::expand_home, text::wildcard};
-use serde::Deserialize;
 
-use crate::{Config, OVERRIDES, project::SHARED, settings::Paths};
+use crate::{Config, OVERRIDES, layers::decode, project::SHARED, settings::Paths};
 
 /// An entry of a settings list that takes paths out or forces them in.
 struct Rule {
@@ -54,7 +53,7 @@ impl Config {
             let base = file.parent().unwrap_or(&file).to_owned();
             let layer = self.layers.iter().find(|layer| layer.path == file);
             let listed = layer
-                .and_then(|layer| Paths::deserialize(&layer.value[key]).ok())
+                .and_then(|layer| decode::<Paths>(&layer.value[key]).ok())
                 .unwrap_or_default();
             for entry in listed.entries() {
                 let pattern = entry.strip_prefix(['!', '-', '+']);

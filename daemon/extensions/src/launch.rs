@@ -110,7 +110,7 @@ impl LaunchSite {
         extension.set_process(life);
 
         let last_words = LastWords::default();
-        let recording = tokio::spawn(last_words.clone().record(errors));
+        let recording = task::spawn(last_words.clone().record(errors));
         let defaults = InitializeParams {
             cwd: Some(self.cwd.clone()),
             env: Some((*self.env).clone()),
@@ -162,7 +162,7 @@ impl LaunchSite {
             }
         }
         let watched = extension.clone();
-        tokio::spawn(async move { watched.give_up(&ending.await) });
+        task::spawn(async move { watched.give_up(&ending.await) });
         Ok(())
     }
 

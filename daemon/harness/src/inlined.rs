@@ -4,7 +4,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use agentd_agent::{Carried, Hook, Output, Run, Stop, admit, perform};
-use agentd_protocol::{Content, EntryBody, Level, Object, ToolCall};
+use agentd_protocol::{Content, EntryBody, Level, Object, ToolCall, task};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,7 @@ impl RunInlined {
         // An abort drops this future, and a call that has started must still be recorded.
         let run = run.clone();
         let hooks = self.hooks.clone();
-        let call = tokio::spawn(async move {
+        let call = task::spawn(async move {
             let mut output = perform(&run, &hooks, &*tool, &call).await?;
             let steps = std::mem::take(&mut output.entries);
             if !steps.is_empty() {

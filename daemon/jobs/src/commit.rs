@@ -278,7 +278,8 @@ impl Committer<'_> {
 
 fn refused(error: Error) -> Error {
     let advice = "If a hook refused it, a fix by hand is your change and not the task's: commit \
-                  those files yourself, and then resume the job";
+                  those files yourself, and then resume the job. If signing failed, the sandbox \
+                  keeps git from your key: run the job with `--sandbox off`";
     Error { message: format!("{}. {advice}", error.message.trim_end_matches([':', ' '])), ..error }
 }
 

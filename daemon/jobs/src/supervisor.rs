@@ -395,7 +395,7 @@ async fn supervise(
     info!(job = id, "job started");
     loop {
         let crashed = |crash| Err(Error::new(ErrorKind::Internal, crash));
-        let fault = tokio::spawn(work.clone().scope(drive(runner.clone())))
+        let fault = task::spawn(work.clone().scope(drive(runner.clone())))
             .await
             .unwrap_or_else(crashed)
             .err();

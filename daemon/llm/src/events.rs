@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use agentd_protocol::{AssistantMessage, StopReason, text::root_cause};
+use agentd_protocol::{AssistantMessage, StopReason, task, text::root_cause};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
@@ -85,7 +85,7 @@ pub(crate) async fn follow(
             progress.lock().last_sign = Instant::now();
         }
         if data == "[DONE]" || decoder.is_over() {
-            tokio::spawn(tokio::time::timeout(LINGER, events.count()));
+            task::spawn(tokio::time::timeout(LINGER, events.count()));
             break;
         }
     }

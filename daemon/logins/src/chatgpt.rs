@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agentd_protocol::now_ms;
+use agentd_protocol::{now_ms, task};
 use agentd_secrets::Secrets;
 use futures_util::FutureExt;
 use oauth2::{CsrfToken, PkceCodeChallenge, PkceCodeVerifier};
@@ -138,7 +138,7 @@ impl ChatGpt {
         }
         // An abort drops this future, and must not lose the one refresh token that works next.
         let renewing = self.clone().renew(web.clone(), refused.map(String::from));
-        tokio::spawn(renewing).await.map_err(|crash| crash.to_string())?
+        task::spawn(renewing).await.map_err(|crash| crash.to_string())?
     }
 
     /// `None` if there was no login. Otherwise it says whether OpenAI has confirmed its end.

@@ -11,7 +11,7 @@ use std::{
 use agentd_agent::Host;
 use agentd_platform::LastWords;
 use agentd_platform::awake::sleep;
-use agentd_protocol::{Object, VERSION, json::to_value, text::clip};
+use agentd_protocol::{Object, VERSION, json::to_value, task, text::clip};
 use agentd_secrets::Secrets;
 use parking_lot::Mutex;
 use rmcp::{
@@ -335,7 +335,7 @@ fn watch_tools(
             is_stale.store(true, Relaxed);
         }
     };
-    Some(AbortOnDropHandle::new(tokio::spawn(watching)))
+    Some(AbortOnDropHandle::new(task::spawn(watching)))
 }
 
 async fn explained(mut problem: String, last_words: &LastWords) -> String {

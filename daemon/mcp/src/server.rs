@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_protocol::McpState;
+use agentd_protocol::{McpState, task};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
@@ -133,7 +133,7 @@ impl Server {
                 self.entry.clone(),
                 self.surroundings.lock().clone(),
             );
-            let task = AbortOnDropHandle::new(tokio::spawn(open));
+            let task = AbortOnDropHandle::new(task::spawn(open));
             task.map(|opened| opened.unwrap_or_else(|crash| Err(crash.to_string())).map(Arc::new))
                 .boxed()
                 .shared()

@@ -7,6 +7,7 @@ use agentd_protocol::{
     json::encode,
     paths::expand_home_in,
     peer::lines::{self, Frame},
+    task,
     text::variable,
 };
 use futures_util::{SinkExt, StreamExt};
@@ -53,7 +54,7 @@ pub(crate) async fn stdio(
     let Service { input, output, errors, life } =
         processes.serve(command).map_err(|error| format!("cannot start {program}: {error}"))?;
 
-    tokio::spawn(last_words.record(errors));
+    task::spawn(last_words.record(errors));
     let sink = lines::write(input)
         .with(|message: ClientJsonRpcMessage| ready(Ok(Arc::<str>::from(encode(&message)))));
     let mut skipped = 0;

@@ -2,6 +2,7 @@
 
 use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus};
 
+use agentd_protocol::task;
 use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -26,6 +27,6 @@ pub(crate) fn all() -> Vec<i32> {
 /// Keeps them from staying on as zombies.
 pub(crate) fn collect_when_ended(children: impl Iterator<Item = i32>) {
     for child in children.filter_map(Pid::from_raw) {
-        tokio::spawn(wait_for(child));
+        task::spawn(wait_for(child));
     }
 }

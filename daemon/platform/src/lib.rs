@@ -20,7 +20,7 @@ mod temporary;
 mod terminal;
 mod watcher;
 
-use agentd_protocol::{Error, ErrorKind};
+use agentd_protocol::{Error, ErrorKind, task::Erased};
 
 pub use self::{
     links::{resolve, resolve_from},
@@ -43,10 +43,10 @@ pub use self::{
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    // In a box, it needs no copy of Tokio's task code for itself.
-    let work: Box<dyn FnOnce() -> Result<T, Error> + Send> = Box::new(work);
+    let work: Box<dyn FnOnce() -> Result<Erased, Error> + Send> =
+        Box::new(|| work().map(Erased::new));
     match tokio::task::spawn_blocking(work).await {
-        Ok(outcome) => outcome,
+        Ok(outcome) => outcome.map(Erased::restore),
         Err(crash) => Err(Error::new(ErrorKind::Internal, crash)),
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use agentd_platform::blocking;
-use agentd_protocol::*;
+use agentd_protocol::{task::Erased, *};
 use tokio::sync::{
     Mutex,
     mpsc::{self, error::TrySendError},
@@ -21,6 +21,8 @@ const MAX_WAITING_COMMANDS: usize = 256;
 const MAX_RELOADS: usize = 3;
 
 pub(crate) type Command = Box<dyn FnOnce(&mut Session) + Send>;
+/// A command that is waited for. With one type for all, the code that waits is compiled only once.
+type Step = Box<dyn FnOnce(&mut Session) -> Result<Erased, Error> + Send>;
 
 /// A session stays loaded for as long as anyone but its task and the registry holds one.
 #[derive(Clone)]
@@ -91,7 +93,7 @@ impl Handle {
     pub(crate) fn send(&self, command: impl FnOnce(&mut Session) + Send + 'static) {
         if let Err(TrySendError::Full(command)) = self.0.commands.try_send(Box::new(command)) {
             let commands = self.0.commands.clone();
-            tokio::spawn(async move { commands.send(command).await.is_ok() });
+            task::spawn(async move { commands.send(command).await.is_ok() });
         }
     }
 
@@ -99,6 +101,10 @@ impl Handle {
         &self,
         step: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
+        self.take_step(erased(step)).await.map(Erased::restore)
+    }
+
+    async fn take_step(&self, step: Step) -> Result<Erased, Error> {
         let (reply, replied) = oneshot::channel();
         let command = move |session: &mut Session| drop(reply.send(step(session)));
         self.0.commands.send(Box::new(command)).await.map_err(|_| gone())?;
@@ -116,7 +122,7 @@ impl Handle {
         &self,
         step: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.when_current(step, true).await
+        self.when_current(erased(step), true).await.map(Erased::restore)
     }
 
     /// The same for a step that can do with the log as it is, should the file be gone.
@@ -124,14 +130,10 @@ impl Handle {
         &self,
         step: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.when_current(step, false).await
+        self.when_current(erased(step), false).await.map(Erased::restore)
     }
 
-    async fn when_current<T: Send + 'static>(
-        &self,
-        mut step: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
-        needs_file: bool,
-    ) -> Result<T, Error> {
+    async fn when_current(&self, mut step: Step, needs_file: bool) -> Result<Erased, Error> {
         for _ in 0..MAX_RELOADS {
             let attempt = self.call(|session| {
                 Ok(if session.file.log.is_current() { Ok(step(session)) } else { Err(step) })
@@ -141,15 +143,14 @@ impl Handle {
                 Err(not_taken) => not_taken,
             };
             // In a task of its own, so that a caller who gives up leaves no reader behind the lock.
-            let reloaded =
-                tokio::spawn(self.clone().reload()).await.unwrap_or_else(|_| Err(gone()));
+            let reloaded = task::spawn(self.clone().reload()).await.unwrap_or_else(|_| Err(gone()));
             match reloaded {
                 Ok(()) => {}
                 Err(error) if needs_file => return Err(error),
                 Err(_) => break,
             }
         }
-        self.call(step).await
+        self.take_step(step).await
     }
 
     /// Reads the file on a blocking thread, while the session's task goes on.
@@ -176,6 +177,12 @@ impl Handle {
         })
         .await
     }
+}
+
+fn erased<T: Send + 'static>(
+    step: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
+) -> Step {
+    Box::new(|session| step(session).map(Erased::new))
 }
 
 fn gone() -> Error {

@@ -3,8 +3,8 @@
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use agentd_agent::{Run, Stop};
-use agentd_protocol::*;
-use futures_util::FutureExt;
+use agentd_protocol::{task::Erased, *};
+use futures_util::{FutureExt, future::BoxFuture};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +17,9 @@ use crate::{
     session::Session,
     view::Activity,
 };
+
+/// With one type for all operations, the code around them is compiled only once.
+type Work = Box<dyn FnOnce(Arc<Run>) -> BoxFuture<'static, Result<Erased, Error>> + Send>;
 
 impl Handle {
     /// Gives `work` the session to itself: it reads as `working`, prompts wait, and an abort cancels.
@@ -43,7 +46,8 @@ impl Handle {
         F: Future<Output = Result<T, Error>> + Send,
     {
         let options = RunOptions::under(policy);
-        self.spawn_operation(None, options, work).await?.await.unwrap_or_else(|_| Err(hit_a_bug()))
+        let operation = self.spawn_operation(None, options, erased(work)).await?;
+        operation.await.unwrap_or_else(|_| Err(hit_a_bug())).map(Erased::restore)
     }
 
     /// A command's operation, which frontends see as a run with no turns. Returns once it has started.
@@ -68,7 +72,7 @@ impl Handle {
     {
         let accepted =
             Accepted { prompt_id: new_id(), run_id: new_id(), queued: false, output: None };
-        self.spawn_operation(Some(accepted.clone()), options, work).await?;
+        self.spawn_operation(Some(accepted.clone()), options, erased(work)).await?;
         Ok(accepted)
     }
 
@@ -134,7 +138,7 @@ impl Handle {
             session.prompts.set_terms(&id, Terms { policy, ..Terms::default() });
             let cancel = session.runs.cancel_commands.clone();
             let until_done = standstill::Work::begin(session.id());
-            tokio::spawn(async move {
+            task::spawn(async move {
                 let _until_done = until_done;
                 let working = AssertUnwindSafe(work).catch_unwind();
                 let outcome = match cancel.run_until_cancelled(working).await {
@@ -199,16 +203,12 @@ impl Handle {
     }
 
     /// With a `command`, frontends see it as that command's run.
-    async fn spawn_operation<T, F>(
+    async fn spawn_operation(
         &self,
         command: Option<Accepted>,
         options: RunOptions,
-        work: impl FnOnce(Arc<Run>) -> F + Send + 'static,
-    ) -> Result<JoinHandle<Result<T, Error>>, Error>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, Error>> + Send,
-    {
+        work: Work,
+    ) -> Result<JoinHandle<Result<Erased, Error>>, Error> {
         let handle = self.clone();
         self.write(move |session| {
             let cancel = begin(session, command.as_ref(), options.policy)?;
@@ -217,7 +217,7 @@ impl Handle {
                 Run::new(run_id.clone().unwrap_or_default(), Arc::new(handle.clone()), cancel);
             let run = Arc::new(run);
             let until_done = standstill::Work::begin(session.id());
-            Ok(tokio::spawn(async move {
+            Ok(task::spawn(async move {
                 let _until_done = until_done;
                 let working = AssertUnwindSafe(async { work(run.clone()).await });
                 let outcome = working.catch_unwind().await.unwrap_or_else(|_| Err(hit_a_bug()));
@@ -237,6 +237,14 @@ impl Handle {
         })
         .await
     }
+}
+
+fn erased<T, F>(work: impl FnOnce(Arc<Run>) -> F + Send + 'static) -> Work
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T, Error>> + Send,
+{
+    Box::new(|run| async { work(run).await.map(Erased::new) }.boxed())
 }
 
 fn begin(

@@ -8,7 +8,7 @@ use std::{
 };
 
 use agentd_agent::{Run, Stop};
-use agentd_protocol::{Error, ErrorKind, Status};
+use agentd_protocol::{Error, ErrorKind, Status, task};
 use futures_util::FutureExt;
 use tokio::{
     sync::mpsc,
@@ -94,7 +94,7 @@ impl Task {
                 }
             }
         };
-        let mut ended = pin!(tokio::spawn(ending));
+        let mut ended = pin!(task::spawn(ending));
         loop {
             tokio::select! {
                 _ = &mut ended => return true,
@@ -113,9 +113,9 @@ impl Task {
                     let driving = drive(self.handle.clone(), *run, parent.clone());
                     // A subagent never rests, as its parent's call could not be taken up.
                     if parent.is_some() {
-                        tokio::spawn(driving.map(|()| drop(work)));
+                        task::spawn(driving.map(|()| drop(work)));
                     } else {
-                        tokio::spawn(work.scope(driving));
+                        task::spawn(work.scope(driving));
                     }
                 }
                 Due::StatusChanged(state) => {

@@ -71,7 +71,7 @@ pub fn serve_extension(daemon: &Weak<Daemon>, link: ExtensionLink) {
     let Some(daemon) = daemon.upgrade() else { return };
     let ExtensionLink { extension, defaults, frames, input } = link;
     let connection = Connection::new(daemon.clone(), Some(extension), defaults);
-    tokio::spawn(async move { connection.run(frames, lines::write(input), &daemon.hang_up).await });
+    task::spawn(async move { connection.run(frames, lines::write(input), &daemon.hang_up).await });
 }
 
 /// The daemon as the web listener sees it.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use agentd_client::Client;
-use agentd_protocol::{Error, JobState};
+use agentd_protocol::{Error, JobState, task};
 
 use agentd_runtime::shutting_down;
 
@@ -24,7 +24,7 @@ impl agentd_jobs::Site for Site {
         let daemon = self.daemon()?;
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let (input, output) = tokio::io::split(theirs);
-        tokio::spawn(serve_stream(daemon, input, output));
+        task::spawn(serve_stream(daemon, input, output));
         let (reader, writer) = tokio::io::split(ours);
         Ok(Client::over(reader, writer))
     }

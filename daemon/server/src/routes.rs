@@ -36,7 +36,7 @@ type Reply<M> = Result<<M as Method>::Result, Error>;
 
 routes! {
     quick Initialize => |c, p| initialize(&c, p);
-    quick Discover => |_, _| Ok(schema::openrpc());
+    quick Discover => |_, _| discover();
     quick DaemonStatus => |c, _| daemon_state(&c, false).await;
     quick DaemonWatch => |c, _| daemon_state(&c, true).await;
     quick DaemonShutdown => |c, _| Ok(shut_down(&c));
@@ -177,6 +177,12 @@ fn prompts(prompts: Vec<QueuedPrompt>) -> Prompts {
     Prompts { prompts }
 }
 
+/// A test keeps the published file current, so the daemon needs none of the code that makes it.
+fn discover() -> Result<Object, Error> {
+    serde_json::from_str(include_str!("../../../schemas/openrpc.json"))
+        .map_err(|error| Error::new(ErrorKind::Internal, error))
+}
+
 fn initialize(c: &Connection, params: InitializeParams) -> Reply<Initialize> {
     if let Some(theirs) = params.protocol_version.filter(|&theirs| theirs != PROTOCOL_VERSION) {
         return Err(Error::new(
@@ -246,7 +252,7 @@ async fn stop_web(c: &Connection) -> Reply<WebStop> {
 /// A device may revoke itself, and the end of its connection must not cut that short.
 async fn revoke_devices(c: &Connection, params: RevokeDeviceParams) -> Reply<WebRevoke> {
     let daemon = c.daemon.clone();
-    let revoking = tokio::spawn(async move { daemon.web.revoke(params).await });
+    let revoking = task::spawn(async move { daemon.web.revoke(params).await });
     revoking.await.map_err(|crash| Error::new(ErrorKind::Internal, crash))?
 }
 

@@ -16,6 +16,7 @@ use agentd_protocol::{
     peer::lines::{self, MAX_FRAME_BYTES},
     socket::{Listener, Location, environment},
     standstill::Work,
+    task,
 };
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream};
@@ -152,7 +153,7 @@ async fn resume_web(daemon: &Arc<Daemon>) {
     warn!("paired devices cannot connect for now: {error}");
     let shutdown = daemon.services.shutdown.clone();
     let daemon = daemon.clone();
-    tokio::spawn(shutdown.run_until_cancelled_owned(async move {
+    task::spawn(shutdown.run_until_cancelled_owned(async move {
         while daemon.web.resume(web_host(&daemon)).await.is_err() {
             sleep(RESUME_INTERVAL).await;
         }

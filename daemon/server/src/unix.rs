@@ -2,6 +2,7 @@
 
 use std::io;
 
+use agentd_protocol::task;
 use futures_util::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,7 +24,7 @@ pub(crate) fn handle_signals(daemon: &Daemon) -> io::Result<()> {
     }
     let shutdown = daemon.services.shutdown.clone();
     let processes = daemon.services.processes.clone();
-    tokio::spawn(async move {
+    task::spawn(async move {
         let mut signals = stream::select_all(signals);
         signals.next().await;
         shutdown.cancel();

@@ -15,7 +15,7 @@ const MAX_FOLDER_NAME: usize = 250;
 const TRASH: &str = ".trash";
 
 /// Where to search for sessions.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Roots {
     /// One folder for all sessions, which the user chose. New sessions go there.
     pub flat: Option<PathBuf>,

@@ -7,10 +7,10 @@ use std::{
     thread,
 };
 
-use indexmap::IndexMap;
+use string_interner::{StringInterner, Symbol, backend::StringBackend, symbol::SymbolU32};
 
 use crate::{
-    outline::{Kind, Line, Sketch, outline},
+    outline::{Kind, Line, Outlines, Sketch, outline},
     store::Part,
 };
 
@@ -19,8 +19,10 @@ pub(crate) type Slot = usize;
 
 #[derive(Clone, Default)]
 pub(crate) struct Index {
-    nodes: IndexMap<Box<str>, Node>,
-    customs: IndexMap<Box<str>, Vec<Slot>>,
+    nodes: Vec<Node>,
+    /// They are numbered as they come, so an id's number is its entry's slot.
+    ids: StringInterner<StringBackend<SymbolU32>>,
+    customs: HashMap<Box<str>, Vec<Slot>>,
     /// The last entry of the file, whatever its type.
     pub leaf: Option<Slot>,
     /// For each compaction whose first kept entry is missing, the entry that stands in for it.
@@ -61,12 +63,12 @@ impl Index {
     ) -> io::Result<Damage> {
         let mut damage = Damage::default();
         let mut orphans = Vec::new();
-        let mut add = |Line { offset, length, entry }| match entry {
+        let mut add = |Line { offset, length, entry }: Line<&str>| match entry {
             Some(entry) => orphans.extend(self.add(entry, offset, length)),
             None => damage.lines.push((offset, length)),
         };
         let gather = |(offset, part)| {
-            let mut lines = Vec::new();
+            let mut lines = Outlines::default();
             outline(part, offset, |line| lines.push(line)).map(|()| lines)
         };
         thread::scope(|scope| {
@@ -75,9 +77,7 @@ impl Index {
             outline(first.1, first.0, &mut add)?;
             for helper in helpers {
                 let lines = helper.join().unwrap_or_else(|panic| resume_unwind(panic))?;
-                for line in lines {
-                    add(line);
-                }
+                lines.replay(&mut add);
             }
             io::Result::Ok(())
         })?;
@@ -101,11 +101,11 @@ impl Index {
     }
 
     pub fn find(&self, id: &str) -> Option<Slot> {
-        self.nodes.get_index_of(id)
+        self.ids.get(id).map(Symbol::to_usize)
     }
 
     pub fn id(&self, slot: Slot) -> &str {
-        self.nodes.get_index(slot).map_or("", |(id, _)| id)
+        SymbolU32::try_from_usize(slot).and_then(|id| self.ids.resolve(id)).unwrap_or_default()
     }
 
     pub fn len(&self) -> usize {
@@ -137,9 +137,9 @@ impl Index {
     }
 
     /// Returns the entry as an orphan if its parent has not been seen yet.
-    fn add(&mut self, entry: Sketch, offset: u64, length: u32) -> Option<Orphan> {
+    fn add(&mut self, entry: Sketch<&str>, offset: u64, length: u32) -> Option<Orphan> {
         let Sketch { id, parent_id, kind, custom_type } = entry;
-        let parent = parent_id.as_ref().and_then(|id| self.find(id));
+        let parent = parent_id.and_then(|id| self.find(id));
         let node = Node {
             parent: parent.map(|slot| slot as u32),
             is_bridged: false,
@@ -147,14 +147,18 @@ impl Index {
             offset,
             length,
         };
-        let (slot, _) = self.nodes.insert_full(id, node);
+        let slot = self.ids.get_or_intern(id).to_usize();
+        match self.nodes.get_mut(slot) {
+            Some(with_same_id) => *with_same_id = node,
+            None => self.nodes.push(node),
+        }
         self.leaf = Some(slot);
         if let Some(name) = custom_type {
-            self.customs.entry(name).or_default().push(slot);
+            self.customs.entry(name.into()).or_default().push(slot);
         }
         if parent.is_some() {
             return None;
         }
-        parent_id.map(|parent_id| Orphan { slot, parent_id })
+        parent_id.map(|parent_id| Orphan { slot, parent_id: parent_id.into() })
     }
 }

@@ -310,7 +310,8 @@ impl Log {
     }
 
     pub(crate) fn load(store: Store) -> Result<Self, Error> {
-        let (path, mut reader) = (&store.path, store.reader()?);
+        let path = &store.path;
+        let mut reader = store.reader();
         let (header, offset) = Header::read(&mut reader, path)?;
         let mut index = Index::default();
         let damage = store.later_parts().and_then(|rest| {

@@ -49,7 +49,7 @@ pub(crate) fn in_memory(store: Store) -> Result<Store, Error> {
 
 /// The version found and the new bytes, unless the file is current.
 fn upgraded(store: &Store) -> Result<Option<(u32, Vec<u8>)>, Error> {
-    let mut reader = store.reader()?;
+    let mut reader = store.reader();
     let was_wide = is_wide(&mut reader);
     if was_wide {
         let mut bytes = Vec::new();

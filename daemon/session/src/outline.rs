@@ -9,41 +9,80 @@ use serde::Deserialize;
 
 use crate::lines::each_line;
 
-pub(crate) struct Line {
+pub(crate) struct Line<Name> {
     pub offset: u64,
     pub length: u32,
     /// `None` if the line is damaged.
-    pub entry: Option<Sketch>,
+    pub entry: Option<Sketch<Name>>,
 }
 
-pub(crate) struct Sketch {
-    pub id: Box<str>,
-    pub parent_id: Option<Box<str>>,
+pub(crate) struct Sketch<Name> {
+    pub id: Name,
+    pub parent_id: Option<Name>,
     pub kind: Kind,
-    pub custom_type: Option<Box<str>>,
+    pub custom_type: Option<Name>,
+}
+
+/// Lines that wait for the index to take them.
+#[derive(Default)]
+pub(crate) struct Outlines {
+    /// Each name is given by its length.
+    lines: Vec<Line<u32>>,
+    /// The names themselves, one after another.
+    names: String,
 }
 
 /// Calls `each` with every line that is not blank. `reader` stands at `offset` in the file.
 pub(crate) fn outline(
     reader: impl BufRead,
     mut offset: u64,
-    mut each: impl FnMut(Line),
+    mut each: impl FnMut(Line<&str>),
 ) -> io::Result<()> {
     each_line(reader, |line| {
         if !line.trim_ascii().is_empty() {
-            each(Line {
-                offset,
-                length: line.len() as u32,
-                entry: serde_json::from_slice(line).ok().map(sketch),
-            });
+            let outline = serde_json::from_slice(line).ok();
+            each(Line { offset, length: line.len() as u32, entry: outline.as_ref().map(sketch) });
         }
         offset += line.len() as u64;
     })
 }
 
-fn sketch(outline: Outline) -> Sketch {
-    let role = outline.message.and_then(|message| message.role);
-    let kind = match (&*outline.r#type, role.as_ref().map(|role| &*role.0)) {
+impl Outlines {
+    pub fn push(&mut self, line: Line<&str>) {
+        self.lines.push(line.map(|name| {
+            self.names.push_str(name);
+            name.len() as u32
+        }));
+    }
+
+    pub fn replay(self, mut each: impl FnMut(Line<&str>)) {
+        let mut names = self.names.as_str();
+        for line in self.lines {
+            each(line.map(|length| {
+                let (name, rest) = names.split_at(length as usize);
+                names = rest;
+                name
+            }));
+        }
+    }
+}
+
+impl<Name> Line<Name> {
+    /// The names are always converted in the same order.
+    fn map<Other>(self, mut convert: impl FnMut(Name) -> Other) -> Line<Other> {
+        let entry = self.entry.map(|entry| Sketch {
+            id: convert(entry.id),
+            parent_id: entry.parent_id.map(&mut convert),
+            kind: entry.kind,
+            custom_type: entry.custom_type.map(&mut convert),
+        });
+        Line { offset: self.offset, length: self.length, entry }
+    }
+}
+
+fn sketch<'a>(outline: &'a Outline) -> Sketch<&'a str> {
+    let role = outline.message.as_ref().and_then(|message| message.role.as_ref());
+    let kind = match (&*outline.r#type, role.map(|role| &*role.0)) {
         ("message", Some("system")) => Kind::System,
         ("message", Some("user")) => Kind::User,
         ("message", Some("assistant")) => Kind::Assistant,
@@ -58,12 +97,12 @@ fn sketch(outline: Outline) -> Sketch {
         ("custom", _) => Kind::Custom,
         _ => Kind::Other,
     };
-    let custom_type = if kind == Kind::Custom { outline.custom_type } else { None };
+    let custom_type = if kind == Kind::Custom { outline.custom_type.as_ref() } else { None };
     Sketch {
-        id: outline.id.into(),
-        parent_id: outline.parent_id.map(|id| id.0.into()),
+        id: &outline.id,
+        parent_id: outline.parent_id.as_ref().map(|id| &*id.0),
         kind,
-        custom_type: custom_type.map(|name| name.0.into()),
+        custom_type: custom_type.map(|name| &*name.0),
     }
 }
 

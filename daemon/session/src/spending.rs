@@ -145,11 +145,12 @@ impl Log {
     pub fn spent_since(&self, start: Timestamp) -> Result<Usage, Error> {
         let (mut reader, mut sum) = (Reader::after(self.header().clone()), Usage::default());
         reader.counts_subagents = true;
-        for slot in 0..self.index.len() {
-            reader
-                .take(self.line(slot)?.as_bytes())
-                .inspect(|spent| add_since(start, &mut sum, spent));
-        }
+        let read = each_line(self.store.reader(), |line| {
+            if let Some(spent) = reader.take(line) {
+                add_since(start, &mut sum, &spent);
+            }
+        });
+        read.map_err(Error::io("read", self.path()))?;
         Ok(sum)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, BufRead, BufReader, Read, Seek, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     ops::Range,
     os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
@@ -166,15 +166,12 @@ impl Store {
         }
     }
 
-    /// Everything, from the start. Only one may be in use at a time.
-    pub fn reader(&self) -> Result<Box<dyn BufRead + '_>, Error> {
-        Ok(match &self.bytes {
+    /// Everything, from the start.
+    pub fn reader(&self) -> Box<dyn BufRead + '_> {
+        match &self.bytes {
             Bytes::Memory { held, .. } => Box::new(&held[..]),
-            Bytes::Saved { file, end, .. } => {
-                (&**file).rewind().map_err(Error::io("read", &self.path))?;
-                Box::new(BufReader::with_capacity(READ_BYTES, (&**file).take(*end)))
-            }
-        })
+            Bytes::Saved { file, end, .. } => Box::new(part(file, 0..*end)),
+        }
     }
 
     /// A large file but for its start, cut at line ends so that each core can read a part. Each
@@ -186,11 +183,10 @@ impl Store {
             count => count
                 .min(std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)),
         };
-        let part = |range| BufReader::with_capacity(READ_BYTES, Span { file: file.clone(), range });
         let (mut parts, mut until) = (Vec::new(), *end);
         for near in (1..count).rev().map(|number| end / count * number) {
-            let start = near + part(near..until).skip_until(b'\n')? as u64;
-            parts.insert(0, (start, part(start..until)));
+            let start = near + part(file, near..until).skip_until(b'\n')? as u64;
+            parts.insert(0, (start, part(file, start..until)));
             until = start;
         }
         Ok(parts)
@@ -237,6 +233,10 @@ impl Durability {
         }
         Ok(())
     }
+}
+
+fn part(file: &Arc<File>, range: Range<u64>) -> Part {
+    BufReader::with_capacity(READ_BYTES, Span { file: file.clone(), range })
 }
 
 fn create(path: &Path, bytes: &[u8]) -> Result<File, Error> {

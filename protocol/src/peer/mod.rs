@@ -162,17 +162,24 @@ impl Peer {
         params: &impl Serialize,
         callback: impl FnOnce(Result<R, Error>) + Send + 'static,
     ) -> u64 {
+        let callback = move |outcome: Result<&RawValue, Error>| callback(decode_result(outcome));
+        let frame = |id| envelope::named_request(Some(id), method, params);
+        self.send_request(subject, &frame, Box::new(callback))
+    }
+
+    /// `frame` gives the request with an id.
+    fn send_request(
+        &self,
+        subject: Option<String>,
+        frame: &dyn Fn(u64) -> String,
+        callback: Callback,
+    ) -> u64 {
         let mut pending = self.0.pending.lock();
         if self.0.input_ended.is_cancelled() {
             drop(pending);
             callback(Err(closed()));
             return 0;
         }
-        let decode = |result: &RawValue| {
-            serde_json::from_str(result.get())
-                .map_err(|e| Error::new(ErrorKind::Parse, format!("unreadable result: {e}")))
-        };
-        let callback: Callback = Box::new(move |outcome| callback(outcome.and_then(decode)));
         if let Some(id) = subject.as_ref().and_then(|subject| pending.inherited.remove(subject)) {
             pending.callbacks.insert(id, (callback, subject));
             return id;
@@ -186,7 +193,7 @@ impl Peer {
         if let Some((_, (callback, _))) = oldest {
             callback(Err(Error::new(ErrorKind::Limit, "too many requests are unanswered")));
         }
-        self.send(&envelope::named_request(Some(id), method, params).into());
+        self.send(&frame(id).into());
         id
     }
 
@@ -205,8 +212,13 @@ impl Peer {
         params: &impl Serialize,
     ) -> Result<R, Error> {
         let (sender, receiver) = oneshot::channel();
-        self.request(method, params, move |outcome| drop(sender.send(outcome)));
-        receiver.await.unwrap_or_else(|_| Err(closed()))
+        let callback = move |outcome: Result<&RawValue, Error>| {
+            drop(sender.send(outcome.map(ToOwned::to_owned)));
+        };
+        let frame = |id| envelope::named_request(Some(id), method, params);
+        self.send_request(None, &frame, Box::new(callback));
+        let result = receiver.await.unwrap_or_else(|_| Err(closed()))?;
+        decode_result(Ok(&result))
     }
 
     /// For the daemon's end, before it runs: makes each message [`standstill::Work`].
@@ -381,6 +393,11 @@ fn join(mut replies: Vec<String>, is_batch: bool) -> Option<Outgoing> {
         return Some(format!("[{}]", replies.join(",")).into());
     }
     replies.pop().map(Outgoing::from)
+}
+
+fn decode_result<R: DeserializeOwned>(outcome: Result<&RawValue, Error>) -> Result<R, Error> {
+    serde_json::from_str(outcome?.get())
+        .map_err(|error| Error::new(ErrorKind::Parse, format!("unreadable result: {error}")))
 }
 
 fn closed() -> Error {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc};
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use jsonrpsee::{ConnectionId, MethodCallback, RpcModule};
 use jsonrpsee_types::{ErrorObjectOwned, Id, Params};
 use serde::{
@@ -17,6 +17,10 @@ use crate::{
     method::{Method, Routes, Serves},
     text::clip,
 };
+
+/// A handler from JSON to JSON. With one type for all, jsonrpsee's code is not copied for each method.
+type Untyped<C> = Arc<dyn Fn(Arc<C>, Option<&str>) -> Result<Serving, Error> + Send + Sync>;
+type Serving = BoxFuture<'static, Result<Box<RawValue>, Error>>;
 
 /// Handlers that share a context `C`.
 pub struct Router<C> {
@@ -56,7 +60,7 @@ impl<C: Send + Sync + 'static> Router<C> {
     }
 
     fn route<P, R, F>(
-        mut self,
+        self,
         name: &'static str,
         handler: fn(Arc<C>, P) -> F,
         check: fn(&str) -> Result<(), Error>,
@@ -66,12 +70,26 @@ impl<C: Send + Sync + 'static> Router<C> {
         R: Serialize + Clone + 'static,
         F: Future<Output = Result<R, Error>> + Send + 'static,
     {
-        let call = move |params: Params<'static>, context, _| async move {
-            let outcome = async {
+        let untyped = move |context, params: Option<&str>| {
+            let serving = handler(context, decode(params)?);
+            Ok(serving.map(encode_result).boxed())
+        };
+        self.register(name, Arc::new(untyped), check)
+    }
+
+    fn register(
+        mut self,
+        name: &'static str,
+        handler: Untyped<C>,
+        check: fn(&str) -> Result<(), Error>,
+    ) -> Self {
+        let call = move |params: Params<'static>, context, _| {
+            let handler = handler.clone();
+            let outcome = async move {
                 check(params.as_str().unwrap_or_default())?;
-                handler(context, decode(params.as_str())?).await
+                handler(context, params.as_str())?.await
             };
-            outcome.await.map_err(|e| ErrorObjectOwned::owned(e.code, e.message, e.data))
+            outcome.map_err(|e: Error| ErrorObjectOwned::owned(e.code, e.message, e.data))
         };
         self.module.register_async_method(name, call).expect("each method is routed once");
         self
@@ -162,6 +180,11 @@ fn ensure_camel_case(params: &str) -> Result<(), Error> {
         )),
         None => Ok(()),
     }
+}
+
+fn encode_result<R: Serialize>(outcome: Result<R, Error>) -> Result<Box<RawValue>, Error> {
+    serde_json::value::to_raw_value(&outcome?)
+        .map_err(|error| Error::new(ErrorKind::Internal, error))
 }
 
 fn decode<P: DeserializeOwned>(params: Option<&str>) -> Result<P, Error> {

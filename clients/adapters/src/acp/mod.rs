@@ -411,7 +411,7 @@ impl Adapter {
             view.transcript.replay(&snapshot.history);
             self.editor.send_ahead_of_reply();
         }
-        tokio::spawn(view.run(snapshot, notes));
+        task::spawn(view.run(snapshot, notes));
         Ok(menu)
     }
 

@@ -64,7 +64,7 @@ pub async fn demo(DemoArguments { scripted, on_ask }: DemoArguments) -> Result<E
             let why = if scripted { "As asked" } else { "No usable model is configured, so" };
             print(&format!(
                 "{why} the model's replies are SCRIPTED. The daemon, the tools, the confirmation\n\
-                 and the test are real. docs/providers.md says how to set a model.\n"
+                 and the test are real. docs/guides/models.md says how to set a model.\n"
             ))?;
             let home = scratch.path().join("home");
             let client = Client::standalone(|daemon| _ = daemon.env("AGENTD_HOME", home))?;

@@ -89,7 +89,7 @@ pub enum SessionCommand {
     },
     /// List what each undo, redo, goto or revert has replaced
     Replaced(Chosen),
-    /// Bring back what one of them replaced
+    /// Bring back the files that an undo, redo, goto or revert replaced
     Recover {
         session: String,
         /// As `session replaced` lists it

@@ -84,7 +84,7 @@ pub enum SetupCommand {
     },
     /// Report what was loaded, what was left out and what is wrong
     Doctor {
-        /// Also send the model two small requests, which are paid for
+        /// Also send the model up to six small requests, which are paid for
         #[arg(long)]
         probe: bool,
         #[command(flatten)]

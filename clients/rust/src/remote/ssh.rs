@@ -11,6 +11,7 @@ use std::{
 use agentd_protocol::{
     json::encode,
     peer::lines::{self, Frame},
+    task,
     text::clip,
 };
 use futures_util::StreamExt;
@@ -184,7 +185,7 @@ impl Ssh {
             return Err(io::Error::other("the stdio of ssh is not piped"));
         };
         let said = Arc::<Mutex<_>>::default();
-        let listening = tokio::spawn(listen(errors, said.clone()));
+        let listening = task::spawn(listen(errors, said.clone()));
         let pipes = Pipes { reader: BufReader::new(output), writer };
         Ok((Self { child: Some(child), said, listening }, pipes))
     }

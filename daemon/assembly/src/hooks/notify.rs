@@ -51,7 +51,7 @@ impl Notifications {
         *blocked = Some(answered.clone().drop_guard());
         let telling =
             tell_of_block(self.session.clone(), self.frontends_changed.clone(), answered.clone());
-        tokio::spawn(answered.run_until_cancelled_owned(telling));
+        task::spawn(answered.run_until_cancelled_owned(telling));
     }
 
     fn is_subagent(&self) -> bool {

@@ -68,7 +68,7 @@ impl agentd_runtime::SessionHook for EnterWorktree {
             let log = run.host.log().await?;
             let scope = scope.clone();
             // In a task of its own, so that an abort leaves no git at work behind the lock.
-            let opening = tokio::spawn(async move {
+            let opening = task::spawn(async move {
                 let _lock = lock;
                 worktrees::open(&scope, &log, worktree).await
             });

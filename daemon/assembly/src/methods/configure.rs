@@ -79,7 +79,7 @@ async fn apply(session: &Session, new: SessionOptions, occasion: Occasion) -> Re
         }
         if let Some(about) = plan.new_model.take() {
             let handle = session.handle.clone();
-            tokio::spawn(async move { handle.tell_hooks(Change::Model(about)).await });
+            task::spawn(async move { handle.tell_hooks(Change::Model(about)).await });
         }
         return Ok(plan);
     }

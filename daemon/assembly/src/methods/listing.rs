@@ -37,15 +37,22 @@ fn page(
     let cwd = cwd.map(|cwd| worktrees.in_origin(&cwd));
     let roots =
         cwd.as_ref().map_or_else(|| folders.roots(), |cwd| folders.seen_from(cwd).roots())?;
-    let after = cursor.as_deref().map(parse_cursor).transpose()?;
-    let mut files = Roots { trash, ..roots }.files(cwd.as_deref());
-    files.retain(|file| after.is_none_or(|after| (file.modified, &*file.path) < after));
+    let roots = Roots { trash, ..roots };
+    let (scan, start) = match cursor.as_deref().map(parse_cursor).transpose()? {
+        None => (services.latest_scan.renew(roots, cwd.clone()), 0),
+        Some(last) => {
+            let scan = services.latest_scan.reuse(roots, cwd.clone());
+            let start = scan.files.partition_point(|file| (file.modified, &*file.path) >= last);
+            (scan, start)
+        }
+    };
     let is_wanted = |header: Header| {
         (header.subagent_of.is_none() || trash)
             && cwd.as_ref().is_none_or(|cwd| worktrees.in_origin(&header.cwd) == *cwd)
             && only.as_ref().is_none_or(|only| header.cwd == *only)
     };
-    let mut files = files.iter().filter(|file| Header::of_file(&file.path).is_ok_and(is_wanted));
+    let mut files =
+        scan.files[start..].iter().filter(|file| Header::of_file(&file.path).is_ok_and(is_wanted));
 
     let described = files.by_ref().filter_map(|file| Some((describe(services, file)?, file)));
     let search = search.unwrap_or_default().to_lowercase();

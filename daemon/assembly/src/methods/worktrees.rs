@@ -68,7 +68,7 @@ pub async fn remove(caller: &Caller, params: RemoveWorktreeParams) -> Result<Wor
     })
     .await?;
     let scope = scope_for(&caller.services, &worktree, caller.env.clone()).await?;
-    let removing = tokio::spawn(async move {
+    let removing = task::spawn(async move {
         let lock = worktree.take().await?;
         worktree.remove(&toolkit(&scope), &BTreeSet::new()).await?;
         drop(lock);
@@ -202,7 +202,7 @@ impl NewWorktree {
         let _ = std::fs::create_dir_all(&cwd);
         let services = services.clone();
         let sweeping = standstill::Work::begin("the removal of idle worktrees");
-        tokio::spawn(sweeping.scope(async move { sweep(&services).await }));
+        task::spawn(sweeping.scope(async move { sweep(&services).await }));
         Ok(Some(Self { worktree, cwd, scope, _lock: lock }))
     }
 

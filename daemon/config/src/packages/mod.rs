@@ -18,6 +18,7 @@ use serde_json::json;
 
 use crate::{
     Config, Layer, OVERRIDES, Profile,
+    layers::decode,
     package_list::{Listed, Selection},
     programs,
 };
@@ -77,7 +78,9 @@ impl Config {
         for layer in
             self.layers.clone().iter().rev().filter(|layer| layer.value["packages"].is_array())
         {
-            for listed in Vec::<Listed>::deserialize(&layer.value["packages"]).unwrap_or_default() {
+            for listed in
+                decode::<Vec<Listed>>(&layer.value["packages"]).unwrap_or_default()
+            {
                 let (text, selection) = match listed {
                     Listed::Whole(source) => (source, Selection::default()),
                     Listed::Part { source, selection } => (source, selection),
@@ -109,7 +112,7 @@ impl Config {
     /// The revision that is recorded for a source, beside the settings in `base`.
     pub fn locked(&mut self, base: &Path, source: &str) -> Option<String> {
         let layer = self.read_optional::<LockFile>(Topic::Package, &base.join(LOCK_FILE))?;
-        let mut lock = LockFile::deserialize(&layer.value).ok()?;
+        let mut lock = decode::<LockFile>(&layer.value).ok()?;
         if lock.version > LOCK_VERSION {
             return None;
         }

@@ -14,6 +14,7 @@ use agentd_protocol::{
     EntryBody, Error, Level, Message, RestoreKind, ToolCall,
     json::encode,
     standstill::{beside, rest},
+    task,
     text::name_some,
 };
 use agentd_tools::{Tasks, arguments};
@@ -272,7 +273,7 @@ impl Recorder {
         let run = run.clone();
         let id = call_id.to_owned();
         let way_back = running.way_back();
-        let waiting = tokio::spawn(beside(async move {
+        let waiting = task::spawn(beside(async move {
             let ended = recorder.tasks.until(|tasks| !tasks.is_running(&id));
             rest(recorder.run_ended.run_until_cancelled(ended)).await;
             let entry = recorder.finish(&run, &id, running, None).await;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use agentd_platform::blocking;
-use agentd_protocol::{EntryBody, Error, carried::Descriptor, json::encode};
+use agentd_protocol::{EntryBody, Error, carried::Descriptor, json::encode, task};
 use agentd_workspace::{Caller, Claim, Exact, Ledger, Pulse, Recorded, Recording, Target};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, interval_at};
@@ -84,7 +84,7 @@ impl Running {
 
     fn new(recording: Recording, record: Option<StepRecord>) -> Self {
         let pulse = recording.pulse();
-        let pulsing = tokio::spawn(async move {
+        let pulsing = task::spawn(async move {
             let mut ticks = interval_at(Instant::now() + PULSE, PULSE);
             loop {
                 ticks.tick().await;

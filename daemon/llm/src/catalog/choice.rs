@@ -115,8 +115,12 @@ impl Catalog {
         let exact = of_provider
             .flat_map(|name| self.listed_by(name))
             .filter(|&name| Some(name) == qualified);
-        let mut candidates: Vec<_> =
-            exact.chain(self.listed().filter(|&(_, id)| id == wanted)).collect();
+        // A router's ids start with vendors' names. One that is not set up must not hide a vendor that is.
+        let names_own_provider = qualified.is_some_and(|(provider, _)| self.is_set_up(provider));
+        let whole_ids = self.listed().filter(|&(provider, id)| {
+            id == wanted && (self.is_set_up(provider) || !names_own_provider)
+        });
+        let mut candidates: Vec<_> = exact.chain(whole_ids).collect();
         if candidates.is_empty() && is_provider(wanted) {
             return self.first_usable(Choice { provider: Some(wanted), ..choice });
         }

@@ -214,7 +214,7 @@ impl Catalog {
         let api = traits.api.as_deref().map_or(Ok(Api::Chat), str::parse)?;
         if let ThinkingFormat::Unsupported(format) = &traits.compat.thinking_format {
             return Err(format!(
-                "its thinkingFormat {format:?} is not supported; docs/providers.md lists those that are"
+                "its thinkingFormat {format:?} is not supported; docs/reference/providers.md lists those that are"
             ));
         }
         let cloud = cloud_of(provider);

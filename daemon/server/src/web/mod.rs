@@ -17,7 +17,7 @@ use std::{
 
 use agentd_protocol::{
     DeviceList, Error, ErrorKind, InitializeParams, Pairing, RevokeDeviceParams, WebLink,
-    WebParams, peer::lines::Frame,
+    WebParams, peer::lines::Frame, task,
 };
 use futures_util::{Sink, future::BoxFuture, stream::BoxStream};
 use hyper::{
@@ -234,7 +234,7 @@ impl Web {
         });
         (site.host.announce)(site.remote_page());
         let listener = Arc::new(listener);
-        Serving { accepting: tokio::spawn(site.clone().accept(listener.clone())), listener, site }
+        Serving { accepting: task::spawn(site.clone().accept(listener.clone())), listener, site }
     }
 }
 
@@ -295,7 +295,7 @@ impl Site {
             {
                 oldest.abort();
             }
-            let task = tokio::spawn(self.clone().serve(stream)).abort_handle();
+            let task = task::spawn(self.clone().serve(stream)).abort_handle();
             unproven.insert(task.id(), task);
         }
         for task in unproven.values() {

@@ -13,6 +13,7 @@ use agentd_platform::Terminal;
 use agentd_protocol::{
     ToolCall,
     standstill::{Work, rest},
+    task,
     text::clip,
 };
 use parking_lot::Mutex;
@@ -352,7 +353,7 @@ impl Tasks {
         let id = task.id;
         let capture = task.capture.clone();
         let stop = task.stop.clone();
-        tokio::spawn(Work::begin(WORK).scope(async move {
+        task::spawn(Work::begin(WORK).scope(async move {
             let ran = async {
                 let mut running = starting.await?;
                 let ending = tokio::select! {

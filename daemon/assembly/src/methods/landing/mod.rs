@@ -34,7 +34,7 @@ pub async fn land(session: Session, params: LandParams) -> Result<Landing, Error
         let problem = format!("a commit's message has from 1 to {MAX_MESSAGE_BYTES} bytes");
         return Err(Error::new(ErrorKind::InvalidParams, problem));
     }
-    let landing = tokio::spawn(async move {
+    let landing = task::spawn(async move {
         let landing = for_caller(&session, land_or_repair(&session, &params).await).await?;
         let scope = session.scope().await?;
         blocking(move || {
