@@ -139,6 +139,7 @@ async fn alternatives_at_a_schemas_root_become_one_object_that_keeps_its_definit
         json!({ "anyOf": [by_id, { "$ref": "#/$defs/ByName" }], "$defs": definitions });
     let request = agentd_llm::Request {
         taps: &[],
+        encoded: None,
         model: &catalog.choose(choice).unwrap(),
         system: "",
         tools: &[ToolDefinition { name: "find".into(), parameters, ..Default::default() }],

@@ -18,7 +18,7 @@ mod turn;
 
 use std::{sync::Arc, time::Duration};
 
-use agentd_llm::Client;
+use agentd_llm::{Client, EncodedResults};
 pub use agentd_protocol::carried::Carried;
 use agentd_protocol::{EntryBody, Message};
 pub use agentd_session::{Context, Log, SystemState};
@@ -47,6 +47,7 @@ pub struct Agent {
     pub hooks: Vec<Arc<dyn Hook>>,
     pub retry: RetryPolicy,
     pub idle_timeout: Option<Duration>,
+    pub encoded: tokio::sync::Mutex<EncodedResults>,
 }
 
 impl Agent {

@@ -95,11 +95,14 @@ impl Agent {
         }
         let Selected { model, wanted, .. } = self.selection.get();
         let taps: Vec<_> = self.hooks.iter().filter_map(|hook| hook.tap()).collect();
+        let mut encoded = self.encoded.lock().await;
+        encoded.update(&messages);
         let request = Request {
             model: &model,
             system: &system.prompt(),
             tools: &system.tools,
             messages: messages.iter().map(Arc::as_ref).collect(),
+            encoded: Some(&encoded),
             thinking: model.clamp(wanted),
             cache_key: Some(&self.cache_key),
             input_tokens,

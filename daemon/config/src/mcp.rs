@@ -29,9 +29,7 @@ impl Config {
         }
         for path in folders.into_iter().rev().map(|folder| folder.join("mcp.json")) {
             let Some(layer) = self.read::<File>(Topic::Mcp, &path) else { continue };
-            for (name, entry) in
-                decode::<File>(&layer.value).unwrap_or_default().mcp_servers
-            {
+            for (name, entry) in decode::<File>(&layer.value).unwrap_or_default().mcp_servers {
                 let entry = if !entry.is_whole()
                     && let Some((lower, _)) = all.get(&name)
                 {

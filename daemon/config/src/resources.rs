@@ -52,9 +52,8 @@ impl Config {
         for file in files {
             let base = file.parent().unwrap_or(&file).to_owned();
             let layer = self.layers.iter().find(|layer| layer.path == file);
-            let listed = layer
-                .and_then(|layer| decode::<Paths>(&layer.value[key]).ok())
-                .unwrap_or_default();
+            let listed =
+                layer.and_then(|layer| decode::<Paths>(&layer.value[key]).ok()).unwrap_or_default();
             for entry in listed.entries() {
                 let pattern = entry.strip_prefix(['!', '-', '+']);
                 let sign = pattern.and(entry.chars().next());

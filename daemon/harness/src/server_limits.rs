@@ -1,4 +1,5 @@
-//! Has a model's server asked for its real limits, ahead of the run's first request to it.
+//! Ahead of a run's first request to a model's server, has the way there set up and the server asked
+//! for its real limits.
 
 use std::sync::Arc;
 
@@ -23,6 +24,11 @@ impl ServerLimits {
 
 #[async_trait]
 impl Hook for ServerLimits {
+    async fn before_run(&self, _: &Run) -> Result<(), Stop> {
+        self.client.prepare(&self.selection.model());
+        Ok(())
+    }
+
     async fn before_turn(&self, run: &Run) -> Result<(), Stop> {
         let model = self.selection.model();
         let before = std::mem::replace(&mut *self.asked.lock(), model.name());

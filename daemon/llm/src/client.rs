@@ -26,6 +26,14 @@ pub struct Client {
 }
 
 impl Client {
+    /// Sets up the way to a model's server on another thread, as loading certificates takes a while.
+    /// A fault is reported by the request that meets it again.
+    pub fn prepare(&self, model: &Model) {
+        let pools = self.connections.pools.clone();
+        let route = model.route.clone();
+        tokio::task::spawn_blocking(move || drop(pools.client(&route)));
+    }
+
     /// Asks the model's server for its limits, if they are not known. Returns any warning for the user.
     pub async fn survey(&self, model: &Model) -> Option<String> {
         survey(&self.connections, model).await

@@ -12,8 +12,9 @@ use agentd_protocol::{
     AssistantMessage, BashExecution, Content, Image, Message, ToolCall, ToolDefinition, ToolResult,
     socket::digest,
 };
+use serde_json::value::RawValue;
 
-use crate::{Model, Request, lessons::image_mark};
+use crate::{Model, Request, encoded::Text, lessons::image_mark};
 
 const MAX_NAME_CHARS: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call.";
@@ -51,6 +52,8 @@ pub(crate) struct Call<'a> {
     pub name: Cow<'a, str>,
     /// Its text is never empty.
     pub result: Said<'a>,
+    /// The result's text, if it has been encoded ahead.
+    encoded: Option<&'a RawValue>,
     pub is_error: bool,
 }
 
@@ -84,7 +87,7 @@ pub(crate) fn conversation<'a>(request: &Request<'a>, ids: Ids) -> Vec<Item<'a>>
                     items.push(Item::User(made_up(NO_START.into())));
                 }
                 let later = &request.messages[at + 1..];
-                items.push(Item::Reply(reply(model, stored, later, &shown, |id| {
+                items.push(Item::Reply(reply(request, stored, later, &shown, |id| {
                     ids.fit(id, &mut taken)
                 })));
                 continue;
@@ -151,6 +154,15 @@ impl<'a> Reply<'a> {
     }
 }
 
+impl Call<'_> {
+    pub fn result_text(&self) -> Text<'_> {
+        match self.encoded {
+            Some(json) => Text::Encoded(json),
+            None => Text::Plain(Cow::Borrowed(&self.result.text)),
+        }
+    }
+}
+
 impl Ids {
     /// An id that does not fit becomes one that does, the same every time. The Responses API's ids
     /// are stored as `CALL|ITEM`.
@@ -212,12 +224,13 @@ pub(crate) fn is_plain(character: char) -> bool {
 }
 
 fn reply<'a>(
-    model: &Model,
+    request: &Request<'a>,
     stored: &'a AssistantMessage,
     later: &[&'a Message],
     shown: &[(usize, &Image)],
     mut fit: impl FnMut(&'a str) -> Cow<'a, str>,
 ) -> Reply<'a> {
+    let model = request.model;
     let until_next_reply =
         later.iter().take_while(|later| !matches!(later, Message::Assistant(r) if !r.failed()));
     let mut results: Vec<&ToolResult> = until_next_reply
@@ -231,7 +244,8 @@ fn reply<'a>(
             result.text = if found.is_some() { "(no output)" } else { NO_RESULT }.into();
         }
         let is_error = found.is_none_or(|found| found.is_error);
-        Call { stored: call, id: fit(&call.id), name: name(call), result, is_error }
+        let encoded = found.and_then(|found| request.encoded?.of(found));
+        Call { stored: call, id: fit(&call.id), name: name(call), result, encoded, is_error }
     });
     let writer = (&*stored.api, &stored.provider, &stored.model);
     let is_own = writer == (model.api.name(), &model.provider, &model.id)

@@ -13,6 +13,7 @@ mod compat;
 mod credentials;
 mod decoder;
 mod draft;
+mod encoded;
 mod events;
 mod failure;
 mod files;
@@ -42,6 +43,7 @@ pub use self::{
     catalog::{Catalog, Choice, ModelError, Preferences},
     client::Client,
     compat::UNSUPPORTED_FLAGS,
+    encoded::EncodedResults,
     events::assemble,
     failure::{Failure, Remedy},
     files::{AuthFile, ModelsFile},
@@ -58,6 +60,8 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolDefinition],
     pub messages: Vec<&'a Message>,
+    /// Those results among the messages that have been encoded ahead.
+    pub encoded: Option<&'a EncodedResults>,
     pub thinking: ThinkingLevel,
     /// The most that the provider is likely to count for all of the above.
     pub input_tokens: u64,

@@ -105,6 +105,10 @@ impl Route {
                 .proxy(proxy.no_proxy(self.no_proxy.as_deref().and_then(NoProxy::from_string)));
         }
         let Some(files) = &self.certificates else { return Ok(builder.tls_certs_only([])) };
+        #[cfg(target_os = "linux")]
+        if openssl_probe::has_ssl_cert_env_vars() {
+            builder = builder.tls_certs_merge(system_certificates());
+        }
         for (name, path) in files {
             let pem = std::fs::read(path)
                 .map_err(|error| format!("cannot read {name} ({path}): {error}"))?;
@@ -142,6 +146,14 @@ pub(crate) fn proxy_passwords(env: &Env, configured: Option<&str>) -> Vec<String
     let named = ["https_proxy", "http_proxy", "all_proxy"].map(|name| variable(env, name));
     let addresses = named.into_iter().chain([configured]).flatten();
     addresses.filter_map(|address| Some(Url::parse(address).ok()?.password()?.to_owned())).collect()
+}
+
+/// The TLS library leaves these out if the daemon was itself started with `SSL_CERT_FILE`.
+#[cfg(target_os = "linux")]
+fn system_certificates() -> impl Iterator<Item = Certificate> {
+    let load = |folder| rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs;
+    let found = openssl_probe::candidate_cert_dirs().flat_map(load);
+    found.filter_map(|der| Certificate::from_der(&der).ok())
 }
 
 /// Only 307 and 308 keep a request's method and body.

@@ -40,6 +40,7 @@ pub(crate) async fn search(
             cache_key: None,
             idle_timeout: Some(PATIENCE),
             taps: &[],
+            encoded: None,
         };
         let Reply { message, failure, is_paused, .. } =
             client.stream(&request, &drop, &run.cancel).await;

@@ -147,6 +147,7 @@ pub fn build_for_run(
         hooks,
         retry: settings.retry.policy(),
         idle_timeout: settings.http_idle_timeout_ms.0,
+        encoded: Default::default(),
     };
     Ok(BuiltAgent { agent, parts, setup })
 }

@@ -56,6 +56,7 @@ pub async fn complete(
         cache_key: None,
         idle_timeout,
         taps: &[],
+        encoded: None,
     };
     let reply = session.services.models.stream(&request, &drop, cancel).await.message;
     if reply.usage.total() > 0 {

@@ -248,6 +248,7 @@ impl Subject {
         let estimated = size::of_text(system) + messages.iter().map(size::of_message).sum::<u64>();
         let request = Request {
             taps: &[],
+            encoded: None,
             model: &selected.model,
             system,
             tools,

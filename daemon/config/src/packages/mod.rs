@@ -78,9 +78,7 @@ impl Config {
         for layer in
             self.layers.clone().iter().rev().filter(|layer| layer.value["packages"].is_array())
         {
-            for listed in
-                decode::<Vec<Listed>>(&layer.value["packages"]).unwrap_or_default()
-            {
+            for listed in decode::<Vec<Listed>>(&layer.value["packages"]).unwrap_or_default() {
                 let (text, selection) = match listed {
                     Listed::Whole(source) => (source, Selection::default()),
                     Listed::Part { source, selection } => (source, selection),

@@ -160,6 +160,7 @@ impl Summariser {
         let model = self.model();
         let request = Request {
             taps: &[],
+            encoded: None,
             model: &model,
             system: SYSTEM,
             tools: &[],

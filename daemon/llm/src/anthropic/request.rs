@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     Request,
     compat::Compat,
+    encoded::Text,
     history::{Call, Ids, Item, RESULT_IMAGES, Reply, conversation, declarations},
     schema::plain_object,
 };
@@ -55,7 +56,7 @@ struct Marked<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
     Text {
-        text: Cow<'a, str>,
+        text: Text<'a>,
     },
     Image {
         source: Source<'a>,
@@ -261,14 +262,19 @@ fn add<'a>(messages: &mut Vec<Turn<'a>>, role: &'a str, parts: impl IntoIterator
 
 /// The API refuses a text that is blank.
 fn text<'a>(text: impl Into<Cow<'a, str>>) -> Option<Part<'a>> {
-    Some(text.into()).filter(|text| !text.trim().is_empty()).map(|text| Part::Text { text })
+    Some(text.into())
+        .filter(|text| !text.trim().is_empty())
+        .map(|text| Part::Text { text: Text::Plain(text) })
 }
 
 fn parts<'a>(said: &'a str, images: &[&'a Image]) -> Vec<Part<'a>> {
-    let image = |image: &&'a Image| Part::Image {
+    text(said).into_iter().chain(images.iter().copied().map(image)).collect()
+}
+
+fn image(image: &Image) -> Part<'_> {
+    Part::Image {
         source: Source { r#type: "base64", media_type: &image.mime_type, data: &image.data },
-    };
-    text(said).into_iter().chain(images.iter().map(image)).collect()
+    }
 }
 
 fn assistant<'a>(compat: &Compat, reply: &'a Reply) -> Vec<Part<'a>> {
@@ -307,9 +313,12 @@ fn assistant<'a>(compat: &Compat, reply: &'a Reply) -> Vec<Part<'a>> {
     parts
 }
 
-fn result<'a>(Call { id, result, is_error, .. }: &'a Call) -> Part<'a> {
-    let content = parts(&result.text, if *is_error { &[] } else { &result.images });
-    Part::ToolResult { tool_use_id: id, content, is_error: *is_error }
+fn result<'a>(call: &'a Call) -> Part<'a> {
+    let mut content = vec![Part::Text { text: call.result_text() }];
+    if !call.is_error {
+        content.extend(call.result.images.iter().copied().map(image));
+    }
+    Part::ToolResult { tool_use_id: &call.id, content, is_error: call.is_error }
 }
 
 impl<'a> From<Part<'a>> for Marked<'a> {

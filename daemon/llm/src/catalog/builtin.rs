@@ -1,12 +1,13 @@
 //! The providers and models that need no configuration. The data is in this crate's `catalog/`.
 
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
 use agentd_logins::Cloud;
 use agentd_protocol::text::wildcard;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
+use url::{Origin, Url};
 
 /// In the order in which they are tried when no model is chosen.
 pub(super) static VENDORS: LazyLock<IndexMap<&str, Vendor>> =
@@ -16,6 +17,12 @@ pub(super) static FIGURES: LazyLock<Figures> =
 
 static RESOLD: LazyLock<IndexMap<&str, Vec<String>>> =
     LazyLock::new(|| VENDORS.iter().map(|(name, vendor)| (*name, vendor.resold_ids())).collect());
+
+/// The vendors that take a key, by their addresses. Of two at one address, it has the first.
+static HOSTED: LazyLock<HashMap<Origin, &Vendor>> = LazyLock::new(|| {
+    let hosted = VENDORS.values().rev().filter(|vendor| !vendor.key_variables.is_empty());
+    hosted.filter_map(|vendor| Some((origin(vendor.base_url?)?, vendor))).collect()
+});
 
 /// A model's fields stay text until that model is used.
 type Fields = IndexMap<&'static str, &'static RawValue>;
@@ -56,9 +63,7 @@ pub(super) struct Figures {
 impl Vendor {
     /// The vendor whose own address this is. Only there does its key go without being asked for.
     pub fn at(base_url: &str) -> Option<&'static Self> {
-        let wanted = origin(base_url)?;
-        let mut hosted = VENDORS.values().filter(|vendor| !vendor.key_variables.is_empty());
-        hosted.find(|vendor| vendor.base_url.and_then(origin).as_ref() == Some(&wanted))
+        HOSTED.get(&origin(base_url)?).copied()
     }
 
     /// For a cloud's model: its maker's name, and its id there.
@@ -110,8 +115,8 @@ pub(super) fn lacks_price(provider: &str, id: &str) -> bool {
     FIGURES.of(maker, id).is_some_and(|figures| figures["cost"].is_null())
 }
 
-pub(super) fn origin(address: &str) -> Option<impl PartialEq + use<>> {
-    Some(reqwest::Url::parse(address.trim()).ok()?.origin())
+pub(super) fn origin(address: &str) -> Option<Origin> {
+    Some(Url::parse(address.trim()).ok()?.origin())
 }
 
 fn parse<T: Deserialize<'static>>(json: &'static str) -> T {

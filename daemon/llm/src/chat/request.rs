@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Model, Request,
     compat::{Compat, ThinkingFormat},
+    encoded::Text,
     history::{Call, Ids, Item, NO_SIGNATURE, RESULT_IMAGES, Reply, conversation, data_url},
     lessons::Quirk,
     schema::plain_object,
@@ -34,7 +35,7 @@ struct Body<'a> {
     messages: Vec<Sent<'a>>,
 }
 
-/// Borrows its text, as the whole history is encoded again on every turn.
+/// Borrows its text, as the whole history is sent again on every turn.
 #[derive(Serialize)]
 struct Sent<'a> {
     role: &'a str,
@@ -53,6 +54,7 @@ struct Sent<'a> {
 #[serde(untagged)]
 enum SentContent<'a> {
     Text(Cow<'a, str>),
+    Result(Text<'a>),
     Parts(Vec<Value>),
 }
 
@@ -198,8 +200,9 @@ fn text_part(text: &str) -> Value {
 
 /// Says that the cache is to hold everything up to here.
 fn mark(message: &mut Sent) {
-    if let SentContent::Text(text) = &message.content {
-        message.content = SentContent::Parts(vec![text_part(text)]);
+    if !matches!(message.content, SentContent::Parts(_)) {
+        let part = json!({ "type": "text", "text": message.content });
+        message.content = SentContent::Parts(vec![part]);
     }
     if let SentContent::Parts(parts) = &mut message.content
         && let Some(last) = parts.last_mut()
@@ -302,5 +305,6 @@ fn thinking_part((thought, signature): (&str, Option<&str>)) -> Option<Value> {
 
 fn tool<'a>(compat: &Compat, call: &'a Call) -> Sent<'a> {
     let name = compat.requires_tool_result_name.then_some(&*call.name);
-    Sent { tool_call_id: Some(&call.id), name, ..text_from("tool", &*call.result.text) }
+    let content = SentContent::Result(call.result_text());
+    Sent { tool_call_id: Some(&call.id), name, content, ..text_from("tool", "") }
 }

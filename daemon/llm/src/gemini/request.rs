@@ -13,6 +13,7 @@ use crate::{
     Request,
     compat::Compat,
     draft::MADE_UP_ID,
+    encoded::Text,
     history::{Call, Ids, Item, NO_SIGNATURE, RESULT_IMAGES, Reply, conversation},
     schema::plain_object,
 };
@@ -70,8 +71,8 @@ enum Kind<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Response<'a> {
-    Output(&'a str),
-    Error(&'a str),
+    Output(Text<'a>),
+    Error(Text<'a>),
 }
 
 pub(crate) fn body(request: &Request) -> String {
@@ -181,7 +182,7 @@ fn model<'a>(compat: &Compat, reply: &'a Reply) -> Vec<Part<'a>> {
 }
 
 fn result<'a>(reply: &Reply, call: &'a Call) -> Part<'a> {
-    let text = &*call.result.text;
+    let text = call.result_text();
     let response = if call.is_error { Response::Error(text) } else { Response::Output(text) };
     Kind::FunctionResponse { id: id(reply, call), name: &call.name, response }.signed(None)
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Request,
+    encoded::Text,
     history::{Call, Ids, Item, Reply, Said, conversation, data_url, declarations, is_plain},
     schema::plain_object,
 };
@@ -75,6 +76,7 @@ enum Part<'a> {
 #[serde(untagged)]
 enum Output<'a> {
     Text(Cow<'a, str>),
+    Result(Text<'a>),
     Parts(Vec<Part<'a>>),
 }
 
@@ -236,11 +238,11 @@ fn item_id(prefix: &str, id: &str) -> String {
     format!("{prefix}{:016x}", digest(id.as_ref()))
 }
 
-fn result<'a>(Call { id, result, .. }: &'a Call) -> Sent<'a> {
-    let output = if result.images.is_empty() {
-        Output::Text(Cow::Borrowed(&result.text))
+fn result<'a>(call: &'a Call) -> Sent<'a> {
+    let output = if call.result.images.is_empty() {
+        Output::Result(call.result_text())
     } else {
-        Output::Parts(parts(result))
+        Output::Parts(parts(&call.result))
     };
-    Sent::FunctionCallOutput { call_id: id, output }
+    Sent::FunctionCallOutput { call_id: &call.id, output }
 }

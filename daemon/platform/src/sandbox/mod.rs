@@ -1,7 +1,8 @@
 //! Confines commands to a [`Policy`].
 //!
 //! A sandbox is set up once, around a keeper process that then starts each command. What it is
-//! made of is up to the `linux` or the `macos` module.
+//! made of is up to the `linux` or the `macos` module. It ends with the run that used it, unless
+//! something still runs in it, so that an idle session costs no process.
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;
@@ -177,6 +178,25 @@ impl Confinement {
     }
 }
 
+impl Drop for Confinement {
+    fn drop(&mut self) {
+        if self.current.get_mut().take().is_some()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let sandboxes = self.sandboxes.clone();
+            runtime.spawn_blocking(move || sandboxes.end_unused());
+        }
+    }
+}
+
+impl Sandboxes {
+    /// A sandbox is only handed out under this lock, so none that ends here is about to get a command.
+    fn end_unused(&self) {
+        let mut running = self.running.lock();
+        running.retain(|sandbox| Arc::strong_count(sandbox) > 1 || sandbox.has_processes());
+    }
+}
+
 impl Sandbox {
     fn is_usable(&self) -> bool {
         self.keeper.is_alive() && self.stamp.as_ref().is_some_and(Stamp::holds)
@@ -184,7 +204,15 @@ impl Sandbox {
 
     /// A server that runs on its own loopback could not be reached from a new sandbox.
     fn must_be_kept(&self) -> bool {
-        let sessions = [self.keeper.session].into();
-        self.is_an_island && self.keeper.is_alive() && Process::all_in(&sessions).nth(1).is_some()
+        self.is_an_island && self.has_processes()
+    }
+
+    /// Beside its keeper, whose id is that of the process session.
+    fn has_processes(&self) -> bool {
+        let keeper = self.keeper.session;
+        let is_inside = |process: Process| {
+            process.id != keeper && (process.session == keeper || process.parent == keeper)
+        };
+        self.keeper.is_alive() && Process::all().any(is_inside)
     }
 }
