@@ -64,9 +64,9 @@ class Frontend:
     def do(self, method, **params):
         return self.result(self.start(method, **params))
 
-    def join(self, opened):
-        self.session, self.path = opened["sessionId"], opened["path"]
-        self.snapshot = self.do("session/attach")
+    def join(self, opened, **params):
+        self.session, self.path = opened["sessionId"], opened.get("path")
+        self.snapshot = self.do("session/attach", **params)
         return self
 
     def prompt(self, order, **params):

@@ -9,6 +9,8 @@ It keeps no script, so runs may be cut short, repeated and mixed at will. The or
     heavy             an answer whose usage fills the window, so that a compaction follows
     hold              one word, and the rest once `release` is set
     raw NAME          the bytes that `raw[NAME]` yields, in place of an HTTP response
+
+As the judge of attempts, it picks the last one that it is shown.
 """
 
 import contextlib
@@ -22,6 +24,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 WINDOW = 10_000_000
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
 ORDER = re.compile(r"^p\d+: (\w+) ?(.*)$", re.MULTILINE)
+CANDIDATE = re.compile(r'<attempt number="(\d+)">')
 # In place of bytes: say nothing more until the daemon hangs up.
 STALL = object()
 
@@ -48,6 +51,9 @@ class Model(ThreadingHTTPServer):
         self.invalid += problems(messages)
         if text_of(messages[0]).startswith("You write the handover"):
             return reply(words(25))
+        if text_of(messages[0]).startswith("Several agents were given"):
+            last = CANDIDATE.findall(text_of(messages[-1]))[-1]
+            return reply(itertools.chain(words(15), [{"content": f"\nWinner: {last}"}]))
         self.latest = request
         orders = ORDER.findall(text_of(messages[-1])) if messages[-1]["role"] == "user" else []
         match orders[-1] if orders else ("say", ""):

@@ -53,7 +53,7 @@ class Kills(Case):
         processes = self.world.tool_processes
         eventually("it runs", lambda: ["sleep", "600"] in processes().values())
         self.world.restart()
-        check_no_process_is_left(self.world)
+        self.world.check_no_process_is_left()
 
 
 class Series:
@@ -217,7 +217,7 @@ class Series:
         assert not lost, f"acknowledged and lost: {lost!s:.500}"
         assert snapshot["status"] == "idle", "a restart started a run"
         self.check_files_open()
-        check_no_process_is_left(self.world)
+        self.world.check_no_process_is_left()
 
     def check_files_open(self):
         paths = {str(path) for path in self.world.home.glob("sessions/*/*.jsonl")}
@@ -262,23 +262,6 @@ def phase_after(events):
             case "status" if event["status"] == "idle":
                 phase = "idle"
     return "tools" if calls else phase
-
-
-def check_no_process_is_left(world):
-    # The daemon empties this folder once it believes that it has ended them all.
-    notes = world.home / "processes"
-    eventually("the daemon has tidied up", lambda: not any(map(has_content, notes.glob("*"))))
-    deadline = time.monotonic() + 5
-    while (left := world.tool_processes()) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert not left, f"these outlived the restart: {left}"
-
-
-def has_content(path):
-    try:
-        return path.stat().st_size > 0
-    except FileNotFoundError:
-        return False
 
 
 def files_but_logs(folder):

@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -144,6 +145,32 @@ class World:
                     found[int(process.name)] = (process / "cmdline").read_text().split("\0")[:-1]
         return found
 
+    def children(self):
+        """The ids of the daemon's own children, such as git and the sandboxes' keepers."""
+        found = set()
+        for thread in Path(f"/proc/{self.daemon.pid}/task").iterdir():
+            try:
+                found.update(map(int, (thread / "children").read_text().split()))
+            except OSError:
+                if thread.name == str(self.daemon.pid):  # Any other thread may have just ended.
+                    raise
+        return found
+
+    def check_no_process_is_left(self, children=()):
+        """After a restart. `children` are those that the killed daemon had."""
+
+        def find():
+            commands = {pid: command_of(pid) for pid in children}
+            return self.tool_processes() | {pid: words for pid, words in commands.items() if words}
+
+        # The daemon empties this folder once it believes that it has ended them all.
+        notes = self.home / "processes"
+        eventually("the daemon has tidied up", lambda: not any(map(has_content, notes.glob("*"))))
+        deadline = time.monotonic() + 5
+        while (left := find()) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert not left, f"these outlived the restart: {left}"
+
     def memory(self, field):
         """A line of the daemon's status in `/proc`, in MiB."""
         status = Path(f"/proc/{self.daemon.pid}/status").read_text()
@@ -194,6 +221,21 @@ def size(variable, short, long):
 def report(title, counts):
     listed = ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
     print(f"\n  {title}: {listed}", file=sys.stderr, flush=True)
+
+
+def command_of(pid):
+    """A process's arguments. One that has ended has none."""
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")[:-1]
+    except OSError:
+        return []
+
+
+def has_content(path):
+    try:
+        return path.stat().st_size > 0
+    except FileNotFoundError:
+        return False
 
 
 def files_in(folder):
