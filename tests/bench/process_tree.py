@@ -53,6 +53,10 @@ class ProcessTree:
     def pss_mib(self) -> float:
         return self._sum_mib("smaps_rollup", "Pss")
 
+    def anonymous_mib(self) -> float:
+        """The part of the PSS that is no copy of a file, so that the kernel cannot drop it."""
+        return self._sum_mib("smaps_rollup", "Pss_Anon")
+
     def peak_rss_mib(self) -> float:
         """The sum of each running process's own peak."""
         return self._sum_mib("status", "VmHWM")

@@ -41,6 +41,7 @@ TARGETS = [
     Target("Spawn to finished answer, empty home (ms)", "start", itemgetter("first_answer_ms"), 15),
     Target("The same, second launch (ms)", "start", itemgetter("second_answer_ms"), 15),
     Target("Memory when idle (MiB)", "start", itemgetter("idle_pss_mib"), 10),
+    Target("Of that, anonymous memory (MiB)", "start", itemgetter("idle_anonymous_mib")),
     Target("50 live sessions (MiB)", "sessions", itemgetter("pss_mib"), 10),
     Target("The same after a command in each (MiB)", "sessions-shell", itemgetter("pss_mib")),
     Target("Tool turn above a bare `bash -c`, at turn 200 (ms)", "loop", own_share, 15),

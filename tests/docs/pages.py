@@ -200,7 +200,12 @@ PAGES = {
         before={"session export": has_run("Say hello")},
     ),
     "docs/guides/install.md": Page(
-        cannot_run={"systemctl": "it needs systemd", "launchctl": "it needs macOS"},
+        cannot_run={
+            "cargo install": CARGO,
+            "release/build": CARGO,
+            "systemctl": "it needs systemd",
+            "launchctl": "it needs macOS",
+        },
     ),
     "docs/guides/jobs.md": Page(
         script={

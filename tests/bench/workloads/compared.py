@@ -63,6 +63,7 @@ def start(agent: Agent, scratch: Scratch) -> Sample:
                 if launch == "second":
                     time.sleep(IDLE_S)
                     sample["idle_pss_mib"] = client.tree.pss_mib()
+                    sample["idle_anonymous_mib"] = client.tree.anonymous_mib()
     if scratch.instruction:
         is_told = scratch.instruction.encode() in model.requests[0].body
         require(is_told, "the first request lacks the project's AGENTS.md")
@@ -223,6 +224,7 @@ WORKLOADS = {
             "second_reply_ms": "Spawn to protocol reply, second launch (ms)",
             "second_answer_ms": "Spawn to finished answer, second launch (ms)",
             "idle_pss_mib": f"PSS {IDLE_S:g} s after the answer (MiB)",
+            "idle_anonymous_mib": "Of that, anonymous memory (MiB)",
             "system_bytes": "System prompt (bytes)",
             "tool_bytes": "Tool definitions (bytes)",
             "tokens": "Fixed prompt (tokens, as bytes/4)",
