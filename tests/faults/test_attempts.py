@@ -24,9 +24,11 @@ class Attempts(Case):
 
 class AttemptSeries(Series):
     PHASES = [
+        "storing the prompt",
         "making the worktrees",
         "working",
         "checking",
+        "storing the attempts",
         "removing the worktrees",
         "judging",
         "applying the winner",
@@ -80,17 +82,22 @@ class AttemptSeries(Series):
         return since
 
     def phases(self, since):
-        def has_entry(type):
+        def has_entry(type, words=""):
             entries = (event["entry"] for event in self.frontend.seen("entry", since))
-            return any(entry.get("customType") == type for entry in entries)
+            return any(entry.get("customType") == type and words in str(entry) for entry in entries)
+
+        def are_worktrees_gone():
+            return not any(self.repository.root.glob(".git/worktrees/*"))
 
         def has_notice(words):
             return any(words in event["message"] for event in self.frontend.seen("notice", since))
 
-        yield "making the worktrees", lambda: has_entry("agentd.attempt")
+        yield "storing the prompt", lambda: has_entry("agentd.attempt")
+        yield "making the worktrees", lambda: has_entry("agentd.attempt", "on the branches")
         yield "working", lambda: self.repository.marked("checking")
         yield "checking", lambda: has_notice(") has ")
-        yield "removing the worktrees", lambda: has_entry("agentd.attempts")
+        yield "storing the attempts", lambda: has_entry("agentd.attempts")
+        yield "removing the worktrees", are_worktrees_gone
         yield "judging", lambda: has_entry("agentd.restore")
         yield "applying the winner", lambda: has_notice("is applied")
         yield "checking the winner", lambda: self.frontend.seen("run_end", since)

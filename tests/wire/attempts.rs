@@ -1,6 +1,6 @@
 //! `run --attempts`, and `session bisect`.
 
-use crate::support::{files::*, team::*, *};
+use crate::support::{files::*, stage::*, team::*, *};
 
 const MODELS: [&str; 4] = ["--attempts", "2", "--model", "small,other"];
 
@@ -113,6 +113,56 @@ fn a_crash_leaves_the_prompt_in_the_session_with_the_attempts_branches() {
     daemon.crash();
     let branch = text(&json_of(&world, &["worktrees"])[0]["branch"]);
     assert_has(&session(&world, &["context"]).stdout, &["the request", &branch]);
+}
+
+#[test]
+fn the_prompt_is_stored_before_it_is_accepted_and_no_model_sees_that_note() {
+    let mut stage = Stage::new(repository(), json!({ "hooks": ["sessionStart"] }));
+    let prompt = json!({ "text": "the request\ndo: touch new.txt", "attempts": { "count": 2 } });
+    stage.user.call("session/prompt", prompt);
+    let starting = stage.request("hook/sessionStart");
+    assert_has(&read(stage.user.path.clone()), &["the request"]);
+
+    stage
+        .extension
+        .call("extension/store", json!({ "customType": "mine", "data": "at the start" }));
+    stage.extension.respond(&starting, Value::Null);
+    assert_eq!(stage.user.next("run_end")["outcome"], "done");
+    stage.user.run("go on");
+    assert!(!stage.world.sent_to_model().contains("Attempts at this request"));
+    let tree =
+        stage.user.call("session/tree", json!({ "filter": "all", "search": "at the start mine" }));
+    assert_eq!(tree["nodes"][0]["active"], true, "{tree}");
+}
+
+#[test]
+fn an_attempt_that_has_ended_keeps_its_worktree_until_the_session_has_its_work() {
+    let world = repository();
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    let text = format!("do: echo MODEL > new.txt; [ MODEL = small ] || {{ {}; }}", pause("go"));
+    let attempts = json!({ "count": 2, "models": ["small", "other"] });
+    frontend
+        .call("session/prompt", json!({ "text": text, "attempts": attempts, "onAsk": "allow" }));
+    while !frontend.next("notice")["message"].to_string().contains("has passed") {}
+
+    // A removal would have taken less time than a whole other run.
+    world.succeeds(&["run", "--no-session", "hello"]);
+    let listed = json_of(&world, &["worktrees"]);
+    let states = Vec::from_iter(listed.as_array().unwrap().iter().map(|it| &it["state"]));
+    assert_eq!(states, ["working", "working"]);
+    release(&world, "go");
+    assert_eq!(frontend.next("run_end")["outcome"], "done");
+    assert_eq!(json_of(&world, &["worktrees"]), json!([]));
+    assert!(!world.sent_to_model().contains("Attempts at this request"));
+}
+
+#[test]
+fn a_terminal_shows_the_winners_answer_once() {
+    let world = ready(project(texts(&["forty-two", "forty-two"])));
+    let (run, _keyboard) = on_terminal(world.agentctl(&["run", "--attempts", "2", "go"]));
+    let shown = run.finish().stdout;
+    assert_eq!(shown.matches("forty-two").count(), 1, "{shown}");
 }
 
 #[test]

@@ -69,7 +69,9 @@ pub async fn run(target: &Target, mut arguments: RunArguments) -> Result<Exit> {
     match &end.output {
         _ if arguments.json => {}
         Some(output) => terminal::print(&terminal::json(output))?,
-        None if was_streamed_in_view() || arguments.output_schema.is_some() => {}
+        None if arguments.output_schema.is_some() => {}
+        // Attempts stream in sessions of their own.
+        None if was_streamed_in_view() && end.attempts.is_empty() => {}
         None => terminal::content(&end.text)?,
     }
     if arguments.output_schema.is_some() && end.output.is_none() && end.outcome == Outcome::Done {

@@ -3,6 +3,7 @@
 
 mod branches;
 mod choosing;
+mod note;
 mod showing;
 
 use std::sync::Arc;
@@ -20,11 +21,13 @@ use agentd_runtime::{Options, RunOptions};
 use agentd_session::{Extent, Log};
 use futures_util::future::join_all;
 use serde::Deserialize;
+use tokio::sync::oneshot;
 
 pub use self::showing::show;
 use self::{
     branches::{AttemptsRecord, Finished},
     choosing::choose,
+    note::{PromptNote, StoredNote},
 };
 use super::{creating::PRIVATE_TYPES, moves};
 use crate::{
@@ -53,7 +56,7 @@ struct Round {
     start: Log,
 }
 
-/// Returns once the run has started.
+/// Returns once the run has started, and the prompt would survive a power cut.
 pub(crate) async fn start(
     session: Session,
     prompt: PromptParams,
@@ -70,15 +73,35 @@ pub(crate) async fn start(
     } else if is_built_in || prompt.hold || prompt.skip_verify {
         "attempts need a prompt that is answered and checked now".into()
     } else {
-        let handle = session.handle.clone();
-        let options = RunOptions::of(&prompt);
-        rehearse(session.scope().await?, options.clone(), params.clone()).await?;
-        return handle.prompt_as_run(options, |run| try_all(session, run, prompt, params)).await;
+        return accept(session, prompt, params).await;
     };
     Err(Error::new(ErrorKind::InvalidParams, problem))
 }
 
-/// Refuses what is sure to fail while the sender still has the prompt, as a run would store it nowhere.
+async fn accept(
+    session: Session,
+    prompt: PromptParams,
+    params: AttemptParams,
+) -> Result<Accepted, Error> {
+    let handle = session.handle.clone();
+    let options = RunOptions::of(&prompt);
+    let scope = session.scope().await?;
+    rehearse(scope.clone(), options.clone(), params.clone()).await?;
+    let noted = prompt.clone();
+    let note = blocking(move || PromptNote::of(&noted, &scope)).await?;
+    // The run stores the note, as only then the session is sure to be free.
+    let (reply, storing) = oneshot::channel();
+    let work = move |run| async move {
+        let stored = note.store(&session.handle).await;
+        let _ = reply.send(stored.as_ref().map(drop).map_err(Error::clone));
+        try_all(session, run, prompt, params, stored?).await
+    };
+    let accepted = handle.prompt_as_run(options, work).await?;
+    storing.await.map_err(|_| agentd_runtime::shutting_down())??;
+    Ok(accepted)
+}
+
+/// Refuses what is sure to fail, so that the prompt leaves nothing in the session.
 async fn rehearse(
     scope: SessionScope,
     options: RunOptions,
@@ -123,6 +146,7 @@ async fn try_all(
     run: Arc<Run>,
     prompt: PromptParams,
     params: AttemptParams,
+    note: StoredNote,
 ) -> Result<(), Error> {
     run.unless_aborted(session.handle.prepare(&run)).await??;
     let scope = session.scope().await?;
@@ -137,84 +161,65 @@ async fn try_all(
     })
     .await?;
     parts.tree.begin(&run).await?;
-    let start = run.host.log().await?;
+    let start = note.into_start(&session.handle).await?;
     let round = Round { session, scope, run, prompt, parts, spawner, judge, start };
     let copies = round.make_copies(params.count).await?;
     let attempts = copies.into_iter().zip(models).enumerate().map(|(at, (copy, model))| {
         round.attempt(at + 1, copy, model, with_model(round.spawner.options(), nth(&params, at)))
     });
-    let mut finished = Vec::new();
+    let mut ended = Vec::new();
     let mut refusal = None;
     for outcome in join_all(attempts).await {
         match outcome {
-            Ok(attempt) => finished.push(attempt),
+            Ok(attempt) => ended.push(attempt),
             Err(error) => refusal = Some(error),
         }
     }
     match refusal {
-        Some(error) if finished.is_empty() => Err(error),
-        _ => round.conclude(finished).await,
+        Some(error) if ended.is_empty() => Err(error),
+        _ => round.conclude(ended).await,
     }
 }
 
 impl Round {
     async fn make_copies(&self, count: usize) -> Result<Vec<ProjectCopy>, Error> {
         let mut copies = Vec::new();
-        for _ in 0..count {
-            match ProjectCopy::make(&self.scope).await {
-                Ok(copy) => copies.push(copy),
-                Err(error) => {
-                    join_all(copies.into_iter().map(|copy| copy.remove(&[]))).await;
+        let making = async {
+            for _ in 0..count {
+                copies.push(ProjectCopy::make(&self.scope).await.map_err(|error| {
                     let message = format!("each attempt needs a worktree, and {}", error.message);
-                    return Err(Error { message, ..error });
-                }
+                    Error { message, ..error }
+                })?);
             }
+            note::store_places(&self.session.handle, &copies).await
+        };
+        if let Err(error) = making.await {
+            remove_keeping_work(copies).await;
+            return Err(error);
         }
-        self.store_prompt(&copies).await?;
         Ok(copies)
     }
 
-    /// Until the attempts end, the prompt is only in their own sessions. This note is what a crash leaves of it
-    /// here, and otherwise it stays behind on a branch of its own.
-    async fn store_prompt(&self, copies: &[ProjectCopy]) -> Result<(), Error> {
-        let names = Vec::from_iter(copies.iter().map(|copy| copy.worktree.branch().to_owned()));
-        let mut note = format!(
-            "Attempts at this request began on the branches {}. If nothing follows, they were cut short.\n\n{}",
-            names.join(", "),
-            self.prompt.joined()
-        );
-        let masking = self.parts.guards.masking.clone();
-        let note = blocking(move || {
-            masking.learn(&[]).mask(&mut note);
-            Ok(agentd_harness::message(branches::NOTE_TYPE, note))
-        })
-        .await?;
-        self.session.handle.save().await?;
-        self.run.host.append(vec![note]).await?;
-        self.session.handle.sync().await
-    }
-
+    /// The copy comes back with it, as that is where its work is until the session has it.
     async fn attempt(
         &self,
         number: usize,
         copy: ProjectCopy,
         model: String,
         options: Options,
-    ) -> Result<Finished, Error> {
-        let mut finished = self.attempt_in(number, &copy, model, options).await;
-        let news = match &finished {
+    ) -> Result<(Finished, ProjectCopy), Error> {
+        match self.attempt_in(number, &copy, model, options).await {
             Ok(finished) => {
-                format!("attempt {number} ({}) {}", finished.model, finished.standing())
+                let news = format!("attempt {number} ({}) {}", finished.model, finished.standing());
+                self.run.notice(Level::Info, news);
+                Ok((finished, copy))
             }
-            Err(error) => format!("attempt {number} did not start: {error}"),
-        };
-        self.run.notice(Level::Info, news);
-        let leftovers =
-            copy.remove(finished.as_ref().map_or(&[], |finished| &finished.changes)).await;
-        if let Ok(finished) = &mut finished {
-            finished.leftovers = leftovers;
+            Err(error) => {
+                self.run.notice(Level::Info, format!("attempt {number} did not start: {error}"));
+                copy.remove(&[]).await;
+                Err(error)
+            }
         }
-        finished
     }
 
     async fn attempt_in(
@@ -266,20 +271,32 @@ impl Round {
         blocking(move || Finished::of(number, model, end, &log, &parent, &folder, &scope)).await
     }
 
-    /// Whatever else happens, every attempt's conversation is stored first.
-    async fn conclude(&self, mut finished: Vec<Finished>) -> Result<(), Error> {
-        let Self { session, run, .. } = self;
+    /// Returns once the attempts' branches would survive a power cut.
+    async fn graft(&self, finished: &mut [Finished]) -> Result<Vec<Attempt>, Error> {
         let branches = finished.iter_mut().map(|attempt| std::mem::take(&mut attempt.entries));
         let branches = branches.collect();
         let attempts: Vec<_> = finished.iter().map(Finished::summary).collect();
-        session
-            .handle
-            .graft(
-                self.start.leaf().map(Into::into),
-                branches,
-                AttemptsRecord { attempts: attempts.clone() }.entry(),
-            )
-            .await?;
+        let record = AttemptsRecord { attempts: attempts.clone() }.entry();
+        self.session.handle.graft(self.start.leaf().map(Into::into), branches, record).await?;
+        self.session.handle.sync().await?;
+        Ok(attempts)
+    }
+
+    /// Whatever else happens, every attempt's conversation is stored first.
+    async fn conclude(&self, ended: Vec<(Finished, ProjectCopy)>) -> Result<(), Error> {
+        let Self { session, run, .. } = self;
+        let (mut finished, copies): (Vec<_>, Vec<_>) = ended.into_iter().unzip();
+        let attempts = match self.graft(&mut finished).await {
+            Ok(attempts) => attempts,
+            Err(error) => {
+                remove_keeping_work(copies).await;
+                return Err(error);
+            }
+        };
+        let removals = finished.iter_mut().zip(copies).map(|(attempt, copy)| async move {
+            attempt.leftovers = copy.remove(&attempt.changes).await;
+        });
+        join_all(removals).await;
         {
             let mut tally = run.tally();
             tally.turns = finished.iter().map(|attempt| attempt.end.turns).sum();
@@ -353,6 +370,11 @@ impl Round {
         tally.error = Some(reason);
         Ok(())
     }
+}
+
+/// Whatever work they have stays on their git branches.
+async fn remove_keeping_work(copies: Vec<ProjectCopy>) {
+    join_all(copies.into_iter().map(|copy| copy.remove(&[]))).await;
 }
 
 fn nth(params: &AttemptParams, at: usize) -> Option<&String> {
