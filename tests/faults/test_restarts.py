@@ -27,7 +27,7 @@ echo "began-$1" >> calls
 until [ -e "$2" ]; do sleep 0.02; done
 echo "ended-$1" | tee -a calls
 """
-# More than a socket holds, so that the relay has to stay until the new program has read the state.
+# More than a socket holds, so that the relay cannot write the state back and leave.
 LARGE = "so that the state is large " * 12000
 OF_THE_DAEMON = [
     "trying the program",
@@ -126,7 +126,8 @@ class RestartSeries(Series):
         """Says whether there was one."""
         for relay in self.started("relay")[-1:]:
             with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(relay)) as process:
-                if relay in self.world.children() and command_of(relay):
+                # At the exec, it has ended by itself unless the new program depends on it.
+                if relay in self.world.children() and (command_of(relay) or self.started("serve")):
                     signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
                     return True
         return False

@@ -7,6 +7,7 @@ compile_error!("agentd runs on Linux and macOS. On Windows, build it in WSL 2");
 pub mod awake;
 mod children;
 mod inherited;
+mod input;
 mod journal;
 mod links;
 mod names;
@@ -23,6 +24,7 @@ mod watcher;
 use agentd_protocol::{Error, ErrorKind};
 
 pub use self::{
+    input::{input_in_memory, take_input},
     links::{resolve, resolve_from},
     names::{ignores_case, stored_otherwise},
     orphans::process_working_in,

@@ -1,7 +1,8 @@
 //! A restart from its point of no return: the daemon's state goes to the new program, and the process
 //! becomes that program. It keeps its id, its children and its open connections.
 //!
-//! The state has every session's environment, so it touches no disk. `agentd relay` holds it meanwhile.
+//! The state has every session's environment, so it touches no disk. The kernel holds it meanwhile, or
+//! `agentd relay` where the kernel will not.
 
 use std::{
     convert::Infallible,
@@ -15,7 +16,7 @@ use std::{
 use agentd_assembly::restart::{self, CarriedSessions};
 use agentd_config::Homes;
 use agentd_jobs::CarriedJob;
-use agentd_platform::{CarriedProcesses, this_program};
+use agentd_platform::{CarriedProcesses, input_in_memory, take_input, this_program};
 use agentd_protocol::{
     Error, VERSION,
     carried::Descriptor,
@@ -118,10 +119,9 @@ pub(crate) async fn hand_over(
 }
 
 impl Handover {
-    /// First in the new program, with the id of the process that holds the state.
+    /// First in the new program, with the id of the relay, which is ours to wait for.
     pub fn receive(relay: i32) -> Result<Self> {
-        let mut state = Vec::new();
-        io::stdin().read_to_end(&mut state)?;
+        let state = take_input()?;
         let relay = rustix::process::Pid::from_raw(relay);
         let _ = relay
             .map(|id| rustix::process::waitpid(Some(id), rustix::process::WaitOptions::empty()));
@@ -195,13 +195,16 @@ impl Handover {
         &self,
         program: impl Fn() -> io::Result<Command>,
     ) -> Result<Infallible> {
+        let state = serde_json::to_vec(self)?;
         let Relay { stream, child } =
-            Relay::start(program()?, self).await.map_err(|why| anyhow!(why))?;
+            Relay::start(program()?, &state).await.map_err(|why| anyhow!(why))?;
         let stream = stream.into_std()?;
         stream.set_nonblocking(false)?;
+        // The relay could be killed before it has written its copy back. It ends once its stream is closed.
+        let input = input_in_memory(&state).unwrap_or(OwnedFd::from(stream));
         let mut words = std::env::args_os();
         let mut command = program()?.into_std();
-        command.arg0(words.next().unwrap_or_default()).stdin(OwnedFd::from(stream));
+        command.arg0(words.next().unwrap_or_default()).stdin(input);
         command.args(words.filter(|word| !word.to_string_lossy().starts_with(FLAG)));
         command.arg(format!("{FLAG}{}", child.id().unwrap_or_default()));
         Descriptor::pass_on()?;

@@ -19,7 +19,6 @@ use agentd_protocol::{
     standstill::{self, Standstill},
     text::clip,
 };
-use serde::Serialize;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,
@@ -100,8 +99,8 @@ impl Restarts {
         }
         let restarting = async {
             let _only_one = self.only_one.lock().await;
-            let nothing = serde_json::json!({ "format": FORMAT });
-            let mut trial = Relay::start(Command::new(&program.path), &nothing)
+            let nothing = serde_json::json!({ "format": FORMAT }).to_string();
+            let mut trial = Relay::start(Command::new(&program.path), nothing.as_bytes())
                 .await
                 .map_err(|why| did_not_come_up(&program.path, &why))?;
             let _ = trial.child.kill().await;
@@ -130,8 +129,7 @@ impl Restarts {
 
 impl Relay {
     /// The error says what the program did instead.
-    pub async fn start(mut program: Command, state: &impl Serialize) -> Result<Self, String> {
-        let state = serde_json::to_vec(state).map_err(|error| error.to_string())?;
+    pub async fn start(mut program: Command, state: &[u8]) -> Result<Self, String> {
         let mut start = || {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
             let theirs = std::os::fd::OwnedFd::from(theirs);
@@ -143,7 +141,7 @@ impl Relay {
         let mut relay = start().map_err(|error: std::io::Error| error.to_string())?;
         // It has our copy of the other end.
         drop(program);
-        let answer = awake::timeout(PATIENCE, relay.answer_to(&state)).await;
+        let answer = awake::timeout(PATIENCE, relay.answer_to(state)).await;
         answer.ok_or_else(|| format!("it said nothing for {PATIENCE:?}"))??;
         Ok(relay)
     }

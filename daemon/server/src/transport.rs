@@ -62,8 +62,8 @@ pub async fn serve(location: Location, web: Option<WebParams>) -> Result<()> {
     serve_shared(daemon, lock, listener).await
 }
 
-/// The same in the program that a daemon has become by `daemon/restart`. `relay` is the process that
-/// writes its state to our input.
+/// The same in the program that a daemon has become by `daemon/restart`. Its state is on our input, and
+/// `relay` is the process that has tried that state.
 pub async fn take_over(location: Location, relay: i32) -> Result<()> {
     let mut handover = Handover::receive(relay)?;
     let location = handover.location.take().unwrap_or(location);

@@ -32,7 +32,7 @@ enum Command {
         /// Leave the terminal and the current folder, and log to daemon.log
         #[arg(long, hide = true)]
         detached: bool,
-        /// Go on with the daemon's state, which the process with this id writes to standard input
+        /// Go on with the daemon's state, which is on standard input, and wait for the relay with this id
         #[arg(long, hide = true)]
         take_over: Option<i32>,
     },
@@ -83,7 +83,7 @@ enum Command {
     /// Be a session's sandbox, and start its commands
     #[command(hide = true)]
     Sandbox,
-    /// Hold a daemon's state while it restarts
+    /// Try the state of a daemon that restarts, and write it back
     #[command(hide = true)]
     Relay,
 }

@@ -55,6 +55,40 @@ fn the_daemon_goes_on_if_the_new_program_does_not_come_up() {
 }
 
 #[test]
+fn a_relay_that_is_killed_at_the_exec_takes_nothing_along() {
+    let killing = format!(
+        "if [ $1 = relay ]; then echo $$ > ~/relay; else kill -9 $(cat ~/relay); fi; exec {AGENTD} \"$@\""
+    );
+    let (mut frontend, request, _daemon, world) =
+        blocked_run(World::new([]).program("killing", &killing));
+    // More than the relay's socket holds.
+    let large = json!({ "env": { "LARGE": "large ".repeat(200_000) } });
+    let mut other = world.connect();
+    other.call("initialize", large);
+    other.create(json!({ "cwd": world.project, "noSession": true }));
+    frontend.call("daemon/restart", json!({ "program": world.root.join("bin/killing") }));
+    assert_goes_on(&world, &mut frontend, &request);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_state_does_not_stay_open_and_passes_a_limit_on_the_size_of_files() {
+    use rustix::process::{Resource, Rlimit, prlimit};
+
+    let (mut frontend, request, daemon, world) = blocked_run(World::new([]));
+    let limit = |current| {
+        prlimit(Some(daemon.pid()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
+    };
+    for size in [Some(100), None] {
+        limit(size);
+        restart(&world);
+        let input = fs::read_link(format!("/proc/{}/fd/0", daemon.pid().as_raw_pid()));
+        assert_eq!(input.unwrap().to_str(), Some("/dev/null"));
+    }
+    assert_goes_on(&world, &mut frontend, &request);
+}
+
+#[test]
 fn settings_that_would_fail_a_run_refuse_the_restart() {
     let (mut frontend, request, daemon, world) = blocked_run(World::new([]));
     write(world.home.join("settings.json"), "{ \"permissions\": ");
