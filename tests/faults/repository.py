@@ -100,7 +100,7 @@ class Repository:
                 frontend.call("worktrees/remove", worktree=worktree["path"])
         store = self.world.home / "worktrees"
         left = [*store.glob("*/[!.]*"), *store.glob("*/.deleting/*")]
-        left += self.root.glob(".git/worktrees/*")
+        left += [*self.root.glob(".git/worktrees/*"), *self.root.glob(".git/agentd-deleting-*")]
         assert not left, f"not listed, and never removed: {left}"
 
     def _find_their_work(self, apart_from=None):

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from frontend import Refused
+from frontend import Refused, eventually
 from phases import Campaign, Series
 from repository import FILES, Repository, read
 from world import Case, size
@@ -258,6 +258,8 @@ class LandingSeries(Series):
         self.frontend = world.connect()
         opened = self.frontend.call("session/open", session=frontend.path)
         self.frontend.join(opened, unattended=True)
+        with self.promise("the next daemon finishes a removal"):
+            eventually("the removal has ended", lambda: "removal" not in self.record())
         self.check_no_process_is_left()
         self.check_repository()
         with self.promise("acknowledged prompts and announced entries are there"):

@@ -175,6 +175,63 @@ fn removing_saves_unlanded_work_and_the_session_goes_on_with_it() {
     assert_eq!(world.read("by-hand.txt"), "the user's");
 }
 
+/// Lands the worktree `fix`, whose removal stops once it is on record. Returns its folder.
+fn half_removed(world: &World) -> std::path::PathBuf {
+    let folder = world.agent("fix", "do: touch new.txt");
+    let obstacle = folder.with_file_name(".deleting");
+    write(obstacle.clone(), "");
+    world.succeeds(&["land", "fix"]);
+    std::fs::remove_file(obstacle).unwrap();
+    assert!(folder.exists());
+    folder
+}
+
+#[test]
+fn a_removal_that_was_cut_short_is_finished_by_whatever_comes_next() {
+    let refs = |world: &World| world.git(&["for-each-ref", "--format=%(refname)"]);
+    for next in [&["land", "fix"][..], &["worktrees", "remove", "fix"], &["daemon", "restart"]] {
+        let world = repository();
+        let folder = half_removed(&world);
+        world.succeeds(next);
+        eventually("nothing is left", || !folder.exists() && refs(&world) == "refs/heads/main\n");
+    }
+    let world = repository();
+    let folder = half_removed(&world);
+    world.agent("fix", "hello");
+    assert!(!folder.exists());
+}
+
+#[test]
+fn finishing_a_removal_leaves_a_branch_that_has_moved_since() {
+    let world = repository();
+    let folder = half_removed(&world);
+    sh(&world, &format!("git -C {folder:?} commit -q --allow-empty -m mine"));
+    world.succeeds(&["worktrees", "remove", "fix"]);
+    assert_eq!(world.git(&["log", "-1", "--format=%s", "agentd/fix"]), "mine\n");
+}
+
+#[test]
+fn work_is_unlanded_while_a_landing_that_was_cut_short_has_its_files_half_changed() {
+    let world = repository();
+    let folder = world.agent("fix", "do: touch new.txt");
+    world.succeeds(&["land", "fix"]);
+    sh(&world, "git commit -q --allow-empty -m later");
+    world.succeeds(&["land", "fix", "--undo"]);
+
+    // The record as the next landing stores it before it changes a file.
+    let path = folder.with_file_name(".records").join("fix.json");
+    let mut record: Value = serde_json::from_str(&read(path.clone())).unwrap();
+    let tree = world.git(&["rev-parse", "agentd/fix^{tree}"]);
+    record["moving"] = json!({ "from": tree.trim(), "to": tree.trim() });
+    record["base"] = world.git(&["rev-parse", "main"]).trim().into();
+    record["start"] = Value::Null;
+    write(path, record.to_string());
+
+    assert_eq!(world.worktree("fix")["state"], "unlanded");
+    world.succeeds(&["land", "fix"]);
+    assert!(world.has("new.txt"));
+}
+
 #[test]
 fn a_worktree_that_is_in_use_is_not_removed() {
     let world = repository();

@@ -51,6 +51,7 @@ impl Worktrees {
     /// A failure leaves nothing behind. The lock is that of [`Worktree::share`].
     pub async fn create(&self, request: Request, toolkit: &Toolkit) -> Result<(Worktree, Lock)> {
         let (record, carried) = self.plan(&request, toolkit).await?;
+        self.free_branch(&record, toolkit).await?;
         let store = self.clone();
         let (mut worktree, lock) = blocking(move || store.add(record)).await?;
         let repository = Repository::new(worktree.origin(), &toolkit.env);
@@ -80,6 +81,7 @@ impl Worktrees {
     pub async fn open(&self, mut worktree: Worktree, toolkit: &Toolkit) -> Result<OpenWorktree> {
         worktree.reload().await?;
         worktree.ensure_repository()?;
+        worktree.delete_remains(toolkit).await?;
         let is_gone = worktree.record.state != State::Present || !worktree.folder.is_dir();
         if is_gone {
             worktree = self.revive(worktree, toolkit).await?;
@@ -155,6 +157,19 @@ impl Worktrees {
             ..Record::default()
         };
         Ok((record, carried))
+    }
+
+    /// An earlier worktree of that name keeps the branch if a crash has cut its removal short.
+    async fn free_branch(&self, new: &Record, toolkit: &Toolkit) -> Result<()> {
+        let store = self.clone();
+        let origin = new.origin.clone();
+        let (all, _) = blocking(move || Ok(store.all(Some(&origin)))).await?;
+        for mut other in all {
+            if other.is_half_removed() && other.branch() == new.branch {
+                other.finish_removal(toolkit).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn revive(&self, mut worktree: Worktree, toolkit: &Toolkit) -> Result<Worktree> {

@@ -104,6 +104,9 @@ pub(crate) struct Record {
     /// Set while its files are being changed to another tree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moving: Option<Move>,
+    /// Set from when it counts as removed until its folder and its refs are gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removal: Option<Removal>,
     /// It is stored before the target moves, so only the target says whether that happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub landing: Option<PastLanding>,
@@ -151,6 +154,14 @@ pub(crate) struct Move {
     /// Trees.
     pub from: String,
     pub to: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Removal {
+    /// Its branch is deleted only while it is at this commit, as after a crash it may become someone else's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch_tip: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -372,6 +383,12 @@ impl Worktree {
     /// Where its folder goes to be deleted, so that no half of it is ever in place.
     pub(crate) fn doomed_folder(&self) -> PathBuf {
         beside(&self.folder, ".deleting")
+    }
+
+    /// The same for its git folder, which may be on another disk.
+    pub(crate) fn doomed_git_folder(&self) -> PathBuf {
+        let name = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        self.repository().join(format!("agentd-deleting-{name}"))
     }
 
     /// Where files wait while a check runs without them.

@@ -18,7 +18,7 @@ use crate::{
     failed,
     git::Toolkit,
     open::OpenWorktree,
-    record::{State, Worktree},
+    record::{Removal, State, Worktree},
     repository::Repository,
     submodules, unwritable,
 };
@@ -49,6 +49,10 @@ impl Worktree {
         }
         if !self.folder.is_dir() || !record.git_folder.is_dir() {
             return Ok(WorktreeState::Missing);
+        }
+        // Only a landing with work to land changes the files, and halfway they say nothing of that work.
+        if record.moving.is_some() {
+            return Ok(WorktreeState::Unlanded);
         }
         let open = OpenWorktree::new(self.clone(), toolkit).await?;
         Ok(match open.standing().await? {
@@ -105,24 +109,22 @@ impl Worktree {
             state = open.save(saved_elsewhere).await?;
             open.note_saved().await?;
         }
-        let deletes_branch = state == State::Removed && !self.is_removed();
-        self.change(move |record| {
-            record.state = state;
-            record.was_deleted |= was_deleted;
-            if state == State::Removed {
-                record.start = None;
-                record.has_carried = false;
-                record.conflicts = None;
-                record.merged = None;
-                record.messages.clear();
-            }
-        })
-        .await?;
-        delete_folder(self).await?;
-        if deletes_branch {
-            self.delete_refs(toolkit).await?;
-        }
-        Ok(())
+        self.begin_removal(state, was_deleted, toolkit).await?;
+        self.finish_removal(toolkit).await
+    }
+
+    /// Whether it counts as removed, and its folder or its refs may still be there.
+    pub fn is_half_removed(&self) -> bool {
+        self.record.removal.is_some()
+    }
+
+    /// Deletes what is left of one that is half removed, also after a crash. It needs no lock of the caller's.
+    pub async fn finish_removal(&mut self, toolkit: &Toolkit) -> Result<()> {
+        let _preparing = self.take_for_preparing().await?;
+        let folder = self.folder.clone();
+        let Some(current) = blocking(move || Self::load(&folder)).await? else { return Ok(()) };
+        *self = current;
+        self.delete_remains(toolkit).await
     }
 
     /// Where its work is, to follow the word "is".
@@ -143,8 +145,9 @@ impl Worktree {
 
     /// For one that nobody has worked in, and that no session refers to.
     pub async fn discard(&self, toolkit: &Toolkit) -> Result<()> {
-        delete_folder(self).await?;
-        self.delete_refs(toolkit).await?;
+        let mut worktree = self.clone();
+        worktree.begin_removal(State::Removed, false, toolkit).await?;
+        worktree.finish_removal(toolkit).await?;
         self.forget();
         Ok(())
     }
@@ -160,11 +163,49 @@ impl Worktree {
         )))
     }
 
-    async fn delete_refs(&self, toolkit: &Toolkit) -> Result<()> {
+    /// The same as [`Self::finish_removal`], for a caller that has [`Self::take_for_preparing`].
+    pub(crate) async fn delete_remains(&mut self, toolkit: &Toolkit) -> Result<()> {
+        let Some(removal) = self.record.removal.clone() else { return Ok(()) };
+        delete_folder(self).await?;
+        if self.record.state == State::Removed && self.ensure_repository().is_ok() {
+            self.delete_refs(removal, toolkit).await?;
+        }
+        self.change(|record| record.removal = None).await
+    }
+
+    /// Records the state that it ends in, and what is to be deleted for that.
+    async fn begin_removal(
+        &mut self,
+        state: State,
+        was_deleted: bool,
+        toolkit: &Toolkit,
+    ) -> Result<()> {
+        let mut branch_tip = None;
+        if state == State::Removed && !self.is_removed() {
+            branch_tip = Repository::new(self.origin(), &toolkit.env).tip(self.branch()).await?;
+        }
+        self.change(move |record| {
+            record.state = state;
+            record.was_deleted |= was_deleted;
+            record.removal.get_or_insert(Removal { branch_tip });
+            if state == State::Removed {
+                record.start = None;
+                record.has_carried = false;
+                record.conflicts = None;
+                record.merged = None;
+                record.messages.clear();
+            }
+        })
+        .await
+    }
+
+    async fn delete_refs(&self, Removal { branch_tip }: Removal, toolkit: &Toolkit) -> Result<()> {
         let repository = Repository::new(self.origin(), &toolkit.env);
         let _list = self.take_gits_list().await?;
-        // Unlike `update-ref`, this leaves a branch that someone has checked out.
-        repository.git.run(&["branch", "-q", "-D", "--", self.branch()]).answer().await?;
+        if branch_tip.is_some() && repository.tip(self.branch()).await? == branch_tip {
+            // Unlike `update-ref`, this leaves a branch that someone has checked out.
+            repository.git.run(&["branch", "-q", "-D", "--", self.branch()]).answer().await?;
+        }
         for purpose in ["start", "before", "merged"] {
             repository.delete_ref(&self.own_ref(purpose)).await?;
         }
@@ -281,12 +322,16 @@ pub(crate) async fn delete_folder(worktree: &Worktree) -> Result<()> {
                 .and_then(|()| fs::rename(&worktree.folder, &doomed))
                 .map_err(unwritable(&doomed))?;
         }
+        let doomed_git_folder = worktree.doomed_git_folder();
+        delete(&doomed_git_folder)?;
         let known = fs::read_dir(worktree.repository().join("worktrees"));
         for git_folder in known.into_iter().flatten().flatten().map(|entry| entry.path()) {
             if let Ok((back, _)) = read_text(&git_folder.join("gitdir"), 4096)
                 && resolve(&git_folder.join(back.trim())) == worktree.folder.join(".git")
             {
-                delete(&git_folder)?;
+                // Half deleted in place, it might no longer say whose it is.
+                let is_moved = fs::rename(&git_folder, &doomed_git_folder).is_ok();
+                delete(if is_moved { &doomed_git_folder } else { &git_folder })?;
             }
         }
         delete(&doomed)

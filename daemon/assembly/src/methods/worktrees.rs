@@ -84,12 +84,20 @@ pub async fn remove(caller: &Caller, params: RemoveWorktreeParams) -> Result<Wor
     removing.await.map_err(|crash| Error::new(ErrorKind::Internal, crash))?
 }
 
-/// Removes the worktrees that nothing has used for long, and those that have no work to land.
+/// Removes the worktrees that nothing has used for long, and those that have no work to land. It also
+/// finishes the removals that a crash has cut short.
 pub async fn sweep(services: &Arc<Services>) {
     let store = services.homes.worktrees();
     let (all, _) = blocking(move || Ok(store.all(None))).await.unwrap_or_default();
-    for worktree in all.into_iter().filter(|worktree| !worktree.is_removed()) {
-        if let Err(error) = remove_if_idle(services, worktree).await {
+    for worktree in all {
+        let outcome = if worktree.is_half_removed() {
+            finish_removal(services, worktree).await
+        } else if worktree.is_removed() {
+            continue;
+        } else {
+            remove_if_idle(services, worktree).await
+        };
+        if let Err(error) = outcome {
             tracing::info!("a worktree stays: {error}");
         }
     }
@@ -212,6 +220,11 @@ impl NewWorktree {
             tracing::warn!("{error}");
         }
     }
+}
+
+async fn finish_removal(services: &Arc<Services>, mut worktree: Worktree) -> Result<(), Error> {
+    let scope = scope_for(services, &worktree, None).await?;
+    worktree.finish_removal(&toolkit(&scope)).await
 }
 
 async fn remove_if_idle(services: &Arc<Services>, mut worktree: Worktree) -> Result<(), Error> {
