@@ -145,3 +145,18 @@ fn what_a_projects_deny_rule_names_is_masked_in_a_prompt_too() {
     let world = world.file("deploy.ini", format!("db_password = {PASSWORD}\n"));
     run(&world, &["--trust", &format!("why is {PASSWORD} refused?")], &[PASSWORD]);
 }
+
+#[test]
+fn a_key_is_masked_as_its_file_spells_it_and_a_variables_name_is_not() {
+    let auth = json!({
+        "mock": { "type": "api_key", "key": "plum$$cherry$!quince" },
+        "groq": { "type": "api_key", "key": "walnut$almond-pecan" },
+        "xai": { "type": "api_key", "key": "radish\\turnip\"carrot" },
+        "openai": { "type": "api_key", "key": "$MY_OWN_VARIABLE" },
+    });
+    let world = world(calls(&["cd ../home; cat auth.json models.json"]))
+        .provider(json!({ "apiKey": "$!maple$$willow-birch" }))
+        .home_file("auth.json", auth.to_string());
+    let results = run(&world, &["go"], &["cherry", "almond", "turnip", "willow"]);
+    assert_has(&results[0], &["[redacted]", "$MY_OWN_VARIABLE"]);
+}

@@ -70,6 +70,15 @@ impl Source {
         }
         Ok(Self::Text((expanded + rest).trim().into()))
     }
+
+    /// Whether the written value is itself a key, and not only says where to get one. A bare `$` within
+    /// it may be a part of the key that its author has forgotten to escape.
+    pub fn spells_out_key(value: &str) -> bool {
+        let key = value.split_whitespace().last().unwrap_or_default();
+        let has_escape = key.contains("$$") || key.contains("$!");
+        let names_variable = key.starts_with('$') || key.contains("${");
+        !value.starts_with('!') && (has_escape || !names_variable)
+    }
 }
 
 impl Credentials {

@@ -79,6 +79,7 @@ impl Secrets {
     /// For a provider's key.
     pub fn add_key(&mut self, key: &str) {
         self.add(key_in(key));
+        self.add(key_in(&values::escaped(key)));
     }
 
     /// For a URL that is itself a credential, as a webhook's is. If it has random parts, only those are

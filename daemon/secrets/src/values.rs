@@ -78,6 +78,11 @@ pub fn of_file(file_name: &str, text: &str, kind: Kind) -> Vec<Value> {
     values
 }
 
+/// As JSON and most languages print it.
+pub fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"")
+}
+
 fn of_json(name: &str, json: &Json, kind: Kind, values: &mut Vec<Value>) {
     match json {
         Json::String(value) => {
@@ -223,8 +228,7 @@ fn push(name: &str, text: &str, is_common: bool, values: &mut Vec<Value>) {
         return;
     }
     let name = Some(placeholder::name_from(name));
-    // As JSON and most languages print it.
-    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+    let escaped = escaped(text);
     if escaped != text {
         values.push(Value { text: escaped, name: name.clone(), is_common });
     }

@@ -70,6 +70,10 @@ impl Catalog {
                 _ => {}
             }
         }
+        // A command that prints the file shows a key as it is written there.
+        for value in written.iter().filter(|value| Source::spells_out_key(value)) {
+            secrets.add_key(value);
+        }
         for env in others.iter().copied().chain([&self.env]) {
             for key in Self::key_variables().filter_map(|name| env.get(name)) {
                 secrets.add_key(key);
