@@ -392,3 +392,17 @@ fn what_a_session_of_version_0_1_left_unchecked_is_still_owed() {
     let finished = world.ctl_with(&[], &["run", "--session", path.to_str().unwrap(), "go on"]);
     assert_has(&finished.stderr, &["· verified"]);
 }
+
+#[test]
+fn in_a_project_too_large_to_follow_the_receipt_has_the_check_that_ran() {
+    for (check, outcome, result) in [("true", "done", "passed"), ("false", "unverified", "failed")]
+    {
+        let replies = [Reply::bash(&script("echo x > a")), Reply::text("done"), Reply::text("so")];
+        let world = checked(&script(check), replies).file("b", "").file("c", "");
+        let ran = world.settings(json!({ "checkpoints": { "maxFiles": 1 } })).run();
+        let receipt = &ran.end()["receipt"];
+        assert_eq!(verdict(ran.end()), (outcome, result == "passed"), "{receipt}");
+        assert_eq!(first_check(&ran)["result"], result);
+        assert_eq!([&receipt["unchecked"], &receipt["checkOwed"]], [&Value::Null; 2]);
+    }
+}

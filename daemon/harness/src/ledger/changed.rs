@@ -23,7 +23,7 @@ struct State {
     changes: Vec<Change>,
     /// What the last change to each path has left there.
     latest: BTreeMap<PathBuf, Option<Content>>,
-    /// How many calls may have changed more than the ledger saw.
+    /// How many calls may have changed more than the ledger saw. Checks are not among them.
     blind_calls: usize,
     of_checks: Vec<Change>,
     /// Those of the run before, if a crash left it with no receipt.

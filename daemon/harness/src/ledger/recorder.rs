@@ -199,7 +199,7 @@ impl Recorder {
             Ok(running) => return Ok(Some(running)),
             Err(error) => error,
         };
-        self.lose_sight(run, &error.message);
+        self.lose_sight(run, &call.id, &error.message);
         if self.ledger.is_kept() {
             let at_risk = targets.into_iter().filter(|target| {
                 target.is_destroyed
@@ -238,12 +238,12 @@ impl Recorder {
         let (Recorded { step, blindness }, entry) = match running.finish(exact).await {
             Ok(finished) => finished,
             Err(error) => {
-                self.lose_sight(run, &error.message);
+                self.lose_sight(run, call_id, &error.message);
                 return None;
             }
         };
         if let Some(why) = blindness {
-            self.lose_sight(run, &why);
+            self.lose_sight(run, call_id, &why);
         }
         let unsaved =
             step.changes.iter().filter(|change| change.before.is_some_and(|was| !was.is_saved()));
@@ -291,8 +291,11 @@ impl Recorder {
         }
     }
 
-    fn lose_sight(&self, run: &Run, why: &str) {
-        self.changed.lose_sight();
+    fn lose_sight(&self, run: &Run, call_id: &str, why: &str) {
+        // What a check changes is not the run's work, which would otherwise need a check after each check.
+        if call_id != CHECK_CALL_ID {
+            self.changed.lose_sight();
+        }
         self.warn(run, format!("some of this run's changes to files cannot be undone: {why}"));
     }
 
@@ -446,7 +449,7 @@ impl Hook for Recorder {
             match Running::take_up(self.ledger.clone(), recording).await {
                 Ok(Some(running)) => self.linger(run, &call_id, running),
                 Ok(None) => {}
-                Err(error) => self.lose_sight(run, &error.message),
+                Err(error) => self.lose_sight(run, &call_id, &error.message),
             }
         }
         Ok(())
