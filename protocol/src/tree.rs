@@ -37,7 +37,7 @@ pub enum TreeFilter {
     /// Messages, summaries and whatever has a label.
     #[default]
     Default,
-    /// The same without tool results.
+    /// The same without tool results and hidden messages.
     NoTools,
     User,
     Labelled,

@@ -170,3 +170,13 @@ fn the_model_hears_once_of_others_changes_to_files_that_it_has_seen_and_never_of
     assert_has(&sent[sent.len() - 2], &["them: b (deleted). "]);
     assert_eq!((&*sent[sent.len() - 1], times(&world, 5, "Someone else")), ("user: more", 2));
 }
+
+#[test]
+fn the_tree_without_tools_leaves_out_what_only_the_model_is_told() {
+    let world = described(World::new(texts(&["one"])));
+    world.ctl(&["run", "go"]);
+    assert_has(&session(&world, &["tree"]).stdout, &["<environment>"]);
+    let nodes = json_of(&world, &["session", "tree", "--filter", "no-tools"]);
+    let previews = Vec::from_iter(nodes.as_array().unwrap().iter().map(|node| &node["preview"]));
+    assert_eq!(previews, ["go", "one"]);
+}

@@ -108,6 +108,21 @@ fn wait_gives_a_detached_runs_outcome_while_it_works_and_after_a_restart() {
 }
 
 #[test]
+fn on_a_terminal_wait_shows_the_whole_answer_once() {
+    let (reply, gate) = Reply::stream().say("forty").gate();
+    let world = World::new([reply.say("-two").finish("stop")]);
+    let id = detach(&world, &[]);
+    let (following, _keyboard) = on_terminal(world.agentctl(&["wait", &id]));
+    following.wait_for("forty");
+    drop(gate);
+    let live = following.finish();
+    let (afterwards, _keyboard) = on_terminal(world.agentctl(&["wait", &id]));
+    for shown in [live.stdout, afterwards.finish().stdout] {
+        assert_eq!(["forty", "-two"].map(|part| shown.matches(part).count()), [1, 1], "{shown}");
+    }
+}
+
+#[test]
 fn a_detached_run_answers_by_its_policy_and_wait_exits_as_run_would() {
     let remove = || Reply::bash("rm -rf old");
     let world = World::new([remove(), Reply::text("refused"), remove(), Reply::text("over")])

@@ -28,6 +28,8 @@ pub struct Renderer {
     /// The style of the streamed text on the unfinished last line.
     open_line: Option<Style>,
     is_in_run: bool,
+    /// What has been streamed of the latest turn's reply.
+    reply: String,
     /// Those that have no result yet, each with whether its heading has been shown.
     calls: Vec<(Call, bool)>,
     /// The call whose heading or output is the last thing shown.
@@ -49,6 +51,7 @@ impl Renderer {
             form: Form::Json,
             open_line: None,
             is_in_run: false,
+            reply: String::new(),
             calls: Vec::new(),
             last_call: String::new(),
             last_preview: Instant::now(),
@@ -118,6 +121,10 @@ impl Renderer {
         match &event.event {
             Event::TextDelta { text } => self.stream(Style::Normal, text),
             Event::ThinkingDelta { text } => self.stream(Style::Dim, text),
+            Event::TurnStart { .. } => {
+                self.reply.clear();
+                Ok(())
+            }
             Event::ToolStart { call_id, name, arguments } => self.start(call_id, name, arguments),
             Event::ToolOutput { call_id, text } => self.preview(call_id, text),
             Event::Entry { .. } if is_own_prompt => Ok(()),
@@ -148,6 +155,11 @@ impl Renderer {
             }
             other => self.rows(&events::news(other)),
         }
+    }
+
+    /// Whether the latest reply that it has streamed ends with all of this text.
+    pub fn has_streamed(&self, text: &str) -> bool {
+        self.reply.trim_end().ends_with(text.trim())
     }
 
     /// Whole lines for a person.
@@ -272,6 +284,9 @@ impl Renderer {
         }
         if self.open_line != Some(style) {
             self.end_line()?;
+        }
+        if style == Style::Normal {
+            self.reply.push_str(text);
         }
         self.open_line = (!text.ends_with('\n')).then_some(style);
         self.last_call.clear();

@@ -10,6 +10,7 @@ use crate::{
     cli::WaitArguments,
     flags::OnAsk,
     follow::{Follower, Happening},
+    prompt::was_streamed_in_view,
     render::Renderer,
     session,
     terminal::{self, note},
@@ -24,6 +25,7 @@ pub async fn wait(
 ) -> Result<Exit> {
     let policy = (!terminal::is_attended()).then_some(OnAsk::Wait);
     let limit = timeout.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
+    let mut has_streamed_answer = false;
     let end = target.with(async |client| {
         let open = OpenParams {
             session: session::named(client, session).await?,
@@ -37,8 +39,14 @@ pub async fn wait(
             idle if idle.run.is_none() && idle.status == Status::Idle => {
                 Ok(idle.last_run.context(UNKNOWN).map(Ok))
             }
-            _ => tokio::time::timeout(limit, follow(&mut follower)).await,
+            working => {
+                follower.screen.snapshot(&working)?;
+                tokio::time::timeout(limit, follow(&mut follower)).await
+            }
         };
+        if let Ok(Ok(Ok(end))) = &end {
+            has_streamed_answer = follower.screen.has_streamed(&end.text);
+        }
         follower.detach().await;
         end.unwrap_or(Ok(Err(Exit::Limit)))
     });
@@ -58,6 +66,7 @@ pub async fn wait(
     match (&end.output, json) {
         (_, true) => terminal::print(&terminal::json(&end))?,
         (Some(output), _) => terminal::print(&terminal::json(output))?,
+        (None, _) if has_streamed_answer && was_streamed_in_view() => {}
         (None, _) => terminal::content(&end.text)?,
     }
     Ok(end.outcome.into())

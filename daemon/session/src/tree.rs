@@ -139,7 +139,11 @@ impl Log {
         let search = search.to_lowercase();
         let shown = self.in_order(|slot| {
             let label = labels.get(&slot);
-            let passes = passes(filter, self.index.node(slot).kind, label.is_some());
+            let kind = self.index.node(slot).kind;
+            let mut passes = passes(filter, kind, label.is_some());
+            if filter == TreeFilter::NoTools && kind == Kind::Message && label.is_none() {
+                passes = !is_hidden(&self.entry(slot)?);
+            }
             if !passes || search.trim().is_empty() {
                 return Ok(passes);
             }
@@ -239,6 +243,15 @@ fn passes(filter: TreeFilter, kind: Kind, is_labelled: bool) -> bool {
         TreeFilter::User => kind == Kind::User,
         TreeFilter::Labelled => is_labelled,
         TreeFilter::All => true,
+    }
+}
+
+/// Whether it is a message for the model alone.
+fn is_hidden(entry: &Entry) -> bool {
+    match (&entry.body, entry.message()) {
+        (EntryBody::CustomMessage { display, .. }, _) => !display,
+        (_, Some(Message::Custom(custom))) => !custom.display,
+        _ => false,
     }
 }
 

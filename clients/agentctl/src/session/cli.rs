@@ -209,7 +209,7 @@ pub enum Format {
 pub enum Filter {
     /// Messages and summaries
     Default,
-    /// The same without tool results
+    /// The same without tool results and hidden messages
     NoTools,
     /// Prompts
     User,
