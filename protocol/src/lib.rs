@@ -30,6 +30,7 @@ mod prompt;
 mod review;
 mod session;
 mod setup;
+mod thread_safe;
 mod tree;
 mod usage;
 mod verification;

@@ -18,7 +18,9 @@ use agentd_harness::{
     permissions::{Places, Rules, project_of},
 };
 use agentd_platform::resolve;
-use agentd_protocol::{Error, ErrorKind, ExtensionInfo, FindingStatus, SessionOptions, Topic};
+use agentd_protocol::{
+    Error, ErrorKind, ExtensionInfo, FindingStatus, SessionOptions, Topic, thread_safe,
+};
 use agentd_runtime::{Options, SessionView};
 use agentd_secrets::{Secrets, Sources};
 use agentd_session::{Choices, Log, folder::is_session_name};
@@ -41,6 +43,8 @@ pub struct SessionScope {
     pub protection: Protection,
     pub lineage: Option<Arc<Lineage>>,
 }
+
+thread_safe!(SessionScope: services, view, tasks, inlined, programs, protection, lineage);
 
 impl SessionScope {
     /// For a report. Of what a loaded session keeps, it has only the extensions and its protection.

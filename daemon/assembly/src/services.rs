@@ -15,7 +15,7 @@ use agentd_harness::{
 };
 use agentd_outbound::{Poster, notify::Notifier, traces::Tracer};
 use agentd_platform::{Processes, Sandboxes};
-use agentd_protocol::{Changed, Error};
+use agentd_protocol::{Changed, Error, thread_safe};
 use agentd_runtime::Registry;
 use agentd_secrets::Watch;
 use agentd_session::spending;
@@ -52,6 +52,12 @@ pub struct Services {
     pub(crate) extra_hooks: ExtraHooks,
 }
 
+thread_safe!(
+    Services: sessions, homes, socket, env, models, processes, shutdown, spending, latest_scan,
+    ledgers, inbox, logins, launcher, status_command, poster, notifier, watched_jobs, tracer,
+    extra_hooks
+);
+
 /// The hooks that a program which embeds the daemon adds to each run, given the run's environment.
 pub type ExtraHooks = fn(&Env) -> Vec<Arc<dyn Hook>>;
 
@@ -76,6 +82,11 @@ pub struct Resources {
     /// While it runs as a subagent.
     pub(crate) lineage: Mutex<Option<Arc<Lineage>>>,
 }
+
+thread_safe!(
+    Resources: tasks, inlined, has_own_env, owes_notification, programs, protection, shells,
+    shell_commands, taken_prompts, lineage
+);
 
 /// The outside programs that take part in a session.
 #[derive(Clone, Default)]

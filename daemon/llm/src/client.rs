@@ -1,6 +1,8 @@
 //! One attempt at a reply. A request that is refused for its form is mended and sent again.
 
-use agentd_protocol::{AssistantMessage, Block, Content, Event, Health, Level, StopReason, now_ms};
+use agentd_protocol::{
+    AssistantMessage, Block, Content, Event, Health, Level, StopReason, now_ms, thread_safe,
+};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +26,8 @@ pub struct Client {
     pub(crate) connections: Connections,
     health: Record,
 }
+
+thread_safe!(Client: connections, health);
 
 impl Client {
     /// Sets up the way to a model's server on another thread, as loading certificates takes a while.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentd_protocol::{McpState, task};
+use agentd_protocol::{McpState, task, thread_safe};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
@@ -28,6 +28,8 @@ pub struct Server {
     /// The last one that ended. Its tools stand until there is another.
     ended: Mutex<Option<Arc<Connection>>>,
 }
+
+thread_safe!(Server: name, entry, surroundings, attempt, ended);
 
 impl Server {
     pub fn new(name: String, entry: Entry, surroundings: Surroundings) -> Self {

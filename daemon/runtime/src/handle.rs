@@ -42,6 +42,8 @@ pub(crate) struct Shared {
     reloading: Mutex<()>,
 }
 
+thread_safe!(Shared: commands, frontends, factory, resources, intake, reloading);
+
 impl WeakHandle {
     pub fn upgrade(&self) -> Option<Handle> {
         self.0.upgrade().map(Handle)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agentd_assembly::Services;
 use agentd_jobs::Supervisor;
-use agentd_protocol::{DaemonInfo, PROTOCOL_VERSION, VERSION, socket::Location};
+use agentd_protocol::{DaemonInfo, PROTOCOL_VERSION, VERSION, socket::Location, thread_safe};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{program::Program, restart::Restarts, web::Web};
@@ -24,6 +24,10 @@ pub struct Daemon {
     /// Follows the shutdown, once the sessions have had their last word.
     pub(crate) hang_up: CancellationToken,
 }
+
+thread_safe!(
+    Daemon: location, program, restarts, services, jobs, web, connections, orphans_ended, hang_up
+);
 
 impl Daemon {
     pub(crate) fn info(&self) -> DaemonInfo {

@@ -22,7 +22,7 @@ use agentd_llm::Catalog;
 use agentd_mcp::Surroundings;
 use agentd_outbound::traces::Tracing;
 use agentd_platform::resolve;
-use agentd_protocol::{Error, Finding, FindingStatus, Topic};
+use agentd_protocol::{Error, Finding, FindingStatus, Topic, thread_safe};
 
 use super::{
     guards::{Guards, bad_rule},
@@ -44,6 +44,11 @@ pub struct AgentParts {
     progress: Option<Arc<Progress>>,
     inlined: PendingInlined,
 }
+
+thread_safe!(
+    AgentParts: loadout, instructions, guards, checker, tree, surroundings, frontend_tools,
+    extension_tools, extensions, progress, inlined
+);
 
 /// The hooks that depend on a model, or on the terms of one run.
 #[derive(Default)]
