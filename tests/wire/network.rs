@@ -60,6 +60,19 @@ fn a_server_is_trusted_only_by_a_session_that_has_its_certificate() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn the_systems_certificates_still_hold_for_a_daemon_that_was_started_with_one_more() {
+    let (certificate, url) = private_server();
+    let (another, _) = private_server();
+    let world = World::new([]).provider(json!({ "baseUrl": url }));
+    let world = world.file("system/ca.pem", certificate).file("another.pem", another);
+    let mut run = world.command("bwrap", &["--dev-bind", "/", "/", "--ro-bind", "system"]);
+    run.args(["/etc/ssl/certs", env!("CARGO_BIN_EXE_agentctl"), "run", "--standalone", "go"]);
+    run.env("SSL_CERT_FILE", world.project.join("another.pem"));
+    assert_eq!(Process::spawn(&mut run).finish().stdout, "secure\n");
+}
+
+#[test]
 fn the_sessions_proxy_is_used_but_not_for_loopback_or_an_excepted_host() {
     let (proxy, world) = (Model::serve(texts(&["a", "b"])), World::new(texts(&["c", "d"])));
     let address = proxy.url.replace("http://", "http://me:pw@").replace("/v1", "");

@@ -14,6 +14,24 @@ fn output(world: &World, flags: &[&str]) -> String {
 }
 
 #[test]
+fn a_sandbox_ends_with_its_run_unless_something_still_runs_in_it() {
+    let commands = [
+        "echo $PPID > first",
+        "echo $PPID > second; (until [ -e stop ]; do sleep 0.01; done) >/dev/null 2>&1 &",
+        "echo $PPID > third; touch stop",
+    ];
+    let world = World::new(commands.iter().flat_map(|it| [Reply::bash(it), Reply::text("done")]));
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    frontend.run("go");
+    eventually("the first keeper ends", || !is_running(world.read("first").trim()));
+    frontend.run("leave a process");
+    frontend.run("go on");
+    assert_ne!(world.read("second"), world.read("first"));
+    assert_eq!(world.read("third"), world.read("second"));
+}
+
+#[test]
 fn a_command_writes_in_the_project_and_its_temporary_folder_and_nowhere_else() {
     let world = scripted(
         "echo a > inside; mkdir d; mv inside d; echo b > $(mktemp) && echo temp works; echo c > /dev/null

@@ -2853,7 +2853,7 @@ export interface CheckParams {
   name?: string | null;
   /** Laid over the configuration files, and over earlier overrides. Never stored. */
   overrides?: Overrides | null;
-  /** Also send the model two small requests, which are paid for. */
+  /** Also send the model up to six small requests, which are paid for. */
   probe?: boolean;
 }
 

@@ -2358,7 +2358,7 @@ class CheckParams(TypedDict):
     overrides: NotRequired[Overrides | None]
     """Laid over the configuration files, and over earlier overrides. Never stored."""
     probe: NotRequired[bool]
-    """Also send the model two small requests, which are paid for."""
+    """Also send the model up to six small requests, which are paid for."""
 
 
 class Findings(TypedDict):

@@ -115,10 +115,11 @@ impl Catalog {
         let exact = of_provider
             .flat_map(|name| self.listed_by(name))
             .filter(|&name| Some(name) == qualified);
-        // A router's ids start with vendors' names. One that is not set up must not hide a vendor that is.
-        let names_own_provider = qualified.is_some_and(|(provider, _)| self.is_set_up(provider));
+        // A router's ids start with vendors' names. One with no key must not hide a vendor that has one.
+        let can_be_used = |name: &str| self.key_source(name).is_some() || !self.own(name).is_null();
+        let names_usable_provider = qualified.is_some_and(|(provider, _)| can_be_used(provider));
         let whole_ids = self.listed().filter(|&(provider, id)| {
-            id == wanted && (self.is_set_up(provider) || !names_own_provider)
+            id == wanted && (!names_usable_provider || can_be_used(provider))
         });
         let mut candidates: Vec<_> = exact.chain(whole_ids).collect();
         if candidates.is_empty() && is_provider(wanted) {
