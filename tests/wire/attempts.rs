@@ -192,6 +192,26 @@ fn what_the_user_changes_meanwhile_is_kept() {
 }
 
 #[test]
+fn a_prompt_that_gets_no_attempt_is_kept_from_the_next_runs_model() {
+    let world = project(obedient());
+    world.git(&["init", "-q"]);
+    assert_eq!(world.ctl_with(&[], &["trust"]).code, Some(0));
+    let _daemon = world.serve();
+    let mut frontend = world.session();
+    let attempts = json!({ "count": 2 });
+    let damaged = json!([{ "data": "AAAA", "mimeType": "image/png" }]);
+    let with_image = json!({ "text": "abandoned", "attempts": attempts, "images": damaged });
+    assert_has(&frontend.refused("session/prompt", with_image).1, &["image 1"]);
+    // The repository has no commit to make a worktree from.
+    frontend.call("session/prompt", json!({ "text": "abandoned", "attempts": attempts }));
+    assert_eq!(frontend.next("run_end")["outcome"], "failed");
+
+    frontend.run("hello");
+    let sent = world.sent_to_model();
+    assert!(sent.contains("hello") && !sent.contains("abandoned"), "{sent}");
+}
+
+#[test]
 fn a_wrong_count_model_or_folder_is_refused_before_any_model_is_asked() {
     let world = project(obedient());
     assert_has(&world.fails(1, &["run", "--attempts", "2", "go"]), &["no git repository"]);

@@ -148,20 +148,3 @@ fn a_failing_check_stays_on_record_through_a_question_and_goes_with_one_that_pas
     world.succeeds(&["run", "--detach", "--session", "bad", "/verify"]);
     until_inbox_is(&world, &["failed bad"]);
 }
-
-#[test]
-fn the_next_command_has_a_name_only_if_that_is_safe_to_paste_and_means_no_other_session() {
-    let world = World::new(obedient());
-    world.succeeds(&["run", "--name", "twice", "hello"]);
-    for name in ["search", "twice", "two words", "a;b"] {
-        start(&world, name, "hello");
-    }
-    world.succeeds(&["run", "--detach", "unnamed"]);
-    eventually("all have finished", || world.inbox().len() == 5);
-
-    let shown = world.succeeds(&["inbox"]).stdout;
-    for item in json_of(&world, &["inbox"]).as_array().unwrap() {
-        let word = if item["name"] == "search" { &item["name"] } else { &item["sessionId"] };
-        assert_has(&shown, &[&format!("next: agentctl attach {}\n", text(word))]);
-    }
-}

@@ -66,6 +66,8 @@ fn the_systems_certificates_still_hold_for_a_daemon_that_was_started_with_one_mo
     let (another, _) = private_server();
     let world = World::new([]).provider(json!({ "baseUrl": url }));
     let world = world.file("system/ca.pem", certificate).file("another.pem", another);
+    let world = world
+        .file("system/bad.pem", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n");
     let mut run = world.command("bwrap", &["--dev-bind", "/", "/", "--ro-bind", "system"]);
     run.args(["/etc/ssl/certs", env!("CARGO_BIN_EXE_agentctl"), "run", "--standalone", "go"]);
     run.env("SSL_CERT_FILE", world.project.join("another.pem"));

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::HashMap};
 use agentd_cli::far_side;
 use agentd_client::{Client, Incoming, LinkState, Remote};
 use agentd_protocol::{
-    method::{InboxClear, InboxList, InboxWatch, SessionList},
+    method::{InboxClear, InboxList, InboxWatch},
     phrases,
     text::name_some,
     *,
@@ -25,8 +25,6 @@ use crate::{
 const WIDTH: usize = 160;
 /// This machine's name among others.
 const LOCAL: &str = "local";
-/// Among more sessions than this, names are not looked up, and commands have ids.
-const MAX_SESSIONS: usize = 1000;
 
 #[derive(Args)]
 pub struct InboxArguments {
@@ -103,7 +101,7 @@ pub async fn inbox(target: &Target, remotes: &[Remote], arguments: InboxArgument
     }
 
     let showing = async {
-        show_all(&sources, arguments.json, exit == Exit::Done).await?;
+        show_all(&sources, arguments.json, exit == Exit::Done)?;
         if arguments.watch { follow_all(&sources, arguments.json).await } else { Ok(exit) }
     };
     let outcome = showing.await;
@@ -111,21 +109,20 @@ pub async fn inbox(target: &Target, remotes: &[Remote], arguments: InboxArgument
     outcome
 }
 
-async fn show_all(sources: &[Source], json: bool, is_complete: bool) -> Result<()> {
+fn show_all(sources: &[Source], json: bool, is_complete: bool) -> Result<()> {
     let mut all = Vec::new();
     for source in sources {
-        let known = if json { Vec::new() } else { source.sessions_for(&source.items).await };
-        all.extend(source.items.iter().map(|item| (source, item, source.word_for(item, &known))));
+        all.extend(source.items.iter().map(|item| (source, item)));
     }
-    all.sort_by_key(|(_, item, _)| (item.reason, Reverse(item.updated)));
+    all.sort_by_key(|(_, item)| (item.reason, Reverse(item.updated)));
     if json {
-        let placed = all.iter().map(|(source, item, _)| source.place(*item));
+        let placed = all.iter().map(|(source, item)| source.place(*item));
         return print(&terminal::json(&Vec::from_iter(placed)));
     }
     if all.is_empty() && is_complete {
         note("the inbox is empty");
     }
-    all.iter().try_for_each(|(source, item, session)| source.show(item, session))?;
+    all.iter().try_for_each(|(source, item)| source.show(item))?;
     for source in sources {
         let interrupted = source.items.iter().filter(|it| it.reason == InboxReason::Interrupted);
         if let count @ 2.. = interrupted.count() {
@@ -193,10 +190,7 @@ impl Source {
             for change in changes {
                 match &change.item {
                     _ if json => print(&terminal::json(&self.place(&change)))?,
-                    Some(item) => {
-                        let known = self.sessions_for(std::slice::from_ref(item)).await;
-                        self.show(item, self.word_for(item, &known))?;
-                    }
+                    Some(item) => self.show(item)?,
                     None => print(&visible(&format!("cleared  {}", change.session_id)))?,
                 }
                 match change.item {
@@ -235,40 +229,7 @@ impl Source {
         Placed { value, machine: self.machine.as_deref() }
     }
 
-    /// All of the machine's sessions, if that may give one of the items a name to go by. Otherwise none.
-    async fn sessions_for(&self, items: &[InboxItem]) -> Vec<Listed> {
-        if items.iter().all(|item| self.is_worktree_here(item) || !is_plain_word(&item.name)) {
-            return Vec::new();
-        }
-        let all = ListParams { limit: Some(MAX_SESSIONS), ..ListParams::default() };
-        match self.client.call::<SessionList>(&all).await {
-            Ok(Listing { sessions, next_cursor: None }) => sessions,
-            Ok(_) | Err(_) => Vec::new(),
-        }
-    }
-
-    /// What stands for the item's session in a command: its name if that can mean no other, or else its id.
-    fn word_for<'a>(&self, item: &'a InboxItem, known: &[Listed]) -> &'a str {
-        let InboxItem { name, session_id, .. } = item;
-        let meant = known
-            .iter()
-            .filter(|it| it.name.as_ref() == Some(name) || it.session_id.starts_with(name));
-        let is_only_one = meant.map(|it| &it.session_id).eq([session_id]);
-        if self.is_worktree_here(item) || is_plain_word(name) && is_only_one {
-            name
-        } else {
-            session_id
-        }
-    }
-
-    /// Whether the item is named after its worktree, which is one of the current folder's repository.
-    fn is_worktree_here(&self, item: &InboxItem) -> bool {
-        let here = self.client.far_folder().map(Into::into).or_else(|| session::here().ok());
-        item.worktree.as_ref() == Some(&item.name)
-            && here.is_some_and(|here| here.starts_with(&item.project))
-    }
-
-    fn show(&self, item: &InboxItem, session: &str) -> Result<()> {
+    fn show(&self, item: &InboxItem) -> Result<()> {
         let InboxItem { reason, project, updated, .. } = item;
         let mut heading = format!("{:<11}  {}", word(reason), one_line(&item.name, 60));
         match item.outcome {
@@ -292,10 +253,10 @@ impl Source {
         }
         lines.extend(item.receipt.iter().flat_map(phrases::receipt).map(|line| line.text));
         lines.iter().try_for_each(|line| print(&format!("  {}", one_line(line, WIDTH))))?;
-        print(&format!("  next: {}", visible(&self.next_command(item, session))))
+        print(&format!("  next: {}", visible(&self.next_command(item))))
     }
 
-    fn next_command(&self, item: &InboxItem, session: &str) -> String {
+    fn next_command(&self, item: &InboxItem) -> String {
         let has_work = item.worktree.is_some() && item.outcome == Some(Outcome::Done);
         let verb = if item.reason == InboxReason::Interrupted {
             "continue"
@@ -304,14 +265,13 @@ impl Source {
         } else {
             "attach"
         };
+        let is_named_after_worktree = item.worktree.as_ref() == Some(&item.name);
+        let here = self.client.far_folder().map(Into::into).or_else(|| session::here().ok());
+        let is_here = here.is_some_and(|here| here.starts_with(&item.project));
+        let session =
+            if is_named_after_worktree && is_here { &item.name } else { &item.session_id };
         format!("{} {verb} {session}", self.agentctl)
     }
-}
-
-/// Whether no shell changes it, and no command takes it for a flag, a path or the start of a new id.
-fn is_plain_word(name: &str) -> bool {
-    name.starts_with(|first: char| first.is_ascii_alphabetic())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
 type ById = HashMap<String, InboxItem>;

@@ -5,6 +5,7 @@ mod agent;
 mod caller;
 mod folders;
 mod hooks;
+mod images;
 mod inbox;
 mod logins;
 pub mod methods;

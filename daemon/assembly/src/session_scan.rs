@@ -33,7 +33,10 @@ impl LatestScan {
         let ours = Arc::downgrade(&scan);
         task::spawn(async move {
             tokio::time::sleep(KEPT_FOR).await;
-            kept.lock().take_if(|scan| Weak::as_ptr(&ours) == Arc::as_ptr(scan));
+            let mut kept = kept.lock();
+            if kept.as_ref().map(Arc::as_ptr) == Some(Weak::as_ptr(&ours)) {
+                *kept = None;
+            }
         });
         scan
     }

@@ -28,9 +28,10 @@ impl EncodedResults {
         self.0.reserve(before.len() + 1);
         for message in messages {
             let Message::ToolResult(result) = &**message else { continue };
-            let known = before.remove(&address(result));
-            if let Some(encoded) = known.or_else(|| Some((message.clone(), encode(result)?))) {
-                self.0.insert(address(result), encoded);
+            if let Some(known) = before.remove(&address(result)) {
+                self.0.insert(address(result), known);
+            } else if let Some(json) = encode(result) {
+                self.0.insert(address(result), (message.clone(), json));
             }
         }
     }

@@ -153,7 +153,9 @@ pub(crate) fn proxy_passwords(env: &Env, configured: Option<&str>) -> Vec<String
 fn system_certificates() -> impl Iterator<Item = Certificate> {
     let load = |folder| rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs;
     let found = openssl_probe::candidate_cert_dirs().flat_map(load);
-    found.filter_map(|der| Certificate::from_der(&der).ok())
+    // The library passes over a bad one of the system's, but refuses a bad one that it is given.
+    let usable = found.filter(|der| rustls::RootCertStore::empty().add(der.clone()).is_ok());
+    usable.filter_map(|der| Certificate::from_der(&der).ok())
 }
 
 /// Only 307 and 308 keep a request's method and body.

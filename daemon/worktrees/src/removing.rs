@@ -146,7 +146,12 @@ impl Worktree {
     /// For one that nobody has worked in, and that no session refers to.
     pub async fn discard(&self, toolkit: &Toolkit) -> Result<()> {
         let mut worktree = self.clone();
-        worktree.begin_removal(State::Removed, false, toolkit).await?;
+        if worktree.begin_removal(State::Removed, false, toolkit).await.is_err() {
+            // On a full disk, the record can be written only once the folder has made room.
+            delete_folder(self).await?;
+            worktree = self.clone();
+            worktree.begin_removal(State::Removed, false, toolkit).await?;
+        }
         worktree.finish_removal(toolkit).await?;
         self.forget();
         Ok(())

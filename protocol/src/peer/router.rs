@@ -53,7 +53,7 @@ impl<C: Send + Sync + 'static> Router<C> {
     pub fn named<P, R, F>(self, name: &'static str, handler: fn(Arc<C>, P) -> F) -> Self
     where
         P: DeserializeOwned + Send + 'static,
-        R: Serialize + Clone + 'static,
+        R: Serialize + 'static,
         F: Future<Output = Result<R, Error>> + Send + 'static,
     {
         self.route(name, handler, |_| Ok(()))
@@ -67,7 +67,7 @@ impl<C: Send + Sync + 'static> Router<C> {
     ) -> Self
     where
         P: DeserializeOwned + Send + 'static,
-        R: Serialize + Clone + 'static,
+        R: Serialize + 'static,
         F: Future<Output = Result<R, Error>> + Send + 'static,
     {
         let untyped = move |context, params: Option<&str>| {

@@ -131,10 +131,10 @@ fn the_inbox_merges_machines_and_a_dead_one_hides_no_other() {
     assert_eq!(placed, [json!(["box", "theirs"]), json!(["local", "ours"])]);
 
     let watching = Process::spawn(near.agentctl(&all).arg("--watch"));
-    watching.wait_for("next: agentctl attach ours");
+    watching.wait_for(&format!("next: agentctl attach {}", text(&items[1]["sessionId"])));
     let id = text(&items[0]["sessionId"]);
-    let next = "next: agentctl --remote box attach theirs";
-    assert_has(&watching.printed(), &[&format!("box:{}", far.project.display()), next]);
+    let next = format!("next: agentctl --remote box attach {id}");
+    assert_has(&watching.printed(), &[&format!("box:{}", far.project.display()), &next]);
     unplug(&far);
     watching.wait_for("the link to box has dropped");
     far.succeeds(&["inbox", "clear"]);

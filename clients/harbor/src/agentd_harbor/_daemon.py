@@ -24,7 +24,7 @@ TRAJECTORY = "trajectory.json"
 # task's own files must not configure the agent that is being measured.
 _UNATTENDED = ("--sandbox", "off", "--on-ask", "allow", "--no-trust")
 # A server that exits would wake the model while the verifier is at work, unless no budget is left.
-_SPENT = json.dumps({"budget": {"session": {"tokens": 0}}})
+_SPENT = {"budget": {"session": {"tokens": 0}}}
 _ABORT_SECONDS = 20
 _STEP_SECONDS = 60
 
@@ -43,7 +43,7 @@ class Daemon:
             # Unlike SSL_CERT_FILE, this changes next to nothing for the model's commands.
             self._variables["NODE_EXTRA_CA_CERTS"] = str(CERTIFICATES)
 
-    async def prepare(self, files: Mapping[str, object], instruction: str) -> None:
+    async def prepare(self, files: Mapping[str, Mapping[str, Any]], instruction: str) -> None:
         """Uploads the home's JSON `files` and the instruction.
 
         Neither may be part of a command or of its environment. Harbor logs commands, and puts
@@ -53,6 +53,8 @@ class Daemon:
         owner = ":".join((await self._exec("id -u && id -g")).split()[-2:])
         await self._exec(f"mkdir -m 700 {self._home}", user="root")
         texts = {name: json.dumps(content) for name, content in files.items()}
+        # The other settings stay, as the export masks the keys that they hold.
+        texts["spent.json"] = json.dumps({**files["settings.json"], **_SPENT})
         with TemporaryDirectory(prefix="agentd-harbor-") as scratch:
             for name, text in (texts | {"instruction": instruction}).items():
                 file = Path(scratch, name)
@@ -83,7 +85,7 @@ class Daemon:
         wait = f"{self._agentctl('wait', '--timeout', str(_ABORT_SECONDS))} {self._session}"
         export = f"{self._agentctl('session', 'export', '--format', 'atif')} {self._session}"
         steps = {
-            "close the budget": f"echo {shlex.quote(_SPENT)} >{self._home}/settings.json",
+            "close the budget": f"mv {self._home}/spent.json {self._home}/settings.json",
             "stop the run": f"{if_started} {{ {abort} && {{ {wait}; true; }}; }}",
             "export the trajectory": f"{if_started} {export} {self._log(TRAJECTORY)}",
             # Only now, as the export masks the keys that agentd knows.

@@ -6,9 +6,7 @@ use agentd_protocol::*;
 use agentd_runtime::{Options, RunOptions, SessionHook};
 use async_trait::async_trait;
 
-use crate::{agent, session::WeakSession};
-
-const MAX_IMAGES: usize = 20;
+use crate::{agent, images, session::WeakSession};
 
 pub struct Housekeeping(pub WeakSession);
 
@@ -26,22 +24,10 @@ impl SessionHook for Housekeeping {
             };
             Schema::new(source).await.map_err(invalid)?;
         }
-        if prompt.images.len() > MAX_IMAGES {
-            return Err(Error::new(
-                ErrorKind::Limit,
-                format!("a prompt has at most {MAX_IMAGES} images"),
-            ));
-        }
         if prompt.images.is_empty() {
             return Ok(());
         }
-        let check = |(number, image): (usize, Image)| {
-            agentd_tools::images::check(&image).map_err(|problem| {
-                Error::new(ErrorKind::InvalidParams, format!("image {number}: {problem}"))
-            })
-        };
-        let images = std::mem::take(&mut prompt.images);
-        prompt.images = blocking(move || (1..).zip(images).map(check).collect()).await?;
+        prompt.images = images::checked(std::mem::take(&mut prompt.images)).await?;
 
         let session = self.0.get()?;
         let scope = session.scope().await?;

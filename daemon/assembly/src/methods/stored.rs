@@ -107,7 +107,7 @@ fn subagent(id: &str, parent: &Log, folders: &SessionFolders) -> Result<Option<L
     let beside = Roots { flat, by_project: Vec::new(), trash: false };
     let everywhere = folders.roots()?;
     let Ok(path) = beside.by_id(id).or_else(|_| everywhere.by_id(id)) else { return Ok(None) };
-    let log = Log::peek(&path)?;
+    let Ok(log) = Log::peek(&path) else { return Ok(None) };
     Ok(log.header().subagent_of.is_some().then_some(log))
 }
 

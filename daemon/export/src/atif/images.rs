@@ -39,8 +39,9 @@ impl Images {
     /// The name comes from the content, so that several trajectories can share a folder.
     fn add(&mut self, image: &Image) -> Part {
         let kind = image.mime_type.strip_prefix("image/").filter(|kind| KINDS.contains(kind));
-        let (Some(kind), true) = (kind, is_base64(&image.data)) else {
-            return Part::Text { text: LEFT_OUT.into() };
+        let kind = match kind {
+            Some(kind) if is_base64(&image.data) => kind,
+            _ => return Part::Text { text: LEFT_OUT.into() },
         };
         let mut hasher = DefaultHasher::new();
         image.data.hash(&mut hasher);

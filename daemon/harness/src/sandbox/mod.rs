@@ -65,7 +65,6 @@ impl Sandbox {
             None => {
                 sandbox.level = wanted;
                 sandbox.reading = Some(confinement(layout.for_reading(), sandboxes));
-                // It is seldom needed, so its keeper ends with the run.
                 let has_network = wanted != Level::Offline;
                 sandbox.copying =
                     Some(confinement(layout.for_copies(has_network), &Arc::default()));

@@ -62,6 +62,14 @@ impl Catalog {
                 Value::Object(fields) => {
                     let is_key =
                         |name: &str| is_secret_header(name) || matches!(name, "access" | "refresh");
+                    // A variable's value is taken as it is, even if it looks like a reference or a command.
+                    for (name, value) in value["env"].as_object().into_iter().flatten() {
+                        if is_key(name)
+                            && let Some(key) = value.as_str()
+                        {
+                            secrets.add_key(key);
+                        }
+                    }
                     let fields = fields
                         .iter()
                         .filter(|(name, _)| *name != "compat" && !name.starts_with("sampling"));

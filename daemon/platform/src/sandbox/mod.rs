@@ -1,8 +1,8 @@
 //! Confines commands to a [`Policy`].
 //!
 //! A sandbox is set up once, around a keeper process that then starts each command. What it is
-//! made of is up to the `linux` or the `macos` module. It ends with the run that used it, unless
-//! something still runs in it, so that an idle session costs no process.
+//! made of is up to the `linux` or the `macos` module. It ends with the run that used it, so that an
+//! idle session costs no process. If something still runs in it then, it stays for the next run.
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;

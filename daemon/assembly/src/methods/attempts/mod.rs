@@ -80,9 +80,10 @@ pub(crate) async fn start(
 
 async fn accept(
     session: Session,
-    prompt: PromptParams,
+    mut prompt: PromptParams,
     params: AttemptParams,
 ) -> Result<Accepted, Error> {
+    prompt.images = crate::images::checked(std::mem::take(&mut prompt.images)).await?;
     let handle = session.handle.clone();
     let options = RunOptions::of(&prompt);
     let scope = session.scope().await?;
@@ -94,7 +95,17 @@ async fn accept(
     let work = move |run| async move {
         let stored = note.store(&session.handle).await;
         let _ = reply.send(stored.as_ref().map(drop).map_err(Error::clone));
-        try_all(session, run, prompt, params, stored?).await
+        let stored = stored?;
+        let first_note = stored.id.clone();
+        let handle = session.handle.clone();
+        match try_all(session, run, prompt, params, stored).await {
+            Ok((round, ended)) => round.conclude(ended).await,
+            Err(error) => {
+                // The error that the user needs to hear is the first.
+                let _ = note::hide_from(&handle, &first_note).await;
+                Err(error)
+            }
+        }
     };
     let accepted = handle.prompt_as_run(options, work).await?;
     storing.await.map_err(|_| agentd_runtime::shutting_down())??;
@@ -141,13 +152,14 @@ fn models_of(
     Ok((models.collect::<Result<_, _>>()?, judge))
 }
 
+/// Fails unless at least one attempt has been made.
 async fn try_all(
     session: Session,
     run: Arc<Run>,
     prompt: PromptParams,
     params: AttemptParams,
     note: StoredNote,
-) -> Result<(), Error> {
+) -> Result<(Round, Vec<(Finished, ProjectCopy)>), Error> {
     run.unless_aborted(session.handle.prepare(&run)).await??;
     let scope = session.scope().await?;
     let building = scope.clone();
@@ -177,7 +189,7 @@ async fn try_all(
     }
     match refusal {
         Some(error) if ended.is_empty() => Err(error),
-        _ => round.conclude(ended).await,
+        _ => Ok((round, ended)),
     }
 }
 

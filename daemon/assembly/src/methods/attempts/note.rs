@@ -1,7 +1,7 @@
 //! Until the attempts end, the prompt is only in their own sessions. A note is what a crash leaves of it
 //! in the session that it was sent to. Otherwise that note stays behind on a branch of its own.
 
-use agentd_protocol::{Block, Content, EntryBody, Error, PromptParams};
+use agentd_protocol::{Block, Content, EntryBody, Error, Message, PromptParams};
 use agentd_runtime::Handle;
 use agentd_session::Log;
 
@@ -12,7 +12,7 @@ pub(super) struct PromptNote(EntryBody);
 
 pub(super) struct StoredNote {
     note: PromptNote,
-    id: String,
+    pub id: String,
     /// The session as it stood just before.
     before: Log,
 }
@@ -65,4 +65,18 @@ pub(super) async fn store_places(session: &Handle, copies: &[ProjectCopy]) -> Re
     let text = format!("The attempts work on the branches {}.", names.join(", "));
     session.append_one(agentd_harness::message(NOTE_TYPE, text)).await?;
     session.sync().await
+}
+
+/// Keeps the notes from the `first` on out of later requests, once the user knows that no attempt was made.
+pub(super) async fn hide_from(session: &Handle, first: &str) -> Result<(), Error> {
+    let (mut log, _) = session.log_and_options().await?;
+    for placed in &log.context()?.messages {
+        let is_note =
+            matches!(&*placed.message, Message::Custom(it) if it.custom_type == NOTE_TYPE);
+        if is_note && log.number_of(&placed.entry_id) >= log.number_of(first) {
+            let target_id = placed.entry_id.to_string();
+            session.append_one(EntryBody::ContextEdit { target_id, replacement: None }).await?;
+        }
+    }
+    Ok(())
 }
