@@ -85,7 +85,7 @@ class Daemon:
         wait = f"{self._agentctl('wait', '--timeout', str(_ABORT_SECONDS))} {self._session}"
         export = f"{self._agentctl('session', 'export', '--format', 'atif')} {self._session}"
         steps = {
-            "close the budget": f"mv {self._home}/spent.json {self._home}/settings.json",
+            "close the budget": f"cp {self._home}/spent.json {self._home}/settings.json",
             "stop the run": f"{if_started} {{ {abort} && {{ {wait}; true; }}; }}",
             "export the trajectory": f"{if_started} {export} {self._log(TRAJECTORY)}",
             # Only now, as the export masks the keys that agentd knows.
