@@ -216,7 +216,7 @@ methods! {
         /// Saves a worktree's unlanded work on its branch, and removes its folder.
         WorktreesRemove = "worktrees/remove" (RemoveWorktreeParams) -> WorktreeInfo;
         /// Lists every known model, and how its provider has been answering.
-        ModelsList = "models/list" (Scope) -> Models;
+        ModelsList = "models/list" (ModelsParams) -> Models;
         /// Says where each provider's key comes from.
         AuthList = "auth/list" (Scope) -> Credentials;
         /// Stores a provider's key in `auth.json`.

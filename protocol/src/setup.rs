@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Mode, Sandbox, SessionOptions, ThinkingLevel};
+use crate::{Mode, Sandbox, SessionOptions, ThinkingLevel, json::is_default};
 
 /// Whose configuration is meant: a session's, or that of one which would start in a folder.
 /// The options are tried on, and change nothing.
@@ -21,6 +21,16 @@ pub struct Scope {
     pub cwd: Option<PathBuf>,
     #[serde(flatten)]
     pub options: SessionOptions,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ModelsParams {
+    #[serde(flatten)]
+    pub scope: Scope,
+    /// Leave out the models that have a `problem`, which is much quicker.
+    #[serde(skip_serializing_if = "is_default")]
+    pub usable: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,29 @@ fn current(world: &World, variables: &[(&str, &str)], arguments: &[&str]) -> Val
 }
 
 #[test]
+fn the_usable_models_are_those_of_the_whole_list_that_have_no_problem() {
+    let bedrock = vec![("AWS_BEARER_TOKEN_BEDROCK", "key"), ("AWS_REGION", "us-east-1")];
+    for (variables, providers) in [
+        (vec![], "mock"),
+        (vec![("OPENAI_API_KEY", "key")], "mock openai"),
+        (vec![("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")], "mock anthropic"),
+        (vec![("ANTHROPIC_BASE_URL", "https://api.anthropic.com")], "mock"),
+        (bedrock, "mock amazon-bedrock"),
+    ] {
+        let world = World::new([]);
+        let mut command = world.agentd(&["stdio", "--standalone"]);
+        let (mut frontend, _daemon) = world.stdio(command.envs(variables.iter().copied()));
+        let mut list = |params| frontend.call("models/list", params)["models"].as_array().cloned();
+        let mut all = list(json!({})).unwrap();
+        all.retain(|model| model["problem"].is_null());
+        assert_eq!(list(json!({ "usable": true })).unwrap(), all, "{variables:?}");
+        all.dedup_by_key(|model| model["provider"].clone());
+        let named: Vec<_> = all.iter().map(|model| model["provider"].as_str().unwrap()).collect();
+        assert_eq!(named.join(" "), providers);
+    }
+}
+
+#[test]
 fn any_one_key_in_the_environment_gives_a_model_with_a_price() {
     let world = bare();
     let all = world.report(&["models", "--all"]);

@@ -369,7 +369,7 @@ export interface Methods {
   };
   /** Lists every known model, and how its provider has been answering. */
   "models/list": {
-    params: Scope;
+    params: ModelsParams;
     result: Models;
   };
   /** Says where each provider's key comes from. */
@@ -2617,7 +2617,7 @@ export interface RemoveWorktreeParams {
  * Whose configuration is meant: a session's, or that of one which would start in a folder.
  * The options are tried on, and change nothing.
  */
-export interface Scope {
+export interface ModelsParams {
   /** A path, an id, the start of an id, or a name. */
   session?: string | null;
   /** The connection's folder unless given. */
@@ -2653,6 +2653,8 @@ export interface Scope {
   name?: string | null;
   /** Laid over the configuration files, and over earlier overrides. Never stored. */
   overrides?: Overrides | null;
+  /** Leave out the models that have a `problem`, which is much quicker. */
+  usable?: boolean;
 }
 
 export interface Models {
@@ -2699,6 +2701,48 @@ export interface Health {
   lastError?: string | null;
   /** The median time to the first token, over the latest 20 replies. */
   firstTokenMs?: number | null;
+}
+
+/**
+ * Whose configuration is meant: a session's, or that of one which would start in a folder.
+ * The options are tried on, and change nothing.
+ */
+export interface Scope {
+  /** A path, an id, the start of an id, or a name. */
+  session?: string | null;
+  /** The connection's folder unless given. */
+  cwd?: string | null;
+  /** The whole environment of the session's tools, in place of the daemon's. Never stored. */
+  env?: {
+    [k: string]: string;
+  } | null;
+  /** `PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`. */
+  model?: string | null;
+  /** A server that has the model, such as `http://127.0.0.1:8080/v1`. */
+  baseUrl?: string | null;
+  /** The API that `baseUrl` speaks: `openai-completions` unless given. */
+  api?: string | null;
+  thinking?: ThinkingLevel | null;
+  /**
+   * The active tools and groups, in place of the default ones. `+name` and `-name` adjust them.
+   * It holds at once, even in mid-run.
+   */
+  tools?: string[] | null;
+  /** Rules that ask, beside those of the `permissions` setting. The session keeps them. */
+  ask?: string[] | null;
+  /** The session keeps it. It holds at once, even in mid-run. */
+  mode?: Mode | null;
+  /** The session keeps it. Where it cannot be enforced, it is refused. */
+  sandbox?: Sandbox | null;
+  /** Says that a person starts the session, so that the model is given `ask_user`. */
+  interactive?: boolean;
+  /** One of the `profiles` setting, or `none`. The session keeps it. */
+  profile?: string | null;
+  /** Whether to load the project's own configuration, whatever `trust.json` says. Never stored. */
+  trust?: boolean | null;
+  name?: string | null;
+  /** Laid over the configuration files, and over earlier overrides. Never stored. */
+  overrides?: Overrides | null;
 }
 
 export interface Credentials {

@@ -1,9 +1,11 @@
 //! Finds the keys in a file that nothing reads, by the file's schema.
 
-use agentd_llm::UNSUPPORTED_FLAGS;
+use agentd_llm::{ModelsFile, UNSUPPORTED_FLAGS};
 use agentd_protocol::{Finding, FindingStatus, Topic, text::nearest};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
+
+use crate::settings::Settings;
 
 /// Pi's keys for its own screen, transports and accounts, one to a line. They are no mistake.
 const PI_ONLY: &str = include_str!("pi_only.txt");
@@ -17,7 +19,7 @@ pub(super) fn unused<T: JsonSchema>(topic: Topic, file: &Value) -> Vec<(Vec<Stri
     if topic == Topic::Auth {
         return Vec::new();
     }
-    let (root, mut found) = (schema::<T>(), Vec::new());
+    let (root, mut found) = (published_schema::<T>(), Vec::new());
     walk(&root, &root, file, &mut Vec::new(), &mut |steps, value, known| {
         let (key, name) = (steps.join("."), steps.last().map_or("", String::as_str));
         let is_flag = key.contains(".compat.") && UNSUPPORTED_FLAGS.contains(&name);
@@ -49,6 +51,18 @@ pub(super) fn unused<T: JsonSchema>(topic: Topic, file: &Value) -> Vec<(Vec<Stri
 
 pub fn schema<T: JsonSchema>() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// The two large schemas are read in a fraction of the time that it takes to derive them.
+fn published_schema<T: JsonSchema>() -> Value {
+    let text = if T::schema_id() == Settings::schema_id() {
+        include_str!("../../../schemas/settings.schema.json")
+    } else if T::schema_id() == ModelsFile::schema_id() {
+        include_str!("../../../schemas/models.schema.json")
+    } else {
+        return schema::<T>();
+    };
+    serde_json::from_str(text).expect("a test keeps the published schemas current")
 }
 
 fn walk(

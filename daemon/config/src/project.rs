@@ -125,6 +125,10 @@ impl Config {
     }
 
     fn contents(&mut self, folder: &Path) -> Vec<PathBuf> {
+        // Few of them exist, and that is far quicker to learn than the real path.
+        if !folder.exists() {
+            return Vec::new();
+        }
         let Ok(real) = folder.canonicalize() else { return Vec::new() };
         let is_this = |home: &PathBuf| home.canonicalize().is_ok_and(|home| home == real);
         if self.homes.all().chain(&self.homes.claude).any(is_this) {

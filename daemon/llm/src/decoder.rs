@@ -31,6 +31,8 @@ pub(crate) trait Decoder: Send {
 
 /// An event that cannot be decoded is an error, and never a quiet end of the reply.
 pub(crate) fn decode<T: DeserializeOwned>(data: &str) -> Result<T, Failure> {
-    serde_json::from_slice(&repair_surrogates(data.as_bytes()))
+    let parse = |text: &str| serde_json::from_str(text);
+    parse(data)
+        .or_else(|_| parse(&String::from_utf8_lossy(&repair_surrogates(data.as_bytes()))))
         .map_err(|error| Failure::transient(format!("undecodable chunk ({error}): {}", clip(data))))
 }

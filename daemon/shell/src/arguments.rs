@@ -1,10 +1,15 @@
 //! A command's arguments as the program would read them, whatever their order and grouping.
 
+use std::{collections::HashMap, sync::LazyLock};
+
 use crate::Word;
 
 /// For each program, the options that take a value. `>` marks one whose value is a path that is
 /// written, and `$` one whose value is a command line.
-const OPTIONS: &str = include_str!("options.txt");
+static OPTIONS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let rows = include_str!("options.txt").lines().filter_map(|line| line.split_once(':'));
+    rows.flat_map(|(names, text)| names.split(", ").map(|name| (name, text.trim()))).collect()
+});
 
 pub(crate) struct Arguments {
     program: String,
@@ -37,7 +42,7 @@ impl Arguments {
 
     /// The values of the options that have this mark in the table.
     pub fn marked(&self, mark: char) -> Vec<Word> {
-        let names = row(OPTIONS, &self.program).unwrap_or_default().split(' ');
+        let names = valued_options(&self.program).split(' ');
         names
             .filter_map(|name| name.strip_prefix(mark))
             .flat_map(|name| self.values(name))
@@ -57,7 +62,7 @@ impl Arguments {
     }
 
     fn read(program: &str, words: &[Word], stops: bool) -> Self {
-        let valued = row(OPTIONS, program).unwrap_or_default().replace(['>', '$'], "");
+        let valued = valued_options(program).replace(['>', '$'], "");
         let is_valued = |name: &str| valued.split(' ').any(|known| known == name);
         let mut found = Self {
             program: program.into(),
@@ -115,11 +120,8 @@ impl Arguments {
     }
 }
 
-/// From a table of `NAME, NAME: TEXT` lines.
-pub(crate) fn row<'a>(table: &'a str, program: &str) -> Option<&'a str> {
-    let mut rows = table.lines().filter_map(|line| line.split_once(':'));
-    rows.find(|(names, _)| names.split(", ").any(|name| name == program))
-        .map(|(_, text)| text.trim())
+fn valued_options(program: &str) -> &'static str {
+    OPTIONS.get(program).copied().unwrap_or_default()
 }
 
 /// Whether a list that is parted by spaces has a word.

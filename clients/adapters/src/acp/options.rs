@@ -31,19 +31,16 @@ impl Menu {
     /// Makes the choices in `options`, and returns what then holds.
     pub async fn fetch(daemon: &Client, id: &str, options: SessionOptions) -> Result<Self, Error> {
         let scope = Scope { session: Some(id.into()), ..Scope::default() };
+        let listing = ModelsParams { scope, usable: true };
         let choice = ConfigureParams { session_id: id.into(), options };
         let (listed, setup) = tokio::join!(
-            daemon.call::<ModelsList>(&scope),
+            daemon.call::<ModelsList>(&listing),
             daemon.call::<SessionConfigure>(&choice)
         );
-        let usable = listed
-            .into_iter()
-            .flat_map(|listed| listed.models)
-            .filter(|model| model.problem.is_none());
-        let (setup, mut models) = (
-            setup?,
-            usable.map(|model| format!("{}/{}", model.provider, model.id)).collect::<Vec<_>>(),
-        );
+        let setup = setup?;
+        let usable = listed.into_iter().flat_map(|listed| listed.models);
+        let mut models: Vec<_> =
+            usable.map(|model| format!("{}/{}", model.provider, model.id)).collect();
         if !models.contains(&setup.model) {
             models.insert(0, setup.model.clone());
         }

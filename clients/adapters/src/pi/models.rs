@@ -144,8 +144,8 @@ impl Adapter {
     }
 
     async fn usable_models(&self) -> Result<Vec<ModelInfo>, Error> {
-        let all = self.daemon.call::<ModelsList>(&self.scope()).await?.models;
-        Ok(all.into_iter().filter(|model| model.problem.is_none()).collect())
+        let params = ModelsParams { scope: self.scope(), usable: true };
+        Ok(self.daemon.call::<ModelsList>(&params).await?.models)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use agentd_client::Client;
 use agentd_protocol::{
-    Scope, SessionOptions,
+    ModelsParams, Scope, SessionOptions,
     method::{AuthList, ModelsList},
 };
 use anyhow::Result;
@@ -19,7 +19,8 @@ pub async fn offer_set_up(target: &Target, client: &Client, options: SessionOpti
     if keys.credentials.iter().any(|key| key.problem.is_none()) {
         return Ok(());
     }
-    if !client.call::<ModelsList>(&scope).await.is_ok_and(|models| models.current.is_none()) {
+    let usable = ModelsParams { scope, usable: true };
+    if !client.call::<ModelsList>(&usable).await.is_ok_and(|models| models.current.is_none()) {
         return Ok(());
     }
     note("No model is set up yet.");

@@ -134,7 +134,8 @@ pub fn modes() -> Vec<Item> {
 
 /// Those that can be used.
 pub async fn models(client: &Client, scope: &Scope) -> Result<Vec<Item>> {
-    let mut all = client.call::<ModelsList>(scope).await?.models;
+    let params = ModelsParams { scope: scope.clone(), usable: true };
+    let mut all = client.call::<ModelsList>(&params).await?.models;
     all.retain(|model| model.problem.is_none());
     let item = |ModelInfo { provider, id, context_window, images, prices, .. }| {
         let mut about = format!("{}k context", context_window / 1000);

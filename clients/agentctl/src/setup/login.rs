@@ -99,7 +99,7 @@ async fn guide(client: &Client, lines: &mut Lines) -> Result<()> {
 }
 
 async fn store_key(client: &Client, lines: &mut Lines) -> Result<()> {
-    let models = client.call::<ModelsList>(&Scope::default()).await?.models;
+    let models = client.call::<ModelsList>(&ModelsParams::default()).await?.models;
     let mut providers: Vec<_> =
         models.into_iter().filter(|model| model.needs_key).map(|model| model.provider).collect();
     providers.dedup();

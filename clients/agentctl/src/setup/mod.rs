@@ -25,7 +25,8 @@ use crate::{
 pub async fn setup(target: &Target, command: SetupCommand) -> Result<Exit> {
     match command {
         SetupCommand::Models { filter, all, scope } => {
-            let mut found = ask::<ModelsList>(target, &scope, |scope| scope).await?;
+            let params = |scope| ModelsParams { scope, usable: false };
+            let mut found = ask::<ModelsList>(target, &scope, params).await?;
             let filter = filter.unwrap_or_default().to_lowercase();
             found.models.retain(|model| {
                 format!("{}/{}", model.provider, model.id).to_lowercase().contains(&filter)

@@ -390,7 +390,7 @@ class AsyncCalls(ABC):
     async def call(
         self,
         method: Literal["models/list"],
-        params: types.Scope = ...,
+        params: types.ModelsParams = ...,
     ) -> types.Models: ...
     @overload
     async def call(
@@ -1022,7 +1022,11 @@ class Calls(ABC):
         params: types.RemoveWorktreeParams,
     ) -> types.WorktreeInfo: ...
     @overload
-    def call(self, method: Literal["models/list"], params: types.Scope = ...) -> types.Models: ...
+    def call(
+        self,
+        method: Literal["models/list"],
+        params: types.ModelsParams = ...,
+    ) -> types.Models: ...
     @overload
     def call(
         self,

@@ -2113,7 +2113,7 @@ class RemoveWorktreeParams(TypedDict):
     """Its name in the repository of the connection's folder, or its path."""
 
 
-class Scope(TypedDict):
+class ModelsParams(TypedDict):
     """Whose configuration is meant: a session's, or that of one which would start in a folder.
     The options are tried on, and change nothing.
     """
@@ -2150,6 +2150,8 @@ class Scope(TypedDict):
     name: NotRequired[str | None]
     overrides: NotRequired[Overrides | None]
     """Laid over the configuration files, and over earlier overrides. Never stored."""
+    usable: NotRequired[bool]
+    """Leave out the models that have a `problem`, which is much quicker."""
 
 
 class Prices(TypedDict):
@@ -2198,6 +2200,45 @@ class Models(TypedDict):
     """Of the providers that this daemon has sent a request to."""
     catalog: str
     """Where the built-in figures come from, and their date."""
+
+
+class Scope(TypedDict):
+    """Whose configuration is meant: a session's, or that of one which would start in a folder.
+    The options are tried on, and change nothing.
+    """
+
+    session: NotRequired[str | None]
+    """A path, an id, the start of an id, or a name."""
+    cwd: NotRequired[str | None]
+    """The connection's folder unless given."""
+    env: NotRequired[dict[str, str] | None]
+    """The whole environment of the session's tools, in place of the daemon's. Never stored."""
+    model: NotRequired[str | None]
+    """`PROVIDER/ID`, `ID`, or a pattern for either. `:LEVEL` at the end sets `thinking`."""
+    baseUrl: NotRequired[str | None]
+    """A server that has the model, such as `http://127.0.0.1:8080/v1`."""
+    api: NotRequired[str | None]
+    """The API that `baseUrl` speaks: `openai-completions` unless given."""
+    thinking: NotRequired[ThinkingLevel | None]
+    tools: NotRequired[list[str] | None]
+    """The active tools and groups, in place of the default ones. `+name` and `-name` adjust
+    them. It holds at once, even in mid-run.
+    """
+    ask: NotRequired[list[str] | None]
+    """Rules that ask, beside those of the `permissions` setting. The session keeps them."""
+    mode: NotRequired[Mode | None]
+    """The session keeps it. It holds at once, even in mid-run."""
+    sandbox: NotRequired[Sandbox | None]
+    """The session keeps it. Where it cannot be enforced, it is refused."""
+    interactive: NotRequired[bool]
+    """Says that a person starts the session, so that the model is given `ask_user`."""
+    profile: NotRequired[str | None]
+    """One of the `profiles` setting, or `none`. The session keeps it."""
+    trust: NotRequired[bool | None]
+    """Whether to load the project's own configuration, whatever `trust.json` says. Never stored."""
+    name: NotRequired[str | None]
+    overrides: NotRequired[Overrides | None]
+    """Laid over the configuration files, and over earlier overrides. Never stored."""
 
 
 class CredentialInfo(TypedDict):

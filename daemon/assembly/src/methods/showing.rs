@@ -5,8 +5,8 @@ use agentd_protocol::*;
 
 use crate::{caller::Caller, reports, running_extensions};
 
-pub async fn models(caller: &Caller, scope: Scope) -> Result<Models, Error> {
-    caller.in_scope(scope, reports::models).await
+pub async fn models(caller: &Caller, params: ModelsParams) -> Result<Models, Error> {
+    caller.in_scope(params.scope, move |scope| reports::models(scope, params.usable)).await
 }
 
 pub async fn credentials(caller: &Caller, scope: Scope) -> Result<Credentials, Error> {

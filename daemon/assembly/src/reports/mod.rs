@@ -20,12 +20,12 @@ use crate::{agent::models, scope::SessionScope};
 
 pub use self::{context::context, doctor::examine, usage::usage, values::config};
 
-pub fn models(scope: SessionScope) -> Result<Models, Error> {
+pub fn models(scope: SessionScope, only_usable: bool) -> Result<Models, Error> {
     let mut config = scope.config();
     let catalog = config.catalog(scope.env());
     config.usable()?;
     Ok(Models {
-        models: catalog.list(),
+        models: if only_usable { catalog.list_usable() } else { catalog.list() },
         current: models::selection(&scope, &mut config, &catalog)
             .ok()
             .map(|selection| selection.model().name()),

@@ -130,10 +130,10 @@ fn hash_output(result: &ToolResult, digest: &mut impl Hasher) {
         } else {
             &word[number.len()..]
         };
-        let is_time = number.parse::<f64>().is_ok()
-            && (unit == "ms"
-                || unit == "s" && number.contains('.')
-                || at > 0 && words[at - 1].starts_with("duration"));
+        let is_timed = unit == "ms"
+            || unit == "s" && number.contains('.')
+            || at > 0 && words[at - 1].starts_with("duration");
+        let is_time = is_timed && number.parse::<f64>().is_ok();
         if !is_time && saved.is_none_or(|path| !word.contains(path)) {
             word.hash(digest);
         }

@@ -167,6 +167,13 @@ impl Catalog {
             && VENDORS.get(provider).is_some_and(|it| it.gateway(&self.env_of(provider)).is_some())
     }
 
+    /// Whether it is a built-in provider at its own address, for which no key is written anywhere.
+    pub(super) fn lacks_key(&self, provider: &str) -> bool {
+        self.own(provider).is_null()
+            && !self.is_behind_gateway(provider)
+            && self.key_source(provider).is_none()
+    }
+
     pub(super) fn key_source(&self, provider: &str) -> Option<Written> {
         let own = self.own(provider);
         let vendor = VENDORS.get(provider);

@@ -75,22 +75,32 @@ impl Catalog {
     }
 
     pub fn list(&self) -> Vec<ModelInfo> {
-        let describe = |(provider, id): (&str, &str)| {
-            let Known { traits, .. } = self.known(provider, id, Choice::default()).ok()?;
-            let problem = if self.is_set_up(provider) {
-                self.resolve(provider, id, Choice::default()).err()
-            } else {
-                Some(format!("it is a server of your own; choose it with --model {provider}/NAME"))
-            };
-            Some(ModelInfo {
-                provider: provider.into(),
-                id: id.into(),
-                needs_key: problem.as_deref().is_some_and(keys::asks_for_key),
-                problem,
-                ..traits.describe()
-            })
+        self.listed().filter_map(|(provider, id)| self.describe(provider, id)).collect()
+    }
+
+    /// Those of [`Self::list`] that have no problem.
+    pub fn list_usable(&self) -> Vec<ModelInfo> {
+        let providers =
+            self.providers().filter(|name| self.is_set_up(name) && !self.lacks_key(name));
+        let listed = providers.flat_map(|provider| self.listed_by(provider));
+        let described = listed.filter_map(|(provider, id)| self.describe(provider, id));
+        described.filter(|model| model.problem.is_none()).collect()
+    }
+
+    fn describe(&self, provider: &str, id: &str) -> Option<ModelInfo> {
+        let Known { traits, .. } = self.known(provider, id, Choice::default()).ok()?;
+        let problem = if self.is_set_up(provider) {
+            self.resolve(provider, id, Choice::default()).err()
+        } else {
+            Some(format!("it is a server of your own; choose it with --model {provider}/NAME"))
         };
-        self.listed().filter_map(describe).collect()
+        Some(ModelInfo {
+            provider: provider.into(),
+            id: id.into(),
+            needs_key: problem.as_deref().is_some_and(keys::asks_for_key),
+            problem,
+            ..traits.describe()
+        })
     }
 
     /// The user's own come first.

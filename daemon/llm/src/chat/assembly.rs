@@ -63,7 +63,7 @@ impl Decoder for Assembly<'_> {
         let choice = chunk.choices.into_iter().next().unwrap_or_default();
         self.response_id = self.response_id.take().or(chunk.id);
         if let Some(usage) = chunk.usage.or(choice.usage) {
-            self.usage = usage;
+            self.usage = *usage;
         }
         if let Some(error) = chunk.error.or(choice.error) {
             return Err(Failure::from_stream(&error));

@@ -10,8 +10,8 @@ pub(super) struct Chunk {
     pub id: Option<String>,
     #[serde(deserialize_with = "null_as_default")]
     pub choices: Vec<Choice>,
-    pub usage: Option<Value>,
-    pub error: Option<Value>,
+    pub usage: Option<Box<Value>>,
+    pub error: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -19,8 +19,8 @@ pub(super) struct Chunk {
 pub(super) struct Choice {
     pub delta: Option<Delta>,
     pub finish_reason: Option<String>,
-    pub usage: Option<Value>,
-    pub error: Option<Value>,
+    pub usage: Option<Box<Value>>,
+    pub error: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
