@@ -1,6 +1,9 @@
 //! Secrets are masked wherever text goes, with no sandbox to help, and their masks are never written back.
 
-use crate::support::{files::*, *};
+use crate::{
+    compaction::long_session,
+    support::{files::*, *},
+};
 
 const PASSWORD: &str = "Tr0ub4dor&3x";
 const KEY: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
@@ -112,6 +115,53 @@ fn a_diff_a_dialog_and_an_export_show_none() {
     craft(&world, [said("user", PASSWORD)]);
     let export = world.ctl_with(&[], &["session", "export", "crafted", "-"]).stdout;
     assert_has(&export, &["[redacted:DB_PASSWORD]"]);
+}
+
+#[test]
+fn what_a_person_says_in_a_dialog_is_masked() {
+    let script = [Reply::text("a plan"), Reply::text("another"), Reply::write("a", "a")];
+    let world = world(script.into_iter().chain(texts(&["done"])));
+    let _daemon = world.serve();
+    let mut planner = world.session_with(json!({ "mode": "plan" }));
+    planner.prompt("go");
+    planner.serve("dialog/ask", json!({ "optionId": "revise", "text": format!("use {PASSWORD}") }));
+    planner.choose("cancel");
+    planner.next("run_end");
+    let mut writer = world.session_with(json!({ "mode": "ask" }));
+    writer.prompt("go");
+    writer.serve("dialog/ask", json!({ "optionId": "deny", "text": format!("use {PASSWORD}") }));
+    writer.next("run_end");
+    for request in [1, 3] {
+        assert_has(&world.model.body(request).to_string(), &["use [redacted:DB_PASSWORD]"]);
+    }
+    assert!(!sh(&world, "cat ../home/sessions/*/*").contains(PASSWORD));
+}
+
+#[test]
+fn a_summary_that_a_person_writes_or_steers_is_masked() {
+    let words = format!("use {PASSWORD}");
+    let summaries = [
+        ("session/compact", json!({ "summary": words })),
+        ("session/compact", json!({ "instructions": words })),
+        ("session/goto", json!({ "instructions": words, "files": false })),
+    ];
+    for (method, mut params) in summaries {
+        let (mut frontend, _daemon, world) = long_session(8, texts(&["S", "done"]));
+        let world = world.file(".env", format!("DB_PASSWORD='{PASSWORD}'\n"));
+        params["entry"] = frontend.entry("m2").into();
+        frontend.operate(method, params);
+        frontend.run("go");
+        assert_has(&world.model.body(0).to_string(), &["use [redacted:DB_PASSWORD]"]);
+        assert!(!sh(&world, "cat ../home/sessions/*/*").contains(PASSWORD));
+    }
+
+    let script = [Reply::text("a").usage(99_000, 1), Reply::text("draft")];
+    let (mut frontend, _daemon, world) = long_session(8, script);
+    let world = world.file(".env", format!("DB_PASSWORD='{PASSWORD}'\n"));
+    let _world = world.settings(json!({ "compaction": { "review": true } }));
+    frontend.prompt("go");
+    frontend.serve("dialog/ask", json!({ "text": words }));
+    assert_eq!(frontend.next("compaction_end")["outcome"]["summary"], "use [redacted:DB_PASSWORD]");
 }
 
 #[test]

@@ -60,6 +60,11 @@ impl Masking {
         self.mask_all(vec![&mut execution.command, &mut execution.output], saved).await;
     }
 
+    /// For what a person writes to the model outside a prompt.
+    pub async fn mask_text(&self, text: &mut String) {
+        self.mask_all(vec![text], None).await;
+    }
+
     /// Off the runtime's threads, with the file that has all of the output. Returns how many each
     /// text had. Should that go wrong, the texts are left empty.
     pub(crate) async fn mask_all(

@@ -13,6 +13,8 @@ use agentd_session::Choices;
 use async_trait::async_trait;
 use tokio::sync::watch;
 
+use crate::Masking;
+
 const PLAN: &str = "Change nothing. Look into the request, then end with a plan: the steps, the \
                     files that each touches, and how the result will be checked. The user decides \
                     whether it is carried out.";
@@ -51,6 +53,7 @@ pub struct CurrentMode {
 /// The hook that gives a mode its prompt and its tools, and puts a plan to the user.
 pub struct Modes {
     mode: CurrentMode,
+    masking: Masking,
     /// A restart has a plan's open question asked again, whatever has been queued since.
     is_asking: AtomicBool,
 }
@@ -93,8 +96,8 @@ impl CurrentMode {
 }
 
 impl Modes {
-    pub fn new(mode: CurrentMode) -> Self {
-        Self { mode, is_asking: false.into() }
+    pub fn new(mode: CurrentMode, masking: Masking) -> Self {
+        Self { mode, masking, is_asking: false.into() }
     }
 
     /// Goes back to the mode from before the planning.
@@ -167,9 +170,10 @@ impl Hook for Modes {
             }
             _ => None,
         };
-        let Some(reply) = reply.filter(|reply| !reply.trim().is_empty()) else {
+        let Some(mut reply) = reply.filter(|reply| !reply.trim().is_empty()) else {
             return Ok(Finish::Done);
         };
+        self.masking.mask_text(&mut reply).await;
         run.host.append(vec![crate::message("agentd.plan", reply)]).await?;
         Ok(Finish::Continue)
     }

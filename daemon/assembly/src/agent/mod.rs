@@ -77,7 +77,8 @@ pub fn build_for_run(
     let parts = AgentParts::with_catalog(scope, config, &catalog)?;
     let selection = models::selection(scope, config, &catalog)?;
     parts.loadout.selection.fill(&selection);
-    let compactor = models::compactor_with(scope, &config.settings, &catalog, &selection)?;
+    let masking = parts.guards.masking.clone();
+    let compactor = models::compactor_with(scope, &config.settings, &catalog, &selection, masking)?;
     let model = selection.model();
     parts.guards.masking.secrets.include(&model.secrets);
     let fallbacks = models::fallbacks(scope, config, &catalog);

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use agentd_agent::Selection;
 use agentd_config::{Config, Settings};
-use agentd_harness::compaction::{Compactor, Summariser};
+use agentd_harness::{
+    Masking,
+    compaction::{Compactor, Summariser},
+};
 use agentd_llm::{Catalog, Choice, Model, ModelError};
 use agentd_protocol::{Error, ErrorKind, Finding, FindingStatus, ThinkingLevel, Topic};
 
@@ -81,7 +84,7 @@ pub fn compactor(scope: &SessionScope) -> Result<Compactor, Error> {
     let mut config = scope.config();
     let catalog = config.catalog(scope.env());
     let selection = selection(scope, &mut config, &catalog)?;
-    compactor_with(scope, &config.settings, &catalog, &selection)
+    compactor_with(scope, &config.settings, &catalog, &selection, scope.checked_masking(None)?)
 }
 
 /// One that cannot be used is reported now, and not when it is needed.
@@ -104,6 +107,7 @@ pub(super) fn compactor_with(
     settings: &Settings,
     catalog: &Catalog,
     selection: &Selection,
+    secrets: Masking,
 ) -> Result<Compactor, Error> {
     let writer =
         settings.compaction.model.as_deref().map(|name| catalog.choose(Choice::named(name)));
@@ -117,7 +121,7 @@ pub(super) fn compactor_with(
         retry: settings.retry.policy(),
         idle_timeout: settings.http_idle_timeout_ms.0,
     };
-    Ok(Compactor { settings: settings.compaction.clone(), summariser })
+    Ok(Compactor { settings: settings.compaction.clone(), summariser, secrets })
 }
 
 /// The model asked for, else a profile's, else the session's last one, else the default.

@@ -113,7 +113,7 @@ impl AgentParts {
         hooks.extend(optional(run.verify));
         // After the hooks that add to the receipt, and ahead of the extensions, which are shown it.
         hooks.extend(receipts);
-        hooks.push(Arc::new(Modes::new(self.guards.mode.clone())));
+        hooks.push(Arc::new(Modes::new(self.guards.mode.clone(), self.guards.masking.clone())));
         if let Some(progress) = &self.progress {
             hooks.push(progress.clone());
         }

@@ -23,5 +23,5 @@ pub(crate) async fn compact_in(
         run.unless_aborted(extensions.begin()).await?;
     }
     let scope = session.scope().await?;
-    blocking(move || models::compactor(&scope)).await?.manually(run, &params).await
+    blocking(move || models::compactor(&scope)).await?.manually(run, params).await
 }

@@ -164,7 +164,12 @@ async fn travel(
                 Box::new(Summarised { from_hook: Some(true), ..Summarised::default() });
             entries.push(EntryBody::BranchSummary { from_id, summary, summarised });
         } else {
-            let summariser = blocking(move || models::compactor(&scope)).await?.summariser;
+            let compactor = blocking(move || models::compactor(&scope)).await?;
+            let mut instructions = instructions.clone();
+            if let Some(text) = &mut instructions {
+                compactor.secrets.mask_text(text).await;
+            }
+            let summariser = compactor.summariser;
             entries.extend(
                 summariser.branch(run, left_behind, from_id, instructions.as_deref()).await?,
             );

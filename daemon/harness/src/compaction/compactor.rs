@@ -14,6 +14,7 @@ use super::{
     settings::{Budget, Strategy},
     transcript::Material,
 };
+use crate::Masking;
 
 /// Masking has freed enough if it leaves the context under this share of the threshold.
 const MASKED_PERCENT: u64 = 70;
@@ -24,6 +25,8 @@ const MIN_MASKED_TOKENS: u64 = 100;
 pub struct Compactor {
     pub settings: Settings,
     pub summariser: Summariser,
+    /// For the secrets in what a person adds.
+    pub secrets: Masking,
 }
 
 struct Job<'a> {
@@ -43,7 +46,10 @@ impl Compactor {
         self.settings.budget(&self.summariser.selection.model())
     }
 
-    pub async fn manually(&self, run: &Run, asked: &CompactParams) -> Result<Compacted, Error> {
+    pub async fn manually(&self, run: &Run, mut asked: CompactParams) -> Result<Compacted, Error> {
+        for text in asked.instructions.iter_mut().chain(&mut asked.summary) {
+            self.secrets.mask_text(text).await;
+        }
         let context = run.host.context().await?;
         let invalid = |problem| Error::new(ErrorKind::InvalidParams, problem);
         if asked.summary.as_ref().is_some_and(|summary| summary.trim().is_empty()) {
@@ -62,7 +68,7 @@ impl Compactor {
             context: &context,
             cut,
             window: self.budget().window,
-            asked,
+            asked: &asked,
         };
         Ok(self.announced(run, job).await?)
     }
@@ -167,6 +173,7 @@ impl Compactor {
                 Ok(reviewed) => text = reviewed,
                 Err(stop) => return self.summariser.record_unused(run, usage).await.and(Err(stop)),
             }
+            self.secrets.mask_text(&mut text).await;
         }
         let details = self.summariser.details(&text, &material, details.unwrap_or_default());
         let (entry, draft) = self.entry(run, job, text, details, &usage).await?;

@@ -1,6 +1,7 @@
 //! The gate's questions in words, and what their answers come to.
 
 use agentd_protocol::{Answer, DialogKind, DialogOption, Extent, Question, Resolution, ToolCall};
+use agentd_secrets::Secrets;
 
 use super::{
     grants::{Grant, OUTSIDE, PRIVATE, Prefix},
@@ -102,7 +103,7 @@ impl Matter {
 }
 
 impl Reply {
-    pub fn of(resolution: Resolution) -> Self {
+    pub fn of(resolution: Resolution, secrets: &Secrets) -> Self {
         let Answer { option_id, automatic, text, .. } = match resolution {
             Resolution::Answered { answer } => answer,
             Resolution::TimedOut => return Self::Silence("nobody answered in time"),
@@ -117,7 +118,8 @@ impl Reply {
         match (allowed, text) {
             _ if automatic => Self::Policy { allows: allowed.is_some() },
             (Some(extent), _) => Self::Allowed(extent),
-            (None, Some(message)) => {
+            (None, Some(mut message)) => {
+                secrets.mask(&mut message);
                 Self::Refused(format!("the user refused it and said {message:?}"))
             }
             (None, None) => Self::Refused("the user refused it".into()),

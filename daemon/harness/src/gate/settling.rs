@@ -131,7 +131,7 @@ impl Gate {
         loop {
             tokio::select! {
                 biased;
-                resolution = &mut asking => return Ok(Some(Reply::of(resolution?))),
+                resolution = &mut asking => return Ok(Some(Reply::of(resolution?, &self.secrets))),
                 () = self.granted.notified() => {}
             }
             let mut lifted = case.clone();
