@@ -33,6 +33,19 @@ fn a_jsonl_export_is_the_whole_session_but_for_the_daemons_keys() {
 }
 
 #[test]
+fn an_export_replaces_an_earlier_one_and_no_other_file_unless_it_is_forced() {
+    let world = World::new([]).file("out", "").file("notes.html", "<!doctype html>\nMy notes");
+    craft(&world, [said("user", "hello")]);
+    for format in ["jsonl", "html", "atif", "jsonl"] {
+        assert_has(&export(&world, &["out", "--format", format]).0, &["hello"]);
+    }
+    let refused = world.ctl(&["session", "export", "--standalone", "crafted", "notes.html"]);
+    assert_has(&refused.stderr, &["notes.html exists", "--force"]);
+    assert_eq!(world.read("notes.html"), "<!doctype html>\nMy notes");
+    assert_has(&export(&world, &["notes.html", "--force"]).0, &["hello"]);
+}
+
+#[test]
 fn redacting_removes_secrets_paths_and_names_and_leaves_a_valid_session() {
     let world = World::new([]);
     write(world.root.join(".gitconfig"), "[user]\nname = Ada Byron\nemail = ada@example.com\n");

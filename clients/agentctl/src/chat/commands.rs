@@ -131,7 +131,8 @@ impl Chat<'_> {
             return Ok(());
         }
         self.step_aside()?;
-        let export = SessionCommand::Export { session, out, format: None, redact: false };
+        let export =
+            SessionCommand::Export { session, out, format: None, redact: false, force: true };
         session::carry_out(self.client, export).await?;
         self.transcript.say(Style::Cyan, &format!("saved as {name}"));
         Ok(())

@@ -147,6 +147,9 @@ pub enum SessionCommand {
         /// Remove what looks like secrets, home paths, your name and images
         #[arg(long)]
         redact: bool,
+        /// Replace OUT even if it is not an earlier export
+        #[arg(long)]
+        force: bool,
     },
     /// Upload a redacted page as a secret gist, through `gh`, after asking
     Share {

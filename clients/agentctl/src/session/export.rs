@@ -1,6 +1,12 @@
 //! Handing a session to someone else: as a file, or as a gist.
 
-use std::{io::Write, os::unix::fs::MetadataExt, path::Path, process};
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::unix::fs::MetadataExt,
+    path::Path,
+    process,
+};
 
 use agentd_protocol::{
     EXPORTED_IMAGES, ExportFormat, ExportParams, Exported,
@@ -16,6 +22,14 @@ use crate::{
     terminal::{self, note},
 };
 
+/// One of these is near the start of each export: a session file, a trajectory or a page.
+const EXPORT_MARKS: [&str; 3] = [
+    r#"{"type":"session""#,
+    r#"{"schema_version":"ATIF-"#,
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+];
+const START_BYTES: u64 = 512;
+
 impl Command<'_> {
     pub(super) async fn export(
         &self,
@@ -23,6 +37,7 @@ impl Command<'_> {
         out: &Path,
         format: Option<Format>,
         redact: bool,
+        force: bool,
     ) -> Result<()> {
         let is_page = out
             .extension()
@@ -54,6 +69,13 @@ impl Command<'_> {
         ensure!(
             !is_source && !is_stored,
             Usage("that would overwrite a session's own file; choose another name".into())
+        );
+        ensure!(
+            force || !holds_other_work(out),
+            Usage(format!(
+                "{} exists and is not an export; choose another name, or add --force to replace it",
+                out.display()
+            ))
         );
         write(out, exported.content.as_bytes())?;
         write_images(&out.with_file_name(EXPORTED_IMAGES), &exported)?;
@@ -104,6 +126,16 @@ pub(super) fn ask(question: &str) -> Result<bool> {
         Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
     );
     Ok(terminal::agrees(question))
+}
+
+fn holds_other_work(path: &Path) -> bool {
+    if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+        return false;
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    read.is_err() || !EXPORT_MARKS.iter().any(|mark| start.contains(mark))
 }
 
 fn write(path: &Path, content: &[u8]) -> Result<()> {

@@ -170,8 +170,8 @@ impl Command<'_> {
             Shell { session, command, hidden } => {
                 return self.shell(session, command, hidden).await;
             }
-            Export { session, out, format, redact } => {
-                self.export(session, &out, format, redact).await
+            Export { session, out, format, redact, force } => {
+                self.export(session, &out, format, redact, force).await
             }
             Share { on, yes } => {
                 return self
