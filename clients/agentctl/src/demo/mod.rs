@@ -61,7 +61,7 @@ pub async fn demo(DemoArguments { scripted, on_ask }: DemoArguments) -> Result<E
     };
     let end = match real {
         Err(error) if error.downcast_ref().is_some_and(|e: &Error| e.is(ErrorKind::NoModel)) => {
-            let why = if scripted { "As asked" } else { "No usable model is configured, so" };
+            let why = if scripted { "As you asked," } else { "No usable model is configured, so" };
             print(&format!(
                 "{why} the model's replies are SCRIPTED. The daemon, the tools, the confirmation\n\
                  and the test are real. docs/guides/models.md says how to set a model.\n"
