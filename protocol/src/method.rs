@@ -215,7 +215,7 @@ methods! {
         WorktreesList = "worktrees/list" (WorktreesParams) -> WorktreeList;
         /// Saves a worktree's unlanded work on its branch, and removes its folder.
         WorktreesRemove = "worktrees/remove" (RemoveWorktreeParams) -> WorktreeInfo;
-        /// Lists every known model, and how its provider has been answering.
+        /// Lists the known models, or only the usable ones, and how each provider has been answering.
         ModelsList = "models/list" (ModelsParams) -> Models;
         /// Says where each provider's key comes from.
         AuthList = "auth/list" (Scope) -> Credentials;

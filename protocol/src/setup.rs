@@ -23,6 +23,7 @@ pub struct Scope {
     pub options: SessionOptions,
 }
 
+/// Which models to list, and by whose configuration.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ModelsParams {

@@ -367,7 +367,7 @@ export interface Methods {
     params: RemoveWorktreeParams;
     result: WorktreeInfo;
   };
-  /** Lists every known model, and how its provider has been answering. */
+  /** Lists the known models, or only the usable ones, and how each provider has been answering. */
   "models/list": {
     params: ModelsParams;
     result: Models;
@@ -2613,10 +2613,7 @@ export interface RemoveWorktreeParams {
   worktree: string;
 }
 
-/**
- * Whose configuration is meant: a session's, or that of one which would start in a folder.
- * The options are tried on, and change nothing.
- */
+/** Which models to list, and by whose configuration. */
 export interface ModelsParams {
   /** A path, an id, the start of an id, or a name. */
   session?: string | null;

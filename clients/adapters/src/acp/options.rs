@@ -38,9 +38,11 @@ impl Menu {
             daemon.call::<SessionConfigure>(&choice)
         );
         let setup = setup?;
-        let usable = listed.into_iter().flat_map(|listed| listed.models);
+        let mut usable = listed.map(|listed| listed.models).unwrap_or_default();
+        // A daemon that has not been restarted since an upgrade may list them all.
+        usable.retain(|model| model.problem.is_none());
         let mut models: Vec<_> =
-            usable.map(|model| format!("{}/{}", model.provider, model.id)).collect();
+            usable.iter().map(|model| format!("{}/{}", model.provider, model.id)).collect();
         if !models.contains(&setup.model) {
             models.insert(0, setup.model.clone());
         }

@@ -145,7 +145,10 @@ impl Adapter {
 
     async fn usable_models(&self) -> Result<Vec<ModelInfo>, Error> {
         let params = ModelsParams { scope: self.scope(), usable: true };
-        Ok(self.daemon.call::<ModelsList>(&params).await?.models)
+        let mut models = self.daemon.call::<ModelsList>(&params).await?.models;
+        // A daemon that has not been restarted since an upgrade may list them all.
+        models.retain(|model| model.problem.is_none());
+        Ok(models)
     }
 }
 

@@ -136,6 +136,7 @@ pub fn modes() -> Vec<Item> {
 pub async fn models(client: &Client, scope: &Scope) -> Result<Vec<Item>> {
     let params = ModelsParams { scope: scope.clone(), usable: true };
     let mut all = client.call::<ModelsList>(&params).await?.models;
+    // A daemon that has not been restarted since an upgrade may list them all.
     all.retain(|model| model.problem.is_none());
     let item = |ModelInfo { provider, id, context_window, images, prices, .. }| {
         let mut about = format!("{}k context", context_window / 1000);

@@ -2114,9 +2114,7 @@ class RemoveWorktreeParams(TypedDict):
 
 
 class ModelsParams(TypedDict):
-    """Whose configuration is meant: a session's, or that of one which would start in a folder.
-    The options are tried on, and change nothing.
-    """
+    """Which models to list, and by whose configuration."""
 
     session: NotRequired[str | None]
     """A path, an id, the start of an id, or a name."""
