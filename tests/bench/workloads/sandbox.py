@@ -26,7 +26,8 @@ def one_session(agent: Agentd, scratch: Scratch, level: str) -> tuple[float, flo
     """The turns of the first command, of a later one, and of writing and removing many files."""
     commands = [
         "grep -c NoNewPrivs:.1 /proc/self/status || true",
-        *["echo x"] * COMMANDS,
+        # The commands differ, because agentd stops a model that keeps repeating one call.
+        *[f"echo {number}" for number in range(COMMANDS)],
         "sh ../work",
     ]
     script = [Message(tool_calls=[agent.shell_call(command)]) for command in commands]
@@ -38,7 +39,8 @@ def one_session(agent: Agentd, scratch: Scratch, level: str) -> tuple[float, flo
         with agent.launch(scratch) as client:
             ask(client, open_session(client))
     is_confined = int(level == "on")
-    require_outputs(model.requests[-1], [f"{is_confined}\n", *["x\n"] * COMMANDS, f"{FILES}\n"])
+    outputs = [is_confined, *range(COMMANDS), FILES]
+    require_outputs(model.requests[-1], [f"{output}\n" for output in outputs])
     first, *later, writing = gaps_ms(model.requests)
     require(len(later) == COMMANDS, "a turn is missing")
     return first, median(later), writing
