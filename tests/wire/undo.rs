@@ -3,6 +3,7 @@
 use std::{
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt, chown},
+    path::PathBuf,
 };
 
 use crate::support::{files::*, *};
@@ -360,18 +361,22 @@ fn a_folder_that_has_become_a_link_leads_no_restore_elsewhere() {
     assert!(!world.root.join("elsewhere/f").exists());
 }
 
-#[test]
-fn a_restore_that_broke_off_is_what_undo_takes_back() {
-    let world = commands(&["echo 1 | tee f g"]);
+/// Runs a prompt and undoes it as a crash leaves it: the restore is stored, and the move is not.
+fn crash_in_undo(world: &World) {
     world.ctl(&["run", "--standalone", "go"]);
-    session(&world, &["undo", "--standalone"]);
-    // As a crash leaves it: the restore is stored and half done, and the move is not stored.
-    let path = std::path::PathBuf::from(text(&world.report(&["session", "list"])[0]["path"]));
+    session(world, &["undo", "--standalone"]);
+    let path = PathBuf::from(text(&world.report(&["session", "list"])[0]["path"]));
     let lines = stored(&path);
     write(
         path,
         lines[..lines.len() - 1].iter().map(|line| format!("{line}\n")).collect::<String>(),
     );
+}
+
+#[test]
+fn a_restore_that_broke_off_is_what_undo_takes_back() {
+    let world = commands(&["echo 1 | tee f g"]);
+    crash_in_undo(&world);
     sh(&world, "echo 1 > g; echo mine > notes");
     session(&world, &["undo"]);
     assert_eq!(listing(&world), "f=1 g=1 notes=mine");
@@ -379,6 +384,18 @@ fn a_restore_that_broke_off_is_what_undo_takes_back() {
         (session(&world, &["undo"]).stdout, listing(&world)),
         ("go\n".into(), "notes=mine".into())
     );
+}
+
+#[test]
+fn a_restore_that_broke_off_is_no_part_of_moves_between_later_points() {
+    let world = commands(&["echo 1 | tee f g", "echo 2 > h"]);
+    crash_in_undo(&world);
+    sh(&world, "echo mine > f");
+    world.ctl(&["run", "-c", "carry on"]);
+    session(&world, &["goto", ".", &id(&world, "carry on"), "--files"]);
+    assert_eq!(listing(&world), "f=mine");
+    session(&world, &["undo"]);
+    assert_eq!(listing(&world), "f=mine h=2");
 }
 
 #[test]

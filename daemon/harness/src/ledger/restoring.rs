@@ -57,7 +57,7 @@ impl History {
             return self.move_before(restore, true);
         }
         let wanted = self.up_to(log, Some(entry_id)).into_iter().map(KnownStep::id).collect();
-        self.move_towards(&wanted, None)
+        self.move_towards(&wanted, log.number_of(entry_id).unwrap_or_default(), None)
     }
 
     /// Takes back the restore that has this entry.
@@ -185,13 +185,15 @@ impl History {
             now.get(&**id) != Some(&opposite)
         });
         let exactly = if is_exact && is_as_left { Some(restore) } else { None };
-        self.move_towards(&wanted.map(|(id, _)| *id).collect(), exactly)
+        self.move_towards(&wanted.map(|(id, _)| *id).collect(), restore.number, exactly)
     }
 
-    /// The steps of `undone` are moved by reversing what it did.
+    /// To the files at the entry with this number. The steps of `undone` are moved by reversing
+    /// what it did.
     fn move_towards(
         &self,
         wanted: &HashSet<&str>,
+        number: usize,
         undone: Option<&KnownRestore>,
     ) -> Result<FileMove, Error> {
         let standings = self.standings(usize::MAX);
@@ -200,6 +202,8 @@ impl History {
         for step in &self.steps {
             match (wanted.contains(step.id()), standings[step.id()]) {
                 (true, Standing::Applied) | (false, Standing::Reversed) => {}
+                // An earlier restore broke off, so the step was as partly there then as it is now.
+                (_, Standing::Partly) if !self.is_moved_since(step, number) => {}
                 (true, _) => inward.push(step),
                 (false, _) => outward.push(step),
             }
@@ -215,6 +219,11 @@ impl History {
         }
         changes.extend(self.changes(inward.into_iter().filter(is_own))?);
         Ok(FileMove { reversed, applied, recovers: undone.is_some(), ..self.making(changes) })
+    }
+
+    fn is_moved_since(&self, step: &KnownStep, number: usize) -> bool {
+        let mut later = self.restores.iter().filter(|restore| restore.number >= number);
+        later.any(|restore| restore.outcome.contains_key(step.id()))
     }
 
     /// Those of a tool's result, which for `subagent` are its subagents', or of a step's own entry.
