@@ -200,6 +200,25 @@ fn the_last_landing_is_undone_by_moving_back_and_an_earlier_one_by_a_revert() {
 }
 
 #[test]
+fn a_crash_while_a_worktree_is_made_again_leaves_no_stray_branch() {
+    let crashing_git = r#"PATH=${PATH#*:}
+case "$*" in *"update-ref -m agentd refs/heads/agentd/one "*)
+    if rm ~/crash 2>/dev/null; then git "$@"; kill -KILL $PPID; exit; fi
+esac
+exec git "$@""#;
+    let world = repository().program("git", crashing_git);
+    world.agent("one", "One\ndo: touch one.txt");
+    world.succeeds(&["land", "one"]);
+    sh(&world, "touch ~/crash");
+    assert_ne!(world.ctl(&["land", "one", "--undo"]).code, Some(0));
+    assert!(world.has("one.txt") && !world.root.join("crash").exists());
+
+    world.succeeds(&["land", "one", "--undo"]);
+    world.succeeds(&["land", "one"]);
+    assert_eq!(world.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
+}
+
+#[test]
 fn an_undo_that_would_break_later_work_changes_nothing() {
     let world = repository();
     world.agent("define", "Define\ndo: touch defines/new");

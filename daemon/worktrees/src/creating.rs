@@ -55,12 +55,9 @@ impl Worktrees {
         let store = self.clone();
         let (mut worktree, lock) = blocking(move || store.add(record)).await?;
         let repository = Repository::new(worktree.origin(), &toolkit.env);
-        // This fails if the branch exists, so from here on it is ours to delete.
-        let branch = worktree.branch_ref();
-        let claim = ["update-ref", "-m", "agentd", &branch, &worktree.record.base, ""];
-        if let Err(error) = repository.git.run(&claim).done().await {
+        if let Err(error) = claim_branch(&repository, &worktree).await {
             worktree.forget();
-            let exists = repository.resolve(&branch).await?.is_some();
+            let exists = repository.resolve(&worktree.branch_ref()).await?.is_some();
             return Err(if exists { name_in_use(worktree.name()) } else { error });
         }
         let filled = async {
@@ -189,7 +186,7 @@ impl Worktrees {
             {
                 record.base = tip;
             }
-            record.branch = new_branch(&repository, &record.name, &record.base).await?;
+            record.branch = unused_branch(&repository, &record.name).await?;
         }
         record.moving = None;
         record.is_set_up = None;
@@ -198,6 +195,11 @@ impl Worktrees {
         delete_folder(&worktree).await?;
         let store = self.clone();
         let mut worktree = blocking(move || store.bring_back(worktree)).await?;
+        // The record names the branch first, so that a crash leaves no branch that seems someone else's.
+        if !has_branch && let Err(error) = claim_branch(&repository, &worktree).await {
+            worktree.change(|record| record.state = State::Removed).await?;
+            return Err(error);
+        }
         let origin = worktree.origin().to_owned();
         fill(&mut worktree, &origin, Vec::new(), toolkit).await?;
         Ok(worktree)
@@ -309,15 +311,19 @@ async fn uncommitted(
     Ok(Carried { commit: Some(commit), loose })
 }
 
-/// Makes `agentd/NAME`, or else one with a suffix.
-async fn new_branch(repository: &Repository, name: &str, at: &str) -> Result<String> {
-    let mut branch = format!("agentd/{name}");
+/// `agentd/NAME`, or else that with a suffix.
+async fn unused_branch(repository: &Repository, name: &str) -> Result<String> {
+    let branch = format!("agentd/{name}");
     if repository.tip(&branch).await?.is_some() {
-        branch = format!("{branch}-{}", random_name());
+        return Ok(format!("{branch}-{}", random_name()));
     }
-    let name = format!("refs/heads/{branch}");
-    repository.git.run(&["update-ref", "-m", "agentd", &name, at, ""]).done().await?;
     Ok(branch)
+}
+
+/// Makes the worktree's branch. This fails if the branch exists, so afterwards it is ours to delete.
+async fn claim_branch(repository: &Repository, worktree: &Worktree) -> Result<()> {
+    let claim = ["update-ref", "-m", "agentd", &worktree.branch_ref(), &worktree.record.base, ""];
+    repository.git.run(&claim).done().await
 }
 
 fn check_name(name: &str) -> Result<()> {
