@@ -84,11 +84,7 @@ impl Store {
 
     /// Puts `bytes` at `path` whole or not at all, as its locked writer.
     pub fn replace(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
-        let draft = path.with_added_extension(format!("{}.tmp", std::process::id()));
-        let _ = fs::remove_file(&draft);
-        let file = Arc::new(create(&draft, bytes)?);
-        let placed = file.sync_data().and_then(|()| fs::rename(&draft, path));
-        placed.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::io("write", path))?;
+        let file = place(path, |file| file.write_all(bytes).and_then(|()| file.sync_data()))?;
         let bytes = Bytes::Saved { file, end: bytes.len() as u64, is_new: true };
         let mut store = Self { path: path.into(), bytes };
         store.durability().sync().map(|()| store)
@@ -155,7 +151,7 @@ impl Store {
             Bytes::Memory { held, is_ephemeral } => {
                 let offset = held.len() as u64;
                 if save && !*is_ephemeral {
-                    let file = Arc::new(create(&self.path, &[held, lines].concat())?);
+                    let file = place(&self.path, |file| file.write_all(&[held, lines].concat()))?;
                     self.bytes =
                         Bytes::Saved { file, end: offset + lines.len() as u64, is_new: true };
                 } else {
@@ -239,18 +235,23 @@ fn part(file: &Arc<File>, range: Range<u64>) -> Part {
     BufReader::with_capacity(READ_BYTES, Span { file: file.clone(), range })
 }
 
-fn create(path: &Path, bytes: &[u8]) -> Result<File, Error> {
+/// Makes a locked file, which gets its name only once it is filled. A crash thus leaves no session
+/// file that is empty.
+fn place(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Arc<File>, Error> {
     let folder = path.parent().unwrap_or(Path::new("/"));
     create_private_folder(folder).map_err(Error::io("create", folder))?;
+    let draft = path.with_added_extension(format!("{}.tmp", std::process::id()));
+    let _ = fs::remove_file(&draft);
     let mut options = private_file();
     options.read(true).append(true).create_new(true);
-    let mut file = options.open(path).map_err(Error::io("create", path))?;
-    let written =
-        lock(&file, path).and_then(|()| file.write_all(bytes).map_err(Error::io("write", path)));
-    if written.is_err() {
-        let _ = fs::remove_file(path);
+    let mut file = options.open(&draft).map_err(Error::io("create", path))?;
+    let placed = lock(&file, path).and_then(|()| {
+        fill(&mut file).and_then(|()| fs::rename(&draft, path)).map_err(Error::io("write", path))
+    });
+    if placed.is_err() {
+        let _ = fs::remove_file(&draft);
     }
-    written.map(|()| file)
+    placed.map(|()| Arc::new(file))
 }
 
 fn append(mut file: &File, lines: &[u8]) -> io::Result<u64> {
