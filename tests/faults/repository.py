@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from frontend import PATIENCE
+from frontend import PATIENCE, eventually
 
 FILES = 8
 THEIR_FILES = ["staged", "half-staged", "unstaged", "added", "untracked", "deleted"]
@@ -88,10 +88,11 @@ class Repository:
         assert found == self.their_work, f"{self.their_work} became {found}"
 
     def check_no_lock_is_left(self):
-        # An index that agentd has made for one command is never used again, and nor is its lock.
-        locks = (self.root / ".git").rglob("*.lock")
-        locks = [lock for lock in locks if not lock.name.startswith("agentd-index-")]
-        assert not locks, f"git's locks are left: {locks}"
+        """A running git may hold a lock for a moment, as when the new daemon deletes a branch."""
+        for lock in list((self.root / ".git").rglob("*.lock")):
+            # An index that agentd has made for one command is never used again, and nor is its lock.
+            if not lock.name.startswith("agentd-index-"):
+                eventually(f"{lock} is gone", lambda lock=lock: not lock.exists())
 
     def clear_worktrees(self, frontend):
         """Removes those that are listed. No folder may then be left, on disk or in git's list."""
