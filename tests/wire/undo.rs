@@ -399,6 +399,19 @@ fn a_restore_that_broke_off_is_no_part_of_moves_between_later_points() {
 }
 
 #[test]
+fn the_steps_of_a_restore_that_broke_off_go_with_their_branch() {
+    let world = commands(&["echo 1 | tee f g", "echo 2 > h"]);
+    crash_in_undo(&world);
+    sh(&world, "echo 1 > g");
+    let tree = session(&world, &["tree", "--json", "--filter", "user"]).stdout;
+    let prompts: Vec<Value> = serde_json::from_str(&tree).unwrap();
+    session(&world, &["goto", ".", &text(&prompts[0]["id"])]);
+    world.ctl(&["run", "-c", "carry on"]);
+    session(&world, &["goto", ".", &id(&world, "carry on"), "--files"]);
+    assert_eq!(listing(&world), "");
+}
+
+#[test]
 fn a_file_saved_while_a_restore_runs_is_not_overwritten() {
     let Ran { mut frontend, daemon: _daemon, world, .. } =
         commands(&["echo 1 | tee a/f b/f"]).file("a/f", "0").file("b/f", "0").run();

@@ -41,6 +41,8 @@ pub(super) struct KnownStep {
 pub(super) struct KnownRestore {
     pub entry: Entry,
     pub number: usize,
+    /// The place of the entry from which the session went on: its move's, or else its own.
+    pub end: usize,
     pub kind: RestoreKind,
     pub source: Source,
     /// Whether each of these steps is in the files afterwards.
@@ -86,8 +88,10 @@ impl History {
         for entry in log.custom_entries(RestoreRecord::TYPE)? {
             let Some(record) = RestoreRecord::of(&entry) else { continue };
             let reversed = record.reversed.into_iter().map(|id| (id, false));
+            let last = moves.get(&entry.id).map_or(&entry, |(_, arrival)| arrival);
             history.restores.push(KnownRestore {
                 number: log.number_of(&entry.id).unwrap_or_default(),
+                end: log.number_of(&last.id).unwrap_or_default(),
                 kind: record.kind,
                 recovers: record.recovers,
                 source: Source::Step(record.step),
@@ -240,6 +244,7 @@ impl History {
             self.restores.push(KnownRestore {
                 entry: entry.clone(),
                 number,
+                end: log.number_of(&arrival.id).unwrap_or_default(),
                 kind: done.kind,
                 recovers: done.kind == RestoreKind::Redo,
                 source: Source::Trees(before.tree.clone(), after.tree.clone()),

@@ -57,7 +57,8 @@ impl History {
             return self.move_before(restore, true);
         }
         let wanted = self.up_to(log, Some(entry_id)).into_iter().map(KnownStep::id).collect();
-        self.move_towards(&wanted, log.number_of(entry_id).unwrap_or_default(), None)
+        let is_on_path = log.is_on_path_to(Some(entry_id));
+        self.move_towards(&wanted, |restore| is_on_path(restore.end), None)
     }
 
     /// Takes back the restore that has this entry.
@@ -185,15 +186,16 @@ impl History {
             now.get(&**id) != Some(&opposite)
         });
         let exactly = if is_exact && is_as_left { Some(restore) } else { None };
-        self.move_towards(&wanted.map(|(id, _)| *id).collect(), restore.number, exactly)
+        let wanted = wanted.map(|(id, _)| *id).collect();
+        self.move_towards(&wanted, |other| other.number < restore.number, exactly)
     }
 
-    /// To the files at the entry with this number. The steps of `undone` are moved by reversing
-    /// what it did.
+    /// `is_earlier` says whether a restore came before the point to go to. The steps of `undone`
+    /// are moved by reversing what it did.
     fn move_towards(
         &self,
         wanted: &HashSet<&str>,
-        number: usize,
+        is_earlier: impl Fn(&KnownRestore) -> bool,
         undone: Option<&KnownRestore>,
     ) -> Result<FileMove, Error> {
         let standings = self.standings(usize::MAX);
@@ -203,7 +205,7 @@ impl History {
             match (wanted.contains(step.id()), standings[step.id()]) {
                 (true, Standing::Applied) | (false, Standing::Reversed) => {}
                 // An earlier restore broke off, so the step was as partly there then as it is now.
-                (_, Standing::Partly) if !self.is_moved_since(step, number) => {}
+                (_, Standing::Partly) if self.last_restore_of(step).is_some_and(&is_earlier) => {}
                 (true, _) => inward.push(step),
                 (false, _) => outward.push(step),
             }
@@ -221,9 +223,8 @@ impl History {
         Ok(FileMove { reversed, applied, recovers: undone.is_some(), ..self.making(changes) })
     }
 
-    fn is_moved_since(&self, step: &KnownStep, number: usize) -> bool {
-        let mut later = self.restores.iter().filter(|restore| restore.number >= number);
-        later.any(|restore| restore.outcome.contains_key(step.id()))
+    fn last_restore_of(&self, step: &KnownStep) -> Option<&KnownRestore> {
+        self.restores.iter().rfind(|restore| restore.outcome.contains_key(step.id()))
     }
 
     /// Those of a tool's result, which for `subagent` are its subagents', or of a step's own entry.
