@@ -199,23 +199,44 @@ fn the_last_landing_is_undone_by_moving_back_and_an_earlier_one_by_a_revert() {
     assert!(world.has("one.txt") && world.has("notes.txt"));
 }
 
-#[test]
-fn a_crash_while_a_worktree_is_made_again_leaves_no_stray_branch() {
-    let crashing_git = r#"PATH=${PATH#*:}
+/// The work of `one` has landed. An undo has crashed where it makes the branch again, after `claim`.
+fn crashed_in_making_a_branch(claim: &str) -> World {
+    let crashing_git = format!(
+        r#"PATH=${{PATH#*:}}
 case "$*" in *"update-ref -m agentd refs/heads/agentd/one "*)
-    if rm ~/crash 2>/dev/null; then git "$@"; kill -KILL $PPID; exit; fi
+    if rm ~/crash 2>/dev/null; then {claim}; kill -KILL $PPID; exit; fi
 esac
-exec git "$@""#;
-    let world = repository().program("git", crashing_git);
+exec git "$@""#
+    );
+    let world = repository().program("git", &crashing_git);
     world.agent("one", "One\ndo: touch one.txt");
     world.succeeds(&["land", "one"]);
     sh(&world, "touch ~/crash");
     assert_ne!(world.ctl(&["land", "one", "--undo"]).code, Some(0));
     assert!(world.has("one.txt") && !world.root.join("crash").exists());
+    world
+}
 
-    world.succeeds(&["land", "one", "--undo"]);
-    world.succeeds(&["land", "one"]);
-    assert_eq!(world.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
+#[test]
+fn a_crash_while_a_worktree_is_made_again_leaves_no_stray_branch() {
+    for claim in [r#"git "$@""#, "true"] {
+        let world = crashed_in_making_a_branch(claim);
+        world.succeeds(&["land", "one", "--undo"]);
+        world.succeeds(&["land", "one"]);
+        assert_eq!(world.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
+    }
+}
+
+#[test]
+fn a_worktree_that_never_got_its_branch_does_not_take_a_later_namesakes() {
+    let world = crashed_in_making_a_branch("true");
+    let first = text(&world.report(&["session", "list"])[0]["sessionId"]);
+    world.succeeds(&["worktrees", "remove", "one"]);
+    world.agent("one", "Two\ndo: touch two.txt");
+    assert_eq!(json_of(&world, &["worktrees", "remove", "one"])["state"], "saved");
+    world.succeeds(&["run", "--session", &first, "Three\ndo: touch three.txt"]);
+    world.succeeds(&["land", &first]);
+    assert_eq!((world.has("two.txt"), world.has("three.txt")), (false, true));
 }
 
 #[test]

@@ -171,6 +171,7 @@ impl Worktrees {
 
     async fn revive(&self, mut worktree: Worktree, toolkit: &Toolkit) -> Result<Worktree> {
         let repository = Repository::new(worktree.origin(), &toolkit.env);
+        let earlier = worktree.record.clone();
         let record = &mut worktree.record;
         record.was_deleted |= record.state == State::Present;
         // A later worktree may have taken the name of one that has no branch.
@@ -197,7 +198,7 @@ impl Worktrees {
         let mut worktree = blocking(move || store.bring_back(worktree)).await?;
         // The record names the branch first, so that a crash leaves no branch that seems someone else's.
         if !has_branch && let Err(error) = claim_branch(&repository, &worktree).await {
-            worktree.change(|record| record.state = State::Removed).await?;
+            worktree.change(|record| *record = earlier).await?;
             return Err(error);
         }
         let origin = worktree.origin().to_owned();

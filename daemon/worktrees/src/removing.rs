@@ -100,7 +100,10 @@ impl Worktree {
         }
         let mut state = self.record.state;
         let was_deleted = state == State::Present && !self.folder.is_dir();
-        if was_deleted || state == State::Creating {
+        if state == State::Creating && self.lacks_branch(toolkit).await? {
+            // As a saved one, it would take the branch of a later worktree of that name for its own.
+            state = State::Removed;
+        } else if was_deleted || state == State::Creating {
             state = State::Saved;
         } else if state == State::Present {
             self.ensure_repository()?;
@@ -176,6 +179,11 @@ impl Worktree {
             self.delete_refs(removal, toolkit).await?;
         }
         self.change(|record| record.removal = None).await
+    }
+
+    async fn lacks_branch(&self, toolkit: &Toolkit) -> Result<bool> {
+        let repository = Repository::new(self.origin(), &toolkit.env);
+        Ok(self.ensure_repository().is_ok() && repository.tip(self.branch()).await?.is_none())
     }
 
     /// Records the state that it ends in, and what is to be deleted for that.
