@@ -328,3 +328,19 @@ fn a_file_that_is_read_in_parts_has_every_entry_and_knows_where_it_is_damaged() 
         assert_has(&opened.stdout, &["skipped 1 ", &format!("at byte {last};")]);
     }
 }
+
+#[test]
+fn a_first_prompt_does_not_overwrite_a_file_that_has_taken_the_sessions_path() {
+    let world = World::new(texts(&["hello"]));
+    let _daemon = world.serve();
+    let path = world.root.join("chosen/session.jsonl");
+    let mut early = world.session_with(json!({ "path": path }));
+    let mut late = world.session_with(json!({ "path": path }));
+    early.run("mine");
+    let before = stored(&path);
+
+    let (_, message) = late.refused("session/prompt", json!({ "text": "theirs" }));
+    assert_has(&message, &["session.jsonl", "exists"]);
+    assert_eq!(stored(&path), before);
+    assert_eq!(world.root.join("chosen").read_dir().unwrap().count(), 1);
+}

@@ -1,7 +1,7 @@
 //! The bytes of a session: in memory until it is saved, then in a locked file. Knows no JSON.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{File, TryLockError},
     io::{self, BufRead, BufReader, Read, Write},
     ops::Range,
     os::unix::fs::{FileExt, MetadataExt},
@@ -11,6 +11,7 @@ use std::{
 };
 
 use agentd_protocol::disk::{create_private_folder, private_file};
+use tempfile::NamedTempFile;
 
 use crate::{Error, header::open_regular};
 
@@ -84,7 +85,9 @@ impl Store {
 
     /// Puts `bytes` at `path` whole or not at all, as its locked writer.
     pub fn replace(path: &Path, bytes: &[u8]) -> Result<Self, Error> {
-        let file = place(path, |file| file.write_all(bytes).and_then(|()| file.sync_data()))?;
+        let draft = draft(path, bytes)?;
+        let placed = draft.as_file().sync_data().and_then(|()| Ok(draft.persist(path)?));
+        let file = Arc::new(placed.map_err(Error::io("write", path))?);
         let bytes = Bytes::Saved { file, end: bytes.len() as u64, is_new: true };
         let mut store = Self { path: path.into(), bytes };
         store.durability().sync().map(|()| store)
@@ -151,7 +154,7 @@ impl Store {
             Bytes::Memory { held, is_ephemeral } => {
                 let offset = held.len() as u64;
                 if save && !*is_ephemeral {
-                    let file = place(&self.path, |file| file.write_all(&[held, lines].concat()))?;
+                    let file = Arc::new(create(&self.path, &[held, lines].concat())?);
                     self.bytes =
                         Bytes::Saved { file, end: offset + lines.len() as u64, is_new: true };
                 } else {
@@ -235,23 +238,23 @@ fn part(file: &Arc<File>, range: Range<u64>) -> Part {
     BufReader::with_capacity(READ_BYTES, Span { file: file.clone(), range })
 }
 
-/// Makes a locked file, which gets its name only once it is filled. A crash thus leaves no session
-/// file that is empty.
-fn place(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Arc<File>, Error> {
+/// The file gets its name only once it has the bytes, so that a crash leaves no empty session.
+fn create(path: &Path, bytes: &[u8]) -> Result<File, Error> {
+    let placed = draft(path, bytes)?.persist_noclobber(path);
+    placed.map_err(|failure| Error::io("create", path)(failure.error))
+}
+
+/// A private, locked file beside `path`.
+fn draft(path: &Path, bytes: &[u8]) -> Result<NamedTempFile, Error> {
     let folder = path.parent().unwrap_or(Path::new("/"));
     create_private_folder(folder).map_err(Error::io("create", folder))?;
-    let draft = path.with_added_extension(format!("{}.tmp", std::process::id()));
-    let _ = fs::remove_file(&draft);
     let mut options = private_file();
     options.read(true).append(true).create_new(true);
-    let mut file = options.open(&draft).map_err(Error::io("create", path))?;
-    let placed = lock(&file, path).and_then(|()| {
-        fill(&mut file).and_then(|()| fs::rename(&draft, path)).map_err(Error::io("write", path))
-    });
-    if placed.is_err() {
-        let _ = fs::remove_file(&draft);
-    }
-    placed.map(|()| Arc::new(file))
+    let draft = tempfile::Builder::new().make_in(folder, |name| options.open(name));
+    let draft = draft.map_err(Error::io("create", path))?;
+    lock(draft.as_file(), path)?;
+    draft.as_file().write_all(bytes).map_err(Error::io("write", path))?;
+    Ok(draft)
 }
 
 fn append(mut file: &File, lines: &[u8]) -> io::Result<u64> {
