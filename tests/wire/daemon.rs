@@ -54,6 +54,13 @@ fn a_home_too_deep_for_a_socket_still_works_and_a_file_in_the_way_is_kept() {
 }
 
 #[test]
+fn the_empty_file_that_bubblewrap_leaves_in_place_of_the_socket_keeps_no_daemon_from_starting() {
+    let world = World::new([]);
+    write(world.socket(), "");
+    assert_eq!(pid(world.ctl(&["call", "initialize"])), pid(world.ctl(&["status", "--json"])));
+}
+
+#[test]
 #[ignore = "needs root, to be another user"]
 fn another_user_is_refused_even_when_the_socket_is_open_to_all() {
     let world = World::new([]);

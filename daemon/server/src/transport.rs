@@ -112,7 +112,18 @@ async fn serve_shared(daemon: Arc<Daemon>, lock: File, listener: Listener) -> Re
 }
 
 fn listen(location: &Location) -> Result<Listener> {
-    location.listen().with_context(|| format!("cannot listen on {}", location.socket.display()))
+    let socket = &location.socket;
+    let mut listening = location.listen();
+    // A killed daemon's bubblewrap may still be starting. If it finds no socket to mount over, it
+    // makes an empty file there.
+    while listening.is_err() && is_empty_file(socket) && fs::remove_file(socket).is_ok() {
+        listening = location.listen();
+    }
+    listening.with_context(|| format!("cannot listen on {}", socket.display()))
+}
+
+fn is_empty_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() == 0)
 }
 
 /// Serves one frontend, and ends when its input does.
