@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -182,8 +183,9 @@ class World:
 
     def _is_listening(self):
         assert self.daemon.poll() is None, f"the daemon did not start: {self.log.read_text()}"
-        with contextlib.suppress(OSError), dial(self.socket):
-            return True
+        with contextlib.suppress(OSError), dial(self.socket) as connection:
+            # A child that a killed daemon had just forked keeps the old socket open for a moment.
+            return connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED) == self.daemon.pid
 
 
 class Case(unittest.TestCase):
