@@ -1,9 +1,9 @@
 //! The parser, behind limits. It recurses and backtracks, so deep nesting would otherwise overflow
-//! its stack or keep it busy for hours.
+//! its stack or keep it busy for hours. It also panics on a number that is too large for its place.
 
 use brush_parser::{
     ParserOptions, Token,
-    ast::Program,
+    ast::{IoFd, Program},
     parse_tokens, uncached_tokenize_str,
     word::{self, BraceExpressionOrText, WordPieceWithSource},
 };
@@ -35,15 +35,24 @@ pub(crate) fn program(text: &str) -> Parsed<Program> {
     if tokens.len() > MAX_TOKENS || nesting(&tokens) > MAX_NESTING {
         return Err(TOO_COMPLEX);
     }
+    if tokens.windows(2).any(is_huge_descriptor) {
+        return Err(UNREADABLE);
+    }
     parse_tokens(&tokens, &options).map_err(|_| UNREADABLE)
 }
 
 pub(crate) fn pieces(word: &str) -> Parsed<Vec<WordPieceWithSource>> {
+    if has_huge_tilde(word) {
+        return Err(UNREADABLE);
+    }
     word::parse(shallow(word)?, &options()).map_err(|_| UNREADABLE)
 }
 
 /// For text in which quotes are ordinary characters, and expansions still work.
 pub(crate) fn expansions(text: &str) -> Parsed<Vec<WordPieceWithSource>> {
+    if has_huge_tilde(text) {
+        return Err(UNREADABLE);
+    }
     word::parse_heredoc(shallow(text)?, &options()).map_err(|_| UNREADABLE)
 }
 
@@ -60,6 +69,10 @@ pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
     }
     if depth(word) > MAX_WORD_NESTING {
         return Err(TOO_COMPLEX);
+    }
+    let mut members = word.split(['{', '.']).skip(1);
+    if has_huge_tilde(word) || members.any(starts_with_huge_number) {
+        return Err(UNREADABLE);
     }
     word::parse_brace_expansions(word, &options()).map_err(|_| UNREADABLE)
 }
@@ -92,6 +105,26 @@ fn without_messages(text: &str) -> String {
         rest = tail;
     }
     kept + rest
+}
+
+/// As in `99999999999>file`.
+fn is_huge_descriptor(pair: &[Token]) -> bool {
+    let [Token::Word(word, at), Token::Operator(operator, next)] = pair else { return false };
+    operator.starts_with(['<', '>'])
+        && at.end.index == next.start.index
+        && word.bytes().all(|byte| byte.is_ascii_digit())
+        && word.parse::<IoFd>().is_err()
+}
+
+/// `~2` and `~-2` name places in the stack of folders.
+fn has_huge_tilde(word: &str) -> bool {
+    word.split('~').skip(1).any(starts_with_huge_number)
+}
+
+fn starts_with_huge_number(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let digits = &unsigned[..unsigned.bytes().take_while(u8::is_ascii_digit).count()];
+    !digits.is_empty() && digits.parse::<i64>().is_err()
 }
 
 fn options() -> ParserOptions {
