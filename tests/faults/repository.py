@@ -90,7 +90,7 @@ class Repository:
     def check_no_lock_is_left(self):
         """A running git may hold a lock for a moment, as when the new daemon deletes a branch."""
         for lock in list((self.root / ".git").rglob("*.lock")):
-            # An index that agentd has made for one command is never used again, and nor is its lock.
+            # An index that agentd has made for one command is never used again, nor is its lock.
             if not lock.name.startswith("agentd-index-"):
                 eventually(f"{lock} is gone", lambda lock=lock: not lock.exists())
 
