@@ -52,6 +52,7 @@ mod job_worktrees;
 mod jobs;
 mod keys;
 mod landing;
+mod landing_crashes;
 mod landing_pull_requests;
 mod landing_secrets;
 mod launchd;
