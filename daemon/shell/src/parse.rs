@@ -42,18 +42,12 @@ pub(crate) fn program(text: &str) -> Parsed<Program> {
 }
 
 pub(crate) fn pieces(word: &str) -> Parsed<Vec<WordPieceWithSource>> {
-    if has_huge_tilde(word) {
-        return Err(UNREADABLE);
-    }
-    word::parse(shallow(word)?, &options()).map_err(|_| UNREADABLE)
+    word::parse(within_limits(word)?, &options()).map_err(|_| UNREADABLE)
 }
 
 /// For text in which quotes are ordinary characters, and expansions still work.
 pub(crate) fn expansions(text: &str) -> Parsed<Vec<WordPieceWithSource>> {
-    if has_huge_tilde(text) {
-        return Err(UNREADABLE);
-    }
-    word::parse_heredoc(shallow(text)?, &options()).map_err(|_| UNREADABLE)
+    word::parse_heredoc(within_limits(text)?, &options()).map_err(|_| UNREADABLE)
 }
 
 pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
@@ -131,8 +125,11 @@ fn options() -> ParserOptions {
     ParserOptions::default()
 }
 
-/// Brackets cost the parser nothing before the first expansion.
-fn shallow(word: &str) -> Parsed<&str> {
+fn within_limits(word: &str) -> Parsed<&str> {
+    if has_huge_tilde(word) {
+        return Err(UNREADABLE);
+    }
+    // Brackets cost the parser nothing before the first expansion.
     let first = ["$(", "${", "$["].iter().filter_map(|opener| word.find(opener)).min();
     let is_all_literal =
         word.starts_with('\'') && word[1..].find('\'') == Some(word.len().saturating_sub(2));
