@@ -4,11 +4,14 @@ import type { Dial } from "./peer.js";
 
 /** The part of the standard `WebSocket` that is used. */
 export type WebSocketClass = new (url: string) => {
+  readonly readyState: number;
   send(message: string): void;
   close(): void;
   addEventListener(type: "open" | "close" | "error", listener: () => void): void;
   addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
 };
+
+const CLOSING = 2;
 
 export function dialWebSocket(url: URL, WebSocket: WebSocketClass): Dial {
   return (receiver) => {
@@ -28,9 +31,12 @@ export function dialWebSocket(url: URL, WebSocket: WebSocketClass): Dial {
     socket.addEventListener("message", ({ data }) => receiver.message(String(data)));
     socket.addEventListener("error", () => queueMicrotask(end));
     socket.addEventListener("close", () => queueMicrotask(end));
-    return {
-      send: (message) => void (unsent ? unsent.push(message) : socket.send(message)),
-      close: () => Promise.resolve(socket.close()),
+    const send = (message: string) => {
+      // A browser logs an error for a send to a socket that is closing. The call fails at the close.
+      if (socket.readyState >= CLOSING) return;
+      if (unsent) unsent.push(message);
+      else socket.send(message);
     };
+    return { send, close: () => Promise.resolve(socket.close()) };
   };
 }

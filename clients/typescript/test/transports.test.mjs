@@ -54,6 +54,22 @@ test("a WebSocket is sent only the version, and its token stays out of errors", 
   assert.doesNotMatch(refused.message, /secret/);
 });
 
+test("a WebSocket that is closing is sent nothing, and the call fails", async (t) => {
+  const daemon = await setUp(t);
+  let socket;
+  class Kept extends WebSocket {
+    constructor(url) {
+      super(url);
+      socket = this;
+    }
+  }
+  const client = await overWebSocket({ WebSocket: Kept, reconnect: "never" })(daemon, t);
+  const send = t.mock.method(socket, "send");
+  socket.close();
+  await assert.rejects(client.call("daemon/status"), { kind: "closed" });
+  assert.equal(send.mock.callCount(), 0);
+});
+
 test("clients that race start one daemon", async (t) => {
   const daemon = await setUp(t);
   const clients = await Promise.all([daemon.connect(), daemon.connect(), daemon.spawn()]);
