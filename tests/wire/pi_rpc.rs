@@ -293,3 +293,18 @@ fn a_session_file_that_does_not_exist_yet_is_made_and_then_continued() {
     assert_eq!(world.model.transcript(1), ["user: first", "assistant: a", "user: second"]);
     assert_has(&world.read("kept/mine.jsonl"), &["second"]);
 }
+
+#[test]
+fn an_export_replaces_an_earlier_one_and_no_other_file() {
+    let world = World::new([Reply::text("first answer"), Reply::text("second answer")])
+        .file("notes.html", "My notes");
+    let mut pi = Pi::start(&world, &[]);
+    for answer in ["first answer", "second answer"] {
+        pi.run("go");
+        pi.data("export_html", json!({ "outputPath": "out.html" }));
+        assert_has(&world.read("out.html"), &[answer]);
+    }
+    let refused = pi.ask("export_html", json!({ "outputPath": "notes.html" }));
+    assert_has(&text(&refused["error"]), &["notes.html exists"]);
+    assert_eq!(world.read("notes.html"), "My notes");
+}

@@ -1,6 +1,7 @@
 //! What `agentctl`, `agentd` and `agentd-fleet` share on the command line.
 
 mod choices;
+pub mod exports;
 pub mod far_side;
 pub mod flags;
 mod job_terms;

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, io::Write, path::PathBuf};
 
+use agentd_cli::exports::holds_other_work;
 use agentd_client::Client;
 use agentd_protocol::{method::*, *};
 use serde::Deserialize;
@@ -232,6 +233,12 @@ impl Adapter {
             return Err(invalid(
                 "that could overwrite a session's own file; choose a name that ends in .html",
             ));
+        }
+        if holds_other_work(&path) {
+            let path = path.display();
+            return Err(invalid(format!(
+                "{path} exists and is not an export; choose another name, or remove the file"
+            )));
         }
         let page = self.exported(ExportFormat::Html).await?;
         let file = disk::private_file().write(true).create(true).truncate(true).open(&path);

@@ -1,13 +1,8 @@
 //! Handing a session to someone else: as a file, or as a gist.
 
-use std::{
-    fs::File,
-    io::{Read, Write},
-    os::unix::fs::MetadataExt,
-    path::Path,
-    process,
-};
+use std::{io::Write, os::unix::fs::MetadataExt, path::Path, process};
 
+use agentd_cli::exports::holds_other_work;
 use agentd_protocol::{
     EXPORTED_IMAGES, ExportFormat, ExportParams, Exported,
     disk::{create_private_folder, private_file},
@@ -21,14 +16,6 @@ use crate::{
     Exit, Usage,
     terminal::{self, note},
 };
-
-/// One of these is near the start of each export: a session file, a trajectory or a page.
-const EXPORT_MARKS: [&str; 3] = [
-    r#"{"type":"session""#,
-    r#"{"schema_version":"ATIF-"#,
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
-];
-const START_BYTES: u64 = 512;
 
 impl Command<'_> {
     pub(super) async fn export(
@@ -126,16 +113,6 @@ pub(super) fn ask(question: &str) -> Result<bool> {
         Usage("nobody is here to confirm, so nothing was sent; add --yes".into())
     );
     Ok(terminal::agrees(question))
-}
-
-fn holds_other_work(path: &Path) -> bool {
-    if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
-        return false;
-    }
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut start));
-    let start = String::from_utf8_lossy(&start);
-    read.is_err() || !EXPORT_MARKS.iter().any(|mark| start.contains(mark))
 }
 
 fn write(path: &Path, content: &[u8]) -> Result<()> {
