@@ -127,6 +127,14 @@ fn a_new_failure_is_told_from_an_old_one_and_the_copy_leaves_no_trace() {
 }
 
 #[test]
+fn other_users_cannot_enter_the_copy() {
+    let script = [Reply::write("a", "x"), Reply::text("done"), Reply::text("so")];
+    let lint = "grep -q a a && ls -ld .. | grep -q ^drwx------";
+    let ran = package(json!({ "lint": lint }), script).run();
+    assert_eq!(first_check(&ran)["before"], "passed");
+}
+
+#[test]
 fn a_check_on_the_copy_cannot_write_to_what_it_borrows() {
     let script = [Reply::write("a", "x"), Reply::text("done"), Reply::text("so")];
     let world = package(json!({ "lint": "echo ${PWD} > .venv/where; false" }), script);

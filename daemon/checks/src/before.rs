@@ -5,8 +5,9 @@
 //! sandbox that it runs in keeps it from writing to the project.
 
 use std::{
-    fs, io,
-    os::unix::fs::symlink,
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
 };
 
@@ -55,7 +56,11 @@ impl EarlierCopy {
         let project = &*ledger.project().root;
         disk::create_private_folder(output_folder)?;
         let parts = TempDir::with_prefix_in("before-", output_folder)?;
-        let scratch = TempDir::with_prefix_in("agentd-before-", temp)?;
+        let private = Permissions::from_mode(0o700);
+        let scratch = tempfile::Builder::new()
+            .prefix("agentd-before-")
+            .permissions(private)
+            .tempdir_in(temp)?;
         let root = scratch.path().canonicalize()?.join(project.file_name().unwrap_or_default());
         let Listing { unchanged, earlier, left_out } =
             ledger.list_without(changes, parts.path())?;
