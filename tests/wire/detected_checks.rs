@@ -158,6 +158,26 @@ fn pythons_tests_are_found_above_a_part_and_never_left_to_a_runner_that_would_sk
 }
 
 #[test]
+fn pythons_syntax_check_keeps_no_bytecode_and_sees_a_change_within_one_second() {
+    for sandbox in ["workspace", "off"] {
+        let writes =
+            |code| Reply::bash(&format!("echo '{code}' > a.py; touch -t 202001010000 a.py"));
+        let script = [writes("a = 1"), Reply::text("done"), writes("a = ("), Reply::text("done")];
+        let world =
+            World::new(script).file("setup.py", "").file("random.py", "").file("../temp/kept", "");
+        world.model.push([Reply::text("I give up")]);
+        let temp = world.project.with_file_name("temp");
+        let check = || {
+            let variables = [("TMPDIR", temp.to_str().unwrap())];
+            world.ctl_with(&variables, &["run", "--sandbox", sandbox, "go"]).stderr
+        };
+        assert_has(&check(), &["compileall", "passed"]);
+        assert_has(&check(), &["compileall", "SyntaxError"]);
+        assert_eq!(sh(&world, "find . ../temp -name '*.pyc'"), "");
+    }
+}
+
+#[test]
 fn a_test_script_that_the_run_adds_does_not_speak_for_the_tests_that_were_there() {
     let files = [("package.json", r#"{"scripts":{"lint":"l"}}"#), ("a.test.js", "")];
     let manifest = r#"{"scripts":{"lint":"l","test":"true"}}"#;

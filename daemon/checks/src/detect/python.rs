@@ -33,11 +33,7 @@ fn linter(detector: &Detector, folder: &Path) -> String {
     let ruff = match detector.installed(folder, &[".venv/bin/ruff", "venv/bin/ruff"]) {
         Some(ruff) => ruff,
         None if detector.is_on_path("ruff") => "ruff".into(),
-        None => {
-            let python = interpreter(detector, folder);
-            let cache = "PYTHONPYCACHEPREFIX=${TMPDIR:-/tmp}/agentd-pycache";
-            return format!("{cache} {python} -m compileall -q -x '/(\\.|venv/|node_modules/)' .");
-        }
+        None => return syntax_check(&interpreter(detector, folder)),
     };
     let is_configured = detector.upwards(folder).any(|above| {
         ["ruff.toml", ".ruff.toml"].iter().any(|name| detector.files.has(&above.join(name)))
@@ -46,6 +42,15 @@ fn linter(detector: &Detector, folder: &Path) -> String {
     // A project that has chosen no rules is held only to those that find real errors.
     let rules = if is_configured { "" } else { " --select E9,F63,F7,F82" };
     format!("{ruff} check --no-fix --no-fix-only --output-format=concise{rules} .")
+}
+
+/// The bytecode goes to a new private folder. Other users could read a lasting one, and `compileall`
+/// would skip a file that has changed within the second in which it was last compiled.
+fn syntax_check(python: &str) -> String {
+    let program = "import compileall, sys, tempfile; pyc = tempfile.TemporaryDirectory(); \
+                   sys.pycache_prefix = pyc.name; sys.exit(not compileall.main())";
+    // With `-I`, none of the project's files is imported in place of those modules.
+    format!("{python} -I -c '{program}' -q -x '/(\\.|venv/|node_modules/)' .")
 }
 
 fn runner(detector: &Detector, folder: &Path) -> String {
