@@ -167,8 +167,12 @@ fn pythons_syntax_check_keeps_no_bytecode_and_sees_a_change_within_one_second() 
             World::new(script).file("setup.py", "").file("random.py", "").file("../temp/kept", "");
         world.model.push([Reply::text("I give up")]);
         let temp = world.project.with_file_name("temp");
+        // The machine's own PATH may have ruff, which would be used instead.
+        let path = world.project.with_file_name("bin");
+        sh(&world, "mkdir -p ../bin; ln -s $(command -v bash bwrap cp git mkdir tar touch) ../bin");
+        sh(&world, "ln -s $(python3 -c 'import sys; print(sys.executable)') ../bin/python3");
         let check = || {
-            let variables = [("TMPDIR", temp.to_str().unwrap())];
+            let variables = [("TMPDIR", temp.to_str().unwrap()), ("PATH", path.to_str().unwrap())];
             world.ctl_with(&variables, &["run", "--sandbox", sandbox, "go"]).stderr
         };
         assert_has(&check(), &["compileall", "passed"]);
