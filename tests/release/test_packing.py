@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -60,6 +61,17 @@ class Packing(unittest.TestCase):
         done = run(*npm, NODE_OPTIONS=f"--require={mac}")
         self.assertNotEqual(done.returncode, 0)
         self.assertIn("Unsupported platform for agentd-linux-", done.stderr)
+
+    def test_the_archives_manual_has_every_file_that_it_links_to(self):
+        self.pack(self.out)
+        manual = self.out / "latest/share/doc/agentd"
+        targets = [
+            page.parent / link
+            for page in manual.rglob("*.md")
+            for link in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())
+        ]
+        self.assertGreater(len(targets), 100)
+        self.assertEqual([str(target) for target in targets if not target.exists()], [])
 
     def test_a_missing_program_is_named(self):
         (self.root / "agentctl").unlink()
