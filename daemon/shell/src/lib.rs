@@ -8,6 +8,7 @@ mod code;
 mod effects;
 mod expansion;
 mod git;
+mod here_documents;
 mod line_pattern;
 mod parse;
 mod pattern;

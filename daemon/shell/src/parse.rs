@@ -1,12 +1,16 @@
 //! The parser, behind limits. It recurses and backtracks, so deep nesting would otherwise overflow
-//! its stack or keep it busy for hours. It also panics on a number that is too large for its place.
+//! its stack or keep it busy for hours. It also panics on some text, such as a huge number.
+
+use std::panic::{UnwindSafe, catch_unwind};
 
 use brush_parser::{
     ParserOptions, Token,
-    ast::{IoFd, Program},
+    ast::Program,
     parse_tokens, uncached_tokenize_str,
     word::{self, BraceExpressionOrText, WordPieceWithSource},
 };
+
+use crate::here_documents;
 
 /// Only what is used of it is ever memory.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -28,26 +32,22 @@ pub(crate) fn program(text: &str) -> Parsed<Program> {
     {
         return Err(TOO_COMPLEX);
     }
-    let options = options();
-    let text = &without_messages(text);
-    let tokens =
-        uncached_tokenize_str(text, &options.tokenizer_options()).map_err(|_| UNREADABLE)?;
+    let tokens = tokenize(&without_messages(text))?;
     if tokens.len() > MAX_TOKENS || nesting(&tokens) > MAX_NESTING {
         return Err(TOO_COMPLEX);
     }
-    if tokens.windows(2).any(is_huge_descriptor) {
-        return Err(UNREADABLE);
-    }
-    parse_tokens(&tokens, &options).map_err(|_| UNREADABLE)
+    contained(|| parse_tokens(&tokens, &options()))
 }
 
 pub(crate) fn pieces(word: &str) -> Parsed<Vec<WordPieceWithSource>> {
-    word::parse(within_limits(word)?, &options()).map_err(|_| UNREADABLE)
+    let word = shallow(word)?;
+    contained(|| word::parse(word, &options()))
 }
 
 /// For text in which quotes are ordinary characters, and expansions still work.
 pub(crate) fn expansions(text: &str) -> Parsed<Vec<WordPieceWithSource>> {
-    word::parse_heredoc(within_limits(text)?, &options()).map_err(|_| UNREADABLE)
+    let text = shallow(text)?;
+    contained(|| word::parse_heredoc(text, &options()))
 }
 
 pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
@@ -64,11 +64,7 @@ pub(crate) fn braces(word: &str) -> Parsed<Option<Vec<BraceExpressionOrText>>> {
     if depth(word) > MAX_WORD_NESTING {
         return Err(TOO_COMPLEX);
     }
-    let mut members = word.split(['{', '.']).skip(1);
-    if has_huge_tilde(word) || members.any(starts_with_huge_number) {
-        return Err(UNREADABLE);
-    }
-    word::parse_brace_expansions(word, &options()).map_err(|_| UNREADABLE)
+    contained(|| word::parse_brace_expansions(word, &options()))
 }
 
 /// The parser counts the brackets and quotes in the text of `"$(cat <<'EOF' … EOF)"`, which is how
@@ -78,15 +74,10 @@ fn without_messages(text: &str) -> String {
     let mut rest = text;
     for _ in 0..MAX_MESSAGES {
         let Some((before, after)) = rest.split_once("\"$(cat <<'") else { break };
-        let is_outside_quotes =
-            uncached_tokenize_str(&format!("{kept}{before}x"), &options().tokenizer_options())
-                .is_ok_and(|tokens| {
-                    tokens.last().is_some_and(|last| last.to_str().ends_with('x'))
-                        && !before
-                            .rsplit('\n')
-                            .next()
-                            .is_some_and(|line| line.contains(['#', '\\']))
-                });
+        let tokens = tokenize(&format!("{kept}{before}x")).unwrap_or_default();
+        let last_word = tokens.iter().map(Token::to_str).rfind(|token| *token != "\n");
+        let is_outside_quotes = last_word.is_some_and(|word| word.ends_with('x'))
+            && !before.rsplit('\n').next().is_some_and(|line| line.contains(['#', '\\']));
         if !is_outside_quotes {
             break;
         }
@@ -101,35 +92,27 @@ fn without_messages(text: &str) -> String {
     kept + rest
 }
 
-/// As in `99999999999>file`.
-fn is_huge_descriptor(pair: &[Token]) -> bool {
-    let [Token::Word(word, at), Token::Operator(operator, next)] = pair else { return false };
-    operator.starts_with(['<', '>'])
-        && at.end.index == next.start.index
-        && word.bytes().all(|byte| byte.is_ascii_digit())
-        && word.parse::<IoFd>().is_err()
+fn tokenize(text: &str) -> Parsed<Vec<Token>> {
+    // The tokenizer fills all memory if the text ends on the line of `<<''`. A backslash may take one break.
+    let text = &if text.contains("<<") { format!("{text}\n\n") } else { text.into() };
+    let tokens = contained(|| uncached_tokenize_str(text, &options().tokenizer_options()))?;
+    here_documents::mended(tokens, text).ok_or(UNREADABLE)
 }
 
-/// `~2` and `~-2` name places in the stack of folders.
-fn has_huge_tilde(word: &str) -> bool {
-    word.split('~').skip(1).any(starts_with_huge_number)
-}
-
-fn starts_with_huge_number(text: &str) -> bool {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let digits = &unsigned[..unsigned.bytes().take_while(u8::is_ascii_digit).count()];
-    !digits.is_empty() && digits.parse::<i64>().is_err()
+/// Every call to the parser goes through this.
+fn contained<T, E>(parse: impl FnOnce() -> Result<T, E> + UnwindSafe) -> Parsed<T> {
+    match catch_unwind(parse) {
+        Ok(Ok(parsed)) => Ok(parsed),
+        Ok(Err(_)) | Err(_) => Err(UNREADABLE),
+    }
 }
 
 fn options() -> ParserOptions {
     ParserOptions::default()
 }
 
-fn within_limits(word: &str) -> Parsed<&str> {
-    if has_huge_tilde(word) {
-        return Err(UNREADABLE);
-    }
-    // Brackets cost the parser nothing before the first expansion.
+/// Brackets cost the parser nothing before the first expansion.
+fn shallow(word: &str) -> Parsed<&str> {
     let first = ["$(", "${", "$["].iter().filter_map(|opener| word.find(opener)).min();
     let is_all_literal =
         word.starts_with('\'') && word[1..].find('\'') == Some(word.len().saturating_sub(2));

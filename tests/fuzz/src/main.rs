@@ -11,4 +11,5 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
     TARGETS.into_iter().find(|(name, _)| *name == wanted).expect("FUZZ_TARGET names no target").1
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+// libFuzzer's hook aborts even at a panic that the product catches. One that gets out still fails the run.
+libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |input: &[u8]| TARGET(input));

@@ -37,7 +37,8 @@ fn the_properties_hold_for_changed_seeds() {
 
 /// The daemon asks about a command whose judging has panicked, so the wire does not show this.
 #[test]
-fn huge_numbers_do_not_make_the_shell_parser_panic() {
+fn the_shell_parsers_panics_do_not_end_the_judging() {
+    crate::command(b"ls $(cat <<E&${f%.c} $((1+2$))\nE");
     for line in ["ls ~N/x", "ls ~-N", "ls N>x", "ls {1..N}", "ls {-N,x}", "ls {a..z..N}"] {
         crate::command(line.replace('N', &"8".repeat(20)).as_bytes());
     }

@@ -1,0 +1,74 @@
+//! Mends what the tokenizer makes of an expansion that follows `<<` on its line.
+//!
+//! It holds back that line's tokens until the document has ended, those within the expansion too. So
+//! `cat <<EOF > ${HOME}/a` comes out as `cat <<EOF > HOME ${}/a`. The tokens' places show what was written.
+
+use std::ops::Range;
+
+use brush_parser::Token;
+
+/// `None` if tokens are missing or still overlap, as when that line is itself within an expansion.
+pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
+    if !text.contains("<<") {
+        return Some(tokens);
+    }
+    let characters: Vec<char> = text.chars().collect();
+    if !cover_all_code(&tokens, characters.clone()) {
+        return None;
+    }
+    let mut kept: Vec<Token> = Vec::new();
+    let mut read_until = 0;
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(mut token) = tokens.next() {
+        if let Some(end_tag) = tokens.next_if(is_end_tag) {
+            kept.extend([token, end_tag]);
+            continue;
+        }
+        let place = place_of(&token);
+        let mut has_lost_parts = false;
+        while kept.pop_if(|it| place.contains(&place_of(it).start)).is_some() {
+            has_lost_parts = true;
+        }
+        if !has_lost_parts && place.start < read_until {
+            return None;
+        }
+        read_until = place.end;
+        // A word that has a document within it was put together from such tokens.
+        if let Token::Word(word, _) = &mut token
+            && (has_lost_parts || word.contains("$(") && word.contains("<<"))
+        {
+            let written: String = characters.get(place)?.iter().collect();
+            *word = without_leading_blanks(&written).into();
+            // Only the tokenizer joins continued lines.
+            if has_lost_parts && word.contains("\\\n") {
+                return None;
+            }
+        }
+        kept.push(token);
+    }
+    Some(kept)
+}
+
+/// Whether only blanks and comments lie between them.
+fn cover_all_code(tokens: &[Token], mut text: Vec<char>) -> bool {
+    for token in tokens {
+        text.get_mut(place_of(token)).unwrap_or_default().fill('\n');
+    }
+    let rest = String::from_iter(text);
+    rest.lines().map(str::trim).all(|line| matches!(line, "" | "\\") || line.starts_with('#'))
+}
+
+/// In characters. It may start anywhere in the blanks and continued lines before the token.
+fn place_of(token: &Token) -> Range<usize> {
+    token.location().start.index..token.location().end.index
+}
+
+/// The tag that follows a document's text is the only token with no place.
+fn is_end_tag(token: &Token) -> bool {
+    place_of(token).is_empty()
+}
+
+fn without_leading_blanks(text: &str) -> &str {
+    let text = text.trim_start_matches([' ', '\t', '\n']);
+    text.strip_prefix("\\\n").map_or(text, without_leading_blanks)
+}
