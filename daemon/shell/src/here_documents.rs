@@ -1,13 +1,14 @@
-//! Mends what the tokenizer makes of an expansion that follows `<<` on its line.
+//! Mends or refuses what the tokenizer reads otherwise than bash, around a here-document.
 //!
-//! It holds back that line's tokens until the document has ended, those within the expansion too. So
+//! It holds back the tokens after `<<` until the document has ended, those within an expansion too. So
 //! `cat <<EOF > ${HOME}/a` comes out as `cat <<EOF > HOME ${}/a`. The tokens' places show what was written.
 
 use std::ops::Range;
 
 use brush_parser::Token;
 
-/// `None` if tokens are missing or still overlap, as when that line is itself within an expansion.
+/// `None` if tokens are missing or still overlap, as when the `<<` is itself within an expansion,
+/// or if bash may end a document elsewhere.
 pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
     if !text.contains("<<") {
         return Some(tokens);
@@ -21,6 +22,9 @@ pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
     let mut tokens = tokens.into_iter().peekable();
     while let Some(mut token) = tokens.next() {
         if let Some(end_tag) = tokens.next_if(is_end_tag) {
+            if !ends_as_in_bash(kept.last()?.to_str(), token.to_str()) {
+                return None;
+            }
             kept.extend([token, end_tag]);
             continue;
         }
@@ -40,13 +44,41 @@ pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
             let written: String = characters.get(place)?.iter().collect();
             *word = without_leading_blanks(&written).into();
             // Only the tokenizer joins continued lines.
-            if has_lost_parts && word.contains("\\\n") {
+            if has_lost_parts && word.contains("\\\n") || has_early_end(word) {
                 return None;
             }
         }
         kept.push(token);
     }
     Some(kept)
+}
+
+/// Within `$(…)`, bash also ends a document at a line such as `EOF)`.
+pub(crate) fn is_early_end(line: &str, tag: &str) -> bool {
+    line.trim_start_matches('\t').strip_prefix(tag).is_some_and(|rest| rest.contains(')'))
+}
+
+fn has_early_end(word: &str) -> bool {
+    word.split("<<").skip(1).any(|rest| {
+        let rest = rest.trim_start_matches(['-', ' ', '\t', '\'', '"', '\\']);
+        let tag = rest.split(|it: char| it.is_whitespace() || "'\";&|<>)".contains(it)).next();
+        let tag = tag.unwrap_or_default();
+        !tag.is_empty() && word.lines().any(|line| is_early_end(line, tag))
+    })
+}
+
+/// The tokenizer knows only the plainest quoting of a tag, and joins no continued lines in a document.
+fn ends_as_in_bash(written_tag: &str, document: &str) -> bool {
+    let within = |quote: char| written_tag.strip_prefix(quote)?.strip_suffix(quote);
+    let quoted = within('\'').or(within('"')).or(written_tag.strip_prefix('\\'));
+    let tag = quoted.unwrap_or(written_tag);
+    if tag.contains(['$', '\\', '\'', '"']) {
+        return false;
+    }
+    if quoted.is_some() {
+        return true;
+    }
+    !document.ends_with("\\\n") && document.replace("\\\n", "").lines().all(|line| line != tag)
 }
 
 /// Whether only blanks and comments lie between them.

@@ -10,7 +10,7 @@ use brush_parser::{
     word::{self, BraceExpressionOrText, WordPieceWithSource},
 };
 
-use crate::here_documents;
+use crate::here_documents::{self, is_early_end};
 
 /// Only what is used of it is ever memory.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -82,8 +82,9 @@ fn without_messages(text: &str) -> String {
             break;
         }
         let end = after.split_once("'\n").and_then(|(tag, body)| {
-            body.split_once(&format!("\n{tag}\n"))
-                .filter(|(body, _)| body.lines().all(|line| line != tag))
+            body.split_once(&format!("\n{tag}\n")).filter(|(body, _)| {
+                body.lines().all(|line| line != tag && !is_early_end(line, tag))
+            })
         });
         let Some((_, tail)) = end else { break };
         kept.extend([before, "\"$(cat <<'EOF'\ntext\nEOF\n"]);
