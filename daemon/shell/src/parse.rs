@@ -123,8 +123,31 @@ fn shallow(word: &str) -> Parsed<&str> {
     }
 }
 
+/// Only its own kind closes a bracket, as the parser reads on after the `}` in `${a[}`. An index left
+/// open is what takes it longest, so a `]` that may be quoted does not count.
 fn depth(text: &str) -> usize {
-    deepest(text.bytes().map(|byte| (b"({[".contains(&byte), b")}]".contains(&byte))))
+    let mut open = Vec::new();
+    deepest(text.bytes().enumerate().map(|(at, byte)| {
+        let inside = open.last().map_or("", |&start| text.get(start..at).unwrap_or_default());
+        let closes = match byte {
+            b')' => inside.starts_with('('),
+            b'}' => inside.starts_with('{'),
+            b']' => inside.starts_with('[') && !may_quote_next(inside),
+            _ => false,
+        };
+        let opens = b"({[".contains(&byte);
+        if opens {
+            open.push(at);
+        } else if closes {
+            open.pop();
+        }
+        (opens, closes)
+    }))
+}
+
+fn may_quote_next(text: &str) -> bool {
+    text.ends_with('\\')
+        || ['\'', '"', '`'].iter().any(|&quote| text.matches(quote).count() % 2 == 1)
 }
 
 /// Only a word where a command could start is a keyword, so `echo done` closes nothing.
