@@ -36,6 +36,9 @@ pub(crate) fn program(text: &str) -> Parsed<Program> {
     if tokens.len() > MAX_TOKENS || nesting(&tokens) > MAX_NESTING {
         return Err(TOO_COMPLEX);
     }
+    if tokens.iter().map(Token::to_str).any(is_deep_index) {
+        return Err(TOO_COMPLEX);
+    }
     contained(|| parse_tokens(&tokens, &options()))
 }
 
@@ -98,6 +101,12 @@ fn tokenize(text: &str) -> Parsed<Vec<Token>> {
     let text = &if text.contains("<<") { format!("{text}\n\n") } else { text.into() };
     let tokens = contained(|| uncached_tokenize_str(text, &options().tokenizer_options()))?;
     here_documents::mended(tokens, text).ok_or(UNREADABLE)
+}
+
+/// The parser tries each word as an assignment, and so reads the index in `name[…`.
+fn is_deep_index(word: &str) -> bool {
+    let rest = word.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
+    rest.len() < word.len() && rest.starts_with('[') && depth(rest) > MAX_WORD_NESTING
 }
 
 /// Every call to the parser goes through this.
