@@ -13,7 +13,8 @@ use std::{
 pub const USUAL_MODE: u32 = 0o666;
 /// The mode of a file that is for this user alone.
 pub const PRIVATE_MODE: u32 = 0o600;
-const PRIVATE_FOLDER_MODE: u32 = 0o700;
+/// The same for a folder.
+pub const PRIVATE_FOLDER_MODE: u32 = 0o700;
 /// A file's times come from a clock that lags by up to this much.
 pub const CLOCK_STEP: Duration = Duration::from_millis(20);
 

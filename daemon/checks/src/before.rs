@@ -56,7 +56,7 @@ impl EarlierCopy {
         let project = &*ledger.project().root;
         disk::create_private_folder(output_folder)?;
         let parts = TempDir::with_prefix_in("before-", output_folder)?;
-        let private = Permissions::from_mode(0o700);
+        let private = Permissions::from_mode(disk::PRIVATE_FOLDER_MODE);
         let scratch = tempfile::Builder::new()
             .prefix("agentd-before-")
             .permissions(private)

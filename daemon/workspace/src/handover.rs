@@ -13,7 +13,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentd_protocol::disk::PRIVATE_MODE;
+use agentd_protocol::disk::{PRIVATE_FOLDER_MODE, PRIVATE_MODE};
 
 use crate::{
     Change, Content, File, Ledger, Result, Version,
@@ -32,7 +32,7 @@ impl Ledger {
         folder: &Path,
     ) -> Result<usize> {
         // Unlike `create_private_folder`, this refuses a folder that exists, which may be anyone's.
-        DirBuilder::new().mode(0o700).create(folder)?;
+        DirBuilder::new().mode(PRIVATE_FOLDER_MODE).create(folder)?;
         write_list(&folder.join("secret"), secret.iter().filter(|path| path.is_relative()))?;
         let mixed = self.extract_sources(&changes, secret, folder)?;
         changes.retain(|change| change.path.is_relative() && change.is_of_a_file());
