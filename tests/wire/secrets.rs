@@ -118,6 +118,26 @@ fn a_diff_a_dialog_and_an_export_show_none() {
 }
 
 #[test]
+fn a_name_and_a_label_are_masked_however_they_are_given() {
+    let world = world(texts(&["done"]));
+    run(&world, &["--name", &format!("created {KEY}"), "go"], &[KEY]);
+    let id = sh(&world, "head -1 ../home/sessions/*/*.jsonl");
+    let id = serde_json::from_str::<Value>(&id).unwrap()["id"].as_str().unwrap().to_owned();
+    world.succeeds(&["session", "rename", &id, &format!("renamed {KEY}")]);
+    run(&world, &["--session", &id, &format!("/name typed {KEY}")], &[KEY]);
+    run(&world, &["--session", &id, "/label answer"], &[KEY]);
+    world.succeeds(&["session", "label", &id, "answer", &format!("labelled {KEY}")]);
+    run(&world, &["--session", &id, &format!("/label marked {KEY}")], &[KEY]);
+    world.succeeds(&["session", "clone", &id, "--name", &format!("cloned {KEY}")]);
+
+    let kept = sh(&world, "cat ../home/sessions/*/*.jsonl");
+    assert!(!kept.contains(KEY), "{kept}");
+    for how in ["created", "renamed", "typed", "labelled", "marked", "cloned"] {
+        assert_has(&kept, &[&format!("{how} [redacted:SIGNING]")]);
+    }
+}
+
+#[test]
 fn what_a_person_says_in_a_dialog_is_masked() {
     let script = [Reply::text("a plan"), Reply::text("another"), Reply::write("a", "a")];
     let world = world(script.into_iter().chain(texts(&["done"])));

@@ -106,7 +106,7 @@ impl Caller {
         self.in_scope_with_log(scope, |_, scope| work(scope)).await
     }
 
-    async fn with_scope_of<T: Send + 'static>(
+    pub(crate) async fn with_scope_of<T: Send + 'static>(
         &self,
         mut log: Log,
         mut options: Options,

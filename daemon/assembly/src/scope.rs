@@ -249,6 +249,13 @@ impl SessionScope {
         Ok(self.checked_masking(another)?.learn(&[]).clone())
     }
 
+    /// The secrets that can be known with no search of the project, and those in files that `text` names.
+    pub fn nearby_secrets(&self, text: &str) -> Secrets {
+        let mut config = self.config();
+        let keys = self.provider_keys(&mut config, None);
+        self.masking(keys, &config.settings.permissions, None).learn_nearby(&[text]).clone()
+    }
+
     /// Broken configuration is an error, as it may hold keys that would then go unmasked.
     pub fn checked_masking(&self, another: Option<&Env>) -> Result<Masking, Error> {
         // No project's configuration can hold a provider's key, so a fault there is no obstacle.

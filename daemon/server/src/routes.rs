@@ -63,7 +63,7 @@ routes! {
     slow SessionCompact => |c, p| compaction::compact(c.session(&p.session_id).await?, p).await;
 
     slow SessionTree => |c, p| stored::tree(&c.caller(), p).await;
-    quick SessionLabel => |c, p| c.session(&p.session_id).await?.handle.label(p.entry, p.label).await.map(empty);
+    quick SessionLabel => |c, p| naming::label(&c.session(&p.session_id).await?, p.entry, p.label).await.map(|_| Empty {});
     slow SessionGoto => |c, p| moves::goto(c.session(&p.session_id).await?, p).await;
     slow SessionUndo => |c, p| moves::undo(c.session(&p.session_id).await?, p).await;
     slow SessionRedo => |c, p| moves::redo(c.session(&p.session_id).await?, p).await;
@@ -87,7 +87,7 @@ routes! {
     slow SessionContext => |c, p| stored::context(&c.caller(), p).await;
     slow SessionStats => |c, p| stored::stats(&c.caller(), p).await;
     slow SessionExport => |c, p| stored::export(&c.caller(), p).await;
-    quick SessionRename => |c, p| c.session(&p.session_id).await?.handle.rename(p.name).await.map(empty);
+    quick SessionRename => |c, p| naming::rename(&c.session(&p.session_id).await?, p.name).await.map(|_| Empty {});
     quick SessionDelete => |c, p| stored::delete(&c.caller(), p).await;
     quick SessionRestore => |c, p| stored::restore(&c.caller(), p).await;
 

@@ -18,7 +18,7 @@ use crate::{
     methods::{
         changes, compaction,
         configure::configure,
-        mcp, moves,
+        mcp, moves, naming,
         reviewer::{self, Subject},
         stored, worktrees,
     },
@@ -117,8 +117,7 @@ async fn carry_out(
         BuiltIn::Mode => choose(SessionOptions { mode: argument.parsed()?, ..unchanged() }).await?,
         BuiltIn::Tools => tools(&session, argument.text).await?,
         BuiltIn::Name => {
-            let name = argument.required("give the new name")?;
-            handle.rename(name.clone()).await?;
+            let name = naming::rename(&session, argument.required("give the new name")?).await?;
             format!("the session is named {name}")
         }
         BuiltIn::Reload => reload(&session).await?,
@@ -232,7 +231,7 @@ async fn label(session: &Session, label: String) -> Result<String, Error> {
     let Some(latest) = entries.iter().rfind(|entry| entry.message().is_some()) else {
         return Err(Error::new(ErrorKind::NotFound, "there is no message to label yet"));
     };
-    session.handle.label(latest.id.clone(), label.clone()).await?;
+    let label = naming::label(session, latest.id.clone(), label).await?;
     Ok(format!("labelled the latest message {label}"))
 }
 

@@ -39,10 +39,7 @@ impl MaskPrompts {
         let mut command = prompt.command.take();
         let count;
         (prompt.text, prompt.command, count) = blocking(move || {
-            let mut config = scope.config();
-            let keys = scope.provider_keys(&mut config, None);
-            let masking = scope.masking(keys, &config.settings.permissions, None);
-            let secrets = masking.learn_nearby(&[&text]);
+            let secrets = scope.nearby_secrets(&text);
             if let Some(command) = &mut command {
                 secrets.mask(command);
             }

@@ -9,7 +9,7 @@ use agentd_protocol::*;
 use agentd_runtime::{Change, Reconfiguration, SessionView};
 use agentd_session::Choices;
 
-use super::worktrees;
+use super::{naming, worktrees};
 use crate::{agent, caller::Caller, scope::SessionScope, session::Session};
 
 /// The settings that hold an agent back, and that a run reads only at its start.
@@ -63,6 +63,9 @@ async fn apply(session: &Session, new: SessionOptions, occasion: Occasion) -> Re
         let mut new = new.clone();
         if occasion == (Occasion::Opening { keeps_env: true }) && scope.view.options.env.is_some() {
             new.env = None;
+        }
+        if let Some(name) = new.name.take() {
+            new.name = Some(naming::masked(scope.clone().with(new.clone()), name).await?);
         }
         let must_try = occasion == Occasion::Configuring || makes_a_choice(&new, &scope);
         if must_try {

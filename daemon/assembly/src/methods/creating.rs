@@ -18,6 +18,7 @@ use super::{
     for_frontends::propose,
     listing,
     moves::handed_back,
+    naming,
     worktrees::{self, NewWorktree},
 };
 use crate::{caller::Caller, folders::SessionFolders, session::Session};
@@ -138,7 +139,12 @@ async fn copy(
     end: Option<String>,
     name: Option<String>,
 ) -> Result<Opened, Error> {
-    let name = name.as_deref().map(name_entry).transpose()?;
+    let mut named = Vec::new();
+    if let Some(name) = name {
+        let scope =
+            caller.with_scope_of(log.clone(), options.clone(), |_, scope| Ok(scope)).await?;
+        named.push(name_entry(&naming::masked(scope, name).await?)?);
+    }
     propose(caller, &log.header().id, Proposal::Fork(&about)).await?;
     let cwd = log.header().cwd.clone();
     let folders = caller.folders.seen_from(&cwd);
@@ -151,7 +157,7 @@ async fn copy(
             Header::new(cwd),
             Some(&folder),
         )?;
-        copy.append(Vec::from_iter(name))?;
+        copy.append(named)?;
         sessions.park(&copy.header().id, copy.path().into(), options);
         Ok(copy.describe())
     })

@@ -18,6 +18,7 @@ pub mod logins;
 pub mod mcp;
 pub mod memory;
 pub mod moves;
+pub mod naming;
 pub mod packages;
 pub mod permissions;
 mod resending;
