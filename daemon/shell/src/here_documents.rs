@@ -10,6 +10,10 @@ use brush_parser::Token;
 /// `None` if tokens are missing or still overlap, as when the `<<` is itself within an expansion,
 /// or if bash may end a document elsewhere.
 pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
+    // A continued line may split `<<` in two.
+    if text.contains("<\\\n") {
+        return None;
+    }
     if !text.contains("<<") {
         return Some(tokens);
     }
@@ -22,7 +26,8 @@ pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
     let mut tokens = tokens.into_iter().peekable();
     while let Some(mut token) = tokens.next() {
         if let Some(end_tag) = tokens.next_if(is_end_tag) {
-            if !ends_as_in_bash(kept.last()?.to_str(), token.to_str()) {
+            let may_be_in_brackets = kept.iter().any(|it| it.to_str() == "(");
+            if !ends_as_in_bash(kept.last()?.to_str(), token.to_str(), may_be_in_brackets) {
                 return None;
             }
             kept.extend([token, end_tag]);
@@ -44,7 +49,10 @@ pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
             let written: String = characters.get(place)?.iter().collect();
             *word = without_leading_blanks(&written).into();
             // Only the tokenizer joins continued lines.
-            if has_lost_parts && word.contains("\\\n") || has_early_end(word) {
+            if has_lost_parts && word.contains("\\\n") {
+                return None;
+            }
+            if has_early_end(word) || has_early_end(&word.replace("\\\n", "")) {
                 return None;
             }
         }
@@ -53,7 +61,7 @@ pub(crate) fn mended(tokens: Vec<Token>, text: &str) -> Option<Vec<Token>> {
     Some(kept)
 }
 
-/// Within `$(…)`, bash also ends a document at a line such as `EOF)`.
+/// Within `$(…)` and `<(…)`, bash also ends a document at a line such as `EOF)`.
 pub(crate) fn is_early_end(line: &str, tag: &str) -> bool {
     line.trim_start_matches('\t').strip_prefix(tag).is_some_and(|rest| rest.contains(')'))
 }
@@ -61,24 +69,32 @@ pub(crate) fn is_early_end(line: &str, tag: &str) -> bool {
 fn has_early_end(word: &str) -> bool {
     word.split("<<").skip(1).any(|rest| {
         let rest = rest.trim_start_matches(['-', ' ', '\t', '\'', '"', '\\']);
-        let tag = rest.split(|it: char| it.is_whitespace() || "'\";&|<>)".contains(it)).next();
-        let tag = tag.unwrap_or_default();
+        let tag = rest.split(ends_tag).next().unwrap_or_default();
         !tag.is_empty() && word.lines().any(|line| is_early_end(line, tag))
     })
 }
 
+fn ends_tag(character: char) -> bool {
+    character.is_whitespace() || "'\";&|<>)".contains(character)
+}
+
 /// The tokenizer knows only the plainest quoting of a tag, and joins no continued lines in a document.
-fn ends_as_in_bash(written_tag: &str, document: &str) -> bool {
+fn ends_as_in_bash(written_tag: &str, document: &str, may_be_in_brackets: bool) -> bool {
     let within = |quote: char| written_tag.strip_prefix(quote)?.strip_suffix(quote);
     let quoted = within('\'').or(within('"')).or(written_tag.strip_prefix('\\'));
     let tag = quoted.unwrap_or(written_tag);
     if tag.contains(['$', '\\', '\'', '"']) {
         return false;
     }
-    if quoted.is_some() {
-        return true;
+    // `has_early_end` would not find such a tag in the word around the document.
+    if tag.is_empty() || tag.starts_with(|it| it == '-' || ends_tag(it)) {
+        return false;
     }
-    !document.ends_with("\\\n") && document.replace("\\\n", "").lines().all(|line| line != tag)
+    let is_end = |line: &str| line == tag || may_be_in_brackets && is_early_end(line, tag);
+    if quoted.is_some() {
+        return !document.lines().any(is_end);
+    }
+    !document.ends_with("\\\n") && !document.replace("\\\n", "").lines().any(is_end)
 }
 
 /// Whether only blanks and comments lie between them.

@@ -137,11 +137,14 @@ fn shallow(word: &str) -> Parsed<&str> {
 fn depth(text: &str) -> usize {
     let mut open = Vec::new();
     deepest(text.bytes().enumerate().map(|(at, byte)| {
-        let inside = open.last().map_or("", |&start| text.get(start..at).unwrap_or_default());
+        let start = open.last().copied().unwrap_or(at);
+        let inside = text.get(start..at).unwrap_or_default();
         let closes = match byte {
             b')' => inside.starts_with('('),
             b'}' => inside.starts_with('{'),
-            b']' => inside.starts_with('[') && !may_quote_next(inside),
+            b']' => {
+                inside.starts_with('[') && !(may_be_index(text, start) && may_quote_next(inside))
+            }
             _ => false,
         };
         let opens = b"({[".contains(&byte);
@@ -152,6 +155,12 @@ fn depth(text: &str) -> usize {
         }
         (opens, closes)
     }))
+}
+
+/// Whether the bracket at `start` follows a name, as the class in `"([^"]*)"` does not.
+fn may_be_index(text: &str, start: usize) -> bool {
+    let before = text.as_bytes()[..start].last();
+    before.is_none_or(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(byte))
 }
 
 fn may_quote_next(text: &str) -> bool {
