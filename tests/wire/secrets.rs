@@ -73,6 +73,17 @@ fn secrets_are_found_deep_in_the_project_in_the_home_and_as_soon_as_they_are_mad
 }
 
 #[test]
+fn a_secret_deep_in_the_project_is_masked_before_any_tool_has_run() {
+    let world = world(texts(&["done"])).file("services/api/.env", "TOKEN=deep-d0wn!");
+    let world = world.file("AGENTS.md", "Use deep-d0wn! here.").file("app.log", "sent deep-d0wn!");
+    run(&world, &["why is deep-d0wn! refused?", "@app.log"], &["deep-d0wn!"]);
+    assert_has(
+        &world.model.body(0).to_string(),
+        &["why is [redacted:TOKEN] refused?", "Use [redacted:TOKEN] here", "sent [redacted:TOKEN]"],
+    );
+}
+
+#[test]
 fn prompts_instructions_checks_and_background_commands_are_masked_too() {
     let world =
         world([Reply::calls(&[("background", json!({ "command": "cat .env; touch made" }))])]);

@@ -249,11 +249,12 @@ impl SessionScope {
         Ok(self.checked_masking(another)?.learn(&[]).clone())
     }
 
-    /// The secrets that can be known with no search of the project, and those in files that `text` names.
-    pub fn nearby_secrets(&self, text: &str) -> Secrets {
+    /// The secrets to mask in what a person gives the session. It searches the project, and reads
+    /// the secret files that `text` names.
+    pub fn secrets_for(&self, text: &str) -> Secrets {
         let mut config = self.config();
         let keys = self.provider_keys(&mut config, None);
-        self.masking(keys, &config.settings.permissions, None).learn_nearby(&[text]).clone()
+        self.masking(keys, &config.settings.permissions, None).learn(&[text]).clone()
     }
 
     /// Broken configuration is an error, as it may hold keys that would then go unmasked.

@@ -48,7 +48,7 @@ impl Masking {
         &self.secrets
     }
 
-    /// The same with no search, for what must not delay the first request.
+    /// The same with no search, for what follows a prompt, since masking the prompt has searched.
     pub fn learn_nearby(&self, texts: &[&str]) -> &Secrets {
         self.watch.refresh(&self.sources, Depth::Near, texts);
         &self.secrets

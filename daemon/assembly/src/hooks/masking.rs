@@ -39,7 +39,7 @@ impl MaskPrompts {
         let mut command = prompt.command.take();
         let count;
         (prompt.text, prompt.command, count) = blocking(move || {
-            let secrets = scope.nearby_secrets(&text);
+            let secrets = scope.secrets_for(&text);
             if let Some(command) = &mut command {
                 secrets.mask(command);
             }

@@ -22,7 +22,7 @@ pub async fn label(session: &Session, entry: String, label: String) -> Result<St
 
 pub(super) async fn masked(scope: SessionScope, mut text: String) -> Result<String, Error> {
     blocking(move || {
-        scope.nearby_secrets(&text).mask(&mut text);
+        scope.secrets_for(&text).mask(&mut text);
         Ok(text)
     })
     .await
