@@ -153,11 +153,7 @@ async fn take_up_session(services: &Arc<Services>, loaded: Loaded) -> Result<Tak
     resources.protection.sandboxes.take_up(sandboxes);
     if !tasks.is_empty() {
         let scope = session.scope().await?;
-        let secrets = blocking(move || {
-            let mut config = scope.config();
-            let keys = config.catalog(scope.env()).secrets(&[&scope.services.env]);
-            Ok(scope.masking(keys, &config.settings.permissions, None).learn(&[]).clone())
-        });
+        let secrets = blocking(move || Ok(scope.secrets_for("")));
         let sandboxes = &resources.protection.sandboxes;
         resources.tasks.take_up(tasks, &services.processes, sandboxes, &secrets.await?);
     }

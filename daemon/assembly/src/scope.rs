@@ -249,8 +249,8 @@ impl SessionScope {
         Ok(self.checked_masking(another)?.learn(&[]).clone())
     }
 
-    /// The secrets to mask in what a person gives the session. It searches the project, and reads
-    /// the secret files that `text` names.
+    /// Like [`Self::secrets`], but broken configuration is no obstacle. It also reads the secret
+    /// files that `text` names.
     pub fn secrets_for(&self, text: &str) -> Secrets {
         let mut config = self.config();
         let keys = self.provider_keys(&mut config, None);
