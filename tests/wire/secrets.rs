@@ -149,6 +149,19 @@ fn a_name_and_a_label_are_masked_however_they_are_given() {
 }
 
 #[test]
+fn a_worktree_is_not_named_after_a_secret() {
+    let token = "v3k8n2b6t0y4w9r";
+    let world = world(texts(&["done"])).file("services/api/.env", format!("API_TOKEN={token}"));
+    let world = committed(world.file(".gitignore", ".env"));
+    let refused = world.ctl_with(&[], &["run", "--worktree", &format!("fix-{token}"), "go"]);
+    assert_ne!(refused.code, Some(0));
+    assert_has(&refused.stderr, &["name holds a secret; choose another name"]);
+    assert_eq!(world.model.count(), 0);
+    assert_eq!(sh(&world, "git branch --list 'agentd/*'").trim(), "");
+    run(&world, &["--worktree", "fix-token-refresh", "go"], &[token]);
+}
+
+#[test]
 fn what_a_person_says_in_a_dialog_is_masked() {
     let script = [Reply::text("a plan"), Reply::text("another"), Reply::write("a", "a")];
     let world = world(script.into_iter().chain(texts(&["done"])));

@@ -188,9 +188,15 @@ impl NewWorktree {
         let cwd = store.in_origin(&params.cwd);
         let wanted =
             Scope { session: None, cwd: Some(cwd.clone()), options: params.options.clone() };
+        let given_name = name.clone();
         let (scope, source) = caller
-            .in_scope(wanted, |scope| {
+            .in_scope(wanted, move |scope| {
                 scope.config().usable()?;
+                // The name becomes a folder's and a branch's, where no mask can stand for it.
+                if given_name.is_some_and(|name| scope.secrets_for(&name).is_in(&name)) {
+                    let problem = "the worktree's name holds a secret; choose another name";
+                    return Err(Error::new(ErrorKind::InvalidParams, problem));
+                }
                 Ok((scope.clone(), scope.places().project))
             })
             .await?;
